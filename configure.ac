@@ -1,0 +1,46 @@
+AC_PREREQ([2.69])
+AC_INIT([scope-profiler], [0.1.0])
+AC_CONFIG_SRCDIR([runtime/scope_profiler.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIR([m4])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_USE_SYSTEM_EXTENSIONS
+AC_SYS_LARGEFILE
+AM_PROG_AR
+LT_INIT([disable-static dlopen])
+PKG_PROG_PKG_CONFIG
+
+AC_ARG_ENABLE([werror],
+    [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
+AS_IF([test "x$enable_werror" = xyes], [WERROR=-Werror])
+AC_SUBST([WERROR])
+
+dnl Part of libc itself from glibc 2.34.
+AC_SEARCH_LIBS([dlopen], [dl])
+AC_SEARCH_LIBS([pthread_key_create], [pthread])
+
+PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.0])
+SP_CHECK_MPI
+SP_CHECK_HDF5
+SP_CHECK_COUNTERS
+SP_CHECK_PYTHON
+PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
+AM_CONDITIONAL([HAVE_CMOCKA], [test "x$have_cmocka" = xyes])
+
+AC_CONFIG_FILES([Makefile runtime/scope-profiler.pc])
+AC_OUTPUT
+
+cat <<SUMMARY
+
+scope-profiler $PACKAGE_VERSION, to be installed in $prefix
+  MPI         $sp_mpi_summary
+  HDF5        $sp_hdf5_summary
+  LIKWID      $sp_likwid_summary
+  PAPI        $sp_papi_summary
+  Python      $sp_python_summary
+  Unit tests  $have_cmocka
+SUMMARY

@@ -1,0 +1,17 @@
+/* The one evaluator of metric formulas. Thread-safe, and independent of the locale. */
+#ifndef SP_COUNTERS_FORMULA_H
+#define SP_COUNTERS_FORMULA_H
+
+#include "runtime/base/error.h"
+#include "runtime/plugins/counters.h"
+
+/* Evaluates `formula` over one count per counter of `set`, its constants, and `time`. Fails for a
+ * malformed formula or an unknown symbol. The value is NaN if it rests on a NaN count or is not
+ * finite. */
+int sp_formula_evaluate(const char *formula, const struct sp_counter_set *set, const double *counts,
+                        double seconds, double *value, struct sp_error *error);
+
+/* Whether it uses a counter that counts a whole socket. */
+bool sp_formula_is_per_socket(const char *formula, const struct sp_counter_set *set);
+
+#endif

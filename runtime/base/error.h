@@ -1,0 +1,21 @@
+/* Errors and warnings.
+ *
+ * Throughout the project, a function that takes a struct sp_error returns 0, or -1 (or NULL) with
+ * the cause in it. One that takes none returns -1 and sets errno. Destructors accept NULL. */
+#ifndef SP_BASE_ERROR_H
+#define SP_BASE_ERROR_H
+
+#define SP_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+
+struct sp_error {
+    char text[2048]; /* for the user: no prefix, no final period or newline */
+};
+
+/* Sets the text and returns -1. The arguments may include the old text; "%m" works. */
+int sp_fail(struct sp_error *error, const char *format, ...) SP_PRINTF(2);
+
+/* Prints "scope-profiler: <text>" as one line on stderr. It keeps errno, uses neither stdio's
+ * streams nor the heap, and cannot raise SIGPIPE. */
+void sp_warn(const char *format, ...) SP_PRINTF(1);
+
+#endif

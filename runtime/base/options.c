@@ -1,0 +1,214 @@
+#include "runtime/base/options.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#define FIELD(name) offsetof(struct sp_options, name), sizeof((struct sp_options *)0)->name
+
+const struct sp_option sp_option_table[] = {
+    {"output", 'o', SP_OPTION_TEXT, "FILE", "the profile; %j is the job, %s the step, %x its name",
+     FIELD(output)},
+    {"group", 'g', SP_OPTION_LIST, "G[,G...]", "counter groups, dealt round the ranks",
+     FIELD(group)},
+    {"events", 0, SP_OPTION_LIST, "E[,E...]", "count these events in place of a group",
+     FIELD(events)},
+    {"counters", 0, SP_OPTION_CHOICE, "auto|likwid|papi|os", "the counter back end",
+     FIELD(counters)},
+    {"likwid-access", 0, SP_OPTION_CHOICE, "default|direct|daemon",
+     "how LIKWID reaches the counters", FIELD(likwid_access)},
+    {"pin", 0, SP_OPTION_CHOICE, "auto|cores|numa|sockets|none", "how ranks are bound to CPUs",
+     FIELD(pin)},
+    {"show-pinning", 0, SP_OPTION_FLAG, NULL, "print each rank's CPUs", FIELD(show_pinning)},
+    {"aggregation-mode", 0, SP_OPTION_FLAG, NULL, "keep statistics only, and no timeline",
+     FIELD(aggregation_mode)},
+    {"max-size", 0, SP_OPTION_SIZE, "SIZE", "stop a rank's timeline at this size (default 2G)",
+     FIELD(max_size)},
+    {"compress", 0, SP_OPTION_FLAG, NULL, "compress the timeline", FIELD(compress)},
+    {"journal-dir", 0, SP_OPTION_TEXT, "DIR", "keep journals here, not beside the profile",
+     FIELD(journal_dir)},
+    {"label", 0, SP_OPTION_TEXT, "TEXT", "a name for the run", FIELD(label)},
+    {"tag", 0, SP_OPTION_LIST, "T[,T...]", "record only regions with one of these tags",
+     FIELD(tag)},
+    {"clock", 0, SP_OPTION_CHOICE, "auto|monotonic", "monotonic avoids the CPU's cycle counter",
+     FIELD(clock)},
+    {"wait", 0, SP_OPTION_SECONDS, "SECONDS",
+     "how long a session's end waits for other ranks (default 60)", FIELD(wait)},
+    {"quiet", 'q', SP_OPTION_FLAG, NULL, "print no summary", FIELD(quiet)},
+    {0},
+};
+
+void sp_options_init(struct sp_options *options)
+{
+    memset(options, 0, sizeof *options);
+    options->max_size = UINT64_C(2) << 30;
+    options->wait = 60;
+}
+
+/* The position of `value` among "a|b|c", or -1. */
+static int find_choice(const char *choices, const char *value)
+{
+    for (int index = 0; *choices; index++) {
+        size_t length = strcspn(choices, "|");
+        if (strlen(value) == length && strncasecmp(choices, value, length) == 0)
+            return index;
+        choices += length + (choices[length] == '|');
+    }
+    return -1;
+}
+
+/* Digits are read here because strtod() follows the application's locale. */
+static bool parse_size(const char *text, uint64_t *size)
+{
+    static const char prefixes[] = "KMGTP";
+    long double number = 0;
+    if (!isdigit((unsigned char)*text))
+        return false;
+    for (; isdigit((unsigned char)*text); text++)
+        number = number * 10 + (*text - '0');
+    bool has_fraction = *text == '.';
+    if (has_fraction) {
+        long double place = 1;
+        for (text++; isdigit((unsigned char)*text); text++)
+            number += (*text - '0') * (place /= 10);
+    }
+    text += strspn(text, " ");
+    const char *prefix = *text ? strchr(prefixes, toupper((unsigned char)*text)) : NULL;
+    if (prefix) {
+        number *= UINT64_C(1) << 10 * (prefix - prefixes + 1);
+        text += tolower((unsigned char)text[1]) == 'i' ? 2 : 1;
+    }
+    if ((*text && strcasecmp(text, "B") != 0) || (has_fraction && !prefix) || number >= 0x1p63L)
+        return false;
+    *size = (uint64_t)number;
+    return true;
+}
+
+static bool parse_seconds(const char *text, int *seconds)
+{
+    char *end;
+    long number = strtol(text, &end, 10);
+    if (end == text || *end || number < 0 || number > 1000000)
+        return false;
+    *seconds = (int)number;
+    return true;
+}
+
+/* `spelling` is how the user named the option. */
+static int parse(struct sp_options *options, const struct sp_option *option, const char *spelling,
+                 const char *value, struct sp_error *error)
+{
+    void *field = (char *)options + option->offset;
+    int index;
+    switch (option->kind) {
+    case SP_OPTION_FLAG:
+        if ((index = find_choice("0|1|false|true|no|yes|off|on", value)) < 0)
+            return sp_fail(error, "%s must be 1 or 0, not '%s'", spelling, value);
+        *(bool *)field = index % 2;
+        break;
+    case SP_OPTION_TEXT:
+    case SP_OPTION_LIST:
+        if (strlen(value) >= option->size)
+            return sp_fail(error, "%s is longer than %zu bytes", spelling, option->size - 1);
+        memmove(field, value, strlen(value) + 1);
+        break;
+    case SP_OPTION_CHOICE:
+        if ((index = find_choice(option->argument, value)) < 0)
+            return sp_fail(error, "%s must be one of %s, not '%s'", spelling, option->argument,
+                           value);
+        *(int *)field = index;
+        break;
+    case SP_OPTION_SIZE:
+        if (!parse_size(value, field))
+            return sp_fail(error, "%s must be a size such as 500M or 2G, not '%s'", spelling,
+                           value);
+        break;
+    case SP_OPTION_SECONDS:
+        if (!parse_seconds(value, field))
+            return sp_fail(error, "%s must be whole seconds up to 1000000, not '%s'", spelling,
+                           value);
+        break;
+    }
+    return 0;
+}
+
+int sp_options_set(struct sp_options *options, const char *name, const char *value,
+                   struct sp_error *error)
+{
+    for (const struct sp_option *option = sp_option_table; option->name; option++)
+        if (strcmp(option->name, name) == 0)
+            return parse(options, option, name, value, error);
+    return sp_fail(error, "unknown option '%s'", name);
+}
+
+void sp_options_get(const struct sp_options *options, const struct sp_option *option,
+                    char value[PATH_MAX])
+{
+    const void *field = (const char *)options + option->offset;
+    const char *choice = option->argument;
+    switch (option->kind) {
+    case SP_OPTION_FLAG:
+        snprintf(value, PATH_MAX, "%d", *(const bool *)field);
+        break;
+    case SP_OPTION_TEXT:
+    case SP_OPTION_LIST:
+        snprintf(value, PATH_MAX, "%s", (const char *)field);
+        break;
+    case SP_OPTION_CHOICE:
+        for (int index = *(const int *)field; index > 0; index--)
+            choice += strcspn(choice, "|") + 1;
+        snprintf(value, PATH_MAX, "%.*s", (int)strcspn(choice, "|"), choice);
+        break;
+    case SP_OPTION_SIZE:
+        snprintf(value, PATH_MAX, "%" PRIu64, *(const uint64_t *)field);
+        break;
+    case SP_OPTION_SECONDS:
+        snprintf(value, PATH_MAX, "%d", *(const int *)field);
+        break;
+    }
+}
+
+enum { VARIABLE_SIZE = 64 };
+
+static void variable_name(const struct sp_option *option, char name[VARIABLE_SIZE])
+{
+    snprintf(name, VARIABLE_SIZE, "SCOPE_PROFILER_%s", option->name);
+    for (char *c = name; *c; c++) {
+        if (*c == '-')
+            *c = '_';
+        else if (*c >= 'a' && *c <= 'z')
+            *c = (char)(*c - 'a' + 'A');
+    }
+}
+
+int sp_options_read_environment(struct sp_options *options, struct sp_error *error)
+{
+    for (const struct sp_option *option = sp_option_table; option->name; option++) {
+        char name[VARIABLE_SIZE];
+        variable_name(option, name);
+        const char *value = getenv(name);
+        if (value && *value && parse(options, option, name, value, error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int sp_options_export(const struct sp_options *options)
+{
+    struct sp_options defaults;
+    sp_options_init(&defaults);
+    for (const struct sp_option *option = sp_option_table; option->name; option++) {
+        char name[VARIABLE_SIZE];
+        char value[PATH_MAX];
+        char default_value[PATH_MAX];
+        variable_name(option, name);
+        sp_options_get(options, option, value);
+        sp_options_get(&defaults, option, default_value);
+        if ((strcmp(value, default_value) == 0 ? unsetenv(name) : setenv(name, value, 1)) < 0)
+            return -1;
+    }
+    return 0;
+}

@@ -1,0 +1,76 @@
+/* The options of a run. One table gives scope-launch's flags, the SCOPE_PROFILER_* variables and
+ * the settings of sp_run_open(). No function here keeps state. */
+#ifndef SP_BASE_OPTIONS_H
+#define SP_BASE_OPTIONS_H
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "runtime/base/error.h"
+
+/* In the order of each option's choices. */
+enum sp_backend { SP_BACKEND_AUTO, SP_BACKEND_LIKWID, SP_BACKEND_PAPI, SP_BACKEND_OS };
+enum sp_likwid_access { SP_LIKWID_DEFAULT, SP_LIKWID_DIRECT, SP_LIKWID_DAEMON };
+enum sp_pin_mode { SP_PIN_AUTO, SP_PIN_CORES, SP_PIN_NUMA, SP_PIN_SOCKETS, SP_PIN_NONE };
+enum sp_clock_choice { SP_CLOCK_AUTO, SP_CLOCK_MONOTONIC };
+
+/* Plain data, so it can be copied. An empty string means unset. */
+struct sp_options {
+    char output[PATH_MAX];
+    char journal_dir[PATH_MAX];
+    char group[PATH_MAX];  /* comma-separated */
+    char events[PATH_MAX]; /* comma-separated */
+    char label[1024];
+    char tag[1024];    /* comma-separated */
+    uint64_t max_size; /* bytes of one rank's timeline in the file */
+    int counters;      /* enum sp_backend */
+    int likwid_access; /* enum sp_likwid_access */
+    int pin;           /* enum sp_pin_mode */
+    int clock;         /* enum sp_clock_choice */
+    int wait;          /* seconds that a session's exit waits for the other ranks */
+    bool show_pinning;
+    bool aggregation_mode;
+    bool compress;
+    bool quiet;
+};
+
+enum sp_option_kind {
+    SP_OPTION_FLAG,
+    SP_OPTION_TEXT,
+    SP_OPTION_LIST, /* text; repeating the flag adds to it */
+    SP_OPTION_CHOICE,
+    SP_OPTION_SIZE,
+    SP_OPTION_SECONDS,
+};
+
+struct sp_option {
+    const char *name; /* "max-size" is --max-size and SCOPE_PROFILER_MAX_SIZE */
+    char letter;      /* 0 if it has no short flag */
+    enum sp_option_kind kind;
+    const char *argument; /* for help; a choice's values, separated by '|' */
+    const char *help;
+    size_t offset, size; /* of its field */
+};
+
+/* Ends with a row whose name is NULL. */
+extern const struct sp_option sp_option_table[];
+
+void sp_options_init(struct sp_options *options);
+
+/* Replaces one option's value. A flag takes 1, true, yes, on, or their opposites. */
+int sp_options_set(struct sp_options *options, const char *name, const char *value,
+                   struct sp_error *error);
+
+/* Writes one option's value as sp_options_set() reads it. */
+void sp_options_get(const struct sp_options *options, const struct sp_option *option,
+                    char value[PATH_MAX]);
+
+/* Applies every SCOPE_PROFILER_* variable that is set and not empty. */
+int sp_options_read_environment(struct sp_options *options, struct sp_error *error);
+
+/* Makes the environment say what `options` says. Not thread-safe, as setenv() is not. */
+int sp_options_export(const struct sp_options *options);
+
+#endif

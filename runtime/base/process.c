@@ -1,0 +1,88 @@
+#include "runtime/base/process.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "runtime/base/files.h"
+#include "runtime/base/intern.h"
+
+static uint64_t this_system(void)
+{
+    char boot[64];
+    struct stat namespace = {0};
+    sp_read_text("/proc/sys/kernel/random/boot_id", boot, sizeof boot);
+    stat("/proc/self/ns/pid", &namespace);
+    return sp_hash(boot, strlen(boot)) ^ namespace.st_ino;
+}
+
+/* From a /proc/<pid>/stat file. Returns 0 for a process that has ended. */
+static uint64_t birth_time(const char *path)
+{
+    enum { STATE_FIELD = 3, THREADS_FIELD = 20, START_FIELD = 22 };
+    char text[1024];
+    sp_read_text(path, text, sizeof text);
+    const char *field = strrchr(text, ')'); /* the name before it may hold anything */
+    bool zombie = false;
+    for (int number = STATE_FIELD; field && (field = strchr(field, ' ')); number++) {
+        field++;
+        if (number == STATE_FIELD)
+            zombie = *field == 'Z' || *field == 'X';
+        if (number == THREADS_FIELD && zombie && strtol(field, NULL, 10) <= 1)
+            return 0;
+        if (number == START_FIELD)
+            return strtoull(field, NULL, 10);
+    }
+    return 0;
+}
+
+struct sp_process sp_process_self(void)
+{
+    return (struct sp_process){this_system(), birth_time("/proc/self/stat"), getpid()};
+}
+
+bool sp_process_equal(const struct sp_process *a, const struct sp_process *b)
+{
+    return a->system == b->system && a->born == b->born && a->pid == b->pid;
+}
+
+enum sp_liveness sp_process_liveness(const struct sp_process *process)
+{
+    if (process->system != this_system())
+        return SP_ELSEWHERE;
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%lld/stat", (long long)process->pid);
+    uint64_t born = birth_time(path);
+    return born != 0 && born == process->born ? SP_ALIVE : SP_DEAD;
+}
+
+void sp_process_cpus(char list[SP_CPU_LIST_SIZE])
+{
+    cpu_set_t set[SP_MAX_CPUS / CPU_SETSIZE];
+    size_t length = 0;
+    list[0] = '\0';
+    if (sched_getaffinity(getpid(), sizeof set, set) < 0)
+        return;
+    for (int cpu = 0; cpu < SP_MAX_CPUS && length < SP_CPU_LIST_SIZE - 16; cpu++) {
+        if (!CPU_ISSET_S(cpu, sizeof set, set))
+            continue;
+        int first = cpu;
+        while (CPU_ISSET_S(cpu + 1, sizeof set, set))
+            cpu++;
+        length += snprintf(list + length, 8, "%s%d", length ? "," : "", first);
+        if (cpu > first)
+            length += snprintf(list + length, 8, "-%d", cpu);
+    }
+}
+
+void sp_sleep_ms(int milliseconds)
+{
+    struct timespec left = {milliseconds / 1000, milliseconds % 1000 * 1000000L};
+    while (nanosleep(&left, &left) < 0 && errno == EINTR)
+        continue;
+}

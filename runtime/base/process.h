@@ -1,0 +1,29 @@
+/* Processes and their CPUs. Thread-safe, and no function uses the heap. */
+#ifndef SP_BASE_PROCESS_H
+#define SP_BASE_PROCESS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Names one process for all time, although pids are used again. Survives exec. */
+struct sp_process {
+    uint64_t system; /* tells boots and pid namespaces apart */
+    uint64_t born;   /* kernel ticks after boot */
+    int64_t pid;
+};
+
+enum sp_liveness { SP_DEAD, SP_ALIVE, SP_ELSEWHERE };
+
+struct sp_process sp_process_self(void);
+bool sp_process_equal(const struct sp_process *a, const struct sp_process *b);
+enum sp_liveness sp_process_liveness(const struct sp_process *process);
+
+enum { SP_MAX_CPUS = 8192, SP_CPU_LIST_SIZE = 4096 };
+
+/* The CPUs that the main thread may run on, such as "0-3,8". */
+void sp_process_cpus(char list[SP_CPU_LIST_SIZE]);
+
+void sp_sleep_ms(int milliseconds);
+
+#endif

@@ -1,0 +1,66 @@
+/* What language bindings use besides scope_profiler.h. Not installed: a binding is built with the
+ * library. Thread-safe, except that one run must not be written or closed by two threads at once.
+ */
+#ifndef SP_BINDINGS_H
+#define SP_BINDINGS_H
+
+#include <limits.h>
+#include <stdbool.h>
+
+#include "runtime/base/error.h"
+#include "runtime/scope_profiler.h"
+
+/* A run of the program's own, with its options, journal and output. */
+struct sp_run;
+
+enum sp_run_flags {
+    /* sp_begin() and sp_end() record into it. Other runs get only sp_run_begin(). */
+    SP_RUN_DEFAULT = 1,
+    /* It has the root region, on the opening thread. */
+    SP_RUN_ROOT = 2,
+    /* If it is still open at exit it is written. Otherwise its journal is left for scope-merge,
+     * or dropped if the run has been written before. */
+    SP_RUN_WRITE_AT_EXIT = 4,
+};
+
+/* `settings` is name, value, name, value, ..., NULL, with the long option names of base/options.c;
+ * they override the SCOPE_PROFILER_* variables. Returns SP_OK, SP_ERR_INVALID_ARGUMENT for a bad
+ * setting, or SP_ERR_IO for an output that cannot be written. Not collective. */
+SP_API int sp_run_open(const char *const *settings, unsigned flags, struct sp_run **run,
+                       struct sp_error *error);
+
+enum sp_write_flags {
+    SP_WRITE_QUIET = 1, /* no summary */
+    SP_WRITE_ALONE = 2, /* leaving by an exception: wait for no rank, and release those who wait */
+    SP_WRITE_LAST = 4,  /* stop recording; otherwise this is a checkpoint */
+};
+
+struct sp_write_result {
+    bool is_root;        /* this process is rank 0, or the only rank that took part */
+    bool written;        /* the file is there; if not, a rank that leaves later writes it */
+    char file[PATH_MAX]; /* absolute */
+};
+
+/* Writes what was recorded since the run opened or was last written. Collective as sp_finalize()
+ * is, and may block for seconds. Failures are reported on stderr and return SP_ERR_IO. In a forked
+ * child it only ends the child's part. */
+SP_API int sp_run_write(struct sp_run *run, unsigned flags, struct sp_write_result *result);
+
+/* Stops recording, drops what was not written, and frees the run. Accepts NULL. */
+SP_API void sp_run_close(struct sp_run *run);
+
+/* The absolute output path, owned by the run. */
+SP_API const char *sp_run_output(const struct sp_run *run);
+
+/* Like sp_begin() and sp_end(), for `run` (which may be NULL) and the launcher's run. */
+SP_API int sp_run_begin(struct sp_run *run, int region);
+SP_API int sp_run_end(struct sp_run *run, int region);
+
+/* Like sp_region_at(), with comma-separated tags. `tags` and `file` may be NULL. The first tags
+ * given stay. */
+SP_API int sp_region_tagged(const char *name, const char *tags, const char *file, int line);
+
+/* Whether this process runs under scope-launch. */
+SP_API bool sp_is_launched(void);
+
+#endif

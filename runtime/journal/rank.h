@@ -1,0 +1,124 @@
+/* One rank, as its journals tell it: what the writer and every other consumer read.
+ *
+ * The rank may be finished, dead or running. Times are nanoseconds; instants count from the Unix
+ * epoch on the rank's node. Strings are as the application gave them, so perhaps not UTF-8.
+ * Everything belongs to the sp_rank. No file stays open. Not thread-safe, not collective. */
+#ifndef SP_JOURNAL_RANK_H
+#define SP_JOURNAL_RANK_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "runtime/base/error.h"
+#include "runtime/plugins/counters.h"
+#include "runtime/run/folder.h"
+
+#define SP_ROOT_REGION "scope_profiler.session"
+#define SP_OVERFLOW_REGION "(overflow)"
+
+struct sp_region_info {
+    const char *name;
+    const char *tags; /* comma-separated, or "" */
+    const char *file; /* or "" */
+    int line;         /* or -1 */
+};
+
+/* A node of a lane's call tree. With no calls, completed or open, it only places its children. */
+struct sp_path {
+    int32_t parent; /* an earlier index in the same lane, or -1 */
+    const struct sp_region_info *region;
+    uint64_t calls;
+    int64_t total_ns, self_ns, min_ns, max_ns; /* over completed calls; 0 without any */
+    bool open;                                 /* the lane died, or still is, inside it */
+    int64_t open_since_ns;                     /* if open */
+    const double *counts; /* NULL, or one per counter of the lane, NaN where absent */
+    int64_t counted_ns;   /* the time that the counts cover: a formula's `time` */
+};
+
+enum sp_lane_kind {
+    SP_LANE_MAIN,    /* the rank's main thread */
+    SP_LANE_THREAD,  /* another of its threads */
+    SP_LANE_PROCESS, /* a thread of one of its other processes */
+};
+
+struct sp_rank_lane {
+    enum sp_lane_kind kind;
+    char name[64];
+    int32_t pid, tid;
+    struct sp_path *paths;
+    size_t path_count;
+    int32_t root; /* index of the path that is the rank's root region, or -1 */
+    uint64_t event_count;
+    const struct sp_counter_set *counters; /* or NULL */
+    bool counts_whole_rank;                /* else the counts are this thread's */
+    struct sp_lane_timeline *timeline;     /* for sp_events_open() */
+};
+
+enum sp_rank_status { SP_RANK_FINISHED, SP_RANK_UNFINISHED, SP_RANK_MISSING };
+
+struct sp_property {
+    const char *key, *value;
+};
+
+struct sp_rank {
+    int rank;
+    enum sp_rank_status status;
+    bool running;     /* one of its processes is known to be alive and recording */
+    bool may_change;  /* running, or unfinished on a node that we cannot ask */
+    bool damaged;     /* part of its journals could not be read; a note says which */
+    int exit_status;  /* or -1 if it is not known */
+    int64_t start_ns; /* 0 if missing */
+    int64_t end_ns;   /* its end, or when it was last heard from */
+    int64_t cpu_time_ns, peak_rss_bytes; /* -1 if not known */
+    double event_cost_ns;                /* measured cost of one region call; NaN if not known */
+    uint64_t dropped_events; /* completed calls that the timeline should have, but lacks */
+    uint64_t unmatched_ends;
+    uint64_t overflow_calls; /* calls past the limits on depth, paths or regions */
+
+    struct sp_rank_lane *lanes; /* the main lane first */
+    size_t lane_count;
+
+    /* Of the process that is the rank: host, cpus, pinning, command, working_directory, user,
+     * cpu_model, kernel, clock, modules, omp_num_threads, job_id, step_id, job_name, array_job_id,
+     * array_task_id, version. Any may be absent. */
+    struct sp_property *properties;
+    size_t property_count;
+
+    /* Sentences for the user on what was lost or could not be measured, each once. Like causes
+     * give the same text on every rank. */
+    const char **notes;
+    size_t note_count;
+
+    struct sp_rank_storage *storage;
+};
+
+enum sp_rank_parts {
+    SP_RANK_WITH_EVENTS,
+    SP_RANK_WITHOUT_EVENTS, /* quick: event_count and dropped_events stay 0 */
+};
+
+/* Fails only when memory runs out. A rank without journals is returned as missing. */
+struct sp_rank *sp_rank_load(const struct sp_run_folder *folder, int rank, enum sp_rank_parts parts,
+                             struct sp_error *error);
+void sp_rank_destroy(struct sp_rank *rank);
+
+/* Returns "" for an absent property. */
+const char *sp_rank_property(const struct sp_rank *rank, const char *key);
+
+/* Packed, so that it can be a row of the file's table as it is. */
+struct __attribute__((packed)) sp_event {
+    int64_t start_ns, duration_ns;
+    int32_t path; /* index in the lane */
+};
+
+/* Streams a lane's event_count events in the order in which they ended, in bounded memory. */
+struct sp_events *sp_events_open(const struct sp_rank_lane *lane, struct sp_error *error);
+
+/* Returns how many it stored: `capacity`, fewer only at the end, or -1. */
+ssize_t sp_events_read(struct sp_events *events, struct sp_event *rows, size_t capacity,
+                       struct sp_error *error);
+void sp_events_close(struct sp_events *events);
+
+#endif

@@ -1,0 +1,25 @@
+/* The plugin "placement": binds a rank to its share of the node. Not thread-safe. */
+#ifndef SP_PLUGINS_PLACEMENT_H
+#define SP_PLUGINS_PLACEMENT_H
+
+#include <stdbool.h>
+
+#include "runtime/base/error.h"
+#include "runtime/base/job.h"
+#include "runtime/base/options.h"
+#include "runtime/base/process.h"
+
+struct sp_placement {
+    char cpus[SP_CPU_LIST_SIZE]; /* the rank's CPUs afterwards, such as "0-3" */
+    char action[256];            /* what was done and why, in words */
+    char warning[512];           /* empty, or what the user should know */
+    bool exclusive;              /* no other rank of the job runs on these CPUs */
+};
+
+struct sp_placement_plugin {
+    /* Binds every thread of this process. Prints the warning, and with `show` the placement. */
+    int (*pin)(enum sp_pin_mode mode, const struct sp_job *job, bool show,
+               struct sp_placement *placement, struct sp_error *error);
+};
+
+#endif

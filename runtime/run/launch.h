@@ -1,0 +1,30 @@
+/* What scope-launch hands to the processes of a rank, through the environment. */
+#ifndef SP_RUN_LAUNCH_H
+#define SP_RUN_LAUNCH_H
+
+#include <stdbool.h>
+
+#include "runtime/base/error.h"
+#include "runtime/base/job.h"
+#include "runtime/base/options.h"
+#include "runtime/base/process.h"
+#include "runtime/run/folder.h"
+
+struct sp_launch {
+    struct sp_job job;
+    struct sp_process process; /* the launched process; sp_launch_export() fills it in */
+    bool exclusive_cpus;
+    enum sp_backend backend; /* the one chosen, or SP_BACKEND_AUTO for no counters */
+    char pinning[256];       /* what placement did, in words */
+    char note[2048]; /* empty, or a remark for the profile, such as why nothing is counted */
+};
+
+/* Sets the variables that make this process, after exec, the launched process of `folder`'s run.
+ * The options are exported too. LD_PRELOAD is the caller's business. Not thread-safe. */
+int sp_launch_export(const struct sp_launch *launch, const struct sp_run_folder *folder,
+                     const struct sp_options *options, struct sp_error *error);
+
+/* Reads them back. Returns false if this process is not under scope-launch. */
+bool sp_launch_import(struct sp_launch *launch, struct sp_run_folder *folder);
+
+#endif

@@ -1,0 +1,16 @@
+/* A run's manifest: what a merge must know even if no rank has left a journal. It is a sequence
+ * of NUL-terminated "name=value" entries; a reader skips the names that it does not know. */
+#ifndef SP_RUN_MANIFEST_H
+#define SP_RUN_MANIFEST_H
+
+#include "runtime/run/folder.h"
+
+/* Writes it into folder->shared, unless another rank has. */
+int sp_manifest_write(const struct sp_run_folder *folder);
+
+/* Reads the one in the folder `run`, setting all but `id`, `shared` and `local`. */
+int sp_manifest_read(struct sp_run_folder *folder, const char *run);
+
+void sp_manifest_remove(const struct sp_run_folder *folder);
+
+#endif

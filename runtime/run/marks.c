@@ -1,0 +1,51 @@
+#include "runtime/run/marks.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "runtime/base/files.h"
+
+/* Opening the folder makes an NFS client drop what it remembers of missing names. */
+static bool exists_now(const char *path)
+{
+    if (sp_exists(path))
+        return true;
+    char parent[PATH_MAX];
+    sp_path_parent(parent, path);
+    int fd = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    close(fd);
+    return sp_exists(path);
+}
+
+int sp_run_mark(const struct sp_run_folder *folder, const char *mark)
+{
+    char path[PATH_MAX];
+    return sp_path(path, "%s/%s", folder->shared, mark) < 0 ? -1 : sp_publish(path, "", 0);
+}
+
+int sp_rank_mark(const struct sp_run_folder *folder, int rank, const char *mark)
+{
+    char path[PATH_MAX];
+    return sp_rank_path(path, folder->shared, rank, mark) < 0 ? -1 : sp_create_marker(path);
+}
+
+bool sp_run_has_mark(const struct sp_run_folder *folder, const char *mark)
+{
+    char path[PATH_MAX];
+    return sp_path(path, "%s/%s", folder->shared, mark) == 0 && exists_now(path);
+}
+
+bool sp_rank_has_mark(const struct sp_run_folder *folder, int rank, const char *mark)
+{
+    char path[PATH_MAX];
+    return sp_rank_path(path, folder->shared, rank, mark) == 0 && exists_now(path);
+}
+
+void sp_run_unmark(const struct sp_run_folder *folder, const char *mark)
+{
+    char path[PATH_MAX];
+    sp_path(path, "%s/%s", folder->shared, mark);
+    unlink(path);
+}

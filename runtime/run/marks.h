@@ -1,0 +1,27 @@
+/* Marks: empty files by which ranks tell each other how far they are. They take no disk blocks,
+ * so they work on a full disk. No function uses the heap. */
+#ifndef SP_RUN_MARKS_H
+#define SP_RUN_MARKS_H
+
+#include <stdbool.h>
+
+#include "runtime/run/folder.h"
+
+/* Of a run. */
+#define SP_MARK_CLOSED "closed" /* the ranks that are absent will never come */
+#define SP_MARK_LATE "late"     /* the journals hold more than the written file */
+
+/* Of a rank. */
+#define SP_MARK_LEFT "left"       /* it has finished, and its journals are beside the output */
+#define SP_MARK_WRITTEN "written" /* it took part in a collective write */
+
+/* Fail with EEXIST if the mark is there, so exactly one caller succeeds. */
+int sp_run_mark(const struct sp_run_folder *folder, const char *mark);
+int sp_rank_mark(const struct sp_run_folder *folder, int rank, const char *mark);
+
+bool sp_run_has_mark(const struct sp_run_folder *folder, const char *mark);
+bool sp_rank_has_mark(const struct sp_run_folder *folder, int rank, const char *mark);
+
+void sp_run_unmark(const struct sp_run_folder *folder, const char *mark);
+
+#endif

@@ -1,0 +1,77 @@
+/* scope-profiler's C interface.
+ *
+ *     int solve = sp_region("solve");
+ *     sp_begin(solve);
+ *     ...
+ *     sp_end(solve);
+ *
+ * Under scope-launch nothing more is needed. Without it, regions are recorded between sp_init()
+ * and sp_finalize(), and do nothing at other times.
+ *
+ * Every function is thread-safe, keeps errno, and copies the strings that it is given. None may be
+ * called from a signal handler. Only sp_finalize() is collective. */
+#ifndef SCOPE_PROFILER_H
+#define SCOPE_PROFILER_H
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define SP_API __attribute__((visibility("default")))
+
+#define SP_INVALID_REGION (-1)
+
+/* What the functions below return, unless they say otherwise. Ignoring it is safe. */
+enum sp_status {
+    SP_OK = 0,
+    SP_ERR_INACTIVE = 1, /* nothing is recording */
+    SP_ERR_NO_CLOCK = 2,
+    SP_ERR_NO_MEMORY = 3,
+    SP_ERR_IO = 4,
+    SP_ERR_UNMATCHED_END = 5,
+    SP_ERR_OPEN_SCOPES = 6,
+    SP_ERR_UNSUPPORTED = 7,
+    SP_ERR_INVALID_ARGUMENT = 8
+};
+
+/* Returns the id of the region with this UTF-8 name, or SP_INVALID_REGION for NULL. An id is valid
+ * in all threads for the life of the process, also when it was made before sp_init(). */
+SP_API int sp_region(const char *name);
+
+/* Likewise, and stores where the region is in the source. The first place given stays. */
+SP_API int sp_region_at(const char *name, const char *file, int line);
+#define SP_REGION_AT(name) sp_region_at((name), __FILE__, __LINE__)
+
+/* Enters a region on the calling thread. Regions nest, and may recurse. */
+SP_API int sp_begin(int region);
+
+/* Leaves a region on the thread that entered it. If regions inside it are still open, they end
+ * too; if it is not open, nothing changes. Both mistakes return SP_ERR_UNMATCHED_END, warn once,
+ * and are counted in the profile. */
+SP_API int sp_end(int region);
+
+/* Starts recording into "<prefix>.h5", one file for the whole job. NULL means the default name.
+ * The SCOPE_PROFILER_* variables give the other options. `rank` counts only where neither MPI nor
+ * the job's launcher gives one. Under scope-launch, the launcher's profile is written as well. */
+SP_API int sp_init(const char *prefix, int rank);
+
+/* Ends what sp_init() started and writes the file. Collective over the ranks that called
+ * sp_init(), though it never waits for them without bound. It may come before or after
+ * MPI_Finalize(); if it is left out, it runs at exit. */
+SP_API int sp_finalize(void);
+
+/* Binds this process to its share of the node, as scope-launch --pin does. `mode` is "auto",
+ * "cores", "numa", "sockets" or "none". Call it before starting threads. */
+SP_API int sp_pin(const char *mode);
+
+/* Returns 1 while regions are being recorded, else 0. */
+SP_API int sp_is_active(void);
+
+/* Describes a status. The text is static. */
+SP_API const char *sp_error_string(int status);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

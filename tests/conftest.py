@@ -1,0 +1,31 @@
+import functools
+import shlex
+
+import pytest
+
+from support.harness import PREFIX, SOURCE, run
+
+pytest.register_assert_rewrite("support.profile")
+
+
+@pytest.fixture(autouse=True)
+def _scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def build(tmp_path_factory):
+    """Compiles a file under tests/ against the installation, once, and returns the program."""
+    assert (PREFIX / "lib/libscope_profiler.so").exists(), f"nothing is installed in {PREFIX}"
+    ours = shlex.split(run("pkg-config", "--cflags", "--libs", "scope-profiler").stdout)
+
+    @functools.cache
+    def compile_once(source, *flags, compiler="cc", instrumented=True):
+        source = SOURCE / "tests" / source
+        program = tmp_path_factory.mktemp("bin") / source.stem
+        checks = ["-O1", "-g", "-Wall", "-Wextra", "-Werror", "-D_GNU_SOURCE", "-pthread"]
+        libraries = ours if instrumented else []
+        run(compiler, *checks, source, "-o", program, *flags, *libraries, cwd=program.parent)
+        return program
+
+    return compile_once

@@ -1,0 +1,79 @@
+"""Runs programs against the installed build, each under a timeout."""
+
+import contextlib
+import os
+import shlex
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+SOURCE = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("SP_TEST_BUILD", SOURCE / "build")).resolve()
+PREFIX = BUILD / "prefix"
+PYTHON = sys.executable
+PYTHON_PACKAGE = PREFIX / "lib/scope-profiler/python"
+
+_FOREIGN = ("SCOPE_PROFILER_", "SLURM_", "OMPI_", "PMI", "OMP_", "LIKWID_", "PYTHONPATH")
+
+
+def environment(extra=None):
+    """A clean environment with the installed commands first on PATH. None unsets a variable."""
+    env = {key: value for key, value in os.environ.items() if not key.startswith(_FOREIGN)}
+    env |= {
+        "PATH": f"{PREFIX / 'bin'}:{env['PATH']}",
+        "PKG_CONFIG_PATH": PREFIX / "lib/pkgconfig",
+        "OMPI_ALLOW_RUN_AS_ROOT": "1",
+        "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+        "OMPI_MCA_pml": "ob1",
+        "OMPI_MCA_btl": "self,vader",
+        "OMPI_MCA_oob_tcp_if_include": "lo",
+        "OMPI_MCA_mpi_yield_when_idle": "1",
+    }
+    env |= extra or {}
+    return {key: str(value) for key, value in env.items() if value is not None}
+
+
+def mpirun(ranks, *options):
+    return ["mpirun", "--oversubscribe", "-n", str(ranks), *options]
+
+
+@contextlib.contextmanager
+def started(*command, env=None, **popen):
+    """Starts a command in a process group of its own, and ends it on leaving the block."""
+    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(
+        [str(word) for word in command],
+        env=environment(env),
+        start_new_session=True,
+        errors="backslashreplace",
+        **(streams | popen),
+    ) as process:
+        try:
+            yield process
+        finally:
+            # TERM first: mpirun and srun then end their ranks, which are in other groups.
+            for number in (signal.SIGTERM, signal.SIGKILL):
+                if process.poll() is None:
+                    os.killpg(process.pid, number)
+                    with contextlib.suppress(subprocess.TimeoutExpired):
+                        process.wait(5)
+
+
+def run(*command, env=None, timeout=60, status=0, **popen):
+    """Runs a command and checks its exit status, unless `status` is None."""
+    with started(*command, env=env, **popen) as process:
+        stdout, stderr = process.communicate(timeout=timeout)
+    assert status in (None, process.returncode), (
+        f"{shlex.join(process.args)} exited with {process.returncode}\n{stdout}\n{stderr}"
+    )
+    return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+
+
+def wait_until(condition, timeout=30):
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.01)
+    return value
