@@ -17,9 +17,11 @@ struct sp_writer_plugin {
     /* Collective over *communicator, an MPI_Comm of our own whose ranks are the run's. Each rank
      * contributes its own journals. All ranks return the same result, with the path of the
      * finished file in `file`; rank 0 prints the summary unless `quiet`, and alone has the error's
-     * text. Removes no journal, and leaves nothing behind on failure. */
+     * text. `complete` is false if the journals hold more than the file, and so must be kept: the
+     * timeline did not fit, or a journal could not be read. Removes no journal, and leaves nothing
+     * behind on failure. */
     int (*write)(const struct sp_run_folder *folder, const void *communicator, bool quiet,
-                 char file[PATH_MAX], struct sp_error *error);
+                 char file[PATH_MAX], bool *complete, struct sp_error *error);
 };
 
 #endif
