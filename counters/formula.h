@@ -7,7 +7,7 @@
 
 /* Evaluates `formula` over one count per counter of `set`, its constants, and `time`. Fails for a
  * malformed formula or an unknown symbol. The value is NaN if it rests on a NaN count or is not
- * finite. */
+ * finite. With NULL for `counts` it only checks the formula. */
 int sp_formula_evaluate(const char *formula, const struct sp_counter_set *set, const double *counts,
                         double seconds, double *value, struct sp_error *error);
 
