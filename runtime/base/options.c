@@ -171,11 +171,9 @@ void sp_options_get(const struct sp_options *options, const struct sp_option *op
     }
 }
 
-enum { VARIABLE_SIZE = 64 };
-
-static void variable_name(const struct sp_option *option, char name[VARIABLE_SIZE])
+void sp_option_variable(const struct sp_option *option, char name[SP_VARIABLE_SIZE])
 {
-    snprintf(name, VARIABLE_SIZE, "SCOPE_PROFILER_%s", option->name);
+    snprintf(name, SP_VARIABLE_SIZE, "SCOPE_PROFILER_%s", option->name);
     for (char *c = name; *c; c++) {
         if (*c == '-')
             *c = '_';
@@ -187,8 +185,8 @@ static void variable_name(const struct sp_option *option, char name[VARIABLE_SIZ
 int sp_options_read_environment(struct sp_options *options, struct sp_error *error)
 {
     for (const struct sp_option *option = sp_option_table; option->name; option++) {
-        char name[VARIABLE_SIZE];
-        variable_name(option, name);
+        char name[SP_VARIABLE_SIZE];
+        sp_option_variable(option, name);
         const char *value = getenv(name);
         if (value && *value && parse(options, option, name, value, error) < 0)
             return -1;
@@ -201,10 +199,10 @@ int sp_options_export(const struct sp_options *options)
     struct sp_options defaults;
     sp_options_init(&defaults);
     for (const struct sp_option *option = sp_option_table; option->name; option++) {
-        char name[VARIABLE_SIZE];
+        char name[SP_VARIABLE_SIZE];
         char value[PATH_MAX];
         char default_value[PATH_MAX];
-        variable_name(option, name);
+        sp_option_variable(option, name);
         sp_options_get(options, option, value);
         sp_options_get(&defaults, option, default_value);
         if ((strcmp(value, default_value) == 0 ? unsetenv(name) : setenv(name, value, 1)) < 0)

@@ -67,6 +67,11 @@ int sp_options_set(struct sp_options *options, const char *name, const char *val
 void sp_options_get(const struct sp_options *options, const struct sp_option *option,
                     char value[PATH_MAX]);
 
+enum { SP_VARIABLE_SIZE = 64 };
+
+/* The name of an option's variable. */
+void sp_option_variable(const struct sp_option *option, char name[SP_VARIABLE_SIZE]);
+
 /* Applies every SCOPE_PROFILER_* variable that is set and not empty. */
 int sp_options_read_environment(struct sp_options *options, struct sp_error *error);
 
