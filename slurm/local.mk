@@ -1,0 +1,8 @@
+bin_PROGRAMS += scope-launch
+scope_launch_SOURCES = \
+	slurm/launch/announce.c slurm/launch/announce.h \
+	slurm/launch/arguments.c slurm/launch/arguments.h \
+	slurm/launch/command.c slurm/launch/command.h \
+	slurm/launch/environment.c slurm/launch/environment.h \
+	slurm/launch/main.c
+scope_launch_LDADD = libbase.la

@@ -1,0 +1,22 @@
+/* scope-launch's command line. */
+#ifndef SP_LAUNCH_ARGUMENTS_H
+#define SP_LAUNCH_ARGUMENTS_H
+
+#include "runtime/base/error.h"
+#include "runtime/base/options.h"
+
+enum sp_action { SP_ACTION_RUN, SP_ACTION_HELP, SP_ACTION_VERSION, SP_ACTION_LIST_GROUPS };
+
+struct sp_arguments {
+    enum sp_action action;
+    struct sp_options options; /* the variables, overridden by the flags */
+    char **command;            /* points into argv; not empty for SP_ACTION_RUN */
+};
+
+/* Unsets the variables that flags override. Not thread-safe. */
+int sp_arguments_parse(struct sp_arguments *arguments, int argc, char **argv,
+                       struct sp_error *error);
+
+void sp_arguments_print_help(void);
+
+#endif

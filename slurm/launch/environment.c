@@ -1,0 +1,62 @@
+#include "slurm/launch/environment.h"
+
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "runtime/base/install.h"
+
+#define PRELOAD_SEPARATORS ": "
+
+static bool has_entry(const char *list, const char *separators, const char *entry)
+{
+    while (*list) {
+        size_t length = strcspn(list, separators);
+        if (length == strlen(entry) && strncmp(list, entry, length) == 0)
+            return true;
+        list += length + (list[length] != '\0');
+    }
+    return false;
+}
+
+static int prepend(const char *variable, const char *separators, const char *entry,
+                   struct sp_error *error)
+{
+    const char *list = getenv(variable);
+    list = list ? list : "";
+    if (has_entry(list, separators, entry))
+        return 0;
+    char *longer;
+    if (asprintf(&longer, "%s%s%s", entry, *list ? ":" : "", list) < 0)
+        return sp_fail(error, "cannot set %s: out of memory", variable);
+    int result = setenv(variable, longer, 1);
+    free(longer);
+    return result < 0 ? sp_fail(error, "cannot set %s: %m", variable) : 0;
+}
+
+static bool find_part(char real[PATH_MAX], const char *name)
+{
+    char path[PATH_MAX];
+    return sp_install_path(path, SP_INSTALL_PLUGINS, name) == 0 && realpath(path, real);
+}
+
+int sp_environment_inject(struct sp_error *error)
+{
+    char path[PATH_MAX];
+    if (!find_part(path, "preload.so")) {
+        sp_install_path(path, SP_INSTALL_PLUGINS, "preload.so");
+        return sp_fail(error, "the installation is incomplete: %s: %m", path);
+    }
+    if (strpbrk(path, PRELOAD_SEPARATORS))
+        return sp_fail(error,
+                       "cannot preload %s: LD_PRELOAD cannot hold a space or a colon; "
+                       "move the installation to a path without them",
+                       path);
+    if (prepend("LD_PRELOAD", PRELOAD_SEPARATORS, path, error) < 0)
+        return -1;
+    if (find_part(path, "python") && prepend("PYTHONPATH", ":", path, error) < 0)
+        return -1;
+    /* AddressSanitizer stops a program in which its library is not the first. */
+    return prepend("ASAN_OPTIONS", ":, ", "verify_asan_link_order=0", error);
+}
