@@ -20,6 +20,11 @@ struct sp_placement_plugin {
     /* Binds every thread of this process. Prints the warning, and with `show` the placement. */
     int (*pin)(enum sp_pin_mode mode, const struct sp_job *job, bool show,
                struct sp_placement *placement, struct sp_error *error);
+
+    /* `exclusive` takes it that the node's other ranks are pinned alike, which is not so if only
+     * some ranks are profiled. This watches them, for a few seconds at most, and returns false if
+     * one stays on this rank's CPUs. */
+    bool (*confirm_exclusive)(const struct sp_job *job);
 };
 
 #endif

@@ -82,6 +82,12 @@ static int choose_counters(struct launcher *self, struct sp_error *error)
     if (!options->group[0] && !options->events[0])
         return 0;
     enum sp_counter_verdict verdict = ask_for_counters(self, error);
+    /* LIKWID counts CPUs, not processes. */
+    if (verdict == SP_COUNTERS_READY && launch->backend == SP_BACKEND_LIKWID &&
+        launch->exclusive_cpus && !self->placement->confirm_exclusive(&launch->job)) {
+        launch->exclusive_cpus = false;
+        verdict = ask_for_counters(self, error);
+    }
     if (verdict == SP_COUNTERS_UNAVAILABLE) {
         launch->backend = SP_BACKEND_AUTO;
         snprintf(launch->note, sizeof launch->note, "no counters: %.2000s", error->text);
