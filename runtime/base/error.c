@@ -21,7 +21,7 @@ int sp_fail(struct sp_error *error, const char *format, ...)
 }
 
 /* A closed pipe, or a log file at its size limit, must not kill the application. */
-static void write_without_signal(const char *text, size_t size)
+void sp_print(const char *text, size_t size)
 {
     sigset_t fatal;
     sigset_t before;
@@ -49,6 +49,6 @@ void sp_warn(const char *format, ...)
         if ((unsigned char)line[i] < ' ' || line[i] == 0x7f)
             line[i] = '?';
     line[length] = '\n';
-    write_without_signal(line, length + 1);
+    sp_print(line, length + 1);
     errno = saved_errno;
 }

@@ -5,6 +5,8 @@
 #ifndef SP_BASE_ERROR_H
 #define SP_BASE_ERROR_H
 
+#include <stddef.h>
+
 #define SP_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 
 struct sp_error {
@@ -17,5 +19,8 @@ int sp_fail(struct sp_error *error, const char *format, ...) SP_PRINTF(2);
 /* Prints "scope-profiler: <text>" as one line on stderr. It keeps errno, uses neither stdio's
  * streams nor the heap, and cannot raise SIGPIPE. */
 void sp_warn(const char *format, ...) SP_PRINTF(1);
+
+/* Prints text on stderr as it is, with one write and as harmlessly as sp_warn(). */
+void sp_print(const char *text, size_t size);
 
 #endif
