@@ -1,0 +1,49 @@
+# One writer, linked into the plugin and into scope-merge.
+WRITER_CPPFLAGS = $(AM_CPPFLAGS) $(HDF5_CFLAGS) $(MPI_CFLAGS)
+WRITER_LIBS = libwriter.la libjournal.la libformula.la libbase.la $(HDF5_LIBS) $(MPI_LIBS) -lm
+
+noinst_LTLIBRARIES += libwriter.la
+libwriter_la_CPPFLAGS = $(WRITER_CPPFLAGS)
+libwriter_la_SOURCES = \
+	mpi/writer/buffer.c mpi/writer/buffer.h \
+	mpi/writer/tables.c mpi/writer/tables.h \
+	mpi/writer/team.c mpi/writer/team.h \
+	mpi/writer/text.c mpi/writer/text.h \
+	mpi/writer/write.c mpi/writer/write.h \
+	mpi/writer/collect/catalog.c mpi/writer/collect/catalog.h \
+	mpi/writer/collect/counter_set.c mpi/writer/collect/counter_set.h \
+	mpi/writer/collect/index.c mpi/writer/collect/index.h \
+	mpi/writer/collect/rows.c mpi/writer/collect/rows.h \
+	mpi/writer/collect/share.c mpi/writer/collect/share.h \
+	mpi/writer/file/draft.c mpi/writer/file/draft.h \
+	mpi/writer/file/existing.c mpi/writer/file/existing.h \
+	mpi/writer/file/h5.c mpi/writer/file/h5.h \
+	mpi/writer/file/index_tables.c mpi/writer/file/index_tables.h \
+	mpi/writer/file/metadata.c mpi/writer/file/metadata.h \
+	mpi/writer/file/owner.c mpi/writer/file/owner.h \
+	mpi/writer/file/publish.c mpi/writer/file/publish.h \
+	mpi/writer/file/shared_tables.c mpi/writer/file/shared_tables.h \
+	mpi/writer/file/team_file.c mpi/writer/file/team_file.h \
+	mpi/writer/summary/format.c mpi/writer/summary/format.h \
+	mpi/writer/summary/outline.c mpi/writer/summary/outline.h \
+	mpi/writer/summary/remarks.c mpi/writer/summary/remarks.h \
+	mpi/writer/summary/summary.c mpi/writer/summary/summary.h \
+	mpi/writer/summary/totals.c mpi/writer/summary/totals.h \
+	mpi/writer/summary/tree.c mpi/writer/summary/tree.h
+
+# These two link libjournal.la; list them in bin_PROGRAMS and plugin_LTLIBRARIES to build them.
+EXTRA_PROGRAMS = scope-merge
+scope_merge_CPPFLAGS = $(WRITER_CPPFLAGS)
+scope_merge_LDADD = $(WRITER_LIBS)
+scope_merge_SOURCES = \
+	mpi/writer/merge/command.c mpi/writer/merge/command.h \
+	mpi/writer/merge/main.c \
+	mpi/writer/merge/tasks.c mpi/writer/merge/tasks.h
+
+if HAVE_MPI
+EXTRA_LTLIBRARIES = writer.la
+writer_la_CPPFLAGS = $(WRITER_CPPFLAGS)
+writer_la_LDFLAGS = $(AS_PLUGIN)
+writer_la_LIBADD = $(WRITER_LIBS)
+writer_la_SOURCES = mpi/writer/plugin.c
+endif

@@ -1,0 +1,69 @@
+/* Numbers for the names in a profile: first a member's own, then the same on the whole team. */
+#ifndef SP_WRITER_CATALOG_H
+#define SP_WRITER_CATALOG_H
+
+#include "mpi/writer/team.h"
+#include "runtime/base/intern.h"
+
+/* Keys and details are made of sp_buffer_put_text() and its like. */
+enum sp_name_kind {
+    SP_NAME_REGION,  /* name; details: tags, and file and line */
+    SP_NAME_PATH,    /* struct sp_path_key */
+    SP_NAME_COUNTER, /* name, group, back end, scope, symbol */
+    SP_NAME_METRIC,  /* name, group, back end, scope, formula */
+    SP_NAME_SET,     /* see collect/counter_set.h */
+    SP_NAME_KINDS
+};
+
+struct sp_path_key {
+    int32_t parent, region;
+};
+
+/* A detail describes a name without being part of it. The first one given stays. */
+enum sp_detail { SP_DETAIL_TAGS, SP_DETAIL_PLACE, SP_DETAIL_CONSTANTS };
+
+/* All zeros is an empty catalog. */
+struct sp_catalog {
+    struct sp_intern names[SP_NAME_KINDS];
+    struct sp_intern detail_owners;  /* a detail's kind and the number of its name */
+    struct sp_intern detail_texts;   /* the distinct contents */
+    struct sp_buffer detail_numbers; /* for each owner, the int32_t number of its content */
+    bool failed;                     /* memory ran out; numbers given since are meaningless */
+};
+
+int32_t sp_catalog_add(struct sp_catalog *catalog, enum sp_name_kind kind, const void *key,
+                       size_t size);
+
+/* Likewise for a key that was built in a buffer, which is cleared. */
+int32_t sp_catalog_add_built(struct sp_catalog *catalog, enum sp_name_kind kind,
+                             struct sp_buffer *key);
+
+/* Clears `content`. */
+void sp_catalog_describe(struct sp_catalog *catalog, enum sp_detail detail, int32_t name,
+                         struct sp_buffer *content);
+
+/* Returns NULL if none was given. */
+const char *sp_catalog_detail(const struct sp_catalog *catalog, enum sp_detail detail,
+                              int32_t name);
+
+void sp_catalog_clear(struct sp_catalog *catalog);
+
+/* For each kind, an int32_t array from one catalog's numbers to another's. */
+struct sp_renumbering {
+    struct sp_buffer numbers[SP_NAME_KINDS];
+};
+
+static inline int32_t sp_renumber(const struct sp_renumbering *renumbering, enum sp_name_kind kind,
+                                  int32_t number)
+{
+    return ((const int32_t *)renumbering->numbers[kind].data)[number];
+}
+
+void sp_renumbering_clear(struct sp_renumbering *renumbering);
+
+/* Collective. Member 0's catalog becomes the team's, in the order in which the members first use
+ * each name; every member learns the team's numbers for its own. */
+int sp_catalog_unify(struct sp_catalog *catalog, struct sp_team *team,
+                     struct sp_renumbering *to_team, struct sp_error *error);
+
+#endif

@@ -1,0 +1,245 @@
+#include "mpi/writer/collect/index.h"
+
+#include <string.h>
+
+#include "mpi/writer/text.h"
+
+static const char *const status_names[] = {[SP_RANK_FINISHED] = "finished",
+                                           [SP_RANK_UNFINISHED] = "unfinished",
+                                           [SP_RANK_MISSING] = "missing"};
+static const char *const lane_kinds[] = {
+    [SP_LANE_MAIN] = "main", [SP_LANE_THREAD] = "thread", [SP_LANE_PROCESS] = "process"};
+
+/* A row travels as its table's number, its bytes, and the content of each of its strings. */
+static void pack_row(struct sp_buffer *message, enum sp_table_id table, const void *row)
+{
+    sp_buffer_put_number(message, table);
+    sp_buffer_put(message, row, sp_tables[table].row_size);
+    for (const struct sp_column *column = sp_tables[table].columns; column->name; column++)
+        if (column->type == SP_TEXT)
+            sp_buffer_put_text(message, *(const char *const *)((const char *)row + column->offset));
+}
+
+static const char *keep_text(struct sp_index *index, const char *text)
+{
+    struct sp_buffer valid = {0};
+    if (!sp_text_is_utf8(text)) {
+        sp_text_put_utf8(&valid, text);
+        text = sp_buffer_text(&valid);
+    }
+    size_t size = strlen(text);
+    int32_t number = sp_intern_add(&index->texts, text, size);
+    index->failed |= number < 0 || valid.failed;
+    index->text_count++;
+    index->text_bytes += size;
+    sp_buffer_clear(&valid);
+    return number < 0 ? "" : sp_intern_key(&index->texts, number, NULL);
+}
+
+/* Copies a row. Its strings come from *texts, or if that is NULL from the row itself. */
+static void add_row(struct sp_index *index, enum sp_table_id table, const void *source,
+                    const char **texts)
+{
+    char *row = sp_buffer_extend(&index->tables[table], sp_tables[table].row_size);
+    if (!row) {
+        index->failed = true;
+        return;
+    }
+    memcpy(row, source, sp_tables[table].row_size);
+    for (const struct sp_column *column = sp_tables[table].columns; column->name; column++) {
+        if (column->type == SP_TEXT) {
+            const char **field = (const char **)(row + column->offset);
+            *field = keep_text(index, texts ? sp_take_text(texts) : *field);
+        }
+    }
+}
+
+static void unpack_rows(struct sp_index *index, const struct sp_buffer *message)
+{
+    const char *cursor = sp_buffer_text(message);
+    for (const char *end = cursor + message->size; cursor < end && !index->failed;) {
+        enum sp_table_id table = (enum sp_table_id)sp_take_number(&cursor);
+        const char *row = cursor;
+        cursor += sp_tables[table].row_size;
+        add_row(index, table, row, &cursor);
+    }
+}
+
+static void pack_lane(struct sp_buffer *message, const struct sp_part_lane *lane, int rank,
+                      struct sp_rank_row *totals)
+{
+    const struct sp_rank_lane *source = lane->source;
+    struct sp_lane_row row = {.rank = rank,
+                              .pid = source->pid,
+                              .tid = source->tid,
+                              .kind = lane_kinds[source->kind],
+                              .name = source->name,
+                              .events = lane->events,
+                              .innermost_open = -1};
+    for (size_t i = 0; i < source->path_count; i++) {
+        totals->calls += (int64_t)source->paths[i].calls;
+        if (source->paths[i].open)
+            row.innermost_open = lane->paths[i];
+    }
+    totals->dropped_events += (int64_t)source->event_count - lane->events.count;
+    pack_row(message, SP_TABLE_LANES, &row);
+}
+
+static struct sp_rank_row describe_rank(const struct sp_part *part)
+{
+    const struct sp_rank *rank = part->rank;
+    struct sp_rank_row row = {
+        .host = sp_rank_property(rank, "host"),
+        .cpus = sp_rank_property(rank, "cpus"),
+        .status = status_names[rank->status],
+        .pinning = sp_rank_property(rank, "pinning"),
+        .cpu_model = sp_rank_property(rank, "cpu_model"),
+        .dropped_events = (int64_t)rank->dropped_events,
+        .unmatched_ends = (int64_t)rank->unmatched_ends,
+        .overflow_calls = (int64_t)rank->overflow_calls,
+        .start_ns = rank->start_ns > 0 ? rank->start_ns - part->origin_ns : -1,
+        .end_ns = rank->start_ns > 0 ? rank->end_ns - part->origin_ns : -1,
+        .cpu_time_ns = rank->cpu_time_ns,
+        .peak_rss_bytes = rank->peak_rss_bytes,
+        .exit_status = rank->exit_status,
+        .state = (int)rank->status,
+        .event_cost_ns = rank->event_cost_ns,
+    };
+    memcpy(row.rows, part->rows, sizeof row.rows);
+    return row;
+}
+
+static void pack_part(struct sp_buffer *message, const struct sp_part *part,
+                      const char *lost_timeline)
+{
+    const struct sp_rank *rank = part->rank;
+    struct sp_rank_row row = describe_rank(part);
+    for (size_t i = 0; i < rank->lane_count; i++)
+        pack_lane(message, &part->lanes[i], rank->rank, &row);
+    pack_row(message, SP_TABLE_RANK_INFO, &row);
+    for (size_t i = 0; i < rank->note_count; i++)
+        pack_row(message, SP_TABLE_NOTES, &(struct sp_note_row){rank->rank, rank->notes[i]});
+    if (row.dropped_events > (int64_t)rank->dropped_events) {
+        const char *note = lost_timeline ? lost_timeline : "the timeline was cut at --max-size";
+        pack_row(message, SP_TABLE_NOTES, &(struct sp_note_row){rank->rank, note});
+    }
+}
+
+/* Escaping can turn a name into one that another region has. It then gets a number as well. */
+static void make_distinct(struct sp_index *index, const struct sp_intern *regions,
+                          const char *original, struct sp_buffer *name)
+{
+    sp_text_put_utf8(name, original);
+    size_t stem = name->size;
+    for (int copy = 2; !name->failed; copy++) {
+        if (sp_intern_find(regions, name->data, name->size) < 0 &&
+            sp_intern_find(&index->texts, name->data, name->size) < 0)
+            return;
+        name->size = stem;
+        sp_buffer_print(name, " (%d)", copy);
+    }
+    index->failed = true;
+}
+
+static void add_regions(struct sp_index *index, const struct sp_catalog *catalog)
+{
+    const struct sp_intern *regions = &catalog->names[SP_NAME_REGION];
+    for (int32_t i = 0; i < (int32_t)regions->count; i++) {
+        const char *tags = sp_catalog_detail(catalog, SP_DETAIL_TAGS, i);
+        const char *place = sp_catalog_detail(catalog, SP_DETAIL_PLACE, i);
+        struct sp_region_info row = {sp_intern_key(regions, i, NULL), tags ? tags : "", "", -1};
+        if (place) {
+            row.file = sp_take_text(&place);
+            row.line = (int)sp_take_number(&place);
+        }
+        struct sp_buffer name = {0};
+        if (!sp_text_is_utf8(row.name)) {
+            make_distinct(index, regions, row.name, &name);
+            row.name = sp_buffer_text(&name);
+        }
+        add_row(index, SP_TABLE_REGIONS, &row, NULL);
+        sp_buffer_clear(&name);
+    }
+}
+
+static void add_names(struct sp_index *index, const struct sp_catalog *catalog)
+{
+    const struct sp_intern *paths = &catalog->names[SP_NAME_PATH];
+    const struct sp_intern *counters = &catalog->names[SP_NAME_COUNTER];
+    const struct sp_intern *metrics = &catalog->names[SP_NAME_METRIC];
+    const struct sp_name_row blank = {0};
+    add_regions(index, catalog);
+    for (int32_t i = 0; i < (int32_t)paths->count; i++)
+        add_row(index, SP_TABLE_PATHS, sp_intern_key(paths, i, NULL), NULL);
+    for (int32_t i = 0; i < (int32_t)counters->count; i++)
+        add_row(index, SP_TABLE_COUNTER_NAMES, &blank,
+                &(const char *){sp_intern_key(counters, i, NULL)});
+    for (int32_t i = 0; i < (int32_t)metrics->count; i++)
+        add_row(index, SP_TABLE_METRIC_NAMES, &blank,
+                &(const char *){sp_intern_key(metrics, i, NULL)});
+}
+
+static void measure_run(struct sp_index *index)
+{
+    const struct sp_rank_row *ranks = sp_index_rows(index, SP_TABLE_RANK_INFO);
+    struct sp_intern hosts = {0};
+    index->wall_time_ns = -1;
+    for (size_t i = 0; i < sp_index_count(index, SP_TABLE_RANK_INFO); i++) {
+        if (ranks[i].host[0])
+            index->failed |= sp_intern_add(&hosts, ranks[i].host, strlen(ranks[i].host)) < 0;
+        if (ranks[i].end_ns > index->wall_time_ns)
+            index->wall_time_ns = ranks[i].end_ns;
+    }
+    index->node_count = (int)hosts.count;
+    sp_intern_clear(&hosts);
+}
+
+int sp_index_gather(struct sp_index *index, struct sp_team *team, const struct sp_share *share,
+                    const char *lost_timeline, struct sp_error *error)
+{
+    struct sp_buffer message = {0};
+    for (size_t i = 0; i < share->part_count; i++) {
+        const struct sp_rank *rank = share->parts[i].rank;
+        pack_part(&message, &share->parts[i], lost_timeline);
+        for (size_t at = 0; rank->rank == share->first_present && at < rank->property_count; at++)
+            pack_row(&message, SP_TABLE_PROPERTIES, &rank->properties[at]);
+    }
+    int result = sp_team_gather(team, &message, error);
+    if (result == 0 && team->member == 0) {
+        index->origin_ns = share->origin_ns;
+        add_names(index, &share->catalog);
+        unpack_rows(index, &message);
+        measure_run(index);
+    }
+    sp_buffer_clear(&message);
+    if (result < 0)
+        return -1;
+    return sp_team_agree(team, index->failed ? sp_out_of_memory(error) : 0, error);
+}
+
+size_t sp_index_count(const struct sp_index *index, enum sp_table_id table)
+{
+    return index->tables[table].size / sp_tables[table].row_size;
+}
+
+const void *sp_index_rows(const struct sp_index *index, enum sp_table_id table)
+{
+    return index->tables[table].data;
+}
+
+const char *sp_index_property(const struct sp_index *index, const char *key)
+{
+    const struct sp_property *properties = sp_index_rows(index, SP_TABLE_PROPERTIES);
+    for (size_t i = 0; i < sp_index_count(index, SP_TABLE_PROPERTIES); i++)
+        if (strcmp(properties[i].key, key) == 0)
+            return properties[i].value;
+    return "";
+}
+
+void sp_index_clear(struct sp_index *index)
+{
+    for (int table = 0; table < SP_TABLES; table++)
+        sp_buffer_clear(&index->tables[table]);
+    sp_intern_clear(&index->texts);
+    *index = (struct sp_index){0};
+}

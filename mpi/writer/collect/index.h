@@ -1,0 +1,30 @@
+/* The tables that hold strings or describe the whole run, assembled on member 0. */
+#ifndef SP_WRITER_INDEX_H
+#define SP_WRITER_INDEX_H
+
+#include "mpi/writer/collect/share.h"
+
+/* All zeros is an empty index. Every string in it is valid UTF-8, and its own. */
+struct sp_index {
+    struct sp_buffer tables[SP_TABLES]; /* rows; the shared tables stay empty */
+    struct sp_intern texts;
+    uint64_t text_count, text_bytes; /* over all rows, repeats included */
+    int64_t origin_ns, wall_time_ns;
+    int node_count;
+    bool failed;
+};
+
+/* Collective; the index stays empty on other members. `lost_timeline` is NULL, or a note for each
+ * rank that has events in its journals. Clear the index in any case. */
+int sp_index_gather(struct sp_index *index, struct sp_team *team, const struct sp_share *share,
+                    const char *lost_timeline, struct sp_error *error);
+
+size_t sp_index_count(const struct sp_index *index, enum sp_table_id table);
+const void *sp_index_rows(const struct sp_index *index, enum sp_table_id table);
+
+/* Of the first rank that has any; "" if absent. */
+const char *sp_index_property(const struct sp_index *index, const char *key);
+
+void sp_index_clear(struct sp_index *index);
+
+#endif

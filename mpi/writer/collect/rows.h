@@ -1,0 +1,15 @@
+/* One rank's rows of each shared table. The producers are those of struct sp_table; when the sink
+ * fails they return -1 and leave the error alone. */
+#ifndef SP_WRITER_ROWS_H
+#define SP_WRITER_ROWS_H
+
+#include "mpi/writer/tables.h"
+
+int sp_produce_events(const struct sp_part *part, struct sp_sink *sink, struct sp_error *error);
+int sp_produce_stats(const struct sp_part *part, struct sp_sink *sink, struct sp_error *error);
+int sp_produce_counters(const struct sp_part *part, struct sp_sink *sink, struct sp_error *error);
+int sp_produce_metrics(const struct sp_part *part, struct sp_sink *sink, struct sp_error *error);
+
+int64_t sp_count_rows(const struct sp_part *part, enum sp_table_id table);
+
+#endif

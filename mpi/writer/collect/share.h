@@ -1,0 +1,50 @@
+/* A member's share of a run: a block of ranks, with the numbers and places that they have in the
+ * file. */
+#ifndef SP_WRITER_SHARE_H
+#define SP_WRITER_SHARE_H
+
+#include "mpi/writer/collect/catalog.h"
+#include "mpi/writer/tables.h"
+#include "runtime/journal/rank.h"
+
+enum { SP_CPU_TIME, SP_PEAK_RSS, SP_RESOURCES };
+
+struct sp_part_lane {
+    const struct sp_rank_lane *source;
+    int32_t number;
+    /* The catalog's numbers, by the lane's own. One allocation, which `paths` owns. */
+    int32_t *paths, *counters, *metrics;
+    int32_t set;                     /* or -1 */
+    int32_t resources[SP_RESOURCES]; /* counters of the root path, or -1 */
+    struct sp_span events;
+};
+
+/* One rank. */
+struct sp_part {
+    struct sp_rank *rank;
+    struct sp_part_lane *lanes; /* rank->lane_count of them */
+    int64_t origin_ns;          /* what the file's instants count from */
+    struct sp_span rows[SP_SHARED_TABLES];
+};
+
+/* All zeros is an empty share. */
+struct sp_share {
+    struct sp_part *parts;
+    size_t part_count;
+    struct sp_catalog catalog; /* the team's, on member 0; empty on the others */
+    int64_t origin_ns;
+    int first_present;                     /* the team's first rank with properties, if any */
+    struct sp_span rows[SP_SHARED_TABLES]; /* this member's */
+    int64_t total_rows[SP_SHARED_TABLES];  /* the team's */
+};
+
+/* Collective. Reads this member's ranks and unifies their names. Clear the share in any case. */
+int sp_share_load(struct sp_share *share, struct sp_team *team, const struct sp_run_folder *folder,
+                  struct sp_error *error);
+
+/* Collective. Gives every row its place, keeping at most `max_events` of each rank. */
+void sp_share_lay_out(struct sp_share *share, struct sp_team *team, uint64_t max_events);
+
+void sp_share_clear(struct sp_share *share);
+
+#endif

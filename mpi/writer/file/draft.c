@@ -1,0 +1,160 @@
+#include "mpi/writer/file/draft.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include "mpi/writer/file/h5.h"
+#include "mpi/writer/file/owner.h"
+#include "runtime/base/files.h"
+
+enum { BLOCK = 4096 };
+
+/* A draft is <prefix><owner>. It lies in the run's folder, unless that is on another file system
+ * than the output, to which it could then not be renamed. */
+static int draft_prefix(char prefix[PATH_MAX], const struct sp_run_folder *folder)
+{
+    char parent[PATH_MAX];
+    struct stat run;
+    struct stat output;
+    sp_path_parent(parent, folder->options.output);
+    if (stat(folder->shared, &run) == 0 && stat(parent, &output) == 0 &&
+        run.st_dev != output.st_dev)
+        return sp_path(prefix, "%s/.scope-profiler-draft-", parent);
+    return sp_path(prefix, "%s/draft-", folder->shared);
+}
+
+/* H5Fcreate() on the disk would give up the reserved space, so it happens in memory. */
+static ssize_t make_empty_image(const char *name, char image[BLOCK])
+{
+    hid_t access = H5Pcreate(H5P_FILE_ACCESS);
+    hid_t file = H5Pset_fapl_core(access, BLOCK, false) < 0
+                     ? -1
+                     : H5Fcreate(name, H5F_ACC_TRUNC, H5P_DEFAULT, access);
+    ssize_t size = H5Fflush(file, H5F_SCOPE_LOCAL) < 0 ? -1 : H5Fget_file_image(file, image, BLOCK);
+    H5Fclose(file);
+    sp_h5_release(access);
+    return size;
+}
+
+static int allocate(int fd, off_t offset, uint64_t size)
+{
+    return (int)TEMP_FAILURE_RETRY(fallocate(fd, FALLOC_FL_KEEP_SIZE, offset, (off_t)size));
+}
+
+static int reserve(struct sp_draft *draft, int fd, uint64_t size)
+{
+    if (!sp_size_allowed(size))
+        return -1;
+    draft->reserved = allocate(fd, 0, size) == 0;
+    if (draft->reserved)
+        return 0;
+    if (errno == ENOSPC || errno == EDQUOT || errno == EFBIG)
+        return -1;
+    struct statvfs disk;
+    if (fstatvfs(fd, &disk) < 0 || disk.f_blocks == 0 ||
+        (uint64_t)disk.f_bavail * disk.f_frsize >= size)
+        return 0;
+    errno = ENOSPC;
+    return -1;
+}
+
+/* Closes the file, and turns the first failure into the error. */
+static int conclude(int fd, int result, struct sp_error *error)
+{
+    if (result < 0)
+        sp_fail(error, "%m");
+    if (fd >= 0 && close(fd) < 0 && result == 0)
+        return sp_fail(error, "%m");
+    return result;
+}
+
+int sp_draft_create(struct sp_draft *draft, const struct sp_run_folder *folder, uint64_t size,
+                    struct sp_error *error)
+{
+    char prefix[PATH_MAX];
+    char owner[SP_OWNER_SIZE];
+    char image[BLOCK];
+    sp_owner_self(owner);
+    if (sp_make_folders(folder->shared) < 0 || draft_prefix(prefix, folder) < 0 ||
+        sp_path(draft->path, "%s%s", prefix, owner) < 0)
+        return sp_fail(error, "%m");
+    unlink(draft->path);
+    ssize_t image_size = make_empty_image(draft->path, image);
+    if (image_size < 0)
+        return sp_fail(error, "HDF5 cannot create a file");
+    int fd = open(draft->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    bool failed =
+        fd < 0 || reserve(draft, fd, size) < 0 || sp_write_at(fd, image, (size_t)image_size, 0) < 0;
+    return conclude(fd, failed ? -1 : 0, error);
+}
+
+/* Where space cannot be set aside it is occupied. HDF5 ignores what lies past its own end. */
+static int occupy(int fd, off_t offset, uint64_t size)
+{
+    static const char zeros[4 * BLOCK];
+    for (uint64_t done = 0; done < size; done += sizeof zeros) {
+        size_t piece = size - done < sizeof zeros ? (size_t)(size - done) : sizeof zeros;
+        if (sp_write_at(fd, zeros, piece, offset + (off_t)done) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int sp_draft_extend(const struct sp_draft *draft, uint64_t size, struct sp_error *error)
+{
+    int fd = open(draft->path, O_WRONLY | O_CLOEXEC);
+    off_t end = fd < 0 ? -1 : lseek(fd, 0, SEEK_END);
+    if (end < 0 || !sp_size_allowed((uint64_t)end + size))
+        return conclude(fd, -1, error);
+    return conclude(fd, draft->reserved ? allocate(fd, end, size) : occupy(fd, end, size), error);
+}
+
+int sp_draft_trim(const struct sp_draft *draft, struct sp_error *error)
+{
+    int fd = open(draft->path, O_WRONLY | O_CLOEXEC);
+    off_t end = fd < 0 ? -1 : lseek(fd, 0, SEEK_END);
+    return conclude(fd, end < 0 ? -1 : ftruncate(fd, end), error);
+}
+
+void sp_draft_discard(struct sp_draft *draft)
+{
+    if (draft->path[0])
+        unlink(draft->path);
+    draft->path[0] = '\0';
+}
+
+struct sweep {
+    char prefix[PATH_MAX];
+    bool job_is_over;
+};
+
+static int sweep_entry(const char *name, void *context)
+{
+    const struct sweep *sweep = context;
+    const char *start = basename(sweep->prefix);
+    if (strncmp(name, start, strlen(start)) != 0)
+        return 0;
+    const char *owner = name + strlen(start);
+    enum sp_liveness liveness = sp_owner_liveness(owner);
+    char path[PATH_MAX];
+    if ((liveness == SP_DEAD || (liveness == SP_ELSEWHERE && sweep->job_is_over)) &&
+        sp_path(path, "%s%s", sweep->prefix, owner) == 0)
+        unlink(path);
+    return 0;
+}
+
+void sp_draft_sweep(const struct sp_run_folder *folder, bool job_is_over)
+{
+    struct sweep sweep = {.job_is_over = job_is_over};
+    char parent[PATH_MAX];
+    if (draft_prefix(sweep.prefix, folder) < 0)
+        return;
+    sp_path_parent(parent, sweep.prefix);
+    /* Beside the output, a draft from another node may be another run's. */
+    sweep.job_is_over &= strcmp(parent, folder->shared) == 0;
+    sp_list_folder(parent, sweep_entry, &sweep);
+}

@@ -1,0 +1,32 @@
+/* The file under its temporary name, and the disk space for it.
+ *
+ * HDF5 and MPI-IO must never meet a full disk: they then hang, crash later, or silently leave
+ * zeros. So space is set aside before each step that writes. Not collective. */
+#ifndef SP_WRITER_DRAFT_H
+#define SP_WRITER_DRAFT_H
+
+#include "runtime/run/folder.h"
+
+/* Plain data. */
+struct sp_draft {
+    char path[PATH_MAX];
+    bool reserved; /* false where the file system cannot set space aside; rows must be verified */
+};
+
+/* Creates an HDF5 file without content, with room to grow to `size`. */
+int sp_draft_create(struct sp_draft *draft, const struct sp_run_folder *folder, uint64_t size,
+                    struct sp_error *error);
+
+/* Makes room for `size` more bytes in a closed draft. */
+int sp_draft_extend(const struct sp_draft *draft, uint64_t size, struct sp_error *error);
+
+/* Gives back the room that was not used. */
+int sp_draft_trim(const struct sp_draft *draft, struct sp_error *error);
+
+void sp_draft_discard(struct sp_draft *draft);
+
+/* Removes the drafts of writers that died. Those on other nodes cannot be asked, and count as dead
+ * if `job_is_over`. */
+void sp_draft_sweep(const struct sp_run_folder *folder, bool job_is_over);
+
+#endif

@@ -1,0 +1,135 @@
+#include "mpi/writer/file/metadata.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+
+#include "mpi/writer/text.h"
+
+/* After a failure nothing more is added, so one look at `failed` at the end is enough. */
+struct attributes {
+    hid_t owner, scalar, text_type;
+    bool failed;
+};
+
+static void add(struct attributes *attributes, const char *name, hid_t type, const void *value)
+{
+    if (attributes->failed)
+        return;
+    hid_t attribute =
+        H5Acreate2(attributes->owner, name, type, attributes->scalar, H5P_DEFAULT, H5P_DEFAULT);
+    attributes->failed = attribute < 0 || H5Awrite(attribute, type, value) < 0;
+    sp_h5_release(attribute);
+}
+
+static void add_number(struct attributes *attributes, const char *name, int64_t value)
+{
+    add(attributes, name, H5T_NATIVE_INT64, &value);
+}
+
+static void add_text(struct attributes *attributes, const char *name, const char *value)
+{
+    struct sp_buffer valid = {0};
+    sp_text_put_utf8(&valid, value);
+    attributes->failed |= valid.failed;
+    if (valid.size > 0)
+        add(attributes, name, attributes->text_type, (const void *)&valid.data);
+    sp_buffer_clear(&valid);
+}
+
+const char *sp_run_kind_name(enum sp_run_kind kind)
+{
+    return kind == SP_RUN_SESSION ? "session" : "launch";
+}
+
+static void add_times(struct attributes *attributes, const struct sp_index *index)
+{
+    time_t seconds = (time_t)(index->origin_ns / 1000000000);
+    struct tm utc;
+    char timestamp[40];
+    add_number(attributes, "start_time_ns", index->origin_ns);
+    if (gmtime_r(&seconds, &utc) && strftime(timestamp, sizeof timestamp, "%FT%TZ", &utc))
+        add_text(attributes, "timestamp", timestamp);
+    if (index->wall_time_ns >= 0)
+        add_number(attributes, "wall_time_ns", index->wall_time_ns);
+}
+
+static void add_event_cost(struct attributes *attributes, const struct sp_index *index)
+{
+    const struct sp_rank_row *ranks = sp_index_rows(index, SP_TABLE_RANK_INFO);
+    double sum = 0;
+    int known = 0;
+    for (size_t i = 0; i < sp_index_count(index, SP_TABLE_RANK_INFO); i++) {
+        if (!isnan(ranks[i].event_cost_ns)) {
+            sum += ranks[i].event_cost_ns;
+            known++;
+        }
+    }
+    if (known > 0)
+        add(attributes, "event_cost_ns", H5T_NATIVE_DOUBLE, &(double){sum / known});
+}
+
+static void add_versions(struct attributes *attributes, const struct sp_index *index,
+                         const struct sp_write_request *request)
+{
+    const char *recorded = sp_index_property(index, "version");
+    add_text(attributes, "scope_profiler_version", *recorded ? recorded : PACKAGE_VERSION);
+    char version[40];
+    snprintf(version, sizeof version, "%d.%d.%d", H5_VERS_MAJOR, H5_VERS_MINOR, H5_VERS_RELEASE);
+    add_text(attributes, "hdf5_version", version);
+    add_text(attributes, "mpi_version",
+             request->mpi_version ? request->mpi_version : sp_index_property(index, "mpi_version"));
+}
+
+static void add_options(struct attributes *attributes, const struct sp_options *options)
+{
+    for (const struct sp_option *option = sp_option_table; option->name; option++) {
+        char name[64];
+        char value[PATH_MAX];
+        snprintf(name, sizeof name, "option_%s", option->name);
+        for (char *dash = strchr(name, '-'); dash; dash = strchr(dash, '-'))
+            *dash = '_';
+        sp_options_get(options, option, value);
+        add_text(attributes, name, value);
+    }
+}
+
+static void add_run(struct attributes *attributes, const struct sp_index *index,
+                    const struct sp_run_folder *folder)
+{
+    static const char *const properties[] = {
+        "command", "working_directory", "user",          "job_id",  "step_id",   "job_name",
+        "kernel",  "array_job_id",      "array_task_id", "modules", "cpu_model", "omp_num_threads",
+        "clock"};
+    for (size_t i = 0; i < sizeof properties / sizeof *properties; i++)
+        add_text(attributes, properties[i], sp_index_property(index, properties[i]));
+    add_text(attributes, "label", folder->options.label);
+    add_text(attributes, "run_id", folder->id);
+    add_text(attributes, "job_key", folder->job_key);
+    add_text(attributes, "run_kind", sp_run_kind_name(folder->kind));
+    add_number(attributes, "mpi_size", folder->rank_count);
+    if (index->node_count > 0)
+        add_number(attributes, "num_nodes", index->node_count);
+    add_number(attributes, "aggregation_mode", folder->options.aggregation_mode);
+}
+
+int sp_metadata_write(hid_t file, const struct sp_index *index,
+                      const struct sp_write_request *request)
+{
+    struct attributes attributes = {file, H5Screate(H5S_SCALAR), sp_h5_text_type(), false};
+    add_text(&attributes, "format", SP_FORMAT_NAME);
+    add_number(&attributes, "format_version", SP_FORMAT_VERSION);
+    add_text(&attributes, "writer", request->is_merge ? "merge" : "collective");
+
+    attributes.owner = H5Gcreate2(file, "metadata", H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
+    add_run(&attributes, index, request->folder);
+    add_times(&attributes, index);
+    add_event_cost(&attributes, index);
+    add_versions(&attributes, index, request);
+    add_options(&attributes, &request->folder->options);
+    sp_h5_release(attributes.owner);
+    sp_h5_release(attributes.text_type);
+    sp_h5_release(attributes.scalar);
+    return attributes.failed ? -1 : 0;
+}

@@ -1,0 +1,16 @@
+/* The attributes of the root group and of /metadata. */
+#ifndef SP_WRITER_METADATA_H
+#define SP_WRITER_METADATA_H
+
+#include "mpi/writer/collect/index.h"
+#include "mpi/writer/file/h5.h"
+#include "mpi/writer/write.h"
+
+/* On failure the cause is HDF5's last error. */
+int sp_metadata_write(hid_t file, const struct sp_index *index,
+                      const struct sp_write_request *request);
+
+/* The value of the attribute run_kind. */
+const char *sp_run_kind_name(enum sp_run_kind kind);
+
+#endif

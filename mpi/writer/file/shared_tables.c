@@ -1,0 +1,222 @@
+#include "mpi/writer/file/shared_tables.h"
+
+#include <stdlib.h>
+
+#include "mpi/writer/file/team_file.h"
+
+enum {
+    CHUNK_ROWS = 32768, /* of a compressed timeline; within HDF5's default chunk cache */
+    PIECE_BYTES = 4 * CHUNK_ROWS * (int)sizeof(struct sp_event),
+    DEFLATE_LEVEL = 1,
+};
+
+/* Fletcher's sums over 32-bit words, so they do not depend on where the pieces were cut. */
+struct checksum {
+    uint64_t sum, weighted;
+};
+
+static void add_to_checksum(struct checksum *checksum, const void *rows, size_t size)
+{
+    const uint32_t *words = rows;
+    for (size_t i = 0; i < size / sizeof *words; i++) {
+        checksum->sum += words[i];
+        checksum->weighted += checksum->sum;
+    }
+}
+
+/* One member's writing of one table. */
+struct stream {
+    struct sp_sink sink;
+    struct sp_team *team;
+    const struct sp_table *table;
+    hid_t dataset, type, transfer;
+    int64_t total_rows;
+    char *piece;
+    struct sp_span pending;    /* the rows in `piece` */
+    struct checksum *checksum; /* or NULL */
+    bool failed;               /* here; the cause is in `error` */
+    bool ended;                /* on all members: there was a failure, or no more rows */
+    struct sp_error *error;
+};
+
+static int64_t rows_per_piece(const struct sp_table *table)
+{
+    return (int64_t)(PIECE_BYTES / table->row_size);
+}
+
+static void write_pending(struct stream *stream)
+{
+    int64_t count = stream->pending.count;
+    hid_t memory = sp_h5_slice(count ? count : 1, (struct sp_span){0, count});
+    hid_t slice = sp_h5_slice(stream->total_rows, stream->pending);
+    if (H5Dwrite(stream->dataset, stream->type, memory, slice, stream->transfer, stream->piece) <
+        0) {
+        sp_h5_fail(stream->error, "writing rows failed");
+        stream->failed = true;
+    }
+    sp_h5_release(slice);
+    sp_h5_release(memory);
+    if (stream->checksum)
+        add_to_checksum(stream->checksum, stream->piece, (size_t)count * stream->table->row_size);
+    stream->pending = (struct sp_span){stream->pending.first + count, 0};
+}
+
+/* Collective. Every member takes part in every write, if need be with no rows. */
+static void run_round(struct stream *stream)
+{
+    enum { FAILED, HAS_ROWS, COUNT };
+    int64_t any[COUNT] = {[FAILED] = stream->failed, [HAS_ROWS] = stream->pending.count > 0};
+    sp_team_combine(stream->team, SP_TEAM_MAX, any, COUNT);
+    stream->ended = any[FAILED] || !any[HAS_ROWS] || stream->team->broken;
+    if (!stream->ended)
+        write_pending(stream);
+}
+
+/* Pieces end where chunks do, so that few chunks are compressed twice. */
+static size_t room_left(const struct stream *stream)
+{
+    int64_t size = rows_per_piece(stream->table);
+    return (size_t)(size - stream->pending.first % CHUNK_ROWS - stream->pending.count);
+}
+
+static void *claim(struct sp_sink *sink, size_t *count)
+{
+    struct stream *stream = (struct stream *)sink;
+    if (room_left(stream) == 0)
+        run_round(stream);
+    if (stream->ended || stream->failed)
+        return NULL;
+    if (*count > room_left(stream))
+        *count = room_left(stream);
+    char *rows = stream->piece + (size_t)stream->pending.count * stream->table->row_size;
+    stream->pending.count += (int64_t)*count;
+    return rows;
+}
+
+static int stream_rows(struct stream *stream, const struct sp_share *share)
+{
+    for (size_t i = 0; i < share->part_count && !stream->failed && !stream->ended; i++)
+        if (stream->table->produce(&share->parts[i], &stream->sink, stream->error) < 0)
+            stream->failed |= !stream->ended;
+    while (!stream->ended)
+        run_round(stream);
+    return stream->failed ? -1 : 0;
+}
+
+static hid_t create_dataset(hid_t file, const struct stream *stream, bool compress)
+{
+    hid_t creation = H5Pcreate(H5P_DATASET_CREATE);
+    hid_t space = sp_h5_space(stream->total_rows);
+    bool failed = H5Pset_obj_track_times(creation, false) < 0;
+    if (compress && stream->total_rows > 0) {
+        hsize_t chunk = stream->total_rows < CHUNK_ROWS ? (hsize_t)stream->total_rows : CHUNK_ROWS;
+        failed |= H5Pset_chunk(creation, 1, &chunk) < 0 || H5Pset_shuffle(creation) < 0 ||
+                  H5Pset_deflate(creation, DEFLATE_LEVEL) < 0;
+    } else {
+        failed |= H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER) < 0;
+    }
+    hid_t dataset = failed ? -1
+                           : H5Dcreate2(file, stream->table->name, stream->type, space, H5P_DEFAULT,
+                                        creation, H5P_DEFAULT);
+    sp_h5_release(space);
+    sp_h5_release(creation);
+    return dataset;
+}
+
+static int write_table(struct stream *stream, hid_t file, const struct sp_share *share,
+                       bool compress)
+{
+    stream->type = sp_h5_row_type(stream->table);
+    stream->dataset = create_dataset(file, stream, compress);
+    if (stream->dataset < 0) {
+        sp_h5_fail(stream->error, "cannot create a table");
+        stream->failed = true;
+    }
+    int result = stream_rows(stream, share);
+    if (stream->dataset >= 0 && H5Dclose(stream->dataset) < 0 && result == 0)
+        result = sp_h5_fail(stream->error, "writing rows failed");
+    sp_h5_release(stream->type);
+    return sp_team_agree(stream->team, result, stream->error);
+}
+
+static bool table_matches(hid_t file, const struct sp_table *table, struct sp_span rows,
+                          struct checksum written, char *piece)
+{
+    hid_t dataset = H5Dopen2(file, table->name, H5P_DEFAULT);
+    hid_t type = sp_h5_row_type(table);
+    struct checksum found = {0};
+    while (rows.count > 0) {
+        int64_t count = rows.count < rows_per_piece(table) ? rows.count : rows_per_piece(table);
+        if (sp_h5_read(dataset, type, (struct sp_span){rows.first, count}, piece) < 0)
+            break;
+        add_to_checksum(&found, piece, (size_t)count * table->row_size);
+        rows = (struct sp_span){rows.first + count, rows.count - count};
+    }
+    sp_h5_release(type);
+    sp_h5_release(dataset);
+    return rows.count == 0 && found.sum == written.sum && found.weighted == written.weighted;
+}
+
+static int verify(const char *path, const struct sp_share *share, const struct checksum *written,
+                  char *piece, struct sp_error *error)
+{
+    hid_t file = sp_h5_open(path, H5F_ACC_RDONLY);
+    bool matches = file >= 0;
+    for (int id = 0; matches && id < SP_SHARED_TABLES; id++)
+        matches = table_matches(file, &sp_tables[id], share->rows[id], written[id], piece);
+    H5Fclose(file);
+    return matches ? 0 : sp_fail(error, "rows did not reach the disk, which may be full");
+}
+
+static int write_tables(const struct sp_draft *draft, struct sp_team *team,
+                        const struct sp_share *share, bool compress, char *piece,
+                        struct sp_error *error)
+{
+    struct checksum checksums[SP_SHARED_TABLES] = {0};
+    struct sp_team_file file;
+    if (sp_team_file_open(&file, team, draft->path, error) < 0)
+        return -1;
+    int result = 0;
+    for (int id = 0; result == 0 && id < SP_SHARED_TABLES; id++) {
+        struct stream stream = {.sink = {claim},
+                                .team = team,
+                                .table = &sp_tables[id],
+                                .transfer = file.transfer,
+                                .total_rows = share->total_rows[id],
+                                .piece = piece,
+                                .pending = {share->rows[id].first, 0},
+                                .checksum = draft->reserved ? NULL : &checksums[id],
+                                .error = error};
+        result = write_table(&stream, file.file, share, compress && id == SP_TABLE_EVENTS);
+    }
+    result = sp_team_file_close(&file, team, result, error);
+    if (result < 0 || draft->reserved)
+        return result;
+    return sp_team_agree(team, verify(draft->path, share, checksums, piece, error), error);
+}
+
+int sp_shared_tables_write(const struct sp_draft *draft, struct sp_team *team,
+                           const struct sp_share *share, bool compress, struct sp_error *error)
+{
+    char *piece = malloc(PIECE_BYTES);
+    int result = sp_team_agree(team, piece ? 0 : sp_out_of_memory(error), error);
+    if (piece && result == 0)
+        result = write_tables(draft, team, share, compress, piece, error);
+    free(piece);
+    return result;
+}
+
+uint64_t sp_shared_tables_size(const struct sp_share *share, const struct sp_team *team,
+                               bool compress)
+{
+    enum { HEADERS = 16384 };
+    uint64_t size = HEADERS;
+    for (int id = 0; id < SP_SHARED_TABLES; id++)
+        size += (uint64_t)share->total_rows[id] * sp_tables[id].row_size;
+    if (!compress)
+        return size;
+    /* Chunks are first written empty, and again where two members meet. */
+    uint64_t events = (uint64_t)share->total_rows[SP_TABLE_EVENTS];
+    uint64_t rewritten = (uint64_t)team->size * CHUNK_ROWS;
+    return size + size / 64 + (rewritten < events ? rewritten : events) * sizeof(struct sp_event);
+}

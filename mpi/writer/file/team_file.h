@@ -1,0 +1,22 @@
+/* Opens an HDF5 file for the whole team: through MPI-IO, unless the team is one process. */
+#ifndef SP_WRITER_TEAM_FILE_H
+#define SP_WRITER_TEAM_FILE_H
+
+#include "mpi/writer/file/h5.h"
+#include "mpi/writer/team.h"
+
+struct sp_team_file {
+    hid_t file;
+    hid_t transfer; /* makes H5Dwrite() collective */
+    int folder;     /* open while it stands in for an awkward path, or -1 */
+};
+
+/* Both are collective, and fail on all members or none. Close only what was opened. */
+int sp_team_file_open(struct sp_team_file *file, struct sp_team *team, const char *path,
+                      struct sp_error *error);
+
+/* `result` is that of the work on the file. If it is negative, its error is kept. */
+int sp_team_file_close(struct sp_team_file *file, struct sp_team *team, int result,
+                       struct sp_error *error);
+
+#endif

@@ -1,0 +1,20 @@
+/* The command line of scope-merge. */
+#ifndef SP_MERGE_COMMAND_H
+#define SP_MERGE_COMMAND_H
+
+#include <limits.h>
+#include <stdbool.h>
+
+#include "runtime/base/error.h"
+
+struct sp_merge_command {
+    char output[PATH_MAX]; /* absolute */
+    const char *run;       /* or NULL for the newest */
+    const char *answer;    /* if not NULL, only print this: the help or the version */
+    bool quiet, compress, keep, ended, print_file;
+};
+
+int sp_merge_command_parse(struct sp_merge_command *command, int argc, char **argv,
+                           struct sp_error *error);
+
+#endif

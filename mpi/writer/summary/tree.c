@@ -1,0 +1,223 @@
+#include "mpi/writer/summary/tree.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "counters/formula.h"
+#include "mpi/writer/collect/counter_set.h"
+#include "mpi/writer/summary/format.h"
+#include "mpi/writer/summary/outline.h"
+#include "mpi/writer/text.h"
+
+enum { MAX_GROUPS = 8, MAX_METRICS = 6, TIME_COLUMNS = 5 };
+
+/* A group is counted for whole ranks, for single threads, or both. The two are never added. */
+enum scope { RANKS, THREADS, SCOPES };
+
+struct group {
+    struct sp_listed_set listed;
+    int32_t sets[SCOPES]; /* the catalog's numbers, or -1 */
+};
+
+struct tree {
+    const struct sp_totals *totals;
+    struct sp_outline outline;
+    struct group groups[MAX_GROUPS];
+    int group_count;
+    bool more_groups, shows_threads;
+};
+
+static bool same_group(const struct sp_counter_set *a, const struct sp_counter_set *b)
+{
+    if (strcmp(a->group, b->group) != 0 || strcmp(a->backend, b->backend) != 0 ||
+        a->counter_count != b->counter_count)
+        return false;
+    for (size_t i = 0; i < a->counter_count; i++)
+        if (strcmp(a->counters[i].name, b->counters[i].name) != 0)
+            return false;
+    return true;
+}
+
+/* Returns whether the tree took `listed` over. */
+static bool add_set(struct tree *tree, const struct sp_listed_set *listed, int32_t number)
+{
+    enum scope scope = listed->whole_rank ? RANKS : THREADS;
+    for (int i = 0; i < tree->group_count; i++) {
+        struct group *group = &tree->groups[i];
+        if (group->sets[scope] < 0 && same_group(&group->listed.set, &listed->set)) {
+            group->sets[scope] = number;
+            return false;
+        }
+    }
+    if (tree->group_count == MAX_GROUPS) {
+        tree->more_groups = true;
+        return false;
+    }
+    struct group *group = &tree->groups[tree->group_count++];
+    *group = (struct group){*listed, {-1, -1}};
+    group->sets[scope] = number;
+    return true;
+}
+
+static void find_groups(struct tree *tree, const struct sp_catalog *catalog)
+{
+    for (int32_t number = 0; number < (int32_t)catalog->names[SP_NAME_SET].count; number++) {
+        struct sp_listed_set listed;
+        if (sp_counter_set_get(catalog, number, &listed) < 0 ||
+            listed.set.counter_count > SP_MAX_COUNTERS || !add_set(tree, &listed, number))
+            sp_listed_set_clear(&listed);
+    }
+}
+
+/* A group without main metrics, such as a list of events, shows its counts. */
+static int column_count(const struct group *group)
+{
+    if (!group)
+        return 0;
+    const struct sp_counter_set *set = &group->listed.set;
+    size_t count = set->metric_count ? set->metric_count : set->counter_count;
+    return count < MAX_METRICS ? (int)count : MAX_METRICS;
+}
+
+/* A name such as "DP [MFLOP/s]" takes two lines, which keeps its column narrow. */
+static void add_metric_heading(struct sp_grid *grid, const struct sp_counter_set *set, int column,
+                               bool is_upper)
+{
+    const char *name = set->metric_count ? set->metrics[column].name : set->counters[column].name;
+    const char *unit = strstr(name, " [");
+    const char *split = unit ? unit : strrchr(name, ' ');
+    char upper[256];
+    snprintf(upper, sizeof upper, "%.*s", split ? (int)(split - name) : 0, name);
+    const char *lower = split ? split + 1 : name;
+    sp_grid_add(grid, 0, is_upper ? upper : lower);
+}
+
+static void add_headings(struct sp_grid *grid, bool with_times, const struct group *group)
+{
+    static const char *const headings[2][1 + TIME_COLUMNS] = {
+        {"", "", "", "mean", "max", "slowest"},
+        {"region", "calls", "ranks", "time", "time", "rank"},
+    };
+    for (int line = 0; line < 2; line++) {
+        for (int column = 0; column <= (with_times ? TIME_COLUMNS : 0); column++)
+            sp_grid_add(grid, 0, headings[line][column]);
+        for (int column = 0; column < column_count(group); column++)
+            add_metric_heading(grid, &group->listed.set, column, line == 0);
+        sp_grid_add(grid, 0, "");
+    }
+}
+
+static void add_times(struct sp_grid *grid, const struct sp_path_total *total)
+{
+    sp_grid_add(grid, 0, total ? sp_format_count(total->calls).text : "-");
+    sp_grid_add(grid, 0, total ? sp_format_count(total->ranks).text : "-");
+    if (!total || total->calls == 0) {
+        for (int column = 2; column < TIME_COLUMNS; column++)
+            sp_grid_add(grid, 0, "-");
+        return;
+    }
+    char slowest[16];
+    snprintf(slowest, sizeof slowest, "%d", total->slowest);
+    sp_grid_add(grid, 0, sp_format_time((double)total->total_ns / total->timed_ranks).text);
+    sp_grid_add(grid, 0, sp_format_time((double)total->max_ns).text);
+    sp_grid_add(grid, 0, slowest);
+}
+
+/* Returns the scope of the values, or SCOPES if there are none. */
+static enum scope add_metrics(struct sp_grid *grid, const struct sp_totals *totals,
+                              const struct group *group, int32_t path)
+{
+    const struct sp_counter_set *set = &group->listed.set;
+    double counts[SP_MAX_COUNTERS];
+    double seconds = 0;
+    enum scope scope = RANKS;
+    while (scope < SCOPES &&
+           (group->sets[scope] < 0 ||
+            !sp_totals_counts(totals, path, group->sets[scope], set, counts, &seconds)))
+        scope++;
+    for (int column = 0; column < column_count(group); column++) {
+        struct sp_error ignored;
+        double value = NAN;
+        if (scope < SCOPES && set->metric_count == 0)
+            value = counts[column];
+        else if (scope < SCOPES && sp_formula_evaluate(set->metrics[column].formula, set, counts,
+                                                       seconds, &value, &ignored) < 0)
+            value = NAN;
+        sp_grid_add(grid, 0, sp_format_value(value).text);
+    }
+    return scope;
+}
+
+/* `group` may be NULL. The last column holds remarks on the row. */
+static void print_table(struct sp_buffer *out, struct tree *tree, bool with_times,
+                        const struct group *group)
+{
+    struct sp_grid grid = {.columns = 2 + (with_times ? TIME_COLUMNS : 0) + column_count(group)};
+    add_headings(&grid, with_times, group);
+    for (int i = 0; i < tree->outline.count; i++) {
+        const struct sp_outline_row *row = &tree->outline.rows[i];
+        const struct sp_path_total *total = sp_totals_path(tree->totals, row->path);
+        char remark[64] = "";
+        sp_grid_add(&grid, 2 * row->depth, row->name);
+        if (with_times)
+            add_times(&grid, total);
+        bool by_thread = group && add_metrics(&grid, tree->totals, group, row->path) == THREADS;
+        if (with_times && total && total->open_calls > 0)
+            snprintf(remark, sizeof remark, "%s%s open", by_thread ? "* " : "",
+                     sp_format_count(total->open_calls).text);
+        else if (by_thread)
+            remark[0] = '*';
+        tree->shows_threads |= by_thread;
+        sp_grid_add(&grid, 0, remark);
+    }
+    sp_grid_finish(&grid, out);
+}
+
+static void print_group_title(struct sp_buffer *out, const struct group *group)
+{
+    sp_buffer_print(out, "  Group ");
+    sp_text_put_printable(out, group->listed.set.group, 60);
+    sp_buffer_print(out, " (");
+    sp_text_put_printable(out, group->listed.set.backend, 20);
+    sp_buffer_print(out, "), from counts summed over the ranks that measured it");
+}
+
+static void print_tables(struct sp_buffer *out, struct tree *tree)
+{
+    const struct group *only_group = tree->group_count == 1 ? &tree->groups[0] : NULL;
+    print_table(out, tree, true, only_group);
+    int64_t left_out = tree->outline.left_out;
+    if (left_out > 0)
+        sp_buffer_print(out, "  ... and %s shorter or deeper call path%s\n",
+                        sp_format_count(left_out).text, sp_plural(left_out));
+    for (int i = 0; i < tree->group_count; i++) {
+        sp_buffer_print(out, "\n");
+        print_group_title(out, &tree->groups[i]);
+        sp_buffer_print(out, only_group ? "\n" : ":\n");
+        if (!only_group)
+            print_table(out, tree, false, &tree->groups[i]);
+    }
+    if (tree->more_groups)
+        sp_buffer_print(out, "  ... and more groups\n");
+    if (tree->shows_threads)
+        sp_buffer_print(out, "  * counts only the threads that ran the region\n");
+}
+
+void sp_summary_tree(struct sp_buffer *out, const struct sp_index *index,
+                     const struct sp_catalog *catalog, const struct sp_totals *totals)
+{
+    struct tree tree = {.totals = totals};
+    if (totals->failed || sp_outline_choose(&tree.outline, index, totals) < 0) {
+        sp_buffer_print(out, "  There was not enough memory to show the call tree.\n");
+        return;
+    }
+    if (tree.outline.count == 0) {
+        sp_buffer_print(out, "  No region was recorded.\n");
+        return;
+    }
+    find_groups(&tree, catalog);
+    print_tables(out, &tree);
+    for (int i = 0; i < tree.group_count; i++)
+        sp_listed_set_clear(&tree.groups[i].listed);
+}

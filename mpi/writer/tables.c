@@ -1,0 +1,140 @@
+#include "mpi/writer/tables.h"
+
+#include "mpi/writer/collect/catalog.h"
+#include "mpi/writer/collect/rows.h"
+#include "runtime/journal/rank.h"
+
+#define TYPE_OF(value)                                                                             \
+    _Generic(value, int32_t : SP_INT32, int64_t : SP_INT64, double : SP_FLOAT64,                   \
+             const char * : SP_TEXT)
+#define NAMED(name, row, field)                                                                    \
+    {                                                                                              \
+        name, TYPE_OF(((struct row *)0)->field), offsetof(struct row, field)                       \
+    }
+#define COLUMN(row, field) NAMED(#field, row, field)
+
+static const struct sp_column events[] = {
+    COLUMN(sp_event, start_ns),
+    COLUMN(sp_event, duration_ns),
+    COLUMN(sp_event, path),
+    {0},
+};
+
+static const struct sp_column stats[] = {
+    COLUMN(sp_stats_row, rank),
+    COLUMN(sp_stats_row, lane),
+    COLUMN(sp_stats_row, path),
+    COLUMN(sp_stats_row, calls),
+    COLUMN(sp_stats_row, open_calls),
+    COLUMN(sp_stats_row, total_ns),
+    COLUMN(sp_stats_row, self_ns),
+    COLUMN(sp_stats_row, min_ns),
+    COLUMN(sp_stats_row, max_ns),
+    COLUMN(sp_stats_row, open_since_ns),
+    {0},
+};
+
+static const struct sp_column counters[] = {
+    COLUMN(sp_value_row, rank),           COLUMN(sp_value_row, lane),  COLUMN(sp_value_row, path),
+    NAMED("counter", sp_value_row, name), COLUMN(sp_value_row, value), {0},
+};
+
+static const struct sp_column metrics[] = {
+    COLUMN(sp_value_row, rank),          COLUMN(sp_value_row, lane),  COLUMN(sp_value_row, path),
+    NAMED("metric", sp_value_row, name), COLUMN(sp_value_row, value), {0},
+};
+
+static const struct sp_column regions[] = {
+    COLUMN(sp_region_info, name),
+    COLUMN(sp_region_info, tags),
+    COLUMN(sp_region_info, file),
+    COLUMN(sp_region_info, line),
+    {0},
+};
+
+static const struct sp_column paths[] = {
+    COLUMN(sp_path_key, parent),
+    COLUMN(sp_path_key, region),
+    {0},
+};
+
+static const struct sp_column rank_info[] = {
+    COLUMN(sp_rank_row, host),
+    COLUMN(sp_rank_row, cpus),
+    COLUMN(sp_rank_row, status),
+    COLUMN(sp_rank_row, dropped_events),
+    COLUMN(sp_rank_row, unmatched_ends),
+    COLUMN(sp_rank_row, overflow_calls),
+    COLUMN(sp_rank_row, pinning),
+    COLUMN(sp_rank_row, cpu_model),
+    COLUMN(sp_rank_row, exit_status),
+    COLUMN(sp_rank_row, start_ns),
+    COLUMN(sp_rank_row, end_ns),
+    COLUMN(sp_rank_row, cpu_time_ns),
+    COLUMN(sp_rank_row, peak_rss_bytes),
+    NAMED("first_event", sp_rank_row, rows[SP_TABLE_EVENTS].first),
+    NAMED("event_count", sp_rank_row, rows[SP_TABLE_EVENTS].count),
+    NAMED("first_stat", sp_rank_row, rows[SP_TABLE_STATS].first),
+    NAMED("stat_count", sp_rank_row, rows[SP_TABLE_STATS].count),
+    NAMED("first_counter", sp_rank_row, rows[SP_TABLE_COUNTERS].first),
+    NAMED("counter_count", sp_rank_row, rows[SP_TABLE_COUNTERS].count),
+    NAMED("first_metric", sp_rank_row, rows[SP_TABLE_METRICS].first),
+    NAMED("metric_count", sp_rank_row, rows[SP_TABLE_METRICS].count),
+    {0},
+};
+
+static const struct sp_column lanes[] = {
+    COLUMN(sp_lane_row, rank),
+    COLUMN(sp_lane_row, kind),
+    COLUMN(sp_lane_row, name),
+    COLUMN(sp_lane_row, pid),
+    COLUMN(sp_lane_row, tid),
+    NAMED("first_event", sp_lane_row, events.first),
+    NAMED("event_count", sp_lane_row, events.count),
+    {0},
+};
+
+static const struct sp_column counter_names[] = {
+    COLUMN(sp_name_row, name),
+    COLUMN(sp_name_row, group),
+    COLUMN(sp_name_row, backend),
+    COLUMN(sp_name_row, scope),
+    NAMED("symbol", sp_name_row, definition),
+    {0},
+};
+
+static const struct sp_column metric_names[] = {
+    COLUMN(sp_name_row, name),
+    COLUMN(sp_name_row, group),
+    COLUMN(sp_name_row, backend),
+    COLUMN(sp_name_row, scope),
+    NAMED("formula", sp_name_row, definition),
+    {0},
+};
+
+static const struct sp_column notes[] = {
+    COLUMN(sp_note_row, rank),
+    COLUMN(sp_note_row, text),
+    {0},
+};
+
+static const struct sp_column properties[] = {
+    COLUMN(sp_property, key),
+    COLUMN(sp_property, value),
+    {0},
+};
+
+const struct sp_table sp_tables[SP_TABLES] = {
+    [SP_TABLE_EVENTS] = {"events", events, sizeof(struct sp_event), sp_produce_events},
+    [SP_TABLE_STATS] = {"stats", stats, sizeof(struct sp_stats_row), sp_produce_stats},
+    [SP_TABLE_COUNTERS] = {"counters", counters, sizeof(struct sp_value_row), sp_produce_counters},
+    [SP_TABLE_METRICS] = {"metrics", metrics, sizeof(struct sp_value_row), sp_produce_metrics},
+    [SP_TABLE_REGIONS] = {"regions", regions, sizeof(struct sp_region_info), NULL},
+    [SP_TABLE_PATHS] = {"paths", paths, sizeof(struct sp_path_key), NULL},
+    [SP_TABLE_RANK_INFO] = {"rank_info", rank_info, sizeof(struct sp_rank_row), NULL},
+    [SP_TABLE_LANES] = {"lanes", lanes, sizeof(struct sp_lane_row), NULL},
+    [SP_TABLE_COUNTER_NAMES] = {"counter_names", counter_names, sizeof(struct sp_name_row), NULL},
+    [SP_TABLE_METRIC_NAMES] = {"metric_names", metric_names, sizeof(struct sp_name_row), NULL},
+    [SP_TABLE_NOTES] = {"notes", notes, sizeof(struct sp_note_row), NULL},
+    [SP_TABLE_PROPERTIES] = {"properties", properties, sizeof(struct sp_property), NULL},
+};

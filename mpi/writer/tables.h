@@ -1,0 +1,106 @@
+/* The tables of a profile. docs/file-format.md says what their columns mean. */
+#ifndef SP_WRITER_TABLES_H
+#define SP_WRITER_TABLES_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "runtime/base/error.h"
+
+#define SP_FORMAT_NAME "scope-profiler"
+enum { SP_FORMAT_VERSION = 1 };
+
+enum sp_table_id {
+    /* Shared tables hold only numbers. Every member writes its own ranks' rows. */
+    SP_TABLE_EVENTS,
+    SP_TABLE_STATS,
+    SP_TABLE_COUNTERS,
+    SP_TABLE_METRICS,
+    SP_SHARED_TABLES,
+    /* The index, which member 0 writes. */
+    SP_TABLE_REGIONS = SP_SHARED_TABLES,
+    SP_TABLE_PATHS,
+    SP_TABLE_RANK_INFO,
+    SP_TABLE_LANES,
+    SP_TABLE_COUNTER_NAMES,
+    SP_TABLE_METRIC_NAMES,
+    SP_TABLE_NOTES,
+    SP_FILE_TABLES,
+    /* The first rank's properties, which become attributes of /metadata. */
+    SP_TABLE_PROPERTIES = SP_FILE_TABLES,
+    SP_TABLES
+};
+
+/* Rows of shared tables are packed, so that HDF5 converts nothing and the write stays collective.
+ * Those of /events are struct sp_event. */
+struct __attribute__((packed)) sp_stats_row {
+    int32_t rank, lane, path;
+    int64_t calls, open_calls, total_ns, self_ns, min_ns, max_ns, open_since_ns;
+};
+
+struct __attribute__((packed)) sp_value_row {
+    int32_t rank, lane, path, name;
+    double value;
+};
+
+struct sp_span {
+    int64_t first, count;
+};
+
+struct sp_rank_row {
+    const char *host, *cpus, *status, *pinning, *cpu_model;
+    int64_t dropped_events, unmatched_ends, overflow_calls;
+    int64_t start_ns, end_ns, cpu_time_ns, peak_rss_bytes;
+    int32_t exit_status;
+    struct sp_span rows[SP_SHARED_TABLES];
+    /* Not in the file: */
+    int state; /* enum sp_rank_status */
+    int64_t calls;
+    double event_cost_ns;
+};
+
+struct sp_lane_row {
+    int32_t rank, pid, tid;
+    const char *kind, *name;
+    struct sp_span events;
+    int32_t innermost_open; /* a path or -1; not in the file */
+};
+
+struct sp_name_row {
+    const char *name, *group, *backend, *scope;
+    const char *definition; /* a counter's symbol or a metric's formula */
+};
+
+struct sp_note_row {
+    int32_t rank;
+    const char *text;
+};
+
+enum sp_column_type { SP_INT32, SP_INT64, SP_FLOAT64, SP_TEXT };
+
+struct sp_column {
+    const char *name;
+    enum sp_column_type type;
+    size_t offset;
+};
+
+/* Takes the rows of a shared table. */
+struct sp_sink {
+    /* Returns room for 1 to *count rows, and their number in *count. The caller fills them all.
+     * NULL means that the write has failed. */
+    void *(*claim)(struct sp_sink *sink, size_t *count);
+};
+
+struct sp_part;
+
+struct sp_table {
+    const char *name;
+    const struct sp_column *columns; /* ends with a NULL name */
+    size_t row_size;
+    /* Of a shared table: gives one rank's rows to the sink, the same each time. */
+    int (*produce)(const struct sp_part *part, struct sp_sink *sink, struct sp_error *error);
+};
+
+extern const struct sp_table sp_tables[SP_TABLES];
+
+#endif
