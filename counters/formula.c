@@ -117,7 +117,7 @@ static double look_up(struct parser *parser, const char *word, size_t length)
         }
     }
     for (size_t i = 0; i < set->constant_count; i++)
-        if (is_named(set->constants[i].symbol, word, length))
+        if (is_named(set->constants[i].symbol, word, stem))
             return set->constants[i].value;
     if (is_named("time", word, length))
         return parser->seconds;

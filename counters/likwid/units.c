@@ -1,0 +1,33 @@
+#include "counters/likwid/units.h"
+
+#include <fnmatch.h>
+
+#include "counters/group/names.h"
+
+static bool matches_any(const char *symbol, const char *const *patterns)
+{
+    for (; *patterns; patterns++)
+        if (fnmatch(*patterns, symbol, FNM_CASEFOLD) == 0)
+            return true;
+    return false;
+}
+
+enum sp_unit sp_likwid_unit(const struct sp_group_event *event)
+{
+    static const char *const gauges[] = {"*TMP[0-9]*",   "VTG*",         "TMA*",
+                                         "QBOX?FIX[0-9]", "SBOX[0-2]FIX", NULL};
+    static const char *const of_cpu[] = {"PMC*", "FIXC*", "[AMP]PERF", "*PURR", NULL};
+    if (matches_any(event->symbol, gauges))
+        return SP_UNIT_GAUGE;
+    if (matches_any(event->symbol, of_cpu))
+        return SP_UNIT_CPU;
+    if (sp_name_is(event->name, "RAPL_CORE_ENERGY"))
+        return SP_UNIT_CORE;
+    return sp_name_starts(event->symbol, "CPMC") ? SP_UNIT_CACHE : SP_UNIT_SOCKET;
+}
+
+bool sp_likwid_is_programmable(const struct sp_group_event *event)
+{
+    static const char *const patterns[] = {"PMC*", "CPMC*", "DFC*", "[CM]BOX*[0-9]C[0-9]*", NULL};
+    return matches_any(event->symbol, patterns);
+}
