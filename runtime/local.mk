@@ -5,6 +5,7 @@ libbase_la_CPPFLAGS = $(AM_CPPFLAGS) \
 	-DSP_LIB_TO_BIN='"$(call relative,$(libdir),$(bindir))"' \
 	-DSP_LIB_TO_DATA='"$(call relative,$(libdir),$(pkgdatadir))"'
 libbase_la_SOURCES = \
+	runtime/base/descriptor.c runtime/base/descriptor.h \
 	runtime/base/error.c runtime/base/error.h \
 	runtime/base/files.c runtime/base/files.h \
 	runtime/base/install.c runtime/base/install.h \
@@ -17,9 +18,55 @@ libbase_la_SOURCES = \
 	runtime/run/manifest.c runtime/run/manifest.h \
 	runtime/run/marks.c runtime/run/marks.h
 
+# Reads journals.
+noinst_LTLIBRARIES += libjournal.la
+libjournal_la_SOURCES = runtime/journal/format.h \
+	runtime/journal/events.c runtime/journal/events.h \
+	runtime/journal/pool.c runtime/journal/pool.h \
+	runtime/journal/rank.c runtime/journal/rank.h \
+	runtime/journal/replay.c runtime/journal/replay.h \
+	runtime/journal/snapshot.c runtime/journal/snapshot.h
+
+# It lands in every process of a job, so it links nothing but libc. Its exit handler must stay.
+lib_LTLIBRARIES = libscope_profiler.la
+libscope_profiler_la_LDFLAGS = -version-info 0:0:0 -Wl,--no-undefined -Wl,-z,nodelete
+libscope_profiler_la_LIBADD = libbase.la
+libscope_profiler_la_SOURCES = runtime/interface.c runtime/life/process.c runtime/record/shelter.h \
+	runtime/journal/guard.c runtime/journal/guard.h \
+	runtime/journal/spool.c runtime/journal/spool.h \
+	runtime/journal/store.c runtime/journal/store.h \
+	runtime/life/counting.c runtime/life/counting.h \
+	runtime/life/describe.c runtime/life/describe.h \
+	runtime/life/launched.c runtime/life/launched.h \
+	runtime/life/member.c runtime/life/member.h \
+	runtime/life/pinning.c runtime/life/pinning.h \
+	runtime/life/session.c runtime/life/session.h \
+	runtime/life/setup.c runtime/life/setup.h \
+	runtime/record/calls.c runtime/record/calls.h \
+	runtime/record/channels.c runtime/record/channels.h \
+	runtime/record/clock.c runtime/record/clock.h \
+	runtime/record/lane.c runtime/record/lane.h \
+	runtime/record/recording.c runtime/record/recording.h \
+	runtime/record/regions.c runtime/record/regions.h \
+	runtime/record/timeline.c runtime/record/timeline.h \
+	runtime/run/departure.c runtime/run/departure.h \
+	runtime/run/meeting.c runtime/run/meeting.h
+
+# What scope-launch preloads: the wrappers, which bring the library with them.
+plugin_LTLIBRARIES += preload.la
+preload_la_SOURCES = runtime/preload/exit.c
+preload_la_LDFLAGS = $(AS_PLUGIN) -Wl,-rpath,'$$ORIGIN/..'
+preload_la_LIBADD = libscope_profiler.la
+
+# Installing a plugin links it against the installed library.
+install_plugins = install-pluginLTLIBRARIES
+$(install_plugins): install-libLTLIBRARIES
+
 noinst_HEADERS = \
 	runtime/bindings.h \
+	runtime/hooks.h \
 	runtime/plugins/counters.h \
+	runtime/plugins/mpi.h \
 	runtime/plugins/placement.h \
 	runtime/plugins/writer.h
 include_HEADERS = runtime/scope_profiler.h

@@ -12,11 +12,9 @@
 #include <sys/types.h>
 
 #include "runtime/base/error.h"
+#include "runtime/journal/format.h"
 #include "runtime/plugins/counters.h"
 #include "runtime/run/folder.h"
-
-#define SP_ROOT_REGION "scope_profiler.session"
-#define SP_OVERFLOW_REGION "(overflow)"
 
 struct sp_region_info {
     const char *name;
@@ -104,7 +102,8 @@ struct sp_rank *sp_rank_load(const struct sp_run_folder *folder, int rank, enum 
                              struct sp_error *error);
 void sp_rank_destroy(struct sp_rank *rank);
 
-/* Returns "" for an absent property. */
+/* Both return "" for an absent property. The last of a key counts. */
+const char *sp_property_find(const struct sp_property *properties, size_t count, const char *key);
 const char *sp_rank_property(const struct sp_rank *rank, const char *key);
 
 /* Packed, so that it can be a row of the file's table as it is. */

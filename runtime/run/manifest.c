@@ -73,6 +73,12 @@ int sp_manifest_read(struct sp_run_folder *folder, const char *run)
     return -1;
 }
 
+bool sp_manifest_exists(const struct sp_run_folder *folder)
+{
+    char path[PATH_MAX];
+    return sp_path(path, "%s/manifest", folder->shared) == 0 && sp_exists(path);
+}
+
 void sp_manifest_remove(const struct sp_run_folder *folder)
 {
     char path[PATH_MAX];

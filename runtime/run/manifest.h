@@ -11,6 +11,7 @@ int sp_manifest_write(const struct sp_run_folder *folder);
 /* Reads the one in the folder `run`, setting all but `id`, `shared` and `local`. */
 int sp_manifest_read(struct sp_run_folder *folder, const char *run);
 
+bool sp_manifest_exists(const struct sp_run_folder *folder);
 void sp_manifest_remove(const struct sp_run_folder *folder);
 
 #endif

@@ -1,6 +1,7 @@
 #include "runtime/run/marks.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "runtime/base/files.h"
@@ -8,7 +9,8 @@
 /* Opening the folder makes an NFS client drop what it remembers of missing names. */
 static bool exists_now(const char *path)
 {
-    if (sp_exists(path))
+    struct stat status;
+    if (lstat(path, &status) == 0)
         return true;
     char parent[PATH_MAX];
     sp_path_parent(parent, path);
@@ -16,7 +18,7 @@ static bool exists_now(const char *path)
     if (fd < 0)
         return false;
     close(fd);
-    return sp_exists(path);
+    return lstat(path, &status) == 0;
 }
 
 int sp_run_mark(const struct sp_run_folder *folder, const char *mark)
@@ -48,4 +50,20 @@ void sp_run_unmark(const struct sp_run_folder *folder, const char *mark)
     char path[PATH_MAX];
     sp_path(path, "%s/%s", folder->shared, mark);
     unlink(path);
+}
+
+int sp_run_publish_word(const struct sp_run_folder *folder, const char *mark, const char *word)
+{
+    char path[PATH_MAX];
+    return sp_path(path, "%s/%s", folder->shared, mark) < 0 ? -1 : symlink(word, path);
+}
+
+int sp_run_read_word(const struct sp_run_folder *folder, const char *mark, char *word, size_t size)
+{
+    char path[PATH_MAX];
+    if (sp_path(path, "%s/%s", folder->shared, mark) < 0 || !exists_now(path))
+        return -1;
+    ssize_t length = readlink(path, word, size - 1);
+    word[length > 0 ? length : 0] = '\0';
+    return length < 0 ? -1 : 0;
 }

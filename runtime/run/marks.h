@@ -9,6 +9,7 @@
 
 /* Of a run. */
 #define SP_MARK_CLOSED "closed" /* the ranks that are absent will never come */
+#define SP_MARK_MERGED "merged" /* the file has all that the journals had when it was merged */
 #define SP_MARK_LATE "late"     /* the journals hold more than the written file */
 
 /* Of a rank. */
@@ -23,5 +24,10 @@ bool sp_run_has_mark(const struct sp_run_folder *folder, const char *mark);
 bool sp_rank_has_mark(const struct sp_run_folder *folder, int rank, const char *mark);
 
 void sp_run_unmark(const struct sp_run_folder *folder, const char *mark);
+
+/* A mark that carries a few characters, which appear with it. It is a symbolic link, which NFS too
+ * creates atomically; read it back to learn whose word holds. */
+int sp_run_publish_word(const struct sp_run_folder *folder, const char *mark, const char *word);
+int sp_run_read_word(const struct sp_run_folder *folder, const char *mark, char *word, size_t size);
 
 #endif

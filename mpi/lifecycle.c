@@ -1,0 +1,89 @@
+/* Preloaded wrappers of MPI_Init() and MPI_Finalize(). They link no MPI and need none of its types.
+ * The PMPI names are wrapped too, because Open MPI's Fortran bindings call those. */
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "mpi/resolve.h"
+#include "runtime/hooks.h"
+
+/* Someone found the wrapper by its name in a process that has no MPI. MPI_SUCCESS is 0. */
+enum { NO_MPI = 1 };
+
+/* One name may lead to the other, through the MPI library or another tool. */
+static _Thread_local bool is_inside;
+
+static bool enter(void (*hook)(void))
+{
+    if (is_inside)
+        return false;
+    is_inside = true;
+    hook();
+    return true;
+}
+
+static int leave_init(bool entered, int result)
+{
+    if (entered && result == 0)
+        sp_hook_mpi_started();
+    is_inside &= !entered;
+    return result;
+}
+
+static int init(const char *name, int *argc, char ***argv)
+{
+    int (*real)(int *, char ***);
+    if (!(*(void **)&real = sp_mpi_resolve(name)))
+        return NO_MPI;
+    bool entered = enter(sp_hook_mpi_starting);
+    return leave_init(entered, real(argc, argv));
+}
+
+static int init_thread(const char *name, int *argc, char ***argv, int required, int *provided)
+{
+    int (*real)(int *, char ***, int, int *);
+    if (!(*(void **)&real = sp_mpi_resolve(name)))
+        return NO_MPI;
+    bool entered = enter(sp_hook_mpi_starting);
+    return leave_init(entered, real(argc, argv, required, provided));
+}
+
+static int finalize(const char *name)
+{
+    int (*real)(void);
+    if (!(*(void **)&real = sp_mpi_resolve(name)))
+        return NO_MPI;
+    bool entered = enter(sp_hook_mpi_finalizing);
+    int result = real();
+    is_inside &= !entered;
+    return result;
+}
+
+SP_API int MPI_Init(int *argc, char ***argv)
+{
+    return init(__func__, argc, argv);
+}
+
+SP_API int PMPI_Init(int *argc, char ***argv)
+{
+    return init(__func__, argc, argv);
+}
+
+SP_API int MPI_Init_thread(int *argc, char ***argv, int required, int *provided)
+{
+    return init_thread(__func__, argc, argv, required, provided);
+}
+
+SP_API int PMPI_Init_thread(int *argc, char ***argv, int required, int *provided)
+{
+    return init_thread(__func__, argc, argv, required, provided);
+}
+
+SP_API int MPI_Finalize(void)
+{
+    return finalize(__func__);
+}
+
+SP_API int PMPI_Finalize(void)
+{
+    return finalize(__func__);
+}

@@ -1,0 +1,81 @@
+/* The plugin "mpi". */
+#include <mpi.h>
+#include <stdlib.h>
+
+#include "runtime/base/install.h"
+#include "runtime/plugins/mpi.h"
+
+static enum sp_mpi_state state(int *rank, int *size)
+{
+    int started = 0;
+    int finalized = 0;
+    PMPI_Initialized(&started);
+    PMPI_Finalized(&finalized);
+    if (!started || finalized)
+        return finalized ? SP_MPI_FINALIZED : SP_MPI_NOT_STARTED;
+    PMPI_Comm_rank(MPI_COMM_WORLD, rank);
+    PMPI_Comm_size(MPI_COMM_WORLD, size);
+    return SP_MPI_RUNNING;
+}
+
+static bool allows_this_thread(void)
+{
+    int level = MPI_THREAD_SINGLE;
+    int is_main = 0;
+    PMPI_Query_thread(&level);
+    PMPI_Is_thread_main(&is_main);
+    return is_main || level == MPI_THREAD_MULTIPLE;
+}
+
+static void progress(void)
+{
+    int found;
+    PMPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+}
+
+static void (*finalize_callback)(void);
+
+static int call_back(MPI_Comm communicator, int key, void *value, void *context)
+{
+    (void)communicator, (void)key, (void)value, (void)context;
+    finalize_callback();
+    return MPI_SUCCESS;
+}
+
+/* MPI_Finalize() begins by deleting the attributes of MPI_COMM_SELF. */
+static void at_finalize(void (*callback)(void))
+{
+    int key;
+    finalize_callback = callback;
+    if (PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, call_back, &key, NULL) == MPI_SUCCESS) {
+        PMPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
+        PMPI_Comm_free_keyval(&key);
+    }
+}
+
+static void *connect_ranks(void)
+{
+    /* One for the launcher's run, and one for the session that is being written. */
+    static MPI_Comm communicators[2] = {MPI_COMM_NULL, MPI_COMM_NULL};
+    MPI_Comm *communicator = &communicators[communicators[0] != MPI_COMM_NULL];
+    if (PMPI_Comm_dup(MPI_COMM_WORLD, communicator) != MPI_SUCCESS)
+        return NULL;
+    PMPI_Comm_set_errhandler(*communicator, MPI_ERRORS_RETURN);
+    return communicator;
+}
+
+static bool all(const void *communicator, bool mine)
+{
+    int agreed = mine;
+    return PMPI_Allreduce(MPI_IN_PLACE, &agreed, 1, MPI_INT, MPI_LAND,
+                          *(const MPI_Comm *)communicator) == MPI_SUCCESS &&
+           agreed;
+}
+
+static void disconnect(void *communicator)
+{
+    PMPI_Comm_free(communicator);
+}
+
+SP_PLUGIN(struct sp_mpi_plugin) = {state, allows_this_thread, progress, at_finalize, connect_ranks,
+                                   all,   disconnect};

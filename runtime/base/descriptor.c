@@ -1,0 +1,45 @@
+#include "runtime/base/descriptor.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* fstat() would make NFS write back the file's dirty pages. */
+static struct sp_descriptor identify(int fd)
+{
+    struct statx status;
+    if (statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO, &status) < 0)
+        return (struct sp_descriptor){0};
+    return (struct sp_descriptor){fd, (uint64_t)status.stx_dev_major << 32 | status.stx_dev_minor,
+                                  status.stx_ino};
+}
+
+int sp_descriptor_keep(struct sp_descriptor *kept, int fd)
+{
+    /* Past 63 the kernel must grow the table, which stalls a threaded process for milliseconds. */
+    enum { OUT_OF_THE_WAY = 48 };
+    int duplicate = fcntl(fd, F_DUPFD_CLOEXEC, OUT_OF_THE_WAY);
+    if (duplicate < 0)
+        return -1;
+    *kept = identify(duplicate);
+    if (kept->fd)
+        return 0;
+    close(duplicate);
+    return -1;
+}
+
+int sp_descriptor_get(const struct sp_descriptor *kept)
+{
+    if (!kept->fd)
+        return -1;
+    struct sp_descriptor now = identify(kept->fd);
+    return now.fd && now.device == kept->device && now.inode == kept->inode ? kept->fd : -1;
+}
+
+void sp_descriptor_close(struct sp_descriptor *kept)
+{
+    int fd = sp_descriptor_get(kept);
+    if (fd >= 0)
+        close(fd);
+    *kept = (struct sp_descriptor){0};
+}

@@ -1,0 +1,22 @@
+/* A file descriptor that we keep inside an application, which may close it and use its number for
+ * something else. Not thread-safe; uses no heap. */
+#ifndef SP_BASE_DESCRIPTOR_H
+#define SP_BASE_DESCRIPTOR_H
+
+#include <stdint.h>
+
+/* All zeros is none. */
+struct sp_descriptor {
+    int fd;
+    uint64_t device, inode;
+};
+
+/* Keeps a duplicate of `fd`, closed on exec, above the numbers that programs and shells choose. */
+int sp_descriptor_keep(struct sp_descriptor *kept, int fd);
+
+/* Returns its number, or -1 if it no longer is the file that was kept. */
+int sp_descriptor_get(const struct sp_descriptor *kept);
+
+void sp_descriptor_close(struct sp_descriptor *kept);
+
+#endif

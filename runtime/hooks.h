@@ -1,0 +1,18 @@
+/* What the preloaded wrappers tell the runtime. Not installed. All keep errno. */
+#ifndef SP_HOOKS_H
+#define SP_HOOKS_H
+
+#include "runtime/scope_profiler.h"
+
+/* Around MPI_Init(); the second only if it succeeded. It is collective over the ranks that are
+ * profiled, and waits a moment for the others. */
+SP_API void sp_hook_mpi_starting(void);
+SP_API void sp_hook_mpi_started(void);
+
+/* Before MPI_Finalize(). Collective if all ranks are profiled. */
+SP_API void sp_hook_mpi_finalizing(void);
+
+/* Before _exit(), which may be called from a signal handler or the child of a vfork(). */
+SP_API void sp_hook_exiting(int status);
+
+#endif

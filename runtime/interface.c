@@ -1,0 +1,128 @@
+/* The functions of scope_profiler.h and bindings.h that are not on the hot path, nor a run's. */
+#include "runtime/scope_profiler.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+#include "runtime/base/files.h"
+#include "runtime/bindings.h"
+#include "runtime/life/describe.h"
+#include "runtime/life/launched.h"
+#include "runtime/life/pinning.h"
+#include "runtime/life/session.h"
+#include "runtime/life/setup.h"
+#include "runtime/record/regions.h"
+#include "runtime/record/shelter.h"
+
+static struct sp_run *_Atomic initialized;
+
+int sp_region_tagged(const char *name, const char *tags, const char *file, int line)
+{
+    if (!name)
+        return SP_INVALID_REGION;
+    int saved_errno = errno;
+    int region = sp_regions_add(name, tags, file, line);
+    errno = saved_errno;
+    return region;
+}
+
+int sp_region_at(const char *name, const char *file, int line)
+{
+    return sp_region_tagged(name, NULL, file, line);
+}
+
+int sp_region(const char *name)
+{
+    return sp_region_tagged(name, NULL, NULL, -1);
+}
+
+int sp_init(const char *prefix, int rank)
+{
+    if (initialized) {
+        sp_warn("sp_init() was called again before sp_finalize(); the first run goes on");
+        return SP_ERR_INVALID_ARGUMENT;
+    }
+    char output[PATH_MAX];
+    size_t length = prefix ? strlen(prefix) : 0;
+    bool has_suffix = length > 3 && strcmp(prefix + length - 3, ".h5") == 0;
+    if (length > 0 && sp_path(output, "%s%s", prefix, has_suffix ? "" : ".h5") < 0) {
+        sp_warn("nothing is recorded: the prefix is too long");
+        return SP_ERR_INVALID_ARGUMENT;
+    }
+    const char *settings[] = {length > 0 ? "output" : NULL, output, NULL};
+    struct sp_run *run;
+    struct sp_error error;
+    int status =
+        sp_session_open(settings, SP_RUN_DEFAULT | SP_RUN_WRITE_AT_EXIT, rank, &run, &error);
+    if (status != SP_OK)
+        sp_warn("nothing is recorded: %s", error.text);
+    else if (!atomic_compare_exchange_strong(&initialized, &(struct sp_run *){NULL}, run))
+        sp_run_close(run);
+    return status;
+}
+
+int sp_finalize(void)
+{
+    struct sp_run *run = atomic_exchange(&initialized, NULL);
+    if (!run)
+        return sp_is_launched() ? SP_OK : SP_ERR_INACTIVE;
+    struct sp_write_result result;
+    int status = sp_run_write(run, SP_WRITE_LAST, &result);
+    sp_run_close(run);
+    return status;
+}
+
+static int pin(const char *mode, struct sp_error *error)
+{
+    struct sp_options options;
+    struct sp_job job;
+    sp_options_init(&options);
+    sp_options_read_environment(&options, error);
+    if (sp_options_set(&options, "pin", mode ? mode : "", error) < 0)
+        return SP_ERR_INVALID_ARGUMENT;
+    sp_setup_job(&job, 0);
+    if (sp_pinning_apply(&options, &job, error) < 0)
+        return SP_ERR_UNSUPPORTED;
+    const struct sp_member *launched = sp_launched_member();
+    if (launched && launched->channel.recording)
+        sp_describe_cpus(launched->channel.recording, sp_pinning_last()->action);
+    sp_sessions_describe_cpus(sp_pinning_last()->action);
+    return SP_OK;
+}
+
+int sp_pin(const char *mode)
+{
+    struct sp_shelter shelter = sp_shelter_enter();
+    struct sp_error error;
+    int status = pin(mode, &error);
+    if (status != SP_OK)
+        sp_warn("not pinned: %s", error.text);
+    sp_shelter_leave(shelter);
+    return status;
+}
+
+int sp_is_active(void)
+{
+    return sp_channels_are_recording();
+}
+
+bool sp_is_launched(void)
+{
+    return sp_launched_member() != NULL;
+}
+
+const char *sp_error_string(int status)
+{
+    static const char *const texts[] = {
+        [SP_OK] = "success",
+        [SP_ERR_INACTIVE] = "nothing is recording",
+        [SP_ERR_NO_CLOCK] = "there is no usable clock",
+        [SP_ERR_NO_MEMORY] = "out of memory",
+        [SP_ERR_IO] = "a file cannot be written",
+        [SP_ERR_UNMATCHED_END] = "the region is not the innermost open one",
+        [SP_ERR_OPEN_SCOPES] = "regions are still open",
+        [SP_ERR_UNSUPPORTED] = "not supported here",
+        [SP_ERR_INVALID_ARGUMENT] = "invalid argument",
+    };
+    return (size_t)status < sizeof texts / sizeof *texts ? texts[status] : "unknown status";
+}

@@ -1,0 +1,193 @@
+/* The journal's format, version 1, in the byte order of the machine that wrote it.
+ *
+ * A process has two files. <name>.journal is mapped into it and is the recorder's memory: a header,
+ * then blocks. <name>.events holds the event windows that filled up. A reader skips the types of
+ * block that it does not know, and reserved bytes are 0, so both can be put to use without a new
+ * version. docs/journal.md explains why a kill at any instruction leaves both readable. */
+#ifndef SP_JOURNAL_FORMAT_H
+#define SP_JOURNAL_FORMAT_H
+
+#include <assert.h>
+#include <stdalign.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "runtime/base/process.h"
+
+#define SP_JOURNAL_MAGIC "SPJOURNL"
+#define SP_JOURNAL_SUFFIX ".journal"
+#define SP_EVENTS_SUFFIX ".events"
+
+#define SP_ROOT_REGION "scope_profiler.session"
+#define SP_OVERFLOW_REGION "(overflow)"
+
+enum {
+    SP_JOURNAL_VERSION = 1,
+    SP_BLOCK_ALIGNMENT = 64,
+    SP_FILE_EVENT_SIZE = 20, /* an event in the HDF5 file, which is what --max-size counts */
+};
+
+/* Two numbers that one instruction stores, so that no kill can come between them. */
+typedef uint64_t sp_pair __attribute__((vector_size(16), may_alias));
+
+/* One instant on both clocks. */
+struct sp_clock_point {
+    alignas(16) uint64_t ticks;
+    int64_t monotonic_ns;
+};
+
+enum sp_journal_state {
+    SP_JOURNAL_RECORDING,
+    SP_JOURNAL_CHECKPOINT, /* as if finished at `end`, though the process goes on */
+    SP_JOURNAL_FINISHED,   /* the regions that are open count as completed at `end` */
+    SP_JOURNAL_ABANDONED,  /* the process left at `end`, from the middle of its work */
+};
+
+enum sp_journal_flags {
+    SP_JOURNAL_OPENER = 1,      /* the launched process, or the one that opened the session */
+    SP_JOURNAL_MPI_RANK = 2,    /* it called MPI_Init as the rank */
+    SP_JOURNAL_HAS_REGIONS = 4, /* besides the root */
+    SP_JOURNAL_IN_MEMORY = 8,   /* some blocks are not mapped, so the file may lag behind */
+    SP_JOURNAL_EVENTS_CUT = 16, /* the end of the events file was given up for disk space */
+};
+
+struct sp_journal_header {
+    char magic[8];
+    uint32_t version;
+    uint32_t state;
+    uint64_t size; /* of the file */
+    _Atomic uint32_t flags;
+    int32_t exit_status; /* or -1 */
+    struct sp_process process;
+    uint32_t node_size, counter_count;
+    struct sp_clock_point first, end; /* the recording starts at `first` */
+    struct sp_clock_point ready; /* a second point, for a process that dies before it has another */
+    int64_t wall_offset_ns;      /* the wall clock minus the monotonic clock */
+    int64_t cpu_start_ns, cpu_end_ns, peak_rss_bytes;
+    double event_cost_ticks;
+    char reserved[104];
+};
+
+enum sp_block_type {
+    SP_BLOCK_NONE, /* padding, or not complete yet */
+    SP_BLOCK_PROPERTY,
+    SP_BLOCK_NOTE,
+    SP_BLOCK_REGION,
+    SP_BLOCK_LANE,
+    SP_BLOCK_NODES,
+    SP_BLOCK_WINDOW,
+    SP_BLOCK_COUNTER,
+    SP_BLOCK_METRIC,
+    SP_BLOCK_CONSTANT,
+};
+
+/* The size is stored first and the type last. A size of 0 ends the blocks. */
+struct sp_block {
+    _Atomic uint32_t type;
+    uint32_t size; /* with this head; a multiple of SP_BLOCK_ALIGNMENT */
+};
+
+/* NUL-terminated strings follow one another in `text`:
+ *     PROPERTY  key, value; a later one replaces an earlier one
+ *     NOTE      sentence
+ *     REGION    name, tags, file       `number` is its id, `value` its line
+ *     COUNTER   name, symbol           `number` is 1 if it counts a socket
+ *     METRIC    name, formula          `number` is 1 if it is a main metric
+ *     CONSTANT  symbol                 `value` is its value */
+struct sp_text_block {
+    struct sp_block block;
+    int64_t number;
+    double value;
+    char text[];
+};
+
+enum sp_lane_flags {
+    SP_LANE_IS_MAIN_THREAD = 1,
+    SP_LANE_HAS_ROOT = 2,         /* node 0 is the root region */
+    SP_LANE_TIMELINE_STOPPED = 4, /* calls after the window's last have no event */
+    SP_LANE_HAS_READING = 8,
+};
+
+struct sp_lane_block {
+    struct sp_block block;
+    uint32_t id; /* counts from 0 in each journal */
+    int32_t tid;
+    _Atomic uint32_t flags;
+    _Atomic uint32_t node_count;
+    _Atomic uint64_t position; /* chunks in the events file << 32 | words in the window */
+    struct sp_clock_point latest;
+    uint64_t window; /* offset of its window block, or 0 */
+    uint64_t unmatched_ends, overflow_calls;
+    char name[16];
+    char reserved[40];
+    double reading[]; /* the counters at the header's `end` */
+};
+
+/* One call path. It can be open only once at a time, since recursion makes a longer path. */
+struct sp_node {
+    alignas(16) uint64_t state; /* 2 * completed calls, + 1 while it is open */
+    uint64_t total;             /* ticks, like all that follow; stored in a pair with `state` */
+    uint64_t min, max, self;
+    uint64_t start; /* of the latest call */
+    int32_t parent; /* or -1 */
+    int32_t region;
+    uint64_t reserved;
+};
+
+/* Follows each node if the journal has counters. */
+struct sp_node_counts {
+    uint64_t counted;      /* ticks that the sums cover */
+    uint64_t counted_from; /* when the open call's counters were read */
+    double values[]; /* each counter's sum over completed calls, then each one's entry value */
+};
+
+static inline size_t sp_node_size(size_t counter_count)
+{
+    size_t counts = sizeof(struct sp_node_counts) + 2 * counter_count * sizeof(double);
+    return sizeof(struct sp_node) + (counter_count ? counts : 0);
+}
+
+struct sp_nodes_block {
+    struct sp_block block;
+    uint32_t lane, first, capacity;
+    char reserved[44];
+    char nodes[]; /* of the header's node_size each */
+};
+
+/* An event is written when its call ends, as one word
+ *     ticks since the lane's previous end << 40 | duration << 16 | node
+ * or, where that does not fit, as three: node << 16 | SP_WIDE_EVENT, end, duration.
+ * A window's first event is wide. */
+enum { SP_WIDE_EVENT = 0xffff, SP_SHORT_TICK_BITS = 24, SP_WIDE_WORDS = 3 };
+
+/* Precedes a window's words in the events file. */
+struct sp_chunk {
+    uint32_t lane, sequence;
+    uint64_t words;
+    uint64_t checksum; /* see sp_chunk_checksum() */
+};
+
+enum { SP_WINDOW_WORDS = 8188 };
+
+struct sp_window_block {
+    struct sp_block block;
+    struct sp_chunk chunk;
+    uint64_t words[SP_WINDOW_WORDS];
+};
+
+static inline uint64_t sp_chunk_checksum(const struct sp_chunk *chunk, const uint64_t *words)
+{
+    sp_pair sums = {chunk->lane, chunk->sequence};
+    size_t at = 0;
+    for (; at + 1 < chunk->words; at += 2)
+        sums += (sp_pair){words[at], words[at + 1]};
+    return ~(sums[0] + sums[1] + (at < chunk->words ? words[at] : 0));
+}
+
+static_assert(sizeof(struct sp_journal_header) == 256, "the format is fixed");
+static_assert(sizeof(struct sp_lane_block) == 128, "the format is fixed");
+static_assert(sizeof(struct sp_node) == 64, "the format is fixed");
+static_assert(sizeof(struct sp_nodes_block) == 64, "the format is fixed");
+static_assert(sizeof(struct sp_window_block) == 65536, "the format is fixed");
+
+#endif

@@ -1,0 +1,13 @@
+/* Keeps a failing file mapping from killing the application with SIGBUS: the page that fails is
+ * replaced by plain memory. Any other SIGBUS goes where it went before. Thread-safe. */
+#ifndef SP_JOURNAL_GUARD_H
+#define SP_JOURNAL_GUARD_H
+
+#include <stdatomic.h>
+#include <stddef.h>
+
+/* `*failure` is set to EIO when a page is replaced. */
+void sp_guard_add(char *memory, size_t size, atomic_int *failure);
+void sp_guard_remove(const char *memory);
+
+#endif

@@ -1,0 +1,348 @@
+#include "runtime/journal/rank.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "runtime/base/files.h"
+#include "runtime/journal/pool.h"
+#include "runtime/journal/replay.h"
+#include "runtime/journal/snapshot.h"
+
+struct sp_rank_storage {
+    struct sp_pool pool;
+};
+
+/* One program that one of the rank's processes ran. */
+struct journal {
+    struct sp_journal_header header;
+    const char *path;
+    const char *events_file;
+    bool is_changing;
+    struct sp_role role;
+};
+
+struct loading {
+    const struct sp_run_folder *folder;
+    struct sp_rank *rank;
+    struct sp_pool *pool;
+    bool has_left;
+    const char *base; /* the tree that is being listed */
+    struct sp_intern names;
+    struct journal *journals; /* by their start */
+    size_t journal_count;
+};
+
+const char *sp_property_find(const struct sp_property *properties, size_t count, const char *key)
+{
+    while (count-- > 0)
+        if (strcmp(properties[count].key, key) == 0)
+            return properties[count].value;
+    return "";
+}
+
+const char *sp_rank_property(const struct sp_rank *rank, const char *key)
+{
+    return sp_property_find(rank->properties, rank->property_count, key);
+}
+
+static void add_note(struct loading *loading, const char *text)
+{
+    struct sp_rank *rank = loading->rank;
+    for (size_t i = 0; i < rank->note_count; i++)
+        if (strcmp(rank->notes[i], text) == 0)
+            return;
+    sp_pool_append(loading->pool, &rank->notes, &rank->note_count, &text, sizeof text);
+}
+
+static void add_damage(struct loading *loading, const char *text)
+{
+    loading->rank->damaged = true;
+    add_note(loading, text);
+}
+
+/* A session's journals are final once its rank has left, even if a forked worker lives on. */
+static void judge_liveness(struct loading *loading, struct journal *journal, int fd)
+{
+    enum sp_liveness liveness = sp_process_liveness(&journal->header.process);
+    bool has_ended = journal->header.state >= SP_JOURNAL_FINISHED;
+    /* A finished process has threads that may still be in their last call. */
+    journal->is_changing = liveness == SP_ALIVE;
+    if (has_ended || (loading->has_left && loading->folder->kind == SP_RUN_SESSION))
+        return;
+    if (liveness == SP_ELSEWHERE) {
+        journal->is_changing = flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+        loading->rank->may_change |= !loading->has_left;
+    }
+    loading->rank->running |= journal->is_changing;
+    loading->rank->may_change |= journal->is_changing;
+}
+
+static const char *find_events_file(struct loading *loading, const char *name, int stem)
+{
+    char file[PATH_MAX];
+    char path[PATH_MAX];
+    sp_path(file, "%.*s" SP_EVENTS_SUFFIX, stem, name);
+    sp_rank_path(path, loading->folder->local, loading->rank->rank, file);
+    if (!sp_exists(path))
+        sp_rank_path(path, loading->folder->shared, loading->rank->rank, file);
+    return sp_pool_copy_text(loading->pool, path);
+}
+
+static bool has_sane_times(const struct sp_journal_header *header)
+{
+    const int64_t most = INT64_C(1) << 60;
+    return header->first.monotonic_ns >= 0 && header->first.monotonic_ns < most &&
+           header->wall_offset_ns > -most && header->wall_offset_ns < 4 * most &&
+           header->cpu_start_ns >= 0 && header->cpu_end_ns >= 0;
+}
+
+static int find_journal(const char *name, void *context)
+{
+    struct loading *loading = context;
+    const char *suffix = strrchr(name, '.');
+    uint32_t known = loading->names.count;
+    if (!suffix || strcmp(suffix, SP_JOURNAL_SUFFIX) != 0 ||
+        sp_intern_add(&loading->names, name, strlen(name)) != (int32_t)known)
+        return 0;
+    char path[PATH_MAX];
+    sp_rank_path(path, loading->base, loading->rank->rank, name);
+    struct journal journal = {0};
+    int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    enum sp_header_check check = sp_snapshot_read_header(fd, &journal.header);
+    if (check == SP_HEADER_VALID && has_sane_times(&journal.header)) {
+        journal.path = sp_pool_copy_text(loading->pool, path);
+        journal.events_file = find_events_file(loading, name, (int)(suffix - name));
+        judge_liveness(loading, &journal, fd);
+        sp_pool_append(loading->pool, &loading->journals, &loading->journal_count, &journal,
+                       sizeof journal);
+    } else if (check == SP_HEADER_NEWER) {
+        add_damage(loading, "a journal is from a newer scope-profiler, and was left out");
+    } else if (check != SP_HEADER_BLANK || loading->has_left) {
+        add_damage(loading, "a journal is damaged or cannot be read, and was left out");
+    }
+    if (fd >= 0)
+        close(fd);
+    return 0;
+}
+
+static int by_start(const void *a, const void *b)
+{
+    int64_t first = ((const struct journal *)a)->header.ready.monotonic_ns;
+    int64_t second = ((const struct journal *)b)->header.ready.monotonic_ns;
+    return (first > second) - (first < second);
+}
+
+/* The node-local file is the more current, if there are both. */
+static void find_journals(struct loading *loading)
+{
+    const char *bases[] = {loading->folder->local, loading->folder->shared};
+    for (int i = strcmp(bases[0], bases[1]) == 0; i < 2; i++) {
+        char path[PATH_MAX];
+        loading->base = bases[i];
+        sp_rank_path(path, bases[i], loading->rank->rank, "");
+        sp_list_folder(path, find_journal, loading);
+    }
+    sp_intern_clear(&loading->names);
+    if (loading->journal_count > 1)
+        qsort(loading->journals, loading->journal_count, sizeof *loading->journals, by_start);
+}
+
+/* The programs that called MPI_Init are the rank, or else the last that the opener ran. Returns
+ * the last of them, or NULL. */
+static struct journal *choose_rank_journals(struct loading *loading, size_t *count)
+{
+    struct journal *last = NULL;
+    struct journal *last_opener = NULL;
+    *count = 0;
+    for (size_t i = 0; i < loading->journal_count; i++) {
+        struct journal *journal = &loading->journals[i];
+        if (journal->header.flags & SP_JOURNAL_OPENER)
+            last_opener = journal;
+        if (journal->header.flags & SP_JOURNAL_MPI_RANK) {
+            (last = journal)->role.is_rank = true;
+            ++*count;
+        }
+    }
+    if (!last && last_opener) {
+        (last = last_opener)->role.is_rank = true;
+        *count = 1;
+    }
+    return last;
+}
+
+/* An exec ends one journal and starts the next. The root region spans them all, unless it would
+ * then overlap another MPI program's. */
+static void link_programs(struct loading *loading, bool joins_roots)
+{
+    struct sp_intern processes = {0};
+    size_t *latest = sp_pool_allocate(loading->pool, loading->journal_count, sizeof *latest);
+    for (size_t i = 0; latest && i < loading->journal_count; i++) {
+        struct journal *journal = &loading->journals[i];
+        journal->role.root_start_ns = journal->header.first.monotonic_ns;
+        uint32_t known = processes.count;
+        int32_t process =
+            sp_intern_add(&processes, &journal->header.process, sizeof journal->header.process);
+        if (process >= 0 && (uint32_t)process < known) {
+            struct journal *earlier = &loading->journals[latest[process]];
+            earlier->role.replaced_ns = journal->header.first.monotonic_ns;
+            if (joins_roots && !earlier->role.is_rank) {
+                journal->role.root_start_ns = earlier->role.root_start_ns;
+                journal->header.cpu_start_ns = earlier->header.cpu_start_ns;
+            }
+        }
+        if (process >= 0)
+            latest[process] = i;
+    }
+    sp_intern_clear(&processes);
+}
+
+static void add_rank_journal(struct sp_rank *rank, const struct journal *journal,
+                             const struct sp_snapshot *snapshot)
+{
+    const struct sp_journal_header *header = &journal->header;
+    bool is_measured = header->state != SP_JOURNAL_RECORDING && rank->cpu_time_ns >= 0;
+    if (header->state == SP_JOURNAL_ABANDONED ||
+        (header->state == SP_JOURNAL_RECORDING && !journal->role.replaced_ns))
+        rank->status = SP_RANK_UNFINISHED;
+    rank->cpu_time_ns =
+        is_measured ? rank->cpu_time_ns + header->cpu_end_ns - header->cpu_start_ns : -1;
+    if (!is_measured || header->peak_rss_bytes > rank->peak_rss_bytes)
+        rank->peak_rss_bytes = is_measured ? header->peak_rss_bytes : -1;
+    rank->exit_status = header->exit_status;
+    rank->properties = snapshot->properties;
+    rank->property_count = snapshot->property_count;
+}
+
+static int load_journal(struct loading *loading, struct journal *journal)
+{
+    struct sp_rank *rank = loading->rank;
+    struct sp_snapshot snapshot = {.header = journal->header, .is_changing = journal->is_changing};
+    int64_t end_ns = 0;
+    int fd = open(journal->path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+    int result = sp_snapshot_read(&snapshot, fd, journal->role.events_file, loading->pool);
+    if (fd >= 0)
+        close(fd);
+    if (result == 0)
+        result = sp_replay(&snapshot, &journal->role, rank, loading->pool, &end_ns);
+    for (size_t i = 0; i < snapshot.note_count; i++)
+        add_note(loading, snapshot.notes[i]);
+    if (snapshot.is_damaged)
+        add_damage(loading, journal->header.flags & SP_JOURNAL_IN_MEMORY
+                                ? "part of a journal was only in memory when its process ended"
+                                : "a journal is damaged; what could be read of it is kept");
+    if (journal->role.is_rank)
+        add_rank_journal(rank, journal, &snapshot);
+    if (journal->role.is_rank || (journal->header.flags & SP_JOURNAL_HAS_REGIONS)) {
+        int64_t start_ns = journal->role.root_start_ns + journal->role.wall_offset_ns;
+        rank->start_ns = rank->start_ns && rank->start_ns < start_ns ? rank->start_ns : start_ns;
+        rank->end_ns = rank->end_ns > end_ns ? rank->end_ns : end_ns;
+    }
+    sp_snapshot_clear(&snapshot);
+    return result;
+}
+
+static void put_main_lane_first(struct sp_rank *rank)
+{
+    for (size_t i = 0; i < rank->lane_count; i++) {
+        struct sp_rank_lane lane = rank->lanes[i];
+        if (lane.kind == SP_LANE_MAIN) {
+            memmove(rank->lanes + 1, rank->lanes, i * sizeof lane);
+            rank->lanes[0] = lane;
+            return;
+        }
+    }
+}
+
+/* A wrapper leaves the hardware to its program, which takes it only if it has regions or MPI. */
+static void explain_absent_counters(struct loading *loading)
+{
+    const struct sp_rank *rank = loading->rank;
+    for (size_t i = 0; i < rank->lane_count; i++)
+        if (rank->lanes[i].counters)
+            return;
+    if (*sp_rank_property(rank, "counters_left_to_program"))
+        add_note(loading, "no counters: the command is a wrapper whose program has neither regions "
+                          "nor MPI; start the program with exec");
+}
+
+static int load_journals(struct loading *loading, enum sp_rank_parts parts)
+{
+    struct sp_rank *rank = loading->rank;
+    size_t rank_journal_count;
+    const struct journal *leader = choose_rank_journals(loading, &rank_journal_count);
+    link_programs(loading, rank_journal_count == 1);
+    rank->status = leader ? SP_RANK_FINISHED : SP_RANK_UNFINISHED;
+    rank->cpu_time_ns = leader ? 0 : -1;
+    bool with_events = parts == SP_RANK_WITH_EVENTS && !loading->folder->options.aggregation_mode;
+    /* The rank's own journals first, so that their lanes are. */
+    for (int own = 1; own >= 0; own--) {
+        for (size_t i = 0; i < loading->journal_count; i++) {
+            struct journal *journal = &loading->journals[i];
+            if (journal->role.is_rank != own)
+                continue;
+            journal->role.is_rank_process =
+                own ||
+                (leader && sp_process_equal(&leader->header.process, &journal->header.process));
+            journal->role.wall_offset_ns = loading->journals[0].header.wall_offset_ns;
+            journal->role.events_file = with_events ? journal->events_file : NULL;
+            if (load_journal(loading, journal) < 0)
+                return -1;
+        }
+    }
+    put_main_lane_first(rank);
+    explain_absent_counters(loading);
+    return 0;
+}
+
+struct sp_rank *sp_rank_load(const struct sp_run_folder *folder, int rank, enum sp_rank_parts parts,
+                             struct sp_error *error)
+{
+    struct sp_rank *result = malloc(sizeof *result);
+    struct sp_rank_storage *storage = calloc(1, sizeof *storage);
+    if (!result || !storage) {
+        free(result);
+        free(storage);
+        sp_fail(error, "out of memory");
+        return NULL;
+    }
+    *result = (struct sp_rank){.rank = rank,
+                               .status = SP_RANK_MISSING,
+                               .exit_status = -1,
+                               .cpu_time_ns = -1,
+                               .peak_rss_bytes = -1,
+                               .event_cost_ns = NAN,
+                               .storage = storage};
+    enum sp_rank_presence presence = sp_rank_presence(folder, rank);
+    struct loading loading = {.folder = folder,
+                              .rank = result,
+                              .pool = &storage->pool,
+                              .has_left = presence == SP_RANK_LEFT};
+    find_journals(&loading);
+    if (loading.journal_count == 0 && !result->damaged) {
+        /* It is only starting, or keeps its journals on another node. */
+        result->may_change = presence == SP_RANK_PRESENT;
+        if (presence == SP_RANK_LEFT)
+            add_damage(&loading, "the rank finished, but its journal is lost");
+    }
+    if ((loading.journal_count > 0 && load_journals(&loading, parts) < 0) ||
+        storage->pool.exhausted) {
+        sp_rank_destroy(result);
+        sp_fail(error, "out of memory while reading the journals of rank %d", rank);
+        return NULL;
+    }
+    return result;
+}
+
+void sp_rank_destroy(struct sp_rank *rank)
+{
+    if (!rank)
+        return;
+    sp_pool_clear(&rank->storage->pool);
+    free(rank->storage);
+    free(rank);
+}

@@ -1,0 +1,351 @@
+#include "runtime/journal/replay.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "runtime/journal/events.h"
+
+/* What one path's events add up to. */
+struct tally {
+    uint64_t calls;
+    int64_t total_ns, min_ns, max_ns;
+};
+
+struct lane_replay {
+    const struct sp_snapshot_lane *source;
+    struct sp_lane_timeline *timeline;
+    struct tally *tallies;
+    uint64_t events;
+    int64_t last_end_ns;
+    bool is_broken; /* events are missing, so no later one is used */
+};
+
+struct replay {
+    struct sp_snapshot *snapshot;
+    const struct sp_role *role;
+    struct sp_pool *kept;
+    struct sp_time_scale scale;
+    struct lane_replay *lanes;
+    bool closes;    /* open regions count as completed */
+    int64_t end_ns; /* wall clock */
+};
+
+static struct sp_node node_at(const struct sp_snapshot_lane *lane, size_t index)
+{
+    struct sp_node node;
+    memcpy(&node, lane->nodes[index], sizeof node);
+    return node;
+}
+
+static int64_t later(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
+}
+
+static void keep_later_point(struct sp_clock_point *latest, const struct sp_clock_point *point,
+                             const struct sp_clock_point *first)
+{
+    if (point->monotonic_ns <= latest->monotonic_ns || point->ticks <= first->ticks ||
+        point->monotonic_ns > INT64_C(1) << 60)
+        return;
+    /* No clock is slower than 1 MHz or faster than 100 GHz; such a point is damaged. */
+    double ns_per_tick = ((double)point->monotonic_ns - (double)first->monotonic_ns) /
+                         (double)(point->ticks - first->ticks);
+    if (ns_per_tick > 0.01 && ns_per_tick < 1000)
+        *latest = *point;
+}
+
+/* The line through the first and the last point. */
+static void calibrate(struct replay *replay)
+{
+    const struct sp_journal_header *header = &replay->snapshot->header;
+    const struct sp_clock_point *first = &header->first;
+    struct sp_clock_point latest = *first;
+    keep_later_point(&latest, &header->ready, first);
+    keep_later_point(&latest, &header->end, first);
+    for (size_t i = 0; i < replay->snapshot->lane_count; i++)
+        if (replay->snapshot->lanes[i].block)
+            keep_later_point(&latest, &replay->snapshot->lanes[i].block->latest, first);
+    uint64_t ticks = latest.ticks - first->ticks;
+    replay->scale = (struct sp_time_scale){
+        first->ticks, first->monotonic_ns + replay->role->wall_offset_ns,
+        ticks ? (double)(latest.monotonic_ns - first->monotonic_ns) / (double)ticks : 1};
+    replay->end_ns = latest.monotonic_ns + replay->role->wall_offset_ns;
+}
+
+static void add_call(struct tally *tally, int64_t duration_ns)
+{
+    if (tally->calls++ == 0 || duration_ns < tally->min_ns)
+        tally->min_ns = duration_ns;
+    tally->max_ns = later(tally->max_ns, duration_ns);
+    tally->total_ns = (int64_t)((uint64_t)tally->total_ns + (uint64_t)duration_ns);
+}
+
+/* Counts the events from words[*at] up to `count`, and stops at one that makes no sense. */
+static bool tally_words(struct lane_replay *lane, const uint64_t *words, size_t count, size_t *at,
+                        uint64_t *end)
+{
+    const struct sp_lane_timeline timeline = *lane->timeline;
+    struct sp_event event = {.start_ns = lane->last_end_ns};
+    uint64_t events = 0;
+    uint64_t last_end = *end;
+    size_t next = *at;
+    bool valid = true;
+    while (next < count &&
+           (valid = sp_event_decode(&timeline, words, count, &next, &last_end, &event))) {
+        add_call(&lane->tallies[event.path], event.duration_ns);
+        events++;
+    }
+    lane->events += events;
+    if (valid)
+        lane->last_end_ns = event.start_ns + event.duration_ns;
+    lane->is_broken |= !valid;
+    *at = next;
+    *end = last_end;
+    return valid;
+}
+
+/* A chunk that its lane does not count yet is still in the lane's window. */
+static void tally_chunks(struct replay *replay)
+{
+    struct sp_snapshot *snapshot = replay->snapshot;
+    int fd = open(replay->role->events_file, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0)
+        return;
+    struct sp_window_block *buffer = sp_pool_allocate(&snapshot->scratch, 1, sizeof *buffer);
+    for (uint64_t offset = 0; buffer && sp_chunk_read(fd, offset, buffer) == 0;
+         offset += sizeof buffer->chunk + buffer->chunk.words * sizeof *buffer->words) {
+        const struct sp_chunk *chunk = &buffer->chunk;
+        struct lane_replay *lane =
+            chunk->lane < snapshot->lane_count ? &replay->lanes[chunk->lane] : NULL;
+        if (!lane || !lane->timeline || lane->is_broken ||
+            chunk->sequence != lane->timeline->chunk_count ||
+            chunk->sequence >= lane->source->block->position >> 32)
+            continue;
+        sp_pool_append(replay->kept, &lane->timeline->chunks, &lane->timeline->chunk_count, &offset,
+                       sizeof offset);
+        tally_words(lane, buffer->words, chunk->words, &(size_t){0}, &(uint64_t){0});
+    }
+    close(fd);
+}
+
+static uint64_t completed_calls(const struct sp_snapshot_lane *lane)
+{
+    uint64_t calls = 0;
+    for (size_t i = 0; i < lane->node_count; i++)
+        calls += node_at(lane, i).state / 2;
+    return calls;
+}
+
+static void tally_window(struct replay *replay, struct lane_replay *lane)
+{
+    struct sp_snapshot *snapshot = replay->snapshot;
+    const struct sp_lane_block *block = lane->source->block;
+    const uint64_t *words = lane->source->window;
+    if (lane->timeline->chunk_count < block->position >> 32) {
+        snapshot->is_damaged |=
+            !(snapshot->header.flags & SP_JOURNAL_EVENTS_CUT) && !snapshot->is_changing;
+        lane->is_broken = true;
+        return;
+    }
+    size_t at = 0;
+    uint64_t end = 0;
+    if (!words || lane->is_broken ||
+        !tally_words(lane, words, (uint32_t)block->position, &at, &end)) {
+        snapshot->is_damaged |= lane->is_broken;
+    } else if (!snapshot->is_changing && !(block->flags & SP_LANE_TIMELINE_STOPPED) &&
+               at < SP_WINDOW_WORDS && completed_calls(lane->source) == lane->events + 1) {
+        /* The thread died between counting a call and publishing its event. */
+        size_t size = (words[at] & SP_WIDE_EVENT) == SP_WIDE_EVENT ? SP_WIDE_WORDS : 1;
+        if (at + size <= SP_WINDOW_WORDS)
+            tally_words(lane, words, at + size, &at, &end);
+    }
+    if (at > 0 && (lane->timeline->window = sp_pool_allocate(replay->kept, at, sizeof *words))) {
+        memcpy(lane->timeline->window, words, at * sizeof *words);
+        lane->timeline->window_words = at;
+    }
+}
+
+/* From the events if all are there, so that the two tables agree to the nanosecond. */
+static struct tally statistics_of(const struct replay *replay, const struct sp_node *node,
+                                  const struct tally *events)
+{
+    uint64_t calls = node->state / 2;
+    if (events->calls >= calls)
+        return *events;
+    struct tally tally = {calls, later(0, sp_scale_span(&replay->scale, (int64_t)node->total)),
+                          later(0, sp_scale_span(&replay->scale, (int64_t)node->min)),
+                          later(0, sp_scale_span(&replay->scale, (int64_t)node->max))};
+    /* A kill can leave the extremes one call ahead of the total. */
+    tally.max_ns = tally.max_ns < tally.total_ns ? tally.max_ns : tally.total_ns;
+    tally.min_ns = tally.min_ns < tally.max_ns ? tally.min_ns : tally.max_ns;
+    return tally;
+}
+
+/* An open call that is closed here is counted only if the lane has a last reading. */
+static void read_counts(const struct replay *replay, const struct sp_snapshot_lane *lane,
+                        size_t index, bool is_closed_here, struct sp_path *path)
+{
+    const struct sp_journal_header *header = &replay->snapshot->header;
+    struct sp_node node = node_at(lane, index);
+    const struct sp_node_counts *source = (const void *)(lane->nodes[index] + sizeof node);
+    size_t count = header->counter_count;
+    bool adds_open_call = is_closed_here && (lane->block->flags & SP_LANE_HAS_READING) &&
+                          source->counted_from <= header->end.ticks;
+    double *counts = node.state / 2 > 0 || adds_open_call
+                         ? sp_pool_allocate(replay->kept, count, sizeof *counts)
+                         : NULL;
+    if (!counts)
+        return;
+    for (size_t i = 0; i < count; i++)
+        counts[i] = source->values[i] +
+                    (adds_open_call ? lane->block->reading[i] - source->values[count + i] : 0);
+    uint64_t counted =
+        source->counted + (adds_open_call ? header->end.ticks - source->counted_from : 0);
+    path->counts = counts;
+    path->counted_ns = counted == node.total && !is_closed_here
+                           ? path->total_ns
+                           : sp_scale_span(&replay->scale, (int64_t)counted);
+}
+
+/* Innermost first, as calls end; children come after their parents. */
+static void make_paths(struct replay *replay, struct lane_replay *lane, struct sp_rank_lane *result)
+{
+    const struct sp_snapshot_lane *source = lane->source;
+    bool has_root = source->block->flags & SP_LANE_HAS_ROOT;
+    bool adds_events = lane->timeline && !lane->is_broken;
+    for (size_t i = source->node_count; i-- > 0;) {
+        struct sp_node node = node_at(source, i);
+        struct sp_path *path = &result->paths[i];
+        int64_t inner_ns = path->self_ns; /* its children have put their time here */
+        bool is_root = has_root && i == 0;
+        bool is_open = (node.state & 1) && (!is_root || replay->role->is_rank);
+        int64_t start_ns = is_root ? replay->role->root_start_ns + replay->role->wall_offset_ns
+                                   : sp_scale_instant(&replay->scale, node.start);
+        struct tally tally = statistics_of(replay, &node, &lane->tallies[i]);
+        if (is_open && replay->closes) {
+            struct sp_event event = {start_ns, later(0, replay->end_ns - start_ns), (int32_t)i};
+            add_call(&tally, event.duration_ns);
+            if (adds_events)
+                sp_pool_append(replay->kept, &lane->timeline->closings,
+                               &lane->timeline->closing_count, &event, sizeof event);
+        }
+        *path = (struct sp_path){.parent = node.parent,
+                                 .region = sp_snapshot_region(replay->snapshot, node.region),
+                                 .calls = tally.calls,
+                                 .total_ns = later(tally.total_ns, tally.max_ns),
+                                 .min_ns = tally.min_ns,
+                                 .max_ns = tally.max_ns,
+                                 .open = is_open && !replay->closes,
+                                 .open_since_ns = start_ns};
+        /* The children of an open path have calls that belong to its unfinished one. */
+        int64_t self_ns = path->open ? sp_scale_span(&replay->scale, (int64_t)node.self)
+                                     : path->total_ns - inner_ns;
+        path->self_ns = self_ns < path->total_ns ? later(0, self_ns) : path->total_ns;
+        if (node.parent >= 0 && result->paths[node.parent].self_ns < INT64_C(1) << 61)
+            result->paths[node.parent].self_ns += path->total_ns;
+        if (result->counters)
+            read_counts(replay, source, i, is_open && replay->closes, path);
+    }
+    result->root = has_root && replay->role->is_rank && source->node_count > 0 ? 0 : -1;
+}
+
+static void add_lane(struct replay *replay, struct lane_replay *lane, struct sp_rank *rank)
+{
+    const struct sp_lane_block *block = lane->source->block;
+    bool is_main_thread = block->flags & SP_LANE_IS_MAIN_THREAD;
+    struct sp_rank_lane result = {
+        .kind = !replay->role->is_rank_process ? SP_LANE_PROCESS
+                : is_main_thread               ? SP_LANE_MAIN
+                                               : SP_LANE_THREAD,
+        .pid = (int32_t)replay->snapshot->header.process.pid,
+        .tid = block->tid,
+        .paths = sp_pool_allocate(replay->kept, lane->source->node_count, sizeof *result.paths),
+        .path_count = lane->source->node_count,
+        .counters = replay->snapshot->counters,
+        .counts_whole_rank = is_main_thread,
+        .timeline = lane->timeline};
+    if (!result.paths)
+        return;
+    snprintf(result.name, sizeof result.name, "%.*s", (int)sizeof block->name, block->name);
+    make_paths(replay, lane, &result);
+    uint64_t calls = 0;
+    bool is_used = false;
+    for (size_t i = 0; i < result.path_count; i++) {
+        calls += result.paths[i].calls;
+        is_used |= result.paths[i].calls || result.paths[i].open;
+    }
+    if (lane->timeline) {
+        result.event_count = lane->events + lane->timeline->closing_count;
+        rank->dropped_events += calls - result.event_count;
+    }
+    rank->unmatched_ends += block->unmatched_ends;
+    rank->overflow_calls += block->overflow_calls;
+    if (is_used)
+        sp_pool_append(replay->kept, &rank->lanes, &rank->lane_count, &result, sizeof result);
+}
+
+static int prepare_lanes(struct replay *replay)
+{
+    struct sp_snapshot *snapshot = replay->snapshot;
+    replay->lanes =
+        sp_pool_allocate(&snapshot->scratch, snapshot->lane_count, sizeof *replay->lanes);
+    for (size_t i = 0; replay->lanes && i < snapshot->lane_count; i++) {
+        struct lane_replay *lane = &replay->lanes[i];
+        lane->source = &snapshot->lanes[i];
+        size_t node_count = lane->source->node_count;
+        lane->tallies = sp_pool_allocate(&snapshot->scratch, node_count, sizeof *lane->tallies);
+        if (lane->source->block && replay->role->events_file &&
+            (lane->timeline = sp_pool_allocate(replay->kept, 1, sizeof *lane->timeline)))
+            *lane->timeline = (struct sp_lane_timeline){.file = replay->role->events_file,
+                                                        .scale = replay->scale,
+                                                        .node_count = (uint32_t)node_count};
+    }
+    return snapshot->scratch.exhausted || replay->kept->exhausted ? -1 : 0;
+}
+
+/* Other threads may have gone on for a moment after the journal's end was noted. */
+static void find_end(struct replay *replay)
+{
+    if (replay->role->replaced_ns)
+        replay->end_ns =
+            later(replay->end_ns, replay->role->replaced_ns + replay->role->wall_offset_ns);
+    for (struct lane_replay *lane = replay->lanes;
+         lane < replay->lanes + replay->snapshot->lane_count; lane++) {
+        replay->end_ns = later(replay->end_ns, lane->last_end_ns);
+        for (size_t i = 0; i < lane->source->node_count; i++) {
+            uint64_t start = node_at(lane->source, i).start;
+            if (start)
+                replay->end_ns = later(replay->end_ns, sp_scale_instant(&replay->scale, start));
+        }
+    }
+}
+
+int sp_replay(struct sp_snapshot *snapshot, const struct sp_role *role, struct sp_rank *rank,
+              struct sp_pool *kept, int64_t *end_ns)
+{
+    uint32_t state = snapshot->header.state;
+    struct replay replay = {.snapshot = snapshot,
+                            .role = role,
+                            .kept = kept,
+                            .closes = state == SP_JOURNAL_CHECKPOINT ||
+                                      state == SP_JOURNAL_FINISHED || role->replaced_ns};
+    calibrate(&replay);
+    if (prepare_lanes(&replay) < 0)
+        return -1;
+    if (role->events_file)
+        tally_chunks(&replay);
+    for (size_t i = 0; i < snapshot->lane_count; i++)
+        if (replay.lanes[i].timeline)
+            tally_window(&replay, &replay.lanes[i]);
+    find_end(&replay);
+    for (size_t i = 0; i < snapshot->lane_count; i++)
+        if (snapshot->lanes[i].block)
+            add_lane(&replay, &replay.lanes[i], rank);
+    *end_ns = replay.end_ns;
+    if (role->is_rank && snapshot->header.event_cost_ticks > 0)
+        rank->event_cost_ns = snapshot->header.event_cost_ticks * replay.scale.ns_per_tick;
+    return snapshot->scratch.exhausted || kept->exhausted ? -1 : 0;
+}

@@ -1,0 +1,55 @@
+/* A copy of one process's mapped journal, checked and indexed. The file may be damaged, or still
+ * being written. Not thread-safe. */
+#ifndef SP_JOURNAL_SNAPSHOT_H
+#define SP_JOURNAL_SNAPSHOT_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "runtime/base/intern.h"
+#include "runtime/journal/format.h"
+#include "runtime/journal/pool.h"
+#include "runtime/journal/rank.h"
+
+struct sp_snapshot_lane {
+    struct sp_lane_block *block; /* a copy; NULL if the lane's block is lost */
+    const char **nodes;          /* each a struct sp_node, perhaps unaligned; all valid */
+    uint32_t node_count;
+    uint64_t *window; /* SP_WINDOW_WORDS words that fit block->position, or NULL */
+};
+
+/* What has a comment belongs to the pool `kept`; the rest goes with the snapshot. */
+struct sp_snapshot {
+    struct sp_journal_header header;
+    bool is_changing;
+    bool is_damaged;
+    struct sp_snapshot_lane *lanes;
+    size_t lane_count;
+    struct sp_property *properties; /* kept; the last of a key counts */
+    size_t property_count;
+    const char **notes; /* kept */
+    size_t note_count;
+    struct sp_counter_set *counters; /* kept; or NULL */
+
+    struct sp_intern region_ids;
+    struct sp_region_info *regions; /* kept; by number in region_ids */
+    size_t region_count;
+    char *bytes;
+    size_t size;
+    struct sp_pool scratch;
+};
+
+enum sp_header_check { SP_HEADER_VALID, SP_HEADER_BLANK, SP_HEADER_NEWER, SP_HEADER_DAMAGED };
+
+/* BLANK means that the process has not written it yet, or died before it did. */
+enum sp_header_check sp_snapshot_read_header(int fd, struct sp_journal_header *header);
+
+/* Reads the journal whose valid header is in the zeroed snapshot. Fails for lack of memory. */
+int sp_snapshot_read(struct sp_snapshot *snapshot, int fd, bool with_windows, struct sp_pool *kept);
+
+void sp_snapshot_clear(struct sp_snapshot *snapshot);
+
+/* Returns NULL if the journal lacks the region. */
+const struct sp_region_info *sp_snapshot_region(const struct sp_snapshot *snapshot, int32_t id);
+
+#endif

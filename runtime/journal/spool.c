@@ -1,0 +1,56 @@
+#include "runtime/journal/spool.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "runtime/base/files.h"
+
+static int descriptor(struct sp_spool *spool)
+{
+    int fd = sp_descriptor_get(&spool->file);
+    if (fd >= 0)
+        return fd;
+    fd = open(spool->path, O_RDWR | O_NOFOLLOW | O_CLOEXEC | (spool->size ? 0 : O_CREAT), 0600);
+    if (fd < 0)
+        return -1;
+    int result = sp_descriptor_keep(&spool->file, fd);
+    int cause = errno;
+    close(fd);
+    errno = cause;
+    return result < 0 ? -1 : spool->file.fd;
+}
+
+int sp_spool_append(struct sp_spool *spool, struct sp_window_block *window)
+{
+    size_t size = sizeof window->chunk + window->chunk.words * sizeof *window->words;
+    window->chunk.checksum = sp_chunk_checksum(&window->chunk, window->words);
+    const char *chunk = (const char *)window + offsetof(struct sp_window_block, chunk);
+    int fd = descriptor(spool);
+    if (fd < 0 || sp_write_at(fd, chunk, size, (off_t)spool->size) < 0)
+        return -1;
+    spool->size += size;
+    return 0;
+}
+
+void sp_spool_restore(struct sp_spool *spool)
+{
+    int fd = sp_descriptor_get(&spool->file);
+    if (fd >= 0 && !sp_exists(spool->path) && sp_copy_file(fd, spool->path) == 0)
+        sp_descriptor_close(&spool->file);
+}
+
+void sp_spool_sync(const struct sp_spool *spool)
+{
+    /* Closing any descriptor flushes a network file system, and costs a local one nothing. */
+    int fd = sp_descriptor_get(&spool->file);
+    if (fd >= 0 && (fd = fcntl(fd, F_DUPFD_CLOEXEC, 0)) >= 0)
+        close(fd);
+}
+
+void sp_spool_cut(struct sp_spool *spool, uint64_t bytes)
+{
+    uint64_t size = spool->size > bytes ? spool->size - bytes : 0;
+    if (truncate(spool->path, (off_t)size) == 0)
+        spool->size = size;
+}

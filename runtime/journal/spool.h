@@ -1,0 +1,30 @@
+/* The appended half of a journal: the file of full event windows, made when the first one comes.
+ * Not thread-safe; uses no heap. */
+#ifndef SP_JOURNAL_SPOOL_H
+#define SP_JOURNAL_SPOOL_H
+
+#include <limits.h>
+#include <stdint.h>
+
+#include "runtime/base/descriptor.h"
+#include "runtime/journal/format.h"
+
+struct sp_spool {
+    char path[PATH_MAX];
+    struct sp_descriptor file;
+    uint64_t size; /* bytes */
+};
+
+/* Appends a window whose chunk has its lane, sequence and words set. */
+int sp_spool_append(struct sp_spool *spool, struct sp_window_block *window);
+
+/* Puts the file back if someone removed it while we had it open. */
+void sp_spool_restore(struct sp_spool *spool);
+
+/* Sends the file to the file system, for readers on other nodes. */
+void sp_spool_sync(const struct sp_spool *spool);
+
+/* Frees disk space by cutting up to `bytes` off the end. */
+void sp_spool_cut(struct sp_spool *spool, uint64_t bytes);
+
+#endif

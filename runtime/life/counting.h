@@ -1,0 +1,40 @@
+/* The process's counters, which all its runs share, and LIKWID's markers. The caller serialises
+ * these functions. */
+#ifndef SP_LIFE_COUNTING_H
+#define SP_LIFE_COUNTING_H
+
+#include <stdbool.h>
+
+#include "runtime/base/job.h"
+#include "runtime/plugins/counters.h"
+#include "runtime/record/recording.h"
+#include "runtime/run/folder.h"
+
+struct sp_counting_wish {
+    const struct sp_run_folder *folder; /* its options name the group */
+    const struct sp_job *job;
+    enum sp_backend backend; /* as chosen */
+    bool exclusive_cpus;
+};
+
+/* Starts the counters unless they run already, and puts them in `setup`. If they cannot be had,
+ * `setup` is left alone. */
+void sp_counting_start(const struct sp_counting_wish *wish, struct sp_recording_setup *setup);
+
+/* Puts what sp_counting_start() had to say into the recording that was made from that setup.
+ * Call it again at the recording's end, for the notes that came since. */
+void sp_counting_add_notes(struct sp_recording *recording);
+
+/* Whether the process counts already, and then with which back end. Else SP_BACKEND_AUTO. */
+enum sp_backend sp_counting_backend(void);
+
+/* Whether this program only starts another, which should have the hardware in its place. */
+bool sp_counting_is_wrapper(void);
+
+/* Under likwid-perfctr -m, starts to repeat all regions as markers. */
+void sp_counting_start_markers(void);
+
+/* At exit. Fit for _exit() unless `is_normal`. */
+void sp_counting_stop(bool is_normal);
+
+#endif

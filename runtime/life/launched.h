@@ -1,0 +1,20 @@
+/* The launcher's run, in every process under scope-launch. launched.c also defines the MPI hooks.
+ */
+#ifndef SP_LIFE_LAUNCHED_H
+#define SP_LIFE_LAUNCHED_H
+
+#include <stdbool.h>
+
+#include "runtime/life/member.h"
+
+/* At load time. Returns whether this process is under scope-launch. */
+bool sp_launched_start(void);
+
+/* NULL unless it is. */
+struct sp_member *sp_launched_member(void);
+
+/* At exit, in two steps, between which the counters stop. Fit for _exit() unless `is_normal`. */
+void sp_launched_conclude(int exit_status, bool is_normal);
+void sp_launched_depart(void);
+
+#endif

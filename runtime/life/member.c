@@ -1,0 +1,124 @@
+#include "runtime/life/member.h"
+
+#include <dlfcn.h>
+
+#include "runtime/base/files.h"
+#include "runtime/base/install.h"
+#include "runtime/life/counting.h"
+#include "runtime/life/describe.h"
+#include "runtime/plugins/writer.h"
+#include "runtime/record/clock.h"
+
+/* Starting LIKWID takes a second, which is not the program's. */
+static void start_counters(struct sp_member *member, struct sp_recording_setup *setup)
+{
+    struct sp_counting_wish wish = {&member->folder, &member->job, member->backend,
+                                    member->exclusive_cpus};
+    struct sp_origin before = sp_origin_now();
+    sp_counting_start(&wish, setup);
+    if (before.clock.monotonic_ns - setup->origin.clock.monotonic_ns < 10000000)
+        setup->origin = sp_origin_now();
+}
+
+struct sp_recording *sp_member_record(struct sp_member *member)
+{
+    char folder[PATH_MAX];
+    sp_rank_path(folder, member->folder.local, member->job.rank, "");
+    struct sp_recording_setup setup = {.folder = folder,
+                                       .options = &member->folder.options,
+                                       .origin = member->origin,
+                                       .flags = member->is_opener ? SP_JOURNAL_OPENER : 0};
+    bool leaves_counters = member->backend != SP_BACKEND_AUTO && member->backend != SP_BACKEND_OS &&
+                           sp_counting_is_wrapper();
+    if (member->backend != SP_BACKEND_AUTO && !leaves_counters)
+        start_counters(member, &setup);
+    struct sp_recording *recording = sp_recording_create(&setup);
+    if (!recording) {
+        sp_warn("out of memory; this process is not profiled");
+        return NULL;
+    }
+    sp_describe_process(recording);
+    sp_describe_cpus(recording, member->pinning);
+    if (leaves_counters)
+        sp_recording_set_property(recording, "counters_left_to_program", "1");
+    if (member->note[0])
+        sp_recording_note(recording, member->note);
+    sp_counting_add_notes(recording);
+    if (member->is_opener || member->folder.kind == SP_RUN_LAUNCH)
+        recording->store.header->event_cost_ticks = sp_lane_measure_cost(recording->counter_plugin);
+    return recording;
+}
+
+void sp_member_entered(struct sp_channel *channel, struct sp_recording *recording)
+{
+    (void)channel;
+    recording->store.header->flags |= SP_JOURNAL_HAS_REGIONS;
+    sp_counting_start_markers();
+}
+
+void sp_member_forked(struct sp_channel *channel)
+{
+    struct sp_member *member = (struct sp_member *)channel;
+    member->is_opener = false;
+    member->origin = sp_origin_now();
+}
+
+void sp_member_conclude(struct sp_member *member, enum sp_journal_state state, int exit_status,
+                        bool is_normal)
+{
+    struct sp_recording *recording = member->channel.recording;
+    sp_channel_keep_reading(&member->channel);
+    sp_recording_set_state(recording, state, exit_status);
+    if (is_normal)
+        sp_counting_add_notes(recording);
+}
+
+int sp_member_save(struct sp_member *member, struct sp_recording *recording, bool for_other_nodes)
+{
+    char shared[PATH_MAX];
+    sp_run_folder_restore(&member->folder, member->job.rank);
+    sp_rank_path(shared, member->folder.shared, member->job.rank, "");
+    if (sp_recording_save(recording, shared, for_other_nodes) == 0)
+        return 0;
+    sp_warn("rank %d cannot save its journal in %s: %m", member->job.rank, shared);
+    return -1;
+}
+
+const struct sp_mpi_plugin *sp_mpi(void)
+{
+    static const struct sp_mpi_plugin *_Atomic plugin;
+#ifdef HAVE_MPI
+    struct sp_error ignored;
+    /* The handle is not closed, since the plugin needs the library from now on. */
+    if (!plugin && dlopen(SP_MPI_SONAME, RTLD_LAZY | RTLD_NOLOAD))
+        plugin = sp_plugin_load("mpi", &ignored);
+    dlerror();
+#endif
+    return plugin;
+}
+
+bool sp_member_can_use_mpi(const struct sp_member *member)
+{
+    const struct sp_mpi_plugin *mpi = sp_mpi();
+    int rank;
+    int size;
+    return mpi && mpi->state(&rank, &size) == SP_MPI_RUNNING && rank == member->job.rank &&
+           size == member->job.size && mpi->allows_this_thread();
+}
+
+enum sp_joint_result sp_write_jointly(const struct sp_run_folder *folder, int rank,
+                                      const void *communicator, bool ready, bool quiet,
+                                      char file[PATH_MAX])
+{
+    struct sp_error error;
+    const struct sp_writer_plugin *writer = ready ? sp_plugin_load("writer", &error) : NULL;
+    bool can_write = writer && writer->check(&error) == 0;
+    if (!sp_mpi()->all(communicator, can_write) || !can_write)
+        return SP_JOINT_FAILED;
+    bool complete = false;
+    if (writer->write(folder, communicator, quiet, file, &complete, &error) == 0)
+        return complete ? SP_JOINT_WRITTEN : SP_JOINT_PARTIAL;
+    if (rank == 0)
+        sp_warn("the collective write failed: %s", error.text);
+    return SP_JOINT_FAILED;
+}

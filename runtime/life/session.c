@@ -1,0 +1,372 @@
+#include "runtime/life/session.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "runtime/base/intern.h"
+#include "runtime/life/describe.h"
+#include "runtime/life/member.h"
+#include "runtime/life/setup.h"
+#include "runtime/record/calls.h"
+#include "runtime/record/clock.h"
+#include "runtime/record/shelter.h"
+#include "runtime/run/departure.h"
+#include "runtime/run/marks.h"
+#include "runtime/run/meeting.h"
+
+struct sp_run {
+    struct sp_member member;
+    struct sp_options options;
+    unsigned flags;
+    bool has_folder; /* the rank has joined member.folder, and not yet left it */
+    bool was_written, has_ended;
+    /* The part of the run that is being written, while the next is recorded. */
+    struct sp_member written;
+};
+
+/* A run that was written while ranks were absent. Its journals wait for them until exit. */
+struct unfinished {
+    struct sp_run_folder folder;
+    int ranks_left;
+    pid_t pid;
+    struct unfinished *next;
+};
+
+/* Opening and writing are serialised, also because they use MPI and HDF5. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct sp_run *_Atomic runs[SP_MAX_CHANNELS];
+static struct unfinished *unfinished_runs;
+
+/* A process never uses the folder name of an output twice, since other nodes may remember it. */
+static int *next_sequence(const char *output)
+{
+    enum { SLOTS = 1024 };
+    static struct {
+        uint64_t output;
+        int next;
+    } slots[SLOTS];
+    uint64_t hash = sp_hash(output, strlen(output));
+    size_t slot = hash % SLOTS;
+    if (slots[slot].output != hash)
+        slots[slot].next = 0;
+    slots[slot].output = hash;
+    return &slots[slot].next;
+}
+
+static int join(struct sp_run *run, struct sp_error *error)
+{
+    struct sp_member *member = &run->member;
+    int *sequence = next_sequence(run->options.output);
+    if (sp_run_folder_join(&member->folder, &run->options, &member->job, SP_RUN_SESSION, *sequence,
+                           error) < 0)
+        return -1;
+    *sequence = member->folder.sequence + 1;
+    memcpy(run->options.journal_dir, member->folder.options.journal_dir, PATH_MAX);
+    run->has_folder = true;
+    return 0;
+}
+
+/* A child records into the part of the run that was open when it was forked. */
+static struct sp_recording *open_recording(struct sp_channel *channel)
+{
+    struct sp_run *run = (struct sp_run *)channel;
+    struct sp_member *member = &run->member;
+    struct sp_error error;
+    if (!member->is_opener &&
+        (!run->has_folder ||
+         sp_rank_presence(&member->folder, member->job.rank) != SP_RANK_PRESENT))
+        return NULL;
+    if (!run->has_folder && join(run, &error) < 0) {
+        sp_warn("recording stops: %s", error.text);
+        return NULL;
+    }
+    return sp_member_record(member);
+}
+
+static void forked(struct sp_channel *channel)
+{
+    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    sp_member_forked(channel);
+}
+
+static int start(struct sp_run *run, const char *const *settings, int rank, struct sp_error *error)
+{
+    struct sp_member *member = &run->member;
+    if (sp_setup_member(member, &run->options, settings, rank, error) < 0)
+        return SP_ERR_INVALID_ARGUMENT;
+    if (join(run, error) < 0)
+        return SP_ERR_IO;
+    sp_clock_choose(run->options.clock);
+    member->origin = sp_origin_now();
+    member->channel = (struct sp_channel){.reach = run->flags & SP_RUN_DEFAULT ? SP_REACH_DEFAULT
+                                                                               : SP_REACH_NAMED,
+                                          .root_tid = run->flags & SP_RUN_ROOT ? gettid() : 0,
+                                          .open = open_recording,
+                                          .entered = sp_member_entered,
+                                          .forked = forked};
+    if (sp_channel_add(&member->channel) < 0) {
+        sp_run_folder_withdraw(&member->folder, member->job.rank);
+        sp_fail(error, "at most %d runs can be open at once", SP_MAX_CHANNELS);
+        return SP_ERR_NO_MEMORY;
+    }
+    sp_channel_recording(&member->channel);
+    runs[member->channel.slot] = run;
+    return SP_OK;
+}
+
+int sp_session_open(const char *const *settings, unsigned flags, int rank, struct sp_run **run,
+                    struct sp_error *error)
+{
+    struct sp_shelter shelter = sp_shelter_enter();
+    int status = SP_ERR_NO_MEMORY;
+    sp_fail(error, "out of memory");
+    if ((*run = calloc(1, sizeof **run))) {
+        (*run)->flags = flags;
+        pthread_mutex_lock(&lock);
+        status = start(*run, settings, rank, error);
+        pthread_mutex_unlock(&lock);
+    }
+    if (status != SP_OK) {
+        free(*run);
+        *run = NULL;
+    }
+    sp_shelter_leave(shelter);
+    return status;
+}
+
+int sp_run_open(const char *const *settings, unsigned flags, struct sp_run **run,
+                struct sp_error *error)
+{
+    return sp_session_open(settings, flags, 0, run, error);
+}
+
+static void remember_unfinished(const struct sp_departure *departure)
+{
+    struct unfinished *run = malloc(sizeof *run);
+    if (!run)
+        return;
+    *run =
+        (struct unfinished){*departure->folder, departure->ranks_left, getpid(), unfinished_runs};
+    unfinished_runs = run;
+}
+
+/* Once MPI is finalized, the absent ranks are past the sessions that they might have opened. */
+static void remove_unfinished(void)
+{
+    int rank;
+    int size;
+    if (!unfinished_runs || !sp_mpi() || sp_mpi()->state(&rank, &size) != SP_MPI_FINALIZED)
+        return;
+    for (const struct unfinished *run = unfinished_runs; run; run = run->next)
+        if (run->pid == getpid() && sp_ranks_left(&run->folder, 0) == run->ranks_left &&
+            sp_run_has_mark(&run->folder, SP_MARK_MERGED))
+            sp_run_folder_remove(&run->folder);
+}
+
+static enum sp_joint_result try_jointly(struct sp_member *member, bool is_saved, bool quiet,
+                                        struct sp_meeting *meeting, char file[PATH_MAX])
+{
+    const struct sp_mpi_plugin *mpi = sp_mpi();
+    meeting->progress = mpi->progress;
+    sp_meeting_announce(meeting);
+    void *communicator = sp_meeting_decide(meeting) ? mpi->connect() : NULL;
+    if (!communicator)
+        return SP_JOINT_FAILED;
+    const struct sp_run_folder *folder = &member->folder;
+    enum sp_joint_result result =
+        sp_write_jointly(folder, member->job.rank, communicator, is_saved, quiet, file);
+    if (result == SP_JOINT_WRITTEN) {
+        /* Each removes its own, so that rank 0's share does not grow with the job. */
+        sp_run_folder_withdraw(folder, member->job.rank);
+        mpi->all(communicator, true);
+        if (member->job.rank == 0)
+            sp_run_folder_remove(folder);
+        mpi->all(communicator, true);
+    }
+    mpi->disconnect(communicator);
+    return result;
+}
+
+static int write_part(struct sp_member *member, struct sp_recording *recording, unsigned flags,
+                      struct sp_write_result *result)
+{
+    const struct sp_run_folder *folder = &member->folder;
+    const struct sp_job *job = &member->job;
+    bool quiet = folder->options.quiet || (flags & SP_WRITE_QUIET);
+    bool is_saved = sp_member_save(member, recording, false) == 0;
+    struct sp_meeting meeting = {
+        .folder = folder, .rank = job->rank, .patience_ms = 1000 * folder->options.wait};
+    enum sp_joint_result joint = SP_JOINT_FAILED;
+    if (!(flags & SP_WRITE_ALONE) && sp_member_can_use_mpi(member))
+        joint = try_jointly(member, is_saved, quiet, &meeting, result->file);
+    else if (job->size > 1)
+        sp_meeting_decline(&meeting);
+    if (joint == SP_JOINT_FAILED && is_saved && job->size > job->local_size)
+        sp_member_save(member, recording, true);
+    sp_recording_seal(recording);
+    if ((result->written = joint != SP_JOINT_FAILED))
+        return SP_OK;
+
+    bool waits = job->has_launcher && !meeting.met_absence && !(flags & SP_WRITE_ALONE);
+    struct sp_departure departure = {.folder = folder,
+                                     .rank = job->rank,
+                                     .grace_ms = waits ? SP_GRACE_MS : 0,
+                                     .quiet = quiet,
+                                     .error_fd = STDERR_FILENO};
+    if (!job->has_launcher)
+        sp_run_mark(folder, SP_MARK_CLOSED);
+    bool has_departed = sp_depart(&departure) == 0;
+    result->is_root |= departure.ranks_left == 1;
+    if ((result->written = departure.file[0])) {
+        memcpy(result->file, departure.file, sizeof result->file);
+        if (departure.ranks_left < job->size)
+            remember_unfinished(&departure);
+    }
+    return has_departed && is_saved ? SP_OK : SP_ERR_IO;
+}
+
+static void start_next_part(struct sp_channel *channel)
+{
+    struct sp_run *run = (struct sp_run *)channel;
+    run->written = run->member;
+    run->member.origin = sp_origin_now();
+    run->has_folder = false;
+}
+
+static int write_locked(struct sp_run *run, unsigned flags, int exit_status,
+                        struct sp_write_result *result)
+{
+    struct sp_member *member = &run->member;
+    *result = (struct sp_write_result){.is_root = member->job.rank == 0 && member->is_opener};
+    memcpy(result->file, run->options.output, sizeof result->file);
+    if (run->has_ended)
+        return SP_ERR_INACTIVE;
+    /* A rank without regions takes part too, and regions that are open carry over. */
+    if (member->is_opener)
+        sp_channels_route(&member->channel, false);
+    if (member->channel.recording)
+        sp_member_conclude(member, SP_JOURNAL_FINISHED, exit_status, true);
+    run->has_ended = (flags & SP_WRITE_LAST) || !member->is_opener;
+    run->was_written = true;
+    struct sp_recording *recording =
+        sp_channel_detach(&member->channel, !run->has_ended, start_next_part);
+    int status = member->is_opener ? SP_ERR_IO : SP_OK;
+    if (recording && member->is_opener)
+        status = write_part(&run->written, recording, flags, result);
+    else if (recording)
+        sp_recording_seal(recording);
+    sp_recording_release(recording);
+    return status;
+}
+
+int sp_run_write(struct sp_run *run, unsigned flags, struct sp_write_result *result)
+{
+    struct sp_shelter shelter = sp_shelter_enter();
+    pthread_mutex_lock(&lock);
+    int status = write_locked(run, flags, -1, result);
+    pthread_mutex_unlock(&lock);
+    sp_shelter_leave(shelter);
+    return status;
+}
+
+static void discard(struct sp_run *run)
+{
+    struct sp_member *member = &run->member;
+    if (member->channel.recording && !member->is_opener)
+        sp_member_conclude(member, SP_JOURNAL_FINISHED, -1, true);
+    struct sp_recording *recording = sp_channel_detach(&member->channel, false, NULL);
+    if (recording)
+        sp_recording_seal(recording);
+    sp_recording_release(recording);
+    if (run->has_folder && member->is_opener)
+        sp_run_folder_withdraw(&member->folder, member->job.rank);
+    run->has_folder = false;
+    run->has_ended = true;
+}
+
+void sp_run_close(struct sp_run *run)
+{
+    if (!run)
+        return;
+    struct sp_shelter shelter = sp_shelter_enter();
+    pthread_mutex_lock(&lock);
+    runs[run->member.channel.slot] = NULL;
+    discard(run);
+    sp_channel_remove(&run->member.channel);
+    pthread_mutex_unlock(&lock);
+    free(run);
+    sp_shelter_leave(shelter);
+}
+
+const char *sp_run_output(const struct sp_run *run)
+{
+    return run->options.output;
+}
+
+/* Stands for a run that is not there, whose calls reach only the launcher's. */
+static const struct sp_channel no_channel;
+
+int sp_run_begin(struct sp_run *run, int region)
+{
+    return sp_calls_begin(run ? &run->member.channel : &no_channel, region);
+}
+
+int sp_run_end(struct sp_run *run, int region)
+{
+    return sp_calls_end(run ? &run->member.channel : &no_channel, region);
+}
+
+void sp_sessions_describe_cpus(const char *pinning)
+{
+    pthread_mutex_lock(&lock);
+    for (int slot = 0; slot < SP_MAX_CHANNELS; slot++)
+        if (runs[slot] && runs[slot]->member.channel.recording)
+            sp_describe_cpus(runs[slot]->member.channel.recording, pinning);
+    pthread_mutex_unlock(&lock);
+}
+
+/* Leaves the journal as it is, for scope-merge or for the process that opened the run. */
+static void keep(struct sp_run *run, int exit_status, bool is_normal)
+{
+    struct sp_member *member = &run->member;
+    struct sp_recording *recording = member->channel.recording;
+    if (!recording)
+        return;
+    const struct sp_lane *lane = sp_channel_own_lane(&member->channel);
+    bool is_in_work = member->is_opener || (lane && sp_lane_has_open_calls(lane));
+    sp_member_conclude(member,
+                       !is_normal && is_in_work ? SP_JOURNAL_ABANDONED : SP_JOURNAL_FINISHED,
+                       exit_status, is_normal);
+    if (sp_rank_presence(&member->folder, member->job.rank) == SP_RANK_PRESENT || member->is_opener)
+        sp_member_save(member, recording, true);
+    if (member->is_opener && member->job.rank == 0)
+        sp_warn("the run was never finalized; its profile can be made with: scope-merge %s",
+                run->options.output);
+}
+
+/* Another thread may hold the lock for good, so exit does not wait for it. */
+void sp_sessions_end(int exit_status, bool is_normal)
+{
+    is_normal = is_normal && pthread_mutex_trylock(&lock) == 0;
+    for (int slot = 0; slot < SP_MAX_CHANNELS; slot++) {
+        struct sp_run *run = runs[slot];
+        struct sp_write_result result;
+        if (!run || run->has_ended)
+            continue;
+        bool is_ours = is_normal && run->member.is_opener;
+        if (is_ours && (run->flags & SP_RUN_WRITE_AT_EXIT) &&
+            (run->has_folder || !run->was_written))
+            write_locked(run, SP_WRITE_LAST | (exit_status ? SP_WRITE_ALONE : 0), exit_status,
+                         &result);
+        else if (is_ours && run->was_written)
+            discard(run);
+        else
+            keep(run, exit_status, is_normal);
+    }
+    if (is_normal) {
+        remove_unfinished();
+        pthread_mutex_unlock(&lock);
+    }
+}

@@ -1,0 +1,19 @@
+/* A program's own runs. session.c also defines the sp_run functions of bindings.h. */
+#ifndef SP_LIFE_SESSION_H
+#define SP_LIFE_SESSION_H
+
+#include <stdbool.h>
+
+#include "runtime/bindings.h"
+
+/* Like sp_run_open(). `rank` counts only where neither MPI nor the job's launcher gives one. */
+int sp_session_open(const char *const *settings, unsigned flags, int rank, struct sp_run **run,
+                    struct sp_error *error);
+
+/* Tells the profiles that are being recorded of a new binding. */
+void sp_sessions_describe_cpus(const char *pinning);
+
+/* At exit: writes or gives up the runs that are open. Fit for _exit() unless `is_normal`. */
+void sp_sessions_end(int exit_status, bool is_normal);
+
+#endif

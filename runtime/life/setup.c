@@ -1,0 +1,113 @@
+#include "runtime/life/setup.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "runtime/base/install.h"
+#include "runtime/life/counting.h"
+#include "runtime/life/launched.h"
+#include "runtime/life/pinning.h"
+
+void sp_setup_job(struct sp_job *job, int rank)
+{
+    const struct sp_mpi_plugin *mpi = sp_mpi();
+    int world_rank;
+    int world_size;
+    sp_job_detect(job);
+    if (mpi && mpi->state(&world_rank, &world_size) == SP_MPI_RUNNING && world_size > 1 &&
+        job->has_launcher) {
+        job->rank = world_rank;
+        job->size = world_size;
+    } else if (!job->has_launcher && rank > 0) {
+        job->rank = rank;
+        job->size = rank + 1;
+    }
+}
+
+static int read_options(struct sp_options *options, const char *const *settings,
+                        struct sp_error *error)
+{
+    sp_options_init(options);
+    options->pin = SP_PIN_NONE;
+    if (sp_options_read_environment(options, error) < 0)
+        return -1;
+    if (sp_launched_member()) {
+        options->pin = SP_PIN_NONE;
+        options->show_pinning = false;
+    }
+    /* A setting of either displaces the environment's choice of what to count. */
+    for (const char *const *setting = settings; setting && *setting; setting += 2)
+        if (strcmp(*setting, "group") == 0 || strcmp(*setting, "events") == 0)
+            options->group[0] = options->events[0] = '\0';
+    for (; settings && *settings; settings += 2)
+        if (sp_options_set(options, settings[0], settings[1], error) < 0)
+            return -1;
+
+    char path[PATH_MAX];
+    if (sp_job_expand_output(options->output[0] ? options->output : "profiling_data.h5", path,
+                             error) < 0)
+        return -1;
+    memcpy(options->output, path, sizeof path);
+    return 0;
+}
+
+/* LIKWID must know whether the rank has its CPUs to itself, also where nothing is to be pinned. */
+static void place(struct sp_member *member, const struct sp_options *options, bool counts)
+{
+    const struct sp_member *launched = sp_launched_member();
+    struct sp_error error;
+    if ((options->pin != SP_PIN_NONE || options->show_pinning ||
+         (counts && !launched && !sp_pinning_last())) &&
+        sp_pinning_apply(options, &member->job, &error) < 0)
+        sp_warn("not pinned: %s", error.text);
+    const struct sp_placement *placement = sp_pinning_last();
+    if (placement || launched) {
+        member->exclusive_cpus = placement ? placement->exclusive : launched->exclusive_cpus;
+        memcpy(member->pinning, placement ? placement->action : launched->pinning,
+               sizeof member->pinning);
+    }
+}
+
+static bool counts_the_same(const struct sp_options *a, const struct sp_options *b)
+{
+    return strcmp(a->group, b->group) == 0 && strcmp(a->events, b->events) == 0 &&
+           a->counters == b->counters;
+}
+
+static int choose_backend(struct sp_member *member, const struct sp_options *options,
+                          struct sp_error *error)
+{
+    const struct sp_member *launched = sp_launched_member();
+    if (launched && counts_the_same(options, &launched->folder.options)) {
+        member->backend = launched->backend;
+        memcpy(member->note, launched->note, sizeof member->note);
+        return 0;
+    }
+    /* A probe would find the hardware busy with our own counters. */
+    if ((member->backend = sp_counting_backend()) != SP_BACKEND_AUTO)
+        return 0;
+    const struct sp_counter_plugin *plugin = sp_plugin_load("counters", error);
+    struct sp_counter_request request = {
+        .options = options, .job = &member->job, .exclusive_cpus = member->exclusive_cpus};
+    enum sp_counter_verdict verdict =
+        plugin ? plugin->choose(&request, &member->backend, error) : SP_COUNTERS_UNAVAILABLE;
+    if (verdict == SP_COUNTERS_UNAVAILABLE) {
+        member->backend = SP_BACKEND_AUTO;
+        snprintf(member->note, sizeof member->note, "no counters: %.2000s", error->text);
+        if (member->job.rank == 0)
+            sp_warn("%s", member->note);
+    }
+    return verdict == SP_COUNTERS_REFUSED ? -1 : 0;
+}
+
+int sp_setup_member(struct sp_member *member, struct sp_options *options,
+                    const char *const *settings, int rank, struct sp_error *error)
+{
+    if (read_options(options, settings, error) < 0)
+        return -1;
+    sp_setup_job(&member->job, rank);
+    member->is_opener = true;
+    bool counts = options->group[0] || options->events[0];
+    place(member, options, counts);
+    return counts ? choose_backend(member, options, error) : 0;
+}

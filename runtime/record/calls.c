@@ -1,0 +1,180 @@
+#include "runtime/record/calls.h"
+
+#include "runtime/record/clock.h"
+#include "runtime/record/regions.h"
+#include "runtime/record/shelter.h"
+#include "runtime/scope_profiler.h"
+
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define NOINLINE __attribute__((noinline))
+
+static const struct sp_marker_plugin *_Atomic mirror;
+
+void sp_calls_mirror(const struct sp_marker_plugin *markers)
+{
+    mirror = markers;
+}
+
+static void update_shortcut(const struct sp_route *route)
+{
+    bool is_plain = route->count == 1 && !route->counter_plugin && !route->is_watched && !mirror &&
+                    sp_clock_is_cycles && route->lanes[0]->hidden_depth == 0;
+    sp_shortcuts[route->named != NULL] =
+        (struct sp_shortcut){is_plain ? route->epoch : 0, route->lanes[0], route->named};
+    /* The other shortcut may lead to the same lane. */
+    if (route->lanes[0]->hidden_depth > 0)
+        sp_shortcuts[route->named == NULL].epoch = 0;
+}
+
+static NOINLINE int begin_on_route(const struct sp_channel *named, int region)
+{
+    const struct sp_route *route = sp_channels_route(named, true);
+    if (!route)
+        return SP_ERR_INACTIVE;
+    const struct sp_region *known = sp_regions_get(region);
+    if (!known)
+        return SP_ERR_INVALID_ARGUMENT;
+    int saved_errno = errno;
+    bool descended[SP_MAX_CHANNELS];
+    bool any = false;
+    for (int i = 0; i < route->count; i++)
+        any |= descended[i] = sp_lane_descend(route->lanes[i], region);
+    update_shortcut(route);
+    if (any) {
+        if (mirror && descended[0])
+            mirror->begin(region, known->name);
+        struct sp_reading reading;
+        sp_reading_at_entry(&reading, route->counter_plugin, route->lanes[0]->is_main_thread);
+        for (int i = 0; i < route->count; i++)
+            if (descended[i])
+                sp_lane_open(route->lanes[i], &reading);
+    }
+    errno = saved_errno;
+    return SP_OK;
+}
+
+static void report_mistake(struct sp_lane *lane, enum sp_end_match match, int region)
+{
+    const struct sp_region *ended = sp_regions_get(region);
+    struct sp_shelter shelter = sp_shelter_enter();
+    lane->block->unmatched_ends++;
+    if (match == SP_END_CROSSED)
+        sp_recording_report(
+            lane->recording, SP_TROUBLE_UNMATCHED_END,
+            "region '%.200s' ended while '%.200s' was open inside it, so both ended", ended->name,
+            sp_regions_get(sp_frame_region(lane->top))->name);
+    else
+        sp_recording_report(lane->recording, SP_TROUBLE_UNMATCHED_END,
+                            "the end of region '%.200s' was ignored: it is not open on that thread",
+                            ended ? ended->name : "(invalid id)");
+    sp_shelter_leave(shelter);
+}
+
+static void close_down_to(struct sp_lane *lane, const struct sp_frame *last, bool mirrored,
+                          const struct sp_reading *reading)
+{
+    while (lane->top >= last) {
+        int region = sp_frame_region(lane->top);
+        if (mirrored && sp_frame_kind(lane->top) != SP_FRAME_INHERITED)
+            mirror->end(region, sp_regions_get(region)->name);
+        sp_lane_close(lane, reading);
+    }
+}
+
+/* A run that started inside a region sees only its end. That is no mistake if another run, which
+ * saw the begin, can tell. */
+static int end_in_lanes(const struct sp_route *route, int region, struct sp_reading *reading)
+{
+    const struct sp_counter_plugin *unread = route->counter_plugin;
+    int status = SP_OK;
+    int unmatched = 0;
+    for (int i = 0; i < route->count; i++) {
+        struct sp_lane *lane = route->lanes[i];
+        const struct sp_frame *frame;
+        enum sp_end_match match =
+            sp_regions_get(region) ? sp_lane_match(lane, region, &frame) : SP_END_UNMATCHED;
+        unmatched += match == SP_END_UNMATCHED;
+        if (match == SP_END_IGNORED || match == SP_END_UNMATCHED)
+            continue;
+        if (unread)
+            unread->read(lane->is_main_thread, reading->values);
+        unread = NULL;
+        if (match == SP_END_CROSSED) {
+            report_mistake(lane, match, region);
+            status = SP_ERR_UNMATCHED_END;
+        }
+        close_down_to(lane, frame, i == 0 && mirror, reading);
+    }
+    if (unmatched < route->count)
+        return status;
+    for (int i = 0; i < route->count; i++)
+        report_mistake(route->lanes[i], SP_END_UNMATCHED, region);
+    return SP_ERR_UNMATCHED_END;
+}
+
+static NOINLINE int end_on_route(const struct sp_channel *named, int region)
+{
+    const struct sp_route *route = sp_channels_route(named, false);
+    if (!route)
+        return SP_ERR_INACTIVE;
+    struct sp_reading reading;
+    reading.ticks = sp_clock_ticks();
+    int saved_errno = errno;
+    int status = end_in_lanes(route, region, &reading);
+    update_shortcut(route);
+    errno = saved_errno;
+    return status;
+}
+
+static inline bool holds(const struct sp_shortcut *shortcut, const struct sp_channel *named)
+{
+    return shortcut->epoch == atomic_load_explicit(&sp_channels_epoch, memory_order_relaxed) &&
+           (!named || shortcut->named == named);
+}
+
+static inline bool is_idle(void)
+{
+    return atomic_load_explicit(&sp_channels_live, memory_order_relaxed) == 0;
+}
+
+static inline int begin(const struct sp_shortcut *shortcut, const struct sp_channel *named,
+                        int region)
+{
+    if (LIKELY(holds(shortcut, named))) {
+        struct sp_frame *frame = sp_lane_try_descend(shortcut->lane, region);
+        if (LIKELY(frame)) {
+            sp_frame_open(frame, sp_clock_cycles());
+            return SP_OK;
+        }
+    }
+    return is_idle() ? SP_ERR_INACTIVE : begin_on_route(named, region);
+}
+
+static inline int end(const struct sp_shortcut *shortcut, const struct sp_channel *named,
+                      int region)
+{
+    if (LIKELY(holds(shortcut, named)) &&
+        LIKELY(sp_lane_try_close(shortcut->lane, region, sp_clock_cycles())))
+        return SP_OK;
+    return is_idle() ? SP_ERR_INACTIVE : end_on_route(named, region);
+}
+
+int sp_begin(int region)
+{
+    return begin(&sp_shortcuts[0], NULL, region);
+}
+
+int sp_end(int region)
+{
+    return end(&sp_shortcuts[0], NULL, region);
+}
+
+int sp_calls_begin(const struct sp_channel *named, int region)
+{
+    return begin(&sp_shortcuts[1], named, region);
+}
+
+int sp_calls_end(const struct sp_channel *named, int region)
+{
+    return end(&sp_shortcuts[1], named, region);
+}

@@ -1,0 +1,312 @@
+#include "runtime/record/channels.h"
+
+#include <math.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "runtime/record/clock.h"
+#include "runtime/record/shelter.h"
+
+struct binding {
+    struct sp_lane *lane;
+    uint64_t serial;   /* of the channel that the lane belongs to */
+    bool is_inherited; /* the lane is the parent process's */
+};
+
+struct thread {
+    struct binding bindings[SP_MAX_CHANNELS];
+    struct sp_route routes[2]; /* for calls that name no channel, and the last that named one */
+    const struct sp_counter_plugin *counter_plugin; /* if it has read counters */
+};
+
+_Atomic uint64_t sp_channels_epoch = 1;
+atomic_int sp_channels_live;
+SP_FAST_TLS struct sp_shortcut sp_shortcuts[2];
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct sp_channel *channels[SP_MAX_CHANNELS];
+static uint64_t last_serial;
+static atomic_bool stopped;
+static pthread_key_t exit_key;
+
+static SP_FAST_TLS struct thread *self;
+/* Making a recording runs other libraries, which may call back into the recorder. */
+static SP_FAST_TLS bool holds_lock;
+
+static void lock_channels(void)
+{
+    pthread_mutex_lock(&lock);
+    holds_lock = true;
+}
+
+static void unlock_channels(void)
+{
+    holds_lock = false;
+    pthread_mutex_unlock(&lock);
+}
+
+void sp_reading_at_entry(struct sp_reading *reading, const struct sp_counter_plugin *plugin,
+                         bool is_main_thread)
+{
+    if (plugin)
+        plugin->read(is_main_thread, reading->values);
+    reading->ticks = sp_clock_ticks();
+}
+
+static void retire(struct sp_lane *lane)
+{
+    struct sp_reading reading;
+    sp_reading_at_entry(&reading, lane->recording->counter_plugin, lane->is_main_thread);
+    while (sp_lane_has_open_calls(lane))
+        sp_lane_close(lane, &reading);
+    sp_timeline_close(&lane->timeline);
+}
+
+static void leave_thread(void *state)
+{
+    struct thread *thread = state;
+    struct sp_shelter shelter = sp_shelter_enter();
+    sp_shortcuts[0].epoch = sp_shortcuts[1].epoch = 0;
+    self = NULL;
+    for (struct binding *b = thread->bindings; b < thread->bindings + SP_MAX_CHANNELS; b++) {
+        if (b->lane && !b->is_inherited && !stopped && !b->lane->recording->sealed)
+            retire(b->lane);
+        sp_lane_destroy(b->lane);
+    }
+    if (thread->counter_plugin && !stopped)
+        thread->counter_plugin->thread_exit();
+    free(thread);
+    sp_shelter_leave(shelter);
+}
+
+/* Other threads may have been anywhere, so what they could be changing is left, not freed. */
+static void start_child(void)
+{
+    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    sp_channels_epoch++;
+    for (int slot = 0; slot < SP_MAX_CHANNELS; slot++) {
+        struct sp_channel *channel = channels[slot];
+        if (self)
+            self->bindings[slot].is_inherited = true;
+        if (!channel)
+            continue;
+        if (channel->recording)
+            sp_recording_disown(channel->recording);
+        channel->recording = NULL;
+        channel->root_lane = NULL;
+        channel->root_tid = channel->root_tid ? getpid() : 0;
+        channel->forked(channel);
+    }
+    if (self)
+        self->counter_plugin = NULL;
+}
+
+static void prepare_process(void)
+{
+    if (pthread_key_create(&exit_key, leave_thread) != 0 ||
+        pthread_atfork(NULL, NULL, start_child) != 0)
+        stopped = true;
+}
+
+int sp_channel_add(struct sp_channel *channel)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, prepare_process);
+    lock_channels();
+    int slot = 0;
+    while (slot < SP_MAX_CHANNELS && channels[slot])
+        slot++;
+    if (slot < SP_MAX_CHANNELS) {
+        channel->slot = slot;
+        channel->serial = ++last_serial;
+        channels[slot] = channel;
+        sp_channels_live++;
+        sp_channels_epoch++;
+    }
+    unlock_channels();
+    return slot < SP_MAX_CHANNELS ? 0 : -1;
+}
+
+/* The root's counts start now, and only its own thread can read them. */
+static void open_root(struct sp_channel *channel)
+{
+    struct sp_lane *lane = channel->root_lane =
+        sp_lane_create(channel->recording, channel->root_tid);
+    if (!lane)
+        return;
+    bool is_own = lane->tid == gettid();
+    struct sp_reading reading;
+    for (size_t i = 0; i < channel->recording->counter_count; i++)
+        reading.values[i] = NAN;
+    sp_reading_at_entry(&reading, is_own ? channel->recording->counter_plugin : NULL,
+                        lane->is_main_thread);
+    sp_lane_open_root(lane, &reading);
+}
+
+static struct sp_recording *recording_of(struct sp_channel *channel)
+{
+    if (channel->recording || channel->is_off || stopped)
+        return channel->recording;
+    channel->recording = channel->open(channel);
+    channel->is_off = !channel->recording;
+    channel->is_watched = true;
+    if (channel->recording && channel->root_tid)
+        open_root(channel);
+    if (channel->recording)
+        sp_recording_tend(channel->recording);
+    return channel->recording;
+}
+
+struct sp_recording *sp_channel_recording(struct sp_channel *channel)
+{
+    lock_channels();
+    struct sp_recording *recording = recording_of(channel);
+    unlock_channels();
+    return recording;
+}
+
+struct sp_recording *sp_channel_detach(struct sp_channel *channel, bool resume,
+                                       void (*change)(struct sp_channel *channel))
+{
+    lock_channels();
+    struct sp_recording *recording = channel->recording;
+    sp_lane_destroy(channel->root_lane);
+    channel->root_lane = NULL;
+    channel->recording = NULL;
+    channel->is_off = !resume;
+    sp_channels_epoch++;
+    if (change)
+        change(channel);
+    unlock_channels();
+    return recording;
+}
+
+void sp_channel_remove(struct sp_channel *channel)
+{
+    sp_recording_release(sp_channel_detach(channel, false, NULL));
+    lock_channels();
+    channels[channel->slot] = NULL;
+    sp_channels_live--;
+    sp_channels_epoch++;
+    if (self) {
+        sp_lane_destroy(self->bindings[channel->slot].lane);
+        self->bindings[channel->slot].lane = NULL;
+    }
+    unlock_channels();
+}
+
+bool sp_channels_are_recording(void)
+{
+    bool is_recording = false;
+    if (holds_lock || stopped)
+        return false;
+    lock_channels();
+    for (int slot = 0; slot < SP_MAX_CHANNELS; slot++)
+        is_recording |=
+            channels[slot] && channels[slot]->reach != SP_REACH_NAMED && !channels[slot]->is_off;
+    unlock_channels();
+    return is_recording;
+}
+
+void sp_channel_watch(struct sp_channel *channel)
+{
+    lock_channels();
+    channel->is_watched = true;
+    sp_channels_epoch++;
+    unlock_channels();
+}
+
+struct sp_lane *sp_channel_own_lane(const struct sp_channel *channel)
+{
+    struct sp_lane *lane = self ? self->bindings[channel->slot].lane : NULL;
+    if (lane && lane->recording == channel->recording)
+        return lane;
+    return channel->root_tid == gettid() ? channel->root_lane : NULL;
+}
+
+void sp_channel_keep_reading(const struct sp_channel *channel)
+{
+    struct sp_lane *lane = sp_channel_own_lane(channel);
+    if (!lane || !lane->recording->counter_plugin)
+        return;
+    struct sp_reading reading;
+    sp_reading_at_entry(&reading, lane->recording->counter_plugin, lane->is_main_thread);
+    sp_lane_keep_reading(lane, &reading);
+}
+
+void sp_channels_stop(void)
+{
+    stopped = true;
+    sp_channels_epoch++;
+}
+
+static struct sp_lane *bind(struct binding *binding, struct sp_channel *channel)
+{
+    struct sp_recording *recording = recording_of(channel);
+    struct sp_lane *old = binding->lane;
+    if (!recording || (old && old->recording == recording))
+        return recording ? old : NULL;
+    struct sp_lane *lane;
+    if (channel->root_lane && channel->root_tid == gettid()) {
+        lane = channel->root_lane;
+        channel->root_lane = NULL;
+    } else if (!(lane = sp_lane_create(recording, gettid()))) {
+        return NULL;
+    }
+    if (old && binding->serial == channel->serial) {
+        struct sp_reading reading;
+        sp_reading_at_entry(&reading, recording->counter_plugin, lane->is_main_thread);
+        sp_lane_carry_over(lane, old, binding->is_inherited, &reading);
+    }
+    sp_lane_destroy(old);
+    *binding = (struct binding){lane, channel->serial, false};
+    return lane;
+}
+
+static bool reaches(const struct sp_channel *channel, const struct sp_channel *named)
+{
+    return channel->reach == SP_REACH_ALL || channel == named ||
+           (!named && channel->reach == SP_REACH_DEFAULT);
+}
+
+static void plan_route(struct sp_route *route, const struct sp_channel *named, bool entering)
+{
+    *route = (struct sp_route){.epoch = sp_channels_epoch, .named = named};
+    for (int slot = 0; slot < SP_MAX_CHANNELS && !stopped; slot++) {
+        struct sp_channel *channel = channels[slot];
+        struct sp_lane *lane =
+            channel && reaches(channel, named) ? bind(&self->bindings[slot], channel) : NULL;
+        if (!lane)
+            continue;
+        route->lanes[route->count++] = lane;
+        if (lane->recording->counter_plugin)
+            self->counter_plugin = route->counter_plugin = lane->recording->counter_plugin;
+        if (channel->is_watched && entering) {
+            channel->is_watched = false;
+            channel->entered(channel, lane->recording);
+        }
+        route->is_watched |= channel->is_watched;
+    }
+}
+
+const struct sp_route *sp_channels_route(const struct sp_channel *named, bool entering)
+{
+    struct sp_route *route = self ? &self->routes[named != NULL] : NULL;
+    if (!route || route->epoch != atomic_load_explicit(&sp_channels_epoch, memory_order_relaxed) ||
+        route->named != named || (route->is_watched && entering)) {
+        if (holds_lock || stopped)
+            return NULL;
+        struct sp_shelter shelter = sp_shelter_enter();
+        lock_channels();
+        if (!self && (self = calloc(1, sizeof *self)))
+            pthread_setspecific(exit_key, self);
+        if (self) {
+            route = &self->routes[named != NULL];
+            plan_route(route, named, entering);
+        }
+        unlock_channels();
+        sp_shelter_leave(shelter);
+    }
+    return route && route->count > 0 ? route : NULL;
+}

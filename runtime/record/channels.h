@@ -1,0 +1,108 @@
+/* Channels: the runs that are recording, as the recorder sees them. Each thread has a lane in each
+ * channel that it has used. Thread-safe, unless said otherwise. */
+#ifndef SP_RECORD_CHANNELS_H
+#define SP_RECORD_CHANNELS_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "runtime/plugins/counters.h"
+#include "runtime/record/lane.h"
+#include "runtime/record/recording.h"
+
+enum { SP_MAX_CHANNELS = 32 };
+
+enum sp_reach {
+    SP_REACH_ALL,     /* every call; the launcher's run */
+    SP_REACH_DEFAULT, /* calls that name no channel */
+    SP_REACH_NAMED,   /* calls that name it */
+};
+
+struct sp_channel {
+    /* The owner sets these, and zeroes the rest. */
+    enum sp_reach reach;
+    pid_t root_tid; /* the thread that has the root region, or 0 */
+    /* Makes the recording, on first use, with the channels locked. NULL turns the channel off. */
+    struct sp_recording *(*open)(struct sp_channel *channel);
+    /* Called before the first region is entered, and again after sp_channel_watch(). */
+    void (*entered)(struct sp_channel *channel, struct sp_recording *recording);
+    /* Called in a forked child, which starts without a recording. */
+    void (*forked)(struct sp_channel *channel);
+
+    struct sp_recording *recording;
+    struct sp_lane *root_lane; /* until its thread takes it */
+    uint64_t serial;
+    int slot;
+    bool is_off, is_watched;
+};
+
+/* Changes whenever threads must look at the channels again. Never 0. */
+extern __attribute__((visibility("hidden"))) _Atomic uint64_t sp_channels_epoch;
+
+/* How many channels there are. */
+extern __attribute__((visibility("hidden"))) atomic_int sp_channels_live;
+
+/* Fails if there are too many. The channel must stay where it is until it is removed. */
+int sp_channel_add(struct sp_channel *channel);
+void sp_channel_remove(struct sp_channel *channel);
+
+/* Returns the channel's recording, making it if need be, or NULL. */
+struct sp_recording *sp_channel_recording(struct sp_channel *channel);
+
+/* Ends the channel's recording and hands it, with its reference, to the caller. With `resume`, the
+ * next call starts another, into which open regions carry over. `change` runs with the channels
+ * locked, in between. */
+struct sp_recording *sp_channel_detach(struct sp_channel *channel, bool resume,
+                                       void (*change)(struct sp_channel *channel));
+
+/* Whether calls that name no channel are recorded. */
+bool sp_channels_are_recording(void);
+
+/* Has `entered` called at the next entry of a region. */
+void sp_channel_watch(struct sp_channel *channel);
+
+/* The next three take no lock and use no heap. */
+
+/* The calling thread's lane in the channel's recording, or NULL. */
+struct sp_lane *sp_channel_own_lane(const struct sp_channel *channel);
+
+/* Keeps the calling thread's counters, with which readers close its open regions. */
+void sp_channel_keep_reading(const struct sp_channel *channel);
+
+/* Stops all recording in this process, for good. */
+void sp_channels_stop(void);
+
+/* The lanes that a call on this thread goes to. */
+struct sp_route {
+    uint64_t epoch;
+    const struct sp_channel *named;
+    int count;
+    bool is_watched;                                /* one of the channels is */
+    const struct sp_counter_plugin *counter_plugin; /* if one of the lanes counts */
+    struct sp_lane *lanes[SP_MAX_CHANNELS];
+};
+
+/* For calls that name `named`, or NULL for no channel. `entering` tells the watched channels.
+ * Returns NULL if nothing can be recorded. The route belongs to the thread. */
+const struct sp_route *sp_channels_route(const struct sp_channel *named, bool entering);
+
+/* One load away, and never allocated on first use. */
+#define SP_FAST_TLS _Thread_local __attribute__((tls_model("initial-exec")))
+
+/* A route of one lane that needs only the cycle counter. It holds while its epoch is current. */
+struct sp_shortcut {
+    uint64_t epoch;
+    struct sp_lane *lane;
+    const struct sp_channel *named;
+};
+
+/* For calls that name no channel, and for those that name one. */
+extern __attribute__((visibility("hidden"))) SP_FAST_TLS struct sp_shortcut sp_shortcuts[2];
+
+/* Reads the counters (if `plugin` is not NULL) and then the clock, so that the call is not charged
+ * with the time of the reading. */
+void sp_reading_at_entry(struct sp_reading *reading, const struct sp_counter_plugin *plugin,
+                         bool is_main_thread);
+
+#endif

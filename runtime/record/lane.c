@@ -1,0 +1,334 @@
+#include "runtime/record/lane.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "runtime/record/clock.h"
+#include "runtime/record/regions.h"
+#include "runtime/record/shelter.h"
+
+enum { FIRST_EDGES = 32, FIRST_FRAMES = 16, FIRST_NODES = 7 };
+
+static uint64_t frame_key(enum sp_frame_kind kind, int region)
+{
+    return (uint64_t)kind << 32 | (uint32_t)region;
+}
+
+static struct sp_frame floor_frame(void)
+{
+    return (struct sp_frame){.key = frame_key(SP_FRAME_FLOOR, 0), .id = UINT32_MAX};
+}
+
+struct sp_lane *sp_lane_create(struct sp_recording *recording, pid_t tid)
+{
+    /* On cache lines of its own, as is all that a thread writes for each call. */
+    struct sp_lane *lane = aligned_alloc(64, (sizeof *lane + 63) / 64 * 64);
+    if (!lane)
+        return NULL;
+    sp_recording_retain(recording);
+    *lane = (struct sp_lane){.edges = calloc(FIRST_EDGES, sizeof *lane->edges),
+                             .edge_mask = FIRST_EDGES - 1,
+                             .recording = recording,
+                             .block = sp_recording_add_lane(recording),
+                             .frames = calloc(FIRST_FRAMES, sizeof *lane->frames),
+                             .frame_capacity = FIRST_FRAMES,
+                             .tid = tid,
+                             .is_main_thread = tid == getpid()};
+    if (!lane->edges || !lane->block || !lane->frames) {
+        sp_lane_destroy(lane);
+        return NULL;
+    }
+    lane->top = lane->frames;
+    *lane->top = floor_frame();
+    lane->block->tid = tid;
+    lane->block->flags = lane->is_main_thread ? SP_LANE_IS_MAIN_THREAD : 0;
+    prctl(PR_GET_NAME, lane->block->name);
+    sp_timeline_open(&lane->timeline, recording, lane->block);
+    sp_block_publish(&lane->block->block, SP_BLOCK_LANE);
+    return lane;
+}
+
+void sp_lane_destroy(struct sp_lane *lane)
+{
+    if (!lane)
+        return;
+    sp_recording_release(lane->recording);
+    free(lane->edges);
+    free(lane->frames);
+    free(lane);
+}
+
+/* At most a quarter of a small table is full, so that most lookups take one probe. */
+static bool reserve_edge(struct sp_lane *lane)
+{
+    size_t old_count = lane->edge_mask + 1;
+    if (lane->node_count < old_count / (old_count < 4096 ? 4 : 2))
+        return true;
+    struct sp_edge *old = lane->edges;
+    struct sp_edge *edges = calloc(2 * old_count, sizeof *edges);
+    if (!edges)
+        return false;
+    lane->edges = edges;
+    lane->edge_mask = 2 * old_count - 1;
+    for (size_t i = 0; i < old_count; i++)
+        if (old[i].key)
+            *sp_lane_find_edge(lane, old[i].key) = old[i];
+    free(old);
+    return true;
+}
+
+static bool reserve_frame(struct sp_lane *lane)
+{
+    size_t depth = (size_t)(lane->top - lane->frames);
+    if (depth + 1 < lane->frame_capacity)
+        return true;
+    struct sp_frame *frames = reallocarray(lane->frames, 2 * lane->frame_capacity, sizeof *frames);
+    if (!frames)
+        return false;
+    lane->frames = frames;
+    lane->top = frames + depth;
+    lane->frame_capacity *= 2;
+    return true;
+}
+
+static bool reserve_node(struct sp_lane *lane)
+{
+    if (lane->spare_nodes > 0)
+        return true;
+    size_t node_size = lane->recording->node_size;
+    size_t most = (SP_MAX_BLOCK_SIZE - sizeof(struct sp_nodes_block)) / node_size;
+    size_t capacity = lane->node_count + FIRST_NODES < most ? lane->node_count + FIRST_NODES : most;
+    struct sp_nodes_block *block =
+        sp_recording_allocate(lane->recording, sizeof *block + capacity * node_size);
+    if (!block)
+        return false;
+    block->lane = lane->block->id;
+    block->first = lane->node_count;
+    block->capacity = (uint32_t)capacity;
+    sp_block_publish(&block->block, SP_BLOCK_NODES);
+    lane->next_node = block->nodes;
+    lane->spare_nodes = (uint32_t)capacity;
+    return true;
+}
+
+/* Adds a child to the top frame's node, and steps down to it. */
+static bool add_node(struct sp_lane *lane, int region, uint64_t key)
+{
+    if (!reserve_edge(lane) || !reserve_frame(lane) || !reserve_node(lane) ||
+        sp_recording_add_region(lane->recording, region) < 0) {
+        sp_recording_report(lane->recording, SP_TROUBLE_NO_MEMORY,
+                            "memory ran out, so some calls were not recorded");
+        return false;
+    }
+    struct sp_node *node = (struct sp_node *)lane->next_node;
+    lane->next_node += lane->recording->node_size;
+    lane->spare_nodes--;
+    node->min = UINT64_MAX;
+    node->parent = (int32_t)lane->top->id;
+    node->region = region;
+    struct sp_edge *edge = sp_lane_find_edge(lane, key);
+    *edge = (struct sp_edge){key, node, lane->node_count++};
+    atomic_store_explicit(&lane->block->node_count, lane->node_count, memory_order_release);
+    sp_timeline_calibrate(&lane->timeline, sp_clock_ticks());
+    sp_lane_push(lane, edge, region);
+    return true;
+}
+
+static bool is_selected(const struct sp_lane *lane, int region)
+{
+    const char *tags = lane->recording->tags;
+    return !tags[0] || region <= SP_REGION_OVERFLOW ||
+           sp_region_has_tag(sp_regions_get(region), tags);
+}
+
+static bool passes_limit(struct sp_lane *lane, int region)
+{
+    const char *what = "are counted as " SP_OVERFLOW_REGION;
+    if (region == SP_REGION_OVERFLOW)
+        sp_recording_report(lane->recording, SP_TROUBLE_REGIONS, "regions past the first %d %s",
+                            SP_MAX_REGIONS, what);
+    else if (lane->top - lane->frames >= SP_MAX_DEPTH)
+        sp_recording_report(lane->recording, SP_TROUBLE_DEPTH, "calls nested more than %d deep %s",
+                            SP_MAX_DEPTH, what);
+    else if (lane->node_count >= SP_MAX_PATHS)
+        sp_recording_report(lane->recording, SP_TROUBLE_PATHS,
+                            "call paths past a thread's first %d %s", SP_MAX_PATHS, what);
+    else
+        return false;
+    return true;
+}
+
+/* Its key is one that the hot path never makes, so that every such call is counted and marked. */
+static bool descend_to_overflow(struct sp_lane *lane, int region)
+{
+    uint64_t key = sp_edge_key(lane->top->id, 0) | UINT64_C(1) << 63;
+    const struct sp_edge *edge = sp_lane_find_edge(lane, key);
+    if (edge->key)
+        sp_lane_push(lane, edge, region);
+    else if (!add_node(lane, SP_REGION_OVERFLOW, key))
+        return false;
+    lane->top->key = frame_key(SP_FRAME_OVERFLOW, region);
+    return true;
+}
+
+bool sp_lane_descend(struct sp_lane *lane, int region)
+{
+    if (lane->hidden_depth == 0 && sp_lane_try_descend(lane, region))
+        return true;
+    if (!is_selected(lane, region))
+        return false;
+    struct sp_shelter shelter = sp_shelter_enter();
+    bool descended = false;
+    if (lane->hidden_depth == 0 && sp_frame_kind(lane->top) != SP_FRAME_OVERFLOW)
+        descended = passes_limit(lane, region)
+                        ? descend_to_overflow(lane, region)
+                        : add_node(lane, region, sp_edge_key(lane->top->id, region));
+    if (!descended || sp_frame_kind(lane->top) == SP_FRAME_OVERFLOW)
+        lane->block->overflow_calls++;
+    if (!descended)
+        lane->hidden_depth++;
+    sp_shelter_leave(shelter);
+    return descended;
+}
+
+static struct sp_node_counts *counts_of(const struct sp_frame *frame)
+{
+    return (struct sp_node_counts *)(frame->node + 1);
+}
+
+static void open_from(struct sp_lane *lane, uint64_t start, const struct sp_reading *reading)
+{
+    size_t count = lane->recording->counter_count;
+    if (count > 0) {
+        struct sp_node_counts *counts = counts_of(lane->top);
+        counts->counted_from = reading->ticks;
+        memcpy(counts->values + count, reading->values, count * sizeof(double));
+    }
+    sp_frame_open(lane->top, start);
+}
+
+void sp_lane_open(struct sp_lane *lane, const struct sp_reading *reading)
+{
+    open_from(lane, reading->ticks, reading);
+}
+
+void sp_lane_open_root(struct sp_lane *lane, const struct sp_reading *reading)
+{
+    if (!sp_lane_descend(lane, SP_REGION_ROOT))
+        return;
+    lane->top->key = frame_key(SP_FRAME_ROOT, SP_REGION_ROOT);
+    lane->block->flags |= SP_LANE_HAS_ROOT;
+    open_from(lane, lane->recording->start_ticks, reading);
+}
+
+void sp_lane_carry_over(struct sp_lane *lane, const struct sp_lane *old, bool inherited,
+                        const struct sp_reading *reading)
+{
+    for (const struct sp_frame *frame = old->frames + 1; frame <= old->top; frame++) {
+        int region = sp_frame_region(frame);
+        if (sp_frame_kind(frame) == SP_FRAME_ROOT || !sp_lane_descend(lane, region))
+            continue;
+        if (inherited || sp_frame_kind(frame) == SP_FRAME_INHERITED)
+            lane->top->key = frame_key(SP_FRAME_INHERITED, region);
+        else
+            open_from(lane, lane->recording->start_ticks, reading);
+    }
+    lane->hidden_depth += old->hidden_depth;
+}
+
+static bool can_end(const struct sp_frame *frame)
+{
+    return sp_frame_kind(frame) != SP_FRAME_FLOOR && sp_frame_kind(frame) != SP_FRAME_ROOT;
+}
+
+enum sp_end_match sp_lane_match(struct sp_lane *lane, int region, const struct sp_frame **frame)
+{
+    *frame = lane->top;
+    if (lane->hidden_depth == 0 && can_end(*frame) && sp_frame_region(*frame) == region)
+        return SP_END_MATCHED;
+    if (!is_selected(lane, region))
+        return SP_END_IGNORED;
+    if (lane->hidden_depth > 0) {
+        lane->hidden_depth--;
+        return SP_END_IGNORED;
+    }
+    for (; can_end(*frame); --*frame)
+        if (sp_frame_region(*frame) == region)
+            return SP_END_CROSSED;
+    return SP_END_UNMATCHED;
+}
+
+void sp_lane_close(struct sp_lane *lane, const struct sp_reading *reading)
+{
+    struct sp_frame *frame = lane->top;
+    if (sp_frame_kind(frame) == SP_FRAME_INHERITED) {
+        lane->top--;
+        return;
+    }
+    /* Two CPUs' cycle counters can differ by a few ticks. */
+    uint64_t end = reading->ticks > frame->start ? reading->ticks : frame->start;
+    uint64_t duration = end - frame->start;
+    if (!sp_timeline_try_store(&lane->timeline, frame->id, end, duration))
+        sp_timeline_store_wide(&lane->timeline, frame->id, end, duration);
+    size_t count = lane->recording->counter_count;
+    if (count > 0) {
+        struct sp_node_counts *counts = counts_of(frame);
+        counts->counted += end - counts->counted_from;
+        for (size_t i = 0; i < count; i++)
+            counts->values[i] += reading->values[i] - counts->values[count + i];
+    }
+    sp_lane_commit(lane, duration);
+}
+
+bool sp_lane_has_open_calls(const struct sp_lane *lane)
+{
+    return can_end(lane->top) && sp_frame_kind(lane->top) != SP_FRAME_INHERITED;
+}
+
+void sp_lane_keep_reading(struct sp_lane *lane, const struct sp_reading *reading)
+{
+    memcpy(lane->block->reading, reading->values, lane->recording->counter_count * sizeof(double));
+    lane->block->flags |= SP_LANE_HAS_READING;
+}
+
+static double measure_bare_cost(void)
+{
+    enum { ROUNDS = 4, CALLS = 64 };
+    struct sp_node node = {0};
+    struct sp_frame frames[2] = {floor_frame()};
+    struct sp_edge edges[2] = {0};
+    struct sp_lane lane = {.top = frames, .edges = edges, .edge_mask = 1};
+    uint64_t key = sp_edge_key(frames[0].id, SP_REGION_ROOT);
+    *sp_lane_find_edge(&lane, key) = (struct sp_edge){key, &node, 0};
+    uint64_t best = UINT64_MAX;
+    for (int round = 0; round < ROUNDS; round++) {
+        sp_timeline_open(&lane.timeline, NULL, NULL);
+        uint64_t start = lane.timeline.previous_end = sp_clock_ticks();
+        for (int call = 0; call < CALLS; call++) {
+            struct sp_frame *frame = sp_lane_try_descend(&lane, SP_REGION_ROOT);
+            if (frame)
+                sp_frame_open(frame, sp_clock_ticks());
+            if (!sp_lane_try_close(&lane, SP_REGION_ROOT, sp_clock_ticks()))
+                lane.top = frames;
+        }
+        uint64_t ticks = sp_clock_ticks() - start;
+        best = ticks < best ? ticks : best;
+    }
+    return (double)best / CALLS;
+}
+
+double sp_lane_measure_cost(const struct sp_counter_plugin *counter_plugin)
+{
+    double values[SP_MAX_COUNTERS];
+    uint64_t best = counter_plugin ? UINT64_MAX : 0;
+    bool is_main_thread = gettid() == getpid();
+    for (int round = 0; counter_plugin && is_main_thread && round < 4; round++) {
+        uint64_t start = sp_clock_ticks();
+        counter_plugin->read(true, values);
+        uint64_t ticks = sp_clock_ticks() - start;
+        best = ticks < best ? ticks : best;
+    }
+    return best == UINT64_MAX ? 0 : measure_bare_cost() + 2 * (double)best;
+}

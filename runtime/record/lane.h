@@ -1,0 +1,189 @@
+/* One thread's call tree in one recording. Only that thread may use it.
+ *
+ * The statistics are in the journal. All that steers the recorder is in private memory, so a
+ * journal that is damaged under a running process cannot lead it astray. */
+#ifndef SP_RECORD_LANE_H
+#define SP_RECORD_LANE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "runtime/record/recording.h"
+#include "runtime/record/timeline.h"
+
+enum { SP_MAX_DEPTH = 65536, SP_MAX_PATHS = 1 << 20 };
+
+enum sp_frame_kind {
+    SP_FRAME_CALL,
+    SP_FRAME_FLOOR,     /* below all others */
+    SP_FRAME_ROOT,      /* the program cannot end it */
+    SP_FRAME_OVERFLOW,  /* a call past a limit, which hides the calls inside it */
+    SP_FRAME_INHERITED, /* open in the parent when this process was forked; not measured here */
+};
+
+struct sp_frame {
+    uint64_t key; /* kind << 32 | region, so that one comparison admits an ordinary end */
+    struct sp_node *node;
+    uint64_t start;
+    uint64_t inner; /* ticks in the calls made from this one */
+    uint32_t id;    /* of the node */
+};
+
+/* Leads from a node and a region to the child node. */
+struct sp_edge {
+    uint64_t key; /* 0 if the slot is empty */
+    struct sp_node *node;
+    uint32_t id;
+};
+
+struct sp_lane {
+    struct sp_frame *top;
+    struct sp_edge *edges;
+    uint64_t edge_mask;
+    struct sp_timeline timeline;
+
+    struct sp_recording *recording;
+    struct sp_lane_block *block;
+    struct sp_frame *frames; /* has room for the deepest node, so entering needs no check */
+    size_t frame_capacity;
+    char *next_node;
+    uint32_t node_count, spare_nodes;
+    uint64_t hidden_depth; /* calls open inside an overflow, or for which memory ran out */
+    pid_t tid;
+    bool is_main_thread;
+};
+
+/* The counters at one instant. */
+struct sp_reading {
+    uint64_t ticks;
+    double values[SP_MAX_COUNTERS];
+};
+
+/* Takes a reference to the recording. Returns NULL for lack of memory. */
+struct sp_lane *sp_lane_create(struct sp_recording *recording, pid_t tid);
+
+/* Frees the private memory. The journal is not touched. */
+void sp_lane_destroy(struct sp_lane *lane);
+
+/* Opens the root region at the recording's start, on a new lane. */
+void sp_lane_open_root(struct sp_lane *lane, const struct sp_reading *reading);
+
+/* Opens the regions that are open in `old`: from the recording's start, or as inherited. */
+void sp_lane_carry_over(struct sp_lane *lane, const struct sp_lane *old, bool inherited,
+                        const struct sp_reading *reading);
+
+/* Steps down to the region's node, making it if need be. Returns false if there is nothing to
+ * open: the region is not selected, or is hidden in an overflow. `region` must be valid. */
+bool sp_lane_descend(struct sp_lane *lane, int region);
+
+/* Opens the call that sp_lane_descend() stepped down to. */
+void sp_lane_open(struct sp_lane *lane, const struct sp_reading *reading);
+
+enum sp_end_match {
+    SP_END_IGNORED, /* it belongs to a call that was not opened */
+    SP_END_MATCHED,
+    SP_END_CROSSED, /* regions inside it are still open */
+    SP_END_UNMATCHED,
+};
+
+/* Finds the frame that an end belongs to, for a result of MATCHED or CROSSED. */
+enum sp_end_match sp_lane_match(struct sp_lane *lane, int region, const struct sp_frame **frame);
+
+/* Ends the top frame, of any kind above the root. */
+void sp_lane_close(struct sp_lane *lane, const struct sp_reading *reading);
+
+/* Whether any frame lies above the root and the inherited ones. */
+bool sp_lane_has_open_calls(const struct sp_lane *lane);
+
+/* Keeps the counters at the recording's end, with which readers close the open calls. */
+void sp_lane_keep_reading(struct sp_lane *lane, const struct sp_reading *reading);
+
+/* Ticks that one empty call costs, without the writing of full windows; 0 if it cannot be told.
+ * `counter_plugin` may be NULL. */
+double sp_lane_measure_cost(const struct sp_counter_plugin *counter_plugin);
+
+static inline enum sp_frame_kind sp_frame_kind(const struct sp_frame *frame)
+{
+    return (enum sp_frame_kind)(frame->key >> 32);
+}
+
+static inline int sp_frame_region(const struct sp_frame *frame)
+{
+    return (int)(uint32_t)frame->key;
+}
+
+/* What follows is the hot path: known paths, without counters. */
+
+static inline uint64_t sp_edge_key(uint32_t parent, int region)
+{
+    /* The floor's id is -1, and no key may be 0. */
+    return (uint64_t)(parent + 2) << 32 | (uint32_t)region;
+}
+
+/* The key's slot, or the empty one where it belongs. */
+static inline struct sp_edge *sp_lane_find_edge(const struct sp_lane *lane, uint64_t key)
+{
+    for (uint64_t at = key * UINT64_C(0x9e3779b97f4a7c15) >> 40;; at++) {
+        struct sp_edge *edge = &lane->edges[at & lane->edge_mask];
+        if (__builtin_expect(edge->key == key, 1) || edge->key == 0)
+            return edge;
+    }
+}
+
+static inline struct sp_frame *sp_lane_push(struct sp_lane *lane, const struct sp_edge *edge,
+                                            int region)
+{
+    struct sp_frame *frame = ++lane->top;
+    frame->key = (uint32_t)region;
+    frame->node = edge->node;
+    frame->inner = 0;
+    frame->id = edge->id;
+    return frame;
+}
+
+static inline struct sp_frame *sp_lane_try_descend(struct sp_lane *lane, int region)
+{
+    uint64_t key = sp_edge_key(lane->top->id, region);
+    const struct sp_edge *edge = sp_lane_find_edge(lane, key);
+    return __builtin_expect(edge->key == key, 1) ? sp_lane_push(lane, edge, region) : NULL;
+}
+
+static inline void sp_frame_open(struct sp_frame *frame, uint64_t now)
+{
+    struct sp_node *node = frame->node;
+    frame->start = now;
+    node->start = now;
+    atomic_signal_fence(memory_order_release);
+    node->state |= 1;
+}
+
+/* Counts the top frame's call, whose event is stored. The one store of `state` and `total` decides
+ * whether the call happened; a reader recovers an event that is counted but not published. */
+static inline void sp_lane_commit(struct sp_lane *lane, uint64_t duration)
+{
+    struct sp_frame *frame = lane->top;
+    struct sp_node *node = frame->node;
+    node->min = duration < node->min ? duration : node->min;
+    node->max = duration > node->max ? duration : node->max;
+    node->self += duration - frame->inner;
+    sp_pair counted = {node->state + 1, node->total + duration};
+    atomic_signal_fence(memory_order_release);
+    *(volatile sp_pair *)node = counted;
+    sp_timeline_publish(&lane->timeline);
+    frame[-1].inner += duration;
+    lane->top = frame - 1;
+}
+
+static inline bool sp_lane_try_close(struct sp_lane *lane, int region, uint64_t now)
+{
+    const struct sp_frame *frame = lane->top;
+    uint64_t duration = now - frame->start;
+    if (__builtin_expect(frame->key != (uint32_t)region, 0) ||
+        !sp_timeline_try_store(&lane->timeline, frame->id, now, duration))
+        return false;
+    sp_lane_commit(lane, duration);
+    return true;
+}
+
+#endif

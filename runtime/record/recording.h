@@ -1,0 +1,127 @@
+/* What one process records for one run, between two checkpoints: a journal, and the state that its
+ * lanes share. Thread-safe. */
+#ifndef SP_RECORD_RECORDING_H
+#define SP_RECORD_RECORDING_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+
+#include "runtime/base/intern.h"
+#include "runtime/base/options.h"
+#include "runtime/journal/spool.h"
+#include "runtime/journal/store.h"
+#include "runtime/plugins/counters.h"
+
+/* Where a recording starts, which may be before it is made. */
+struct sp_origin {
+    struct sp_clock_point clock;
+    int64_t cpu_ns;
+};
+
+struct sp_recording_setup {
+    const char *folder;
+    const struct sp_options *options;
+    struct sp_origin origin;
+    unsigned flags;                                 /* enum sp_journal_flags */
+    const struct sp_counter_set *counters;          /* or NULL */
+    const struct sp_counter_plugin *counter_plugin; /* reads them */
+};
+
+/* Troubles that are reported once for each recording. */
+enum sp_trouble {
+    SP_TROUBLE_UNMATCHED_END,
+    SP_TROUBLE_DEPTH,
+    SP_TROUBLE_PATHS,
+    SP_TROUBLE_REGIONS,
+    SP_TROUBLE_LONG_NAME,
+    SP_TROUBLE_NO_MEMORY,
+    SP_TROUBLE_TIMELINE,
+    SP_TROUBLE_STORE,
+};
+
+struct sp_recording {
+    /* Fixed once it is made. */
+    const struct sp_counter_plugin *counter_plugin; /* NULL without counters */
+    size_t counter_count, node_size;
+    char tags[sizeof((struct sp_options *)0)->tag];
+    uint64_t max_events;
+    uint64_t start_ticks;
+
+    atomic_int references;
+    atomic_uint troubles;
+    atomic_bool keeps_timeline;
+    atomic_bool sealed;
+
+    pthread_mutex_t lock; /* for the rest of this group */
+    struct sp_store store;
+    struct sp_intern known_regions;
+    struct sp_spare_window *spare_windows;
+    uint32_t lane_count;
+
+    pthread_mutex_t spool_lock; /* likewise */
+    struct sp_spool spool;
+    uint64_t spooled_events;
+    bool disk_was_full;
+    int64_t next_save_ns;
+};
+
+/* The present. */
+struct sp_origin sp_origin_now(void);
+
+/* Returns it with one reference, or NULL for lack of memory. */
+struct sp_recording *sp_recording_create(const struct sp_recording_setup *setup);
+void sp_recording_retain(struct sp_recording *recording);
+void sp_recording_release(struct sp_recording *recording);
+
+/* In a forked child: lets go of the parent's files. Only release may follow. */
+void sp_recording_disown(struct sp_recording *recording);
+
+void sp_recording_set_property(struct sp_recording *recording, const char *key, const char *value);
+
+/* Puts a sentence in the profile. */
+void sp_recording_note(struct sp_recording *recording, const char *text);
+
+/* Warns and puts a note in the profile, the first time that this trouble comes up. */
+void sp_recording_report(struct sp_recording *recording, enum sp_trouble trouble,
+                         const char *format, ...) SP_PRINTF(3);
+
+/* For lanes. Each returns a block that the lane must publish, or NULL for lack of memory. */
+void *sp_recording_allocate(struct sp_recording *recording, size_t size);
+struct sp_lane_block *sp_recording_add_lane(struct sp_recording *recording);
+
+/* Makes sure that the journal has this region's name. */
+int sp_recording_add_region(struct sp_recording *recording, int id);
+
+struct sp_window {
+    struct sp_window_block *block; /* NULL if there is none */
+    uint64_t offset;
+};
+
+/* Windows are used again, so that threads which come and go need few. */
+struct sp_window sp_recording_take_window(struct sp_recording *recording);
+void sp_recording_return_window(struct sp_recording *recording, struct sp_window window);
+
+/* Appends a window of `events` events to the journal. After a failure, which is reported, or at
+ * the size limit, keeps_timeline is false. */
+int sp_recording_spool(struct sp_recording *recording, struct sp_window_block *window,
+                       uint64_t events);
+
+/* Call now and then: saves a journal that could not be mapped, at most once a second. */
+void sp_recording_tend(struct sp_recording *recording);
+
+/* The next three never wait long for a lock, and use no heap: they are fit for _exit(). */
+
+/* Notes the time and the resources used, and moves to `state`. */
+void sp_recording_set_state(struct sp_recording *recording, enum sp_journal_state state,
+                            int exit_status);
+
+/* Makes the journal's files whole and current, in its folder or else in `other_folder`.
+ * With `for_other_nodes` they are also sent to the file server. */
+int sp_recording_save(struct sp_recording *recording, const char *other_folder,
+                      bool for_other_nodes);
+
+/* From here on its files are left alone. */
+void sp_recording_seal(struct sp_recording *recording);
+
+#endif

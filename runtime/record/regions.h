@@ -1,0 +1,33 @@
+/* The process's regions. An id is the same in every run and thread. Thread-safe. */
+#ifndef SP_RECORD_REGIONS_H
+#define SP_RECORD_REGIONS_H
+
+#include <stdbool.h>
+
+enum {
+    /* No region has id 0, which is what a variable holds that was never set. */
+    SP_REGION_ROOT = 1,
+    SP_REGION_OVERFLOW = 2,
+    SP_MAX_REGIONS = 1 << 20,
+    SP_MAX_NAME = 4096, /* bytes */
+};
+
+/* Never moves, and is never freed. */
+struct sp_region {
+    const char *name;
+    const char *_Atomic tags; /* or NULL */
+    const char *_Atomic file; /* or NULL; set after `line` */
+    int line;
+    bool name_was_cut;
+};
+
+/* Past the limit on regions, or without memory, the id is SP_REGION_OVERFLOW. */
+int sp_regions_add(const char *name, const char *tags, const char *file, int line);
+
+/* Returns NULL for an id that was never given out. Takes no lock. */
+const struct sp_region *sp_regions_get(int id);
+
+/* Whether the region has one of the comma-separated tags. */
+bool sp_region_has_tag(const struct sp_region *region, const char *tags);
+
+#endif

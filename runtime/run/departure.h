@@ -1,0 +1,29 @@
+/* How a rank leaves a run that is not written collectively: the last one out has scope-merge write
+ * the file. No function uses the heap, so all are fit for _exit(). */
+#ifndef SP_RUN_DEPARTURE_H
+#define SP_RUN_DEPARTURE_H
+
+#include <limits.h>
+#include <stdbool.h>
+
+#include "runtime/run/folder.h"
+
+struct sp_departure {
+    const struct sp_run_folder *folder;
+    int rank;
+    int grace_ms; /* how long the last rank waits for those that have not opened the run */
+    bool quiet;
+    int error_fd; /* where the summary goes */
+
+    int ranks_left;      /* set on the last rank out; else 0 */
+    char file[PATH_MAX]; /* set if this rank had the file written */
+};
+
+/* The rank's journals must be saved. Returns -1 after a warning if they could not be put beside the
+ * output, or the file could not be written. */
+int sp_depart(struct sp_departure *departure);
+
+/* How many ranks have left, or -1 if one is still in the run. */
+int sp_ranks_left(const struct sp_run_folder *folder, int after_rank);
+
+#endif

@@ -1,0 +1,132 @@
+#include "runtime/run/meeting.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "runtime/base/files.h"
+#include "runtime/base/process.h"
+#include "runtime/run/marks.h"
+
+enum verdict { UNDECIDED, COLLECTIVE, MERGE };
+
+static const char *const verdict_names[] = {[COLLECTIVE] = "collective", [MERGE] = "merge"};
+
+struct mark {
+    char name[32];
+};
+
+static struct mark mark_for(const struct sp_meeting *meeting, const char *kind)
+{
+    struct mark mark;
+    snprintf(mark.name, sizeof mark.name, "%s-%d", kind, meeting->round);
+    return mark;
+}
+
+void sp_meeting_announce(struct sp_meeting *meeting)
+{
+    meeting->round = 0;
+    while (sp_rank_mark(meeting->folder, meeting->rank, mark_for(meeting, "ready").name) < 0 &&
+           errno == EEXIST)
+        meeting->round++;
+}
+
+static bool is_ready(const struct sp_meeting *meeting, int rank)
+{
+    return sp_rank_has_mark(meeting->folder, rank, mark_for(meeting, "ready").name);
+}
+
+static enum verdict read_verdict(const struct sp_meeting *meeting)
+{
+    char text[16];
+    if (sp_run_read_word(meeting->folder, mark_for(meeting, "verdict").name, text, sizeof text) < 0)
+        return UNDECIDED;
+    return strcmp(text, verdict_names[COLLECTIVE]) == 0 ? COLLECTIVE : MERGE;
+}
+
+/* Returns the verdict that holds, which may be another rank's. */
+static enum verdict publish(const struct sp_meeting *meeting, enum verdict verdict)
+{
+    char path[PATH_MAX];
+    sp_run_publish_word(meeting->folder, mark_for(meeting, "verdict").name, verdict_names[verdict]);
+    if (read_verdict(meeting) != UNDECIDED)
+        return read_verdict(meeting);
+    /* Nothing can be created here, but rank 0 must not count on this rank. */
+    sp_rank_path(path, meeting->folder->shared, meeting->rank, mark_for(meeting, "ready").name);
+    unlink(path);
+    return read_verdict(meeting) == COLLECTIVE ? COLLECTIVE : MERGE;
+}
+
+struct wait {
+    struct timespec start;
+    int pause_us;
+};
+
+static struct wait start_waiting(void)
+{
+    struct wait wait = {.pause_us = 50};
+    clock_gettime(CLOCK_MONOTONIC, &wait.start);
+    return wait;
+}
+
+/* Pauses, ever longer so as to spare the file server, and returns the milliseconds so far. */
+static long keep_waiting(const struct sp_meeting *meeting, struct wait *wait)
+{
+    enum { LONGEST_PAUSE_US = 50000 };
+    if (meeting->progress)
+        meeting->progress();
+    usleep((useconds_t)wait->pause_us);
+    if (wait->pause_us < LONGEST_PAUSE_US)
+        wait->pause_us += wait->pause_us / 8;
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (now.tv_sec - wait->start.tv_sec) * 1000 + (now.tv_nsec - wait->start.tv_nsec) / 1000000;
+}
+
+static bool is_in_vain(struct sp_meeting *meeting, int rank, long waited_ms)
+{
+    enum sp_rank_presence presence = sp_rank_presence(meeting->folder, rank);
+    if (presence == SP_RANK_ABSENT && waited_ms > SP_GRACE_MS)
+        return meeting->met_absence = true;
+    return presence == SP_RANK_LEFT || waited_ms > meeting->patience_ms;
+}
+
+static enum verdict lead(struct sp_meeting *meeting)
+{
+    struct wait wait = start_waiting();
+    for (int rank = 0; rank < meeting->folder->rank_count; rank++)
+        while (!is_ready(meeting, rank))
+            if (read_verdict(meeting) != UNDECIDED ||
+                (is_in_vain(meeting, rank, keep_waiting(meeting, &wait)) &&
+                 !is_ready(meeting, rank)))
+                return publish(meeting, MERGE);
+    return publish(meeting, COLLECTIVE);
+}
+
+static enum verdict follow(struct sp_meeting *meeting)
+{
+    /* Rank 0 looks for every rank, and may wait for one. */
+    long leader_ms = meeting->patience_ms + 30000L + meeting->folder->rank_count;
+    struct wait wait = start_waiting();
+    enum verdict verdict;
+    while ((verdict = read_verdict(meeting)) == UNDECIDED) {
+        long waited_ms = keep_waiting(meeting, &wait);
+        if (is_ready(meeting, 0) ? waited_ms > leader_ms : is_in_vain(meeting, 0, waited_ms))
+            return publish(meeting, MERGE);
+    }
+    return verdict;
+}
+
+bool sp_meeting_decide(struct sp_meeting *meeting)
+{
+    if (!is_ready(meeting, meeting->rank))
+        return publish(meeting, MERGE) == COLLECTIVE;
+    return (meeting->rank == 0 ? lead(meeting) : follow(meeting)) == COLLECTIVE;
+}
+
+void sp_meeting_decline(struct sp_meeting *meeting)
+{
+    publish(meeting, MERGE);
+}

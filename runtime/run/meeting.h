@@ -1,0 +1,35 @@
+/* How ranks decide, outside MPI, whether they write together.
+ *
+ * If only some ranks are profiled, a message of ours would reach the application or hang it. So
+ * each rank announces itself in the run's folder, and the first verdict that is published binds
+ * them all. Only rank 0, having seen every announcement, publishes "collective". No heap is used.
+ */
+#ifndef SP_RUN_MEETING_H
+#define SP_RUN_MEETING_H
+
+#include <stdbool.h>
+
+#include "runtime/run/folder.h"
+
+/* How long an absent rank is waited for. */
+enum { SP_GRACE_MS = 1500 };
+
+struct sp_meeting {
+    const struct sp_run_folder *folder;
+    int rank;
+    int round;              /* a rank can run several MPI programs in turn */
+    int patience_ms;        /* for a rank that has opened the run, but is not here */
+    void (*progress)(void); /* called while waiting; may be NULL */
+    bool met_absence;       /* set if it has waited in vain for an absent rank */
+};
+
+/* Says that this rank can write collectively, in the first round that it has not been part of. */
+void sp_meeting_announce(struct sp_meeting *meeting);
+
+/* Returns true if all ranks will write collectively. Never waits without bound. */
+bool sp_meeting_decide(struct sp_meeting *meeting);
+
+/* Says that this rank will not, which releases those that wait. */
+void sp_meeting_decline(struct sp_meeting *meeting);
+
+#endif
