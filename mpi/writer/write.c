@@ -54,15 +54,19 @@ static int create_draft(struct writing *writing)
     uint64_t size = sp_shared_tables_size(&writing->share, team, writing->settings.compress);
     int result = 0;
     if (team->member == 0) {
-        size += sp_index_tables_size(&writing->index, &folder->options);
-        result = sp_draft_create(&writing->draft, folder, size, writing->error);
+        uint64_t index_size = sp_index_tables_size(&writing->index, &folder->options);
+        result = sp_draft_create(&writing->draft, folder, size + index_size, writing->error);
     } else if (!sp_size_allowed(size)) {
         result = sp_fail(writing->error, "%m");
     }
     if (sp_team_agree(team, result, writing->error) < 0)
         return -1;
     sp_team_broadcast(team, &writing->draft, sizeof writing->draft);
-    return 0;
+    /* A merge by one process can afford to fail in mid-write; MPI-IO and the job cannot. */
+    if (writing->draft.reserved || (writing->request->is_merge && team->size == 1))
+        return 0;
+    result = sp_draft_occupy(&writing->draft, size, team->member, team->size, writing->error);
+    return sp_team_agree(team, result, writing->error);
 }
 
 /* `lost_timeline` is NULL, or the reason to write no events. */

@@ -95,13 +95,25 @@ int sp_draft_create(struct sp_draft *draft, const struct sp_run_folder *folder, 
 /* Where space cannot be set aside it is occupied. HDF5 ignores what lies past its own end. */
 static int occupy(int fd, off_t offset, uint64_t size)
 {
-    static const char zeros[4 * BLOCK];
+    static char zeros[1 << 20]; /* never written, so it takes no memory */
     for (uint64_t done = 0; done < size; done += sizeof zeros) {
         size_t piece = size - done < sizeof zeros ? (size_t)(size - done) : sizeof zeros;
         if (sp_write_at(fd, zeros, piece, offset + (off_t)done) < 0)
             return -1;
     }
     return 0;
+}
+
+int sp_draft_occupy(const struct sp_draft *draft, uint64_t size, int part, int parts,
+                    struct sp_error *error)
+{
+    uint64_t step = (size / (uint64_t)parts / BLOCK + 1) * BLOCK;
+    uint64_t first = BLOCK + step * (uint64_t)part; /* past the empty image */
+    if (first >= size)
+        return 0;
+    int fd = open(draft->path, O_WRONLY | O_CLOEXEC);
+    uint64_t length = size - first < step ? size - first : step;
+    return conclude(fd, fd < 0 ? -1 : occupy(fd, (off_t)first, length), error);
 }
 
 int sp_draft_extend(const struct sp_draft *draft, uint64_t size, struct sp_error *error)

@@ -17,6 +17,11 @@ struct sp_draft {
 int sp_draft_create(struct sp_draft *draft, const struct sp_run_folder *folder, uint64_t size,
                     struct sp_error *error);
 
+/* For a draft that is not reserved: fills part `part` of `parts` of its `size` with zeros, which
+ * finds a quota that the free space does not show. */
+int sp_draft_occupy(const struct sp_draft *draft, uint64_t size, int part, int parts,
+                    struct sp_error *error);
+
 /* Makes room for `size` more bytes in a closed draft. */
 int sp_draft_extend(const struct sp_draft *draft, uint64_t size, struct sp_error *error);
 
