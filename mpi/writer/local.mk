@@ -31,8 +31,7 @@ libwriter_la_SOURCES = \
 	mpi/writer/summary/totals.c mpi/writer/summary/totals.h \
 	mpi/writer/summary/tree.c mpi/writer/summary/tree.h
 
-# These two link libjournal.la; list them in bin_PROGRAMS and plugin_LTLIBRARIES to build them.
-EXTRA_PROGRAMS = scope-merge
+bin_PROGRAMS += scope-merge
 scope_merge_CPPFLAGS = $(WRITER_CPPFLAGS)
 scope_merge_LDADD = $(WRITER_LIBS)
 scope_merge_SOURCES = \
@@ -41,7 +40,7 @@ scope_merge_SOURCES = \
 	mpi/writer/merge/tasks.c mpi/writer/merge/tasks.h
 
 if HAVE_MPI
-EXTRA_LTLIBRARIES = writer.la
+plugin_LTLIBRARIES += writer.la
 writer_la_CPPFLAGS = $(WRITER_CPPFLAGS)
 writer_la_LDFLAGS = $(AS_PLUGIN)
 writer_la_LIBADD = $(WRITER_LIBS)
