@@ -15,6 +15,9 @@ struct sp_command {
 /* Searches as execvp() does. On failure errno is ENOENT if something is missing. */
 int sp_command_find(struct sp_command *command, const char *name, struct sp_error *error);
 
+/* Replaces this process. Returns only on failure, with errno as sp_command_find() sets it. */
+void sp_command_execute(const struct sp_command *command, char **argv, struct sp_error *error);
+
 /* NULL, or why the dynamic loader would not preload into `program`, such as "is set-uid". */
 const char *sp_command_obstacle(const char *program);
 

@@ -139,18 +139,12 @@ static int prepare(struct launcher *self, struct sp_error *error)
 /* Returns only if the command does not run, with the exit status. */
 static int run(struct launcher *self, struct sp_error *error)
 {
-    if (sp_command_find(&self->command, self->arguments.command[0], error) < 0)
-        return errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
-    if (prepare(self, error) < 0)
-        return EXIT_REFUSED;
-    /* The file has a slash: this searches no more, but gives a script without "#!" to sh. */
-    execvp(self->command.file, self->arguments.command);
-    if (errno != ENOENT) {
-        sp_fail(error, "cannot run %s: %m", self->command.file);
-        return EXIT_CANNOT_RUN;
+    if (sp_command_find(&self->command, self->arguments.command[0], error) == 0) {
+        if (prepare(self, error) < 0)
+            return EXIT_REFUSED;
+        sp_command_execute(&self->command, self->arguments.command, error);
     }
-    sp_fail(error, "cannot run %s: its dynamic loader is missing", self->command.program);
-    return EXIT_NOT_FOUND;
+    return errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 }
 
 static int inform(const struct sp_arguments *arguments, struct sp_error *error)
