@@ -16,7 +16,7 @@ noinst_LTLIBRARIES =
 plugin_LTLIBRARIES =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = autogen.sh docs examples
+EXTRA_DIST = autogen.sh setup.sh docs examples
 
 include runtime/local.mk
 include runtime/placement/local.mk

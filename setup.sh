@@ -1,0 +1,69 @@
+#!/bin/bash
+# Installs the Debian packages that are missing, then builds scope-profiler in build/ and installs
+# it in build/prefix. With --tests it also gets what the tests and linters need.
+set -euo pipefail
+cd "$(dirname "$0")"
+
+packages=(
+    build-essential autoconf automake libtool pkg-config
+    libopenmpi-dev openmpi-bin libhdf5-openmpi-dev hdf5-tools libhwloc-dev likwid libpapi-dev
+    python3-dev python3-numpy python3-h5py python3-mpi4py
+)
+test_packages=(
+    gfortran libcmocka-dev python3-pytest python3-venv hwloc-nox lammps lammps-examples
+    slurmctld slurmd slurm-client munge libpmix-dev iproute2 procps
+    clang-format clang-tidy libomp-dev shellcheck
+)
+linters=(ruff==0.17.8 mypy==2.5.0)
+python=/usr/bin/python3 # the one that Debian's mpi4py is for
+configure_flags=(--prefix="$PWD/build/prefix" PYTHON="$python")
+
+case ${1-} in
+    --tests)
+        packages+=("${test_packages[@]}")
+        configure_flags+=(--enable-werror --with-mpi --with-likwid --with-papi)
+        ;;
+    '') ;;
+    *)
+        echo "usage: $0 [--tests]" >&2
+        exit 2
+        ;;
+esac
+
+mkdir -p build
+: >build/setup.log
+
+# Shows a step's output only if it fails.
+step() {
+    echo "== $1"
+    shift
+    "$@" >>build/setup.log 2>&1 || {
+        tail -n 40 build/setup.log >&2
+        echo "$0: that failed; all output is in build/setup.log" >&2
+        exit 1
+    }
+}
+
+missing=()
+for package in "${packages[@]}"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+        missing+=("$package")
+done
+if ((${#missing[@]})); then
+    apt=(env DEBIAN_FRONTEND=noninteractive apt-get)
+    ((EUID == 0)) || apt=(sudo "${apt[@]}")
+    step "Updating the package lists" "${apt[@]}" update
+    step "Installing ${missing[*]}" "${apt[@]}" install -y --no-install-recommends "${missing[@]}"
+fi
+
+if [[ ${1-} == --tests ]]; then
+    step "Making a virtual environment" "$python" -m venv --system-site-packages build/venv
+    step "Installing ${linters[*]}" build/venv/bin/pip install "${linters[@]}"
+fi
+
+step "Generating the build system" ./autogen.sh
+step "Configuring" env -C build ../configure "${configure_flags[@]}"
+step "Building" make -C build -j "$(nproc)"
+rm -rf build/prefix
+step "Installing in build/prefix" make -C build install
+[[ ${1-} != --tests ]] || step "Building the unit tests" make -C build -j "$(nproc)" check

@@ -1,0 +1,25 @@
+#!/bin/bash
+# Sets everything up on Debian, then runs the linters and all tests. Arguments go to pytest.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+./setup.sh --tests
+
+passed=0 failed=0
+for linter in clang-format clang-tidy ruff mypy shellcheck; do
+    echo "== $linter"
+    if tests/support/lint.sh "$linter"; then ((++passed)); else ((++failed)); fi
+done
+
+# The private Slurm cluster and the small file systems live in namespaces, which take root.
+as_root=()
+((EUID == 0)) || as_root=(sudo)
+echo "== pytest"
+status=0
+"${as_root[@]}" build/venv/bin/python -B -m pytest -q "$@" | tee build/pytest.log || status=$?
+
+count() { tail -n 1 build/pytest.log | grep -oE "[0-9]+ $1" | cut -d' ' -f1 || echo 0; }
+broken=$(($(count failed) + $(count error)))
+((status == 0 || broken > 0)) || broken=1
+((failed += broken)) || true
+echo "$((passed + $(count passed))) passed, $failed failed, $(count skipped) skipped"
+((failed == 0))

@@ -1,0 +1,30 @@
+#!/bin/bash
+# Runs one linter on all the code that it applies to. Needs ./setup.sh --tests.
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+
+sources() { find runtime mpi counters slurm python examples tests "$@" -type f -print0; }
+
+tidy() {
+    local flags=(-std=c11 -include build/config.h -I. -Iruntime -Ibuild -fopenmp)
+    local flag includes
+    includes="$(pkg-config --cflags hdf5-mpi ompi-c hwloc) $(/usr/bin/python3-config --includes)"
+    for flag in $includes; do flags+=("${flag/#-I/-isystem}"); done
+    flags+=(-DSP_{BIN_TO_LIB,LIB_TO_BIN,LIB_TO_DATA}='".."')
+    sources -name '*.c' | xargs -0 -P "$(nproc)" -I FILE clang-tidy --quiet FILE -- "${flags[@]}" 2>&1 |
+        sed '/ warnings\? generated\.$/d'
+}
+
+case $1 in
+    clang-format) sources -name '*.[ch]' | xargs -0 clang-format --dry-run --Werror ;;
+    clang-tidy) tidy ;;
+    ruff) build/venv/bin/ruff check --no-cache && build/venv/bin/ruff format --no-cache --check ;;
+    mypy) build/venv/bin/mypy --cache-dir build/mypy ;;
+    shellcheck)
+        sources \( -name '*.sh' -o -name '*.sbatch' \) | xargs -0 shellcheck ./*.sh .ci/run
+        ;;
+    *)
+        echo "$0: unknown linter '$1'" >&2
+        exit 2
+        ;;
+esac
