@@ -69,7 +69,7 @@ static void read_text_block(struct sp_snapshot *snapshot, const struct sp_text_b
     struct sp_counter counter = {texts[0], texts[1], block->number == 1};
     struct sp_metric metric = {texts[0], texts[1], block->number == 1};
     struct sp_constant constant = {texts[0], block->value};
-    switch (block->block.type) {
+    switch ((uint32_t)block->block.type) {
     case SP_BLOCK_PROPERTY:
         APPEND(kept, snapshot->properties, snapshot->property_count, property);
         break;

@@ -59,7 +59,8 @@ static void forked(struct sp_channel *channel)
 {
     sp_member_forked(channel);
     sp_descriptor_close(&launched.error_stream);
-    launched.is_mpi_rank = launched.is_writing = false;
+    launched.is_mpi_rank = false;
+    launched.is_writing = false;
     launched.communicator = NULL;
 }
 

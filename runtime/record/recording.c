@@ -127,7 +127,7 @@ struct sp_recording *sp_recording_create(const struct sp_recording_setup *setup)
         free(recording);
         return NULL;
     }
-    if (recording->counter_plugin)
+    if (setup->counters && recording->counter_plugin)
         describe_counters(recording, setup->counters);
     fill_header(recording, setup);
     return recording;
