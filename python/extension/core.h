@@ -1,0 +1,113 @@
+/* scope_profiler._core: all of the Python package that runs once per region call.
+ *
+ * Every function needs the GIL, which also guards every field. One that returns NULL or -1 has
+ * set a Python exception. */
+#ifndef SP_PYTHON_CORE_H
+#define SP_PYTHON_CORE_H
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include <stddef.h>
+
+#include "runtime/bindings.h"
+
+#if PY_VERSION_HEX < 0x030A0000 || defined(Py_GIL_DISABLED)
+#error "scope-profiler needs CPython 3.10 or newer, with the GIL"
+#endif
+
+/* Python's tables hold functions of several signatures under one type. */
+#define SP_PY_METHOD(function) ((PyCFunction)(void (*)(void))(function))
+
+/* clang-format takes the bare macro, which ends in a comma, for part of the next field. */
+#define SP_PY_TYPE_HEAD .ob_base = {.ob_base = PyObject_HEAD_INIT(NULL).ob_size = 0}
+
+enum { SP_PY_CACHE_BITS = 8 };
+
+/* What one ProfileManager records with. */
+struct sp_py_recorder {
+    PyObject ob_base;
+    struct sp_run *run; /* or NULL */
+    bool is_default;    /* it shares its run with sp_begin() and sp_end() */
+    bool has_written;   /* `run` was written at least once */
+    PyObject *regions;  /* dict by name */
+    /* Finds a region by the address of its name, which is the same on each pass of a loop. */
+    struct sp_py_cached_region {
+        PyObject *name, *region;
+    } cache[1 << SP_PY_CACHE_BITS];
+};
+
+struct sp_py_region {
+    PyObject ob_base;
+    struct sp_py_recorder *recorder;
+    int id;
+    bool was_recorded;      /* one of the open entries reached a run */
+    Py_ssize_t open;        /* entries not yet left, over all threads */
+    Py_ssize_t suspended;   /* entries that wait in a suspended generator or coroutine */
+    PyObject *enter, *exit; /* the bound methods */
+    PyObject *name;
+};
+
+extern PyTypeObject sp_py_recorder_type, sp_py_region_type, sp_py_function_type;
+
+static inline void sp_py_region_begin(struct sp_py_region *region)
+{
+    const struct sp_py_recorder *recorder = region->recorder;
+    int status =
+        recorder->is_default ? sp_begin(region->id) : sp_run_begin(recorder->run, region->id);
+    region->was_recorded = status != SP_ERR_INACTIVE || (region->was_recorded && region->open > 0);
+    region->open++;
+}
+
+/* A region that was entered before setup() is no unmatched end of the new run. */
+static inline void sp_py_region_end(struct sp_py_region *region)
+{
+    if (region->open > 0) {
+        region->open--;
+        if (!region->was_recorded)
+            return;
+    }
+    if (region->recorder->is_default)
+        sp_end(region->id);
+    else
+        sp_run_end(region->recorder->run, region->id);
+}
+
+/* region.c */
+
+int sp_py_region_prepare(void);
+
+/* `name` is an exact str. `file` is a str, or NULL for the place of the calling Python code. */
+PyObject *sp_py_region_create(struct sp_py_recorder *recorder, PyObject *name, PyObject *file,
+                              int line);
+
+/* Gives the region these tags, or checks them against those that it has. */
+int sp_py_region_tag(struct sp_py_region *region, PyObject *tags);
+
+/* text.c */
+
+/* The bytes that stand for a str in the runtime. Distinct strings give distinct bytes, and no NUL.
+ */
+PyObject *sp_py_encode(PyObject *text);
+
+/* A tuple of valid tags, from one str or an iterable of them. */
+PyObject *sp_py_parse_tags(PyObject *tags);
+
+/* The encoded, comma-separated form of such a tuple. */
+PyObject *sp_py_join_tags(PyObject *tags);
+
+/* steps.c */
+
+int sp_py_steps_prepare(void);
+
+/* Wraps a generator, coroutine or async generator so that each resumption is a call of `region`.
+ * Returns any other object as it is. Takes over the reference to `inner`. */
+PyObject *sp_py_steps_wrap(struct sp_py_region *region, PyObject *inner);
+
+/* While any thread is inside such a step, `with` blocks report to these two, so that a block that
+ * is held across a suspension is suspended too. */
+extern Py_ssize_t sp_py_running_steps;
+void sp_py_steps_hold(struct sp_py_region *region);
+void sp_py_steps_release(struct sp_py_region *region);
+
+#endif

@@ -1,0 +1,168 @@
+/* What @profile puts in a function's place. */
+#include "python/extension/core.h"
+
+#include <pthread.h>
+
+struct function {
+    PyObject ob_base;
+    vectorcallfunc call;
+    PyObject *inner;
+    struct sp_py_region *region;
+    PyObject *dict, *weak_references;
+};
+
+enum { UNCHECKED_DEPTH = 64, STACK_RESERVE = 64 << 10 };
+
+/* From 3.11 Python recurses without using the C stack, so programs raise the recursion limit
+ * freely. A call through us does use it, and must not run off its end. */
+static bool stack_is_nearly_full(void)
+{
+    static _Thread_local uintptr_t lowest;
+    if (!lowest) {
+        pthread_attr_t attributes;
+        void *address = NULL;
+        size_t size;
+        if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
+            pthread_attr_getstack(&attributes, &address, &size);
+            pthread_attr_destroy(&attributes);
+        }
+        lowest = address ? (uintptr_t)address : 1;
+    }
+    return (uintptr_t)__builtin_frame_address(0) - lowest < STACK_RESERVE;
+}
+
+static PyObject *call_timed(PyObject *object, PyObject *const *args, size_t count,
+                            PyObject *keywords)
+{
+    struct function *self = (struct function *)object;
+    if (self->region->open > UNCHECKED_DEPTH && stack_is_nearly_full())
+        return PyErr_Format(PyExc_RecursionError,
+                            "the C stack is too small for this recursion through @profile; "
+                            "use `with region(%R)` in the function, or raise `ulimit -s`",
+                            self->region->name);
+    vectorcallfunc call = PyFunction_Check(self->inner)
+                              ? ((PyFunctionObject *)self->inner)->vectorcall
+                              : PyObject_Vectorcall;
+    sp_py_region_begin(self->region);
+    PyObject *result = call(self->inner, args, count, keywords);
+    sp_py_region_end(self->region);
+    return result;
+}
+
+static PyObject *call_stepwise(PyObject *object, PyObject *const *args, size_t count,
+                               PyObject *keywords)
+{
+    struct function *self = (struct function *)object;
+    PyObject *result = PyObject_Vectorcall(self->inner, args, count, keywords);
+    return result ? sp_py_steps_wrap(self->region, result) : NULL;
+}
+
+static PyObject *call_timed_and_stepwise(PyObject *object, PyObject *const *args, size_t count,
+                                         PyObject *keywords)
+{
+    PyObject *result = call_timed(object, args, count, keywords);
+    return result ? sp_py_steps_wrap(((struct function *)object)->region, result) : NULL;
+}
+
+static PyObject *function_new(PyTypeObject *type, PyObject *args, PyObject *keywords)
+{
+    static char *names[] = {"function", "region", "time_call", "time_steps", NULL};
+    PyObject *inner;
+    PyObject *region;
+    int time_call;
+    int time_steps;
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "OO!pp", names, &inner, &sp_py_region_type,
+                                     &region, &time_call, &time_steps))
+        return NULL;
+    struct function *self = (struct function *)type->tp_alloc(type, 0);
+    if (!self)
+        return NULL;
+    self->call = !time_steps ? call_timed : time_call ? call_timed_and_stepwise : call_stepwise;
+    self->inner = Py_NewRef(inner);
+    self->region = (struct sp_py_region *)Py_NewRef(region);
+    return (PyObject *)self;
+}
+
+static PyObject *function_bind(PyObject *self, PyObject *instance, PyObject *Py_UNUSED(type))
+{
+    return instance && instance != Py_None ? PyMethod_New(self, instance) : Py_NewRef(self);
+}
+
+/* __code__, __defaults__ and the like are the inner function's. */
+static PyObject *function_get_attribute(PyObject *self, PyObject *name)
+{
+    PyObject *value = PyObject_GenericGetAttr(self, name);
+    if (value || !PyErr_ExceptionMatches(PyExc_AttributeError))
+        return value;
+    PyErr_Clear();
+    return PyObject_GetAttr(((struct function *)self)->inner, name);
+}
+
+/* Passing for a function keeps inspect, doctest and cloudpickle working. */
+static PyObject *function_get_class(PyObject *self, void *Py_UNUSED(closure))
+{
+    PyObject *inner = ((struct function *)self)->inner;
+    if (PyFunction_Check(inner) || Py_IS_TYPE(inner, &sp_py_function_type))
+        return PyObject_GetAttrString(inner, "__class__");
+    return Py_NewRef(Py_TYPE(self));
+}
+
+/* Functions are pickled and copied by name. */
+static PyObject *function_reduce(PyObject *self, PyObject *Py_UNUSED(ignored))
+{
+    return PyObject_GetAttrString(self, "__qualname__");
+}
+
+static PyObject *function_repr(PyObject *self)
+{
+    return PyObject_Repr(((struct function *)self)->inner);
+}
+
+static int function_traverse(PyObject *object, visitproc visit, void *arg)
+{
+    struct function *self = (struct function *)object;
+    Py_VISIT(self->inner);
+    Py_VISIT(self->region);
+    Py_VISIT(self->dict);
+    return 0;
+}
+
+static void function_dealloc(PyObject *object)
+{
+    struct function *self = (struct function *)object;
+    PyObject_GC_UnTrack(object);
+    if (self->weak_references)
+        PyObject_ClearWeakRefs(object);
+    Py_XDECREF(self->dict);
+    Py_DECREF(self->inner);
+    Py_DECREF(self->region);
+    PyObject_GC_Del(object);
+}
+
+static PyMethodDef function_methods[] = {{"__reduce__", function_reduce, METH_NOARGS, NULL}, {0}};
+
+static PyGetSetDef function_properties[] = {
+    {.name = "__class__", .get = function_get_class},
+    {.name = "__dict__", .get = PyObject_GenericGetDict, .set = PyObject_GenericSetDict},
+    {0},
+};
+
+PyTypeObject sp_py_function_type = {
+    SP_PY_TYPE_HEAD,
+    .tp_name = "scope_profiler._core.ProfiledFunction",
+    .tp_basicsize = sizeof(struct function),
+    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_HAVE_VECTORCALL |
+                Py_TPFLAGS_METHOD_DESCRIPTOR,
+    .tp_new = function_new,
+    .tp_dealloc = function_dealloc,
+    .tp_traverse = function_traverse,
+    .tp_call = PyVectorcall_Call,
+    .tp_vectorcall_offset = offsetof(struct function, call),
+    .tp_dictoffset = offsetof(struct function, dict),
+    .tp_weaklistoffset = offsetof(struct function, weak_references),
+    .tp_descr_get = function_bind,
+    .tp_getattro = function_get_attribute,
+    .tp_repr = function_repr,
+    .tp_methods = function_methods,
+    .tp_getset = function_properties,
+};

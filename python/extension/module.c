@@ -1,0 +1,56 @@
+/* The module itself. _core.pyi describes it to Python. */
+#include "python/extension/core.h"
+
+#include "runtime/base/job.h"
+
+static PyObject *job(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored))
+{
+    struct sp_job found;
+    sp_job_detect(&found);
+    return Py_BuildValue("sN", found.key, PyBool_FromLong(found.local_size < found.size));
+}
+
+static PyObject *join_tags(PyObject *Py_UNUSED(module), PyObject *tags)
+{
+    PyObject *parsed = sp_py_parse_tags(tags);
+    PyObject *joined = parsed ? sp_py_join_tags(parsed) : NULL;
+    Py_XDECREF(parsed);
+    return joined;
+}
+
+static PyObject *warn(PyObject *Py_UNUSED(module), PyObject *text)
+{
+    PyObject *bytes = sp_py_encode(text);
+    if (!bytes)
+        return NULL;
+    sp_warn("%s", PyBytes_AS_STRING(bytes));
+    Py_DECREF(bytes);
+    Py_RETURN_NONE;
+}
+
+static PyMethodDef functions[] = {
+    {"job", job, METH_NOARGS, NULL},
+    {"join_tags", join_tags, METH_O, NULL},
+    {"warn", warn, METH_O, NULL},
+    {0},
+};
+
+static PyModuleDef definition = {
+    .m_base = PyModuleDef_HEAD_INIT,
+    .m_name = "scope_profiler._core",
+    .m_size = -1,
+    .m_methods = functions,
+};
+
+PyMODINIT_FUNC PyInit__core(void)
+{
+    if (sp_py_region_prepare() < 0 || sp_py_steps_prepare() < 0)
+        return NULL;
+    PyObject *module = PyModule_Create(&definition);
+    if (module && (PyModule_AddType(module, &sp_py_recorder_type) < 0 ||
+                   PyModule_AddType(module, &sp_py_region_type) < 0 ||
+                   PyModule_AddType(module, &sp_py_function_type) < 0 ||
+                   PyModule_AddStringConstant(module, "VERSION", SP_VERSION) < 0))
+        Py_CLEAR(module);
+    return module;
+}

@@ -1,0 +1,253 @@
+/* One manager's regions, and its run. The caller lets one thread at a time open, write or close. */
+#include "python/extension/core.h"
+
+/* Returns a borrowed reference: a region lives as long as its recorder. */
+static PyObject *find_or_create(struct sp_py_recorder *self, PyObject *name, PyObject *file,
+                                int line)
+{
+    if (!PyUnicode_Check(name))
+        return PyErr_Format(PyExc_TypeError, "a region's name must be a str, not %s",
+                            Py_TYPE(name)->tp_name);
+    PyObject *exact = PyUnicode_FromObject(name);
+    if (!exact)
+        return NULL;
+    PyObject *region = PyDict_GetItem(self->regions, exact);
+    if (!region) {
+        PyObject *created = sp_py_region_create(self, exact, file, line);
+        region = created ? PyDict_SetDefault(self->regions, exact, created) : NULL;
+        Py_XDECREF(created);
+    }
+    Py_DECREF(exact);
+    return region;
+}
+
+static inline struct sp_py_cached_region *cache_slot(struct sp_py_recorder *self, PyObject *name)
+{
+    return &self->cache[(uintptr_t)name * UINT64_C(0x9E3779B97F4A7C15) >> (64 - SP_PY_CACHE_BITS)];
+}
+
+enum { NAME, FUNCTIONS, TAGS, PARAMETER_COUNT };
+
+static int parse_region_call(PyObject *const *args, Py_ssize_t count, PyObject *keywords,
+                             PyObject *values[PARAMETER_COUNT])
+{
+    static const char *const names[] = {"region_name", "functions", "tags"};
+    for (Py_ssize_t i = 0; i < count && i < PARAMETER_COUNT; i++)
+        values[i] = args[i];
+    for (Py_ssize_t i = 0; keywords && i < PyTuple_GET_SIZE(keywords); i++) {
+        PyObject *keyword = PyTuple_GET_ITEM(keywords, i);
+        int index = PARAMETER_COUNT - 1;
+        while (index >= 0 && PyUnicode_CompareWithASCIIString(keyword, names[index]) != 0)
+            index--;
+        if (index < 0 || values[index]) {
+            PyErr_Format(PyExc_TypeError, "region() got %s argument %R",
+                         index < 0 ? "an unexpected keyword" : "multiple values for", keyword);
+            return -1;
+        }
+        values[index] = args[count + i];
+    }
+    if (values[NAME] && count <= PARAMETER_COUNT)
+        return 0;
+    PyErr_SetString(PyExc_TypeError, "region() takes a name, and optionally functions and tags");
+    return -1;
+}
+
+static PyObject *with_tags(PyObject *region, PyObject *tags)
+{
+    if (!region)
+        return NULL;
+    if (tags && tags != Py_None && sp_py_region_tag((struct sp_py_region *)region, tags) < 0)
+        return NULL;
+    return Py_NewRef(region);
+}
+
+/* Apart, so that the common call needs no stack frame. */
+__attribute__((noinline)) static PyObject *any_region_call(struct sp_py_recorder *self,
+                                                           PyObject *const *args, Py_ssize_t count,
+                                                           PyObject *keywords)
+{
+    PyObject *values[PARAMETER_COUNT] = {0};
+    if (parse_region_call(args, count, keywords, values) < 0)
+        return NULL;
+    PyObject *name = values[NAME];
+    struct sp_py_cached_region *slot = cache_slot(self, name);
+    if (slot->name == name)
+        return with_tags(slot->region, values[TAGS]);
+    PyObject *region = find_or_create(self, name, NULL, -1);
+    if (region && PyUnicode_CheckExact(name)) {
+        slot->region = region;
+        Py_XSETREF(slot->name, Py_NewRef(name));
+    }
+    return with_tags(region, values[TAGS]);
+}
+
+static PyObject *recorder_region(struct sp_py_recorder *self, PyObject *const *args,
+                                 Py_ssize_t count, PyObject *keywords)
+{
+    if (count == 1 && !keywords) {
+        const struct sp_py_cached_region *slot = cache_slot(self, args[0]);
+        if (slot->name == args[0])
+            return Py_NewRef(slot->region);
+    }
+    return any_region_call(self, args, count, keywords);
+}
+
+static PyObject *recorder_region_at(struct sp_py_recorder *self, PyObject *args)
+{
+    PyObject *name;
+    PyObject *tags;
+    PyObject *file;
+    int line;
+    if (!PyArg_ParseTuple(args, "OOUi", &name, &tags, &file, &line))
+        return NULL;
+    return with_tags(find_or_create(self, name, file, line), tags);
+}
+
+/* The array borrows from the tuple of bytes, and ends with NULL. */
+static const char **settings_array(PyObject *settings)
+{
+    Py_ssize_t count = PyTuple_GET_SIZE(settings);
+    const char **array = (const char **)PyMem_Calloc(count + 1, sizeof *array);
+    if (!array) {
+        PyErr_NoMemory();
+        return NULL;
+    }
+    for (Py_ssize_t i = 0; i < count; i++) {
+        if (PyBytes_AsStringAndSize(PyTuple_GET_ITEM(settings, i), (char **)&array[i], NULL) < 0) {
+            PyMem_Free((void *)array);
+            return NULL;
+        }
+    }
+    return array;
+}
+
+/* Without the GIL, because it waits while another thread writes any run. */
+static void close_run(struct sp_py_recorder *self)
+{
+    struct sp_run *run = self->run;
+    self->run = NULL;
+    self->has_written = false;
+    PyThreadState *thread = PyEval_SaveThread();
+    sp_run_close(run);
+    PyEval_RestoreThread(thread);
+}
+
+static PyObject *recorder_close(struct sp_py_recorder *self, PyObject *Py_UNUSED(ignored))
+{
+    close_run(self);
+    Py_RETURN_NONE;
+}
+
+static PyObject *recorder_open(struct sp_py_recorder *self, PyObject *args)
+{
+    PyObject *settings;
+    int is_session;
+    if (!PyArg_ParseTuple(args, "O!p", &PyTuple_Type, &settings, &is_session))
+        return NULL;
+    if (self->run)
+        return PyErr_Format(PyExc_RuntimeError, "a run is open");
+    const char **array = settings_array(settings);
+    if (!array)
+        return NULL;
+    unsigned flags = (self->is_default ? SP_RUN_DEFAULT : 0) |
+                     (is_session ? SP_RUN_ROOT | SP_RUN_WRITE_AT_EXIT : 0);
+    struct sp_error error = {""};
+    struct sp_run *run = NULL;
+    PyThreadState *thread = PyEval_SaveThread();
+    int status = sp_run_open(array, flags, &run, &error);
+    PyEval_RestoreThread(thread);
+    PyMem_Free((void *)array);
+    if (status != SP_OK) {
+        PyObject *kind = status == SP_ERR_INVALID_ARGUMENT ? PyExc_ValueError
+                         : status == SP_ERR_IO             ? PyExc_OSError
+                                                           : PyExc_RuntimeError;
+        return PyErr_Format(kind, "%s", *error.text ? error.text : sp_error_string(status));
+    }
+    self->run = run;
+    return PyUnicode_DecodeFSDefault(sp_run_output(run));
+}
+
+static PyObject *recorder_write(struct sp_py_recorder *self, PyObject *args, PyObject *keywords)
+{
+    static char *names[] = {"quiet", "alone", "last", NULL};
+    int quiet;
+    int alone;
+    int last;
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "ppp", names, &quiet, &alone, &last))
+        return NULL;
+    if (!self->run)
+        return PyErr_Format(PyExc_RuntimeError, "no run is open");
+    unsigned flags =
+        (quiet ? SP_WRITE_QUIET : 0) | (alone ? SP_WRITE_ALONE : 0) | (last ? SP_WRITE_LAST : 0);
+    struct sp_write_result result = {0};
+    PyThreadState *thread = PyEval_SaveThread();
+    int status = sp_run_write(self->run, flags, &result);
+    PyEval_RestoreThread(thread);
+    self->has_written = true;
+    return Py_BuildValue("NNNN", PyBool_FromLong(status != SP_OK), PyBool_FromLong(result.is_root),
+                         PyBool_FromLong(result.written), PyUnicode_DecodeFSDefault(result.file));
+}
+
+static PyObject *recorder_is_active(struct sp_py_recorder *self, PyObject *Py_UNUSED(ignored))
+{
+    return PyBool_FromLong(self->is_default ? sp_is_active() : self->run || sp_is_launched());
+}
+
+static PyObject *recorder_new(PyTypeObject *type, PyObject *args, PyObject *keywords)
+{
+    static char *names[] = {"is_default", NULL};
+    int is_default;
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "p", names, &is_default))
+        return NULL;
+    struct sp_py_recorder *self = (struct sp_py_recorder *)type->tp_alloc(type, 0);
+    if (!self)
+        return NULL;
+    self->is_default = is_default;
+    self->regions = PyDict_New();
+    if (!self->regions)
+        Py_CLEAR(self);
+    return (PyObject *)self;
+}
+
+static int recorder_traverse(PyObject *self, visitproc visit, void *arg)
+{
+    Py_VISIT(((struct sp_py_recorder *)self)->regions);
+    return 0;
+}
+
+static void recorder_dealloc(PyObject *object)
+{
+    struct sp_py_recorder *self = (struct sp_py_recorder *)object;
+    PyObject_GC_UnTrack(object);
+    /* A run that was never written stays open, so that its journal outlives the process. */
+    if (self->has_written)
+        close_run(self);
+    for (size_t i = 0; i < sizeof self->cache / sizeof *self->cache; i++)
+        Py_XDECREF(self->cache[i].name);
+    Py_XDECREF(self->regions);
+    PyObject_GC_Del(object);
+}
+
+static PyMethodDef recorder_methods[] = {
+    {"region", SP_PY_METHOD(recorder_region), METH_FASTCALL | METH_KEYWORDS,
+     "region($self, /, region_name, functions=None, tags=None)\n--\n\n"
+     "Returns the context manager that times the region of this name."},
+    {"region_at", SP_PY_METHOD(recorder_region_at), METH_VARARGS, NULL},
+    {"open", SP_PY_METHOD(recorder_open), METH_VARARGS, NULL},
+    {"write", SP_PY_METHOD(recorder_write), METH_VARARGS | METH_KEYWORDS, NULL},
+    {"close", SP_PY_METHOD(recorder_close), METH_NOARGS, NULL},
+    {"is_active", SP_PY_METHOD(recorder_is_active), METH_NOARGS,
+     "is_active($self, /)\n--\n\nWhether regions are being recorded."},
+    {0},
+};
+
+PyTypeObject sp_py_recorder_type = {
+    SP_PY_TYPE_HEAD,
+    .tp_name = "scope_profiler._core.Recorder",
+    .tp_basicsize = sizeof(struct sp_py_recorder),
+    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC,
+    .tp_new = recorder_new,
+    .tp_dealloc = recorder_dealloc,
+    .tp_traverse = recorder_traverse,
+    .tp_methods = recorder_methods,
+};

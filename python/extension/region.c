@@ -1,0 +1,239 @@
+/* The context manager that region() returns. */
+#include "python/extension/core.h"
+
+#include <structmember.h>
+
+/* Tuples by region name. The runtime keeps one set of tags per name, for all managers. */
+static PyObject *tags_by_name;
+
+static PyObject *region_enter(struct sp_py_region *self, PyObject *Py_UNUSED(ignored))
+{
+    if (sp_py_running_steps)
+        sp_py_steps_hold(self);
+    sp_py_region_begin(self);
+    return Py_NewRef(self);
+}
+
+static PyObject *region_exit(struct sp_py_region *self, PyObject *const *Py_UNUSED(args),
+                             Py_ssize_t Py_UNUSED(count))
+{
+    if (self->open == 0 && self->suspended > 0) {
+        self->suspended--; /* an abandoned generator is being cleaned up */
+        Py_RETURN_NONE;
+    }
+    sp_py_region_end(self);
+    if (sp_py_running_steps)
+        sp_py_steps_release(self);
+    Py_RETURN_NONE;
+}
+
+static PyMethodDef enter_method = {"__enter__", SP_PY_METHOD(region_enter), METH_NOARGS, NULL};
+static PyMethodDef exit_method = {"__exit__", SP_PY_METHOD(region_exit), METH_FASTCALL, NULL};
+
+/* A `with` statement binds two methods, and allocating those would be half of its cost. This
+ * descriptor hands out the ones that the region keeps. */
+struct kept_method {
+    PyObject ob_base;
+    PyObject *unbound;
+    size_t offset;
+};
+
+static PyObject *kept_method_get(PyObject *object, PyObject *region, PyObject *Py_UNUSED(type))
+{
+    const struct kept_method *self = (struct kept_method *)object;
+    if (!region || !Py_IS_TYPE(region, &sp_py_region_type))
+        return Py_NewRef(self->unbound);
+    return Py_NewRef(*(PyObject **)((char *)region + self->offset));
+}
+
+static PyTypeObject kept_method_type = {
+    SP_PY_TYPE_HEAD,
+    .tp_name = "scope_profiler._core.KeptMethod",
+    .tp_basicsize = sizeof(struct kept_method),
+    .tp_flags = Py_TPFLAGS_DEFAULT,
+    .tp_descr_get = kept_method_get,
+};
+
+static int add_kept_method(PyMethodDef *method, size_t offset)
+{
+    struct kept_method *kept = PyObject_New(struct kept_method, &kept_method_type);
+    if (!kept)
+        return -1;
+    kept->offset = offset;
+    kept->unbound = PyDescr_NewMethod(&sp_py_region_type, method);
+    PyObject *members = sp_py_region_type.tp_dict;
+    int status =
+        kept->unbound ? PyDict_SetItemString(members, method->ml_name, (PyObject *)kept) : -1;
+    Py_DECREF(kept);
+    PyType_Modified(&sp_py_region_type);
+    return status;
+}
+
+int sp_py_region_prepare(void)
+{
+    if (tags_by_name)
+        return 0;
+    if (PyType_Ready(&kept_method_type) < 0 || PyType_Ready(&sp_py_region_type) < 0 ||
+        add_kept_method(&enter_method, offsetof(struct sp_py_region, enter)) < 0 ||
+        add_kept_method(&exit_method, offsetof(struct sp_py_region, exit)) < 0)
+        return -1;
+    tags_by_name = PyDict_New();
+    return tags_by_name ? 0 : -1;
+}
+
+static PyObject *calling_file(int *line)
+{
+    PyFrameObject *frame = PyEval_GetFrame();
+    if (!frame)
+        return PyBytes_FromString("");
+    PyCodeObject *code = PyFrame_GetCode(frame);
+    PyObject *file = sp_py_encode(code->co_filename);
+    Py_DECREF(code);
+    *line = PyFrame_GetLineNumber(frame);
+    return file;
+}
+
+static int register_name(struct sp_py_region *self, PyObject *file, int line)
+{
+    PyObject *name = sp_py_encode(self->name);
+    if (!name)
+        return -1;
+    PyObject *place = file ? sp_py_encode(file) : calling_file(&line);
+    if (place)
+        self->id = sp_region_at(PyBytes_AS_STRING(name), PyBytes_AS_STRING(place), line);
+    Py_DECREF(name);
+    Py_XDECREF(place);
+    return place ? 0 : -1;
+}
+
+PyObject *sp_py_region_create(struct sp_py_recorder *recorder, PyObject *name, PyObject *file,
+                              int line)
+{
+    PyObject *object = PyType_GenericAlloc(&sp_py_region_type, 0);
+    if (!object)
+        return NULL;
+    struct sp_py_region *self = (struct sp_py_region *)object;
+    self->recorder = (struct sp_py_recorder *)Py_NewRef(recorder);
+    self->name = Py_NewRef(name);
+    self->enter = PyCFunction_New(&enter_method, object);
+    self->exit = self->enter ? PyCFunction_New(&exit_method, object) : NULL;
+    if (!self->exit || register_name(self, file, line) < 0)
+        Py_CLEAR(object);
+    return object;
+}
+
+/* True for the same literal as last time, which is what a loop gives. */
+static bool is_identical(PyObject *known, PyObject *tags)
+{
+    if (!PyList_CheckExact(tags) && !PyTuple_CheckExact(tags))
+        return false;
+    Py_ssize_t count = PyTuple_GET_SIZE(known);
+    if (PySequence_Fast_GET_SIZE(tags) != count)
+        return false;
+    for (Py_ssize_t i = 0; i < count; i++)
+        if (PySequence_Fast_GET_ITEM(tags, i) != PyTuple_GET_ITEM(known, i))
+            return false;
+    return true;
+}
+
+static int check_same_tags(PyObject *name, PyObject *known, PyObject *given)
+{
+    PyObject *known_set = PyFrozenSet_New(known);
+    PyObject *given_set = known_set ? PyFrozenSet_New(given) : NULL;
+    int same = given_set ? PyObject_RichCompareBool(known_set, given_set, Py_EQ) : -1;
+    Py_XDECREF(known_set);
+    Py_XDECREF(given_set);
+    if (same == 0)
+        PyErr_Format(PyExc_ValueError, "region %R has the tags %R, so it cannot get %R", name,
+                     known, given);
+    return same == 1 ? 0 : -1;
+}
+
+static int set_tags(PyObject *name, PyObject *tags)
+{
+    if (PyTuple_GET_SIZE(tags) == 0)
+        return 0;
+    PyObject *encoded = sp_py_encode(name);
+    PyObject *joined = encoded ? sp_py_join_tags(tags) : NULL;
+    int status = joined ? PyDict_SetItem(tags_by_name, name, tags) : -1;
+    if (status == 0)
+        sp_region_tagged(PyBytes_AS_STRING(encoded), PyBytes_AS_STRING(joined), NULL, -1);
+    Py_XDECREF(encoded);
+    Py_XDECREF(joined);
+    return status;
+}
+
+int sp_py_region_tag(struct sp_py_region *region, PyObject *tags)
+{
+    PyObject *known = PyDict_GetItem(tags_by_name, region->name);
+    if (known && is_identical(known, tags))
+        return 0;
+    PyObject *given = sp_py_parse_tags(tags);
+    if (!given)
+        return -1;
+    /* Iterating over the tags may have let another thread run. */
+    known = PyDict_GetItem(tags_by_name, region->name);
+    int status =
+        known ? check_same_tags(region->name, known, given) : set_tags(region->name, given);
+    Py_DECREF(given);
+    return status;
+}
+
+static PyObject *region_get_tags(PyObject *self, void *Py_UNUSED(closure))
+{
+    PyObject *tags = PyDict_GetItem(tags_by_name, ((struct sp_py_region *)self)->name);
+    return tags ? Py_NewRef(tags) : PyTuple_New(0);
+}
+
+static PyObject *region_repr(PyObject *self)
+{
+    return PyUnicode_FromFormat("<region %R>", ((struct sp_py_region *)self)->name);
+}
+
+static int region_traverse(PyObject *object, visitproc visit, void *arg)
+{
+    struct sp_py_region *self = (struct sp_py_region *)object;
+    Py_VISIT(self->recorder);
+    Py_VISIT(self->enter);
+    Py_VISIT(self->exit);
+    return 0;
+}
+
+static int region_clear(PyObject *object)
+{
+    struct sp_py_region *self = (struct sp_py_region *)object;
+    Py_CLEAR(self->enter);
+    Py_CLEAR(self->exit);
+    return 0;
+}
+
+static void region_dealloc(PyObject *object)
+{
+    struct sp_py_region *self = (struct sp_py_region *)object;
+    PyObject_GC_UnTrack(object);
+    region_clear(object);
+    Py_DECREF(self->recorder);
+    Py_DECREF(self->name);
+    PyObject_GC_Del(object);
+}
+
+static PyMemberDef region_members[] = {
+    {"region_name", T_OBJECT_EX, offsetof(struct sp_py_region, name), READONLY, NULL},
+    {0},
+};
+
+static PyGetSetDef region_properties[] = {{.name = "tags", .get = region_get_tags}, {0}};
+
+PyTypeObject sp_py_region_type = {
+    SP_PY_TYPE_HEAD,
+    .tp_name = "scope_profiler._core.ProfileRegion",
+    .tp_doc = "Times a `with` block. Re-entrant and thread-safe.",
+    .tp_basicsize = sizeof(struct sp_py_region),
+    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC,
+    .tp_dealloc = region_dealloc,
+    .tp_traverse = region_traverse,
+    .tp_clear = region_clear,
+    .tp_repr = region_repr,
+    .tp_members = region_members,
+    .tp_getset = region_properties,
+};

@@ -1,0 +1,300 @@
+/* Stand-ins for the generators, coroutines and async generators of profiled functions.
+ *
+ * Each step, from a resumption to the next suspension, is one call of the region. So no region is
+ * open while other code runs, whichever task or thread resumes it. */
+#include "python/extension/core.h"
+
+struct steps {
+    PyObject ob_base;
+    PyObject *inner;
+    struct sp_py_region *region;
+    PyObject *held; /* list of the regions whose `with` blocks it is inside, outermost first */
+    PyObject *weak_references;
+    bool running, finished;
+};
+
+static PyTypeObject generator_type, awaitable_type, async_generator_type;
+
+Py_ssize_t sp_py_running_steps;
+
+/* The list of this thread's innermost step. An owned reference, since greenlets can end steps in
+ * any order. */
+static _Thread_local PyObject *current_held;
+
+void sp_py_steps_hold(struct sp_py_region *region)
+{
+    if (current_held && PyList_Append(current_held, (PyObject *)region) < 0)
+        PyErr_Clear();
+}
+
+void sp_py_steps_release(struct sp_py_region *region)
+{
+    for (Py_ssize_t i = current_held ? PyList_GET_SIZE(current_held) : 0; i-- > 0;) {
+        if (PyList_GET_ITEM(current_held, i) == (PyObject *)region) {
+            if (PyList_SetSlice(current_held, i, i + 1, NULL) < 0)
+                PyErr_Clear();
+            return;
+        }
+    }
+}
+
+/* Returns the list to hand to suspend(). */
+static PyObject *resume(struct steps *self)
+{
+    PyObject *outer = current_held;
+    current_held = Py_NewRef(self->held);
+    sp_py_running_steps++;
+    self->running = true;
+    sp_py_region_begin(self->region);
+    for (Py_ssize_t i = 0; i < PyList_GET_SIZE(self->held); i++) {
+        struct sp_py_region *region = (struct sp_py_region *)PyList_GET_ITEM(self->held, i);
+        region->suspended--;
+        sp_py_region_begin(region);
+    }
+    return outer;
+}
+
+static void suspend(struct steps *self, PyObject *outer)
+{
+    for (Py_ssize_t i = PyList_GET_SIZE(self->held); i-- > 0;) {
+        struct sp_py_region *region = (struct sp_py_region *)PyList_GET_ITEM(self->held, i);
+        sp_py_region_end(region);
+        region->suspended++;
+    }
+    sp_py_region_end(self->region);
+    self->running = false;
+    sp_py_running_steps--;
+    Py_XSETREF(current_held, outer);
+}
+
+static PyObject *call_inner(struct steps *self, const char *name, PyObject *args)
+{
+    PyObject *method = PyObject_GetAttrString(self->inner, name);
+    PyObject *result = method ? PyObject_CallObject(method, args) : NULL;
+    Py_XDECREF(method);
+    return result;
+}
+
+static PyObject *step(struct steps *self, const char *name, PyObject *args)
+{
+    if (self->running || self->finished)
+        return call_inner(self, name, args);
+    PyObject *outer = resume(self);
+    PyObject *result = call_inner(self, name, args);
+    suspend(self, outer);
+    self->finished = !result && PyErr_ExceptionMatches(PyExc_StopIteration);
+    return result;
+}
+
+static PySendResult steps_send_slot(PyObject *object, PyObject *value, PyObject **result)
+{
+    struct steps *self = (struct steps *)object;
+    if (self->running || self->finished)
+        return PyIter_Send(self->inner, value, result);
+    PyObject *outer = resume(self);
+    PySendResult status = PyIter_Send(self->inner, value, result);
+    suspend(self, outer);
+    self->finished = status == PYGEN_RETURN;
+    return status;
+}
+
+static PyObject *steps_send(PyObject *self, PyObject *value)
+{
+    PyObject *result;
+    if (steps_send_slot(self, value, &result) != PYGEN_RETURN)
+        return result;
+    PyObject *stop = result == Py_None ? PyObject_CallNoArgs(PyExc_StopIteration)
+                                       : PyObject_CallOneArg(PyExc_StopIteration, result);
+    Py_DECREF(result);
+    if (stop)
+        PyErr_SetObject(PyExc_StopIteration, stop);
+    Py_XDECREF(stop);
+    return NULL;
+}
+
+static PyObject *steps_next(PyObject *self)
+{
+    return steps_send(self, Py_None);
+}
+
+static PyObject *steps_throw(struct steps *self, PyObject *args)
+{
+    return step(self, "throw", args);
+}
+
+static PyObject *steps_close(struct steps *self, PyObject *Py_UNUSED(ignored))
+{
+    PyObject *result = step(self, "close", NULL);
+    self->finished |= result != NULL;
+    return result;
+}
+
+/* Takes over `inner`, which may be NULL after a failure. `held` is NULL for a new list. */
+static PyObject *create(PyTypeObject *type, struct sp_py_region *region, PyObject *held,
+                        PyObject *inner)
+{
+    struct steps *self = inner ? (struct steps *)type->tp_alloc(type, 0) : NULL;
+    if (!self) {
+        Py_XDECREF(inner);
+        return NULL;
+    }
+    self->inner = inner;
+    self->region = (struct sp_py_region *)Py_NewRef(region);
+    self->held = held ? Py_NewRef(held) : PyList_New(0);
+    if (!self->held)
+        Py_CLEAR(self);
+    return (PyObject *)self;
+}
+
+/* An async generator runs only inside the awaitables that its methods return. */
+static PyObject *awaitable_from(struct steps *self, const char *name, PyObject *args)
+{
+    return create(&awaitable_type, self->region, self->held, call_inner(self, name, args));
+}
+
+static PyObject *steps_anext(PyObject *self)
+{
+    return awaitable_from((struct steps *)self, "__anext__", NULL);
+}
+
+static PyObject *steps_asend(struct steps *self, PyObject *args)
+{
+    return awaitable_from(self, "asend", args);
+}
+
+static PyObject *steps_athrow(struct steps *self, PyObject *args)
+{
+    return awaitable_from(self, "athrow", args);
+}
+
+static PyObject *steps_aclose(struct steps *self, PyObject *args)
+{
+    return awaitable_from(self, "aclose", args);
+}
+
+/* gi_frame, cr_code, __name__ and the like are the inner object's. */
+static PyObject *steps_get_attribute(PyObject *self, PyObject *name)
+{
+    PyObject *value = PyObject_GenericGetAttr(self, name);
+    if (value || !PyErr_ExceptionMatches(PyExc_AttributeError))
+        return value;
+    PyErr_Clear();
+    return PyObject_GetAttr(((struct steps *)self)->inner, name);
+}
+
+static int steps_set_attribute(PyObject *self, PyObject *name, PyObject *value)
+{
+    return PyObject_SetAttr(((struct steps *)self)->inner, name, value);
+}
+
+static PyObject *steps_get_class(PyObject *self, void *Py_UNUSED(closure))
+{
+    return PyObject_GetAttrString(((struct steps *)self)->inner, "__class__");
+}
+
+static PyObject *steps_repr(PyObject *self)
+{
+    return PyObject_Repr(((struct steps *)self)->inner);
+}
+
+static int steps_traverse(PyObject *object, visitproc visit, void *arg)
+{
+    struct steps *self = (struct steps *)object;
+    Py_VISIT(self->inner);
+    Py_VISIT(self->region);
+    Py_VISIT(self->held);
+    return 0;
+}
+
+static void steps_dealloc(PyObject *object)
+{
+    struct steps *self = (struct steps *)object;
+    PyObject_GC_UnTrack(object);
+    if (self->weak_references)
+        PyObject_ClearWeakRefs(object);
+    Py_DECREF(self->inner);
+    Py_XDECREF(self->held);
+    Py_DECREF(self->region);
+    PyObject_GC_Del(object);
+}
+
+static PyMethodDef step_methods[] = {
+    {"send", steps_send, METH_O, NULL},
+    {"throw", SP_PY_METHOD(steps_throw), METH_VARARGS, NULL},
+    {"close", SP_PY_METHOD(steps_close), METH_NOARGS, NULL},
+    {0},
+};
+
+static PyMethodDef async_generator_methods[] = {
+    {"asend", SP_PY_METHOD(steps_asend), METH_VARARGS, NULL},
+    {"athrow", SP_PY_METHOD(steps_athrow), METH_VARARGS, NULL},
+    {"aclose", SP_PY_METHOD(steps_aclose), METH_VARARGS, NULL},
+    {0},
+};
+
+static PyGetSetDef steps_properties[] = {{.name = "__class__", .get = steps_get_class}, {0}};
+
+static PyAsyncMethods generator_slots = {.am_send = steps_send_slot};
+static PyAsyncMethods awaitable_slots = {.am_await = PyObject_SelfIter, .am_send = steps_send_slot};
+static PyAsyncMethods async_generator_slots = {.am_aiter = PyObject_SelfIter,
+                                               .am_anext = steps_anext};
+
+static int prepare(PyTypeObject *type, const char *name, PyAsyncMethods *slots)
+{
+    if (type->tp_name)
+        return 0;
+    *type = (PyTypeObject){
+        SP_PY_TYPE_HEAD,
+        .tp_name = name,
+        .tp_basicsize = sizeof(struct steps),
+        .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC,
+        .tp_dealloc = steps_dealloc,
+        .tp_traverse = steps_traverse,
+        .tp_weaklistoffset = offsetof(struct steps, weak_references),
+        .tp_getattro = steps_get_attribute,
+        .tp_setattro = steps_set_attribute,
+        .tp_repr = steps_repr,
+        .tp_getset = steps_properties,
+        .tp_as_async = slots,
+        .tp_methods = slots->am_send ? step_methods : async_generator_methods,
+        .tp_iter = slots->am_send ? PyObject_SelfIter : NULL,
+        .tp_iternext = slots->am_send ? steps_next : NULL,
+    };
+    return PyType_Ready(type);
+}
+
+int sp_py_steps_prepare(void)
+{
+    if (prepare(&generator_type, "scope_profiler._core.Generator", &generator_slots) < 0 ||
+        prepare(&awaitable_type, "scope_profiler._core.Coroutine", &awaitable_slots) < 0)
+        return -1;
+    return prepare(&async_generator_type, "scope_profiler._core.AsyncGenerator",
+                   &async_generator_slots);
+}
+
+/* types.coroutine() makes a generator awaitable by a flag of its code. */
+static bool is_awaitable_generator(PyObject *generator)
+{
+    PyObject *code = PyObject_GetAttrString(generator, "gi_code");
+    if (!code) {
+        PyErr_Clear();
+        return false;
+    }
+    bool awaitable = ((PyCodeObject *)code)->co_flags & CO_ITERABLE_COROUTINE;
+    Py_DECREF(code);
+    return awaitable;
+}
+
+PyObject *sp_py_steps_wrap(struct sp_py_region *region, PyObject *inner)
+{
+    PyTypeObject *type = Py_TYPE(inner);
+    if (PyGen_CheckExact(inner))
+        type = is_awaitable_generator(inner) ? &awaitable_type : &generator_type;
+    else if (PyCoro_CheckExact(inner))
+        type = &awaitable_type;
+    else if (PyAsyncGen_CheckExact(inner))
+        type = &async_generator_type;
+    else if (type->tp_dealloc != steps_dealloc)
+        return inner;
+    return create(type, region, NULL, inner);
+}

@@ -1,0 +1,45 @@
+/* Python's strings as the runtime takes them. */
+#include "python/extension/core.h"
+
+PyObject *sp_py_encode(PyObject *text)
+{
+    PyObject *bytes = PyUnicode_AsEncodedString(text, "utf-8", "surrogatepass");
+    if (!bytes || strlen(PyBytes_AS_STRING(bytes)) == (size_t)PyBytes_GET_SIZE(bytes))
+        return bytes;
+    /* The overlong form of NUL, which the encoder never produces. */
+    Py_SETREF(bytes, PyObject_CallMethod(bytes, "replace", "y#y", "", (Py_ssize_t)1, "\xC0\x80"));
+    return bytes;
+}
+
+static int check_tag(PyObject *tag)
+{
+    if (!PyUnicode_Check(tag)) {
+        PyErr_Format(PyExc_TypeError, "a tag must be a str, not %s", Py_TYPE(tag)->tp_name);
+        return -1;
+    }
+    Py_ssize_t length = PyUnicode_GetLength(tag);
+    if (length == 0 || PyUnicode_FindChar(tag, ',', 0, length, 1) != -1) {
+        PyErr_Format(PyExc_ValueError, "a tag must not be empty or contain a comma: %R", tag);
+        return -1;
+    }
+    return 0;
+}
+
+PyObject *sp_py_parse_tags(PyObject *tags)
+{
+    PyObject *parsed = PyUnicode_Check(tags) ? PyTuple_Pack(1, tags) : PySequence_Tuple(tags);
+    for (Py_ssize_t i = 0; parsed && i < PyTuple_GET_SIZE(parsed); i++)
+        if (check_tag(PyTuple_GET_ITEM(parsed, i)) < 0)
+            Py_CLEAR(parsed);
+    return parsed;
+}
+
+PyObject *sp_py_join_tags(PyObject *tags)
+{
+    PyObject *comma = PyUnicode_FromString(",");
+    PyObject *joined = comma ? PyUnicode_Join(comma, tags) : NULL;
+    PyObject *bytes = joined ? sp_py_encode(joined) : NULL;
+    Py_XDECREF(joined);
+    Py_XDECREF(comma);
+    return bytes;
+}

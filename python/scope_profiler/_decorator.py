@@ -1,0 +1,65 @@
+"""Prepares a function for the C wrapper of @profile. Nothing here runs per call."""
+
+from __future__ import annotations
+
+from . import _core
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+    from typing import Any
+
+# Flags of a code object, as in the module inspect, which is slow to import.
+CO_GENERATOR, CO_COROUTINE, CO_ASYNC_GENERATOR = 0x20, 0x80, 0x200
+
+_MAX_WRAPPERS = 100  # __wrapped__ can be a loop
+
+
+def _without_partial(function: Any) -> Any:
+    from functools import partial
+
+    return function.func if isinstance(function, partial) else function
+
+
+def _code(function: Any) -> Any:
+    function = _without_partial(function)
+    return getattr(function, "__code__", None) or getattr(type(function).__call__, "__code__", None)
+
+
+def suspension_flag(function: Any) -> int:
+    """One of the CO_ flags, or 0 for a function that runs when it is called."""
+    flags: int = getattr(_code(function), "co_flags", 0)
+    return flags & (CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR)
+
+
+def _innermost(function: Any) -> Any:
+    for _ in range(_MAX_WRAPPERS):
+        if not callable(inner := getattr(function, "__wrapped__", None)):
+            break
+        function = inner
+    return function
+
+
+def decorate(
+    recorder: _core.Recorder, function: Any, name: str | None, tags: Iterable[str] | None
+) -> Any:
+    from functools import update_wrapper
+
+    if isinstance(function, classmethod | staticmethod):
+        return type(function)(decorate(recorder, function.__func__, name, tags))
+    if not callable(function):
+        raise TypeError(f"profile() decorates a function, not {function!r}")
+    if name is None:
+        name = getattr(_without_partial(function), "__name__", type(function).__name__)
+    innermost = _innermost(function)
+    code = _code(innermost)
+    place = getattr(code, "co_filename", ""), getattr(code, "co_firstlineno", -1)
+    suspends = bool(suspension_flag(function))
+    wrapper = _core.ProfiledFunction(
+        function,
+        recorder.region_at(name, tags, *place),
+        time_call=not suspends,
+        # Another decorator's plain wrapper may run the coroutine inside it, or hand it on.
+        time_steps=suspends or bool(suspension_flag(innermost)),
+    )
+    return update_wrapper(wrapper, function)

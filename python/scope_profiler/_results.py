@@ -1,0 +1,179 @@
+"""A profile as the user sees it. numpy and h5py are imported when it is first used."""
+
+from __future__ import annotations
+
+import os
+
+from ._sources import Snapshot
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+    from pathlib import Path
+    from typing import Any
+
+    from ._reader.regions import MPIRegion
+    from ._reader.tables import Tables
+    from ._sources import Source
+
+    Patterns = str | Iterable[str] | None
+
+
+def read_h5(file_path: str | os.PathLike[str]) -> ProfilingResults:
+    """Reads a profile's statistics. Its timeline is read when something needs it."""
+    path = os.fsdecode(file_path)
+    try:
+        results = ProfilingResults([Snapshot(path)], path)
+    except FileNotFoundError as error:
+        if os.path.isdir(f"{path}.journal"):
+            error.strerror = "The profile exists only as journals; run scope-merge on it"
+        raise
+    results._load()
+    return results
+
+
+def _matches(patterns: str | Iterable[str], name: str) -> bool:
+    import re
+
+    return any(re.match(p, name) for p in ([patterns] if isinstance(patterns, str) else patterns))
+
+
+class ProfilingResults:
+    """The regions of a run, by name. Times are seconds; instants count from the run's start."""
+
+    def __init__(
+        self,
+        sources: Iterable[Source] = (),
+        file_path: str | None = None,
+        *,
+        is_root: bool = True,
+        note: str | None = None,
+    ) -> None:
+        self.is_root = is_root
+        self._sources = tuple(sources)
+        self._file_path = file_path
+        self._note = note
+        self._tables: Tables | None = None
+        self._regions: dict[str, MPIRegion] = {}
+        self._metadata: dict[str, Any] = {}
+
+    @staticmethod
+    def from_h5(file_path: str | os.PathLike[str]) -> ProfilingResults:
+        return read_h5(file_path)
+
+    def _load(self) -> ProfilingResults:
+        if self._sources and not self._tables:
+            try:
+                from ._reader.regions import group_by_region
+                from ._reader.tables import read_tables
+            except ModuleNotFoundError as error:
+                raise ModuleNotFoundError(
+                    f"reading a profile needs numpy and h5py, and {error.name} is not installed",
+                    name=error.name,
+                ) from None
+            tables = read_tables(self._sources)
+            self._regions = group_by_region(tables)
+            self._metadata = tables.metadata
+            self._tables = tables
+        return self
+
+    def __len__(self) -> int:
+        return len(self._load()._regions)
+
+    def __iter__(self) -> Iterator[MPIRegion]:
+        return iter(self._load()._regions.values())
+
+    def __contains__(self, region_name: object) -> bool:
+        return region_name in self._load()._regions
+
+    def __getitem__(self, region_name: str) -> MPIRegion:
+        return self.get_region(region_name)
+
+    def __repr__(self) -> str:
+        place = repr(self._file_path) if self._file_path else "in memory"
+        if self._sources and not self._tables:
+            return f"<ProfilingResults {place}>"
+        return f"<ProfilingResults {place}: {len(self)} regions, {self.num_ranks} ranks>"
+
+    def get_region(self, region_name: str) -> MPIRegion:
+        if region_name not in self:
+            from difflib import get_close_matches
+
+            nearest = get_close_matches(str(region_name), self.region_names, 1, 0)
+            hint = f"the nearest is {nearest[0]!r}" if nearest else "there are none"
+            raise KeyError(f"no region {region_name!r}; {hint}")
+        return self._regions[region_name]
+
+    def get_regions(self, include: Patterns = None, exclude: Patterns = None) -> list[MPIRegion]:
+        """Regions in the order of their first entry. The filters match at a name's start."""
+        return [
+            region
+            for region in self
+            if (include is None or _matches(include, region.name))
+            and not (exclude is not None and _matches(exclude, region.name))
+        ]
+
+    def summary(self, include: Patterns = None, exclude: Patterns = None) -> list[dict[str, Any]]:
+        """One dict of statistics per region."""
+        return [region._summary_row() for region in self.get_regions(include, exclude)]
+
+    @property
+    def region_names(self) -> list[str]:
+        return list(self._load()._regions)
+
+    @property
+    def file_path(self) -> Path | None:
+        from pathlib import Path
+
+        return Path(self._file_path) if self._file_path else None
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        return self._load()._metadata
+
+    @property
+    def label(self) -> str | None:
+        return self.metadata.get("label") or None
+
+    @label.setter
+    def label(self, label: str | None) -> None:
+        self.metadata["label"] = label
+
+    @property
+    def display_label(self) -> str:
+        return self.label or (self.file_path.stem if self.file_path else "profile")
+
+    @property
+    def num_ranks(self) -> int:
+        tables = self._load()._tables
+        return len(tables.rank_info) if tables else 0
+
+    @property
+    def num_nodes(self) -> int | None:
+        return self.metadata.get("num_nodes")
+
+    @property
+    def total_time(self) -> float | None:
+        """From the first rank's start to the last one's end."""
+        nanoseconds = self.metadata.get("wall_time_ns")
+        return None if nanoseconds is None else nanoseconds / 1e9
+
+    @property
+    def has_event_data(self) -> bool:
+        """Whether the profile has a timeline."""
+        tables = self._load()._tables
+        return bool(tables and tables.lanes["event_count"].any())
+
+    @property
+    def rank_info(self) -> list[dict[str, Any]]:
+        """By rank: its status, host, CPUs, losses and use of resources. Unknown is None."""
+        tables = self._load()._tables
+        return tables.describe_ranks() if tables else []
+
+    @property
+    def notes(self) -> dict[str, list[int]]:
+        """What was lost or could not be measured, each with the ranks that it concerns."""
+        tables = self._load()._tables
+        if tables:
+            return tables.describe_notes()
+        return {self._note: []} if self._note else {}

@@ -1,0 +1,160 @@
+"""One run, from setup() or the start of a session to its end."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import sys
+from _thread import RLock
+from stat import S_ISDIR
+
+from . import _core
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ._results import ProfilingResults
+    from ._settings import Settings
+    from ._sources import Source
+
+_locks: dict[tuple[int, int], RLock] = {}
+_run_numbers = iter(range(sys.maxsize))
+
+
+def lock_of(recorder: _core.Recorder) -> RLock:
+    """Held to open, write or close. A forked child must not wait for its parent's threads."""
+    return _locks.setdefault((os.getpid(), id(recorder)), RLock())
+
+
+def _scratch_file() -> str:
+    """Where a run without a file is written: the same path on all ranks, which all can reach."""
+    key, spans_nodes = _core.job()
+    name = f"{key}.{next(_run_numbers)}.h5"
+    if spans_nodes:
+        return f".scope-profiler-{name}"
+    folder = os.path.join(os.environ.get("TMPDIR") or "/tmp", f"scope-profiler-{os.geteuid()}")
+    os.makedirs(folder, 0o700, exist_ok=True)
+    status = os.lstat(folder)
+    if not S_ISDIR(status.st_mode) or status.st_uid != os.geteuid():
+        raise PermissionError(f"{folder} is not a folder of yours; set TMPDIR to another place")
+    return os.path.join(folder, name)
+
+
+def _open(recorder: _core.Recorder, options: tuple[bytes, ...], is_session: bool) -> str:
+    try:
+        return recorder.open(options, is_session)
+    except RuntimeError:
+        # Few runs can be open at once, and a dropped manager keeps its own until it is collected.
+        import gc
+
+        gc.collect()
+    return recorder.open(options, is_session)
+
+
+class ProfilingRun:
+    """The handle that setup() returns.
+
+    `file_path` is None for a run in memory. `results` are those that finalize() last returned.
+    """
+
+    def __init__(self, recorder: _core.Recorder, settings: Settings, *, is_session: bool) -> None:
+        self.file_path = settings.file
+        self.results: ProfilingResults | None = None
+        self._recorder = recorder
+        self._settings = settings
+        self._pid = os.getpid()
+        self._finalized = False
+        self._closed = False
+        self._auto_finalize = False
+        self._in_memory: list[Source] = []
+        if settings.enabled:
+            options = settings.for_runtime(settings.file or _scratch_file())
+            self._output = _open(recorder, options, is_session)
+
+    @property
+    def is_active(self) -> bool:
+        """Whether this run is recording."""
+        return self._settings.enabled and not self._closed
+
+    def finalize(
+        self, *, verbose: bool = True, return_results: bool = True
+    ) -> ProfilingResults | None:
+        """Like the manager's finalize(), but returns the results unless told not to."""
+        with lock_of(self._recorder):
+            if self._closed:
+                raise RuntimeError("this run has been replaced by a later setup() or session()")
+            return self._write(verbose=verbose, return_results=return_results)
+
+    @property
+    def _is_unfinalized(self) -> bool:
+        return self.is_active and not self._finalized and self._pid == os.getpid()
+
+    def _write(
+        self, *, verbose: bool, return_results: bool, alone: bool = False, last: bool = False
+    ) -> ProfilingResults | None:
+        from ._results import ProfilingResults
+
+        self._finalized = True
+        atexit.unregister(self._at_exit)
+        if self.is_active:
+            results = self._write_active(verbose, return_results, alone, last)
+        else:
+            results = ProfilingResults()
+        if not return_results:
+            return None
+        self.results = results
+        return results
+
+    def _write_active(
+        self, verbose: bool, return_results: bool, alone: bool, last: bool
+    ) -> ProfilingResults:
+        from ._results import ProfilingResults
+        from ._sources import AwaitedFile, identity
+
+        earlier_file = identity(self._output)
+        failed, is_root, written, file = self._recorder.write(not verbose, alone, last)
+        if failed:
+            return ProfilingResults(is_root=is_root, note="The profile could not be written.")
+        if not is_root or self._pid != os.getpid():
+            return ProfilingResults(is_root=False)
+        if self.file_path and not return_results:
+            return ProfilingResults()
+        source = AwaitedFile(
+            file or self._output,
+            earlier=None if written else earlier_file,
+            patience=0 if written else self._settings.wait_seconds,
+            remove=not self.file_path,
+        )
+        if self.file_path:
+            return ProfilingResults([source], self.file_path)
+        self._in_memory.append(source)
+        return ProfilingResults(self._in_memory)
+
+    def _close(self) -> None:
+        atexit.unregister(self._at_exit)
+        if self.is_active:
+            self._recorder.close()
+        self._closed = True
+        self._in_memory = []
+
+    def _end(self, *, verbose: bool, return_results: bool, alone: bool) -> ProfilingResults | None:
+        with lock_of(self._recorder):
+            try:
+                return self._write(
+                    verbose=verbose, return_results=return_results, alone=alone, last=True
+                )
+            finally:
+                self._close()
+
+    def _watch_exit(self, auto_finalize: bool) -> None:
+        """Python's exit handlers run before mpi4py's MPI_Finalize, so they can be collective."""
+        self._auto_finalize = auto_finalize
+        if auto_finalize or not self.file_path:
+            atexit.register(self._at_exit)
+
+    def _at_exit(self) -> None:
+        if self._auto_finalize:
+            crashed = hasattr(sys, "last_value") and not hasattr(sys, "ps1")
+            self._end(verbose=True, return_results=False, alone=crashed)
+        else:  # nobody could find the journal of a run in memory
+            with lock_of(self._recorder):
+                self._close()
