@@ -22,7 +22,7 @@ struct journal {
     struct sp_journal_header header;
     const char *path;
     const char *events_file;
-    bool is_changing;
+    bool is_changing, is_running, may_change;
     struct sp_role role;
 };
 
@@ -76,10 +76,10 @@ static void judge_liveness(struct loading *loading, struct journal *journal, int
         return;
     if (liveness == SP_ELSEWHERE) {
         journal->is_changing = flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK;
-        loading->rank->may_change |= !loading->has_left;
+        journal->may_change = !loading->has_left;
     }
-    loading->rank->running |= journal->is_changing;
-    loading->rank->may_change |= journal->is_changing;
+    journal->is_running = journal->is_changing;
+    journal->may_change |= journal->is_changing;
 }
 
 static const char *find_events_file(struct loading *loading, const char *name, int stem)
@@ -190,6 +190,7 @@ static void link_programs(struct loading *loading, bool joins_roots)
         if (process >= 0 && (uint32_t)process < known) {
             struct journal *earlier = &loading->journals[latest[process]];
             earlier->role.replaced_ns = journal->header.first.monotonic_ns;
+            earlier->is_changing = earlier->is_running = earlier->may_change = false;
             if (joins_roots && !earlier->role.is_rank) {
                 journal->role.root_start_ns = earlier->role.root_start_ns;
                 journal->header.cpu_start_ns = earlier->header.cpu_start_ns;
@@ -223,6 +224,8 @@ static int load_journal(struct loading *loading, struct journal *journal)
     struct sp_rank *rank = loading->rank;
     struct sp_snapshot snapshot = {.header = journal->header, .is_changing = journal->is_changing};
     int64_t end_ns = 0;
+    rank->running |= journal->is_running;
+    rank->may_change |= journal->may_change;
     int fd = open(journal->path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
     int result = sp_snapshot_read(&snapshot, fd, journal->role.events_file, loading->pool);
     if (fd >= 0)
