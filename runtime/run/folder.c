@@ -120,6 +120,20 @@ static int claim_rank(struct sp_run_folder *folder, int rank)
     }
 }
 
+/* A rank that withdraws takes the run's folder with it, even as another rank enters. */
+static int enter_run(struct sp_run_folder *folder, int rank)
+{
+    for (int attempt = 0; claim_rank(folder, rank) < 0 || sp_manifest_write(folder) < 0;
+         attempt++) {
+        if (errno != ENOENT || attempt == 32)
+            return -1;
+        char path[PATH_MAX];
+        sp_rank_path(path, folder->shared, rank, "");
+        rmdir(path);
+    }
+    return 0;
+}
+
 static int check_output(const char *output, struct sp_error *error)
 {
     /* Leaves room for the names that are made from it. */
@@ -160,7 +174,7 @@ int sp_run_folder_join(struct sp_run_folder *folder, const struct sp_options *op
     if (check_output(folder->options.output, error) < 0)
         return -1;
 
-    if (claim_rank(folder, job->rank) < 0 || sp_manifest_write(folder) < 0)
+    if (enter_run(folder, job->rank) < 0)
         sp_fail(error, "cannot write %s: %m", folder->options.output);
     else if (make_rank_folder(folder->local, job->rank) < 0 && errno != EEXIST)
         sp_fail(error, "cannot keep journals in %s: %m", folder->options.journal_dir);
