@@ -12,13 +12,10 @@
 
 #include "runtime/base/files.h"
 #include "runtime/base/intern.h"
-#include "runtime/base/process.h"
 #include "runtime/run/marks.h"
 
 /* A rank that starts later than PATIENCE_MS after the first repeats the message. */
 enum { PATIENCE_MS = 2000, POLL_MS = 20 };
-
-static const int endings[] = {SIGHUP, SIGINT, SIGTERM, 0};
 
 void sp_announce_in_run(const struct sp_run_folder *folder, const char *text)
 {
@@ -28,14 +25,25 @@ void sp_announce_in_run(const struct sp_run_folder *folder, const char *text)
         sp_warn("%s", text);
 }
 
-static bool is_being_ended(void)
+static sigset_t ending_signals(void)
 {
-    sigset_t pending;
-    sigpending(&pending);
-    for (const int *number = endings; *number; number++)
-        if (sigismember(&pending, *number))
-            return true;
-    return false;
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGHUP);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    return signals;
+}
+
+/* Returns false at once if the job is being ended, since SIGKILL may follow closely. The signal
+ * stays pending. */
+static bool pause_briefly(void)
+{
+    sigset_t signals = ending_signals();
+    int number = sigtimedwait(&signals, NULL, &(struct timespec){.tv_nsec = POLL_MS * 1000000L});
+    if (number > 0)
+        raise(number);
+    return number <= 0;
 }
 
 /* The number of listeners, or -1 once the file is gone. Opening it gets past NFS's cache. */
@@ -53,11 +61,9 @@ static off_t count_listeners(const char *path)
 static void speak(const char *path, const struct sp_job *job, const char *text)
 {
     sp_warn("%s", text);
-    for (int waited = 0; waited < PATIENCE_MS && !is_being_ended(); waited += POLL_MS) {
-        if (count_listeners(path) >= job->size - 1)
+    for (int waited = 0; waited < PATIENCE_MS; waited += POLL_MS)
+        if (count_listeners(path) >= job->size - 1 || !pause_briefly())
             break;
-        sp_sleep_ms(POLL_MS);
-    }
     unlink(path);
 }
 
@@ -72,11 +78,9 @@ static bool listen_to(const char *path, const struct sp_job *job)
     if (sp_size_allowed((uint64_t)job->size))
         sp_write_at(fd, ".", 1, 0);
     close(fd);
-    for (int waited = 0; waited < 2 * PATIENCE_MS; waited += POLL_MS) {
-        if (count_listeners(path) < 0 || is_being_ended())
+    for (int waited = 0; waited < 2 * PATIENCE_MS; waited += POLL_MS)
+        if (count_listeners(path) < 0 || !pause_briefly())
             return true;
-        sp_sleep_ms(POLL_MS);
-    }
     unlink(path);
     return false;
 }
@@ -97,11 +101,8 @@ static bool announce_in(const char *folder, const struct sp_job *job, const char
 void sp_announce(const struct sp_job *job, const char *text)
 {
     /* A signal takes effect once the file is removed. */
-    sigset_t blocked;
+    sigset_t blocked = ending_signals();
     sigset_t before;
-    sigemptyset(&blocked);
-    for (const int *number = endings; *number; number++)
-        sigaddset(&blocked, *number);
     sigprocmask(SIG_BLOCK, &blocked, &before);
 
     /* Those that all nodes are likely to share come first. */
