@@ -16,6 +16,8 @@ python_extension_headers = python/extension/core.h
 EXTRA_DIST += $(python_extension_sources) $(python_extension_headers) \
 	$(python_modules:%=python/scope_profiler/%)
 
+.PHONY: install-python uninstall-python
+
 if HAVE_PYTHON
 ask_python = $(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.$(1))')
 python_extension := python/_core$(call ask_python,get_config_var("EXT_SUFFIX"))
@@ -27,7 +29,6 @@ all-local: $(python_extension)
 install-exec-local: install-python
 uninstall-local: uninstall-python
 CLEANFILES += python/_core.*.so
-.PHONY: install-python uninstall-python
 
 # Not by libtool, which would add an absolute run path and knows only one suffix.
 $(python_extension): $(python_extension_sources) $(python_extension_headers) \

@@ -67,9 +67,19 @@ static void suspend(struct steps *self, PyObject *outer)
     Py_XSETREF(current_held, outer);
 }
 
+/* Unlike PyObject_GetAttrString(), this hits the interpreter's attribute cache, and does not fill
+ * it with copies of the name. */
+static PyObject *get_attribute(PyObject *object, const char *name)
+{
+    PyObject *interned = PyUnicode_InternFromString(name);
+    PyObject *value = interned ? PyObject_GetAttr(object, interned) : NULL;
+    Py_XDECREF(interned);
+    return value;
+}
+
 static PyObject *call_inner(struct steps *self, const char *name, PyObject *args)
 {
-    PyObject *method = PyObject_GetAttrString(self->inner, name);
+    PyObject *method = get_attribute(self->inner, name);
     PyObject *result = method ? PyObject_CallObject(method, args) : NULL;
     Py_XDECREF(method);
     return result;
@@ -189,7 +199,7 @@ static int steps_set_attribute(PyObject *self, PyObject *name, PyObject *value)
 
 static PyObject *steps_get_class(PyObject *self, void *Py_UNUSED(closure))
 {
-    return PyObject_GetAttrString(((struct steps *)self)->inner, "__class__");
+    return get_attribute(((struct steps *)self)->inner, "__class__");
 }
 
 static PyObject *steps_repr(PyObject *self)
@@ -275,7 +285,7 @@ int sp_py_steps_prepare(void)
 /* types.coroutine() makes a generator awaitable by a flag of its code. */
 static bool is_awaitable_generator(PyObject *generator)
 {
-    PyObject *code = PyObject_GetAttrString(generator, "gi_code");
+    PyObject *code = get_attribute(generator, "gi_code");
     if (!code) {
         PyErr_Clear();
         return false;

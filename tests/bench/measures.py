@@ -1,0 +1,113 @@
+"""The measures. To add one, write a function that yields Rows, and list it in MEASURES."""
+
+import sys
+
+import h5py
+
+from support.harness import mpirun
+
+from .rig import HERE, Row, medians
+
+MEBIBYTE = 1 << 20
+PROFILE = "profile.h5"
+
+
+def event_count(rig):
+    with h5py.File(rig.folder / PROFILE) as h5:
+        return len(h5["events"])
+
+
+def take_profile(rig, events):
+    """Checks that the profile has its whole timeline, removes it, and returns its size."""
+    found = event_count(rig)
+    assert found >= events, f"the profile has {found} events of {events}"
+    size = (rig.folder / PROFILE).stat().st_size
+    (rig.folder / PROFILE).unlink()
+    return size
+
+
+def run_job(rig, ranks, mode, amount, env=None):
+    env = {"SCOPE_PROFILER_QUIET": 1} | (env or {})
+    return rig.numbers(*mpirun(ranks), rig.build("job.c", "mpicc"), mode, amount, env=env)
+
+
+def c_region(rig):
+    found = rig.numbers(rig.build("region.c"), env={"SCOPE_PROFILER_QUIET": 1})
+    take_profile(rig, found["events"])
+    baseline = found["clock"], "two clock_gettime calls"
+    yield Row("C region, enter and leave", "ns", found["region"], *baseline, factor=0.75)
+
+
+def python_region(rig):
+    found = rig.numbers(sys.executable, HERE / "region.py")
+    take_profile(rig, found["events"])
+    empty = found["empty"], "the same line on an empty pure-Python context manager"
+    yield Row('with sp.region("x")', "ns", found["region"], *empty, factor=1)
+    yield Row('with ProfileManager.profile_region("x")', "ns", found["manager"], *empty, factor=1)
+    with_form = found["function_with"], "a call of a function that holds the `with` form"
+    yield Row("Call of an @sp.profile function", "ns", found["decorated"], *with_form, factor=1)
+
+
+def memory(rig):
+    ranks, events = 2, 50_000_000
+
+    def profiled():
+        peak = run_job(rig, ranks, "profiled", events)["peak_rss"]
+        take_profile(rig, ranks * events)
+        return peak / MEBIBYTE
+
+    def plain():
+        return run_job(rig, ranks, "plain", events)["peak_rss"] / MEBIBYTE
+
+    yield Row(
+        "Peak memory of a rank, 50 M events and write",
+        "MiB",
+        *medians(1, profiled, plain),
+        f"the same program unprofiled; each of {ranks} ranks has that many events",
+        factor=1,
+        allowance=32,
+    )
+
+
+def finalize(rig):
+    ranks, events = 4, 1_000_000
+    sizes = []
+
+    def profiled():
+        seconds = run_job(rig, ranks, "profiled", events)["seconds"]
+        sizes.append(take_profile(rig, ranks * events))
+        return seconds * 1e3
+
+    def raw():
+        return run_job(rig, ranks, "raw", sizes[-1] // ranks)["seconds"] * 1e3
+
+    yield Row(
+        "Finalize, 4 ranks x 1 M events",
+        "ms",
+        *medians(7, profiled, raw),
+        "a collective MPI-IO write of as many bytes, from open to close, with no sync",
+        factor=2,
+        allowance=50,
+    )
+
+
+def file_size(rig):
+    ranks, events = 4, 1_000_000
+
+    def per_event(compress):
+        run_job(rig, ranks, "profiled", events, {"SCOPE_PROFILER_COMPRESS": compress})
+        return take_profile(rig, ranks * events) / (ranks * events)
+
+    plain, compressed = medians(3, lambda: per_event(0), lambda: per_event(1))
+    row = 20, "an event's two 8-byte times and 4-byte path"
+    yield Row("File size per event", "B", plain, *row, allowance=20.1)
+    yield Row("File size per event, compressed", "B", compressed, *row, allowance=3)
+
+
+MEASURES = {
+    "c": c_region,
+    "python": python_region,
+    "memory": memory,
+    "finalize": finalize,
+    "size": file_size,
+}

@@ -1,0 +1,54 @@
+"""Prints the nanoseconds that one pass of each Python form takes, less those of the bare loop."""
+
+import statistics
+import timeit
+import types
+
+import scope_profiler as sp
+
+PASSES, ROUNDS = 100_000, 21
+
+
+class Empty:
+    def __enter__(self):
+        return self
+
+    def __exit__(self, kind, value, traceback):
+        pass
+
+
+def empty_region(name):
+    return EMPTY
+
+
+@sp.profile
+def decorated():
+    pass
+
+
+def function_with():
+    with sp.region("x"):
+        pass
+
+
+EMPTY = Empty()
+empty = types.ModuleType("empty")
+empty.region = empty_region
+ProfileManager = sp.ProfileManager
+
+BASELINES = {"loop": "pass", "empty": 'with empty.region("x"): pass'}
+RECORDED = {
+    "region": 'with sp.region("x"): pass',
+    "manager": 'with ProfileManager.profile_region("x"): pass',
+    "decorated": "decorated()",
+    "function_with": "function_with()",
+}
+
+lines = BASELINES | RECORDED
+timers = [timeit.Timer(line, globals=globals()) for line in lines.values()]
+with sp.session(file_path="profile.h5", verbose=False):
+    samples = [[timer.timeit(PASSES) for timer in timers] for _ in range(1 + ROUNDS)]
+seconds = dict(zip(lines, map(statistics.median, zip(*samples[1:], strict=True)), strict=True))
+for name in lines:
+    print(name, (seconds[name] - seconds["loop"]) / PASSES * 1e9)
+print("events", len(RECORDED) * (1 + ROUNDS) * PASSES)

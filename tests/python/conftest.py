@@ -1,0 +1,40 @@
+import importlib
+import shutil
+import sys
+
+import pytest
+
+from support.harness import BUILD, PREFIX, PYTHON, PYTHON_PACKAGE, run
+from support.pythons import Interpreter, find_interpreters
+
+
+@pytest.fixture(scope="session")
+def python():
+    """The Python of the build, which has numpy, h5py and mpi4py."""
+    return Interpreter(PYTHON, PYTHON_PACKAGE)
+
+
+@pytest.fixture(scope="session")
+def staged_prefix(tmp_path_factory):
+    """A copy of the installation under a DESTDIR, which all interpreters are added to."""
+    root = tmp_path_factory.mktemp("staged")
+    return root, shutil.copytree(PREFIX, root / PREFIX.relative_to("/"), symlinks=True)
+
+
+@pytest.fixture(scope="session", params=find_interpreters())
+def each_python(request, staged_prefix):
+    """Each CPython of this machine, with the extension built for it."""
+    root, prefix = staged_prefix
+    program = find_interpreters()[request.param]
+    run("make", "-C", BUILD, "install-python", f"PYTHON={program}", f"DESTDIR={root}", timeout=300)
+    return Interpreter(program, prefix / PYTHON_PACKAGE.relative_to(PREFIX))
+
+
+@pytest.fixture(scope="session")
+def sp():
+    """The installed package, in this process. For reading only."""
+    sys.path.insert(0, str(PYTHON_PACKAGE))
+    try:
+        return importlib.import_module("scope_profiler")
+    finally:
+        sys.path.remove(str(PYTHON_PACKAGE))

@@ -1,0 +1,86 @@
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from support.harness import BUILD, PREFIX, PYTHON, PYTHON_PACKAGE, SOURCE, run
+
+SITE = Path(f"lib/python3.{sys.version_info.minor}/site-packages")
+
+
+def make(target, destination):
+    return run("make", "-C", BUILD, target, f"DESTDIR={destination}", timeout=300)
+
+
+def test_the_import_loads_little(each_python):
+    script = """
+import os, sys
+before = set(sys.modules)
+import scope_profiler
+print(*(name for name in set(sys.modules) - before if not name.startswith("scope_profiler")))
+"""
+    done = run(
+        each_python.program, "-S", "-c", script, env={"PYTHONPATH": each_python.package_folder}
+    )
+    assert set(done.stdout.split()) <= {"__future__", "atexit"}
+
+
+def test_every_exported_name_exists(sp):
+    assert all(hasattr(sp, name) for name in sp.__all__) and not hasattr(sp, "regoin")
+
+
+def test_the_installed_package_is_the_whole_source():
+    def modules(folder):
+        return {path.relative_to(folder) for path in folder.glob("scope_profiler/**/*.py*")}
+
+    source = {path for path in modules(SOURCE / "python") if path.suffix != ".pyc"}
+    assert source <= modules(PYTHON_PACKAGE)
+    assert [path.name for path in PYTHON_PACKAGE.iterdir()] == ["scope_profiler"]
+
+
+def test_a_moved_installation_works_from_site_packages():
+    moved = shutil.copytree(PREFIX, Path("moved").resolve(), symlinks=True)
+    script = """
+import scope_profiler as sp
+with sp.session(output="p.h5"):
+    print(open("/proc/self/maps").read())
+"""
+    done = run(PYTHON, "-c", script, env={"PYTHONPATH": moved / SITE})
+    assert f"{moved}/lib/libscope_profiler.so" in done.stdout and str(PREFIX) not in done.stdout
+    assert Path("p.h5").exists()
+
+
+def test_a_python_without_an_extension_is_told_what_to_do():
+    package = shutil.copytree(PYTHON_PACKAGE / "scope_profiler", Path("scope_profiler"))
+    for extension in package.glob("_core.*.so"):
+        extension.rename(package / "_core.cpython-399-other.so")
+    done = run(PYTHON, "-c", "import scope_profiler", status=1)
+    assert "it has: cpython-399-other" in done.stderr
+    assert f"make install-python PYTHON={PYTHON}" in done.stderr
+
+
+def test_uninstall_removes_all_and_another_package_is_left_alone(tmp_path):
+    prefix = tmp_path / PREFIX.relative_to("/")
+    make("install-python", tmp_path)
+    assert (prefix / SITE / "scope_profiler/__init__.py").exists()
+    make("uninstall-python", tmp_path)
+    assert [path for path in prefix.rglob("*") if path.is_symlink() or path.is_file()] == []
+
+    other = prefix / SITE / "scope_profiler"
+    other.mkdir()
+    assert "another package" in make("install-python", tmp_path).stderr
+    make("uninstall-python", tmp_path)
+    assert list(other.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("option", "status", "expected"),
+    [
+        ("PYTHON=/no/python", 1, "/no/python cannot be run"),
+        ("--without-python", 0, "Python      no\n"),
+    ],
+)
+def test_configure(option, status, expected):
+    done = run(SOURCE / "configure", "-q", option, status=status, timeout=300)
+    assert expected in done.stdout + done.stderr
