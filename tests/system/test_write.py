@@ -161,6 +161,14 @@ def test_only_some_ranks_under_the_launcher(steps):
     assert_views_are_slices(OUTPUT)
 
 
+def test_a_rank_that_runs_two_programs_reports_its_resources_once(steps):
+    run("scope-launch", "sh", "-c", '"$0" "$@" && "$0" "$@"', steps, "mpi", "own:1", "mpi-end")
+    profile = load()
+    names = [profile.tables["counter_names"][row["counter"]] for row in profile.tables["counters"]]
+    assert [name["name"] for name in names] == ["CPU_TIME", "PEAK_RSS"]
+    assert profile.region_calls()["rank-0"] == 2
+
+
 def test_odd_names_stay_distinct_text(steps):
     valid = ["a/b", ".", 'say "hi"', "größe 行列", "%s%n", "line\nbreak", "\\xff", "x" * 1000]
     script = [f"call:{name}" for name in valid] + ["@1:call:" + os.fsdecode(b"\xff")]

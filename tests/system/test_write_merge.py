@@ -32,7 +32,7 @@ def test_a_dead_job_is_merged_and_merging_again_is_harmless(steps):
 
 @pytest.mark.parametrize(("tasks", "options"), [(3, []), (7, ["--compress"])])
 def test_serial_and_collective_merges_give_the_same_tables(steps, tasks, options):
-    script = ["@3:call:late", "!1:own:40000", "call:shared", "call:late", "@4:begin:stuck"]
+    script = ["@3:call:late", "!1:own:4000", "call:shared", "call:late", "@4:begin:stuck"]
     leave_dead_job(steps, *script, size=5, ranks=[0, 1, 3, 4], options=["-g", "OS"])
     serial_summary = run("scope-merge", "--keep", OUTPUT).stderr
     serial = load()

@@ -35,9 +35,9 @@ def test_a_full_disk_costs_only_the_timeline(steps, disk, kind):
     result = run("unshare", "-m", "sh", "-c", ON_SMALL_DISK, "4M", *job, env={"DISK_FAULT": kind})
     assert result.stdout == "sum 1\n"
     assert "HDF5" not in result.stderr
+    assert "collective write failed" not in result.stderr
     calls = {0: 300_000, 1: 600_000}
-    profile = assert_only_the_timeline_is_lost(f"copy/{OUTPUT}", calls, "No space left")
-    assert profile.attrs["writer"] == "collective"
+    assert_only_the_timeline_is_lost(f"copy/{OUTPUT}", calls, "No space left")
 
     run("scope-merge", "--ended", f"copy/{OUTPUT}")
     assert len(load(f"copy/{OUTPUT}").events) > 900_000

@@ -53,15 +53,27 @@ static void add_counter_names(struct sp_catalog *catalog, struct sp_part_lane *l
     lane->set = sp_counter_set_add(catalog, set, lane->source->counts_whole_rank);
 }
 
-static int32_t add_resource(struct sp_catalog *catalog, const struct sp_rank_lane *lane,
-                            const char *name, int64_t value)
+static int32_t add_resource(struct sp_catalog *catalog, const char *name, int64_t value)
 {
     struct sp_name_row row = {name, "RESOURCES", "os", "rank", name};
-    return lane->root < 0 || value < 0 ? -1 : add_name(catalog, SP_NAME_COUNTER, row);
+    return value < 0 ? -1 : add_name(catalog, SP_NAME_COUNTER, row);
 }
 
-static int add_lane(struct sp_catalog *catalog, const struct sp_rank *rank,
-                    struct sp_part_lane *lane)
+/* The values are the whole rank's, so only one root gets them, even if it ran several programs. */
+static void add_resources(struct sp_catalog *catalog, struct sp_part *part)
+{
+    const struct sp_rank *rank = part->rank;
+    for (size_t i = 0; i < rank->lane_count; i++) {
+        if (rank->lanes[i].root >= 0) {
+            int32_t *resources = part->lanes[i].resources;
+            resources[SP_CPU_TIME] = add_resource(catalog, "CPU_TIME", rank->cpu_time_ns);
+            resources[SP_PEAK_RSS] = add_resource(catalog, "PEAK_RSS", rank->peak_rss_bytes);
+            return;
+        }
+    }
+}
+
+static int add_lane(struct sp_catalog *catalog, struct sp_part_lane *lane)
 {
     const struct sp_rank_lane *source = lane->source;
     size_t counters = source->counters ? source->counters->counter_count : 0;
@@ -80,8 +92,7 @@ static int add_lane(struct sp_catalog *catalog, const struct sp_rank *rank,
     lane->set = -1;
     if (source->counters)
         add_counter_names(catalog, lane);
-    lane->resources[SP_CPU_TIME] = add_resource(catalog, source, "CPU_TIME", rank->cpu_time_ns);
-    lane->resources[SP_PEAK_RSS] = add_resource(catalog, source, "PEAK_RSS", rank->peak_rss_bytes);
+    lane->resources[SP_CPU_TIME] = lane->resources[SP_PEAK_RSS] = -1;
     return 0;
 }
 
@@ -96,9 +107,10 @@ static int load_part(struct sp_part *part, struct sp_catalog *catalog,
         return sp_out_of_memory(error);
     for (size_t i = 0; i < part->rank->lane_count; i++) {
         part->lanes[i].source = &part->rank->lanes[i];
-        if (add_lane(catalog, part->rank, &part->lanes[i]) < 0)
+        if (add_lane(catalog, &part->lanes[i]) < 0)
             return sp_out_of_memory(error);
     }
+    add_resources(catalog, part);
     return 0;
 }
 

@@ -17,6 +17,7 @@ struct times {
 
 struct counts {
     int64_t max_ns, lanes;
+    int64_t last_rank, last_rank_ns; /* as in struct times, over main lanes */
     struct sum {
         double value;
         int64_t lanes;
@@ -75,9 +76,24 @@ static void add_times(struct sp_totals *totals, int32_t number, const struct sp_
     total->total_ns += path->total_ns;
 }
 
-static void add_counts(struct sp_totals *totals, struct key key, const struct sp_path *path,
-                       size_t count)
+/* Lanes run side by side, but a rank's main lanes are programs that ran one after the other. */
+static void add_counted_time(struct counts *counts, int64_t ns, enum sp_lane_kind kind, int rank)
 {
+    if (kind == SP_LANE_MAIN) {
+        ns += counts->last_rank == rank + 1 ? counts->last_rank_ns : 0;
+        counts->last_rank = rank + 1;
+        counts->last_rank_ns = ns;
+    }
+    if (ns > counts->max_ns)
+        counts->max_ns = ns;
+}
+
+static void add_counts(struct sp_totals *totals, const struct sp_part_lane *lane, size_t index,
+                       int rank)
+{
+    const struct sp_path *path = &lane->source->paths[index];
+    struct key key = {lane->paths[index], lane->set};
+    size_t count = lane->source->counters->counter_count;
     bool any = false;
     for (size_t i = 0; i < count; i++)
         any |= !isnan(path->counts[i]);
@@ -86,8 +102,7 @@ static void add_counts(struct sp_totals *totals, struct key key, const struct sp
     if (!counts)
         return;
     counts->lanes++;
-    if (path->counted_ns > counts->max_ns)
-        counts->max_ns = path->counted_ns;
+    add_counted_time(counts, path->counted_ns, lane->source->kind, rank);
     for (size_t i = 0; i < count; i++) {
         if (!isnan(path->counts[i])) {
             counts->sums[i].value += path->counts[i];
@@ -103,8 +118,7 @@ static void add_lane(struct sp_totals *totals, const struct sp_part_lane *lane, 
         if (path->calls > 0 || path->open)
             add_times(totals, lane->paths[i], path, rank);
         if (path->calls > 0 && path->counts && lane->set >= 0)
-            add_counts(totals, (struct key){lane->paths[i], lane->set}, path,
-                       lane->source->counters->counter_count);
+            add_counts(totals, lane, i, rank);
     }
 }
 

@@ -79,6 +79,22 @@ static void scopes_and_groups_stay_apart(void **state)
                         "  work    2,000,000  *\n");
 }
 
+static void two_programs(struct sp_rank *rank)
+{
+    for (int i = 0; i < 2; i++) {
+        struct sp_rank_lane *lane = script_lane(rank, SP_LANE_MAIN);
+        lane->counters = &flops;
+        script_counts(lane, script_path(lane, -1, "root", 1, 1000 * MS), (double[]){7e6, NAN});
+    }
+}
+
+static void programs_in_sequence_add_their_times(void **state)
+{
+    struct bench *bench = *state;
+    assert_int_equal(bench_write(bench, 2, two_programs), 0);
+    assert_shows(bench, "  root        4      2  2.00 s  2.00 s        0         14       -\n");
+}
+
 static void troubled(struct sp_rank *rank)
 {
     if (rank->rank == 3) {
@@ -139,6 +155,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         BENCH_TEST(times_and_metrics_are_reduced_over_ranks),
         BENCH_TEST(scopes_and_groups_stay_apart),
+        BENCH_TEST(programs_in_sequence_add_their_times),
         BENCH_TEST(like_ranks_share_a_remark),
         BENCH_TEST(only_the_longest_paths_are_shown),
     };
