@@ -24,6 +24,7 @@ struct sp_setup {
     struct sp_event_list events; /* the back end settles their names, scopes and states */
     bool is_trial;               /* stop() follows at once, and nothing shared may be claimed */
     bool is_misspelt;            /* answer: the failure is the user's, on any machine */
+    bool counts_threads_only;    /* answer: there are no totals over the rank */
 
     /* LIKWID alone. */
     struct sp_cpus cpus;
@@ -53,7 +54,9 @@ struct sp_backend_ops {
      * never entered twice on one thread. */
     const char *(*read)(bool whole_rank, double *values);
 
-    /* The rest may be NULL. These three are as in struct sp_counter_plugin. */
+    /* The rest may be NULL. These are as in struct sp_counter_plugin. */
+    void (*begin_own_write)(void);
+    void (*end_own_write)(size_t bytes);
     void (*thread_exit)(void);
     void (*stop)(void);
     bool (*forked)(void);

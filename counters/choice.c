@@ -6,6 +6,7 @@
 
 #include "counters/group/names.h"
 #include "counters/helper/channel.h"
+#include "counters/likwid/units.h"
 #include "runtime/base/files.h"
 #include "runtime/base/install.h"
 
@@ -80,13 +81,27 @@ static bool list_entry(const char *list, size_t index, char entry[PATH_MAX])
     return false;
 }
 
+void sp_counters_anchor_files(struct sp_options *options)
+{
+    char list[sizeof options->group] = "";
+    char name[PATH_MAX];
+    char path[PATH_MAX];
+    char absolute[PATH_MAX];
+    for (size_t i = 0; list_entry(options->group, i, name); i++) {
+        bool can_anchor = find_user_file(name, path) && sp_path_absolute(absolute, path) == 0 &&
+                          !strchr(absolute, ',');
+        sp_append(list, sizeof list, "%s%s", i ? "," : "", can_anchor ? absolute : name);
+    }
+    if (*list && strlen(list) < sizeof list - 1)
+        memcpy(options->group, list, sizeof list);
+}
+
 /* With `check_all`, every rank refuses a wrong list alike, and none is left waiting for another. */
 static int deal_group(struct search *search, bool check_all, struct sp_error *error)
 {
     const struct sp_options *options = search->request->options;
     if (options->group[0] && options->events[0])
-        return sp_fail(error, "give either --group or --events (or their SCOPE_PROFILER_ "
-                              "variables); a group file can combine events and metrics");
+        return sp_fail(error, "give a counter group or events, not both");
     if (options->events[0])
         return 0;
     size_t count = 0;
@@ -103,13 +118,15 @@ bool sp_backend_suits(enum sp_backend backend, const struct sp_group *group)
 {
     bool all_os = true;
     bool any_papi = false;
+    bool any_counter = false;
     for (size_t i = 0; i < group->events.count; i++) {
         const char *name = group->events.at[i].name;
+        any_counter |= sp_likwid_is_counter(group->events.at[i].symbol);
         all_os &= sp_os_has_event(name);
         any_papi |= sp_name_starts(name, "PAPI_") || strpbrk(name, ":|-.");
     }
     if (backend == SP_BACKEND_LIKWID)
-        return !all_os && !any_papi;
+        return any_counter && !all_os && !any_papi;
     return !group->needs_likwid && all_os == (backend == SP_BACKEND_OS);
 }
 
@@ -139,14 +156,11 @@ static enum outcome load_group(struct search *search, enum sp_backend backend,
         *group = sp_group_of_events(search->request->options->events, error);
         if (*group && backend == SP_BACKEND_LIKWID && !sp_group_split_counters(*group))
             return FOREIGN;
-    } else if (find_user_file(search->name, path)) {
-        *group = sp_group_read(path, SP_GROUP_STRICT, error);
-    } else if (backend == SP_BACKEND_LIKWID) {
-        return load_likwid_group(search, group, error);
-    } else if (find_our_file(search->name, path)) {
+    } else if (find_user_file(search->name, path) ||
+               (backend != SP_BACKEND_LIKWID && find_our_file(search->name, path))) {
         *group = sp_group_read(path, SP_GROUP_STRICT, error);
     } else {
-        return FOREIGN;
+        return backend == SP_BACKEND_LIKWID ? load_likwid_group(search, group, error) : FOREIGN;
     }
     if (!*group)
         return MISTAKEN;
@@ -224,7 +238,7 @@ static enum outcome attempt(struct search *search, enum sp_backend backend, bool
 
 static const char *subject(const struct search *search)
 {
-    return search->name[0] ? search->name : search->request->options->events;
+    return search->name[0] ? basename(search->name) : search->request->options->events;
 }
 
 static enum sp_counter_verdict try_backends(struct search *search, struct sp_counting *scratch,

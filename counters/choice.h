@@ -14,6 +14,7 @@ struct sp_counting {
 /* As in struct sp_counter_plugin. */
 enum sp_counter_verdict sp_counters_choose(const struct sp_counter_request *request,
                                            enum sp_backend *backend, struct sp_error *reason);
+void sp_counters_anchor_files(struct sp_options *options);
 int sp_counters_list_groups(const struct sp_options *options, struct sp_error *error);
 
 /* Starts this rank's group. What `counting` then holds lives as long as the process. */

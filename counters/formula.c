@@ -126,7 +126,7 @@ static double look_up(struct parser *parser, const char *word, size_t length)
     return NAN;
 }
 
-/* NOLINTBEGIN(misc-no-recursion): parse_factor() bounds the depth. */
+/* parse_factor() bounds the recursion. */
 static double parse_sum(struct parser *parser);
 
 static double parse_extreme(struct parser *parser, bool largest)
@@ -208,7 +208,6 @@ static double parse_sum(struct parser *parser)
             return value;
     }
 }
-/* NOLINTEND(misc-no-recursion) */
 
 int sp_formula_evaluate(const char *formula, const struct sp_counter_set *set, const double *counts,
                         double seconds, double *value, struct sp_error *error)

@@ -7,12 +7,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "counters/backend.h"
 #include "counters/group/names.h"
+#include "runtime/base/descriptor.h"
 
 enum os_event {
     USER_TIME,
@@ -48,18 +48,18 @@ static enum os_event chosen[SP_MAX_COUNTERS];
 static size_t chosen_count;
 static bool wants_io;
 
-/* The kernel counts our reads of /proc too, so they are tallied and taken off. The lock keeps
- * other threads' reads from falling between the rank's figure and its tally. */
-static _Atomic uint64_t rank_own_bytes;
-static _Thread_local uint64_t thread_own_bytes;
+/* The kernel counts our reads of /proc and the timeline's writes too, so they are tallied and taken
+ * off. The lock keeps those of other threads from falling between the rank's figure and its tally.
+ */
+struct own_bytes {
+    _Atomic uint64_t read, written;
+};
+static struct own_bytes rank_own;
+static _Thread_local struct own_bytes thread_own;
 static pthread_rwlock_t io_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 
 /* /proc/self/io, kept open because opening costs more than reading. */
-static struct {
-    int fd;
-    dev_t device;
-    ino_t inode;
-} rank_io = {.fd = -1};
+static struct sp_descriptor rank_io;
 
 static enum os_event find_event(const char *name)
 {
@@ -74,42 +74,38 @@ bool sp_os_has_event(const char *name)
     return find_event(name) != EVENT_COUNT;
 }
 
-/* The application may have closed the descriptor, and may have its number in use. */
-static bool rank_io_is_ours(void)
-{
-    struct stat status;
-    return rank_io.fd >= 0 && fstat(rank_io.fd, &status) == 0 && status.st_dev == rank_io.device &&
-           status.st_ino == rank_io.inode;
-}
-
-static void open_rank_io(void)
-{
-    enum { OUT_OF_THE_WAY = 200 };
-    struct stat status;
-    int fd = open("/proc/self/io", O_RDONLY | O_CLOEXEC);
-    rank_io.fd = -1;
-    if (fd < 0)
-        return;
-    if (fstat(fd, &status) == 0) {
-        rank_io.fd = fcntl(fd, F_DUPFD_CLOEXEC, OUT_OF_THE_WAY);
-        rank_io.device = status.st_dev;
-        rank_io.inode = status.st_ino;
-    }
-    close(fd);
-}
-
 static ssize_t read_io_text(bool whole_rank, char text[IO_TEXT_SIZE])
 {
-    if (whole_rank && !rank_io_is_ours())
-        open_rank_io();
-    if (whole_rank && rank_io.fd >= 0)
-        return pread(rank_io.fd, text, IO_TEXT_SIZE - 1, 0);
-    int fd = open(whole_rank ? "/proc/self/io" : "/proc/thread-self/io", O_RDONLY | O_CLOEXEC);
+    int fd = whole_rank ? sp_descriptor_get(&rank_io) : -1;
+    if (fd >= 0)
+        return pread(fd, text, IO_TEXT_SIZE - 1, 0);
+    fd = open(whole_rank ? "/proc/self/io" : "/proc/thread-self/io", O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return -1;
     ssize_t length = read(fd, text, IO_TEXT_SIZE - 1);
+    if (whole_rank)
+        sp_descriptor_keep(&rank_io, fd);
     close(fd);
     return length;
+}
+
+static void tally(size_t bytes_read, size_t bytes_written)
+{
+    rank_own.read += bytes_read;
+    rank_own.written += bytes_written;
+    thread_own.read += bytes_read;
+    thread_own.written += bytes_written;
+}
+
+static void os_begin_own_write(void)
+{
+    pthread_rwlock_rdlock(&io_lock);
+}
+
+static void os_end_own_write(size_t bytes)
+{
+    tally(0, bytes);
+    pthread_rwlock_unlock(&io_lock);
 }
 
 static bool read_io(bool whole_rank, double totals[EVENT_COUNT])
@@ -119,12 +115,11 @@ static bool read_io(bool whole_rank, double totals[EVENT_COUNT])
         pthread_rwlock_wrlock(&io_lock);
     else
         pthread_rwlock_rdlock(&io_lock);
-    uint64_t own_bytes = whole_rank ? rank_own_bytes : thread_own_bytes;
+    const struct own_bytes *own = whole_rank ? &rank_own : &thread_own;
+    uint64_t own_read = own->read;
+    uint64_t own_written = own->written;
     ssize_t length = read_io_text(whole_rank, text);
-    if (length > 0) {
-        rank_own_bytes += (uint64_t)length;
-        thread_own_bytes += (uint64_t)length;
-    }
+    tally(length > 0 ? (size_t)length : 0, 0);
     pthread_rwlock_unlock(&io_lock);
 
     const char *bytes_read = strstr(text, "rchar:");
@@ -133,8 +128,9 @@ static bool read_io(bool whole_rank, double totals[EVENT_COUNT])
         totals[READ_BYTES] = totals[WRITE_BYTES] = NAN;
         return false;
     }
-    totals[READ_BYTES] = (double)(strtoull(bytes_read + strlen("rchar:"), NULL, 10) - own_bytes);
-    totals[WRITE_BYTES] = (double)strtoull(bytes_written + strlen("wchar:"), NULL, 10);
+    totals[READ_BYTES] = (double)(strtoull(bytes_read + strlen("rchar:"), NULL, 10) - own_read);
+    totals[WRITE_BYTES] =
+        (double)(strtoull(bytes_written + strlen("wchar:"), NULL, 10) - own_written);
     return true;
 }
 
@@ -197,11 +193,9 @@ static int os_start(struct sp_setup *setup, const struct sp_counter_request *req
 /* The kernel's counts start again from 0 in a child, and the descriptor shows the parent's. */
 static bool os_forked(void)
 {
-    if (rank_io_is_ours())
-        close(rank_io.fd);
-    rank_io.fd = -1;
-    rank_own_bytes = 0;
-    thread_own_bytes = 0;
+    sp_descriptor_close(&rank_io);
+    rank_own.read = rank_own.written = 0;
+    thread_own.read = thread_own.written = 0;
     io_lock = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
     return true;
 }
@@ -209,5 +203,7 @@ static bool os_forked(void)
 const struct sp_backend_ops sp_os_backend = {
     .start = os_start,
     .read = os_read,
+    .begin_own_write = os_begin_own_write,
+    .end_own_write = os_end_own_write,
     .forked = os_forked,
 };

@@ -25,6 +25,7 @@ static _Atomic(const char *) read_notes[MAX_READ_NOTES];
 
 /* A signal handler may exit while its thread is inside a back end, and holds a lock there. */
 static _Thread_local volatile bool is_inside;
+static _Thread_local bool is_writing;
 
 /* An event on several counters, such as one per memory channel, is told apart by its counter. */
 static const char *unique_name(const struct sp_event_list *events, size_t index)
@@ -100,6 +101,11 @@ static void note_once(const char *text)
     }
 }
 
+static bool counters_count_threads_only(void)
+{
+    return counting.setup.counts_threads_only;
+}
+
 static void counters_read(bool main_thread, double *values)
 {
     int saved_errno = errno;
@@ -108,7 +114,8 @@ static void counters_read(bool main_thread, double *values)
         totals[i] = NAN;
     if (is_running && !is_inside) {
         is_inside = true;
-        const char *problem = counting.ops->read(main_thread, totals);
+        const char *problem =
+            counting.ops->read(main_thread && !counters_count_threads_only(), totals);
         is_inside = false;
         if (problem && is_running)
             note_once(problem);
@@ -116,6 +123,23 @@ static void counters_read(bool main_thread, double *values)
     for (size_t i = 0; i < set.counter_count; i++)
         values[i] = totals[event_of_counter[i]];
     errno = saved_errno;
+}
+
+static void counters_begin_own_write(void)
+{
+    is_writing = is_running && !is_inside && counting.ops->begin_own_write;
+    if (is_writing) {
+        is_inside = true;
+        counting.ops->begin_own_write();
+    }
+}
+
+static void counters_end_own_write(size_t bytes)
+{
+    if (is_writing) {
+        counting.ops->end_own_write(bytes);
+        is_inside = is_writing = false;
+    }
 }
 
 static void counters_thread_exit(void)
@@ -139,8 +163,12 @@ static bool counters_forked(void)
 SP_PLUGIN(struct sp_counter_plugin) = {
     .list_groups = sp_counters_list_groups,
     .choose = sp_counters_choose,
+    .anchor_files = sp_counters_anchor_files,
     .start = counters_start,
     .read = counters_read,
+    .counts_threads_only = counters_count_threads_only,
+    .begin_own_write = counters_begin_own_write,
+    .end_own_write = counters_end_own_write,
     .thread_exit = counters_thread_exit,
     .stop = counters_stop,
     .forked = counters_forked,

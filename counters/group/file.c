@@ -203,7 +203,8 @@ static int read_metric(struct reader *reader, char *line, struct sp_error *error
     char *end = formula;
     while (end > line && strchr(" =:", end[-1]))
         end--;
-    if (end == line || strchr("+-*/(,", end[-1]))
+    bool lacks_operand = strchr("+-*/", formula[0]) && formula[1] == ' ';
+    if (end == line || strchr("+-*/(,", end[-1]) || lacks_operand)
         return sp_fail(error, "expected a name and a formula, not only '%.40s'", line);
     *end = '\0';
     reader->metric_lines[group->metric_count] = reader->line;

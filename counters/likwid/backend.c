@@ -207,32 +207,17 @@ static int program(struct sp_setup *setup, struct sp_error *error)
     return sp_fail(error, "cannot program the counters");
 }
 
-static int likwid_start(struct sp_setup *setup, const struct sp_counter_request *request,
-                        struct sp_error *error)
+static int program_with_witness(struct sp_setup *setup, struct sp_error *error)
 {
-    (void)request;
-    for (int cpu = 0; cpu < SP_MAX_CPUS; cpu++)
-        if (sp_cpus_have(&setup->cpus, cpu))
-            cpus[cpu_count++] = cpu;
-    choose_slots(setup);
-    if (setup->take_over)
-        setenv("LIKWID_FORCE", "1", 1);
     struct witness witness;
-    if (sp_likwid_connect(setup, cpus, cpu_count, error) < 0)
-        return -1;
-    if (!setup->is_trial)
-        sp_likwid_measure_constants(setup->constants);
-    if (slot_count == 0)
-        return 0;
     if (fork_witness(&witness) < 0)
         return sp_fail(error, "cannot check the counters: %m");
     int result = program(setup, error);
     hear_witness(&witness, result == 0 && !sp_likwid_uses_perf());
-    if (result < 0 || review_dead(setup, witness.is_dead, error) < 0) {
-        likwid_stop();
-        return -1;
-    }
-    return 0;
+    if (result == 0 && review_dead(setup, witness.is_dead, error) == 0)
+        return 0;
+    likwid_stop();
+    return -1;
 }
 
 static int likwid_read_cpu(int cpu, double *values)
@@ -252,6 +237,44 @@ static int likwid_read_cpu(int cpu, double *values)
             *total = (is_first ? 0 : *total) + perfmon_getResult(set, i, thread);
         }
         is_first = false;
+    }
+    return 0;
+}
+
+/* A virtual machine may offer the energy registers, and never move them. */
+static void review_energy(struct sp_setup *setup)
+{
+    double totals[SP_MAX_COUNTERS] = {0};
+    char still[SP_NOTE_SIZE] = "";
+    likwid_read_cpu(-1, totals);
+    for (int i = 0; i < slot_count; i++) {
+        struct sp_group_event *event = slots[i].event;
+        if (event->state == SP_EVENT_COUNTED && sp_name_starts(event->symbol, "PWR") &&
+            totals[slots[i].index] == 0) {
+            event->state = SP_EVENT_ABSENT;
+            list_event(still, event);
+        }
+    }
+    note_events(setup, still, "absent, since this machine does not measure that energy");
+}
+
+static int likwid_start(struct sp_setup *setup, const struct sp_counter_request *request,
+                        struct sp_error *error)
+{
+    (void)request;
+    for (int cpu = 0; cpu < SP_MAX_CPUS; cpu++)
+        if (sp_cpus_have(&setup->cpus, cpu))
+            cpus[cpu_count++] = cpu;
+    choose_slots(setup);
+    if (setup->take_over)
+        setenv("LIKWID_FORCE", "1", 1);
+    if (sp_likwid_connect(setup, cpus, cpu_count, error) < 0)
+        return -1;
+    if (slot_count > 0 && program_with_witness(setup, error) < 0)
+        return -1;
+    if (!setup->is_trial) {
+        sp_likwid_measure_constants(setup->constants); /* long enough for energy to be spent */
+        review_energy(setup);
     }
     return 0;
 }

@@ -44,11 +44,11 @@ bool sp_likwid_uses_perf(void)
 
 /* After an exec or a kill, the rank's last helper may still be clearing the registers. A name in
  * the abstract socket namespace is a lock that leaves no file and dies with its holder. */
-static int outwait_last_helper(const char *rank_name, struct sp_error *error)
+static int outwait_last_helper(const struct sp_setup *setup, struct sp_error *error)
 {
-    enum { PAUSE_MS = 5, LIMIT_MS = 12000 };
+    enum { PAUSE_MS = 5, LIMIT_MS = 3000 };
     struct sockaddr_un name = {.sun_family = AF_UNIX};
-    snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "scope-%s", rank_name);
+    snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "scope-%s", setup->rank_name);
     int lock = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (lock < 0)
         return sp_fail(error, "cannot lock the counters: %m");
@@ -106,7 +106,7 @@ int sp_likwid_connect(const struct sp_setup *setup, const int *cpus, int cpu_cou
         return sp_fail(error, "this group needs SMT switched off");
     if (cpu_count == 0 || cpus[cpu_count - 1] >= (int)topology->numHWThreads)
         return sp_fail(error, "its topology lacks this rank's CPUs");
-    if (prepare_access(setup, error) < 0 || outwait_last_helper(setup->rank_name, error) < 0)
+    if (prepare_access(setup, error) < 0 || outwait_last_helper(setup, error) < 0)
         return -1;
     if (perfmon_init(cpu_count, cpus) == 0)
         return 0;

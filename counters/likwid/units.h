@@ -14,6 +14,9 @@ enum sp_unit {
 
 enum sp_unit sp_likwid_unit(const struct sp_group_event *event);
 
+/* Whether the symbol is of a family of counters that LIKWID is known to have. */
+bool sp_likwid_is_counter(const char *symbol);
+
 /* Whether the counter has a register that selects its event. */
 bool sp_likwid_is_programmable(const struct sp_group_event *event);
 

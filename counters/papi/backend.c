@@ -209,12 +209,28 @@ static int follow_thread(const char *name, void *context)
     return 0;
 }
 
+/* PAPI tests inheritance with a hardware event, even for a set of software events. */
+static bool can_inherit(void)
+{
+    struct sp_papi_set set;
+    if (sp_papi_set_create(&set, gettid()) != PAPI_OK)
+        return false;
+    sp_papi_set_destroy(&set);
+    return true;
+}
+
 static int papi_start(struct sp_setup *setup, const struct sp_counter_request *request,
                       struct sp_error *error)
 {
     (void)request;
     if (initialise(error) < 0 || settle_events(setup, error) < 0)
         return -1;
+    if (!can_inherit()) {
+        setup->counts_threads_only = true;
+        sp_setup_note(setup, "without a PMU, PAPI cannot follow other threads: regions on the main "
+                             "thread count that thread alone");
+        return 0;
+    }
     sp_fail(error, "cannot list this process's threads in /proc");
     if (sp_list_folder("/proc/self/task", follow_thread, error) == 0)
         return 0;
@@ -246,7 +262,7 @@ static void make_own_set(void)
 {
     has_tried_own_set = true;
     /* If the application has shut PAPI down, our event codes mean nothing any more. */
-    if (!read_rank((long long[SP_PAPI_MAX_EVENTS]){0}))
+    if (PAPI_is_initialized() == PAPI_NOT_INITED || !read_rank((long long[SP_PAPI_MAX_EVENTS]){0}))
         return;
     struct sp_papi_set *set = malloc(sizeof *set);
     pthread_mutex_lock(&making_lock);
@@ -262,12 +278,12 @@ static const char *papi_read(bool whole_rank, double *values)
     long long totals[SP_PAPI_MAX_EVENTS] = {0};
     if (!whole_rank && !has_tried_own_set)
         make_own_set();
-    if (whole_rank && !read_rank(totals))
-        return "PAPI's counts end early: the program closed its descriptors or shut it down, or "
-               "another tool took the counters";
-    if (!whole_rank && !(own_set && add_totals(own_set, totals)))
+    if (!whole_rank && !own_set)
         return "PAPI had no counters left for regions of other threads; the main thread's regions "
                "include their work";
+    if (!(whole_rank ? read_rank(totals) : add_totals(own_set, totals)))
+        return "PAPI's counts end early: the program closed its descriptors or shut it down, or "
+               "another tool took the counters";
     for (size_t i = 0; i < event_count; i++)
         if (code_of_event[i] >= 0)
             values[i] = (double)totals[code_of_event[i]];

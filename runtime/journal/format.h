@@ -106,6 +106,7 @@ enum sp_lane_flags {
     SP_LANE_HAS_ROOT = 2,         /* node 0 is the root region */
     SP_LANE_TIMELINE_STOPPED = 4, /* calls after the window's last have no event */
     SP_LANE_HAS_READING = 8,
+    SP_LANE_COUNTS_ITSELF = 16, /* a main thread whose counts leave out the other threads */
 };
 
 struct sp_lane_block {

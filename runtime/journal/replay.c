@@ -265,7 +265,7 @@ static void add_lane(struct replay *replay, struct lane_replay *lane, struct sp_
         .paths = sp_pool_allocate(replay->kept, lane->source->node_count, sizeof *result.paths),
         .path_count = lane->source->node_count,
         .counters = replay->snapshot->counters,
-        .counts_whole_rank = is_main_thread,
+        .counts_whole_rank = is_main_thread && !(block->flags & SP_LANE_COUNTS_ITSELF),
         .timeline = lane->timeline};
     if (!result.paths)
         return;

@@ -66,6 +66,9 @@ struct sp_counter_plugin {
     enum sp_counter_verdict (*choose)(const struct sp_counter_request *request,
                                       enum sp_backend *backend, struct sp_error *reason);
 
+    /* Names the user's group files by absolute paths, so that the program may change directory. */
+    void (*anchor_files)(struct sp_options *options);
+
     /* Starts counting with the back end that choose() gave, here or in the launcher. Called on any
      * one thread. The set is the plugin's, and lives as long as the process. */
     const struct sp_counter_set *(*start)(const struct sp_counter_request *request,
@@ -75,6 +78,14 @@ struct sp_counter_plugin {
      * the whole rank, on any other that thread. Thread-safe. After a thread's first call it must
      * be fit to run inside _exit(). */
     void (*read)(bool main_thread, double *values);
+
+    /* Whether the main thread's totals too cover only itself. Fixed by start(). */
+    bool (*counts_threads_only)(void);
+
+    /* Enclose a write of the profiler's own, so that it is not counted as the application's I/O.
+     * Thread-safe, and fit to run inside _exit(). */
+    void (*begin_own_write)(void);
+    void (*end_own_write)(size_t bytes);
 
     /* Called on a thread that has read, as it exits. */
     void (*thread_exit)(void);

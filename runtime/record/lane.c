@@ -44,6 +44,8 @@ struct sp_lane *sp_lane_create(struct sp_recording *recording, pid_t tid)
     *lane->top = floor_frame();
     lane->block->tid = tid;
     lane->block->flags = lane->is_main_thread ? SP_LANE_IS_MAIN_THREAD : 0;
+    if (recording->counter_plugin && recording->counter_plugin->counts_threads_only())
+        lane->block->flags |= SP_LANE_COUNTS_ITSELF;
     prctl(PR_GET_NAME, lane->block->name);
     sp_timeline_open(&lane->timeline, recording, lane->block);
     sp_block_publish(&lane->block->block, SP_BLOCK_LANE);

@@ -272,6 +272,18 @@ static int append(struct sp_recording *recording, struct sp_window_block *window
     return sp_make_folders(folder) < 0 ? -1 : sp_spool_append(&recording->spool, window);
 }
 
+static int append_uncounted(struct sp_recording *recording, struct sp_window_block *window)
+{
+    const struct sp_counter_plugin *counters = recording->counter_plugin;
+    uint64_t before = recording->spool.size;
+    if (counters)
+        counters->begin_own_write();
+    int result = append(recording, window);
+    if (counters)
+        counters->end_own_write(recording->spool.size - before);
+    return result;
+}
+
 int sp_recording_spool(struct sp_recording *recording, struct sp_window_block *window,
                        uint64_t events)
 {
@@ -279,7 +291,7 @@ int sp_recording_spool(struct sp_recording *recording, struct sp_window_block *w
     int result = -1;
     if (recording->sealed || !recording->keeps_timeline) {
         recording->keeps_timeline = false;
-    } else if ((result = append(recording, window)) < 0) {
+    } else if ((result = append_uncounted(recording, window)) < 0) {
         recording->keeps_timeline = false;
         recording->disk_was_full = errno == ENOSPC || errno == EDQUOT;
         sp_recording_report(recording, SP_TROUBLE_TIMELINE,

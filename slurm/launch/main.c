@@ -70,6 +70,7 @@ static enum sp_counter_verdict ask_for_counters(struct launcher *self, struct sp
     const struct sp_counter_plugin *plugin = sp_plugin_load("counters", reason);
     if (!plugin)
         return options->counters == SP_BACKEND_AUTO ? SP_COUNTERS_UNAVAILABLE : SP_COUNTERS_REFUSED;
+    plugin->anchor_files(&self->arguments.options);
     struct sp_counter_request request = {
         .options = options, .job = &launch->job, .exclusive_cpus = launch->exclusive_cpus};
     return plugin->choose(&request, &launch->backend, reason);
