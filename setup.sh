@@ -11,7 +11,7 @@ packages=(
 )
 test_packages=(
     gfortran libcmocka-dev python3-pytest python3-venv hwloc-nox lammps lammps-examples
-    slurmctld slurmd slurm-client munge libpmix-dev iproute2 procps
+    slurmctld slurmd slurm-client munge libpmix-dev iproute2 procps locales
     clang-format clang-tidy libomp-dev shellcheck
 )
 linters=(ruff==0.17.8 mypy==2.5.0)

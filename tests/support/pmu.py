@@ -1,8 +1,7 @@
 """A simulated PMU under the real LIKWID and PAPI: an AMD Zen 3, whatever the host is.
 
-A test module lists `support.pmu` in `pytest_plugins`, or finds it listed in conftest.py, and passes
-`env=pmu.environment()` to run(). The counters move only when the workload calls pmu_count(); see
-pmu/events.h.
+A test takes the fixture `pmu`, and passes `env=pmu.environment()` to run(). The counters move only
+when the workload calls pmu_count(); see pmu/events.h.
 """
 
 import os
@@ -79,7 +78,9 @@ def _topology(real, family, model):
     """This node's topology under another name, and with all its CPUs in one socket."""
     facts = {"CPUVendor": "AuthenticAMD", "CPUFamilyNumber": family, "CPUModelNumber": model}
     for name, value in facts.items():
-        real, count = re.subn(f'name="{name}" value="[^"]*"', f'name="{name}" value="{value}"', real)
+        real, count = re.subn(
+            f'name="{name}" value="[^"]*"', f'name="{name}" value="{value}"', real
+        )
         assert count, f"lstopo gave no {name}"
     return re.sub(r'(type="Package" os_index=)"\d+"', r'\1"0"', real)
 

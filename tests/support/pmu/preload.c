@@ -24,8 +24,6 @@
 #include "events.h"
 #include "registers.h"
 
-/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved. */
-
 #define REAL(function)                                                                             \
     __extension__({                                                                                \
         static void *_Atomic found;                                                                \
@@ -39,8 +37,8 @@ enum { MAX_FDS = 1024, MAX_ANCESTORS = 8, MAX_GROUP = 16 };
 enum kind { OTHER, MSR, PERF };
 
 static struct device {
-    enum kind kind;
     ino_t inode; /* tells it from a later file with the same descriptor */
+    enum kind kind;
     int cpu;
     int event, leader;
     pid_t thread;
@@ -260,7 +258,7 @@ ssize_t read(int fd, void *buffer, size_t size)
 }
 
 /* What a fortified library calls in place of read(). */
-/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+/* NOLINTNEXTLINE(bugprone-reserved-identifier) */
 ssize_t __read_chk(int fd, void *buffer, size_t size, size_t capacity)
 {
     return read(fd, buffer, size < capacity ? size : capacity);
@@ -312,5 +310,3 @@ int usleep(useconds_t microseconds)
         _exit(1);
     return REAL(usleep)(microseconds);
 }
-
-/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

@@ -28,7 +28,7 @@ static struct machine {
         struct counter core[CORE_COUNTERS];
         _Atomic uint64_t cycles;
     } cpus[MAX_CPUS];
-} *machine;
+} * machine;
 
 void pmu_open_registers(const char *path)
 {

@@ -2,6 +2,7 @@
  * number plus one.
  *
  *   begin NAME, end NAME      a region
+ *   loop N                    N empty regions
  *   work I C F                I instructions, C cycles and F flops
  *   branch B M, memory LINES  more events
  *   evict                     another tool takes the counters
@@ -15,7 +16,8 @@
  *   childless                 fails if the process has a child
  *   barrier                   waits for all ranks, if built with MPI
  *   init PREFIX, finalize     a session
- *   print TEXT, kill, exec COMMAND...
+ *   load LIBRARY              runs its main()
+ *   print TEXT, pause, kill, exec COMMAND...
  */
 #include <dlfcn.h>
 #include <errno.h>
@@ -71,6 +73,15 @@ static void begin(char **words)
 static void end(char **words)
 {
     sp_end(sp_region(words[0]));
+}
+
+static void loop(char **words)
+{
+    int region = sp_region("loop");
+    for (uint64_t left = number(words[0]); left > 0; left--) {
+        sp_begin(region);
+        sp_end(region);
+    }
 }
 
 static void work(char **words)
@@ -205,6 +216,13 @@ static void finalize(char **words)
     require(sp_finalize() == SP_OK, "finalize");
 }
 
+static void load(char **words)
+{
+    void *library = dlopen(words[0], RTLD_NOW);
+    int (*entry)(void) = library ? dlsym(library, "main") : NULL;
+    require(entry && entry() == 0, "load");
+}
+
 static void print(char **words)
 {
     printf("%s\n", words[0]);
@@ -214,6 +232,12 @@ static void kill_self(char **words)
 {
     (void)words;
     raise(SIGKILL);
+}
+
+static void pause_self(char **words)
+{
+    (void)words;
+    raise(SIGSTOP);
 }
 
 static void exec(char **words)
@@ -227,27 +251,14 @@ static const struct step {
     int argument_count;
     void (*run)(char **arguments);
 } steps[] = {
-    {"begin", 1, begin},
-    {"end", 1, end},
-    {"work", 3, work},
-    {"branch", 2, branch},
-    {"memory", 1, memory},
-    {"evict", 0, evict},
-    {"parallel", 1, parallel},
-    {"bind", 1, bind_thread},
-    {"touch", 1, touch},
-    {"write", 1, write_bytes},
-    {"read", 1, read_bytes},
-    {"spin", 1, spin},
-    {"reuse", 0, reuse},
-    {"check-reuse", 0, check_reuse},
-    {"childless", 0, childless},
-    {"barrier", 0, barrier},
-    {"init", 1, init},
-    {"finalize", 0, finalize},
-    {"print", 1, print},
-    {"kill", 0, kill_self},
-    {"exec", 0, exec},
+    {"begin", 1, begin},         {"end", 1, end},           {"loop", 1, loop},
+    {"work", 3, work},           {"branch", 2, branch},     {"memory", 1, memory},
+    {"evict", 0, evict},         {"parallel", 1, parallel}, {"bind", 1, bind_thread},
+    {"touch", 1, touch},         {"write", 1, write_bytes}, {"read", 1, read_bytes},
+    {"spin", 1, spin},           {"reuse", 0, reuse},       {"check-reuse", 0, check_reuse},
+    {"childless", 0, childless}, {"barrier", 0, barrier},   {"init", 1, init},
+    {"finalize", 0, finalize},   {"load", 1, load},         {"print", 1, print},
+    {"pause", 0, pause_self},    {"kill", 0, kill_self},    {"exec", 0, exec},
 };
 
 static char **run_step(char **words)
