@@ -6,7 +6,7 @@ import pytest
 from support.harness import PREFIX, SOURCE, run
 
 pytest.register_assert_rewrite("support.profile")
-pytest_plugins = ["support.cluster", "support.pmu", "support.writing"]
+pytest_plugins = ["support.cluster", "support.pmu", "support.writing", "support.workload"]
 
 
 @pytest.fixture(autouse=True)

@@ -229,6 +229,18 @@ def test_one_rank_owns_the_socket(pmu, build):
     assert pmu.programmed() == []
 
 
+def test_a_memory_channel_that_the_machine_lacks_is_left_out_of_sums(pmu, workload):
+    Path("mine.txt").write_text(
+        "EVENTSET\nDFC0 DRAM_CHANNEL_0\nDFC9 DRAM_CHANNEL_0\nMETRICS\nLines DFC0+DFC9\n"
+    )
+    steps = region("outer", "memory", 70)
+    run(*launch(*LIKWID, "-g", "mine.txt", workload, *steps), env=pmu.environment())
+    profile = Profile(FILE)
+    assert counts(profile, OUTER) == {"DRAM_CHANNEL_0:DFC0": 70}
+    assert metrics(profile, OUTER) == {"Lines": 70}
+    assert "lacks their units: DRAM_CHANNEL_0:DFC9" in profile.notes()
+
+
 def test_energy_that_is_not_measured_is_absent(pmu, workload):
     steps = region("outer", *work(4, 8, 0))
     run(*launch(*LIKWID, "-g", "ENERGY", workload, *steps), env=pmu.environment())
@@ -368,7 +380,7 @@ def test_a_killed_rank_leaves_nothing_programmed(pmu, workload):
     wait_until(lambda: pmu.programmed() == [])
 
 
-def test_the_job_outlives_likwids_helper(pmu, workload):
+def test_the_job_outlives_likwids_helper_and_takes_its_registers_over(pmu, workload):
     def helpers():
         mark = f"SIMULATED_PMU={pmu.registers}\0".encode()
         for process in Path("/proc").glob("[0-9]*"):
@@ -380,6 +392,7 @@ def test_the_job_outlives_likwids_helper(pmu, workload):
                 yield int(process.name)
 
     steps = [*region("before", *work(4, 8, 0)), "pause", *region("outer", *work(4, 8, 0))]
+    steps += ["exec", workload, *region("successor", *work(6, 8, 0))]
     with started(*launch(*LIKWID, "-g", "CPI", workload, *steps), env=pmu.environment()) as job:
         os.waitid(os.P_PID, job.pid, os.WSTOPPED)
         (helper,) = helpers()
@@ -389,7 +402,8 @@ def test_the_job_outlives_likwids_helper(pmu, workload):
     profile = Profile(FILE)
     assert instructions(counts(profile, (ROOT, "before"))) == 4
     assert counts(profile, OUTER) == {}
-    assert "LIKWID stopped answering" in profile.notes()
+    assert [*map(instructions, lane_counts(profile, "successor"))] == [6]
+    assert pmu.programmed() == []
 
 
 @both
