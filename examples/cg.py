@@ -72,7 +72,7 @@ def solve(b: Band, max_iterations: int) -> tuple[Band, int]:
 
 
 def main() -> None:
-    size = int(sys.argv[1]) if len(sys.argv) > 1 else 384
+    size = int(sys.argv[1]) if len(sys.argv) > 1 else 256
     if size < comm.size:
         sys.exit("the grid needs at least one row per rank")
     with sp.region("assemble"):

@@ -2,9 +2,9 @@
 # an installation. Their extensions differ in name, and share the rest of the package.
 
 python_modules = \
-	__init__.py _core.pyi _decorator.py _errors.py _manager.py _results.py _run.py \
-	_settings.py _sources.py py.typed \
-	_reader/__init__.py _reader/regions.py _reader/tables.py _reader/tree.py
+	__init__.py _core.pyi _decorator.py _errors.py _manager.py _regions.py _results.py \
+	_run.py _settings.py _sources.py py.typed \
+	_reader/__init__.py _reader/tables.py _reader/tree.py
 python_extension_sources = \
 	python/extension/function.c \
 	python/extension/module.c \
@@ -34,8 +34,8 @@ CLEANFILES += python/_core.*.so
 $(python_extension): $(python_extension_sources) $(python_extension_headers) \
 		runtime/bindings.h runtime/scope_profiler.h config.h libbase.la libscope_profiler.la
 	$(AM_V_at)$(MKDIR_P) python
-	$(AM_V_CCLD)$(CC) -I. -I$(srcdir) -isystem '$(python_include)' -DNDEBUG $(CPPFLAGS) \
-		-DSP_VERSION='"$(PACKAGE_VERSION)"' $(AM_CFLAGS) -fPIC -fno-plt $(CFLAGS) -shared -o $@ \
+	$(AM_V_CCLD)$(CC) -I. $(AM_CPPFLAGS) -isystem '$(python_include)' -DNDEBUG $(CPPFLAGS) \
+		$(AM_CFLAGS) -fPIC -fno-plt $(CFLAGS) -shared -o $@ \
 		$(python_extension_sources:%=$(srcdir)/%) .libs/libbase.a -L.libs -lscope_profiler \
 		-Wl,-rpath,'$$ORIGIN/$(call relative,$(python_package),$(libdir))' $(LDFLAGS) $(LIBS)
 

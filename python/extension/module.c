@@ -50,7 +50,7 @@ PyMODINIT_FUNC PyInit__core(void)
     if (module && (PyModule_AddType(module, &sp_py_recorder_type) < 0 ||
                    PyModule_AddType(module, &sp_py_region_type) < 0 ||
                    PyModule_AddType(module, &sp_py_function_type) < 0 ||
-                   PyModule_AddStringConstant(module, "VERSION", SP_VERSION) < 0))
+                   PyModule_AddStringConstant(module, "VERSION", PACKAGE_VERSION) < 0))
         Py_CLEAR(module);
     return module;
 }

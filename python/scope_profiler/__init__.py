@@ -9,10 +9,9 @@ with sp.session(file_path="profile.h5"):
 sp.read_h5("profile.h5")["solve"].total_duration
 """
 
-# Every rank of a job imports this, often from a parallel file system. So the modules imported
-# here load nothing that Python's own start has not, and the rest comes on first use.
-from __future__ import annotations
-
+# Every rank of a job imports this, so the modules below import numpy, h5py, typing and the like
+# only inside the functions that need them. A module __getattr__ for lazy names is no option: it
+# stops CPython from caching the lookup of `sp.region`, which adds a third to a region's cost.
 try:
     from ._core import VERSION as __version__
 except ModuleNotFoundError:
@@ -20,13 +19,10 @@ except ModuleNotFoundError:
 
     raise no_extension() from None
 
+from ._errors import CorruptProfileError, EventDataUnavailableError
 from ._manager import ProfileManager
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ._errors import CorruptProfileError, EventDataUnavailableError
-    from ._reader.regions import MPIRegion, Region
-    from ._results import ProfilingResults, read_h5
+from ._regions import MPIRegion, Region
+from ._results import ProfilingResults, read_h5
 
 setup = ProfileManager.setup
 finalize = ProfileManager.finalize
@@ -51,24 +47,3 @@ __all__ = [
     "session",
     "setup",
 ]
-
-_LAZY = {
-    "CorruptProfileError": "._errors",
-    "EventDataUnavailableError": "._errors",
-    "MPIRegion": "._reader.regions",
-    "ProfilingResults": "._results",
-    "Region": "._reader.regions",
-    "read_h5": "._results",
-}
-
-
-def __getattr__(name: str) -> object:
-    if name not in _LAZY:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from importlib import import_module
-
-    return getattr(import_module(_LAZY[name], __name__), name)
-
-
-def __dir__() -> list[str]:
-    return __all__

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial, update_wrapper
+
 from . import _core
 
 TYPE_CHECKING = False
@@ -16,8 +18,6 @@ _MAX_WRAPPERS = 100  # __wrapped__ can be a loop
 
 
 def _without_partial(function: Any) -> Any:
-    from functools import partial
-
     return function.func if isinstance(function, partial) else function
 
 
@@ -43,8 +43,6 @@ def _innermost(function: Any) -> Any:
 def decorate(
     recorder: _core.Recorder, function: Any, name: str | None, tags: Iterable[str] | None
 ) -> Any:
-    from functools import update_wrapper
-
     if isinstance(function, classmethod | staticmethod):
         return type(function)(decorate(recorder, function.__func__, name, tags))
     if not callable(function):

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from functools import wraps
+
 from . import _core
 from ._decorator import CO_ASYNC_GENERATOR, CO_COROUTINE, CO_GENERATOR, decorate, suspension_flag
+from ._results import ProfilingResults
 from ._run import ProfilingRun, lock_of
 from ._settings import Settings
 
@@ -11,8 +14,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
     from typing import Any, TypeVar, overload
-
-    from ._results import ProfilingResults
 
     Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -59,8 +60,6 @@ class Manager:
         with lock_of(self._recorder):
             if self._run:
                 return self._run._write(verbose=verbose, return_results=return_results)
-        from ._results import ProfilingResults
-
         return ProfilingResults() if return_results else None
 
     def session(
@@ -129,8 +128,6 @@ class Session:
             _core.warn(f"the session could not be finalized: {error!r}")
 
     def __call__(self, function: Function) -> Function:
-        from functools import wraps
-
         def plain(*args: Any, **kwargs: Any) -> Any:
             with self:
                 return function(*args, **kwargs)

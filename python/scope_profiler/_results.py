@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+from ._regions import MPIRegion
 from ._sources import Snapshot
 
 TYPE_CHECKING = False
@@ -12,7 +13,6 @@ if TYPE_CHECKING:
     from pathlib import Path
     from typing import Any
 
-    from ._reader.regions import MPIRegion
     from ._reader.tables import Tables
     from ._sources import Source
 
@@ -64,15 +64,17 @@ class ProfilingResults:
     def _load(self) -> ProfilingResults:
         if self._sources and not self._tables:
             try:
-                from ._reader.regions import group_by_region
                 from ._reader.tables import read_tables
+                from ._reader.tree import Tree
             except ModuleNotFoundError as error:
                 raise ModuleNotFoundError(
                     f"reading a profile needs numpy and h5py, and {error.name} is not installed",
                     name=error.name,
                 ) from None
             tables = read_tables(self._sources)
-            self._regions = group_by_region(tables)
+            tree = Tree(tables)
+            regions = (MPIRegion(tree, rows) for rows in tree.by_region())
+            self._regions = {region.name: region for region in regions}
             self._metadata = tables.metadata
             self._tables = tables
         return self

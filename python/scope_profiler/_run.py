@@ -9,10 +9,11 @@ from _thread import RLock
 from stat import S_ISDIR
 
 from . import _core
+from ._results import ProfilingResults
+from ._sources import AwaitedFile, identity
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ._results import ProfilingResults
     from ._settings import Settings
     from ._sources import Source
 
@@ -91,8 +92,6 @@ class ProfilingRun:
     def _write(
         self, *, verbose: bool, return_results: bool, alone: bool = False, last: bool = False
     ) -> ProfilingResults | None:
-        from ._results import ProfilingResults
-
         self._finalized = True
         atexit.unregister(self._at_exit)
         if self.is_active:
@@ -107,9 +106,6 @@ class ProfilingRun:
     def _write_active(
         self, verbose: bool, return_results: bool, alone: bool, last: bool
     ) -> ProfilingResults:
-        from ._results import ProfilingResults
-        from ._sources import AwaitedFile, identity
-
         earlier_file = identity(self._output)
         failed, is_root, written, file = self._recorder.write(not verbose, alone, last)
         if failed:

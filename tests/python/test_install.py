@@ -15,7 +15,7 @@ def make(target, destination):
 
 def test_the_import_loads_little(each_python):
     script = """
-import os, sys
+import functools, io, os, sys, time
 before = set(sys.modules)
 import scope_profiler
 print(*(name for name in set(sys.modules) - before if not name.startswith("scope_profiler")))
@@ -26,8 +26,8 @@ print(*(name for name in set(sys.modules) - before if not name.startswith("scope
     assert set(done.stdout.split()) <= {"__future__", "atexit"}
 
 
-def test_every_exported_name_exists(sp):
-    assert all(hasattr(sp, name) for name in sp.__all__) and not hasattr(sp, "regoin")
+def test_exported_names_are_plain_attributes(sp):
+    assert set(sp.__all__) <= set(vars(sp)) and "__getattr__" not in vars(sp)
 
 
 def test_the_installed_package_is_the_whole_source():

@@ -278,3 +278,12 @@ def test_dropped_managers_give_their_runs_back(python):
             manager.setup(output=None)
             manager.finalize(verbose=False)
     """)
+
+
+def test_peak_memory_is_not_added_over_checkpoints(python):
+    python.run(f"""
+        with sp.session(output=None, verbose=False, return_results=True) as session:
+            sp.finalize(verbose=False)
+        peak = session.results["{ROOT}"].counters["PEAK_RSS"]
+        assert peak == session.results.rank_info[0]["peak_rss_bytes"]
+    """)

@@ -103,6 +103,8 @@ class Tables:
         """Adds a later checkpoint of the same run. Its lanes and paths stay apart."""
         sizes = {name: len(getattr(self, name)) for name in _COLUMNS} | {"rank_info": 0}
         delay_ns = later.metadata["start_time_ns"] - self.metadata["start_time_ns"]
+        is_peak = self.counter_names["name"] == b"PEAK_RSS"  # the later peak covers the earlier
+        self.counters = self.counters[~is_peak[self.counters["counter"]]]
         later.paths["parent"][later.paths["parent"] >= 0] += sizes["paths"]
         for name, columns in _COLUMNS.items():
             rows = getattr(later, name)
@@ -149,6 +151,10 @@ class Tables:
             names.append(plain(self.regions["name"][self.paths["region"][path]]))
             path = self.paths["parent"][path]
         return tuple(reversed(names))
+
+    def describe_region(self, path: int) -> dict[str, Any]:
+        row = self.regions[self.paths["region"][path]]
+        return {name: plain(row[name]) for name in row.dtype.names}
 
     def describe_ranks(self) -> list[dict[str, Any]]:
         ranks = []

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -47,7 +48,16 @@ class _Values:
         return {name: (sums[name, scope], scope) for name, scope in widest_last}
 
 
+def _split(rows: Rows, keys: Rows) -> Iterator[tuple[int, Rows]]:
+    """Groups rows by their keys, in the order of the keys."""
+    order = np.argsort(keys, kind="stable")
+    distinct, starts = np.unique(keys[order], return_index=True)
+    return zip(distinct.tolist(), np.split(rows[order], starts[1:]), strict=False)
+
+
 class Tree:
+    """Where a method takes `stats`, those are the rows of /stats of one region."""
+
     def __init__(self, tables: Tables) -> None:
         self.tables = tables
         self._children: list[list[int]] = [[] for _ in range(len(tables.paths) + 1)]
@@ -70,8 +80,43 @@ class Tree:
             inside[regions[path]] += 1 if entering else -1
         return outermost
 
-    def exclusive_ns(self, lane: int, path: int) -> Rows:
-        """For each event of a path, its duration less that of the calls directly inside it."""
+    def by_region(self) -> list[Rows]:
+        """The rows of each region that was entered, in the order in which /stats first has them."""
+        tables = self.tables
+        stats = tables.stats[(tables.stats["calls"] > 0) | (tables.stats["open_calls"] > 0)]
+        _, name_of_region = np.unique(tables.regions["name"], return_inverse=True)
+        names = name_of_region[tables.paths["region"][stats["path"]]]
+        _, first_rows, name_index = np.unique(names, return_index=True, return_inverse=True)
+        return [rows for _, rows in _split(stats, first_rows[name_index])]
+
+    @staticmethod
+    def by_rank(stats: Rows) -> Iterator[tuple[int, Rows]]:
+        return _split(stats, stats["rank"])
+
+    def rank_totals(self, stats: Rows) -> Rows:
+        _, rank_index = np.unique(stats["rank"], return_inverse=True)
+        return np.bincount(rank_index, stats["total_ns"] * self.is_outermost[stats["path"]])
+
+    def _gather(self, stats: Rows) -> tuple[Rows, Rows]:
+        """The events row by row, and the order that sorts them by rank and start."""
+        pieces = [self.tables.events(*place) for place in stats[["lane", "path"]].tolist()]
+        events = np.concatenate(pieces)
+        ranks = np.repeat(stats["rank"], [len(piece) for piece in pieces])
+        return events, np.lexsort((events["start_ns"], ranks))
+
+    def events(self, stats: Rows) -> Rows:
+        """Rank by rank, in the order of their start."""
+        events, order = self._gather(stats)
+        ordered: Rows = events[order]
+        return ordered
+
+    def exclusive_ns(self, stats: Rows) -> Rows:
+        """For each of events(), its duration less that of the calls directly inside it."""
+        pieces = [self._path_exclusive_ns(*place) for place in stats[["lane", "path"]].tolist()]
+        ordered: Rows = np.concatenate(pieces)[self._gather(stats)[1]]
+        return ordered
+
+    def _path_exclusive_ns(self, lane: int, path: int) -> Rows:
         events = self.tables.events(lane, path)
         exclusive: Rows = events["duration_ns"].copy()
         if not len(events):

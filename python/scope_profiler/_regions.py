@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
 
-import numpy as np
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from typing import Any
 
-from .tables import Rows, Tables, plain
-from .tree import CallPath, Tree
+    from ._reader.tables import Rows
+    from ._reader.tree import CallPath, Tree
 
 _FROM_STATISTICS = (
     "num_calls",
@@ -22,7 +22,7 @@ _FROM_EVENTS = {
 }
 
 
-class _Summary(dict[str, Any]):
+class _Summary(dict[str, "Any"]):
     """Holds what the statistics give. A key that needs the timeline is computed when asked for."""
 
     def __init__(self, region: _Statistics, leading: dict[str, Any]) -> None:
@@ -36,23 +36,18 @@ class _Summary(dict[str, Any]):
         return dict, (dict(self),)
 
 
-class _Statistics(ABC):
+class _Statistics:
     """What both kinds of region compute from their rows of /stats, or from their events."""
 
     def __init__(self, tree: Tree, stats: Rows) -> None:
         self._tree = tree
         self._stats = stats
         self._outermost = stats[tree.is_outermost[stats["path"]]]
-        info = tree.tables.regions[tree.tables.paths["region"][stats["path"][-1]]]
-        self.name: str = plain(info["name"])
-        self.tags: tuple[str, ...] = tuple(filter(None, plain(info["tags"]).split(",")))
-        self.source_file: str | None = plain(info["file"]) or None
-        self.source_lineno: int | None = int(info["line"]) if info["line"] >= 0 else None
-
-    @property
-    @abstractmethod
-    def _events(self) -> Rows:
-        """Rank by rank, in the order of their start."""
+        info = tree.tables.describe_region(stats["path"][-1])
+        self.name: str = info["name"]
+        self.tags: tuple[str, ...] = tuple(filter(None, info["tags"].split(",")))
+        self.source_file: str | None = info["file"] or None
+        self.source_lineno: int | None = info["line"] if info["line"] >= 0 else None
 
     @property
     def has_source(self) -> bool:
@@ -99,6 +94,10 @@ class _Statistics(ABC):
     def max_duration(self) -> float:
         return int(self._stats["max_ns"].max()) / 1e9
 
+    @cached_property
+    def _events(self) -> Rows:
+        return self._tree.events(self._stats)
+
     @property
     def durations(self) -> Rows:
         """One per call that the timeline has."""
@@ -106,6 +105,10 @@ class _Statistics(ABC):
         return durations
 
     inclusive_durations = durations
+
+    @property
+    def exclusive_durations(self) -> Rows:
+        return self._tree.exclusive_ns(self._stats) / 1e9
 
     @property
     def has_event_data(self) -> bool:
@@ -119,6 +122,8 @@ class _Statistics(ABC):
         return float(statistic(starts, durations)) / 1e9 if len(starts) else 0.0
 
     def percentile_duration(self, percentile: float) -> float | None:
+        import numpy as np
+
         if not 0 <= percentile <= 100:
             raise ValueError(f"a percentile is from 0 to 100, not {percentile}")
         return self._from_all_events(lambda _, durations: np.percentile(durations, percentile))
@@ -184,27 +189,13 @@ class Region(_Statistics):
     def get_summary(self) -> dict[str, Any]:
         return _Summary(self, {})
 
-    def _places(self) -> list[tuple[int, int]]:
-        places: list[tuple[int, int]] = self._stats[["lane", "path"]].tolist()
-        return places
-
-    @cached_property
-    def _events_and_order(self) -> tuple[Rows, Rows]:
-        events = np.concatenate([self._tree.tables.events(*place) for place in self._places()])
-        order = np.argsort(events["start_ns"], kind="stable")
-        return events[order], order
-
-    @property
-    def _events(self) -> Rows:
-        return self._events_and_order[0]
-
     @property
     def start_times_ns(self) -> Rows:
-        return np.array(self._events["start_ns"])
+        return self._events["start_ns"].copy()
 
     @property
     def durations_ns(self) -> Rows:
-        return np.array(self._events["duration_ns"])
+        return self._events["duration_ns"].copy()
 
     @property
     def end_times_ns(self) -> Rows:
@@ -218,12 +209,6 @@ class Region(_Statistics):
     @property
     def end_times(self) -> Rows:
         return self.end_times_ns / 1e9
-
-    @property
-    def exclusive_durations(self) -> Rows:
-        exclusive = np.concatenate([self._tree.exclusive_ns(*place) for place in self._places()])
-        durations: Rows = exclusive[self._events_and_order[1]] / 1e9
-        return durations
 
     @property
     def call_paths(self) -> list[CallPath]:
@@ -240,7 +225,7 @@ class MPIRegion(_Statistics):
 
     @cached_property
     def regions(self) -> dict[int, Region]:
-        return {rank: Region(self._tree, rows) for rank, rows in _split(self._stats, "rank")}
+        return {rank: Region(self._tree, rows) for rank, rows in self._tree.by_rank(self._stats)}
 
     @property
     def ranks(self) -> list[int]:
@@ -266,14 +251,6 @@ class MPIRegion(_Statistics):
             f"{self.total_duration:.6g} s>"
         )
 
-    @property
-    def _events(self) -> Rows:
-        return np.concatenate([region._events for region in self.regions.values()])
-
-    @property
-    def exclusive_durations(self) -> Rows:
-        return np.concatenate([region.exclusive_durations for region in self.regions.values()])
-
     def num_calls_per_rank(self) -> dict[int, int]:
         return {rank: region.num_calls for rank, region in self.regions.items()}
 
@@ -291,9 +268,7 @@ class MPIRegion(_Statistics):
 
     @cached_property
     def _rank_totals(self) -> Rows:
-        _, rank_index = np.unique(self._stats["rank"], return_inverse=True)
-        counted = self._stats["total_ns"] * self._tree.is_outermost[self._stats["path"]]
-        return np.bincount(rank_index, counted)
+        return self._tree.rank_totals(self._stats)
 
     @property
     def rank_imbalance(self) -> float:
@@ -315,22 +290,3 @@ class MPIRegion(_Statistics):
         row["rank_imbalance"] = self.rank_imbalance
         row["rank_imbalance_pct"] = row["imbalance"] = self.rank_imbalance_pct
         return row
-
-
-def _split(rows: Rows, keys: Rows | str) -> Iterator[tuple[int, Rows]]:
-    """Groups rows by a column, or by an array of keys, in the order of the keys."""
-    keys = rows[keys] if isinstance(keys, str) else keys
-    order = np.argsort(keys, kind="stable")
-    distinct, starts = np.unique(keys[order], return_index=True)
-    return zip(distinct.tolist(), np.split(rows[order], starts[1:]), strict=False)
-
-
-def group_by_region(tables: Tables) -> dict[str, MPIRegion]:
-    """The regions that were entered, in the order in which /stats first has them."""
-    tree = Tree(tables)
-    stats = tables.stats[(tables.stats["calls"] > 0) | (tables.stats["open_calls"] > 0)]
-    _, name_of_region = np.unique(tables.regions["name"], return_inverse=True)
-    names = name_of_region[tables.paths["region"][stats["path"]]]
-    _, first_rows, name_index = np.unique(names, return_index=True, return_inverse=True)
-    regions = (MPIRegion(tree, rows) for _, rows in _split(stats, first_rows[name_index]))
-    return {region.name: region for region in regions}
