@@ -69,6 +69,14 @@ void sp_catalog_clear(struct sp_catalog *catalog)
     catalog->failed = false;
 }
 
+int32_t sp_renumber(const struct sp_renumbering *renumbering, enum sp_name_kind kind,
+                    int32_t number)
+{
+    const struct sp_buffer *numbers = &renumbering->numbers[kind];
+    bool is_covered = numbers->data && (size_t)number < numbers->size / sizeof number;
+    return is_covered ? ((const int32_t *)numbers->data)[number] : -1;
+}
+
 void sp_renumbering_clear(struct sp_renumbering *renumbering)
 {
     for (int kind = 0; kind < SP_NAME_KINDS; kind++)
@@ -115,8 +123,7 @@ static void merge_name(struct sp_catalog *catalog, enum sp_name_kind kind, const
     struct sp_path_key path;
     if (kind == SP_NAME_PATH) {
         sp_take(&key, &path, sizeof path);
-        if (path.parent >= 0)
-            path.parent = sp_renumber(to_ours, SP_NAME_PATH, path.parent);
+        path.parent = sp_renumber(to_ours, SP_NAME_PATH, path.parent);
         path.region = sp_renumber(to_ours, SP_NAME_REGION, path.region);
         key = (const char *)&path;
     }

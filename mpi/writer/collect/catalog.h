@@ -53,11 +53,9 @@ struct sp_renumbering {
     struct sp_buffer numbers[SP_NAME_KINDS];
 };
 
-static inline int32_t sp_renumber(const struct sp_renumbering *renumbering, enum sp_name_kind kind,
-                                  int32_t number)
-{
-    return ((const int32_t *)renumbering->numbers[kind].data)[number];
-}
+/* Returns -1 for a number that it does not cover, such as -1. */
+int32_t sp_renumber(const struct sp_renumbering *renumbering, enum sp_name_kind kind,
+                    int32_t number);
 
 void sp_renumbering_clear(struct sp_renumbering *renumbering);
 

@@ -132,8 +132,7 @@ static void renumber(int32_t *numbers, size_t count, const struct sp_renumbering
                      enum sp_name_kind kind)
 {
     for (size_t i = 0; i < count; i++)
-        if (numbers[i] >= 0)
-            numbers[i] = sp_renumber(to_team, kind, numbers[i]);
+        numbers[i] = sp_renumber(to_team, kind, numbers[i]);
 }
 
 static void renumber_lane(struct sp_part_lane *lane, const struct sp_renumbering *to_team)
@@ -166,7 +165,8 @@ static void find_origin(struct sp_share *share, struct sp_team *team,
 int sp_share_load(struct sp_share *share, struct sp_team *team, const struct sp_run_folder *folder,
                   struct sp_error *error)
 {
-    if (sp_team_agree(team, load_block(share, team, folder, error), error) < 0)
+    int loaded = load_block(share, team, folder, error);
+    if (sp_team_agree(team, loaded, error) < 0 || loaded < 0)
         return -1;
     find_origin(share, team, folder);
     struct sp_renumbering to_team = {0};
