@@ -7,11 +7,12 @@ cd "$(dirname "$0")"
 packages=(
     build-essential autoconf automake libtool pkg-config
     libopenmpi-dev openmpi-bin libhdf5-openmpi-dev hdf5-tools libhwloc-dev likwid libpapi-dev
-    python3-dev python3-numpy python3-h5py python3-mpi4py
+    python3-dev python3-numpy python3-h5py python3-mpi4py python3-rich
 )
 test_packages=(
     gfortran libcmocka-dev python3-pytest python3-venv hwloc-nox lammps lammps-examples
     slurmctld slurmd slurm-client munge libpmix-dev iproute2 procps locales
+    libhdf5-dev libslurm-dev lmod cmake man-db
     clang-format clang-tidy libomp-dev shellcheck
 )
 linters=(ruff==0.17.8 mypy==2.5.0)

@@ -6,7 +6,13 @@ import pytest
 from support.harness import PREFIX, SOURCE, run
 
 pytest.register_assert_rewrite("support.profile")
-pytest_plugins = ["support.cluster", "support.pmu", "support.writing", "support.workload"]
+pytest_plugins = [
+    "support.cluster",
+    "support.play",
+    "support.pmu",
+    "support.workload",
+    "support.writing",
+]
 
 
 @pytest.fixture(autouse=True)
