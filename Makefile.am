@@ -10,6 +10,7 @@ plugindir = $(libdir)/scope-profiler
 AS_PLUGIN = -module -avoid-version -shared -Wl,--no-undefined -Wl,-z,nodelete
 
 bin_PROGRAMS =
+bin_SCRIPTS =
 check_PROGRAMS =
 check_LTLIBRARIES =
 noinst_LTLIBRARIES =

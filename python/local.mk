@@ -5,6 +5,9 @@ python_modules = \
 	__init__.py _core.pyi _decorator.py _errors.py _manager.py _regions.py _results.py \
 	_run.py _settings.py _sources.py py.typed \
 	_reader/__init__.py _reader/tables.py _reader/tree.py
+python_modules += __main__.py _terminal.py $(command_modules)
+command_modules = $(patsubst $(srcdir)/python/scope_profiler/%,%,\
+	$(wildcard $(srcdir)/python/scope_profiler/cli/*.py))
 python_extension_sources = \
 	python/extension/function.c \
 	python/extension/module.c \
@@ -13,7 +16,7 @@ python_extension_sources = \
 	python/extension/steps.c \
 	python/extension/text.c
 python_extension_headers = python/extension/core.h
-EXTRA_DIST += $(python_extension_sources) $(python_extension_headers) \
+EXTRA_DIST += python/scope-profiler.in $(python_extension_sources) $(python_extension_headers) \
 	$(python_modules:%=python/scope_profiler/%)
 
 .PHONY: install-python uninstall-python
@@ -29,6 +32,14 @@ all-local: $(python_extension)
 install-exec-local: install-python
 uninstall-local: uninstall-python
 CLEANFILES += python/_core.*.so
+
+bin_SCRIPTS += python/scope-profiler
+CLEANFILES += python/scope-profiler
+
+python/scope-profiler: python/scope-profiler.in Makefile
+	$(AM_V_at)$(MKDIR_P) python
+	$(AM_V_GEN)sed -e 's|[@]PYTHON@|$(PYTHON)|' \
+		-e 's|[@]BIN_TO_PACKAGES@|$(call relative,$(bindir),$(plugindir)/python)|' $< >$@
 
 # Not by libtool, which would add an absolute run path and knows only one suffix.
 $(python_extension): $(python_extension_sources) $(python_extension_headers) \

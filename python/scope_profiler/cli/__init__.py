@@ -1,0 +1,84 @@
+"""The command `scope-profiler`.
+
+Each subcommand is a module here, with `add_arguments(parser)` and `run(arguments) -> int`. Its
+docstring is the description in its help. It fails by raising OSError, CommandError or UsageError.
+"""
+
+from __future__ import annotations
+
+import argparse
+import io
+import os
+import signal
+import sys
+from collections.abc import Collection, Sequence
+from importlib import import_module
+
+from .. import __version__
+from .._errors import EventDataUnavailableError
+from .._terminal import say
+from ._common import CommandError, UsageError, explain
+
+COMMANDS: dict[str, str] = {}
+
+
+def build_parser(commands: Collection[str] = COMMANDS) -> argparse.ArgumentParser:
+    """Lists every subcommand, but imports only `commands` for their arguments."""
+    parser = argparse.ArgumentParser(
+        prog="scope-profiler",
+        description="Look at the profiles of jobs that ran under scope-launch.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        subparser = subparsers.add_parser(
+            name,
+            help=summary,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
+        if name in commands:
+            module = import_module(f"{__name__}.{name}")
+            subparser.description = module.__doc__
+            subparser.set_defaults(_run=module.run, _parser=subparser)
+            module.add_arguments(subparser)
+    return parser
+
+
+def _dispatch(words: Sequence[str]) -> int:
+    arguments = build_parser(words[:1]).parse_args(words)
+    try:
+        status: int = arguments._run(arguments)
+    except UsageError as error:
+        arguments._parser.error(explain(error))
+    return status
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Returns the exit status. A wrong command line raises SystemExit(2)."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        try:
+            return _dispatch(sys.argv[1:] if argv is None else argv)
+        finally:
+            _flush_output()
+    except BrokenPipeError:
+        return 128 + signal.SIGPIPE
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except ModuleNotFoundError as error:
+        say(f"this command needs the Python package {error.name}, which {sys.executable} lacks")
+    except (OSError, CommandError, EventDataUnavailableError) as error:
+        say(explain(error))
+    return 1
+
+
+def _flush_output() -> None:
+    try:
+        print(end="", flush=True)
+    except OSError:
+        # Python would try again at exit, and print a traceback.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise

@@ -1,0 +1,32 @@
+"""What every subcommand may need: its errors, a profile by path, and JSON."""
+
+from __future__ import annotations
+
+import json
+import os
+
+from .._results import ProfilingResults, read_h5
+
+
+class CommandError(Exception):
+    """Ends the command with its message and status 1."""
+
+
+class UsageError(Exception):
+    """Ends the command with its usage, the message and status 2."""
+
+
+def explain(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        place = "" if error.filename is None else f"{os.fsdecode(error.filename)}: "
+        return place + error.strerror
+    return str(error)
+
+
+def open_profile(path: str) -> ProfilingResults:
+    """Reads the profile that a command line names."""
+    return read_h5(path)
+
+
+def print_json(document: object) -> None:
+    print(json.dumps(document, indent=2, allow_nan=False), flush=True)
