@@ -5,7 +5,7 @@ import pytest
 
 from support.harness import PREFIX, SOURCE, run
 
-pytest.register_assert_rewrite("support.profile")
+pytest.register_assert_rewrite("support.profile", "support.writing")
 pytest_plugins = [
     "support.cluster",
     "support.play",

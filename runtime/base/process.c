@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -78,6 +79,36 @@ void sp_process_cpus(char list[SP_CPU_LIST_SIZE])
         if (cpu > first)
             length += snprintf(list + length, 8, "-%d", cpu);
     }
+}
+
+static struct rusage usage_of(int whom)
+{
+    struct rusage usage = {0};
+    getrusage(whom, &usage);
+    return usage;
+}
+
+static int64_t cpu_ns(struct rusage usage)
+{
+    return (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * INT64_C(1000000000) +
+           (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * 1000;
+}
+
+int64_t sp_process_cpu_ns(void)
+{
+    return cpu_ns(usage_of(RUSAGE_SELF)) + cpu_ns(usage_of(RUSAGE_CHILDREN));
+}
+
+int64_t sp_process_peak_rss_bytes(void)
+{
+    /* Unlike this field, ru_maxrss starts from the size of whatever started the program. */
+    static const char field[] = "\nVmHWM:";
+    char status[4096];
+    sp_read_text("/proc/self/status", status, sizeof status);
+    const char *line = strstr(status, field);
+    long own_kib = line ? strtol(line + strlen(field), NULL, 10) : usage_of(RUSAGE_SELF).ru_maxrss;
+    long child_kib = usage_of(RUSAGE_CHILDREN).ru_maxrss;
+    return (int64_t)(own_kib > child_kib ? own_kib : child_kib) * 1024;
 }
 
 void sp_sleep_ms(int milliseconds)

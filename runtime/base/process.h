@@ -24,6 +24,10 @@ enum { SP_MAX_CPUS = 8192, SP_CPU_LIST_SIZE = 4096 };
 /* The CPUs that the main thread may run on, such as "0-3,8". */
 void sp_process_cpus(char list[SP_CPU_LIST_SIZE]);
 
+/* Both with the children that were waited for, so that a wrapper script covers its program. */
+int64_t sp_process_cpu_ns(void);
+int64_t sp_process_peak_rss_bytes(void);
+
 void sp_sleep_ms(int milliseconds);
 
 #endif

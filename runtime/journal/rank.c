@@ -114,15 +114,18 @@ static int find_journal(const char *name, void *context)
     struct journal journal = {0};
     int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     enum sp_header_check check = sp_snapshot_read_header(fd, &journal.header);
+    journal.events_file = find_events_file(loading, name, (int)(suffix - name));
+    /* A process that has just started has yet to write its header. */
+    bool is_starting = check == SP_HEADER_BLANK && !loading->has_left && journal.events_file &&
+                       !sp_exists(journal.events_file);
     if (check == SP_HEADER_VALID && has_sane_times(&journal.header)) {
         journal.path = sp_pool_copy_text(loading->pool, path);
-        journal.events_file = find_events_file(loading, name, (int)(suffix - name));
         judge_liveness(loading, &journal, fd);
         sp_pool_append(loading->pool, &loading->journals, &loading->journal_count, &journal,
                        sizeof journal);
     } else if (check == SP_HEADER_NEWER) {
         add_damage(loading, "a journal is from a newer scope-profiler, and was left out");
-    } else if (check != SP_HEADER_BLANK || loading->has_left) {
+    } else if (!is_starting) {
         add_damage(loading, "a journal is damaged or cannot be read, and was left out");
     }
     if (fd >= 0)

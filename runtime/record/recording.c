@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -21,29 +20,9 @@ struct sp_spare_window {
     struct sp_spare_window *next;
 };
 
-struct usage {
-    int64_t cpu_ns, peak_rss_bytes;
-};
-
-/* With the children that were waited for, so that a wrapper script covers its program. */
-static struct usage read_usage(void)
-{
-    struct usage usage = {0};
-    const int whose[] = {RUSAGE_SELF, RUSAGE_CHILDREN};
-    for (int i = 0; i < 2; i++) {
-        struct rusage part;
-        getrusage(whose[i], &part);
-        usage.cpu_ns += (part.ru_utime.tv_sec + part.ru_stime.tv_sec) * INT64_C(1000000000) +
-                        (part.ru_utime.tv_usec + part.ru_stime.tv_usec) * 1000;
-        if (part.ru_maxrss * 1024 > usage.peak_rss_bytes)
-            usage.peak_rss_bytes = part.ru_maxrss * 1024;
-    }
-    return usage;
-}
-
 struct sp_origin sp_origin_now(void)
 {
-    struct sp_origin origin = {.cpu_ns = read_usage().cpu_ns};
+    struct sp_origin origin = {.cpu_ns = sp_process_cpu_ns()};
     sp_clock_mark(&origin.clock);
     return origin;
 }
@@ -329,9 +308,8 @@ void sp_recording_set_state(struct sp_recording *recording, enum sp_journal_stat
 {
     struct sp_journal_header *header = recording->store.header;
     sp_clock_mark(&header->end);
-    struct usage usage = read_usage();
-    header->cpu_end_ns = usage.cpu_ns;
-    header->peak_rss_bytes = usage.peak_rss_bytes;
+    header->cpu_end_ns = sp_process_cpu_ns();
+    header->peak_rss_bytes = sp_process_peak_rss_bytes();
     header->exit_status = exit_status;
     atomic_thread_fence(memory_order_release);
     header->state = state;

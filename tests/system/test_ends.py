@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from support.harness import PYTHON, mpirun, run, started, wait_until
+from support.harness import PYTHON, PYTHON_PACKAGE, mpirun, run, started, wait_until
 from support.play import assert_every_call_is_an_event, merged, open_regions, statuses
 from support.profile import ROOT
 from support.writing import OUTPUT, files, load
@@ -60,10 +60,11 @@ def all_ranks_are_stuck():
 @pytest.fixture(params=["srun", "mpirun"])
 def job(request):
     """Runs a command on all ranks, and returns the result whatever its status."""
+    options = {"env": {"PYTHONPATH": PYTHON_PACKAGE}, "status": None}
     if request.param == "mpirun":
-        return lambda *command: run(*mpirun(RANKS), *command, status=None)
+        return lambda *command: run(*mpirun(RANKS), *command, **options)
     cluster = request.getfixturevalue("cluster")
-    return lambda *command: cluster.srun(*SRUN, "--kill-on-bad-exit", *command, status=None)
+    return lambda *command: cluster.srun(*SRUN, "--kill-on-bad-exit", *command, **options)
 
 
 @pytest.mark.parametrize(
@@ -143,7 +144,7 @@ def test_time_limit(cluster, play_mpi):
         cluster.run("scontrol", "update", f"JobId={batch.id}", "EndTime=now+1")
         batch.wait(timeout=120, status=None)
         assert batch.field("JobState") == "TIMEOUT"
-    result = cluster.run("scope-merge", OUTPUT)
+    result = cluster.run("scope-merge", "--ended", OUTPUT)
     assert "stuck" in result.stderr
     assert_all_died_inside(load())
     assert f"{OUTPUT}.journal" not in files()

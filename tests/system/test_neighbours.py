@@ -229,8 +229,14 @@ if sys.argv[1] == "dead.h5":
         cluster.srun("--mpi=pmix", "-N2", "-n2", *launch, status=status, **as_user)
     (journals,) = (folder / "dead.h5.journal").iterdir()
     assert journals.stat().st_mode & 0o777 == 0o700
-    cluster.run("scope-merge", "dead.h5", **as_user)
+    cluster.run("scope-merge", "--ended", "dead.h5", **as_user)
     for name in ("whole.h5", "dead.h5"):
         assert load(folder / name).region_calls()["a"] == 2
         assert (folder / name).owner() == "nobody"
     assert files(folder) == ["dead.h5", "whole.h5"]
+
+
+def test_peak_memory_is_not_that_of_the_parent(play):
+    code = "import subprocess, sys\nballast = b'x' * 200_000_000\nsubprocess.run(sys.argv[1:])"
+    run(PYTHON, "-c", code, "scope-launch", play, "calls:1:a")
+    assert 1e6 < load().ranks[0]["peak_rss_bytes"] < 50e6

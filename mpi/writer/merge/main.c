@@ -15,6 +15,7 @@
 #include "mpi/writer/merge/tasks.h"
 #include "runtime/base/files.h"
 #include "runtime/run/manifest.h"
+#include "runtime/run/marks.h"
 
 enum { EXIT_USAGE = 2 };
 
@@ -108,7 +109,7 @@ static int find_earlier_result(void *context)
     return 0;
 }
 
-/* Returns NULL if nothing is lost by removing the journals. */
+/* Returns NULL if the file has all that the journals hold. */
 static const char *reason_to_keep(const struct merge *merge, bool all_staged)
 {
     const struct sp_write_outcome *outcome = &merge->outcome;
@@ -123,15 +124,25 @@ static const char *reason_to_keep(const struct merge *merge, bool all_staged)
     if (outcome->changing > 0)
         return merge->command.ended ? "ranks are still running"
                                     : "ranks may still be running; use --ended if the job is over";
-    if (outcome->missing > 0 && !merge->command.ended && !sp_run_folder_is_closed(&merge->folder))
-        return "the missing ranks may yet come; use --ended if the job is over";
     return NULL;
+}
+
+static bool awaits_ranks(const struct merge *merge)
+{
+    return merge->outcome.missing > 0 && !merge->command.ended &&
+           !sp_run_folder_is_closed(&merge->folder);
 }
 
 /* Returns whether it removed them. */
 static bool dispose_of_journals(struct merge *merge, bool all_staged)
 {
     const char *reason = reason_to_keep(merge, all_staged);
+    if (!reason && awaits_ranks(merge)) {
+        reason = "the missing ranks may yet come; use --ended if the job is over";
+        sp_run_mark(&merge->folder, SP_MARK_MERGED);
+    } else {
+        sp_run_unmark(&merge->folder, SP_MARK_MERGED);
+    }
     if (merge->outcome.kept_existing)
         sp_warn("%s already holds more of this run than its journals give now, and is unchanged",
                 merge->outcome.file);

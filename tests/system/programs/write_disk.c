@@ -12,6 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/statvfs.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #define REAL(function) ((__typeof__(function) *)dlsym(RTLD_NEXT, #function))
@@ -46,14 +47,24 @@ int fstatvfs(int fildes, struct statvfs *buf)
     return result;
 }
 
-ssize_t pwrite(int fd, const void *buf, size_t n, off_t offset)
+static bool is_lost(int fd, const void *data, size_t size)
 {
     static const char zeros[64];
-    if (n > 100000 && memcmp(buf, zeros, sizeof zeros) != 0 && is_draft(fd)) {
-        if (has_fault("death"))
-            (void)raise(SIGKILL);
-        if (has_fault("loss"))
-            return (ssize_t)n;
-    }
-    return REAL(pwrite)(fd, buf, n, offset);
+    if (size <= 100000 || memcmp(data, zeros, sizeof zeros) == 0 || !is_draft(fd))
+        return false;
+    if (has_fault("death"))
+        (void)raise(SIGKILL);
+    return has_fault("loss");
+}
+
+ssize_t pwrite(int fd, const void *buf, size_t n, off_t offset)
+{
+    return is_lost(fd, buf, n) ? (ssize_t)n : REAL(pwrite)(fd, buf, n, offset);
+}
+
+ssize_t pwritev(int fd, const struct iovec *iovec, int count, off_t offset)
+{
+    if (count == 1 && is_lost(fd, iovec->iov_base, iovec->iov_len))
+        return (ssize_t)iovec->iov_len;
+    return REAL(pwritev)(fd, iovec, count, offset);
 }
