@@ -3,6 +3,7 @@
  *   quota  the free space cannot be seen
  *   loss   large writes of anything but zeros succeed, and are lost
  *   death  such a write kills the process */
+#include <aio.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -12,7 +13,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/statvfs.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #define REAL(function) ((__typeof__(function) *)dlsym(RTLD_NEXT, #function))
@@ -62,9 +62,11 @@ ssize_t pwrite(int fd, const void *buf, size_t n, off_t offset)
     return is_lost(fd, buf, n) ? (ssize_t)n : REAL(pwrite)(fd, buf, n, offset);
 }
 
-ssize_t pwritev(int fd, const struct iovec *iovec, int count, off_t offset)
+/* Open MPI's collective writes come this way, from a buffer of its own. */
+int aio_write(struct aiocb *aiocbp)
 {
-    if (count == 1 && is_lost(fd, iovec->iov_base, iovec->iov_len))
-        return (ssize_t)iovec->iov_len;
-    return REAL(pwritev)(fd, iovec, count, offset);
+    void *data = (void *)aiocbp->aio_buf;
+    if (is_lost(aiocbp->aio_fildes, data, aiocbp->aio_nbytes))
+        memset(data, 0, aiocbp->aio_nbytes);
+    return REAL(aio_write)(aiocbp);
 }
