@@ -5,11 +5,12 @@ python_modules = \
 	__init__.py _core.pyi _decorator.py _errors.py _manager.py _regions.py _results.py \
 	_run.py _settings.py _sources.py py.typed \
 	_reader/__init__.py _reader/tables.py _reader/tree.py
-python_modules += __main__.py _terminal.py $(command_modules)
+python_modules += __main__.py _journals.py _merging.py _terminal.py $(command_modules)
 command_modules = $(patsubst $(srcdir)/python/scope_profiler/%,%,\
 	$(wildcard $(srcdir)/python/scope_profiler/cli/*.py))
 python_extension_sources = \
 	python/extension/function.c \
+	python/extension/journals.c \
 	python/extension/module.c \
 	python/extension/recorder.c \
 	python/extension/region.c \
@@ -43,11 +44,13 @@ python/scope-profiler: python/scope-profiler.in Makefile
 
 # Not by libtool, which would add an absolute run path and knows only one suffix.
 $(python_extension): $(python_extension_sources) $(python_extension_headers) \
-		runtime/bindings.h runtime/scope_profiler.h config.h libbase.la libscope_profiler.la
+		runtime/bindings.h runtime/scope_profiler.h config.h libbase.la libjournal.la \
+		libscope_profiler.la
 	$(AM_V_at)$(MKDIR_P) python
 	$(AM_V_CCLD)$(CC) -I. $(AM_CPPFLAGS) -isystem '$(python_include)' -DNDEBUG $(CPPFLAGS) \
 		$(AM_CFLAGS) -fPIC -fno-plt $(CFLAGS) -shared -o $@ \
-		$(python_extension_sources:%=$(srcdir)/%) .libs/libbase.a -L.libs -lscope_profiler \
+		$(python_extension_sources:%=$(srcdir)/%) .libs/libjournal.a .libs/libbase.a \
+		-L.libs -lscope_profiler -DSP_PACKAGE_TO_BIN='"$(call relative,$(python_package),$(bindir))"' \
 		-Wl,-rpath,'$$ORIGIN/$(call relative,$(python_package),$(libdir))' $(LDFLAGS) $(LIBS)
 
 install-python: $(python_extension)

@@ -1,4 +1,5 @@
-/* scope_profiler._core: all of the Python package that runs once per region call.
+/* scope_profiler._core: all of the Python package that runs once per region call, and its way to
+ * the journal reader.
  *
  * Every function needs the GIL, which also guards every field. One that returns NULL or -1 has
  * set a Python exception. */
@@ -95,6 +96,11 @@ PyObject *sp_py_parse_tags(PyObject *tags);
 
 /* The encoded, comma-separated form of such a tuple. */
 PyObject *sp_py_join_tags(PyObject *tags);
+
+/* journals.c; _core.pyi describes both. */
+
+PyObject *sp_py_open_journals(PyObject *module, PyObject *arguments);
+PyObject *sp_py_read_rank(PyObject *module, PyObject *arguments);
 
 /* steps.c */
 

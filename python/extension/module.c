@@ -31,6 +31,8 @@ static PyObject *warn(PyObject *Py_UNUSED(module), PyObject *text)
 static PyMethodDef functions[] = {
     {"job", job, METH_NOARGS, NULL},
     {"join_tags", join_tags, METH_O, NULL},
+    {"open_journals", sp_py_open_journals, METH_VARARGS, NULL},
+    {"read_rank", sp_py_read_rank, METH_VARARGS, NULL},
     {"warn", warn, METH_O, NULL},
     {0},
 };
@@ -50,6 +52,7 @@ PyMODINIT_FUNC PyInit__core(void)
     if (module && (PyModule_AddType(module, &sp_py_recorder_type) < 0 ||
                    PyModule_AddType(module, &sp_py_region_type) < 0 ||
                    PyModule_AddType(module, &sp_py_function_type) < 0 ||
+                   PyModule_AddStringConstant(module, "PACKAGE_TO_BIN", SP_PACKAGE_TO_BIN) < 0 ||
                    PyModule_AddStringConstant(module, "VERSION", PACKAGE_VERSION) < 0))
         Py_CLEAR(module);
     return module;

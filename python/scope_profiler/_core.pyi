@@ -2,6 +2,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 VERSION: str
+PACKAGE_TO_BIN: str
 
 class ProfileRegion:
     @property
@@ -37,6 +38,15 @@ class Recorder:
 
 def job() -> tuple[str, bool]:
     """A key that the job's ranks share, and whether they are on several nodes."""
+
+def open_journals(output: bytes, run_id: bytes, /) -> tuple[object, str, str, int, int, str, str]:
+    """Opens a run of an absolute output path, or with an empty id the newest.
+
+    Returns its folder, id, job key, number of ranks, start, label and --journal-dir.
+    """
+
+def read_rank(folder: object, rank: int, /) -> dict[str, Any]:
+    """The fields of _journals.Rank. Other threads can run meanwhile."""
 
 def join_tags(tags: Iterable[str], /) -> bytes: ...
 def warn(text: str, /) -> None: ...

@@ -20,16 +20,21 @@ if TYPE_CHECKING:
 
 
 def read_h5(file_path: str | os.PathLike[str]) -> ProfilingResults:
-    """Reads a profile's statistics. Its timeline is read when something needs it."""
-    path = os.fsdecode(file_path)
-    try:
-        results = ProfilingResults([Snapshot(path)], path)
-    except FileNotFoundError as error:
-        if os.path.isdir(f"{path}.journal"):
-            error.strerror = "The profile exists only as journals; run scope-merge on it"
-        raise
-    results._load()
-    return results
+    """Reads a profile's statistics. Its timeline is read when something needs it.
+
+    A profile that exists only as journals is merged first, with a line on standard error.
+    """
+    path = locate_profile(os.fsdecode(file_path))
+    return ProfilingResults([Snapshot(path)], path)._load()
+
+
+def locate_profile(path: str) -> str:
+    """The file to read for a path that a user gave, merged from its journals if need be."""
+    if not os.path.isdir(f"{path}.journal") and not path.rstrip("/").endswith(".journal"):
+        return path
+    from ._merging import merged_if_needed
+
+    return merged_if_needed(path)
 
 
 def _matches(patterns: str | Iterable[str], name: str) -> bool:

@@ -37,6 +37,21 @@ struct loading {
     size_t journal_count;
 };
 
+const char *sp_rank_status_name(enum sp_rank_status status)
+{
+    static const char *const names[] = {[SP_RANK_FINISHED] = "finished",
+                                        [SP_RANK_UNFINISHED] = "unfinished",
+                                        [SP_RANK_MISSING] = "missing"};
+    return names[status];
+}
+
+const char *sp_lane_kind_name(enum sp_lane_kind kind)
+{
+    static const char *const names[] = {
+        [SP_LANE_MAIN] = "main", [SP_LANE_THREAD] = "thread", [SP_LANE_PROCESS] = "process"};
+    return names[kind];
+}
+
 const char *sp_property_find(const struct sp_property *properties, size_t count, const char *key)
 {
     while (count-- > 0)
@@ -75,7 +90,7 @@ static void judge_liveness(struct loading *loading, struct journal *journal, int
     if (has_ended || (loading->has_left && loading->folder->kind == SP_RUN_SESSION))
         return;
     if (liveness == SP_ELSEWHERE) {
-        journal->is_changing = flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+        journal->is_changing = flock(fd, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK;
         journal->may_change = !loading->has_left;
     }
     journal->is_running = journal->is_changing;
@@ -229,6 +244,7 @@ static int load_journal(struct loading *loading, struct journal *journal)
     int64_t end_ns = 0;
     rank->running |= journal->is_running;
     rank->may_change |= journal->may_change;
+    rank->lags |= (journal->header.flags & SP_JOURNAL_IN_MEMORY) != 0;
     int fd = open(journal->path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
     int result = sp_snapshot_read(&snapshot, fd, journal->role.events_file, loading->pool);
     if (fd >= 0)

@@ -66,6 +66,7 @@ struct sp_rank {
     bool running;     /* one of its processes is known to be alive and recording */
     bool may_change;  /* running, or unfinished on a node that we cannot ask */
     bool damaged;     /* part of its journals could not be read; a note says which */
+    bool lags;        /* a journal is partly in its process's memory, so the file may be behind */
     int exit_status;  /* or -1 if it is not known */
     int64_t start_ns; /* 0 if missing */
     int64_t end_ns;   /* its end, or when it was last heard from */
@@ -101,6 +102,10 @@ enum sp_rank_parts {
 struct sp_rank *sp_rank_load(const struct sp_run_folder *folder, int rank, enum sp_rank_parts parts,
                              struct sp_error *error);
 void sp_rank_destroy(struct sp_rank *rank);
+
+/* As the file spells them. */
+const char *sp_rank_status_name(enum sp_rank_status status);
+const char *sp_lane_kind_name(enum sp_lane_kind kind);
 
 /* Both return "" for an absent property. The last of a key counts. */
 const char *sp_property_find(const struct sp_property *properties, size_t count, const char *key);

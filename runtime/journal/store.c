@@ -22,8 +22,9 @@ static int open_file(struct sp_store *store, bool create)
     struct stat status;
     if (fd >= 0 && create && fstat(fd, &status) == 0) {
         store->inode = status.st_ino;
-        /* The mapping holds the lock until the process ends, which other nodes can then tell. */
-        flock(fd, LOCK_SH | LOCK_NB);
+        /* The mapping holds the lock until the process ends, which other nodes can then tell.
+         * It is the exclusive one, which on NFS a reader's read-only descriptor could not try. */
+        flock(fd, LOCK_EX | LOCK_NB);
     }
     return fd;
 }

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from support.harness import mpirun, run
+from support.harness import mpirun
 from support.profile import ROOT, Profile
 
 # Ranks 0 and 1 have the same tree; rank 2 has no regions.
@@ -186,9 +186,6 @@ def test_a_killed_run_shows_its_open_regions(sp, python):
             os.kill(os.getpid(), 9)
     """
     python.run(script, status=-9)
-    with pytest.raises(FileNotFoundError, match="scope-merge"):
-        sp.read_h5("p.h5")
-    run("scope-merge", "p.h5")
     results = sp.read_h5("p.h5")
     stuck, info = results["stuck"], results.rank_info[0]
     assert (stuck.num_calls, stuck.open_calls, stuck.min_duration) == (0, 1, 0.0)

@@ -10,7 +10,7 @@ tidy() {
     local flag includes
     includes="$(pkg-config --cflags hdf5-mpi ompi-c hwloc) $(/usr/bin/python3-config --includes)"
     for flag in $includes; do flags+=("${flag/#-I/-isystem}"); done
-    for flag in BIN_TO_LIB LIB_TO_BIN LIB_TO_DATA; do flags+=("-DSP_$flag=\"..\""); done
+    for flag in BIN_TO_LIB LIB_TO_BIN LIB_TO_DATA PACKAGE_TO_BIN; do flags+=("-DSP_$flag=\"..\""); done
     sources -name '*.c' | xargs -0 -P "$(nproc)" -I FILE clang-tidy --quiet FILE -- "${flags[@]}" 2>&1 |
         sed '/ warnings\? generated\.$/d'
 }

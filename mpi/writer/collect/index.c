@@ -4,12 +4,6 @@
 
 #include "mpi/writer/text.h"
 
-static const char *const status_names[] = {[SP_RANK_FINISHED] = "finished",
-                                           [SP_RANK_UNFINISHED] = "unfinished",
-                                           [SP_RANK_MISSING] = "missing"};
-static const char *const lane_kinds[] = {
-    [SP_LANE_MAIN] = "main", [SP_LANE_THREAD] = "thread", [SP_LANE_PROCESS] = "process"};
-
 /* A row travels as its table's number, its bytes, and the content of each of its strings. */
 static void pack_row(struct sp_buffer *message, enum sp_table_id table, const void *row)
 {
@@ -72,7 +66,7 @@ static void pack_lane(struct sp_buffer *message, const struct sp_part_lane *lane
     struct sp_lane_row row = {.rank = rank,
                               .pid = source->pid,
                               .tid = source->tid,
-                              .kind = lane_kinds[source->kind],
+                              .kind = sp_lane_kind_name(source->kind),
                               .name = source->name,
                               .events = lane->events,
                               .innermost_open = -1};
@@ -91,7 +85,7 @@ static struct sp_rank_row describe_rank(const struct sp_part *part)
     struct sp_rank_row row = {
         .host = sp_rank_property(rank, "host"),
         .cpus = sp_rank_property(rank, "cpus"),
-        .status = status_names[rank->status],
+        .status = sp_rank_status_name(rank->status),
         .pinning = sp_rank_property(rank, "pinning"),
         .cpu_model = sp_rank_property(rank, "cpu_model"),
         .dropped_events = (int64_t)rank->dropped_events,

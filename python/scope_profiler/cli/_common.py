@@ -24,7 +24,7 @@ def explain(error: Exception) -> str:
 
 
 def open_profile(path: str) -> ProfilingResults:
-    """Reads the profile that a command line names."""
+    """Reads the profile that a command line names. One that exists as journals is merged."""
     return read_h5(path)
 
 

@@ -1,0 +1,145 @@
+/* The runtime's journal reader, for Python. It reads no events, and writes nothing. */
+#include "python/extension/core.h"
+
+#include "runtime/journal/rank.h"
+
+static const char capsule_name[] = "scope_profiler.run_folder";
+
+static PyObject *decode(const char *text)
+{
+    return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "backslashreplace");
+}
+
+static PyObject *raise_error(PyObject *type, const struct sp_error *error)
+{
+    PyObject *text = PyUnicode_DecodeFSDefault(error->text);
+    if (text)
+        PyErr_SetObject(type, text);
+    Py_XDECREF(text);
+    return NULL;
+}
+
+/* Takes over the reference to `item`. On failure it releases the list, and leaves NULL. */
+static void append(PyObject **list, PyObject *item)
+{
+    if (!item || PyList_Append(*list, item) < 0)
+        Py_CLEAR(*list);
+    Py_XDECREF(item);
+}
+
+static void free_folder(PyObject *capsule)
+{
+    PyMem_Free(PyCapsule_GetPointer(capsule, capsule_name));
+}
+
+PyObject *sp_py_open_journals(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    const char *output;
+    const char *id;
+    if (!PyArg_ParseTuple(arguments, "yy", &output, &id))
+        return NULL;
+    struct sp_run_folder *folder = PyMem_Malloc(sizeof *folder);
+    PyObject *capsule =
+        folder ? PyCapsule_New(folder, capsule_name, free_folder) : PyErr_NoMemory();
+    if (!capsule) {
+        PyMem_Free(folder);
+        return NULL;
+    }
+    struct sp_error error;
+    if (sp_run_folder_open(folder, output, *id ? id : NULL, &error) < 0) {
+        raise_error(errno == ENOENT ? PyExc_FileNotFoundError : PyExc_OSError, &error);
+        Py_DECREF(capsule);
+        return NULL;
+    }
+    return Py_BuildValue("NNNiLNN", capsule, decode(folder->id), decode(folder->job_key),
+                         folder->rank_count, (long long)folder->created_ns,
+                         decode(folder->options.label),
+                         PyUnicode_DecodeFSDefault(folder->options.journal_dir));
+}
+
+/* A running lane moves on while it is read, so several children of a path may seem open. The one
+ * that was entered last is. Returns -1 if there is none. */
+static int32_t open_child(const struct sp_rank_lane *lane, int32_t parent)
+{
+    int32_t found = -1;
+    for (int32_t i = parent + 1; i < (int32_t)lane->path_count; i++) {
+        const struct sp_path *path = &lane->paths[i];
+        if (path->parent == parent && path->open &&
+            (found < 0 || path->open_since_ns > lane->paths[found].open_since_ns))
+            found = i;
+    }
+    return found;
+}
+
+/* In a rank's other processes the root region only places the paths, and is never open. */
+static int32_t outermost_open(const struct sp_rank_lane *lane)
+{
+    int32_t found = open_child(lane, -1);
+    bool has_root = lane->path_count && strcmp(lane->paths[0].region->name, SP_ROOT_REGION) == 0;
+    return found < 0 && has_root ? open_child(lane, 0) : found;
+}
+
+static PyObject *describe_stack(const struct sp_rank_lane *lane)
+{
+    PyObject *stack = PyList_New(0);
+    for (int32_t i = outermost_open(lane); stack && i >= 0; i = open_child(lane, i)) {
+        const struct sp_path *path = &lane->paths[i];
+        append(&stack,
+               Py_BuildValue("NNLK", decode(path->region->name), decode(path->region->tags),
+                             (long long)path->open_since_ns, (unsigned long long)path->calls));
+    }
+    return stack;
+}
+
+static PyObject *describe_lanes(const struct sp_rank *rank)
+{
+    PyObject *lanes = PyList_New(0);
+    for (size_t i = 0; lanes && i < rank->lane_count; i++) {
+        const struct sp_rank_lane *lane = &rank->lanes[i];
+        if (outermost_open(lane) >= 0)
+            append(&lanes, Py_BuildValue("siiN", sp_lane_kind_name(lane->kind), (int)lane->pid,
+                                         (int)lane->tid, describe_stack(lane)));
+    }
+    return lanes;
+}
+
+static unsigned long long count_steps(const struct sp_rank *rank)
+{
+    unsigned long long steps = 0;
+    for (size_t i = 0; i < rank->lane_count; i++)
+        for (size_t at = 0; at < rank->lanes[i].path_count; at++)
+            steps += 2 * rank->lanes[i].paths[at].calls + rank->lanes[i].paths[at].open;
+    return steps;
+}
+
+static PyObject *describe_rank(const struct sp_rank *rank)
+{
+    return Py_BuildValue(
+        "{si ss sN sN sN sN si sL sL sK sN sN sN sN sN}", "rank", rank->rank, "status",
+        sp_rank_status_name(rank->status), "running", PyBool_FromLong(rank->running), "may_change",
+        PyBool_FromLong(rank->may_change), "damaged", PyBool_FromLong(rank->damaged), "lags",
+        PyBool_FromLong(rank->lags), "exit_status", rank->exit_status, "start_ns",
+        (long long)rank->start_ns, "end_ns", (long long)rank->end_ns, "steps", count_steps(rank),
+        "host", decode(sp_rank_property(rank, "host")), "job_id",
+        decode(sp_rank_property(rank, "job_id")), "step_id",
+        decode(sp_rank_property(rank, "step_id")), "job_name",
+        decode(sp_rank_property(rank, "job_name")), "lanes", describe_lanes(rank));
+}
+
+PyObject *sp_py_read_rank(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    PyObject *capsule;
+    int number;
+    if (!PyArg_ParseTuple(arguments, "Oi", &capsule, &number))
+        return NULL;
+    const struct sp_run_folder *folder = PyCapsule_GetPointer(capsule, capsule_name);
+    if (!folder)
+        return NULL;
+    struct sp_error error;
+    PyThreadState *thread = PyEval_SaveThread();
+    struct sp_rank *rank = sp_rank_load(folder, number, SP_RANK_WITHOUT_EVENTS, &error);
+    PyEval_RestoreThread(thread);
+    PyObject *result = rank ? describe_rank(rank) : raise_error(PyExc_OSError, &error);
+    sp_rank_destroy(rank);
+    return result;
+}
