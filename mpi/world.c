@@ -2,6 +2,7 @@
 #include <mpi.h>
 #include <stdlib.h>
 
+#include "mpi/clocks.h"
 #include "runtime/base/install.h"
 #include "runtime/plugins/mpi.h"
 
@@ -77,5 +78,6 @@ static void disconnect(void *communicator)
     PMPI_Comm_free(communicator);
 }
 
-SP_PLUGIN(struct sp_mpi_plugin) = {state, allows_this_thread, progress, at_finalize, connect_ranks,
-                                   all,   disconnect};
+SP_PLUGIN(struct sp_mpi_plugin) = {state,       allows_this_thread, progress,
+                                   at_finalize, connect_ranks,      all,
+                                   disconnect,  sp_compare_clocks};

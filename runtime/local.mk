@@ -21,6 +21,7 @@ libbase_la_SOURCES = \
 # Reads journals.
 noinst_LTLIBRARIES += libjournal.la
 libjournal_la_SOURCES = runtime/journal/format.h \
+	runtime/journal/alignment.c runtime/journal/alignment.h \
 	runtime/journal/events.c runtime/journal/events.h \
 	runtime/journal/pool.c runtime/journal/pool.h \
 	runtime/journal/rank.c runtime/journal/rank.h \
@@ -42,6 +43,7 @@ libscope_profiler_la_SOURCES = runtime/interface.c runtime/life/process.c runtim
 	runtime/life/pinning.c runtime/life/pinning.h \
 	runtime/life/session.c runtime/life/session.h \
 	runtime/life/setup.c runtime/life/setup.h \
+	runtime/life/time_axis.c runtime/life/time_axis.h \
 	runtime/record/calls.c runtime/record/calls.h \
 	runtime/record/channels.c runtime/record/channels.h \
 	runtime/record/clock.c runtime/record/clock.h \

@@ -70,6 +70,7 @@ static const struct sp_column rank_info[] = {
     COLUMN(sp_rank_row, exit_status),
     COLUMN(sp_rank_row, start_ns),
     COLUMN(sp_rank_row, end_ns),
+    COLUMN(sp_rank_row, clock_error_ns),
     COLUMN(sp_rank_row, cpu_time_ns),
     COLUMN(sp_rank_row, peak_rss_bytes),
     NAMED("first_event", sp_rank_row, rows[SP_TABLE_EVENTS].first),

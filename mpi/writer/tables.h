@@ -50,7 +50,7 @@ struct sp_span {
 struct sp_rank_row {
     const char *host, *cpus, *status, *pinning, *cpu_model;
     int64_t dropped_events, unmatched_ends, overflow_calls;
-    int64_t start_ns, end_ns, cpu_time_ns, peak_rss_bytes;
+    int64_t start_ns, end_ns, clock_error_ns, cpu_time_ns, peak_rss_bytes;
     int32_t exit_status;
     struct sp_span rows[SP_SHARED_TABLES];
     /* Not in the file: */

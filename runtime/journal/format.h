@@ -36,6 +36,22 @@ struct sp_clock_point {
     int64_t monotonic_ns;
 };
 
+/* Reading the two clocks takes time, so a point is only this exact. */
+enum { SP_CLOCK_POINT_ERROR_NS = 100 };
+
+/* Until it is measured, two nodes' clocks are taken to differ in rate by no more than this. */
+#define SP_MOST_DRIFT 200e-6
+
+/* At `point`, the job's time was `offset_ns` ahead of the monotonic clock. */
+struct sp_clock_comparison {
+    struct sp_clock_point point;
+    int64_t offset_ns;
+    int64_t error_ns; /* either way; 0 if there is no comparison */
+};
+
+/* The last is made after the journal's `end`, and the first at any time before. */
+enum sp_comparison_slot { SP_FIRST_COMPARISON, SP_LAST_COMPARISON, SP_COMPARISONS };
+
 enum sp_journal_state {
     SP_JOURNAL_RECORDING,
     SP_JOURNAL_CHECKPOINT, /* as if finished at `end`, though the process goes on */
@@ -44,11 +60,12 @@ enum sp_journal_state {
 };
 
 enum sp_journal_flags {
-    SP_JOURNAL_OPENER = 1,      /* the launched process, or the one that opened the session */
-    SP_JOURNAL_MPI_RANK = 2,    /* it called MPI_Init as the rank */
-    SP_JOURNAL_HAS_REGIONS = 4, /* besides the root */
-    SP_JOURNAL_IN_MEMORY = 8,   /* some blocks are not mapped, so the file may lag behind */
-    SP_JOURNAL_EVENTS_CUT = 16, /* the end of the events file was given up for disk space */
+    SP_JOURNAL_OPENER = 1,        /* the launched process, or the one that opened the session */
+    SP_JOURNAL_MPI_RANK = 2,      /* it called MPI_Init as the rank */
+    SP_JOURNAL_HAS_REGIONS = 4,   /* besides the root */
+    SP_JOURNAL_IN_MEMORY = 8,     /* some blocks are not mapped, so the file may lag behind */
+    SP_JOURNAL_EVENTS_CUT = 16,   /* the end of the events file was given up for disk space */
+    SP_JOURNAL_RANK_0_CLOCK = 32, /* a comparison found that it shares rank 0's clock */
 };
 
 struct sp_journal_header {
@@ -65,7 +82,8 @@ struct sp_journal_header {
     int64_t wall_offset_ns;      /* the wall clock minus the monotonic clock */
     int64_t cpu_start_ns, cpu_end_ns, peak_rss_bytes;
     double event_cost_ticks;
-    char reserved[104];
+    char reserved[40];
+    struct sp_clock_comparison comparisons[SP_COMPARISONS];
 };
 
 enum sp_block_type {

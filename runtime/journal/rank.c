@@ -35,6 +35,7 @@ struct loading {
     struct sp_intern names;
     struct journal *journals; /* by their start */
     size_t journal_count;
+    struct sp_alignment alignment;
 };
 
 const char *sp_rank_status_name(enum sp_rank_status status)
@@ -237,6 +238,18 @@ static void add_rank_journal(struct sp_rank *rank, const struct journal *journal
     rank->property_count = snapshot->property_count;
 }
 
+static void add_clock_error(struct loading *loading, const struct journal *journal, int64_t span_ns)
+{
+    const struct sp_alignment *alignment = &loading->alignment;
+    int64_t start_ns = journal->role.root_start_ns;
+    int64_t error_ns = sp_alignment_error(alignment, start_ns, start_ns + span_ns);
+    if (error_ns > loading->rank->clock_error_ns)
+        loading->rank->clock_error_ns = error_ns;
+    if (alignment->sample_count == 1 && !(journal->header.flags & SP_JOURNAL_RANK_0_CLOCK))
+        add_note(loading, "the clock was compared with rank 0's only once, so its drift is not "
+                          "corrected; clock_error_ns in /rank_info allows for it");
+}
+
 static int load_journal(struct loading *loading, struct journal *journal)
 {
     struct sp_rank *rank = loading->rank;
@@ -257,10 +270,12 @@ static int load_journal(struct loading *loading, struct journal *journal)
         add_damage(loading, journal->header.flags & SP_JOURNAL_IN_MEMORY
                                 ? "part of a journal was only in memory when its process ended"
                                 : "a journal is damaged; what could be read of it is kept");
-    if (journal->role.is_rank)
+    int64_t start_ns = sp_alignment_apply(&loading->alignment, journal->role.root_start_ns);
+    if (journal->role.is_rank) {
         add_rank_journal(rank, journal, &snapshot);
+        add_clock_error(loading, journal, end_ns - start_ns);
+    }
     if (journal->role.is_rank || (journal->header.flags & SP_JOURNAL_HAS_REGIONS)) {
-        int64_t start_ns = journal->role.root_start_ns + journal->role.wall_offset_ns;
         rank->start_ns = rank->start_ns && rank->start_ns < start_ns ? rank->start_ns : start_ns;
         rank->end_ns = rank->end_ns > end_ns ? rank->end_ns : end_ns;
     }
@@ -301,7 +316,8 @@ static int load_journals(struct loading *loading, enum sp_rank_parts parts)
     rank->status = leader ? SP_RANK_FINISHED : SP_RANK_UNFINISHED;
     rank->cpu_time_ns = leader ? 0 : -1;
     bool with_events = parts == SP_RANK_WITH_EVENTS && !loading->folder->options.aggregation_mode;
-    /* The rank's own journals first, so that their lanes are. */
+    loading->alignment.first.offset_ns = loading->journals[0].header.wall_offset_ns;
+    /* The rank's own journals first, so that their lanes are, and their clock serves the rest. */
     for (int own = 1; own >= 0; own--) {
         for (size_t i = 0; i < loading->journal_count; i++) {
             struct journal *journal = &loading->journals[i];
@@ -310,7 +326,7 @@ static int load_journals(struct loading *loading, enum sp_rank_parts parts)
             journal->role.is_rank_process =
                 own ||
                 (leader && sp_process_equal(&leader->header.process, &journal->header.process));
-            journal->role.wall_offset_ns = loading->journals[0].header.wall_offset_ns;
+            journal->role.alignment = &loading->alignment;
             journal->role.events_file = with_events ? journal->events_file : NULL;
             if (load_journal(loading, journal) < 0)
                 return -1;
@@ -335,6 +351,7 @@ struct sp_rank *sp_rank_load(const struct sp_run_folder *folder, int rank, enum 
     *result = (struct sp_rank){.rank = rank,
                                .status = SP_RANK_MISSING,
                                .exit_status = -1,
+                               .clock_error_ns = -1,
                                .cpu_time_ns = -1,
                                .peak_rss_bytes = -1,
                                .event_cost_ns = NAN,

@@ -1,8 +1,9 @@
 /* One rank, as its journals tell it: what the writer and every other consumer read.
  *
  * The rank may be finished, dead or running. Times are nanoseconds; instants count from the Unix
- * epoch on the rank's node. Strings are as the application gave them, so perhaps not UTF-8.
- * Everything belongs to the sp_rank. No file stays open. Not thread-safe, not collective. */
+ * epoch, on the job's time axis (docs/clock.md). Strings are as the application gave them, so
+ * perhaps not UTF-8. Everything belongs to the sp_rank. No file stays open. Not thread-safe, not
+ * collective. */
 #ifndef SP_JOURNAL_RANK_H
 #define SP_JOURNAL_RANK_H
 
@@ -70,6 +71,7 @@ struct sp_rank {
     int exit_status;  /* or -1 if it is not known */
     int64_t start_ns; /* 0 if missing */
     int64_t end_ns;   /* its end, or when it was last heard from */
+    int64_t clock_error_ns; /* how far its instants may be off; -1 on the node's wall clock */
     int64_t cpu_time_ns, peak_rss_bytes; /* -1 if not known */
     double event_cost_ns;                /* measured cost of one region call; NaN if not known */
     uint64_t dropped_events; /* completed calls that the timeline should have, but lacks */

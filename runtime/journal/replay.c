@@ -29,7 +29,7 @@ struct replay {
     struct sp_time_scale scale;
     struct lane_replay *lanes;
     bool closes;    /* open regions count as completed */
-    int64_t end_ns; /* wall clock */
+    int64_t end_ns; /* the job's time */
 };
 
 static struct sp_node node_at(const struct sp_snapshot_lane *lane, size_t index)
@@ -57,7 +57,42 @@ static void keep_later_point(struct sp_clock_point *latest, const struct sp_cloc
         *latest = *point;
 }
 
-/* The line through the first and the last point. */
+static int64_t job_time(const struct replay *replay, int64_t monotonic_ns)
+{
+    return sp_alignment_apply(replay->role->alignment, monotonic_ns);
+}
+
+static bool is_sound(const struct sp_clock_comparison *comparison)
+{
+    const int64_t most = INT64_C(1) << 60;
+    return comparison->error_ns > 0 && comparison->error_ns < most &&
+           comparison->point.monotonic_ns >= 0 && comparison->point.monotonic_ns < most &&
+           comparison->offset_ns > -most && comparison->offset_ns < 4 * most;
+}
+
+/* The offsets are taken from `local`, the line that the ticks go through, and not from the
+ * monotonic clock, which NTP bends. `baseline_ns` is the time over which that line was measured. */
+static void align(struct replay *replay, const struct sp_time_scale *local, int64_t baseline_ns)
+{
+    const double slew = 1e-6; /* of one node's monotonic clock against its ticks */
+    const struct sp_journal_header *header = &replay->snapshot->header;
+    struct sp_offset_sample samples[SP_COMPARISONS];
+    int count = 0;
+    for (int i = 0; i < SP_COMPARISONS; i++) {
+        const struct sp_clock_comparison *comparison = &header->comparisons[i];
+        int64_t ns = sp_scale_instant(local, comparison->point.ticks);
+        if (is_sound(comparison))
+            samples[count++] = (struct sp_offset_sample){
+                ns, comparison->point.monotonic_ns - ns + comparison->offset_ns,
+                comparison->error_ns};
+    }
+    double most_drift = (header->flags & SP_JOURNAL_RANK_0_CLOCK ? slew : SP_MOST_DRIFT) +
+                        2.0 * SP_CLOCK_POINT_ERROR_NS / (double)later(baseline_ns, 1);
+    if (count > 0 && replay->role->is_rank)
+        *replay->role->alignment = sp_alignment_fit(samples, count, most_drift);
+}
+
+/* The line through the first and the last point, moved onto the job's time axis. */
 static void calibrate(struct replay *replay)
 {
     const struct sp_journal_header *header = &replay->snapshot->header;
@@ -65,14 +100,20 @@ static void calibrate(struct replay *replay)
     struct sp_clock_point latest = *first;
     keep_later_point(&latest, &header->ready, first);
     keep_later_point(&latest, &header->end, first);
+    if (is_sound(&header->comparisons[SP_FIRST_COMPARISON]))
+        keep_later_point(&latest, &header->comparisons[SP_FIRST_COMPARISON].point, first);
     for (size_t i = 0; i < replay->snapshot->lane_count; i++)
         if (replay->snapshot->lanes[i].block)
             keep_later_point(&latest, &replay->snapshot->lanes[i].block->latest, first);
     uint64_t ticks = latest.ticks - first->ticks;
-    replay->scale = (struct sp_time_scale){
-        first->ticks, first->monotonic_ns + replay->role->wall_offset_ns,
-        ticks ? (double)(latest.monotonic_ns - first->monotonic_ns) / (double)ticks : 1};
-    replay->end_ns = latest.monotonic_ns + replay->role->wall_offset_ns;
+    int64_t baseline_ns = latest.monotonic_ns - first->monotonic_ns;
+    struct sp_time_scale local = {first->ticks, first->monotonic_ns,
+                                  ticks ? (double)baseline_ns / (double)ticks : 1};
+    align(replay, &local, baseline_ns);
+    replay->scale =
+        (struct sp_time_scale){first->ticks, job_time(replay, first->monotonic_ns),
+                               local.ns_per_tick * (1 + replay->role->alignment->drift)};
+    replay->end_ns = job_time(replay, latest.monotonic_ns);
 }
 
 static void add_call(struct tally *tally, int64_t duration_ns)
@@ -222,7 +263,7 @@ static void make_paths(struct replay *replay, struct lane_replay *lane, struct s
         int64_t inner_ns = path->self_ns; /* its children have put their time here */
         bool is_root = has_root && i == 0;
         bool is_open = (node.state & 1) && (!is_root || replay->role->is_rank);
-        int64_t start_ns = is_root ? replay->role->root_start_ns + replay->role->wall_offset_ns
+        int64_t start_ns = is_root ? job_time(replay, replay->role->root_start_ns)
                                    : sp_scale_instant(&replay->scale, node.start);
         struct tally tally = statistics_of(replay, &node, &lane->tallies[i]);
         if (is_open && replay->closes) {
@@ -310,8 +351,7 @@ static int prepare_lanes(struct replay *replay)
 static void find_end(struct replay *replay)
 {
     if (replay->role->replaced_ns)
-        replay->end_ns =
-            later(replay->end_ns, replay->role->replaced_ns + replay->role->wall_offset_ns);
+        replay->end_ns = later(replay->end_ns, job_time(replay, replay->role->replaced_ns));
     for (struct lane_replay *lane = replay->lanes;
          lane < replay->lanes + replay->snapshot->lane_count; lane++) {
         replay->end_ns = later(replay->end_ns, lane->last_end_ns);

@@ -9,6 +9,7 @@
 #include "runtime/base/files.h"
 #include "runtime/hooks.h"
 #include "runtime/life/describe.h"
+#include "runtime/life/time_axis.h"
 #include "runtime/record/clock.h"
 #include "runtime/record/shelter.h"
 #include "runtime/run/departure.h"
@@ -184,6 +185,9 @@ void sp_hook_mpi_started(void)
         else if (meeting.met_absence)
             sp_run_mark(&member->folder, SP_MARK_CLOSED);
     }
+    if (launched.communicator)
+        sp_time_axis_measure(member, member->channel.recording, SP_FIRST_COMPARISON,
+                             launched.communicator);
     sp_shelter_leave(shelter);
 }
 
@@ -199,6 +203,7 @@ static void write_jointly(struct sp_member *member)
     sp_channel_watch(&member->channel);
     sp_member_conclude(member, SP_JOURNAL_CHECKPOINT, -1, true);
     bool is_saved = !recording->sealed && sp_member_save(member, recording, false) == 0;
+    sp_time_axis_measure(member, recording, SP_LAST_COMPARISON, launched.communicator);
     bool others_go_on = other_process_has(SP_JOURNAL_HAS_REGIONS, SP_JOURNAL_RECORDING);
     enum sp_joint_result result = sp_write_jointly(folder, member->job.rank, launched.communicator,
                                                    is_saved, folder->options.quiet, file);

@@ -6,6 +6,7 @@
 #include "runtime/base/install.h"
 #include "runtime/life/counting.h"
 #include "runtime/life/describe.h"
+#include "runtime/life/time_axis.h"
 #include "runtime/plugins/writer.h"
 #include "runtime/record/clock.h"
 
@@ -37,6 +38,7 @@ struct sp_recording *sp_member_record(struct sp_member *member)
         sp_warn("out of memory; this process is not profiled");
         return NULL;
     }
+    sp_time_axis_recall(recording);
     sp_describe_process(recording);
     sp_describe_cpus(recording, member->pinning);
     if (leaves_counters)

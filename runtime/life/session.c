@@ -9,6 +9,7 @@
 #include "runtime/life/describe.h"
 #include "runtime/life/member.h"
 #include "runtime/life/setup.h"
+#include "runtime/life/time_axis.h"
 #include "runtime/record/calls.h"
 #include "runtime/record/clock.h"
 #include "runtime/record/shelter.h"
@@ -165,8 +166,9 @@ static void remove_unfinished(void)
             sp_run_folder_remove(&run->folder);
 }
 
-static enum sp_joint_result try_jointly(struct sp_member *member, bool is_saved, bool quiet,
-                                        struct sp_meeting *meeting, char file[PATH_MAX])
+static enum sp_joint_result try_jointly(struct sp_member *member, struct sp_recording *recording,
+                                        bool is_saved, bool quiet, struct sp_meeting *meeting,
+                                        char file[PATH_MAX])
 {
     const struct sp_mpi_plugin *mpi = sp_mpi();
     meeting->progress = mpi->progress;
@@ -174,6 +176,7 @@ static enum sp_joint_result try_jointly(struct sp_member *member, bool is_saved,
     void *communicator = sp_meeting_decide(meeting) ? mpi->connect() : NULL;
     if (!communicator)
         return SP_JOINT_FAILED;
+    sp_time_axis_measure(member, recording, SP_LAST_COMPARISON, communicator);
     const struct sp_run_folder *folder = &member->folder;
     enum sp_joint_result result =
         sp_write_jointly(folder, member->job.rank, communicator, is_saved, quiet, file);
@@ -195,12 +198,13 @@ static int write_part(struct sp_member *member, struct sp_recording *recording, 
     const struct sp_run_folder *folder = &member->folder;
     const struct sp_job *job = &member->job;
     bool quiet = folder->options.quiet || (flags & SP_WRITE_QUIET);
+    sp_time_axis_recall(recording);
     bool is_saved = sp_member_save(member, recording, false) == 0;
     struct sp_meeting meeting = {
         .folder = folder, .rank = job->rank, .patience_ms = 1000 * folder->options.wait};
     enum sp_joint_result joint = SP_JOINT_FAILED;
     if (!(flags & SP_WRITE_ALONE) && sp_member_can_use_mpi(member))
-        joint = try_jointly(member, is_saved, quiet, &meeting, result->file);
+        joint = try_jointly(member, recording, is_saved, quiet, &meeting, result->file);
     else if (job->size > 1)
         sp_meeting_decline(&meeting);
     if (joint == SP_JOINT_FAILED && is_saved && job->size > job->local_size)

@@ -4,8 +4,26 @@
 #define SP_PLUGINS_MPI_H
 
 #include <stdbool.h>
+#include <stdint.h>
+
+#include "runtime/journal/format.h"
 
 enum sp_mpi_state { SP_MPI_NOT_STARTED, SP_MPI_RUNNING, SP_MPI_FINALIZED };
+
+/* Limits on how far the job's time was ahead of this process's monotonic clock, at `at_ns`. */
+struct sp_clock_offset {
+    int64_t least_ns, most_ns, at_ns;
+    bool is_rank_0_clock;
+};
+
+/* What can still be said at a later instant. */
+static inline struct sp_clock_offset sp_clock_offset_at(struct sp_clock_offset offset, int64_t ns)
+{
+    int64_t drift =
+        offset.is_rank_0_clock ? 0 : (int64_t)(SP_MOST_DRIFT * (double)(ns - offset.at_ns)) + 1;
+    return (struct sp_clock_offset){offset.least_ns - drift, offset.most_ns + drift, ns,
+                                    offset.is_rank_0_clock};
+}
 
 struct sp_mpi_plugin {
     /* Thread-safe. `rank` and `size`, in the world, are set while MPI is running. */
@@ -26,6 +44,11 @@ struct sp_mpi_plugin {
     /* Both are collective over that communicator. all() tells whether every rank said true. */
     bool (*all)(const void *communicator, bool mine);
     void (*disconnect)(void *communicator);
+
+    /* Collective over it too, in O(log nodes) rounds, and succeeds on all ranks or on none. The
+     * job's time is rank 0's monotonic clock plus the `rank_0_offset_ns` that rank 0 passes. */
+    bool (*compare_clocks)(const void *communicator, int64_t rank_0_offset_ns,
+                           struct sp_clock_offset *offset);
 };
 
 #endif

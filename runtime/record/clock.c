@@ -50,6 +50,18 @@ void sp_clock_mark(struct sp_clock_point *point)
     *(volatile sp_pair *)point = read_both_clocks();
 }
 
+int64_t sp_clock_wall_offset(void)
+{
+    /* An interruption between the two readings makes the difference smaller. */
+    int64_t largest = INT64_MIN;
+    for (int attempt = 0; attempt < 3; attempt++) {
+        int64_t wall_ns = sp_clock_ns(CLOCK_REALTIME);
+        int64_t offset = wall_ns - sp_clock_ns(CLOCK_MONOTONIC);
+        largest = offset > largest ? offset : largest;
+    }
+    return largest;
+}
+
 const char *sp_clock_name(void)
 {
     return sp_clock_is_cycles ? CYCLE_SOURCE : "monotonic";

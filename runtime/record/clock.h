@@ -44,6 +44,9 @@ static inline uint64_t sp_clock_ticks(void)
 /* Stores the present on both clocks, in one instruction. */
 void sp_clock_mark(struct sp_clock_point *point);
 
+/* The wall clock minus the monotonic clock. */
+int64_t sp_clock_wall_offset(void);
+
 const char *sp_clock_name(void);
 
 #endif

@@ -72,7 +72,7 @@ static void fill_header(struct sp_recording *recording, const struct sp_recordin
     header->counter_count = (uint32_t)recording->counter_count;
     header->first = setup->origin.clock;
     header->cpu_start_ns = setup->origin.cpu_ns;
-    header->wall_offset_ns = sp_clock_ns(CLOCK_REALTIME) - sp_clock_ns(CLOCK_MONOTONIC);
+    header->wall_offset_ns = sp_clock_wall_offset();
     sp_clock_mark(&header->ready);
     atomic_thread_fence(memory_order_release);
     memcpy(header->magic, SP_JOURNAL_MAGIC, sizeof header->magic);

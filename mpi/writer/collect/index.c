@@ -93,6 +93,7 @@ static struct sp_rank_row describe_rank(const struct sp_part *part)
         .overflow_calls = (int64_t)rank->overflow_calls,
         .start_ns = rank->start_ns > 0 ? rank->start_ns - part->origin_ns : -1,
         .end_ns = rank->start_ns > 0 ? rank->end_ns - part->origin_ns : -1,
+        .clock_error_ns = rank->clock_error_ns,
         .cpu_time_ns = rank->cpu_time_ns,
         .peak_rss_bytes = rank->peak_rss_bytes,
         .exit_status = rank->exit_status,
@@ -188,6 +189,21 @@ static void measure_run(struct sp_index *index)
     sp_intern_clear(&hosts);
 }
 
+static void judge_clocks(struct sp_index *index)
+{
+    const struct sp_rank_row *ranks = sp_index_rows(index, SP_TABLE_RANK_INFO);
+    struct sp_note_row note = {.text = "no clocks were compared through MPI, so times on different "
+                                       "nodes agree only as well as their wall clocks"};
+    index->is_aligned = index->wall_time_ns >= 0;
+    for (; note.rank < (int32_t)sp_index_count(index, SP_TABLE_RANK_INFO); note.rank++) {
+        if (ranks[note.rank].start_ns < 0 || ranks[note.rank].clock_error_ns >= 0)
+            continue;
+        index->is_aligned = false;
+        if (index->node_count > 1)
+            add_row(index, SP_TABLE_NOTES, &note, NULL);
+    }
+}
+
 int sp_index_gather(struct sp_index *index, struct sp_team *team, const struct sp_share *share,
                     const char *lost_timeline, struct sp_error *error)
 {
@@ -204,6 +220,7 @@ int sp_index_gather(struct sp_index *index, struct sp_team *team, const struct s
         add_names(index, &share->catalog);
         unpack_rows(index, &message);
         measure_run(index);
+        judge_clocks(index);
     }
     sp_buffer_clear(&message);
     if (result < 0)

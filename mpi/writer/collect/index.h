@@ -11,6 +11,7 @@ struct sp_index {
     uint64_t text_count, text_bytes; /* over all rows, repeats included */
     int64_t origin_ns, wall_time_ns;
     int node_count;
+    bool is_aligned; /* the clock of every rank that has times was measured */
     bool failed;
 };
 

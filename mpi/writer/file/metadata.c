@@ -51,6 +51,7 @@ static void add_times(struct attributes *attributes, const struct sp_index *inde
     add_number(attributes, "start_time_ns", index->origin_ns);
     if (gmtime_r(&seconds, &utc) && strftime(timestamp, sizeof timestamp, "%FT%TZ", &utc))
         add_text(attributes, "timestamp", timestamp);
+    add_text(attributes, "clock_alignment", index->is_aligned ? "mpi" : "wall");
     if (index->wall_time_ns >= 0)
         add_number(attributes, "wall_time_ns", index->wall_time_ns);
 }

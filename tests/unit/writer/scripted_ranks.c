@@ -63,6 +63,7 @@ struct sp_rank *sp_rank_load(const struct sp_run_folder *folder, int rank, enum 
     *loaded = (struct sp_rank){.rank = rank,
                                .start_ns = SCRIPT_START_NS,
                                .end_ns = SCRIPT_START_NS + 1000000000,
+                               .clock_error_ns = -1,
                                .cpu_time_ns = -1,
                                .peak_rss_bytes = -1,
                                .event_cost_ns = NAN,
