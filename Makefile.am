@@ -17,7 +17,7 @@ noinst_LTLIBRARIES =
 plugin_LTLIBRARIES =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = autogen.sh setup.sh docs examples
+EXTRA_DIST = autogen.sh setup.sh pyproject.toml .clang-format .clang-tidy docs examples
 
 include runtime/local.mk
 include runtime/placement/local.mk

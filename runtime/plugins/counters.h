@@ -44,7 +44,7 @@ struct sp_counter_request {
     /* An earlier process of this rank may have left the hardware programmed. */
     bool take_over;
     /* Asks for something that one rank of the node may have, such as "socket-0". The first rank
-     * to ask gets true, each time. NULL in choose(). */
+     * to ask gets true, each time. Only for use during start(). */
     bool (*claim)(const char *resource, void *context);
     /* Puts a remark in the profile, such as why an event is absent. NULL in choose(). */
     void (*note)(const char *text, void *context);
