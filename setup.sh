@@ -58,6 +58,11 @@ if ((${#missing[@]})); then
 fi
 
 if [[ ${1-} == --tests ]]; then
+    # One more HDF5 for the tests to link an application to, where micromamba is at hand.
+    if command -v micromamba >/dev/null && [[ ! -d build/conda-hdf5/lib ]]; then
+        step "Getting conda-forge's HDF5" \
+            micromamba create -y -p "$PWD/build/conda-hdf5" -c conda-forge 'hdf5=*=nompi*'
+    fi
     step "Making a virtual environment" "$python" -m venv --system-site-packages build/venv
     step "Installing ${linters[*]}" build/venv/bin/pip install "${linters[@]}"
 fi

@@ -38,21 +38,6 @@ struct loading {
     struct sp_alignment alignment;
 };
 
-const char *sp_rank_status_name(enum sp_rank_status status)
-{
-    static const char *const names[] = {[SP_RANK_FINISHED] = "finished",
-                                        [SP_RANK_UNFINISHED] = "unfinished",
-                                        [SP_RANK_MISSING] = "missing"};
-    return names[status];
-}
-
-const char *sp_lane_kind_name(enum sp_lane_kind kind)
-{
-    static const char *const names[] = {
-        [SP_LANE_MAIN] = "main", [SP_LANE_THREAD] = "thread", [SP_LANE_PROCESS] = "process"};
-    return names[kind];
-}
-
 const char *sp_property_find(const struct sp_property *properties, size_t count, const char *key)
 {
     while (count-- > 0)

@@ -106,8 +106,20 @@ struct sp_rank *sp_rank_load(const struct sp_run_folder *folder, int rank, enum 
 void sp_rank_destroy(struct sp_rank *rank);
 
 /* As the file spells them. */
-const char *sp_rank_status_name(enum sp_rank_status status);
-const char *sp_lane_kind_name(enum sp_lane_kind kind);
+static inline const char *sp_rank_status_name(enum sp_rank_status status)
+{
+    static const char *const names[] = {[SP_RANK_FINISHED] = "finished",
+                                        [SP_RANK_UNFINISHED] = "unfinished",
+                                        [SP_RANK_MISSING] = "missing"};
+    return names[status];
+}
+
+static inline const char *sp_lane_kind_name(enum sp_lane_kind kind)
+{
+    static const char *const names[] = {
+        [SP_LANE_MAIN] = "main", [SP_LANE_THREAD] = "thread", [SP_LANE_PROCESS] = "process"};
+    return names[kind];
+}
 
 /* Both return "" for an absent property. The last of a key counts. */
 const char *sp_property_find(const struct sp_property *properties, size_t count, const char *key);
