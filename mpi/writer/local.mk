@@ -15,6 +15,7 @@ libwriter_la_SOURCES = \
 	mpi/writer/collect/index.c mpi/writer/collect/index.h \
 	mpi/writer/collect/rows.c mpi/writer/collect/rows.h \
 	mpi/writer/collect/share.c mpi/writer/collect/share.h \
+	mpi/writer/file/archive.c mpi/writer/file/archive.h \
 	mpi/writer/file/draft.c mpi/writer/file/draft.h \
 	mpi/writer/file/existing.c mpi/writer/file/existing.h \
 	mpi/writer/file/h5.c mpi/writer/file/h5.h \

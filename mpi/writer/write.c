@@ -3,6 +3,7 @@
 #include <fenv.h>
 
 #include "mpi/writer/collect/index.h"
+#include "mpi/writer/file/archive.h"
 #include "mpi/writer/file/h5.h"
 #include "mpi/writer/file/index_tables.h"
 #include "mpi/writer/file/publish.h"
@@ -19,7 +20,7 @@ struct writing {
     /* Member 0's, since a wrapper script may have given other ranks other options. */
     struct {
         uint64_t max_events;
-        bool compress, quiet;
+        bool compress, quiet, archive;
     } settings;
     struct sp_share share;
     struct sp_index index;
@@ -29,13 +30,14 @@ struct writing {
 static void survey_ranks(struct writing *writing)
 {
     const struct sp_write_request *request = writing->request;
-    enum { DAMAGED, CHANGING, MISSING, OUT_OF_SIGHT, COUNT };
+    enum { DAMAGED, CHANGING, AT_WORK, MISSING, OUT_OF_SIGHT, COUNT };
     int64_t counts[COUNT] = {0};
     for (size_t i = 0; i < writing->share.part_count; i++) {
         const struct sp_rank *rank = writing->share.parts[i].rank;
         bool missing = rank->status == SP_RANK_MISSING;
         counts[DAMAGED] += rank->damaged;
         counts[CHANGING] += rank->running || (rank->may_change && !request->job_ended);
+        counts[AT_WORK] += rank->running && rank->status == SP_RANK_UNFINISHED;
         counts[MISSING] += missing;
         counts[OUT_OF_SIGHT] += missing && request->folder->options.journal_dir[0] &&
                                 sp_rank_presence(request->folder, rank->rank) == SP_RANK_PRESENT;
@@ -43,6 +45,7 @@ static void survey_ranks(struct writing *writing)
     sp_team_combine(writing->team, SP_TEAM_SUM, counts, COUNT);
     *writing->outcome = (struct sp_write_outcome){.damaged = counts[DAMAGED],
                                                   .changing = counts[CHANGING],
+                                                  .at_work = counts[AT_WORK],
                                                   .missing = counts[MISSING],
                                                   .out_of_sight = counts[OUT_OF_SIGHT]};
 }
@@ -123,6 +126,26 @@ static int publish(struct writing *writing)
     return sp_team_agree(writing->team, result, writing->error);
 }
 
+/* It is written in the run's own folder first, so HDF5 never opens a name that others can change,
+ * and only member 0 touches the archive. */
+static void archive(struct writing *writing)
+{
+    const struct sp_write_request *request = writing->request;
+    const struct sp_run_folder *folder = request->folder;
+    struct sp_write_request small = *request;
+    small.archive_of = writing->outcome->file;
+    discard_draft(writing);
+    sp_share_forget_timeline(&writing->share);
+    writing->settings.max_events = 0;
+    writing->request = &small;
+    int result = write_draft(writing, NULL);
+    writing->request = request;
+    if (writing->team->member == 0 &&
+        (result < 0 || sp_archive_deposit(&writing->draft, folder, writing->error) < 0))
+        sp_warn("the profile was not archived in %s: %s", folder->options.archive,
+                writing->error->text);
+}
+
 static int write_profile(void *context)
 {
     struct writing *writing = context;
@@ -139,6 +162,9 @@ static int write_profile(void *context)
     if (!writing->settings.quiet && !writing->outcome->kept_existing)
         sp_summary_compose(writing->summary, team, &writing->share, &writing->index,
                            folder->options.label, writing->outcome->file);
+    if (writing->settings.archive && !writing->outcome->kept_existing &&
+        writing->outcome->at_work == 0)
+        archive(writing);
     return 0;
 }
 
@@ -153,8 +179,8 @@ int sp_write_profile(struct sp_team *team, const struct sp_write_request *reques
         .outcome = outcome,
         .summary = summary,
         .error = error,
-        .settings = {options->max_size / sizeof(struct sp_event), options->compress,
-                     request->quiet},
+        .settings = {options->max_size / sizeof(struct sp_event), options->compress, request->quiet,
+                     options->archive[0] != '\0'},
     };
     /* The application may trap floating-point exceptions, and absent values are NaN. */
     fenv_t environment;

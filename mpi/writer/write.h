@@ -8,6 +8,7 @@
 struct sp_write_request {
     const struct sp_run_folder *folder; /* member 0's options count */
     const char *mpi_version;            /* of the application, or NULL */
+    const char *archive_of;             /* the writer's own: the profile whose small copy this is */
     bool is_merge;                      /* scope-merge, and not the job itself */
     bool job_ended;                     /* ranks on nodes that we cannot ask are dead */
     bool quiet;
@@ -21,12 +22,14 @@ struct sp_write_outcome {
     /* Numbers of ranks: */
     int64_t damaged;
     int64_t changing;
+    int64_t at_work; /* unfinished, and known to be running */
     int64_t missing;
     int64_t out_of_sight; /* missing, but they did start and may have journals on another node */
 };
 
 /* Collective; fails on all members or none, and then leaves no file. Member 0 adds the summary to
- * `summary`, for the caller to print, unless the request is quiet. Removes no journal. */
+ * `summary`, for the caller to print, unless the request is quiet. Removes no journal. A
+ * failure to write to the archive is only a warning. */
 int sp_write_profile(struct sp_team *team, const struct sp_write_request *request,
                      struct sp_write_outcome *outcome, struct sp_buffer *summary,
                      struct sp_error *error);

@@ -73,6 +73,7 @@ def _likwid(name: str, value: Any) -> bytes | None:
 # Keyword: the runtime's option, and what makes its value (None leaves it unset).
 _OPTIONS: dict[str, tuple[str, Callable[[str, Any], bytes | None]]] = {
     "aggregation_mode": ("aggregation-mode", _flag),
+    "archive": ("archive", _path),
     "compress": ("compress", _flag),
     "counters": ("counters", _text),
     "events": ("events", _list),
@@ -149,4 +150,6 @@ class Settings:
     def for_runtime(self, output: str) -> tuple[bytes, ...]:
         literal = os.fsencode(output).replace(b"%", b"%%")
         options = {**self._options, "output": literal}
+        if not self.file:  # a site's archive is not for runs that were to leave no file
+            options.setdefault("archive", b"")
         return tuple(word for name, value in options.items() for word in (name.encode(), value))

@@ -59,12 +59,12 @@ int sp_create_marker(const char *path)
 }
 
 /* The name is unique among nodes too, where pids repeat. */
-static int open_temporary(char temporary[PATH_MAX], const char *path)
+static int open_temporary(char temporary[PATH_MAX], const char *path, mode_t mode)
 {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     sp_path(temporary, "%s.%d.%ld.tmp", path, (int)getpid(), now.tv_nsec);
-    return open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    return open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
 }
 
 static int remove_temporary(const char *temporary, int result)
@@ -78,7 +78,7 @@ static int remove_temporary(const char *temporary, int result)
 int sp_publish(const char *path, const void *content, size_t size)
 {
     char temporary[PATH_MAX];
-    int fd = open_temporary(temporary, path);
+    int fd = open_temporary(temporary, path, 0600);
     if (fd < 0)
         return -1;
     int result = sp_write_at(fd, content, size, 0);
@@ -231,7 +231,9 @@ static int copy_content(int source, int target)
 int sp_copy_file(int source, const char *path)
 {
     char temporary[PATH_MAX];
-    int fd = open_temporary(temporary, path);
+    struct stat status;
+    int fd =
+        fstat(source, &status) < 0 ? -1 : open_temporary(temporary, path, status.st_mode & 0666);
     if (fd < 0)
         return -1;
     int result = copy_content(source, fd);

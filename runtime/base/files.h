@@ -46,7 +46,7 @@ int sp_write_at(int fd, const void *data, size_t size, off_t offset);
 /* Whether a file may be this long under RLIMIT_FSIZE; sets errno to EFBIG if not. */
 bool sp_size_allowed(uint64_t size);
 
-/* Copies all of `source` to `path`, which appears whole or not at all. */
+/* Copies `source` and its permissions to `path`, which appears whole or not at all. */
 int sp_copy_file(int source, const char *path);
 
 #endif

@@ -30,6 +30,8 @@ const struct sp_option sp_option_table[] = {
     {"compress", 0, SP_OPTION_FLAG, NULL, "compress the timeline", FIELD(compress)},
     {"journal-dir", 0, SP_OPTION_TEXT, "DIR", "keep journals here, not beside the profile",
      FIELD(journal_dir)},
+    {"archive", 0, SP_OPTION_TEXT, "DIR", "also leave a profile without timeline here",
+     FIELD(archive)},
     {"label", 0, SP_OPTION_TEXT, "TEXT", "a name for the run", FIELD(label)},
     {"tag", 0, SP_OPTION_LIST, "T[,T...]", "record only regions with one of these tags",
      FIELD(tag)},

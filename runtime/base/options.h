@@ -20,6 +20,7 @@ enum sp_clock_choice { SP_CLOCK_AUTO, SP_CLOCK_MONOTONIC };
 struct sp_options {
     char output[PATH_MAX];
     char journal_dir[PATH_MAX];
+    char archive[PATH_MAX];
     char group[PATH_MAX];  /* comma-separated */
     char events[PATH_MAX]; /* comma-separated */
     char label[1024];

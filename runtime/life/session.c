@@ -65,6 +65,7 @@ static int join(struct sp_run *run, struct sp_error *error)
         return -1;
     *sequence = member->folder.sequence + 1;
     memcpy(run->options.journal_dir, member->folder.options.journal_dir, PATH_MAX);
+    memcpy(run->options.archive, member->folder.options.archive, PATH_MAX);
     run->has_folder = true;
     return 0;
 }

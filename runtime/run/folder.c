@@ -171,6 +171,11 @@ int sp_run_folder_join(struct sp_run_folder *folder, const struct sp_options *op
         (options->journal_dir[0] &&
          sp_path_absolute(folder->options.journal_dir, options->journal_dir) < 0))
         return sp_fail(error, "cannot write %s: %m", options->output);
+    if (options->archive[0] && sp_path_absolute(folder->options.archive, options->archive) < 0) {
+        folder->options.archive[0] = '\0';
+        if (job->rank == 0)
+            sp_warn("the profile will not be archived (%m): %s", options->archive);
+    }
     if (check_output(folder->options.output, error) < 0)
         return -1;
 

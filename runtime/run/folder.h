@@ -22,7 +22,7 @@ enum { SP_RUN_ID_SIZE = 96, SP_MAX_RANKS = 1 << 24 };
 
 /* Plain data. */
 struct sp_run_folder {
-    struct sp_options options; /* `output` and `journal_dir` are absolute */
+    struct sp_options options; /* `output`, `journal_dir` and `archive` are absolute */
     char id[SP_RUN_ID_SIZE];   /* <job key>.<launch|session>.<sequence number> */
     char job_key[64];
     enum sp_run_kind kind;

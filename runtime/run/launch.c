@@ -51,6 +51,7 @@ int sp_launch_export(const struct sp_launch *launch, const struct sp_run_folder 
     struct sp_options inherited = *options;
     inherited.output[0] = '\0';
     memcpy(inherited.journal_dir, folder->options.journal_dir, sizeof inherited.journal_dir);
+    memcpy(inherited.archive, folder->options.archive, sizeof inherited.archive);
     if (sp_options_export(&inherited) < 0 || setenv(PREFIX, text, 1) < 0 ||
         setenv(PREFIX "_OUTPUT", folder->options.output, 1) < 0 ||
         setenv(PREFIX "_JOURNAL_DIR", folder->options.journal_dir, 1) < 0 ||

@@ -31,16 +31,8 @@ def test_a_dead_job_is_merged_once_and_that_is_said(sp, play, capsys, suffix):
 
 
 def test_a_running_job_is_merged_again_only_when_it_has_moved_on(sp, play, capsys):
-    script = [
-        "calls:2:work",
-        "touch:a",
-        "await:go",
-        "calls:3:work",
-        "touch:b",
-        "await:end",
-        "calls:4:work",
-    ]
-    with started("scope-launch", "-q", play, *script) as job:
+    script = ["calls:2:work", "touch:a", "await:go", "calls:3:work", "touch:b", "await:end"]
+    with started("scope-launch", "-q", play, *script, "calls:4:work") as job:
         wait_until(Path("a0").exists)
         assert sp.read_h5(OUTPUT)["work"].num_calls == 2
         assert "of 1 rank, 1 still running" in capsys.readouterr().err

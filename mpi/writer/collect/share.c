@@ -232,6 +232,16 @@ void sp_share_lay_out(struct sp_share *share, struct sp_team *team, uint64_t max
         place_part(&share->parts[i], next);
 }
 
+void sp_share_forget_timeline(struct sp_share *share)
+{
+    for (size_t i = 0; i < share->part_count; i++) {
+        struct sp_rank *rank = share->parts[i].rank;
+        rank->dropped_events = 0;
+        for (size_t lane = 0; lane < rank->lane_count; lane++)
+            rank->lanes[lane].event_count = 0;
+    }
+}
+
 void sp_share_clear(struct sp_share *share)
 {
     for (size_t i = 0; i < share->part_count; i++) {

@@ -45,6 +45,9 @@ int sp_share_load(struct sp_share *share, struct sp_team *team, const struct sp_
 /* Collective. Gives every row its place, keeping at most `max_events` of each rank. */
 void sp_share_lay_out(struct sp_share *share, struct sp_team *team, uint64_t max_events);
 
+/* Makes the ranks look as if they had recorded no timeline. Lay them out again afterwards. */
+void sp_share_forget_timeline(struct sp_share *share);
+
 void sp_share_clear(struct sp_share *share);
 
 #endif

@@ -13,8 +13,8 @@
 
 enum { BLOCK = 4096 };
 
-/* A draft is <prefix><owner>. It lies in the run's folder, unless that is on another file system
- * than the output, to which it could then not be renamed. */
+/* A draft is <prefix><owner>.<number>. It lies in the run's folder, unless that is on another file
+ * system than the output, to which it could then not be renamed. */
 static int draft_prefix(char prefix[PATH_MAX], const struct sp_run_folder *folder)
 {
     char parent[PATH_MAX];
@@ -75,12 +75,14 @@ static int conclude(int fd, int result, struct sp_error *error)
 int sp_draft_create(struct sp_draft *draft, const struct sp_run_folder *folder, uint64_t size,
                     struct sp_error *error)
 {
+    /* No name is used twice: other NFS clients may still take it for the file that was renamed. */
+    static unsigned number;
     char prefix[PATH_MAX];
     char owner[SP_OWNER_SIZE];
     char image[BLOCK];
     sp_owner_self(owner);
     if (sp_make_folders(folder->shared) < 0 || draft_prefix(prefix, folder) < 0 ||
-        sp_path(draft->path, "%s%s", prefix, owner) < 0)
+        sp_path(draft->path, "%s%s.%u", prefix, owner, number++) < 0)
         return sp_fail(error, "%m");
     unlink(draft->path);
     ssize_t image_size = make_empty_image(draft->path, image);

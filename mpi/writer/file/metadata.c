@@ -97,8 +97,9 @@ static void add_options(struct attributes *attributes, const struct sp_options *
 }
 
 static void add_run(struct attributes *attributes, const struct sp_index *index,
-                    const struct sp_run_folder *folder)
+                    const struct sp_write_request *request)
 {
+    const struct sp_run_folder *folder = request->folder;
     static const char *const properties[] = {
         "command", "working_directory", "user",          "job_id",  "step_id",   "job_name",
         "kernel",  "array_job_id",      "array_task_id", "modules", "cpu_model", "omp_num_threads",
@@ -112,7 +113,9 @@ static void add_run(struct attributes *attributes, const struct sp_index *index,
     add_number(attributes, "mpi_size", folder->rank_count);
     if (index->node_count > 0)
         add_number(attributes, "num_nodes", index->node_count);
-    add_number(attributes, "aggregation_mode", folder->options.aggregation_mode);
+    add_number(attributes, "aggregation_mode",
+               folder->options.aggregation_mode || request->archive_of);
+    add_text(attributes, "archive_of", request->archive_of ? request->archive_of : "");
 }
 
 int sp_metadata_write(hid_t file, const struct sp_index *index,
@@ -124,7 +127,7 @@ int sp_metadata_write(hid_t file, const struct sp_index *index,
     add_text(&attributes, "writer", request->is_merge ? "merge" : "collective");
 
     attributes.owner = H5Gcreate2(file, "metadata", H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
-    add_run(&attributes, index, request->folder);
+    add_run(&attributes, index, request);
     add_times(&attributes, index);
     add_event_cost(&attributes, index);
     add_versions(&attributes, index, request);
