@@ -15,4 +15,7 @@ SP_API void sp_hook_mpi_finalizing(void);
 /* Before _exit(), which may be called from a signal handler or the child of a vfork(). */
 SP_API void sp_hook_exiting(int status);
 
+/* Before an exec, likewise. `command` is searched for as by execvp(). */
+SP_API void sp_hook_executing(const char *command, char *const *variables);
+
 #endif

@@ -5,6 +5,7 @@ libbase_la_CPPFLAGS = $(AM_CPPFLAGS) \
 	-DSP_LIB_TO_BIN='"$(call relative,$(libdir),$(bindir))"' \
 	-DSP_LIB_TO_DATA='"$(call relative,$(libdir),$(pkgdatadir))"'
 libbase_la_SOURCES = \
+	runtime/base/command.c runtime/base/command.h \
 	runtime/base/descriptor.c runtime/base/descriptor.h \
 	runtime/base/error.c runtime/base/error.h \
 	runtime/base/files.c runtime/base/files.h \
@@ -33,6 +34,7 @@ lib_LTLIBRARIES = libscope_profiler.la
 libscope_profiler_la_LDFLAGS = -version-info 0:0:0 -Wl,--no-undefined -Wl,-z,nodelete
 libscope_profiler_la_LIBADD = libbase.la
 libscope_profiler_la_SOURCES = runtime/interface.c runtime/life/process.c runtime/record/shelter.h \
+	runtime/life/exec.c \
 	runtime/journal/guard.c runtime/journal/guard.h \
 	runtime/journal/spool.c runtime/journal/spool.h \
 	runtime/journal/store.c runtime/journal/store.h \
@@ -56,7 +58,7 @@ libscope_profiler_la_SOURCES = runtime/interface.c runtime/life/process.c runtim
 
 # What scope-launch preloads: the wrappers, which bring the library with them.
 plugin_LTLIBRARIES += preload.la
-preload_la_SOURCES = runtime/preload/exit.c
+preload_la_SOURCES = runtime/preload/exec.c runtime/preload/exit.c
 preload_la_LDFLAGS = $(AS_PLUGIN) -Wl,-rpath,'$$ORIGIN/..'
 preload_la_LIBADD = libscope_profiler.la
 

@@ -2,7 +2,7 @@ bin_PROGRAMS += scope-launch
 scope_launch_SOURCES = \
 	slurm/launch/announce.c slurm/launch/announce.h \
 	slurm/launch/arguments.c slurm/launch/arguments.h \
-	slurm/launch/command.c slurm/launch/command.h \
 	slurm/launch/environment.c slurm/launch/environment.h \
+	slurm/launch/execute.c slurm/launch/execute.h \
 	slurm/launch/main.c
 scope_launch_LDADD = libbase.la

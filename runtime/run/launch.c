@@ -100,3 +100,17 @@ bool sp_launch_import(struct sp_launch *launch, struct sp_run_folder *folder)
     folder->created_ns = (int64_t)fields[CREATED];
     return options->output[0] == '/' && sp_run_folder_locate(folder) == 0;
 }
+
+static bool has_variable(char *const *variables, const char *start, const char *part)
+{
+    for (; variables && *variables; variables++)
+        if (strncmp(*variables, start, strlen(start)) == 0 && strstr(*variables, part))
+            return true;
+    return false;
+}
+
+bool sp_launch_is_in(char *const *variables)
+{
+    return has_variable(variables, PREFIX "=", "") &&
+           has_variable(variables, "LD_PRELOAD=", "/preload.so");
+}

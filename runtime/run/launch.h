@@ -27,4 +27,7 @@ int sp_launch_export(const struct sp_launch *launch, const struct sp_run_folder 
 /* Reads them back. Returns false if this process is not under scope-launch. */
 bool sp_launch_import(struct sp_launch *launch, struct sp_run_folder *folder);
 
+/* Whether a program that is started with these variables is under scope-launch. */
+bool sp_launch_is_in(char *const *variables);
+
 #endif

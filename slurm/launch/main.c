@@ -12,8 +12,8 @@
 #include "runtime/run/launch.h"
 #include "slurm/launch/announce.h"
 #include "slurm/launch/arguments.h"
-#include "slurm/launch/command.h"
 #include "slurm/launch/environment.h"
+#include "slurm/launch/execute.h"
 
 /* The last two are the shell's. */
 enum { EXIT_REFUSED = 2, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };

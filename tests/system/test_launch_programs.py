@@ -162,6 +162,23 @@ def test_static_program_runs_with_one_message(build, flag):
     assert os.listdir() == []
 
 
+@pytest.mark.parametrize(
+    ("wrapper", "flags", "cause"),
+    [
+        (["bash", "-c", 'exec "$0"'], ["-static"], "is statically linked"),
+        (["env", "A=1"], ["-static"], "is statically linked"),
+        (["env", "-i"], [], "without scope-launch's LD_PRELOAD"),
+        (["dash", "-c", 'LD_PRELOAD=libm.so.6 exec "$0"'], [], "without scope-launch's LD_PRELOAD"),
+    ],
+)
+def test_a_wrapper_that_execs_what_cannot_be_profiled(build, wrapper, flags, cause):
+    result = run(*mpirun(3), "scope-launch", *wrapper, unmodified(build, *flags))
+    assert result.stdout.count("hello") == 3
+    assert result.stderr.count("\n") == 1
+    assert cause in result.stderr
+    assert cause in run("scope-merge", "profiling_data.h5").stderr
+
+
 def test_script_with_a_static_interpreter(build):
     interpreter = unmodified(build, "-static")
     Path("script").write_text(f"#! {interpreter} option\n")
