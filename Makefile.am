@@ -25,5 +25,9 @@ include counters/local.mk
 include mpi/local.mk
 include mpi/writer/local.mk
 include slurm/local.mk
+include slurm/module/local.mk
+include slurm/sbatch/local.mk
+include slurm/spank/local.mk
 include python/local.mk
+include docs/man/local.mk
 include tests/local.mk

@@ -28,6 +28,7 @@ SP_CHECK_MPI
 SP_CHECK_HDF5
 SP_CHECK_COUNTERS
 SP_CHECK_PYTHON
+SP_CHECK_SLURM
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "x$have_cmocka" = xyes])
 
@@ -42,5 +43,6 @@ scope-profiler $PACKAGE_VERSION, to be installed in $prefix
   LIKWID      $sp_likwid_summary
   PAPI        $sp_papi_summary
   Python      $sp_python_summary
+  SPANK       $sp_slurm_summary
   Unit tests  $have_cmocka
 SUMMARY

@@ -12,7 +12,7 @@ packages=(
 test_packages=(
     gfortran libcmocka-dev python3-pytest python3-venv hwloc-nox lammps lammps-examples
     slurmctld slurmd slurm-client munge libpmix-dev iproute2 procps locales
-    libhdf5-dev libslurm-dev lmod cmake man-db
+    libhdf5-dev libslurm-dev lmod tcl cmake man-db
     clang-format clang-tidy libomp-dev shellcheck
 )
 linters=(ruff==0.17.8 mypy==2.5.0)
@@ -22,7 +22,7 @@ configure_flags=(--prefix="$PWD/build/prefix" PYTHON="$python")
 case ${1-} in
     --tests)
         packages+=("${test_packages[@]}")
-        configure_flags+=(--enable-werror --with-mpi --with-likwid --with-papi)
+        configure_flags+=(--enable-werror --with-mpi --with-likwid --with-papi --with-slurm)
         ;;
     '') ;;
     *)
@@ -50,12 +50,19 @@ for package in "${packages[@]}"; do
     [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
         missing+=("$package")
 done
+apt=(env DEBIAN_FRONTEND=noninteractive apt-get)
+((EUID == 0)) || apt=(sudo "${apt[@]}")
 if ((${#missing[@]})); then
-    apt=(env DEBIAN_FRONTEND=noninteractive apt-get)
-    ((EUID == 0)) || apt=(sudo "${apt[@]}")
     step "Updating the package lists" "${apt[@]}" update
     step "Installing ${missing[*]}" "${apt[@]}" install -y --no-install-recommends "${missing[@]}"
 fi
+
+# It cannot be installed beside Lmod.
+unpack_environment_modules() (
+    ((${#missing[@]})) || "${apt[@]}" update || exit
+    rm -rf build/environment-modules && mkdir build/environment-modules &&
+        cd build/environment-modules && apt-get download environment-modules && dpkg -x ./*.deb .
+)
 
 if [[ ${1-} == --tests ]]; then
     # One more HDF5 for the tests to link an application to, where micromamba is at hand.
@@ -63,6 +70,8 @@ if [[ ${1-} == --tests ]]; then
         step "Getting conda-forge's HDF5" \
             micromamba create -y -p "$PWD/build/conda-hdf5" -c conda-forge 'hdf5=*=nompi*'
     fi
+    [[ -d build/environment-modules/usr ]] ||
+        step "Unpacking Environment Modules" unpack_environment_modules
     step "Making a virtual environment" "$python" -m venv --system-site-packages build/venv
     step "Installing ${linters[*]}" build/venv/bin/pip install "${linters[@]}"
 fi

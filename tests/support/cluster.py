@@ -59,9 +59,9 @@ class Cluster:
         return self.run("srun", "--quiet", *arguments, **options)
 
     @contextlib.contextmanager
-    def submitted(self, *arguments, cwd=".", **options):
+    def submitted(self, *arguments, cwd=".", wrapper=(), **options):
         """Submits a batch job, and cancels what is left of it on leaving the block."""
-        answer = self.run("sbatch", "--parsable", *arguments, cwd=cwd, **options)
+        answer = self.run(*wrapper, "sbatch", "--parsable", *arguments, cwd=cwd, **options)
         job = Job(self, int(answer.stdout), Path(cwd).resolve())
         try:
             yield job

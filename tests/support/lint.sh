@@ -21,7 +21,8 @@ case $1 in
     ruff) build/venv/bin/ruff check --no-cache && build/venv/bin/ruff format --no-cache --check ;;
     mypy) build/venv/bin/mypy --cache-dir build/mypy ;;
     shellcheck)
-        sources \( -name '*.sh' -o -name '*.sbatch' \) | xargs -0 shellcheck ./*.sh .ci/run
+        sources \( -name '*.sh' -o -name '*.sbatch' \) |
+            xargs -0 shellcheck --source-path=SCRIPTDIR ./*.sh .ci/run
         ;;
     *)
         echo "$0: unknown linter '$1'" >&2

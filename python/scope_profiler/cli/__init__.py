@@ -19,7 +19,9 @@ from .._errors import EventDataUnavailableError
 from .._terminal import say
 from ._common import CommandError, UsageError, explain
 
-COMMANDS: dict[str, str] = {}
+COMMANDS: dict[str, str] = {
+    "sbatch": "print a batch script that profiles a command",
+}
 
 
 def build_parser(commands: Collection[str] = COMMANDS) -> argparse.ArgumentParser:

@@ -1,0 +1,19 @@
+#!/bin/bash
+# Profiles an MPI program.
+#
+#   sbatch --export=ALL,SCOPE_PROFILER_GROUP=FLOPS_DP -N 2 -n 8 mpi.sbatch python app.py
+#
+# Flags given to sbatch override the lines below. The signal goes to this script alone, which then
+# saves the profile so far.
+#SBATCH --nodes=2
+#SBATCH --time=00:30:00
+#SBATCH --signal=B:USR1@60
+
+# This defines scope_run, which is `srun scope-launch`, with scope-merge if the job is cut short.
+# Options for srun go before its "--".
+PATH=$PATH:'@bindir@'
+source scope-job.sh || exit
+
+# Load modules and set SCOPE_PROFILER_* variables here.
+
+scope_run -- "$@"

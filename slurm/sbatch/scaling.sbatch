@@ -1,0 +1,29 @@
+#!/bin/bash
+# Runs a program on 1, 2, 4, ... ranks, and last on all that the job has.
+#
+#   sbatch --export=ALL,SCOPE_PROFILER_GROUP=OS -N 2 -n 16 scaling.sbatch ./app
+#
+# Flags given to sbatch override the lines below. The signal goes to this script alone, which then
+# saves the profile so far.
+#SBATCH --nodes=2
+#SBATCH --time=00:30:00
+#SBATCH --signal=B:USR1@60
+
+# This defines scope_run, which is `srun scope-launch`, with scope-merge if the job is cut short.
+# Options for srun go before its "--".
+PATH=$PATH:'@bindir@'
+source scope-job.sh || exit
+
+# Load modules and set SCOPE_PROFILER_* variables here.
+
+all_nodes=${SLURM_JOB_NUM_NODES:-1}
+all_ranks=${SLURM_NTASKS:-$all_nodes}
+counts=()
+for ((ranks = 1; ranks < all_ranks; ranks *= 2)); do counts+=("$ranks"); done
+
+for ranks in "${counts[@]}" "$all_ranks"; do
+    # Each run fills its nodes as the largest does.
+    nodes=$(((ranks * all_nodes + all_ranks - 1) / all_ranks))
+    scope_run --name "n$ranks" --nodes="$nodes" --ntasks="$ranks" -- "$@"
+done
+exit "$scope_status"
