@@ -42,6 +42,7 @@ libscope_profiler_la_SOURCES = runtime/interface.c runtime/life/process.c runtim
 	runtime/life/describe.c runtime/life/describe.h \
 	runtime/life/launched.c runtime/life/launched.h \
 	runtime/life/member.c runtime/life/member.h \
+	runtime/life/node.c runtime/life/node.h \
 	runtime/life/pinning.c runtime/life/pinning.h \
 	runtime/life/session.c runtime/life/session.h \
 	runtime/life/setup.c runtime/life/setup.h \

@@ -51,7 +51,8 @@ struct sp_rank_row {
     const char *host, *cpus, *status, *pinning, *cpu_model;
     int64_t dropped_events, unmatched_ends, overflow_calls;
     int64_t start_ns, end_ns, clock_error_ns, cpu_time_ns, peak_rss_bytes;
-    int32_t exit_status;
+    int64_t startup_ns, main_cpu_ns, cpu_wait_ns;
+    int32_t exit_status, node_cpus, numa_nodes;
     struct sp_span rows[SP_SHARED_TABLES];
     /* Not in the file: */
     int state; /* enum sp_rank_status */

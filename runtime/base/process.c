@@ -111,6 +111,15 @@ int64_t sp_process_peak_rss_bytes(void)
     return (int64_t)(own_kib > child_kib ? own_kib : child_kib) * 1024;
 }
 
+struct sp_schedule sp_process_schedule(void)
+{
+    char text[96];
+    char *rest;
+    sp_read_text("/proc/self/schedstat", text, sizeof text);
+    int64_t running_ns = strtoll(text, &rest, 10);
+    return (struct sp_schedule){running_ns, strtoll(rest, NULL, 10)};
+}
+
 void sp_sleep_ms(int milliseconds)
 {
     struct timespec left = {milliseconds / 1000, milliseconds % 1000 * 1000000L};

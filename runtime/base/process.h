@@ -28,6 +28,14 @@ void sp_process_cpus(char list[SP_CPU_LIST_SIZE]);
 int64_t sp_process_cpu_ns(void);
 int64_t sp_process_peak_rss_bytes(void);
 
+/* How long the main thread has run, and how long it was ready to run but had no CPU. */
+struct sp_schedule {
+    int64_t cpu_ns, wait_ns;
+};
+
+/* All zeros if the kernel does not tell. */
+struct sp_schedule sp_process_schedule(void);
+
 void sp_sleep_ms(int milliseconds);
 
 #endif

@@ -82,7 +82,9 @@ struct sp_journal_header {
     int64_t wall_offset_ns;      /* the wall clock minus the monotonic clock */
     int64_t cpu_start_ns, cpu_end_ns, peak_rss_bytes;
     double event_cost_ticks;
-    char reserved[40];
+    int64_t started_up_ns;       /* when MPI_Init returned, on the monotonic clock; or 0 */
+    struct sp_schedule schedule; /* from then, or else from `first`, to `end` */
+    char reserved[16];
     struct sp_clock_comparison comparisons[SP_COMPARISONS];
 };
 

@@ -99,7 +99,7 @@ static bool has_sane_times(const struct sp_journal_header *header)
     const int64_t most = INT64_C(1) << 60;
     return header->first.monotonic_ns >= 0 && header->first.monotonic_ns < most &&
            header->wall_offset_ns > -most && header->wall_offset_ns < 4 * most &&
-           header->cpu_start_ns >= 0 && header->cpu_end_ns >= 0;
+           header->started_up_ns < most && header->cpu_start_ns >= 0 && header->cpu_end_ns >= 0;
 }
 
 static int find_journal(const char *name, void *context)
@@ -223,6 +223,30 @@ static void add_rank_journal(struct sp_rank *rank, const struct journal *journal
     rank->property_count = snapshot->property_count;
 }
 
+static bool is_duration(int64_t ns)
+{
+    return ns >= 0 && ns < INT64_C(1) << 56;
+}
+
+static int64_t add_known(int64_t sum_or_unknown, int64_t ns)
+{
+    return is_duration(sum_or_unknown) ? sum_or_unknown + ns : ns;
+}
+
+static void add_schedule(struct sp_rank *rank, const struct journal *journal)
+{
+    const struct sp_journal_header *header = &journal->header;
+    struct sp_schedule schedule = header->schedule;
+    if (header->started_up_ns > journal->role.root_start_ns)
+        rank->startup_ns =
+            add_known(rank->startup_ns, header->started_up_ns - journal->role.root_start_ns);
+    if (header->state != SP_JOURNAL_RECORDING && (schedule.cpu_ns || schedule.wait_ns) &&
+        is_duration(schedule.cpu_ns) && is_duration(schedule.wait_ns)) {
+        rank->main_cpu_ns = add_known(rank->main_cpu_ns, schedule.cpu_ns);
+        rank->cpu_wait_ns = add_known(rank->cpu_wait_ns, schedule.wait_ns);
+    }
+}
+
 static void add_clock_error(struct loading *loading, const struct journal *journal, int64_t span_ns)
 {
     const struct sp_alignment *alignment = &loading->alignment;
@@ -258,6 +282,7 @@ static int load_journal(struct loading *loading, struct journal *journal)
     int64_t start_ns = sp_alignment_apply(&loading->alignment, journal->role.root_start_ns);
     if (journal->role.is_rank) {
         add_rank_journal(rank, journal, &snapshot);
+        add_schedule(rank, journal);
         add_clock_error(loading, journal, end_ns - start_ns);
     }
     if (journal->role.is_rank || (journal->header.flags & SP_JOURNAL_HAS_REGIONS)) {
@@ -339,6 +364,9 @@ struct sp_rank *sp_rank_load(const struct sp_run_folder *folder, int rank, enum 
                                .clock_error_ns = -1,
                                .cpu_time_ns = -1,
                                .peak_rss_bytes = -1,
+                               .startup_ns = -1,
+                               .main_cpu_ns = -1,
+                               .cpu_wait_ns = -1,
                                .event_cost_ns = NAN,
                                .storage = storage};
     enum sp_rank_presence presence = sp_rank_presence(folder, rank);

@@ -73,6 +73,8 @@ struct sp_rank {
     int64_t end_ns;   /* its end, or when it was last heard from */
     int64_t clock_error_ns; /* how far its instants may be off; -1 on the node's wall clock */
     int64_t cpu_time_ns, peak_rss_bytes; /* -1 if not known */
+    int64_t startup_ns;                  /* until MPI_Init returned; or -1 */
+    int64_t main_cpu_ns, cpu_wait_ns;    /* the main thread's, after start-up; or -1 */
     double event_cost_ns;                /* measured cost of one region call; NaN if not known */
     uint64_t dropped_events; /* completed calls that the timeline should have, but lacks */
     uint64_t unmatched_ends;
@@ -81,9 +83,9 @@ struct sp_rank {
     struct sp_rank_lane *lanes; /* the main lane first */
     size_t lane_count;
 
-    /* Of the process that is the rank: host, cpus, pinning, command, working_directory, user,
-     * cpu_model, kernel, clock, modules, omp_num_threads, job_id, step_id, job_name, array_job_id,
-     * array_task_id, version. Any may be absent. */
+    /* Of the process that is the rank: host, cpus, node_cpus, numa_nodes, pinning, command,
+     * working_directory, user, cpu_model, kernel, clock, modules, omp_num_threads, job_id, step_id,
+     * job_name, array_job_id, array_task_id, version. Any may be absent. */
     struct sp_property *properties;
     size_t property_count;
 

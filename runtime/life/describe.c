@@ -8,6 +8,7 @@
 
 #include "runtime/base/files.h"
 #include "runtime/base/process.h"
+#include "runtime/life/node.h"
 #include "runtime/record/clock.h"
 
 enum { TEXT_SIZE = 16384 };
@@ -68,6 +69,13 @@ static void describe_cpu_model(struct sp_recording *recording, char text[TEXT_SI
     sp_recording_set_property(recording, "cpu_model", model + 2);
 }
 
+static void describe_number(struct sp_recording *recording, const char *key, int number)
+{
+    char text[16];
+    snprintf(text, sizeof text, "%d", number);
+    sp_recording_set_property(recording, key, text);
+}
+
 void sp_describe_process(struct sp_recording *recording)
 {
     struct utsname system;
@@ -77,6 +85,7 @@ void sp_describe_process(struct sp_recording *recording)
     }
     sp_recording_set_property(recording, "version", PACKAGE_VERSION);
     sp_recording_set_property(recording, "clock", sp_clock_name());
+    describe_number(recording, "node_cpus", sp_node_cpu_count());
     for (size_t i = 0; i < sizeof variables / sizeof *variables; i++) {
         const char *value = getenv(variables[i][1]);
         if (value)
@@ -97,6 +106,7 @@ void sp_describe_cpus(struct sp_recording *recording, const char *pinning)
     char cpus[SP_CPU_LIST_SIZE];
     sp_process_cpus(cpus);
     sp_recording_set_property(recording, "cpus", cpus);
+    describe_number(recording, "numa_nodes", sp_node_numa_span(cpus));
     if (*pinning)
         sp_recording_set_property(recording, "pinning", pinning);
 }

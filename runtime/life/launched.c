@@ -188,6 +188,7 @@ void sp_hook_mpi_started(void)
     if (launched.communicator)
         sp_time_axis_measure(member, member->channel.recording, SP_FIRST_COMPARISON,
                              launched.communicator);
+    sp_recording_mark_started_up(member->channel.recording);
     sp_shelter_leave(shelter);
 }
 

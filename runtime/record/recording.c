@@ -72,6 +72,7 @@ static void fill_header(struct sp_recording *recording, const struct sp_recordin
     header->counter_count = (uint32_t)recording->counter_count;
     header->first = setup->origin.clock;
     header->cpu_start_ns = setup->origin.cpu_ns;
+    recording->schedule_at_start = sp_process_schedule();
     header->wall_offset_ns = sp_clock_wall_offset();
     sp_clock_mark(&header->ready);
     atomic_thread_fence(memory_order_release);
@@ -142,6 +143,12 @@ void sp_recording_set_property(struct sp_recording *recording, const char *key, 
     pthread_mutex_lock(&recording->lock);
     add_text_block(recording, SP_BLOCK_PROPERTY, 0, 0, TEXTS(key, value));
     pthread_mutex_unlock(&recording->lock);
+}
+
+void sp_recording_mark_started_up(struct sp_recording *recording)
+{
+    recording->schedule_at_start = sp_process_schedule();
+    recording->store.header->started_up_ns = sp_clock_ns(CLOCK_MONOTONIC);
 }
 
 void sp_recording_note(struct sp_recording *recording, const char *text)
@@ -309,6 +316,9 @@ void sp_recording_set_state(struct sp_recording *recording, enum sp_journal_stat
     struct sp_journal_header *header = recording->store.header;
     sp_clock_mark(&header->end);
     header->cpu_end_ns = sp_process_cpu_ns();
+    header->schedule = sp_process_schedule();
+    header->schedule.cpu_ns -= recording->schedule_at_start.cpu_ns;
+    header->schedule.wait_ns -= recording->schedule_at_start.wait_ns;
     header->peak_rss_bytes = sp_process_peak_rss_bytes();
     header->exit_status = exit_status;
     atomic_thread_fence(memory_order_release);

@@ -59,6 +59,8 @@ struct sp_recording {
     struct sp_spare_window *spare_windows;
     uint32_t lane_count;
 
+    struct sp_schedule schedule_at_start; /* set as the header is: by one thread at a time */
+
     pthread_mutex_t spool_lock; /* likewise */
     struct sp_spool spool;
     uint64_t spooled_events;
@@ -78,6 +80,9 @@ void sp_recording_release(struct sp_recording *recording);
 void sp_recording_disown(struct sp_recording *recording);
 
 void sp_recording_set_property(struct sp_recording *recording, const char *key, const char *value);
+
+/* The program's start-up is over. */
+void sp_recording_mark_started_up(struct sp_recording *recording);
 
 /* Puts a sentence in the profile. */
 void sp_recording_note(struct sp_recording *recording, const char *text);

@@ -1,5 +1,6 @@
 #include "mpi/writer/collect/index.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "mpi/writer/text.h"
@@ -79,6 +80,12 @@ static void pack_lane(struct sp_buffer *message, const struct sp_part_lane *lane
     pack_row(message, SP_TABLE_LANES, &row);
 }
 
+static int32_t count_property(const struct sp_rank *rank, const char *key)
+{
+    long count = strtol(sp_rank_property(rank, key), NULL, 10);
+    return count > 0 && count <= INT32_MAX ? (int32_t)count : -1;
+}
+
 static struct sp_rank_row describe_rank(const struct sp_part *part)
 {
     const struct sp_rank *rank = part->rank;
@@ -96,7 +103,12 @@ static struct sp_rank_row describe_rank(const struct sp_part *part)
         .clock_error_ns = rank->clock_error_ns,
         .cpu_time_ns = rank->cpu_time_ns,
         .peak_rss_bytes = rank->peak_rss_bytes,
+        .startup_ns = rank->startup_ns,
+        .main_cpu_ns = rank->main_cpu_ns,
+        .cpu_wait_ns = rank->cpu_wait_ns,
         .exit_status = rank->exit_status,
+        .node_cpus = count_property(rank, "node_cpus"),
+        .numa_nodes = count_property(rank, "numa_nodes"),
         .state = (int)rank->status,
         .event_cost_ns = rank->event_cost_ns,
     };

@@ -37,7 +37,14 @@ _COLUMNS: dict[str, dict[str, str | None]] = {
     "metrics": {**_VALUE_COLUMNS, "metric": "metric_names", "value": None},
     "notes": {"rank": None, "text": None},
 }
-_UNKNOWN_IF_NEGATIVE = ("exit_status", "start_ns", "end_ns", "cpu_time_ns", "peak_rss_bytes")
+_UNKNOWN_IF_NEGATIVE: tuple[str, ...] = (
+    "exit_status",
+    "start_ns",
+    "end_ns",
+    "cpu_time_ns",
+    "peak_rss_bytes",
+)
+_UNKNOWN_IF_NEGATIVE += ("startup_ns", "main_cpu_ns", "cpu_wait_ns", "node_cpus", "numa_nodes")
 
 # h5py reports damage as any of these, by where it meets it.
 _READ_ERRORS = (OSError, KeyError, ValueError, TypeError, RuntimeError, OverflowError, MemoryError)
