@@ -80,9 +80,27 @@ _scope_find_runs() {
 _scope_serve() {
     local request
     trap '' HUP INT QUIT TERM USR1 USR2 ALRM XCPU
+    echo ready
     while IFS= read -r request; do
         eval "\"\$0\" $request" >&2 </dev/null
         echo merged
+    done
+}
+
+# _scope_await_replies [-t SECONDS]: reads a line from each node, and fails if the keeper exits.
+# With a timeout, it also gives up after 30 of those, or after one if the job is ending.
+_scope_await_replies() {
+    local replies=0 timeouts=0 status
+    while ((replies < SLURM_JOB_NUM_NODES)); do
+        status=0
+        read -r ${1+"$@"} -u "$_scope_replies" _ || status=$?
+        if ((status == 0)); then
+            replies=$((replies + 1))
+        elif ((status <= 128)); then
+            return 1
+        elif (($#)); then
+            [[ ! $_scope_is_ending ]] && ((++timeouts < 30)) || return
+        fi
     done
 }
 
@@ -99,26 +117,22 @@ _scope_start_keeper() {
     # The shell closes its own ends without notice when the keeper exits.
     local from=${_scope_pipe[0]-} to=${_scope_pipe[1]-}
     exec {_scope_replies}<&"$from" {_scope_requests}>&"$to" {from}<&- {to}>&- || _scope_keeper=''
+    # TERM ends the tasks that are still starting, and the others would wait for them.
+    [[ ! $_scope_keeper ]] || _scope_await_replies -t 1 || _scope_stop_keeper
 }
 
 _scope_stop_keeper() {
     [[ $_scope_keeper ]] || return 0
     exec {_scope_requests}>&- {_scope_replies}<&-
-    wait "$_scope_keeper" || true
+    [[ $_scope_is_ending ]] || wait "$_scope_keeper" || true
     _scope_keeper=''
 }
 
 # Fails if there is no keeper, or no longer.
 _scope_ask_keeper() {
-    local replies=0 status
     [[ $_scope_keeper ]] || return
     (printf '%s\n' "$(printf '%q ' "$@")" >&"$_scope_requests") 2>/dev/null || return
-    while ((replies < SLURM_JOB_NUM_NODES)); do
-        status=0
-        read -r -u "$_scope_replies" _ || status=$?
-        ((status == 0 || status > 128)) || return
-        ((status > 128)) || replies=$((replies + 1))
-    done
+    _scope_await_replies
 }
 
 # _scope_merge OUTPUT [scope-merge option...]
@@ -145,7 +159,7 @@ _scope_await_journals() {
     while _scope_is_running "$step" && [[ ! $_scope_is_ending ]]; do
         _scope_find_runs "$output"
         ((${#_scope_runs[@]} == 0)) || return 0
-        if ((++tries < 100)); then sleep 0.1; else sleep 2; fi || true
+        if ((++tries < 200)); then sleep 0.05; else sleep 2; fi || true
     done
     return 1
 }

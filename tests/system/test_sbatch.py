@@ -42,6 +42,13 @@ def await_ranks(folder, count=2):
     wait_until(lambda: len(list(Path(folder).glob("ready*"))) == count, timeout=60)
 
 
+def save_now(job):
+    """Once this has worked, the step that merges on every node is known to be up."""
+    job.cluster.run("scancel", "--batch", "--signal=USR1", job.id)
+    (file,) = wait_until(lambda: list(job.folder.glob("*.h5")), timeout=60)
+    return file
+
+
 def assert_no_journals(cluster, folder, name):
     places = [Path(folder), *(cluster.local_on(node) / name for node in ("n1", "n2"))]
     assert [path for place in places for path in place.glob("*.journal")] == []
@@ -209,13 +216,51 @@ def test_scancel_merges_and_ends_a_sweep(cluster, play, place):
     options = loaded(group="OS,CPI", **journals(cluster, place, "scancel"))
     with cluster.submitted(template("sweep"), play, *STUCK, **options) as job:
         await_ranks(".")
-        if place == "node-local":
-            wait_until(lambda: f"{job.id}.1" in cluster.run("squeue", "--steps").stdout)
+        save_now(job).unlink()
         cluster.run("scancel", job.id)
         job.wait(status=None)
     (profile,) = profiles().values()
     assert_stuck(profile)
     assert_no_journals(cluster, ".", "scancel")
+
+
+def test_scancel_before_the_merging_step_is_up_saves_the_first_node(cluster, play):
+    prolog = Path("prolog").absolute()
+    prolog.write_text(
+        '#!/bin/sh\n[ "$SLURM_STEP_ID.$SLURM_PROCID" = 1.1 ] || exit 0\ntouch slow; exec sleep 600\n'
+    )
+    prolog.chmod(0o755)
+    options = loaded(journal_dir=cluster.local / "early")
+    options["env"]["SLURM_TASK_PROLOG"] = prolog
+    with cluster.submitted(template("mpi"), play, *STUCK, **options) as job:
+        await_ranks(".")
+        wait_until(Path("slow").exists)
+        cluster.run("scancel", job.id)
+        job.wait(status=None)
+    (profile,) = profiles().values()
+    assert (calls(profile), statuses(profile)) == ([5, 0], ["unfinished", "missing"])
+    assert "run scope-merge with a task on each node" in job.output()
+    cluster.srun("-N2", "scope-merge", "--ended", f"profile-{job.id}.0.h5")
+    assert_stuck(profiles()[f"profile-{job.id}.0.h5"])
+
+
+@pytest.mark.parametrize("place", ["shared", "node-local"])
+def test_a_job_that_ends_after_the_warning_has_a_whole_profile(cluster, play_mpi, place):
+    """The script is one that a user has made strict, and that purges its modules."""
+    text = template("mpi").read_text().replace("\nPATH=", "\nset -euo pipefail\nPATH=")
+    Path("job").write_text(text.replace("\nscope_run", "\nmodule purge\nPATH=/usr/bin\nscope_run"))
+    steps = ["mpi:init", *STUCK[:-1], "await:go", "-stuck", "calls:3:solve", "mpi:finalize"]
+    options = loaded(**journals(cluster, place, "whole"))
+    with cluster.submitted("job", play_mpi, *steps, **options) as job:
+        await_ranks(".")
+        name = save_now(job).name
+        assert_stuck(profiles()[name])
+        Path("go").touch()
+        job.wait()
+    assert {name: (calls(p), statuses(p)) for name, p in profiles().items()} == {
+        name: ([8, 8], ["finished"] * 2)
+    }
+    assert_no_journals(cluster, ".", "whole")
 
 
 def test_an_application_that_outlasts_term_is_saved_before_kill(cluster, play):
