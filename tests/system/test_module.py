@@ -8,12 +8,11 @@ from pathlib import Path
 import pytest
 
 from support.harness import PREFIX, PYTHON, SOURCE, run
-from support.modules import BARE, SYSTEMS, module_shell
+from support.jobs import calls, groups
+from support.modules import BARE, SYSTEMS, VERSION, module_shell, site_copy
 from support.profile import ROOT, Profile
 
 PROGRAM = SOURCE / "tests/system/programs/launched.c"
-(MODULEFILE,) = (PREFIX / "share/modulefiles/scope-profiler").iterdir()
-VERSION = MODULEFILE.name
 SHOW = f"{PYTHON} -Ic 'import json, os; print(json.dumps(dict(os.environ)))'"
 BOOKKEEPING = re.compile(r"_|LOADEDMODULES$|LMOD_|MODULES_")
 
@@ -32,18 +31,6 @@ def environments(result):
         {name: value for name, value in json.loads(line).items() if not BOOKKEEPING.match(name)}
         for line in result.stdout.splitlines()
     ]
-
-
-def site_copy(**defaults):
-    """The modulefile in a site's own tree, with its examples of defaults filled in."""
-    text = MODULEFILE.read_text()
-    for name, value in defaults.items():
-        text, count = re.subn(rf"# (set defaults\({name}\)) .*", rf"\1 {value}", text)
-        assert count == 1
-    file = Path("site/scope-profiler", VERSION).absolute()
-    file.parent.mkdir(parents=True)
-    file.write_text(text)
-    return file.parents[1]
 
 
 def solve_calls():
@@ -189,7 +176,9 @@ def test_a_users_own_values_outlast_the_sites_defaults(shell):
 
 
 def test_a_job_follows_the_sites_defaults(shell, tmp_path):
-    modulefiles = site_copy(GROUP="OS", JOURNAL_DIR=tmp_path / "journals")
+    modulefiles = site_copy(
+        GROUP="OS", JOURNAL_DIR=tmp_path / "journals", ARCHIVE=tmp_path / "kept"
+    )
     script = f"""
         module load scope-profiler
         cc {PROGRAM} -o app -lscope_profiler
@@ -197,7 +186,8 @@ def test_a_job_follows_the_sites_defaults(shell, tmp_path):
     """
     assert shell(script, modulefiles=modulefiles).stdout == "profiling_data.h5.journal\n"
     assert solve_calls() == 3
-    assert "OS" in {row["group"] for row in Profile("profiling_data.h5").tables["counter_names"]}
+    assert groups(Profile("profiling_data.h5")) == {"OS"}
+    assert [calls(Profile(file)) for file in Path("kept").iterdir()] == [[3]]
 
 
 def test_events_displace_the_default_group(shell):

@@ -11,9 +11,9 @@ import pytest
 from support.cluster import USER
 from support.harness import PREFIX, PYTHON, run, wait_until
 from support.jobs import TWO_BY_TWO, calls, groups, profiles
-from support.modules import BARE, SYSTEMS, module_shell
+from support.modules import BARE, SYSTEMS, module_shell, site_copy
 from support.play import open_regions, statuses
-from support.profile import ROOT
+from support.profile import ROOT, Profile
 
 TEMPLATES = PREFIX / "share/scope-profiler/sbatch"
 NAMES = ["array", "hybrid", "mpi", "python", "scaling", "sweep"]
@@ -96,6 +96,28 @@ def test_mpi(cluster, play_mpi, system):
     assert [rank["host"] for rank in profile.ranks] == ["n1", "n1", "n2", "n2"]
     assert (profile.attrs["writer"], groups(profile)) == ("collective", {"OS"})
     assert job.output().rstrip().endswith(name)
+
+
+def test_mpi4py_aborts_under_a_sites_defaults(cluster):
+    Path("app.py").write_text(
+        "from mpi4py import MPI\n"
+        "import scope_profiler as sp, time\n"
+        "for _ in range(5):\n"
+        "    with sp.region('solve'): pass\n"
+        "with sp.region('stuck'):\n"
+        "    MPI.COMM_WORLD.Barrier()\n"
+        "    MPI.COMM_WORLD.Abort(6) if MPI.COMM_WORLD.rank else time.sleep(600)\n"
+    )
+    site = site_copy(
+        GROUP="OS", JOURNAL_DIR=cluster.local / "site", ARCHIVE=Path("kept").absolute()
+    )
+    wrapper = module_shell(LOADING, "environment-modules", site)
+    cluster.sbatch(template("mpi"), PYTHON, "app.py", wrapper=wrapper, env=BARE, status=6)
+    (profile,) = profiles().values()
+    assert (calls(profile), groups(profile)) == ([5, 5], {"OS"})
+    assert statuses(profile) == ["unfinished"] * 2
+    assert [calls(Profile(file)) for file in Path("kept").iterdir()] == [[5, 5]]
+    assert_no_journals(cluster, ".", "site")
 
 
 def test_hybrid_gives_each_rank_a_thread_for_each_cpu(cluster, build):
@@ -227,7 +249,7 @@ def test_scancel_merges_and_ends_a_sweep(cluster, play, place):
 def test_scancel_before_the_merging_step_is_up_saves_the_first_node(cluster, play):
     prolog = Path("prolog").absolute()
     prolog.write_text(
-        '#!/bin/sh\n[ "$SLURM_STEP_ID.$SLURM_PROCID" = 1.1 ] || exit 0\ntouch slow; exec sleep 600\n'
+        '#!/bin/sh\n[ "$SLURM_STEP_ID.$SLURM_PROCID" = 1.1 ] || exit 0\n>slow; exec sleep 600\n'
     )
     prolog.chmod(0o755)
     options = loaded(journal_dir=cluster.local / "early")
