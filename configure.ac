@@ -29,6 +29,9 @@ SP_CHECK_HDF5
 SP_CHECK_COUNTERS
 SP_CHECK_PYTHON
 SP_CHECK_SLURM
+SP_ARG_FORTRAN
+AC_PROG_FC
+SP_CHECK_FORTRAN
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "x$have_cmocka" = xyes])
 
@@ -44,5 +47,6 @@ scope-profiler $PACKAGE_VERSION, to be installed in $prefix
   PAPI        $sp_papi_summary
   Python      $sp_python_summary
   SPANK       $sp_slurm_summary
+  Fortran     $sp_fortran_summary
   Unit tests  $have_cmocka
 SUMMARY

@@ -13,7 +13,7 @@ test_packages=(
     gfortran libcmocka-dev python3-pytest python3-venv hwloc-nox lammps lammps-examples
     slurmctld slurmd slurm-client munge libpmix-dev iproute2 procps locales
     libhdf5-dev libslurm-dev lmod tcl cmake man-db
-    clang-format clang-tidy libomp-dev shellcheck
+    clang clang-format clang-tidy libomp-dev shellcheck
 )
 linters=(ruff==0.17.8 mypy==2.5.0)
 python=/usr/bin/python3 # the one that Debian's mpi4py is for
@@ -22,7 +22,8 @@ configure_flags=(--prefix="$PWD/build/prefix" PYTHON="$python")
 case ${1-} in
     --tests)
         packages+=("${test_packages[@]}")
-        configure_flags+=(--enable-werror --with-mpi --with-likwid --with-papi --with-slurm)
+        configure_flags+=(--enable-werror --with-mpi --with-likwid --with-papi --with-slurm
+        --with-fortran)
         ;;
     '') ;;
     *)

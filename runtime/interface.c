@@ -2,6 +2,7 @@
 #include "runtime/scope_profiler.h"
 
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "runtime/base/files.h"
@@ -11,10 +12,32 @@
 #include "runtime/life/pinning.h"
 #include "runtime/life/session.h"
 #include "runtime/life/setup.h"
+#include "runtime/record/clock.h"
 #include "runtime/record/regions.h"
 #include "runtime/record/shelter.h"
+#include "runtime/record/statistics.h"
 
 static struct sp_run *_Atomic initialized;
+
+/* Callers may hold on to any path that they were given, so none is freed. */
+static struct output_path {
+    struct output_path *earlier;
+    char text[];
+} * _Atomic output_path;
+
+static void set_output_path(const char *text)
+{
+    struct output_path *earlier = output_path;
+    if (earlier && strcmp(earlier->text, text) == 0)
+        return;
+    size_t size = strlen(text) + 1;
+    struct output_path *path = malloc(sizeof *path + size);
+    if (path) {
+        path->earlier = earlier;
+        memcpy(path->text, text, size);
+    }
+    output_path = path;
+}
 
 int sp_region_tagged(const char *name, const char *tags, const char *file, int line)
 {
@@ -36,6 +59,12 @@ int sp_region(const char *name)
     return sp_region_tagged(name, NULL, NULL, -1);
 }
 
+const char *sp_region_name(int region)
+{
+    const struct sp_region *known = sp_regions_get(region);
+    return known ? known->name : NULL;
+}
+
 int sp_init(const char *prefix, int rank)
 {
     if (initialized) {
@@ -54,11 +83,14 @@ int sp_init(const char *prefix, int rank)
     struct sp_error error;
     int status =
         sp_session_open(settings, SP_RUN_DEFAULT | SP_RUN_WRITE_AT_EXIT, rank, &run, &error);
-    if (status != SP_OK)
+    if (status != SP_OK) {
         sp_warn("nothing is recorded: %s", error.text);
-    else if (!atomic_compare_exchange_strong(&initialized, &(struct sp_run *){NULL}, run))
+        return status;
+    }
+    set_output_path(sp_run_output(run));
+    if (!atomic_compare_exchange_strong(&initialized, &(struct sp_run *){NULL}, run))
         sp_run_close(run);
-    return status;
+    return SP_OK;
 }
 
 int sp_finalize(void)
@@ -68,8 +100,69 @@ int sp_finalize(void)
         return sp_is_launched() ? SP_OK : SP_ERR_INACTIVE;
     struct sp_write_result result;
     int status = sp_run_write(run, SP_WRITE_LAST, &result);
+    set_output_path(result.file);
     sp_run_close(run);
     return status;
+}
+
+int sp_reset(void)
+{
+    struct sp_run *run = initialized;
+    if (!run)
+        return sp_is_launched() ? SP_ERR_UNSUPPORTED : SP_ERR_INACTIVE;
+    return sp_session_reset(run);
+}
+
+int sp_flush(void)
+{
+    struct sp_shelter shelter = sp_shelter_enter();
+    struct sp_recording *recording;
+    int status = sp_channels_current_recording(&recording) ? SP_OK : SP_ERR_INACTIVE;
+    if (recording && !recording->sealed) {
+        char folder[PATH_MAX];
+        sp_path_parent(folder, recording->store.path);
+        if (sp_recording_save(recording, folder, true) < 0) {
+            sp_warn("cannot flush the journal in %s: %m", folder);
+            status = SP_ERR_IO;
+        }
+    }
+    sp_recording_release(recording);
+    sp_shelter_leave(shelter);
+    return status;
+}
+
+int sp_get_region_stats(int region, sp_region_stats *stats)
+{
+    if (stats)
+        *stats = (sp_region_stats){0};
+    if (!stats || !sp_regions_get(region))
+        return SP_ERR_INVALID_ARGUMENT;
+    struct sp_shelter shelter = sp_shelter_enter();
+    struct sp_recording *recording;
+    int status = sp_channels_current_recording(&recording) ? SP_OK : SP_ERR_INACTIVE;
+    if (recording && sp_statistics_read(recording, region, stats) < 0)
+        status = SP_ERR_NO_MEMORY;
+    sp_recording_release(recording);
+    sp_shelter_leave(shelter);
+    return status;
+}
+
+int64_t sp_num_calls(int region)
+{
+    sp_region_stats stats;
+    return sp_get_region_stats(region, &stats) == SP_OK ? stats.calls : -1;
+}
+
+const char *sp_output_path(void)
+{
+    const struct output_path *own = output_path;
+    const struct sp_member *launched = sp_launched_member();
+    return own ? own->text : launched ? launched->folder.options.output : "";
+}
+
+int64_t sp_now_ns(void)
+{
+    return sp_clock_ns(CLOCK_MONOTONIC);
 }
 
 static int pin(const char *mode, struct sp_error *error)

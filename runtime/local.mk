@@ -53,6 +53,7 @@ libscope_profiler_la_SOURCES = runtime/interface.c runtime/life/process.c runtim
 	runtime/record/lane.c runtime/record/lane.h \
 	runtime/record/recording.c runtime/record/recording.h \
 	runtime/record/regions.c runtime/record/regions.h \
+	runtime/record/statistics.c runtime/record/statistics.h \
 	runtime/record/timeline.c runtime/record/timeline.h \
 	runtime/run/departure.c runtime/run/departure.h \
 	runtime/run/meeting.c runtime/run/meeting.h
@@ -74,7 +75,20 @@ noinst_HEADERS = \
 	runtime/plugins/mpi.h \
 	runtime/plugins/placement.h \
 	runtime/plugins/writer.h
-include_HEADERS = runtime/scope_profiler.h
+include_HEADERS = runtime/scope_profiler.h runtime/scope_profiler.hpp \
+	runtime/scope_profiler_disabled.h runtime/scope_profiler.f90
+
+# Static, so that one pkg-config file serves all languages: C programs take nothing from it.
+# The module is not in includedir, which pkg-config leaves out if it is in CPATH.
+if HAVE_FORTRAN
+lib_LIBRARIES = libscope_profiler_fortran.a
+libscope_profiler_fortran_a_SOURCES = runtime/scope_profiler.f90
+AM_FCFLAGS = $(FC_PIC)
+fortrandir = $(plugindir)/fortran
+nodist_fortran_HEADERS = scope_profiler.mod
+scope_profiler.mod: runtime/scope_profiler.$(OBJEXT) ;
+CLEANFILES += scope_profiler.mod
+endif
 
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = runtime/scope-profiler.pc

@@ -6,16 +6,15 @@
  *     sp_end(solve);
  *
  * Under scope-launch nothing more is needed. Without it, regions are recorded between sp_init()
- * and sp_finalize(), and do nothing at other times.
+ * and sp_finalize(), and do nothing at other times. With SP_DISABLE_PROFILING defined, all calls
+ * compile to nothing and the library is not needed.
  *
  * Every function is thread-safe, keeps errno, and copies the strings that it is given. None may be
  * called from a signal handler. Only sp_finalize() is collective. */
 #ifndef SCOPE_PROFILER_H
 #define SCOPE_PROFILER_H
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+#include <stdint.h>
 
 #define SP_API __attribute__((visibility("default")))
 
@@ -34,13 +33,32 @@ enum sp_status {
     SP_ERR_INVALID_ARGUMENT = 8
 };
 
+/* A region's completed calls. With no calls, the times are 0. */
+typedef struct sp_region_stats {
+    int64_t calls, total_ns, min_ns, max_ns;
+} sp_region_stats;
+
+enum sp_output_format { SP_OUTPUT_HDF5 = 0, SP_OUTPUT_TRACE = 1 };
+
+#define SP_REGION_AT(name) sp_region_at((name), __FILE__, __LINE__)
+
+#ifdef SP_DISABLE_PROFILING
+#include "scope_profiler_disabled.h"
+#else
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 /* Returns the id of the region with this UTF-8 name, or SP_INVALID_REGION for NULL. An id is valid
  * in all threads for the life of the process, also when it was made before sp_init(). */
 SP_API int sp_region(const char *name);
 
 /* Likewise, and stores where the region is in the source. The first place given stays. */
 SP_API int sp_region_at(const char *name, const char *file, int line);
-#define SP_REGION_AT(name) sp_region_at((name), __FILE__, __LINE__)
+
+/* Returns the region's name, which lasts as long as the process, or NULL for an invalid id. */
+SP_API const char *sp_region_name(int region);
 
 /* Enters a region on the calling thread. Regions nest, and may recurse. */
 SP_API int sp_begin(int region);
@@ -60,6 +78,30 @@ SP_API int sp_init(const char *prefix, int rank);
  * MPI_Finalize(); if it is left out, it runs at exit. */
 SP_API int sp_finalize(void);
 
+/* Drops what this process has recorded since sp_init(). Open regions go on, counted from now. The
+ * launcher's profile keeps everything: with only that, it returns SP_ERR_UNSUPPORTED. */
+SP_API int sp_reset(void);
+
+/* The next four are about the run of sp_init(), or without one, the launcher's. */
+
+/* Sends this process's journal to the disk, so that what is recorded survives the node's failure
+ * and scope-merge sees it from other nodes. Recording goes on. */
+SP_API int sp_flush(void);
+
+/* Sums the region over this process's threads and call paths, in time proportional to their
+ * number. `total_ns` counts only the outermost call of a recursion. A failure zeroes `stats`. */
+SP_API int sp_get_region_stats(int region, sp_region_stats *stats);
+
+/* Returns `calls` of the above, or -1 if that fails. */
+SP_API int64_t sp_num_calls(int region);
+
+/* Returns the profile's absolute path, which lasts as long as the process, or "" if there is none.
+ * After sp_finalize() it is the file that was written. */
+SP_API const char *sp_output_path(void);
+
+/* Returns the node's monotonic clock in nanoseconds, whether or not anything is recording. */
+SP_API int64_t sp_now_ns(void);
+
 /* Binds this process to its share of the node, as scope-launch --pin does. `mode` is "auto",
  * "cores", "numa", "sockets" or "none". Call it before starting threads. */
 SP_API int sp_pin(const char *mode);
@@ -73,5 +115,36 @@ SP_API const char *sp_error_string(int status);
 #ifdef __cplusplus
 }
 #endif
+
+#endif /* SP_DISABLE_PROFILING */
+
+/* For programs that choose a format: HDF5 is the only one. */
+
+static inline int sp_hdf5_available(void)
+{
+    return 1;
+}
+
+static inline enum sp_output_format sp_default_output_format(void)
+{
+    return SP_OUTPUT_HDF5;
+}
+
+static inline enum sp_output_format sp_current_output_format(void)
+{
+    return SP_OUTPUT_HDF5;
+}
+
+static inline int sp_set_output_format(int format)
+{
+    return format == SP_OUTPUT_HDF5 ? SP_OK : SP_ERR_UNSUPPORTED;
+}
+
+/* For programs that ask for sampling: there is no sampler. */
+static inline int sp_start_sampling(int hz)
+{
+    (void)hz;
+    return SP_ERR_UNSUPPORTED;
+}
 
 #endif

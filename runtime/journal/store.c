@@ -128,6 +128,28 @@ void *sp_store_allocate(struct sp_store *store, size_t size, uint64_t *offset)
     return take(store, size, offset);
 }
 
+const struct sp_block *sp_store_next_block(const struct sp_store *store,
+                                           const struct sp_block *previous)
+{
+    const struct sp_slab *slab = store->slabs;
+    const struct sp_slab *end = slab + store->slab_count;
+    size_t offset = sizeof *store->header;
+    if (previous) {
+        while ((uintptr_t)previous - (uintptr_t)slab->memory >= slab->size)
+            slab++;
+        offset = (size_t)((const char *)previous - slab->memory) + previous->size;
+    }
+    if (slab < end && offset >= slab->size) {
+        slab++;
+        offset = 0;
+    }
+    if (slab == end)
+        return NULL;
+    const struct sp_block *block = (const struct sp_block *)(slab->memory + offset);
+    size_t size = block->size;
+    return size > 0 && size % SP_BLOCK_ALIGNMENT == 0 && size <= slab->size - offset ? block : NULL;
+}
+
 bool sp_store_is_on_disk(const struct sp_store *store)
 {
     struct stat status;

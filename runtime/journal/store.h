@@ -46,6 +46,11 @@ static inline void sp_block_publish(struct sp_block *block, enum sp_block_type t
     atomic_store_explicit(&block->type, type, memory_order_release);
 }
 
+/* Steps through the blocks, published or not: NULL gives the first, and follows the last. Like
+ * sp_store_allocate(), the caller serialises it. */
+const struct sp_block *sp_store_next_block(const struct sp_store *store,
+                                           const struct sp_block *previous);
+
 /* Whether the file is still there, and holds all of the memory. */
 bool sp_store_is_on_disk(const struct sp_store *store);
 

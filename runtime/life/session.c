@@ -305,6 +305,37 @@ void sp_run_close(struct sp_run *run)
     sp_shelter_leave(shelter);
 }
 
+static void start_afresh(struct sp_channel *channel)
+{
+    ((struct sp_run *)channel)->member.origin = sp_origin_now();
+}
+
+static int reset_locked(struct sp_run *run)
+{
+    struct sp_channel *channel = &run->member.channel;
+    struct sp_recording *recording = sp_channel_detach(channel, true, start_afresh);
+    if (recording) {
+        sp_recording_seal(recording);
+        unlink(recording->store.path);
+        unlink(recording->spool.path);
+    }
+    sp_recording_release(recording);
+    return sp_channel_recording(channel) ? SP_OK : SP_ERR_INACTIVE;
+}
+
+int sp_session_reset(struct sp_run *run)
+{
+    struct sp_shelter shelter = sp_shelter_enter();
+    int status = SP_ERR_INACTIVE;
+    pthread_mutex_lock(&lock);
+    for (int slot = 0; slot < SP_MAX_CHANNELS; slot++)
+        if (runs[slot] == run && !run->has_ended)
+            status = reset_locked(run);
+    pthread_mutex_unlock(&lock);
+    sp_shelter_leave(shelter);
+    return status;
+}
+
 const char *sp_run_output(const struct sp_run *run)
 {
     return run->options.output;

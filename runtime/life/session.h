@@ -10,6 +10,10 @@
 int sp_session_open(const char *const *settings, unsigned flags, int rank, struct sp_run **run,
                     struct sp_error *error);
 
+/* Drops what this process has recorded for the run, and starts afresh in the same folder, so that
+ * other ranks need not do the same. `run` may have been closed. Returns an enum sp_status. */
+int sp_session_reset(struct sp_run *run);
+
 /* Tells the profiles that are being recorded of a new binding. */
 void sp_sessions_describe_cpus(const char *pinning);
 

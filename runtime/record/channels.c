@@ -209,6 +209,25 @@ bool sp_channels_are_recording(void)
     return is_recording;
 }
 
+bool sp_channels_current_recording(struct sp_recording **recording)
+{
+    const struct sp_channel *newest = NULL;
+    *recording = NULL;
+    if (holds_lock || stopped)
+        return false;
+    lock_channels();
+    for (int slot = 0; slot < SP_MAX_CHANNELS; slot++) {
+        const struct sp_channel *channel = channels[slot];
+        if (channel && channel->reach != SP_REACH_NAMED && !channel->is_off &&
+            (!newest || channel->serial > newest->serial))
+            newest = channel;
+    }
+    if (newest && (*recording = newest->recording))
+        sp_recording_retain(*recording);
+    unlock_channels();
+    return newest != NULL;
+}
+
 void sp_channel_watch(struct sp_channel *channel)
 {
     lock_channels();

@@ -59,6 +59,10 @@ struct sp_recording *sp_channel_detach(struct sp_channel *channel, bool resume,
 /* Whether calls that name no channel are recorded. */
 bool sp_channels_are_recording(void);
 
+/* The newest channel of SP_REACH_DEFAULT that is on, or else the launcher's. Returns false if there
+ * is neither. Otherwise *recording is a new reference, or NULL if nothing is recorded yet. */
+bool sp_channels_current_recording(struct sp_recording **recording);
+
 /* Has `entered` called at the next entry of a region. */
 void sp_channel_watch(struct sp_channel *channel);
 

@@ -16,7 +16,7 @@ tidy() {
 }
 
 case $1 in
-    clang-format) sources -name '*.[ch]' | xargs -0 clang-format --dry-run --Werror ;;
+    clang-format) sources \( -name '*.[ch]' -o -name '*.[ch]pp' \) | xargs -0 clang-format --dry-run --Werror ;;
     clang-tidy) tidy ;;
     ruff) build/venv/bin/ruff check --no-cache && build/venv/bin/ruff format --no-cache --check ;;
     mypy) build/venv/bin/mypy --cache-dir build/mypy ;;

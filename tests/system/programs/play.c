@@ -208,9 +208,19 @@ static void profiler_call(const char *call)
     int status = strncmp(call, "init ", 5) == 0    ? sp_init(call + 5, own_rank())
                  : strncmp(call, "begin ", 6) == 0 ? sp_begin(atoi(call + 6))
                  : strncmp(call, "end ", 4) == 0   ? sp_end(atoi(call + 4))
+                 : strcmp(call, "flush") == 0      ? sp_flush()
+                 : strcmp(call, "reset") == 0      ? sp_reset()
                  : strcmp(call, "active") == 0     ? sp_is_active()
                                                    : sp_finalize();
     printf("%s: %d\n", call, status);
+}
+
+static void show_statistics(const char *name)
+{
+    sp_region_stats stats;
+    int status = sp_get_region_stats(sp_region(name), &stats);
+    printf("%d %ld %ld %ld %ld %ld\n", status, (long)sp_num_calls(sp_region(name)),
+           (long)stats.calls, (long)stats.total_ns, (long)stats.min_ns, (long)stats.max_ns);
 }
 
 static void mpi_call(const char *call)
@@ -234,13 +244,28 @@ static const struct {
     const char *name;
     void (*play)(const char *argument);
 } steps[] = {
-    {"calls", call_many},   {"recurse", recurse},     {"square", square},
-    {"name", name_regions}, {"threads", together},    {"background", in_background},
-    {"repeat", repeat},     {"fork", in_child},       {"file", from_file},
-    {"touch", touch},       {"await", await},         {"sleep", nap},
-    {"sh", shell},          {"chdir", change_folder}, {"descriptors", replace_descriptors},
-    {"crash", crash},       {"exit", leave},          {"_exit", leave_at_once},
-    {"kill", send_signal},  {"sp", profiler_call},    {"mpi", mpi_call},
+    {"calls", call_many},
+    {"recurse", recurse},
+    {"square", square},
+    {"name", name_regions},
+    {"threads", together},
+    {"background", in_background},
+    {"repeat", repeat},
+    {"fork", in_child},
+    {"file", from_file},
+    {"touch", touch},
+    {"await", await},
+    {"sleep", nap},
+    {"sh", shell},
+    {"chdir", change_folder},
+    {"descriptors", replace_descriptors},
+    {"crash", crash},
+    {"exit", leave},
+    {"_exit", leave_at_once},
+    {"kill", send_signal},
+    {"sp", profiler_call},
+    {"mpi", mpi_call},
+    {"stats", show_statistics},
 };
 
 static void play(const char *step)
