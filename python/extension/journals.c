@@ -114,16 +114,21 @@ static unsigned long long count_steps(const struct sp_rank *rank)
 
 static PyObject *describe_rank(const struct sp_rank *rank)
 {
-    return Py_BuildValue(
-        "{si ss sN sN sN sN si sL sL sK sN sN sN sN sN}", "rank", rank->rank, "status",
+    static const char *const properties[] = {"host", "job_id", "step_id", "job_name", "user"};
+    PyObject *fields = Py_BuildValue(
+        "{si ss sN sN sN sN si sL sL sK sN}", "rank", rank->rank, "status",
         sp_rank_status_name(rank->status), "running", PyBool_FromLong(rank->running), "may_change",
         PyBool_FromLong(rank->may_change), "damaged", PyBool_FromLong(rank->damaged), "lags",
         PyBool_FromLong(rank->lags), "exit_status", rank->exit_status, "start_ns",
         (long long)rank->start_ns, "end_ns", (long long)rank->end_ns, "steps", count_steps(rank),
-        "host", decode(sp_rank_property(rank, "host")), "job_id",
-        decode(sp_rank_property(rank, "job_id")), "step_id",
-        decode(sp_rank_property(rank, "step_id")), "job_name",
-        decode(sp_rank_property(rank, "job_name")), "lanes", describe_lanes(rank));
+        "lanes", describe_lanes(rank));
+    for (size_t i = 0; fields && i < sizeof properties / sizeof *properties; i++) {
+        PyObject *value = decode(sp_rank_property(rank, properties[i]));
+        if (!value || PyDict_SetItemString(fields, properties[i], value) < 0)
+            Py_CLEAR(fields);
+        Py_XDECREF(value);
+    }
+    return fields;
 }
 
 PyObject *sp_py_read_rank(PyObject *Py_UNUSED(module), PyObject *arguments)

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -53,6 +55,7 @@ class Rank:
     job_id: str
     step_id: str
     job_name: str
+    user: str
     lanes: list[Lane]
 
 
@@ -80,6 +83,25 @@ class Run:
             self.journal_dir,
         ) = _core.open_journals(os.fsencode(absolute), os.fsencode(run_id or ""))
 
+    def exists(self) -> bool:
+        try:
+            return Run(self.profile, self.id).created_ns == self.created_ns
+        except FileNotFoundError:
+            return False
+
+    def other_ids(self) -> list[str]:
+        """Of the other runs that have journals for this profile."""
+        with os.scandir(self.profile + SUFFIX) as entries:
+            return sorted(e.name for e in entries if e.is_dir() and e.name != self.id)
+
+    def next_part(self) -> Run | None:
+        """A job starts a new run with each session, and after each finalize()."""
+        try:
+            newest = Run(self.profile)
+        except FileNotFoundError:
+            return None
+        return newest if newest.job_key == self.job_key and newest.id != self.id else None
+
     def read_ranks(self) -> list[Rank]:
         firsts = range(0, self.rank_count, _RANKS_PER_BATCH)
         if len(firsts) == 1:
@@ -98,3 +120,11 @@ class Run:
             for kind, pid, tid, stack in fields["lanes"]
         ]
         return Rank(**fields)
+
+
+def runs_in(folder: str) -> Iterator[Run]:
+    """The newest run of each profile in a folder. Those that cannot be read are left out."""
+    for name in os.listdir(folder):
+        if name.endswith(SUFFIX):
+            with suppress(OSError):
+                yield Run(os.path.join("" if folder == "." else folder, name.removesuffix(SUFFIX)))

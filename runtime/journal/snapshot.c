@@ -200,7 +200,29 @@ static void read_nodes(struct sp_snapshot *snapshot, const struct sp_nodes_block
     }
 }
 
-static int read_bytes(struct sp_snapshot *snapshot, int fd)
+/* Windows and unused room are most of a journal, and a window's pages are the ones that its process
+ * keeps writing. Both stay unread. */
+static int read_without_windows(char *bytes, size_t size, int fd)
+{
+    enum { PIECE = 8192 };
+    size_t offset = sizeof(struct sp_journal_header); /* of the next block */
+    for (size_t filled = 0; filled < size;) {
+        size_t piece = size - filled < PIECE ? size - filled : PIECE;
+        if (sp_read_at(fd, bytes + filled, piece, (off_t)filled) < 0)
+            return -1;
+        for (filled += piece; offset < filled;) {
+            const struct sp_block *block = (const struct sp_block *)(bytes + offset);
+            if (block->size == 0 || block->size % SP_BLOCK_ALIGNMENT)
+                return 0;
+            offset += block->size;
+            if (block->type == SP_BLOCK_WINDOW && offset > filled)
+                filled = offset;
+        }
+    }
+    return 0;
+}
+
+static int read_bytes(struct sp_snapshot *snapshot, int fd, bool with_windows)
 {
     struct stat status;
     if (fstat(fd, &status) < 0)
@@ -214,19 +236,21 @@ static int read_bytes(struct sp_snapshot *snapshot, int fd)
         return -1;
     free(snapshot->bytes);
     snapshot->bytes = bytes;
-    snapshot->size = sp_read_at(fd, bytes, size, 0) == 0 ? size : 0;
+    int result =
+        with_windows ? sp_read_at(fd, bytes, size, 0) : read_without_windows(bytes, size, fd);
+    snapshot->size = result == 0 ? size : 0;
     snapshot->is_damaged |= snapshot->size < snapshot->header.size;
     return 0;
 }
 
 int sp_snapshot_read(struct sp_snapshot *snapshot, int fd, bool with_windows, struct sp_pool *kept)
 {
-    if (read_bytes(snapshot, fd) < 0)
+    if (read_bytes(snapshot, fd, with_windows) < 0)
         return -1;
     read_lanes(snapshot, fd, with_windows);
     /* Read after the lanes, it has every node and name that they count, and every call that their
      * windows hold. */
-    if (snapshot->is_changing && read_bytes(snapshot, fd) < 0)
+    if (snapshot->is_changing && read_bytes(snapshot, fd, with_windows) < 0)
         return -1;
     read_texts(snapshot, kept);
     for (const struct sp_block *block = NULL; (block = next_block(snapshot, block));)

@@ -207,6 +207,14 @@ def _table(h5: h5py.File, name: str, columns: list[str]) -> h5py.Dataset:
     return table
 
 
+def read_header(source: Source) -> tuple[dict[str, Any], Rows]:
+    """Only the metadata and /rank_info."""
+    with source.open() as stream, _damage_reported(source.path), h5py.File(stream) as h5:
+        _check_format(h5, source.path)
+        metadata = {key: plain(value) for key, value in h5["metadata"].attrs.items()}
+        return metadata, _table(h5, "rank_info", ["status", "exit_status"])[()]
+
+
 def read_tables(sources: Sequence[Source]) -> Tables:
     """Reads one file, or the checkpoints of one run in their order."""
     tables = Tables(sources[0])

@@ -21,6 +21,8 @@ from ._common import CommandError, UsageError, explain
 
 COMMANDS: dict[str, str] = {
     "sbatch": "print a batch script that profiles a command",
+    "watch": "show where each rank of a running job is",
+    "history": "list the profiles in a folder, or a region's trend",
 }
 
 

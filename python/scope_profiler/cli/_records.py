@@ -1,0 +1,129 @@
+"""What `history` says of each profile in a folder."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from dataclasses import dataclass, field
+
+from .._journals import SUFFIX, Run
+from .._reader.tables import Rows, read_header
+from .._results import ProfilingResults
+from .._sources import Snapshot
+
+_SUFFIXES = (".h5", ".hdf5")
+_HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
+
+
+@dataclass
+class RegionTimes:
+    """A region's inclusive time, over the ranks that completed a call of it."""
+
+    calls: int
+    ranks: int
+    mean_seconds: float
+    max_seconds: float
+    slowest_rank: int
+
+
+@dataclass
+class Record:
+    file: str
+    start_time_ns: int
+    ranks: int
+    wall_seconds: float | None
+    status: str
+    run_id: str | None
+    job_id: str | None
+    step_id: str | None
+    job_name: str | None
+    label: str | None
+    user: str | None
+    region: RegionTimes | None = field(default=None, init=False)
+
+
+def survey(folder: str) -> tuple[list[str], list[str]]:
+    """The paths that should be profiles, now or once they are merged, and the other files."""
+    profiles, others = set(), []
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            path = entry.name if folder == "." else entry.path
+            if entry.name.startswith(".") or entry.name.endswith(".tmp"):
+                continue
+            if not os.path.isdir(path):
+                if entry.name.lower().endswith(_SUFFIXES) or _is_hdf5(path):
+                    profiles.add(path)
+                else:
+                    others.append(path)
+            elif entry.name.endswith(SUFFIX):
+                profiles.add(path.removesuffix(SUFFIX))
+    return sorted(profiles), sorted(others)
+
+
+def _is_hdf5(path: str) -> bool:
+    if not os.path.isfile(path):
+        return False
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return file.read(len(_HDF5_SIGNATURE)) == _HDF5_SIGNATURE
+    except OSError:
+        return False
+
+
+def running_job(path: str) -> Record | None:
+    """The job that is known to be recording for this profile."""
+    try:
+        run = Run(path)
+    except OSError:
+        return None
+    rank = next((rank for rank in run.read_ranks() if rank.running), None)
+    if not rank:
+        return None
+    texts = run.id, rank.job_id, rank.step_id, rank.job_name, run.label, rank.user
+    return Record(
+        path, run.created_ns, run.rank_count, None, "running", *(t or None for t in texts)
+    )
+
+
+def read_record(path: str, region: str | None) -> tuple[Record, list[str]]:
+    """Also returns `region` if the profile has it, or else the names that it does have."""
+    snapshot = Snapshot(path)
+    metadata, ranks = read_header(snapshot)
+    texts = ("run_id", "job_id", "step_id", "job_name", "label", "user")
+    wall_ns = metadata.get("wall_time_ns")
+    record = Record(
+        file=path,
+        **{name: str(metadata[name]) if name in metadata else None for name in texts},
+        start_time_ns=_nanoseconds(metadata["start_time_ns"]),
+        ranks=len(ranks),
+        wall_seconds=None if wall_ns is None else _nanoseconds(wall_ns) / 1e9,
+        status=_status_of(ranks),
+    )
+    if region is None:
+        return record, []
+    results = ProfilingResults([snapshot], path)
+    if region not in results:
+        return record, results.region_names
+    totals = {n: part.total_duration for n, part in results[region].regions.items() if part}
+    if totals:
+        slowest = max(totals, key=totals.__getitem__)
+        mean = sum(totals.values()) / len(totals)
+        record.region = RegionTimes(
+            results[region].num_calls, len(totals), mean, totals[slowest], slowest
+        )
+    return record, [region]
+
+
+def _nanoseconds(value: object) -> int:
+    if not isinstance(value, int) or value < 0:
+        raise ValueError(f"{value!r} is not a time")
+    return value
+
+
+def _status_of(ranks: Rows) -> str:
+    counts = Counter(ranks["status"].tolist())
+    if counts[b"unfinished"]:
+        return "unfinished"
+    if (ranks["exit_status"] > 0).any():
+        return "failed"
+    return "partial" if counts[b"missing"] else "finished"

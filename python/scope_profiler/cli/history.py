@@ -1,0 +1,113 @@
+"""Lists the profiles in a folder, oldest first, or one region's time across them.
+
+A job that has died and left only journals is merged. A file that cannot be read
+gets a line on standard error.
+"""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+import os
+from difflib import get_close_matches
+from typing import TYPE_CHECKING
+
+from .._results import locate_profile
+from .._terminal import say
+from ._common import CommandError, explain, print_json
+from ._isolation import read_each
+from ._words import counted, some_of
+
+if TYPE_CHECKING:
+    from ._records import Record
+
+
+def _count(word: str) -> int:
+    if not word.isdecimal() or int(word) == 0:
+        raise argparse.ArgumentTypeError(f"{word!r} is not a whole number above 0")
+    return int(word)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "folder",
+        nargs="?",
+        metavar="DIR",
+        help="default: $SCOPE_PROFILER_ARCHIVE, or else the working folder",
+    )
+    parser.add_argument("--region", metavar="NAME", help="show this region's time in each profile")
+    parser.add_argument("--label", metavar="TEXT", help="only runs with this label or job name")
+    parser.add_argument("--user", metavar="NAME", help="only this user's runs")
+    parser.add_argument("--last", type=_count, metavar="N", help="only the newest N runs")
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+@dataclasses.dataclass
+class _History:
+    records: list[Record] = dataclasses.field(default_factory=list)
+    region_names: set[str] = dataclasses.field(default_factory=set)
+    skipped: list[dict[str, str]] = dataclasses.field(default_factory=list)
+
+    def skip(self, path: str, error: OSError) -> None:
+        say(f"skipped: {explain(error)}")
+        self.skipped.append({"file": path, "reason": explain(error)})
+
+
+def run(arguments: argparse.Namespace) -> int:
+    folder = arguments.folder or os.environ.get("SCOPE_PROFILER_ARCHIVE") or "."
+    history = _read(folder, arguments.region)
+    records = _select(history.records, arguments)
+    if arguments.region is not None and arguments.region not in history.region_names and records:
+        nearest = get_close_matches(arguments.region, history.region_names, 1, 0)
+        hint = f"; the nearest is {nearest[0]!r}" if nearest else ""
+        raise CommandError(f"no profile in {folder} has a region {arguments.region!r}{hint}")
+    if arguments.json:
+        profiles = [dataclasses.asdict(record) for record in records]
+        document = {"folder": folder, "region": arguments.region, "profiles": profiles}
+        print_json(document | {"skipped": history.skipped})
+    elif not records:
+        say(f"no profile in {folder} matches" if history.records else f"no profiles in {folder}")
+    else:
+        from ._history_text import print_history
+
+        print_history(records, arguments.region)
+    return 0
+
+
+def _read(folder: str, region: str | None) -> _History:
+    from ._records import read_record, running_job, survey
+
+    history = _History()
+    profiles, others = survey(folder)
+    files = []
+    for path in profiles:
+        try:
+            if running := running_job(path):
+                history.records.append(running)
+            if not running or os.path.exists(path):
+                files.append(path if running else locate_profile(path))
+        except OSError as error:
+            history.skip(path, error)
+    still_running = {record.run_id for record in history.records}
+    files = list(dict.fromkeys(files))
+    for path, result in zip(files, read_each(lambda f: read_record(f, region), files), strict=True):
+        if isinstance(result, OSError):
+            history.skip(path, result)
+        elif result[0].run_id not in still_running:
+            history.records.append(result[0])
+            history.region_names.update(result[1])
+    if others:
+        names = some_of([os.path.basename(path) for path in others])
+        say(f"skipped: {counted(len(others), 'other file')}: {names}")
+        history.skipped += [{"file": path, "reason": "not an HDF5 file"} for path in others]
+    return history
+
+
+def _select(records: list[Record], arguments: argparse.Namespace) -> list[Record]:
+    chosen = [
+        record
+        for record in sorted(records, key=lambda record: record.start_time_ns)
+        if (arguments.label is None or arguments.label in (record.label, record.job_name))
+        and (arguments.user is None or arguments.user == record.user)
+    ]
+    return chosen[-arguments.last :] if arguments.last else chosen
