@@ -109,7 +109,7 @@ def test_users_and_array_tasks_share_a_folder_on_slurm(cluster):
     folder = cluster.user_folder()
     shared = folder / "archive"
     shared.mkdir()
-    shared.chmod(0o1777)
+    shared.chmod(0o1733)
     env = {"SCOPE_PROFILER_ARCHIVE": shared}
     script = "srun -N2 -n2 scope-launch -o same.h5 true"
     cluster.sbatch("-N2", "--array=1-2", "--wrap", script, env=env, user=USER, cwd=folder)

@@ -97,8 +97,8 @@ def test_a_regions_trend(runs):
 def test_at_80_columns_each_run_has_one_whole_line(runs, options):
     shown = on_terminal(*HISTORY, runs / "archive", *options)
     assert max(map(len, shown.splitlines())) <= 80 and "…" not in shown
-    assert len(re.findall(r"^4711000 +nightly +z +\d{4}-", shown, re.MULTILINE)) == 1
-    assert "File names are shown at" in shown
+    assert len(re.findall(r"^4711000 +nightly .*\d{4}-", shown, re.MULTILINE)) == 1
+    assert "or in a pipe, also: File" in shown
     assert "-z-" in on_terminal(*HISTORY, runs / "archive", *options, columns=160)
 
 

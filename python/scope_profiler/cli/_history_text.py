@@ -6,6 +6,7 @@ import os
 import time
 from collections.abc import Iterator
 
+from rich.console import Console
 from rich.table import Table
 
 from ._display import add_row, new_console, new_table, text
@@ -15,32 +16,40 @@ from ._words import duration, job_number
 Columns = dict[str, list[str]]
 
 _BAR_WIDTH = 10
+_DISPENSABLE = ("File", "Calls", "User")  # on a narrow terminal, in this order
 _NUMBERS = ("Ranks", "Wall", "Calls", "Seconds", "Change")
 
 
 def print_history(records: list[Record], region: str | None) -> None:
     console = new_console()
     columns = _identities(records) | (_outcomes(records) if region is None else _trend(records))
-    table = _table(columns | {"File": [os.path.basename(record.file) for record in records]})
-    width = console.measure(table, options=console.options.update_width(10_000)).maximum
+    columns["File"] = [os.path.basename(record.file) for record in records]
+    columns = {header: cells for header, cells in columns.items() if any(cells)}
+    full_width = _width(console, columns)
+    left_out = []
+    for header in _DISPENSABLE:
+        if header in columns and _width(console, columns) > console.width:
+            del columns[header]
+            left_out.append(header)
     with console.capture() as captured:
         if region is not None:
             console.print(text(f"{region}: seconds on its slowest rank", "bold"))
-        if width <= console.width:
-            console.print(table)
-        else:
-            console.print(_table(columns))
-            console.print(text(f"File names are shown at {width} columns, or in a pipe.", "dim"))
+        console.print(_table(columns))
+        if left_out:
+            hint = f"At {full_width} columns, or in a pipe, also: {', '.join(left_out)}"
+            console.print(text(hint, "dim"))
     for line in captured.get().splitlines():
         print(line.rstrip())
 
 
+def _width(console: Console, columns: Columns) -> int:
+    return console.measure(_table(columns), options=console.options.update_width(10_000)).maximum
+
+
 def _table(columns: Columns) -> Table:
-    """Without the columns that are empty."""
-    columns = {header: cells for header, cells in columns.items() if any(cells)}
     table = new_table(*columns, right=_NUMBERS)
     for header, column in zip(columns, table.columns, strict=True):
-        column.no_wrap = header not in ("Label", "User")
+        column.no_wrap = header != "Label"
     for row in zip(*columns.values(), strict=True):
         add_row(table, *row)
     return table

@@ -13,7 +13,7 @@ from ._common import explain
 Result = TypeVar("Result")
 
 # Processor time, which a slow file system does not use up.
-_CPU_SECONDS = 5
+_CPU_SECONDS = 2
 _BYTES_PER_FURTHER_SECOND = 1e6
 
 
