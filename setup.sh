@@ -22,8 +22,8 @@ configure_flags=(--prefix="$PWD/build/prefix" PYTHON="$python")
 case ${1-} in
     --tests)
         packages+=("${test_packages[@]}")
-        configure_flags+=(--enable-werror --with-mpi --with-likwid --with-papi --with-slurm
-        --with-fortran)
+        configure_flags+=(--enable-werror --with-mpi --with-likwid --with-papi --with-slurm)
+        configure_flags+=(--with-fortran)
         ;;
     '') ;;
     *)

@@ -82,10 +82,9 @@ SP_API int sp_finalize(void);
  * launcher's profile keeps everything: with only that, it returns SP_ERR_UNSUPPORTED. */
 SP_API int sp_reset(void);
 
-/* The next four are about the run of sp_init(), or without one, the launcher's. */
-
 /* Sends this process's journal to the disk, so that what is recorded survives the node's failure
- * and scope-merge sees it from other nodes. Recording goes on. */
+ * and scope-merge sees it from other nodes. Recording goes on. Like the next three, it is about the
+ * run of sp_init(), or without one, the launcher's. */
 SP_API int sp_flush(void);
 
 /* Sums the region over this process's threads and call paths, in time proportional to their

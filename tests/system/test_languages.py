@@ -166,6 +166,20 @@ def test_every_fortran_call(module):
     assert source_place(profile, "thread 0") == ("", -1)
 
 
+def test_a_cmake_project_finds_the_fortran_module():
+    Path("CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.19)
+        project(app Fortran)
+        find_package(scope-profiler REQUIRED)
+        add_executable(app {PROGRAMS / "every_call.f90"})
+        target_link_libraries(app scope-profiler::fortran)
+    """)
+    run("cmake", "-B", "out", f"-DCMAKE_PREFIX_PATH={PREFIX}")
+    run("make", "-C", "out")
+    run("out/app")
+    assert own_calls(load("own.h5"))["padded"] == 3
+
+
 def test_fortran_has_the_statuses_of_c():
     c, fortran = (
         dict(re.findall(r"(SP_OK|SP_ERR_\w+) = (\d+)", (PREFIX / "include" / name).read_text()))

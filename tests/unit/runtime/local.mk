@@ -5,3 +5,7 @@ tests_unit_runtime_test_job_LDADD = libbase.la $(CMOCKA_LIBS)
 
 tests_unit_runtime_test_options_CFLAGS = $(tests_unit_runtime_test_job_CFLAGS)
 tests_unit_runtime_test_options_LDADD = $(tests_unit_runtime_test_job_LDADD)
+
+check_PROGRAMS += tests/unit/runtime/test_alignment
+tests_unit_runtime_test_alignment_CFLAGS = $(AM_CFLAGS) $(CMOCKA_CFLAGS)
+tests_unit_runtime_test_alignment_LDADD = libjournal.la $(CMOCKA_LIBS)
