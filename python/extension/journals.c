@@ -39,8 +39,9 @@ PyObject *sp_py_open_journals(PyObject *Py_UNUSED(module), PyObject *arguments)
     if (!PyArg_ParseTuple(arguments, "yy", &output, &id))
         return NULL;
     struct sp_run_folder *folder = PyMem_Malloc(sizeof *folder);
-    PyObject *capsule =
-        folder ? PyCapsule_New(folder, capsule_name, free_folder) : PyErr_NoMemory();
+    if (!folder)
+        return PyErr_NoMemory();
+    PyObject *capsule = PyCapsule_New(folder, capsule_name, free_folder);
     if (!capsule) {
         PyMem_Free(folder);
         return NULL;

@@ -67,21 +67,26 @@ def profile_name(path: str) -> str:
     )
 
 
+def _has_private_runs(folder: str) -> bool:
+    with suppress(FileNotFoundError), os.scandir(folder) as entries:
+        return any(entry.is_dir() and not os.access(entry, os.X_OK) for entry in entries)
+    return False
+
+
 class Run:
     """The run `run_id` of a profile, or its newest. Raises FileNotFoundError if there is none."""
 
     def __init__(self, profile: str, run_id: str | None = None) -> None:
         self.profile = profile
         absolute = profile if os.path.isabs(profile) else os.path.join(os.getcwd(), profile)
-        (
-            self._folder,
-            self.id,
-            self.job_key,
-            self.rank_count,
-            self.created_ns,
-            self.label,
-            self.journal_dir,
-        ) = _core.open_journals(os.fsencode(absolute), os.fsencode(run_id or ""))
+        try:
+            opened = _core.open_journals(os.fsencode(absolute), os.fsencode(run_id or ""))
+        except FileNotFoundError:
+            if not run_id and _has_private_runs(profile + SUFFIX):
+                raise PermissionError(f"only the job's owner can read {profile}{SUFFIX}") from None
+            raise
+        self._folder, self.id, self.job_key, self.rank_count = opened[:4]
+        self.created_ns, self.label, self.journal_dir = opened[4:]
 
     def exists(self) -> bool:
         try:

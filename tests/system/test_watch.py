@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from support.cluster import USER
 from support.harness import PYTHON, PYTHON_PACKAGE, mpirun, run, started, wait_until
 from support.profile import ROOT
 from support.terminal import on_terminal
@@ -180,6 +181,7 @@ def test_the_newest_job_is_chosen_and_the_others_are_named(play):
     [
         ([], 1, "no job has journals in"),
         (["p.h5"], 1, "there are no journals in"),
+        ([__file__], 1, "is not an HDF5 file"),
         (["--interval=0"], 2, "'0' is not a number of seconds"),
         (["--stall=nan"], 2, "'nan' is not a number of seconds"),
     ],
@@ -224,3 +226,12 @@ def test_node_local_journals_are_seen_from_their_own_node(cluster, play):
         assert groups(view, "ranks", "state") == [([2, 3], "running"), ([0, 1], "unseen")]
         Path("go").touch()
         job.wait()
+
+
+def test_another_users_job_is_said_to_be_private(cluster, play):
+    folder = cluster.user_folder()
+    run("scope-launch", play, "kill:9", cwd=folder, status=-signal.SIGKILL)
+    watched = cluster.run(*WATCH, OUTPUT, user=USER, cwd=folder, status=1)
+    listed = cluster.run("scope-profiler", "history", user=USER, cwd=folder)
+    for done in (watched, listed):
+        assert f"only the job's owner can read {OUTPUT}.journal" in done.stderr

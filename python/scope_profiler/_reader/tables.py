@@ -207,11 +207,12 @@ def _table(h5: h5py.File, name: str, columns: list[str]) -> h5py.Dataset:
     return table
 
 
-def read_header(source: Source) -> tuple[dict[str, Any], Rows]:
-    """Only the metadata and /rank_info."""
+def read_header(source: Source, keys: Sequence[str]) -> tuple[dict[str, Any], Rows]:
+    """Only these keys of the metadata, and how each rank ended."""
     with source.open() as stream, _damage_reported(source.path), h5py.File(stream) as h5:
         _check_format(h5, source.path)
-        metadata = {key: plain(value) for key, value in h5["metadata"].attrs.items()}
+        attributes = h5["metadata"].attrs
+        metadata = {key: plain(attributes[key]) for key in keys if key in attributes}
         return metadata, _table(h5, "rank_info", ["status", "exit_status"])[()]
 
 

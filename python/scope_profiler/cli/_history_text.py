@@ -95,7 +95,7 @@ def _figure(seconds: float) -> str:
 
 def _bar(record: Record, longest: float) -> str:
     share = record.region.max_seconds / longest if record.region and longest else 0
-    return "#" * round(_BAR_WIDTH * share)
+    return "#" * round(_BAR_WIDTH * min(share, 1))
 
 
 def _changes(records: list[Record]) -> Iterator[str]:

@@ -85,13 +85,11 @@ def running_job(path: str) -> Record | None:
     )
 
 
-def read_record(path: str, region: str | None) -> tuple[Record, list[str]]:
-    """Also returns `region` if the profile has it, or else the names that it does have."""
-    snapshot = Snapshot(path)
-    metadata, ranks = read_header(snapshot)
+def read_record(path: str) -> Record:
     texts = ("run_id", "job_id", "step_id", "job_name", "label", "user")
+    metadata, ranks = read_header(Snapshot(path), [*texts, "start_time_ns", "wall_time_ns"])
     wall_ns = metadata.get("wall_time_ns")
-    record = Record(
+    return Record(
         file=path,
         **{name: str(metadata[name]) if name in metadata else None for name in texts},
         start_time_ns=_nanoseconds(metadata["start_time_ns"]),
@@ -99,19 +97,19 @@ def read_record(path: str, region: str | None) -> tuple[Record, list[str]]:
         wall_seconds=None if wall_ns is None else _nanoseconds(wall_ns) / 1e9,
         status=_status_of(ranks),
     )
-    if region is None:
-        return record, []
-    results = ProfilingResults([snapshot], path)
-    if region not in results:
-        return record, results.region_names
-    totals = {n: part.total_duration for n, part in results[region].regions.items() if part}
-    if totals:
-        slowest = max(totals, key=totals.__getitem__)
-        mean = sum(totals.values()) / len(totals)
-        record.region = RegionTimes(
-            results[region].num_calls, len(totals), mean, totals[slowest], slowest
-        )
-    return record, [region]
+
+
+def read_region(path: str, name: str) -> tuple[RegionTimes | None, list[str]]:
+    """Also returns the names of all regions."""
+    results = ProfilingResults([Snapshot(path)], path)
+    parts = results[name].regions if name in results else {}
+    totals = {rank: part.total_duration for rank, part in parts.items() if part.has_timing}
+    if not totals:
+        return None, results.region_names
+    slowest = max(totals, key=totals.__getitem__)
+    mean = sum(totals.values()) / len(totals)
+    times = RegionTimes(results[name].num_calls, len(totals), mean, totals[slowest], slowest)
+    return times, results.region_names
 
 
 def _nanoseconds(value: object) -> int:

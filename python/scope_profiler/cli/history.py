@@ -45,7 +45,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 @dataclasses.dataclass
 class _History:
     records: list[Record] = dataclasses.field(default_factory=list)
-    region_names: set[str] = dataclasses.field(default_factory=set)
     skipped: list[dict[str, str]] = dataclasses.field(default_factory=list)
 
     def skip(self, path: str, error: OSError) -> None:
@@ -55,12 +54,10 @@ class _History:
 
 def run(arguments: argparse.Namespace) -> int:
     folder = arguments.folder or os.environ.get("SCOPE_PROFILER_ARCHIVE") or "."
-    history = _read(folder, arguments.region)
+    history = _read(folder)
     records = _select(history.records, arguments)
-    if arguments.region is not None and arguments.region not in history.region_names and records:
-        nearest = get_close_matches(arguments.region, history.region_names, 1, 0)
-        hint = f"; the nearest is {nearest[0]!r}" if nearest else ""
-        raise CommandError(f"no profile in {folder} has a region {arguments.region!r}{hint}")
+    if arguments.region is not None:
+        _add_region(history, records, arguments.region)
     if arguments.json:
         profiles = [dataclasses.asdict(record) for record in records]
         document = {"folder": folder, "region": arguments.region, "profiles": profiles}
@@ -74,7 +71,7 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _read(folder: str, region: str | None) -> _History:
+def _read(folder: str) -> _History:
     from ._records import read_record, running_job, survey
 
     history = _History()
@@ -90,12 +87,11 @@ def _read(folder: str, region: str | None) -> _History:
             history.skip(path, error)
     still_running = {record.run_id for record in history.records}
     files = list(dict.fromkeys(files))
-    for path, result in zip(files, read_each(lambda f: read_record(f, region), files), strict=True):
+    for path, result in zip(files, read_each(read_record, files), strict=True):
         if isinstance(result, OSError):
             history.skip(path, result)
-        elif result[0].run_id not in still_running:
-            history.records.append(result[0])
-            history.region_names.update(result[1])
+        elif result.run_id not in still_running:
+            history.records.append(result)
     if others:
         names = some_of([os.path.basename(path) for path in others])
         say(f"skipped: {counted(len(others), 'other file')}: {names}")
@@ -111,3 +107,21 @@ def _select(records: list[Record], arguments: argparse.Namespace) -> list[Record
         and (arguments.user is None or arguments.user == record.user)
     ]
     return chosen[-arguments.last :] if arguments.last else chosen
+
+
+def _add_region(history: _History, records: list[Record], region: str) -> None:
+    from ._records import read_region
+
+    written = [record for record in records if record.status != "running"]
+    results = read_each(lambda path: read_region(path, region), [r.file for r in written])
+    known: set[str] = set()
+    for record, result in zip(written, results, strict=True):
+        if isinstance(result, OSError):
+            history.skip(record.file, result)
+            records.remove(record)
+        else:
+            record.region, names = result
+            known.update(names)
+    if known and region not in known:
+        (nearest,) = get_close_matches(region, known, 1, 0)
+        raise CommandError(f"no profile has a region {region!r}; the nearest is {nearest!r}")

@@ -17,7 +17,7 @@ from typing import Any
 
 from .._journals import SUFFIX, Frame, Run, profile_name, runs_in
 from .._terminal import say
-from ._common import CommandError, print_json
+from ._common import CommandError, open_profile, print_json
 from ._job import AT_WORK, Group, Observer, View, main_stack, regions_of
 from ._words import counted, some_of
 
@@ -82,6 +82,7 @@ def _choose_run(path: str, run_id: str | None) -> Run | None:
     """Returns None if `path` is the profile of a job that has ended."""
     if not os.path.isdir(path):
         if os.path.isfile(path) and not os.path.isdir(path + SUFFIX):
+            open_profile(path)
             return None
         chosen = Run(path, run_id)
         if not run_id and (others := chosen.other_ids()):
