@@ -14,6 +14,12 @@ from support.profile import ROOT, Profile
 
 PROGRAM = SOURCE / "tests/system/programs/launched.c"
 SHOW = f"{PYTHON} -Ic 'import json, os; print(json.dumps(dict(os.environ)))'"
+FORTRAN = """
+use scope_profiler
+call sp_begin(sp_region("solve"))
+call sp_end(sp_region("solve"))
+end
+"""
 BOOKKEEPING = re.compile(r"_|LOADEDMODULES$|LMOD_|MODULES_")
 
 
@@ -69,6 +75,17 @@ def test_a_program_builds_and_runs(shell, flags):
         scope-launch ./app solve 7
     """)
     assert solve_calls() == 7
+
+
+def test_a_fortran_program_finds_its_module(shell):
+    """pkg-config leaves out the folders in CPATH, where gfortran looks for no module."""
+    Path("app.f90").write_text(FORTRAN)
+    shell("""
+        module load scope-profiler
+        gfortran app.f90 -o app $(pkg-config --cflags --libs scope-profiler)
+        scope-launch ./app
+    """)
+    assert solve_calls() == 1
 
 
 def test_a_cmake_project_finds_the_package():
