@@ -118,13 +118,9 @@ int sp_flush(void)
     struct sp_shelter shelter = sp_shelter_enter();
     struct sp_recording *recording;
     int status = sp_channels_current_recording(&recording) ? SP_OK : SP_ERR_INACTIVE;
-    if (recording && !recording->sealed) {
-        char folder[PATH_MAX];
-        sp_path_parent(folder, recording->store.path);
-        if (sp_recording_save(recording, folder, true) < 0) {
-            sp_warn("cannot flush the journal in %s: %m", folder);
-            status = SP_ERR_IO;
-        }
+    if (recording && sp_recording_flush(recording) < 0) {
+        sp_warn("cannot flush the journal %s: %m", recording->store.path);
+        status = SP_ERR_IO;
     }
     sp_recording_release(recording);
     sp_shelter_leave(shelter);

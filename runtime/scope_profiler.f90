@@ -194,14 +194,18 @@ contains
         integer, intent(in) :: region
         integer, intent(out), optional :: stat
         character(*), intent(inout), optional :: errmsg
-        call report(c_begin(int(region, c_int)), stat, errmsg)
+        integer(c_int) :: status
+        status = c_begin(int(region, c_int))
+        if (present(stat) .or. present(errmsg)) call report(status, stat, errmsg)
     end subroutine
 
     recursive subroutine sp_end(region, stat, errmsg)
         integer, intent(in) :: region
         integer, intent(out), optional :: stat
         character(*), intent(inout), optional :: errmsg
-        call report(c_end(int(region, c_int)), stat, errmsg)
+        integer(c_int) :: status
+        status = c_end(int(region, c_int))
+        if (present(stat) .or. present(errmsg)) call report(status, stat, errmsg)
     end subroutine
 
     recursive subroutine sp_begin_name(name, stat, errmsg)

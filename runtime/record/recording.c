@@ -310,6 +310,21 @@ void sp_recording_tend(struct sp_recording *recording)
     pthread_mutex_unlock(&recording->spool_lock);
 }
 
+int sp_recording_flush(struct sp_recording *recording)
+{
+    const struct sp_store *store = &recording->store;
+    int result = 0;
+    pthread_mutex_lock(&recording->spool_lock);
+    if (!recording->sealed) {
+        sp_spool_restore(&recording->spool);
+        sp_spool_sync(&recording->spool);
+        sp_store_sync(store);
+        result = sp_store_is_on_disk(store) ? 0 : sp_store_save(store, store->path);
+    }
+    pthread_mutex_unlock(&recording->spool_lock);
+    return result;
+}
+
 void sp_recording_set_state(struct sp_recording *recording, enum sp_journal_state state,
                             int exit_status)
 {

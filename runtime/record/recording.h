@@ -115,6 +115,9 @@ int sp_recording_spool(struct sp_recording *recording, struct sp_window_block *w
 /* Call now and then: saves a journal that could not be mapped, at most once a second. */
 void sp_recording_tend(struct sp_recording *recording);
 
+/* Makes the journal's files current and sends them to the file server, unless it is sealed. */
+int sp_recording_flush(struct sp_recording *recording);
+
 /* The next three never wait long for a lock, and use no heap: they are fit for _exit(). */
 
 /* Notes the time and the resources used, and moves to `state`. */
