@@ -4,10 +4,12 @@
 python_modules = \
 	__init__.py _core.pyi _decorator.py _errors.py _manager.py _regions.py _results.py \
 	_run.py _settings.py _sources.py py.typed \
-	_reader/__init__.py _reader/tables.py _reader/tree.py
+	_reader/__init__.py _reader/stream.py _reader/tables.py _reader/tree.py
 python_modules += __main__.py _journals.py _merging.py _terminal.py $(command_modules)
 command_modules = $(patsubst $(srcdir)/python/scope_profiler/%,%,\
 	$(wildcard $(srcdir)/python/scope_profiler/cli/*.py))
+python_modules += $(patsubst $(srcdir)/python/scope_profiler/%,%,\
+	$(wildcard $(srcdir)/python/scope_profiler/analysis/*.py))
 python_extension_sources = \
 	python/extension/function.c \
 	python/extension/journals.c \

@@ -25,18 +25,24 @@ _VALUE_COLUMNS = {"rank": "rank_info", "lane": "lanes", "path": "paths"}
 _COLUMNS: dict[str, dict[str, str | None]] = {
     "regions": dict.fromkeys(("name", "tags", "file", "line")),
     "paths": {"parent": None, "region": "regions"},
-    "rank_info": {"status": None},
-    "lanes": {"rank": "rank_info", "first_event": None, "event_count": None},
+    "rank_info": dict.fromkeys(("status", "host", "cpus")),
+    "lanes": {"rank": "rank_info", **dict.fromkeys(("kind", "first_event", "event_count"))},
     "stats": {
         **_VALUE_COLUMNS,
         **dict.fromkeys(("calls", "open_calls", "total_ns", "self_ns", "min_ns", "max_ns")),
+        "open_since_ns": None,
     },
     "counter_names": {"name": None, "scope": None},
     "metric_names": {"name": None, "scope": None},
     "counters": {**_VALUE_COLUMNS, "counter": "counter_names", "value": None},
     "metrics": {**_VALUE_COLUMNS, "metric": "metric_names", "value": None},
     "notes": {"rank": None, "text": None},
+    "mpi_stats": {
+        **_VALUE_COLUMNS,
+        **dict.fromkeys(("sent_messages", "sent_bytes", "received_messages", "received_bytes")),
+    },
 }
+_EMPTY_IF_ABSENT = ("mpi_stats",)
 _UNKNOWN_IF_NEGATIVE: tuple[str, ...] = (
     "exit_status",
     "start_ns",
@@ -81,14 +87,19 @@ class Tables:
     counters: Rows
     metrics: Rows
     notes: Rows
+    mpi_stats: Rows
 
     def __init__(self, source: Source) -> None:
-        with source.open() as stream, _damage_reported(source.path), h5py.File(stream) as h5:
+        with source.open() as stream, damage_reported(source.path), h5py.File(stream) as h5:
             _check_format(h5, source.path)
             self.metadata = {key: plain(value) for key, value in h5["metadata"].attrs.items()}
             for name, columns in _COLUMNS.items():
-                setattr(self, name, _table(h5, name, list(columns))[()])
+                if name in _EMPTY_IF_ABSENT and name not in h5:
+                    setattr(self, name, np.zeros(0, [(column, "i8") for column in columns]))
+                else:
+                    setattr(self, name, _table(h5, name, list(columns))[()])
             self._check_references(len(_table(h5, "events", ["start_ns", "duration_ns", "path"])))
+        self.sources = [source]
         extents = self.lanes[["first_event", "event_count"]].tolist()
         self._timelines = [_Timeline(source, first, count) for first, count in extents]
         self._events: dict[int, tuple[Rows, Rows]] = {}
@@ -128,6 +139,7 @@ class Tables:
         for timeline in later._timelines:
             timeline.path_offset, timeline.delay_ns = sizes["paths"], delay_ns
         self._timelines += later._timelines
+        self.sources += later.sources
         self.metadata["wall_time_ns"] = delay_ns + later.metadata["wall_time_ns"]
 
     def events(self, lane: int, path: int) -> Rows:
@@ -178,7 +190,7 @@ class Tables:
 
 
 @contextmanager
-def _damage_reported(path: str) -> Iterator[None]:
+def damage_reported(path: str) -> Iterator[None]:
     try:
         yield
     except CorruptProfileError:
@@ -209,7 +221,7 @@ def _table(h5: h5py.File, name: str, columns: list[str]) -> h5py.Dataset:
 
 def read_header(source: Source, keys: Sequence[str]) -> tuple[dict[str, Any], Rows]:
     """Only these keys of the metadata, and how each rank ended."""
-    with source.open() as stream, _damage_reported(source.path), h5py.File(stream) as h5:
+    with source.open() as stream, damage_reported(source.path), h5py.File(stream) as h5:
         _check_format(h5, source.path)
         attributes = h5["metadata"].attrs
         metadata = {key: plain(attributes[key]) for key in keys if key in attributes}

@@ -20,6 +20,7 @@ from .._terminal import say
 from ._common import CommandError, UsageError, explain
 
 COMMANDS: dict[str, str] = {
+    "inspect": "show what slowed a run down, and an overview",
     "sbatch": "print a batch script that profiles a command",
     "watch": "show where each rank of a running job is",
     "history": "list the profiles in a folder, or a region's trend",

@@ -1,0 +1,83 @@
+"""The tables that grow with the length of a run, in pieces of bounded size."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import h5py
+import numpy as np
+
+from .tables import Rows, Tables, damage_reported
+
+_CHUNK_ROWS = 1 << 18
+_SAMPLES_PER_SLAB = 256
+
+
+class Stream:
+    """An open profile. A table that the file lacks is empty."""
+
+    def __init__(self, tables: Tables, h5: h5py.File) -> None:
+        self._tables = tables
+        self._h5 = h5
+        self._events = h5["events"]
+
+    def count(self, table: str) -> int:
+        return len(self._h5.get(table, ()))
+
+    def column(self, table: str, name: str) -> Rows:
+        return self._h5[table][name] if self.count(table) else np.zeros(0, int)
+
+    def events(self, lane: int) -> Iterator[Rows]:
+        first, count = self._tables.lanes[["first_event", "event_count"]][lane].tolist()
+        for start in range(first, first + count, _CHUNK_ROWS):
+            rows = self._events[start : min(start + _CHUNK_ROWS, first + count)]
+            yield _checked(rows, "events", path=len(self._tables.paths))
+
+    def message_slabs(self, size: int) -> Iterator[Rows]:
+        """All of /messages, in spans of time with about `size` rows. Lanes keep their order."""
+        table, tables = self._h5["messages"], self._tables
+        limits = {"rank": len(tables.rank_info), "lane": len(tables.lanes)}
+        limits |= dict.fromkeys(("path", "end_path"), len(tables.paths))
+        if len(table) <= size:
+            yield _checked(table[()], "messages", **limits)
+            return
+        counts = self._count_by_slab(table, -(-len(table) // size))
+        firsts = np.cumsum(counts).reshape(counts.shape) - counts
+        for first, count in zip(firsts.T, counts.T, strict=True):
+            rows, at = np.empty(count.sum(), table.dtype), 0
+            for start, length in zip(first[count > 0], count[count > 0], strict=True):
+                rows[at : at + length] = table[start : start + length]
+                at += length
+            yield _checked(rows, "messages", **limits)
+
+    def _count_by_slab(self, table: h5py.Dataset, slabs: int) -> Rows:
+        """Rows by lane and slab. The table is in the order of lanes."""
+        lanes = len(self._tables.lanes)
+        starts = range(0, len(table), _CHUNK_ROWS)
+        generator = np.random.default_rng(0)  # a stride would keep in step with the lanes
+        share = min(_SAMPLES_PER_SLAB * slabs / len(table), 1)
+        chunks = (table[start : start + _CHUNK_ROWS]["end_ns"] for start in starts)
+        sample = np.concatenate([ends[generator.random(len(ends)) <= share] for ends in chunks])
+        bounds = np.quantile(sample, np.arange(1, slabs) / slabs)
+        counts = np.zeros(lanes * slabs, int)
+        for start in starts:
+            rows = _checked(table[start : start + _CHUNK_ROWS], "messages", lane=lanes)
+            cells = rows["lane"].astype(int) * slabs + np.searchsorted(bounds, rows["end_ns"])
+            counts += np.bincount(cells, minlength=len(counts))
+        return counts.reshape(lanes, slabs)
+
+
+def _checked(rows: Rows, table: str, **limits: int) -> Rows:
+    for column, limit in limits.items():
+        if ((rows[column] < 0) | (rows[column] >= limit)).any():
+            raise ValueError(f"/{table} refers to a {column} that does not exist")
+    return rows
+
+
+@contextmanager
+def open_stream(tables: Tables) -> Iterator[Stream]:
+    """For the tables of one file, not of several checkpoints. Damage is a CorruptProfileError."""
+    (source,) = tables.sources
+    with source.open() as file, damage_reported(source.path), h5py.File(file) as h5:
+        yield Stream(tables, h5)

@@ -1,0 +1,145 @@
+"""Runs the analyses, and sees to it that no time is reported twice."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from .._reader.stream import open_stream
+from .._reader.tree import Tree
+from .._results import ProfilingResults
+from . import efficiency, losses
+from .arrays import sum_by
+from .causes import Cause, find_causes
+from .efficiency import Efficiency
+from .excess import Excess, find_excesses
+from .findings import Finding, counted
+from .imbalance import Imbalance
+from .overhead import TinyMessages, short_regions
+from .placement import Placement
+from .times import Times
+from .waits import find_waits
+
+TIMELINE_LIMIT = 5_000_000
+_CLEARLY_MORE = 1.5
+_UNEXPLAINED_SHARE = 0.25
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """`findings` are the costliest first. `notes` say what limits them. Text is unescaped.
+
+    `mpi_share` is the part of the ranks' time after start-up that they spent in MPI calls.
+    """
+
+    findings: list[Finding] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    mpi_share: float | None = None
+    efficiency: Efficiency | None = None
+    region_efficiencies: list[Efficiency] = field(default_factory=list)
+
+
+def diagnose(results: ProfilingResults, *, timeline: bool | None = None) -> Diagnosis:
+    """`timeline` says whether to trace single waits; by default, up to TIMELINE_LIMIT rows."""
+    tables = results._load()._tables
+    if not tables or not len(tables.rank_info):
+        return Diagnosis(notes=list(results.notes))
+    times = Times(tables)
+    placement = Placement(times)
+    notes = list(placement.notes())
+    tiny = TinyMessages(times, tables.mpi_stats)
+    excesses = [excess for excess in find_excesses(times) if excess.region not in tiny.regions]
+    causes = _trace(times, placement, timeline, notes)
+    causes = _reconcile(times, excesses, [c for c in causes if c.region not in tiny.regions])
+    findings = [
+        *losses.findings(times),
+        *placement.findings(),
+        *Imbalance(times, placement).findings(excesses),
+        *(cause.finding(times) for cause in causes),
+        *([tiny.finding] if tiny.finding else []),
+        *short_regions(times),
+    ]
+    findings.sort(key=lambda finding: 1 if finding.seconds is None else -finding.seconds)
+    window = times.mean(times.window)
+    return Diagnosis(
+        findings,
+        [*notes, *_notes_on_mpi(times, findings)],
+        times.mean(times.waiting) / window if times.has_mpi and window else None,
+        efficiency.of_run(times),
+        efficiency.by_region(times, Tree(tables)),
+    )
+
+
+def _obstacle(times: Times, placement: Placement, rows: int, wanted: bool | None) -> str | None:
+    if wanted is False:
+        return "the timeline was not to be read"
+    if any((times.rank_column(f"dropped_{name}") > 0).any() for name in ("events", "messages")):
+        return "the timeline is incomplete"
+    if not times.tables.lanes["event_count"].any():
+        return "the profile has no timeline"
+    if len(placement.ranks_on) > 1 and times.tables.metadata.get("clock_alignment") == "wall":
+        return "the nodes' clocks were not aligned"
+    if wanted is None and rows > TIMELINE_LIMIT:
+        return f"the timeline has {counted(rows, 'row')}, and is read only with --timeline"
+    return None
+
+
+def _trace(
+    times: Times, placement: Placement, wanted: bool | None, notes: list[str]
+) -> list[Cause]:
+    if times.compared_count < 2 or not times.has_mpi:
+        return []
+    if times.mean(times.waiting) < 2 * times.notable_ns:
+        return []
+    obstacle: str | None = "the run has several checkpoints"
+    if len(times.tables.sources) == 1:
+        with open_stream(times.tables) as stream:
+            messages = stream.count("messages")
+            obstacle = _obstacle(times, placement, stream.count("events") + messages, wanted)
+            if not obstacle and not messages:
+                return []
+            if not obstacle:
+                waits, is_whole = find_waits(times, stream)
+                if not is_whole:
+                    notes.append("Waits were traced only in part: too many messages lack a match.")
+                return list(find_causes(times, stream, waits, placement.starved))
+    notes.append(f"Delays that move from rank to rank were not looked for: {obstacle}.")
+    return []
+
+
+def _reconcile(times: Times, excesses: list[Excess], causes: list[Cause]) -> list[Cause]:
+    """Totals and traced waits see the same time. Keeps one account of each region, in either."""
+    kept: list[Cause] = []
+    by_region = {excess.region: excess for excess in excesses}
+    for cause in sorted(causes, key=lambda cause: -cause.cost):
+        excess = by_region.get(cause.region)
+        known = excess.cost if excess else 0.0
+        charged = sum(excess.cost for excess in excesses) + sum(cause.cost for cause in kept)
+        cause.cost = min(cause.cost, times.mean(times.waiting) + times.end_skew - charged + known)
+        if cause.cost < max(_CLEARLY_MORE * known, 2 * times.notable_ns):
+            continue
+        if excess and np.array_equal(excess.culprits, cause.culprits):
+            excess.cost = cause.cost
+        else:
+            kept.append(cause)
+            excesses[:] = [other for other in excesses if other is not excess]
+    return kept
+
+
+def _notes_on_mpi(times: Times, findings: list[Finding]) -> Iterator[str]:
+    if times.compared_count < 2:
+        return
+    if not times.has_mpi:
+        yield "No MPI call was recorded, so waiting is told from work only by guessing."
+        return
+    explained = sum(finding.seconds or 0 for finding in findings) * 1e9
+    rest = times.mean(times.waiting) - explained
+    if rest >= max(_UNEXPLAINED_SHARE * times.run_ns, 5 * times.notable_ns):
+        cells = times.paths
+        path = int(sum_by(cells.id, cells.own * times.is_waiting, 0).argmax())
+        yield (
+            f"{rest / times.run_ns:.0%} of the run is MPI time that no finding explains. "
+            f"The longest call site is {times.call_site(path)}."
+        )

@@ -1,0 +1,71 @@
+"""What the analysis reports, and the words that findings share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+SECOND = 1e9
+_MOST_RANGES = 6
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One problem. docs/diagnosis.md lists the kinds.
+
+    `ranks` caused it, in `region` if it has one. `seconds` is the run time that it costs, or None
+    if a profile cannot tell. `evidence` are sentences, and `values` the numbers in them. Names in
+    all of these are the user's text, unescaped.
+    """
+
+    kind: str
+    region: str | None
+    ranks: list[int]
+    seconds: float | None
+    message: str
+    evidence: list[str]
+    next_step: str
+    values: dict[str, Any] = field(default_factory=dict)
+
+
+def duration(seconds: float) -> str:
+    """Three digits, as in the end-of-run summary."""
+    for unit, scale in (("s", 1.0), ("ms", 1e-3), ("us", 1e-6)):
+        if (value := seconds / scale) >= 0.9995:
+            return f"{value:.{(value < 99.95) + (value < 9.995)}f} {unit}"
+    return f"{seconds * SECOND:.0f} ns"
+
+
+def duration_ns(nanoseconds: float) -> str:
+    return duration(float(nanoseconds) / SECOND)
+
+
+def counted(count: float, noun: str) -> str:
+    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(items: Sequence[str], most: int = 3) -> str:
+    rest = f" and {len(items) - most} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + rest
+
+
+def number_list(numbers: Iterable[int]) -> str:
+    """Such as `0,2-5`. A long list is cut, and says so."""
+    ranges: list[list[int]] = []
+    for number in sorted(numbers):
+        if ranges and ranges[-1][1] == number - 1:
+            ranges[-1][1] = number
+        else:
+            ranges.append([number, number])
+    shown = (str(a) if a == b else f"{a}-{b}" for a, b in ranges[:_MOST_RANGES])
+    rest = sum(b - a + 1 for a, b in ranges[_MOST_RANGES:])
+    return ",".join(shown) + (f" and {rest} more" if rest else "")
+
+
+def name_ranks(ranks: Sequence[int], verb: str = "") -> str:
+    """`rank 2 waits` or `ranks 0-1 wait`, for the verb `wait`."""
+    if len(ranks) == 1:
+        singular = {"": "", "are": "is", "were": "was", "have": "has"}.get(verb, f"{verb}s")
+        return f"rank {ranks[0]} {singular}".rstrip()
+    return f"ranks {number_list(ranks)} {verb}".rstrip()

@@ -1,0 +1,238 @@
+"""Tells load imbalance from a late sender, a slow node and a descheduled rank."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import takewhile
+
+import numpy as np
+
+from .._reader.tables import Rows
+from .arrays import sum_by
+from .counters import cpu_use
+from .excess import NEXT_TO_NONE, SLOWER, Excess
+from .findings import SECOND, Finding, duration_ns, listed, name_ranks
+from .placement import Placement
+from .times import Times
+
+_RECEIVES = re.compile("MPI_(Recv|Mrecv|Sendrecv|Wait|Test|(|I|M|Im)[Pp]robe)")
+_MOST_NOISE = 2.0  # the ratio up to which CPUs that all ranks contend for make equal work uneven
+_MAJOR_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class _Wait:
+    path: int
+    ranks: list[int]
+    longest: float
+
+
+class Imbalance:
+    def __init__(self, times: Times, placement: Placement) -> None:
+        self._times = times
+        self._placement = placement
+
+    def findings(self, excesses: list[Excess]) -> Iterator[Finding]:
+        descheduled: list[Excess] = []
+        on_slow_nodes: list[Excess] = []
+        small: dict[int, list[Excess]] = defaultdict(list)
+        slow_nodes = self._slow_nodes()
+        slow_ranks = [rank for host in slow_nodes for rank in self._placement.ranks_on[host]]
+        for excess in excesses:
+            if self._is_descheduled(excess):
+                # Crowded ranks are reported as that.
+                descheduled += [excess] * (not self._placement.is_crowded[excess.slowest])
+            elif excess.slowest in slow_ranks:
+                on_slow_nodes.append(excess)
+            elif excess.cost >= self._times.notable_ns:
+                yield self.in_region(excess)
+            elif excess.region != self._times.root:
+                small[excess.slowest].append(excess)
+        if self._is_notable(descheduled):
+            yield self._descheduled(descheduled)
+        if self._is_notable(on_slow_nodes):
+            yield self._slow_node(on_slow_nodes, slow_nodes, sorted(slow_ranks))
+        yield from (self._scattered(group) for group in small.values() if self._is_notable(group))
+
+    def _is_notable(self, excesses: list[Excess]) -> bool:
+        return sum(excess.cost for excess in excesses) >= self._times.notable_ns
+
+    def _is_descheduled(self, excess: Excess) -> bool:
+        """Whether waiting for a CPU explains the extra time."""
+        use = cpu_use(self._times, excess.region) if self._is_notable([excess]) else None
+        if (
+            use
+            and use.involuntary_switches[excess.slowest] > use.voluntary_switches[excess.slowest]
+        ):
+            others = use.cpu_ns[excess.others]
+            if not np.isnan(others).all():
+                is_alike = use.cpu_ns[excess.slowest] < SLOWER * np.nanmean(others)
+                if is_alike or use.cpu_ns[excess.slowest] > _MOST_NOISE * np.nanmean(others):
+                    return bool(is_alike)
+        running = 1 - self._placement.starved
+        own, others = running[excess.culprits].mean(), running[excess.others].mean()
+        explained = max(min(SLOWER / own, _MOST_NOISE), SLOWER * others / own)
+        return bool(own < 1 / SLOWER and excess.slow < explained * excess.typical)
+
+    def _slow_nodes(self) -> list[str]:
+        """Hosts whose ranks all compute longer than the rest, by one factor in all main regions."""
+        times, hosts = self._times, self._placement.ranks_on
+        if len(hosts) < 2 or not times.compared.all():
+            return []
+        work = times.work
+        own = sum_by(work.id, work.own, len(times.names))
+        major = np.flatnonzero(own >= max(_MAJOR_SHARE * own.sum(), 1))
+        columns = np.array([times.spread(work, region, work.own) for region in major])
+        if not len(major):
+            return []
+        by_host = np.array([columns[:, ranks].mean(axis=1) for ranks in hosts.values()])
+        factors = columns.T / np.maximum(np.quantile(by_host, 0.25, axis=0, method="lower"), 1)
+        computed = times.rank_column("cpu_time_ns") >= 0.8 * (times.useful + times.waiting)
+        return [
+            host
+            for host, ranks in hosts.items()
+            if len(ranks) > 1
+            and factors[ranks].size >= 4
+            and factors[ranks].min() >= max(SLOWER, factors[ranks].max() / 1.25)
+            and computed[ranks].all()
+        ]
+
+    def _main_wait(self, excess: Excess, among: Rows) -> _Wait | None:
+        """Of the call sites in the rows `among`, where the others wait most beyond the culprit."""
+        times, cells = self._times, self._times.paths
+        own = cells.own * among
+        count = len(times.parent_of)
+        of_culprit = sum_by(cells.id, own * (cells.rank == excess.slowest), count)
+        beyond = np.maximum(own - of_culprit[cells.id], 0) * np.isin(cells.rank, excess.others)
+        if not beyond.any():
+            return None
+        path = int(sum_by(cells.id, beyond, count).argmax())
+        by_rank = times.spread(cells, path, beyond)
+        if by_rank.max() < 0.1 * excess.cost:
+            return None
+        return _Wait(path, np.flatnonzero(by_rank >= by_rank.max() / 2).tolist(), by_rank.max())
+
+    def _late_receive(self, excess: Excess) -> _Wait | None:
+        times = self._times
+        is_receive = times.is_mpi & times.regions_matching(_RECEIVES)
+        wait = self._main_wait(excess, is_receive[times.region_of[times.paths.id]])
+        return wait if wait and wait.longest >= excess.cost / 2 else None
+
+    def _waiting_evidence(self, excess: Excess) -> list[str]:
+        times = self._times
+        if not times.has_mpi:
+            return []
+        main, receive = self._main_wait(excess, times.is_waiting), self._late_receive(excess)
+        waits = {wait.path: wait for wait in (main, receive) if wait}
+        return [
+            f"{name_ranks(wait.ranks, 'wait').capitalize()} up to {duration_ns(wait.longest)} "
+            f"longer{' for a late sender' * (wait is receive)} in {times.call_site(wait.path)}."
+            for wait in waits.values()
+        ]
+
+    def _cause_evidence(self, excess: Excess) -> list[str]:
+        times, rank = self._times, excess.slowest
+        calls = times.spread(times.work, excess.region, times.work.calls)
+        usual, evidence = calls[excess.others].mean(), []
+        if usual and calls[rank] >= SLOWER * usual:
+            evidence.append(f"Rank {rank} calls it {calls[rank]:,.0f} times, others {usual:,.0f}.")
+        use = cpu_use(times, excess.region)
+        if use and not np.isnan(cpu_ns := use.cpu_ns[rank]):
+            is_asleep = cpu_ns < excess.by_rank[rank] * (1 - self._placement.starved[rank]) / 2
+            meaning = "it mostly sleeps or waits for I/O" if is_asleep else "it computes"
+            evidence.append(f"Rank {rank} uses {duration_ns(cpu_ns)} of CPU time there: {meaning}.")
+        return evidence
+
+    @staticmethod
+    def _comparison(excess: Excess, place: str) -> str:
+        spends = f"{name_ranks(excess.culprits.tolist(), 'spend')} {duration_ns(excess.slow)}"
+        typical = duration_ns(excess.typical) if excess.typical else "none"
+        if excess.typical < NEXT_TO_NONE * excess.slow:
+            return f"{spends} {place}, the others {typical}"
+        return f"{spends} {place}, {excess.slow / excess.typical:.1f} times the others' {typical}"
+
+    def _finding(self, kind: str, excesses: list[Excess], message: str, next_step: str) -> Finding:
+        first = excesses[0]
+        return Finding(
+            kind,
+            self._times.names[first.region],
+            sorted({rank for excess in excesses for rank in excess.culprits.tolist()}),
+            float(sum(excess.cost for excess in excesses)) / SECOND,
+            message,
+            self._waiting_evidence(first),
+            next_step,
+            {"culprit_seconds": first.slow / SECOND, "others_seconds": first.typical / SECOND},
+        )
+
+    def in_region(self, excess: Excess) -> Finding:
+        times = self._times
+        place = times.place(excess.region)
+        comparison = self._comparison(excess, place)
+        is_alone = excess.typical < NEXT_TO_NONE * excess.slow
+        if is_alone and self._late_receive(excess):
+            kind, message = "late_sender", f"{comparison}, and sends late"
+            step = f"Send before the work {place}, shorten it, or let the receivers work meanwhile."
+        else:
+            kind, message = "imbalance", comparison
+            step = f"Spread the work {place} evenly over the ranks."
+        if excess.region == times.root:
+            step += " Add regions to see which code that is."
+        finding = self._finding(kind, [excess], message, step)
+        finding.evidence.extend(self._cause_evidence(excess))
+        return finding
+
+    def _descheduled(self, excesses: list[Excess]) -> Finding:
+        first = excesses[0]
+        finding = self._finding(
+            "descheduled",
+            excesses,
+            f"{name_ranks(first.culprits.tolist(), 'were')} kept off the CPU, and so slow "
+            + self._times.place(first.region),
+            "Look for other processes on those CPUs, or run with srun --exclusive.",
+        )
+        comparison = self._comparison(first, self._times.place(first.region))
+        evidence = [f"{comparison[0].upper()}{comparison[1:]}, but computes no longer than they."]
+        if (waited := self._placement.cpu_wait[first.slowest]) >= 0:
+            evidence.append(f"Rank {first.slowest} waited {duration_ns(waited)} for a CPU.")
+        return replace(finding, evidence=evidence + finding.evidence)
+
+    def _slow_node(self, excesses: list[Excess], hosts: list[str], ranks: list[int]) -> Finding:
+        first = excesses[0]
+        finding = self._finding(
+            "slow_node",
+            excesses,
+            f"{name_ranks(ranks)}, which are all on {listed(hosts)}, take "
+            f"{first.slow / max(first.typical, 1):.1f} times as long as the others",
+            "Run again with srun --exclude on that node. If the same ranks stay slow, they have "
+            "more work; if not, check the node's clock rate and memory.",
+        )
+        alike = "They are slower by one factor in all main regions, and had their CPUs throughout."
+        values = finding.values | {"hosts": hosts}
+        return replace(finding, ranks=ranks, evidence=[alike, *finding.evidence], values=values)
+
+    def _scattered(self, excesses: list[Excess]) -> Finding:
+        """Small excesses of one rank, charged to the innermost region around most of them."""
+        times = self._times
+        costs = np.cumsum([excess.cost for excess in excesses])
+        main = excesses[: int(np.searchsorted(costs, 0.8 * costs[-1])) + 1]
+        paths = np.flatnonzero(np.isin(times.region_of, [excess.region for excess in main]))
+        levels = zip(*(times.tables.path_names(path) for path in paths), strict=False)
+        around = list(takewhile(lambda names: len(set(names)) == 1, levels))
+        region = times.names.index(around[-1][0]) if around else times.root
+        total = replace(excesses[0], by_rank=np.sum([excess.by_rank for excess in excesses], 0))
+        place = f"in {len(excesses)} regions"
+        place += "" if region == times.root else f" of {times.names[region]}"
+        step = "Spread the work evenly over the ranks."
+        finding = self._finding(
+            "imbalance", [total, *excesses[1:]], self._comparison(total, place), step
+        )
+        largest = f"The largest are {listed([times.names[excess.region] for excess in excesses])}."
+        return replace(
+            finding,
+            region=times.names[region],
+            ranks=total.culprits.tolist(),
+            evidence=[largest, *finding.evidence],
+        )

@@ -1,0 +1,197 @@
+"""Where each rank's main thread spent its time: the base of all findings. Times are nanoseconds."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .._reader.tables import Rows, Tables, plain
+from .arrays import Groups, max_by, pair_keys, sum_by
+
+ROOT = "scope_profiler.session"
+
+# mpi/writer/summary/workload.c and balance.c have the same limits and names.
+NOTABLE_SHARE = 0.05
+NOTABLE_NS = 20e6
+ONE_OFF_NS = 1e9  # a single delay that costs less is taken for start-up or noise
+_SURVIVED_SHARE = 0.8
+_POLL_NS = 5000
+_POLLS = re.compile("MPI_(Test|Iprobe|Improbe)")
+_SOUNDS_LIKE_WAITING = re.compile(
+    "^mpi|reduce|barrier|wait|recv|receive|send|halo|exchange|bcast|broadcast|gather|scatter|"
+    "alltoall|sync|communicat",
+    re.IGNORECASE,
+)
+
+
+@dataclass
+class Cells:
+    """One row for each id and rank, in that order. An id is a path or a region."""
+
+    id: Rows
+    rank: Rows
+    calls: Rows
+    total: Rows
+    own: Rows  # without the regions inside
+    longest: Rows
+
+    def span(self, id: int) -> slice:
+        return slice(*np.searchsorted(self.id, [id, id + 1]))
+
+    def select(self, rows: Rows) -> Cells:
+        return Cells(**{name: column[rows] for name, column in vars(self).items()})
+
+    def regrouped(self, ids: Rows, rank_count: int) -> Cells:
+        groups = Groups(pair_keys(ids, self.rank, rank_count))
+        sums = (groups.sum(column) for column in (self.calls, self.total, self.own))
+        return Cells(*np.divmod(groups.keys, rank_count), *sums, groups.max(self.longest))  # type: ignore[call-arg]
+
+
+class Times:
+    """Arrays named for a quantity are indexed by rank. A region is an index into `names`.
+
+    `window` is a rank's run after start-up, and the sum of `useful` and `waiting`. Waiting is the
+    time in MPI calls or, if none were recorded, in regions that are named like communication.
+    """
+
+    def __init__(self, tables: Tables) -> None:
+        self.tables = tables
+        self.rank_count = len(tables.rank_info)
+        self._name_regions()
+        self.finished = tables.rank_info["status"] == b"finished"
+        self.start, self.end = self.rank_column("start_ns"), self.rank_column("end_ns")
+        self.startup = np.maximum(self.rank_column("startup_ns"), 0)
+        self.window = np.maximum(self.end - self.start - self.startup, 0)
+        self.run_ns = float(self.window.max(initial=0))
+        self.notable_ns = max(NOTABLE_SHARE * self.run_ns, NOTABLE_NS)
+        # A rank that died early did less work than the others, which is not their imbalance.
+        survived = self.finished | (self.window >= _SURVIVED_SHARE * self.run_ns)
+        self.compared = survived & (self.window > 0)
+        self.compared_count = int(self.compared.sum())
+        self.paths = self._main_thread_cells()
+        self.has_mpi = bool(self.is_mpi[self.region_of[tables.stats["path"]]].any())
+        self.is_waiting = self._find_waiting()
+        self.waiting = self.by_rank(self.paths.own * self.is_waiting)
+        self.useful = np.maximum(self.window - self.waiting, 0)
+
+    def _name_regions(self) -> None:
+        regions = self.tables.regions
+        numbers = {ROOT: 0}
+        ids = [numbers.setdefault(plain(name), len(numbers)) for name in regions["name"]]
+        self.names, self.root = list(numbers), 0
+        self.region_of = np.array(ids, int)[self.tables.paths["region"]]
+        self.parent_of = self.tables.paths["parent"]
+        self.is_mpi = np.zeros(len(numbers), bool)
+        tagged = zip(ids, regions["tags"], strict=True)
+        self.is_mpi[[id for id, tags in tagged if "mpi" in plain(tags).split(",")]] = True
+
+    def rank_column(self, name: str) -> Rows:
+        """A column of /rank_info, or -1 throughout if the file lacks it."""
+        info = self.tables.rank_info
+        is_there = name in (info.dtype.names or ())
+        return info[name].astype(float) if is_there else np.full(len(info), -1.0)
+
+    def regions_matching(self, pattern: re.Pattern[str]) -> Rows:
+        return np.array([bool(pattern.search(name)) for name in self.names])
+
+    def by_rank(self, values: Rows) -> Rows:
+        """Sums values that belong to the rows of `paths`."""
+        return sum_by(self.paths.rank, values, self.rank_count)
+
+    def _main_thread_cells(self) -> Cells:
+        stats = self.tables.stats
+        is_main = self.tables.lanes["kind"] == b"main"
+        if not is_main.all():
+            stats = stats[is_main[stats["lane"]]]
+        is_open = stats["open_calls"] > 0
+        total = stats["total_ns"].astype(float)
+        total[is_open] += np.maximum(
+            self.end[stats["rank"][is_open]] - stats["open_since_ns"][is_open], 0
+        )
+        columns = stats["calls"] + is_open, total, stats["self_ns"], stats["max_ns"]
+        cells = Cells(stats["path"], stats["rank"], *columns)
+        cells = cells.regrouped(cells.id, self.rank_count)
+        if is_open.any():  # the file has no own time for a call that never ended
+            cells.own = np.maximum(cells.total - self.sum_children(cells, cells.total), 0)
+        return cells
+
+    def sum_children(self, cells: Cells, values: Rows) -> Rows:
+        """For each row of path cells, the sum over the paths directly inside it on its rank."""
+        parents = self.parent_of[cells.id]
+        rows = np.flatnonzero((parents >= 0) & (values != 0))
+        keys = pair_keys(cells.id, cells.rank, self.rank_count)
+        wanted = pair_keys(parents[rows], cells.rank[rows], self.rank_count)
+        found = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
+        return sum_by(found, values[rows] * (keys[found] == wanted), len(keys))
+
+    def _find_waiting(self) -> Rows:
+        """For each row of `paths`. A region that only polls is waiting too."""
+        cells = self.paths
+        region = self.region_of[cells.id]
+        if not self.has_mpi:
+            by_name: Rows = self.regions_matching(_SOUNDS_LIKE_WAITING)[region]
+            return by_name
+        is_poll = (self.is_mpi & self.regions_matching(_POLLS))[region]
+        polls = self.sum_children(cells, cells.calls * is_poll)
+        waiting: Rows = self.is_mpi[region] | (
+            (cells.own < _POLL_NS * polls) & (region != self.root)
+        )
+        return waiting
+
+    @cached_property
+    def work(self) -> Cells:
+        """Useful time by region, on the compared ranks. The root has what no other region has."""
+        cells = self.paths
+        is_named = (self.region_of[cells.id] != self.root) & ~self.is_waiting
+        cells = cells.select(is_named & self.compared[cells.rank])
+        cells = cells.regrouped(self.region_of[cells.id], self.rank_count)
+        ranks = np.flatnonzero(self.compared)
+        named = sum_by(cells.rank, cells.own, self.rank_count)
+        outside = np.maximum(self.useful - named, 0)[ranks]
+        root = np.full_like(ranks, self.root), ranks, np.ones(len(ranks)), outside, outside, outside
+        return Cells(*map(np.concatenate, zip(root, vars(cells).values(), strict=True)))
+
+    def spread(self, cells: Cells, id: int, column: Rows) -> Rows:
+        """One path's or region's part of a column, indexed by rank."""
+        rows = cells.span(id)
+        values = np.zeros(self.rank_count)
+        values[cells.rank[rows]] = column[rows]
+        return values
+
+    def mean(self, values: Rows) -> float:
+        """Over the compared ranks."""
+        return float(values[self.compared].mean()) if self.compared_count else 0.0
+
+    @cached_property
+    def end_skew(self) -> float:
+        """How long the average rank had ended before the last did."""
+        if not self.compared_count or not self.finished[self.compared].all():
+            return 0.0
+        return float(self.end[self.compared].max()) - self.mean(self.end)
+
+    @cached_property
+    def longest_wait(self) -> Rows:
+        cells = self.paths
+        return max_by(cells.rank[self.is_waiting], cells.longest[self.is_waiting], self.rank_count)
+
+    def busiest_region(self, ranks: Rows) -> str | None:
+        """The named region with the most useful time on these ranks."""
+        rows = np.isin(self.work.rank, ranks) & (self.work.id != self.root)
+        own = sum_by(self.work.id[rows], self.work.own[rows], len(self.names))
+        return self.names[int(own.argmax())] if rows.any() else None
+
+    def place(self, region: int) -> str:
+        return "outside any region" if region == self.root else f"in {self.names[region]}"
+
+    def caller_of(self, path: int) -> int:
+        parent = self.parent_of[path]
+        return int(self.region_of[parent]) if parent >= 0 else self.root
+
+    def call_site(self, path: int) -> str:
+        """Such as `MPI_Allreduce under dot`."""
+        caller = self.caller_of(path)
+        under = "" if caller == self.root else f" under {self.names[caller]}"
+        return self.names[int(self.region_of[path])] + under
