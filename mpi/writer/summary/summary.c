@@ -2,6 +2,7 @@
 
 #include <locale.h>
 
+#include "mpi/writer/summary/balance.h"
 #include "mpi/writer/summary/format.h"
 #include "mpi/writer/summary/remarks.h"
 #include "mpi/writer/summary/tree.h"
@@ -43,7 +44,7 @@ static void print_head(struct sp_buffer *out, const struct sp_index *index, cons
     if (index->wall_time_ns >= 0)
         sp_buffer_print(out, ", wall time %s", sp_format_time((double)index->wall_time_ns).text);
     print_resources(out, sp_index_rows(index, SP_TABLE_RANK_INFO), ranks);
-    sp_buffer_print(out, "\n\n");
+    sp_buffer_print(out, "\n");
 }
 
 static void print_ending(struct sp_buffer *out, const struct sp_index *index, const char *file)
@@ -69,11 +70,15 @@ void sp_summary_compose(struct sp_buffer *out, struct sp_team *team, const struc
                         const struct sp_index *index, const char *label, const char *file)
 {
     struct sp_totals totals = {0};
+    struct sp_workload workload = {0};
     sp_totals_reduce(&totals, team, share);
+    sp_workload_reduce(&workload, team, share);
     if (team->member == 0) {
         locale_t ours = create_locale();
         locale_t previous = uselocale(ours);
         print_head(out, index, label);
+        sp_summary_balance(out, index, &workload);
+        sp_buffer_print(out, "\n");
         sp_summary_tree(out, index, &share->catalog, &totals);
         print_ending(out, index, file);
         uselocale(previous);
@@ -81,4 +86,5 @@ void sp_summary_compose(struct sp_buffer *out, struct sp_team *team, const struc
             freelocale(ours);
     }
     sp_totals_clear(&totals);
+    sp_workload_clear(&workload);
 }

@@ -150,6 +150,92 @@ static void only_the_longest_paths_are_shown(void **state)
     assert_shows(bench, "... and 65,596 shorter or deeper call paths\n");
 }
 
+static struct scene {
+    int64_t precond_ms[4];
+    const char *waits_in; /* with the tag "mpi" if it starts with "MPI_" */
+    int64_t longest_ms;   /* of the calls of precond on rank 2; 0 if they are all alike */
+    int64_t imports_ms;   /* on rank 0, after MPI_Init */
+    int64_t cpu_wait_ms[4];
+    bool is_dead;
+} scene;
+
+/* Ten steps, after half a second of start-up. */
+static void staged(struct sp_rank *rank)
+{
+    int64_t imports_ms = rank->rank == 0 ? scene.imports_ms : 0;
+    int64_t precond_ms = scene.precond_ms[rank->rank];
+    int64_t window_ms = scene.imports_ms + 200 + scene.precond_ms[2];
+    rank->status = scene.is_dead ? SP_RANK_UNFINISHED : SP_RANK_FINISHED;
+    rank->startup_ns = 500 * MS;
+    rank->end_ns = SCRIPT_START_NS + rank->startup_ns + window_ms * MS;
+    rank->cpu_wait_ns = scene.cpu_wait_ms[rank->rank] * MS;
+    rank->main_cpu_ns = window_ms * MS - rank->cpu_wait_ns;
+    struct sp_rank_lane *lane = script_lane(rank, SP_LANE_MAIN);
+    struct sp_path *root = script_path(lane, -1, SP_ROOT_REGION, !scene.is_dead, 0);
+    root->open = scene.is_dead;
+    root->open_since_ns = SCRIPT_START_NS;
+    script_path(lane, 0, "matvec", 10, 200 * MS)->max_ns = 20 * MS;
+    script_path(lane, 0, "precond", 10, precond_ms * MS)->max_ns =
+        rank->rank == 2 && scene.longest_ms ? scene.longest_ms * MS : precond_ms * MS / 10;
+    int64_t waiting_ms = window_ms - 200 - precond_ms - imports_ms;
+    struct sp_path *wait = script_path(lane, 0, scene.waits_in, 10, waiting_ms * MS);
+    wait->max_ns = (scene.imports_ms - imports_ms + (scene.precond_ms[2] - precond_ms) / 10) * MS;
+    if (strncmp(scene.waits_in, "MPI_", 4) == 0)
+        ((struct sp_region_info *)wait->region)->tags = "collective,mpi";
+}
+
+static const char *stage(struct bench *bench, struct scene next)
+{
+    scene = next;
+    sp_buffer_clear(&bench->summary);
+    assert_int_equal(bench_write(bench, 4, staged), 0);
+    return bench->summary.data;
+}
+
+static void the_first_lines_name_the_culprit_and_not_where_others_wait(void **state)
+{
+    struct bench *bench = *state;
+    stage(bench, (struct scene){{100, 100, 400, 100}, .waits_in = "MPI_Allreduce"});
+    assert_shows(bench,
+                 "  4 ranks on 1 node, wall time 1.10 s\n"
+                 "  MPI calls take 38% of the time after start-up.\n"
+                 "  Imbalance: rank 2 spends 400 ms in precond, the others 100 ms on average.\n"
+                 "  That costs 225 ms, 38% of the run. See scope-profiler inspect.\n\n");
+    const struct scene scenes[] = {
+        {{100, 100, 400, 100}, .waits_in = "allreduce"},
+        {{100, 100, 400, 100}, .waits_in = "dot"},
+        {{100, 100, 400, 100}, .waits_in = "MPI_Allreduce", .imports_ms = 600},
+        {{100, 100, 400, 100}, .waits_in = "MPI_Allreduce", .cpu_wait_ms = {400, 400, 400, 400}},
+        {{100, 100, 400, 100}, .waits_in = "MPI_Allreduce", .is_dead = true},
+    };
+    for (size_t i = 0; i < sizeof scenes / sizeof *scenes; i++) {
+        const char *summary = stage(bench, scenes[i]);
+        assert_shows(bench, "rank 2 spends 400 ms in precond, the others 100 ms on average.\n"
+                            "  That costs 225 ms");
+        assert_int_equal(strstr(summary, "MPI calls") != NULL, scenes[i].waits_in[0] == 'M');
+    }
+}
+
+static void a_healthy_run_has_no_imbalance(void **state)
+{
+    const struct scene scenes[] = {
+        {{100, 100, 100, 100}, .waits_in = "MPI_Allreduce"},
+        {{1, 1, 4, 1}, .waits_in = "MPI_Allreduce"},
+        {{1000, 1040, 1100, 970}, .waits_in = "MPI_Allreduce"},
+        {{1000, 1040, 1100, 970}, .waits_in = "dot"},
+        {{100, 100, 100, 100}, .waits_in = "MPI_Allreduce", .imports_ms = 600},
+        {{100, 100, 100, 100}, .waits_in = "dot", .imports_ms = 600},
+        {{100, 100, 250, 100}, .waits_in = "MPI_Allreduce", .longest_ms = 160},
+        {{100, 100, 170, 100}, .waits_in = "MPI_Allreduce", .cpu_wait_ms = {180, 180, 180, 180}},
+        {{100, 100, 300, 100}, .waits_in = "MPI_Allreduce", .cpu_wait_ms = {0, 0, 335, 0}},
+    };
+    for (size_t i = 0; i < sizeof scenes / sizeof *scenes; i++) {
+        const char *summary = stage(*state, scenes[i]);
+        if (strstr(summary, "Imbalance"))
+            fail_msg("scene %zu:\n%s", i, summary);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -157,6 +243,8 @@ int main(void)
         BENCH_TEST(scopes_and_groups_stay_apart),
         BENCH_TEST(programs_in_sequence_add_their_times),
         BENCH_TEST(like_ranks_share_a_remark),
+        BENCH_TEST(the_first_lines_name_the_culprit_and_not_where_others_wait),
+        BENCH_TEST(a_healthy_run_has_no_imbalance),
         BENCH_TEST(only_the_longest_paths_are_shown),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

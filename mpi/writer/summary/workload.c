@@ -1,0 +1,244 @@
+/* python/scope_profiler/analysis/times.py has the same limits and names. */
+#include "mpi/writer/summary/workload.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const double survived_share = 0.8;
+static const double poll_ns = 5000;
+
+/* One rank's calls of a path, or of a region. */
+struct usage {
+    double calls, total, own, longest;
+    double polls; /* calls directly inside it that test for a message */
+};
+
+static bool starts_with(const char *text, const char *start)
+{
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
+static bool is_mpi(const struct sp_region_info *region)
+{
+    for (const char *tag = region->tags; *tag; tag += *tag == ',') {
+        size_t length = strcspn(tag, ",");
+        if (length == 3 && starts_with(tag, "mpi"))
+            return true;
+        tag += length;
+    }
+    return false;
+}
+
+static bool is_poll(const struct sp_region_info *region)
+{
+    const char *name = region->name;
+    return is_mpi(region) && (starts_with(name, "MPI_Test") || starts_with(name, "MPI_Iprobe") ||
+                              starts_with(name, "MPI_Improbe"));
+}
+
+static bool sounds_like_waiting(const char *name)
+{
+    static const char *const words[] = {"reduce", "barrier", "wait",     "recv",  "receive",
+                                        "send",   "halo",    "exchange", "bcast", "broadcast",
+                                        "gather", "scatter", "alltoall", "sync",  "communicat"};
+    for (size_t i = 0; i < sizeof words / sizeof *words; i++)
+        if (strcasestr(name, words[i]))
+            return true;
+    return strncasecmp(name, "mpi", 3) == 0;
+}
+
+static int64_t window_of(const struct sp_rank *rank)
+{
+    int64_t window = rank->end_ns - rank->start_ns - (rank->startup_ns > 0 ? rank->startup_ns : 0);
+    return rank->status != SP_RANK_MISSING && window > 0 ? window : 0;
+}
+
+static bool calls_mpi(const struct sp_rank *rank)
+{
+    for (size_t i = 0; i < rank->lane_count; i++)
+        for (size_t path = 0; path < rank->lanes[i].path_count; path++)
+            if (is_mpi(rank->lanes[i].paths[path].region))
+                return true;
+    return false;
+}
+
+/* A call that never ended lasts until the rank was last heard from. */
+static void measure_paths(struct usage *usages, const struct sp_rank_lane *lane, int64_t end_ns)
+{
+    for (size_t i = 0; i < lane->path_count; i++) {
+        const struct sp_path *path = &lane->paths[i];
+        double total = (double)path->total_ns;
+        if (path->open && end_ns > path->open_since_ns)
+            total += (double)(end_ns - path->open_since_ns);
+        usages[i] =
+            (struct usage){(double)path->calls + path->open, total, total, (double)path->max_ns, 0};
+        if (path->parent >= 0) {
+            usages[path->parent].own -= total;
+            usages[path->parent].polls += is_poll(path->region) ? usages[i].calls : 0;
+        }
+    }
+}
+
+/* Returns the element with this name's number, zeroed if the name is new; or NULL. */
+static void *element(struct sp_intern *names, struct sp_buffer *elements, size_t size,
+                     const char *name)
+{
+    int32_t number = sp_intern_add(names, name, strlen(name));
+    if (number >= 0 && (size_t)number * size == elements->size)
+        sp_buffer_extend(elements, size);
+    elements->failed |= number < 0;
+    return elements->failed ? NULL : elements->data + (size_t)number * size;
+}
+
+/* One rank's regions. */
+struct tally {
+    struct sp_rank_times load;
+    struct sp_intern names;
+    struct sp_buffer usages;
+};
+
+static void add_path(struct tally *tally, const struct sp_region_info *region,
+                     const struct usage *usage, bool has_mpi)
+{
+    double own = fmax(usage->own, 0);
+    if (usage->calls == 0 || strcmp(region->name, SP_ROOT_REGION) == 0)
+        return;
+    if (has_mpi ? is_mpi(region) || own < poll_ns * usage->polls
+                : sounds_like_waiting(region->name)) {
+        tally->load.waiting += own;
+        tally->load.longest_wait = fmax(tally->load.longest_wait, usage->longest);
+        return;
+    }
+    tally->load.named += own;
+    struct usage *sum = element(&tally->names, &tally->usages, sizeof *sum, region->name);
+    if (sum)
+        *sum = (struct usage){sum->calls + usage->calls, sum->total + usage->total, sum->own + own,
+                              fmax(sum->longest, usage->longest), 0};
+}
+
+static void add_lane(struct sp_workload *workload, struct tally *tally,
+                     const struct sp_rank_lane *lane, int64_t end_ns)
+{
+    struct usage *usages = calloc(lane->path_count + 1, sizeof *usages);
+    if (!usages) {
+        workload->failed = true;
+        return;
+    }
+    measure_paths(usages, lane, end_ns);
+    for (size_t i = 0; i < lane->path_count; i++)
+        add_path(tally, lane->paths[i].region, &usages[i], workload->has_mpi);
+    free(usages);
+}
+
+void sp_region_times_add(struct sp_region_times *load, const struct sp_region_times *later)
+{
+    struct sp_region_times sum = load->ranks == 0 || later->most > load->most ? *later : *load;
+    sum.sum = load->sum + later->sum;
+    sum.least = load->ranks == 0 ? later->least : fmin(load->least, later->least);
+    sum.ranks = load->ranks + later->ranks;
+    *load = sum;
+}
+
+static void add_region(struct sp_workload *workload, const char *name,
+                       const struct sp_region_times *later)
+{
+    struct sp_region_times *load =
+        element(&workload->names, &workload->regions, sizeof *load, name);
+    if (load)
+        sp_region_times_add(load, later);
+    workload->failed |= !load;
+}
+
+static void add_rank(struct sp_workload *workload, const struct sp_rank *rank)
+{
+    struct tally tally = {.load.window = (double)window_of(rank)};
+    tally.load.is_compared =
+        tally.load.window > 0 &&
+        (rank->status == SP_RANK_FINISHED || tally.load.window >= survived_share * workload->run);
+    for (size_t i = 0; i < rank->lane_count && tally.load.is_compared; i++)
+        if (rank->lanes[i].kind == SP_LANE_MAIN)
+            add_lane(workload, &tally, &rank->lanes[i], rank->end_ns);
+    workload->failed |= tally.usages.failed;
+    for (int32_t i = 0; i < (int32_t)tally.names.count && !workload->failed; i++) {
+        const struct usage *usage = (const struct usage *)tally.usages.data + i;
+        double own = usage->own;
+        double usual = (usage->total - usage->longest) / fmax(usage->calls - 1, 1);
+        double spike = fmax(fmin(usage->longest - usual, own), 0);
+        add_region(workload, sp_intern_key(&tally.names, i, NULL),
+                   &(struct sp_region_times){own, own, own, usage->calls, spike, 1, rank->rank});
+    }
+    sp_buffer_put(&workload->ranks, &tally.load, sizeof tally.load);
+    sp_intern_clear(&tally.names);
+    sp_buffer_clear(&tally.usages);
+}
+
+static void merge(struct sp_workload *workload, const struct sp_buffer *message)
+{
+    const char *cursor = message->data;
+    size_t size = (size_t)sp_take_number(&cursor);
+    sp_buffer_put(&workload->ranks, cursor, size);
+    for (cursor += size; cursor < message->data + message->size;) {
+        struct sp_region_times load;
+        sp_take(&cursor, &load, sizeof load);
+        add_region(workload, sp_take_text(&cursor), &load);
+    }
+}
+
+static void send_to_parent(const struct sp_workload *workload, struct sp_team *team)
+{
+    const struct sp_region_times *loads = (const struct sp_region_times *)workload->regions.data;
+    struct sp_buffer message = {.failed = workload->failed};
+    sp_buffer_put_number(&message, (int64_t)workload->ranks.size);
+    sp_buffer_put(&message, sp_buffer_text(&workload->ranks), workload->ranks.size);
+    for (int32_t i = 0; i < (int32_t)workload->names.count && !message.failed; i++) {
+        sp_buffer_put(&message, &loads[i], sizeof *loads);
+        sp_buffer_put_text(&message, sp_intern_key(&workload->names, i, NULL));
+    }
+    sp_team_send(team, sp_team_parent(team), &message);
+    sp_buffer_clear(&message);
+}
+
+static void agree_on_run(struct sp_workload *workload, struct sp_team *team,
+                         const struct sp_share *share)
+{
+    enum { RUN, HAS_MPI, FACTS };
+    int64_t facts[FACTS] = {0};
+    for (size_t i = 0; i < share->part_count; i++) {
+        int64_t window = window_of(share->parts[i].rank);
+        facts[RUN] = window > facts[RUN] ? window : facts[RUN];
+        facts[HAS_MPI] = facts[HAS_MPI] || calls_mpi(share->parts[i].rank);
+    }
+    sp_team_combine(team, SP_TEAM_MAX, facts, FACTS);
+    workload->run = (double)facts[RUN];
+    workload->has_mpi = facts[HAS_MPI];
+}
+
+void sp_workload_reduce(struct sp_workload *workload, struct sp_team *team,
+                        const struct sp_share *share)
+{
+    agree_on_run(workload, team, share);
+    for (size_t i = 0; i < share->part_count; i++)
+        add_rank(workload, share->parts[i].rank);
+    int children[SP_TEAM_MAX_CHILDREN];
+    int count = sp_team_children(team, children);
+    for (int i = 0; i < count; i++) {
+        struct sp_buffer message = {0};
+        sp_team_receive(team, children[i], &message);
+        workload->failed |= message.failed;
+        if (!workload->failed)
+            merge(workload, &message);
+        sp_buffer_clear(&message);
+    }
+    workload->failed |= workload->ranks.failed;
+    if (team->member != 0)
+        send_to_parent(workload, team);
+}
+
+void sp_workload_clear(struct sp_workload *workload)
+{
+    sp_buffer_clear(&workload->ranks);
+    sp_intern_clear(&workload->names);
+    sp_buffer_clear(&workload->regions);
+    *workload = (struct sp_workload){0};
+}
