@@ -400,12 +400,14 @@ def test_ranks_on_one_core_are_not_also_an_imbalance(diagnose, cpu_wait_ns):
 
 
 def test_an_oversubscribed_node_is_a_note_that_hides_only_small_differences(diagnose):
-    def crowded(precond):
-        job = Job(4, cpus="0-1", node_cpus=2, cpu_wait_ns=300 * MS)
+    def crowded(precond, cpu_wait=(300,)):
+        job = Job(4, cpus="0-1", node_cpus=2, cpu_wait_ns=np.array(cpu_wait) * MS)
         return diagnose(solver(job, precond, matvec=40))
 
     assert brief(crowded([20, 20, 50, 20])) == [("imbalance", "precond", [2], 225)]
     assert crowded([20, 22, 29, 20]).findings == []
+    has_more_cpu_time = crowded([20, 20, 30, 20], only(2, 250, 350))
+    assert brief(has_more_cpu_time) == [("imbalance", "precond", [2], 75)]
     assert crowded(20).notes[0].startswith("Oversubscribed: n1, where 4 ranks share 2 CPUs.")
 
 

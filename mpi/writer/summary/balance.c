@@ -20,7 +20,7 @@ struct run {
     const struct sp_rank_times *times;
     const struct sp_rank_row *rows;
     int size, compared;
-    double window, waiting, named, longest_wait, start, starved;
+    double window, waiting, named, longest_wait, start, starved, cpu;
     double end_skew;                /* how long the average rank had ended before the last did */
     struct sp_region_times outside; /* of all regions */
 };
@@ -64,6 +64,7 @@ static void take_means(struct run *run)
         run->named += times->named / run->compared;
         run->longest_wait += times->longest_wait / run->compared;
         run->starved += starved(run, rank) / run->compared;
+        run->cpu += (double)run->rows[rank].main_cpu_ns / run->compared;
         run->start += (double)run->rows[rank].start_ns / run->compared;
         mean_end += (double)run->rows[rank].end_ns / run->compared;
         last_end = fmax(last_end, (double)run->rows[rank].end_ns);
@@ -134,6 +135,11 @@ static bool is_imbalance(const struct run *run, const struct excess *excess)
         1 - (run->starved * run->compared - starved(run, slowest)) / (run->compared - 1);
     if (run->rows[slowest].cpu_wait_ns < 0)
         others = own;
+    double extra_cpu =
+        ((double)run->rows[slowest].main_cpu_ns - run->cpu) * run->compared / (run->compared - 1);
+    if (extra_cpu >= (most - excess->others) * own / 2 &&
+        run->times[slowest].waiting < run->waiting)
+        return true; /* it spins less in MPI calls than the others, so it computes more */
     double explained = fmax(fmin(slower / own, most_noise), slower * others / own);
     return own >= 1 / slower || most >= explained * excess->others;
 }

@@ -62,20 +62,33 @@ class Imbalance:
 
     def _is_descheduled(self, excess: Excess) -> bool:
         """Whether waiting for a CPU explains the extra time."""
-        use = cpu_use(self._times, excess.region) if self._is_notable([excess]) else None
-        if (
-            use
-            and use.involuntary_switches[excess.slowest] > use.voluntary_switches[excess.slowest]
-        ):
-            others = use.cpu_ns[excess.others]
-            if not np.isnan(others).all():
-                is_alike = use.cpu_ns[excess.slowest] < SLOWER * np.nanmean(others)
-                if is_alike or use.cpu_ns[excess.slowest] > _MOST_NOISE * np.nanmean(others):
-                    return bool(is_alike)
+        if (verdict := self._counted_as_descheduled(excess)) is not None:
+            return verdict
         running = 1 - self._placement.starved
         own, others = running[excess.culprits].mean(), running[excess.others].mean()
+        if own >= 1 / SLOWER or self._computes_more(excess, own):
+            return False
         explained = max(min(SLOWER / own, _MOST_NOISE), SLOWER * others / own)
-        return bool(own < 1 / SLOWER and excess.slow < explained * excess.typical)
+        return bool(excess.slow < explained * excess.typical)
+
+    def _counted_as_descheduled(self, excess: Excess) -> bool | None:
+        """By the region's own counters; None if there are none, or they leave it open."""
+        use = cpu_use(self._times, excess.region) if self._is_notable([excess]) else None
+        rank = excess.slowest
+        if not use or np.isnan(use.cpu_ns[excess.others]).all():
+            return None
+        usual = np.nanmean(use.cpu_ns[excess.others])
+        if use.cpu_ns[rank] < SLOWER * usual:
+            return True if use.involuntary_switches[rank] > use.voluntary_switches[rank] else None
+        return False if use.cpu_ns[rank] > SLOWER**2 * usual else None
+
+    def _computes_more(self, excess: Excess, running: float) -> bool:
+        """A rank that spins less in MPI calls than the others, and yet has more CPU time."""
+        cpu, waiting = (
+            values[excess.culprits].mean() - values[excess.others].mean()
+            for values in (self._times.rank_column("main_cpu_ns"), self._times.waiting)
+        )
+        return bool(waiting < 0 and cpu >= (excess.slow - excess.typical) * running / 2)
 
     def _slow_nodes(self) -> list[str]:
         """Hosts whose ranks all compute longer than the rest, by one factor in all main regions."""

@@ -26,7 +26,7 @@ static void solver(struct sp_rank *rank)
     rank->peak_rss_bytes = (rank->rank == 1 ? 64 : 32) << 20;
     struct sp_rank_lane *lane = script_lane(rank, SP_LANE_MAIN);
     lane->counters = &flops;
-    script_path(lane, -1, "root", 1, 1000 * MS);
+    script_path(lane, -1, SP_ROOT_REGION, 1, 1000 * MS);
     if (rank->rank == 0)
         script_path(lane, 0, "行列", 1, 2 * MS);
     struct sp_path *solve = script_path(lane, 0, "solve", 500, 100 * MS * share);
@@ -39,20 +39,23 @@ static void times_and_metrics_are_reduced_over_ranks(void **state)
     assert_int_equal(bench_write(bench, 3, solver), 0);
     /* 6 MFLOP and one socket's 9 MB, in the 0.3 s of the slowest rank. */
     char expected[PATH_MAX + 1024];
-    snprintf(expected, sizeof expected,
-             "scope-profiler: ./app --fast\n"
-             "  3 ranks on 1 node, wall time 1.00 s, CPU time 1.50 s, peak RSS 64.0 MiB (rank 1)\n"
-             "\n"
-             "                            mean      max  slowest         DP  Memory\n"
-             "  region   calls  ranks     time     time     rank  [MFLOP/s]  [MB/s]\n"
-             "  root         3      3   1.00 s   1.00 s        0          -       -\n"
-             "    solve  1,500      3   200 ms   300 ms        2         20      30\n"
-             "    行列       1      1  2.00 ms  2.00 ms        0          -       -\n"
-             "\n"
-             "  Group FLOPS (papi), from counts summed over the ranks that measured it\n"
-             "\n"
-             "scope-profiler: wrote %s\n",
-             bench->folder.options.output);
+    snprintf(
+        expected, sizeof expected,
+        "scope-profiler: ./app --fast\n"
+        "  3 ranks on 1 node, wall time 1.00 s, CPU time 1.50 s, peak RSS 64.0 MiB (rank 1)\n"
+        "  Imbalance: rank 2 spends 300 ms in solve, the others 150 ms on average.\n"
+        "  That costs 100 ms, 10%% of the run. See scope-profiler inspect.\n"
+        "\n"
+        "                                           mean      max  slowest         DP  Memory\n"
+        "  region                  calls  ranks     time     time     rank  [MFLOP/s]  [MB/s]\n"
+        "  scope_profiler.session      3      3   1.00 s   1.00 s        0          -       -\n"
+        "    solve                 1,500      3   200 ms   300 ms        2         20      30\n"
+        "    行列                      1      1  2.00 ms  2.00 ms        0          -       -\n"
+        "\n"
+        "  Group FLOPS (papi), from counts summed over the ranks that measured it\n"
+        "\n"
+        "scope-profiler: wrote %s\n",
+        bench->folder.options.output);
     assert_string_equal(bench->summary.data, expected);
 }
 
@@ -187,7 +190,7 @@ static void staged(struct sp_rank *rank)
 static const char *stage(struct bench *bench, struct scene next)
 {
     scene = next;
-    sp_buffer_clear(&bench->summary);
+    remove(bench->folder.options.output);
     assert_int_equal(bench_write(bench, 4, staged), 0);
     return bench->summary.data;
 }
@@ -214,6 +217,14 @@ static void the_first_lines_name_the_culprit_and_not_where_others_wait(void **st
                             "  That costs 225 ms");
         assert_int_equal(strstr(summary, "MPI calls") != NULL, scenes[i].waits_in[0] == 'M');
     }
+}
+
+static void more_cpu_time_shows_more_work_on_a_crowded_node(void **state)
+{
+    stage(*state, (struct scene){{200, 200, 380, 200},
+                                 .waits_in = "MPI_Allreduce",
+                                 .cpu_wait_ms = {430, 430, 290, 430}});
+    assert_shows(*state, "rank 2 spends 380 ms in precond");
 }
 
 static void a_healthy_run_has_no_imbalance(void **state)
@@ -244,6 +255,7 @@ int main(void)
         BENCH_TEST(programs_in_sequence_add_their_times),
         BENCH_TEST(like_ranks_share_a_remark),
         BENCH_TEST(the_first_lines_name_the_culprit_and_not_where_others_wait),
+        BENCH_TEST(more_cpu_time_shows_more_work_on_a_crowded_node),
         BENCH_TEST(a_healthy_run_has_no_imbalance),
         BENCH_TEST(only_the_longest_paths_are_shown),
     };
