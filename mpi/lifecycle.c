@@ -54,6 +54,8 @@ static int finalize(const char *name)
         return NO_MPI;
     bool entered = enter(sp_hook_mpi_finalizing);
     int result = real();
+    if (entered)
+        sp_hook_mpi_finalized();
     is_inside &= !entered;
     return result;
 }

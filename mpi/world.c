@@ -59,7 +59,12 @@ static void *connect_ranks(void)
     /* One for the launcher's run, and one for the session that is being written. */
     static MPI_Comm communicators[2] = {MPI_COMM_NULL, MPI_COMM_NULL};
     MPI_Comm *communicator = &communicators[communicators[0] != MPI_COMM_NULL];
-    if (PMPI_Comm_dup(MPI_COMM_WORLD, communicator) != MPI_SUCCESS)
+    /* A duplicate would run the application's callbacks that copy attributes. */
+    MPI_Group all_ranks;
+    PMPI_Comm_group(MPI_COMM_WORLD, &all_ranks);
+    int result = PMPI_Comm_create(MPI_COMM_WORLD, all_ranks, communicator);
+    PMPI_Group_free(&all_ranks);
+    if (result != MPI_SUCCESS)
         return NULL;
     PMPI_Comm_set_errhandler(*communicator, MPI_ERRORS_RETURN);
     return communicator;

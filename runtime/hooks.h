@@ -9,8 +9,9 @@
 SP_API void sp_hook_mpi_starting(void);
 SP_API void sp_hook_mpi_started(void);
 
-/* Before MPI_Finalize(). Collective if all ranks are profiled. */
+/* Around MPI_Finalize(). The first is collective if all ranks are profiled. */
 SP_API void sp_hook_mpi_finalizing(void);
+SP_API void sp_hook_mpi_finalized(void);
 
 /* Before _exit(), which may be called from a signal handler or the child of a vfork(). */
 SP_API void sp_hook_exiting(int status);

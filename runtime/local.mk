@@ -55,6 +55,7 @@ libscope_profiler_la_SOURCES = runtime/interface.c runtime/life/process.c runtim
 	runtime/record/regions.c runtime/record/regions.h \
 	runtime/record/statistics.c runtime/record/statistics.h \
 	runtime/record/timeline.c runtime/record/timeline.h \
+	runtime/run/child.c runtime/run/child.h \
 	runtime/run/departure.c runtime/run/departure.h \
 	runtime/run/meeting.c runtime/run/meeting.h
 

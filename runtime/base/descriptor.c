@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 /* fstat() would make NFS write back the file's dirty pages. */
-static struct sp_descriptor identify(int fd)
+struct sp_descriptor sp_descriptor_identify(int fd)
 {
     struct statx status;
     if (statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO, &status) < 0)
@@ -21,7 +21,7 @@ int sp_descriptor_keep(struct sp_descriptor *kept, int fd)
     int duplicate = fcntl(fd, F_DUPFD_CLOEXEC, OUT_OF_THE_WAY);
     if (duplicate < 0)
         return -1;
-    *kept = identify(duplicate);
+    *kept = sp_descriptor_identify(duplicate);
     if (kept->fd)
         return 0;
     close(duplicate);
@@ -32,7 +32,7 @@ int sp_descriptor_get(const struct sp_descriptor *kept)
 {
     if (!kept->fd)
         return -1;
-    struct sp_descriptor now = identify(kept->fd);
+    struct sp_descriptor now = sp_descriptor_identify(kept->fd);
     return now.fd && now.device == kept->device && now.inode == kept->inode ? kept->fd : -1;
 }
 

@@ -11,6 +11,9 @@ struct sp_descriptor {
     uint64_t device, inode;
 };
 
+/* Notes which file `fd` is, which must not be 0. It stays the application's: do not close it. */
+struct sp_descriptor sp_descriptor_identify(int fd);
+
 /* Keeps a duplicate of `fd`, closed on exec, above the numbers that programs and shells choose. */
 int sp_descriptor_keep(struct sp_descriptor *kept, int fd);
 

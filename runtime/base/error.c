@@ -7,6 +7,13 @@
 #include <string.h>
 #include <unistd.h>
 
+int (*sp_find_error_stream)(void);
+
+int sp_error_stream(void)
+{
+    return sp_find_error_stream ? sp_find_error_stream() : STDERR_FILENO;
+}
+
 int sp_fail(struct sp_error *error, const char *format, ...)
 {
     int saved_errno = errno;
@@ -29,7 +36,7 @@ void sp_print(const char *text, size_t size)
     sigaddset(&fatal, SIGPIPE);
     sigaddset(&fatal, SIGXFSZ);
     pthread_sigmask(SIG_BLOCK, &fatal, &before);
-    if (write(STDERR_FILENO, text, size) < 0 && (errno == EPIPE || errno == EFBIG))
+    if (write(sp_error_stream(), text, size) < 0 && (errno == EPIPE || errno == EFBIG))
         sigtimedwait(&fatal, NULL, &(struct timespec){0});
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }

@@ -23,4 +23,10 @@ void sp_warn(const char *format, ...) SP_PRINTF(1);
 /* Prints text on stderr as it is, with one write and as harmlessly as sp_warn(). */
 void sp_print(const char *text, size_t size);
 
+/* The descriptor that those two write to, or -1 for none. */
+int sp_error_stream(void);
+
+/* If set, gives it. Exported, so that the plugins of a preloaded library share its one. */
+extern __attribute__((visibility("default"))) int (*sp_find_error_stream)(void);
+
 #endif

@@ -317,6 +317,19 @@ static void explain_absent_counters(struct loading *loading)
                           "nor MPI; start the program with exec");
 }
 
+static void explain_wrapper_time(struct loading *loading)
+{
+    const struct journal *first = loading->journals;
+    for (const struct journal *own = first; own < first + loading->journal_count; own++) {
+        if (!own->role.is_rank)
+            continue;
+        if (own->role.root_start_ns - first->header.first.monotonic_ns > 1000000000)
+            add_note(loading, "the root region covers the MPI program alone, and its wrapper ran "
+                              "for more than a second before that");
+        return;
+    }
+}
+
 static int load_journals(struct loading *loading, enum sp_rank_parts parts)
 {
     struct sp_rank *rank = loading->rank;
@@ -344,6 +357,7 @@ static int load_journals(struct loading *loading, enum sp_rank_parts parts)
     }
     put_main_lane_first(rank);
     explain_absent_counters(loading);
+    explain_wrapper_time(loading);
     return 0;
 }
 

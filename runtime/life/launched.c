@@ -21,11 +21,20 @@ static struct {
     struct sp_member member;
     bool is_active;
     struct sp_process opener;
+    struct sp_descriptor first_stderr;
     struct sp_descriptor error_stream; /* many programs close stderr at exit */
+    int64_t finalized_ns;              /* when MPI_Finalize returned, or 0 */
     bool is_mpi_rank;                  /* from MPI_Init to MPI_Finalize */
     void *communicator;                /* if the ranks write together */
     atomic_bool is_writing, was_entered;
 } launched;
+
+/* A program that closes stderr may get its number for a file of data. */
+static int find_error_stream(void)
+{
+    int fd = sp_descriptor_get(&launched.error_stream);
+    return fd >= 0 ? fd : sp_descriptor_get(&launched.first_stderr);
+}
 
 /* A process that outlives the launched one finds the run ended, or gone. */
 static struct sp_recording *open_recording(struct sp_channel *channel)
@@ -39,7 +48,7 @@ static struct sp_recording *open_recording(struct sp_channel *channel)
     return sp_member_record(member);
 }
 
-static void note_late_regions(struct sp_recording *recording)
+static void note_late_work(struct sp_recording *recording)
 {
     const struct sp_member *member = &launched.member;
     if (recording->store.header->state == SP_JOURNAL_CHECKPOINT)
@@ -53,7 +62,7 @@ static void entered(struct sp_channel *channel, struct sp_recording *recording)
     sp_member_entered(channel, recording);
     launched.was_entered = true;
     if (!launched.is_writing)
-        note_late_regions(recording);
+        note_late_work(recording);
 }
 
 static void forked(struct sp_channel *channel)
@@ -61,6 +70,7 @@ static void forked(struct sp_channel *channel)
     sp_member_forked(channel);
     sp_descriptor_close(&launched.error_stream);
     launched.is_mpi_rank = false;
+    launched.finalized_ns = 0;
     launched.is_writing = false;
     launched.communicator = NULL;
 }
@@ -100,6 +110,8 @@ bool sp_launched_start(void)
                                           .entered = entered,
                                           .forked = forked};
     launched.opener = launch.process;
+    launched.first_stderr = sp_descriptor_identify(STDERR_FILENO);
+    sp_find_error_stream = find_error_stream;
     launched.is_active = sp_channel_add(&member->channel) == 0;
     /* Other processes get a journal when they first need one. */
     if (launched.is_active && member->is_opener) {
@@ -165,6 +177,14 @@ void sp_hook_mpi_starting(void)
     sp_shelter_leave(shelter);
 }
 
+static void give_up_on_absent_ranks(struct sp_member *member)
+{
+    sp_run_mark(&member->folder, SP_MARK_CLOSED);
+    sp_recording_note(
+        member->channel.recording,
+        "the job's start-up includes 1.5 s of waiting for ranks that are not profiled");
+}
+
 /* All ranks are here at about the same time, and the application has sent nothing yet. */
 void sp_hook_mpi_started(void)
 {
@@ -177,13 +197,14 @@ void sp_hook_mpi_started(void)
     if (sp_member_can_use_mpi(member)) {
         struct sp_meeting meeting = {.folder = &member->folder,
                                      .rank = member->job.rank,
+                                     .grace_ms = SP_GRACE_MS,
                                      .patience_ms = 10000 + member->job.size,
                                      .progress = sp_mpi()->progress};
         sp_meeting_announce(&meeting);
         if (sp_meeting_decide(&meeting))
             launched.communicator = sp_mpi()->connect();
         else if (meeting.met_absence)
-            sp_run_mark(&member->folder, SP_MARK_CLOSED);
+            give_up_on_absent_ranks(member);
     }
     if (launched.communicator)
         sp_time_axis_measure(member, member->channel.recording, SP_FIRST_COMPARISON,
@@ -218,7 +239,7 @@ static void write_jointly(struct sp_member *member)
     if (result != SP_JOINT_WRITTEN || others_go_on)
         sp_run_mark(folder, SP_MARK_LATE);
     if (launched.was_entered)
-        note_late_regions(recording);
+        note_late_work(recording);
     mpi->disconnect(launched.communicator);
 }
 
@@ -232,6 +253,19 @@ void sp_hook_mpi_finalizing(void)
     sp_shelter_leave(shelter);
 }
 
+void sp_hook_mpi_finalized(void)
+{
+    launched.finalized_ns = sp_clock_ns(CLOCK_MONOTONIC);
+}
+
+/* Whether the time since MPI_Finalize is worth a second write, which is serial. */
+static bool has_gone_on_long(const struct sp_member *member)
+{
+    int64_t since_ns = sp_clock_ns(CLOCK_MONOTONIC) - launched.finalized_ns;
+    int64_t before_ns = launched.finalized_ns - member->origin.clock.monotonic_ns;
+    return launched.finalized_ns && since_ns > 250000000 && since_ns > before_ns / 100;
+}
+
 void sp_launched_conclude(int exit_status, bool is_normal)
 {
     struct sp_member *member = sp_launched_member();
@@ -239,9 +273,11 @@ void sp_launched_conclude(int exit_status, bool is_normal)
         return;
     const struct sp_lane *lane = sp_channel_own_lane(&member->channel);
     bool is_in_work = launched.is_mpi_rank || (lane && sp_lane_has_open_calls(lane));
-    sp_member_conclude(member,
-                       !is_normal && is_in_work ? SP_JOURNAL_ABANDONED : SP_JOURNAL_FINISHED,
-                       exit_status, is_normal);
+    bool gives_up = is_normal ? launched.is_mpi_rank && exit_status != 0 : is_in_work;
+    if (has_gone_on_long(member))
+        note_late_work(member->channel.recording);
+    sp_member_conclude(member, gives_up ? SP_JOURNAL_ABANDONED : SP_JOURNAL_FINISHED, exit_status,
+                       is_normal);
 }
 
 void sp_launched_depart(void)
@@ -258,11 +294,10 @@ void sp_launched_depart(void)
     sp_recording_seal(recording);
     if (!member->is_opener)
         return;
-    int error_fd = sp_descriptor_get(&launched.error_stream);
     struct sp_departure departure = {.folder = folder,
                                      .rank = member->job.rank,
                                      .grace_ms = SP_GRACE_MS,
                                      .quiet = folder->options.quiet,
-                                     .error_fd = error_fd < 0 ? STDERR_FILENO : error_fd};
+                                     .has_failed = recording->store.header->exit_status > 0};
     sp_depart(&departure);
 }

@@ -39,6 +39,9 @@ struct unfinished {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct sp_run *_Atomic runs[SP_MAX_CHANNELS];
 static struct unfinished *unfinished_runs;
+/* Ranks that stayed away from the last run, as in a task farm, are not waited for as long. */
+static int grace_ms = SP_GRACE_MS;
+enum { SHORT_GRACE_MS = 50 };
 
 /* A process never uses the folder name of an output twice, since other nodes may remember it. */
 static int *next_sequence(const char *output)
@@ -201,8 +204,10 @@ static int write_part(struct sp_member *member, struct sp_recording *recording, 
     bool quiet = folder->options.quiet || (flags & SP_WRITE_QUIET);
     sp_time_axis_recall(recording);
     bool is_saved = sp_member_save(member, recording, false) == 0;
-    struct sp_meeting meeting = {
-        .folder = folder, .rank = job->rank, .patience_ms = 1000 * folder->options.wait};
+    struct sp_meeting meeting = {.folder = folder,
+                                 .rank = job->rank,
+                                 .grace_ms = grace_ms,
+                                 .patience_ms = 1000 * folder->options.wait};
     enum sp_joint_result joint = SP_JOINT_FAILED;
     if (!(flags & SP_WRITE_ALONE) && sp_member_can_use_mpi(member))
         joint = try_jointly(member, recording, is_saved, quiet, &meeting, result->file);
@@ -211,18 +216,19 @@ static int write_part(struct sp_member *member, struct sp_recording *recording, 
     if (joint == SP_JOINT_FAILED && is_saved && job->size > job->local_size)
         sp_member_save(member, recording, true);
     sp_recording_seal(recording);
-    if ((result->written = joint != SP_JOINT_FAILED))
+    if ((result->written = joint != SP_JOINT_FAILED)) {
+        grace_ms = SP_GRACE_MS;
         return SP_OK;
+    }
 
     bool waits = job->has_launcher && !meeting.met_absence && !(flags & SP_WRITE_ALONE);
-    struct sp_departure departure = {.folder = folder,
-                                     .rank = job->rank,
-                                     .grace_ms = waits ? SP_GRACE_MS : 0,
-                                     .quiet = quiet,
-                                     .error_fd = STDERR_FILENO};
+    struct sp_departure departure = {
+        .folder = folder, .rank = job->rank, .grace_ms = waits ? grace_ms : 0, .quiet = quiet};
     if (!job->has_launcher)
         sp_run_mark(folder, SP_MARK_CLOSED);
     bool has_departed = sp_depart(&departure) == 0;
+    if (departure.ranks_left > 0)
+        grace_ms = departure.ranks_left < job->size ? SHORT_GRACE_MS : SP_GRACE_MS;
     result->is_root |= departure.ranks_left == 1;
     if ((result->written = departure.file[0])) {
         memcpy(result->file, departure.file, sizeof result->file);

@@ -158,6 +158,15 @@ void sp_recording_note(struct sp_recording *recording, const char *text)
     pthread_mutex_unlock(&recording->lock);
 }
 
+/* Thousands of ranks would say the same. With node-local journals, one for each node does. */
+static bool is_first_rank_with(const struct sp_recording *recording, enum sp_trouble trouble)
+{
+    const char *journal = recording->store.path;
+    char mark[PATH_MAX];
+    sp_path(mark, "%.*s../warned-%d", (int)(basename(journal) - journal), journal, trouble);
+    return sp_create_marker(mark) == 0 || errno != EEXIST;
+}
+
 void sp_recording_report(struct sp_recording *recording, enum sp_trouble trouble,
                          const char *format, ...)
 {
@@ -171,7 +180,7 @@ void sp_recording_report(struct sp_recording *recording, enum sp_trouble trouble
     va_end(arguments);
     /* Runs that record side by side have the same troubles. */
     static atomic_uint warned;
-    if (!(atomic_fetch_or(&warned, bit) & bit))
+    if (!(atomic_fetch_or(&warned, bit) & bit) && is_first_rank_with(recording, trouble))
         sp_warn("%s", text);
     sp_recording_note(recording, text);
 }

@@ -1,19 +1,17 @@
 #include "runtime/run/departure.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include "runtime/base/files.h"
 #include "runtime/base/install.h"
 #include "runtime/base/process.h"
+#include "runtime/run/child.h"
 #include "runtime/run/manifest.h"
 #include "runtime/run/marks.h"
+
+enum { PAUSE_MS = 25 };
 
 /* Each rank starts with its successor, so most meet a present rank after a few steps. */
 int sp_ranks_left(const struct sp_run_folder *folder, int after_rank)
@@ -40,52 +38,6 @@ static bool is_withheld(const char *variable)
     return false;
 }
 
-/* Runs in the parent's memory, so none of the application's signal handlers may. */
-static _Noreturn void become(char *const *arguments, char *const *variables, int output_fd,
-                             int error_fd)
-{
-    sigset_t none;
-    for (int number = 1; number < NSIG; number++)
-        signal(number, SIG_DFL);
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-    /* Where the application has closed its streams, the pipe may have their numbers. */
-    output_fd = fcntl(output_fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    if (error_fd != STDERR_FILENO)
-        dup2(error_fd, STDERR_FILENO);
-    dup2(output_fd, STDOUT_FILENO);
-    execve(arguments[0], arguments, variables);
-    for (;;)
-        syscall(SYS_exit_group, 127);
-}
-
-/* posix_spawn() would allocate, and fork() would run the application's handlers. */
-static pid_t spawn(char *const *arguments, int output_fd, int error_fd)
-{
-    size_t count = 0;
-    while (environ && environ[count])
-        count++;
-    char *variables[count + 1];
-    size_t kept = 0;
-    for (size_t i = 0; i < count; i++)
-        if (!is_withheld(environ[i]))
-            variables[kept++] = environ[i];
-    variables[kept] = NULL;
-
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    // NOLINTBEGIN(clang-analyzer-*fork): the child only prepares to exec
-    pid_t child = vfork();
-    if (child == 0)
-        become(arguments, variables, output_fd, error_fd);
-    // NOLINTEND(clang-analyzer-*fork)
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return child;
-}
-
-/* The application may reap the child, so success is told by the name that it prints. */
 static int merge(struct sp_departure *departure, bool quiet)
 {
     const struct sp_run_folder *folder = departure->folder;
@@ -98,23 +50,12 @@ static int merge(struct sp_departure *departure, bool quiet)
     arguments[count++] = "--";
     arguments[count] = folder->options.output;
 
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
-        return -1;
-    pid_t child = spawn((char *const *)arguments, ends[1], departure->error_fd);
-    if (child > 0)
-        TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
-    ssize_t length = read(ends[0], departure->file, sizeof departure->file);
-    departure->file[length > 0 ? length - 1 : 0] = '\0';
-    close(ends[0]);
-    close(ends[1]);
-    return length > 0 ? 0 : -1;
+    return sp_child_run((char *const *)arguments, is_withheld, departure->file);
 }
 
 /* A rank that is absent may only be slow to start. If it comes, it is the last. */
 static int wait_for_absent_ranks(const struct sp_departure *departure)
 {
-    enum { PAUSE_MS = 25 };
     const struct sp_run_folder *folder = departure->folder;
     for (int waited_ms = 0;; waited_ms += PAUSE_MS) {
         int left = sp_ranks_left(folder, departure->rank);
@@ -139,8 +80,26 @@ static int finish_run(struct sp_departure *departure)
         return -1;
     }
     if (is_written && !departure->quiet)
-        sp_warn("added the regions after MPI_Finalize to %s", departure->file);
+        sp_warn("added what came after MPI_Finalize to %s", departure->file);
     return 0;
+}
+
+/* Ranks often fail together, and then a moment is enough for the last one to write the file. */
+static void linger(const struct sp_departure *departure)
+{
+    enum { FOR_RANKS_MS = 300, FOR_MERGE_MS = 3000 };
+    const struct sp_run_folder *folder = departure->folder;
+    for (int waited_ms = 0; waited_ms < FOR_MERGE_MS; waited_ms += PAUSE_MS) {
+        if (!sp_manifest_exists(folder))
+            return;
+        if (waited_ms >= FOR_RANKS_MS && sp_ranks_left(folder, departure->rank) < 0)
+            break;
+        sp_sleep_ms(PAUSE_MS);
+    }
+    if (!departure->quiet && !sp_rank_has_mark(folder, departure->rank, SP_MARK_WRITTEN) &&
+        sp_run_mark(folder, SP_MARK_FAILED) == 0)
+        sp_warn("rank %d has failed; if the job ends without a profile, run: scope-merge %s",
+                departure->rank, folder->options.output);
 }
 
 int sp_depart(struct sp_departure *departure)
@@ -161,8 +120,11 @@ int sp_depart(struct sp_departure *departure)
     char election[32];
     snprintf(election, sizeof election, "merger-%d", left);
     if (left <= 0 || (sp_run_mark(folder, election) < 0 && (errno == EEXIST || errno == ENOENT)) ||
-        !sp_manifest_exists(folder))
+        !sp_manifest_exists(folder)) {
+        if (departure->has_failed)
+            linger(departure);
         return result;
+    }
     departure->ranks_left = left;
     return finish_run(departure) < 0 ? -1 : result;
 }

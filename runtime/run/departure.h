@@ -13,7 +13,7 @@ struct sp_departure {
     int rank;
     int grace_ms; /* how long the last rank waits for those that have not opened the run */
     bool quiet;
-    int error_fd; /* where the summary goes */
+    bool has_failed; /* its exit may make mpirun or srun kill the other ranks */
 
     int ranks_left;      /* set on the last rank out; else 0 */
     char file[PATH_MAX]; /* set if this rank had the file written */

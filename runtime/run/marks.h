@@ -12,6 +12,7 @@
 #define SP_MARK_MERGED "merged" /* the file has all that the journals had when it was merged */
 #define SP_MARK_LATE "late"     /* the journals hold more than the written file */
 #define SP_MARK_SHED "shed"     /* a rank has warned that its program is out of reach */
+#define SP_MARK_FAILED "failed" /* a rank has said that it failed */
 
 /* Of a rank. */
 #define SP_MARK_LEFT "left"       /* it has finished, and its journals are beside the output */

@@ -88,7 +88,7 @@ static long keep_waiting(const struct sp_meeting *meeting, struct wait *wait)
 static bool is_in_vain(struct sp_meeting *meeting, int rank, long waited_ms)
 {
     enum sp_rank_presence presence = sp_rank_presence(meeting->folder, rank);
-    if (presence == SP_RANK_ABSENT && waited_ms > SP_GRACE_MS)
+    if (presence == SP_RANK_ABSENT && waited_ms > meeting->grace_ms)
         return meeting->met_absence = true;
     return presence == SP_RANK_LEFT || waited_ms > meeting->patience_ms;
 }

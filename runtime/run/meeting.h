@@ -18,6 +18,7 @@ struct sp_meeting {
     const struct sp_run_folder *folder;
     int rank;
     int round;              /* a rank can run several MPI programs in turn */
+    int grace_ms;           /* for a rank that has not opened the run */
     int patience_ms;        /* for a rank that has opened the run, but is not here */
     void (*progress)(void); /* called while waiting; may be NULL */
     bool met_absence;       /* set if it has waited in vain for an absent rank */

@@ -97,7 +97,8 @@ static int refuse_unknown(const struct flags *flags, const char *word, struct sp
 }
 
 /* The index of the flag for which getopt_long() returned `code` while it read `word`. */
-static int identify(const struct flags *flags, int code, const char *word, struct sp_error *error)
+static int identify(const struct flags *flags, int code, const char *word, const char *following,
+                    struct sp_error *error)
 {
     size_t dashes = word[1] == '-' ? 2 : 1;
     int named = find_name(flags, word + dashes, strcspn(word + dashes, "="));
@@ -108,7 +109,8 @@ static int identify(const struct flags *flags, int code, const char *word, struc
     if (index < 0)
         return refuse_unknown(flags, word, error);
     const struct sp_option *row = flags->rows[index];
-    if (code == ':')
+    bool took_next_flag = optarg && optarg == following && strncmp(optarg, "--", 2) == 0;
+    if (code == ':' || took_next_flag)
         return sp_fail(error, "--%s needs a value: %s", row->name, row->argument);
     if (code == '?')
         return sp_fail(error, "--%s takes no value", row->name);
@@ -134,10 +136,11 @@ static int read_flags(struct sp_arguments *arguments, struct flags *flags, int a
 {
     for (;;) {
         const char *word = argv[optind];
+        const char *following = word ? argv[optind + 1] : NULL;
         int code = getopt_long(argc, argv, flags->letters, flags->longs, NULL);
         if (code == -1)
             return 0;
-        int index = identify(flags, code, word, error);
+        int index = identify(flags, code, word, following, error);
         if (index < 0)
             return -1;
         flags->given[index] = true;

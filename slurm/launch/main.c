@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "runtime/base/files.h"
@@ -96,10 +97,27 @@ static int choose_counters(struct launcher *self, struct sp_error *error)
     return verdict == SP_COUNTERS_REFUSED ? -1 : 0;
 }
 
+/* A slip such as "-o app.py python app.py" must not cost the script. */
+static int check_output(const char *output, char *const *command, struct sp_error *error)
+{
+    struct stat ours;
+    struct stat other;
+    char start[sizeof "\211HDF"];
+    if (stat(output, &ours) < 0 || !S_ISREG(ours.st_mode) ||
+        sp_read_text(output, start, sizeof start) <= 0 || strcmp(start, "\211HDF") == 0)
+        return 0;
+    for (; *command; command++)
+        if (stat(*command, &other) == 0 && other.st_dev == ours.st_dev &&
+            other.st_ino == ours.st_ino)
+            return sp_fail(error, "the profile would replace %s, which the command uses", *command);
+    return 0;
+}
+
 static int join_run(struct launcher *self, struct sp_error *error)
 {
     struct sp_options options = self->arguments.options;
     if (sp_job_expand_output(self->arguments.options.output, options.output, error) < 0 ||
+        check_output(options.output, self->arguments.command, error) < 0 ||
         sp_run_folder_join(&self->folder, &options, &self->launch.job, SP_RUN_LAUNCH, 0, error) < 0)
         return -1;
     self->has_joined = true;

@@ -69,8 +69,8 @@ def job(request):
 
 @pytest.mark.parametrize(
     "ending",
-    ["@1:kill:9", "kill:9", "@1:crash:segv", "@1:crash:bus", "@1:mpi:abort 7"],
-    ids=["kill-one", "kill-all", "segfault", "bus-error", "abort"],
+    ["@1:kill:9", "kill:9", "@1:crash:segv", "@1:crash:bus", "@1:mpi:abort 7", "@1:exit:2"],
+    ids=["kill-one", "kill-all", "segfault", "bus-error", "abort", "exit"],
 )
 def test_a_rank_dies(job, play_mpi, ending):
     program = [play_mpi, *WORK, ending, "await:never"]
@@ -89,10 +89,27 @@ def test_os_exit_on_one_rank(job):
 
 
 def test_os_exit_without_mpi_needs_no_merge():
-    code = "import os, scope_profiler as sp\nwith sp.region('a'): pass\nwith sp.region('b'): os._exit(5)"
+    code = """
+import os, scope_profiler as sp
+with sp.region("a"): pass
+with sp.region("b"): os._exit(5)
+"""
     run("scope-launch", PYTHON, "-c", code, status=5)
     assert (load().region_calls(), open_regions(load(), 0)) == ({"a": 1}, {ROOT, "b"})
     assert files() == [OUTPUT]
+
+
+def test_ranks_without_mpi_that_fail_together_leave_a_profile(play):
+    meet = ["touch:here", "await:here0", "await:here1", "await:here2"]
+    run(*mpirun(3), *LAUNCH, play, "calls:2:a", *meet, "exit:1", status=1)
+    assert load().region_calls() == {ROOT: 3, "a": 6}
+
+
+def test_a_rank_that_fails_alone_says_how_to_get_the_profile(play):
+    script = ["calls:2:a", "touch:here", "await:here0", "@1:exit:1", "await:never"]
+    result = run(*mpirun(2), *LAUNCH, play, *script, status=1)
+    assert result.stderr.count(f"scope-merge {Path.cwd() / OUTPUT}") == 1
+    assert merged().region_calls()["a"] == 4
 
 
 def test_an_uncaught_exception_on_one_rank(job):

@@ -202,6 +202,54 @@ def test_a_region_around_mpi_finalize_needs_no_second_write(play_mpi):
     assert files() == [OUTPUT]
 
 
+def test_time_after_mpi_finalize_counts(play_mpi):
+    script = ["+main", "mpi:init", "mpi:finalize", "@1:sleep:600", "-main"]
+    run(*mpirun(2), "scope-launch", play_mpi, *script)
+    profile = load()
+    assert profile.region_calls(1)["main"] == 1
+    assert profile.region_calls(1, "total_ns")["main"] > 600e6
+    assert [row["exit_status"] for row in profile.ranks] == [0, 0]
+    assert files() == [OUTPUT]
+
+
+def test_a_slow_wrapper_is_noted(play_mpi):
+    wrapper = ["sh", "-c", 'sleep "$1"; "$0" mpi:init mpi:finalize; true', play_mpi]
+    run(*mpirun(1), "scope-launch", *wrapper, "1.1")
+    assert "covers the MPI program alone" in load().notes()
+
+
+def test_the_merge_raises_no_sigchld(play):
+    run("scope-launch", play, "childless:", "calls:1:a")
+    assert load().region_calls()["a"] == 1
+
+
+@pytest.mark.parametrize("step", ["exit:7", "_exit:7"])
+def test_a_thread_with_a_small_stack_records_and_exits(play, step):
+    script = ["small:calls:20000:a", "small:-a", f"small:{step}"]
+    run("scope-launch", "-g", "OS", play, *script, status=7)
+    assert load().region_calls()["a"] == 20_000
+
+
+@pytest.mark.parametrize("wrapper", [[], ["sh", "-c", '"$@"; true', "sh"]])
+def test_a_file_with_the_number_of_stderr_gets_nothing(play_mpi, wrapper):
+    script = ["mpi:init", "stderr:data", "-unmatched", "mpi:finalize"]
+    result = run(*mpirun(1), "scope-launch", *wrapper, play_mpi, *script)
+    assert Path("data").read_text() == ""
+    assert wrapper or result.stderr.endswith(f"{OUTPUT}\n")
+
+
+def test_the_applications_attributes_are_not_copied():
+    code = """
+import scope_profiler as sp
+from mpi4py.MPI import COMM_WORLD as world
+world.Set_attr(world.Create_keyval(copy_fn=lambda *_: print("copied")), 1)
+with sp.session():
+    pass
+"""
+    assert "copied" not in run(*mpirun(2), PYTHON, "-c", code, env=UNLAUNCHED).stdout
+    assert load().attrs["writer"] == "collective"
+
+
 def test_plain_srun_without_pmix(cluster, play):
     program = [play, "calls:5:a", "@3:sleep:300", "@2:exit:3"]
     cluster.srun("-N2", "-n4", "scope-launch", "-o", OUTPUT, *program, status=3)

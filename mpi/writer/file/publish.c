@@ -60,6 +60,14 @@ enum occupant {
     OTHER_RUN,    /* or any other file that must stay */
 };
 
+/* Every mpirun of a batch job has this name unless it is given one. */
+static bool is_shared_default(const char *path, const struct sp_existing *existing)
+{
+    char name[PATH_MAX];
+    sp_path(name, "profile-%s.batch.h5", existing->job_id);
+    return strcmp(basename(path), name) == 0;
+}
+
 static enum occupant classify(const char *path, const struct sp_run_folder *folder,
                               const struct sp_index *index, struct sp_existing *existing)
 {
@@ -72,6 +80,8 @@ static enum occupant classify(const char *path, const struct sp_run_folder *fold
     bool same_job = strcmp(existing->job_key, folder->job_key) == 0;
     if (same_job && strcmp(existing->run_kind, sp_run_kind_name(folder->kind)) != 0)
         return folder->kind == SP_RUN_SESSION ? OUR_LAUNCHER : OTHER_RUN;
+    if (!same_job && is_shared_default(path, existing))
+        return OTHER_RUN;
     /* A file server's clock may lag, so the times inside the file count too. */
     int64_t written_ns = status.st_mtim.tv_sec * INT64_C(1000000000) + status.st_mtim.tv_nsec;
     int64_t began_ns =

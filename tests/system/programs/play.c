@@ -170,6 +170,36 @@ static void replace_descriptors(const char *path)
         open(path, O_RDWR | O_CREAT | O_APPEND, 0666);
 }
 
+/* The file gets the number of stderr. */
+static void replace_stderr(const char *path)
+{
+    close(STDERR_FILENO);
+    if (creat(path, 0666) != STDERR_FILENO)
+        abort();
+}
+
+static void on_child(int number)
+{
+    _exit(number);
+}
+
+static void forbid_children(const char *unused)
+{
+    (void)unused;
+    (void)signal(SIGCHLD, on_child);
+}
+
+static void on_small_stack(const char *step)
+{
+    pthread_t thread;
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, 32 << 10);
+    if (pthread_create(&thread, &attributes, play_on_thread, (void *)step) != 0)
+        abort();
+    pthread_join(thread, NULL);
+}
+
 static void shell(const char *command)
 {
     if (system(command) != 0)
@@ -259,6 +289,9 @@ static const struct {
     {"sh", shell},
     {"chdir", change_folder},
     {"descriptors", replace_descriptors},
+    {"stderr", replace_stderr},
+    {"childless", forbid_children},
+    {"small", on_small_stack},
     {"crash", crash},
     {"exit", leave},
     {"_exit", leave_at_once},
