@@ -127,13 +127,12 @@ static bool detect_slurm(struct sp_job *job)
     if (step < 0 || !set_place(job, number_in("SLURM_PROCID"), number_in("SLURM_STEP_NUM_TASKS"),
                                number_in("SLURM_LOCALID"), local_size))
         return false;
-    /* Job numbers come again after a requeue, and on another cluster. Each part of a heterogeneous
-     * step has a port of its own. */
-    const char *port = getenv("SLURM_HET_SIZE") ? "" : text_in("SLURM_SRUN_COMM_PORT", "");
+    /* Job numbers come again after a requeue, and on another cluster. srun's port would not do:
+     * each part of a heterogeneous step has its own. */
     char identity[512];
     char step_name[40];
     snprintf(identity, sizeof identity, "%s %s %s", text_in("SLURM_RESTART_COUNT", ""),
-             text_in("SLURM_LAUNCH_NODE_IPADDR", ""), port);
+             text_in("SLURM_LAUNCH_NODE_IPADDR", ""), text_in("SLURM_CLUSTER_NAME", ""));
     snprintf(step_name, sizeof step_name, "srun-%d-%d", number_in("SLURM_JOB_ID"), step);
     set_key(job, step_name, identity);
     return true;

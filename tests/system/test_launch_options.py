@@ -145,6 +145,8 @@ REFUSALS = [
     (["-z", *RAN], 2, "unknown option '-z'"),
     (["--version=2"], 2, "--version takes no value"),
     (["-o"], 2, "--output needs a value"),
+    (["--label", "--compress", *RAN], 2, "--label needs a value"),
+    (["-o", "dos", "cat", "./dos"], 2, "would replace ./dos"),
     (["--pin"], 2, "--pin needs a value: auto|cores|numa|sockets|none"),
     (["--pin", "left", *RAN], 2, "--pin must be one of"),
     (["--max-size", "lots", *RAN], 2, "--max-size must be a size"),

@@ -121,6 +121,25 @@ def test_mpirun_in_a_batch_job_on_two_nodes(cluster, build):
     assert sorted(os.listdir()) == [name, f"slurm-{job.id}.out"]
 
 
+def test_a_second_mpirun_keeps_the_first_ones_profile(cluster, serial):
+    script = f"for name in first second; do mpirun -n 1 scope-launch {serial} $name 1; done"
+    job = cluster.sbatch("--wrap", script)
+    assert Profile(f"profile-{job.id}.batch.h5").region_calls() == {ROOT: 1, "first": 1}
+    (second,) = Path().glob(f"profile-{job.id}.batch.*.h5")
+    assert Profile(second).region_calls() == {ROOT: 1, "second": 1}
+    assert job.output().endswith(f"{second}\n")
+
+
+def test_a_heterogeneous_step_has_one_file(cluster, build):
+    parallel = build("system/programs/launched.c", "-DUSE_MPI", compiler="mpicc")
+    parts = f"-N1 -n1 scope-launch {parallel} a 1 : -N1 -n2 scope-launch {parallel} b 1"
+    job = cluster.sbatch("-N2", "-n4", "--wrap", f"srun --mpi=pmix {parts}")
+    profile = Profile(f"profile-{job.id}.0.h5").check()
+    assert hosts(profile) == ["n1", "n2", "n2"]
+    assert (profile.region_calls()["a"], profile.region_calls()["b"]) == (1, 2)
+    assert profile.attrs["writer"] == "collective"
+
+
 @pytest.mark.parametrize("ranks", ["[0-3]", "3"])
 def test_refusal_is_said_once_across_nodes(cluster, ranks):
     script = f"case $SLURM_PROCID in {ranks}) exec scope-launch --bogus true; esac"
