@@ -132,10 +132,10 @@ def test_a_second_mpirun_keeps_the_first_ones_profile(cluster, serial):
 
 def test_a_heterogeneous_step_has_one_file(cluster, build):
     parallel = build("system/programs/launched.c", "-DUSE_MPI", compiler="mpicc")
-    parts = f"-N1 -n1 scope-launch {parallel} a 1 : -N1 -n2 scope-launch {parallel} b 1"
+    parts = f"-N1 -n2 scope-launch {parallel} b 1 : -N1 -n1 scope-launch {parallel} a 1"
     job = cluster.sbatch("-N2", "-n4", "--wrap", f"srun --mpi=pmix {parts}")
     profile = Profile(f"profile-{job.id}.0.h5").check()
-    assert hosts(profile) == ["n1", "n2", "n2"]
+    assert hosts(profile) == ["n1", "n1", "n2"]
     assert (profile.region_calls()["a"], profile.region_calls()["b"]) == (1, 2)
     assert profile.attrs["writer"] == "collective"
 
