@@ -23,6 +23,7 @@ include runtime/local.mk
 include runtime/placement/local.mk
 include counters/local.mk
 include mpi/local.mk
+include mpi/calls/local.mk
 include mpi/writer/local.mk
 include slurm/local.mk
 include slurm/module/local.mk

@@ -3,11 +3,9 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "mpi/calls/gate.h"
 #include "mpi/resolve.h"
 #include "runtime/hooks.h"
-
-/* Someone found the wrapper by its name in a process that has no MPI. MPI_SUCCESS is 0. */
-enum { NO_MPI = 1 };
 
 /* One name may lead to the other, through the MPI library or another tool. */
 static _Thread_local bool is_inside;
@@ -23,8 +21,11 @@ static bool enter(void (*hook)(void))
 
 static int leave_init(bool entered, int result)
 {
-    if (entered && result == 0)
+    if (entered && result == 0) {
         sp_hook_mpi_started();
+        if (sp_hook_wants_mpi_calls())
+            sp_gate_open();
+    }
     is_inside &= !entered;
     return result;
 }
@@ -33,7 +34,7 @@ static int init(const char *name, int *argc, char ***argv)
 {
     int (*real)(int *, char ***);
     if (!(*(void **)&real = sp_mpi_resolve(name)))
-        return NO_MPI;
+        return SP_NO_MPI;
     bool entered = enter(sp_hook_mpi_starting);
     return leave_init(entered, real(argc, argv));
 }
@@ -42,7 +43,7 @@ static int init_thread(const char *name, int *argc, char ***argv, int required, 
 {
     int (*real)(int *, char ***, int, int *);
     if (!(*(void **)&real = sp_mpi_resolve(name)))
-        return NO_MPI;
+        return SP_NO_MPI;
     bool entered = enter(sp_hook_mpi_starting);
     return leave_init(entered, real(argc, argv, required, provided));
 }
@@ -51,7 +52,8 @@ static int finalize(const char *name)
 {
     int (*real)(void);
     if (!(*(void **)&real = sp_mpi_resolve(name)))
-        return NO_MPI;
+        return SP_NO_MPI;
+    sp_gate_close();
     bool entered = enter(sp_hook_mpi_finalizing);
     int result = real();
     if (entered)

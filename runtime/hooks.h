@@ -2,6 +2,8 @@
 #ifndef SP_HOOKS_H
 #define SP_HOOKS_H
 
+#include <stdbool.h>
+
 #include "runtime/scope_profiler.h"
 
 /* Around MPI_Init(); the second only if it succeeded. It is collective over the ranks that are
@@ -12,6 +14,12 @@ SP_API void sp_hook_mpi_started(void);
 /* Around MPI_Finalize(). The first is collective if all ranks are profiled. */
 SP_API void sp_hook_mpi_finalizing(void);
 SP_API void sp_hook_mpi_finalized(void);
+
+/* Whether a run of this process records MPI calls. */
+SP_API bool sp_hook_wants_mpi_calls(void);
+
+/* Warns, and puts the cause in the profiles of those runs. Only the first cause counts. */
+SP_API void sp_hook_mpi_calls_lost(const char *cause);
 
 /* Before _exit(), which may be called from a signal handler or the child of a vfork(). */
 SP_API void sp_hook_exiting(int status);

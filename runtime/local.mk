@@ -24,6 +24,7 @@ noinst_LTLIBRARIES += libjournal.la
 libjournal_la_SOURCES = runtime/journal/format.h \
 	runtime/journal/alignment.c runtime/journal/alignment.h \
 	runtime/journal/events.c runtime/journal/events.h \
+	runtime/journal/messages.c runtime/journal/messages.h \
 	runtime/journal/pool.c runtime/journal/pool.h \
 	runtime/journal/rank.c runtime/journal/rank.h \
 	runtime/journal/replay.c runtime/journal/replay.h \
@@ -40,6 +41,7 @@ libscope_profiler_la_SOURCES = runtime/interface.c runtime/life/process.c runtim
 	runtime/journal/store.c runtime/journal/store.h \
 	runtime/life/counting.c runtime/life/counting.h \
 	runtime/life/describe.c runtime/life/describe.h \
+	runtime/life/interception.c runtime/life/interception.h \
 	runtime/life/launched.c runtime/life/launched.h \
 	runtime/life/member.c runtime/life/member.h \
 	runtime/life/node.c runtime/life/node.h \
@@ -51,10 +53,12 @@ libscope_profiler_la_SOURCES = runtime/interface.c runtime/life/process.c runtim
 	runtime/record/channels.c runtime/record/channels.h \
 	runtime/record/clock.c runtime/record/clock.h \
 	runtime/record/lane.c runtime/record/lane.h \
+	runtime/record/mpi_calls.c runtime/record/mpi_calls.h \
 	runtime/record/recording.c runtime/record/recording.h \
 	runtime/record/regions.c runtime/record/regions.h \
 	runtime/record/statistics.c runtime/record/statistics.h \
 	runtime/record/timeline.c runtime/record/timeline.h \
+	runtime/record/traffic.c runtime/record/traffic.h \
 	runtime/run/child.c runtime/run/child.h \
 	runtime/run/departure.c runtime/run/departure.h \
 	runtime/run/meeting.c runtime/run/meeting.h
@@ -72,9 +76,11 @@ $(install_plugins): install-libLTLIBRARIES
 noinst_HEADERS = \
 	runtime/bindings.h \
 	runtime/hooks.h \
+	runtime/mpi_calls.h \
 	runtime/plugins/counters.h \
 	runtime/plugins/mpi.h \
 	runtime/plugins/placement.h \
+	runtime/plugins/preload.h \
 	runtime/plugins/writer.h
 include_HEADERS = runtime/scope_profiler.h runtime/scope_profiler.hpp \
 	runtime/scope_profiler_disabled.h runtime/scope_profiler.f90

@@ -5,7 +5,9 @@ import pytest
 
 from support.harness import PREFIX, SOURCE, run
 
-pytest.register_assert_rewrite("support.profile", "support.writing")
+pytest.register_assert_rewrite(
+    "support.exchange", "support.messages", "support.profile", "support.writing"
+)
 pytest_plugins = [
     "support.cluster",
     "support.play",

@@ -1,6 +1,7 @@
 #include "mpi/writer/tables.h"
 
 #include "mpi/writer/collect/catalog.h"
+#include "mpi/writer/collect/message_rows.h"
 #include "mpi/writer/collect/rows.h"
 #include "runtime/journal/rank.h"
 
@@ -44,6 +45,58 @@ static const struct sp_column metrics[] = {
     NAMED("metric", sp_value_row, name), COLUMN(sp_value_row, value), {0},
 };
 
+static const struct sp_column messages[] = {
+    COLUMN(sp_message_row, rank),
+    COLUMN(sp_message_row, lane),
+    COLUMN(sp_message_row, path),
+    COLUMN(sp_message_row, end_path),
+    {"kind", SP_KIND_OF_MESSAGE, offsetof(struct sp_message_row, kind)},
+    COLUMN(sp_message_row, peer),
+    COLUMN(sp_message_row, tag),
+    COLUMN(sp_message_row, communicator),
+    COLUMN(sp_message_row, bytes),
+    COLUMN(sp_message_row, posted_ns),
+    COLUMN(sp_message_row, start_ns),
+    COLUMN(sp_message_row, end_ns),
+    {0},
+};
+
+#define VOLUME(prefix, kind)                                                                       \
+    NAMED(prefix "_messages", sp_mpi_stats_row, volumes[kind].messages),                           \
+        NAMED(prefix "_bytes", sp_mpi_stats_row, volumes[kind].bytes)
+
+static const struct sp_column mpi_stats[] = {
+    COLUMN(sp_mpi_stats_row, rank),         COLUMN(sp_mpi_stats_row, lane),
+    COLUMN(sp_mpi_stats_row, path),         VOLUME("sent", SP_MESSAGE_SEND),
+    VOLUME("received", SP_MESSAGE_RECEIVE), VOLUME("collective", SP_MESSAGE_COLLECTIVE),
+    VOLUME("put", SP_MESSAGE_PUT),          VOLUME("get", SP_MESSAGE_GET),
+    VOLUME("read", SP_MESSAGE_READ),        VOLUME("written", SP_MESSAGE_WRITE),
+    COLUMN(sp_mpi_stats_row, empty_polls),  {0},
+};
+
+static const struct sp_column message_matrix[] = {
+    COLUMN(sp_matrix_row, sender),
+    COLUMN(sp_matrix_row, receiver),
+    COLUMN(sp_matrix_row, messages),
+    COLUMN(sp_matrix_row, bytes),
+    {0},
+};
+
+static const struct sp_column message_sizes[] = {
+    COLUMN(sp_size_row, rank),
+    COLUMN(sp_size_row, min_bytes),
+    COLUMN(sp_size_row, max_bytes),
+    COLUMN(sp_size_row, messages),
+    {0},
+};
+
+static const struct sp_column communicators[] = {
+    COLUMN(sp_communicator_info, size),
+    COLUMN(sp_communicator_info, name),
+    COLUMN(sp_communicator_info, ranks),
+    {0},
+};
+
 static const struct sp_column regions[] = {
     COLUMN(sp_region_info, name),
     COLUMN(sp_region_info, tags),
@@ -63,6 +116,7 @@ static const struct sp_column rank_info[] = {
     COLUMN(sp_rank_row, cpus),
     COLUMN(sp_rank_row, status),
     COLUMN(sp_rank_row, dropped_events),
+    COLUMN(sp_rank_row, dropped_messages),
     COLUMN(sp_rank_row, unmatched_ends),
     COLUMN(sp_rank_row, overflow_calls),
     COLUMN(sp_rank_row, pinning),
@@ -86,6 +140,8 @@ static const struct sp_column rank_info[] = {
     NAMED("counter_count", sp_rank_row, rows[SP_TABLE_COUNTERS].count),
     NAMED("first_metric", sp_rank_row, rows[SP_TABLE_METRICS].first),
     NAMED("metric_count", sp_rank_row, rows[SP_TABLE_METRICS].count),
+    NAMED("first_message", sp_rank_row, rows[SP_TABLE_MESSAGES].first),
+    NAMED("message_count", sp_rank_row, rows[SP_TABLE_MESSAGES].count),
     {0},
 };
 
@@ -135,6 +191,14 @@ const struct sp_table sp_tables[SP_TABLES] = {
     [SP_TABLE_STATS] = {"stats", stats, sizeof(struct sp_stats_row), sp_produce_stats},
     [SP_TABLE_COUNTERS] = {"counters", counters, sizeof(struct sp_value_row), sp_produce_counters},
     [SP_TABLE_METRICS] = {"metrics", metrics, sizeof(struct sp_value_row), sp_produce_metrics},
+    [SP_TABLE_MESSAGES] = {"messages", messages, sizeof(struct sp_message_row),
+                           sp_produce_messages},
+    [SP_TABLE_MPI_STATS] = {"mpi_stats", mpi_stats, sizeof(struct sp_mpi_stats_row),
+                            sp_produce_mpi_stats},
+    [SP_TABLE_MESSAGE_MATRIX] = {"message_matrix", message_matrix, sizeof(struct sp_matrix_row),
+                                 sp_produce_matrix},
+    [SP_TABLE_MESSAGE_SIZES] = {"message_sizes", message_sizes, sizeof(struct sp_size_row),
+                                sp_produce_sizes},
     [SP_TABLE_REGIONS] = {"regions", regions, sizeof(struct sp_region_info), NULL},
     [SP_TABLE_PATHS] = {"paths", paths, sizeof(struct sp_path_key), NULL},
     [SP_TABLE_RANK_INFO] = {"rank_info", rank_info, sizeof(struct sp_rank_row), NULL},
@@ -142,5 +206,7 @@ const struct sp_table sp_tables[SP_TABLES] = {
     [SP_TABLE_COUNTER_NAMES] = {"counter_names", counter_names, sizeof(struct sp_name_row), NULL},
     [SP_TABLE_METRIC_NAMES] = {"metric_names", metric_names, sizeof(struct sp_name_row), NULL},
     [SP_TABLE_NOTES] = {"notes", notes, sizeof(struct sp_note_row), NULL},
+    [SP_TABLE_COMMUNICATORS] = {"communicators", communicators, sizeof(struct sp_communicator_info),
+                                NULL},
     [SP_TABLE_PROPERTIES] = {"properties", properties, sizeof(struct sp_property), NULL},
 };

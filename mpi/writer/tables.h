@@ -2,10 +2,12 @@
 #ifndef SP_WRITER_TABLES_H
 #define SP_WRITER_TABLES_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 #include "runtime/base/error.h"
+#include "runtime/journal/format.h"
 
 #define SP_FORMAT_NAME "scope-profiler"
 enum { SP_FORMAT_VERSION = 1 };
@@ -16,6 +18,11 @@ enum sp_table_id {
     SP_TABLE_STATS,
     SP_TABLE_COUNTERS,
     SP_TABLE_METRICS,
+    SP_VIEWED_TABLES, /* those so far have a view for each rank */
+    SP_TABLE_MESSAGES = SP_VIEWED_TABLES,
+    SP_TABLE_MPI_STATS,
+    SP_TABLE_MESSAGE_MATRIX,
+    SP_TABLE_MESSAGE_SIZES,
     SP_SHARED_TABLES,
     /* The index, which member 0 writes. */
     SP_TABLE_REGIONS = SP_SHARED_TABLES,
@@ -25,11 +32,18 @@ enum sp_table_id {
     SP_TABLE_COUNTER_NAMES,
     SP_TABLE_METRIC_NAMES,
     SP_TABLE_NOTES,
+    SP_TABLE_COMMUNICATORS,
     SP_FILE_TABLES,
     /* The first rank's properties, which become attributes of /metadata. */
     SP_TABLE_PROPERTIES = SP_FILE_TABLES,
     SP_TABLES
 };
+
+/* These grow with the run's length, so --max-size and --compress apply to them. */
+static inline bool sp_table_is_timeline(enum sp_table_id table)
+{
+    return table == SP_TABLE_EVENTS || table == SP_TABLE_MESSAGES;
+}
 
 /* Rows of shared tables are packed, so that HDF5 converts nothing and the write stays collective.
  * Those of /events are struct sp_event. */
@@ -43,13 +57,38 @@ struct __attribute__((packed)) sp_value_row {
     double value;
 };
 
+struct __attribute__((packed)) sp_message_row {
+    int32_t rank, lane, path, end_path, kind, peer, tag, communicator;
+    int64_t bytes, posted_ns, start_ns, end_ns;
+};
+
+static_assert(sizeof(struct sp_message_row) == SP_FILE_MESSAGE_SIZE, "--max-size counts on it");
+
+struct __attribute__((packed)) sp_mpi_stats_row {
+    int32_t rank, lane, path;
+    struct __attribute__((packed)) {
+        int64_t messages, bytes;
+    } volumes[SP_MESSAGE_KINDS];
+    int64_t empty_polls;
+};
+
+struct __attribute__((packed)) sp_matrix_row {
+    int32_t sender, receiver;
+    int64_t messages, bytes;
+};
+
+struct __attribute__((packed)) sp_size_row {
+    int32_t rank;
+    int64_t min_bytes, max_bytes, messages;
+};
+
 struct sp_span {
     int64_t first, count;
 };
 
 struct sp_rank_row {
     const char *host, *cpus, *status, *pinning, *cpu_model;
-    int64_t dropped_events, unmatched_ends, overflow_calls;
+    int64_t dropped_events, dropped_messages, unmatched_ends, overflow_calls;
     int64_t start_ns, end_ns, clock_error_ns, cpu_time_ns, peak_rss_bytes;
     int64_t startup_ns, main_cpu_ns, cpu_wait_ns;
     int32_t exit_status, node_cpus, numa_nodes;
@@ -77,7 +116,7 @@ struct sp_note_row {
     const char *text;
 };
 
-enum sp_column_type { SP_INT32, SP_INT64, SP_FLOAT64, SP_TEXT };
+enum sp_column_type { SP_INT32, SP_INT64, SP_FLOAT64, SP_TEXT, SP_KIND_OF_MESSAGE };
 
 struct sp_column {
     const char *name;

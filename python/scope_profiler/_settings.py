@@ -83,7 +83,9 @@ _OPTIONS: dict[str, tuple[str, Callable[[str, Any], bytes | None]]] = {
     "label": ("label", _text),
     "likwid_access": ("likwid-access", _text),
     "max_size": ("max-size", _number),
+    "mpi_counters": ("mpi-counters", _flag),
     "pin": ("pin", _text),
+    "profile_mpi_calls": ("mpi-calls", _flag),
     "region_tags": ("tag", _tags),
     "use_likwid": ("counters", _likwid),
     "wait": ("wait", _number),
@@ -140,6 +142,8 @@ class Settings:
             if self._options.setdefault(option, value) != value:
                 raise ValueError(f"{name} contradicts {set_by[option]}")
             set_by[option] = name
+        if "mpi-calls" in self._options:  # the keyword overrides the environment
+            self._options["no-mpi-calls"] = b"0"
 
     @property
     def wait_seconds(self) -> int:

@@ -34,6 +34,8 @@ struct sp_options {
     bool show_pinning;
     bool aggregation_mode;
     bool compress;
+    bool mpi_calls, no_mpi_calls; /* the second wins; with neither, only the launcher has them */
+    bool mpi_counters;
     bool quiet;
 };
 

@@ -24,7 +24,8 @@
 enum {
     SP_JOURNAL_VERSION = 1,
     SP_BLOCK_ALIGNMENT = 64,
-    SP_FILE_EVENT_SIZE = 20, /* an event in the HDF5 file, which is what --max-size counts */
+    SP_FILE_EVENT_SIZE = 20,   /* an event in the HDF5 file, which is what --max-size counts */
+    SP_FILE_MESSAGE_SIZE = 64, /* likewise */
 };
 
 /* Two numbers that one instruction stores, so that no kill can come between them. */
@@ -99,6 +100,8 @@ enum sp_block_type {
     SP_BLOCK_COUNTER,
     SP_BLOCK_METRIC,
     SP_BLOCK_CONSTANT,
+    SP_BLOCK_COMMUNICATOR,
+    SP_BLOCK_TALLIES,
 };
 
 /* The size is stored first and the type last. A size of 0 ends the blocks. */
@@ -113,7 +116,9 @@ struct sp_block {
  *     REGION    name, tags, file       `number` is its id, `value` its line
  *     COUNTER   name, symbol           `number` is 1 if it counts a socket
  *     METRIC    name, formula          `number` is 1 if it is a main metric
- *     CONSTANT  symbol                 `value` is its value */
+ *     CONSTANT  symbol                 `value` is its value
+ *     COMMUNICATOR  name, ranks        `number` is its id, `value` its size; a long list of ranks
+ *                                      goes on in further blocks with that id */
 struct sp_text_block {
     struct sp_block block;
     int64_t number;
@@ -140,7 +145,9 @@ struct sp_lane_block {
     uint64_t window; /* offset of its window block, or 0 */
     uint64_t unmatched_ends, overflow_calls;
     char name[16];
-    char reserved[40];
+    uint64_t message_window;           /* like `window` */
+    _Atomic uint64_t message_position; /* like `position`, but in bytes */
+    char reserved[24];
     double reading[]; /* the counters at the header's `end` */
 };
 
@@ -152,7 +159,7 @@ struct sp_node {
     uint64_t start; /* of the latest call */
     int32_t parent; /* or -1 */
     int32_t region;
-    uint64_t reserved;
+    uint64_t unlisted; /* completed calls that have no event on purpose: polls that found nothing */
 };
 
 /* Follows each node if the journal has counters. */
@@ -181,6 +188,52 @@ struct sp_nodes_block {
  * A window's first event is wide. */
 enum { SP_WIDE_EVENT = 0xffff, SP_SHORT_TICK_BITS = 24, SP_WIDE_WORDS = 3 };
 
+enum sp_message_kind {
+    SP_MESSAGE_SEND,
+    SP_MESSAGE_RECEIVE,
+    SP_MESSAGE_COLLECTIVE,
+    SP_MESSAGE_PUT,
+    SP_MESSAGE_GET,
+    SP_MESSAGE_READ,
+    SP_MESSAGE_WRITE,
+    SP_MESSAGE_KINDS
+};
+
+/* A tally counts the messages of one kind and node, or the sends to one rank or of one size. */
+enum { SP_TALLY_PEER = SP_MESSAGE_KINDS, SP_TALLY_SIZE, SP_TALLY_KINDS };
+
+struct sp_tally {
+    alignas(16) uint64_t messages; /* 0 if it is not in use; stored in a pair with `bytes` */
+    uint64_t bytes;
+    uint32_t kind, number;
+    uint64_t reserved;
+};
+
+struct sp_tallies_block {
+    struct sp_block block;
+    uint32_t lane;
+    char reserved[52];
+    struct sp_tally tallies[];
+};
+
+/* Class n holds the sizes that need n bits. */
+enum { SP_SIZE_CLASSES = 64 };
+
+static inline uint32_t sp_size_class(uint64_t bytes)
+{
+    return (uint32_t)(63 - __builtin_clzll(bytes << 1 | 1));
+}
+
+/* A lane's messages have a window of their own, whose chunks have SP_MESSAGE_CHUNK in `lane` and
+ * are padded with zeros. A message is a series of numbers, of 7 bits a byte with the lowest first
+ * and the eighth bit set where more follow:
+ *     kind + 1, node, peer + 1, tag + 1, communicator, bytes, end - the window's previous end,
+ *     duration
+ * If an earlier call posted it, the first has SP_MESSAGE_WAS_POSTED, and two more follow:
+ *     that call's node, the ticks from its start to this one's
+ * Communicators count from 1 in the order of their blocks, and 0 is none. */
+enum { SP_MESSAGE_CHUNK = 1 << 30, SP_MESSAGE_WAS_POSTED = 64, SP_MAX_MESSAGE_SIZE = 80 };
+
 /* Precedes a window's words in the events file. */
 struct sp_chunk {
     uint32_t lane, sequence;
@@ -208,6 +261,7 @@ static inline uint64_t sp_chunk_checksum(const struct sp_chunk *chunk, const uin
 static_assert(sizeof(struct sp_journal_header) == 256, "the format is fixed");
 static_assert(sizeof(struct sp_lane_block) == 128, "the format is fixed");
 static_assert(sizeof(struct sp_node) == 64, "the format is fixed");
+static_assert(sizeof(struct sp_tally) == 32, "the format is fixed");
 static_assert(sizeof(struct sp_nodes_block) == 64, "the format is fixed");
 static_assert(sizeof(struct sp_window_block) == 65536, "the format is fixed");
 

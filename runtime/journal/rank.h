@@ -24,6 +24,21 @@ struct sp_region_info {
     int line;         /* or -1 */
 };
 
+struct sp_volume {
+    uint64_t messages, bytes;
+};
+
+struct sp_peer {
+    int32_t rank;
+    struct sp_volume sent;
+};
+
+struct sp_communicator_info {
+    uint64_t id; /* the same on all its members */
+    int32_t size;
+    const char *name, *ranks;
+};
+
 /* A node of a lane's call tree. With no calls, completed or open, it only places its children. */
 struct sp_path {
     int32_t parent; /* an earlier index in the same lane, or -1 */
@@ -32,8 +47,10 @@ struct sp_path {
     int64_t total_ns, self_ns, min_ns, max_ns; /* over completed calls; 0 without any */
     bool open;                                 /* the lane died, or still is, inside it */
     int64_t open_since_ns;                     /* if open */
-    const double *counts; /* NULL, or one per counter of the lane, NaN where absent */
-    int64_t counted_ns;   /* the time that the counts cover: a formula's `time` */
+    const double *counts;      /* NULL, or one per counter of the lane, NaN where absent */
+    int64_t counted_ns;        /* the time that the counts cover: a formula's `time` */
+    uint64_t empty_polls;      /* calls that have no event on purpose */
+    struct sp_volume *volumes; /* NULL, or one for each enum sp_message_kind */
 };
 
 enum sp_lane_kind {
@@ -53,6 +70,8 @@ struct sp_rank_lane {
     const struct sp_counter_set *counters; /* or NULL */
     bool counts_whole_rank;                /* else the counts are this thread's */
     struct sp_lane_timeline *timeline;     /* for sp_events_open() */
+    uint64_t message_count;
+    struct sp_message_log *messages; /* for sp_messages_visit() */
 };
 
 enum sp_rank_status { SP_RANK_FINISHED, SP_RANK_UNFINISHED, SP_RANK_MISSING };
@@ -76,12 +95,19 @@ struct sp_rank {
     int64_t startup_ns;                  /* until MPI_Init returned; or -1 */
     int64_t main_cpu_ns, cpu_wait_ns;    /* the main thread's, after start-up; or -1 */
     double event_cost_ns;                /* measured cost of one region call; NaN if not known */
-    uint64_t dropped_events; /* completed calls that the timeline should have, but lacks */
+    uint64_t dropped_events;   /* completed calls that the timeline should have, but lacks */
+    uint64_t dropped_messages; /* likewise */
     uint64_t unmatched_ends;
     uint64_t overflow_calls; /* calls past the limits on depth, paths or regions */
 
     struct sp_rank_lane *lanes; /* the main lane first */
     size_t lane_count;
+
+    struct sp_communicator_info *communicators; /* those that its messages name; ids may repeat */
+    size_t communicator_count;
+    struct sp_peer *peers; /* by rank */
+    size_t peer_count;
+    uint64_t sends_by_size[SP_SIZE_CLASSES];
 
     /* Of the process that is the rank: host, cpus, node_cpus, numa_nodes, pinning, command,
      * working_directory, user, cpu_model, kernel, clock, modules, omp_num_threads, job_id, step_id,
@@ -99,7 +125,7 @@ struct sp_rank {
 
 enum sp_rank_parts {
     SP_RANK_WITH_EVENTS,
-    SP_RANK_WITHOUT_EVENTS, /* quick: event_count and dropped_events stay 0 */
+    SP_RANK_WITHOUT_EVENTS, /* quick: no event or message is counted, nor any that was dropped */
 };
 
 /* Fails only when memory runs out. A rank without journals is returned as missing. */
@@ -140,5 +166,19 @@ struct sp_events *sp_events_open(const struct sp_rank_lane *lane, struct sp_erro
 ssize_t sp_events_read(struct sp_events *events, struct sp_event *rows, size_t capacity,
                        struct sp_error *error);
 void sp_events_close(struct sp_events *events);
+
+struct sp_message {
+    int32_t path, end_path; /* indices in the lane */
+    int32_t kind, peer, tag;
+    int32_t communicator; /* index in the rank, or -1 */
+    int64_t bytes, posted_ns, start_ns, end_ns;
+};
+
+typedef int sp_message_visitor(const struct sp_message *message, void *context);
+
+/* Visits the first `count` of a lane's message_count messages, in bounded memory. If the visitor
+ * returns -1, so does this, and it leaves the error alone. */
+int sp_messages_visit(const struct sp_rank_lane *lane, uint64_t count, sp_message_visitor *visitor,
+                      void *context, struct sp_error *error);
 
 #endif

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "runtime/journal/events.h"
+#include "runtime/journal/messages.h"
 
 /* What one path's events add up to. */
 struct tally {
@@ -16,6 +17,7 @@ struct tally {
 struct lane_replay {
     const struct sp_snapshot_lane *source;
     struct sp_lane_timeline *timeline;
+    struct sp_message_log *messages; /* set if `timeline` is */
     struct tally *tallies;
     uint64_t events;
     int64_t last_end_ns;
@@ -159,9 +161,11 @@ static void tally_chunks(struct replay *replay)
     for (uint64_t offset = 0; buffer && sp_chunk_read(fd, offset, buffer) == 0;
          offset += sizeof buffer->chunk + buffer->chunk.words * sizeof *buffer->words) {
         const struct sp_chunk *chunk = &buffer->chunk;
-        struct lane_replay *lane =
-            chunk->lane < snapshot->lane_count ? &replay->lanes[chunk->lane] : NULL;
-        if (!lane || !lane->timeline || lane->is_broken ||
+        uint32_t id = chunk->lane & ~(uint32_t)SP_MESSAGE_CHUNK;
+        struct lane_replay *lane = id < snapshot->lane_count ? &replay->lanes[id] : NULL;
+        if (lane && lane->messages && id != chunk->lane)
+            sp_message_log_add_chunk(lane->messages, lane->source, buffer, offset, replay->kept);
+        if (!lane || !lane->timeline || id != chunk->lane || lane->is_broken ||
             chunk->sequence != lane->timeline->chunk_count ||
             chunk->sequence >= lane->source->block->position >> 32)
             continue;
@@ -172,11 +176,11 @@ static void tally_chunks(struct replay *replay)
     close(fd);
 }
 
-static uint64_t completed_calls(const struct sp_snapshot_lane *lane)
+static uint64_t listed_calls(const struct sp_snapshot_lane *lane)
 {
     uint64_t calls = 0;
     for (size_t i = 0; i < lane->node_count; i++)
-        calls += node_at(lane, i).state / 2;
+        calls += node_at(lane, i).state / 2 - node_at(lane, i).unlisted;
     return calls;
 }
 
@@ -197,7 +201,7 @@ static void tally_window(struct replay *replay, struct lane_replay *lane)
         !tally_words(lane, words, (uint32_t)block->position, &at, &end)) {
         snapshot->is_damaged |= lane->is_broken;
     } else if (!snapshot->is_changing && !(block->flags & SP_LANE_TIMELINE_STOPPED) &&
-               at < SP_WINDOW_WORDS && completed_calls(lane->source) == lane->events + 1) {
+               at < SP_WINDOW_WORDS && listed_calls(lane->source) == lane->events + 1) {
         /* The thread died between counting a call and publishing its event. */
         size_t size = (words[at] & SP_WIDE_EVENT) == SP_WIDE_EVENT ? SP_WIDE_WORDS : 1;
         if (at + size <= SP_WINDOW_WORDS)
@@ -207,6 +211,14 @@ static void tally_window(struct replay *replay, struct lane_replay *lane)
         memcpy(lane->timeline->window, words, at * sizeof *words);
         lane->timeline->window_words = at;
     }
+}
+
+static void tally_message_window(struct replay *replay, struct lane_replay *lane)
+{
+    struct sp_snapshot *snapshot = replay->snapshot;
+    if (!sp_message_log_add_window(lane->messages, lane->source, replay->kept))
+        snapshot->is_damaged |=
+            !(snapshot->header.flags & SP_JOURNAL_EVENTS_CUT) && !snapshot->is_changing;
 }
 
 /* From the events if all are there, so that the two tables agree to the nanosecond. */
@@ -233,6 +245,9 @@ static void read_counts(const struct replay *replay, const struct sp_snapshot_la
     struct sp_node node = node_at(lane, index);
     const struct sp_node_counts *source = (const void *)(lane->nodes[index] + sizeof node);
     size_t count = header->counter_count;
+    /* MPI calls are not counted unless that was asked for. */
+    if (source->counted_from == 0)
+        return;
     bool adds_open_call = is_closed_here && (lane->block->flags & SP_LANE_HAS_READING) &&
                           source->counted_from <= header->end.ticks;
     double *counts = node.state / 2 > 0 || adds_open_call
@@ -280,7 +295,9 @@ static void make_paths(struct replay *replay, struct lane_replay *lane, struct s
                                  .min_ns = tally.min_ns,
                                  .max_ns = tally.max_ns,
                                  .open = is_open && !replay->closes,
-                                 .open_since_ns = start_ns};
+                                 .open_since_ns = start_ns,
+                                 .empty_polls =
+                                     node.unlisted < tally.calls ? node.unlisted : tally.calls};
         /* The children of an open path have calls that belong to its unfinished one. */
         int64_t self_ns = path->open ? sp_scale_span(&replay->scale, (int64_t)node.self)
                                      : path->total_ns - inner_ns;
@@ -307,20 +324,22 @@ static void add_lane(struct replay *replay, struct lane_replay *lane, struct sp_
         .path_count = lane->source->node_count,
         .counters = replay->snapshot->counters,
         .counts_whole_rank = is_main_thread && !(block->flags & SP_LANE_COUNTS_ITSELF),
-        .timeline = lane->timeline};
+        .timeline = lane->timeline,
+        .messages = lane->messages};
     if (!result.paths)
         return;
     snprintf(result.name, sizeof result.name, "%.*s", (int)sizeof block->name, block->name);
     make_paths(replay, lane, &result);
+    sp_tallies_add(lane->source, &result, rank, replay->kept);
     uint64_t calls = 0;
     bool is_used = false;
     for (size_t i = 0; i < result.path_count; i++) {
-        calls += result.paths[i].calls;
+        calls += result.paths[i].calls - result.paths[i].empty_polls;
         is_used |= result.paths[i].calls || result.paths[i].open;
     }
     if (lane->timeline) {
         result.event_count = lane->events + lane->timeline->closing_count;
-        rank->dropped_events += calls - result.event_count;
+        rank->dropped_events += calls > result.event_count ? calls - result.event_count : 0;
     }
     rank->unmatched_ends += block->unmatched_ends;
     rank->overflow_calls += block->overflow_calls;
@@ -328,7 +347,7 @@ static void add_lane(struct replay *replay, struct lane_replay *lane, struct sp_
         sp_pool_append(replay->kept, &rank->lanes, &rank->lane_count, &result, sizeof result);
 }
 
-static int prepare_lanes(struct replay *replay)
+static int prepare_lanes(struct replay *replay, size_t first_communicator)
 {
     struct sp_snapshot *snapshot = replay->snapshot;
     replay->lanes =
@@ -343,6 +362,14 @@ static int prepare_lanes(struct replay *replay)
             *lane->timeline = (struct sp_lane_timeline){.file = replay->role->events_file,
                                                         .scale = replay->scale,
                                                         .node_count = (uint32_t)node_count};
+        if (lane->timeline &&
+            (lane->messages = sp_pool_allocate(replay->kept, 1, sizeof *lane->messages)))
+            *lane->messages =
+                (struct sp_message_log){.file = replay->role->events_file,
+                                        .scale = replay->scale,
+                                        .node_count = (uint32_t)node_count,
+                                        .first_communicator = first_communicator,
+                                        .communicator_count = snapshot->communicator_count};
     }
     return snapshot->scratch.exhausted || replay->kept->exhausted ? -1 : 0;
 }
@@ -373,17 +400,24 @@ int sp_replay(struct sp_snapshot *snapshot, const struct sp_role *role, struct s
                             .closes = state == SP_JOURNAL_CHECKPOINT ||
                                       state == SP_JOURNAL_FINISHED || role->replaced_ns};
     calibrate(&replay);
-    if (prepare_lanes(&replay) < 0)
+    if (prepare_lanes(&replay, rank->communicator_count) < 0)
         return -1;
+    for (size_t i = 0; i < snapshot->communicator_count; i++)
+        sp_pool_append(kept, &rank->communicators, &rank->communicator_count,
+                       &snapshot->communicators[i], sizeof *rank->communicators);
     if (role->events_file)
         tally_chunks(&replay);
-    for (size_t i = 0; i < snapshot->lane_count; i++)
-        if (replay.lanes[i].timeline)
+    for (size_t i = 0; i < snapshot->lane_count; i++) {
+        if (replay.lanes[i].timeline) {
             tally_window(&replay, &replay.lanes[i]);
+            tally_message_window(&replay, &replay.lanes[i]);
+        }
+    }
     find_end(&replay);
     for (size_t i = 0; i < snapshot->lane_count; i++)
         if (snapshot->lanes[i].block)
             add_lane(&replay, &replay.lanes[i], rank);
+    sp_tallies_finish(rank);
     *end_ns = replay.end_ns;
     if (role->is_rank && snapshot->header.event_cost_ticks > 0)
         rank->event_cost_ns = snapshot->header.event_cost_ticks * replay.scale.ns_per_tick;

@@ -52,6 +52,22 @@ struct counter_lists {
     size_t counter_count, metric_count, constant_count;
 };
 
+static void add_communicator(struct sp_snapshot *snapshot, struct sp_communicator_info part,
+                             struct sp_pool *kept)
+{
+    size_t count = snapshot->communicator_count;
+    if (count == 0 || snapshot->communicators[count - 1].id != part.id) {
+        APPEND(&snapshot->scratch, snapshot->communicators, snapshot->communicator_count, part);
+        return;
+    }
+    const char **ranks = &snapshot->communicators[count - 1].ranks;
+    char *joined = sp_pool_allocate(kept, strlen(*ranks) + strlen(part.ranks) + 1, 1);
+    if (joined) {
+        stpcpy(stpcpy(joined, *ranks), part.ranks);
+        *ranks = joined;
+    }
+}
+
 static void read_text_block(struct sp_snapshot *snapshot, const struct sp_text_block *block,
                             struct counter_lists *lists, struct sp_pool *kept)
 {
@@ -79,6 +95,11 @@ static void read_text_block(struct sp_snapshot *snapshot, const struct sp_text_b
     case SP_BLOCK_REGION:
         if (sp_intern_add(&snapshot->region_ids, &id, sizeof id) == (int32_t)snapshot->region_count)
             APPEND(kept, snapshot->regions, snapshot->region_count, region);
+        break;
+    case SP_BLOCK_COMMUNICATOR:
+        add_communicator(
+            snapshot,
+            (struct sp_communicator_info){(uint64_t)block->number, line, texts[0], texts[1]}, kept);
         break;
     case SP_BLOCK_COUNTER:
         APPEND(kept, lists->counters, lists->counter_count, counter);
@@ -125,31 +146,49 @@ static void read_texts(struct sp_snapshot *snapshot, struct sp_pool *kept)
     for (const struct sp_block *block = NULL; (block = next_block(snapshot, block));) {
         uint32_t type = block->type;
         if ((type >= SP_BLOCK_PROPERTY && type <= SP_BLOCK_REGION) ||
-            (type >= SP_BLOCK_COUNTER && type <= SP_BLOCK_CONSTANT))
+            (type >= SP_BLOCK_COUNTER && type <= SP_BLOCK_COMMUNICATOR))
             read_text_block(snapshot, (const struct sp_text_block *)block, &lists, kept);
     }
     make_counter_set(snapshot, &lists, kept);
 }
 
+/* Where one of a lane's two windows is, and how far it is filled. */
+struct window_state {
+    uint64_t offset;
+    uint32_t sequence;
+    size_t words;
+};
+
+static struct window_state state_of(const struct sp_lane_block *lane, bool of_messages)
+{
+    uint64_t position = of_messages ? lane->message_position : lane->position;
+    size_t used = (uint32_t)position;
+    return (struct window_state){of_messages ? lane->message_window : lane->window,
+                                 (uint32_t)(position >> 32), of_messages ? (used + 7) / 8 : used};
+}
+
 /* A running thread may start its window over at any time, so the window is read by itself, and
  * kept only if the lane still has it afterwards. */
-static uint64_t *copy_window(struct sp_snapshot *snapshot, int fd, const struct sp_lane_block *lane)
+static uint64_t *copy_window(struct sp_snapshot *snapshot, int fd, const struct sp_lane_block *lane,
+                             bool of_messages)
 {
-    uint64_t offset = lane->window;
-    if (offset == 0 || offset % SP_BLOCK_ALIGNMENT || (uint32_t)lane->position > SP_WINDOW_WORDS ||
+    struct window_state state = state_of(lane, of_messages);
+    uint64_t offset = state.offset;
+    if (offset == 0 || offset % SP_BLOCK_ALIGNMENT || state.words > SP_WINDOW_WORDS ||
         offset > snapshot->size || snapshot->size - offset < sizeof(struct sp_window_block))
         return NULL;
     struct sp_window_block *window = (struct sp_window_block *)(snapshot->bytes + offset);
     if (!snapshot->is_changing)
         return window->words;
-    size_t used = (uint32_t)lane->position;
     uint64_t *words = sp_pool_allocate(&snapshot->scratch, SP_WINDOW_WORDS, sizeof *words);
     struct sp_lane_block now;
     if (!words ||
-        sp_read_at(fd, words, used * sizeof *words, (char *)window->words - snapshot->bytes) < 0 ||
+        sp_read_at(fd, words, state.words * sizeof *words,
+                   (char *)window->words - snapshot->bytes) < 0 ||
         sp_read_at(fd, &now, sizeof now, (const char *)lane - snapshot->bytes) < 0)
         return NULL;
-    return now.window == offset && now.position >> 32 == lane->position >> 32 ? words : NULL;
+    struct window_state later = state_of(&now, of_messages);
+    return later.offset == offset && later.sequence == state.sequence ? words : NULL;
 }
 
 static void read_lanes(struct sp_snapshot *snapshot, int fd, bool with_windows)
@@ -170,7 +209,8 @@ static void read_lanes(struct sp_snapshot *snapshot, int fd, bool with_windows)
         if (!(lane.block = sp_pool_allocate(&snapshot->scratch, 1, least)))
             return;
         memcpy(lane.block, source, least);
-        lane.window = with_windows ? copy_window(snapshot, fd, source) : NULL;
+        lane.window = with_windows ? copy_window(snapshot, fd, source, false) : NULL;
+        lane.message_window = with_windows ? copy_window(snapshot, fd, source, true) : NULL;
         APPEND(&snapshot->scratch, snapshot->lanes, snapshot->lane_count, lane);
     }
 }
@@ -222,6 +262,16 @@ static int read_without_windows(char *bytes, size_t size, int fd)
     return 0;
 }
 
+static void read_tallies(struct sp_snapshot *snapshot, const struct sp_tallies_block *block)
+{
+    size_t count = (block->block.size - sizeof *block) / sizeof *block->tallies;
+    struct sp_snapshot_lane *lane =
+        block->lane < snapshot->lane_count ? &snapshot->lanes[block->lane] : NULL;
+    for (const struct sp_tally *tally = block->tallies; lane && count > 0; count--, tally++)
+        if (tally->messages > 0)
+            APPEND(&snapshot->scratch, lane->tallies, lane->tally_count, tally);
+}
+
 static int read_bytes(struct sp_snapshot *snapshot, int fd, bool with_windows)
 {
     struct stat status;
@@ -256,6 +306,8 @@ int sp_snapshot_read(struct sp_snapshot *snapshot, int fd, bool with_windows, st
     for (const struct sp_block *block = NULL; (block = next_block(snapshot, block));)
         if (block->type == SP_BLOCK_NODES)
             read_nodes(snapshot, (const struct sp_nodes_block *)block);
+        else if (block->type == SP_BLOCK_TALLIES)
+            read_tallies(snapshot, (const struct sp_tallies_block *)block);
     for (size_t i = 0; i < snapshot->lane_count; i++) {
         const struct sp_snapshot_lane *lane = &snapshot->lanes[i];
         snapshot->is_damaged |= lane->block && lane->node_count < lane->block->node_count;

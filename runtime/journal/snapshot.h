@@ -15,7 +15,10 @@ struct sp_snapshot_lane {
     struct sp_lane_block *block; /* a copy; NULL if the lane's block is lost */
     const char **nodes;          /* each a struct sp_node, perhaps unaligned; all valid */
     uint32_t node_count;
-    uint64_t *window; /* SP_WINDOW_WORDS words that fit block->position, or NULL */
+    uint64_t *window;                /* SP_WINDOW_WORDS words that fit block->position, or NULL */
+    uint64_t *message_window;        /* likewise for block->message_position */
+    const struct sp_tally **tallies; /* those in use */
+    size_t tally_count;
 };
 
 /* What has a comment belongs to the pool `kept`; the rest goes with the snapshot. */
@@ -29,7 +32,9 @@ struct sp_snapshot {
     size_t property_count;
     const char **notes; /* kept */
     size_t note_count;
-    struct sp_counter_set *counters; /* kept; or NULL */
+    struct sp_counter_set *counters;            /* kept; or NULL */
+    struct sp_communicator_info *communicators; /* their strings are kept */
+    size_t communicator_count;
 
     struct sp_intern region_ids;
     struct sp_region_info *regions; /* kept; by number in region_ids */

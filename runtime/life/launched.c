@@ -106,6 +106,7 @@ bool sp_launched_start(void)
     memcpy(member->note, launch.note, sizeof member->note);
     member->channel = (struct sp_channel){.reach = SP_REACH_ALL,
                                           .root_tid = getpid(),
+                                          .records_mpi = !member->folder.options.no_mpi_calls,
                                           .open = open_recording,
                                           .entered = entered,
                                           .forked = forked};
@@ -183,6 +184,12 @@ static void give_up_on_absent_ranks(struct sp_member *member)
     sp_recording_note(
         member->channel.recording,
         "the job's start-up includes 1.5 s of waiting for ranks that are not profiled");
+}
+
+/* Another MPI than the build's cannot be asked. */
+bool sp_launched_is_mpi_rank(void)
+{
+    return launched.is_mpi_rank && (!sp_mpi() || sp_member_can_use_mpi(&launched.member));
 }
 
 /* All ranks are here at about the same time, and the application has sent nothing yet. */

@@ -13,6 +13,9 @@ bool sp_launched_start(void);
 /* NULL unless it is. */
 struct sp_member *sp_launched_member(void);
 
+/* Whether this process is the rank, in an MPI world that is the launcher's job. */
+bool sp_launched_is_mpi_rank(void);
+
 /* At exit, in two steps, between which the counters stop. Fit for _exit() unless `is_normal`. */
 void sp_launched_conclude(int exit_status, bool is_normal);
 void sp_launched_depart(void);

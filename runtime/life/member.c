@@ -92,7 +92,10 @@ const struct sp_mpi_plugin *sp_mpi(void)
 #ifdef HAVE_MPI
     struct sp_error ignored;
     /* The handle is not closed, since the plugin needs the library from now on. */
-    if (!plugin && dlopen(SP_MPI_SONAME, RTLD_LAZY | RTLD_NOLOAD))
+    void *library = plugin ? NULL : dlopen(SP_MPI_SONAME, RTLD_LAZY | RTLD_NOLOAD);
+    /* A second MPI that comes before it would get the plugin's calls. */
+    void *first = library ? dlsym(RTLD_DEFAULT, "PMPI_Initialized") : NULL;
+    if (library && (!first || first == dlsym(library, "PMPI_Initialized")))
         plugin = sp_plugin_load("mpi", &ignored);
     dlerror();
 #endif

@@ -7,11 +7,13 @@
 
 #include "runtime/base/intern.h"
 #include "runtime/life/describe.h"
+#include "runtime/life/interception.h"
 #include "runtime/life/member.h"
 #include "runtime/life/setup.h"
 #include "runtime/life/time_axis.h"
 #include "runtime/record/calls.h"
 #include "runtime/record/clock.h"
+#include "runtime/record/mpi_calls.h"
 #include "runtime/record/shelter.h"
 #include "runtime/run/departure.h"
 #include "runtime/run/marks.h"
@@ -104,10 +106,14 @@ static int start(struct sp_run *run, const char *const *settings, int rank, stru
     if (join(run, error) < 0)
         return SP_ERR_IO;
     sp_clock_choose(run->options.clock);
+    bool records_mpi = run->options.mpi_calls && !run->options.no_mpi_calls;
+    if (records_mpi)
+        sp_interception_start();
     member->origin = sp_origin_now();
     member->channel = (struct sp_channel){.reach = run->flags & SP_RUN_DEFAULT ? SP_REACH_DEFAULT
                                                                                : SP_REACH_NAMED,
                                           .root_tid = run->flags & SP_RUN_ROOT ? gettid() : 0,
+                                          .records_mpi = records_mpi,
                                           .open = open_recording,
                                           .entered = sp_member_entered,
                                           .forked = forked};
@@ -257,6 +263,7 @@ static int write_locked(struct sp_run *run, unsigned flags, int exit_status,
     /* A rank without regions takes part too, and regions that are open carry over. */
     if (member->is_opener)
         sp_channels_route(&member->channel, false);
+    sp_interception_explain(member);
     if (member->channel.recording)
         sp_member_conclude(member, SP_JOURNAL_FINISHED, exit_status, true);
     run->has_ended = (flags & SP_WRITE_LAST) || !member->is_opener;
@@ -264,10 +271,12 @@ static int write_locked(struct sp_run *run, unsigned flags, int exit_status,
     struct sp_recording *recording =
         sp_channel_detach(&member->channel, !run->has_ended, start_next_part);
     int status = member->is_opener ? SP_ERR_IO : SP_OK;
+    sp_own_mpi_begin();
     if (recording && member->is_opener)
         status = write_part(&run->written, recording, flags, result);
     else if (recording)
         sp_recording_seal(recording);
+    sp_own_mpi_end();
     sp_recording_release(recording);
     return status;
 }

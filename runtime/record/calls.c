@@ -17,13 +17,7 @@ void sp_calls_mirror(const struct sp_marker_plugin *markers)
 
 static void update_shortcut(const struct sp_route *route)
 {
-    bool is_plain = route->count == 1 && !route->counter_plugin && !route->is_watched && !mirror &&
-                    sp_clock_is_cycles && route->lanes[0]->hidden_depth == 0;
-    sp_shortcuts[route->named != NULL] =
-        (struct sp_shortcut){is_plain ? route->epoch : 0, route->lanes[0], route->named};
-    /* The other shortcut may lead to the same lane. */
-    if (route->lanes[0]->hidden_depth > 0)
-        sp_shortcuts[route->named == NULL].epoch = 0;
+    sp_shortcut_update(route, !route->counter_plugin && !mirror);
 }
 
 static NOINLINE int begin_on_route(const struct sp_channel *named, int region)
@@ -161,20 +155,20 @@ static inline int end(const struct sp_shortcut *shortcut, const struct sp_channe
 
 int sp_begin(int region)
 {
-    return begin(&sp_shortcuts[0], NULL, region);
+    return begin(&sp_shortcuts[SP_CALLER_UNNAMED], NULL, region);
 }
 
 int sp_end(int region)
 {
-    return end(&sp_shortcuts[0], NULL, region);
+    return end(&sp_shortcuts[SP_CALLER_UNNAMED], NULL, region);
 }
 
 int sp_calls_begin(const struct sp_channel *named, int region)
 {
-    return begin(&sp_shortcuts[1], named, region);
+    return begin(&sp_shortcuts[SP_CALLER_NAMED], named, region);
 }
 
 int sp_calls_end(const struct sp_channel *named, int region)
 {
-    return end(&sp_shortcuts[1], named, region);
+    return end(&sp_shortcuts[SP_CALLER_NAMED], named, region);
 }

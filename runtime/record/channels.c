@@ -7,6 +7,7 @@
 
 #include "runtime/record/clock.h"
 #include "runtime/record/shelter.h"
+#include "runtime/record/traffic.h"
 
 struct binding {
     struct sp_lane *lane;
@@ -16,13 +17,14 @@ struct binding {
 
 struct thread {
     struct binding bindings[SP_MAX_CHANNELS];
-    struct sp_route routes[2]; /* for calls that name no channel, and the last that named one */
+    struct sp_route routes[SP_CALLERS];             /* the last of each */
     const struct sp_counter_plugin *counter_plugin; /* if it has read counters */
 };
 
 _Atomic uint64_t sp_channels_epoch = 1;
 atomic_int sp_channels_live;
-SP_FAST_TLS struct sp_shortcut sp_shortcuts[2];
+SP_FAST_TLS struct sp_shortcut sp_shortcuts[SP_CALLERS];
+const struct sp_channel sp_mpi_caller;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct sp_channel *channels[SP_MAX_CHANNELS];
@@ -54,6 +56,28 @@ void sp_reading_at_entry(struct sp_reading *reading, const struct sp_counter_plu
     reading->ticks = sp_clock_ticks();
 }
 
+static enum sp_caller caller_of(const struct sp_channel *named)
+{
+    return !named ? SP_CALLER_UNNAMED : named == &sp_mpi_caller ? SP_CALLER_MPI : SP_CALLER_NAMED;
+}
+
+static void drop_shortcuts(void)
+{
+    for (int caller = 0; caller < SP_CALLERS; caller++)
+        sp_shortcuts[caller].epoch = 0;
+}
+
+void sp_shortcut_update(const struct sp_route *route, bool is_plain)
+{
+    is_plain = is_plain && route->count == 1 && !route->is_watched && sp_clock_is_cycles;
+    sp_shortcuts[caller_of(route->named)] =
+        (struct sp_shortcut){is_plain ? route->epoch : 0, route->lanes[0], route->named};
+    /* The other shortcuts may lead to the same lanes. */
+    for (int i = 0; i < route->count; i++)
+        if (route->lanes[i]->hidden_depth > 0)
+            drop_shortcuts();
+}
+
 static void retire(struct sp_lane *lane)
 {
     struct sp_reading reading;
@@ -61,13 +85,14 @@ static void retire(struct sp_lane *lane)
     while (sp_lane_has_open_calls(lane))
         sp_lane_close(lane, &reading);
     sp_timeline_close(&lane->timeline);
+    sp_traffic_close(lane);
 }
 
 static void leave_thread(void *state)
 {
     struct thread *thread = state;
     struct sp_shelter shelter = sp_shelter_enter();
-    sp_shortcuts[0].epoch = sp_shortcuts[1].epoch = 0;
+    drop_shortcuts();
     self = NULL;
     for (struct binding *b = thread->bindings; b < thread->bindings + SP_MAX_CHANNELS; b++) {
         if (b->lane && !b->is_inherited && !stopped && !b->lane->recording->sealed)
@@ -285,6 +310,8 @@ static struct sp_lane *bind(struct binding *binding, struct sp_channel *channel)
 
 static bool reaches(const struct sp_channel *channel, const struct sp_channel *named)
 {
+    if (named == &sp_mpi_caller)
+        return channel->records_mpi;
     return channel->reach == SP_REACH_ALL || channel == named ||
            (!named && channel->reach == SP_REACH_DEFAULT);
 }
@@ -311,7 +338,7 @@ static void plan_route(struct sp_route *route, const struct sp_channel *named, b
 
 const struct sp_route *sp_channels_route(const struct sp_channel *named, bool entering)
 {
-    struct sp_route *route = self ? &self->routes[named != NULL] : NULL;
+    struct sp_route *route = self ? &self->routes[caller_of(named)] : NULL;
     if (!route || route->epoch != atomic_load_explicit(&sp_channels_epoch, memory_order_relaxed) ||
         route->named != named || (route->is_watched && entering)) {
         if (holds_lock || stopped)
@@ -321,7 +348,7 @@ const struct sp_route *sp_channels_route(const struct sp_channel *named, bool en
         if (!self && (self = calloc(1, sizeof *self)))
             pthread_setspecific(exit_key, self);
         if (self) {
-            route = &self->routes[named != NULL];
+            route = &self->routes[caller_of(named)];
             plan_route(route, named, entering);
         }
         unlock_channels();

@@ -23,6 +23,7 @@ struct sp_channel {
     /* The owner sets these, and zeroes the rest. */
     enum sp_reach reach;
     pid_t root_tid; /* the thread that has the root region, or 0 */
+    bool records_mpi;
     /* Makes the recording, on first use, with the channels locked. NULL turns the channel off. */
     struct sp_recording *(*open)(struct sp_channel *channel);
     /* Called before the first region is entered, and again after sp_channel_watch(). */
@@ -77,6 +78,12 @@ void sp_channel_keep_reading(const struct sp_channel *channel);
 /* Stops all recording in this process, for good. */
 void sp_channels_stop(void);
 
+/* MPI calls name this, and reach the channels that record them. */
+extern __attribute__((visibility("hidden"))) const struct sp_channel sp_mpi_caller;
+
+/* Each kind of caller has its own route and shortcut. */
+enum sp_caller { SP_CALLER_UNNAMED, SP_CALLER_NAMED, SP_CALLER_MPI, SP_CALLERS };
+
 /* The lanes that a call on this thread goes to. */
 struct sp_route {
     uint64_t epoch;
@@ -101,8 +108,11 @@ struct sp_shortcut {
     const struct sp_channel *named;
 };
 
-/* For calls that name no channel, and for those that name one. */
-extern __attribute__((visibility("hidden"))) SP_FAST_TLS struct sp_shortcut sp_shortcuts[2];
+extern __attribute__((visibility("hidden")))
+SP_FAST_TLS struct sp_shortcut sp_shortcuts[SP_CALLERS];
+
+/* After a call that took the route. Unless `is_plain`, the next must take it too. */
+void sp_shortcut_update(const struct sp_route *route, bool is_plain);
 
 /* Reads the counters (if `plugin` is not NULL) and then the clock, so that the call is not charged
  * with the time of the reading. */

@@ -8,6 +8,7 @@
 #include "runtime/record/clock.h"
 #include "runtime/record/regions.h"
 #include "runtime/record/shelter.h"
+#include "runtime/record/traffic.h"
 
 enum { FIRST_EDGES = 32, FIRST_FRAMES = 16, FIRST_NODES = 7 };
 
@@ -23,6 +24,7 @@ static struct sp_frame floor_frame(void)
 
 struct sp_lane *sp_lane_create(struct sp_recording *recording, pid_t tid)
 {
+    static _Atomic uint32_t last_serial;
     /* On cache lines of its own, as is all that a thread writes for each call. */
     struct sp_lane *lane = aligned_alloc(64, (sizeof *lane + 63) / 64 * 64);
     if (!lane)
@@ -35,7 +37,8 @@ struct sp_lane *sp_lane_create(struct sp_recording *recording, pid_t tid)
                              .frames = calloc(FIRST_FRAMES, sizeof *lane->frames),
                              .frame_capacity = FIRST_FRAMES,
                              .tid = tid,
-                             .is_main_thread = tid == getpid()};
+                             .is_main_thread = tid == getpid(),
+                             .serial = ++last_serial};
     if (!lane->edges || !lane->block || !lane->frames) {
         sp_lane_destroy(lane);
         return NULL;
@@ -57,6 +60,7 @@ void sp_lane_destroy(struct sp_lane *lane)
     if (!lane)
         return;
     sp_recording_release(lane->recording);
+    sp_traffic_destroy(lane);
     free(lane->edges);
     free(lane->frames);
     free(lane);
@@ -262,26 +266,42 @@ enum sp_end_match sp_lane_match(struct sp_lane *lane, int region, const struct s
     return SP_END_UNMATCHED;
 }
 
-void sp_lane_close(struct sp_lane *lane, const struct sp_reading *reading)
+/* Two CPUs' cycle counters can differ by a few ticks. */
+static uint64_t end_of(const struct sp_frame *frame, uint64_t now)
 {
-    struct sp_frame *frame = lane->top;
-    if (sp_frame_kind(frame) == SP_FRAME_INHERITED) {
-        lane->top--;
+    return now > frame->start ? now : frame->start;
+}
+
+void sp_lane_count(struct sp_lane *lane, const struct sp_reading *reading)
+{
+    size_t count = lane->recording->counter_count;
+    struct sp_node_counts *counts = counts_of(lane->top);
+    /* An MPI call may have been opened without a reading. */
+    if (count == 0 || counts->counted_from < lane->top->start)
         return;
-    }
-    /* Two CPUs' cycle counters can differ by a few ticks. */
-    uint64_t end = reading->ticks > frame->start ? reading->ticks : frame->start;
+    counts->counted += end_of(lane->top, reading->ticks) - counts->counted_from;
+    for (size_t i = 0; i < count; i++)
+        counts->values[i] += reading->values[i] - counts->values[count + i];
+}
+
+void sp_lane_close_uncounted(struct sp_lane *lane, uint64_t now)
+{
+    const struct sp_frame *frame = lane->top;
+    uint64_t end = end_of(frame, now);
     uint64_t duration = end - frame->start;
     if (!sp_timeline_try_store(&lane->timeline, frame->id, end, duration))
         sp_timeline_store_wide(&lane->timeline, frame->id, end, duration);
-    size_t count = lane->recording->counter_count;
-    if (count > 0) {
-        struct sp_node_counts *counts = counts_of(frame);
-        counts->counted += end - counts->counted_from;
-        for (size_t i = 0; i < count; i++)
-            counts->values[i] += reading->values[i] - counts->values[count + i];
-    }
     sp_lane_commit(lane, duration);
+}
+
+void sp_lane_close(struct sp_lane *lane, const struct sp_reading *reading)
+{
+    if (sp_frame_kind(lane->top) == SP_FRAME_INHERITED) {
+        lane->top--;
+        return;
+    }
+    sp_lane_count(lane, reading);
+    sp_lane_close_uncounted(lane, reading->ticks);
 }
 
 bool sp_lane_has_open_calls(const struct sp_lane *lane)

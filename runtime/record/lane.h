@@ -52,6 +52,8 @@ struct sp_lane {
     uint64_t hidden_depth; /* calls open inside an overflow, or for which memory ran out */
     pid_t tid;
     bool is_main_thread;
+    uint32_t serial;            /* unique in the process, and not 0 */
+    struct sp_traffic *traffic; /* NULL until its first message */
 };
 
 /* The counters at one instant. */
@@ -92,6 +94,10 @@ enum sp_end_match sp_lane_match(struct sp_lane *lane, int region, const struct s
 
 /* Ends the top frame, of any kind above the root. */
 void sp_lane_close(struct sp_lane *lane, const struct sp_reading *reading);
+
+/* Its two halves, for a call that is not inherited: the counts, and then the rest. */
+void sp_lane_count(struct sp_lane *lane, const struct sp_reading *reading);
+void sp_lane_close_uncounted(struct sp_lane *lane, uint64_t now);
 
 /* Whether any frame lies above the root and the inherited ones. */
 bool sp_lane_has_open_calls(const struct sp_lane *lane);

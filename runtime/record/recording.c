@@ -13,7 +13,7 @@
 #include "runtime/record/clock.h"
 #include "runtime/record/regions.h"
 
-enum { MAX_TEXT = 16384 };
+enum { MAX_TEXT = 16384, MAX_COMMUNICATORS = 65536 };
 
 struct sp_spare_window {
     struct sp_window window;
@@ -89,6 +89,7 @@ struct sp_recording *sp_recording_create(const struct sp_recording_setup *setup)
         recording->counter_count = setup->counters->counter_count;
     }
     recording->node_size = sp_node_size(recording->counter_count);
+    recording->counts_mpi_calls = setup->options->mpi_counters;
     memcpy(recording->tags, setup->options->tag, sizeof recording->tags);
     recording->max_events = setup->options->max_size / SP_FILE_EVENT_SIZE;
     recording->start_ticks = setup->origin.clock.ticks;
@@ -124,6 +125,7 @@ void sp_recording_release(struct sp_recording *recording)
         return;
     sp_recording_disown(recording);
     sp_intern_clear(&recording->known_regions);
+    sp_intern_clear(&recording->known_communicators);
     for (struct sp_spare_window *spare = recording->spare_windows, *next; spare; spare = next) {
         next = spare->next;
         free(spare);
@@ -222,6 +224,39 @@ int sp_recording_add_region(struct sp_recording *recording, int id)
         sp_recording_report(recording, SP_TROUBLE_LONG_NAME,
                             "region names longer than %d bytes were cut short", SP_MAX_NAME);
     return result;
+}
+
+static int describe_communicator(struct sp_recording *recording,
+                                 const struct sp_mpi_communicator *communicator)
+{
+    int result = -1;
+    for (size_t at = 0, length = strlen(communicator->ranks); at <= length; at += MAX_TEXT) {
+        if (add_text_block(recording, SP_BLOCK_COMMUNICATOR, (int64_t)communicator->id,
+                           communicator->size,
+                           TEXTS(communicator->name, communicator->ranks + at)) < 0)
+            break;
+        result = 0;
+    }
+    return result;
+}
+
+int sp_recording_add_communicator(struct sp_recording *recording,
+                                  const struct sp_mpi_communicator *communicator)
+{
+    struct sp_intern *known = &recording->known_communicators;
+    pthread_mutex_lock(&recording->lock);
+    int number = sp_intern_find(known, &communicator->id, sizeof communicator->id);
+    if (number < 0 && !recording->takes_no_communicators &&
+        describe_communicator(recording, communicator) == 0)
+        number = sp_intern_add(known, &communicator->id, sizeof communicator->id);
+    recording->takes_no_communicators |= number < 0 || known->count == MAX_COMMUNICATORS;
+    pthread_mutex_unlock(&recording->lock);
+    if (number < 0)
+        sp_recording_report(recording, SP_TROUBLE_COMMUNICATORS,
+                            "there is no room for more communicators (at most %d), so later "
+                            "messages lack theirs",
+                            MAX_COMMUNICATORS);
+    return number;
 }
 
 struct sp_window sp_recording_take_window(struct sp_recording *recording)

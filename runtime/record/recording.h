@@ -11,6 +11,7 @@
 #include "runtime/base/options.h"
 #include "runtime/journal/spool.h"
 #include "runtime/journal/store.h"
+#include "runtime/mpi_calls.h"
 #include "runtime/plugins/counters.h"
 
 /* Where a recording starts, which may be before it is made. */
@@ -38,12 +39,14 @@ enum sp_trouble {
     SP_TROUBLE_NO_MEMORY,
     SP_TROUBLE_TIMELINE,
     SP_TROUBLE_STORE,
+    SP_TROUBLE_COMMUNICATORS,
 };
 
 struct sp_recording {
     /* Fixed once it is made. */
     const struct sp_counter_plugin *counter_plugin; /* NULL without counters */
     size_t counter_count, node_size;
+    bool counts_mpi_calls;
     char tags[sizeof((struct sp_options *)0)->tag];
     uint64_t max_events;
     uint64_t start_ticks;
@@ -55,9 +58,10 @@ struct sp_recording {
 
     pthread_mutex_t lock; /* for the rest of this group */
     struct sp_store store;
-    struct sp_intern known_regions;
+    struct sp_intern known_regions, known_communicators;
     struct sp_spare_window *spare_windows;
     uint32_t lane_count;
+    bool takes_no_communicators;
 
     struct sp_schedule schedule_at_start; /* set as the header is: by one thread at a time */
 
@@ -97,6 +101,10 @@ struct sp_lane_block *sp_recording_add_lane(struct sp_recording *recording);
 
 /* Makes sure that the journal has this region's name. */
 int sp_recording_add_region(struct sp_recording *recording, int id);
+
+/* Likewise. Returns its number in the journal, from 0, or -1. */
+int sp_recording_add_communicator(struct sp_recording *recording,
+                                  const struct sp_mpi_communicator *communicator);
 
 struct sp_window {
     struct sp_window_block *block; /* NULL if there is none */

@@ -4,6 +4,11 @@ struct detail_owner {
     int32_t detail, name;
 };
 
+static const enum sp_name_kind described_kinds[] = {[SP_DETAIL_TAGS] = SP_NAME_REGION,
+                                                    [SP_DETAIL_PLACE] = SP_NAME_REGION,
+                                                    [SP_DETAIL_CONSTANTS] = SP_NAME_SET,
+                                                    [SP_DETAIL_MEMBERS] = SP_NAME_COMMUNICATOR};
+
 static int32_t intern(struct sp_catalog *catalog, struct sp_intern *table, const void *key,
                       size_t size)
 {
@@ -146,8 +151,7 @@ static void merge(struct sp_catalog *catalog, const char *cursor, struct sp_renu
         size_t size;
         sp_take(&cursor, &owner, sizeof owner);
         const char *content = take_sized(&cursor, &size);
-        enum sp_name_kind kind = owner.detail == SP_DETAIL_CONSTANTS ? SP_NAME_SET : SP_NAME_REGION;
-        owner.name = sp_renumber(to_ours, kind, owner.name);
+        owner.name = sp_renumber(to_ours, described_kinds[owner.detail], owner.name);
         describe(catalog, owner, content, size);
     }
 }

@@ -77,6 +77,7 @@ static void pack_lane(struct sp_buffer *message, const struct sp_part_lane *lane
             row.innermost_open = lane->paths[i];
     }
     totals->dropped_events += (int64_t)source->event_count - lane->events.count;
+    totals->dropped_messages += (int64_t)(source->message_count - lane->message_count);
     pack_row(message, SP_TABLE_LANES, &row);
 }
 
@@ -96,6 +97,7 @@ static struct sp_rank_row describe_rank(const struct sp_part *part)
         .pinning = sp_rank_property(rank, "pinning"),
         .cpu_model = sp_rank_property(rank, "cpu_model"),
         .dropped_events = (int64_t)rank->dropped_events,
+        .dropped_messages = (int64_t)rank->dropped_messages,
         .unmatched_ends = (int64_t)rank->unmatched_ends,
         .overflow_calls = (int64_t)rank->overflow_calls,
         .start_ns = rank->start_ns > 0 ? rank->start_ns - part->origin_ns : -1,
@@ -169,6 +171,17 @@ static void add_regions(struct sp_index *index, const struct sp_catalog *catalog
     }
 }
 
+static void add_communicators(struct sp_index *index, const struct sp_catalog *catalog)
+{
+    for (int32_t i = 0; i < (int32_t)catalog->names[SP_NAME_COMMUNICATOR].count; i++) {
+        const char *detail = sp_catalog_detail(catalog, SP_DETAIL_MEMBERS, i);
+        struct sp_communicator_info row = {.size = (int32_t)sp_take_number(&detail)};
+        row.name = sp_take_text(&detail);
+        row.ranks = sp_take_text(&detail);
+        add_row(index, SP_TABLE_COMMUNICATORS, &row, NULL);
+    }
+}
+
 static void add_names(struct sp_index *index, const struct sp_catalog *catalog)
 {
     const struct sp_intern *paths = &catalog->names[SP_NAME_PATH];
@@ -176,6 +189,7 @@ static void add_names(struct sp_index *index, const struct sp_catalog *catalog)
     const struct sp_intern *metrics = &catalog->names[SP_NAME_METRIC];
     const struct sp_name_row blank = {0};
     add_regions(index, catalog);
+    add_communicators(index, catalog);
     for (int32_t i = 0; i < (int32_t)paths->count; i++)
         add_row(index, SP_TABLE_PATHS, sp_intern_key(paths, i, NULL), NULL);
     for (int32_t i = 0; i < (int32_t)counters->count; i++)

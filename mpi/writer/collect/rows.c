@@ -6,7 +6,7 @@
 #include "counters/formula.h"
 #include "mpi/writer/collect/share.h"
 
-static int put_row(struct sp_sink *sink, const void *row, size_t size)
+int sp_put_row(struct sp_sink *sink, const void *row, size_t size)
 {
     void *room = sink->claim(sink, &(size_t){1});
     if (!room)
@@ -98,14 +98,14 @@ static int put_stats(const struct place *place, struct sp_sink *sink)
         .max_ns = path->max_ns,
         .open_since_ns = path->open ? path->open_since_ns - place->part->origin_ns : -1,
     };
-    return put_row(sink, &row, sizeof row);
+    return sp_put_row(sink, &row, sizeof row);
 }
 
 static int put_value(const struct place *place, struct sp_sink *sink, int32_t name, double value)
 {
     struct sp_value_row row = {place->part->rank->rank, place->lane->number,
                                place->lane->paths[place->index], name, value};
-    return name < 0 || isnan(value) ? 0 : put_row(sink, &row, sizeof row);
+    return name < 0 || isnan(value) ? 0 : sp_put_row(sink, &row, sizeof row);
 }
 
 /* Counts come from completed calls only. */
@@ -180,9 +180,11 @@ int64_t sp_count_rows(const struct sp_part *part, enum sp_table_id table)
 {
     struct counting_sink counter = {.sink = {claim_to_count}};
     struct sp_error unused;
-    if (table == SP_TABLE_EVENTS) /* too many to read twice */
-        for (size_t i = 0; i < part->rank->lane_count; i++)
-            counter.count += part->lanes[i].events.count;
+    if (sp_table_is_timeline(table)) /* too many to read twice */
+        for (const struct sp_part_lane *lane = part->lanes;
+             lane < part->lanes + part->rank->lane_count; lane++)
+            counter.count +=
+                table == SP_TABLE_EVENTS ? lane->events.count : (int64_t)lane->message_count;
     else
         sp_tables[table].produce(part, &counter.sink, &unused);
     return counter.count;

@@ -10,6 +10,8 @@ int sp_produce_stats(const struct sp_part *part, struct sp_sink *sink, struct sp
 int sp_produce_counters(const struct sp_part *part, struct sp_sink *sink, struct sp_error *error);
 int sp_produce_metrics(const struct sp_part *part, struct sp_sink *sink, struct sp_error *error);
 
+int sp_put_row(struct sp_sink *sink, const void *row, size_t size);
+
 int64_t sp_count_rows(const struct sp_part *part, enum sp_table_id table);
 
 #endif

@@ -96,6 +96,17 @@ static int add_lane(struct sp_catalog *catalog, struct sp_part_lane *lane)
     return 0;
 }
 
+static int32_t add_communicator(struct sp_catalog *catalog, const struct sp_communicator_info *info)
+{
+    int32_t number = sp_catalog_add(catalog, SP_NAME_COMMUNICATOR, &info->id, sizeof info->id);
+    struct sp_buffer content = {0};
+    sp_buffer_put_number(&content, info->size);
+    sp_buffer_put_text(&content, info->name);
+    sp_buffer_put_text(&content, info->ranks);
+    sp_catalog_describe(catalog, SP_DETAIL_MEMBERS, number, &content);
+    return number;
+}
+
 static int load_part(struct sp_part *part, struct sp_catalog *catalog,
                      const struct sp_run_folder *folder, int rank, struct sp_error *error)
 {
@@ -103,8 +114,11 @@ static int load_part(struct sp_part *part, struct sp_catalog *catalog,
     if (!part->rank)
         return -1;
     part->lanes = calloc(part->rank->lane_count + 1, sizeof *part->lanes);
-    if (!part->lanes)
+    part->communicators = calloc(part->rank->communicator_count + 1, sizeof *part->communicators);
+    if (!part->lanes || !part->communicators)
         return sp_out_of_memory(error);
+    for (size_t i = 0; i < part->rank->communicator_count; i++)
+        part->communicators[i] = add_communicator(catalog, &part->rank->communicators[i]);
     for (size_t i = 0; i < part->rank->lane_count; i++) {
         part->lanes[i].source = &part->rank->lanes[i];
         if (add_lane(catalog, &part->lanes[i]) < 0)
@@ -174,6 +188,8 @@ int sp_share_load(struct sp_share *share, struct sp_team *team, const struct sp_
     for (size_t i = 0; result == 0 && i < share->part_count; i++) {
         struct sp_part *part = &share->parts[i];
         part->origin_ns = share->origin_ns;
+        renumber(part->communicators, part->rank->communicator_count, &to_team,
+                 SP_NAME_COMMUNICATOR);
         for (size_t lane = 0; lane < part->rank->lane_count; lane++)
             renumber_lane(&part->lanes[lane], &to_team);
     }
@@ -186,14 +202,38 @@ int sp_share_load(struct sp_share *share, struct sp_team *team, const struct sp_
 /* Lanes are counted along with the rows of the shared tables. */
 enum { LANES = SP_SHARED_TABLES, COUNTED };
 
+static uint64_t take_from(uint64_t *left, uint64_t wanted)
+{
+    uint64_t taken = wanted < *left ? wanted : *left;
+    *left -= taken;
+    return taken;
+}
+
+/* Events and messages lose the same share, so that they end at about the same time. */
+static void cut_timeline(struct sp_part *part, uint64_t max_events)
+{
+    const struct sp_rank *rank = part->rank;
+    uint64_t events = 0;
+    uint64_t messages = 0;
+    for (size_t i = 0; i < rank->lane_count; i++) {
+        events += rank->lanes[i].event_count;
+        messages += rank->lanes[i].message_count;
+    }
+    uint64_t room = max_events * SP_FILE_EVENT_SIZE;
+    uint64_t size = events * SP_FILE_EVENT_SIZE + messages * SP_FILE_MESSAGE_SIZE;
+    if (size > room) {
+        messages = (uint64_t)((double)messages * ((double)room / (double)size));
+        events = (room - messages * SP_FILE_MESSAGE_SIZE) / SP_FILE_EVENT_SIZE;
+    }
+    for (size_t i = 0; i < rank->lane_count; i++) {
+        part->lanes[i].events.count = (int64_t)take_from(&events, rank->lanes[i].event_count);
+        part->lanes[i].message_count = take_from(&messages, rank->lanes[i].message_count);
+    }
+}
+
 static void count_part(struct sp_part *part, uint64_t max_events, int64_t counts[COUNTED])
 {
-    for (size_t i = 0; i < part->rank->lane_count; i++) {
-        uint64_t recorded = part->lanes[i].source->event_count;
-        uint64_t kept = recorded < max_events ? recorded : max_events;
-        part->lanes[i].events.count = (int64_t)kept;
-        max_events -= kept;
-    }
+    cut_timeline(part, max_events);
     for (int table = 0; table < SP_SHARED_TABLES; table++) {
         part->rows[table].count = sp_count_rows(part, table);
         counts[table] += part->rows[table].count;
@@ -236,9 +276,9 @@ void sp_share_forget_timeline(struct sp_share *share)
 {
     for (size_t i = 0; i < share->part_count; i++) {
         struct sp_rank *rank = share->parts[i].rank;
-        rank->dropped_events = 0;
+        rank->dropped_events = rank->dropped_messages = 0;
         for (size_t lane = 0; lane < rank->lane_count; lane++)
-            rank->lanes[lane].event_count = 0;
+            rank->lanes[lane].event_count = rank->lanes[lane].message_count = 0;
     }
 }
 
@@ -249,6 +289,7 @@ void sp_share_clear(struct sp_share *share)
         for (size_t lane = 0; part->lanes && lane < part->rank->lane_count; lane++)
             free(part->lanes[lane].paths);
         free(part->lanes);
+        free(part->communicators);
         sp_rank_destroy(part->rank);
     }
     free(share->parts);

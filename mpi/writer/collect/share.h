@@ -17,12 +17,14 @@ struct sp_part_lane {
     int32_t set;                     /* or -1 */
     int32_t resources[SP_RESOURCES]; /* counters of the root path, or -1 */
     struct sp_span events;
+    uint64_t message_count; /* in the file */
 };
 
 /* One rank. */
 struct sp_part {
     struct sp_rank *rank;
     struct sp_part_lane *lanes; /* rank->lane_count of them */
+    int32_t *communicators;     /* the catalog's numbers, by the rank's own */
     int64_t origin_ns;          /* what the file's instants count from */
     struct sp_span rows[SP_SHARED_TABLES];
 };
@@ -42,7 +44,8 @@ struct sp_share {
 int sp_share_load(struct sp_share *share, struct sp_team *team, const struct sp_run_folder *folder,
                   struct sp_error *error);
 
-/* Collective. Gives every row its place, keeping at most `max_events` of each rank. */
+/* Collective. Gives every row its place, keeping of each rank's timeline what takes as much room
+ * as `max_events` events. */
 void sp_share_lay_out(struct sp_share *share, struct sp_team *team, uint64_t max_events);
 
 /* Makes the ranks look as if they had recorded no timeline. Lay them out again afterwards. */

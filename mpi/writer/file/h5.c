@@ -60,17 +60,30 @@ hid_t sp_h5_text_type(void)
                                    H5Tset_cset(type, H5T_CSET_UTF8) < 0);
 }
 
+static hid_t message_kind_type(void)
+{
+    static const char *const names[SP_MESSAGE_KINDS] = {"send", "receive", "collective", "put",
+                                                        "get",  "read",    "write"};
+    hid_t type = H5Tenum_create(H5T_NATIVE_INT32);
+    bool failed = false;
+    for (int32_t kind = 0; kind < SP_MESSAGE_KINDS && !failed; kind++)
+        failed = H5Tenum_insert(type, names[kind], &kind) < 0;
+    return unless_failed(type, failed);
+}
+
 hid_t sp_h5_row_type(const struct sp_table *table)
 {
     const hid_t types[] = {[SP_INT32] = H5T_NATIVE_INT32,
                            [SP_INT64] = H5T_NATIVE_INT64,
                            [SP_FLOAT64] = H5T_NATIVE_DOUBLE,
-                           [SP_TEXT] = sp_h5_text_type()};
+                           [SP_TEXT] = sp_h5_text_type(),
+                           [SP_KIND_OF_MESSAGE] = message_kind_type()};
     hid_t row = H5Tcreate(H5T_COMPOUND, table->row_size);
     bool failed = false;
     for (const struct sp_column *column = table->columns; column->name && !failed; column++)
         failed = H5Tinsert(row, column->name, column->offset, types[column->type]) < 0;
     sp_h5_release(types[SP_TEXT]);
+    sp_h5_release(types[SP_KIND_OF_MESSAGE]);
     return unless_failed(row, failed);
 }
 

@@ -69,7 +69,7 @@ static int write_rank_views(hid_t ranks, hid_t creation, size_t rank, const stru
     snprintf(name, sizeof name, "%zu", rank);
     hid_t group = H5Gcreate2(ranks, name, H5P_DEFAULT, creation, H5P_DEFAULT);
     int result = group < 0 ? -1 : 0;
-    for (int id = 0; result == 0 && id < SP_SHARED_TABLES; id++)
+    for (int id = 0; result == 0 && id < SP_VIEWED_TABLES; id++)
         result = write_view(group, &sources[id], row->rows[id]);
     sp_h5_release(group);
     return result;
@@ -79,8 +79,8 @@ static int write_views(hid_t file, const struct sp_index *index)
 {
     const struct sp_rank_row *rows = sp_index_rows(index, SP_TABLE_RANK_INFO);
     size_t count = sp_index_count(index, SP_TABLE_RANK_INFO);
-    struct source sources[SP_SHARED_TABLES];
-    for (int id = 0; id < SP_SHARED_TABLES; id++) {
+    struct source sources[SP_VIEWED_TABLES];
+    for (int id = 0; id < SP_VIEWED_TABLES; id++) {
         struct sp_span last = rows[count - 1].rows[id];
         sources[id] = (struct source){sp_tables[id].name, sp_h5_row_type(&sp_tables[id]),
                                       last.first + last.count};
@@ -92,7 +92,7 @@ static int write_views(hid_t file, const struct sp_index *index)
         result = write_rank_views(ranks, creation, rank, &rows[rank], sources);
     sp_h5_release(ranks);
     sp_h5_release(creation);
-    for (int id = 0; id < SP_SHARED_TABLES; id++)
+    for (int id = 0; id < SP_VIEWED_TABLES; id++)
         sp_h5_release(sources[id].type);
     return result;
 }

@@ -41,7 +41,8 @@ struct stream {
 
 static int64_t rows_per_piece(const struct sp_table *table)
 {
-    return (int64_t)(PIECE_BYTES / table->row_size);
+    int64_t rows = (int64_t)(PIECE_BYTES / table->row_size);
+    return rows < CHUNK_ROWS ? rows : rows - rows % CHUNK_ROWS;
 }
 
 static void write_pending(struct stream *stream)
@@ -76,7 +77,8 @@ static void run_round(struct stream *stream)
 static size_t room_left(const struct stream *stream)
 {
     int64_t size = rows_per_piece(stream->table);
-    return (size_t)(size - stream->pending.first % CHUNK_ROWS - stream->pending.count);
+    int64_t in_chunk = size < CHUNK_ROWS ? 0 : stream->pending.first % CHUNK_ROWS;
+    return (size_t)(size - in_chunk - stream->pending.count);
 }
 
 static void *claim(struct sp_sink *sink, size_t *count)
@@ -187,7 +189,7 @@ static int write_tables(const struct sp_draft *draft, struct sp_team *team,
                                 .pending = {share->rows[id].first, 0},
                                 .checksum = draft->reserved ? NULL : &checksums[id],
                                 .error = error};
-        result = write_table(&stream, file.file, share, compress && id == SP_TABLE_EVENTS);
+        result = write_table(&stream, file.file, share, compress && sp_table_is_timeline(id));
     }
     result = sp_team_file_close(&file, team, result, error);
     if (result < 0 || draft->reserved)
@@ -209,14 +211,18 @@ int sp_shared_tables_write(const struct sp_draft *draft, struct sp_team *team,
 uint64_t sp_shared_tables_size(const struct sp_share *share, const struct sp_team *team,
                                bool compress)
 {
-    enum { HEADERS = 16384 };
+    enum { HEADERS = 32768 };
     uint64_t size = HEADERS;
     for (int id = 0; id < SP_SHARED_TABLES; id++)
         size += (uint64_t)share->total_rows[id] * sp_tables[id].row_size;
     if (!compress)
         return size;
     /* Chunks are first written empty, and again where two members meet. */
-    uint64_t events = (uint64_t)share->total_rows[SP_TABLE_EVENTS];
     uint64_t rewritten = (uint64_t)team->size * CHUNK_ROWS;
-    return size + size / 64 + (rewritten < events ? rewritten : events) * sizeof(struct sp_event);
+    size += size / 64;
+    for (int id = 0; id < SP_SHARED_TABLES; id++) {
+        uint64_t rows = sp_table_is_timeline(id) ? (uint64_t)share->total_rows[id] : 0;
+        size += (rewritten < rows ? rewritten : rows) * sp_tables[id].row_size;
+    }
+    return size;
 }

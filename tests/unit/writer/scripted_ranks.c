@@ -124,3 +124,10 @@ void sp_events_close(struct sp_events *events)
 {
     free(events);
 }
+
+int sp_messages_visit(const struct sp_rank_lane *lane, uint64_t count, sp_message_visitor *visitor,
+                      void *context, struct sp_error *error)
+{
+    (void)lane, (void)visitor, (void)context;
+    return count == 0 ? 0 : sp_fail(error, "no script has messages");
+}

@@ -1,0 +1,247 @@
+#include "mpi/calls/communicators.h"
+
+#include <pthread.h>
+#include <string.h>
+
+#include "runtime/base/intern.h"
+
+enum { CACHE_SIZE = 256 };
+
+/* Where ids start that have no parent. */
+enum origin { ORIGIN_UNSEEN, ORIGIN_WORLD, ORIGIN_SELF, ORIGIN_ASSEMBLED };
+
+struct number {
+    struct sp_handle handle;
+    uint64_t value;
+};
+
+/* A window or a file. */
+struct opened {
+    struct sp_handle handle;
+    struct sp_communicator *communicator;
+};
+
+static struct sp_handles records;    /* only its spare entries, so that the cache never dangles */
+static struct sp_handles origins;    /* of the communicators that have not been used yet */
+static struct sp_handles assemblies; /* how many there were of the same members and tag */
+static struct sp_handles windows, files;
+static struct sp_communicator *_Atomic cache[CACHE_SIZE];
+static struct sp_communicator unknown = {.references = 1};
+
+/* Held while a record is attached to a communicator. MPI's callbacks do not take it. */
+static pthread_mutex_t attaching = PTHREAD_MUTEX_INITIALIZER;
+static int attribute = MPI_KEYVAL_INVALID;
+
+static uint64_t combine(uint64_t first, uint64_t second)
+{
+    return sp_hash((const uint64_t[]){first, second}, 2 * sizeof first);
+}
+
+static uint64_t hash_members(const struct sp_members *members)
+{
+    return combine(sp_hash(members->text, strlen(members->text)), (uint64_t)members->total);
+}
+
+struct sp_communicator *sp_communicator_retain(struct sp_communicator *communicator)
+{
+    atomic_fetch_add_explicit(&communicator->references, 1, memory_order_relaxed);
+    return communicator;
+}
+
+void sp_communicator_release(struct sp_communicator *communicator)
+{
+    if (--communicator->references > 0)
+        return;
+    sp_members_clear(&communicator->members);
+    sp_handles_recycle(&records, communicator);
+}
+
+/* Takes over the members, and returns one reference. */
+static struct sp_communicator *make_record(struct sp_members *members, uint64_t origin)
+{
+    struct sp_communicator *record = sp_handles_allocate(&records, sizeof *record);
+    if (!record) {
+        sp_members_clear(members);
+        return sp_communicator_retain(&unknown);
+    }
+    record->members = *members;
+    record->references = 1;
+    record->children = 0;
+    record->name[0] = '\0';
+    record->description = (struct sp_mpi_communicator){combine(origin, hash_members(members)) | 1,
+                                                       members->total, record->name, members->text};
+    return record;
+}
+
+/* MPI calls this however the communicator is freed, and before its handle is used again. */
+static int detach(MPI_Comm comm, int key, void *value, void *context)
+{
+    (void)comm, (void)key, (void)context;
+    struct sp_communicator *record = value;
+    record->key = 0;
+    sp_communicator_release(record);
+    return MPI_SUCCESS;
+}
+
+static uint64_t take_origin(MPI_Comm comm)
+{
+    if (comm == MPI_COMM_WORLD || comm == MPI_COMM_SELF)
+        return comm == MPI_COMM_WORLD ? ORIGIN_WORLD : ORIGIN_SELF;
+    struct number *entry = sp_handles_take(&origins, SP_KEY(comm));
+    if (!entry)
+        return ORIGIN_UNSEEN;
+    uint64_t origin = entry->value;
+    sp_handles_recycle(&origins, entry);
+    return origin;
+}
+
+static struct sp_communicator *attach(MPI_Comm comm)
+{
+    struct sp_communicator *record = NULL;
+    struct sp_members members;
+    int found = 0;
+    if (attribute == MPI_KEYVAL_INVALID &&
+        PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, detach, &attribute, NULL) != MPI_SUCCESS)
+        return &unknown;
+    PMPI_Comm_get_attr(comm, attribute, (void *)&record, &found);
+    if (found)
+        return record;
+    if (sp_members_of_communicator(&members, comm) < 0)
+        return &unknown;
+    record = make_record(&members, take_origin(comm));
+    if (record == &unknown || PMPI_Comm_set_attr(comm, attribute, record) != MPI_SUCCESS) {
+        sp_communicator_release(record);
+        return &unknown;
+    }
+    PMPI_Comm_get_name(comm, record->name, &(int){0});
+    record->key = SP_KEY(comm);
+    return record;
+}
+
+struct sp_communicator *sp_communicator_of(MPI_Comm comm)
+{
+    struct sp_communicator *_Atomic *slot = &cache[sp_handle_hash(SP_KEY(comm)) % CACHE_SIZE];
+    struct sp_communicator *record = *slot;
+    if (__builtin_expect(record && record->key == SP_KEY(comm), 1))
+        return record;
+    pthread_mutex_lock(&attaching);
+    *slot = record = attach(comm);
+    pthread_mutex_unlock(&attaching);
+    return record;
+}
+
+/* Returns the key's entry, which the caller puts back, or NULL for lack of memory. */
+static struct number *take_number(struct sp_handles *table, uintptr_t key)
+{
+    struct number *entry = sp_handles_take(table, key);
+    if (!entry && (entry = sp_handles_allocate(table, sizeof *entry)))
+        *entry = (struct number){.handle.key = key};
+    return entry;
+}
+
+static void set_origin(MPI_Comm comm, uint64_t origin)
+{
+    struct number *entry = comm == MPI_COMM_NULL ? NULL : take_number(&origins, SP_KEY(comm));
+    if (!entry)
+        return;
+    entry->value = origin;
+    sp_handles_put(&origins, entry);
+}
+
+void sp_communicator_derive(MPI_Comm parent, MPI_Comm child)
+{
+    struct sp_communicator *record = sp_communicator_of(parent);
+    set_origin(child, combine(record->description.id, record->children++));
+}
+
+void sp_communicator_assemble(MPI_Comm comm, int tag)
+{
+    struct sp_members members;
+    if (comm == MPI_COMM_NULL || sp_members_of_communicator(&members, comm) < 0)
+        return;
+    uint64_t kind = combine(hash_members(&members), (uint64_t)tag);
+    sp_members_clear(&members);
+    struct number *earlier = take_number(&assemblies, kind);
+    if (!earlier)
+        return;
+    set_origin(comm, combine(ORIGIN_ASSEMBLED, combine(kind, earlier->value++)));
+    sp_handles_put(&assemblies, earlier);
+}
+
+void sp_communicator_forget(MPI_Comm comm)
+{
+    take_origin(comm);
+}
+
+static void forget(struct sp_handles *table, uintptr_t key)
+{
+    struct opened *entry = sp_handles_take(table, key);
+    if (!entry)
+        return;
+    sp_communicator_release(entry->communicator);
+    sp_handles_recycle(table, entry);
+}
+
+/* Takes over a reference to the record. */
+static struct sp_communicator *remember(struct sp_handles *table, uintptr_t key,
+                                        struct sp_communicator *record)
+{
+    struct opened *entry = sp_handles_allocate(table, sizeof *entry);
+    if (!entry) {
+        sp_communicator_release(record);
+        return &unknown;
+    }
+    *entry = (struct opened){{.key = key}, record};
+    sp_handles_put(table, entry);
+    return record;
+}
+
+/* For what was opened before the calls were recorded. Frees the group. */
+static struct sp_communicator *remember_group(struct sp_handles *table, uintptr_t key,
+                                              MPI_Group group)
+{
+    struct sp_members members;
+    int result = sp_members_of_group(&members, group);
+    PMPI_Group_free(&group);
+    return result < 0 ? &unknown : remember(table, key, make_record(&members, ORIGIN_UNSEEN));
+}
+
+struct sp_communicator *sp_communicator_of_window(MPI_Win window)
+{
+    const struct opened *entry = sp_handles_find(&windows, SP_KEY(window));
+    MPI_Group group;
+    if (entry || PMPI_Win_get_group(window, &group) != MPI_SUCCESS)
+        return entry ? entry->communicator : &unknown;
+    return remember_group(&windows, SP_KEY(window), group);
+}
+
+struct sp_communicator *sp_communicator_of_file(MPI_File file)
+{
+    const struct opened *entry = sp_handles_find(&files, SP_KEY(file));
+    MPI_Group group;
+    if (entry || PMPI_File_get_group(file, &group) != MPI_SUCCESS)
+        return entry ? entry->communicator : &unknown;
+    return remember_group(&files, SP_KEY(file), group);
+}
+
+void sp_window_opened(MPI_Win window, MPI_Comm comm)
+{
+    sp_window_forget(window);
+    remember(&windows, SP_KEY(window), sp_communicator_retain(sp_communicator_of(comm)));
+}
+
+void sp_file_opened(MPI_File file, MPI_Comm comm)
+{
+    sp_file_forget(file);
+    remember(&files, SP_KEY(file), sp_communicator_retain(sp_communicator_of(comm)));
+}
+
+void sp_window_forget(MPI_Win window)
+{
+    forget(&windows, SP_KEY(window));
+}
+
+void sp_file_forget(MPI_File file)
+{
+    forget(&files, SP_KEY(file));
+}

@@ -1,0 +1,60 @@
+/* What we know of each communicator, and of the windows and files that are opened on one.
+ *
+ * All members give a communicator the same id without exchanging a message, since some of them may
+ * not be profiled: it is a hash of the members, the parent's id, and the number of communicators
+ * that were made from that parent before.
+ *
+ * Local and thread-safe. Handles must be valid, unless they are only forgotten. */
+#ifndef SP_CALLS_COMMUNICATORS_H
+#define SP_CALLS_COMMUNICATORS_H
+
+#include <mpi.h>
+#include <stdatomic.h>
+
+#include "mpi/calls/handles.h"
+#include "mpi/calls/members.h"
+#include "runtime/mpi_calls.h"
+
+struct sp_communicator {
+    struct sp_handle spare;
+    _Atomic uintptr_t key; /* 0 once MPI has freed it */
+    struct sp_mpi_communicator description;
+    struct sp_members members;
+    atomic_int references;
+    uint64_t children;
+    char name[MPI_MAX_OBJECT_NAME];
+};
+
+/* Each result lives as long as the handle. For lack of memory it has no members, and the id 0. */
+struct sp_communicator *sp_communicator_of(MPI_Comm comm);
+struct sp_communicator *sp_communicator_of_window(MPI_Win window);
+struct sp_communicator *sp_communicator_of_file(MPI_File file);
+
+/* A request may outlive its communicator. Retaining returns the argument. */
+struct sp_communicator *sp_communicator_retain(struct sp_communicator *communicator);
+void sp_communicator_release(struct sp_communicator *communicator);
+
+/* After a call by all of `parent`. `child` may be MPI_COMM_NULL, or not be ready for use. */
+void sp_communicator_derive(MPI_Comm parent, MPI_Comm child);
+
+/* After a call by only the new communicator's members. */
+void sp_communicator_assemble(MPI_Comm comm, int tag);
+
+void sp_window_opened(MPI_Win window, MPI_Comm comm);
+void sp_file_opened(MPI_File file, MPI_Comm comm);
+
+/* Before the handle is freed. */
+void sp_communicator_forget(MPI_Comm comm);
+void sp_window_forget(MPI_Win window);
+void sp_file_forget(MPI_File file);
+
+/* Returns -1 for a process outside the world, and for what is not a rank. */
+static inline int sp_world_rank(const struct sp_communicator *communicator, int peer)
+{
+    const struct sp_members *members = &communicator->members;
+    if (peer < 0 || peer >= members->peer_count)
+        return -1;
+    return members->peers ? members->peers[peer] : peer;
+}
+
+#endif

@@ -1,0 +1,140 @@
+#include "mpi/calls/gate.h"
+
+#include <assert.h>
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdint.h>
+
+#include "mpi/calls/parameters.h"
+#include "mpi/calls/plugin.h"
+#include "mpi/resolve.h"
+#include "runtime/base/install.h"
+#include "runtime/hooks.h"
+
+/* Open MPI's Fortran bindings, and other tools, call the second. */
+enum spelling { PLAIN, PROFILING, SPELLINGS };
+
+static const char *const profiling_names[SP_CALLS] = {
+#define WRAPPER(name, ...) "PMPI_" #name,
+#include "mpi/calls/table.h"
+};
+
+static _Atomic sp_function targets[SP_CALLS][SPELLINGS]; /* NULL until it is needed */
+static sp_function originals[SP_CALLS][SPELLINGS];
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static enum { UNTRIED, OPEN, SHUT } state;
+
+static const char *name_of(enum sp_call call, enum spelling spelling)
+{
+    return profiling_names[call] + (spelling == PLAIN);
+}
+
+static int fail_without_mpi(void)
+{
+    return SP_NO_MPI;
+}
+
+static sp_function find_target(enum sp_call call, enum spelling spelling)
+{
+    sp_function found = (sp_function)sp_mpi_resolve(name_of(call, spelling));
+    sp_function present = NULL;
+    if (!found)
+        return (sp_function)fail_without_mpi;
+    return atomic_compare_exchange_strong(&targets[call][spelling], &present, found) ? found
+                                                                                     : present;
+}
+
+/* Every parameter of MPI is an integer or a pointer, and travels in one such word. */
+static_assert(sizeof(uintptr_t) == sizeof(int64_t), "an MPI_Offset must fit in a word");
+#define WORD(name) uintptr_t name
+
+/* The first call has a function of its own, so that all later ones are one load and one jump. */
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names and lists
+#define ENTRY(symbol, call, spelling, parameters)                                                  \
+    static __attribute__((noinline, cold)) int first_##symbol(EACH(WORD, parameters))              \
+    {                                                                                              \
+        return ((__typeof__(&first_##symbol))find_target(call, spelling))parameters;               \
+    }                                                                                              \
+    SP_API int symbol(EACH(WORD, parameters))                                                      \
+    {                                                                                              \
+        sp_function target = atomic_load_explicit(&targets[call][spelling], memory_order_acquire); \
+        return (target ? (__typeof__(&symbol))target : first_##symbol)parameters;                  \
+    }
+// NOLINTEND(bugprone-macro-parentheses)
+#define WRAPPER(name, parameters, ...)                                                             \
+    ENTRY(MPI_##name, SP_CALL_##name, PLAIN, parameters)                                           \
+    ENTRY(PMPI_##name, SP_CALL_##name, PROFILING, parameters)
+#include "mpi/calls/table.h"
+
+static bool says_yes(const char *question)
+{
+    int (*ask)(int *);
+    int answer = 0;
+    return (*(void **)&ask = sp_mpi_resolve(question)) && ask(&answer) == 0 && answer;
+}
+
+/* Returns a handle of the build's MPI library, if that is the one that the program uses. */
+static void *find_own_mpi(struct sp_error *error)
+{
+    static const char probe[] = "PMPI_Initialized";
+    void *library = dlopen(SP_MPI_SONAME, RTLD_LAZY | RTLD_NOLOAD);
+    void *used = sp_mpi_resolve(probe);
+    if (library && dlsym(library, probe) == used)
+        return library;
+    Dl_info other;
+    sp_fail(error,
+            "the program uses %s, and scope-profiler was built for another MPI (" SP_MPI_SONAME
+            "); build it with the program's mpicc",
+            dladdr(used, &other) ? other.dli_fname : "its own MPI");
+    return NULL;
+}
+
+/* Where another tool defines MPI_X, it keeps its place, and we record the PMPI_X that it calls. */
+static void redirect(const struct sp_calls_plugin *plugin, void *library)
+{
+    sp_function next[SP_CALLS];
+    for (int call = 0; call < SP_CALLS; call++) {
+        for (int spelling = 0; spelling < SPELLINGS; spelling++) {
+            void *found = dlsym(RTLD_NEXT, name_of(call, spelling));
+            originals[call][spelling] =
+                (sp_function)(found ? found : dlsym(library, name_of(call, spelling)));
+        }
+        next[call] = originals[call][PROFILING];
+    }
+    plugin->start(next);
+    for (int call = 0; call < SP_CALLS; call++) {
+        if (!next[call])
+            continue;
+        targets[call][PROFILING] = plugin->wrappers[call];
+        if (originals[call][PLAIN] == (sp_function)dlsym(library, name_of(call, PLAIN)))
+            targets[call][PLAIN] = plugin->wrappers[call];
+    }
+}
+
+void sp_gate_open(void)
+{
+    pthread_mutex_lock(&lock);
+    if (state == UNTRIED && says_yes("PMPI_Initialized") && !says_yes("PMPI_Finalized")) {
+        struct sp_error error;
+        void *library = find_own_mpi(&error);
+        const struct sp_calls_plugin *plugin = library ? sp_plugin_load("calls", &error) : NULL;
+        if (plugin)
+            redirect(plugin, library);
+        else
+            sp_hook_mpi_calls_lost(error.text);
+        state = plugin ? OPEN : SHUT;
+        dlerror();
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+void sp_gate_close(void)
+{
+    pthread_mutex_lock(&lock);
+    for (int call = 0; state == OPEN && call < SP_CALLS; call++)
+        for (int spelling = 0; spelling < SPELLINGS; spelling++)
+            targets[call][spelling] = originals[call][spelling];
+    state = SHUT;
+    pthread_mutex_unlock(&lock);
+}

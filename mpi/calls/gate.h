@@ -1,0 +1,12 @@
+/* The names MPI_X and PMPI_X of every row of table.h, in the preloaded library. Each only jumps on,
+ * to the application's MPI or, while the gate is open, to a wrapper. They know nothing of MPI's
+ * types, so they serve any MPI. Thread-safe. */
+#ifndef SP_CALLS_GATE_H
+#define SP_CALLS_GATE_H
+
+/* Opens it if MPI is running. If that is not the MPI of this build, the runtime is told. */
+void sp_gate_open(void);
+
+void sp_gate_close(void);
+
+#endif

@@ -1,0 +1,65 @@
+/* Follows the requests whose message is recorded by a later call: receives, reads and collectives
+ * at their completion, and persistent sends at each start. Local and thread-safe. */
+#ifndef SP_CALLS_REQUESTS_H
+#define SP_CALLS_REQUESTS_H
+
+#include <mpi.h>
+#include <stdbool.h>
+
+#include "runtime/mpi_calls.h"
+
+/* After a non-blocking call has succeeded. */
+void sp_post_receive(const struct sp_mpi_call *call, MPI_Request request, int peer, MPI_Comm comm);
+void sp_post_read(const struct sp_mpi_call *call, MPI_Request request, MPI_File file);
+void sp_post_collective(const struct sp_mpi_call *call, MPI_Request request, int root,
+                        uint64_t bytes, MPI_Comm comm);
+
+/* After a persistent request was made. */
+void sp_prepare_send(MPI_Request request, int count, MPI_Datatype type, int peer, int tag,
+                     MPI_Comm comm);
+void sp_prepare_receive(MPI_Request request, int peer, MPI_Comm comm);
+
+/* Before MPI_Cancel(). */
+void sp_requests_expect_cancelled(void);
+
+/* Before the request is freed. */
+void sp_request_forget(MPI_Request request);
+
+enum { SP_FEW_REQUESTS = 64 };
+
+/* One wait, test or start. It holds its requests' entries, because MPI may give a completed
+ * request's handle to another thread before the call has returned. */
+struct sp_completion {
+    const MPI_Request *requests;
+    int count;     /* of `entries` */
+    int awaited;   /* entries whose message is still to come */
+    bool has_work; /* one of the requests is active */
+    struct sp_request **entries;
+    MPI_Status *statuses;
+    void *memory;
+    struct sp_request *few_entries[SP_FEW_REQUESTS];
+    MPI_Status few_statuses[SP_FEW_REQUESTS];
+};
+
+/* Returns the statuses to call MPI with: ours, if the application ignores some that we need. */
+MPI_Status *sp_completion_begin(struct sp_completion *completion, int count,
+                                const MPI_Request *requests, MPI_Status *statuses);
+
+/* `done` requests have completed: those at `indices`, or with NULL the first. */
+void sp_completion_end(struct sp_completion *completion, const struct sp_mpi_call *call, int result,
+                       int done, const int *indices);
+
+/* Ends it for a call that starts persistent requests. */
+void sp_completion_restart(struct sp_completion *completion, const struct sp_mpi_call *call,
+                           int result);
+
+/* Whether a wait or test with this result has set its other arguments. */
+static inline bool sp_has_outcome(int result)
+{
+    int class = result;
+    if (result != MPI_SUCCESS)
+        PMPI_Error_class(result, &class);
+    return class == MPI_SUCCESS || class == MPI_ERR_IN_STATUS;
+}
+
+#endif

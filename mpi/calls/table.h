@@ -1,0 +1,244 @@
+/* The wrapped MPI calls, one to a row. It has no include guard: define
+ *
+ *     WRAPPER(name, parameters, before, is_listed, after)
+ *
+ * and include it. `parameters` are names, whose types parameters.h gives. The other three are C,
+ * and see the parameters, the `call` and its `result`: `before` runs before MPI is called,
+ * `is_listed` says whether the call belongs in the timeline, and `after` records its messages. */
+
+// clang-format off
+
+/* Kinds of row. */
+#define ON_SUCCESS(action) if (result == MPI_SUCCESS) { action; }
+#define REGION(name, parameters) WRAPPER(name, parameters, , true, )
+#define CALL(name, parameters, action) WRAPPER(name, parameters, , true, ON_SUCCESS(action))
+#define OWN_STATUS MPI_Status own; status = status == MPI_STATUS_IGNORE ? &own : status
+#define WITH_STATUS(name, parameters, action) \
+    WRAPPER(name, parameters, OWN_STATUS, true, ON_SUCCESS(action))
+#define FOUND (result != MPI_SUCCESS || *flag)
+
+/* Point-to-point */
+#define SENT(count, type, tag) sp_note_send(&call, count, type, peer, tag, comm)
+#define RECEIVED sp_note_receive(&call, status, comm)
+#define SEND(blocking, immediate) \
+    CALL(blocking, (in, count, type, peer, tag, comm), SENT(count, type, tag)) \
+    CALL(immediate, (in, count, type, peer, tag, comm, request), SENT(count, type, tag)) \
+    CALL(blocking##_init, (in, count, type, peer, tag, comm, request), \
+         sp_prepare_send(*request, count, type, peer, tag, comm))
+#define START(name, parameters, count, requests) \
+    WRAPPER(name, parameters, \
+            struct sp_completion completion; sp_completion_begin(&completion, count, requests, NULL), \
+            true, sp_completion_restart(&completion, &call, result))
+
+SEND(Send, Isend)
+SEND(Bsend, Ibsend)
+SEND(Ssend, Issend)
+SEND(Rsend, Irsend)
+WITH_STATUS(Recv, (out, count, type, peer, tag, comm, status), RECEIVED)
+CALL(Irecv, (out, count, type, peer, tag, comm, request), sp_post_receive(&call, *request, peer, comm))
+CALL(Recv_init, (out, count, type, peer, tag, comm, request), sp_prepare_receive(*request, peer, comm))
+WITH_STATUS(Sendrecv, (in, in_count, in_type, peer, tag, out, out_count, out_type, source, out_tag, comm, status),
+            SENT(in_count, in_type, tag); RECEIVED)
+WITH_STATUS(Sendrecv_replace, (out, count, type, peer, tag, source, out_tag, comm, status),
+            SENT(count, type, tag); RECEIVED)
+START(Start, (request), 1, request)
+START(Startall, (count, requests), count, requests)
+REGION(Probe, (peer, tag, comm, status))
+WRAPPER(Iprobe, (peer, tag, comm, flag, status), , FOUND, )
+/* A matched probe is what waits for the message, and what fixes its place in the order. */
+WITH_STATUS(Mprobe, (peer, tag, comm, message, status), RECEIVED)
+WRAPPER(Improbe, (peer, tag, comm, flag, message, status), OWN_STATUS, FOUND, ON_SUCCESS(if (*flag) RECEIVED))
+REGION(Mrecv, (out, count, type, message, status))
+REGION(Imrecv, (out, count, type, message, request))
+REGION(Buffer_detach, (out, size_out))
+WRAPPER(Cancel, (request), sp_requests_expect_cancelled(), true, )
+WRAPPER(Request_free, (request), if (request) sp_request_forget(*request), true, )
+
+/* Wait and test. `done` requests have completed: those at `indices`, or with NULL the first. */
+#define COMPLETE(name, parameters, count, requests, statuses, is_poll, done, indices) \
+    WRAPPER(name, parameters, \
+            struct sp_completion completion; \
+            statuses = sp_completion_begin(&completion, count, requests, statuses), \
+            !(is_poll) || result != MPI_SUCCESS || ((done) > 0 && completion.has_work), \
+            sp_completion_end(&completion, &call, result, sp_has_outcome(result) ? (done) : 0, indices))
+#define ANY (*index != MPI_UNDEFINED)
+#define SOME (*done == MPI_UNDEFINED ? 0 : *done)
+
+COMPLETE(Wait, (request, status), 1, request, status, false, 1, NULL)
+COMPLETE(Test, (request, flag, status), 1, request, status, true, *flag != 0, NULL)
+COMPLETE(Waitall, (count, requests, statuses), count, requests, statuses, false, count, NULL)
+COMPLETE(Testall, (count, requests, flag, statuses), count, requests, statuses, true, *flag ? count : 0, NULL)
+COMPLETE(Waitany, (count, requests, index, status), count, requests, status, false, ANY, index)
+COMPLETE(Testany, (count, requests, index, flag, status), count, requests, status, true, *flag && ANY, index)
+COMPLETE(Waitsome, (count, requests, done, indices, statuses), count, requests, statuses, false, SOME, indices)
+COMPLETE(Testsome, (count, requests, done, indices, statuses), count, requests, statuses, true, SOME, indices)
+/* The request stays, so the same answer can come any number of times. */
+WRAPPER(Request_get_status, (held, flag, status),
+        struct sp_completion completion; status = sp_completion_begin(&completion, 1, &held, status),
+        result != MPI_SUCCESS || (*flag && completion.awaited > 0),
+        sp_completion_end(&completion, &call, result, result == MPI_SUCCESS && *flag, NULL))
+
+/* Collectives */
+#define AND_REQUEST(...) (__VA_ARGS__, request)
+#define PAIR(blocking, immediate, parameters, root, bytes) \
+    CALL(blocking, parameters, sp_note_collective(&call, root, bytes, comm)) \
+    CALL(immediate, AND_REQUEST parameters, sp_post_collective(&call, *request, root, bytes, comm))
+#define COLLECTIVE(blocking, immediate, parameters, bytes) \
+    PAIR(blocking, immediate, parameters, MPI_PROC_NULL, bytes)
+/* On an intercommunicator the root's group passes MPI_ROOT or MPI_PROC_NULL, and has no share. */
+#define ROOTED(blocking, immediate, parameters, bytes) \
+    PAIR(blocking, immediate, parameters, root, root < 0 ? 0 : (bytes))
+#define EQUAL(side) ((struct sp_blocks){.count = side##_count, .type = side##_type})
+#define VARIED(side) ((struct sp_blocks){.counts = side##_counts, .type = side##_type})
+#define TYPED(side) ((struct sp_blocks){.counts = side##_counts, .types = side##_types})
+#define OWN(side, other) \
+    (side == MPI_IN_PLACE ? sp_bytes_of_own_block(other, comm) : sp_bytes(side##_count, side##_type))
+#define TO_ALL(blocks) sp_bytes_to_all(in == MPI_IN_PLACE ? blocks(out) : blocks(in), comm)
+
+COLLECTIVE(Barrier, Ibarrier, (comm), 0)
+PAIR(Bcast, Ibcast, (out, count, type, root, comm), root, root == MPI_PROC_NULL ? 0 : sp_bytes(count, type))
+ROOTED(Reduce, Ireduce, (in, out, count, type, op, root, comm), sp_bytes(count, type))
+COLLECTIVE(Allreduce, Iallreduce, (in, out, count, type, op, comm), sp_bytes(count, type))
+COLLECTIVE(Scan, Iscan, (in, out, count, type, op, comm), sp_bytes(count, type))
+COLLECTIVE(Exscan, Iexscan, (in, out, count, type, op, comm), sp_bytes(count, type))
+COLLECTIVE(Reduce_scatter, Ireduce_scatter, (in, out, out_counts, out_type, op, comm),
+           sp_bytes_of_group(VARIED(out), comm))
+COLLECTIVE(Reduce_scatter_block, Ireduce_scatter_block, (in, out, out_count, out_type, op, comm),
+           sp_bytes_of_group(EQUAL(out), comm))
+ROOTED(Gather, Igather, (in, in_count, in_type, out, out_count, out_type, root, comm), OWN(in, EQUAL(out)))
+ROOTED(Gatherv, Igatherv, (in, in_count, in_type, out, out_counts, out_offsets, out_type, root, comm),
+       OWN(in, VARIED(out)))
+ROOTED(Scatter, Iscatter, (in, in_count, in_type, out, out_count, out_type, root, comm), OWN(out, EQUAL(in)))
+ROOTED(Scatterv, Iscatterv, (in, in_counts, in_offsets, in_type, out, out_count, out_type, root, comm),
+       OWN(out, VARIED(in)))
+COLLECTIVE(Allgather, Iallgather, (in, in_count, in_type, out, out_count, out_type, comm), OWN(in, EQUAL(out)))
+COLLECTIVE(Allgatherv, Iallgatherv, (in, in_count, in_type, out, out_counts, out_offsets, out_type, comm),
+           OWN(in, VARIED(out)))
+COLLECTIVE(Alltoall, Ialltoall, (in, in_count, in_type, out, out_count, out_type, comm), TO_ALL(EQUAL))
+COLLECTIVE(Alltoallv, Ialltoallv,
+           (in, in_counts, in_offsets, in_type, out, out_counts, out_offsets, out_type, comm), TO_ALL(VARIED))
+COLLECTIVE(Alltoallw, Ialltoallw,
+           (in, in_counts, in_offsets, in_types, out, out_counts, out_offsets, out_types, comm), TO_ALL(TYPED))
+
+/* Neighbourhood collectives */
+COLLECTIVE(Neighbor_allgather, Ineighbor_allgather,
+           (in, in_count, in_type, out, out_count, out_type, comm), sp_bytes(in_count, in_type))
+COLLECTIVE(Neighbor_allgatherv, Ineighbor_allgatherv,
+           (in, in_count, in_type, out, out_counts, out_offsets, out_type, comm), sp_bytes(in_count, in_type))
+COLLECTIVE(Neighbor_alltoall, Ineighbor_alltoall,
+           (in, in_count, in_type, out, out_count, out_type, comm), sp_bytes_to_neighbours(EQUAL(in), comm))
+COLLECTIVE(Neighbor_alltoallv, Ineighbor_alltoallv,
+           (in, in_counts, in_offsets, in_type, out, out_counts, out_offsets, out_type, comm),
+           sp_bytes_to_neighbours(VARIED(in), comm))
+COLLECTIVE(Neighbor_alltoallw, Ineighbor_alltoallw,
+           (in, in_counts, in_addresses, in_types, out, out_counts, out_addresses, out_types, comm),
+           sp_bytes_to_neighbours(TYPED(in), comm))
+
+/* Communicators: those that all of `comm` make, and those that only their members do. */
+#define MET sp_note_collective(&call, MPI_PROC_NULL, 0, comm)
+#define DERIVE(name, parameters) CALL(name, parameters, MET; sp_communicator_derive(comm, *new_comm))
+#define ASSEMBLE(name, parameters, tag) CALL(name, parameters, sp_communicator_assemble(*new_comm, tag))
+#define FREE(name) WRAPPER(name, (new_comm), if (new_comm) sp_communicator_forget(*new_comm), true, )
+
+DERIVE(Comm_dup, (comm, new_comm))
+DERIVE(Comm_dup_with_info, (comm, info, new_comm))
+CALL(Comm_idup, (comm, new_comm, request),
+     sp_post_collective(&call, *request, MPI_PROC_NULL, 0, comm); sp_communicator_derive(comm, *new_comm))
+DERIVE(Comm_create, (comm, group, new_comm))
+DERIVE(Comm_split, (comm, color, key, new_comm))
+DERIVE(Comm_split_type, (comm, color, key, info, new_comm))
+DERIVE(Intercomm_merge, (comm, key, new_comm))
+DERIVE(Cart_create, (comm, count, dimensions, periods, reorder, new_comm))
+DERIVE(Cart_sub, (comm, dimensions, new_comm))
+DERIVE(Graph_create, (comm, count, degrees, destinations, reorder, new_comm))
+DERIVE(Dist_graph_create, (comm, count, sources, degrees, destinations, out_weights, info, reorder, new_comm))
+DERIVE(Dist_graph_create_adjacent,
+       (comm, in_count, sources, in_weights, out_count, destinations, out_weights, info, reorder, new_comm))
+ASSEMBLE(Comm_create_group, (comm, group, tag, new_comm), tag)
+ASSEMBLE(Intercomm_create, (comm, root, bridge, peer, tag, new_comm), tag)
+ASSEMBLE(Comm_accept, (text, info, root, comm, new_comm), 0)
+ASSEMBLE(Comm_connect, (text, info, root, comm, new_comm), 0)
+ASSEMBLE(Comm_join, (key, new_comm), 0)
+ASSEMBLE(Comm_spawn, (text, words, count, info, root, comm, new_comm, codes), 0)
+ASSEMBLE(Comm_spawn_multiple, (count, words, word_lists, in_counts, infos, root, comm, new_comm, codes), 0)
+FREE(Comm_free)
+FREE(Comm_disconnect)
+
+/* One-sided */
+#define WINDOW(name, parameters) CALL(name, parameters, MET; sp_window_opened(*new_win, comm))
+#define PUT(count) sp_note_access(&call, SP_MESSAGE_PUT, count, type, peer, win)
+#define GET(count, type) sp_note_access(&call, SP_MESSAGE_GET, count, type, peer, win)
+#define ACCESS(plain, with_request, parameters, action) \
+    CALL(plain, parameters, action) CALL(with_request, AND_REQUEST parameters, action)
+
+WINDOW(Win_create, (out, extent, unit, info, comm, new_win))
+WINDOW(Win_allocate, (extent, unit, info, comm, out, new_win))
+WINDOW(Win_allocate_shared, (extent, unit, info, comm, out, new_win))
+WINDOW(Win_create_dynamic, (info, comm, new_win))
+WRAPPER(Win_free, (new_win), if (new_win) sp_window_forget(*new_win), true, )
+ACCESS(Put, Rput, (in, count, type, peer, address, target_count, target_type, win), PUT(count))
+ACCESS(Get, Rget, (out, count, type, peer, address, target_count, target_type, win), GET(count, type))
+ACCESS(Accumulate, Raccumulate, (in, count, type, peer, address, target_count, target_type, op, win), PUT(count))
+ACCESS(Get_accumulate, Rget_accumulate,
+       (in, count, type, out, out_count, out_type, peer, address, target_count, target_type, op, win),
+       if (op != MPI_NO_OP) PUT(count); GET(out_count, out_type))
+CALL(Fetch_and_op, (in, out, type, peer, address, op, win), if (op != MPI_NO_OP) PUT(1); GET(1, type))
+CALL(Compare_and_swap, (in, expected, out, type, peer, address, win), PUT(1); GET(1, type))
+CALL(Win_fence, (mode, win), sp_note_fence(&call, win))
+REGION(Win_start, (group, mode, win))
+REGION(Win_complete, (win))
+REGION(Win_post, (group, mode, win))
+REGION(Win_wait, (win))
+WRAPPER(Win_test, (win, flag), , FOUND, )
+REGION(Win_lock, (key, peer, mode, win))
+REGION(Win_unlock, (peer, win))
+REGION(Win_lock_all, (mode, win))
+REGION(Win_unlock_all, (win))
+REGION(Win_flush, (peer, win))
+REGION(Win_flush_all, (win))
+REGION(Win_flush_local, (peer, win))
+REGION(Win_flush_local_all, (win))
+/* This is how a program polls a window's memory. */
+WRAPPER(Win_sync, (win), , false, )
+
+/* MPI-IO. The status tells how much was read, which at the end of a file is less than was asked. */
+#define AND_STATUS(...) (__VA_ARGS__, status)
+#define READ(name, parameters) WITH_STATUS(name, AND_STATUS parameters, sp_note_read(&call, status, file))
+#define WRITE(name, parameters) CALL(name, parameters, sp_note_write(&call, count, type, file))
+#define FILE_ACCESS(suffix, ...) \
+    READ(File_read##suffix, (__VA_ARGS__, out, count, type)) \
+    CALL(File_iread##suffix, (__VA_ARGS__, out, count, type, request), sp_post_read(&call, *request, file)) \
+    WRITE(File_write##suffix, (__VA_ARGS__, in, count, type, status)) \
+    WRITE(File_iwrite##suffix, (__VA_ARGS__, in, count, type, request))
+#define SPLIT_ACCESS(suffix, ...) \
+    REGION(File_read##suffix##_begin, (__VA_ARGS__, out, count, type)) \
+    READ(File_read##suffix##_end, (file, out)) \
+    WRITE(File_write##suffix##_begin, (__VA_ARGS__, in, count, type)) \
+    REGION(File_write##suffix##_end, (file, in, status))
+
+CALL(File_open, (comm, text, mode, info, new_file), MET; sp_file_opened(*new_file, comm))
+WRAPPER(File_close, (new_file), if (new_file) sp_file_forget(*new_file), true, )
+REGION(File_delete, (text, info))
+REGION(File_sync, (file))
+REGION(File_get_size, (file, offset_out))
+REGION(File_set_size, (file, offset))
+REGION(File_preallocate, (file, offset))
+REGION(File_set_info, (file, info))
+REGION(File_set_atomicity, (file, mode))
+REGION(File_set_view, (file, offset, type, target_type, text, info))
+REGION(File_seek_shared, (file, offset, mode))
+REGION(File_get_position_shared, (file, offset_out))
+FILE_ACCESS(, file)
+FILE_ACCESS(_all, file)
+FILE_ACCESS(_shared, file)
+FILE_ACCESS(_at, file, offset)
+FILE_ACCESS(_at_all, file, offset)
+READ(File_read_ordered, (file, out, count, type))
+WRITE(File_write_ordered, (file, in, count, type, status))
+SPLIT_ACCESS(_all, file)
+SPLIT_ACCESS(_ordered, file)
+SPLIT_ACCESS(_at_all, file, offset)
+
+// clang-format on
+
+#undef WRAPPER

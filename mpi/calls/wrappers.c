@@ -1,0 +1,54 @@
+/* The plugin "calls": a function for each row of table.h. */
+#include <assert.h>
+#include <mpi.h>
+#include <string.h>
+
+#include "mpi/calls/messages.h"
+#include "mpi/calls/parameters.h"
+#include "mpi/calls/plugin.h"
+#include "mpi/calls/requests.h"
+#include "runtime/base/install.h"
+#include "runtime/bindings.h"
+
+static sp_function next[SP_CALLS];
+static int regions[SP_CALLS];
+
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are statements and lists
+#define WRAPPER(name, parameters, before, is_listed, after)                                        \
+    static int wrap_##name(EACH(DECLARE, parameters))                                              \
+    {                                                                                              \
+        static_assert(                                                                             \
+            __builtin_types_compatible_p(__typeof__(PMPI_##name), __typeof__(wrap_##name)),        \
+            "the row differs from mpi.h");                                                         \
+        __typeof__(PMPI_##name) *real = (__typeof__(real))next[SP_CALL_##name];                    \
+        struct sp_mpi_call call;                                                                   \
+        if (!sp_mpi_call_begin(&call, regions[SP_CALL_##name]))                                    \
+            return real parameters;                                                                \
+        before;                                                                                    \
+        int result = real parameters;                                                              \
+        sp_mpi_call_end(&call, is_listed);                                                         \
+        after;                                                                                     \
+        return result;                                                                             \
+    }
+// NOLINTEND(bugprone-macro-parentheses)
+#include "mpi/calls/table.h"
+
+static void start(const sp_function functions[SP_CALLS])
+{
+    static const char *const names[SP_CALLS] = {
+#define WRAPPER(name, ...) "MPI_" #name,
+#include "mpi/calls/table.h"
+    };
+    memcpy(next, functions, sizeof next);
+    for (int call = 0; call < SP_CALLS; call++)
+        regions[call] = sp_region_tagged(names[call], "mpi", NULL, -1);
+    int level = MPI_THREAD_MULTIPLE;
+    PMPI_Query_thread(&level);
+    sp_handles_are_shared = level == MPI_THREAD_MULTIPLE;
+}
+
+SP_PLUGIN(struct sp_calls_plugin) = {
+    .start = start,
+#define WRAPPER(name, ...) .wrappers[SP_CALL_##name] = (sp_function)wrap_##name,
+#include "mpi/calls/table.h"
+};

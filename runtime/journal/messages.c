@@ -1,0 +1,197 @@
+#include "runtime/journal/messages.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+struct cursor {
+    const uint8_t *next, *limit;
+    uint64_t end; /* of the previous message */
+    bool is_short;
+};
+
+static struct cursor cursor_at(const void *bytes, size_t size)
+{
+    return (struct cursor){bytes, (const uint8_t *)bytes + size, 0, false};
+}
+
+/* A chunk is padded with zeros. */
+static bool has_more(const struct cursor *cursor)
+{
+    return cursor->next < cursor->limit && *cursor->next != 0;
+}
+
+static inline uint64_t take(struct cursor *cursor)
+{
+    uint64_t number = 0;
+    for (int shift = 0; shift < 64 && cursor->next < cursor->limit; shift += 7) {
+        uint8_t byte = *cursor->next++;
+        number |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte < 0x80)
+            return number;
+    }
+    cursor->is_short = true;
+    return 0;
+}
+
+/* Returns false if the bytes make no sense. */
+static inline bool decode(const struct sp_message_log *log, struct cursor *cursor,
+                          struct sp_message *message)
+{
+    uint64_t head = take(cursor);
+    uint64_t kind = (head & ~(uint64_t)SP_MESSAGE_WAS_POSTED) - 1;
+    uint64_t end_node = take(cursor);
+    message->peer = (int32_t)(take(cursor) - 1);
+    message->tag = (int32_t)(take(cursor) - 1);
+    uint64_t communicator = take(cursor);
+    message->bytes = (int64_t)take(cursor);
+    cursor->end += take(cursor);
+    uint64_t start = cursor->end - take(cursor);
+    uint64_t node = head & SP_MESSAGE_WAS_POSTED ? take(cursor) : end_node;
+    uint64_t posted = head & SP_MESSAGE_WAS_POSTED ? start - take(cursor) : start;
+    message->kind = (int32_t)kind;
+    message->path = (int32_t)node;
+    message->end_path = (int32_t)end_node;
+    message->communicator =
+        communicator ? (int32_t)(log->first_communicator + communicator - 1) : -1;
+    message->posted_ns = sp_scale_instant(&log->scale, posted);
+    message->start_ns = sp_scale_instant(&log->scale, start);
+    message->end_ns = sp_scale_instant(&log->scale, cursor->end);
+    return !cursor->is_short && kind < SP_MESSAGE_KINDS && node < log->node_count &&
+           end_node < log->node_count && communicator <= log->communicator_count &&
+           message->peer >= -1 && message->peer < SP_MAX_RANKS && message->bytes >= 0;
+}
+
+static void count_messages(struct sp_message_log *log, struct cursor cursor)
+{
+    struct sp_message message;
+    while (has_more(&cursor) && !(log->is_broken = !decode(log, &cursor, &message)))
+        log->message_count++;
+}
+
+void sp_message_log_add_chunk(struct sp_message_log *log, const struct sp_snapshot_lane *source,
+                              const struct sp_window_block *chunk, uint64_t offset,
+                              struct sp_pool *kept)
+{
+    if (log->is_broken || chunk->chunk.sequence != log->chunk_count ||
+        chunk->chunk.sequence >= source->block->message_position >> 32)
+        return;
+    sp_pool_append(kept, &log->chunks, &log->chunk_count, &offset, sizeof offset);
+    count_messages(log, cursor_at(chunk->words, chunk->chunk.words * sizeof *chunk->words));
+}
+
+bool sp_message_log_add_window(struct sp_message_log *log, const struct sp_snapshot_lane *source,
+                               struct sp_pool *kept)
+{
+    uint64_t position = source->block->message_position;
+    size_t size = (uint32_t)position;
+    log->is_broken |= log->chunk_count < position >> 32;
+    if (!log->is_broken && source->message_window && size > 0 &&
+        (log->window = sp_pool_allocate(kept, size, 1))) {
+        log->window_size = size;
+        count_messages(log, cursor_at(memcpy(log->window, source->message_window, size), size));
+    }
+    return !log->is_broken;
+}
+
+static void add_volume(struct sp_volume *sum, struct sp_volume more)
+{
+    sum->messages += more.messages;
+    sum->bytes += more.bytes;
+}
+
+void sp_tallies_add(const struct sp_snapshot_lane *source, struct sp_rank_lane *lane,
+                    struct sp_rank *rank, struct sp_pool *kept)
+{
+    uint64_t messages = 0;
+    for (size_t i = 0; i < source->tally_count; i++) {
+        const struct sp_tally *tally = source->tallies[i];
+        struct sp_volume volume = {tally->messages, tally->bytes};
+        if (tally->kind < SP_MESSAGE_KINDS && tally->number < lane->path_count) {
+            struct sp_path *path = &lane->paths[tally->number];
+            if (path->volumes ||
+                (path->volumes = sp_pool_allocate(kept, SP_MESSAGE_KINDS, sizeof volume)))
+                add_volume(&path->volumes[tally->kind], volume);
+            messages += volume.messages;
+        } else if (tally->kind == SP_TALLY_SIZE && tally->number < SP_SIZE_CLASSES) {
+            rank->sends_by_size[tally->number] += volume.messages;
+        } else if (tally->kind == SP_TALLY_PEER && tally->number < SP_MAX_RANKS) {
+            struct sp_peer peer = {(int32_t)tally->number, volume};
+            sp_pool_append(kept, &rank->peers, &rank->peer_count, &peer, sizeof peer);
+        }
+    }
+    lane->message_count = lane->messages ? lane->messages->message_count : 0;
+    if (lane->messages && messages > lane->message_count)
+        rank->dropped_messages += messages - lane->message_count;
+}
+
+static int by_rank(const void *a, const void *b)
+{
+    return ((const struct sp_peer *)a)->rank - ((const struct sp_peer *)b)->rank;
+}
+
+void sp_tallies_finish(struct sp_rank *rank)
+{
+    if (rank->peer_count == 0)
+        return;
+    qsort(rank->peers, rank->peer_count, sizeof *rank->peers, by_rank);
+    struct sp_peer *last = rank->peers;
+    for (size_t i = 1; i < rank->peer_count; i++) {
+        if (rank->peers[i].rank == last->rank)
+            add_volume(&last->sent, rank->peers[i].sent);
+        else
+            *++last = rank->peers[i];
+    }
+    rank->peer_count = (size_t)(last - rank->peers) + 1;
+}
+
+struct visit {
+    const struct sp_message_log *log;
+    uint64_t left;
+    sp_message_visitor *visitor;
+    void *context;
+    struct sp_error *error;
+};
+
+static int visit_bytes(struct visit *visit, struct cursor cursor)
+{
+    struct sp_message message;
+    for (; visit->left > 0 && has_more(&cursor) && decode(visit->log, &cursor, &message);
+         visit->left--)
+        if (visit->visitor(&message, visit->context) < 0)
+            return -1;
+    return 0;
+}
+
+static int visit_chunks(struct visit *visit)
+{
+    const struct sp_message_log *log = visit->log;
+    struct sp_window_block *buffer = malloc(sizeof *buffer);
+    int fd = buffer ? open(log->file, O_RDONLY | O_NOFOLLOW | O_CLOEXEC) : -1;
+    int result = 0;
+    for (size_t i = 0; result == 0 && visit->left > 0 && i < log->chunk_count; i++) {
+        if (fd < 0 || sp_chunk_read(fd, log->chunks[i], buffer) < 0)
+            result = sp_fail(visit->error, "cannot read %s: %m", log->file);
+        else
+            result = visit_bytes(
+                visit, cursor_at(buffer->words, buffer->chunk.words * sizeof *buffer->words));
+    }
+    if (fd >= 0)
+        close(fd);
+    free(buffer);
+    return result;
+}
+
+int sp_messages_visit(const struct sp_rank_lane *lane, uint64_t count, sp_message_visitor *visitor,
+                      void *context, struct sp_error *error)
+{
+    const struct sp_message_log *log = lane->messages;
+    struct visit visit = {log, count, visitor, context, error};
+    if (count == 0)
+        return 0;
+    if ((log->chunk_count > 0 && visit_chunks(&visit) < 0) ||
+        (log->window && visit_bytes(&visit, cursor_at(log->window, log->window_size)) < 0))
+        return -1;
+    return visit.left > 0 ? sp_fail(error, "%s changed while it was read", log->file) : 0;
+}

@@ -1,0 +1,51 @@
+#include "runtime/life/interception.h"
+
+#include "runtime/base/install.h"
+#include "runtime/hooks.h"
+#include "runtime/life/launched.h"
+#include "runtime/plugins/preload.h"
+
+static atomic_bool is_asked_for;
+static struct sp_error reason;
+static atomic_bool has_reason, is_lost;
+
+void sp_interception_start(void)
+{
+    is_asked_for = true;
+#ifdef HAVE_MPI
+    struct sp_error error;
+    const struct sp_preload_plugin *preload = sp_plugin_load("preload", &error);
+    if (preload)
+        preload->attach(sp_launched_member() != NULL);
+    else
+        sp_hook_mpi_calls_lost(error.text);
+#else
+    sp_hook_mpi_calls_lost("scope-profiler was built without MPI");
+#endif
+}
+
+void sp_interception_explain(const struct sp_member *member)
+{
+    if (has_reason && member->channel.records_mpi && member->channel.recording)
+        sp_recording_note(member->channel.recording, reason.text);
+}
+
+bool sp_hook_wants_mpi_calls(void)
+{
+    const struct sp_member *launched = sp_launched_member();
+    return is_asked_for || (launched && launched->channel.records_mpi && sp_launched_is_mpi_rank());
+}
+
+void sp_hook_mpi_calls_lost(const char *cause)
+{
+    if (atomic_exchange(&is_lost, true))
+        return;
+    sp_fail(&reason, "MPI calls are not recorded: %s", cause);
+    has_reason = true;
+    struct sp_job job;
+    sp_job_detect(&job);
+    if (job.rank == 0)
+        sp_warn("%s", reason.text);
+    if (sp_launched_member())
+        sp_interception_explain(sp_launched_member());
+}

@@ -1,0 +1,59 @@
+/* How the MPI wrappers record. Not installed. A call reaches every run that wants MPI calls.
+ * Thread-safe, not collective. */
+#ifndef SP_MPI_CALLS_H
+#define SP_MPI_CALLS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "runtime/journal/format.h"
+#include "runtime/scope_profiler.h"
+
+/* The strings are copied when a run first meets the id. */
+struct sp_mpi_communicator {
+    uint64_t id; /* the same on all its members; 0 if nothing is known */
+    int size;
+    const char *name, *ranks;
+};
+
+struct sp_mpi_message {
+    enum sp_message_kind kind;
+    int peer, tag; /* a world rank; each may be -1 */
+    uint64_t bytes;
+    const struct sp_mpi_communicator *communicator;
+};
+
+enum { SP_MAX_CALL_LANES = 32, SP_MAX_POST_LANES = 2 };
+
+/* One call, on its thread's stack. Only the recorder looks inside. */
+struct sp_mpi_call {
+    uint64_t start, end;
+    int region, count;
+    struct {
+        struct sp_lane *lane;
+        uint32_t node;
+    } places[SP_MAX_CALL_LANES];
+};
+
+/* Likewise: what a request keeps of the call that posted it. */
+struct sp_mpi_post {
+    uint64_t start;
+    struct {
+        uint32_t lane_serial, node;
+    } places[SP_MAX_POST_LANES];
+};
+
+/* Enters the region. Returns false, and nothing may follow, inside another MPI call or while the
+ * profiler itself uses MPI. */
+SP_API bool sp_mpi_call_begin(struct sp_mpi_call *call, int region);
+
+/* A call that is not listed counts in the statistics, but has no event. */
+SP_API void sp_mpi_call_end(struct sp_mpi_call *call, bool is_listed);
+
+/* These two follow the end directly, any number of times. `post` is NULL unless an earlier call
+ * began the message. */
+SP_API void sp_mpi_call_add(const struct sp_mpi_call *call, const struct sp_mpi_message *message,
+                            const struct sp_mpi_post *post);
+SP_API void sp_mpi_call_post(const struct sp_mpi_call *call, struct sp_mpi_post *post);
+
+#endif

@@ -1,0 +1,190 @@
+#include "runtime/record/mpi_calls.h"
+
+#include "runtime/mpi_calls.h"
+#include "runtime/record/channels.h"
+#include "runtime/record/clock.h"
+#include "runtime/record/shelter.h"
+#include "runtime/record/traffic.h"
+
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define NOINLINE __attribute__((noinline))
+
+static_assert((int)SP_MAX_CALL_LANES >= SP_MAX_CHANNELS, "a call may reach every channel");
+
+static SP_FAST_TLS int depth;
+
+void sp_own_mpi_begin(void)
+{
+    depth++;
+}
+
+void sp_own_mpi_end(void)
+{
+    depth--;
+}
+
+static inline struct sp_lane *shortcut_lane(void)
+{
+    const struct sp_shortcut *shortcut = &sp_shortcuts[SP_CALLER_MPI];
+    return shortcut->epoch == atomic_load_explicit(&sp_channels_epoch, memory_order_relaxed)
+               ? shortcut->lane
+               : NULL;
+}
+
+static bool reads_counters(const struct sp_lane *lane)
+{
+    return lane->recording->counter_plugin && lane->recording->counts_mpi_calls;
+}
+
+/* Returns the plugin to read, or NULL. */
+static const struct sp_counter_plugin *wanted_counters(const struct sp_route *route)
+{
+    for (int i = 0; i < route->count; i++)
+        if (reads_counters(route->lanes[i]))
+            return route->counter_plugin;
+    return NULL;
+}
+
+static NOINLINE void begin_on_route(int region)
+{
+    const struct sp_route *route = sp_channels_route(&sp_mpi_caller, true);
+    if (!route)
+        return;
+    bool descended[SP_MAX_CHANNELS];
+    for (int i = 0; i < route->count; i++)
+        descended[i] = sp_lane_descend(route->lanes[i], region);
+    const struct sp_counter_plugin *counters = wanted_counters(route);
+    sp_shortcut_update(route, !counters);
+    struct sp_reading reading;
+    sp_reading_at_entry(&reading, counters, route->lanes[0]->is_main_thread);
+    for (int i = 0; i < route->count; i++) {
+        if (descended[i] && reads_counters(route->lanes[i]))
+            sp_lane_open(route->lanes[i], &reading);
+        else if (descended[i])
+            sp_frame_open(route->lanes[i]->top, reading.ticks);
+    }
+}
+
+bool sp_mpi_call_begin(struct sp_mpi_call *call, int region)
+{
+    if (depth > 0)
+        return false;
+    depth = 1;
+    call->region = region;
+    struct sp_lane *lane = shortcut_lane();
+    struct sp_frame *frame = LIKELY(lane) ? sp_lane_try_descend(lane, region) : NULL;
+    if (LIKELY(frame)) {
+        sp_frame_open(frame, sp_clock_cycles());
+    } else {
+        int saved_errno = errno;
+        begin_on_route(region);
+        errno = saved_errno;
+    }
+    return true;
+}
+
+static inline void add_place(struct sp_mpi_call *call, struct sp_lane *lane)
+{
+    call->start = lane->top->start;
+    call->places[call->count].lane = lane;
+    call->places[call->count++].node = lane->top->id;
+}
+
+/* It is marked first, so that a kill cannot make a reader look for its event. */
+static inline void commit_unlisted(struct sp_lane *lane, uint64_t now)
+{
+    const struct sp_frame *frame = lane->top;
+    frame->node->unlisted++;
+    sp_lane_commit(lane, now > frame->start ? now - frame->start : 0);
+}
+
+static void close_call(struct sp_lane *lane, const struct sp_reading *reading, bool is_listed)
+{
+    if (reads_counters(lane))
+        sp_lane_count(lane, reading);
+    if (is_listed)
+        sp_lane_close_uncounted(lane, reading->ticks);
+    else
+        commit_unlisted(lane, reading->ticks);
+}
+
+/* A run that started during the call has no frame for it. Regions that a callback has left open
+ * end with the call, and need the counters whether or not it does. */
+static NOINLINE void end_on_route(struct sp_mpi_call *call, bool is_listed)
+{
+    const struct sp_route *route = sp_channels_route(&sp_mpi_caller, false);
+    if (!route)
+        return;
+    struct sp_reading reading;
+    call->end = reading.ticks = sp_clock_ticks();
+    const struct sp_counter_plugin *unread = route->counter_plugin;
+    for (int i = 0; i < route->count; i++) {
+        struct sp_lane *lane = route->lanes[i];
+        const struct sp_frame *frame;
+        enum sp_end_match match = sp_lane_match(lane, call->region, &frame);
+        if (match == SP_END_IGNORED || match == SP_END_UNMATCHED)
+            continue;
+        if (unread && (reads_counters(lane) || match == SP_END_CROSSED)) {
+            unread->read(lane->is_main_thread, reading.values);
+            unread = NULL;
+        }
+        lane->block->unmatched_ends += match == SP_END_CROSSED;
+        while (lane->top > frame)
+            sp_lane_close(lane, &reading);
+        add_place(call, lane);
+        close_call(lane, &reading, is_listed);
+    }
+    sp_shortcut_update(route, !wanted_counters(route));
+    /* Two CPUs' cycle counters can differ by a few ticks. */
+    if (call->count > 0 && call->end < call->start)
+        call->end = call->start;
+}
+
+static inline bool try_end(struct sp_mpi_call *call, bool is_listed)
+{
+    struct sp_lane *lane = shortcut_lane();
+    if (!LIKELY(lane && lane->top->key == (uint32_t)call->region))
+        return false;
+    call->end = sp_clock_cycles();
+    add_place(call, lane);
+    if (is_listed)
+        return sp_lane_try_close(lane, call->region, call->end);
+    commit_unlisted(lane, call->end);
+    return true;
+}
+
+void sp_mpi_call_end(struct sp_mpi_call *call, bool is_listed)
+{
+    call->count = 0;
+    if (!LIKELY(try_end(call, is_listed))) {
+        int saved_errno = errno;
+        call->count = 0;
+        end_on_route(call, is_listed);
+        errno = saved_errno;
+    }
+    depth = 0;
+}
+
+void sp_mpi_call_post(const struct sp_mpi_call *call, struct sp_mpi_post *post)
+{
+    post->start = call->count > 0 ? call->start : sp_clock_ticks();
+    for (int i = 0; i < SP_MAX_POST_LANES; i++) {
+        post->places[i].lane_serial = i < call->count ? call->places[i].lane->serial : 0;
+        post->places[i].node = i < call->count ? call->places[i].node : 0;
+    }
+}
+
+void sp_mpi_call_add(const struct sp_mpi_call *call, const struct sp_mpi_message *message,
+                     const struct sp_mpi_post *post)
+{
+    for (int i = 0; i < call->count; i++) {
+        struct sp_lane *lane = call->places[i].lane;
+        struct sp_message_place place = {call->places[i].node, call->places[i].node,
+                                         post ? post->start : call->start, call->start, call->end};
+        /* Another lane's path means nothing here, so the completing call stands in for it. */
+        for (int at = 0; post && at < SP_MAX_POST_LANES; at++)
+            if (post->places[at].lane_serial == lane->serial)
+                place.node = post->places[at].node;
+        sp_traffic_add(lane, message, &place);
+    }
+}
