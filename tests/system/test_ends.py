@@ -19,6 +19,7 @@ SRUN = ["--mpi=pmix", "-N2", f"-n{RANKS}"]
 LAUNCH = ["scope-launch", "-o", OUTPUT]
 # Once a rank is past the barrier, all are inside "stuck".
 WORK = ["mpi:init", f"calls:{STEPS}:step", "+solve", "+stuck", "mpi:barrier"]
+BARRIER = (ROOT, "solve", "stuck", "MPI_Barrier")
 PYTHON_WORK = f"""
 import os, time, mpi4py, scope_profiler as sp
 mpi4py.rc.finalize = FINALIZE
@@ -39,18 +40,25 @@ def python_program(ending="pass", sleep=0, finalize=True):
     return [PYTHON, "-c", code.replace("FINALIZE", str(finalize))]
 
 
+def is_past_the_barrier(profile, rank):
+    """Asserts where the rank died. Another may have ended the job before it left the barrier."""
+    is_past = BARRIER in profile.calls(rank)
+    assert open_regions(profile, rank) == set(BARRIER[:-1] if is_past else BARRIER)
+    return is_past
+
+
 def assert_all_died_inside(profile):
     assert statuses(profile) == ["unfinished"] * RANKS
     for rank in range(RANKS):
-        assert profile.calls(rank) == {(ROOT, "step"): STEPS}
-        assert open_regions(profile, rank) == {ROOT, "solve", "stuck"}
+        past = {BARRIER: 1} if is_past_the_barrier(profile, rank) else {}
+        assert profile.calls(rank) == {(ROOT, "step"): STEPS} | past
     assert_every_call_is_an_event(profile)
 
 
 def assert_all_completed(profile):
     assert statuses(profile) == ["finished"] * RANKS
     for rank in range(RANKS):
-        assert profile.region_calls(rank) == {ROOT: 1, "step": STEPS, "solve": 1, "stuck": 1}
+        assert profile.region_calls(rank) == {"step": STEPS} | dict.fromkeys(BARRIER, 1)
 
 
 def all_ranks_are_stuck():
@@ -129,7 +137,7 @@ def test_an_uncaught_exception_that_aborts_the_job(job):
     assert "ValueError: planted" in result.stderr
     profile = merged()
     assert [profile.region_calls(rank)["step"] for rank in range(RANKS)] == [STEPS] * RANKS
-    assert open_regions(profile, 0) == {ROOT, "solve", "stuck"}
+    assert open_regions(profile, 0) == set(BARRIER[:-1] if BARRIER in profile.calls(0) else BARRIER)
 
 
 def test_mpi4py_never_finalizes(job):
