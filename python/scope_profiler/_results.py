@@ -59,7 +59,7 @@ class ProfilingResults:
         self._file_path = file_path
         self._note = note
         self._tables: Tables | None = None
-        self._regions: dict[str, MPIRegion] = {}
+        self._regions_by_name: dict[str, MPIRegion] | None = None
         self._metadata: dict[str, Any] = {}
 
     @staticmethod
@@ -70,28 +70,35 @@ class ProfilingResults:
         if self._sources and not self._tables:
             try:
                 from ._reader.tables import read_tables
-                from ._reader.tree import Tree
             except ModuleNotFoundError as error:
                 raise ModuleNotFoundError(
                     f"reading a profile needs numpy and h5py, and {error.name} is not installed",
                     name=error.name,
                 ) from None
             tables = read_tables(self._sources)
-            tree = Tree(tables)
-            regions = (MPIRegion(tree, rows) for rows in tree.by_region())
-            self._regions = {region.name: region for region in regions}
             self._metadata = tables.metadata
             self._tables = tables
         return self
 
+    @property
+    def _regions(self) -> dict[str, MPIRegion]:
+        """Sorts all statistics, which the analysis does not need."""
+        if self._regions_by_name is None and (tables := self._load()._tables):
+            from ._reader.tree import Tree
+
+            tree = Tree(tables)
+            regions = (MPIRegion(tree, rows) for rows in tree.by_region())
+            self._regions_by_name = {region.name: region for region in regions}
+        return self._regions_by_name or {}
+
     def __len__(self) -> int:
-        return len(self._load()._regions)
+        return len(self._regions)
 
     def __iter__(self) -> Iterator[MPIRegion]:
-        return iter(self._load()._regions.values())
+        return iter(self._regions.values())
 
     def __contains__(self, region_name: object) -> bool:
-        return region_name in self._load()._regions
+        return region_name in self._regions
 
     def __getitem__(self, region_name: str) -> MPIRegion:
         return self.get_region(region_name)
@@ -126,7 +133,7 @@ class ProfilingResults:
 
     @property
     def region_names(self) -> list[str]:
-        return list(self._load()._regions)
+        return list(self._regions)
 
     @property
     def file_path(self) -> Path | None:

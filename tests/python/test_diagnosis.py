@@ -1,13 +1,14 @@
 """The arithmetic of the diagnosis, on constructed profiles. Their times are milliseconds."""
 
 import importlib
+import tracemalloc
 
 import h5py
 import numpy as np
 import pytest
 from pytest import approx
 
-from support.constructed import MS, Job
+from support.constructed import MS, Job, write_large_job
 from support.profile import ROOT
 
 with_and_without_timeline = pytest.mark.parametrize("timeline", [True, False])
@@ -241,6 +242,21 @@ def test_reading_in_pieces_and_sampling_keep_the_result(diagnose, analysis, monk
     assert sampled.seconds == approx(whole.seconds, rel=0.15)
 
 
+def test_memory_does_not_grow_with_the_messages(sp, analysis, monkeypatch):
+    monkeypatch.setattr(analysis.waits, "SLAB_ROWS", 1 << 15)
+    monkeypatch.setattr(analysis.waits, "MOST_WAITS", 1 << 13)
+    monkeypatch.setattr("scope_profiler._reader.stream._CHUNK_ROWS", 1 << 14)
+    peaks = []
+    for steps in (1024, 8192):
+        results = sp.read_h5(write_large_job(f"{steps}.h5", 64, steps))
+        tracemalloc.start()
+        (finding,) = analysis.diagnose(results).findings
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+        assert finding.seconds == approx(steps * 0.003 * 63 / 64, rel=0.05)
+    assert peaks[1] < 1.5 * peaks[0]
+
+
 def test_a_large_timeline_is_read_only_when_asked(sp, analysis, monkeypatch):
     results = sp.read_h5(by_turns(Job.collective).write())
     assert analysis.diagnose(results, timeline=False).findings == []
@@ -363,6 +379,9 @@ def slowed(job, factors):
 def test_a_descheduled_rank(diagnose):
     job = slowed(Job(4, cpu_wait_ns=np.array(only(1, 305 * MS))), only(1, 2, 1))
     assert brief(diagnose(job)) == [("descheduled", "matvec", [1], 225)]
+    job = Job(4, cpu_wait_ns=np.array(only(1, 305 * MS)))
+    mostly_in_precond = solver(job, only(1, 35, 10), matvec=only(1, 25, 20))
+    assert brief(diagnose(mostly_in_precond)) == [("descheduled", "precond", [1], 225)]
 
 
 @pytest.mark.parametrize(

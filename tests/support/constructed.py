@@ -192,3 +192,42 @@ class Job:
             "messages": [row for rows in self._messages for row in rows if timeline],
         }
         return write_tables(file, tables, self.metadata | {"wall_time_ns": self._now.max()})
+
+
+def _table(name, shape, **columns):
+    rows = np.zeros(shape, dtype_of(name))
+    for column, values in columns.items():
+        rows[column] = values
+    return rows.ravel()
+
+
+def write_large_job(file, size, steps):
+    """In each step another rank takes 4 ms and not 1 in "refine", and all meet in a collective."""
+    rank, step = np.arange(size)[:, None], np.arange(steps)
+    work = np.where(rank == step % size, 4 * MS, MS)
+    begin, end = 4 * MS * step, 4 * MS * steps
+    arrival, wait = begin + work, 4 * MS - work
+    place = {"rank": rank, "lane": rank}
+    totals = np.stack([np.full(size, end), work.sum(axis=1), wait.sum(axis=1)], axis=1)
+    times = {"total_ns": totals, "self_ns": totals * [0, 1, 1], "max_ns": [end, 4 * MS, 3 * MS]}
+    events = {
+        "start_ns": np.dstack([arrival - work, arrival]),
+        "duration_ns": np.dstack([work, wait]),
+    }
+    instants = {"posted_ns": arrival, "start_ns": arrival, "end_ns": arrival + wait}
+    lanes = {"first_event": 2 * steps * rank, "event_count": 2 * steps}
+    tables = {
+        "regions": [(ROOT, "", "", -1), ("refine", "", "", -1), ("MPI_Barrier", "mpi", "", -1)],
+        "paths": [(-1, 0), (0, 1), (0, 2)],
+        "rank_info": _table("rank_info", size, status="finished", host="", cpus="", end_ns=end),
+        "lanes": _table("lanes", (size, 1), rank=rank, kind="main", **lanes),
+        "stats": _table(
+            "stats", (size, 3), path=range(3), calls=[1, steps, steps], **place, **times
+        ),
+        "events": _table("events", (size, steps, 2), path=[1, 2], **events),
+        "communicators": [(size,)],
+        "messages": _table(
+            "messages", work.shape, path=2, end_path=2, kind=COLLECTIVE, **place, **instants
+        ),
+    }
+    return write_tables(file, tables, {"wall_time_ns": end})

@@ -123,25 +123,37 @@ static double running_share(const struct run *run, int rank)
     return fmin((double)row->node_cpus / neighbours, 1);
 }
 
+static double mean_of_others(const struct run *run, double mean, double own)
+{
+    return (mean * run->compared - own) / (run->compared - 1);
+}
+
+/* Whether waiting for a CPU explains the extra time. */
+static bool is_descheduled(const struct run *run, const struct excess *excess)
+{
+    int rank = excess->times->slowest;
+    const struct sp_rank_times *times = &run->times[rank];
+    double most = excess->times->most;
+    double own = running_share(run, rank);
+    double others = run->rows[rank].cpu_wait_ns < 0
+                        ? own
+                        : 1 - mean_of_others(run, run->starved, starved(run, rank));
+    double cpu = (double)run->rows[rank].main_cpu_ns;
+    double extra_cpu = cpu - mean_of_others(run, run->cpu, cpu);
+    bool computes_more =
+        times->waiting < run->waiting && extra_cpu >= (most - excess->others) * own / 2;
+    if (own >= 1 / slower || computes_more)
+        return false;
+    double others_useful = mean_of_others(run, run->window - run->waiting, useful(times));
+    if (own < others / slower && useful(times) * own < slower * others_useful * others)
+        return true;
+    return most < fmax(fmin(slower / own, most_noise), slower * others / own) * excess->others;
+}
+
 static bool is_imbalance(const struct run *run, const struct excess *excess)
 {
-    double most = excess->times->most;
-    if (excess->cost < fmax(notable_share * run->workload->run, notable_ns) ||
-        most < slower * excess->others)
-        return false;
-    int slowest = excess->times->slowest;
-    double own = running_share(run, slowest);
-    double others =
-        1 - (run->starved * run->compared - starved(run, slowest)) / (run->compared - 1);
-    if (run->rows[slowest].cpu_wait_ns < 0)
-        others = own;
-    double extra_cpu =
-        ((double)run->rows[slowest].main_cpu_ns - run->cpu) * run->compared / (run->compared - 1);
-    if (extra_cpu >= (most - excess->others) * own / 2 &&
-        run->times[slowest].waiting < run->waiting)
-        return true; /* it spins less in MPI calls than the others, so it computes more */
-    double explained = fmax(fmin(slower / own, most_noise), slower * others / own);
-    return own >= 1 / slower || most >= explained * excess->others;
+    return excess->cost >= fmax(notable_share * run->workload->run, notable_ns) &&
+           excess->times->most >= slower * excess->others && !is_descheduled(run, excess);
 }
 
 /* Without MPI calls, of work and the waiting that mirrors it, work has the higher floor. */

@@ -36,7 +36,7 @@ class Cause:
 
     @property
     def culprits(self) -> Rows:
-        return np.flatnonzero(self.by_rank >= self.by_rank.max() / 2)
+        return np.flatnonzero(self.by_rank >= self.by_rank.max() / 4)
 
     def finding(self, times: Times) -> Finding:
         kind, verb, step = _KINDS[self.kind]

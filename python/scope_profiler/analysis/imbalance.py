@@ -68,6 +68,11 @@ class Imbalance:
         own, others = running[excess.culprits].mean(), running[excess.others].mean()
         if own >= 1 / SLOWER or self._computes_more(excess, own):
             return False
+        # Displacement falls unevenly on the regions, so their sum is looked at first.
+        useful = self._times.useful
+        in_all = useful[excess.culprits].mean() * own / (useful[excess.others].mean() * others + 1)
+        if own < others / SLOWER and in_all < SLOWER:
+            return True
         explained = max(min(SLOWER / own, _MOST_NOISE), SLOWER * others / own)
         return bool(excess.slow < explained * excess.typical)
 
