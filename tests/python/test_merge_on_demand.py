@@ -1,3 +1,4 @@
+import json
 import os
 import signal
 from pathlib import Path
@@ -72,3 +73,9 @@ def test_a_folder_without_journals_is_no_profile(sp):
     os.mkdir("p.h5.journal")
     with pytest.raises(FileNotFoundError, match=r"p\.h5 does not exist, and there are no journals"):
         sp.read_h5("p.h5")
+
+
+def test_a_command_merges_without_spoiling_its_json(play):
+    leave_journals(play)
+    done = run("scope-profiler", "inspect", "--json", OUTPUT)
+    assert "findings" in json.loads(done.stdout) and "exists only as journals" in done.stderr

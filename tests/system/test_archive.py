@@ -33,7 +33,8 @@ def test_the_copy_has_all_but_the_timeline(play, play_mpi, writer):
     assert small.attrs["writer"] == writer and small.region_calls()["work"] == 150_000
     for name in full.tables.keys() - TIMELINE:
         assert small.tables[name] == full.tables[name], name
-    assert len(small.events) == 0 and not small.tables.get("messages")
+    assert len(small.events) == 0 and not small.tables["messages"]
+    assert bool(full.tables["messages"]) == (writer == "collective")
     assert [(row["status"], row["dropped_events"]) for row in small.ranks] == [("finished", 0)] * 3
     assert small.metadata["archive_of"] == os.path.abspath(OUTPUT)
     assert (small.metadata["aggregation_mode"], full.metadata["aggregation_mode"]) == (1, 0)

@@ -86,6 +86,15 @@ def test_the_stuck_rank_of_a_hung_job_stands_out_and_the_job_goes_on(play_mpi):
     assert f"has ended; its profile is {OUTPUT}" in run(*WATCH, OUTPUT).stderr
 
 
+def test_of_two_stalled_ranks_the_one_outside_mpi_stands_out(play_mpi):
+    script = ["mpi:init", "touch:in", "@1:await:go", "mpi:barrier"]
+    with started(*mpirun(2), "scope-launch", play_mpi, *script):
+        await_ranks(2)
+        expected = [([1], True, [ROOT]), ([0], False, [ROOT, "MPI_Barrier"])]
+        wait_until(lambda: groups(look("--stall=0.2"), "ranks", "stands_out", "stack") == expected)
+        assert "(in no region)" in run(*WATCH, "--once").stdout
+
+
 def test_each_state_is_told_apart(start_rank):
     start_rank(0, 6, "+solve")
     start_rank(1, 6, "+solve", "+io", "kill:9").wait(30)
