@@ -1,0 +1,57 @@
+"""Every release opens what an earlier one stored. Each folder here is one format version.
+
+Its files come from two ranks of an mpi4py program, run to its end and killed inside "stuck".
+They are never made again: a new format version gets a new folder.
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+
+from support.harness import PYTHON, PYTHON_PACKAGE, run
+from support.play import assert_every_call_is_an_event, open_regions, statuses
+from support.profile import ROOT
+from support.writing import load
+
+VERSIONS = sorted(Path(__file__).parent.glob("[0-9]*"))
+COMPLETED = {"step": 9005, "Ein/Aus ü": 2, "MPI_Send": 1, "MPI_Recv": 1, "MPI_Barrier": 2}
+READ = """
+import json, sys, scope_profiler as sp
+results = sp.read_h5(sys.argv[1])
+print(json.dumps({region.name: region.num_calls for region in results.get_regions()}))
+"""
+
+
+@pytest.fixture(autouse=True, params=VERSIONS, ids=lambda folder: folder.name)
+def _stored(request, _scratch_folder):
+    shutil.copytree(request.param, ".", symlinks=True, dirs_exist_ok=True)
+
+
+@pytest.mark.parametrize("file", ["finished.h5", "killed-merged.h5"])
+def test_a_profile_opens(file):
+    calls = json.loads(run(PYTHON, "-c", READ, file, env={"PYTHONPATH": PYTHON_PACKAGE}).stdout)
+    assert calls.items() >= COMPLETED.items()
+    assert "solve" in run("scope-profiler", "inspect", file).stdout
+
+
+def test_journals_merge():
+    run("scope-merge", "--ended", "killed.h5")
+    profile = load("killed.h5")
+    assert profile.region_calls() == COMPLETED
+    assert statuses(profile) == ["unfinished"] * 2
+    assert open_regions(profile, 1) == {ROOT, "solve", "stuck"}
+    assert_every_call_is_an_event(profile)
+
+
+def test_journals_give_every_value_that_they_gave_when_they_were_stored():
+    run("scope-merge", "--ended", "killed.h5")
+    with h5py.File("killed-merged.h5") as then, h5py.File("killed.h5") as now:
+        tables = {name: table for name, table in then.items() if isinstance(table, h5py.Dataset)}
+        assert {"events", "counters", "metrics", "messages"} < tables.keys()
+        for name, table in tables.items():
+            for column in table.dtype.names:
+                np.testing.assert_equal(now[name][column].tolist(), table[column].tolist(), name)
