@@ -9,7 +9,7 @@
 #include "runtime/record/clock.h"
 
 /* The first questions may have to open a connection. On a crowded node each takes a time slice. */
-enum { LEAST_QUESTIONS = 4, MOST_QUESTIONS = 40, PATIENCE_NS = 10000000 };
+enum { LEAST_QUESTIONS = 4, MOST_QUESTIONS = 40, PATIENCE_NS = 100000000 };
 
 enum { QUESTION, ANSWER, THANKS }; /* tags */
 enum { EARLIEST, LATEST, ANSWER_SIZE };

@@ -13,6 +13,7 @@ from support.writing import load
 
 ROUNDS = 60
 LAUNCH = ["scope-launch", "-q", "-o", "out.h5"]
+SEND, RECEIVE = 0, 1
 TRUTH_SLACK_NS = 10_000
 COMPARISONS = slice(192, 256)  # in a journal's header
 
@@ -46,15 +47,22 @@ def bounds(profile):
     return [rank["clock_error_ns"] for rank in profile.ranks]
 
 
+def message_times(profile, rank, kind, peer, column):
+    rows = profile.tables["messages"]
+    wanted = (rank, kind, peer)
+    return np.array([r[column] for r in rows if (r["rank"], r["kind"], r["peer"]) == wanted])
+
+
 def shortest_flights(profile, rounds):
     """For each sender and receiver, the least time from a send's start to its receive's end."""
     flights = {}
     for sender, receiver in itertools.permutations(range(len(profile.ranks)), 2):
-        sends = events(profile, sender, f"send {sender} {receiver}")
-        receives = events(profile, receiver, f"receive {sender} {receiver}")
-        assert len(sends) == len(receives) == rounds
-        ends = receives["start_ns"] + receives["duration_ns"]
-        flights[sender, receiver] = (ends - sends["start_ns"]).min()
+        starts = message_times(profile, sender, SEND, receiver, "start_ns")
+        ends = message_times(profile, receiver, RECEIVE, sender, "end_ns")
+        assert len(starts) == len(ends) == rounds
+        flights[sender, receiver] = (ends - starts).min()
+    # The comparisons' own messages are not among them.
+    assert len(profile.tables["messages"]) == 2 * rounds * len(flights)
     return flights
 
 
@@ -125,7 +133,7 @@ def test_without_the_comparisons_messages_arrive_seconds_early(skewed, exchange)
 
 
 def test_a_run_without_the_launcher_compares_clocks_when_it_writes(skewed, exchange):
-    skewed(exchange, 10, "session")
+    skewed("SCOPE_PROFILER_MPI_CALLS=1", exchange, 10, "session")
     profile = load("out.h5")
     assert profile.attrs["writer"] == "collective"
     assert_within_bounds(profile, 10)

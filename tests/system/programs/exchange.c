@@ -35,14 +35,10 @@ static void mark(FILE *truth)
 
 static void pass_message(int sender, int receiver)
 {
-    char name[32];
-    snprintf(name, sizeof name, "%s %d %d", rank == sender ? "send" : "receive", sender, receiver);
-    sp_begin(sp_region(name));
     if (rank == sender)
         MPI_Send(&rank, 1, MPI_INT, receiver, 0, MPI_COMM_WORLD);
     else
         MPI_Recv(&(int){0}, 1, MPI_INT, sender, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-    sp_end(sp_region(name));
 }
 
 static void exchange(int rounds)
