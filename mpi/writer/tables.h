@@ -95,7 +95,7 @@ struct sp_rank_row {
     struct sp_span rows[SP_SHARED_TABLES];
     /* Not in the file: */
     int state; /* enum sp_rank_status */
-    int64_t calls;
+    int64_t calls, open_calls;
     double event_cost_ns;
 };
 

@@ -188,6 +188,16 @@ def test_a_kill_in_the_middle_of_the_collective_write(play_mpi, disk):
     assert files() == [OUTPUT]
 
 
+def test_a_death_in_a_region_after_mpi_finalize(play_mpi):
+    script = ["+main", "mpi:init", "calls:2:a", "mpi:finalize", "+after", "kill:9"]
+    run(*mpirun(1), *LAUNCH, play_mpi, *script, status=128 + signal.SIGKILL)
+    assert statuses(load()) == ["finished"]
+    profile = merged()
+    assert (statuses(profile), profile.region_calls()) == (["unfinished"], {"a": 2})
+    assert open_regions(profile, 0) == {ROOT, "main", "after"}
+    assert files() == [OUTPUT]
+
+
 def test_last_heard_from_is_the_last_call(play):
     script = ["calls:1:a", "sleep:300", "+a", "sleep:300", "kill:9"]
     run("scope-launch", play, *script, status=-signal.SIGKILL)

@@ -54,3 +54,10 @@ def test_a_closed_stderr_does_not_harm_the_job(steps):
         os.close(writer)
         assert job.wait(60) == 0
     assert load().region_calls()["rank-0"] == 1
+
+
+def test_metrics_of_very_short_calls_are_marked(play):
+    script = ["calls:1000:short", "+long", "sleep:50", "-long"]
+    lines = run("scope-launch", "-g", "OS", play, *script).stderr.splitlines()
+    assert [line.split()[0] for line in lines if line.endswith("~")] == ["short"]
+    assert any(line.startswith("  ~ calls so short") for line in lines)

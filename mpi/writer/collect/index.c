@@ -1,5 +1,6 @@
 #include "mpi/writer/collect/index.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -73,6 +74,7 @@ static void pack_lane(struct sp_buffer *message, const struct sp_part_lane *lane
                               .innermost_open = -1};
     for (size_t i = 0; i < source->path_count; i++) {
         totals->calls += (int64_t)source->paths[i].calls;
+        totals->open_calls += source->paths[i].open;
         if (source->paths[i].open)
             row.innermost_open = lane->paths[i];
     }
@@ -271,6 +273,20 @@ const char *sp_index_property(const struct sp_index *index, const char *key)
         if (strcmp(properties[i].key, key) == 0)
             return properties[i].value;
     return "";
+}
+
+double sp_index_event_cost_ns(const struct sp_index *index)
+{
+    const struct sp_rank_row *ranks = sp_index_rows(index, SP_TABLE_RANK_INFO);
+    double sum = 0;
+    int known = 0;
+    for (size_t i = 0; i < sp_index_count(index, SP_TABLE_RANK_INFO); i++) {
+        if (!isnan(ranks[i].event_cost_ns)) {
+            sum += ranks[i].event_cost_ns;
+            known++;
+        }
+    }
+    return known > 0 ? sum / known : NAN;
 }
 
 void sp_index_clear(struct sp_index *index)

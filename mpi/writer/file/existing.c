@@ -92,7 +92,9 @@ static void close_pairs(struct pair_reader *reader)
     sp_h5_release(reader->dataset);
 }
 
-static bool has_more(hid_t file, const struct sp_rank_row *ours, int64_t rank_count)
+/* The write in MPI_Finalize completes the calls that are open. If a rank then goes on and dies,
+ * they are open again, and nothing is lost by that. */
+static bool has_more(hid_t file, const struct sp_rank_row *ours, int64_t rank_count, bool are_later)
 {
     struct pair_reader ranks;
     struct pair_reader stats;
@@ -104,23 +106,26 @@ static bool has_more(hid_t file, const struct sp_rank_row *ours, int64_t rank_co
         uint64_t calls = 0;
         for (; (pair = pair_at(&stats, row)) && pair[0] == rank; row++)
             calls += (uint64_t)pair[1];
+        int64_t reopened = are_later ? ours[rank].open_calls : 0;
         pair = pair_at(&ranks, rank);
         more = pair && ((pair[0] >= 0 && ours[rank].start_ns < 0) ||
-                        pair[1] > ours[rank].rows[SP_TABLE_EVENTS].count ||
-                        calls > (uint64_t)ours[rank].calls);
+                        pair[1] > ours[rank].rows[SP_TABLE_EVENTS].count + reopened ||
+                        calls > (uint64_t)(ours[rank].calls + reopened));
     }
     close_pairs(&stats);
     close_pairs(&ranks);
     return more;
 }
 
-bool sp_existing_is_richer(const char *path, const struct sp_index *index)
+bool sp_existing_is_richer(const struct sp_existing *existing, const char *path,
+                           const struct sp_index *index)
 {
     hid_t file = sp_h5_open(path, H5F_ACC_RDONLY);
     if (file < 0)
         return false;
     bool richer = has_more(file, sp_index_rows(index, SP_TABLE_RANK_INFO),
-                           (int64_t)sp_index_count(index, SP_TABLE_RANK_INFO));
+                           (int64_t)sp_index_count(index, SP_TABLE_RANK_INFO),
+                           index->origin_ns + index->wall_time_ns > existing->end_ns);
     H5Fclose(file);
     return richer;
 }

@@ -13,6 +13,7 @@ struct sp_existing {
 bool sp_existing_identify(struct sp_existing *existing, const char *path);
 
 /* Whether a profile of the same run has, for some rank, more than `index` describes. */
-bool sp_existing_is_richer(const char *path, const struct sp_index *index);
+bool sp_existing_is_richer(const struct sp_existing *existing, const char *path,
+                           const struct sp_index *index);
 
 #endif

@@ -58,17 +58,9 @@ static void add_times(struct attributes *attributes, const struct sp_index *inde
 
 static void add_event_cost(struct attributes *attributes, const struct sp_index *index)
 {
-    const struct sp_rank_row *ranks = sp_index_rows(index, SP_TABLE_RANK_INFO);
-    double sum = 0;
-    int known = 0;
-    for (size_t i = 0; i < sp_index_count(index, SP_TABLE_RANK_INFO); i++) {
-        if (!isnan(ranks[i].event_cost_ns)) {
-            sum += ranks[i].event_cost_ns;
-            known++;
-        }
-    }
-    if (known > 0)
-        add(attributes, "event_cost_ns", H5T_NATIVE_DOUBLE, &(double){sum / known});
+    double cost_ns = sp_index_event_cost_ns(index);
+    if (!isnan(cost_ns))
+        add(attributes, "event_cost_ns", H5T_NATIVE_DOUBLE, &cost_ns);
 }
 
 static void add_versions(struct attributes *attributes, const struct sp_index *index,

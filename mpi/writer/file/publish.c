@@ -123,8 +123,8 @@ static int publish_locked(const struct sp_draft *draft, const struct sp_index *i
         if (occupant != SAME_RUN)
             sp_warn("%s belongs to another run, so this profile is %s", output, outcome->file);
     }
-    outcome->kept_existing =
-        occupant == SAME_RUN && request->is_merge && sp_existing_is_richer(outcome->file, index);
+    outcome->kept_existing = occupant == SAME_RUN && request->is_merge &&
+                             sp_existing_is_richer(&existing, outcome->file, index);
     return outcome->kept_existing ? 0 : rename(draft->path, outcome->file);
 }
 

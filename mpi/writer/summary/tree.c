@@ -25,7 +25,8 @@ struct tree {
     struct sp_outline outline;
     struct group groups[MAX_GROUPS];
     int group_count;
-    bool more_groups, shows_threads;
+    double event_cost_ns;
+    bool more_groups, shows_threads, shows_distortion;
 };
 
 static bool same_group(const struct sp_counter_set *a, const struct sp_counter_set *b)
@@ -149,6 +150,22 @@ static enum scope add_metrics(struct sp_grid *grid, const struct sp_totals *tota
     return scope;
 }
 
+static void add_remark(struct sp_grid *grid, struct tree *tree, const struct sp_path_total *total,
+                       enum scope scope, bool with_times)
+{
+    bool is_distorted = scope < SCOPES && total &&
+                        (double)total->total_ns < 4 * tree->event_cost_ns * (double)total->calls;
+    char remark[64];
+    int length = snprintf(remark, sizeof remark, "%s%s", scope == THREADS ? "*" : "",
+                          is_distorted ? "~" : "");
+    if (with_times && total && total->open_calls > 0)
+        snprintf(remark + length, sizeof remark - (size_t)length, "%s%s open", length ? " " : "",
+                 sp_format_count(total->open_calls).text);
+    tree->shows_threads |= scope == THREADS;
+    tree->shows_distortion |= is_distorted;
+    sp_grid_add(grid, 0, remark);
+}
+
 /* `group` may be NULL. The last column holds remarks on the row. */
 static void print_table(struct sp_buffer *out, struct tree *tree, bool with_times,
                         const struct group *group)
@@ -158,18 +175,11 @@ static void print_table(struct sp_buffer *out, struct tree *tree, bool with_time
     for (int i = 0; i < tree->outline.count; i++) {
         const struct sp_outline_row *row = &tree->outline.rows[i];
         const struct sp_path_total *total = sp_totals_path(tree->totals, row->path);
-        char remark[64] = "";
         sp_grid_add(&grid, 2 * row->depth, row->name);
         if (with_times)
             add_times(&grid, total);
-        bool by_thread = group && add_metrics(&grid, tree->totals, group, row->path) == THREADS;
-        if (with_times && total && total->open_calls > 0)
-            snprintf(remark, sizeof remark, "%s%s open", by_thread ? "* " : "",
-                     sp_format_count(total->open_calls).text);
-        else if (by_thread)
-            remark[0] = '*';
-        tree->shows_threads |= by_thread;
-        sp_grid_add(&grid, 0, remark);
+        enum scope scope = group ? add_metrics(&grid, tree->totals, group, row->path) : SCOPES;
+        add_remark(&grid, tree, total, scope, with_times);
     }
     sp_grid_finish(&grid, out);
 }
@@ -202,12 +212,14 @@ static void print_tables(struct sp_buffer *out, struct tree *tree)
         sp_buffer_print(out, "  ... and more groups\n");
     if (tree->shows_threads)
         sp_buffer_print(out, "  * counts only the threads that ran the region\n");
+    if (tree->shows_distortion)
+        sp_buffer_print(out, "  ~ calls so short that reading the counters distorts the metrics\n");
 }
 
 void sp_summary_tree(struct sp_buffer *out, const struct sp_index *index,
                      const struct sp_catalog *catalog, const struct sp_totals *totals)
 {
-    struct tree tree = {.totals = totals};
+    struct tree tree = {.totals = totals, .event_cost_ns = sp_index_event_cost_ns(index)};
     if (totals->failed || sp_outline_choose(&tree.outline, index, totals) < 0) {
         sp_buffer_print(out, "  There was not enough memory to show the call tree.\n");
         return;
