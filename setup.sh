@@ -10,7 +10,8 @@ packages=(
     python3-dev python3-numpy python3-h5py python3-mpi4py python3-rich
 )
 test_packages=(
-    gfortran libcmocka-dev python3-pytest python3-venv hwloc-nox lammps lammps-examples
+    gfortran libcmocka-dev python3-pytest python3-pytest-xdist python3-venv
+    hwloc-nox lammps lammps-examples
     slurmctld slurmd slurm-client munge libpmix-dev iproute2 procps locales
     libhdf5-dev libslurm-dev lmod tcl cmake man-db
     clang clang-format clang-tidy libomp-dev shellcheck

@@ -15,7 +15,9 @@ as_root=()
 ((EUID == 0)) || as_root=(sudo)
 echo "== pytest"
 status=0
-"${as_root[@]}" build/venv/bin/python -B -m pytest -q "$@" | tee build/pytest.log || status=$?
+# The tests spend much of their time waiting, so several run side by side.
+pytest=(build/venv/bin/python -B -m pytest -q -n 3 --dist loadfile)
+"${as_root[@]}" "${pytest[@]}" "$@" | tee build/pytest.log || status=$?
 
 count() { tail -n 1 build/pytest.log | grep -oE "[0-9]+ $1" | cut -d' ' -f1 || echo 0; }
 broken=$(($(count failed) + $(count error)))

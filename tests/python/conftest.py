@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from support.harness import BUILD, PREFIX, PYTHON, PYTHON_PACKAGE, run
+from support.harness import PREFIX, PYTHON, PYTHON_PACKAGE, make
 from support.pythons import Interpreter, find_interpreters
 
 
@@ -26,7 +26,7 @@ def each_python(request, staged_prefix):
     """Each CPython of this machine, with the extension built for it."""
     root, prefix = staged_prefix
     program = find_interpreters()[request.param]
-    run("make", "-C", BUILD, "install-python", f"PYTHON={program}", f"DESTDIR={root}", timeout=300)
+    make("install-python", f"PYTHON={program}", f"DESTDIR={root}")
     return Interpreter(program, prefix / PYTHON_PACKAGE.relative_to(PREFIX))
 
 

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import pytest
 
-from support.harness import BUILD, PREFIX, PYTHON, PYTHON_PACKAGE, SOURCE, run
+from support.harness import PREFIX, PYTHON, PYTHON_PACKAGE, SOURCE, make, run
 
 SITE = Path(f"lib/python3.{sys.version_info.minor}/site-packages")
 
 
-def make(target, destination):
-    return run("make", "-C", BUILD, target, f"DESTDIR={destination}", timeout=300)
+def make_into(target, destination):
+    return make(target, f"DESTDIR={destination}")
 
 
 def test_the_import_loads_little(each_python):
@@ -62,15 +62,15 @@ def test_a_python_without_an_extension_is_told_what_to_do():
 
 def test_uninstall_removes_all_and_another_package_is_left_alone(tmp_path):
     prefix = tmp_path / PREFIX.relative_to("/")
-    make("install-python", tmp_path)
+    make_into("install-python", tmp_path)
     assert (prefix / SITE / "scope_profiler/__init__.py").exists()
-    make("uninstall-python", tmp_path)
+    make_into("uninstall-python", tmp_path)
     assert [path for path in prefix.rglob("*") if path.is_symlink() or path.is_file()] == []
 
     other = prefix / SITE / "scope_profiler"
     other.mkdir()
-    assert "another package" in make("install-python", tmp_path).stderr
-    make("uninstall-python", tmp_path)
+    assert "another package" in make_into("install-python", tmp_path).stderr
+    make_into("uninstall-python", tmp_path)
     assert list(other.iterdir()) == []
 
 

@@ -71,6 +71,11 @@ def run(*command, env=None, timeout=60, status=0, **popen):
     return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
 
 
+def make(*arguments):
+    """Runs make in the build folder, for one test at a time."""
+    return run("flock", BUILD / "Makefile", "make", "-C", BUILD, *arguments, timeout=300)
+
+
 def wait_until(condition, timeout=30):
     deadline = time.monotonic() + timeout
     while not (value := condition()):
