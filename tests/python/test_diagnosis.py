@@ -11,6 +11,7 @@ from pytest import approx
 from support.constructed import MS, Job, write_large_job
 from support.profile import ROOT
 
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 with_and_without_timeline = pytest.mark.parametrize("timeline", [True, False])
 
 
@@ -21,7 +22,14 @@ def analysis(sp):
 
 @pytest.fixture
 def diagnose(sp, analysis):
-    return lambda job, **options: analysis.diagnose(sp.read_h5(job.write(**options)))
+    def diagnose_and_show(job, **options):
+        """Every finding must also get through the command, as text and as JSON."""
+        file = job.write(**options)
+        command = importlib.import_module("scope_profiler.cli")
+        assert command.main(["inspect", file]) == command.main(["inspect", "--json", file]) == 0
+        return analysis.diagnose(sp.read_h5(file))
+
+    return diagnose_and_show
 
 
 def brief(diagnosis):
@@ -334,6 +342,7 @@ HEALTHY = {
     "slightly uneven without MPI calls": lambda: solver(
         Job(4, records_mpi=False), [100, 104, 110, 97]
     ),
+    "mildly uneven for a moment": lambda: solver(Job(4), only(2, 52, 40), matvec=0),
     "uneven but unimportant": lambda: solver(Job(4), only(2, 40, 10), matvec=500),
     "late start": lambda: balanced(Job(4, start=[0, 0, 5000, 0], startup=[5300, 5300, 300, 5300])),
     "late session": lambda: balanced(Job(4, start=[0, 300, 700, 0])),
@@ -357,6 +366,11 @@ HEALTHY = {
 @pytest.mark.parametrize("name", HEALTHY)
 def test_a_healthy_run_has_no_findings(diagnose, name, timeline):
     assert brief(diagnose(HEALTHY[name](), timeline=timeline)) == []
+
+
+def test_a_mild_imbalance_that_lasts_is_a_finding(diagnose):
+    job = solver(Job(4), only(2, 52, 40), matvec=0, steps=50)
+    assert brief(diagnose(job)) == [("imbalance", "precond", [2], 450)]
 
 
 def test_a_long_single_delay_is_a_finding(diagnose):
@@ -423,11 +437,17 @@ def test_an_oversubscribed_node_is_a_note_that_hides_only_small_differences(diag
         job = Job(4, cpus="0-1", node_cpus=2, cpu_wait_ns=np.array(cpu_wait) * MS)
         return diagnose(solver(job, precond, matvec=40))
 
-    assert brief(crowded([20, 20, 50, 20])) == [("imbalance", "precond", [2], 225)]
-    assert crowded([20, 22, 29, 20]).findings == []
+    assert brief(crowded([20, 20, 60, 20])) == [("imbalance", "precond", [2], 300)]
+    assert crowded([20, 22, 35, 20]).findings == crowded([5, 5, 11, 5]).findings == []
     has_more_cpu_time = crowded([20, 20, 30, 20], only(2, 250, 350))
     assert brief(has_more_cpu_time) == [("imbalance", "precond", [2], 75)]
     assert crowded(20).notes[0].startswith("Oversubscribed: n1, where 4 ranks share 2 CPUs.")
+
+
+def test_contention_among_all_ranks_is_a_note(diagnose):
+    diagnosis = diagnose(solver(Job(2, cpu_wait_ns=200 * MS), [20, 32]))
+    assert diagnosis.findings == []
+    assert diagnosis.notes[0].startswith("Something else used the CPUs of ranks 0-1.")
 
 
 @pytest.mark.parametrize(("threads", "is_finding"), [("4,2", True), ("2", False), ("x", False)])
@@ -511,6 +531,38 @@ def test_missing_ranks_and_dropped_data(diagnose):
         ("dropped_data", None, [1], 0),
         ("missing_ranks", None, [2], None),
     ]
+
+
+def random_job(random):
+    size = int(random.integers(2, 7))
+    job = Job(size, records_mpi=random.random() < 0.8, startup=random.uniform(0, 50, size))
+    steps = [
+        lambda: job.work(random.choice(["a", "b", "wait", None]), random.choice([0, 5, 60], size)),
+        lambda: job.send(*random.choice(size, 2, replace=False), synchronous=random.random() < 0.5),
+        lambda: job.collective(ranks=np.sort(random.choice(size, 2, replace=False))),
+        lambda: job.collective("MPI_Bcast", root=0),
+        job.collective,
+        job.halo,
+    ]
+    for _ in range(random.integers(1, 30)):
+        with job.region(random.choice(["a", "c"])):
+            for step in random.choice(steps, 3, p=[0.5, *[0.1] * 5]):
+                step()
+    job.collective()
+    return job
+
+
+def test_findings_never_cost_more_than_the_ranks_waited(diagnose):
+    found = 0
+    for seed in range(25):
+        diagnosis = diagnose(random_job(np.random.default_rng(seed)))
+        costs = [finding.seconds for finding in diagnosis.findings]
+        assert costs == sorted(costs, reverse=True)
+        assert len({finding.region for finding in diagnosis.findings}) == len(costs)
+        if diagnosis.mpi_share is not None:
+            assert sum(costs) <= diagnosis.mpi_share * diagnosis.efficiency.seconds * 1.001
+            found += len(costs)
+    assert found > 20
 
 
 @pytest.mark.parametrize(("table", "column"), [("messages", "lane"), ("events", "path")])

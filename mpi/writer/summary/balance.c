@@ -11,6 +11,10 @@ static const double notable_share = 0.05;
 static const double notable_ns = 20e6;
 static const double one_off_ns = 1e9;
 static const double slower = 1.15;
+static const double mild = 1.4;
+static const double a_while_ns = 250e6;
+static const double time_slice_ns = 4e6;
+static const double contended = 0.13;
 static const double most_noise = 2;
 static const double next_to_none = 0.05;
 
@@ -142,18 +146,24 @@ static bool is_descheduled(const struct run *run, const struct excess *excess)
     double extra_cpu = cpu - mean_of_others(run, run->cpu, cpu);
     bool computes_more =
         times->waiting < run->waiting && extra_cpu >= (most - excess->others) * own / 2;
-    if (own >= 1 / slower || computes_more)
+    if (own >= 1 - contended || computes_more)
         return false;
     double others_useful = mean_of_others(run, run->window - run->waiting, useful(times));
     if (own < others / slower && useful(times) * own < slower * others_useful * others)
         return true;
-    return most < fmax(fmin(slower / own, most_noise), slower * others / own) * excess->others;
+    double explained = fmax(fmin(slower / own, most_noise), slower * others / own);
+    double chance = 2 * sqrt((1 - own) * most * time_slice_ns);
+    return most < explained * excess->others + chance;
 }
 
 static bool is_imbalance(const struct run *run, const struct excess *excess)
 {
-    return excess->cost >= fmax(notable_share * run->workload->run, notable_ns) &&
-           excess->times->most >= slower * excess->others && !is_descheduled(run, excess);
+    double most = excess->times->most;
+    double others = excess->others;
+    bool is_distinct =
+        most >= mild * others || (most >= slower * others && most - others >= a_while_ns);
+    return is_distinct && excess->cost >= fmax(notable_share * run->workload->run, notable_ns) &&
+           !is_descheduled(run, excess);
 }
 
 /* Without MPI calls, of work and the waiting that mirrors it, work has the higher floor. */
@@ -185,7 +195,10 @@ static void print_worst_imbalance(struct sp_buffer *out, const struct run *run)
     sp_buffer_print(out, "  Imbalance: rank %d spends %s %s", worst.times->slowest,
                     sp_format_time(worst.times->most).text, worst.name ? "in " : "");
     sp_text_put_printable(out, worst.name ? worst.name : "outside any region", 60);
-    sp_buffer_print(out, ", the others %s on average.\n", sp_format_time(worst.others).text);
+    if (worst.others > 0)
+        sp_buffer_print(out, ", the others %s on average.\n", sp_format_time(worst.others).text);
+    else
+        sp_buffer_print(out, ", the others none.\n");
     sp_buffer_print(out, "  That costs %s, %.0f%% of the run. See scope-profiler inspect.\n",
                     sp_format_time(worst.cost).text, 100 * worst.cost / workload->run);
 }

@@ -47,7 +47,7 @@ class Cause:
             kind,
             times.names[self.region],
             culprits,
-            self.cost / SECOND,
+            float(self.cost) / SECOND,
             f"{late}{', by turns,' * (len(culprits) > 1)} because of time {place}",
             [
                 f"{name_ranks(self.waiters.tolist(), 'wait').capitalize()} "

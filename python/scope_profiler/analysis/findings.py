@@ -32,13 +32,13 @@ class Finding:
 def duration(seconds: float) -> str:
     """Three digits, as in the end-of-run summary."""
     for unit, scale in (("s", 1.0), ("ms", 1e-3), ("us", 1e-6)):
-        if (value := seconds / scale) >= 0.9995:
+        if (value := float(seconds) / scale) >= 0.9995:
             return f"{value:.{(value < 99.95) + (value < 9.995)}f} {unit}"
     return f"{seconds * SECOND:.0f} ns"
 
 
 def duration_ns(nanoseconds: float) -> str:
-    return duration(float(nanoseconds) / SECOND)
+    return duration(nanoseconds / SECOND)
 
 
 def counted(count: float, noun: str) -> str:

@@ -15,11 +15,14 @@ from .arrays import sum_by
 from .counters import cpu_use
 from .excess import NEXT_TO_NONE, SLOWER, Excess
 from .findings import SECOND, Finding, duration_ns, listed, name_ranks
-from .placement import Placement
+from .placement import CONTENDED, Placement
 from .times import Times
 
 _RECEIVES = re.compile("MPI_(Recv|Mrecv|Sendrecv|Wait|Test|(|I|M|Im)[Pp]robe)")
 _MOST_NOISE = 2.0  # the ratio up to which CPUs that all ranks contend for make equal work uneven
+_TIME_SLICE_NS = 4e6
+_MILD = 1.4  # caches and clock rates make equal work this uneven for a while
+_A_WHILE_NS = 250e6
 _MAJOR_SHARE = 0.1
 
 
@@ -43,11 +46,10 @@ class Imbalance:
         slow_ranks = [rank for host in slow_nodes for rank in self._placement.ranks_on[host]]
         for excess in excesses:
             if self._is_descheduled(excess):
-                # Crowded ranks are reported as that.
-                descheduled += [excess] * (not self._placement.is_crowded[excess.slowest])
+                descheduled += [excess] * self._is_singled_out(excess)
             elif excess.slowest in slow_ranks:
                 on_slow_nodes.append(excess)
-            elif excess.cost >= self._times.notable_ns:
+            elif self._is_notable([excess]):
                 yield self.in_region(excess)
             elif excess.region != self._times.root:
                 small[excess.slowest].append(excess)
@@ -58,7 +60,9 @@ class Imbalance:
         yield from (self._scattered(group) for group in small.values() if self._is_notable(group))
 
     def _is_notable(self, excesses: list[Excess]) -> bool:
-        return sum(excess.cost for excess in excesses) >= self._times.notable_ns
+        slow, typical = sum(e.slow for e in excesses), sum(e.typical for e in excesses)
+        is_distinct = slow >= _MILD * typical or slow - typical >= _A_WHILE_NS
+        return is_distinct and sum(e.cost for e in excesses) >= self._times.notable_ns
 
     def _is_descheduled(self, excess: Excess) -> bool:
         """Whether waiting for a CPU explains the extra time."""
@@ -66,7 +70,7 @@ class Imbalance:
             return verdict
         running = 1 - self._placement.starved
         own, others = running[excess.culprits].mean(), running[excess.others].mean()
-        if own >= 1 / SLOWER or self._computes_more(excess, own):
+        if own >= 1 - CONTENDED or self._computes_more(excess, own):
             return False
         # Displacement falls unevenly on the regions, so their sum is looked at first.
         useful = self._times.useful
@@ -74,7 +78,15 @@ class Imbalance:
         if own < others / SLOWER and in_all < SLOWER:
             return True
         explained = max(min(SLOWER / own, _MOST_NOISE), SLOWER * others / own)
-        return bool(excess.slow < explained * excess.typical)
+        chance = 2 * np.sqrt((1 - own) * excess.slow * _TIME_SLICE_NS)
+        return bool(excess.slow < explained * excess.typical + chance)
+
+    def _is_singled_out(self, excess: Excess) -> bool:
+        """Crowded ranks are reported as that, and contention among all ranks is a note."""
+        placement = self._placement
+        if placement.is_crowded[excess.slowest]:
+            return False
+        return bool(placement.starved[excess.others].mean() < CONTENDED)
 
     def _counted_as_descheduled(self, excess: Excess) -> bool | None:
         """By the region's own counters; None if there are none, or they leave it open."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -16,6 +17,7 @@ _MANY_MESSAGES = 1000
 _BURST = 16
 _WORK_BETWEEN_NS = 20e3
 _LEAST_NS = 1e6
+_SERVES_MESSAGES = re.compile("MPI_(Wait|Test|Start|I?[Mm]recv|I?[Pp]robe)")
 
 _SHORT_IN_COSTS = 10
 _MANY_CALLS = 10_000
@@ -46,7 +48,8 @@ class TinyMessages:
         sent, sent_bytes = column("sent_messages"), column("sent_bytes")
         messages = sent + column("received_messages")
         is_tiny = sent_bytes + column("received_bytes") <= _TINY_BYTES * messages
-        is_tiny &= times.is_mpi[times.region_of[cells.id]]  # waits and probes, which pass none, too
+        serves = times.is_mpi & times.regions_matching(_SERVES_MESSAGES)
+        is_tiny &= (messages > 0) | serves[times.region_of[cells.id]]
         self._sent, self._bytes, self._messages, self._time = (
             times.sum_children(cells, values * is_tiny)
             for values in (sent, sent_bytes, messages, cells.own)
@@ -69,7 +72,7 @@ class TinyMessages:
         is_busy = messages >= messages.max() / 10
         spent = times.by_rank((self._time + own) * is_dense)
         each = float((spent[is_busy] / messages[is_busy]).min())
-        cost = min(each * messages.max(), spent.max())
+        cost = float(min(each * messages.max(), spent.max()))
         if cost >= max(NOTABLE_SHARE * times.run_ns, _LEAST_NS):
             self.regions = set(region[is_dense].tolist())
             sent_in = sum_by(region, self._sent * is_dense, len(times.names))

@@ -16,6 +16,7 @@ from .arrays import sum_by
 from .findings import SECOND, Finding, counted, duration_ns, listed, name_ranks, number_list
 from .times import Times
 
+CONTENDED = 0.13  # the share of time without a CPU that makes equal work look uneven
 _MOST_CPUS = 1 << 16
 _BUSY_THREADS_PER_CPU = 1.5
 _SATURATED = 0.8
@@ -152,7 +153,8 @@ class Placement:
         if self.cpu_wait[ranks].min() < 0:
             return []
         waited, window = self.cpu_wait[ranks].mean(), self._times.window[ranks].mean()
-        return [f"On average they waited {duration_ns(waited)} of {duration_ns(window)} for a CPU."]
+        who = "It" if len(ranks) == 1 else "On average they"
+        return [f"{who} waited {duration_ns(waited)} of {duration_ns(window)} for a CPU."]
 
     def findings(self) -> Iterator[Finding]:
         yield from self._shared_cpus()
@@ -235,4 +237,12 @@ class Placement:
             yield (
                 f"Oversubscribed: {listed(hosts)}, where {len(ranks)} ranks share "
                 f"{counted(cpus, 'CPU')}.{waited} Time the job with a core for each rank."
+            )
+        contended = np.flatnonzero((self.starved >= CONTENDED) & ~self.is_crowded).tolist()
+        if contended and self.cpu_wait[contended].max() >= self._times.notable_ns:
+            yield " ".join(
+                [
+                    f"Something else used the CPUs of {name_ranks(contended)}.",
+                    *self._waited(contended),
+                ]
             )

@@ -231,6 +231,7 @@ static void a_healthy_run_has_no_imbalance(void **state)
 {
     const struct scene scenes[] = {
         {{100, 100, 100, 100}, .waits_in = "MPI_Allreduce"},
+        {{400, 400, 520, 400}, .waits_in = "MPI_Allreduce"},
         {{1, 1, 4, 1}, .waits_in = "MPI_Allreduce"},
         {{1000, 1040, 1100, 970}, .waits_in = "MPI_Allreduce"},
         {{1000, 1040, 1100, 970}, .waits_in = "dot"},
