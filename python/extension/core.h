@@ -28,10 +28,11 @@ enum { SP_PY_CACHE_BITS = 8 };
 /* What one ProfileManager records with. */
 struct sp_py_recorder {
     PyObject ob_base;
-    struct sp_run *run; /* or NULL */
-    bool is_default;    /* it shares its run with sp_begin() and sp_end() */
-    bool has_written;   /* `run` was written at least once */
-    PyObject *regions;  /* dict by name */
+    struct sp_run *run;  /* or NULL */
+    bool is_default;     /* it shares its run with sp_begin() and sp_end() */
+    bool has_written;    /* `run` was written at least once */
+    PyObject *regions;   /* dict by name */
+    PyObject *observers; /* tuple, or NULL for none */
     /* Finds a region by the address of its name, which is the same on each pass of a loop. */
     struct sp_py_cached_region {
         PyObject *name, *region;
@@ -47,6 +48,17 @@ struct sp_py_region {
     Py_ssize_t suspended;   /* entries that wait in a suspended generator or coroutine */
     PyObject *enter, *exit; /* the bound methods */
     PyObject *name;
+    PyObject *functions; /* list */
+};
+
+/* What @profile puts in a function's place. */
+struct sp_py_function {
+    PyObject ob_base;
+    vectorcallfunc call;
+    PyObject *inner;
+    struct sp_py_region *region;
+    PyObject *observers; /* tuple, or NULL for none */
+    PyObject *dict, *weak_references;
 };
 
 extern PyTypeObject sp_py_recorder_type, sp_py_region_type, sp_py_function_type;
@@ -74,6 +86,28 @@ static inline void sp_py_region_end(struct sp_py_region *region)
         sp_run_end(region->recorder->run, region->id);
 }
 
+/* observers.c
+ *
+ * Call enter() or exit() of the recorder's observers and of `own`, a tuple or NULL. `function` is
+ * NULL for a `with` block. They keep the current exception, and raise none. */
+
+void sp_py_observe_enter(struct sp_py_region *region, PyObject *function, PyObject *own);
+void sp_py_observe_exit(struct sp_py_region *region, PyObject *function, PyObject *own);
+
+static inline void sp_py_function_begin(struct sp_py_function *function)
+{
+    if (function->observers || function->region->recorder->observers)
+        sp_py_observe_enter(function->region, function->inner, function->observers);
+    sp_py_region_begin(function->region);
+}
+
+static inline void sp_py_function_end(struct sp_py_function *function)
+{
+    sp_py_region_end(function->region);
+    if (function->observers || function->region->recorder->observers)
+        sp_py_observe_exit(function->region, function->inner, function->observers);
+}
+
 /* region.c */
 
 int sp_py_region_prepare(void);
@@ -84,6 +118,8 @@ PyObject *sp_py_region_create(struct sp_py_recorder *recorder, PyObject *name, P
 
 /* Gives the region these tags, or checks them against those that it has. */
 int sp_py_region_tag(struct sp_py_region *region, PyObject *tags);
+
+int sp_py_region_add_functions(struct sp_py_region *region, PyObject *functions);
 
 /* text.c */
 
@@ -106,9 +142,9 @@ PyObject *sp_py_read_rank(PyObject *module, PyObject *arguments);
 
 int sp_py_steps_prepare(void);
 
-/* Wraps a generator, coroutine or async generator so that each resumption is a call of `region`.
+/* Wraps a generator, coroutine or async generator so that each resumption is a timed call.
  * Returns any other object as it is. Takes over the reference to `inner`. */
-PyObject *sp_py_steps_wrap(struct sp_py_region *region, PyObject *inner);
+PyObject *sp_py_steps_wrap(struct sp_py_function *function, PyObject *inner);
 
 /* While any thread is inside such a step, `with` blocks report to these two, so that a block that
  * is held across a suspension is suspended too. */

@@ -3,14 +3,6 @@
 
 #include <pthread.h>
 
-struct function {
-    PyObject ob_base;
-    vectorcallfunc call;
-    PyObject *inner;
-    struct sp_py_region *region;
-    PyObject *dict, *weak_references;
-};
-
 enum { UNCHECKED_DEPTH = 64, STACK_RESERVE = 64 << 10 };
 
 /* From 3.11 Python recurses without using the C stack, so programs raise the recursion limit
@@ -34,7 +26,7 @@ static bool stack_is_nearly_full(void)
 static PyObject *call_timed(PyObject *object, PyObject *const *args, size_t count,
                             PyObject *keywords)
 {
-    struct function *self = (struct function *)object;
+    struct sp_py_function *self = (struct sp_py_function *)object;
     if (self->region->open > UNCHECKED_DEPTH && stack_is_nearly_full())
         return PyErr_Format(PyExc_RecursionError,
                             "the C stack is too small for this recursion through @profile; "
@@ -43,42 +35,44 @@ static PyObject *call_timed(PyObject *object, PyObject *const *args, size_t coun
     vectorcallfunc call = PyFunction_Check(self->inner)
                               ? ((PyFunctionObject *)self->inner)->vectorcall
                               : PyObject_Vectorcall;
-    sp_py_region_begin(self->region);
+    sp_py_function_begin(self);
     PyObject *result = call(self->inner, args, count, keywords);
-    sp_py_region_end(self->region);
+    sp_py_function_end(self);
     return result;
 }
 
 static PyObject *call_stepwise(PyObject *object, PyObject *const *args, size_t count,
                                PyObject *keywords)
 {
-    struct function *self = (struct function *)object;
+    struct sp_py_function *self = (struct sp_py_function *)object;
     PyObject *result = PyObject_Vectorcall(self->inner, args, count, keywords);
-    return result ? sp_py_steps_wrap(self->region, result) : NULL;
+    return result ? sp_py_steps_wrap(self, result) : NULL;
 }
 
 static PyObject *call_timed_and_stepwise(PyObject *object, PyObject *const *args, size_t count,
                                          PyObject *keywords)
 {
     PyObject *result = call_timed(object, args, count, keywords);
-    return result ? sp_py_steps_wrap(((struct function *)object)->region, result) : NULL;
+    return result ? sp_py_steps_wrap((struct sp_py_function *)object, result) : NULL;
 }
 
 static PyObject *function_new(PyTypeObject *type, PyObject *args, PyObject *keywords)
 {
-    static char *names[] = {"function", "region", "time_call", "time_steps", NULL};
+    static char *names[] = {"function", "region", "time_call", "time_steps", "observers", NULL};
     PyObject *inner;
     PyObject *region;
     int time_call;
     int time_steps;
-    if (!PyArg_ParseTupleAndKeywords(args, keywords, "OO!pp", names, &inner, &sp_py_region_type,
-                                     &region, &time_call, &time_steps))
+    PyObject *observers = NULL;
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "OO!pp|O!", names, &inner, &sp_py_region_type,
+                                     &region, &time_call, &time_steps, &PyTuple_Type, &observers))
         return NULL;
-    struct function *self = (struct function *)type->tp_alloc(type, 0);
+    struct sp_py_function *self = (struct sp_py_function *)type->tp_alloc(type, 0);
     if (!self)
         return NULL;
     self->call = !time_steps ? call_timed : time_call ? call_timed_and_stepwise : call_stepwise;
     self->inner = Py_NewRef(inner);
+    self->observers = observers && PyTuple_GET_SIZE(observers) ? Py_NewRef(observers) : NULL;
     self->region = (struct sp_py_region *)Py_NewRef(region);
     return (PyObject *)self;
 }
@@ -95,13 +89,13 @@ static PyObject *function_get_attribute(PyObject *self, PyObject *name)
     if (value || !PyErr_ExceptionMatches(PyExc_AttributeError))
         return value;
     PyErr_Clear();
-    return PyObject_GetAttr(((struct function *)self)->inner, name);
+    return PyObject_GetAttr(((struct sp_py_function *)self)->inner, name);
 }
 
 /* Passing for a function keeps inspect, doctest and cloudpickle working. */
 static PyObject *function_get_class(PyObject *self, void *Py_UNUSED(closure))
 {
-    PyObject *inner = ((struct function *)self)->inner;
+    PyObject *inner = ((struct sp_py_function *)self)->inner;
     if (PyFunction_Check(inner) || Py_IS_TYPE(inner, &sp_py_function_type))
         return PyObject_GetAttrString(inner, "__class__");
     return Py_NewRef(Py_TYPE(self));
@@ -115,25 +109,27 @@ static PyObject *function_reduce(PyObject *self, PyObject *Py_UNUSED(ignored))
 
 static PyObject *function_repr(PyObject *self)
 {
-    return PyObject_Repr(((struct function *)self)->inner);
+    return PyObject_Repr(((struct sp_py_function *)self)->inner);
 }
 
 static int function_traverse(PyObject *object, visitproc visit, void *arg)
 {
-    struct function *self = (struct function *)object;
+    struct sp_py_function *self = (struct sp_py_function *)object;
     Py_VISIT(self->inner);
     Py_VISIT(self->region);
+    Py_VISIT(self->observers);
     Py_VISIT(self->dict);
     return 0;
 }
 
 static void function_dealloc(PyObject *object)
 {
-    struct function *self = (struct function *)object;
+    struct sp_py_function *self = (struct sp_py_function *)object;
     PyObject_GC_UnTrack(object);
     if (self->weak_references)
         PyObject_ClearWeakRefs(object);
     Py_XDECREF(self->dict);
+    Py_XDECREF(self->observers);
     Py_DECREF(self->inner);
     Py_DECREF(self->region);
     PyObject_GC_Del(object);
@@ -150,16 +146,16 @@ static PyGetSetDef function_properties[] = {
 PyTypeObject sp_py_function_type = {
     SP_PY_TYPE_HEAD,
     .tp_name = "scope_profiler._core.ProfiledFunction",
-    .tp_basicsize = sizeof(struct function),
+    .tp_basicsize = sizeof(struct sp_py_function),
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_HAVE_VECTORCALL |
                 Py_TPFLAGS_METHOD_DESCRIPTOR,
     .tp_new = function_new,
     .tp_dealloc = function_dealloc,
     .tp_traverse = function_traverse,
     .tp_call = PyVectorcall_Call,
-    .tp_vectorcall_offset = offsetof(struct function, call),
-    .tp_dictoffset = offsetof(struct function, dict),
-    .tp_weaklistoffset = offsetof(struct function, weak_references),
+    .tp_vectorcall_offset = offsetof(struct sp_py_function, call),
+    .tp_dictoffset = offsetof(struct sp_py_function, dict),
+    .tp_weaklistoffset = offsetof(struct sp_py_function, weak_references),
     .tp_descr_get = function_bind,
     .tp_getattro = function_get_attribute,
     .tp_repr = function_repr,

@@ -71,13 +71,14 @@ __attribute__((noinline)) static PyObject *any_region_call(struct sp_py_recorder
         return NULL;
     PyObject *name = values[NAME];
     struct sp_py_cached_region *slot = cache_slot(self, name);
-    if (slot->name == name)
-        return with_tags(slot->region, values[TAGS]);
-    PyObject *region = find_or_create(self, name, NULL, -1);
-    if (region && PyUnicode_CheckExact(name)) {
+    PyObject *region = slot->name == name ? slot->region : find_or_create(self, name, NULL, -1);
+    if (region && slot->name != name && PyUnicode_CheckExact(name)) {
         slot->region = region;
         Py_XSETREF(slot->name, Py_NewRef(name));
     }
+    if (region && values[FUNCTIONS] && values[FUNCTIONS] != Py_None &&
+        sp_py_region_add_functions((struct sp_py_region *)region, values[FUNCTIONS]) < 0)
+        return NULL;
     return with_tags(region, values[TAGS]);
 }
 
@@ -188,6 +189,14 @@ static PyObject *recorder_write(struct sp_py_recorder *self, PyObject *args, PyO
                          PyBool_FromLong(result.written), PyUnicode_DecodeFSDefault(result.file));
 }
 
+static PyObject *recorder_observe(struct sp_py_recorder *self, PyObject *observers)
+{
+    if (!PyTuple_Check(observers))
+        return PyErr_Format(PyExc_TypeError, "observers must be a tuple");
+    Py_XSETREF(self->observers, PyTuple_GET_SIZE(observers) ? Py_NewRef(observers) : NULL);
+    Py_RETURN_NONE;
+}
+
 static PyObject *recorder_is_active(struct sp_py_recorder *self, PyObject *Py_UNUSED(ignored))
 {
     return PyBool_FromLong(self->is_default ? sp_is_active() : self->run || sp_is_launched());
@@ -212,6 +221,7 @@ static PyObject *recorder_new(PyTypeObject *type, PyObject *args, PyObject *keyw
 static int recorder_traverse(PyObject *self, visitproc visit, void *arg)
 {
     Py_VISIT(((struct sp_py_recorder *)self)->regions);
+    Py_VISIT(((struct sp_py_recorder *)self)->observers);
     return 0;
 }
 
@@ -225,6 +235,7 @@ static void recorder_dealloc(PyObject *object)
     for (size_t i = 0; i < sizeof self->cache / sizeof *self->cache; i++)
         Py_XDECREF(self->cache[i].name);
     Py_XDECREF(self->regions);
+    Py_XDECREF(self->observers);
     PyObject_GC_Del(object);
 }
 
@@ -235,6 +246,7 @@ static PyMethodDef recorder_methods[] = {
     {"region_at", SP_PY_METHOD(recorder_region_at), METH_VARARGS, NULL},
     {"open", SP_PY_METHOD(recorder_open), METH_VARARGS, NULL},
     {"write", SP_PY_METHOD(recorder_write), METH_VARARGS | METH_KEYWORDS, NULL},
+    {"observe", SP_PY_METHOD(recorder_observe), METH_O, NULL},
     {"close", SP_PY_METHOD(recorder_close), METH_NOARGS, NULL},
     {"is_active", SP_PY_METHOD(recorder_is_active), METH_NOARGS,
      "is_active($self, /)\n--\n\nWhether regions are being recorded."},

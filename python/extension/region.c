@@ -8,6 +8,8 @@ static PyObject *tags_by_name;
 
 static PyObject *region_enter(struct sp_py_region *self, PyObject *Py_UNUSED(ignored))
 {
+    if (self->recorder->observers)
+        sp_py_observe_enter(self, NULL, NULL);
     if (sp_py_running_steps)
         sp_py_steps_hold(self);
     sp_py_region_begin(self);
@@ -24,6 +26,8 @@ static PyObject *region_exit(struct sp_py_region *self, PyObject *const *Py_UNUS
     sp_py_region_end(self);
     if (sp_py_running_steps)
         sp_py_steps_release(self);
+    if (self->recorder->observers)
+        sp_py_observe_exit(self, NULL, NULL);
     Py_RETURN_NONE;
 }
 
@@ -115,7 +119,8 @@ PyObject *sp_py_region_create(struct sp_py_recorder *recorder, PyObject *name, P
     struct sp_py_region *self = (struct sp_py_region *)object;
     self->recorder = (struct sp_py_recorder *)Py_NewRef(recorder);
     self->name = Py_NewRef(name);
-    self->enter = PyCFunction_New(&enter_method, object);
+    self->functions = PyList_New(0);
+    self->enter = self->functions ? PyCFunction_New(&enter_method, object) : NULL;
     self->exit = self->enter ? PyCFunction_New(&exit_method, object) : NULL;
     if (!self->exit || register_name(self, file, line) < 0)
         Py_CLEAR(object);
@@ -179,6 +184,30 @@ int sp_py_region_tag(struct sp_py_region *region, PyObject *tags)
     return status;
 }
 
+/* A closure made in a loop is a new function each time, but the same code. */
+static bool is_same_function(PyObject *known, PyObject *given)
+{
+    if (PyMethod_Check(known) && PyMethod_Check(given))
+        return is_same_function(PyMethod_GET_FUNCTION(known), PyMethod_GET_FUNCTION(given));
+    return known == given || (PyFunction_Check(known) && PyFunction_Check(given) &&
+                              PyFunction_GET_CODE(known) == PyFunction_GET_CODE(given));
+}
+
+int sp_py_region_add_functions(struct sp_py_region *region, PyObject *functions)
+{
+    PyObject *given = PySequence_Fast(functions, "functions must be a list of functions");
+    int status = given ? 0 : -1;
+    for (Py_ssize_t i = 0; status == 0 && i < PySequence_Fast_GET_SIZE(given); i++) {
+        PyObject *function = PySequence_Fast_GET_ITEM(given, i);
+        bool is_known = false;
+        for (Py_ssize_t k = 0; !is_known && k < PyList_GET_SIZE(region->functions); k++)
+            is_known = is_same_function(PyList_GET_ITEM(region->functions, k), function);
+        status = is_known ? 0 : PyList_Append(region->functions, function);
+    }
+    Py_XDECREF(given);
+    return status;
+}
+
 static PyObject *region_get_tags(PyObject *self, void *Py_UNUSED(closure))
 {
     PyObject *tags = PyDict_GetItem(tags_by_name, ((struct sp_py_region *)self)->name);
@@ -194,6 +223,7 @@ static int region_traverse(PyObject *object, visitproc visit, void *arg)
 {
     struct sp_py_region *self = (struct sp_py_region *)object;
     Py_VISIT(self->recorder);
+    Py_VISIT(self->functions);
     Py_VISIT(self->enter);
     Py_VISIT(self->exit);
     return 0;
@@ -214,11 +244,13 @@ static void region_dealloc(PyObject *object)
     region_clear(object);
     Py_DECREF(self->recorder);
     Py_DECREF(self->name);
+    Py_XDECREF(self->functions);
     PyObject_GC_Del(object);
 }
 
 static PyMemberDef region_members[] = {
     {"region_name", T_OBJECT_EX, offsetof(struct sp_py_region, name), READONLY, NULL},
+    {"functions", T_OBJECT_EX, offsetof(struct sp_py_region, functions), READONLY, NULL},
     {0},
 };
 

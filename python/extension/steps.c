@@ -7,7 +7,7 @@
 struct steps {
     PyObject ob_base;
     PyObject *inner;
-    struct sp_py_region *region;
+    struct sp_py_function *function;
     PyObject *held; /* list of the regions whose `with` blocks it is inside, outermost first */
     PyObject *weak_references;
     bool running, finished;
@@ -45,7 +45,7 @@ static PyObject *resume(struct steps *self)
     current_held = Py_NewRef(self->held);
     sp_py_running_steps++;
     self->running = true;
-    sp_py_region_begin(self->region);
+    sp_py_function_begin(self->function);
     for (Py_ssize_t i = 0; i < PyList_GET_SIZE(self->held); i++) {
         struct sp_py_region *region = (struct sp_py_region *)PyList_GET_ITEM(self->held, i);
         region->suspended--;
@@ -61,7 +61,7 @@ static void suspend(struct steps *self, PyObject *outer)
         sp_py_region_end(region);
         region->suspended++;
     }
-    sp_py_region_end(self->region);
+    sp_py_function_end(self->function);
     self->running = false;
     sp_py_running_steps--;
     Py_XSETREF(current_held, outer);
@@ -140,7 +140,7 @@ static PyObject *steps_close(struct steps *self, PyObject *Py_UNUSED(ignored))
 }
 
 /* Takes over `inner`, which may be NULL after a failure. `held` is NULL for a new list. */
-static PyObject *create(PyTypeObject *type, struct sp_py_region *region, PyObject *held,
+static PyObject *create(PyTypeObject *type, struct sp_py_function *function, PyObject *held,
                         PyObject *inner)
 {
     struct steps *self = inner ? (struct steps *)type->tp_alloc(type, 0) : NULL;
@@ -149,7 +149,7 @@ static PyObject *create(PyTypeObject *type, struct sp_py_region *region, PyObjec
         return NULL;
     }
     self->inner = inner;
-    self->region = (struct sp_py_region *)Py_NewRef(region);
+    self->function = (struct sp_py_function *)Py_NewRef(function);
     self->held = held ? Py_NewRef(held) : PyList_New(0);
     if (!self->held)
         Py_CLEAR(self);
@@ -159,7 +159,7 @@ static PyObject *create(PyTypeObject *type, struct sp_py_region *region, PyObjec
 /* An async generator runs only inside the awaitables that its methods return. */
 static PyObject *awaitable_from(struct steps *self, const char *name, PyObject *args)
 {
-    return create(&awaitable_type, self->region, self->held, call_inner(self, name, args));
+    return create(&awaitable_type, self->function, self->held, call_inner(self, name, args));
 }
 
 static PyObject *steps_anext(PyObject *self)
@@ -211,7 +211,7 @@ static int steps_traverse(PyObject *object, visitproc visit, void *arg)
 {
     struct steps *self = (struct steps *)object;
     Py_VISIT(self->inner);
-    Py_VISIT(self->region);
+    Py_VISIT(self->function);
     Py_VISIT(self->held);
     return 0;
 }
@@ -224,7 +224,7 @@ static void steps_dealloc(PyObject *object)
         PyObject_ClearWeakRefs(object);
     Py_DECREF(self->inner);
     Py_XDECREF(self->held);
-    Py_DECREF(self->region);
+    Py_DECREF(self->function);
     PyObject_GC_Del(object);
 }
 
@@ -295,7 +295,7 @@ static bool is_awaitable_generator(PyObject *generator)
     return awaitable;
 }
 
-PyObject *sp_py_steps_wrap(struct sp_py_region *region, PyObject *inner)
+PyObject *sp_py_steps_wrap(struct sp_py_function *function, PyObject *inner)
 {
     PyTypeObject *type = Py_TYPE(inner);
     if (PyGen_CheckExact(inner))
@@ -306,5 +306,5 @@ PyObject *sp_py_steps_wrap(struct sp_py_region *region, PyObject *inner)
         type = &async_generator_type;
     else if (type->tp_dealloc != steps_dealloc)
         return inner;
-    return create(type, region, NULL, inner);
+    return create(type, function, NULL, inner);
 }

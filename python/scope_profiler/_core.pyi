@@ -9,13 +9,22 @@ class ProfileRegion:
     def region_name(self) -> str: ...
     @property
     def tags(self) -> tuple[str, ...]: ...
+    @property
+    def functions(self) -> list[Callable[..., Any]]:
+        """Those that region() was given, each once."""
     def __enter__(self) -> ProfileRegion: ...
     def __exit__(self, *exception: object) -> None: ...
 
 class ProfiledFunction:
     def __init__(
-        self, function: Callable[..., Any], region: ProfileRegion, time_call: bool, time_steps: bool
-    ) -> None: ...
+        self,
+        function: Callable[..., Any],
+        region: ProfileRegion,
+        time_call: bool,
+        time_steps: bool,
+        observers: tuple[object, ...] = (),
+    ) -> None:
+        """`observers` are like the recorder's, for this function alone."""
     def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
 
 class Recorder:
@@ -33,6 +42,8 @@ class Recorder:
         """Takes option, value, option, value...; returns the absolute output path."""
     def write(self, quiet: bool, alone: bool, last: bool) -> tuple[bool, bool, bool, str]:
         """Returns failed, is_root, written and the file."""
+    def observe(self, observers: tuple[object, ...], /) -> None:
+        """From now on calls enter() and exit() of these, as _modes.Mode describes them."""
     def close(self) -> None: ...
     def is_active(self) -> bool: ...
 

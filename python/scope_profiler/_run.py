@@ -9,6 +9,7 @@ from _thread import RLock
 from stat import S_ISDIR
 
 from . import _core
+from ._modes import Modes
 from ._results import ProfilingResults
 from ._sources import AwaitedFile, identity
 
@@ -67,9 +68,11 @@ class ProfilingRun:
         self._closed = False
         self._auto_finalize = False
         self._in_memory: list[Source] = []
+        self._modes = Modes(recorder, settings)
         if settings.enabled:
             options = settings.for_runtime(settings.file or _scratch_file())
             self._output = _open(recorder, options, is_session)
+            self._modes.start()
 
     @property
     def is_active(self) -> bool:
@@ -106,6 +109,9 @@ class ProfilingRun:
     def _write_active(
         self, verbose: bool, return_results: bool, alone: bool, last: bool
     ) -> ProfilingResults:
+        if last:
+            self._modes.stop()
+        self._modes.checkpoint()
         earlier_file = identity(self._output)
         failed, is_root, written, file = self._recorder.write(not verbose, alone, last)
         if failed:
@@ -128,6 +134,7 @@ class ProfilingRun:
     def _close(self) -> None:
         atexit.unregister(self._at_exit)
         if self.is_active:
+            self._modes.stop()
             self._recorder.close()
         self._closed = True
         self._in_memory = []

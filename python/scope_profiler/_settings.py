@@ -90,8 +90,16 @@ _OPTIONS: dict[str, tuple[str, Callable[[str, Any], bytes | None]]] = {
     "use_likwid": ("counters", _likwid),
     "wait": ("wait", _number),
 }
+
+
+def _boolean(name: str, value: Any) -> bool:
+    return _flag(name, value) == b"1"
+
+
+# Keywords that the modes of _modes.py read with Settings.get(), and what checks each one's value.
+_MODE_SETTINGS: dict[str, Callable[[str, Any], Any]] = {}
 _OUTPUT_KEYWORDS = ("output", "file_path", "deactivate_file_output")
-_KEYWORDS = (*_OPTIONS, *_OUTPUT_KEYWORDS, "deactivate_profiling")
+_KEYWORDS = (*_OPTIONS, *_MODE_SETTINGS, *_OUTPUT_KEYWORDS, "deactivate_profiling")
 
 
 def _reject_unknown(keywords: Iterable[str], parameters: Iterable[str]) -> None:
@@ -134,6 +142,11 @@ class Settings:
         _reject_unknown(keywords, parameters)
         self.enabled = not _is_set(keywords, "deactivate_profiling")
         self.file = _output_file(keywords)  # None keeps the profile in memory
+        self._values = {
+            name: check(name, keywords[name])
+            for name, check in _MODE_SETTINGS.items()
+            if keywords.get(name) is not None
+        }
         self._options: dict[str, bytes] = {}
         set_by: dict[str, str] = {}
         for name, (option, convert) in _OPTIONS.items():
@@ -144,6 +157,10 @@ class Settings:
             set_by[option] = name
         if "mpi-calls" in self._options:  # the keyword overrides the environment
             self._options["no-mpi-calls"] = b"0"
+
+    def get(self, name: str) -> Any:
+        """The value of one of _MODE_SETTINGS, or None."""
+        return self._values.get(name)
 
     @property
     def wait_seconds(self) -> int:
