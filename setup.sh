@@ -14,6 +14,7 @@ test_packages=(
     hwloc-nox lammps lammps-examples
     slurmctld slurmd slurm-client munge libpmix-dev iproute2 procps locales
     libhdf5-dev libslurm-dev lmod tcl cmake man-db
+    mpich libmpich-dev libhdf5-mpich-dev netpipe-openmpi
     clang clang-format clang-tidy libomp-dev shellcheck
 )
 linters=(ruff==0.17.8 mypy==2.5.0)
@@ -66,6 +67,14 @@ unpack_environment_modules() (
         cd build/environment-modules && apt-get download environment-modules && dpkg -x ./*.deb .
 )
 
+# The tests run a second build, for the other family of MPI libraries.
+build_for_mpich() {
+    rm -rf build/mpich/prefix && mkdir -p build/mpich &&
+        env -C build/mpich ../../configure --prefix="$PWD/build/mpich/prefix" MPICC=mpicc.mpich \
+            --enable-werror --with-mpi --without-{likwid,papi,python,slurm,fortran} &&
+        make -C build/mpich -j "$(nproc)" && make -C build/mpich install
+}
+
 if [[ ${1-} == --tests ]]; then
     # One more HDF5 for the tests to link an application to, where micromamba is at hand.
     if command -v micromamba >/dev/null && [[ ! -d build/conda-hdf5/lib ]]; then
@@ -84,3 +93,4 @@ step "Building" make -C build -j "$(nproc)"
 rm -rf build/prefix
 step "Installing in build/prefix" make -C build install
 [[ ${1-} != --tests ]] || step "Building the unit tests" make -C build -j "$(nproc)" check
+[[ ${1-} != --tests ]] || step "Building for MPICH" build_for_mpich

@@ -94,6 +94,11 @@ class _Statistics:
     def max_duration(self) -> float:
         return int(self._stats["max_ns"].max()) / 1e9
 
+    @property
+    def traffic(self) -> dict[str, int]:
+        """Totals such as `sent_bytes`, of this MPI call or of those inside this region."""
+        return self._tree.traffic(self._stats)
+
     @cached_property
     def _events(self) -> Rows:
         return self._tree.events(self._stats)

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from pathlib import Path
     from typing import Any
 
-    from ._reader.tables import Tables
+    from ._reader.tables import Rows, Tables
     from ._sources import Source
 
     Patterns = str | Iterable[str] | None
@@ -191,3 +191,42 @@ class ProfilingResults:
         if tables:
             return tables.describe_notes()
         return {self._note: []} if self._note else {}
+
+    def _checked_rank(self, rank: int | None) -> int | None:
+        if rank is not None and rank not in range(self.num_ranks):
+            raise KeyError(f"no rank {rank!r}; the profile has {self.num_ranks}")
+        return rank
+
+    def messages(self, rank: int | None = None) -> Rows:
+        """The MPI messages of one rank or of all, as a structured array. They are timeline."""
+        from ._reader.messages import messages
+
+        return messages(self._load()._tables, self._checked_rank(rank))
+
+    def path_names(self, path: int) -> tuple[str, ...]:
+        """The regions of a message's `path` or `end_path`, from the outermost to the MPI call."""
+        tables = self._load()._tables
+        if not tables or not 0 <= path < len(tables.paths):
+            raise KeyError(f"no path {path!r}")
+        return tables.path_names(path)
+
+    def communicators(self) -> list[dict[str, Any]]:
+        """By a message's `communicator`: its name, size and world ranks."""
+        from ._reader.messages import communicators
+
+        tables = self._load()._tables
+        return communicators(tables) if tables else []
+
+    def message_matrix(self) -> dict[tuple[int, int], tuple[int, int]]:
+        """(messages, bytes) of point-to-point sends, for each (sender, receiver) that has any."""
+        from ._reader.messages import matrix
+
+        tables = self._load()._tables
+        return matrix(tables) if tables else {}
+
+    def message_sizes(self, rank: int | None = None) -> dict[tuple[int, int], int]:
+        """The number of point-to-point sends for each range of (least, most) bytes."""
+        from ._reader.messages import sizes
+
+        tables = self._load()._tables
+        return sizes(tables, self._checked_rank(rank)) if tables else {}

@@ -1,6 +1,9 @@
 """The measures. To add one, write a function that yields Rows, and list it in MEASURES."""
 
+import re
 import sys
+import time
+from pathlib import Path
 
 import h5py
 
@@ -104,10 +107,47 @@ def file_size(rig):
     yield Row("File size per event, compressed", "B", compressed, *row, allowance=3)
 
 
+def mpi_call(rig):
+    program = rig.build("mpi_call.c", "mpicc")
+    spinning = {"OMPI_MCA_mpi_yield_when_idle": 0}
+    found = rig.numbers(*mpirun(1), "scope-launch", "-q", "-o", PROFILE, program, env=spinning)
+    with h5py.File(rig.folder / PROFILE) as h5:
+        assert len(h5["messages"]) == found.pop("messages"), "messages are missing"
+    take_profile(rig, 1)
+    baseline = found.pop("clock"), "two clock_gettime calls"
+    for calls, added in found.items():
+        yield Row(f"Added to each of MPI_{calls}", "ns", added, *baseline, factor=1.5)
+
+
+def lammps(rig):
+    melt = Path("/usr/share/lammps/examples/melt/in.melt").read_text()
+    (rig.folder / "in.melt").write_text(re.sub(r"(?m)^run.*", "run 20000", melt))
+
+    def seconds(*launcher):
+        start = time.perf_counter()
+        rig.run(*mpirun(2), *launcher, "lmp", "-log", "none", "-in", "in.melt")
+        return time.perf_counter() - start
+
+    def profiled():
+        elapsed = seconds("scope-launch", "-o", PROFILE)
+        take_profile(rig, 100_000)
+        return elapsed
+
+    yield Row(
+        "LAMMPS melt, 2 ranks, 20,000 steps",
+        "s",
+        *medians(5, profiled, seconds),
+        "the same job unprofiled; each from the start of mpirun to its end, write included",
+        factor=1.01,
+    )
+
+
 MEASURES = {
     "c": c_region,
     "python": python_region,
     "memory": memory,
     "finalize": finalize,
     "size": file_size,
+    "mpi": mpi_call,
+    "lammps": lammps,
 }

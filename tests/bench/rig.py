@@ -33,7 +33,7 @@ class Row:
             self.name,
             f"{self.ours:.2f} {self.unit}",
             f"{self.baseline:.2f} {self.unit}",
-            f"{self.ours / self.baseline:.2f}",
+            f"{self.ours / self.baseline:.3f}",
             "<= " + " + ".join(terms),
             "met" if met else "MISSED",
         )
@@ -67,7 +67,17 @@ class Rig:
     def _build(self, source, compiler="cc"):
         program = self.folder / Path(source).stem
         flags = shlex.split(self.run("pkg-config", "--cflags", "--libs", "scope-profiler"))
-        self.run(compiler, "-O2", "-Wall", "-Wextra", HERE / source, "-o", program, *flags)
+        self.run(
+            compiler,
+            "-O2",
+            "-Wall",
+            "-Wextra",
+            "-D_GNU_SOURCE",
+            HERE / source,
+            "-o",
+            program,
+            *flags,
+        )
         return program
 
     def describe(self):

@@ -74,6 +74,15 @@ class _Timeline:
     delay_ns: int = 0
 
 
+@dataclass
+class Offsets:
+    """What to add to the ids and instants of one checkpoint."""
+
+    lane: int = 0
+    path: int = 0
+    delay_ns: int = 0
+
+
 class Tables:
     """One attribute per table of the file."""
 
@@ -100,6 +109,7 @@ class Tables:
                     setattr(self, name, _table(h5, name, list(columns))[()])
             self._check_references(len(_table(h5, "events", ["start_ns", "duration_ns", "path"])))
         self.sources = [source]
+        self.offsets = [Offsets()]
         extents = self.lanes[["first_event", "event_count"]].tolist()
         self._timelines = [_Timeline(source, first, count) for first, count in extents]
         self._events: dict[int, tuple[Rows, Rows]] = {}
@@ -131,7 +141,7 @@ class Tables:
                     rows[column] += sizes[target]
             if name != "rank_info":
                 setattr(self, name, np.concatenate([getattr(self, name), rows]))
-        for column in ("dropped_events", "unmatched_ends", "overflow_calls"):
+        for column in ("dropped_events", "dropped_messages", "unmatched_ends", "overflow_calls"):
             later.rank_info[column] += self.rank_info[column]
         later.rank_info["start_ns"] = self.rank_info["start_ns"]
         later.rank_info["end_ns"][later.rank_info["end_ns"] >= 0] += delay_ns
@@ -140,6 +150,7 @@ class Tables:
             timeline.path_offset, timeline.delay_ns = sizes["paths"], delay_ns
         self._timelines += later._timelines
         self.sources += later.sources
+        self.offsets.append(Offsets(sizes["lanes"], sizes["paths"], delay_ns))
         self.metadata["wall_time_ns"] = delay_ns + later.metadata["wall_time_ns"]
 
     def events(self, lane: int, path: int) -> Rows:

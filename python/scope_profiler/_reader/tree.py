@@ -130,6 +130,18 @@ class Tree:
             np.subtract.at(exclusive, caller[inside], inner["duration_ns"][inside])
         return exclusive
 
+    def traffic(self, stats: Rows) -> dict[str, int]:
+        """The sums of /mpi_stats over these paths and all below them, where they are not 0."""
+        is_inside = np.zeros(len(self.tables.paths), bool)
+        pending = np.unique(stats["path"][self.is_outermost[stats["path"]]]).tolist()
+        while pending:
+            is_inside[path := pending.pop()] = True
+            pending += self._children[path]
+        rows = self.tables.mpi_stats
+        rows = rows[is_inside[rows["path"]] & np.isin(rows["lane"], stats["lane"])]
+        columns = (name for name in rows.dtype.names if name not in ("rank", "lane", "path"))
+        return {name: total for name in columns if (total := int(rows[name].sum()))}
+
     @cached_property
     def counters(self) -> _Values:
         tables = self.tables
