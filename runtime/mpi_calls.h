@@ -50,10 +50,13 @@ SP_API bool sp_mpi_call_begin(struct sp_mpi_call *call, int region);
 /* A call that is not listed counts in the statistics, but has no event. */
 SP_API void sp_mpi_call_end(struct sp_mpi_call *call, bool is_listed);
 
-/* These two follow the end directly, any number of times. `post` is NULL unless an earlier call
- * began the message. */
-SP_API void sp_mpi_call_add(const struct sp_mpi_call *call, const struct sp_mpi_message *message,
-                            const struct sp_mpi_post *post);
+/* These follow the end directly, any number of times. The first takes a message apart, so that it
+ * travels in registers; the second is for a message that an earlier call has posted. */
+SP_API void sp_mpi_call_add(const struct sp_mpi_call *call, enum sp_message_kind kind, int peer,
+                            int tag, uint64_t bytes,
+                            const struct sp_mpi_communicator *communicator);
+SP_API void sp_mpi_call_complete(const struct sp_mpi_call *call, const struct sp_mpi_post *post,
+                                 const struct sp_mpi_message *message);
 SP_API void sp_mpi_call_post(const struct sp_mpi_call *call, struct sp_mpi_post *post);
 
 #endif

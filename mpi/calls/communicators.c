@@ -5,8 +5,6 @@
 
 #include "runtime/base/intern.h"
 
-enum { CACHE_SIZE = 256 };
-
 /* Where ids start that have no parent. */
 enum origin { ORIGIN_UNSEEN, ORIGIN_WORLD, ORIGIN_SELF, ORIGIN_ASSEMBLED };
 
@@ -21,11 +19,12 @@ struct opened {
     struct sp_communicator *communicator;
 };
 
-static struct sp_handles records;    /* only its spare entries, so that the cache never dangles */
+struct sp_communicator *_Atomic sp_recent_communicators[SP_RECENT_COMMUNICATORS];
+
+static struct sp_handles records;    /* only its spare entries, so that no slot ever dangles */
 static struct sp_handles origins;    /* of the communicators that have not been used yet */
 static struct sp_handles assemblies; /* how many there were of the same members and tag */
 static struct sp_handles windows, files;
-static struct sp_communicator *_Atomic cache[CACHE_SIZE];
 static struct sp_communicator unknown = {.references = 1};
 
 /* Held while a record is attached to a communicator. MPI's callbacks do not take it. */
@@ -42,15 +41,25 @@ static uint64_t hash_members(const struct sp_members *members)
     return combine(sp_hash(members->text, strlen(members->text)), (uint64_t)members->total);
 }
 
+/* A locked instruction would be a good part of what a receive costs us. */
+static int add_references(struct sp_communicator *communicator, int change)
+{
+    if (sp_handles_are_shared)
+        return communicator->references += change;
+    int count = atomic_load_explicit(&communicator->references, memory_order_relaxed) + change;
+    atomic_store_explicit(&communicator->references, count, memory_order_relaxed);
+    return count;
+}
+
 struct sp_communicator *sp_communicator_retain(struct sp_communicator *communicator)
 {
-    atomic_fetch_add_explicit(&communicator->references, 1, memory_order_relaxed);
+    add_references(communicator, 1);
     return communicator;
 }
 
 void sp_communicator_release(struct sp_communicator *communicator)
 {
-    if (--communicator->references > 0)
+    if (add_references(communicator, -1) > 0)
         return;
     sp_members_clear(&communicator->members);
     sp_handles_recycle(&records, communicator);
@@ -118,14 +127,10 @@ static struct sp_communicator *attach(MPI_Comm comm)
     return record;
 }
 
-struct sp_communicator *sp_communicator_of(MPI_Comm comm)
+struct sp_communicator *sp_communicator_look_up(MPI_Comm comm)
 {
-    struct sp_communicator *_Atomic *slot = &cache[sp_handle_hash(SP_KEY(comm)) % CACHE_SIZE];
-    struct sp_communicator *record = *slot;
-    if (__builtin_expect(record && record->key == SP_KEY(comm), 1))
-        return record;
     pthread_mutex_lock(&attaching);
-    *slot = record = attach(comm);
+    struct sp_communicator *record = *sp_communicator_slot(comm) = attach(comm);
     pthread_mutex_unlock(&attaching);
     return record;
 }

@@ -26,7 +26,7 @@ struct sp_communicator {
 };
 
 /* Each result lives as long as the handle. For lack of memory it has no members, and the id 0. */
-struct sp_communicator *sp_communicator_of(MPI_Comm comm);
+struct sp_communicator *sp_communicator_look_up(MPI_Comm comm);
 struct sp_communicator *sp_communicator_of_window(MPI_Win window);
 struct sp_communicator *sp_communicator_of_file(MPI_File file);
 
@@ -47,6 +47,24 @@ void sp_file_opened(MPI_File file, MPI_Comm comm);
 void sp_communicator_forget(MPI_Comm comm);
 void sp_window_forget(MPI_Win window);
 void sp_file_forget(MPI_File file);
+
+enum { SP_RECENT_COMMUNICATORS = 256 };
+extern __attribute__((visibility(
+    "hidden"))) struct sp_communicator *_Atomic sp_recent_communicators[SP_RECENT_COMMUNICATORS];
+
+static inline struct sp_communicator *_Atomic *sp_communicator_slot(MPI_Comm comm)
+{
+    return &sp_recent_communicators[sp_handle_hash(SP_KEY(comm)) % SP_RECENT_COMMUNICATORS];
+}
+
+/* Like sp_communicator_look_up(), but with no lock and no MPI call if it was used recently. */
+static inline struct sp_communicator *sp_communicator_of(MPI_Comm comm)
+{
+    struct sp_communicator *record = *sp_communicator_slot(comm);
+    return __builtin_expect(record && record->key == SP_KEY(comm), 1)
+               ? record
+               : sp_communicator_look_up(comm);
+}
 
 /* Returns -1 for a process outside the world, and for what is not a rank. */
 static inline int sp_world_rank(const struct sp_communicator *communicator, int peer)

@@ -1,14 +1,5 @@
 #include "mpi/calls/messages.h"
 
-/* The type of an empty buffer need not be valid. */
-uint64_t sp_bytes(int count, MPI_Datatype type)
-{
-    MPI_Count size = 0;
-    if (count > 0 && type != MPI_DATATYPE_NULL)
-        PMPI_Type_size_x(type, &size);
-    return size > 0 ? (uint64_t)count * (uint64_t)size : 0;
-}
-
 static uint64_t block_bytes(struct sp_blocks blocks, int index)
 {
     return sp_bytes(blocks.counts ? blocks.counts[index] : blocks.count,
@@ -68,78 +59,45 @@ uint64_t sp_bytes_to_neighbours(struct sp_blocks blocks, MPI_Comm comm)
     return total_bytes(blocks, count);
 }
 
-/* As bytes, since the application may have freed its datatype by now. */
-static uint64_t status_bytes(const MPI_Status *status)
-{
-    int count = 0;
-    PMPI_Get_count(status, MPI_BYTE, &count);
-    MPI_Count large = count;
-    if (count == MPI_UNDEFINED)
-        PMPI_Get_elements_x(status, MPI_BYTE, &large);
-    return large > 0 ? (uint64_t)large : 0;
-}
-
-struct sp_mpi_message sp_message_from_status(enum sp_message_kind kind, const MPI_Status *status,
-                                             const struct sp_communicator *on)
-{
-    bool is_read = kind == SP_MESSAGE_READ;
-    return sp_message(kind, is_read ? -1 : status->MPI_SOURCE, is_read ? -1 : status->MPI_TAG,
-                      status_bytes(status), on);
-}
-
-struct sp_mpi_message sp_collective_message(int root, uint64_t bytes,
-                                            const struct sp_communicator *on)
-{
-    struct sp_mpi_message message = sp_message(SP_MESSAGE_COLLECTIVE, root, -1, bytes, on);
-    if (root == MPI_ROOT)
-        PMPI_Comm_rank(MPI_COMM_WORLD, &message.peer);
-    return message;
-}
-
-static inline void note(const struct sp_mpi_call *call, struct sp_mpi_message message)
-{
-    sp_mpi_call_add(call, &message, NULL);
-}
-
 void sp_note_send(const struct sp_mpi_call *call, int count, MPI_Datatype type, int peer, int tag,
                   MPI_Comm comm)
 {
     if (peer != MPI_PROC_NULL)
-        note(call, sp_message(SP_MESSAGE_SEND, peer, tag, sp_bytes(count, type),
-                              sp_communicator_of(comm)));
+        sp_note(call, sp_message(SP_MESSAGE_SEND, peer, tag, sp_bytes(count, type),
+                                 sp_communicator_of(comm)));
 }
 
 void sp_note_receive(const struct sp_mpi_call *call, const MPI_Status *status, MPI_Comm comm)
 {
     if (status->MPI_SOURCE != MPI_PROC_NULL)
-        note(call, sp_message_from_status(SP_MESSAGE_RECEIVE, status, sp_communicator_of(comm)));
+        sp_note(call, sp_message_from_status(SP_MESSAGE_RECEIVE, status, sp_communicator_of(comm)));
 }
 
 void sp_note_collective(const struct sp_mpi_call *call, int root, uint64_t bytes, MPI_Comm comm)
 {
-    note(call, sp_collective_message(root, bytes, sp_communicator_of(comm)));
+    sp_note(call, sp_collective_message(root, bytes, sp_communicator_of(comm)));
 }
 
 void sp_note_access(const struct sp_mpi_call *call, enum sp_message_kind kind, int count,
                     MPI_Datatype type, int peer, MPI_Win window)
 {
     if (peer != MPI_PROC_NULL)
-        note(call,
-             sp_message(kind, peer, -1, sp_bytes(count, type), sp_communicator_of_window(window)));
+        sp_note(call, sp_message(kind, peer, -1, sp_bytes(count, type),
+                                 sp_communicator_of_window(window)));
 }
 
 void sp_note_fence(const struct sp_mpi_call *call, MPI_Win window)
 {
-    note(call, sp_collective_message(MPI_PROC_NULL, 0, sp_communicator_of_window(window)));
+    sp_note(call, sp_collective_message(MPI_PROC_NULL, 0, sp_communicator_of_window(window)));
 }
 
 void sp_note_read(const struct sp_mpi_call *call, const MPI_Status *status, MPI_File file)
 {
-    note(call, sp_message_from_status(SP_MESSAGE_READ, status, sp_communicator_of_file(file)));
+    sp_note(call, sp_message_from_status(SP_MESSAGE_READ, status, sp_communicator_of_file(file)));
 }
 
 void sp_note_write(const struct sp_mpi_call *call, int count, MPI_Datatype type, MPI_File file)
 {
-    note(call, sp_message(SP_MESSAGE_WRITE, -1, -1, sp_bytes(count, type),
-                          sp_communicator_of_file(file)));
+    sp_note(call, sp_message(SP_MESSAGE_WRITE, -1, -1, sp_bytes(count, type),
+                             sp_communicator_of_file(file)));
 }

@@ -17,7 +17,15 @@ struct sp_blocks {
     const MPI_Datatype *types;
 };
 
-uint64_t sp_bytes(int count, MPI_Datatype type);
+/* The type of an empty buffer need not be valid. */
+static inline uint64_t sp_bytes(int count, MPI_Datatype type)
+{
+    MPI_Count size = 0;
+    if (count > 0 && type != MPI_DATATYPE_NULL)
+        PMPI_Type_size_x(type, &size);
+    return size > 0 ? (uint64_t)count * (uint64_t)size : 0;
+}
+
 uint64_t sp_bytes_of_own_block(struct sp_blocks blocks, MPI_Comm comm);
 uint64_t sp_bytes_of_group(struct sp_blocks blocks, MPI_Comm comm);
 uint64_t sp_bytes_to_all(struct sp_blocks blocks, MPI_Comm comm);
@@ -30,13 +38,45 @@ static inline struct sp_mpi_message sp_message(enum sp_message_kind kind, int pe
     return (struct sp_mpi_message){kind, sp_world_rank(on, peer), tag, bytes, &on->description};
 }
 
+/* As bytes, since the application may have freed its datatype by now. */
+static inline uint64_t sp_status_bytes(const MPI_Status *status)
+{
+    int count = 0;
+    PMPI_Get_count(status, MPI_BYTE, &count);
+    MPI_Count large = count;
+    if (count == MPI_UNDEFINED)
+        PMPI_Get_elements_x(status, MPI_BYTE, &large);
+    return large > 0 ? (uint64_t)large : 0;
+}
+
 /* What a completed receive or read has brought. */
-struct sp_mpi_message sp_message_from_status(enum sp_message_kind kind, const MPI_Status *status,
-                                             const struct sp_communicator *on);
+static inline struct sp_mpi_message sp_message_from_status(enum sp_message_kind kind,
+                                                           const MPI_Status *status,
+                                                           const struct sp_communicator *on)
+{
+    bool is_read = kind == SP_MESSAGE_READ;
+    return sp_message(kind, is_read ? -1 : status->MPI_SOURCE, is_read ? -1 : status->MPI_TAG,
+                      sp_status_bytes(status), on);
+}
 
 /* `root` is MPI_PROC_NULL if there is none. */
-struct sp_mpi_message sp_collective_message(int root, uint64_t bytes,
-                                            const struct sp_communicator *on);
+static inline struct sp_mpi_message sp_collective_message(int root, uint64_t bytes,
+                                                          const struct sp_communicator *on)
+{
+    struct sp_mpi_message message = sp_message(SP_MESSAGE_COLLECTIVE, root, -1, bytes, on);
+    if (root == MPI_ROOT) {
+        int rank = -1;
+        PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
+        message.peer = rank;
+    }
+    return message;
+}
+
+static inline void sp_note(const struct sp_mpi_call *call, struct sp_mpi_message message)
+{
+    sp_mpi_call_add(call, message.kind, message.peer, message.tag, message.bytes,
+                    message.communicator);
+}
 
 /* Each records the message of a call that needs no later one to tell about it. */
 void sp_note_send(const struct sp_mpi_call *call, int count, MPI_Datatype type, int peer, int tag,

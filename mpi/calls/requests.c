@@ -19,8 +19,10 @@ static struct sp_handles table;
 static atomic_bool has_cancelled;
 
 /* A persistent request has no `call`. */
-static void follow(const struct sp_mpi_call *call, MPI_Request request,
-                   struct sp_mpi_message message, struct sp_communicator *on, bool is_null)
+static inline __attribute__((always_inline)) void follow(const struct sp_mpi_call *call,
+                                                         MPI_Request request,
+                                                         struct sp_mpi_message message,
+                                                         struct sp_communicator *on, bool is_null)
 {
     struct sp_request *entry = sp_handles_allocate(&table, sizeof *entry);
     if (!entry)
@@ -83,7 +85,7 @@ static void start(const struct sp_mpi_call *call, struct sp_request *entry, MPI_
     if (entry->message.kind != SP_MESSAGE_SEND)
         sp_mpi_call_post(call, &entry->post);
     else if (!entry->is_null)
-        sp_mpi_call_add(call, &entry->message, NULL);
+        sp_note(call, entry->message);
 }
 
 void sp_requests_expect_cancelled(void)
@@ -167,7 +169,7 @@ static void record(const struct sp_mpi_call *call, struct sp_request *entry,
         return;
     if (kind != SP_MESSAGE_COLLECTIVE)
         entry->message = sp_message_from_status(kind, status, entry->communicator);
-    sp_mpi_call_add(call, &entry->message, &entry->post);
+    sp_mpi_call_complete(call, &entry->post, &entry->message);
 }
 
 void sp_completion_end(struct sp_completion *completion, const struct sp_mpi_call *call, int result,

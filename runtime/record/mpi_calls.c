@@ -4,7 +4,6 @@
 #include "runtime/record/channels.h"
 #include "runtime/record/clock.h"
 #include "runtime/record/shelter.h"
-#include "runtime/record/traffic.h"
 
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define NOINLINE __attribute__((noinline))
@@ -163,28 +162,4 @@ void sp_mpi_call_end(struct sp_mpi_call *call, bool is_listed)
         errno = saved_errno;
     }
     depth = 0;
-}
-
-void sp_mpi_call_post(const struct sp_mpi_call *call, struct sp_mpi_post *post)
-{
-    post->start = call->count > 0 ? call->start : sp_clock_ticks();
-    for (int i = 0; i < SP_MAX_POST_LANES; i++) {
-        post->places[i].lane_serial = i < call->count ? call->places[i].lane->serial : 0;
-        post->places[i].node = i < call->count ? call->places[i].node : 0;
-    }
-}
-
-void sp_mpi_call_add(const struct sp_mpi_call *call, const struct sp_mpi_message *message,
-                     const struct sp_mpi_post *post)
-{
-    for (int i = 0; i < call->count; i++) {
-        struct sp_lane *lane = call->places[i].lane;
-        struct sp_message_place place = {call->places[i].node, call->places[i].node,
-                                         post ? post->start : call->start, call->start, call->end};
-        /* Another lane's path means nothing here, so the completing call stands in for it. */
-        for (int at = 0; post && at < SP_MAX_POST_LANES; at++)
-            if (post->places[at].lane_serial == lane->serial)
-                place.node = post->places[at].node;
-        sp_traffic_add(lane, message, &place);
-    }
 }

@@ -1,4 +1,4 @@
-/* mpi_calls.c also defines the functions of runtime/mpi_calls.h. */
+/* mpi_calls.c also defines the begin and the end of runtime/mpi_calls.h. */
 #ifndef SP_RECORD_MPI_CALLS_H
 #define SP_RECORD_MPI_CALLS_H
 

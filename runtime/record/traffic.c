@@ -3,11 +3,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runtime/record/clock.h"
 #include "runtime/record/lane.h"
 #include "runtime/record/shelter.h"
 
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define COLD __attribute__((noinline, cold))
+#define HOT inline __attribute__((always_inline))
 
 enum { FIRST_TALLIES = 14, KNOWN_COMMUNICATORS = 64 };
 
@@ -25,10 +27,16 @@ struct sp_traffic {
     struct sp_tally *next_tally;
     size_t tally_count, spare_tallies;
 
-    struct {
+    struct known {
         uint64_t id;
         uint32_t number; /* as in the log */
     } known[KNOWN_COMMUNICATORS];
+};
+
+/* The call that began a message, and the one that completed it. Times are ticks. */
+struct place {
+    uint32_t node, end_node;
+    uint64_t posted, start, end;
 };
 
 static void report_no_memory(struct sp_lane *lane)
@@ -106,9 +114,9 @@ static COLD struct sp_tally *add_tally(struct sp_lane *lane, uint32_t kind, uint
     return tally;
 }
 
-static inline void count(struct sp_lane *lane, uint32_t kind, uint32_t number, uint64_t bytes)
+static HOT void count(struct sp_lane *lane, const struct sp_traffic *traffic, uint32_t kind,
+                      uint32_t number, uint64_t bytes)
 {
-    const struct sp_traffic *traffic = lane->traffic;
     struct sp_tally *tally =
         number < traffic->tallies[kind].size ? traffic->tallies[kind].by_number[number] : NULL;
     if (UNLIKELY(!tally) && !(tally = add_tally(lane, kind, number)))
@@ -140,21 +148,16 @@ static COLD void flush(struct sp_lane *lane)
     sp_shelter_leave(shelter);
 }
 
-static inline uint32_t number_of(struct sp_lane *lane, const struct sp_mpi_communicator *on)
+static COLD void learn(struct sp_lane *lane, struct known *known,
+                       const struct sp_mpi_communicator *on)
 {
-    __typeof__(*lane->traffic->known) *known =
-        &lane->traffic->known[on->id / 2 % KNOWN_COMMUNICATORS];
-    if (UNLIKELY(known->id != on->id)) {
-        struct sp_shelter shelter = sp_shelter_enter();
-        known->id = on->id;
-        known->number =
-            on->id ? (uint32_t)(sp_recording_add_communicator(lane->recording, on) + 1) : 0;
-        sp_shelter_leave(shelter);
-    }
-    return known->number;
+    struct sp_shelter shelter = sp_shelter_enter();
+    known->id = on->id;
+    known->number = on->id ? (uint32_t)(sp_recording_add_communicator(lane->recording, on) + 1) : 0;
+    sp_shelter_leave(shelter);
 }
 
-static inline uint8_t *put(uint8_t *next, uint64_t number)
+static HOT uint8_t *put(uint8_t *next, uint64_t number)
 {
     for (; number >= 0x80; number >>= 7)
         *next++ = (uint8_t)(number | 0x80);
@@ -162,49 +165,96 @@ static inline uint8_t *put(uint8_t *next, uint64_t number)
     return next;
 }
 
-static inline void log_message(struct sp_lane *lane, const struct sp_mpi_message *message,
-                               const struct sp_message_place *place)
+static HOT void log_message(struct sp_lane *lane, struct sp_traffic *traffic,
+                            struct sp_mpi_message message, struct place place)
 {
-    struct sp_traffic *traffic = lane->traffic;
-    uint32_t communicator = number_of(lane, message->communicator);
-    bool was_posted = place->posted != place->start;
-    uint8_t *first = traffic->log + (uint32_t)traffic->position;
+    struct known *known = &traffic->known[message.communicator->id / 2 % KNOWN_COMMUNICATORS];
+    if (UNLIKELY(known->id != message.communicator->id))
+        learn(lane, known, message.communicator);
+    /* All is loaded first, since a stored byte might be any of it for all the compiler knows. */
+    uint32_t communicator = known->number;
+    uint64_t position = traffic->position;
+    uint64_t gap = place.end - traffic->previous_end;
+    _Atomic uint64_t *published = &lane->block->message_position;
+    bool was_posted = place.posted != place.start;
+    uint8_t *first = traffic->log + (uint32_t)position;
     uint8_t *next = first;
-    *next++ = (uint8_t)((message->kind + 1) | (was_posted ? SP_MESSAGE_WAS_POSTED : 0));
-    next = put(next, place->end_node);
-    next = put(next, (uint32_t)message->peer + 1);
-    next = put(next, (uint32_t)message->tag + 1);
-    next = put(next, communicator);
-    next = put(next, message->bytes);
-    next = put(next, place->end - traffic->previous_end);
-    next = put(next, place->end - place->start);
-    if (was_posted) {
-        next = put(next, place->node);
-        next = put(next, place->start - place->posted);
-    }
-    traffic->previous_end = place->end;
+    traffic->previous_end = place.end;
     traffic->messages++;
-    traffic->position += (uint64_t)(next - first);
-    atomic_store_explicit(&lane->block->message_position, traffic->position, memory_order_release);
+    *next++ = (uint8_t)((message.kind + 1) | (was_posted ? SP_MESSAGE_WAS_POSTED : 0));
+    next = put(next, place.end_node);
+    next = put(next, (uint32_t)message.peer + 1);
+    next = put(next, (uint32_t)message.tag + 1);
+    next = put(next, communicator);
+    next = put(next, message.bytes);
+    next = put(next, gap);
+    next = put(next, place.end - place.start);
+    if (was_posted) {
+        next = put(next, place.node);
+        next = put(next, place.start - place.posted);
+    }
+    traffic->position = position += (uint64_t)(next - first);
+    atomic_store_explicit(published, position, memory_order_release);
+    if (UNLIKELY((uint32_t)position > 8 * SP_WINDOW_WORDS - SP_MAX_MESSAGE_SIZE))
+        flush(lane);
 }
 
-void sp_traffic_add(struct sp_lane *lane, const struct sp_mpi_message *message,
-                    const struct sp_message_place *place)
+static HOT void add(const struct sp_mpi_call *call, int index, const struct sp_mpi_post *post,
+                    struct sp_mpi_message message)
 {
+    struct sp_lane *lane = call->places[index].lane;
     struct sp_traffic *traffic = lane->traffic;
     if (UNLIKELY(!traffic) && !(traffic = open_traffic(lane)))
         return;
-    count(lane, message->kind, place->node, message->bytes);
-    if (message->kind == SP_MESSAGE_SEND) {
-        count(lane, SP_TALLY_SIZE, sp_size_class(message->bytes), message->bytes);
-        if (message->peer >= 0)
-            count(lane, SP_TALLY_PEER, (uint32_t)message->peer, message->bytes);
+    struct place place = {call->places[index].node, call->places[index].node,
+                          post ? post->start : call->start, call->start, call->end};
+    /* Another lane's path means nothing here, so the completing call stands in for it. */
+    for (int at = 0; post && at < SP_MAX_POST_LANES; at++)
+        if (post->places[at].lane_serial == lane->serial)
+            place.node = post->places[at].node;
+    count(lane, traffic, message.kind, place.node, message.bytes);
+    if (message.kind == SP_MESSAGE_SEND) {
+        count(lane, traffic, SP_TALLY_SIZE, sp_size_class(message.bytes), message.bytes);
+        if (message.peer >= 0)
+            count(lane, traffic, SP_TALLY_PEER, (uint32_t)message.peer, message.bytes);
     }
-    if (!traffic->log)
-        return;
-    log_message(lane, message, place);
-    if (UNLIKELY((uint32_t)traffic->position > 8 * SP_WINDOW_WORDS - SP_MAX_MESSAGE_SIZE))
-        flush(lane);
+    if (traffic->log)
+        log_message(lane, traffic, message, place);
+}
+
+static __attribute__((noinline)) void add_to_all(const struct sp_mpi_call *call,
+                                                 const struct sp_mpi_post *post,
+                                                 const struct sp_mpi_message *message)
+{
+    for (int i = 0; i < call->count; i++)
+        add(call, i, post, *message);
+}
+
+void sp_mpi_call_add(const struct sp_mpi_call *call, enum sp_message_kind kind, int peer, int tag,
+                     uint64_t bytes, const struct sp_mpi_communicator *communicator)
+{
+    if (UNLIKELY(call->count != 1))
+        add_to_all(call, NULL, &(struct sp_mpi_message){kind, peer, tag, bytes, communicator});
+    else
+        add(call, 0, NULL, (struct sp_mpi_message){kind, peer, tag, bytes, communicator});
+}
+
+void sp_mpi_call_complete(const struct sp_mpi_call *call, const struct sp_mpi_post *post,
+                          const struct sp_mpi_message *message)
+{
+    if (UNLIKELY(call->count != 1))
+        add_to_all(call, post, message);
+    else
+        add(call, 0, post, *message);
+}
+
+void sp_mpi_call_post(const struct sp_mpi_call *call, struct sp_mpi_post *post)
+{
+    post->start = call->count > 0 ? call->start : sp_clock_ticks();
+    for (int i = 0; i < SP_MAX_POST_LANES; i++) {
+        post->places[i].lane_serial = i < call->count ? call->places[i].lane->serial : 0;
+        post->places[i].node = i < call->count ? call->places[i].node : 0;
+    }
 }
 
 void sp_traffic_close(struct sp_lane *lane)
