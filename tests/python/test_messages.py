@@ -6,7 +6,6 @@ from pathlib import Path
 import h5py
 import pytest
 
-import scope_profiler as sp
 from support.harness import PYTHON, PYTHON_PACKAGE, SOURCE, mpirun, run
 
 
@@ -18,7 +17,7 @@ def file(tmp_path_factory):
     return folder / "out.h5"
 
 
-def test_messages_and_their_communicators(file):
+def test_messages_and_their_communicators(sp, file):
     results = sp.read_h5(file)
     rows = results.messages(rank=0)
     first, second = rows[rows["kind"] == "receive"][:2]
@@ -32,7 +31,7 @@ def test_messages_and_their_communicators(file):
         results.messages(4)
 
 
-def test_totals(file):
+def test_totals(sp, file):
     results = sp.read_h5(file)
     assert (len(results.message_matrix()), results.message_matrix()[3, 0]) == (9, (1, 160))
     assert results.message_sizes() == {(4, 7): 3, (32, 63): 1, (64, 127): 4, (128, 255): 1}
@@ -44,7 +43,7 @@ def test_totals(file):
     }
 
 
-def test_a_profile_without_these_tables(file):
+def test_a_profile_without_these_tables(sp, file):
     with h5py.File(shutil.copy(file, "old.h5"), "r+") as h5:
         for name in ("messages", "mpi_stats", "message_matrix", "message_sizes", "communicators"):
             del h5[name]
@@ -80,7 +79,7 @@ with sp.session(file_path="plain.h5", verbose=False):
 """
 
 
-def test_checkpoints_in_memory_and_a_later_session_that_does_not_ask():
+def test_checkpoints_in_memory_and_a_later_session_that_does_not_ask(sp):
     Path("app.py").write_text(CHECKPOINTS)
     result = run(*mpirun(2), PYTHON, "app.py", env={"PYTHONPATH": PYTHON_PACKAGE})
     assert result.stdout == "{(0, 1): (2, 7), (1, 0): (2, 7)}\n"

@@ -92,7 +92,9 @@ def test_mpi4py_futures():
 
 def test_mpi4py_futures_that_spawns_its_workers():
     Path("pool.py").write_text(FUTURES)
-    assert run(*mpirun(1), *LAUNCH, PYTHON, "pool.py").stdout == "210\n"
+    # Shared memory does not connect one job to another.
+    loopback = {"OMPI_MCA_btl": "self,tcp", "OMPI_MCA_btl_tcp_if_include": "lo"}
+    assert run(*mpirun(1), *LAUNCH, PYTHON, "pool.py", env=loopback).stdout == "210\n"
     profile = check_totals(Profile("out.h5").check())
     assert profile.region_calls()["MPI_Comm_spawn"] == 1
     assert total(profile, "received_messages") >= 20

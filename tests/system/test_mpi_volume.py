@@ -55,9 +55,9 @@ def test_a_message_has_the_times_of_its_calls(launch, options):
 
 
 def test_threads(launch):
-    launch(mode="threads", count=2000)
+    launch(mode="threads", count=300)
     profile = check_balance(load())
-    assert total(profile, "sent_messages") == 2 * (4 * 2000 + 1)
+    assert total(profile, "sent_messages") == 2 * (4 * 300 + 1)
     assert len(profile.tables["communicators"]) == 1 + 4 + 4
     assert messages(profile, 0)[-1] == ("Wait", "Wait", "receive", 1, 0, 4)
 

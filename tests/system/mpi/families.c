@@ -1,6 +1,7 @@
 /* Each family of calls in a region of its name, on 3 ranks. test_mpi_families.py has the sums. */
 #include <mpi.h>
 #include <scope_profiler.h>
+#include <stddef.h>
 
 #define WORLD MPI_COMM_WORLD
 #define WAITED(call, ...) (call(__VA_ARGS__, &request), MPI_Wait(&request, MPI_STATUS_IGNORE))
