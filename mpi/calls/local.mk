@@ -4,7 +4,7 @@ preload_la_LIBADD += libbase.la
 
 plugin_LTLIBRARIES += calls.la
 calls_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CFLAGS)
-calls_la_CFLAGS = $(AM_CFLAGS) -fno-plt
+calls_la_CFLAGS = $(AM_CFLAGS) -fno-plt -fexceptions
 calls_la_LDFLAGS = $(AS_PLUGIN) -Wl,-rpath,'$$ORIGIN/..'
 calls_la_LIBADD = libscope_profiler.la libbase.la $(MPI_LIBS)
 calls_la_SOURCES = mpi/calls/wrappers.c \

@@ -13,6 +13,13 @@
 static sp_function next[SP_CALLS];
 static int regions[SP_CALLS];
 
+/* An error handler may throw a C++ exception through the wrapper. */
+static inline void end_if_open(struct sp_mpi_call *const *call)
+{
+    if (*call)
+        sp_mpi_call_end(*call, true);
+}
+
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are statements and lists
 #define WRAPPER(name, parameters, before, is_listed, after)                                        \
     static int wrap_##name(EACH(DECLARE, parameters))                                              \
@@ -24,8 +31,10 @@ static int regions[SP_CALLS];
         struct sp_mpi_call call;                                                                   \
         if (!sp_mpi_call_begin(&call, regions[SP_CALL_##name]))                                    \
             return real parameters;                                                                \
+        struct sp_mpi_call *open __attribute__((cleanup(end_if_open))) = &call;                    \
         before;                                                                                    \
         int result = real parameters;                                                              \
+        open = NULL;                                                                               \
         sp_mpi_call_end(&call, is_listed);                                                         \
         after;                                                                                     \
         return result;                                                                             \

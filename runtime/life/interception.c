@@ -33,7 +33,14 @@ void sp_interception_explain(const struct sp_member *member)
 bool sp_hook_wants_mpi_calls(void)
 {
     const struct sp_member *launched = sp_launched_member();
-    return is_asked_for || (launched && launched->channel.records_mpi && sp_launched_is_mpi_rank());
+    if (is_asked_for || !launched || !launched->channel.records_mpi)
+        return is_asked_for;
+    bool is_rank = sp_launched_is_mpi_rank();
+    if (!is_rank && launched->channel.recording)
+        sp_recording_note(launched->channel.recording,
+                          "the MPI calls of a program are not recorded, because its MPI_COMM_WORLD "
+                          "is not the ranks that scope-launch ran on");
+    return is_rank;
 }
 
 void sp_hook_mpi_calls_lost(const char *cause)

@@ -9,7 +9,7 @@ import pytest
 from support.exchange import OUTPUT, check_exchange
 from support.harness import PREFIX, PYTHON, PYTHON_PACKAGE, mpirun, run
 from support.messages import check_balance, check_totals, matrix, messages, total
-from support.profile import Profile
+from support.profile import ROOT, Profile
 
 PROGRAMS = Path(__file__).parent / "mpi"
 LAUNCH = ["scope-launch", "-q", "-o", "out.h5"]
@@ -72,6 +72,23 @@ def test_another_tool_keeps_its_calls(build, launched):
     result = run(*mpirun(4), "env", f"LD_PRELOAD={tool}", *command, env=WITH_PACKAGE)
     assert (result.stdout, result.stderr) == (OUTPUT, 4 * "the other tool saw it\n")
     check_exchange(Profile("out.h5" if launched else "session.h5"))
+
+
+def test_an_exception_ends_the_call_that_it_leaves(build):
+    flags = {"compiler": "mpicxx", "instrumented": False}
+    run(*LAUNCH, build(PROGRAMS / "throws.cpp", "-DOMPI_SKIP_MPICXX", **flags))
+    assert Profile("out.h5").calls() == {
+        (ROOT,): 1,
+        (ROOT, "MPI_Send"): 1,
+        (ROOT, "MPI_Barrier"): 1,
+    }
+
+
+def test_an_inner_mpirun_is_not_taken_for_the_job():
+    assert run(*LAUNCH, *mpirun(4), PYTHON, PROGRAMS / "exchange.py").stdout == OUTPUT
+    profile = Profile("out.h5")
+    assert profile.tables["mpi_stats"] == []
+    assert "its MPI_COMM_WORLD is not the ranks" in profile.notes()
 
 
 FUTURES = """

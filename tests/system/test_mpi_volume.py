@@ -1,12 +1,15 @@
 """Messages in numbers: threads, polling, limits, and the ends of a job."""
 
+import random
+from pathlib import Path
+
 import h5py
 import pytest
 
 from support.harness import mpirun, run
 from support.messages import check_balance, check_totals, matrix, messages, total
 from support.play import merged
-from support.profile import ROOT
+from support.profile import ROOT, Profile
 from support.writing import OUTPUT, load
 
 ROUNDS = 10_000  # several windows
@@ -98,6 +101,24 @@ def test_messages_survive_sigkill(launch):
     assert profile.tables["communicators"] == [
         {"size": 2, "name": "MPI_COMM_WORLD", "ranks": "0-1"}
     ]
+
+
+def test_damage_to_a_journal_spares_the_other_ranks_messages(launch):
+    launch(mode="kill", count=500, status=None)
+    (journal,) = Path().glob("*.journal/*/rank-1/*.journal")
+    whole = journal.read_bytes()
+    used = [at for at, byte in enumerate(whole) if byte and at >= 256]
+    generator = random.Random(0)
+    for _ in range(20):
+        damaged = bytearray(whole)
+        for at in generator.sample(used, 10):
+            damaged[at] = generator.randrange(256)
+        journal.write_bytes(damaged)
+        Path(OUTPUT).unlink(missing_ok=True)
+        run("scope-merge", "-q", "--keep", OUTPUT, status=None)
+        profile = Profile(OUTPUT)
+        assert len(messages(profile, 0)) == 2 * 500 + 1
+        assert len(messages(profile, 1)) <= 2 * 500 + 1
 
 
 def test_the_archive_has_the_totals_and_no_messages(launch, tmp_path):

@@ -87,3 +87,12 @@ def test_an_mpich_program_that_has_loaded_open_mpi_too(exchange):
 def test_an_open_mpi_program_under_the_build_for_mpich():
     result = run(*mpirun(4), *launch(MPICH), PYTHON, PROGRAMS / "exchange.py")
     assert_refused(result, "libmpi.so", "libmpich.so")
+
+
+def test_an_mpich_program_that_asks_the_build_for_open_mpi_itself(build):
+    program = build("system/mpi/traffic.c", "-Wno-stringop-overflow", compiler="mpicc.mpich")
+    env = {"SCOPE_PROFILER_MPI_CALLS": 1, "SCOPE_PROFILER_QUIET": 1}
+    assert run(*mpiexec(2), program, "own", 5, env=env).stderr.count("built for another MPI") == 1
+    profile = Profile("own.h5")
+    assert profile.region_calls() == {"work": 2}
+    assert "built for another MPI" in profile.notes()
