@@ -16,7 +16,17 @@ def profile(build, tmp_path_factory):
 
 
 def test_every_way_to_complete_a_receive(profile):
-    ends = "Wait Waitany Waitsome Waitall Test Testany Testsome Testall Request_get_status".split()
+    ends = [
+        "Wait",
+        "Waitany",
+        "Waitsome",
+        "Waitall",
+        "Test",
+        "Testany",
+        "Testsome",
+        "Testall",
+        "Request_get_status",
+    ]
     expected = []
     for tag, end in enumerate(ends, 1):
         expected += [("Ssend", "Ssend", "send", 1, tag, 4 * tag)]
