@@ -518,6 +518,14 @@ def test_a_dead_job_names_the_rank_outside_mpi_and_keeps_its_imbalance(diagnose,
     assert diagnosis.region_efficiencies[0].seconds == approx(0.61)
 
 
+def test_a_rank_that_exited_with_an_error_is_the_suspect(diagnose):
+    job = Job(3, exit_status=[-1, -1, 3])
+    job.work("sweep", 100)
+    for rank, region in enumerate(["output", "sweep", "sweep"]):
+        job.begin(region, rank)
+    assert brief(diagnose(job, dead=range(3))) == [("dead_ranks", "sweep", [2], 100)]
+
+
 def test_survivors_are_not_blamed_for_outliving_a_rank(diagnose):
     job = Job(3)
     job.work("sweep", [900, 100, 900])

@@ -37,7 +37,7 @@ def test_findings_come_first_and_then_the_overview():
         "the run 4 610 ms 63% 63% 100%",
         "precond 4 400 ms 44% 44% 100%",
         "matvec 4 210 ms 100% 100% 100%",
-        "call tree calls, all ranks ranks mean time max time slowest rank",
+        "call tree all calls ranks mean time max time slowest",
         f"{ROOT} 4 4 1.00 s 1.00 s 0",
         "precond 40 4 175 ms 400 ms 2",
         "MPI_Allreduce 40 4 225 ms 300 ms 0",
@@ -69,7 +69,7 @@ def test_a_name_stays_text(name):
     assert json.loads(inspect("job.h5", "--json").stdout)["findings"][0]["region"] == name
 
 
-@pytest.mark.parametrize("ranks", [[], [("missing", "", "", *[-1] * 13)]])
+@pytest.mark.parametrize("ranks", [[], [("missing", "", "", *[-1] * 14)]])
 def test_a_profile_with_nothing_in_it(ranks):
     file = write_tables("empty.h5", {"rank_info": ranks}, {})
     assert "No region was recorded." in inspect(file).stdout

@@ -135,7 +135,15 @@ def test_a_rank_that_another_process_displaces(solver):
     second = ["-n", "1", "taskset", "-c", CPUS[1], "nice", "-n", "7", *rank]
     with started("taskset", "-c", CPUS[1], "timeout", "60", "sh", "-c", "while :; do :; done"):
         summary = run("mpirun", "--oversubscribe", "--bind-to", "none", *first, ":", *second).stderr
-    assert top()[::2] == ("descheduled", [1])
+    # On a busy machine rank 0 may be displaced as much, which is a note.
+    document = json.loads(run("scope-profiler", "inspect", "--json", OUTPUT).stdout)
+    shares = [
+        row["cpu_wait_ns"] / (row["cpu_wait_ns"] + row["main_cpu_ns"]) for row in load().ranks
+    ]
+    if shares[0] < 0.1 or 1 - shares[0] > 2.5 * (1 - shares[1]):
+        assert top()[::2] == ("descheduled", [1])
+    assert shares[1] > 0.5 and any("Something else used" in note for note in document["notes"])
+    assert "imbalance" not in [finding["kind"] for finding in document["findings"]]
     assert "Imbalance" not in summary
 
 

@@ -86,7 +86,10 @@ class Imbalance:
         placement = self._placement
         if placement.is_crowded[excess.slowest]:
             return False
-        return bool(placement.starved[excess.others].mean() < CONTENDED)
+        own, others = (
+            placement.starved[ranks].mean() for ranks in (excess.culprits, excess.others)
+        )
+        return bool(others < CONTENDED or 1 - others >= _MOST_NOISE * (1 - own))
 
     def _counted_as_descheduled(self, excess: Excess) -> bool | None:
         """By the region's own counters; None if there are none, or they leave it open."""

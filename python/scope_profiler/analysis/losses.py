@@ -54,6 +54,12 @@ def _dead_ranks(times: Times) -> Iterator[Finding]:
     if len(places) > _MOST_PLACES:
         evidence.append(f"The rest were in {counted(len(places) - _MOST_PLACES, 'other place')}.")
     suspects, region = ranks_in[places[0]], region_of(places[0])
+    status = times.rank_column("exit_status")
+    if failed := [rank for rank in dead if status[rank] > 0]:
+        first = min(failed, key=lambda rank: times.end[rank])
+        path = innermost.get(first, -1)
+        suspects, region = [rank for rank in ranks_in[path] if status[rank] > 0], region_of(path)
+        evidence.insert(0, f"Rank {first} was the first to exit, with status {status[first]:.0f}.")
     total = f"; {len(dead)} of {times.rank_count} ranks did not finish" * (
         len(dead) > len(suspects)
     )

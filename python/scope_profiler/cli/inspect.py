@@ -147,7 +147,7 @@ def _print_tree(console: Console, nodes: list[Node], left_out: int) -> None:
     if not nodes:
         console.print(text("No region was recorded."))
         return
-    numbers = ("calls, all ranks", "ranks", "mean time", "max time", "slowest rank")
+    numbers = ("all calls", "ranks", "mean time", "max time", "slowest")
     table = new_table("call tree", *numbers, right=numbers)
     for node in nodes:
         add_row(
