@@ -3,9 +3,10 @@
 
 python_modules = \
 	__init__.py _core.pyi _decorator.py _errors.py _manager.py _regions.py _results.py \
-	_run.py _settings.py _sources.py py.typed \
-	_reader/__init__.py _reader/messages.py _reader/stream.py _reader/tables.py _reader/tree.py
+	_run.py _settings.py _sources.py py.typed
 python_modules += _modes.py
+python_modules += _files.py $(patsubst $(srcdir)/python/scope_profiler/%,%,\
+	$(wildcard $(srcdir)/python/scope_profiler/_reader/*.py))
 python_modules += __main__.py _journals.py _merging.py _terminal.py $(command_modules)
 command_modules = $(patsubst $(srcdir)/python/scope_profiler/%,%,\
 	$(wildcard $(srcdir)/python/scope_profiler/cli/*.py))

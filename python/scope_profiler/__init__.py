@@ -19,7 +19,16 @@ except ModuleNotFoundError:
 
     raise no_extension() from None
 
-from ._errors import CorruptProfileError, EventDataUnavailableError
+from ._errors import CorruptProfileError, EventDataUnavailableError, JSONProfileError
+from ._files import (
+    load,
+    merge_results,
+    read_h5_summary,
+    read_json,
+    read_profile,
+    write_json,
+    write_profile,
+)
 from ._manager import ProfileManager
 from ._regions import MPIRegion, Region
 from ._results import ProfilingResults, read_h5
@@ -34,6 +43,7 @@ is_active = ProfileManager.is_active
 __all__ = [
     "CorruptProfileError",
     "EventDataUnavailableError",
+    "JSONProfileError",
     "MPIRegion",
     "ProfileManager",
     "ProfilingResults",
@@ -41,9 +51,16 @@ __all__ = [
     "__version__",
     "finalize",
     "is_active",
+    "load",
+    "merge_results",
     "profile",
     "read_h5",
+    "read_h5_summary",
+    "read_json",
+    "read_profile",
     "region",
     "session",
     "setup",
+    "write_json",
+    "write_profile",
 ]

@@ -12,6 +12,10 @@ class EventDataUnavailableError(RuntimeError):
     """The timeline of a profile cannot be read."""
 
 
+class JSONProfileError(CorruptProfileError, ValueError):
+    """The file is not JSON, is no profile, or has a format newer than this release reads."""
+
+
 def no_extension() -> ImportError:
     folder = os.path.dirname(__file__)
     files = sorted(os.listdir(folder))

@@ -13,19 +13,42 @@ if TYPE_CHECKING:
     from pathlib import Path
     from typing import Any
 
+    from ._reader.document import Document
     from ._reader.tables import Rows, Tables
     from ._sources import Source
 
+    FilePath = str | os.PathLike[str]
     Patterns = str | Iterable[str] | None
+    Ranks = int | Iterable[int] | None
 
 
-def read_h5(file_path: str | os.PathLike[str]) -> ProfilingResults:
+class reading:  # contextlib is slow to import
+    """Around the import of a module that needs the packages for reading."""
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, ModuleNotFoundError):
+            raise ModuleNotFoundError(
+                f"reading a profile needs numpy and h5py, and {error.name} is not installed",
+                name=error.name,
+            ) from None
+
+
+def as_ranks(ranks: Ranks) -> set[int] | None:
+    if ranks is None:
+        return None
+    return set(ranks) if hasattr(ranks, "__iter__") else {ranks.__index__()}
+
+
+def read_h5(file_path: FilePath, verbose: bool = False) -> ProfilingResults:
     """Reads a profile's statistics. Its timeline is read when something needs it.
 
     A profile that exists only as journals is merged first, with a line on standard error.
     """
     path = locate_profile(os.fsdecode(file_path))
-    return ProfilingResults([Snapshot(path)], path)._load()
+    return ProfilingResults([Snapshot(path)], path)._announce(verbose)
 
 
 def locate_profile(path: str) -> str:
@@ -63,22 +86,41 @@ class ProfilingResults:
         self._metadata: dict[str, Any] = {}
 
     @staticmethod
-    def from_h5(file_path: str | os.PathLike[str]) -> ProfilingResults:
-        return read_h5(file_path)
+    def from_h5(file_path: FilePath, verbose: bool = False) -> ProfilingResults:
+        return read_h5(file_path, verbose)
 
     def _load(self) -> ProfilingResults:
         if self._sources and not self._tables:
-            try:
-                from ._reader.tables import read_tables
-            except ModuleNotFoundError as error:
-                raise ModuleNotFoundError(
-                    f"reading a profile needs numpy and h5py, and {error.name} is not installed",
-                    name=error.name,
-                ) from None
-            tables = read_tables(self._sources)
-            self._metadata = tables.metadata
-            self._tables = tables
+            with reading():
+                from ._reader.combine import combine
+                from ._reader.document import Document
+                from ._reader.tables import Tables
+
+            source = self._sources[0]
+            if len(self._sources) > 1:
+                source = combine(list(map(Document.read, self._sources))).image(source.path)
+            self._tables = Tables(source)
+            self._metadata = self._tables.metadata
         return self
+
+    def _announce(self, verbose: bool) -> ProfilingResults:
+        self._load()
+        if verbose:
+            print(self)
+        return self
+
+    def _document(self) -> Document:
+        """A copy of all that these results hold."""
+        with reading():
+            from ._reader.document import Document
+
+        tables = self._load()._tables
+        document = Document.read(tables.source) if tables else Document.empty()
+        document.metadata = dict(self.metadata)
+        if tables and tables.kept:
+            document.keep(*tables.kept)
+            document.drop_timeline()
+        return document
 
     @property
     def _regions(self) -> dict[str, MPIRegion]:

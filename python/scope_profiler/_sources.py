@@ -105,3 +105,14 @@ class AwaitedFile:
                 )
             time.sleep(0.02)
         return snapshot.open()
+
+
+class Image:
+    """A profile that was made in memory. `path` is what errors call it."""
+
+    def __init__(self, path: str, content: bytes) -> None:
+        self.path = path
+        self._content = content
+
+    def open(self) -> BinaryIO:
+        return io.BytesIO(self._content)

@@ -29,11 +29,9 @@ def _opened(source: Source) -> Iterator[h5py.File]:
         yield h5
 
 
-def _rows(tables: Tables, name: str, *columns: str) -> Iterator[tuple[Any, ...]]:
-    for source in tables.sources:
-        with _opened(source) as h5:
-            rows = h5[name][()][list(columns)].tolist() if name in h5 else []
-        yield from rows
+def _rows(tables: Tables, name: str, *columns: str) -> list[tuple[Any, ...]]:
+    with _opened(tables.source) as h5:
+        return h5[name][()][list(columns)].tolist() if name in h5 else []
 
 
 def _read_messages(h5: h5py.File, rank: int | None) -> Rows:
@@ -53,19 +51,10 @@ def _read_messages(h5: h5py.File, rank: int | None) -> Rows:
 
 
 def messages(tables: Tables | None, rank: int | None) -> Rows:
-    pieces, communicators = [np.zeros(0, _MESSAGE)], 0
-    for source, offsets in zip(tables.sources, tables.offsets, strict=True) if tables else ():
-        with _opened(source) as h5:
-            rows = _read_messages(h5, rank)
-            rows["communicator"][rows["communicator"] >= 0] += communicators
-            communicators += len(h5.get("communicators", ()))
-        rows["lane"] += offsets.lane
-        for column in ("path", "end_path"):
-            rows[column] += offsets.path
-        for column in _INSTANTS:
-            rows[column] += offsets.delay_ns
-        pieces.append(rows)
-    return np.concatenate(pieces)
+    if not tables:
+        return np.zeros(0, _MESSAGE)
+    with _opened(tables.source) as h5:
+        return _read_messages(h5, rank)
 
 
 def _expand(ranges: str) -> list[int]:
@@ -75,7 +64,7 @@ def _expand(ranges: str) -> list[int]:
 
 def communicators(tables: Tables) -> list[dict[str, Any]]:
     rows = _rows(tables, "communicators", "name", "size", "ranks")
-    with damage_reported(tables.sources[0].path):
+    with damage_reported(tables.source.path):
         return [
             {"name": plain(name), "size": size, "ranks": _expand(plain(ranks))}
             for name, size, ranks in rows

@@ -77,7 +77,7 @@ def _checked(rows: Rows, table: str, **limits: int) -> Rows:
 
 @contextmanager
 def open_stream(tables: Tables) -> Iterator[Stream]:
-    """For the tables of one file, not of several checkpoints. Damage is a CorruptProfileError."""
-    (source,) = tables.sources
+    """Damage is a CorruptProfileError."""
+    source = tables.source
     with source.open() as file, damage_reported(source.path), h5py.File(file) as h5:
         yield Stream(tables, h5)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from datetime import datetime
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import h5py
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 Rows: TypeAlias = NDArray[Any]
 
 FORMAT_VERSION = 1
+CONVERTED = "converted_from"  # in the metadata of what the pure-Python package wrote
 
 # The columns that we rely on. One that holds row numbers of another table names that table.
 _VALUE_COLUMNS = {"rank": "rank_info", "lane": "lanes", "path": "paths"}
@@ -53,7 +54,9 @@ _UNKNOWN_IF_NEGATIVE: tuple[str, ...] = (
 _UNKNOWN_IF_NEGATIVE += ("startup_ns", "main_cpu_ns", "cpu_wait_ns", "node_cpus", "numa_nodes")
 
 # h5py reports damage as any of these, by where it meets it.
-_READ_ERRORS = (OSError, KeyError, ValueError, TypeError, RuntimeError, OverflowError, MemoryError)
+READ_ERRORS: tuple[type[Exception], ...]
+READ_ERRORS = (OSError, KeyError, ValueError, TypeError, RuntimeError, OverflowError, MemoryError)
+READ_ERRORS += (AttributeError, IndexError)
 
 
 def plain(value: Any) -> Any:
@@ -63,24 +66,14 @@ def plain(value: Any) -> Any:
     return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
 
 
-@dataclass
-class _Timeline:
-    """Where one lane's events are, and what to add to their paths and instants."""
-
-    source: Source
-    first: int
-    count: int
-    path_offset: int = 0
-    delay_ns: int = 0
-
-
-@dataclass
-class Offsets:
-    """What to add to the ids and instants of one checkpoint."""
-
-    lane: int = 0
-    path: int = 0
-    delay_ns: int = 0
+def started_ns(metadata: dict[str, Any]) -> int | None:
+    """When the run started, from the Unix epoch."""
+    if CONVERTED not in metadata:
+        return metadata.get("start_time_ns")
+    try:
+        return round(datetime.fromisoformat(metadata["timestamp"]).timestamp() * 1e9)
+    except (KeyError, TypeError, ValueError):
+        return None
 
 
 class Tables:
@@ -100,19 +93,21 @@ class Tables:
 
     def __init__(self, source: Source) -> None:
         with source.open() as stream, damage_reported(source.path), h5py.File(stream) as h5:
-            _check_format(h5, source.path)
+            check_format(h5, source.path)
             self.metadata = {key: plain(value) for key, value in h5["metadata"].attrs.items()}
             for name, columns in _COLUMNS.items():
                 if name in _EMPTY_IF_ABSENT and name not in h5:
                     setattr(self, name, np.zeros(0, [(column, "i8") for column in columns]))
                 else:
                     setattr(self, name, _table(h5, name, list(columns))[()])
-            self._check_references(len(_table(h5, "events", ["start_ns", "duration_ns", "path"])))
-        self.sources = [source]
-        self.offsets = [Offsets()]
-        extents = self.lanes[["first_event", "event_count"]].tolist()
-        self._timelines = [_Timeline(source, first, count) for first, count in extents]
-        self._events: dict[int, tuple[Rows, Rows]] = {}
+            events = _table(h5, "events", ["start_ns", "duration_ns", "path"])
+            self._event_type = events.dtype
+            self._check_references(len(events))
+        self.source = source
+        self.origin_ns: int = self.metadata.get("clock_origin_ns", 0)
+        self.kept: tuple[Collection[str] | None, Collection[int] | None] | None = None
+        self._rank_events: dict[int, tuple[int, Rows]] = {}
+        self._by_path: dict[int, tuple[Rows, Rows]] = {}
 
     def _check_references(self, event_count: int) -> None:
         for name, columns in _COLUMNS.items():
@@ -127,53 +122,59 @@ class Tables:
         if ((first < 0) | (count < 0) | (first + count > event_count)).any():
             raise ValueError("/lanes refers to a row that /events lacks")
 
-    def extend(self, later: Tables) -> None:
-        """Adds a later checkpoint of the same run. Its lanes and paths stay apart."""
-        sizes = {name: len(getattr(self, name)) for name in _COLUMNS} | {"rank_info": 0}
-        delay_ns = later.metadata["start_time_ns"] - self.metadata["start_time_ns"]
-        is_peak = self.counter_names["name"] == b"PEAK_RSS"  # the later peak covers the earlier
-        self.counters = self.counters[~is_peak[self.counters["counter"]]]
-        later.paths["parent"][later.paths["parent"] >= 0] += sizes["paths"]
-        for name, columns in _COLUMNS.items():
-            rows = getattr(later, name)
-            for column, target in columns.items():
-                if target:
-                    rows[column] += sizes[target]
-            if name != "rank_info":
-                setattr(self, name, np.concatenate([getattr(self, name), rows]))
-        for column in ("dropped_events", "dropped_messages", "unmatched_ends", "overflow_calls"):
-            later.rank_info[column] += self.rank_info[column]
-        later.rank_info["start_ns"] = self.rank_info["start_ns"]
-        later.rank_info["end_ns"][later.rank_info["end_ns"] >= 0] += delay_ns
-        self.rank_info = later.rank_info
-        for timeline in later._timelines:
-            timeline.path_offset, timeline.delay_ns = sizes["paths"], delay_ns
-        self._timelines += later._timelines
-        self.sources += later.sources
-        self.offsets.append(Offsets(sizes["lanes"], sizes["paths"], delay_ns))
-        self.metadata["wall_time_ns"] = delay_ns + later.metadata["wall_time_ns"]
+    def keep_statistics(self, names: Collection[str] | None, ranks: Collection[int] | None) -> None:
+        """Forgets the timeline, and all other regions and ranks. None keeps all."""
+        self.kept = names, ranks
+        self.lanes["event_count"] = 0
+        if names is not None:
+            is_kept = np.array([plain(name) in names for name in self.regions["name"]], bool)
+            self.stats = self.stats[is_kept[self.paths["region"][self.stats["path"]]]]
+        if ranks is not None:
+            self.stats = self.stats[np.isin(self.stats["rank"], list(ranks))]
+
+    def optional(self, name: str) -> Rows | None:
+        """Reads a table that not every profile has."""
+        with self.source.open() as file, damage_reported(self.source.path), h5py.File(file) as h5:
+            return _table(h5, name, [])[()] if name in h5 else None
+
+    def lane_events(self, lane: int) -> Rows:
+        """In the order in which they ended. Its whole rank is read, once."""
+        rank, first, count = self.lanes[["rank", "first_event", "event_count"]][lane].tolist()
+        if rank not in self._rank_events:
+            self._rank_events[rank] = self._read_events(self.lanes[self.lanes["rank"] == rank])
+        offset, events = self._rank_events[rank]
+        return events[first - offset : first - offset + count]
 
     def events(self, lane: int, path: int) -> Rows:
         """The calls of one path on one lane, in order."""
-        if lane not in self._events:
-            events = self._read_events(self._timelines[lane])
-            events = events[np.argsort(events["path"], kind="stable")]
-            self._events[lane] = events, np.searchsorted(events["path"], range(len(self.paths) + 1))
-        events, bounds = self._events[lane]
-        return events[bounds[path] : bounds[path + 1]]
+        events = self.lane_events(lane)
+        if lane not in self._by_path:
+            order = np.argsort(events["path"], kind="stable")
+            self._by_path[lane] = order, events["path"][order]
+        order, paths = self._by_path[lane]
+        first, end = np.searchsorted(paths, np.array([path, path + 1], paths.dtype))
+        chosen: Rows = events[order[first:end]]
+        return chosen
 
-    @staticmethod
-    def _read_events(timeline: _Timeline) -> Rows:
+    def _read_events(self, lanes: Rows) -> tuple[int, Rows]:
+        """The row at which these lanes begin, and the rows from there to their end."""
+        lanes = lanes[lanes["event_count"] > 0]
+        if not len(lanes):
+            return 0, np.zeros(0, self._event_type)
+        first, end = lanes["first_event"].min(), (lanes["first_event"] + lanes["event_count"]).max()
         try:
-            with timeline.source.open() as stream, h5py.File(stream) as h5:
-                events: Rows = h5["events"][timeline.first : timeline.first + timeline.count]
-        except _READ_ERRORS as error:
+            with self.source.open() as stream, h5py.File(stream) as h5:
+                events: Rows = h5["events"][first:end]
+        except READ_ERRORS as error:
             raise EventDataUnavailableError(
-                f"cannot read the timeline of {timeline.source.path}: {error}"
+                f"cannot read the timeline of {self.source.path}: {error}"
             ) from None
-        events["path"] += timeline.path_offset
-        events["start_ns"] += timeline.delay_ns
-        return events
+        if events["path"].min() < 0 or events["path"].max() >= len(self.paths):
+            raise CorruptProfileError(
+                f"{self.source.path} is damaged: /events refers to a row that /paths lacks"
+            )
+        events["start_ns"] += self.origin_ns
+        return int(first), events
 
     def path_names(self, path: int) -> tuple[str, ...]:
         names = []
@@ -206,11 +207,11 @@ def damage_reported(path: str) -> Iterator[None]:
         yield
     except CorruptProfileError:
         raise
-    except _READ_ERRORS as error:
+    except READ_ERRORS as error:
         raise CorruptProfileError(f"{path} is damaged, or is not an HDF5 file: {error}") from None
 
 
-def _check_format(h5: h5py.File, path: str) -> None:
+def check_format(h5: h5py.File, path: str) -> None:
     if plain(h5.attrs.get("format")) != "scope-profiler":
         raise CorruptProfileError(f"{path} is an HDF5 file, but not a profile in our format")
     if (version := plain(h5.attrs["format_version"])) > FORMAT_VERSION:
@@ -233,15 +234,7 @@ def _table(h5: h5py.File, name: str, columns: list[str]) -> h5py.Dataset:
 def read_header(source: Source, keys: Sequence[str]) -> tuple[dict[str, Any], Rows]:
     """Only these keys of the metadata, and how each rank ended."""
     with source.open() as stream, damage_reported(source.path), h5py.File(stream) as h5:
-        _check_format(h5, source.path)
+        check_format(h5, source.path)
         attributes = h5["metadata"].attrs
         metadata = {key: plain(attributes[key]) for key in keys if key in attributes}
         return metadata, _table(h5, "rank_info", ["status", "exit_status"])[()]
-
-
-def read_tables(sources: Sequence[Source]) -> Tables:
-    """Reads one file, or the checkpoints of one run in their order."""
-    tables = Tables(sources[0])
-    for source in sources[1:]:
-        tables.extend(Tables(source))
-    return tables

@@ -94,7 +94,7 @@ def _trace(
     if times.mean(times.waiting) < 2 * times.notable_ns:
         return []
     obstacle: str | None = "the run has several checkpoints"
-    if len(times.tables.sources) == 1:
+    if "combined_parts" not in times.tables.metadata:
         with open_stream(times.tables) as stream:
             messages = stream.count("messages")
             obstacle = _obstacle(times, placement, stream.count("events") + messages, wanted)

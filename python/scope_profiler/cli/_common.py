@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 import os
 
-from .._results import ProfilingResults, read_h5
+from .._files import load
+from .._results import ProfilingResults
 
 
 class CommandError(Exception):
@@ -25,7 +26,7 @@ def explain(error: Exception) -> str:
 
 def open_profile(path: str) -> ProfilingResults:
     """Reads the profile that a command line names. One that exists as journals is merged."""
-    return read_h5(path)
+    return load(path)
 
 
 def print_json(document: object) -> None:

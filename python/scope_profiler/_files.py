@@ -1,0 +1,125 @@
+"""Reads and writes profiles, as HDF5 or JSON."""
+
+from __future__ import annotations
+
+import os
+
+from ._results import ProfilingResults, as_ranks, locate_profile, read_h5, reading
+from ._sources import Snapshot
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+    from pathlib import Path
+    from typing import Any
+
+    from ._results import FilePath, Patterns, Ranks
+
+
+def names_json(file_path: FilePath) -> bool:
+    return os.fsdecode(file_path).lower().endswith((".json", ".json.gz"))
+
+
+def load(path: FilePath, verbose: bool = False) -> ProfilingResults:
+    """Reads a profile of any format, whatever its name."""
+    with reading():
+        from ._reader.formats import is_json
+
+    file = locate_profile(os.fsdecode(path))
+    return (read_json if is_json(Snapshot(file)) else read_h5)(file, verbose)
+
+
+def read_profile(file_path: FilePath, verbose: bool = False) -> ProfilingResults:
+    """Reads JSON if the name ends in .json or .json.gz, and else HDF5."""
+    return (read_json if names_json(file_path) else read_h5)(file_path, verbose)
+
+
+def read_json(file_path: FilePath, verbose: bool = False) -> ProfilingResults:
+    with reading():
+        from ._reader.formats import from_json
+
+    path = os.fsdecode(file_path)
+    return ProfilingResults([from_json(Snapshot(path))], path)._announce(verbose)
+
+
+def read_h5_summary(
+    file_path: FilePath,
+    regions: str | Iterable[str] | None = None,
+    ranks: Ranks = None,
+    include_likwid: bool = True,
+    include_line_profile: bool = True,
+    fallback: bool = True,
+    *,
+    verbose: bool = False,
+) -> ProfilingResults:
+    """Results that never read the timeline. `regions` are whole names."""
+    results = read_h5(file_path)
+    assert results._tables
+    names = regions if regions is None else {regions} if isinstance(regions, str) else set(regions)
+    results._tables.keep_statistics(names, as_ranks(ranks))
+    return results._announce(verbose)
+
+
+def write_profile(results: ProfilingResults, file_path: FilePath, **options: Any) -> Path:
+    """Writes JSON, with write_json()'s options, to a .json or .json.gz, and else HDF5."""
+    from pathlib import Path
+
+    path = os.fsdecode(file_path)
+    if names_json(path):
+        return write_json(results, path, **options)
+    if path.lower().endswith((".html", ".htm")):
+        raise ValueError(f"cannot write {path}: a profile is written as .h5, .json or .json.gz")
+    if options:
+        raise TypeError(f"only JSON takes the option {next(iter(options))!r}")
+    if results.is_root:
+        with reading():
+            from ._reader.formats import write_h5
+        write_h5(results._document(), path)
+    return Path(path)
+
+
+def write_json(
+    results: ProfilingResults,
+    filepath: FilePath,
+    include: Patterns = None,
+    exclude: Patterns = None,
+    ranks: Ranks = None,
+    indent: int | None = None,
+) -> Path:
+    """Without filters nothing is lost. A name that ends in .gz is compressed."""
+    from pathlib import Path
+
+    path = os.fsdecode(filepath)
+    if results.is_root:
+        with reading():
+            from ._reader import formats
+        document = results._document()
+        if (include, exclude, ranks) != (None, None, None):
+            names = {region.name for region in results.get_regions(include, exclude)}
+            document.keep(names, as_ranks(ranks))
+            results = ProfilingResults([document.image(path)])
+        formats.write_json(document, results.summary(), path, indent)
+    return Path(path)
+
+
+def merge_results(
+    *result_sets: ProfilingResults, label: str | None = None, file_path: FilePath | None = None
+) -> ProfilingResults:
+    """The regions of several results, which must share no name. No file is written."""
+    if not result_sets:
+        raise ValueError("merge_results() needs some results to merge")
+    if not all(results.is_root for results in result_sets):
+        return ProfilingResults(is_root=False)
+    seen: set[str] = set()
+    for results in result_sets:
+        if shared := seen.intersection(results.region_names):
+            raise ValueError(f"the region {min(shared)!r} is in more than one of the results")
+        seen.update(results.region_names)
+    with reading():
+        from ._reader.combine import combine
+
+    path = result_sets[0]._file_path if file_path is None else os.fsdecode(file_path)
+    whole = combine([results._document() for results in result_sets])
+    if label is not None:
+        whole.metadata["label"] = label
+    return ProfilingResults([whole.image(path or "the merged results")], path)

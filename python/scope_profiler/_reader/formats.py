@@ -1,0 +1,79 @@
+"""Tells the formats apart. All reach the reader as an HDF5 file in our layout."""
+
+from __future__ import annotations
+
+import gzip
+import io
+import json
+import os
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+from .._errors import JSONProfileError
+from . import json_file
+from .document import Document
+from .tables import READ_ERRORS, Tables
+
+if TYPE_CHECKING:
+    from .._sources import Source
+
+_JSON_ERRORS: tuple[type[Exception], ...] = (*READ_ERRORS, EOFError, zlib.error)
+_GZIP_SIGNATURE = b"\x1f\x8b"
+
+
+def is_json(source: Source) -> bool:
+    with source.open() as file:
+        start = file.read(256)
+    return start.startswith(_GZIP_SIGNATURE) or start.lstrip().startswith(b"{")
+
+
+def from_json(source: Source) -> Source:
+    with source.open() as file:
+        data = file.read()
+    try:
+        content = json.loads(gzip.decompress(data) if data.startswith(_GZIP_SIGNATURE) else data)
+        if not isinstance(content, dict) or content.get("format") != "scope-profiler":
+            raise ValueError("it is JSON, but not a profile")
+        image = json_file.read(content).image(source.path)
+        Tables(image)
+    except _JSON_ERRORS as error:
+        reason = f"{error} is missing" if isinstance(error, KeyError) else error
+        raise JSONProfileError(f"cannot read {source.path} as a JSON profile: {reason}") from None
+    return image
+
+
+@contextmanager
+def replacing(path: str) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once it is whole."""
+    os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
+    target = os.path.realpath(path)
+    if os.path.exists(target) and not os.path.isfile(target):
+        raise OSError(f"{path} is not a file")
+    unfinished = os.path.join(os.path.dirname(target), f".{os.urandom(8).hex()}.tmp")
+    try:
+        with open(unfinished, "x+b") as file:
+            yield file
+        os.replace(unfinished, target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), path) from None
+    finally:
+        with suppress(FileNotFoundError):
+            os.unlink(unfinished)
+
+
+def write_json(
+    document: Document, summary: list[dict[str, Any]], path: str, indent: int | None
+) -> None:
+    with replacing(path) as file:
+        packed: Any = gzip.GzipFile("", "wb", 6, file) if path.lower().endswith(".gz") else file
+        with io.TextIOWrapper(packed, "ascii") as text:
+            json_file.write(document, summary, text, indent)
+
+
+def write_h5(document: Document, path: str) -> None:
+    content = io.BytesIO()  # HDF5 does not survive a full disk
+    document.write(content)
+    with replacing(path) as file:
+        file.write(content.getbuffer())
