@@ -23,6 +23,7 @@ libbase_la_SOURCES = \
 noinst_LTLIBRARIES += libjournal.la
 libjournal_la_SOURCES = runtime/journal/format.h \
 	runtime/journal/alignment.c runtime/journal/alignment.h \
+	runtime/journal/annotations.c runtime/journal/annotations.h \
 	runtime/journal/events.c runtime/journal/events.h \
 	runtime/journal/messages.c runtime/journal/messages.h \
 	runtime/journal/pool.c runtime/journal/pool.h \
@@ -55,6 +56,7 @@ libscope_profiler_la_SOURCES = runtime/interface.c runtime/life/process.c runtim
 	runtime/record/lane.c runtime/record/lane.h \
 	runtime/record/mpi_calls.c runtime/record/mpi_calls.h \
 	runtime/record/recording.c runtime/record/recording.h \
+	runtime/record/steering.c runtime/steering.h \
 	runtime/record/regions.c runtime/record/regions.h \
 	runtime/record/statistics.c runtime/record/statistics.h \
 	runtime/record/timeline.c runtime/record/timeline.h \

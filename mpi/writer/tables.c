@@ -90,6 +90,14 @@ static const struct sp_column message_sizes[] = {
     {0},
 };
 
+static const struct sp_column annotations[] = {
+    COLUMN(sp_annotation_row, rank),     COLUMN(sp_annotation_row, lane),
+    COLUMN(sp_annotation_row, path),     COLUMN(sp_annotation_row, text),
+    COLUMN(sp_annotation_row, start_ns), {0},
+};
+
+static const struct sp_column annotation_texts[] = {COLUMN(sp_text_row, text), {0}};
+
 static const struct sp_column communicators[] = {
     COLUMN(sp_communicator_info, size),
     COLUMN(sp_communicator_info, name),
@@ -98,11 +106,8 @@ static const struct sp_column communicators[] = {
 };
 
 static const struct sp_column regions[] = {
-    COLUMN(sp_region_info, name),
-    COLUMN(sp_region_info, tags),
-    COLUMN(sp_region_info, file),
-    COLUMN(sp_region_info, line),
-    {0},
+    COLUMN(sp_region_info, name), COLUMN(sp_region_info, tags),   COLUMN(sp_region_info, file),
+    COLUMN(sp_region_info, line), COLUMN(sp_region_info, source), {0},
 };
 
 static const struct sp_column paths[] = {
@@ -199,6 +204,10 @@ const struct sp_table sp_tables[SP_TABLES] = {
                                  sp_produce_matrix},
     [SP_TABLE_MESSAGE_SIZES] = {"message_sizes", message_sizes, sizeof(struct sp_size_row),
                                 sp_produce_sizes},
+    [SP_TABLE_ANNOTATIONS] = {"annotations", annotations, sizeof(struct sp_annotation_row),
+                              sp_produce_annotations},
+    [SP_TABLE_ANNOTATION_TEXTS] = {"annotation_texts", annotation_texts, sizeof(struct sp_text_row),
+                                   NULL},
     [SP_TABLE_REGIONS] = {"regions", regions, sizeof(struct sp_region_info), NULL},
     [SP_TABLE_PATHS] = {"paths", paths, sizeof(struct sp_path_key), NULL},
     [SP_TABLE_RANK_INFO] = {"rank_info", rank_info, sizeof(struct sp_rank_row), NULL},

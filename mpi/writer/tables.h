@@ -23,6 +23,7 @@ enum sp_table_id {
     SP_TABLE_MPI_STATS,
     SP_TABLE_MESSAGE_MATRIX,
     SP_TABLE_MESSAGE_SIZES,
+    SP_TABLE_ANNOTATIONS,
     SP_SHARED_TABLES,
     /* The index, which member 0 writes. */
     SP_TABLE_REGIONS = SP_SHARED_TABLES,
@@ -32,6 +33,7 @@ enum sp_table_id {
     SP_TABLE_COUNTER_NAMES,
     SP_TABLE_METRIC_NAMES,
     SP_TABLE_NOTES,
+    SP_TABLE_ANNOTATION_TEXTS,
     SP_TABLE_COMMUNICATORS,
     SP_FILE_TABLES,
     /* The first rank's properties, which become attributes of /metadata. */
@@ -80,6 +82,15 @@ struct __attribute__((packed)) sp_matrix_row {
 struct __attribute__((packed)) sp_size_row {
     int32_t rank;
     int64_t min_bytes, max_bytes, messages;
+};
+
+struct __attribute__((packed)) sp_annotation_row {
+    int32_t rank, lane, path, text;
+    int64_t start_ns;
+};
+
+struct sp_text_row {
+    const char *text;
 };
 
 struct sp_span {

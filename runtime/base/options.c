@@ -35,6 +35,8 @@ const struct sp_option sp_option_table[] = {
     {"label", 0, SP_OPTION_TEXT, "TEXT", "a name for the run", FIELD(label)},
     {"tag", 0, SP_OPTION_LIST, "T[,T...]", "record only regions with one of these tags",
      FIELD(tag)},
+    {"enable-tags", 0, SP_OPTION_LIST, "T[,T...]",
+     "also record the regions behind these opt-in tags; * is all", FIELD(enable_tags)},
     {"mpi-calls", 0, SP_OPTION_FLAG, NULL, "record MPI calls in the program's own sessions too",
      FIELD(mpi_calls)},
     {"no-mpi-calls", 0, SP_OPTION_FLAG, NULL, "do not record MPI calls", FIELD(no_mpi_calls)},

@@ -24,13 +24,14 @@ struct sp_options {
     char group[PATH_MAX];  /* comma-separated */
     char events[PATH_MAX]; /* comma-separated */
     char label[1024];
-    char tag[1024];    /* comma-separated */
-    uint64_t max_size; /* bytes of one rank's timeline in the file */
-    int counters;      /* enum sp_backend */
-    int likwid_access; /* enum sp_likwid_access */
-    int pin;           /* enum sp_pin_mode */
-    int clock;         /* enum sp_clock_choice */
-    int wait;          /* seconds that a session's exit waits for the other ranks */
+    char tag[1024];         /* comma-separated */
+    char enable_tags[1024]; /* likewise; "*" is all */
+    uint64_t max_size;      /* bytes of one rank's timeline in the file */
+    int counters;           /* enum sp_backend */
+    int likwid_access;      /* enum sp_likwid_access */
+    int pin;                /* enum sp_pin_mode */
+    int clock;              /* enum sp_clock_choice */
+    int wait;               /* seconds that a session's exit waits for the other ranks */
     bool show_pinning;
     bool aggregation_mode;
     bool compress;

@@ -102,6 +102,9 @@ enum sp_block_type {
     SP_BLOCK_CONSTANT,
     SP_BLOCK_COMMUNICATOR,
     SP_BLOCK_TALLIES,
+    SP_BLOCK_SOURCE = 32,
+    SP_BLOCK_ANNOTATION_TEXT,
+    SP_BLOCK_ANNOTATIONS,
 };
 
 /* The size is stored first and the type last. A size of 0 ends the blocks. */
@@ -117,6 +120,8 @@ struct sp_block {
  *     COUNTER   name, symbol           `number` is 1 if it counts a socket
  *     METRIC    name, formula          `number` is 1 if it is a main metric
  *     CONSTANT  symbol                 `value` is its value
+ *     SOURCE    text                   `number` is the id of its region
+ *     ANNOTATION_TEXT  JSON object     `number` counts them from 0
  *     COMMUNICATOR  name, ranks        `number` is its id, `value` its size; a long list of ranks
  *                                      goes on in further blocks with that id */
 struct sp_text_block {
@@ -214,6 +219,20 @@ struct sp_tallies_block {
     uint32_t lane;
     char reserved[52];
     struct sp_tally tallies[];
+};
+
+/* With `node` -1, the metadata of the lane's calls that start from `ticks` until the next such
+ * entry. Otherwise more metadata for the one call of that node which started at `ticks`. */
+struct sp_annotation_entry {
+    uint64_t ticks; /* stored last; 0 if the entry is not in use */
+    int32_t node;
+    int32_t text; /* or -1 for none */
+};
+
+struct sp_annotations_block {
+    struct sp_block block;
+    uint32_t lane, reserved;
+    struct sp_annotation_entry annotations[];
 };
 
 /* Class n holds the sizes that need n bits. */

@@ -19,9 +19,10 @@
 
 struct sp_region_info {
     const char *name;
-    const char *tags; /* comma-separated, or "" */
-    const char *file; /* or "" */
-    int line;         /* or -1 */
+    const char *tags;   /* comma-separated, or "" */
+    const char *file;   /* or "" */
+    int line;           /* or -1 */
+    const char *source; /* its text, or "" */
 };
 
 struct sp_volume {
@@ -53,6 +54,13 @@ struct sp_path {
     struct sp_volume *volumes; /* NULL, or one for each enum sp_message_kind */
 };
 
+/* As struct sp_annotation_entry has it. */
+struct sp_annotation {
+    int64_t start_ns;
+    int32_t path;     /* index in the lane, or -1 */
+    const char *text; /* or NULL */
+};
+
 enum sp_lane_kind {
     SP_LANE_MAIN,    /* the rank's main thread */
     SP_LANE_THREAD,  /* another of its threads */
@@ -70,6 +78,8 @@ struct sp_rank_lane {
     const struct sp_counter_set *counters; /* or NULL */
     bool counts_whole_rank;                /* else the counts are this thread's */
     struct sp_lane_timeline *timeline;     /* for sp_events_open() */
+    struct sp_annotation *annotations;
+    size_t annotation_count;
     uint64_t message_count;
     struct sp_message_log *messages; /* for sp_messages_visit() */
 };

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "runtime/journal/annotations.h"
 #include "runtime/journal/events.h"
 #include "runtime/journal/messages.h"
 
@@ -330,6 +331,7 @@ static void add_lane(struct replay *replay, struct lane_replay *lane, struct sp_
         return;
     snprintf(result.name, sizeof result.name, "%.*s", (int)sizeof block->name, block->name);
     make_paths(replay, lane, &result);
+    sp_annotations_add(replay->snapshot, lane->source, &result, replay->kept);
     sp_tallies_add(lane->source, &result, rank, replay->kept);
     uint64_t calls = 0;
     bool is_used = false;

@@ -81,7 +81,7 @@ static void read_text_block(struct sp_snapshot *snapshot, const struct sp_text_b
     int32_t id = (int32_t)block->number;
     int line = block->value >= 0 && block->value <= INT_MAX ? (int)block->value : -1;
     struct sp_property property = {texts[0], texts[1]};
-    struct sp_region_info region = {texts[0], texts[1], texts[2], line};
+    struct sp_region_info region = {texts[0], texts[1], texts[2], line, ""};
     struct sp_counter counter = {texts[0], texts[1], block->number == 1};
     struct sp_metric metric = {texts[0], texts[1], block->number == 1};
     struct sp_constant constant = {texts[0], block->value};
@@ -100,6 +100,16 @@ static void read_text_block(struct sp_snapshot *snapshot, const struct sp_text_b
         add_communicator(
             snapshot,
             (struct sp_communicator_info){(uint64_t)block->number, line, texts[0], texts[1]}, kept);
+        break;
+    case SP_BLOCK_ANNOTATION_TEXT:
+        if ((size_t)block->number == snapshot->annotation_text_count)
+            APPEND(&snapshot->scratch, snapshot->annotation_texts, snapshot->annotation_text_count,
+                   texts[0]);
+        break;
+    case SP_BLOCK_SOURCE:
+        if (sp_snapshot_region(snapshot, id))
+            snapshot->regions[sp_snapshot_region(snapshot, id) - snapshot->regions].source =
+                texts[0];
         break;
     case SP_BLOCK_COUNTER:
         APPEND(kept, lists->counters, lists->counter_count, counter);
@@ -146,9 +156,14 @@ static void read_texts(struct sp_snapshot *snapshot, struct sp_pool *kept)
     for (const struct sp_block *block = NULL; (block = next_block(snapshot, block));) {
         uint32_t type = block->type;
         if ((type >= SP_BLOCK_PROPERTY && type <= SP_BLOCK_REGION) ||
-            (type >= SP_BLOCK_COUNTER && type <= SP_BLOCK_COMMUNICATOR))
+            (type >= SP_BLOCK_COUNTER && type <= SP_BLOCK_COMMUNICATOR) ||
+            type == SP_BLOCK_ANNOTATION_TEXT)
             read_text_block(snapshot, (const struct sp_text_block *)block, &lists, kept);
     }
+    /* A source may come before its region. */
+    for (const struct sp_block *block = NULL; (block = next_block(snapshot, block));)
+        if (block->type == SP_BLOCK_SOURCE)
+            read_text_block(snapshot, (const struct sp_text_block *)block, &lists, kept);
     make_counter_set(snapshot, &lists, kept);
 }
 
@@ -272,6 +287,14 @@ static void read_tallies(struct sp_snapshot *snapshot, const struct sp_tallies_b
             APPEND(&snapshot->scratch, lane->tallies, lane->tally_count, tally);
 }
 
+static void read_annotations(struct sp_snapshot *snapshot, const struct sp_annotations_block *block)
+{
+    struct sp_snapshot_lane *lane =
+        block->lane < snapshot->lane_count ? &snapshot->lanes[block->lane] : NULL;
+    if (lane)
+        APPEND(&snapshot->scratch, lane->annotation_blocks, lane->annotation_block_count, block);
+}
+
 static int read_bytes(struct sp_snapshot *snapshot, int fd, bool with_windows)
 {
     struct stat status;
@@ -306,6 +329,8 @@ int sp_snapshot_read(struct sp_snapshot *snapshot, int fd, bool with_windows, st
     for (const struct sp_block *block = NULL; (block = next_block(snapshot, block));)
         if (block->type == SP_BLOCK_NODES)
             read_nodes(snapshot, (const struct sp_nodes_block *)block);
+        else if (block->type == SP_BLOCK_ANNOTATIONS)
+            read_annotations(snapshot, (const struct sp_annotations_block *)block);
         else if (block->type == SP_BLOCK_TALLIES)
             read_tallies(snapshot, (const struct sp_tallies_block *)block);
     for (size_t i = 0; i < snapshot->lane_count; i++) {

@@ -19,6 +19,8 @@ struct sp_snapshot_lane {
     uint64_t *message_window;        /* likewise for block->message_position */
     const struct sp_tally **tallies; /* those in use */
     size_t tally_count;
+    const struct sp_annotations_block **annotation_blocks;
+    size_t annotation_block_count;
 };
 
 /* What has a comment belongs to the pool `kept`; the rest goes with the snapshot. */
@@ -32,6 +34,8 @@ struct sp_snapshot {
     size_t property_count;
     const char **notes; /* kept */
     size_t note_count;
+    const char **annotation_texts; /* their strings are kept */
+    size_t annotation_text_count;
     struct sp_counter_set *counters;            /* kept; or NULL */
     struct sp_communicator_info *communicators; /* their strings are kept */
     size_t communicator_count;

@@ -69,7 +69,8 @@ static void drop_shortcuts(void)
 
 void sp_shortcut_update(const struct sp_route *route, bool is_plain)
 {
-    is_plain = is_plain && route->count == 1 && !route->is_watched && sp_clock_is_cycles;
+    is_plain = is_plain && route->count == 1 && !route->is_watched && sp_clock_is_cycles &&
+               !route->lanes[0]->recording->is_paused;
     sp_shortcuts[caller_of(route->named)] =
         (struct sp_shortcut){is_plain ? route->epoch : 0, route->lanes[0], route->named};
     /* The other shortcuts may lead to the same lanes. */
@@ -178,8 +179,10 @@ static struct sp_recording *recording_of(struct sp_channel *channel)
     channel->is_watched = true;
     if (channel->recording && channel->root_tid)
         open_root(channel);
-    if (channel->recording)
+    if (channel->recording) {
+        sp_recording_pause(channel->recording, channel->is_paused);
         sp_recording_tend(channel->recording);
+    }
     return channel->recording;
 }
 
@@ -219,6 +222,35 @@ void sp_channel_remove(struct sp_channel *channel)
         self->bindings[channel->slot].lane = NULL;
     }
     unlock_channels();
+}
+
+void sp_channels_pause(const struct sp_channel *named, bool is_paused)
+{
+    if (holds_lock || stopped)
+        return;
+    lock_channels();
+    for (int slot = 0; slot < SP_MAX_CHANNELS; slot++) {
+        struct sp_channel *channel = channels[slot];
+        if (!channel || (named ? channel != named : channel->reach == SP_REACH_NAMED))
+            continue;
+        channel->is_paused = is_paused;
+        if (channel->recording)
+            sp_recording_pause(channel->recording, is_paused);
+    }
+    sp_channels_epoch++;
+    unlock_channels();
+}
+
+struct sp_recording *sp_channel_hold_recording(const struct sp_channel *channel)
+{
+    if (holds_lock || stopped)
+        return NULL;
+    lock_channels();
+    struct sp_recording *recording = channel->recording;
+    if (recording)
+        sp_recording_retain(recording);
+    unlock_channels();
+    return recording;
 }
 
 bool sp_channels_are_recording(void)
@@ -328,6 +360,7 @@ static void plan_route(struct sp_route *route, const struct sp_channel *named, b
         route->lanes[route->count++] = lane;
         if (lane->recording->counter_plugin)
             self->counter_plugin = route->counter_plugin = lane->recording->counter_plugin;
+        sp_lane_reselect(route->lanes[route->count - 1]);
         if (channel->is_watched && entering) {
             channel->is_watched = false;
             channel->entered(channel, lane->recording);

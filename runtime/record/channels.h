@@ -35,6 +35,7 @@ struct sp_channel {
     struct sp_lane *root_lane; /* until its thread takes it */
     uint64_t serial;
     int slot;
+    bool is_paused;
     bool is_off, is_watched;
 };
 
@@ -56,6 +57,12 @@ struct sp_recording *sp_channel_recording(struct sp_channel *channel);
  * locked, in between. */
 struct sp_recording *sp_channel_detach(struct sp_channel *channel, bool resume,
                                        void (*change)(struct sp_channel *channel));
+
+/* Pauses `named`, or with NULL all that calls without a name reach. */
+void sp_channels_pause(const struct sp_channel *named, bool is_paused);
+
+/* Returns a new reference to what the channel is recording, or NULL. Makes nothing. */
+struct sp_recording *sp_channel_hold_recording(const struct sp_channel *channel);
 
 /* Whether calls that name no channel are recorded. */
 bool sp_channels_are_recording(void);

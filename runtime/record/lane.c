@@ -142,11 +142,33 @@ static bool add_node(struct sp_lane *lane, int region, uint64_t key)
     return true;
 }
 
-static bool is_selected(const struct sp_lane *lane, int region)
+static bool is_selected(struct sp_lane *lane, int region)
 {
-    const char *tags = lane->recording->tags;
-    return !tags[0] || region <= SP_REGION_OVERFLOW ||
-           sp_region_has_tag(sp_regions_get(region), tags);
+    const struct sp_recording *recording = lane->recording;
+    int32_t *unselected = &lane->unselected[(unsigned)region % SP_UNSELECTED];
+    if (region <= SP_REGION_OVERFLOW || *unselected == region)
+        return region <= SP_REGION_OVERFLOW;
+    const struct sp_region *known = sp_regions_get(region);
+    if (!known->tags)
+        return !recording->tags[0];
+    if (recording->tags[0]
+            ? sp_region_has_tag(known, recording->tags)
+            : recording->enables_all_tags || !sp_region_has_tag(known, sp_regions_opt_in_tags()) ||
+                  sp_region_has_tag(known, recording->enabled_tags))
+        return true;
+    *unselected = region;
+    return false;
+}
+
+void sp_lane_reselect(struct sp_lane *lane)
+{
+    const uint64_t never_made = UINT64_C(1) << 62; /* an empty slot would end other searches */
+    if (lane->opt_in_tags == sp_regions_opt_in_tags())
+        return;
+    lane->opt_in_tags = sp_regions_opt_in_tags();
+    for (struct sp_edge *edge = lane->edges; edge <= lane->edges + lane->edge_mask; edge++)
+        if (!is_selected(lane, (int)(uint32_t)edge->key))
+            edge->key |= never_made;
 }
 
 static bool passes_limit(struct sp_lane *lane, int region)
@@ -179,7 +201,7 @@ static bool descend_to_overflow(struct sp_lane *lane, int region)
     return true;
 }
 
-bool sp_lane_descend(struct sp_lane *lane, int region)
+static bool descend(struct sp_lane *lane, int region)
 {
     if (lane->hidden_depth == 0 && sp_lane_try_descend(lane, region))
         return true;
@@ -197,6 +219,17 @@ bool sp_lane_descend(struct sp_lane *lane, int region)
         lane->hidden_depth++;
     sp_shelter_leave(shelter);
     return descended;
+}
+
+/* A paused call gets a frame, so that its end finds it even after the pause. */
+bool sp_lane_descend(struct sp_lane *lane, int region)
+{
+    if (!descend(lane, region))
+        return false;
+    if (!lane->recording->is_paused)
+        return true;
+    lane->top->key = frame_key(SP_FRAME_INHERITED, region);
+    return false;
 }
 
 static struct sp_node_counts *counts_of(const struct sp_frame *frame)
@@ -222,7 +255,7 @@ void sp_lane_open(struct sp_lane *lane, const struct sp_reading *reading)
 
 void sp_lane_open_root(struct sp_lane *lane, const struct sp_reading *reading)
 {
-    if (!sp_lane_descend(lane, SP_REGION_ROOT))
+    if (!descend(lane, SP_REGION_ROOT))
         return;
     lane->top->key = frame_key(SP_FRAME_ROOT, SP_REGION_ROOT);
     lane->block->flags |= SP_LANE_HAS_ROOT;
@@ -234,7 +267,7 @@ void sp_lane_carry_over(struct sp_lane *lane, const struct sp_lane *old, bool in
 {
     for (const struct sp_frame *frame = old->frames + 1; frame <= old->top; frame++) {
         int region = sp_frame_region(frame);
-        if (sp_frame_kind(frame) == SP_FRAME_ROOT || !sp_lane_descend(lane, region))
+        if (sp_frame_kind(frame) == SP_FRAME_ROOT || !descend(lane, region))
             continue;
         if (inherited || sp_frame_kind(frame) == SP_FRAME_INHERITED)
             lane->top->key = frame_key(SP_FRAME_INHERITED, region);
@@ -252,8 +285,12 @@ static bool can_end(const struct sp_frame *frame)
 enum sp_end_match sp_lane_match(struct sp_lane *lane, int region, const struct sp_frame **frame)
 {
     *frame = lane->top;
-    if (lane->hidden_depth == 0 && can_end(*frame) && sp_frame_region(*frame) == region)
-        return SP_END_MATCHED;
+    if (lane->hidden_depth == 0 && can_end(*frame) && sp_frame_region(*frame) == region) {
+        if (sp_frame_kind(*frame) != SP_FRAME_INHERITED)
+            return SP_END_MATCHED;
+        lane->top--;
+        return SP_END_IGNORED;
+    }
     if (!is_selected(lane, region))
         return SP_END_IGNORED;
     if (lane->hidden_depth > 0) {
@@ -306,7 +343,10 @@ void sp_lane_close(struct sp_lane *lane, const struct sp_reading *reading)
 
 bool sp_lane_has_open_calls(const struct sp_lane *lane)
 {
-    return can_end(lane->top) && sp_frame_kind(lane->top) != SP_FRAME_INHERITED;
+    const struct sp_frame *frame = lane->top;
+    while (sp_frame_kind(frame) == SP_FRAME_INHERITED)
+        frame--;
+    return can_end(frame);
 }
 
 void sp_lane_keep_reading(struct sp_lane *lane, const struct sp_reading *reading)

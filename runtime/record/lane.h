@@ -12,14 +12,14 @@
 #include "runtime/record/recording.h"
 #include "runtime/record/timeline.h"
 
-enum { SP_MAX_DEPTH = 65536, SP_MAX_PATHS = 1 << 20 };
+enum { SP_MAX_DEPTH = 65536, SP_MAX_PATHS = 1 << 20, SP_UNSELECTED = 32 };
 
 enum sp_frame_kind {
     SP_FRAME_CALL,
     SP_FRAME_FLOOR,     /* below all others */
     SP_FRAME_ROOT,      /* the program cannot end it */
     SP_FRAME_OVERFLOW,  /* a call past a limit, which hides the calls inside it */
-    SP_FRAME_INHERITED, /* open in the parent when this process was forked; not measured here */
+    SP_FRAME_INHERITED, /* not measured: open in the parent at a fork, or begun in a pause */
 };
 
 struct sp_frame {
@@ -49,6 +49,12 @@ struct sp_lane {
     size_t frame_capacity;
     char *next_node;
     uint32_t node_count, spare_nodes;
+    const char *opt_in_tags;           /* those that its edges and `unselected` allow for */
+    int32_t unselected[SP_UNSELECTED]; /* some regions that it ignores, by their id's end */
+    struct sp_annotation_entry *next_annotation;
+    uint32_t spare_annotations;
+    bool is_annotated;
+    uint64_t annotation_key;
     uint64_t hidden_depth; /* calls open inside an overflow, or for which memory ran out */
     pid_t tid;
     bool is_main_thread;
@@ -75,8 +81,12 @@ void sp_lane_open_root(struct sp_lane *lane, const struct sp_reading *reading);
 void sp_lane_carry_over(struct sp_lane *lane, const struct sp_lane *old, bool inherited,
                         const struct sp_reading *reading);
 
+/* Closes the known paths to regions that a new opt-in tag has turned off. */
+void sp_lane_reselect(struct sp_lane *lane);
+
 /* Steps down to the region's node, making it if need be. Returns false if there is nothing to
- * open: the region is not selected, or is hidden in an overflow. `region` must be valid. */
+ * open: the region is not selected, recording is paused, or it is hidden in an overflow.
+ * `region` must be valid. */
 bool sp_lane_descend(struct sp_lane *lane, int region);
 
 /* Opens the call that sp_lane_descend() stepped down to. */

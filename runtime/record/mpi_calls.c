@@ -130,6 +130,10 @@ static NOINLINE void end_on_route(struct sp_mpi_call *call, bool is_listed)
         lane->block->unmatched_ends += match == SP_END_CROSSED;
         while (lane->top > frame)
             sp_lane_close(lane, &reading);
+        if (sp_frame_kind(frame) == SP_FRAME_INHERITED) {
+            sp_lane_close(lane, &reading);
+            continue;
+        }
         add_place(call, lane);
         close_call(lane, &reading, is_listed);
     }

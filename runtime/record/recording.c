@@ -91,6 +91,9 @@ struct sp_recording *sp_recording_create(const struct sp_recording_setup *setup)
     recording->node_size = sp_node_size(recording->counter_count);
     recording->counts_mpi_calls = setup->options->mpi_counters;
     memcpy(recording->tags, setup->options->tag, sizeof recording->tags);
+    memcpy(recording->enabled_tags, setup->options->enable_tags, sizeof recording->enabled_tags);
+    recording->enables_all_tags =
+        sp_region_has_tag(&(struct sp_region){.tags = "*"}, recording->enabled_tags);
     recording->max_events = setup->options->max_size / SP_FILE_EVENT_SIZE;
     recording->start_ticks = setup->origin.clock.ticks;
     recording->references = 1;
@@ -125,6 +128,7 @@ void sp_recording_release(struct sp_recording *recording)
         return;
     sp_recording_disown(recording);
     sp_intern_clear(&recording->known_regions);
+    sp_intern_clear(&recording->annotation_texts);
     sp_intern_clear(&recording->known_communicators);
     for (struct sp_spare_window *spare = recording->spare_windows, *next; spare; spare = next) {
         next = spare->next;
@@ -224,6 +228,35 @@ int sp_recording_add_region(struct sp_recording *recording, int id)
         sp_recording_report(recording, SP_TROUBLE_LONG_NAME,
                             "region names longer than %d bytes were cut short", SP_MAX_NAME);
     return result;
+}
+
+int sp_recording_add_annotation_text(struct sp_recording *recording, const char *text)
+{
+    size_t length = strlen(text);
+    struct sp_intern *known = &recording->annotation_texts;
+    pthread_mutex_lock(&recording->lock);
+    int number = sp_intern_find(known, text, length);
+    if (number < 0 && (number = sp_intern_add(known, text, length)) >= 0) {
+        add_text_block(recording, SP_BLOCK_ANNOTATION_TEXT, number, 0, TEXTS(text));
+        recording->annotation_bytes += length + SP_BLOCK_ALIGNMENT;
+    }
+    pthread_mutex_unlock(&recording->lock);
+    return number;
+}
+
+void sp_recording_add_source(struct sp_recording *recording, int region, const char *text)
+{
+    pthread_mutex_lock(&recording->lock);
+    add_text_block(recording, SP_BLOCK_SOURCE, region, 0, TEXTS(text));
+    pthread_mutex_unlock(&recording->lock);
+}
+
+void sp_recording_pause(struct sp_recording *recording, bool is_paused)
+{
+    recording->is_paused = is_paused;
+    if (is_paused && !atomic_exchange(&recording->was_paused, true))
+        sp_recording_note(recording, "the program paused recording, so calls are missing, and "
+                                     "their time is in the regions around them");
 }
 
 static int describe_communicator(struct sp_recording *recording,

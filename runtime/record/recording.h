@@ -39,6 +39,7 @@ enum sp_trouble {
     SP_TROUBLE_NO_MEMORY,
     SP_TROUBLE_TIMELINE,
     SP_TROUBLE_STORE,
+    SP_TROUBLE_ANNOTATIONS,
     SP_TROUBLE_COMMUNICATORS,
 };
 
@@ -48,6 +49,8 @@ struct sp_recording {
     size_t counter_count, node_size;
     bool counts_mpi_calls;
     char tags[sizeof((struct sp_options *)0)->tag];
+    char enabled_tags[sizeof((struct sp_options *)0)->enable_tags];
+    bool enables_all_tags;
     uint64_t max_events;
     uint64_t start_ticks;
 
@@ -55,10 +58,12 @@ struct sp_recording {
     atomic_uint troubles;
     atomic_bool keeps_timeline;
     atomic_bool sealed;
+    atomic_bool is_paused, was_paused;
+    atomic_size_t annotation_bytes;
 
     pthread_mutex_t lock; /* for the rest of this group */
     struct sp_store store;
-    struct sp_intern known_regions, known_communicators;
+    struct sp_intern known_regions, known_communicators, annotation_texts;
     struct sp_spare_window *spare_windows;
     uint32_t lane_count;
     bool takes_no_communicators;
@@ -105,6 +110,13 @@ int sp_recording_add_region(struct sp_recording *recording, int id);
 /* Likewise. Returns its number in the journal, from 0, or -1. */
 int sp_recording_add_communicator(struct sp_recording *recording,
                                   const struct sp_mpi_communicator *communicator);
+
+/* Likewise. */
+int sp_recording_add_annotation_text(struct sp_recording *recording, const char *text);
+
+void sp_recording_add_source(struct sp_recording *recording, int region, const char *text);
+
+void sp_recording_pause(struct sp_recording *recording, bool is_paused);
 
 struct sp_window {
     struct sp_window_block *block; /* NULL if there is none */

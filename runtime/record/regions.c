@@ -22,6 +22,7 @@ static struct sp_intern names; /* a name's number is its id - FIRST_OWN_ID */
 static struct sp_intern texts; /* tags and file names, which many regions share */
 static struct sp_region *pages[SP_MAX_REGIONS / PAGE_REGIONS];
 static atomic_int count;
+static const char *_Atomic opt_in_tags = "";
 
 static void lock_regions(void)
 {
@@ -97,6 +98,29 @@ const struct sp_region *sp_regions_get(int id)
         return id > 0 ? &built_in[id] : NULL;
     int number = id - FIRST_OWN_ID;
     return number < count ? &pages[number / PAGE_REGIONS][number % PAGE_REGIONS] : NULL;
+}
+
+void sp_regions_retag(int id, const char *tags)
+{
+    int number = id - FIRST_OWN_ID;
+    lock_regions();
+    if (number >= 0 && number < count)
+        pages[number / PAGE_REGIONS][number % PAGE_REGIONS].tags = *tags ? keep_text(tags) : NULL;
+    unlock_regions();
+}
+
+void sp_regions_set_opt_in_tags(const char *tags)
+{
+    lock_regions();
+    const char *kept = keep_text(tags);
+    if (kept)
+        opt_in_tags = kept;
+    unlock_regions();
+}
+
+const char *sp_regions_opt_in_tags(void)
+{
+    return opt_in_tags;
 }
 
 /* Moves past one item of a comma-separated list, and returns its length without blanks. */

@@ -27,6 +27,12 @@ int sp_regions_add(const char *name, const char *tags, const char *file, int lin
 /* Returns NULL for an id that was never given out. Takes no lock. */
 const struct sp_region *sp_regions_get(int id);
 
+void sp_regions_retag(int id, const char *tags);
+
+/* Comma-separated. The text is never freed, and its address changes with it. */
+void sp_regions_set_opt_in_tags(const char *tags);
+const char *sp_regions_opt_in_tags(void);
+
 /* Whether the region has one of the comma-separated tags. */
 bool sp_region_has_tag(const struct sp_region *region, const char *tags);
 

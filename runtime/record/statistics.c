@@ -1,8 +1,10 @@
 #include "runtime/record/statistics.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "runtime/record/clock.h"
+#include "runtime/record/regions.h"
 
 /* For each node of a lane so far, whether it is the region or lies inside it. */
 struct lane_marks {
@@ -92,4 +94,39 @@ int sp_statistics_read(struct sp_recording *recording, int region, sp_region_sta
                                .min_ns = (int64_t)(scale * (double)sum.min),
                                .max_ns = (int64_t)(scale * (double)sum.max)};
     return 0;
+}
+
+static int count_block(const struct sp_nodes_block *block, size_t node_size, uint64_t **calls,
+                       size_t *length)
+{
+    size_t room = (block->block.size - sizeof *block) / node_size;
+    for (size_t i = 0; i < block->capacity && i < room; i++) {
+        const volatile struct sp_node *node = (const void *)(block->nodes + i * node_size);
+        int region = node->region;
+        if (!sp_regions_get(region))
+            continue;
+        if ((size_t)region >= *length) {
+            size_t longer = 2 * (size_t)region;
+            uint64_t *grown = reallocarray(*calls, longer, sizeof *grown);
+            if (!grown)
+                return -1;
+            memset(grown + *length, 0, (longer - *length) * sizeof *grown);
+            *calls = grown;
+            *length = longer;
+        }
+        (*calls)[region] += node->state / 2;
+    }
+    return 0;
+}
+
+int sp_statistics_count_calls(struct sp_recording *recording, uint64_t **calls, size_t *length)
+{
+    int result = 0;
+    const struct sp_block *block = NULL;
+    pthread_mutex_lock(&recording->lock);
+    while (result == 0 && (block = sp_store_next_block(&recording->store, block)))
+        if (block->type == SP_BLOCK_NODES)
+            result = count_block((const void *)block, recording->node_size, calls, length);
+    pthread_mutex_unlock(&recording->lock);
+    return result;
 }

@@ -9,4 +9,7 @@
  * Fails for lack of memory, and then leaves `stats` alone. */
 int sp_statistics_read(struct sp_recording *recording, int region, sp_region_stats *stats);
 
+/* Adds each region's completed calls to (*calls)[region], which grows by realloc(). */
+int sp_statistics_count_calls(struct sp_recording *recording, uint64_t **calls, size_t *length);
+
 #endif

@@ -6,6 +6,7 @@ struct detail_owner {
 
 static const enum sp_name_kind described_kinds[] = {[SP_DETAIL_TAGS] = SP_NAME_REGION,
                                                     [SP_DETAIL_PLACE] = SP_NAME_REGION,
+                                                    [SP_DETAIL_SOURCE] = SP_NAME_REGION,
                                                     [SP_DETAIL_CONSTANTS] = SP_NAME_SET,
                                                     [SP_DETAIL_MEMBERS] = SP_NAME_COMMUNICATOR};
 

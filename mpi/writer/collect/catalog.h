@@ -7,12 +7,13 @@
 
 /* Keys and details are made of sp_buffer_put_text() and its like. */
 enum sp_name_kind {
-    SP_NAME_REGION,       /* name; details: tags, and file and line */
+    SP_NAME_REGION,       /* name; details: tags, file and line, and source text */
     SP_NAME_PATH,         /* struct sp_path_key */
     SP_NAME_COUNTER,      /* name, group, back end, scope, symbol */
     SP_NAME_METRIC,       /* name, group, back end, scope, formula */
     SP_NAME_SET,          /* see collect/counter_set.h */
     SP_NAME_COMMUNICATOR, /* id; detail: size, name, ranks */
+    SP_NAME_ANNOTATION,   /* text */
     SP_NAME_KINDS
 };
 
@@ -21,7 +22,13 @@ struct sp_path_key {
 };
 
 /* A detail describes a name without being part of it. The first one given stays. */
-enum sp_detail { SP_DETAIL_TAGS, SP_DETAIL_PLACE, SP_DETAIL_CONSTANTS, SP_DETAIL_MEMBERS };
+enum sp_detail {
+    SP_DETAIL_TAGS,
+    SP_DETAIL_PLACE,
+    SP_DETAIL_SOURCE,
+    SP_DETAIL_CONSTANTS,
+    SP_DETAIL_MEMBERS
+};
 
 /* All zeros is an empty catalog. */
 struct sp_catalog {

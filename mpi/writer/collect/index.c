@@ -158,7 +158,9 @@ static void add_regions(struct sp_index *index, const struct sp_catalog *catalog
     for (int32_t i = 0; i < (int32_t)regions->count; i++) {
         const char *tags = sp_catalog_detail(catalog, SP_DETAIL_TAGS, i);
         const char *place = sp_catalog_detail(catalog, SP_DETAIL_PLACE, i);
-        struct sp_region_info row = {sp_intern_key(regions, i, NULL), tags ? tags : "", "", -1};
+        const char *source = sp_catalog_detail(catalog, SP_DETAIL_SOURCE, i);
+        struct sp_region_info row = {sp_intern_key(regions, i, NULL), tags ? tags : "", "", -1,
+                                     source ? source : ""};
         if (place) {
             row.file = sp_take_text(&place);
             row.line = (int)sp_take_number(&place);
@@ -182,6 +184,15 @@ static void add_communicators(struct sp_index *index, const struct sp_catalog *c
         row.ranks = sp_take_text(&detail);
         add_row(index, SP_TABLE_COMMUNICATORS, &row, NULL);
     }
+}
+
+static void add_annotation_texts(struct sp_index *index, const struct sp_share *share)
+{
+    const struct sp_intern *texts = &share->catalog.names[SP_NAME_ANNOTATION];
+    for (int32_t i = 0; share->total_rows[SP_TABLE_ANNOTATIONS] > 0 && i < (int32_t)texts->count;
+         i++)
+        add_row(index, SP_TABLE_ANNOTATION_TEXTS,
+                &(struct sp_text_row){sp_intern_key(texts, i, NULL)}, NULL);
 }
 
 static void add_names(struct sp_index *index, const struct sp_catalog *catalog)
@@ -246,6 +257,7 @@ int sp_index_gather(struct sp_index *index, struct sp_team *team, const struct s
     if (result == 0 && team->member == 0) {
         index->origin_ns = share->origin_ns;
         add_names(index, &share->catalog);
+        add_annotation_texts(index, share);
         unpack_rows(index, &message);
         measure_run(index);
         judge_clocks(index);

@@ -162,6 +162,24 @@ int sp_produce_metrics(const struct sp_part *part, struct sp_sink *sink, struct 
     return for_each_path(part, sink, put_metrics);
 }
 
+int sp_produce_annotations(const struct sp_part *part, struct sp_sink *sink, struct sp_error *error)
+{
+    (void)error;
+    for (size_t i = 0; i < part->rank->lane_count; i++) {
+        const struct sp_part_lane *lane = &part->lanes[i];
+        for (size_t at = 0; lane->events.count > 0 && at < lane->source->annotation_count; at++) {
+            const struct sp_annotation *annotation = &lane->source->annotations[at];
+            struct sp_annotation_row row = {
+                part->rank->rank, lane->number,
+                annotation->path < 0 ? -1 : lane->paths[annotation->path],
+                lane->annotation_texts[at], annotation->start_ns - part->origin_ns};
+            if (sp_put_row(sink, &row, sizeof row) < 0)
+                return -1;
+        }
+    }
+    return 0;
+}
+
 struct counting_sink {
     struct sp_sink sink;
     int64_t count;

@@ -9,6 +9,8 @@ int sp_produce_events(const struct sp_part *part, struct sp_sink *sink, struct s
 int sp_produce_stats(const struct sp_part *part, struct sp_sink *sink, struct sp_error *error);
 int sp_produce_counters(const struct sp_part *part, struct sp_sink *sink, struct sp_error *error);
 int sp_produce_metrics(const struct sp_part *part, struct sp_sink *sink, struct sp_error *error);
+int sp_produce_annotations(const struct sp_part *part, struct sp_sink *sink,
+                           struct sp_error *error);
 
 int sp_put_row(struct sp_sink *sink, const void *row, size_t size);
 

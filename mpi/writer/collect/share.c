@@ -20,6 +20,10 @@ static int32_t add_region(struct sp_catalog *catalog, const struct sp_region_inf
         sp_buffer_put_number(&content, region->line);
         sp_catalog_describe(catalog, SP_DETAIL_PLACE, number, &content);
     }
+    if (region->source[0]) {
+        sp_buffer_put_text(&content, region->source);
+        sp_catalog_describe(catalog, SP_DETAIL_SOURCE, number, &content);
+    }
     return number;
 }
 
@@ -78,11 +82,18 @@ static int add_lane(struct sp_catalog *catalog, struct sp_part_lane *lane)
     const struct sp_rank_lane *source = lane->source;
     size_t counters = source->counters ? source->counters->counter_count : 0;
     size_t metrics = source->counters ? source->counters->metric_count : 0;
-    lane->paths = calloc(source->path_count + counters + metrics + 1, sizeof *lane->paths);
+    lane->paths = calloc(source->path_count + counters + metrics + source->annotation_count + 1,
+                         sizeof *lane->paths);
     if (!lane->paths)
         return -1;
     lane->counters = lane->paths + source->path_count;
     lane->metrics = lane->counters + counters;
+    lane->annotation_texts = lane->metrics + metrics;
+    for (size_t i = 0; i < source->annotation_count; i++) {
+        const char *text = source->annotations[i].text;
+        lane->annotation_texts[i] =
+            text ? sp_catalog_add(catalog, SP_NAME_ANNOTATION, text, strlen(text)) : -1;
+    }
     for (size_t i = 0; i < source->path_count; i++) {
         const struct sp_path *path = &source->paths[i];
         struct sp_path_key key = {path->parent < 0 ? -1 : lane->paths[path->parent],
@@ -155,6 +166,7 @@ static void renumber_lane(struct sp_part_lane *lane, const struct sp_renumbering
     renumber(lane->paths, lane->source->path_count, to_team, SP_NAME_PATH);
     renumber(lane->counters, set ? set->counter_count : 0, to_team, SP_NAME_COUNTER);
     renumber(lane->metrics, set ? set->metric_count : 0, to_team, SP_NAME_METRIC);
+    renumber(lane->annotation_texts, lane->source->annotation_count, to_team, SP_NAME_ANNOTATION);
     renumber(&lane->set, 1, to_team, SP_NAME_SET);
     renumber(lane->resources, SP_RESOURCES, to_team, SP_NAME_COUNTER);
 }

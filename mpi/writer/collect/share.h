@@ -13,7 +13,7 @@ struct sp_part_lane {
     const struct sp_rank_lane *source;
     int32_t number;
     /* The catalog's numbers, by the lane's own. One allocation, which `paths` owns. */
-    int32_t *paths, *counters, *metrics;
+    int32_t *paths, *counters, *metrics, *annotation_texts;
     int32_t set;                     /* or -1 */
     int32_t resources[SP_RESOURCES]; /* counters of the root path, or -1 */
     struct sp_span events;

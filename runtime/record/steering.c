@@ -1,0 +1,114 @@
+#include "runtime/steering.h"
+
+#include "runtime/record/channels.h"
+#include "runtime/record/clock.h"
+#include "runtime/record/regions.h"
+#include "runtime/record/shelter.h"
+
+/* Annotations stay in the mapping, so they need a limit. */
+enum { MAX_ANNOTATION_MEBIBYTES = 64, ANNOTATIONS_BLOCK_SIZE = 512 };
+
+void sp_set_opt_in_tags(const char *tags)
+{
+    int saved_errno = errno;
+    sp_regions_set_opt_in_tags(tags);
+    sp_channels_epoch++;
+    errno = saved_errno;
+}
+
+void sp_region_retag(int region, const char *tags)
+{
+    int saved_errno = errno;
+    sp_regions_retag(region, tags);
+    errno = saved_errno;
+}
+
+void sp_set_paused(const struct sp_channel *named, bool is_paused)
+{
+    struct sp_shelter shelter = sp_shelter_enter();
+    sp_channels_pause(named, is_paused);
+    sp_shelter_leave(shelter);
+}
+
+bool sp_is_inside(const struct sp_channel *named, int region)
+{
+    const struct sp_route *route = sp_channels_route(named, false);
+    for (int i = 0; route && i < route->count; i++)
+        for (const struct sp_frame *f = route->lanes[i]->top; f > route->lanes[i]->frames; f--)
+            if (sp_frame_kind(f) == SP_FRAME_CALL && sp_frame_region(f) == region)
+                return true;
+    return false;
+}
+
+static bool reserve_annotation(struct sp_lane *lane)
+{
+    if (lane->spare_annotations > 0)
+        return true;
+    struct sp_annotations_block *block =
+        sp_recording_allocate(lane->recording, ANNOTATIONS_BLOCK_SIZE);
+    if (!block)
+        return false;
+    lane->recording->annotation_bytes += ANNOTATIONS_BLOCK_SIZE;
+    block->lane = lane->block->id;
+    sp_block_publish(&block->block, SP_BLOCK_ANNOTATIONS);
+    lane->next_annotation = block->annotations;
+    lane->spare_annotations = (ANNOTATIONS_BLOCK_SIZE - sizeof *block) / sizeof *block->annotations;
+    return true;
+}
+
+/* Returns the text's number, or -1 for none. */
+static int32_t keep_text(struct sp_recording *recording, const char *json)
+{
+    if (!json || !recording->keeps_timeline)
+        return -1;
+    if (recording->annotation_bytes < (size_t)MAX_ANNOTATION_MEBIBYTES << 20)
+        return sp_recording_add_annotation_text(recording, json);
+    sp_recording_report(recording, SP_TROUBLE_ANNOTATIONS,
+                        "the metadata of calls passed %d MiB, so later calls have none",
+                        MAX_ANNOTATION_MEBIBYTES);
+    return -1;
+}
+
+static void add_annotation(struct sp_lane *lane, uint64_t ticks, int32_t node, int32_t text)
+{
+    if (!reserve_annotation(lane))
+        return;
+    struct sp_annotation_entry *entry = lane->next_annotation++;
+    lane->spare_annotations--;
+    entry->node = node;
+    entry->text = text;
+    atomic_signal_fence(memory_order_release);
+    entry->ticks = ticks;
+}
+
+void sp_annotate(const struct sp_channel *named, const char *json, uint64_t key)
+{
+    const struct sp_route *route = sp_channels_route(named, false);
+    for (int i = 0; route && i < route->count; i++) {
+        struct sp_lane *lane = route->lanes[i];
+        if (lane->annotation_key == key || (json && lane->recording->is_paused))
+            continue;
+        struct sp_shelter shelter = sp_shelter_enter();
+        int32_t text = keep_text(lane->recording, json);
+        if (text >= 0 || lane->is_annotated)
+            add_annotation(lane, sp_clock_ticks(), -1, text);
+        lane->annotation_key = key;
+        lane->is_annotated = text >= 0;
+        sp_shelter_leave(shelter);
+    }
+}
+
+void sp_annotate_call(const struct sp_channel *named, int region, const char *json)
+{
+    const struct sp_route *route = sp_channels_route(named, false);
+    for (int i = 0; route && i < route->count; i++) {
+        struct sp_lane *lane = route->lanes[i];
+        if (lane->top->key != (uint32_t)region)
+            continue;
+        struct sp_shelter shelter = sp_shelter_enter();
+        int32_t text = keep_text(lane->recording, json);
+        if (text >= 0)
+            add_annotation(lane, lane->top->start, (int32_t)lane->top->id, text);
+        sp_shelter_leave(shelter);
+    }
+}
