@@ -45,7 +45,7 @@ static uint64_t hash_members(const struct sp_members *members)
 static int add_references(struct sp_communicator *communicator, int change)
 {
     if (sp_handles_are_shared)
-        return communicator->references += change;
+        return atomic_fetch_add(&communicator->references, change) + change;
     int count = atomic_load_explicit(&communicator->references, memory_order_relaxed) + change;
     atomic_store_explicit(&communicator->references, count, memory_order_relaxed);
     return count;
@@ -130,7 +130,8 @@ static struct sp_communicator *attach(MPI_Comm comm)
 struct sp_communicator *sp_communicator_look_up(MPI_Comm comm)
 {
     pthread_mutex_lock(&attaching);
-    struct sp_communicator *record = *sp_communicator_slot(comm) = attach(comm);
+    struct sp_communicator *record = attach(comm);
+    *sp_communicator_slot(comm) = record;
     pthread_mutex_unlock(&attaching);
     return record;
 }

@@ -79,8 +79,7 @@ static int of_groups(struct sp_members *members, MPI_Group group, MPI_Group remo
     *members = (struct sp_members){
         .size = local.count, .peer_count = peers->count, .total = local.count + remote.count};
     PMPI_Group_rank(group, &members->rank);
-    if (local.ranks && peers->ranks)
-        members->text = describe(local, remote);
+    members->text = local.ranks && peers->ranks ? describe(local, remote) : NULL;
     if (members->text && !is_identity(*peers)) {
         members->peers = peers->ranks;
         peers->ranks = NULL;

@@ -7,6 +7,7 @@
  * `is_listed` says whether the call belongs in the timeline, and `after` records its messages. */
 
 // clang-format off
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names and statements
 
 /* Kinds of row. */
 #define ON_SUCCESS(action) if (result == MPI_SUCCESS) { action; }
@@ -239,6 +240,7 @@ SPLIT_ACCESS(_all, file)
 SPLIT_ACCESS(_ordered, file)
 SPLIT_ACCESS(_at_all, file, offset)
 
+// NOLINTEND(bugprone-macro-parentheses)
 // clang-format on
 
 #undef WRAPPER

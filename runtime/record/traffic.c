@@ -117,8 +117,9 @@ static COLD struct sp_tally *add_tally(struct sp_lane *lane, uint32_t kind, uint
 static HOT void count(struct sp_lane *lane, const struct sp_traffic *traffic, uint32_t kind,
                       uint32_t number, uint64_t bytes)
 {
-    struct sp_tally *tally =
-        number < traffic->tallies[kind].size ? traffic->tallies[kind].by_number[number] : NULL;
+    struct sp_tally *const *by_number = traffic->tallies[kind].by_number;
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): without an array the size is 0
+    struct sp_tally *tally = number < traffic->tallies[kind].size ? by_number[number] : NULL;
     if (UNLIKELY(!tally) && !(tally = add_tally(lane, kind, number)))
         return;
     *(volatile sp_pair *)tally = *(sp_pair *)tally + (sp_pair){1, bytes};

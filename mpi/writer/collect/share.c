@@ -144,6 +144,7 @@ static int load_block(struct sp_share *share, const struct sp_team *team,
 {
     int first = (int)((int64_t)folder->rank_count * team->member / team->size);
     int end = (int)((int64_t)folder->rank_count * (team->member + 1) / team->size);
+    share->part_count = 0;
     share->parts = calloc((size_t)(end - first) + 1, sizeof *share->parts);
     if (!share->parts)
         return sp_out_of_memory(error);
