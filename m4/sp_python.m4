@@ -18,7 +18,9 @@ AS_IF([test "x$with_python" != xno], [
     AC_MSG_RESULT([$have_python])
     AS_IF([test "x$have_python" = xyes],
         [PYTHON=$($PYTHON -c 'import sys; print(sys.executable)')
-         sp_python_summary="$($PYTHON -c 'import platform; print(platform.python_version())') ($PYTHON)"],
+         sp_python_summary="$($PYTHON -c 'import platform; print(platform.python_version())') ($PYTHON)"
+         AS_IF([! $PYTHON -c 'import h5py, numpy, rich' >&AS_MESSAGE_LOG_FD 2>&1],
+             [sp_python_summary="$sp_python_summary; to read profiles, add h5py, numpy and rich"])],
         [test "x$with_python" = xcheck],
         [sp_python_summary="no ($PYTHON $sp_python_problem)"],
         [AC_MSG_ERROR([$PYTHON $sp_python_problem; set PYTHON, or use --without-python])])

@@ -1,11 +1,9 @@
 #include "runtime/journal/rank.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include "runtime/base/files.h"
@@ -76,7 +74,8 @@ static void judge_liveness(struct loading *loading, struct journal *journal, int
     if (has_ended || (loading->has_left && loading->folder->kind == SP_RUN_SESSION))
         return;
     if (liveness == SP_ELSEWHERE) {
-        journal->is_changing = flock(fd, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+        struct flock lock = {.l_type = F_RDLCK};
+        journal->is_changing = fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
         journal->may_change = !loading->has_left;
     }
     journal->is_running = journal->is_changing;

@@ -2,11 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "runtime/base/files.h"
@@ -24,7 +25,7 @@ static int open_file(struct sp_store *store, bool create)
         store->inode = status.st_ino;
         /* The mapping holds the lock until the process ends, which other nodes can then tell.
          * It is the exclusive one, which on NFS a reader's read-only descriptor could not try. */
-        flock(fd, LOCK_EX | LOCK_NB);
+        fcntl(fd, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK});
     }
     return fd;
 }
@@ -185,6 +186,15 @@ int sp_store_save(const struct sp_store *store, const char *path)
     unlink(temporary);
     errno = cause;
     return -1;
+}
+
+bool sp_store_is_coherent(const struct sp_store *store)
+{
+    struct statfs system;
+    return statfs(store->path, &system) == 0 &&
+           (system.f_type == EXT4_SUPER_MAGIC || system.f_type == XFS_SUPER_MAGIC ||
+            system.f_type == BTRFS_SUPER_MAGIC || system.f_type == TMPFS_MAGIC ||
+            system.f_type == OVERLAYFS_SUPER_MAGIC);
 }
 
 void sp_store_sync(const struct sp_store *store)

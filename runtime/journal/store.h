@@ -57,6 +57,9 @@ bool sp_store_is_on_disk(const struct sp_store *store);
 /* Writes a copy of the memory to `path`, which appears whole or not at all. */
 int sp_store_save(const struct sp_store *store, const char *path);
 
+/* Whether read() on this node is known to see the memory without a sync. On GPFS it does not. */
+bool sp_store_is_coherent(const struct sp_store *store);
+
 /* Sends the mapped pages to the file system, for readers on other nodes. */
 void sp_store_sync(const struct sp_store *store);
 

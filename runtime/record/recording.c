@@ -460,10 +460,10 @@ int sp_recording_save(struct sp_recording *recording, const char *other_folder,
         sp_spool_restore(&recording->spool);
     }
     int result = save_store(&recording->store, other_folder);
-    if (result == 0 && for_other_nodes) {
+    if (result == 0 && (for_other_nodes || !sp_store_is_coherent(&recording->store)))
         sp_store_sync(&recording->store);
+    if (result == 0 && for_other_nodes)
         sp_spool_sync(&recording->spool);
-    }
     if (locked)
         pthread_mutex_unlock(&recording->spool_lock);
     return result;

@@ -28,6 +28,7 @@ struct sp_run_folder {
     enum sp_run_kind kind;
     int sequence;
     int rank_count;
+    bool lost_manifest;    /* it is damaged, so the options are the defaults */
     int64_t created_ns;    /* wall clock, when the first rank arrived */
     char shared[PATH_MAX]; /* the run's folder beside the output */
     char local[PATH_MAX];  /* where running ranks keep journals; `shared` without --journal-dir */

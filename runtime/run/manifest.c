@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "runtime/base/files.h"
@@ -49,6 +50,35 @@ static void read_entry(struct sp_run_folder *folder, const char *name, const cha
         sp_options_set(&folder->options, name, value, &ignored);
 }
 
+static int count_rank(const char *name, void *context)
+{
+    struct sp_run_folder *folder = context;
+    long rank = strncmp(name, "rank-", 5) == 0 ? strtol(name + 5, NULL, 10) : -1;
+    if (rank >= folder->rank_count && rank < SP_MAX_RANKS)
+        folder->rank_count = (int)rank + 1;
+    return 0;
+}
+
+/* The folder's name and content tell all but the options, and the ranks that never came. */
+static int reconstruct(struct sp_run_folder *folder, const char *run)
+{
+    const char *id = basename(run);
+    const char *kind = strchr(id, '.');
+    struct stat status;
+    *folder = (struct sp_run_folder){.lost_manifest = true};
+    sp_options_init(&folder->options);
+    sp_list_folder(run, count_rank, folder);
+    if (!kind || folder->rank_count == 0 || stat(run, &status) < 0) {
+        errno = EBADMSG;
+        return -1;
+    }
+    snprintf(folder->job_key, sizeof folder->job_key, "%.*s", (int)(kind - id), id);
+    folder->kind = strncmp(kind, ".session.", 9) == 0 ? SP_RUN_SESSION : SP_RUN_LAUNCH;
+    folder->sequence = (int)strtol(strrchr(id, '.') + 1, NULL, 10);
+    folder->created_ns = status.st_mtim.tv_sec * INT64_C(1000000000);
+    return 0;
+}
+
 int sp_manifest_read(struct sp_run_folder *folder, const char *run)
 {
     char path[PATH_MAX];
@@ -67,10 +97,9 @@ int sp_manifest_read(struct sp_run_folder *folder, const char *run)
             read_entry(folder, entry, equals + 1);
         }
     }
-    if (folder->rank_count > 0 && folder->job_key[0])
-        return 0;
-    errno = EBADMSG;
-    return -1;
+    bool is_whole = folder->rank_count > 0 && folder->job_key[0] && folder->options.output[0] &&
+                    text[size - 1] == '\0';
+    return is_whole ? 0 : reconstruct(folder, run);
 }
 
 bool sp_manifest_exists(const struct sp_run_folder *folder)

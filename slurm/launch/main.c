@@ -155,10 +155,26 @@ static int prepare(struct launcher *self, struct sp_error *error)
     return 0;
 }
 
+/* srun and mpirun also look in the working folder, so a job that they could start still starts. */
+static int find_command(struct launcher *self, struct sp_error *error)
+{
+    const char *name = self->arguments.command[0];
+    if (sp_command_find(&self->command, name, error) == 0)
+        return 0;
+    if (errno != ENOENT || !self->launch.job.has_launcher || strchr(name, '/'))
+        return -1;
+    char here[PATH_MAX];
+    sp_path(here, "./%s", name);
+    if (*name && sp_exists(here))
+        return sp_command_find(&self->command, here, error);
+    errno = ENOENT;
+    return -1;
+}
+
 /* Returns only if the command does not run, with the exit status. */
 static int run(struct launcher *self, struct sp_error *error)
 {
-    if (sp_command_find(&self->command, self->arguments.command[0], error) == 0) {
+    if (find_command(self, error) == 0) {
         if (prepare(self, error) < 0)
             return EXIT_REFUSED;
         sp_command_execute(&self->command, self->arguments.command, error);

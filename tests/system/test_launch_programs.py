@@ -179,6 +179,12 @@ def test_a_wrapper_that_execs_what_cannot_be_profiled(build, wrapper, flags, cau
     assert cause in run("scope-merge", "profiling_data.h5").stderr
 
 
+def test_under_mpirun_a_command_is_also_found_in_the_working_folder(build):
+    shutil.copy(unmodified(build), "solver")
+    plain = run(*mpirun(1), "solver")
+    assert run(*mpirun(1), "scope-launch", "-q", "solver").stdout == plain.stdout != ""
+
+
 def test_script_with_a_static_interpreter(build):
     interpreter = unmodified(build, "-static")
     Path("script").write_text(f"#! {interpreter} option\n")

@@ -87,6 +87,16 @@ def test_a_file_system_without_shared_mappings(play_mpi, unmappable):
     assert files() == [OUTPUT]
 
 
+def test_a_file_system_that_caches_mappings_apart_from_reads(build, play_mpi):
+    shim = build("system/programs/detached_mappings.c", "-shared", "-fPIC", instrumented=False)
+    program = [play_mpi, "mpi:init", f"calls:{MANY}:a", *GROW, "mpi:finalize"]
+    run(*mpirun(2, "-x", f"LD_PRELOAD={shim}"), "scope-launch", *program)
+    profile = load()
+    assert [profile.region_calls(rank) for rank in range(2)] == [GROWN] * 2
+    assert (profile.attrs["writer"], profile.notes()) == ("collective", "")
+    assert files() == [OUTPUT]
+
+
 def test_without_shared_mappings_a_kill_keeps_what_was_saved(play, unmappable):
     script = ["calls:20000:a", "sleep:1100", "calls:1:b", "kill:9"]
     run("env", unmappable, "scope-launch", play, *script, status=-signal.SIGKILL)
@@ -143,6 +153,19 @@ def test_array_tasks_with_one_output_name(cluster, play):
     assert sorted(load(file).region_calls()["a"] for file in Path().glob("*.h5")) == [22, 24]
 
 
+def test_array_tasks_with_one_output_name_that_run_in_turn(cluster, play):
+    wrap = f"srun scope-launch -o {OUTPUT} {play} calls:$SLURM_ARRAY_TASK_ID:a"
+    cluster.sbatch("--array=1-3%1", "--wrap", wrap, status=None)
+    assert sorted(load(file).region_calls()["a"] for file in Path().glob("*.h5")) == [1, 2, 3]
+
+
+def test_a_requeued_job_keeps_its_first_profile(play):
+    step = {"SLURM_JOB_ID": 7, "SLURM_STEP_ID": 0, "SLURM_PROCID": 0, "SLURM_STEP_NUM_TASKS": 1}
+    for attempt in (1, 2):
+        run("scope-launch", play, f"calls:{attempt}:a", env=step | {"SLURM_RESTART_COUNT": attempt})
+    assert [load(file).region_calls()["a"] for file in files()] == [1, 2]
+
+
 def leave_dead_ranks(play, count=3):
     for rank in range(count):
         script = ["calls:30000:a", "threads:1:calls:9:b", "+stuck", "kill:9"]
@@ -174,6 +197,15 @@ def test_a_truncated_journal_among_good_ones(play, suffix, size):
         assert profile.region_calls(1) == {"a": 30_000, "b": 9}
         assert statuses(profile)[1] == "unfinished"
         assert profile.ranks[1]["dropped_events"] > 0
+
+
+@pytest.mark.parametrize("size", [0, 64])
+def test_a_damaged_manifest_costs_no_rank(play, size):
+    manifest = leave_dead_ranks(play) / "manifest"
+    manifest.write_bytes(manifest.read_bytes()[:size])
+    assert f"{manifest} is damaged" in run("scope-merge", OUTPUT).stderr
+    assert_good_ranks_are_whole(load())
+    assert manifest.exists()
 
 
 def test_randomly_damaged_journals_among_good_ones(play):

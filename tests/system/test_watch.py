@@ -86,6 +86,16 @@ def test_the_stuck_rank_of_a_hung_job_stands_out_and_the_job_goes_on(play_mpi):
     assert f"has ended; its profile is {OUTPUT}" in run(*WATCH, OUTPUT).stderr
 
 
+@pytest.mark.parametrize("step", ["mpi:finalize", "repeat:10000:threads:1:file:poll"])
+def test_a_rank_that_is_not_stalled_stands_out_among_those_that_wait(play_mpi, step):
+    Path("poll").write_text("calls:1:poll\nsleep:20\n")
+    script = ["mpi:init", "touch:in", f"@1:{step}", "mpi:barrier"]
+    with started(*mpirun(3), "scope-launch", play_mpi, *script):
+        await_ranks(3)
+        expected = [([1], False, True), ([0, 2], True, False)]
+        wait_until(lambda: groups(look("--stall=1"), "ranks", "stalled", "stands_out") == expected)
+
+
 def test_of_two_stalled_ranks_the_one_outside_mpi_stands_out(play_mpi):
     script = ["mpi:init", "touch:in", "@1:await:go", "mpi:barrier"]
     with started(*mpirun(2), "scope-launch", play_mpi, *script):

@@ -40,6 +40,8 @@ bool sp_existing_identify(struct sp_existing *existing, const char *path)
         read_text(file, "metadata", "run_id", existing->run_id, sizeof existing->run_id);
         read_text(file, "metadata", "job_key", existing->job_key, sizeof existing->job_key);
         read_text(file, "metadata", "job_id", existing->job_id, sizeof existing->job_id);
+        read_text(file, "metadata", "array_job_id", existing->array_job_id,
+                  sizeof existing->array_job_id);
         read_text(file, "metadata", "run_kind", existing->run_kind, sizeof existing->run_kind);
         read_attribute(file, "metadata", "start_time_ns", H5T_NATIVE_INT64, &existing->start_ns);
         read_attribute(file, "metadata", "wall_time_ns", H5T_NATIVE_INT64, &wall_time_ns);

@@ -5,7 +5,8 @@
 #include "mpi/writer/collect/index.h"
 
 struct sp_existing {
-    char run_id[SP_RUN_ID_SIZE], job_key[SP_RUN_ID_SIZE], run_kind[16], job_id[32];
+    char run_id[SP_RUN_ID_SIZE], job_key[SP_RUN_ID_SIZE], run_kind[16];
+    char job_id[32], array_job_id[32];
     int64_t start_ns, end_ns; /* from the Unix epoch */
 };
 

@@ -60,12 +60,17 @@ enum occupant {
     OTHER_RUN,    /* or any other file that must stay */
 };
 
-/* Every mpirun of a batch job has this name unless it is given one. */
-static bool is_shared_default(const char *path, const struct sp_existing *existing)
+/* Runs that nobody meant to replace each other: the mpirun commands and requeued attempts of a job,
+ * under its default name, and the tasks of an array. */
+static bool is_sibling(const char *path, const struct sp_existing *existing,
+                       const struct sp_index *index)
 {
-    char name[PATH_MAX];
-    sp_path(name, "profile-%s.batch.h5", existing->job_id);
-    return strcmp(basename(path), name) == 0;
+    char prefix[PATH_MAX];
+    sp_path(prefix, "profile-%s.", existing->job_id);
+    const char *array = sp_index_property(index, "array_job_id");
+    return (*existing->job_id && strncmp(basename(path), prefix, strlen(prefix)) == 0) ||
+           (*array && strcmp(array, existing->array_job_id) == 0 &&
+            strcmp(sp_index_property(index, "job_id"), existing->job_id) != 0);
 }
 
 static enum occupant classify(const char *path, const struct sp_run_folder *folder,
@@ -80,7 +85,7 @@ static enum occupant classify(const char *path, const struct sp_run_folder *fold
     bool same_job = strcmp(existing->job_key, folder->job_key) == 0;
     if (same_job && strcmp(existing->run_kind, sp_run_kind_name(folder->kind)) != 0)
         return folder->kind == SP_RUN_SESSION ? OUR_LAUNCHER : OTHER_RUN;
-    if (!same_job && is_shared_default(path, existing))
+    if (!same_job && is_sibling(path, existing, index))
         return OTHER_RUN;
     /* A file server's clock may lag, so the times inside the file count too. */
     int64_t written_ns = status.st_mtim.tv_sec * INT64_C(1000000000) + status.st_mtim.tv_nsec;

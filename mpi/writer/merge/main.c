@@ -117,7 +117,7 @@ static const char *reason_to_keep(const struct merge *merge, bool all_staged)
         return "they were not merged";
     if (outcome->lost_timeline)
         return "the profile lacks their timeline";
-    if (outcome->damaged > 0)
+    if (outcome->damaged > 0 || merge->folder.lost_manifest)
         return "some could not be read";
     if (!all_staged || outcome->out_of_sight > 0)
         return "some may be on other nodes; run scope-merge with a task on each node of the job";
@@ -166,6 +166,9 @@ static int merge_run(struct merge *merge)
                                        .quiet = merge->command.quiet};
     struct sp_buffer summary = {0};
     merge->folder.options.compress |= merge->command.compress;
+    if (merge->folder.lost_manifest && tasks->job.rank == 0)
+        sp_warn("%s/manifest is damaged, so the run's label and other options are lost",
+                merge->folder.shared);
     bool all_staged = sp_tasks_stage(tasks, &merge->folder);
     int result = 0;
     if (sp_tasks_writes(tasks))

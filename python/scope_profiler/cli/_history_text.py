@@ -68,7 +68,7 @@ def _identities(records: list[Record]) -> Columns:
 
 def _outcomes(records: list[Record]) -> Columns:
     return {
-        "Wall": ["-" if r.wall_seconds is None else duration(r.wall_seconds) for r in records],
+        "Wall": [_wall_time(record) for record in records],
         "Status": [record.status for record in records],
     }
 
@@ -106,3 +106,9 @@ def _changes(records: list[Record]) -> Iterator[str]:
             before = record.region.max_seconds
         else:
             yield ""
+
+
+def _wall_time(record: Record) -> str:
+    if record.wall_seconds is None:
+        return "-"
+    return ">" * (record.status == "unfinished") + duration(record.wall_seconds)

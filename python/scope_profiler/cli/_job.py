@@ -153,8 +153,15 @@ def _odd_ones(groups: list[Group]) -> list[Group]:
     busy_alone = [group for group in stalled if not group.waits_for_others]
     if busy_alone and any(group.waits_for_others for group in alive):
         return _smallest(busy_alone)
+    moving = [group for group in alive if not group.is_stalled]
+    if moving and _size(moving) <= _size([group for group in stalled if group.waits_for_others]):
+        return moving
     largest = max((len(group.ranks) for group in groups), default=0)
     return [group for group in _smallest(stalled) if len(group.ranks) < largest]
+
+
+def _size(groups: list[Group]) -> int:
+    return sum(len(group.ranks) for group in groups)
 
 
 def _smallest(groups: list[Group]) -> list[Group]:

@@ -48,7 +48,7 @@ def survey(folder: str) -> tuple[list[str], list[str]]:
     with os.scandir(folder) as entries:
         for entry in entries:
             path = entry.name if folder == "." else entry.path
-            if entry.name.startswith(".") or entry.name.endswith(".tmp"):
+            if entry.name.startswith(".") or entry.name.endswith((".tmp", ".out", ".err")):
                 continue
             if not os.path.isdir(path):
                 if entry.name.lower().endswith(_SUFFIXES) or _is_hdf5(path):
@@ -71,18 +71,19 @@ def _is_hdf5(path: str) -> bool:
 
 
 def running_job(path: str) -> Record | None:
-    """The job that is known to be recording for this profile."""
+    """The job that is known to be recording for this profile, or has nothing to merge here."""
     try:
         run = Run(path)
     except OSError:
         return None
-    rank = next((rank for rank in run.read_ranks() if rank.running), None)
-    if not rank:
+    ranks = run.read_ranks()
+    rank = next((rank for rank in ranks if rank.running), None)
+    is_unseen = all(rank.status == "missing" and rank.may_change for rank in ranks)
+    if not rank and (not is_unseen or os.path.exists(path)):
         return None
+    rank, status = (rank, "running") if rank else (ranks[0], "unseen")
     texts = run.id, rank.job_id, rank.step_id, rank.job_name, run.label, rank.user
-    return Record(
-        path, run.created_ns, run.rank_count, None, "running", *(t or None for t in texts)
-    )
+    return Record(path, run.created_ns, run.rank_count, None, status, *(t or None for t in texts))
 
 
 def read_record(path: str) -> Record:
