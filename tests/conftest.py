@@ -1,9 +1,10 @@
+import fcntl
 import functools
 import shlex
 
 import pytest
 
-from support.harness import PREFIX, SOURCE, run
+from support.harness import BUILD, PREFIX, SOURCE, run
 
 pytest.register_assert_rewrite(
     "support.exchange", "support.messages", "support.profile", "support.writing"
@@ -20,6 +21,18 @@ pytest_plugins = [
 @pytest.fixture(autouse=True)
 def _scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_protocol(item):
+    """Tests run side by side, but for those that are marked `alone`."""
+    mode = fcntl.LOCK_EX if item.get_closest_marker("alone") else fcntl.LOCK_SH
+    with open(BUILD / "config.h") as turn:
+        # Without a queue, the other tests would never all be over at once.
+        with open(BUILD / "config.status") as queue:
+            fcntl.flock(queue, fcntl.LOCK_EX)
+            fcntl.flock(turn, mode)
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -24,7 +24,7 @@ static int open_file(struct sp_store *store, bool create)
     if (fd >= 0 && create && fstat(fd, &status) == 0) {
         store->inode = status.st_ino;
         /* The mapping holds the lock until the process ends, which other nodes can then tell.
-         * It is the exclusive one, which on NFS a reader's read-only descriptor could not try. */
+         * On GPFS they would not see a flock(). */
         fcntl(fd, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK});
     }
     return fd;

@@ -24,6 +24,7 @@ static struct {
     struct sp_descriptor first_stderr;
     struct sp_descriptor error_stream; /* many programs close stderr at exit */
     int64_t finalized_ns;              /* when MPI_Finalize returned, or 0 */
+    int64_t finalized_wait_ns;         /* how long the process had waited for a CPU by then */
     bool is_mpi_rank;                  /* from MPI_Init to MPI_Finalize */
     void *communicator;                /* if the ranks write together */
     atomic_bool is_writing, was_entered;
@@ -263,14 +264,19 @@ void sp_hook_mpi_finalizing(void)
 void sp_hook_mpi_finalized(void)
 {
     launched.finalized_ns = sp_clock_ns(CLOCK_MONOTONIC);
+    launched.finalized_wait_ns = sp_process_schedule().wait_ns;
 }
 
 /* Whether the time since MPI_Finalize is worth a second write, which is serial. */
 static bool has_gone_on_long(const struct sp_member *member)
 {
-    int64_t since_ns = sp_clock_ns(CLOCK_MONOTONIC) - launched.finalized_ns;
+    if (!launched.finalized_ns)
+        return false;
+    /* On a crowded node, merely exiting takes long. */
+    int64_t waited_ns = sp_process_schedule().wait_ns - launched.finalized_wait_ns;
+    int64_t since_ns = sp_clock_ns(CLOCK_MONOTONIC) - launched.finalized_ns - waited_ns;
     int64_t before_ns = launched.finalized_ns - member->origin.clock.monotonic_ns;
-    return launched.finalized_ns && since_ns > 250000000 && since_ns > before_ns / 100;
+    return since_ns > 250000000 && since_ns > before_ns / 100;
 }
 
 void sp_launched_conclude(int exit_status, bool is_normal)

@@ -127,6 +127,7 @@ def test_a_very_short_run_has_no_findings(play_mpi):
     assert findings() == [] and "Imbalance" not in summary
 
 
+@pytest.mark.alone
 @pytest.mark.skipif(len(CPUS) < 2, reason="needs two CPUs")
 def test_a_rank_that_another_process_displaces(solver):
     """At a low priority, rank 1 gets little of a CPU that is wanted otherwise."""

@@ -39,7 +39,7 @@ def test_the_journals_disk_fills_up(play_mpi):
     program = [play_mpi, "mpi:init", "mpi:barrier", f"calls:{MANY}:a", *GROW, "mpi:finalize"]
     on_small_disk("2M", *mpirun(2), "scope-launch", "--journal-dir", "small", *program)
     profile = load()
-    assert_exact_with_dropped_events(profile, GROWN)
+    assert_exact_with_dropped_events(profile, GROWN | {"MPI_Barrier": 1})
     assert "No space left" in profile.notes()
     assert len(profile.events) > 0
     assert files("copy") == []
@@ -50,7 +50,8 @@ def test_the_outputs_own_disk_fills_up(play_mpi, ranks):
     program = [play_mpi, "mpi:init", "mpi:barrier", f"calls:{MANY}:a", "mpi:finalize", "exit:3"]
     launch = ["scope-launch", "-o", f"small/{OUTPUT}"]
     on_small_disk("4M", *(mpirun(ranks) if ranks > 1 else []), *launch, *program, status=3)
-    assert_exact_with_dropped_events(load(f"copy/{OUTPUT}"), {ROOT: 1, "a": MANY})
+    calls = {ROOT: 1, "MPI_Barrier": 1, "a": MANY}
+    assert_exact_with_dropped_events(load(f"copy/{OUTPUT}"), calls)
 
 
 def test_the_application_fills_the_disk_for_good(play):
@@ -142,8 +143,8 @@ def test_two_jobs_with_one_output_name_when_one_dies(play_mpi):
         run(*job("lives", "mpi:finalize"))
         first.wait(30)
     side = run("scope-merge", "--print-file", OUTPUT).stdout.strip()
-    assert load().region_calls() == {ROOT: 2, "lives": 14}
-    assert load(side).region_calls() == {"dies": 14}
+    assert load().region_calls() == {ROOT: 2, "lives": 14, "MPI_Barrier": 2}
+    assert load(side).region_calls() == {"dies": 14, "MPI_Barrier": 2}
 
 
 def test_array_tasks_with_one_output_name(cluster, play):

@@ -140,6 +140,7 @@ def test_an_event_takes_twenty_bytes(steps):
     assert 20 < Path(OUTPUT).stat().st_size / len(load().events) <= 20.1
 
 
+@pytest.mark.alone
 def test_64_ranks_with_disjoint_regions_and_an_empty_rank(steps):
     script = ["mpi", "!17:own:3", "mpi-end"]
     launch(64, "--pin", "none", steps, *script, timeout=240)
