@@ -85,6 +85,12 @@ if [[ ${1-} == --tests ]]; then
         step "Unpacking Environment Modules" unpack_environment_modules
     step "Making a virtual environment" "$python" -m venv --system-site-packages build/venv
     step "Installing ${linters[*]}" build/venv/bin/pip install "${linters[@]}"
+    for version in 3.10 3.11 3.12 3.13; do
+        [[ -d build/concurrency/$version ]] ||
+            step "Installing greenlet and uvloop for Python $version" build/venv/bin/pip install \
+                --python-version "$version" --only-binary :all: \
+                --target "build/concurrency/$version" greenlet==3.5.6 uvloop==0.23.0
+    done
 fi
 
 step "Generating the build system" ./autogen.sh

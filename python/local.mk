@@ -7,6 +7,7 @@ python_modules = \
 python_modules += _modes.py
 python_modules += _files.py $(patsubst $(srcdir)/python/scope_profiler/%,%,\
 	$(wildcard $(srcdir)/python/scope_profiler/_reader/*.py))
+python_modules += _concurrency.py
 python_modules += __main__.py _journals.py _merging.py _terminal.py $(command_modules)
 command_modules = $(patsubst $(srcdir)/python/scope_profiler/%,%,\
 	$(wildcard $(srcdir)/python/scope_profiler/cli/*.py))
@@ -20,8 +21,11 @@ python_extension_sources = \
 	python/extension/recorder.c \
 	python/extension/region.c \
 	python/extension/steps.c \
+	python/extension/task_hooks.c \
+	python/extension/tasks.c \
 	python/extension/text.c
 python_extension_headers = python/extension/core.h
+python_extension_headers += python/extension/tasks.h
 EXTRA_DIST += python/scope-profiler.in $(python_extension_sources) $(python_extension_headers) \
 	$(python_modules:%=python/scope_profiler/%)
 
@@ -49,7 +53,7 @@ python/scope-profiler: python/scope-profiler.in Makefile
 
 # Not by libtool, which would add an absolute run path and knows only one suffix.
 $(python_extension): $(python_extension_sources) $(python_extension_headers) \
-		runtime/bindings.h runtime/scope_profiler.h config.h libbase.la libjournal.la \
+		runtime/bindings.h runtime/concurrency.h runtime/scope_profiler.h config.h libbase.la libjournal.la \
 		libscope_profiler.la
 	$(AM_V_at)$(MKDIR_P) python
 	$(AM_V_CCLD)$(CC) -I. $(AM_CPPFLAGS) -isystem '$(python_include)' -DNDEBUG $(CPPFLAGS) \

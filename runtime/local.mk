@@ -22,6 +22,7 @@ libbase_la_SOURCES = \
 # Reads journals.
 noinst_LTLIBRARIES += libjournal.la
 libjournal_la_SOURCES = runtime/journal/format.h \
+	runtime/journal/activities.c runtime/journal/activities.h \
 	runtime/journal/alignment.c runtime/journal/alignment.h \
 	runtime/journal/annotations.c runtime/journal/annotations.h \
 	runtime/journal/events.c runtime/journal/events.h \
@@ -59,6 +60,7 @@ libscope_profiler_la_SOURCES = runtime/interface.c runtime/life/process.c runtim
 	runtime/record/steering.c runtime/steering.h \
 	runtime/record/regions.c runtime/record/regions.h \
 	runtime/record/statistics.c runtime/record/statistics.h \
+	runtime/record/tasks.c runtime/record/tasks.h runtime/record/threads.c runtime/concurrency.h \
 	runtime/record/timeline.c runtime/record/timeline.h \
 	runtime/record/traffic.c runtime/record/traffic.h \
 	runtime/run/child.c runtime/run/child.h \

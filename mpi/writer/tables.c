@@ -158,6 +158,17 @@ static const struct sp_column lanes[] = {
     COLUMN(sp_lane_row, tid),
     NAMED("first_event", sp_lane_row, events.first),
     NAMED("event_count", sp_lane_row, events.count),
+    COLUMN(sp_lane_row, on_main_thread),
+    COLUMN(sp_lane_row, hides_awaits),
+    NAMED("start_ns", sp_lane_row, activity.start_ns),
+    NAMED("end_ns", sp_lane_row, activity.end_ns),
+    NAMED("cpu_ns", sp_lane_row, activity.cpu_ns),
+    NAMED("ident", sp_lane_row, activity.ident),
+    NAMED("daemon", sp_lane_row, activity.is_daemon),
+    NAMED("coroutine", sp_lane_row, activity.coroutine),
+    NAMED("steps", sp_lane_row, activity.steps),
+    NAMED("running_ns", sp_lane_row, activity.running_ns),
+    NAMED("awaiting_ns", sp_lane_row, activity.awaiting_ns),
     {0},
 };
 

@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 #include "runtime/base/error.h"
-#include "runtime/journal/format.h"
+#include "runtime/journal/rank.h"
 
 #define SP_FORMAT_NAME "scope-profiler"
 enum { SP_FORMAT_VERSION = 1 };
@@ -114,6 +114,8 @@ struct sp_lane_row {
     int32_t rank, pid, tid;
     const char *kind, *name;
     struct sp_span events;
+    int32_t on_main_thread, hides_awaits;
+    struct sp_activity activity;
     int32_t innermost_open; /* a path or -1; not in the file */
 };
 

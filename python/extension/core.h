@@ -12,6 +12,7 @@
 #include <stddef.h>
 
 #include "runtime/bindings.h"
+#include "runtime/concurrency.h"
 
 #if PY_VERSION_HEX < 0x030A0000 || defined(Py_GIL_DISABLED)
 #error "scope-profiler needs CPython 3.10 or newer, with the GIL"
@@ -63,8 +64,31 @@ struct sp_py_function {
 
 extern PyTypeObject sp_py_recorder_type, sp_py_region_type, sp_py_function_type;
 
+/* tasks.c and task_hooks.c */
+
+int sp_py_tasks_prepare(void);
+int sp_py_task_hooks_add(PyObject *module);
+
+/* The task that opens a run records on its thread's lane, as it does in a notebook. */
+void sp_py_tasks_host(const struct sp_py_recorder *recorder);
+void sp_py_tasks_unhost(const struct sp_py_recorder *recorder);
+
+/* sys.modules, and its size when it last had neither asyncio nor greenlet; or -1. */
+extern __attribute__((visibility("hidden"))) PyObject *sp_py_modules;
+extern __attribute__((visibility("hidden"))) Py_ssize_t sp_py_modules_without_tasks;
+bool sp_py_tasks_catch_up(void);
+
+/* Comes before each begin and end, so that it reaches the lane of the task or greenlet that runs.
+ * If it returns true, sp_task_settle() must follow an end. Keeps the current exception. */
+static inline bool sp_py_follow_tasks(void)
+{
+    return __builtin_expect(PyDict_GET_SIZE(sp_py_modules) != sp_py_modules_without_tasks, 0) &&
+           sp_py_tasks_catch_up();
+}
+
 static inline void sp_py_region_begin(struct sp_py_region *region)
 {
+    sp_py_follow_tasks();
     const struct sp_py_recorder *recorder = region->recorder;
     int status =
         recorder->is_default ? sp_begin(region->id) : sp_run_begin(recorder->run, region->id);
@@ -80,10 +104,13 @@ static inline void sp_py_region_end(struct sp_py_region *region)
         if (!region->was_recorded)
             return;
     }
+    bool is_in_task = sp_py_follow_tasks();
     if (region->recorder->is_default)
         sp_end(region->id);
     else
         sp_run_end(region->recorder->run, region->id);
+    if (is_in_task)
+        sp_task_settle();
 }
 
 /* observers.c

@@ -46,14 +46,15 @@ static PyModuleDef definition = {
 
 PyMODINIT_FUNC PyInit__core(void)
 {
-    if (sp_py_region_prepare() < 0 || sp_py_steps_prepare() < 0)
+    if (sp_py_region_prepare() < 0 || sp_py_steps_prepare() < 0 || sp_py_tasks_prepare() < 0)
         return NULL;
     PyObject *module = PyModule_Create(&definition);
-    if (module && (PyModule_AddType(module, &sp_py_recorder_type) < 0 ||
-                   PyModule_AddType(module, &sp_py_region_type) < 0 ||
-                   PyModule_AddType(module, &sp_py_function_type) < 0 ||
-                   PyModule_AddStringConstant(module, "PACKAGE_TO_BIN", SP_PACKAGE_TO_BIN) < 0 ||
-                   PyModule_AddStringConstant(module, "VERSION", PACKAGE_VERSION) < 0))
+    if (module &&
+        (PyModule_AddType(module, &sp_py_recorder_type) < 0 ||
+         PyModule_AddType(module, &sp_py_region_type) < 0 ||
+         PyModule_AddType(module, &sp_py_function_type) < 0 || sp_py_task_hooks_add(module) < 0 ||
+         PyModule_AddStringConstant(module, "PACKAGE_TO_BIN", SP_PACKAGE_TO_BIN) < 0 ||
+         PyModule_AddStringConstant(module, "VERSION", PACKAGE_VERSION) < 0))
         Py_CLEAR(module);
     return module;
 }

@@ -126,6 +126,7 @@ static const char **settings_array(PyObject *settings)
 static void close_run(struct sp_py_recorder *self)
 {
     struct sp_run *run = self->run;
+    sp_py_tasks_unhost(self);
     self->run = NULL;
     self->has_written = false;
     PyThreadState *thread = PyEval_SaveThread();
@@ -165,6 +166,7 @@ static PyObject *recorder_open(struct sp_py_recorder *self, PyObject *args)
         return PyErr_Format(kind, "%s", *error.text ? error.text : sp_error_string(status));
     }
     self->run = run;
+    sp_py_tasks_host(self);
     return PyUnicode_DecodeFSDefault(sp_run_output(run));
 }
 

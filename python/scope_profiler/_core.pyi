@@ -61,3 +61,17 @@ def read_rank(folder: object, rank: int, /) -> dict[str, Any]:
 
 def join_tags(tags: Iterable[str], /) -> bytes: ...
 def warn(text: str, /) -> None: ...
+
+class TaskHook:
+    """Stands in for a loop's `call_soon` or `create_task`, or for greenlet's `trace` function."""
+
+    def __init__(self, name: str, inner: object, /) -> None: ...
+
+def track_threads(recorder: Recorder, /) -> None:
+    """Has its run keep records of threads and tasks."""
+
+def note_thread(tid: int, ident: int, name: str, is_daemon: bool, has_ended: bool, /) -> None: ...
+def start_tracking_tasks(recorder: Recorder, /) -> None:
+    """The hooks are active until each call of this has had its stop_tracking_tasks()."""
+
+def stop_tracking_tasks() -> None: ...

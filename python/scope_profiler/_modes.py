@@ -13,7 +13,10 @@ if TYPE_CHECKING:
 
 # The module and class of each mode, and the settings of which any one turns it on. A module is
 # imported only then. Modes start in this order, and stop in the opposite one.
-_MODES: tuple[tuple[str, str, tuple[str, ...]], ...] = ()
+_MODES: tuple[tuple[str, str, tuple[str, ...]], ...] = (
+    ("_concurrency", "ThreadTracking", ("track_threads", "track_async")),
+    ("_concurrency", "TaskTracking", ("track_async",)),
+)
 
 
 class Mode:
@@ -34,6 +37,9 @@ class Mode:
 
     def checkpoint(self) -> None:
         """The profile is about to be written, for the last time or not."""
+
+    def resume(self) -> None:
+        """The profile has been written, and the run goes on."""
 
     def stop(self) -> None:
         """Comes once: before the last checkpoint, or when the run is dropped."""
@@ -68,6 +74,10 @@ class Modes:
     def checkpoint(self) -> None:
         for mode in self._modes:
             _attempt(mode.checkpoint)
+
+    def resume(self) -> None:
+        for mode in self._modes if self._running else ():
+            _attempt(mode.resume)
 
     def stop(self) -> None:
         if self._running:

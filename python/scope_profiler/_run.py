@@ -114,6 +114,7 @@ class ProfilingRun:
         self._modes.checkpoint()
         earlier_file = identity(self._output)
         failed, is_root, written, file = self._recorder.write(not verbose, alone, last)
+        self._modes.resume()
         if failed:
             return ProfilingResults(is_root=is_root, note="The profile could not be written.")
         if not is_root or self._pid != os.getpid():

@@ -97,7 +97,10 @@ def _boolean(name: str, value: Any) -> bool:
 
 
 # Keywords that the modes of _modes.py read with Settings.get(), and what checks each one's value.
-_MODE_SETTINGS: dict[str, Callable[[str, Any], Any]] = {}
+_MODE_SETTINGS: dict[str, Callable[[str, Any], Any]] = {
+    "track_async": _boolean,
+    "track_threads": _boolean,
+}
 _OUTPUT_KEYWORDS = ("output", "file_path", "deactivate_file_output")
 _KEYWORDS = (*_OPTIONS, *_MODE_SETTINGS, *_OUTPUT_KEYWORDS, "deactivate_profiling")
 

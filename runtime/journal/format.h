@@ -20,6 +20,7 @@
 
 #define SP_ROOT_REGION "scope_profiler.session"
 #define SP_OVERFLOW_REGION "(overflow)"
+#define SP_AWAIT_REGION "(awaiting)"
 
 enum {
     SP_JOURNAL_VERSION = 1,
@@ -102,6 +103,7 @@ enum sp_block_type {
     SP_BLOCK_CONSTANT,
     SP_BLOCK_COMMUNICATOR,
     SP_BLOCK_TALLIES,
+    SP_BLOCK_ACTIVITY = 24,
     SP_BLOCK_SOURCE = 32,
     SP_BLOCK_ANNOTATION_TEXT,
     SP_BLOCK_ANNOTATIONS,
@@ -137,6 +139,9 @@ enum sp_lane_flags {
     SP_LANE_TIMELINE_STOPPED = 4, /* calls after the window's last have no event */
     SP_LANE_HAS_READING = 8,
     SP_LANE_COUNTS_ITSELF = 16, /* a main thread whose counts leave out the other threads */
+    SP_LANE_OF_TASKS = 32,     /* `tid` and SP_LANE_IS_MAIN_THREAD tell of the thread they run on */
+    SP_LANE_OF_GREENLETS = 64, /* likewise */
+    SP_LANE_HIDES_AWAITS = 128, /* some of its calls were suspended, for a time that is not known */
 };
 
 struct sp_lane_block {
@@ -154,6 +159,20 @@ struct sp_lane_block {
     _Atomic uint64_t message_position; /* like `position`, but in bytes */
     char reserved[24];
     double reading[]; /* the counters at the header's `end` */
+};
+
+/* The life of a thread, task or greenlet, in a run that tracks them. Times are ticks. */
+struct sp_activity_block {
+    struct sp_block block;
+    uint32_t flags; /* SP_LANE_OF_TASKS, SP_LANE_OF_GREENLETS, or 0 for a thread */
+    int32_t tid;
+    uint32_t lane; /* 1 + the id of a task's lane, or 0; a thread's is the one with its tid */
+    uint32_t is_daemon;
+    uint64_t start, end; /* `end` is 0 while it lives */
+    uint64_t steps, running, awaiting;
+    uint64_t ident;
+    int64_t cpu_ns; /* or -1 */
+    char name[80], coroutine[96];
 };
 
 /* One call path. It can be open only once at a time, since recursion makes a longer path. */
@@ -260,6 +279,7 @@ struct sp_chunk {
     uint64_t checksum; /* see sp_chunk_checksum() */
 };
 
+/* A task's window is a shorter block, with fewer. */
 enum { SP_WINDOW_WORDS = 8188 };
 
 struct sp_window_block {
@@ -279,6 +299,7 @@ static inline uint64_t sp_chunk_checksum(const struct sp_chunk *chunk, const uin
 
 static_assert(sizeof(struct sp_journal_header) == 256, "the format is fixed");
 static_assert(sizeof(struct sp_lane_block) == 128, "the format is fixed");
+static_assert(sizeof(struct sp_activity_block) == 256, "the format is fixed");
 static_assert(sizeof(struct sp_node) == 64, "the format is fixed");
 static_assert(sizeof(struct sp_tally) == 32, "the format is fixed");
 static_assert(sizeof(struct sp_nodes_block) == 64, "the format is fixed");

@@ -65,12 +65,26 @@ enum sp_lane_kind {
     SP_LANE_MAIN,    /* the rank's main thread */
     SP_LANE_THREAD,  /* another of its threads */
     SP_LANE_PROCESS, /* a thread of one of its other processes */
+    SP_LANE_TASK,    /* an asyncio task, or several that came one after the other */
+    SP_LANE_GREENLET,
+};
+
+/* What a run that tracks threads or tasks knows of one. What does not apply is -1. */
+struct sp_activity {
+    const char *name, *coroutine;
+    int64_t start_ns, end_ns; /* `end_ns` is -1 while it lives */
+    int64_t cpu_ns, ident;
+    int64_t steps, running_ns, awaiting_ns;
+    int32_t is_daemon;
 };
 
 struct sp_rank_lane {
     enum sp_lane_kind kind;
     char name[64];
     int32_t pid, tid;
+    bool is_on_main_thread;             /* the rank's main thread, or tasks on it */
+    bool hides_awaits;                  /* calls were suspended, for a time that is not known */
+    const struct sp_activity *activity; /* or NULL */
     struct sp_path *paths;
     size_t path_count;
     int32_t root; /* index of the path that is the rank's root region, or -1 */
@@ -154,8 +168,11 @@ static inline const char *sp_rank_status_name(enum sp_rank_status status)
 
 static inline const char *sp_lane_kind_name(enum sp_lane_kind kind)
 {
-    static const char *const names[] = {
-        [SP_LANE_MAIN] = "main", [SP_LANE_THREAD] = "thread", [SP_LANE_PROCESS] = "process"};
+    static const char *const names[] = {[SP_LANE_MAIN] = "main",
+                                        [SP_LANE_THREAD] = "thread",
+                                        [SP_LANE_PROCESS] = "process",
+                                        [SP_LANE_TASK] = "task",
+                                        [SP_LANE_GREENLET] = "greenlet"};
     return names[kind];
 }
 

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "runtime/journal/activities.h"
 #include "runtime/journal/annotations.h"
 #include "runtime/journal/events.h"
 #include "runtime/journal/messages.h"
@@ -31,6 +32,7 @@ struct replay {
     struct sp_pool *kept;
     struct sp_time_scale scale;
     struct lane_replay *lanes;
+    struct sp_activities activities;
     bool closes;    /* open regions count as completed */
     int64_t end_ns; /* the job's time */
 };
@@ -202,10 +204,10 @@ static void tally_window(struct replay *replay, struct lane_replay *lane)
         !tally_words(lane, words, (uint32_t)block->position, &at, &end)) {
         snapshot->is_damaged |= lane->is_broken;
     } else if (!snapshot->is_changing && !(block->flags & SP_LANE_TIMELINE_STOPPED) &&
-               at < SP_WINDOW_WORDS && listed_calls(lane->source) == lane->events + 1) {
+               at < lane->source->window_words && listed_calls(lane->source) == lane->events + 1) {
         /* The thread died between counting a call and publishing its event. */
         size_t size = (words[at] & SP_WIDE_EVENT) == SP_WIDE_EVENT ? SP_WIDE_WORDS : 1;
-        if (at + size <= SP_WINDOW_WORDS)
+        if (at + size <= lane->source->window_words)
             tally_words(lane, words, at + size, &at, &end);
     }
     if (at > 0 && (lane->timeline->window = sp_pool_allocate(replay->kept, at, sizeof *words))) {
@@ -316,9 +318,10 @@ static void add_lane(struct replay *replay, struct lane_replay *lane, struct sp_
     const struct sp_lane_block *block = lane->source->block;
     bool is_main_thread = block->flags & SP_LANE_IS_MAIN_THREAD;
     struct sp_rank_lane result = {
-        .kind = !replay->role->is_rank_process ? SP_LANE_PROCESS
-                : is_main_thread               ? SP_LANE_MAIN
-                                               : SP_LANE_THREAD,
+        .kind = sp_lane_kind_of(block->flags, replay->role->is_rank_process),
+        .is_on_main_thread = is_main_thread && replay->role->is_rank_process,
+        .hides_awaits = block->flags & SP_LANE_HIDES_AWAITS,
+        .activity = replay->activities.of_lane[lane - replay->lanes],
         .pid = (int32_t)replay->snapshot->header.process.pid,
         .tid = block->tid,
         .paths = sp_pool_allocate(replay->kept, lane->source->node_count, sizeof *result.paths),
@@ -334,7 +337,7 @@ static void add_lane(struct replay *replay, struct lane_replay *lane, struct sp_
     sp_annotations_add(replay->snapshot, lane->source, &result, replay->kept);
     sp_tallies_add(lane->source, &result, rank, replay->kept);
     uint64_t calls = 0;
-    bool is_used = false;
+    bool is_used = result.activity != NULL;
     for (size_t i = 0; i < result.path_count; i++) {
         calls += result.paths[i].calls - result.paths[i].empty_polls;
         is_used |= result.paths[i].calls || result.paths[i].open;
@@ -416,9 +419,12 @@ int sp_replay(struct sp_snapshot *snapshot, const struct sp_role *role, struct s
         }
     }
     find_end(&replay);
+    if (sp_activities_read(&replay.activities, snapshot, &replay.scale, kept) < 0)
+        return -1;
     for (size_t i = 0; i < snapshot->lane_count; i++)
         if (snapshot->lanes[i].block)
             add_lane(&replay, &replay.lanes[i], rank);
+    sp_activities_add_lanes(&replay.activities, role->is_rank_process, rank, kept);
     sp_tallies_finish(rank);
     *end_ns = replay.end_ns;
     if (role->is_rank && snapshot->header.event_cost_ticks > 0)

@@ -185,17 +185,22 @@ static struct window_state state_of(const struct sp_lane_block *lane, bool of_me
 /* A running thread may start its window over at any time, so the window is read by itself, and
  * kept only if the lane still has it afterwards. */
 static uint64_t *copy_window(struct sp_snapshot *snapshot, int fd, const struct sp_lane_block *lane,
-                             bool of_messages)
+                             bool of_messages, size_t *room)
 {
+    const size_t head = offsetof(struct sp_window_block, words);
     struct window_state state = state_of(lane, of_messages);
     uint64_t offset = state.offset;
-    if (offset == 0 || offset % SP_BLOCK_ALIGNMENT || state.words > SP_WINDOW_WORDS ||
-        offset > snapshot->size || snapshot->size - offset < sizeof(struct sp_window_block))
+    if (offset == 0 || offset % SP_BLOCK_ALIGNMENT || offset >= snapshot->size)
         return NULL;
     struct sp_window_block *window = (struct sp_window_block *)(snapshot->bytes + offset);
+    size_t size = window->block.size;
+    if (size > sizeof *window || size > snapshot->size - offset ||
+        size < head + state.words * sizeof *window->words)
+        return NULL;
+    *room = snapshot->is_changing ? state.words : (size - head) / sizeof *window->words;
     if (!snapshot->is_changing)
         return window->words;
-    uint64_t *words = sp_pool_allocate(&snapshot->scratch, SP_WINDOW_WORDS, sizeof *words);
+    uint64_t *words = sp_pool_allocate(&snapshot->scratch, state.words, sizeof *words);
     struct sp_lane_block now;
     if (!words ||
         sp_read_at(fd, words, state.words * sizeof *words,
@@ -224,8 +229,10 @@ static void read_lanes(struct sp_snapshot *snapshot, int fd, bool with_windows)
         if (!(lane.block = sp_pool_allocate(&snapshot->scratch, 1, least)))
             return;
         memcpy(lane.block, source, least);
-        lane.window = with_windows ? copy_window(snapshot, fd, source, false) : NULL;
-        lane.message_window = with_windows ? copy_window(snapshot, fd, source, true) : NULL;
+        lane.window =
+            with_windows ? copy_window(snapshot, fd, source, false, &lane.window_words) : NULL;
+        lane.message_window =
+            with_windows ? copy_window(snapshot, fd, source, true, &(size_t){0}) : NULL;
         APPEND(&snapshot->scratch, snapshot->lanes, snapshot->lane_count, lane);
     }
 }
@@ -333,6 +340,8 @@ int sp_snapshot_read(struct sp_snapshot *snapshot, int fd, bool with_windows, st
             read_annotations(snapshot, (const struct sp_annotations_block *)block);
         else if (block->type == SP_BLOCK_TALLIES)
             read_tallies(snapshot, (const struct sp_tallies_block *)block);
+        else if (block->type == SP_BLOCK_ACTIVITY && block->size >= sizeof **snapshot->activities)
+            APPEND(&snapshot->scratch, snapshot->activities, snapshot->activity_count, block);
     for (size_t i = 0; i < snapshot->lane_count; i++) {
         const struct sp_snapshot_lane *lane = &snapshot->lanes[i];
         snapshot->is_damaged |= lane->block && lane->node_count < lane->block->node_count;

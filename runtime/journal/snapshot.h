@@ -15,7 +15,8 @@ struct sp_snapshot_lane {
     struct sp_lane_block *block; /* a copy; NULL if the lane's block is lost */
     const char **nodes;          /* each a struct sp_node, perhaps unaligned; all valid */
     uint32_t node_count;
-    uint64_t *window;                /* SP_WINDOW_WORDS words that fit block->position, or NULL */
+    uint64_t *window; /* words that fit block->position, or NULL */
+    size_t window_words;
     uint64_t *message_window;        /* likewise for block->message_position */
     const struct sp_tally **tallies; /* those in use */
     size_t tally_count;
@@ -30,6 +31,8 @@ struct sp_snapshot {
     bool is_damaged;
     struct sp_snapshot_lane *lanes;
     size_t lane_count;
+    const struct sp_activity_block **activities;
+    size_t activity_count;
     struct sp_property *properties; /* kept; the last of a key counts */
     size_t property_count;
     const char **notes; /* kept */

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "runtime/base/intern.h"
+#include "runtime/concurrency.h"
 #include "runtime/life/describe.h"
 #include "runtime/life/interception.h"
 #include "runtime/life/launched.h"
@@ -357,6 +358,11 @@ int sp_session_reset(struct sp_run *run)
 const char *sp_run_output(const struct sp_run *run)
 {
     return run->options.output;
+}
+
+void sp_run_track(struct sp_run *run)
+{
+    sp_channel_track(&run->member.channel);
 }
 
 /* Stands for a run that is not there, whose calls reach only the launcher's. */

@@ -76,7 +76,7 @@ static void close_down_to(struct sp_lane *lane, const struct sp_frame *last, boo
 }
 
 /* A run that started inside a region sees only its end. That is no mistake if another run, which
- * saw the begin, can tell. */
+ * saw the begin, can tell. Nor is it among tasks, where one may clean up what another began. */
 static int end_in_lanes(const struct sp_route *route, int region, struct sp_reading *reading)
 {
     const struct sp_counter_plugin *unread = route->counter_plugin;
@@ -87,7 +87,7 @@ static int end_in_lanes(const struct sp_route *route, int region, struct sp_read
         const struct sp_frame *frame;
         enum sp_end_match match =
             sp_regions_get(region) ? sp_lane_match(lane, region, &frame) : SP_END_UNMATCHED;
-        unmatched += match == SP_END_UNMATCHED;
+        unmatched += match == SP_END_UNMATCHED && !lane->recording->has_task_lanes;
         if (match == SP_END_IGNORED || match == SP_END_UNMATCHED)
             continue;
         if (unread)

@@ -7,6 +7,7 @@
 
 #include "runtime/record/clock.h"
 #include "runtime/record/shelter.h"
+#include "runtime/record/tasks.h"
 #include "runtime/record/traffic.h"
 
 struct binding {
@@ -93,6 +94,7 @@ static void leave_thread(void *state)
 {
     struct thread *thread = state;
     struct sp_shelter shelter = sp_shelter_enter();
+    sp_task_switch(NULL);
     drop_shortcuts();
     self = NULL;
     for (struct binding *b = thread->bindings; b < thread->bindings + SP_MAX_CHANNELS; b++) {
@@ -293,6 +295,26 @@ void sp_channel_watch(struct sp_channel *channel)
     unlock_channels();
 }
 
+void sp_channel_track(struct sp_channel *channel)
+{
+    lock_channels();
+    channel->is_tracking = true;
+    sp_channels_epoch++;
+    unlock_channels();
+}
+
+struct sp_lane *sp_channels_thread_lane(int slot)
+{
+    return self ? self->bindings[slot].lane : NULL;
+}
+
+void sp_channels_forget_routes(void)
+{
+    drop_shortcuts();
+    for (int caller = 0; self && caller < SP_CALLERS; caller++)
+        self->routes[caller].epoch = 0;
+}
+
 struct sp_lane *sp_channel_own_lane(const struct sp_channel *channel)
 {
     struct sp_lane *lane = self ? self->bindings[channel->slot].lane : NULL;
@@ -340,6 +362,35 @@ static struct sp_lane *bind(struct binding *binding, struct sp_channel *channel)
     return lane;
 }
 
+static bool know_thread(void)
+{
+    if (!self && (self = calloc(1, sizeof *self)))
+        pthread_setspecific(exit_key, self);
+    return self != NULL;
+}
+
+void sp_channels_visit_tracking(void (*visit)(const struct sp_channel *channel,
+                                              struct sp_lane *lane, void *context),
+                                void *context)
+{
+    if (holds_lock || stopped)
+        return;
+    struct sp_shelter shelter = sp_shelter_enter();
+    lock_channels();
+    for (int slot = 0; slot < SP_MAX_CHANNELS; slot++) {
+        struct sp_channel *channel = channels[slot];
+        struct sp_lane *lane = channel && sp_channel_is_tracking(channel) && know_thread()
+                                   ? bind(&self->bindings[slot], channel)
+                                   : NULL;
+        if (lane && lane->recording->counter_plugin)
+            self->counter_plugin = lane->recording->counter_plugin;
+        if (lane)
+            visit(channel, lane, context);
+    }
+    unlock_channels();
+    sp_shelter_leave(shelter);
+}
+
 static bool reaches(const struct sp_channel *channel, const struct sp_channel *named)
 {
     if (named == &sp_mpi_caller)
@@ -357,7 +408,7 @@ static void plan_route(struct sp_route *route, const struct sp_channel *named, b
             channel && reaches(channel, named) ? bind(&self->bindings[slot], channel) : NULL;
         if (!lane)
             continue;
-        route->lanes[route->count++] = lane;
+        route->lanes[route->count++] = sp_tasks_lane(channel, lane);
         if (lane->recording->counter_plugin)
             self->counter_plugin = route->counter_plugin = lane->recording->counter_plugin;
         sp_lane_reselect(route->lanes[route->count - 1]);
@@ -378,9 +429,7 @@ const struct sp_route *sp_channels_route(const struct sp_channel *named, bool en
             return NULL;
         struct sp_shelter shelter = sp_shelter_enter();
         lock_channels();
-        if (!self && (self = calloc(1, sizeof *self)))
-            pthread_setspecific(exit_key, self);
-        if (self) {
+        if (know_thread()) {
             route = &self->routes[caller_of(named)];
             plan_route(route, named, entering);
         }

@@ -36,7 +36,7 @@ struct sp_channel {
     uint64_t serial;
     int slot;
     bool is_paused;
-    bool is_off, is_watched;
+    bool is_off, is_watched, is_tracking;
 };
 
 /* Changes whenever threads must look at the channels again. Never 0. */
@@ -73,6 +73,25 @@ bool sp_channels_current_recording(struct sp_recording **recording);
 
 /* Has `entered` called at the next entry of a region. */
 void sp_channel_watch(struct sp_channel *channel);
+
+/* Has the channel keep records of threads and tasks, as the launcher's always does. */
+void sp_channel_track(struct sp_channel *channel);
+
+static inline bool sp_channel_is_tracking(const struct sp_channel *channel)
+{
+    return channel->is_tracking || channel->reach == SP_REACH_ALL;
+}
+
+/* Visits the channels that track, locked, each with the calling thread's lane in it. */
+void sp_channels_visit_tracking(void (*visit)(const struct sp_channel *channel,
+                                              struct sp_lane *lane, void *context),
+                                void *context);
+
+/* The lane that the calling thread last had in this slot, or NULL. Takes no lock. */
+struct sp_lane *sp_channels_thread_lane(int slot);
+
+/* The calling thread's next call plans its route anew. Takes no lock. */
+void sp_channels_forget_routes(void);
 
 /* The next three take no lock and use no heap. */
 

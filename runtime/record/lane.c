@@ -10,7 +10,7 @@
 #include "runtime/record/shelter.h"
 #include "runtime/record/traffic.h"
 
-enum { FIRST_EDGES = 32, FIRST_FRAMES = 16, FIRST_NODES = 7 };
+enum { SCRATCH_WORDS = 256 };
 
 static uint64_t frame_key(enum sp_frame_kind kind, int region)
 {
@@ -22,22 +22,30 @@ static struct sp_frame floor_frame(void)
     return (struct sp_frame){.key = frame_key(SP_FRAME_FLOOR, 0), .id = UINT32_MAX};
 }
 
-struct sp_lane *sp_lane_create(struct sp_recording *recording, pid_t tid)
+/* What a lane starts with. */
+struct lane_size {
+    uint32_t edges, frames, nodes, scratch_words, window_bytes;
+};
+
+static const struct lane_size thread_size = {32, 16, 7, SCRATCH_WORDS, SP_MAX_BLOCK_SIZE};
+static const struct lane_size task_size = {16, 4, 3, 8, 256};
+
+/* The caller describes its block, and publishes that. */
+static struct sp_lane *create(struct sp_recording *recording, const struct lane_size *size)
 {
     static _Atomic uint32_t last_serial;
     /* On cache lines of its own, as is all that a thread writes for each call. */
-    struct sp_lane *lane = aligned_alloc(64, (sizeof *lane + 63) / 64 * 64);
+    size_t bytes = sizeof(struct sp_lane) + size->scratch_words * sizeof(uint64_t);
+    struct sp_lane *lane = aligned_alloc(64, (bytes + 63) / 64 * 64);
     if (!lane)
         return NULL;
     sp_recording_retain(recording);
-    *lane = (struct sp_lane){.edges = calloc(FIRST_EDGES, sizeof *lane->edges),
-                             .edge_mask = FIRST_EDGES - 1,
+    *lane = (struct sp_lane){.edges = calloc(size->edges, sizeof *lane->edges),
+                             .edge_mask = size->edges - 1,
                              .recording = recording,
                              .block = sp_recording_add_lane(recording),
-                             .frames = calloc(FIRST_FRAMES, sizeof *lane->frames),
-                             .frame_capacity = FIRST_FRAMES,
-                             .tid = tid,
-                             .is_main_thread = tid == getpid(),
+                             .frames = calloc(size->frames, sizeof *lane->frames),
+                             .frame_capacity = size->frames,
                              .serial = ++last_serial};
     if (!lane->edges || !lane->block || !lane->frames) {
         sp_lane_destroy(lane);
@@ -45,25 +53,67 @@ struct sp_lane *sp_lane_create(struct sp_recording *recording, pid_t tid)
     }
     lane->top = lane->frames;
     *lane->top = floor_frame();
-    lane->block->tid = tid;
-    lane->block->flags = lane->is_main_thread ? SP_LANE_IS_MAIN_THREAD : 0;
-    if (recording->counter_plugin && recording->counter_plugin->counts_threads_only())
-        lane->block->flags |= SP_LANE_COUNTS_ITSELF;
-    prctl(PR_GET_NAME, lane->block->name);
-    sp_timeline_open(&lane->timeline, recording, lane->block);
-    sp_block_publish(&lane->block->block, SP_BLOCK_LANE);
+    sp_timeline_open(
+        &lane->timeline, recording, lane->block,
+        (struct sp_timeline_room){size->window_bytes, lane->scratch, size->scratch_words});
     return lane;
+}
+
+static void publish(struct sp_lane *lane)
+{
+    const struct sp_counter_plugin *counters = lane->recording->counter_plugin;
+    lane->block->tid = lane->tid;
+    lane->block->flags |= lane->task_flags | (lane->is_main_thread ? SP_LANE_IS_MAIN_THREAD : 0);
+    if (counters && counters->counts_threads_only())
+        lane->block->flags |= SP_LANE_COUNTS_ITSELF;
+    sp_block_publish(&lane->block->block, SP_BLOCK_LANE);
+}
+
+struct sp_lane *sp_lane_create(struct sp_recording *recording, pid_t tid)
+{
+    struct sp_lane *lane = create(recording, &thread_size);
+    if (!lane)
+        return NULL;
+    lane->tid = tid;
+    lane->is_main_thread = tid == getpid();
+    prctl(PR_GET_NAME, lane->block->name);
+    publish(lane);
+    return lane;
+}
+
+struct sp_lane *sp_lane_create_for_tasks(const struct sp_lane *host, unsigned task_flags)
+{
+    struct sp_lane *lane = create(host->recording, &task_size);
+    if (!lane)
+        return NULL;
+    lane->tid = host->tid;
+    lane->is_main_thread = host->is_main_thread;
+    lane->task_flags = task_flags;
+    lane->recording->has_task_lanes = true;
+    publish(lane);
+    return lane;
+}
+
+static void free_lane(struct sp_lane *lane)
+{
+    sp_recording_release(lane->recording);
+    sp_traffic_destroy(lane);
+    free(lane->edges);
+    free(lane->frames);
+    free(lane);
 }
 
 void sp_lane_destroy(struct sp_lane *lane)
 {
     if (!lane)
         return;
-    sp_recording_release(lane->recording);
-    sp_traffic_destroy(lane);
-    free(lane->edges);
-    free(lane->frames);
-    free(lane);
+    for (size_t kind = 0; kind < sizeof lane->idle_lanes / sizeof *lane->idle_lanes; kind++) {
+        for (struct sp_lane *idle = lane->idle_lanes[kind], *next; idle; idle = next) {
+            next = idle->next_idle;
+            free_lane(idle);
+        }
+    }
+    free_lane(lane);
 }
 
 /* At most a quarter of a small table is full, so that most lookups take one probe. */
@@ -105,7 +155,8 @@ static bool reserve_node(struct sp_lane *lane)
         return true;
     size_t node_size = lane->recording->node_size;
     size_t most = (SP_MAX_BLOCK_SIZE - sizeof(struct sp_nodes_block)) / node_size;
-    size_t capacity = lane->node_count + FIRST_NODES < most ? lane->node_count + FIRST_NODES : most;
+    size_t wanted = lane->node_count + (lane->task_flags ? task_size : thread_size).nodes;
+    size_t capacity = wanted < most ? wanted : most;
     struct sp_nodes_block *block =
         sp_recording_allocate(lane->recording, sizeof *block + capacity * node_size);
     if (!block)
@@ -146,8 +197,8 @@ static bool is_selected(struct sp_lane *lane, int region)
 {
     const struct sp_recording *recording = lane->recording;
     int32_t *unselected = &lane->unselected[(unsigned)region % SP_UNSELECTED];
-    if (region <= SP_REGION_OVERFLOW || *unselected == region)
-        return region <= SP_REGION_OVERFLOW;
+    if (region <= SP_REGION_AWAIT || *unselected == region)
+        return region <= SP_REGION_AWAIT;
     const struct sp_region *known = sp_regions_get(region);
     if (!known->tags)
         return !recording->tags[0];
@@ -232,16 +283,11 @@ bool sp_lane_descend(struct sp_lane *lane, int region)
     return false;
 }
 
-static struct sp_node_counts *counts_of(const struct sp_frame *frame)
-{
-    return (struct sp_node_counts *)(frame->node + 1);
-}
-
 static void open_from(struct sp_lane *lane, uint64_t start, const struct sp_reading *reading)
 {
     size_t count = lane->recording->counter_count;
     if (count > 0) {
-        struct sp_node_counts *counts = counts_of(lane->top);
+        struct sp_node_counts *counts = sp_frame_counts(lane->top);
         counts->counted_from = reading->ticks;
         memcpy(counts->values + count, reading->values, count * sizeof(double));
     }
@@ -275,6 +321,15 @@ void sp_lane_carry_over(struct sp_lane *lane, const struct sp_lane *old, bool in
             open_from(lane, lane->recording->start_ticks, reading);
     }
     lane->hidden_depth += old->hidden_depth;
+}
+
+void sp_lane_place_under(struct sp_lane *lane, const struct sp_lane *host)
+{
+    lane->top = lane->frames;
+    for (const struct sp_frame *frame = host->frames + 1; frame <= host->top; frame++)
+        if (descend(lane, sp_frame_region(frame)))
+            lane->top->key = frame_key(SP_FRAME_ROOT, sp_frame_region(frame));
+    lane->hidden_depth = 0;
 }
 
 static bool can_end(const struct sp_frame *frame)
@@ -312,7 +367,7 @@ static uint64_t end_of(const struct sp_frame *frame, uint64_t now)
 void sp_lane_count(struct sp_lane *lane, const struct sp_reading *reading)
 {
     size_t count = lane->recording->counter_count;
-    struct sp_node_counts *counts = counts_of(lane->top);
+    struct sp_node_counts *counts = sp_frame_counts(lane->top);
     /* An MPI call may have been opened without a reading. */
     if (count == 0 || counts->counted_from < lane->top->start)
         return;
@@ -365,8 +420,10 @@ static double measure_bare_cost(void)
     uint64_t key = sp_edge_key(frames[0].id, SP_REGION_ROOT);
     *sp_lane_find_edge(&lane, key) = (struct sp_edge){key, &node, 0};
     uint64_t best = UINT64_MAX;
+    uint64_t scratch[SCRATCH_WORDS];
     for (int round = 0; round < ROUNDS; round++) {
-        sp_timeline_open(&lane.timeline, NULL, NULL);
+        sp_timeline_open(&lane.timeline, NULL, NULL,
+                         (struct sp_timeline_room){0, scratch, SCRATCH_WORDS});
         uint64_t start = lane.timeline.previous_end = sp_clock_ticks();
         for (int call = 0; call < CALLS; call++) {
             struct sp_frame *frame = sp_lane_try_descend(&lane, SP_REGION_ROOT);

@@ -1,4 +1,4 @@
-/* One thread's call tree in one recording. Only that thread may use it.
+/* One thread's or task's call tree in one recording. Only that thread may use it.
  *
  * The statistics are in the journal. All that steers the recorder is in private memory, so a
  * journal that is damaged under a running process cannot lead it astray. */
@@ -17,7 +17,7 @@ enum { SP_MAX_DEPTH = 65536, SP_MAX_PATHS = 1 << 20, SP_UNSELECTED = 32 };
 enum sp_frame_kind {
     SP_FRAME_CALL,
     SP_FRAME_FLOOR,     /* below all others */
-    SP_FRAME_ROOT,      /* the program cannot end it */
+    SP_FRAME_ROOT,      /* the program cannot end it: the root, or what a task runs inside */
     SP_FRAME_OVERFLOW,  /* a call past a limit, which hides the calls inside it */
     SP_FRAME_INHERITED, /* not measured: open in the parent at a fork, or begun in a pause */
 };
@@ -60,6 +60,12 @@ struct sp_lane {
     bool is_main_thread;
     uint32_t serial;            /* unique in the process, and not 0 */
     struct sp_traffic *traffic; /* NULL until its first message */
+
+    unsigned task_flags;           /* SP_LANE_OF_TASKS, SP_LANE_OF_GREENLETS or 0 */
+    struct sp_lane *idle_lanes[2]; /* a thread's lanes that tasks and greenlets have given back */
+    struct sp_lane *next_idle;
+    uint64_t suspended_at; /* if its open calls have stopped counting; else 0 */
+    uint64_t scratch[];    /* for the timeline */
 };
 
 /* The counters at one instant. */
@@ -70,6 +76,12 @@ struct sp_reading {
 
 /* Takes a reference to the recording. Returns NULL for lack of memory. */
 struct sp_lane *sp_lane_create(struct sp_recording *recording, pid_t tid);
+
+/* Likewise a small lane, for tasks that run on the thread of `host`. */
+struct sp_lane *sp_lane_create_for_tasks(const struct sp_lane *host, unsigned task_flags);
+
+/* Puts a task's lane, which has no open call, under the regions that are open in `host`. */
+void sp_lane_place_under(struct sp_lane *lane, const struct sp_lane *host);
 
 /* Frees the private memory. The journal is not touched. */
 void sp_lane_destroy(struct sp_lane *lane);
@@ -122,6 +134,11 @@ double sp_lane_measure_cost(const struct sp_counter_plugin *counter_plugin);
 static inline enum sp_frame_kind sp_frame_kind(const struct sp_frame *frame)
 {
     return (enum sp_frame_kind)(frame->key >> 32);
+}
+
+static inline struct sp_node_counts *sp_frame_counts(const struct sp_frame *frame)
+{
+    return (struct sp_node_counts *)(frame->node + 1);
 }
 
 static inline int sp_frame_region(const struct sp_frame *frame)

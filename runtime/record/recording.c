@@ -134,6 +134,10 @@ void sp_recording_release(struct sp_recording *recording)
         next = spare->next;
         free(spare);
     }
+    for (struct sp_live_thread *thread = recording->live_threads, *next; thread; thread = next) {
+        next = thread->next;
+        free(thread);
+    }
     free(recording);
 }
 
@@ -292,18 +296,19 @@ int sp_recording_add_communicator(struct sp_recording *recording,
     return number;
 }
 
-struct sp_window sp_recording_take_window(struct sp_recording *recording)
+struct sp_window sp_recording_take_window(struct sp_recording *recording, size_t size)
 {
-    struct sp_window window = {0};
+    size_t room = size - offsetof(struct sp_window_block, words);
+    struct sp_window window = {.words = (uint32_t)(room / sizeof(uint64_t))};
     if (!recording->keeps_timeline)
         return window;
     pthread_mutex_lock(&recording->lock);
-    struct sp_spare_window *spare = recording->spare_windows;
+    struct sp_spare_window *spare = size == SP_MAX_BLOCK_SIZE ? recording->spare_windows : NULL;
     if (spare) {
         window = spare->window;
         recording->spare_windows = spare->next;
     } else {
-        window.block = sp_store_allocate(&recording->store, sizeof *window.block, &window.offset);
+        window.block = sp_store_allocate(&recording->store, size, &window.offset);
     }
     pthread_mutex_unlock(&recording->lock);
     free(spare);
@@ -314,7 +319,7 @@ struct sp_window sp_recording_take_window(struct sp_recording *recording)
 
 void sp_recording_return_window(struct sp_recording *recording, struct sp_window window)
 {
-    struct sp_spare_window *spare = malloc(sizeof *spare);
+    struct sp_spare_window *spare = window.words == SP_WINDOW_WORDS ? malloc(sizeof *spare) : NULL;
     if (!spare)
         return;
     pthread_mutex_lock(&recording->lock);

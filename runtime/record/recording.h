@@ -29,6 +29,13 @@ struct sp_recording_setup {
     const struct sp_counter_plugin *counter_plugin; /* reads them */
 };
 
+struct sp_live_thread {
+    struct sp_live_thread *next;
+    struct sp_activity_block *record;
+    pid_t tid;
+    int64_t cpu_start_ns; /* or -1 */
+};
+
 /* Troubles that are reported once for each recording. */
 enum sp_trouble {
     SP_TROUBLE_UNMATCHED_END,
@@ -41,6 +48,7 @@ enum sp_trouble {
     SP_TROUBLE_STORE,
     SP_TROUBLE_ANNOTATIONS,
     SP_TROUBLE_COMMUNICATORS,
+    SP_TROUBLE_SUSPENDED_COUNTS,
 };
 
 struct sp_recording {
@@ -60,11 +68,14 @@ struct sp_recording {
     atomic_bool sealed;
     atomic_bool is_paused, was_paused;
     atomic_size_t annotation_bytes;
+    atomic_bool has_task_lanes;
+    _Atomic uint64_t tracked_tasks, grown_window_bytes;
 
     pthread_mutex_t lock; /* for the rest of this group */
     struct sp_store store;
     struct sp_intern known_regions, known_communicators, annotation_texts;
     struct sp_spare_window *spare_windows;
+    struct sp_live_thread *live_threads; /* guarded by the lock of the channels instead */
     uint32_t lane_count;
     bool takes_no_communicators;
 
@@ -121,10 +132,12 @@ void sp_recording_pause(struct sp_recording *recording, bool is_paused);
 struct sp_window {
     struct sp_window_block *block; /* NULL if there is none */
     uint64_t offset;
+    uint32_t words; /* that it has room for */
 };
 
-/* Windows are used again, so that threads which come and go need few. */
-struct sp_window sp_recording_take_window(struct sp_recording *recording);
+/* `size` is that of the block. Whole windows are used again, so that threads which come and go
+ * need few. */
+struct sp_window sp_recording_take_window(struct sp_recording *recording, size_t size);
 void sp_recording_return_window(struct sp_recording *recording, struct sp_window window);
 
 /* Appends a window of `events` events to the journal. After a failure, which is reported, or at

@@ -10,11 +10,12 @@
 #include "runtime/base/intern.h"
 #include "runtime/journal/format.h"
 
-enum { PAGE_REGIONS = 1024, FIRST_OWN_ID = SP_REGION_OVERFLOW + 1 };
+enum { PAGE_REGIONS = 1024, FIRST_OWN_ID = SP_REGION_AWAIT + 1 };
 
 static const struct sp_region built_in[FIRST_OWN_ID] = {
     [SP_REGION_ROOT] = {.name = SP_ROOT_REGION},
     [SP_REGION_OVERFLOW] = {.name = SP_OVERFLOW_REGION},
+    [SP_REGION_AWAIT] = {.name = SP_AWAIT_REGION},
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;

@@ -8,6 +8,7 @@ enum {
     /* No region has id 0, which is what a variable holds that was never set. */
     SP_REGION_ROOT = 1,
     SP_REGION_OVERFLOW = 2,
+    SP_REGION_AWAIT = 3,
     SP_MAX_REGIONS = 1 << 20,
     SP_MAX_NAME = 4096, /* bytes */
 };

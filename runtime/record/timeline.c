@@ -1,5 +1,7 @@
 #include "runtime/record/timeline.h"
 
+#include <string.h>
+
 #include "runtime/record/clock.h"
 #include "runtime/record/shelter.h"
 
@@ -8,27 +10,48 @@ static void use_scratch(struct sp_timeline *timeline)
     if (timeline->lane)
         timeline->lane->flags |= SP_LANE_TIMELINE_STOPPED;
     timeline->window.block = NULL;
-    timeline->words = timeline->scratch;
-    timeline->capacity = SP_SCRATCH_WORDS;
+    timeline->words = timeline->room.scratch;
+    timeline->capacity = timeline->room.scratch_words;
     timeline->position = 0;
     timeline->published_position = &timeline->scratch_position;
 }
 
 void sp_timeline_open(struct sp_timeline *timeline, struct sp_recording *recording,
-                      struct sp_lane_block *lane)
+                      struct sp_lane_block *lane, struct sp_timeline_room room)
 {
-    *timeline = (struct sp_timeline){.recording = recording, .lane = lane};
+    *timeline = (struct sp_timeline){.recording = recording, .lane = lane, .room = room};
     if (recording)
-        timeline->window = sp_recording_take_window(recording);
+        timeline->window = sp_recording_take_window(recording, room.window_size);
     if (!timeline->window.block) {
         use_scratch(timeline);
         return;
     }
     timeline->lane_id = lane->id;
     timeline->words = timeline->window.block->words;
-    timeline->capacity = SP_WINDOW_WORDS;
+    timeline->capacity = timeline->window.words;
     timeline->published_position = &lane->position;
     lane->window = timeline->window.offset;
+}
+
+/* Moves to a larger window, while the recording has spent little on those. */
+static bool grow(struct sp_timeline *timeline)
+{
+    enum { FACTOR = 4, BUDGET = 16 << 20 };
+    struct sp_recording *recording = timeline->recording;
+    size_t size = FACTOR * timeline->room.window_size;
+    if (size > SP_MAX_BLOCK_SIZE || (recording->grown_window_bytes += size) > BUDGET)
+        return false;
+    struct sp_window window = sp_recording_take_window(recording, size);
+    if (!window.block)
+        return false;
+    memcpy(window.block->words, timeline->words, (uint32_t)timeline->position * sizeof(uint64_t));
+    atomic_thread_fence(memory_order_release);
+    timeline->lane->window = window.offset;
+    timeline->window = window;
+    timeline->words = window.block->words;
+    timeline->capacity = window.words;
+    timeline->room.window_size = size;
+    return true;
 }
 
 /* A window that cannot be appended stays as it is, so a timeline has no holes, only an end. */
@@ -82,7 +105,8 @@ void sp_timeline_store_wide(struct sp_timeline *timeline, uint32_t node, uint64_
     if ((uint32_t)timeline->position + SP_WIDE_WORDS > timeline->capacity) {
         if (timeline->window.block) {
             struct sp_shelter shelter = sp_shelter_enter();
-            flush(timeline);
+            if (!grow(timeline))
+                flush(timeline);
             sp_shelter_leave(shelter);
         } else {
             timeline->position = 0;

@@ -8,7 +8,12 @@
 
 #include "runtime/record/recording.h"
 
-enum { SP_SCRATCH_WORDS = 256 };
+/* How much a timeline starts with. Tasks are many, so theirs are small and grow as they fill. */
+struct sp_timeline_room {
+    size_t window_size; /* bytes */
+    uint64_t *scratch;
+    uint32_t scratch_words;
+};
 
 /* Without a timeline, events go round a scratch window that nobody reads, which spares the
  * recorder a branch. */
@@ -26,12 +31,12 @@ struct sp_timeline {
     struct sp_lane_block *lane;
     struct sp_window window;
     _Atomic uint64_t scratch_position;
-    uint64_t scratch[SP_SCRATCH_WORDS];
+    struct sp_timeline_room room;
 };
 
 /* `recording` and `lane` may both be NULL, for a timeline that keeps nothing. */
 void sp_timeline_open(struct sp_timeline *timeline, struct sp_recording *recording,
-                      struct sp_lane_block *lane);
+                      struct sp_lane_block *lane, struct sp_timeline_room room);
 
 /* Appends what the window holds, and gives the window back. */
 void sp_timeline_close(struct sp_timeline *timeline);

@@ -11,7 +11,7 @@
 #define COLD __attribute__((noinline, cold))
 #define HOT inline __attribute__((always_inline))
 
-enum { FIRST_TALLIES = 14, KNOWN_COMMUNICATORS = 64 };
+enum { FIRST_TALLIES = 14, KNOWN_COMMUNICATORS = 64, TASK_WINDOW_SIZE = 1024 };
 
 struct sp_traffic {
     uint8_t *log;      /* the window's bytes, or NULL if no log is kept */
@@ -50,7 +50,8 @@ static COLD struct sp_traffic *open_traffic(struct sp_lane *lane)
     struct sp_shelter shelter = sp_shelter_enter();
     struct sp_traffic *traffic = lane->traffic = calloc(1, sizeof *traffic);
     if (traffic)
-        traffic->window = sp_recording_take_window(lane->recording);
+        traffic->window = sp_recording_take_window(
+            lane->recording, lane->task_flags ? TASK_WINDOW_SIZE : SP_MAX_BLOCK_SIZE);
     else
         report_no_memory(lane);
     if (traffic && traffic->window.block) {
@@ -196,7 +197,7 @@ static HOT void log_message(struct sp_lane *lane, struct sp_traffic *traffic,
     }
     traffic->position = position += (uint64_t)(next - first);
     atomic_store_explicit(published, position, memory_order_release);
-    if (UNLIKELY((uint32_t)position > 8 * SP_WINDOW_WORDS - SP_MAX_MESSAGE_SIZE))
+    if (UNLIKELY((uint32_t)position > 8 * traffic->window.words - SP_MAX_MESSAGE_SIZE))
         flush(lane);
 }
 

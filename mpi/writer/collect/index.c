@@ -61,15 +61,30 @@ static void unpack_rows(struct sp_index *index, const struct sp_buffer *message)
     }
 }
 
-static void pack_lane(struct sp_buffer *message, const struct sp_part_lane *lane, int rank,
-                      struct sp_rank_row *totals)
+static struct sp_activity activity_of(const struct sp_rank_lane *lane, int64_t origin_ns)
+{
+    if (!lane->activity)
+        return (struct sp_activity){lane->name, "", -1, -1, -1, -1, -1, -1, -1, -1};
+    struct sp_activity activity = *lane->activity;
+    activity.start_ns = activity.start_ns > origin_ns ? activity.start_ns - origin_ns : 0;
+    if (activity.end_ns >= 0)
+        activity.end_ns = activity.end_ns > origin_ns ? activity.end_ns - origin_ns : 0;
+    return activity;
+}
+
+static void pack_lane(struct sp_buffer *message, const struct sp_part *part,
+                      const struct sp_part_lane *lane, struct sp_rank_row *totals)
 {
     const struct sp_rank_lane *source = lane->source;
-    struct sp_lane_row row = {.rank = rank,
+    struct sp_activity activity = activity_of(source, part->origin_ns);
+    struct sp_lane_row row = {.rank = part->rank->rank,
                               .pid = source->pid,
                               .tid = source->tid,
                               .kind = sp_lane_kind_name(source->kind),
-                              .name = source->name,
+                              .name = activity.name,
+                              .on_main_thread = source->is_on_main_thread,
+                              .hides_awaits = source->hides_awaits,
+                              .activity = activity,
                               .events = lane->events,
                               .innermost_open = -1};
     for (size_t i = 0; i < source->path_count; i++) {
@@ -126,7 +141,7 @@ static void pack_part(struct sp_buffer *message, const struct sp_part *part,
     const struct sp_rank *rank = part->rank;
     struct sp_rank_row row = describe_rank(part);
     for (size_t i = 0; i < rank->lane_count; i++)
-        pack_lane(message, &part->lanes[i], rank->rank, &row);
+        pack_lane(message, part, &part->lanes[i], &row);
     pack_row(message, SP_TABLE_RANK_INFO, &row);
     for (size_t i = 0; i < rank->note_count; i++)
         pack_row(message, SP_TABLE_NOTES, &(struct sp_note_row){rank->rank, rank->notes[i]});

@@ -1,0 +1,253 @@
+/* Follows asyncio tasks and greenlets without touching them. Both change the thread's context
+ * version when they switch, so only a region that sees a new version has to ask what runs. */
+#include "python/extension/tasks.h"
+
+#include <frameobject.h>
+
+PyObject *sp_py_tasks;
+PyObject *sp_py_modules;
+Py_ssize_t sp_py_modules_without_tasks = -1;
+
+/* The last answer. A thread's id is never 0. */
+static struct {
+    uint64_t thread, context_version;
+    struct sp_py_task *task;
+} seen;
+
+static struct {
+    const struct sp_py_task *task;
+    const struct sp_py_recorder *recorder;
+} host;
+
+/* Each is NULL until its module has been imported. */
+static PyObject *get_running_loop, *current_tasks, *get_current_greenlet;
+static PyObject *asyncio_name, *greenlet_name, *parent_name;
+
+static void task_dealloc(PyObject *object)
+{
+    struct sp_py_task *self = (struct sp_py_task *)object;
+    if (seen.task == self)
+        seen.thread = 0;
+    if (host.task == self)
+        host.task = NULL;
+    sp_task_destroy(self->task);
+    Py_XDECREF(self->key);
+    PyObject_Free(object);
+}
+
+/* It is the callback of its own weak reference. */
+static PyObject *task_forget(PyObject *object, PyObject *Py_UNUSED(args),
+                             PyObject *Py_UNUSED(keywords))
+{
+    struct sp_py_task *self = (struct sp_py_task *)object;
+    if (self->weak_reference && PyDict_DelItem(sp_py_tasks, self->key) < 0)
+        PyErr_Clear();
+    Py_CLEAR(self->weak_reference);
+    Py_RETURN_NONE;
+}
+
+static PyTypeObject task_type = {
+    SP_PY_TYPE_HEAD,
+    .tp_name = "scope_profiler._core.Task",
+    .tp_basicsize = sizeof(struct sp_py_task),
+    .tp_flags = Py_TPFLAGS_DEFAULT,
+    .tp_dealloc = task_dealloc,
+    .tp_call = task_forget,
+};
+
+struct sp_py_task *sp_py_known_task(PyObject *object)
+{
+    PyObject *key = PyLong_FromVoidPtr(object);
+    PyObject *task = key ? PyDict_GetItem(sp_py_tasks, key) : NULL;
+    if (!key)
+        PyErr_Clear();
+    Py_XDECREF(key);
+    return (struct sp_py_task *)task;
+}
+
+struct sp_py_task *sp_py_task_of(PyObject *object, bool is_greenlet)
+{
+    struct sp_py_task *self = sp_py_known_task(object);
+    if (self)
+        return self;
+    self = (struct sp_py_task *)PyType_GenericAlloc(&task_type, 0);
+    if (self) {
+        self->is_greenlet = is_greenlet;
+        self->task = sp_task_create(is_greenlet ? SP_TASK_GREENLET : SP_TASK_COROUTINE);
+        self->key = self->task ? PyLong_FromVoidPtr(object) : NULL;
+        self->weak_reference = self->key ? PyWeakref_NewRef(object, (PyObject *)self) : NULL;
+    }
+    bool is_kept = self && self->weak_reference &&
+                   PyDict_SetItem(sp_py_tasks, self->key, (PyObject *)self) == 0;
+    if (self && !is_kept)
+        Py_CLEAR(self->weak_reference);
+    PyErr_Clear();
+    Py_XDECREF(self);
+    return is_kept ? self : NULL;
+}
+
+bool sp_py_task_is_host(const struct sp_py_task *task)
+{
+    return task == host.task;
+}
+
+void sp_py_task_switch(struct sp_py_task *task)
+{
+    seen.thread = 0;
+    sp_task_switch(task && task != host.task ? task->task : NULL);
+}
+
+/* Returns whether the module is there, if only in part. */
+static bool fetch(PyObject **value, PyObject *module_name, const char *name)
+{
+    PyObject *module = *value ? NULL : PyDict_GetItem(sp_py_modules, module_name);
+    if (module && !(*value = PyObject_GetAttrString(module, name)))
+        PyErr_Clear();
+    return *value || module;
+}
+
+static bool find_modules(void)
+{
+    bool has_asyncio = fetch(&get_running_loop, asyncio_name, "_get_running_loop");
+    fetch(&current_tasks, asyncio_name,
+          PY_VERSION_HEX < 0x030C0000 ? "_current_tasks" : "current_task");
+    return fetch(&get_current_greenlet, greenlet_name, "getcurrent") || has_asyncio;
+}
+
+/* Takes over the reference, and turns None and a failure into NULL. */
+static PyObject *unless_none(PyObject *object)
+{
+    if (object == Py_None)
+        Py_CLEAR(object);
+    PyErr_Clear();
+    return object;
+}
+
+static PyObject *running_task(PyObject *loop)
+{
+    if (!loop || !current_tasks)
+        return NULL;
+    return unless_none(PyDict_Check(current_tasks) ? Py_XNewRef(PyDict_GetItem(current_tasks, loop))
+                                                   : PyObject_CallOneArg(current_tasks, loop));
+}
+
+/* The main greenlet is the thread itself. */
+static PyObject *running_greenlet(void)
+{
+    PyObject *greenlet =
+        get_current_greenlet ? unless_none(PyObject_CallNoArgs(get_current_greenlet)) : NULL;
+    PyObject *parent = greenlet ? unless_none(PyObject_GetAttr(greenlet, parent_name)) : NULL;
+    if (!parent)
+        Py_CLEAR(greenlet);
+    Py_XDECREF(parent);
+    return greenlet;
+}
+
+/* Tells a task that runs in a greenlet from a greenlet that a task has switched to. */
+static bool is_inside_coroutine(void)
+{
+    bool found = false;
+    PyFrameObject *frame = PyThreadState_GetFrame(PyThreadState_Get());
+    while (frame && !found) {
+        PyCodeObject *code = PyFrame_GetCode(frame);
+        found = code->co_flags & CO_COROUTINE;
+        Py_DECREF(code);
+        Py_SETREF(frame, PyFrame_GetBack(frame));
+    }
+    Py_XDECREF(frame);
+    return found;
+}
+
+static struct sp_py_task *look(uint64_t context_version, bool saw_switch)
+{
+    find_modules();
+    PyObject *loop = get_running_loop ? unless_none(PyObject_CallNoArgs(get_running_loop)) : NULL;
+    PyObject *coroutine_task = running_task(loop);
+    PyObject *greenlet = running_greenlet();
+    bool is_greenlet = greenlet && !(coroutine_task && is_inside_coroutine());
+    PyObject *object = is_greenlet ? greenlet : coroutine_task;
+    struct sp_py_task *task = object ? sp_py_task_of(object, is_greenlet) : NULL;
+    /* It may have been away without our seeing anything else run. */
+    if (task && !task->is_measured && task->context_version != context_version)
+        sp_task_switch(NULL);
+    if (task && !task->is_measured && task != host.task && (saw_switch || !is_greenlet))
+        sp_py_task_found(task, object, is_greenlet ? NULL : loop);
+    if (task)
+        task->context_version = context_version;
+    sp_py_task_switch(task);
+    Py_XDECREF(greenlet);
+    Py_XDECREF(coroutine_task);
+    Py_XDECREF(loop);
+    return task;
+}
+
+void sp_py_tasks_look(bool saw_switch)
+{
+    const PyThreadState *thread = PyThreadState_Get();
+    PyObject *type;
+    PyObject *value;
+    PyObject *traceback;
+    PyErr_Fetch(&type, &value, &traceback);
+    seen.task = look(thread->context_ver, saw_switch);
+    seen.thread = thread->id;
+    seen.context_version = thread->context_ver;
+    PyErr_Restore(type, value, traceback);
+}
+
+static __attribute__((noinline)) bool may_have_tasks(void)
+{
+    PyObject *type;
+    PyObject *value;
+    PyObject *traceback;
+    PyErr_Fetch(&type, &value, &traceback);
+    bool found = find_modules();
+    PyErr_Restore(type, value, traceback);
+    sp_py_modules_without_tasks = found ? -1 : PyDict_GET_SIZE(sp_py_modules);
+    return found;
+}
+
+bool sp_py_tasks_catch_up(void)
+{
+    const PyThreadState *thread = PyThreadState_Get();
+    if (seen.thread != thread->id || seen.context_version != thread->context_ver) {
+        if (!get_running_loop && !get_current_greenlet && !may_have_tasks())
+            return false;
+        sp_py_tasks_look(false);
+    }
+    if (!seen.task || seen.task == host.task || seen.task->is_measured)
+        return false;
+    sp_task_switch(seen.task->task);
+    return true;
+}
+
+void sp_py_tasks_host(const struct sp_py_recorder *recorder)
+{
+    if (host.task || !may_have_tasks())
+        return;
+    sp_py_tasks_look(false);
+    if (!seen.task || seen.task->is_measured || sp_task_is_busy(seen.task->task))
+        return;
+    host.task = seen.task;
+    host.recorder = recorder;
+    sp_py_task_switch(NULL);
+}
+
+void sp_py_tasks_unhost(const struct sp_py_recorder *recorder)
+{
+    if (host.recorder == recorder)
+        host.task = NULL;
+    seen.thread = 0;
+}
+
+int sp_py_tasks_prepare(void)
+{
+    if (sp_py_tasks)
+        return 0;
+    sp_py_modules = Py_NewRef(PyImport_GetModuleDict());
+    asyncio_name = PyUnicode_InternFromString("_asyncio");
+    greenlet_name = PyUnicode_InternFromString("greenlet._greenlet");
+    parent_name = PyUnicode_InternFromString("parent");
+    if (asyncio_name && greenlet_name && parent_name && PyType_Ready(&task_type) == 0)
+        sp_py_tasks = PyDict_New();
+    return sp_py_tasks ? 0 : -1;
+}

@@ -1,0 +1,420 @@
+#include "runtime/record/tasks.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "runtime/record/clock.h"
+#include "runtime/record/regions.h"
+#include "runtime/record/shelter.h"
+
+/* A task in one channel. */
+struct place {
+    struct sp_recording *recording;   /* a reference, or NULL */
+    uint64_t serial;                  /* of the channel */
+    struct sp_activity_block *record; /* if it has one, it keeps its lane for good */
+    struct sp_lane *lane;             /* or NULL */
+    bool is_tracked;
+};
+
+struct sp_task {
+    atomic_int references; /* its owner's, and that of the thread whose current task it is */
+    enum sp_task_kind kind;
+    bool is_measured, has_run;
+    int place_count;
+    struct place *places; /* by slot */
+    uint64_t epoch;       /* when the places were last brought up to date */
+    uint64_t switched_at;
+};
+
+static SP_FAST_TLS struct sp_task *current;
+
+static struct place *end_of(const struct sp_task *task)
+{
+    return task->places + task->place_count;
+}
+
+static unsigned flags_of(const struct sp_task *task)
+{
+    return task->kind == SP_TASK_GREENLET ? SP_LANE_OF_GREENLETS : SP_LANE_OF_TASKS;
+}
+
+/* A sealed recording may have lost its memory in a fork. */
+static bool is_live(const struct place *place)
+{
+    return place->recording && !place->recording->sealed;
+}
+
+static bool is_busy(const struct sp_lane *lane)
+{
+    return lane && (lane->hidden_depth > 0 || (sp_frame_kind(lane->top) != SP_FRAME_ROOT &&
+                                               sp_frame_kind(lane->top) != SP_FRAME_FLOOR));
+}
+
+static uint64_t ticks_since_switch(const struct sp_task *task, const struct place *place,
+                                   uint64_t now)
+{
+    uint64_t start = place->recording->start_ticks;
+    uint64_t since = task->switched_at > start ? task->switched_at : start;
+    return now > since ? now - since : 0;
+}
+
+static void take_lane(const struct sp_task *task, struct place *place, struct sp_lane *host)
+{
+    struct sp_lane **idle = &host->idle_lanes[task->kind];
+    if (*idle && !place->record) {
+        place->lane = *idle;
+        *idle = place->lane->next_idle;
+    } else if (!(place->lane = sp_lane_create_for_tasks(host, flags_of(task)))) {
+        return;
+    }
+    if (place->record)
+        place->record->lane = place->lane->block->id + 1;
+    sp_lane_place_under(place->lane, host);
+}
+
+static void give_lane_back(const struct sp_task *task, struct place *place)
+{
+    struct sp_lane *lane = place->lane;
+    struct sp_lane *host = sp_channels_thread_lane((int)(place - task->places));
+    place->lane = NULL;
+    if (lane && !place->record && host && host->recording == lane->recording &&
+        host->tid == lane->tid) {
+        lane->next_idle = host->idle_lanes[task->kind];
+        host->idle_lanes[task->kind] = lane;
+    } else {
+        sp_lane_destroy(lane);
+    }
+}
+
+static void add_record(const struct sp_task *task, struct place *place, const struct sp_lane *host)
+{
+    uint64_t number = place->recording->tracked_tasks++;
+    if (number == SP_MAX_TRACKED_TASKS) {
+        char note[160];
+        snprintf(note, sizeof note,
+                 "tasks past the first %d are not listed and share lanes; statistics stay exact",
+                 SP_MAX_TRACKED_TASKS);
+        sp_recording_note(place->recording, note);
+    }
+    if (number >= SP_MAX_TRACKED_TASKS ||
+        !(place->record = sp_recording_allocate(place->recording, sizeof *place->record)))
+        return;
+    place->record->flags = flags_of(task);
+    place->record->tid = host->tid;
+    place->record->start = task->has_run ? place->recording->start_ticks : sp_clock_ticks();
+    place->record->steps = task == current;
+    sp_block_publish(&place->record->block, SP_BLOCK_ACTIVITY);
+}
+
+static void end_await(struct sp_lane *lane, uint64_t now);
+
+/* After a checkpoint or a fork, the calls that are open go on in the new recording. */
+static void carry_over(const struct sp_task *task, struct place *place, const struct place *old,
+                       struct sp_lane *host)
+{
+    if (old->serial != place->serial)
+        return;
+    bool is_inherited = !old->recording->store.header;
+    if (old->record && place->record && !is_inherited) {
+        memcpy(place->record->name, old->record->name, sizeof old->record->name);
+        memcpy(place->record->coroutine, old->record->coroutine, sizeof old->record->coroutine);
+    }
+    if (is_busy(old->lane))
+        take_lane(task, place, host);
+    if (!place->lane)
+        return;
+    struct sp_reading reading;
+    sp_reading_at_entry(&reading, place->recording->counter_plugin, host->is_main_thread);
+    sp_lane_carry_over(place->lane, old->lane, is_inherited, &reading);
+    if (task == current)
+        end_await(place->lane, reading.ticks);
+}
+
+static struct place *place_in(struct sp_task *task, int slot)
+{
+    if (slot >= task->place_count) {
+        struct place *places = reallocarray(task->places, (size_t)slot + 1, sizeof *places);
+        if (!places)
+            return NULL;
+        memset(places + task->place_count, 0,
+               (size_t)(slot + 1 - task->place_count) * sizeof *places);
+        task->places = places;
+        task->place_count = slot + 1;
+    }
+    return &task->places[slot];
+}
+
+static struct place *update_place(struct sp_task *task, const struct sp_channel *channel,
+                                  struct sp_lane *host)
+{
+    struct place *place = place_in(task, channel->slot);
+    if (!place)
+        return NULL;
+    struct place old = *place;
+    bool is_new = old.recording != host->recording;
+    if (is_new) {
+        sp_recording_retain(host->recording);
+        *place = (struct place){.recording = host->recording, .serial = channel->serial};
+    }
+    if (!place->is_tracked && task->is_measured && sp_channel_is_tracking(channel)) {
+        place->is_tracked = true;
+        add_record(task, place, host);
+    }
+    if (is_new && old.recording) {
+        carry_over(task, place, &old, host);
+        sp_lane_destroy(old.lane);
+        sp_recording_release(old.recording);
+    }
+    return place;
+}
+
+struct sp_lane *sp_tasks_lane(const struct sp_channel *channel, struct sp_lane *host)
+{
+    struct place *place = current ? update_place(current, channel, host) : NULL;
+    if (place && !place->lane)
+        take_lane(current, place, host);
+    return place && place->lane ? place->lane : host;
+}
+
+static void visit_channel(const struct sp_channel *channel, struct sp_lane *host, void *task)
+{
+    update_place(task, channel, host);
+}
+
+static void update_places(struct sp_task *task)
+{
+    uint64_t epoch = sp_channels_epoch;
+    if (task->is_measured && task->epoch != epoch) {
+        task->epoch = epoch;
+        sp_channels_visit_tracking(visit_channel, task);
+    }
+}
+
+/* Adds `sign` times the reading to what each open call's counters were at its entry. */
+static void shift_counts(struct sp_lane *lane, const struct sp_reading *reading, double sign,
+                         uint64_t ticks)
+{
+    size_t count = lane->recording->counter_count;
+    for (const struct sp_frame *frame = lane->frames + 1; frame <= lane->top; frame++) {
+        struct sp_node_counts *counts = sp_frame_counts(frame);
+        if (sp_frame_kind(frame) == SP_FRAME_ROOT || sp_frame_kind(frame) == SP_FRAME_INHERITED ||
+            counts->counted_from < frame->start)
+            continue;
+        counts->counted_from += ticks;
+        for (size_t i = 0; i < count; i++)
+            counts->values[count + i] += sign * reading->values[i];
+    }
+}
+
+/* What other tasks do meanwhile must not count for the calls that are suspended. */
+static void begin_await(struct sp_lane *lane, uint64_t now)
+{
+    if (lane->recording->counter_plugin) {
+        struct sp_reading reading;
+        sp_reading_at_entry(&reading, lane->recording->counter_plugin, lane->is_main_thread);
+        shift_counts(lane, &reading, -1, 0);
+        lane->suspended_at = reading.ticks;
+    }
+    if (lane->hidden_depth > 0 || sp_frame_kind(lane->top) == SP_FRAME_OVERFLOW)
+        return;
+    if (sp_lane_descend(lane, SP_REGION_AWAIT))
+        sp_frame_open(lane->top, now);
+    else
+        lane->hidden_depth = 0;
+}
+
+static void end_await(struct sp_lane *lane, uint64_t now)
+{
+    if (sp_frame_region(lane->top) == SP_REGION_AWAIT &&
+        sp_frame_kind(lane->top) != SP_FRAME_INHERITED)
+        sp_lane_close_uncounted(lane, now);
+    else if (sp_frame_region(lane->top) == SP_REGION_AWAIT)
+        lane->top--;
+    if (lane->suspended_at) {
+        struct sp_reading reading;
+        sp_reading_at_entry(&reading, lane->recording->counter_plugin, lane->is_main_thread);
+        shift_counts(lane, &reading, 1, reading.ticks - lane->suspended_at);
+        lane->suspended_at = 0;
+    }
+}
+
+static void hide_await(struct sp_lane *lane)
+{
+    lane->block->flags |= SP_LANE_HIDES_AWAITS;
+    if (!lane->recording->counter_plugin)
+        return;
+    shift_counts(lane, &(struct sp_reading){0}, NAN, 0);
+    sp_recording_report(lane->recording, SP_TROUBLE_SUSPENDED_COUNTS,
+                        "regions that tasks hold across an await have no counts without "
+                        "track_async, since other tasks run meanwhile");
+}
+
+static void end_step(struct sp_task *task, uint64_t now)
+{
+    for (struct place *place = task->places; place < end_of(task); place++)
+        if (is_live(place) && place->record && task->is_measured)
+            place->record->running += ticks_since_switch(task, place, now);
+    task->switched_at = now;
+}
+
+static void suspend(struct sp_task *task, uint64_t now)
+{
+    update_places(task);
+    end_step(task, now);
+    for (struct place *place = task->places; place < end_of(task); place++) {
+        if (!is_live(place))
+            continue;
+        if (!is_busy(place->lane) && !place->record)
+            give_lane_back(task, place);
+        else if (is_busy(place->lane) && place->is_tracked && task->is_measured)
+            begin_await(place->lane, now);
+        else if (is_busy(place->lane))
+            hide_await(place->lane);
+    }
+}
+
+static void resume(struct sp_task *task, uint64_t now)
+{
+    update_places(task);
+    for (struct place *place = task->places; place < end_of(task); place++) {
+        if (!is_live(place))
+            continue;
+        if (place->record && task->is_measured) {
+            place->record->steps++;
+            place->record->awaiting += task->has_run ? ticks_since_switch(task, place, now) : 0;
+        }
+        if (is_busy(place->lane))
+            end_await(place->lane, now);
+    }
+    task->has_run = task->is_measured;
+    task->switched_at = now;
+}
+
+static void close_calls(struct sp_lane *lane)
+{
+    struct sp_reading reading;
+    end_await(lane, sp_clock_ticks());
+    sp_reading_at_entry(&reading, lane->recording->counter_plugin, lane->is_main_thread);
+    lane->hidden_depth = 0;
+    while (is_busy(lane))
+        sp_lane_close(lane, &reading);
+}
+
+static void leave_places(struct sp_task *task)
+{
+    for (struct place *place = task->places; place < end_of(task); place++) {
+        if (is_live(place) && is_busy(place->lane))
+            close_calls(place->lane);
+        give_lane_back(task, place);
+        sp_recording_release(place->recording);
+        *place = (struct place){0};
+    }
+}
+
+struct sp_task *sp_task_create(enum sp_task_kind kind)
+{
+    struct sp_task *task = malloc(sizeof *task);
+    if (task)
+        *task = (struct sp_task){.references = 1, .kind = kind};
+    return task;
+}
+
+void sp_task_destroy(struct sp_task *task)
+{
+    if (!task || --task->references > 0)
+        return;
+    struct sp_shelter shelter = sp_shelter_enter();
+    leave_places(task);
+    free(task->places);
+    free(task);
+    sp_shelter_leave(shelter);
+}
+
+void sp_task_switch(struct sp_task *task)
+{
+    struct sp_task *old = current;
+    if (task == old)
+        return;
+    struct sp_shelter shelter = sp_shelter_enter();
+    uint64_t now = (old && old->is_measured) || task ? sp_clock_ticks() : 0;
+    if (old)
+        suspend(old, now);
+    current = NULL;
+    if (task) {
+        task->references++;
+        resume(task, now);
+    }
+    current = task;
+    sp_channels_forget_routes();
+    sp_task_destroy(old);
+    sp_shelter_leave(shelter);
+}
+
+bool sp_task_is_busy(const struct sp_task *task)
+{
+    for (struct place *place = task->places; place < end_of(task); place++)
+        if (is_live(place) && is_busy(place->lane))
+            return true;
+    return false;
+}
+
+void sp_task_settle(void)
+{
+    if (current && !current->is_measured && !sp_task_is_busy(current))
+        sp_task_switch(NULL);
+}
+
+void sp_task_measure(struct sp_task *task)
+{
+    if (task->is_measured)
+        return;
+    task->is_measured = true;
+    task->epoch = 0;
+    task->switched_at = sp_clock_ticks();
+    update_places(task);
+    task->has_run = task == current;
+}
+
+void sp_task_stop_measuring(struct sp_task *task)
+{
+    if (task == current)
+        end_step(task, sp_clock_ticks());
+    task->is_measured = task->has_run = false;
+}
+
+bool sp_task_has_record(const struct sp_task *task)
+{
+    for (struct place *place = task->places; place < end_of(task); place++)
+        if (is_live(place) && place->record)
+            return true;
+    return false;
+}
+
+void sp_task_name(struct sp_task *task, const char *name, const char *coroutine)
+{
+    for (struct place *place = task->places; place < end_of(task); place++) {
+        struct sp_activity_block *record = is_live(place) ? place->record : NULL;
+        if (record && name)
+            snprintf(record->name, sizeof record->name, "%s", name);
+        if (record && coroutine)
+            snprintf(record->coroutine, sizeof record->coroutine, "%s", coroutine);
+    }
+}
+
+void sp_task_finish(struct sp_task *task)
+{
+    struct sp_shelter shelter = sp_shelter_enter();
+    update_places(task);
+    uint64_t now = sp_clock_ticks();
+    if (task == current)
+        end_step(task, now);
+    for (struct place *place = task->places; place < end_of(task); place++)
+        if (is_live(place) && place->record)
+            place->record->end = now;
+    task->is_measured = false;
+    leave_places(task);
+    sp_channels_forget_routes();
+    sp_shelter_leave(shelter);
+}
