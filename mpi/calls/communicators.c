@@ -41,26 +41,8 @@ static uint64_t hash_members(const struct sp_members *members)
     return combine(sp_hash(members->text, strlen(members->text)), (uint64_t)members->total);
 }
 
-/* A locked instruction would be a good part of what a receive costs us. */
-static int add_references(struct sp_communicator *communicator, int change)
+void sp_communicator_recycle(struct sp_communicator *communicator)
 {
-    if (sp_handles_are_shared)
-        return atomic_fetch_add(&communicator->references, change) + change;
-    int count = atomic_load_explicit(&communicator->references, memory_order_relaxed) + change;
-    atomic_store_explicit(&communicator->references, count, memory_order_relaxed);
-    return count;
-}
-
-struct sp_communicator *sp_communicator_retain(struct sp_communicator *communicator)
-{
-    add_references(communicator, 1);
-    return communicator;
-}
-
-void sp_communicator_release(struct sp_communicator *communicator)
-{
-    if (add_references(communicator, -1) > 0)
-        return;
     sp_members_clear(&communicator->members);
     sp_handles_recycle(&records, communicator);
 }

@@ -30,9 +30,31 @@ struct sp_communicator *sp_communicator_look_up(MPI_Comm comm);
 struct sp_communicator *sp_communicator_of_window(MPI_Win window);
 struct sp_communicator *sp_communicator_of_file(MPI_File file);
 
-/* A request may outlive its communicator. Retaining returns the argument. */
-struct sp_communicator *sp_communicator_retain(struct sp_communicator *communicator);
-void sp_communicator_release(struct sp_communicator *communicator);
+/* A locked instruction would be a good part of what a receive costs us. */
+static inline int sp_communicator_add_references(struct sp_communicator *communicator, int change)
+{
+    if (__builtin_expect(sp_handles_are_shared, 0))
+        return atomic_fetch_add(&communicator->references, change) + change;
+    int count = atomic_load_explicit(&communicator->references, memory_order_relaxed) + change;
+    atomic_store_explicit(&communicator->references, count, memory_order_relaxed);
+    return count;
+}
+
+/* For one that has no references left. */
+void sp_communicator_recycle(struct sp_communicator *communicator);
+
+/* A request may outlive its communicator. Returns the argument. */
+static inline struct sp_communicator *sp_communicator_retain(struct sp_communicator *communicator)
+{
+    sp_communicator_add_references(communicator, 1);
+    return communicator;
+}
+
+static inline void sp_communicator_release(struct sp_communicator *communicator)
+{
+    if (sp_communicator_add_references(communicator, -1) == 0)
+        sp_communicator_recycle(communicator);
+}
 
 /* After a call by all of `parent`. `child` may be MPI_COMM_NULL, or not be ready for use. */
 void sp_communicator_derive(MPI_Comm parent, MPI_Comm child);

@@ -37,7 +37,7 @@ static inline __attribute__((always_inline)) void follow(const struct sp_mpi_cal
     sp_handles_put(&table, entry);
 }
 
-static void drop(struct sp_request *entry)
+static inline void drop(struct sp_request *entry)
 {
     sp_communicator_release(entry->communicator);
     sp_handles_recycle(&table, entry);
@@ -124,26 +124,28 @@ MPI_Status *sp_completion_begin(struct sp_completion *completion, int count,
 {
     completion->requests = requests;
     completion->count = requests && count > 0 ? count : 0;
-    completion->awaited = 0;
-    completion->has_work = false;
     completion->entries = completion->few_entries;
     completion->memory = NULL;
     MPI_Status *own = completion->count > SP_FEW_REQUESTS ? make_room(completion, count)
                                                           : completion->few_statuses;
-    for (int i = 0; i < completion->count; i++) {
+    bool has_work = false;
+    bool awaits = false;
+    for (int i = 0, end = completion->count; i < end; i++) {
         bool is_null = requests[i] == MPI_REQUEST_NULL;
         struct sp_request *entry = is_null ? NULL : sp_handles_take(&table, SP_KEY(requests[i]));
         completion->entries[i] = entry;
-        completion->has_work |= entry ? entry->is_active : !is_null;
-        completion->awaited += entry && is_awaited(entry);
+        has_work |= entry ? entry->is_active : !is_null;
+        awaits |= entry && is_awaited(entry);
     }
+    completion->has_work = has_work;
+    completion->awaits = awaits;
     // NOLINTNEXTLINE(misc-redundant-expression): the standard lets the two differ
     bool is_ignored = statuses == MPI_STATUS_IGNORE || statuses == MPI_STATUSES_IGNORE;
-    return completion->statuses = is_ignored && completion->awaited > 0 ? own : statuses;
+    return completion->statuses = is_ignored && awaits ? own : statuses;
 }
 
 /* Gives back the entries of the requests that live on. */
-static void return_entries(struct sp_completion *completion)
+static inline void return_entries(struct sp_completion *completion)
 {
     for (int i = 0; i < completion->count; i++) {
         struct sp_request *entry = completion->entries[i];

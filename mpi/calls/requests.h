@@ -32,7 +32,7 @@ enum { SP_FEW_REQUESTS = 64 };
 struct sp_completion {
     const MPI_Request *requests;
     int count;     /* of `entries` */
-    int awaited;   /* entries whose message is still to come */
+    bool awaits;   /* the message of one of them is still to come */
     bool has_work; /* one of the requests is active */
     struct sp_request **entries;
     MPI_Status *statuses;

@@ -76,7 +76,7 @@ COMPLETE(Testsome, (count, requests, done, indices, statuses), count, requests, 
 /* The request stays, so the same answer can come any number of times. */
 WRAPPER(Request_get_status, (held, flag, status),
         struct sp_completion completion; status = sp_completion_begin(&completion, 1, &held, status),
-        result != MPI_SUCCESS || (*flag && completion.awaited > 0),
+        result != MPI_SUCCESS || (*flag && completion.awaits),
         sp_completion_end(&completion, &call, result, result == MPI_SUCCESS && *flag, NULL))
 
 /* Collectives */
