@@ -7,7 +7,7 @@ python_modules = \
 python_modules += _modes.py
 python_modules += _files.py $(patsubst $(srcdir)/python/scope_profiler/%,%,\
 	$(wildcard $(srcdir)/python/scope_profiler/_reader/*.py))
-python_modules += _concurrency.py
+python_modules += _concurrency.py _lanes.py
 python_modules += __main__.py _journals.py _merging.py _terminal.py $(command_modules)
 command_modules = $(patsubst $(srcdir)/python/scope_profiler/%,%,\
 	$(wildcard $(srcdir)/python/scope_profiler/cli/*.py))
