@@ -143,9 +143,9 @@ def test_an_event_takes_twenty_bytes(steps):
 @pytest.mark.alone
 def test_64_ranks_with_disjoint_regions_and_an_empty_rank(steps):
     script = ["mpi", "!17:own:3", "mpi-end"]
-    launch(64, "--pin", "none", steps, *script, timeout=240)
+    result = launch(64, "--pin", "none", steps, *script, timeout=240)
     profile = load()
-    assert profile.attrs["writer"] == "collective"
+    assert profile.attrs["writer"] == "collective", result.stderr
     assert own_calls(profile) == {rank: 3 * (rank + 1) for rank in range(64) if rank != 17}
     assert not any(name.startswith("rank-") for name in profile.region_calls(17))
     assert_views_are_slices(OUTPUT)
