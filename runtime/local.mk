@@ -41,6 +41,7 @@ libscope_profiler_la_SOURCES = runtime/interface.c runtime/life/process.c runtim
 	runtime/journal/guard.c runtime/journal/guard.h \
 	runtime/journal/spool.c runtime/journal/spool.h \
 	runtime/journal/store.c runtime/journal/store.h \
+	runtime/life/aftermath.c runtime/life/aftermath.h \
 	runtime/life/counting.c runtime/life/counting.h \
 	runtime/life/describe.c runtime/life/describe.h \
 	runtime/life/interception.c runtime/life/interception.h \

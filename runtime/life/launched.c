@@ -8,6 +8,7 @@
 #include "runtime/base/descriptor.h"
 #include "runtime/base/files.h"
 #include "runtime/hooks.h"
+#include "runtime/life/aftermath.h"
 #include "runtime/life/describe.h"
 #include "runtime/life/time_axis.h"
 #include "runtime/record/clock.h"
@@ -23,8 +24,6 @@ static struct {
     struct sp_process opener;
     struct sp_descriptor first_stderr;
     struct sp_descriptor error_stream; /* many programs close stderr at exit */
-    int64_t finalized_ns;              /* when MPI_Finalize returned, or 0 */
-    int64_t finalized_wait_ns;         /* how long the process had waited for a CPU by then */
     bool is_mpi_rank;                  /* from MPI_Init to MPI_Finalize */
     void *communicator;                /* if the ranks write together */
     atomic_bool is_writing, was_entered;
@@ -71,7 +70,6 @@ static void forked(struct sp_channel *channel)
     sp_member_forked(channel);
     sp_descriptor_close(&launched.error_stream);
     launched.is_mpi_rank = false;
-    launched.finalized_ns = 0;
     launched.is_writing = false;
     launched.communicator = NULL;
 }
@@ -258,25 +256,8 @@ void sp_hook_mpi_finalizing(void)
         write_jointly(&launched.member);
     launched.communicator = NULL;
     launched.is_mpi_rank = false;
+    sp_aftermath_expect();
     sp_shelter_leave(shelter);
-}
-
-void sp_hook_mpi_finalized(void)
-{
-    launched.finalized_ns = sp_clock_ns(CLOCK_MONOTONIC);
-    launched.finalized_wait_ns = sp_process_schedule().wait_ns;
-}
-
-/* Whether the time since MPI_Finalize is worth a second write, which is serial. */
-static bool has_gone_on_long(const struct sp_member *member)
-{
-    if (!launched.finalized_ns)
-        return false;
-    /* On a crowded node, merely exiting takes long. */
-    int64_t waited_ns = sp_process_schedule().wait_ns - launched.finalized_wait_ns;
-    int64_t since_ns = sp_clock_ns(CLOCK_MONOTONIC) - launched.finalized_ns - waited_ns;
-    int64_t before_ns = launched.finalized_ns - member->origin.clock.monotonic_ns;
-    return since_ns > 250000000 && since_ns > before_ns / 100;
 }
 
 void sp_launched_conclude(int exit_status, bool is_normal)
@@ -287,7 +268,7 @@ void sp_launched_conclude(int exit_status, bool is_normal)
     const struct sp_lane *lane = sp_channel_own_lane(&member->channel);
     bool is_in_work = launched.is_mpi_rank || (lane && sp_lane_has_open_calls(lane));
     bool gives_up = is_normal ? launched.is_mpi_rank && exit_status != 0 : is_in_work;
-    if (has_gone_on_long(member))
+    if (sp_aftermath_is_long(member->origin.clock.monotonic_ns))
         note_late_work(member->channel.recording);
     sp_member_conclude(member, gives_up ? SP_JOURNAL_ABANDONED : SP_JOURNAL_FINISHED, exit_status,
                        is_normal);

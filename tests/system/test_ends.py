@@ -170,7 +170,8 @@ def test_time_limit(cluster, play_mpi):
         batch.wait(timeout=120, status=None)
         assert batch.field("JobState") == "TIMEOUT"
     result = cluster.run("scope-merge", "--ended", OUTPUT)
-    assert "stuck" in result.stderr
+    assert "stuck" in result.stderr and "wall time at least" in result.stderr
+    assert "MPI calls take" not in result.stderr
     assert_all_died_inside(load())
     assert f"{OUTPUT}.journal" not in files()
 

@@ -302,6 +302,15 @@ const char *sp_index_property(const struct sp_index *index, const char *key)
     return "";
 }
 
+bool sp_index_has_unfinished(const struct sp_index *index)
+{
+    const struct sp_rank_row *ranks = sp_index_rows(index, SP_TABLE_RANK_INFO);
+    for (size_t i = 0; i < sp_index_count(index, SP_TABLE_RANK_INFO); i++)
+        if (ranks[i].state == SP_RANK_UNFINISHED)
+            return true;
+    return false;
+}
+
 double sp_index_event_cost_ns(const struct sp_index *index)
 {
     const struct sp_rank_row *ranks = sp_index_rows(index, SP_TABLE_RANK_INFO);

@@ -26,6 +26,9 @@ const void *sp_index_rows(const struct sp_index *index, enum sp_table_id table);
 /* Of the first rank that has any; "" if absent. */
 const char *sp_index_property(const struct sp_index *index, const char *key);
 
+/* Whether a rank died or still runs, so that its times end with its last event. */
+bool sp_index_has_unfinished(const struct sp_index *index);
+
 /* What recording one call costs, averaged over the ranks that measured it; else NaN. */
 double sp_index_event_cost_ns(const struct sp_index *index);
 

@@ -215,7 +215,7 @@ void sp_summary_balance(struct sp_buffer *out, const struct sp_index *index,
     for (int rank = 0; rank < run.size; rank++)
         run.compared += run.times[rank].is_compared;
     take_means(&run);
-    if (workload->has_mpi && run.compared > 0)
+    if (workload->has_mpi && run.compared > 0 && !sp_index_has_unfinished(index))
         sp_buffer_print(out, "  MPI calls take %.0f%% of the time after start-up.\n",
                         100 * run.waiting / run.window);
     if (run.compared > 1)

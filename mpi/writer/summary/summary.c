@@ -42,7 +42,8 @@ static void print_head(struct sp_buffer *out, const struct sp_index *index, cons
     if (index->node_count > 0)
         sp_buffer_print(out, " on %d node%s", index->node_count, sp_plural(index->node_count));
     if (index->wall_time_ns >= 0)
-        sp_buffer_print(out, ", wall time %s", sp_format_time((double)index->wall_time_ns).text);
+        sp_buffer_print(out, ", wall time %s%s", sp_index_has_unfinished(index) ? "at least " : "",
+                        sp_format_time((double)index->wall_time_ns).text);
     print_resources(out, sp_index_rows(index, SP_TABLE_RANK_INFO), ranks);
     sp_buffer_print(out, "\n");
 }

@@ -114,9 +114,10 @@ def _print_run(console: Console, results: ProfilingResults, diagnosis: Diagnosis
     facts = [counted(results.num_ranks, "rank")]
     if results.num_nodes:
         facts[0] += f" on {counted(results.num_nodes, 'node')}"
+    is_cut_short = any(rank["status"] == "unfinished" for rank in results.rank_info)
     if results.total_time is not None and results.total_time >= 0:
-        facts.append(f"wall time {duration(results.total_time)}")
-    if diagnosis.efficiency and diagnosis.mpi_share is not None:
+        facts.append(f"wall time {'at least ' * is_cut_short}{duration(results.total_time)}")
+    if diagnosis.efficiency and diagnosis.mpi_share is not None and not is_cut_short:
         facts.append(f"{duration(diagnosis.efficiency.seconds)} after start-up")
         facts.append(f"{diagnosis.mpi_share:.0%} of that in MPI calls")
     console.print()

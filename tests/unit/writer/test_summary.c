@@ -215,7 +215,8 @@ static void the_first_lines_name_the_culprit_and_not_where_others_wait(void **st
         const char *summary = stage(bench, scenes[i]);
         assert_shows(bench, "rank 2 spends 400 ms in precond, the others 100 ms on average.\n"
                             "  That costs 225 ms");
-        assert_int_equal(strstr(summary, "MPI calls") != NULL, scenes[i].waits_in[0] == 'M');
+        assert_int_equal(strstr(summary, "MPI calls") != NULL,
+                         scenes[i].waits_in[0] == 'M' && !scenes[i].is_dead);
     }
 }
 
