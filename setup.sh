@@ -18,6 +18,8 @@ test_packages=(
     clang clang-format clang-tidy libomp-dev shellcheck
 )
 linters=(ruff==0.17.8 mypy==2.5.0)
+# What two modes use, and what the benchmark compares with, each with all that importing it needs.
+profilers=(line_profiler==5.1.0 tomli typing_extensions memray==1.21.0 rich viztracer objprint yappi)
 python=/usr/bin/python3 # the one that Debian's mpi4py is for
 configure_flags=(--prefix="$PWD/build/prefix" PYTHON="$python")
 
@@ -84,6 +86,12 @@ if [[ ${1-} == --tests ]]; then
     [[ -d build/environment-modules/usr ]] ||
         step "Unpacking Environment Modules" unpack_environment_modules
     step "Making a virtual environment" "$python" -m venv --system-site-packages build/venv
+    for version in 3.10 3.11 3.12 3.13; do
+        [[ -d build/profilers/$version ]] ||
+            step "Installing other profilers for Python $version" build/venv/bin/pip install \
+                --python-version "$version" --only-binary :all: --no-deps --no-compile \
+                --target "build/profilers/$version" "${profilers[@]}"
+    done
     step "Installing ${linters[*]}" build/venv/bin/pip install "${linters[@]}"
     for version in 3.10 3.11 3.12 3.13; do
         [[ -d build/concurrency/$version ]] ||

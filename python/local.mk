@@ -26,6 +26,10 @@ python_extension_sources = \
 	python/extension/text.c
 python_extension_headers = python/extension/core.h
 python_extension_headers += python/extension/tasks.h
+python_modules += _lines.py _memory.py _optional.py _reader/lines.py _trace_names.py _tracing.py
+python_extension_sources += python/extension/lines.c python/extension/tracing.c \
+	python/extension/tracing_hook.c python/extension/tracing_monitor.c
+python_extension_headers += python/extension/tracing.h
 EXTRA_DIST += python/scope-profiler.in $(python_extension_sources) $(python_extension_headers) \
 	$(python_modules:%=python/scope_profiler/%)
 
@@ -42,6 +46,9 @@ all-local: $(python_extension)
 install-exec-local: install-python
 uninstall-local: uninstall-python
 CLEANFILES += python/_core.*.so
+
+python_startupdir = $(plugindir)/python-startup
+dist_python_startup_DATA = python/startup/sitecustomize.py
 
 bin_SCRIPTS += python/scope-profiler
 CLEANFILES += python/scope-profiler

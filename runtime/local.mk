@@ -26,6 +26,7 @@ libjournal_la_SOURCES = runtime/journal/format.h \
 	runtime/journal/alignment.c runtime/journal/alignment.h \
 	runtime/journal/annotations.c runtime/journal/annotations.h \
 	runtime/journal/events.c runtime/journal/events.h \
+	runtime/journal/lines.c runtime/journal/lines.h \
 	runtime/journal/messages.c runtime/journal/messages.h \
 	runtime/journal/pool.c runtime/journal/pool.h \
 	runtime/journal/rank.c runtime/journal/rank.h \
@@ -56,6 +57,8 @@ libscope_profiler_la_SOURCES = runtime/interface.c runtime/life/process.c runtim
 	runtime/record/channels.c runtime/record/channels.h \
 	runtime/record/clock.c runtime/record/clock.h \
 	runtime/record/lane.c runtime/record/lane.h \
+	runtime/record/lines.c runtime/record/lines.h \
+	runtime/record/traced.c runtime/record/traced.h runtime/tracing.c runtime/tracing.h \
 	runtime/record/mpi_calls.c runtime/record/mpi_calls.h \
 	runtime/record/recording.c runtime/record/recording.h \
 	runtime/record/steering.c runtime/steering.h \

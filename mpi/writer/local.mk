@@ -13,6 +13,7 @@ libwriter_la_SOURCES = \
 	mpi/writer/collect/catalog.c mpi/writer/collect/catalog.h \
 	mpi/writer/collect/counter_set.c mpi/writer/collect/counter_set.h \
 	mpi/writer/collect/index.c mpi/writer/collect/index.h \
+	mpi/writer/collect/line_rows.c mpi/writer/collect/line_rows.h \
 	mpi/writer/collect/message_rows.c mpi/writer/collect/message_rows.h \
 	mpi/writer/collect/rows.c mpi/writer/collect/rows.h \
 	mpi/writer/collect/share.c mpi/writer/collect/share.h \

@@ -1,6 +1,7 @@
 #include "mpi/writer/tables.h"
 
 #include "mpi/writer/collect/catalog.h"
+#include "mpi/writer/collect/line_rows.h"
 #include "mpi/writer/collect/message_rows.h"
 #include "mpi/writer/collect/rows.h"
 #include "runtime/journal/rank.h"
@@ -43,6 +44,24 @@ static const struct sp_column counters[] = {
 static const struct sp_column metrics[] = {
     COLUMN(sp_value_row, rank),          COLUMN(sp_value_row, lane),  COLUMN(sp_value_row, path),
     NAMED("metric", sp_value_row, name), COLUMN(sp_value_row, value), {0},
+};
+
+static const struct sp_column lines[] = {
+    COLUMN(sp_line_row, rank),
+    COLUMN(sp_line_row, source_line),
+    COLUMN(sp_line_row, hits),
+    COLUMN(sp_line_row, time_ns),
+    {0},
+};
+
+static const struct sp_column source_lines[] = {
+    COLUMN(sp_source_line, region),
+    COLUMN(sp_source_line, file),
+    COLUMN(sp_source_line, function),
+    COLUMN(sp_source_line, first_line),
+    COLUMN(sp_source_line, line),
+    COLUMN(sp_source_line, text),
+    {0},
 };
 
 static const struct sp_column messages[] = {
@@ -207,6 +226,8 @@ const struct sp_table sp_tables[SP_TABLES] = {
     [SP_TABLE_STATS] = {"stats", stats, sizeof(struct sp_stats_row), sp_produce_stats},
     [SP_TABLE_COUNTERS] = {"counters", counters, sizeof(struct sp_value_row), sp_produce_counters},
     [SP_TABLE_METRICS] = {"metrics", metrics, sizeof(struct sp_value_row), sp_produce_metrics},
+    [SP_TABLE_LINES] = {"lines", lines, sizeof(struct sp_line_row), sp_produce_lines},
+    [SP_TABLE_SOURCE_LINES] = {"source_lines", source_lines, sizeof(struct sp_source_line), NULL},
     [SP_TABLE_MESSAGES] = {"messages", messages, sizeof(struct sp_message_row),
                            sp_produce_messages},
     [SP_TABLE_MPI_STATS] = {"mpi_stats", mpi_stats, sizeof(struct sp_mpi_stats_row),

@@ -20,6 +20,7 @@ enum sp_table_id {
     SP_TABLE_METRICS,
     SP_VIEWED_TABLES, /* those so far have a view for each rank */
     SP_TABLE_MESSAGES = SP_VIEWED_TABLES,
+    SP_TABLE_LINES,
     SP_TABLE_MPI_STATS,
     SP_TABLE_MESSAGE_MATRIX,
     SP_TABLE_MESSAGE_SIZES,
@@ -28,6 +29,7 @@ enum sp_table_id {
     /* The index, which member 0 writes. */
     SP_TABLE_REGIONS = SP_SHARED_TABLES,
     SP_TABLE_PATHS,
+    SP_TABLE_SOURCE_LINES,
     SP_TABLE_RANK_INFO,
     SP_TABLE_LANES,
     SP_TABLE_COUNTER_NAMES,
@@ -57,6 +59,11 @@ struct __attribute__((packed)) sp_stats_row {
 struct __attribute__((packed)) sp_value_row {
     int32_t rank, lane, path, name;
     double value;
+};
+
+struct __attribute__((packed)) sp_line_row {
+    int32_t rank, source_line;
+    int64_t hits, time_ns;
 };
 
 struct __attribute__((packed)) sp_message_row {

@@ -160,6 +160,14 @@ PyObject *sp_py_parse_tags(PyObject *tags);
 /* The encoded, comma-separated form of such a tuple. */
 PyObject *sp_py_join_tags(PyObject *tags);
 
+/* lines.c; _core.pyi describes the last two. */
+
+/* Gives regions get_stats() and print_stats(). */
+int sp_py_lines_prepare(void);
+
+PyObject *sp_py_count_line(PyObject *module, PyObject *arguments);
+PyObject *sp_py_report(PyObject *module, PyObject *arguments);
+
 /* journals.c; _core.pyi describes both. */
 
 PyObject *sp_py_open_journals(PyObject *module, PyObject *arguments);

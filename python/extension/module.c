@@ -1,6 +1,7 @@
 /* The module itself. _core.pyi describes it to Python. */
 #include "python/extension/core.h"
 
+#include "python/extension/tracing.h"
 #include "runtime/base/job.h"
 
 static PyObject *job(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored))
@@ -8,6 +9,13 @@ static PyObject *job(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored))
     struct sp_job found;
     sp_job_detect(&found);
     return Py_BuildValue("sN", found.key, PyBool_FromLong(found.local_size < found.size));
+}
+
+static PyObject *job_rank(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored))
+{
+    struct sp_job found;
+    sp_job_detect(&found);
+    return Py_BuildValue("ii", found.rank, found.size);
 }
 
 static PyObject *join_tags(PyObject *Py_UNUSED(module), PyObject *tags)
@@ -29,10 +37,13 @@ static PyObject *warn(PyObject *Py_UNUSED(module), PyObject *text)
 }
 
 static PyMethodDef functions[] = {
+    {"count_line", sp_py_count_line, METH_VARARGS, NULL},
     {"job", job, METH_NOARGS, NULL},
+    {"job_rank", job_rank, METH_NOARGS, NULL},
     {"join_tags", join_tags, METH_O, NULL},
     {"open_journals", sp_py_open_journals, METH_VARARGS, NULL},
     {"read_rank", sp_py_read_rank, METH_VARARGS, NULL},
+    {"report", sp_py_report, METH_VARARGS, NULL},
     {"warn", warn, METH_O, NULL},
     {0},
 };
@@ -53,6 +64,7 @@ PyMODINIT_FUNC PyInit__core(void)
         (PyModule_AddType(module, &sp_py_recorder_type) < 0 ||
          PyModule_AddType(module, &sp_py_region_type) < 0 ||
          PyModule_AddType(module, &sp_py_function_type) < 0 || sp_py_task_hooks_add(module) < 0 ||
+         sp_py_lines_prepare() < 0 || sp_py_tracing_prepare(module) < 0 ||
          PyModule_AddStringConstant(module, "PACKAGE_TO_BIN", SP_PACKAGE_TO_BIN) < 0 ||
          PyModule_AddStringConstant(module, "VERSION", PACKAGE_VERSION) < 0))
         Py_CLEAR(module);

@@ -38,6 +38,7 @@ finalize = ProfileManager.finalize
 session = ProfileManager.session
 region = ProfileManager.region
 profile = ProfileManager.profile
+tracing = ProfileManager.tracing
 is_active = ProfileManager.is_active
 
 __all__ = [
@@ -61,6 +62,7 @@ __all__ = [
     "region",
     "session",
     "setup",
+    "tracing",
     "write_json",
     "write_profile",
 ]

@@ -1,4 +1,5 @@
 from collections.abc import Callable, Iterable
+from types import CodeType
 from typing import Any
 
 VERSION: str
@@ -12,6 +13,9 @@ class ProfileRegion:
     @property
     def functions(self) -> list[Callable[..., Any]]:
         """Those that region() was given, each once."""
+    def _would_record(self) -> bool: ...
+    def get_stats(self) -> Any: ...
+    def print_stats(self, *args: Any, **options: Any) -> None: ...
     def __enter__(self) -> ProfileRegion: ...
     def __exit__(self, *exception: object) -> None: ...
 
@@ -47,8 +51,49 @@ class Recorder:
     def close(self) -> None: ...
     def is_active(self) -> bool: ...
 
+class TraceFilter:
+    def __init__(self, name_of: Callable[[CodeType, dict[str, Any]], str | None], /) -> None:
+        """Asks once for each code object, with its globals. It is never freed."""
+
+class TraceBlock:
+    recorder: Recorder
+    filter: TraceFilter | None
+    is_exempt: bool
+    def __init__(
+        self,
+        recorder: Recorder,
+        filter: TraceFilter | None,
+        is_exempt: bool = False,
+        is_global: bool = False,
+    ) -> None:
+        """Opens it: for all threads, or else for this context and the threads that start later."""
+    def close(self, soon_again: bool, /) -> None: ...
+    @staticmethod
+    def current() -> TraceBlock | None: ...
+    @staticmethod
+    def step_aside(action: Callable[[], object], /) -> object:
+        """Calls something that sets or removes the profile hooks of all threads."""
+
+def count_line(
+    recorder: Recorder,
+    region: str,
+    file: str,
+    first_line: int,
+    function: str,
+    line: int,
+    text: str,
+    hits: int,
+    time_ns: int,
+    /,
+) -> None: ...
+def report(recorder: Recorder, text: str, /) -> None:
+    """Warns, and puts the sentence in the profile."""
+
 def job() -> tuple[str, bool]:
     """A key that the job's ranks share, and whether they are on several nodes."""
+
+def job_rank() -> tuple[int, int]:
+    """This process's rank, and the number of ranks."""
 
 def open_journals(output: bytes, run_id: bytes, /) -> tuple[object, str, str, int, int, str, str]:
     """Opens a run of an absolute output path, or with an empty id the newest.

@@ -16,6 +16,11 @@ CO_GENERATOR, CO_COROUTINE, CO_ASYNC_GENERATOR = 0x20, 0x80, 0x200
 
 _MAX_WRAPPERS = 100  # __wrapped__ can be a loop
 
+# For tracing: the file, first line and name of the functions that are regions already, and the
+# regions of @profile(recursive=False).
+decorated: set[tuple[str, int, str]] = set()
+not_recursive: set[str] = set()
+
 
 def _without_partial(function: Any) -> Any:
     return function.func if isinstance(function, partial) else function
@@ -40,11 +45,31 @@ def _innermost(function: Any) -> Any:
     return function
 
 
+def _prepare_tracing(
+    recorder: _core.Recorder, code: Any, name: str, recursive: bool | None
+) -> tuple[object, ...]:
+    """Returns the function's observers."""
+    if recursive not in (None, False, True):
+        raise TypeError(f"recursive must be True or False, not {recursive!r}")
+    if hasattr(code, "co_name"):
+        decorated.add((code.co_filename, code.co_firstlineno, code.co_name))
+    (not_recursive.add if recursive is False else not_recursive.discard)(name)
+    if not recursive:
+        return ()
+    from ._tracing import Recursion
+
+    return (Recursion(recorder),)
+
+
 def decorate(
-    recorder: _core.Recorder, function: Any, name: str | None, tags: Iterable[str] | None
+    recorder: _core.Recorder,
+    function: Any,
+    name: str | None,
+    tags: Iterable[str] | None,
+    recursive: bool | None = None,
 ) -> Any:
     if isinstance(function, classmethod | staticmethod):
-        return type(function)(decorate(recorder, function.__func__, name, tags))
+        return type(function)(decorate(recorder, function.__func__, name, tags, recursive))
     if not callable(function):
         raise TypeError(f"profile() decorates a function, not {function!r}")
     if name is None:
@@ -59,5 +84,6 @@ def decorate(
         time_call=not suspends,
         # Another decorator's plain wrapper may run the coroutine inside it, or hand it on.
         time_steps=suspends or bool(suspension_flag(innermost)),
+        observers=_prepare_tracing(recorder, code, name, recursive),
     )
     return update_wrapper(wrapper, function)

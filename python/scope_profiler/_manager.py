@@ -13,6 +13,7 @@ from ._settings import Settings
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
+    from contextlib import AbstractContextManager
     from typing import Any, TypeVar, overload
 
     Function = TypeVar("Function", bound=Callable[..., Any])
@@ -74,25 +75,49 @@ class Manager:
         checked = Settings(settings, ("verbose", "return_results", "replace"))
         return Session(self, checked, verbose, return_results, replace)
 
+    def tracing(
+        self,
+        enabled: bool = True,
+        *,
+        include: str | Iterable[str] | None = None,
+        exclude: str | Iterable[str] | None = None,
+        only_user_code: bool | None = None,
+    ) -> AbstractContextManager[None]:
+        """Records each Python call in a `with` block, or with False exempts the block from that."""
+        # A relative import would run code of importlib, which would be traced.
+        from scope_profiler._tracing import trace_block
+
+        return trace_block(self._recorder, enabled, include, exclude, only_user_code)
+
     if TYPE_CHECKING:
 
         @overload
         def profile(
-            self, region_name: Function, *, tags: Iterable[str] | None = None
+            self,
+            region_name: Function,
+            recursive: bool | None = None,
+            *,
+            tags: Iterable[str] | None = None,
         ) -> Function: ...
         @overload
         def profile(
-            self, region_name: str | None = None, *, tags: Iterable[str] | None = None
+            self,
+            region_name: str | None = None,
+            recursive: bool | None = None,
+            *,
+            tags: Iterable[str] | None = None,
         ) -> Callable[[Function], Function]: ...
-        def profile(self, region_name: Any = None, *, tags: Any = None) -> Any: ...
+        def profile(
+            self, region_name: Any = None, recursive: Any = None, *, tags: Any = None
+        ) -> Any: ...
 
     else:
 
-        def profile(self, region_name=None, *, tags=None):
+        def profile(self, region_name=None, recursive=None, *, tags=None):
             """Times each call of the decorated function, by default under its __name__."""
             if region_name is not None and not isinstance(region_name, str):
-                return decorate(self._recorder, region_name, None, tags)
-            return lambda function: decorate(self._recorder, function, region_name, tags)
+                return decorate(self._recorder, region_name, None, tags, recursive)
+            return lambda function: decorate(self._recorder, function, region_name, tags, recursive)
 
 
 class Session:
@@ -163,6 +188,7 @@ class ProfileManager:
     region = _default.region
     profile_region = _default.profile_region
     profile = _default.profile
+    tracing = _default.tracing
     is_active = _default.is_active
 
     def __init__(self) -> None:

@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 _MODES: tuple[tuple[str, str, tuple[str, ...]], ...] = (
     ("_concurrency", "ThreadTracking", ("track_threads", "track_async")),
     ("_concurrency", "TaskTracking", ("track_async",)),
+    ("_memory", "MemoryMode", ("use_memray",)),
+    ("_lines", "LineMode", ("use_line_profiler",)),
+    ("_tracing", "RecursiveMode", ("recursive_profile",)),
 )
 
 

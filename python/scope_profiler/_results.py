@@ -234,6 +234,14 @@ class ProfilingResults:
             return tables.describe_notes()
         return {self._note: []} if self._note else {}
 
+    @property
+    def line_profile(self) -> dict[int, list[dict[str, Any]]]:
+        """By rank, a dict for each function that was line-profiled in a region."""
+        from ._reader.lines import line_profile
+
+        tables = self._load()._tables
+        return line_profile(tables) if tables else {}
+
     def _checked_rank(self, rank: int | None) -> int | None:
         if rank is not None and rank not in range(self.num_ranks):
             raise KeyError(f"no rank {rank!r}; the profile has {self.num_ranks}")

@@ -100,6 +100,13 @@ def _boolean(name: str, value: Any) -> bool:
 _MODE_SETTINGS: dict[str, Callable[[str, Any], Any]] = {
     "track_async": _boolean,
     "track_threads": _boolean,
+    "memory_profile_path": _path,
+    "memray_follow_fork": _boolean,
+    "memray_native_traces": _boolean,
+    "memray_trace_python_allocators": _boolean,
+    "recursive_profile": _boolean,
+    "use_line_profiler": _boolean,
+    "use_memray": _boolean,
 }
 _OUTPUT_KEYWORDS = ("output", "file_path", "deactivate_file_output")
 _KEYWORDS = (*_OPTIONS, *_MODE_SETTINGS, *_OUTPUT_KEYWORDS, "deactivate_profiling")

@@ -21,8 +21,9 @@ struct sp_options {
     char output[PATH_MAX];
     char journal_dir[PATH_MAX];
     char archive[PATH_MAX];
-    char group[PATH_MAX];  /* comma-separated */
-    char events[PATH_MAX]; /* comma-separated */
+    char group[PATH_MAX];                          /* comma-separated */
+    char events[PATH_MAX];                         /* comma-separated */
+    char trace_include[1024], trace_exclude[1024]; /* comma-separated */
     char label[1024];
     char tag[1024];         /* comma-separated */
     char enable_tags[1024]; /* likewise; "*" is all */
@@ -36,6 +37,7 @@ struct sp_options {
     bool aggregation_mode;
     bool compress;
     bool mpi_calls, no_mpi_calls; /* the second wins; with neither, only the launcher has them */
+    bool recursive, trace_all;
     bool mpi_counters;
     bool quiet;
 };

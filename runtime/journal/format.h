@@ -107,6 +107,7 @@ enum sp_block_type {
     SP_BLOCK_SOURCE = 32,
     SP_BLOCK_ANNOTATION_TEXT,
     SP_BLOCK_ANNOTATIONS,
+    SP_BLOCK_LINE = 48,
 };
 
 /* The size is stored first and the type last. A size of 0 ends the blocks. */
@@ -130,6 +131,15 @@ struct sp_text_block {
     struct sp_block block;
     int64_t number;
     double value;
+    char text[];
+};
+
+/* A source line. `text` has its region, file, function and content, as in a text block. */
+struct sp_line_block {
+    struct sp_block block;
+    int32_t first_line, line;
+    alignas(16) uint64_t hits; /* stored in a pair with `time_ns` */
+    uint64_t time_ns;
     char text[];
 };
 

@@ -274,6 +274,9 @@ static int load_journal(struct loading *loading, struct journal *journal)
         result = sp_replay(&snapshot, &journal->role, rank, loading->pool, &end_ns);
     for (size_t i = 0; i < snapshot.note_count; i++)
         add_note(loading, snapshot.notes[i]);
+    for (size_t i = 0; i < snapshot.line_count; i++)
+        sp_pool_append(loading->pool, &rank->lines, &rank->line_count, &snapshot.lines[i],
+                       sizeof *rank->lines);
     if (snapshot.is_damaged)
         add_damage(loading, journal->header.flags & SP_JOURNAL_IN_MEMORY
                                 ? "part of a journal was only in memory when its process ended"

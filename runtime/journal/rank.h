@@ -16,6 +16,7 @@
 #include "runtime/journal/format.h"
 #include "runtime/plugins/counters.h"
 #include "runtime/run/folder.h"
+#include "runtime/tracing.h"
 
 struct sp_region_info {
     const char *name;
@@ -23,6 +24,11 @@ struct sp_region_info {
     const char *file;   /* or "" */
     int line;           /* or -1 */
     const char *source; /* its text, or "" */
+};
+
+struct sp_timed_line {
+    struct sp_source_line source;
+    int64_t hits, time_ns;
 };
 
 struct sp_volume {
@@ -132,6 +138,9 @@ struct sp_rank {
     struct sp_peer *peers; /* by rank */
     size_t peer_count;
     uint64_t sends_by_size[SP_SIZE_CLASSES];
+
+    struct sp_timed_line *lines; /* a line comes once for each process */
+    size_t line_count;
 
     /* Of the process that is the rank: host, cpus, node_cpus, numa_nodes, pinning, command,
      * working_directory, user, cpu_model, kernel, clock, modules, omp_num_threads, job_id, step_id,

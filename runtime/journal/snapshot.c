@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "runtime/base/files.h"
+#include "runtime/journal/lines.h"
 
 #define APPEND(pool, array, count, element)                                                        \
     sp_pool_append(pool, &(array), &(count), &(element), sizeof(element))
@@ -155,6 +156,8 @@ static void read_texts(struct sp_snapshot *snapshot, struct sp_pool *kept)
     struct counter_lists lists = {0};
     for (const struct sp_block *block = NULL; (block = next_block(snapshot, block));) {
         uint32_t type = block->type;
+        if (type == SP_BLOCK_LINE)
+            sp_lines_read(snapshot, block, kept);
         if ((type >= SP_BLOCK_PROPERTY && type <= SP_BLOCK_REGION) ||
             (type >= SP_BLOCK_COUNTER && type <= SP_BLOCK_COMMUNICATOR) ||
             type == SP_BLOCK_ANNOTATION_TEXT)

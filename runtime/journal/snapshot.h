@@ -39,6 +39,8 @@ struct sp_snapshot {
     size_t note_count;
     const char **annotation_texts; /* their strings are kept */
     size_t annotation_text_count;
+    struct sp_timed_line *lines; /* their strings are kept */
+    size_t line_count;
     struct sp_counter_set *counters;            /* kept; or NULL */
     struct sp_communicator_info *communicators; /* their strings are kept */
     size_t communicator_count;

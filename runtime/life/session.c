@@ -365,6 +365,11 @@ void sp_run_track(struct sp_run *run)
     sp_channel_track(&run->member.channel);
 }
 
+const struct sp_channel *sp_session_caller(const struct sp_run *run)
+{
+    return run && !(run->flags & SP_RUN_DEFAULT) ? &run->member.channel : NULL;
+}
+
 /* Stands for a run that is not there, whose calls reach only the launcher's. */
 static const struct sp_channel no_channel;
 

@@ -14,6 +14,9 @@ int sp_session_open(const char *const *settings, unsigned flags, int rank, struc
  * other ranks need not do the same. `run` may have been closed. Returns an enum sp_status. */
 int sp_session_reset(struct sp_run *run);
 
+/* What calls for the run name: NULL if they are those of sp_begin(), or if `run` is NULL. */
+const struct sp_channel *sp_session_caller(const struct sp_run *run);
+
 /* Tells the profiles that are being recorded of a new binding. */
 void sp_sessions_describe_cpus(const char *pinning);
 

@@ -3,6 +3,7 @@
 #include "runtime/record/clock.h"
 #include "runtime/record/regions.h"
 #include "runtime/record/shelter.h"
+#include "runtime/record/traced.h"
 #include "runtime/scope_profiler.h"
 
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
@@ -86,7 +87,7 @@ static int end_in_lanes(const struct sp_route *route, int region, struct sp_read
         struct sp_lane *lane = route->lanes[i];
         const struct sp_frame *frame;
         enum sp_end_match match =
-            sp_regions_get(region) ? sp_lane_match(lane, region, &frame) : SP_END_UNMATCHED;
+            sp_regions_get(region) ? sp_traced_match(lane, region, &frame) : SP_END_UNMATCHED;
         unmatched += match == SP_END_UNMATCHED && !lane->recording->has_task_lanes;
         if (match == SP_END_IGNORED || match == SP_END_UNMATCHED)
             continue;
@@ -118,6 +119,22 @@ static NOINLINE int end_on_route(const struct sp_channel *named, int region)
     update_shortcut(route);
     errno = saved_errno;
     return status;
+}
+
+void sp_calls_end_traced(const struct sp_channel *named, uint64_t ticks)
+{
+    const struct sp_route *route = sp_channels_route(named, false);
+    int saved_errno = errno;
+    for (int i = 0; route && i < route->count; i++) {
+        struct sp_lane *lane = route->lanes[i];
+        const struct sp_frame *frame = sp_traced_since(lane, ticks);
+        if (!frame)
+            continue;
+        struct sp_reading reading;
+        sp_reading_at_entry(&reading, route->counter_plugin, lane->is_main_thread);
+        close_down_to(lane, frame, i == 0 && mirror, &reading);
+    }
+    errno = saved_errno;
 }
 
 static inline bool holds(const struct sp_shortcut *shortcut, const struct sp_channel *named)

@@ -10,6 +10,9 @@
 int sp_calls_begin(const struct sp_channel *named, int region);
 int sp_calls_end(const struct sp_channel *named, int region);
 
+/* Ends the innermost traced calls that began after `ticks`. `named` may be NULL. */
+void sp_calls_end_traced(const struct sp_channel *named, uint64_t ticks);
+
 /* Repeats every call to `markers`, or to nothing with NULL. Set it before the first call. */
 void sp_calls_mirror(const struct sp_marker_plugin *markers);
 

@@ -211,6 +211,11 @@ static bool is_selected(struct sp_lane *lane, int region)
     return false;
 }
 
+bool sp_lane_would_record(struct sp_lane *lane, int region)
+{
+    return !lane->recording->is_paused && is_selected(lane, region);
+}
+
 void sp_lane_reselect(struct sp_lane *lane)
 {
     const uint64_t never_made = UINT64_C(1) << 62; /* an empty slot would end other searches */
@@ -319,6 +324,8 @@ void sp_lane_carry_over(struct sp_lane *lane, const struct sp_lane *old, bool in
             lane->top->key = frame_key(SP_FRAME_INHERITED, region);
         else
             open_from(lane, lane->recording->start_ticks, reading);
+        if (sp_frame_kind(frame) >= SP_FRAME_RETURNED && sp_frame_kind(lane->top) == SP_FRAME_CALL)
+            lane->top->key = frame->key;
     }
     lane->hidden_depth += old->hidden_depth;
 }
@@ -353,7 +360,7 @@ enum sp_end_match sp_lane_match(struct sp_lane *lane, int region, const struct s
         return SP_END_IGNORED;
     }
     for (; can_end(*frame); --*frame)
-        if (sp_frame_region(*frame) == region)
+        if (sp_frame_region(*frame) == region && sp_frame_kind(*frame) != SP_FRAME_RETURNED)
             return SP_END_CROSSED;
     return SP_END_UNMATCHED;
 }

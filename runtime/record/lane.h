@@ -20,6 +20,8 @@ enum sp_frame_kind {
     SP_FRAME_ROOT,      /* the program cannot end it: the root, or what a task runs inside */
     SP_FRAME_OVERFLOW,  /* a call past a limit, which hides the calls inside it */
     SP_FRAME_INHERITED, /* not measured: open in the parent at a fork, or begun in a pause */
+    SP_FRAME_RETURNED,  /* a traced call that lasts until the regions inside it have ended */
+    SP_FRAME_HOLDING,   /* a call whose end must look for returned ones below it */
 };
 
 struct sp_frame {
@@ -92,6 +94,9 @@ void sp_lane_open_root(struct sp_lane *lane, const struct sp_reading *reading);
 /* Opens the regions that are open in `old`: from the recording's start, or as inherited. */
 void sp_lane_carry_over(struct sp_lane *lane, const struct sp_lane *old, bool inherited,
                         const struct sp_reading *reading);
+
+/* Whether the region is selected, and recording is not paused. */
+bool sp_lane_would_record(struct sp_lane *lane, int region);
 
 /* Closes the known paths to regions that a new opt-in tag has turned off. */
 void sp_lane_reselect(struct sp_lane *lane);

@@ -127,6 +127,8 @@ void sp_recording_release(struct sp_recording *recording)
     if (!recording || --recording->references > 0)
         return;
     sp_recording_disown(recording);
+    sp_intern_clear(&recording->known_lines);
+    free((void *)recording->lines);
     sp_intern_clear(&recording->known_regions);
     sp_intern_clear(&recording->annotation_texts);
     sp_intern_clear(&recording->known_communicators);

@@ -76,6 +76,8 @@ struct sp_recording {
     struct sp_intern known_regions, known_communicators, annotation_texts;
     struct sp_spare_window *spare_windows;
     struct sp_live_thread *live_threads; /* guarded by the lock of the channels instead */
+    struct sp_intern known_lines;
+    struct sp_line_block **lines; /* by number in known_lines */
     uint32_t lane_count;
     bool takes_no_communicators;
 

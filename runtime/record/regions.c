@@ -93,6 +93,13 @@ int sp_regions_add(const char *name, const char *tags, const char *file, int lin
     return number < 0 ? SP_REGION_OVERFLOW : number + FIRST_OWN_ID;
 }
 
+void sp_regions_mark_traced(int id)
+{
+    int number = id - FIRST_OWN_ID;
+    if (number >= 0 && number < count)
+        pages[number / PAGE_REGIONS][number % PAGE_REGIONS].is_traced = true;
+}
+
 const struct sp_region *sp_regions_get(int id)
 {
     if (id < FIRST_OWN_ID)

@@ -41,7 +41,19 @@ static bool find_part(char real[PATH_MAX], const char *name)
     return sp_install_path(path, SP_INSTALL_PLUGINS, name) == 0 && realpath(path, real);
 }
 
-int sp_environment_inject(struct sp_error *error)
+/* Python imports the first sitecustomize on its path before it runs the program. */
+static int inject_tracing(const struct sp_options *options, struct sp_error *error)
+{
+    char path[PATH_MAX];
+    if (!options->recursive && !options->trace_all && !options->trace_include[0] &&
+        !options->trace_exclude[0])
+        return 0;
+    if (!find_part(path, "python-startup"))
+        return sp_fail(error, "--recursive traces Python, and this installation was built without");
+    return prepend("PYTHONPATH", ":", path, error);
+}
+
+int sp_environment_inject(const struct sp_options *options, struct sp_error *error)
 {
     char path[PATH_MAX];
     if (!find_part(path, "preload.so")) {
@@ -56,6 +68,8 @@ int sp_environment_inject(struct sp_error *error)
     if (prepend("LD_PRELOAD", PRELOAD_SEPARATORS, path, error) < 0)
         return -1;
     if (find_part(path, "python") && prepend("PYTHONPATH", ":", path, error) < 0)
+        return -1;
+    if (inject_tracing(options, error) < 0)
         return -1;
     /* AddressSanitizer stops a program in which its library is not the first. */
     return prepend("ASAN_OPTIONS", ":, ", "verify_asan_link_order=0", error);

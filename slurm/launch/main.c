@@ -149,7 +149,7 @@ static int prepare(struct launcher *self, struct sp_error *error)
         sp_announce(&self->launch.job, warning.text);
         return 0;
     }
-    if (sp_environment_inject(error) < 0 || join_run(self, error) < 0)
+    if (sp_environment_inject(&self->arguments.options, error) < 0 || join_run(self, error) < 0)
         return -1;
     print_warnings(self);
     return 0;

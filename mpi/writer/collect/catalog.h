@@ -11,6 +11,7 @@ enum sp_name_kind {
     SP_NAME_PATH,         /* struct sp_path_key */
     SP_NAME_COUNTER,      /* name, group, back end, scope, symbol */
     SP_NAME_METRIC,       /* name, group, back end, scope, formula */
+    SP_NAME_SOURCE_LINE,  /* see collect/line_rows.h */
     SP_NAME_SET,          /* see collect/counter_set.h */
     SP_NAME_COMMUNICATOR, /* id; detail: size, name, ranks */
     SP_NAME_ANNOTATION,   /* text */

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "mpi/writer/collect/line_rows.h"
 #include "mpi/writer/text.h"
 
 /* A row travels as its table's number, its bytes, and the content of each of its strings. */
@@ -218,6 +219,10 @@ static void add_names(struct sp_index *index, const struct sp_catalog *catalog)
     const struct sp_name_row blank = {0};
     add_regions(index, catalog);
     add_communicators(index, catalog);
+    for (int32_t i = 0; i < (int32_t)catalog->names[SP_NAME_SOURCE_LINE].count; i++) {
+        struct sp_source_line line = sp_named_line(catalog, i);
+        add_row(index, SP_TABLE_SOURCE_LINES, &line, NULL);
+    }
     for (int32_t i = 0; i < (int32_t)paths->count; i++)
         add_row(index, SP_TABLE_PATHS, sp_intern_key(paths, i, NULL), NULL);
     for (int32_t i = 0; i < (int32_t)counters->count; i++)

@@ -5,6 +5,7 @@
 
 #include "counters/formula.h"
 #include "mpi/writer/collect/counter_set.h"
+#include "mpi/writer/collect/line_rows.h"
 #include "mpi/writer/collect/rows.h"
 
 static int32_t add_region(struct sp_catalog *catalog, const struct sp_region_info *region)
@@ -126,7 +127,7 @@ static int load_part(struct sp_part *part, struct sp_catalog *catalog,
         return -1;
     part->lanes = calloc(part->rank->lane_count + 1, sizeof *part->lanes);
     part->communicators = calloc(part->rank->communicator_count + 1, sizeof *part->communicators);
-    if (!part->lanes || !part->communicators)
+    if (!part->lanes || !part->communicators || sp_name_lines(part, catalog) < 0)
         return sp_out_of_memory(error);
     for (size_t i = 0; i < part->rank->communicator_count; i++)
         part->communicators[i] = add_communicator(catalog, &part->rank->communicators[i]);
@@ -201,6 +202,7 @@ int sp_share_load(struct sp_share *share, struct sp_team *team, const struct sp_
     for (size_t i = 0; result == 0 && i < share->part_count; i++) {
         struct sp_part *part = &share->parts[i];
         part->origin_ns = share->origin_ns;
+        renumber(part->source_lines, part->rank->line_count, &to_team, SP_NAME_SOURCE_LINE);
         renumber(part->communicators, part->rank->communicator_count, &to_team,
                  SP_NAME_COMMUNICATOR);
         for (size_t lane = 0; lane < part->rank->lane_count; lane++)
@@ -303,6 +305,7 @@ void sp_share_clear(struct sp_share *share)
             free(part->lanes[lane].paths);
         free(part->lanes);
         free(part->communicators);
+        free(part->source_lines);
         sp_rank_destroy(part->rank);
     }
     free(share->parts);

@@ -18,6 +18,7 @@ _LOSSES = ("dropped_events", "dropped_messages", "unmatched_ends", "overflow_cal
 _REFERENCES = {
     "regions": ("region",),
     "paths": ("path", "end_path"),
+    "source_lines": ("source_line",),
     "lanes": ("lane",),
     "counter_names": ("counter",),
     "metric_names": ("metric",),

@@ -21,6 +21,7 @@ from ._common import CommandError, UsageError, explain
 
 COMMANDS: dict[str, str] = {
     "inspect": "show what slowed a run down, and an overview",
+    "line-profile": "show the time of each source line",
     "sbatch": "print a batch script that profiles a command",
     "watch": "show where each rank of a running job is",
     "history": "list the profiles in a folder, or a region's trend",
@@ -44,7 +45,7 @@ def build_parser(commands: Collection[str] = COMMANDS) -> argparse.ArgumentParse
             allow_abbrev=False,
         )
         if name in commands:
-            module = import_module(f"{__name__}.{name}")
+            module = import_module(f"{__name__}.{name.replace('-', '_')}")
             subparser.description = module.__doc__
             subparser.set_defaults(_run=module.run, _parser=subparser)
             module.add_arguments(subparser)

@@ -1,0 +1,48 @@
+#include "mpi/writer/collect/line_rows.h"
+
+#include <stdlib.h>
+
+#include "mpi/writer/collect/rows.h"
+
+int sp_name_lines(struct sp_part *part, struct sp_catalog *catalog)
+{
+    part->source_lines = calloc(part->rank->line_count + 1, sizeof *part->source_lines);
+    for (size_t i = 0; part->source_lines && i < part->rank->line_count; i++) {
+        const struct sp_source_line *line = &part->rank->lines[i].source;
+        struct sp_buffer key = {0};
+        sp_buffer_put_text(&key, line->region);
+        sp_buffer_put_text(&key, line->file);
+        sp_buffer_put_text(&key, line->function);
+        sp_buffer_put_text(&key, line->text);
+        sp_buffer_put_number(&key, line->first_line);
+        sp_buffer_put_number(&key, line->line);
+        part->source_lines[i] = sp_catalog_add_built(catalog, SP_NAME_SOURCE_LINE, &key);
+    }
+    return part->source_lines ? 0 : -1;
+}
+
+struct sp_source_line sp_named_line(const struct sp_catalog *catalog, int32_t number)
+{
+    const char *key = sp_intern_key(&catalog->names[SP_NAME_SOURCE_LINE], number, NULL);
+    struct sp_source_line line;
+    line.region = sp_take_text(&key);
+    line.file = sp_take_text(&key);
+    line.function = sp_take_text(&key);
+    line.text = sp_take_text(&key);
+    line.first_line = (int32_t)sp_take_number(&key);
+    line.line = (int32_t)sp_take_number(&key);
+    return line;
+}
+
+int sp_produce_lines(const struct sp_part *part, struct sp_sink *sink, struct sp_error *error)
+{
+    (void)error;
+    for (size_t i = 0; i < part->rank->line_count; i++) {
+        const struct sp_timed_line *line = &part->rank->lines[i];
+        struct sp_line_row row = {part->rank->rank, part->source_lines[i], line->hits,
+                                  line->time_ns};
+        if (row.hits > 0 && sp_put_row(sink, &row, sizeof row) < 0)
+            return -1;
+    }
+    return 0;
+}

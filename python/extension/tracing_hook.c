@@ -1,0 +1,163 @@
+/* Hears of Python's calls through each thread's profile hook, and passes them on to the hook that
+ * was there before, such as Memray's. */
+#include "python/extension/tracing.h"
+
+#if !SP_PY_HAS_MONITORING
+
+#include <frameobject.h>
+
+/* What sys.getprofile() returns. */
+struct hook {
+    PyObject ob_base;
+    Py_tracefunc earlier;     /* or NULL */
+    PyObject *earlier_object; /* or NULL */
+};
+
+static PyTypeObject hook_type;
+static PyObject *threading;  /* the module's dict */
+static struct hook *starter; /* what new threads get, while subscribed */
+
+static inline int record(PyFrameObject *frame, int what)
+{
+    const struct sp_py_block *block =
+        what == PyTrace_CALL || what == PyTrace_RETURN ? sp_py_tracing_block() : NULL;
+    if (!block)
+        return 0;
+    PyObject *code = (PyObject *)PyFrame_GetCode(frame);
+    Py_DECREF(code); /* the frame keeps it */
+    if (what == PyTrace_CALL)
+        return sp_py_trace_begin(block, code) == SP_PY_FAILED ? -1 : 0;
+    sp_py_trace_end(block, code);
+    return 0;
+}
+
+static int on_event(PyObject *object, PyFrameObject *frame, int what, PyObject *argument)
+{
+    const struct hook *hook = (struct hook *)object;
+    if (hook->earlier && hook->earlier(hook->earlier_object, frame, what, argument) < 0)
+        return -1;
+    return record(frame, what);
+}
+
+static struct hook *create_hook(Py_tracefunc earlier, PyObject *earlier_object)
+{
+    struct hook *hook = PyObject_New(struct hook, &hook_type);
+    if (hook) {
+        hook->earlier = earlier;
+        hook->earlier_object = Py_XNewRef(earlier_object);
+    }
+    return hook;
+}
+
+static int hook_thread(PyThreadState *thread)
+{
+    if (thread->c_profilefunc == on_event)
+        return 0;
+    struct hook *hook = create_hook(thread->c_profilefunc, thread->c_profileobj);
+    int status = hook ? _PyEval_SetProfile(thread, on_event, (PyObject *)hook) : -1;
+    Py_XDECREF(hook);
+    return status;
+}
+
+static int restore(PyThreadState *thread, struct hook *hook, PyObject *event)
+{
+    if (hook->earlier || !hook->earlier_object)
+        return _PyEval_SetProfile(thread, hook->earlier, hook->earlier_object);
+    /* It is what threading would have given the thread. */
+    PyObject *result = PyObject_CallOneArg(PySys_GetObject("setprofile"), hook->earlier_object);
+    if (result && event)
+        Py_SETREF(result, PyObject_CallObject(hook->earlier_object, event));
+    Py_XDECREF(result);
+    return result ? 0 : -1;
+}
+
+/* The first event after sys.setprofile(hook), with which the C function takes over. */
+static PyObject *hook_call(PyObject *self, PyObject *event, PyObject *Py_UNUSED(keywords))
+{
+    PyObject *frame;
+    const char *what;
+    PyObject *argument;
+    if (!PyArg_ParseTuple(event, "O!sO", &PyFrame_Type, &frame, &what, &argument))
+        return NULL;
+    PyThreadState *thread = PyThreadState_Get();
+    Py_INCREF(self);
+    int status = thread->c_profileobj == self ? restore(thread, (struct hook *)self, event) : 0;
+    Py_DECREF(self);
+    if (status < 0 || (starter && hook_thread(thread) < 0) ||
+        (strcmp(what, "call") == 0 && record((PyFrameObject *)frame, PyTrace_CALL) < 0) ||
+        (strcmp(what, "return") == 0 && record((PyFrameObject *)frame, PyTrace_RETURN) < 0))
+        return NULL;
+    Py_RETURN_NONE;
+}
+
+static void hook_dealloc(PyObject *self)
+{
+    Py_XDECREF(((struct hook *)self)->earlier_object);
+    PyObject_Free(self);
+}
+
+static PyTypeObject hook_type = {
+    SP_PY_TYPE_HEAD,
+    .tp_name = "scope_profiler._core.TraceHook",
+    .tp_basicsize = sizeof(struct hook),
+    .tp_flags = Py_TPFLAGS_DEFAULT,
+    .tp_call = hook_call,
+    .tp_dealloc = hook_dealloc,
+};
+
+/* What threading.setprofile() sets. Calling that would let another thread run in between. */
+#define NEW_THREADS_HOOK "_profile_hook"
+
+static int find_threading(void)
+{
+    PyObject *module = PyType_Ready(&hook_type) < 0 ? NULL : PyImport_ImportModule("threading");
+    threading = module ? Py_NewRef(PyModule_GetDict(module)) : NULL;
+    Py_XDECREF(module);
+    return threading ? 0 : -1;
+}
+
+static PyThreadState *first_thread(void)
+{
+    return PyInterpreterState_ThreadHead(PyInterpreterState_Get());
+}
+
+int sp_py_calls_subscribe(const struct sp_py_filter *Py_UNUSED(filter))
+{
+    if (!threading && find_threading() < 0)
+        return -1;
+    if (starter)
+        return hook_thread(PyThreadState_Get());
+    PyObject *earlier = PyDict_GetItemString(threading, NEW_THREADS_HOOK);
+    starter = create_hook(NULL, earlier == Py_None ? NULL : earlier);
+    if (!starter || PyDict_SetItemString(threading, NEW_THREADS_HOOK, (PyObject *)starter) < 0)
+        return -1;
+    for (PyThreadState *thread = first_thread(); thread; thread = PyThreadState_Next(thread))
+        if (hook_thread(thread) < 0)
+            return -1;
+    return 0;
+}
+
+const char *sp_py_calls_unsubscribe(bool Py_UNUSED(soon_again))
+{
+    if (!starter)
+        return NULL;
+    bool was_displaced = PyThreadState_Get()->c_profilefunc != on_event;
+    if (PyDict_GetItemString(threading, NEW_THREADS_HOOK) == (PyObject *)starter)
+        PyDict_SetItemString(threading, NEW_THREADS_HOOK,
+                             starter->earlier_object ? starter->earlier_object : Py_None);
+    Py_CLEAR(starter);
+    for (PyThreadState *thread = first_thread(); thread; thread = PyThreadState_Next(thread)) {
+        PyErr_Clear();
+        if (thread->c_profilefunc != on_event)
+            continue;
+        struct hook *hook = (struct hook *)Py_NewRef(thread->c_profileobj);
+        restore(thread, hook, NULL);
+        Py_DECREF(hook);
+    }
+    PyErr_Clear();
+    return was_displaced ? "tracing stopped early: the program set a profile hook of its own, as "
+                           "cProfile does; from Python 3.12 both can run"
+                         : NULL;
+}
+
+#endif

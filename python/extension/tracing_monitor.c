@@ -1,0 +1,167 @@
+/* Hears of Python's calls through sys.monitoring. */
+#include "python/extension/tracing.h"
+
+#if SP_PY_HAS_MONITORING
+
+/* Subscribing makes Python instrument its code anew, which costs about as much as this many idle
+ * events, and it can be done only a few million times. */
+enum { PATIENCE = 2000 };
+
+/* The ids that Python keeps for no kind of tool, so that cProfile and line_profiler still work. */
+enum { FIRST_TOOL = 3, LAST_TOOL = 4 };
+
+static PyObject *monitoring, *disable;
+static int tool = -1;
+static int idle_events;
+
+/* Code that this filter rejects stops reporting. NULL while different filters are in use. */
+static const struct sp_py_filter *sole_filter;
+static bool has_disabled;
+
+static int check(PyObject *result)
+{
+    Py_XDECREF(result);
+    return result ? 0 : -1;
+}
+
+static PyObject *ignore_event(void)
+{
+    if (!sp_py_tracing.tracing_blocks && ++idle_events > PATIENCE)
+        sp_py_calls_unsubscribe(false);
+    Py_RETURN_NONE;
+}
+
+/* Python would call a built-in function through two more layers. */
+struct callback {
+    PyObject ob_base;
+    vectorcallfunc call;
+    bool can_disable;
+};
+
+static inline PyObject *answer(const PyObject *callback, const struct sp_py_block *block,
+                               int decision)
+{
+    if (__builtin_expect(decision >= SP_PY_UNDECIDED, 1))
+        return Py_None; /* immortal */
+    if (decision == SP_PY_FAILED)
+        return NULL;
+    if (!((const struct callback *)callback)->can_disable || block->filter != sole_filter)
+        return Py_None;
+    has_disabled = true;
+    return Py_NewRef(disable);
+}
+
+static inline bool has_code(PyObject *const *args, size_t count)
+{
+    return PyVectorcall_NARGS(count) > 0 && PyCode_Check(args[0]);
+}
+
+static PyObject *on_begin(PyObject *self, PyObject *const *args, size_t count,
+                          PyObject *Py_UNUSED(keywords))
+{
+    const struct sp_py_block *block = sp_py_tracing_block();
+    return block && has_code(args, count) ? answer(self, block, sp_py_trace_begin(block, args[0]))
+                                          : ignore_event();
+}
+
+static PyObject *on_end(PyObject *self, PyObject *const *args, size_t count,
+                        PyObject *Py_UNUSED(keywords))
+{
+    const struct sp_py_block *block = sp_py_tracing_block();
+    return block && has_code(args, count) ? answer(self, block, sp_py_trace_end(block, args[0]))
+                                          : ignore_event();
+}
+
+static PyTypeObject callback_type = {
+    SP_PY_TYPE_HEAD,
+    .tp_name = "scope_profiler._core.TraceCallback",
+    .tp_basicsize = sizeof(struct callback),
+    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_VECTORCALL,
+    .tp_call = PyVectorcall_Call,
+    .tp_vectorcall_offset = offsetof(struct callback, call),
+};
+
+static const struct event {
+    const char *name;
+    vectorcallfunc call;
+    bool can_disable;
+} events[] = {
+    {"PY_START", on_begin, true}, {"PY_RESUME", on_begin, true}, {"PY_THROW", on_begin, false},
+    {"PY_RETURN", on_end, true},  {"PY_YIELD", on_end, true},    {"PY_UNWIND", on_end, false},
+};
+
+/* Returns the event's bit, or -1. */
+static long register_callback(const struct event *event)
+{
+    PyObject *names = PyObject_GetAttrString(monitoring, "events");
+    PyObject *bit = names ? PyObject_GetAttrString(names, event->name) : NULL;
+    struct callback *callback = bit ? PyObject_New(struct callback, &callback_type) : NULL;
+    long result = -1;
+    if (callback) {
+        callback->call = event->call;
+        callback->can_disable = event->can_disable;
+        if (!check(
+                PyObject_CallMethod(monitoring, "register_callback", "iON", tool, bit, callback)))
+            result = PyLong_AsLong(bit);
+    }
+    Py_XDECREF(bit);
+    Py_XDECREF(names);
+    return result;
+}
+
+static int take_tool(void)
+{
+    for (int id = FIRST_TOOL; id <= LAST_TOOL; id++) {
+        if (check(PyObject_CallMethod(monitoring, "use_tool_id", "is", id, "scope-profiler")) == 0)
+            return tool = id;
+        PyErr_Clear();
+    }
+    PyErr_SetString(PyExc_RuntimeError, "other tools have taken the ids of sys.monitoring");
+    return -1;
+}
+
+static int start_events(void)
+{
+    if (take_tool() < 0)
+        return -1;
+    long all = 0;
+    for (size_t i = 0; all >= 0 && i < sizeof events / sizeof *events; i++)
+        all |= register_callback(&events[i]);
+    if (all >= 0 && check(PyObject_CallMethod(monitoring, "set_events", "il", tool, all)) == 0)
+        return 0;
+    PyObject *error = PyErr_GetRaisedException();
+    sp_py_calls_unsubscribe(false);
+    PyErr_SetRaisedException(error);
+    return -1;
+}
+
+int sp_py_calls_subscribe(const struct sp_py_filter *filter)
+{
+    if (!disable) {
+        monitoring = Py_XNewRef(PySys_GetObject("monitoring"));
+        if (PyType_Ready(&callback_type) < 0 ||
+            !(disable = PyObject_CallMethod(monitoring, "__getattribute__", "s", "DISABLE")))
+            return -1;
+    }
+    if (filter != sole_filter) {
+        if (has_disabled && check(PyObject_CallMethod(monitoring, "restart_events", NULL)) < 0)
+            return -1;
+        has_disabled = false;
+        sole_filter = sp_py_tracing.tracing_blocks ? NULL : filter;
+    }
+    idle_events = 0;
+    return tool < 0 ? start_events() : 0;
+}
+
+const char *sp_py_calls_unsubscribe(bool soon_again)
+{
+    if (soon_again || tool < 0)
+        return NULL;
+    if (check(PyObject_CallMethod(monitoring, "set_events", "ii", tool, 0)) < 0 ||
+        check(PyObject_CallMethod(monitoring, "free_tool_id", "i", tool)) < 0)
+        PyErr_Clear();
+    tool = -1;
+    return NULL;
+}
+
+#endif

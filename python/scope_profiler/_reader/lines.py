@@ -1,0 +1,59 @@
+"""The times of source lines, by rank and function."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .tables import Rows, Tables, damage_reported, plain
+
+Function = tuple[str, str, str, int]  # region, file, name and first line
+
+_MOST_LINES = 1_000_000
+
+
+def line_profile(tables: Tables) -> dict[int, list[dict[str, Any]]]:
+    """Adds up the processes of a rank, and the checkpoints of a run."""
+    lines, source_lines = tables.optional("lines"), tables.optional("source_lines")
+    if lines is None or source_lines is None:
+        return {}
+    with damage_reported(tables.source.path):
+        return _by_rank(lines, source_lines)
+
+
+def _by_rank(lines: Rows, source_lines: Rows) -> dict[int, list[dict[str, Any]]]:
+    places: list[tuple[Function, int]] = []
+    sources: dict[Function, dict[int, str]] = {}
+    columns = ["region", "file", "function", "first_line", "line", "text"]
+    for region, file, name, first_line, line, text in source_lines[columns].tolist():
+        function = plain(region), plain(file), plain(name), first_line
+        places.append((function, line))
+        sources.setdefault(function, {})[line] = plain(text)
+    ranks: dict[int, dict[Function, dict[int, tuple[int, int]]]] = {}
+    for rank, row, hits, time_ns in lines[["rank", "source_line", "hits", "time_ns"]].tolist():
+        function, line = places[row]
+        counts = ranks.setdefault(rank, {}).setdefault(function, {})
+        earlier = counts.get(line, (0, 0))
+        counts[line] = earlier[0] + hits, earlier[1] + time_ns
+    return {
+        rank: [_record(function, counts, sources[function]) for function, counts in found.items()]
+        for rank, found in sorted(ranks.items())
+    }
+
+
+def _record(
+    function: Function, counts: dict[int, tuple[int, int]], source: dict[int, str]
+) -> dict[str, Any]:
+    numbers = sorted(counts)
+    hits, times = np.array([counts[number] for number in numbers], dtype=np.int64).T
+    first, last = min(source), min(max(source), min(source) + _MOST_LINES)
+    return {
+        **dict(zip(("region", "filename", "function", "first_lineno"), function, strict=True)),
+        "line_numbers": np.array(numbers, dtype=np.int64),
+        "hits": hits,
+        "times": times,
+        "unit": 1e-9,
+        "source": "\n".join(source.get(number, "") for number in range(first, last + 1)),
+        "source_first_lineno": first,
+    }

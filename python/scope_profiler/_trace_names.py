@@ -1,0 +1,108 @@
+"""Names the functions that tracing records. Runs once per code object, inside the tracing hook, so
+it imports nothing there and calls no code of the program's."""
+
+from __future__ import annotations
+
+import gc
+import os
+import sys
+from types import CodeType, FunctionType
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Container
+    from typing import Any
+
+    Place = tuple[str, int, str]
+
+_PROFILERS = ("scope_profiler", "line_profiler", "memray")
+_PACKAGE_FOLDERS = {"site-packages", "dist-packages"}
+_STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
+_CO_OPTIMIZED = 0x1
+_COMPREHENSIONS = ("<listcomp>", "<setcomp>", "<dictcomp>", "<genexpr>")
+
+
+def _place(code: CodeType) -> Place:
+    return code.co_filename, code.co_firstlineno, code.co_name
+
+
+# Python 3.10 keeps qualified names in functions only, and the hook is not told the function.
+_qualified_names: dict[Place, str] = {}
+
+
+def _learn_names(code: CodeType, name: str) -> None:
+    _qualified_names[_place(code)] = name
+    is_function = code.co_flags & _CO_OPTIMIZED and code.co_name not in _COMPREHENSIONS
+    prefix = "" if name == "<module>" else f"{name}.<locals>." if is_function else f"{name}."
+    for inner in code.co_consts:
+        if type(inner) is CodeType:
+            _learn_names(inner, prefix + inner.co_name)
+
+
+def _qualified_name(code: CodeType, variables: dict[str, Any]) -> str:
+    if sys.version_info >= (3, 11):
+        return code.co_qualname
+    if code.co_name == "<module>":
+        _learn_names(code, code.co_name)
+    elif _place(code) not in _qualified_names:
+        for function in gc.get_referrers(variables):
+            if type(function) is FunctionType and _place(function.__code__) not in _qualified_names:
+                own, name = function.__code__, function.__qualname__
+                _learn_names(own, name if name.rpartition(".")[2] == own.co_name else own.co_name)
+    return _qualified_names.get(_place(code), code.co_name)
+
+
+def _text(variables: dict[str, Any], name: str) -> str:
+    value = dict.get(variables, name)
+    return value if type(value) is str else ""
+
+
+def _is_user_code(file: str, module: str) -> bool:
+    main = getattr(sys.modules.get("__main__"), "__dict__", {})
+    if file.startswith("<"):  # generated code, unless the program is no file either
+        return module == "__main__" and _text(main, "__file__")[:1] in ("", "<")
+    if module.partition(".")[0] in ("__main__", _text(main, "__package__").partition(".")[0]):
+        return True
+    return not file.startswith(_STANDARD_LIBRARY) and _PACKAGE_FOLDERS.isdisjoint(file.split("/"))
+
+
+def _matcher(globs: tuple[str, ...]) -> Callable[[str], object] | None:
+    if not globs:
+        return None
+    import fnmatch
+    import re
+
+    compiled = [re.compile(fnmatch.translate(glob)) for glob in globs]
+    return lambda name: any(pattern.match(name) for pattern in compiled)
+
+
+class Namer:
+    def __init__(
+        self,
+        include: tuple[str, ...],
+        exclude: tuple[str, ...],
+        only_user_code: bool,
+        entrypoint: str | None,
+        decorated: Container[Place],
+    ) -> None:
+        self._is_included = _matcher(include)
+        self._is_excluded = _matcher(exclude)
+        self._only_user_code = only_user_code
+        self._entrypoint = entrypoint
+        self._decorated = decorated
+
+    def name_of(self, code: CodeType, variables: dict[str, Any]) -> str | None:
+        """The region of a function with these globals, or None to leave it out."""
+        module = _text(variables, "__name__") or "<unknown>"
+        if (
+            module.partition(".")[0] in _PROFILERS
+            or _place(code) in self._decorated
+            or (self._only_user_code and not _is_user_code(code.co_filename, module))
+        ):
+            return None
+        name = f"{module}.{_qualified_name(code, variables)}"
+        if self._is_included and not self._is_included(name):
+            return None
+        if self._is_excluded and self._is_excluded(name):
+            return None
+        return self._entrypoint if self._entrypoint in (code.co_name, name) else name

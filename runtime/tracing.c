@@ -1,0 +1,54 @@
+#include "runtime/tracing.h"
+
+#include "runtime/life/session.h"
+#include "runtime/record/calls.h"
+#include "runtime/record/clock.h"
+#include "runtime/record/lines.h"
+#include "runtime/record/regions.h"
+#include "runtime/record/shelter.h"
+
+int sp_region_traced(const char *name, const char *file, int line)
+{
+    int region = sp_region_at(name, file, line);
+    sp_regions_mark_traced(region);
+    return region;
+}
+
+uint64_t sp_traced_now(void)
+{
+    return sp_clock_ticks();
+}
+
+void sp_traced_end_since(struct sp_run *run, uint64_t traced_now)
+{
+    sp_calls_end_traced(sp_session_caller(run), traced_now);
+}
+
+bool sp_run_would_record(struct sp_run *run, int region)
+{
+    const struct sp_route *route = sp_channels_route(sp_session_caller(run), false);
+    for (int i = 0; route && i < route->count; i++)
+        if (sp_lane_would_record(route->lanes[i], region))
+            return true;
+    return false;
+}
+
+void sp_run_count_line(struct sp_run *run, const struct sp_source_line *line, int64_t hits,
+                       int64_t time_ns)
+{
+    struct sp_shelter shelter = sp_shelter_enter();
+    const struct sp_route *route = sp_channels_route(sp_session_caller(run), false);
+    for (int i = 0; route && i < route->count; i++)
+        sp_lines_count(route->lanes[i]->recording, line, hits, time_ns);
+    sp_shelter_leave(shelter);
+}
+
+void sp_run_report(struct sp_run *run, const char *text)
+{
+    struct sp_shelter shelter = sp_shelter_enter();
+    const struct sp_route *route = sp_channels_route(sp_session_caller(run), false);
+    sp_warn("%s", text);
+    for (int i = 0; route && i < route->count; i++)
+        sp_recording_note(route->lanes[i]->recording, text);
+    sp_shelter_leave(shelter);
+}
