@@ -13,6 +13,7 @@ from .rig import HERE, Row, medians
 
 MEBIBYTE = 1 << 20
 PROFILE = "profile.h5"
+LAMMPS_STEPS = 3000
 
 
 def event_count(rig):
@@ -121,7 +122,9 @@ def mpi_call(rig):
 
 def lammps(rig):
     melt = Path("/usr/share/lammps/examples/melt/in.melt").read_text()
-    (rig.folder / "in.melt").write_text(re.sub(r"(?m)^run.*", "run 20000", melt))
+    # The size of LAMMPS's own Lennard-Jones benchmark.
+    melt = re.sub(r"(?m)^region.*", "region box block 0 20 0 20 0 20", melt)
+    (rig.folder / "in.melt").write_text(re.sub(r"(?m)^run.*", f"run {LAMMPS_STEPS}", melt))
 
     def seconds(*launcher):
         start = time.perf_counter()
@@ -130,14 +133,14 @@ def lammps(rig):
 
     def profiled():
         elapsed = seconds("scope-launch", "-o", PROFILE)
-        take_profile(rig, 100_000)
+        take_profile(rig, 10 * LAMMPS_STEPS)
         return elapsed
 
     yield Row(
-        "LAMMPS melt, 2 ranks, 20,000 steps",
+        f"LAMMPS melt, 32,000 atoms, {LAMMPS_STEPS:,} steps",
         "s",
         *medians(5, profiled, seconds),
-        "the same job unprofiled; each from the start of mpirun to its end, write included",
+        "the same 2 ranks unprofiled; each from the start of mpirun to its end, write included",
         factor=1.01,
     )
 
