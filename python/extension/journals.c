@@ -72,12 +72,14 @@ static int32_t open_child(const struct sp_rank_lane *lane, int32_t parent)
     return found;
 }
 
-/* In a rank's other processes the root region only places the paths, and is never open. */
+/* In a task or another process, the outer paths only place the others, and are never open. */
 static int32_t outermost_open(const struct sp_rank_lane *lane)
 {
     int32_t found = open_child(lane, -1);
-    bool has_root = lane->path_count && strcmp(lane->paths[0].region->name, SP_ROOT_REGION) == 0;
-    return found < 0 && has_root ? open_child(lane, 0) : found;
+    for (size_t i = 0; found < 0 && i < lane->path_count; i++)
+        if (lane->paths[i].calls == 0 && !lane->paths[i].open)
+            found = open_child(lane, (int32_t)i);
+    return found;
 }
 
 static PyObject *describe_stack(const struct sp_rank_lane *lane)

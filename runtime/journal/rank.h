@@ -104,6 +104,11 @@ struct sp_rank_lane {
     struct sp_message_log *messages; /* for sp_messages_visit() */
 };
 
+static inline bool sp_lane_is_of_tasks(const struct sp_rank_lane *lane)
+{
+    return lane->kind == SP_LANE_TASK || lane->kind == SP_LANE_GREENLET;
+}
+
 enum sp_rank_status { SP_RANK_FINISHED, SP_RANK_UNFINISHED, SP_RANK_MISSING };
 
 struct sp_property {

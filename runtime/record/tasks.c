@@ -208,6 +208,16 @@ static void shift_counts(struct sp_lane *lane, const struct sp_reading *reading,
     }
 }
 
+/* Returns whether there is a frame to open. In a pause there is one that stays unmeasured. */
+static bool descend_to_await(struct sp_lane *lane)
+{
+    if (lane->hidden_depth > 0 || sp_frame_kind(lane->top) == SP_FRAME_OVERFLOW)
+        return false;
+    bool descended = sp_lane_descend(lane, SP_REGION_AWAIT);
+    lane->hidden_depth = 0;
+    return descended;
+}
+
 /* What other tasks do meanwhile must not count for the calls that are suspended. */
 static void begin_await(struct sp_lane *lane, uint64_t now)
 {
@@ -217,12 +227,8 @@ static void begin_await(struct sp_lane *lane, uint64_t now)
         shift_counts(lane, &reading, -1, 0);
         lane->suspended_at = reading.ticks;
     }
-    if (lane->hidden_depth > 0 || sp_frame_kind(lane->top) == SP_FRAME_OVERFLOW)
-        return;
-    if (sp_lane_descend(lane, SP_REGION_AWAIT))
+    if (descend_to_await(lane))
         sp_frame_open(lane->top, now);
-    else
-        lane->hidden_depth = 0;
 }
 
 static void end_await(struct sp_lane *lane, uint64_t now)
@@ -240,8 +246,11 @@ static void end_await(struct sp_lane *lane, uint64_t now)
     }
 }
 
+/* An await path without calls marks the path whose own time holds the await. */
 static void hide_await(struct sp_lane *lane)
 {
+    descend_to_await(lane);
+    lane->top -= sp_frame_region(lane->top) == SP_REGION_AWAIT;
     lane->block->flags |= SP_LANE_HIDES_AWAITS;
     if (!lane->recording->counter_plugin)
         return;

@@ -24,7 +24,7 @@ struct run {
     const struct sp_rank_times *times;
     const struct sp_rank_row *rows;
     int size, compared;
-    double window, waiting, named, longest_wait, start, starved, cpu;
+    double window, waiting, idle, named, longest_wait, start, starved, cpu;
     double end_skew;                /* how long the average rank had ended before the last did */
     struct sp_region_times outside; /* of all regions */
 };
@@ -65,6 +65,7 @@ static void take_means(struct run *run)
                             &(struct sp_region_times){outside, outside, outside, 1, 0, 1, rank});
         run->window += times->window / run->compared;
         run->waiting += times->waiting / run->compared;
+        run->idle += times->idle / run->compared;
         run->named += times->named / run->compared;
         run->longest_wait += times->longest_wait / run->compared;
         run->starved += starved(run, rank) / run->compared;
@@ -217,7 +218,7 @@ void sp_summary_balance(struct sp_buffer *out, const struct sp_index *index,
     take_means(&run);
     if (workload->has_mpi && run.compared > 0 && !sp_index_has_unfinished(index))
         sp_buffer_print(out, "  MPI calls take %.0f%% of the time after start-up.\n",
-                        100 * run.waiting / run.window);
+                        100 * (run.waiting - run.idle) / run.window);
     if (run.compared > 1)
         print_worst_imbalance(out, &run);
 }

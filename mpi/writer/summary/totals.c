@@ -51,13 +51,14 @@ static void *record(struct sp_totals *totals, struct key key, size_t size)
 }
 
 static void add_times(struct sp_totals *totals, int32_t number, const struct sp_path *path,
-                      int rank)
+                      int rank, bool is_in_task)
 {
     struct times *times = record(totals, (struct key){number, TIMES}, sizeof *times);
     if (!times)
         return;
     struct sp_path_total *total = &times->total;
     total->open_calls += path->open;
+    total->has_tasks |= is_in_task;
     total->ranks += times->last_rank != rank + 1;
     times->last_rank = rank + 1;
     if (path->calls == 0)
@@ -76,10 +77,11 @@ static void add_times(struct sp_totals *totals, int32_t number, const struct sp_
     total->total_ns += path->total_ns;
 }
 
-/* Lanes run side by side, but a rank's main lanes are programs that ran one after the other. */
+/* Lanes run side by side, but a rank's main lanes are programs that ran one after the other,
+ * and its tasks take turns and count only while they run. */
 static void add_counted_time(struct counts *counts, int64_t ns, enum sp_lane_kind kind, int rank)
 {
-    if (kind == SP_LANE_MAIN) {
+    if (kind != SP_LANE_THREAD && kind != SP_LANE_PROCESS) {
         ns += counts->last_rank == rank + 1 ? counts->last_rank_ns : 0;
         counts->last_rank = rank + 1;
         counts->last_rank_ns = ns;
@@ -116,7 +118,7 @@ static void add_lane(struct sp_totals *totals, const struct sp_part_lane *lane, 
     for (size_t i = 0; i < lane->source->path_count; i++) {
         const struct sp_path *path = &lane->source->paths[i];
         if (path->calls > 0 || path->open)
-            add_times(totals, lane->paths[i], path, rank);
+            add_times(totals, lane->paths[i], path, rank, sp_lane_is_of_tasks(lane->source));
         if (path->calls > 0 && path->counts && lane->set >= 0)
             add_counts(totals, lane, i, rank);
     }
@@ -133,6 +135,7 @@ static void merge_times(struct sp_path_total *total, const struct sp_path_total 
     total->open_calls += later->open_calls;
     total->total_ns += later->total_ns;
     total->ranks += later->ranks;
+    total->has_tasks |= later->has_tasks;
     total->timed_ranks += later->timed_ranks;
 }
 

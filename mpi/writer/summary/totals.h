@@ -11,6 +11,7 @@ struct sp_path_total {
     int32_t ranks;       /* with completed or open calls */
     int32_t timed_ranks; /* with completed calls */
     int32_t slowest;
+    int32_t has_tasks; /* whose times overlap */
 };
 
 /* All zeros is empty. */

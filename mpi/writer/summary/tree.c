@@ -26,7 +26,7 @@ struct tree {
     struct group groups[MAX_GROUPS];
     int group_count;
     double event_cost_ns;
-    bool more_groups, shows_threads, shows_distortion;
+    bool more_groups, shows_threads, shows_distortion, shows_tasks;
 };
 
 static bool same_group(const struct sp_counter_set *a, const struct sp_counter_set *b)
@@ -155,13 +155,15 @@ static void add_remark(struct sp_grid *grid, struct tree *tree, const struct sp_
 {
     bool is_distorted = scope < SCOPES && total &&
                         (double)total->total_ns < 4 * tree->event_cost_ns * (double)total->calls;
+    bool is_in_tasks = with_times && total && total->has_tasks;
     char remark[64];
-    int length = snprintf(remark, sizeof remark, "%s%s", scope == THREADS ? "*" : "",
-                          is_distorted ? "~" : "");
+    int length = snprintf(remark, sizeof remark, "%s%s%s", is_in_tasks ? "+" : "",
+                          scope == THREADS ? "*" : "", is_distorted ? "~" : "");
     if (with_times && total && total->open_calls > 0)
         snprintf(remark + length, sizeof remark - (size_t)length, "%s%s open", length ? " " : "",
                  sp_format_count(total->open_calls).text);
     tree->shows_threads |= scope == THREADS;
+    tree->shows_tasks |= is_in_tasks;
     tree->shows_distortion |= is_distorted;
     sp_grid_add(grid, 0, remark);
 }
@@ -210,6 +212,8 @@ static void print_tables(struct sp_buffer *out, struct tree *tree)
     }
     if (tree->more_groups)
         sp_buffer_print(out, "  ... and more groups\n");
+    if (tree->shows_tasks)
+        sp_buffer_print(out, "  + summed over tasks, which overlap and include their awaits\n");
     if (tree->shows_threads)
         sp_buffer_print(out, "  * counts only the threads that ran the region\n");
     if (tree->shows_distortion)

@@ -11,7 +11,8 @@ static const double poll_ns = 5000;
 /* One rank's calls of a path, or of a region. */
 struct usage {
     double calls, total, own, longest;
-    double polls; /* calls directly inside it that test for a message */
+    double polls;         /* calls directly inside it that test for a message */
+    double lent, awaited; /* of a region: how long tasks directly inside it ran, and awaited */
 };
 
 static bool starts_with(const char *text, const char *start)
@@ -71,8 +72,10 @@ static void measure_paths(struct usage *usages, const struct sp_rank_lane *lane,
         double total = (double)path->total_ns;
         if (path->open && end_ns > path->open_since_ns)
             total += (double)(end_ns - path->open_since_ns);
-        usages[i] =
-            (struct usage){(double)path->calls + path->open, total, total, (double)path->max_ns, 0};
+        usages[i] = (struct usage){.calls = (double)path->calls + path->open,
+                                   .total = total,
+                                   .own = total,
+                                   .longest = (double)path->max_ns};
         if (path->parent >= 0) {
             usages[path->parent].own -= total;
             usages[path->parent].polls += is_poll(path->region) ? usages[i].calls : 0;
@@ -96,6 +99,7 @@ struct tally {
     struct sp_rank_times load;
     struct sp_intern names;
     struct sp_buffer usages;
+    double awaited_outside; /* by tasks that ran inside no region but the root */
 };
 
 static void add_path(struct tally *tally, const struct sp_region_info *region,
@@ -113,8 +117,13 @@ static void add_path(struct tally *tally, const struct sp_region_info *region,
     tally->load.named += own;
     struct usage *sum = element(&tally->names, &tally->usages, sizeof *sum, region->name);
     if (sum)
-        *sum = (struct usage){sum->calls + usage->calls, sum->total + usage->total, sum->own + own,
-                              fmax(sum->longest, usage->longest), 0};
+        *sum = (struct usage){sum->calls + usage->calls,
+                              sum->total + usage->total,
+                              sum->own + own,
+                              fmax(sum->longest, usage->longest),
+                              0,
+                              sum->lent,
+                              sum->awaited};
 }
 
 static void add_lane(struct sp_workload *workload, struct tally *tally,
@@ -129,6 +138,75 @@ static void add_lane(struct sp_workload *workload, struct tally *tally,
     for (size_t i = 0; i < lane->path_count; i++)
         add_path(tally, lane->paths[i].region, &usages[i], workload->has_mpi);
     free(usages);
+}
+
+/* The region that the thread was in around the task, or NULL for none or the root. */
+static const struct sp_region_info *host_of(const struct sp_rank_lane *lane, int32_t index)
+{
+    while (index >= 0 && (lane->paths[index].calls > 0 || lane->paths[index].open))
+        index = lane->paths[index].parent;
+    const struct sp_region_info *region = index < 0 ? NULL : lane->paths[index].region;
+    return region && strcmp(region->name, SP_ROOT_REGION) != 0 ? region : NULL;
+}
+
+static void charge_host(struct tally *tally, const struct sp_region_info *host, double ran,
+                        double awaited, bool has_mpi)
+{
+    struct usage *usage = NULL;
+    if (!host)
+        tally->awaited_outside += awaited;
+    else if (!has_mpi && sounds_like_waiting(host->name))
+        tally->load.waiting = fmax(tally->load.waiting - ran, 0);
+    else if ((usage = element(&tally->names, &tally->usages, sizeof *usage, host->name))) {
+        usage->lent += ran;
+        usage->awaited += awaited;
+    }
+}
+
+static bool is_await(const struct sp_path *path)
+{
+    return strcmp(path->region->name, SP_AWAIT_REGION) == 0;
+}
+
+/* Where awaits are hidden, an await path without calls marks the path that has them. */
+static void add_task_lane(struct tally *tally, const struct sp_rank_lane *lane, bool has_mpi)
+{
+    bool *is_marked = calloc(lane->path_count + 1, sizeof *is_marked);
+    tally->usages.failed |= !is_marked;
+    for (size_t i = lane->path_count; is_marked && i-- > 0;) {
+        const struct sp_path *path = &lane->paths[i];
+        if (lane->hides_awaits && is_await(path) && path->parent >= 0)
+            is_marked[path->parent] = true;
+        if (path->calls == 0)
+            continue;
+        double own = (double)path->self_ns;
+        double longest = (double)path->max_ns * own / fmax((double)path->total_ns, 1);
+        bool is_running = !is_await(path) && !is_marked[i];
+        struct usage usage = {
+            .calls = (double)path->calls, .total = own, .own = own, .longest = longest};
+        if (is_running)
+            add_path(tally, path->region, &usage, has_mpi);
+        charge_host(tally, host_of(lane, (int32_t)i), is_running ? own : 0,
+                    !is_running && lane->kind == SP_LANE_TASK ? own : 0, has_mpi);
+    }
+    free(is_marked);
+}
+
+/* A loop was idle no longer than its tasks awaited, or than its region has left. */
+static void take_out_tasks(struct tally *tally)
+{
+    struct sp_rank_times *load = &tally->load;
+    struct usage *usages = (struct usage *)tally->usages.data;
+    for (size_t i = 0; i < tally->usages.size / sizeof *usages; i++) {
+        double lent = fmin(usages[i].lent, usages[i].own);
+        double idle = fmin(usages[i].awaited, usages[i].own - lent);
+        usages[i].own -= lent + idle;
+        load->named -= lent + idle;
+        load->idle += idle;
+    }
+    double outside = load->window - load->waiting - load->named - load->idle;
+    load->idle += fmin(tally->awaited_outside, fmax(outside, 0));
+    load->waiting += load->idle;
 }
 
 void sp_region_times_add(struct sp_region_times *load, const struct sp_region_times *later)
@@ -159,6 +237,10 @@ static void add_rank(struct sp_workload *workload, const struct sp_rank *rank)
     for (size_t i = 0; i < rank->lane_count && tally.load.is_compared; i++)
         if (rank->lanes[i].kind == SP_LANE_MAIN)
             add_lane(workload, &tally, &rank->lanes[i], rank->end_ns);
+    for (size_t i = 0; i < rank->lane_count && tally.load.is_compared; i++)
+        if (sp_lane_is_of_tasks(&rank->lanes[i]) && rank->lanes[i].is_on_main_thread)
+            add_task_lane(&tally, &rank->lanes[i], workload->has_mpi);
+    take_out_tasks(&tally);
     workload->failed |= tally.usages.failed;
     for (int32_t i = 0; i < (int32_t)tally.names.count && !workload->failed; i++) {
         const struct usage *usage = (const struct usage *)tally.usages.data + i;

@@ -9,6 +9,7 @@ struct sp_rank_times {
     bool is_compared; /* not missing, and not dead long before the others */
     double window;    /* from the end of its start-up */
     double waiting;   /* in MPI calls; if none were recorded, in regions named like them */
+    double idle;      /* the part of `waiting` that was in an event loop instead */
     double named;     /* the rest of its time in regions */
     double longest_wait;
 };

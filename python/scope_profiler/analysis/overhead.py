@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from .._reader.lanes import AWAITING
 from .._reader.tables import Rows
 from .arrays import max_by, pair_keys, sum_by
 from .findings import SECOND, Finding, counted, duration_ns, listed, name_ranks
@@ -111,6 +112,7 @@ def short_regions(times: Times) -> Iterator[Finding]:
     region = times.region_of[stats["path"]]
     calls, total = (sum_by(region, stats[name], count) for name in ("calls", "total_ns"))
     is_short = (calls >= _MANY_CALLS) & (total < _SHORT_IN_COSTS * cost_ns * calls) & ~times.is_mpi
+    is_short &= np.array(times.names) != AWAITING
     if not is_short.any():
         return
     stats = stats[is_short[region]]

@@ -114,7 +114,7 @@ class Placement:
         asked = str(times.tables.metadata.get("omp_num_threads", ""))
         is_list = re.fullmatch(r" *\d{1,6}( *, *\d{1,6}){0,7} *", asked)
         self._asked = max(math.prod(map(int, asked.split(","))), 1) if is_list else 1
-        is_worker = times.tables.lanes["kind"] != b"main"
+        is_worker = np.isin(times.tables.lanes["kind"], (b"thread", b"process"))
         stats = times.tables.stats
         stats = stats[is_worker[stats["lane"]]] if is_worker.any() else stats[:0]
         stats = stats[~times.is_mpi[times.region_of[stats["path"]]]]

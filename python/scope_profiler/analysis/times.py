@@ -10,6 +10,7 @@ import numpy as np
 
 from .._reader.tables import Rows, Tables, plain
 from .arrays import Groups, max_by, pair_keys, sum_by
+from .tasks import TaskTimes, task_times
 
 ROOT = "scope_profiler.session"
 
@@ -55,6 +56,7 @@ class Times:
 
     `window` is a rank's run after start-up, and the sum of `useful` and `waiting`. Waiting is the
     time in MPI calls or, if none were recorded, in regions that are named like communication.
+    The time that an event loop is idle is neither.
     """
 
     def __init__(self, tables: Tables) -> None:
@@ -71,11 +73,13 @@ class Times:
         survived = self.finished | (self.window >= _SURVIVED_SHARE * self.run_ns)
         self.compared = survived & (self.window > 0)
         self.compared_count = int(self.compared.sum())
-        self.paths = self._main_thread_cells()
+        tasks = task_times(tables)
+        self.paths = self._with_tasks(self._main_thread_cells(), tasks)
         self.has_mpi = bool(self.is_mpi[self.region_of[tables.stats["path"]]].any())
         self.is_waiting = self._find_waiting()
         self.waiting = self.by_rank(self.paths.own * self.is_waiting)
-        self.useful = np.maximum(self.window - self.waiting, 0)
+        idle = self._take_out_idle_time(tasks)
+        self.useful = np.maximum(self.window - self.waiting - idle, 0)
 
     def _name_regions(self) -> None:
         regions = self.tables.regions
@@ -117,6 +121,40 @@ class Times:
         if is_open.any():  # the file has no own time for a call that never ended
             cells.own = np.maximum(cells.total - self.sum_children(cells, cells.total), 0)
         return cells
+
+    def _by_host(self, cells: Cells, tasks: TaskTimes, values: Rows) -> Rows:
+        """For each row of path cells, the sum over the tasks that ran directly inside it."""
+        keys = pair_keys(cells.id, cells.rank, self.rank_count)
+        wanted = pair_keys(tasks.host, tasks.stats["rank"], self.rank_count)
+        rows = np.isin(wanted, keys)
+        return sum_by(np.searchsorted(keys, wanted[rows]), values[rows], len(keys))
+
+    def _with_tasks(self, cells: Cells, tasks: TaskTimes) -> Cells:
+        """The time that a task ran in a region moves there, from the region around the task."""
+        if not len(tasks.stats):
+            return cells
+        running = tasks.stats["self_ns"] * tasks.is_running
+        cells.own = np.maximum(cells.own - self._by_host(cells, tasks, running), 0)
+        rows = tasks.stats[tasks.is_running & (tasks.stats["calls"] > 0)]
+        own = rows["self_ns"].astype(float)
+        longest = rows["max_ns"] * own / np.maximum(rows["total_ns"], 1)
+        added = rows["path"], rows["rank"], rows["calls"], own, own, longest
+        cells = Cells(*map(np.concatenate, zip(vars(cells).values(), added, strict=True)))
+        return cells.regrouped(cells.id, self.rank_count)
+
+    def _take_out_idle_time(self, tasks: TaskTimes) -> Rows:
+        """By rank. A loop was idle no longer than its tasks awaited, or its region had left."""
+        if not len(tasks.stats):
+            return np.zeros(self.rank_count)
+        cells = self.paths
+        is_named = (self.region_of[cells.id] != self.root) & ~self.is_waiting
+        outside = np.maximum(self.window - self.waiting - self.by_rank(cells.own * is_named), 0)
+        idle = np.minimum(self._by_host(cells, tasks, tasks.awaited), cells.own) * is_named
+        cells.own = cells.own - idle
+        is_outside = np.append(self.region_of == self.root, True)[tasks.host]
+        awaited_outside = sum_by(tasks.stats["rank"], tasks.awaited * is_outside, self.rank_count)
+        by_rank: Rows = self.by_rank(idle) + np.minimum(awaited_outside, outside)
+        return by_rank
 
     def sum_children(self, cells: Cells, values: Rows) -> Rows:
         """For each row of path cells, the sum over the paths directly inside it on its rank."""

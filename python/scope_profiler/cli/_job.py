@@ -22,6 +22,7 @@ STATES = (
     "missing",
     "finished",
 )
+TASK_KINDS = ("task", "greenlet")
 AT_WORK = ("running", "unknown")
 _OVER = ("dead", "damaged", "finished")
 
@@ -33,7 +34,15 @@ _SECONDS_BETWEEN_QUESTIONS = 60
 
 
 def main_stack(rank: Rank) -> list[Frame]:
-    return next((lane.stack for lane in reversed(rank.lanes) if lane.kind == "main"), [])
+    """With that of a task whose MPI call holds the thread up."""
+    main = next((lane for lane in reversed(rank.lanes) if lane.kind == "main"), None)
+    if not main:
+        return []
+    for lane in rank.lanes:
+        is_its_task = lane.kind in TASK_KINDS and lane.tid == main.tid
+        if is_its_task and "mpi" in lane.stack[-1].tags.split(","):
+            return main.stack + lane.stack
+    return main.stack
 
 
 def regions_of(stack: list[Frame]) -> tuple[str, ...]:

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from .._journals import Frame, Rank
 from ._display import text
-from ._job import AT_WORK, STATES, Group, View, main_stack, regions_of
+from ._job import AT_WORK, STATES, TASK_KINDS, Group, View, main_stack, regions_of
 from ._words import counted, duration, job_number, number_list, some_of
 
 _ROOT = "scope_profiler.session"
@@ -82,19 +82,23 @@ def _stacks(view: View, group: Group) -> Iterator[Text]:
         return
     is_timed = group.state != "dead"
     yield from _frames(view, [main_stack(rank) for rank in group.ranks], is_timed)
-    others: dict[tuple[str, ...], list[tuple[Rank, list[Frame]]]] = {}
+    others: dict[tuple[str, tuple[str, ...]], list[tuple[Rank, list[Frame]]]] = {}
     for rank in group.ranks:
         for lane in rank.lanes:
             if lane.kind != "main":
-                others.setdefault(regions_of(lane.stack), []).append((rank, lane.stack))
-    rarest_first = sorted(others.values(), key=len)
-    for lanes in rarest_first[:_OTHER_STACKS_SHOWN]:
+                noun = lane.kind if lane.kind in TASK_KINDS else "other thread"
+                others.setdefault((noun, regions_of(lane.stack)), []).append((rank, lane.stack))
+    rarest_first = sorted(others.items(), key=lambda item: len(item[1]))
+    for (noun, _), lanes in rarest_first[:_OTHER_STACKS_SHOWN]:
         owners = sorted({rank.rank for rank, _ in lanes})
         of = f" of rank{'s' * (len(owners) > 1)} {number_list(owners)}" * (len(group.ranks) > 1)
-        yield text(f"  {counted(len(lanes), 'other thread')}{of}:")
+        yield text(f"  {counted(len(lanes), noun)}{of}:")
         yield from _frames(view, [stack for _, stack in lanes], is_timed)
-    if hidden := sum(map(len, rarest_first[_OTHER_STACKS_SHOWN:])):
-        yield text(f"  {counted(hidden, 'more thread')}; --json has them all")
+    if hidden := sum(len(lanes) for _, lanes in rarest_first[_OTHER_STACKS_SHOWN:]):
+        has_tasks = any(noun in TASK_KINDS for noun, _ in others)
+        yield text(
+            f"  {counted(hidden, 'more lane' if has_tasks else 'more thread')}; --json has them all"
+        )
 
 
 def _frames(view: View, stacks: list[list[Frame]], is_timed: bool) -> Iterator[Text]:

@@ -1,0 +1,50 @@
+"""What the tasks of main threads did, as part of those threads' time. Times are nanoseconds.
+
+mpi/writer/summary/workload.c does the same.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._reader.lanes import TASK_KINDS, awaiting_paths, lane_column
+from .._reader.tables import Rows, Tables
+from .arrays import pair_keys
+
+
+@dataclass
+class TaskTimes:
+    """Each array has an element for each row of `stats`."""
+
+    stats: Rows
+    is_running: Rows  # the row's own time is known to be the thread's
+    awaited: Rows  # its own time, if an event loop may have been idle for it
+    host: Rows  # the path that the thread was in around the task, or -1
+
+
+def task_times(tables: Tables) -> TaskTimes:
+    """Where awaits are hidden, an awaiting path without calls marks the path that has them."""
+    kinds = tables.lanes["kind"]
+    is_ours = np.isin(kinds, TASK_KINDS) & (lane_column(tables, "on_main_thread", 0) == 1)
+    stats = tables.stats[is_ours[tables.stats["lane"]]] if is_ours.any() else tables.stats[:0]
+    lanes, paths = stats["lane"], stats["path"]
+    hides = lane_column(tables, "hides_awaits", 0)[lanes] == 1
+    is_awaiting = awaiting_paths(tables)
+    is_marked = np.isin(paths, tables.paths["parent"][is_awaiting])
+    is_running = ~is_awaiting[paths] & ~(hides & is_marked)
+    awaited = stats["self_ns"] * (~is_running & (kinds[lanes] == b"task"))
+    return TaskTimes(stats, is_running, awaited, _hosts(tables, lanes, paths))
+
+
+def _hosts(tables: Tables, lanes: Rows, paths: Rows) -> Rows:
+    """The nearest path above each that has no row on the same lane."""
+    width = len(tables.paths) + 1
+    rows = pair_keys(lanes, paths + 1, width)
+    hosts: Rows = tables.paths["parent"][paths]
+    climbing = np.arange(len(paths))
+    while len(climbing):
+        climbing = climbing[np.isin(pair_keys(lanes[climbing], hosts[climbing] + 1, width), rows)]
+        hosts[climbing] = tables.paths["parent"][hosts[climbing]]
+    return hosts
