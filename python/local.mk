@@ -4,6 +4,8 @@
 python_modules = \
 	__init__.py _core.pyi _decorator.py _errors.py _manager.py _regions.py _results.py \
 	_run.py _settings.py _sources.py py.typed
+python_modules += _json_output.py _live.py _metadata.py _mpi.py _options.py _script.py _selection.py \
+	_session.py _source_text.py testing.py
 python_modules += _modes.py
 python_modules += _files.py $(patsubst $(srcdir)/python/scope_profiler/%,%,\
 	$(wildcard $(srcdir)/python/scope_profiler/_reader/*.py))
@@ -14,12 +16,14 @@ command_modules = $(patsubst $(srcdir)/python/scope_profiler/%,%,\
 python_modules += $(patsubst $(srcdir)/python/scope_profiler/%,%,\
 	$(wildcard $(srcdir)/python/scope_profiler/analysis/*.py))
 python_extension_sources = \
+	python/extension/annotations.c \
 	python/extension/function.c \
 	python/extension/journals.c \
 	python/extension/module.c \
 	python/extension/observers.c \
 	python/extension/recorder.c \
 	python/extension/region.c \
+	python/extension/steering.c \
 	python/extension/steps.c \
 	python/extension/task_hooks.c \
 	python/extension/tasks.c \

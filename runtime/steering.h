@@ -10,6 +10,9 @@
 /* `named` below is this for the calls of sp_run_begin(), and NULL for those of sp_begin(). */
 SP_API const struct sp_channel *sp_run_channel(const struct sp_run *run);
 
+/* Whether `run` records MPI calls from now on. Returns whether it did. One thread at a time. */
+SP_API bool sp_run_record_mpi_calls(struct sp_run *run, bool is_wanted);
+
 /* The folder and the rank of what `run`, or with NULL the launcher's run, has not yet written.
  * Returns false if there is nothing. */
 struct sp_run_folder;

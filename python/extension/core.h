@@ -13,6 +13,7 @@
 
 #include "runtime/bindings.h"
 #include "runtime/concurrency.h"
+#include "runtime/steering.h"
 
 #if PY_VERSION_HEX < 0x030A0000 || defined(Py_GIL_DISABLED)
 #error "scope-profiler needs CPython 3.10 or newer, with the GIL"
@@ -29,11 +30,17 @@ enum { SP_PY_CACHE_BITS = 8 };
 /* What one ProfileManager records with. */
 struct sp_py_recorder {
     PyObject ob_base;
-    struct sp_run *run;  /* or NULL */
-    bool is_default;     /* it shares its run with sp_begin() and sp_end() */
-    bool has_written;    /* `run` was written at least once */
-    PyObject *regions;   /* dict by name */
-    PyObject *observers; /* tuple, or NULL for none */
+    struct sp_run *run;      /* or NULL */
+    bool is_default;         /* it shares its run with sp_begin() and sp_end() */
+    bool has_written;        /* `run` was written at least once */
+    PyObject *regions;       /* dict by name */
+    PyObject *observers;     /* tuple, or NULL for none */
+    bool is_watched;         /* it has observers or `annotation` */
+    PyObject *annotation;    /* ContextVar of the current one; NULL until metadata is first used */
+    PyObject *on_new_region; /* callable, or NULL or None */
+    PyObject *kept_results;  /* of a run in memory; NULL or None otherwise */
+    uint64_t *written_calls; /* by region id, since the run opened */
+    size_t written_calls_length;
     /* Finds a region by the address of its name, which is the same on each pass of a loop. */
     struct sp_py_cached_region {
         PyObject *name, *region;
@@ -50,15 +57,22 @@ struct sp_py_region {
     PyObject *enter, *exit; /* the bound methods */
     PyObject *name;
     PyObject *functions; /* list */
+    PyObject *file;
+    int line;
+    bool is_registered; /* asked for since the run opened */
+    bool is_lasting;    /* registered in every run, as a decorated function's is */
+    bool may_retag;     /* its tags are those of an earlier run */
 };
 
 /* What @profile puts in a function's place. */
 struct sp_py_function {
     PyObject ob_base;
-    vectorcallfunc call;
+    vectorcallfunc call, plain_call; /* with metadata, and without */
     PyObject *inner;
     struct sp_py_region *region;
     PyObject *observers; /* tuple, or NULL for none */
+    PyObject *describe;  /* makes a call's annotation of its arguments; or NULL */
+    bool records_outcome;
     PyObject *dict, *weak_references;
 };
 
@@ -123,7 +137,7 @@ void sp_py_observe_exit(struct sp_py_region *region, PyObject *function, PyObjec
 
 static inline void sp_py_function_begin(struct sp_py_function *function)
 {
-    if (function->observers || function->region->recorder->observers)
+    if (function->observers || function->region->recorder->is_watched)
         sp_py_observe_enter(function->region, function->inner, function->observers);
     sp_py_region_begin(function->region);
 }
@@ -131,9 +145,40 @@ static inline void sp_py_function_begin(struct sp_py_function *function)
 static inline void sp_py_function_end(struct sp_py_function *function)
 {
     sp_py_region_end(function->region);
-    if (function->observers || function->region->recorder->observers)
+    if (function->observers || function->region->recorder->is_watched)
         sp_py_observe_exit(function->region, function->inner, function->observers);
 }
+
+/* annotations.c
+ *
+ * An annotation is None, or a tuple that starts with the bytes of a JSON object. None of these
+ * raises an exception, and all keep the current one. */
+
+/* Hands the current annotation to the runtime. */
+void sp_py_annotation_apply(struct sp_py_recorder *recorder);
+
+/* Makes `annotation` current, and returns the one that was. Takes over the reference. */
+PyObject *sp_py_annotation_swap(struct sp_py_recorder *recorder, PyObject *annotation);
+
+/* Notes whether the call that is about to end has raised the current exception. */
+void sp_py_annotate_outcome(const struct sp_py_function *function, bool has_failed);
+
+/* steering.c: more methods of the recorder. */
+
+int sp_py_steering_prepare(void);
+
+static inline const struct sp_channel *sp_py_named(const struct sp_py_recorder *recorder)
+{
+    return recorder->is_default ? NULL : sp_run_channel(recorder->run);
+}
+
+static inline bool sp_py_is_recording(const struct sp_py_recorder *recorder)
+{
+    return recorder->run || (recorder->is_default ? sp_is_active() : sp_is_launched());
+}
+
+/* Makes the regions unregistered, but with `keep_lasting` not the lasting ones. */
+void sp_py_forget_regions(struct sp_py_recorder *recorder, bool keep_lasting);
 
 /* region.c */
 
@@ -153,6 +198,9 @@ int sp_py_region_add_functions(struct sp_py_region *region, PyObject *functions)
 /* The bytes that stand for a str in the runtime. Distinct strings give distinct bytes, and no NUL.
  */
 PyObject *sp_py_encode(PyObject *text);
+
+/* The way back. Bytes from C that are not UTF-8 are escaped. */
+PyObject *sp_py_decode(const char *text);
 
 /* A tuple of valid tags, from one str or an iterable of them. */
 PyObject *sp_py_parse_tags(PyObject *tags);
@@ -178,8 +226,9 @@ PyObject *sp_py_read_rank(PyObject *module, PyObject *arguments);
 int sp_py_steps_prepare(void);
 
 /* Wraps a generator, coroutine or async generator so that each resumption is a timed call.
- * Returns any other object as it is. Takes over the reference to `inner`. */
-PyObject *sp_py_steps_wrap(struct sp_py_function *function, PyObject *inner);
+ * Returns any other object as it is. Takes over the reference to `inner`. `annotation` is
+ * that of its steps, or NULL. */
+PyObject *sp_py_steps_wrap(struct sp_py_function *function, PyObject *inner, PyObject *annotation);
 
 /* While any thread is inside such a step, `with` blocks report to these two, so that a block that
  * is held across a suspension is suspended too. */

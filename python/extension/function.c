@@ -37,6 +37,8 @@ static PyObject *call_timed(PyObject *object, PyObject *const *args, size_t coun
                               : PyObject_Vectorcall;
     sp_py_function_begin(self);
     PyObject *result = call(self->inner, args, count, keywords);
+    if (self->records_outcome)
+        sp_py_annotate_outcome(self, !result);
     sp_py_function_end(self);
     return result;
 }
@@ -46,31 +48,65 @@ static PyObject *call_stepwise(PyObject *object, PyObject *const *args, size_t c
 {
     struct sp_py_function *self = (struct sp_py_function *)object;
     PyObject *result = PyObject_Vectorcall(self->inner, args, count, keywords);
-    return result ? sp_py_steps_wrap(self, result) : NULL;
+    return result ? sp_py_steps_wrap(self, result, NULL) : NULL;
 }
 
 static PyObject *call_timed_and_stepwise(PyObject *object, PyObject *const *args, size_t count,
                                          PyObject *keywords)
 {
     PyObject *result = call_timed(object, args, count, keywords);
-    return result ? sp_py_steps_wrap((struct sp_py_function *)object, result) : NULL;
+    return result ? sp_py_steps_wrap((struct sp_py_function *)object, result, NULL) : NULL;
+}
+
+/* Apart from the three above, which it would slow down. */
+static PyObject *call_described(PyObject *object, PyObject *const *args, size_t count,
+                                PyObject *keywords)
+{
+    struct sp_py_function *self = (struct sp_py_function *)object;
+    struct sp_py_recorder *recorder = self->region->recorder;
+    if (!sp_py_is_recording(recorder))
+        return self->plain_call(object, args, count, keywords);
+    PyObject *annotation = PyObject_Vectorcall(self->describe, args, count, keywords);
+    if (!annotation)
+        return NULL;
+    PyObject *result;
+    if (self->plain_call == call_stepwise) {
+        result = PyObject_Vectorcall(self->inner, args, count, keywords);
+    } else {
+        PyObject *outer = sp_py_annotation_swap(recorder, Py_NewRef(annotation));
+        result = call_timed(object, args, count, keywords);
+        Py_DECREF(sp_py_annotation_swap(recorder, outer));
+    }
+    if (result && self->plain_call != call_timed)
+        result = sp_py_steps_wrap(self, result, annotation);
+    Py_DECREF(annotation);
+    return result;
 }
 
 static PyObject *function_new(PyTypeObject *type, PyObject *args, PyObject *keywords)
 {
-    static char *names[] = {"function", "region", "time_call", "time_steps", "observers", NULL};
+    static char *names[] = {"function",  "region",   "time_call",      "time_steps",
+                            "observers", "describe", "record_outcome", NULL};
     PyObject *inner;
     PyObject *region;
     int time_call;
     int time_steps;
     PyObject *observers = NULL;
-    if (!PyArg_ParseTupleAndKeywords(args, keywords, "OO!pp|O!", names, &inner, &sp_py_region_type,
-                                     &region, &time_call, &time_steps, &PyTuple_Type, &observers))
+    PyObject *describe = Py_None;
+    int records_outcome = false;
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "OO!pp|O!Op", names, &inner,
+                                     &sp_py_region_type, &region, &time_call, &time_steps,
+                                     &PyTuple_Type, &observers, &describe, &records_outcome))
         return NULL;
     struct sp_py_function *self = (struct sp_py_function *)type->tp_alloc(type, 0);
     if (!self)
         return NULL;
-    self->call = !time_steps ? call_timed : time_call ? call_timed_and_stepwise : call_stepwise;
+    self->plain_call = !time_steps ? call_timed
+                       : time_call ? call_timed_and_stepwise
+                                   : call_stepwise;
+    self->describe = describe == Py_None ? NULL : Py_NewRef(describe);
+    self->call = self->describe ? call_described : self->plain_call;
+    self->records_outcome = records_outcome;
     self->inner = Py_NewRef(inner);
     self->observers = observers && PyTuple_GET_SIZE(observers) ? Py_NewRef(observers) : NULL;
     self->region = (struct sp_py_region *)Py_NewRef(region);
@@ -118,6 +154,7 @@ static int function_traverse(PyObject *object, visitproc visit, void *arg)
     Py_VISIT(self->inner);
     Py_VISIT(self->region);
     Py_VISIT(self->observers);
+    Py_VISIT(self->describe);
     Py_VISIT(self->dict);
     return 0;
 }
@@ -129,6 +166,7 @@ static void function_dealloc(PyObject *object)
     if (self->weak_references)
         PyObject_ClearWeakRefs(object);
     Py_XDECREF(self->dict);
+    Py_XDECREF(self->describe);
     Py_XDECREF(self->observers);
     Py_DECREF(self->inner);
     Py_DECREF(self->region);

@@ -11,6 +11,11 @@ static PyObject *job(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored))
     return Py_BuildValue("sN", found.key, PyBool_FromLong(found.local_size < found.size));
 }
 
+static PyObject *is_launched(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored))
+{
+    return PyBool_FromLong(sp_is_launched());
+}
+
 static PyObject *job_rank(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored))
 {
     struct sp_job found;
@@ -26,6 +31,15 @@ static PyObject *join_tags(PyObject *Py_UNUSED(module), PyObject *tags)
     return joined;
 }
 
+static PyObject *set_opt_in_tags(PyObject *Py_UNUSED(module), PyObject *tags)
+{
+    const char *text = PyBytes_AsString(tags);
+    if (!text)
+        return NULL;
+    sp_set_opt_in_tags(text);
+    Py_RETURN_NONE;
+}
+
 static PyObject *warn(PyObject *Py_UNUSED(module), PyObject *text)
 {
     PyObject *bytes = sp_py_encode(text);
@@ -38,12 +52,14 @@ static PyObject *warn(PyObject *Py_UNUSED(module), PyObject *text)
 
 static PyMethodDef functions[] = {
     {"count_line", sp_py_count_line, METH_VARARGS, NULL},
+    {"is_launched", is_launched, METH_NOARGS, NULL},
     {"job", job, METH_NOARGS, NULL},
     {"job_rank", job_rank, METH_NOARGS, NULL},
     {"join_tags", join_tags, METH_O, NULL},
     {"open_journals", sp_py_open_journals, METH_VARARGS, NULL},
     {"read_rank", sp_py_read_rank, METH_VARARGS, NULL},
     {"report", sp_py_report, METH_VARARGS, NULL},
+    {"set_opt_in_tags", set_opt_in_tags, METH_O, NULL},
     {"warn", warn, METH_O, NULL},
     {0},
 };
@@ -59,6 +75,8 @@ PyMODINIT_FUNC PyInit__core(void)
 {
     if (sp_py_region_prepare() < 0 || sp_py_steps_prepare() < 0 || sp_py_tasks_prepare() < 0)
         return NULL;
+    if (sp_py_steering_prepare() < 0)
+        return NULL;
     PyObject *module = PyModule_Create(&definition);
     if (module &&
         (PyModule_AddType(module, &sp_py_recorder_type) < 0 ||
@@ -66,6 +84,7 @@ PyMODINIT_FUNC PyInit__core(void)
          PyModule_AddType(module, &sp_py_function_type) < 0 || sp_py_task_hooks_add(module) < 0 ||
          sp_py_lines_prepare() < 0 || sp_py_tracing_prepare(module) < 0 ||
          PyModule_AddStringConstant(module, "PACKAGE_TO_BIN", SP_PACKAGE_TO_BIN) < 0 ||
+         PyModule_AddIntConstant(module, "MAX_ANNOTATION", SP_MAX_ANNOTATION) < 0 ||
          PyModule_AddStringConstant(module, "VERSION", PACKAGE_VERSION) < 0))
         Py_CLEAR(module);
     return module;

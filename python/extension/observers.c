@@ -47,6 +47,8 @@ void sp_py_observe_enter(struct sp_py_region *region, PyObject *function, PyObje
 {
     tell(region->recorder->observers, true, region, function);
     tell(own, true, region, function);
+    if (region->recorder->annotation)
+        sp_py_annotation_apply(region->recorder);
 }
 
 void sp_py_observe_exit(struct sp_py_region *region, PyObject *function, PyObject *own)

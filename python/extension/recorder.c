@@ -1,6 +1,21 @@
 /* One manager's regions, and its run. The caller lets one thread at a time open, write or close. */
 #include "python/extension/core.h"
 
+#include <structmember.h>
+
+static void announce(const struct sp_py_recorder *self, PyObject *region)
+{
+    ((struct sp_py_region *)region)->is_registered = true;
+    if (!self->on_new_region || self->on_new_region == Py_None)
+        return;
+    PyObject *hook = Py_NewRef(self->on_new_region);
+    PyObject *result = PyObject_CallOneArg(hook, region);
+    if (!result)
+        PyErr_WriteUnraisable(hook);
+    Py_XDECREF(result);
+    Py_DECREF(hook);
+}
+
 /* Returns a borrowed reference: a region lives as long as its recorder. */
 static PyObject *find_or_create(struct sp_py_recorder *self, PyObject *name, PyObject *file,
                                 int line)
@@ -18,6 +33,8 @@ static PyObject *find_or_create(struct sp_py_recorder *self, PyObject *name, PyO
         Py_XDECREF(created);
     }
     Py_DECREF(exact);
+    if (region && !((struct sp_py_region *)region)->is_registered)
+        announce(self, region);
     return region;
 }
 
@@ -99,9 +116,13 @@ static PyObject *recorder_region_at(struct sp_py_recorder *self, PyObject *args)
     PyObject *tags;
     PyObject *file;
     int line;
-    if (!PyArg_ParseTuple(args, "OOUi", &name, &tags, &file, &line))
+    int is_lasting = false;
+    if (!PyArg_ParseTuple(args, "OOUi|p", &name, &tags, &file, &line, &is_lasting))
         return NULL;
-    return with_tags(find_or_create(self, name, file, line), tags);
+    PyObject *region = with_tags(find_or_create(self, name, file, line), tags);
+    if (region && is_lasting)
+        ((struct sp_py_region *)region)->is_lasting = true;
+    return region;
 }
 
 /* The array borrows from the tuple of bytes, and ends with NULL. */
@@ -183,6 +204,7 @@ static PyObject *recorder_write(struct sp_py_recorder *self, PyObject *args, PyO
     unsigned flags =
         (quiet ? SP_WRITE_QUIET : 0) | (alone ? SP_WRITE_ALONE : 0) | (last ? SP_WRITE_LAST : 0);
     struct sp_write_result result = {0};
+    sp_run_count_calls(self->run, &self->written_calls, &self->written_calls_length);
     PyThreadState *thread = PyEval_SaveThread();
     int status = sp_run_write(self->run, flags, &result);
     PyEval_RestoreThread(thread);
@@ -196,6 +218,7 @@ static PyObject *recorder_observe(struct sp_py_recorder *self, PyObject *observe
     if (!PyTuple_Check(observers))
         return PyErr_Format(PyExc_TypeError, "observers must be a tuple");
     Py_XSETREF(self->observers, PyTuple_GET_SIZE(observers) ? Py_NewRef(observers) : NULL);
+    self->is_watched = self->observers || self->annotation;
     Py_RETURN_NONE;
 }
 
@@ -224,6 +247,8 @@ static int recorder_traverse(PyObject *self, visitproc visit, void *arg)
 {
     Py_VISIT(((struct sp_py_recorder *)self)->regions);
     Py_VISIT(((struct sp_py_recorder *)self)->observers);
+    Py_VISIT(((struct sp_py_recorder *)self)->on_new_region);
+    Py_VISIT(((struct sp_py_recorder *)self)->kept_results);
     return 0;
 }
 
@@ -238,6 +263,10 @@ static void recorder_dealloc(PyObject *object)
         Py_XDECREF(self->cache[i].name);
     Py_XDECREF(self->regions);
     Py_XDECREF(self->observers);
+    Py_XDECREF(self->annotation);
+    Py_XDECREF(self->on_new_region);
+    Py_XDECREF(self->kept_results);
+    free(self->written_calls);
     PyObject_GC_Del(object);
 }
 
@@ -255,6 +284,14 @@ static PyMethodDef recorder_methods[] = {
     {0},
 };
 
+static PyMemberDef recorder_members[] = {
+    {"regions", T_OBJECT, offsetof(struct sp_py_recorder, regions), READONLY, NULL},
+    {"observers", T_OBJECT, offsetof(struct sp_py_recorder, observers), READONLY, NULL},
+    {"on_new_region", T_OBJECT, offsetof(struct sp_py_recorder, on_new_region), 0, NULL},
+    {"kept_results", T_OBJECT, offsetof(struct sp_py_recorder, kept_results), 0, NULL},
+    {0},
+};
+
 PyTypeObject sp_py_recorder_type = {
     SP_PY_TYPE_HEAD,
     .tp_name = "scope_profiler._core.Recorder",
@@ -264,4 +301,5 @@ PyTypeObject sp_py_recorder_type = {
     .tp_dealloc = recorder_dealloc,
     .tp_traverse = recorder_traverse,
     .tp_methods = recorder_methods,
+    .tp_members = recorder_members,
 };

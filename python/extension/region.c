@@ -8,7 +8,7 @@ static PyObject *tags_by_name;
 
 static PyObject *region_enter(struct sp_py_region *self, PyObject *Py_UNUSED(ignored))
 {
-    if (self->recorder->observers)
+    if (self->recorder->is_watched)
         sp_py_observe_enter(self, NULL, NULL);
     if (sp_py_running_steps)
         sp_py_steps_hold(self);
@@ -26,7 +26,7 @@ static PyObject *region_exit(struct sp_py_region *self, PyObject *const *Py_UNUS
     sp_py_region_end(self);
     if (sp_py_running_steps)
         sp_py_steps_release(self);
-    if (self->recorder->observers)
+    if (self->recorder->is_watched)
         sp_py_observe_exit(self, NULL, NULL);
     Py_RETURN_NONE;
 }
@@ -89,9 +89,9 @@ static PyObject *calling_file(int *line)
 {
     PyFrameObject *frame = PyEval_GetFrame();
     if (!frame)
-        return PyBytes_FromString("");
+        return PyUnicode_FromString("");
     PyCodeObject *code = PyFrame_GetCode(frame);
-    PyObject *file = sp_py_encode(code->co_filename);
+    PyObject *file = Py_NewRef(code->co_filename);
     Py_DECREF(code);
     *line = PyFrame_GetLineNumber(frame);
     return file;
@@ -99,13 +99,13 @@ static PyObject *calling_file(int *line)
 
 static int register_name(struct sp_py_region *self, PyObject *file, int line)
 {
-    PyObject *name = sp_py_encode(self->name);
-    if (!name)
-        return -1;
-    PyObject *place = file ? sp_py_encode(file) : calling_file(&line);
+    self->line = line;
+    self->file = file ? Py_NewRef(file) : calling_file(&self->line);
+    PyObject *name = self->file ? sp_py_encode(self->name) : NULL;
+    PyObject *place = name ? sp_py_encode(self->file) : NULL;
     if (place)
-        self->id = sp_region_at(PyBytes_AS_STRING(name), PyBytes_AS_STRING(place), line);
-    Py_DECREF(name);
+        self->id = sp_region_at(PyBytes_AS_STRING(name), PyBytes_AS_STRING(place), self->line);
+    Py_XDECREF(name);
     Py_XDECREF(place);
     return place ? 0 : -1;
 }
@@ -154,16 +154,14 @@ static int check_same_tags(PyObject *name, PyObject *known, PyObject *given)
     return same == 1 ? 0 : -1;
 }
 
-static int set_tags(PyObject *name, PyObject *tags)
+static int set_tags(const struct sp_py_region *region, PyObject *tags)
 {
-    if (PyTuple_GET_SIZE(tags) == 0)
+    if (PyTuple_GET_SIZE(tags) == 0 && !PyDict_GetItem(tags_by_name, region->name))
         return 0;
-    PyObject *encoded = sp_py_encode(name);
-    PyObject *joined = encoded ? sp_py_join_tags(tags) : NULL;
-    int status = joined ? PyDict_SetItem(tags_by_name, name, tags) : -1;
+    PyObject *joined = sp_py_join_tags(tags);
+    int status = joined ? PyDict_SetItem(tags_by_name, region->name, tags) : -1;
     if (status == 0)
-        sp_region_tagged(PyBytes_AS_STRING(encoded), PyBytes_AS_STRING(joined), NULL, -1);
-    Py_XDECREF(encoded);
+        sp_region_retag(region->id, PyBytes_AS_STRING(joined));
     Py_XDECREF(joined);
     return status;
 }
@@ -171,6 +169,8 @@ static int set_tags(PyObject *name, PyObject *tags)
 int sp_py_region_tag(struct sp_py_region *region, PyObject *tags)
 {
     PyObject *known = PyDict_GetItem(tags_by_name, region->name);
+    bool may_retag = region->may_retag;
+    region->may_retag = false;
     if (known && is_identical(known, tags))
         return 0;
     PyObject *given = sp_py_parse_tags(tags);
@@ -179,7 +179,7 @@ int sp_py_region_tag(struct sp_py_region *region, PyObject *tags)
     /* Iterating over the tags may have let another thread run. */
     known = PyDict_GetItem(tags_by_name, region->name);
     int status =
-        known ? check_same_tags(region->name, known, given) : set_tags(region->name, given);
+        known && !may_retag ? check_same_tags(region->name, known, given) : set_tags(region, given);
     Py_DECREF(given);
     return status;
 }
@@ -214,6 +214,19 @@ static PyObject *region_get_tags(PyObject *self, void *Py_UNUSED(closure))
     return tags ? Py_NewRef(tags) : PyTuple_New(0);
 }
 
+/* What looks at the recorded calls is in Python. */
+static PyObject *region_get_attribute(PyObject *self, PyObject *name)
+{
+    PyObject *value = PyObject_GenericGetAttr(self, name);
+    if (value || !PyErr_ExceptionMatches(PyExc_AttributeError))
+        return value;
+    PyErr_Clear();
+    PyObject *module = PyImport_ImportModule("scope_profiler._live");
+    value = module ? PyObject_CallMethod(module, "attribute", "OO", self, name) : NULL;
+    Py_XDECREF(module);
+    return value;
+}
+
 static PyObject *region_repr(PyObject *self)
 {
     return PyUnicode_FromFormat("<region %R>", ((struct sp_py_region *)self)->name);
@@ -245,12 +258,17 @@ static void region_dealloc(PyObject *object)
     Py_DECREF(self->recorder);
     Py_DECREF(self->name);
     Py_XDECREF(self->functions);
+    Py_XDECREF(self->file);
     PyObject_GC_Del(object);
 }
 
 static PyMemberDef region_members[] = {
     {"region_name", T_OBJECT_EX, offsetof(struct sp_py_region, name), READONLY, NULL},
     {"functions", T_OBJECT_EX, offsetof(struct sp_py_region, functions), READONLY, NULL},
+    {"source_file", T_OBJECT_EX, offsetof(struct sp_py_region, file), READONLY, NULL},
+    {"source_lineno", T_INT, offsetof(struct sp_py_region, line), READONLY, NULL},
+    {"_is_registered", T_BOOL, offsetof(struct sp_py_region, is_registered), READONLY, NULL},
+    {"_recorder", T_OBJECT_EX, offsetof(struct sp_py_region, recorder), READONLY, NULL},
     {0},
 };
 
@@ -265,6 +283,7 @@ PyTypeObject sp_py_region_type = {
     .tp_dealloc = region_dealloc,
     .tp_traverse = region_traverse,
     .tp_clear = region_clear,
+    .tp_getattro = region_get_attribute,
     .tp_repr = region_repr,
     .tp_members = region_members,
     .tp_getset = region_properties,

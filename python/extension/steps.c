@@ -9,6 +9,7 @@ struct steps {
     PyObject *inner;
     struct sp_py_function *function;
     PyObject *held; /* list of the regions whose `with` blocks it is inside, outermost first */
+    PyObject *annotation; /* its own, but during a step the one around it; or NULL */
     PyObject *weak_references;
     bool running, finished;
 };
@@ -38,6 +39,13 @@ void sp_py_steps_release(struct sp_py_region *region)
     }
 }
 
+static void swap_annotation(struct steps *self)
+{
+    if (self->annotation)
+        self->annotation =
+            sp_py_annotation_swap(self->function->region->recorder, self->annotation);
+}
+
 /* Returns the list to hand to suspend(). */
 static PyObject *resume(struct steps *self)
 {
@@ -45,6 +53,7 @@ static PyObject *resume(struct steps *self)
     current_held = Py_NewRef(self->held);
     sp_py_running_steps++;
     self->running = true;
+    swap_annotation(self);
     sp_py_function_begin(self->function);
     for (Py_ssize_t i = 0; i < PyList_GET_SIZE(self->held); i++) {
         struct sp_py_region *region = (struct sp_py_region *)PyList_GET_ITEM(self->held, i);
@@ -54,14 +63,19 @@ static PyObject *resume(struct steps *self)
     return outer;
 }
 
-static void suspend(struct steps *self, PyObject *outer)
+static void suspend(struct steps *self, PyObject *outer, bool is_last)
 {
     for (Py_ssize_t i = PyList_GET_SIZE(self->held); i-- > 0;) {
         struct sp_py_region *region = (struct sp_py_region *)PyList_GET_ITEM(self->held, i);
         sp_py_region_end(region);
         region->suspended++;
     }
+    if (is_last && self->function->records_outcome)
+        sp_py_annotate_outcome(self->function,
+                               PyErr_Occurred() && !PyErr_ExceptionMatches(PyExc_StopIteration) &&
+                                   !PyErr_ExceptionMatches(PyExc_StopAsyncIteration));
     sp_py_function_end(self->function);
+    swap_annotation(self);
     self->running = false;
     sp_py_running_steps--;
     Py_XSETREF(current_held, outer);
@@ -91,7 +105,7 @@ static PyObject *step(struct steps *self, const char *name, PyObject *args)
         return call_inner(self, name, args);
     PyObject *outer = resume(self);
     PyObject *result = call_inner(self, name, args);
-    suspend(self, outer);
+    suspend(self, outer, !result);
     self->finished = !result && PyErr_ExceptionMatches(PyExc_StopIteration);
     return result;
 }
@@ -103,7 +117,7 @@ static PySendResult steps_send_slot(PyObject *object, PyObject *value, PyObject 
         return PyIter_Send(self->inner, value, result);
     PyObject *outer = resume(self);
     PySendResult status = PyIter_Send(self->inner, value, result);
-    suspend(self, outer);
+    suspend(self, outer, status != PYGEN_NEXT);
     self->finished = status == PYGEN_RETURN;
     return status;
 }
@@ -141,7 +155,7 @@ static PyObject *steps_close(struct steps *self, PyObject *Py_UNUSED(ignored))
 
 /* Takes over `inner`, which may be NULL after a failure. `held` is NULL for a new list. */
 static PyObject *create(PyTypeObject *type, struct sp_py_function *function, PyObject *held,
-                        PyObject *inner)
+                        PyObject *annotation, PyObject *inner)
 {
     struct steps *self = inner ? (struct steps *)type->tp_alloc(type, 0) : NULL;
     if (!self) {
@@ -149,6 +163,7 @@ static PyObject *create(PyTypeObject *type, struct sp_py_function *function, PyO
         return NULL;
     }
     self->inner = inner;
+    self->annotation = Py_XNewRef(annotation);
     self->function = (struct sp_py_function *)Py_NewRef(function);
     self->held = held ? Py_NewRef(held) : PyList_New(0);
     if (!self->held)
@@ -159,7 +174,8 @@ static PyObject *create(PyTypeObject *type, struct sp_py_function *function, PyO
 /* An async generator runs only inside the awaitables that its methods return. */
 static PyObject *awaitable_from(struct steps *self, const char *name, PyObject *args)
 {
-    return create(&awaitable_type, self->function, self->held, call_inner(self, name, args));
+    return create(&awaitable_type, self->function, self->held, self->annotation,
+                  call_inner(self, name, args));
 }
 
 static PyObject *steps_anext(PyObject *self)
@@ -213,6 +229,7 @@ static int steps_traverse(PyObject *object, visitproc visit, void *arg)
     Py_VISIT(self->inner);
     Py_VISIT(self->function);
     Py_VISIT(self->held);
+    Py_VISIT(self->annotation);
     return 0;
 }
 
@@ -224,6 +241,7 @@ static void steps_dealloc(PyObject *object)
         PyObject_ClearWeakRefs(object);
     Py_DECREF(self->inner);
     Py_XDECREF(self->held);
+    Py_XDECREF(self->annotation);
     Py_DECREF(self->function);
     PyObject_GC_Del(object);
 }
@@ -295,7 +313,7 @@ static bool is_awaitable_generator(PyObject *generator)
     return awaitable;
 }
 
-PyObject *sp_py_steps_wrap(struct sp_py_function *function, PyObject *inner)
+PyObject *sp_py_steps_wrap(struct sp_py_function *function, PyObject *inner, PyObject *annotation)
 {
     PyTypeObject *type = Py_TYPE(inner);
     if (PyGen_CheckExact(inner))
@@ -306,5 +324,5 @@ PyObject *sp_py_steps_wrap(struct sp_py_function *function, PyObject *inner)
         type = &async_generator_type;
     else if (type->tp_dealloc != steps_dealloc)
         return inner;
-    return create(type, function, NULL, inner);
+    return create(type, function, NULL, annotation, inner);
 }

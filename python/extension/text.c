@@ -11,6 +11,21 @@ PyObject *sp_py_encode(PyObject *text)
     return bytes;
 }
 
+PyObject *sp_py_decode(const char *text)
+{
+    PyObject *bytes = PyBytes_FromString(text);
+    if (bytes && strstr(text, "\xC0\x80"))
+        Py_SETREF(bytes,
+                  PyObject_CallMethod(bytes, "replace", "yy#", "\xC0\x80", "", (Py_ssize_t)1));
+    PyObject *decoded = bytes ? PyUnicode_FromEncodedObject(bytes, "utf-8", "surrogatepass") : NULL;
+    if (bytes && !decoded) {
+        PyErr_Clear();
+        decoded = PyUnicode_FromEncodedObject(bytes, "utf-8", "backslashreplace");
+    }
+    Py_XDECREF(bytes);
+    return decoded;
+}
+
 static int check_tag(PyObject *tag)
 {
     if (!PyUnicode_Check(tag)) {

@@ -19,6 +19,7 @@ except ModuleNotFoundError:
 
     raise no_extension() from None
 
+from . import testing
 from ._errors import CorruptProfileError, EventDataUnavailableError, JSONProfileError
 from ._files import (
     load,
@@ -30,6 +31,17 @@ from ._files import (
     write_profile,
 )
 from ._manager import ProfileManager
+from ._mpi import (
+    MPIRegionMetadata,
+    ProfiledMPIComm,
+    ProfiledMPIRequest,
+    format_mpi_region,
+    message_nbytes,
+    parse_mpi_region,
+    profile_mpi4py,
+    profile_mpi_comm,
+)
+from ._options import GPUOptions, HDF5Options, MemrayOptions, ProfilingOptions
 from ._regions import MPIRegion, Region
 from ._results import ProfilingResults, read_h5
 
@@ -40,28 +52,73 @@ region = ProfileManager.region
 profile = ProfileManager.profile
 tracing = ProfileManager.tracing
 is_active = ProfileManager.is_active
+define_region = ProfileManager.define_region
+instrument = ProfileManager.instrument
+is_configured = ProfileManager.is_configured
+last_results = ProfileManager.last_results
+library = ProfileManager.library
+metadata = ProfileManager.metadata
+opt_in_tags = ProfileManager.opt_in_tags
+profile_command = ProfileManager.profile_command
+profile_script = ProfileManager.profile_script
+recorded_regions = ProfileManager.recorded_regions
+region_factory = ProfileManager.region_factory
+register_opt_in_tag = ProfileManager.register_opt_in_tag
+registered_regions = ProfileManager.registered_regions
+reset = ProfileManager.reset
+run = ProfileManager.run
+setup_from_env = ProfileManager.setup_from_env
 
 __all__ = [
     "CorruptProfileError",
     "EventDataUnavailableError",
+    "GPUOptions",
+    "HDF5Options",
     "JSONProfileError",
     "MPIRegion",
+    "MPIRegionMetadata",
+    "MemrayOptions",
     "ProfileManager",
+    "ProfiledMPIComm",
+    "ProfiledMPIRequest",
+    "ProfilingOptions",
     "ProfilingResults",
     "Region",
     "__version__",
+    "define_region",
     "finalize",
+    "format_mpi_region",
+    "instrument",
     "is_active",
+    "is_configured",
+    "last_results",
+    "library",
     "load",
     "merge_results",
+    "message_nbytes",
+    "metadata",
+    "opt_in_tags",
+    "parse_mpi_region",
     "profile",
+    "profile_command",
+    "profile_mpi4py",
+    "profile_mpi_comm",
+    "profile_script",
     "read_h5",
     "read_h5_summary",
     "read_json",
     "read_profile",
+    "recorded_regions",
     "region",
+    "region_factory",
+    "register_opt_in_tag",
+    "registered_regions",
+    "reset",
+    "run",
     "session",
     "setup",
+    "setup_from_env",
+    "testing",
     "tracing",
     "write_json",
     "write_profile",

@@ -2,10 +2,20 @@ from collections.abc import Callable, Iterable
 from types import CodeType
 from typing import Any
 
+MAX_ANNOTATION: int
 VERSION: str
 PACKAGE_TO_BIN: str
 
+# The metadata of calls, as JSON and as it was given.
+_Annotation = tuple[bytes, dict[str, Any]] | None
+
 class ProfileRegion:
+    source_file: str
+    source_lineno: int
+    _is_registered: bool
+    _recorder: Recorder
+    def __getattr__(self, name: str) -> Any:
+        """The members of _live.LiveRegion."""
     @property
     def region_name(self) -> str: ...
     @property
@@ -27,11 +37,17 @@ class ProfiledFunction:
         time_call: bool,
         time_steps: bool,
         observers: tuple[object, ...] = (),
+        describe: Callable[..., _Annotation] | None = None,
+        record_outcome: bool = False,
     ) -> None:
         """`observers` are like the recorder's, for this function alone."""
     def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
 
 class Recorder:
+    regions: dict[str, ProfileRegion]
+    observers: tuple[object, ...] | None
+    on_new_region: Callable[[ProfileRegion], None] | None
+    kept_results: Any
     def __init__(self, is_default: bool) -> None: ...
     def region(
         self,
@@ -40,7 +56,13 @@ class Recorder:
         tags: Iterable[str] | None = None,
     ) -> ProfileRegion: ...
     def region_at(
-        self, name: str, tags: Iterable[str] | None, file: str, line: int, /
+        self,
+        name: str,
+        tags: Iterable[str] | None,
+        file: str,
+        line: int,
+        is_lasting: bool = False,
+        /,
     ) -> ProfileRegion: ...
     def open(self, settings: tuple[bytes, ...], is_session: bool, /) -> str:
         """Takes option, value, option, value...; returns the absolute output path."""
@@ -48,6 +70,22 @@ class Recorder:
         """Returns failed, is_root, written and the file."""
     def observe(self, observers: tuple[object, ...], /) -> None:
         """From now on calls enter() and exit() of these, as _modes.Mode describes them."""
+    def count_calls(self) -> dict[str, int]:
+        """Completed calls since the run opened, by name."""
+    def current_annotation(self) -> _Annotation: ...
+    def swap_annotation(self, annotation: _Annotation, /) -> _Annotation:
+        """Makes it that of this thread's or task's calls, and returns the one that was."""
+    def forget(self, keep_lasting: bool, /) -> None:
+        """Drops the counts of calls, and makes the regions unregistered."""
+    def keep_source(self, region: ProfileRegion, text: bytes, /) -> None: ...
+    def open_regions(self) -> list[str]:
+        """Those that this thread is inside."""
+    def record_mpi_calls(self, is_wanted: bool, /) -> bool:
+        """Returns whether the run did."""
+    def set_paused(self, is_paused: bool, /) -> None: ...
+    def swap_run(self, other: Recorder, /) -> None: ...
+    def timeline(self, region: ProfileRegion, /) -> bytearray:
+        """Start and duration of each call that is not yet written, as int64 nanoseconds."""
     def close(self) -> None: ...
     def is_active(self) -> bool: ...
 
@@ -104,7 +142,9 @@ def open_journals(output: bytes, run_id: bytes, /) -> tuple[object, str, str, in
 def read_rank(folder: object, rank: int, /) -> dict[str, Any]:
     """The fields of _journals.Rank. Other threads can run meanwhile."""
 
+def is_launched() -> bool: ...
 def join_tags(tags: Iterable[str], /) -> bytes: ...
+def set_opt_in_tags(tags: bytes, /) -> None: ...
 def warn(text: str, /) -> None: ...
 
 class TaskHook:

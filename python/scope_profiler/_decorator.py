@@ -37,6 +37,10 @@ def suspension_flag(function: Any) -> int:
     return flags & (CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR)
 
 
+def default_name(function: Any) -> str:
+    return getattr(_without_partial(function), "__name__", type(function).__name__)
+
+
 def _innermost(function: Any) -> Any:
     for _ in range(_MAX_WRAPPERS):
         if not callable(inner := getattr(function, "__wrapped__", None)):
@@ -67,23 +71,33 @@ def decorate(
     name: str | None,
     tags: Iterable[str] | None,
     recursive: bool | None = None,
+    metadata: Any = None,
+    record_outcome: bool = False,
 ) -> Any:
     if isinstance(function, classmethod | staticmethod):
-        return type(function)(decorate(recorder, function.__func__, name, tags, recursive))
+        options = name, tags, recursive, metadata, record_outcome
+        return type(function)(decorate(recorder, function.__func__, *options))
     if not callable(function):
         raise TypeError(f"profile() decorates a function, not {function!r}")
     if name is None:
-        name = getattr(_without_partial(function), "__name__", type(function).__name__)
+        name = default_name(function)
+    describe = None
+    if metadata is not None:
+        from ._metadata import describer
+
+        describe = describer(recorder, name, metadata)
     innermost = _innermost(function)
     code = _code(innermost)
     place = getattr(code, "co_filename", ""), getattr(code, "co_firstlineno", -1)
     suspends = bool(suspension_flag(function))
     wrapper = _core.ProfiledFunction(
         function,
-        recorder.region_at(name, tags, *place),
+        recorder.region_at(name, tags, *place, True),
         time_call=not suspends,
         # Another decorator's plain wrapper may run the coroutine inside it, or hand it on.
         time_steps=suspends or bool(suspension_flag(innermost)),
         observers=_prepare_tracing(recorder, code, name, recursive),
+        describe=describe,
+        record_outcome=record_outcome,
     )
     return update_wrapper(wrapper, function)

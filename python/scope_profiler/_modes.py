@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 # The module and class of each mode, and the settings of which any one turns it on. A module is
 # imported only then. Modes start in this order, and stop in the opposite one.
 _MODES: tuple[tuple[str, str, tuple[str, ...]], ...] = (
+    ("_source_text", "SourceCapture", ("capture_region_source",)),
     ("_concurrency", "ThreadTracking", ("track_threads", "track_async")),
     ("_concurrency", "TaskTracking", ("track_async",)),
     ("_memory", "MemoryMode", ("use_memray",)),
@@ -47,6 +48,9 @@ class Mode:
     def stop(self) -> None:
         """Comes once: before the last checkpoint, or when the run is dropped."""
 
+    def print_stats(self) -> None:
+        """finalize() was given verbose_line_profiler."""
+
     def enter(self, region: _core.ProfileRegion, function: Callable[..., Any] | None) -> None:
         """Before a region begins, on its thread. `function` is None for a `with` block.
 
@@ -72,7 +76,8 @@ class Modes:
     def start(self) -> None:
         self._running = True
         self._modes = [mode for mode in self._modes if _attempt(mode.start)]
-        self._recorder.observe(tuple(mode for mode in self._modes if mode.observes_regions))
+        observers = (mode for mode in self._modes if mode.observes_regions)
+        self._recorder.observe((*(self._recorder.observers or ()), *observers))
 
     def checkpoint(self) -> None:
         for mode in self._modes:
@@ -82,10 +87,15 @@ class Modes:
         for mode in self._modes if self._running else ():
             _attempt(mode.resume)
 
+    def print_stats(self) -> None:
+        for mode in self._modes:
+            _attempt(mode.print_stats)
+
     def stop(self) -> None:
         if self._running:
             self._running = False
-            self._recorder.observe(())
+            observers = self._recorder.observers or ()
+            self._recorder.observe(tuple(other for other in observers if other not in self._modes))
             for mode in reversed(self._modes):
                 _attempt(mode.stop)
 

@@ -9,12 +9,15 @@ from _thread import RLock
 from stat import S_ISDIR
 
 from . import _core
+from ._files import names_json
 from ._modes import Modes
 from ._results import ProfilingResults
 from ._sources import AwaitedFile, identity
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from ._settings import Settings
     from ._sources import Source
 
@@ -67,11 +70,21 @@ class ProfilingRun:
         self._finalized = False
         self._closed = False
         self._auto_finalize = False
+        self._verbose_at_exit = True
+        self._has_failed = False
+        self._on_results: Callable[[ProfilingResults], None] = lambda results: None
+        self._before_exit: Callable[[], None] = lambda: None
         self._in_memory: list[Source] = []
         self._modes = Modes(recorder, settings)
         if settings.enabled:
-            options = settings.for_runtime(settings.file or _scratch_file())
+            file = settings.file or _scratch_file()
+            if names_json(file):
+                from ._json_output import native_file
+
+                file = native_file(file)
+            options = settings.for_runtime(file)
             self._output = _open(recorder, options, is_session)
+            settings.warn_of_omissions()
             self._modes.start()
 
     @property
@@ -80,13 +93,27 @@ class ProfilingRun:
         return self._settings.enabled and not self._closed
 
     def finalize(
-        self, *, verbose: bool = True, return_results: bool = True
+        self,
+        *,
+        verbose: bool = True,
+        return_results: bool = True,
+        native_traces: object = None,
+        verbose_line_profiler: bool = False,
+        suppress_notes: bool = False,
     ) -> ProfilingResults | None:
         """Like the manager's finalize(), but returns the results unless told not to."""
         with lock_of(self._recorder):
             if self._closed:
                 raise RuntimeError("this run has been replaced by a later setup() or session()")
-            return self._write(verbose=verbose, return_results=return_results)
+            results = self._write(verbose=verbose, return_results=return_results)
+        self._report(native_traces, verbose_line_profiler)
+        return results
+
+    def _report(self, native_traces: object, verbose_line_profiler: bool) -> None:
+        if native_traces:
+            _core.warn("native_traces is ignored: C and Fortran regions are in the profile already")
+        if verbose_line_profiler:
+            self._modes.print_stats()
 
     @property
     def _is_unfinalized(self) -> bool:
@@ -104,6 +131,7 @@ class ProfilingRun:
         if not return_results:
             return None
         self.results = results
+        self._on_results(results)
         return results
 
     def _write_active(
@@ -119,7 +147,8 @@ class ProfilingRun:
             return ProfilingResults(is_root=is_root, note="The profile could not be written.")
         if not is_root or self._pid != os.getpid():
             return ProfilingResults(is_root=False)
-        if self.file_path and not return_results:
+        is_json = names_json(self.file_path or "")
+        if self.file_path and not is_json and not return_results:
             return ProfilingResults()
         source = AwaitedFile(
             file or self._output,
@@ -127,10 +156,17 @@ class ProfilingRun:
             patience=0 if written else self._settings.wait_seconds,
             remove=not self.file_path,
         )
-        if self.file_path:
+        if not self.file_path:
+            self._in_memory.append(source)
+            results = self._recorder.kept_results = ProfilingResults(self._in_memory)
+            return results
+        if not is_json:
             return ProfilingResults([source], self.file_path)
-        self._in_memory.append(source)
-        return ProfilingResults(self._in_memory)
+        from ._json_output import convert
+
+        return ProfilingResults(
+            [source], convert(source, waits=written or not alone, verbose=verbose)
+        )
 
     def _close(self) -> None:
         atexit.unregister(self._at_exit)
@@ -149,6 +185,11 @@ class ProfilingRun:
             finally:
                 self._close()
 
+    def _move_to(self, recorder: _core.Recorder) -> None:
+        """Trades places with that recorder's run."""
+        self._recorder.swap_run(recorder)
+        self._recorder = recorder
+
     def _watch_exit(self, auto_finalize: bool) -> None:
         """Python's exit handlers run before mpi4py's MPI_Finalize, so they can be collective."""
         self._auto_finalize = auto_finalize
@@ -156,9 +197,10 @@ class ProfilingRun:
             atexit.register(self._at_exit)
 
     def _at_exit(self) -> None:
+        self._before_exit()
         if self._auto_finalize:
-            crashed = hasattr(sys, "last_value") and not hasattr(sys, "ps1")
-            self._end(verbose=True, return_results=False, alone=crashed)
+            crashed = self._has_failed or (hasattr(sys, "last_value") and not hasattr(sys, "ps1"))
+            self._end(verbose=self._verbose_at_exit, return_results=False, alone=crashed)
         else:  # nobody could find the journal of a run in memory
             with lock_of(self._recorder):
                 self._close()

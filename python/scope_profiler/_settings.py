@@ -8,11 +8,20 @@ from . import _core
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable
+    from collections.abc import Callable, Collection, Iterable
     from typing import Any
 
 DEFAULT_FILE = "profiling_data.h5"
 DEFAULT_WAIT_SECONDS = 60
+
+
+_warnings: set[str] = set()
+
+
+def _warn_once(text: str) -> None:
+    if text not in _warnings and _core.job_rank()[0] == 0:
+        _core.warn(text)
+    _warnings.add(text)
 
 
 def _wrong_type(name: str, expected: str, value: object) -> TypeError:
@@ -58,12 +67,53 @@ def _tags(name: str, value: Any) -> bytes:
     return _core.join_tags(value) or b","  # an empty option would select every region
 
 
+def _enabled_tags(name: str, value: Any) -> bytes:
+    return b",".join([_tags(name, value), os.environb.get(b"SCOPE_PROFILER_ENABLE_TAGS", b"")])
+
+
+def _choice(*choices: str) -> Callable[[str, Any], Any]:
+    def check(name: str, value: Any) -> Any:
+        if value not in choices:
+            raise ValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+        return value
+
+    return check
+
+
+def _count(name: str, value: Any) -> int:
+    if not isinstance(value, int):
+        raise _wrong_type(name, "an int", value)
+    if value < 0:
+        raise ValueError(f"{name} must not be negative: {value}")
+    return value
+
+
 def _compression(name: str, value: Any) -> bytes:
-    if value not in ("gzip", "auto"):
-        raise ValueError(
-            f"{name} must be 'gzip' or 'auto', which every HDF5 can read, not {value!r}"
-        )
-    return b"1"
+    _choice("gzip", "auto", "lzf", "zstd")(name, value)
+    return b"1"  # always deflate, which every HDF5 can read
+
+
+_PERF_EVENTS = (
+    *("cycles", "instructions", "cache-references", "cache-misses", "branches", "branch-misses"),
+    *("cpu-clock", "task-clock", "page-faults", "context-switches"),
+)
+_OS_EVENTS = {
+    "page-faults": b"MINOR_FAULTS,MAJOR_FAULTS",
+    "context-switches": b"VOLUNTARY_SWITCHES,INVOLUNTARY_SWITCHES",
+}
+
+
+def _perf_events(name: str, value: Any) -> bytes | None:
+    events = list(filter(None, os.fsdecode(_list(name, value)).split(",")))
+    for event in events:
+        _choice(*_PERF_EVENTS)(name, event)
+    # The kernel switches contexts, and PAPI counts only in user mode.
+    if "context-switches" in events:
+        if _OS_EVENTS.keys() >= set(events):
+            return b",".join(_OS_EVENTS[event] for event in events)
+        events.remove("context-switches")
+        _warn_once("context-switches is left out: it can be counted only with page-faults")
+    return ",".join(f"perf::{event.upper()}" for event in events).encode() or None
 
 
 def _likwid(name: str, value: Any) -> bytes | None:
@@ -76,6 +126,7 @@ _OPTIONS: dict[str, tuple[str, Callable[[str, Any], bytes | None]]] = {
     "archive": ("archive", _path),
     "compress": ("compress", _flag),
     "counters": ("counters", _text),
+    "enable_tags": ("enable-tags", _enabled_tags),
     "events": ("events", _list),
     "group": ("group", _list),
     "hdf5_compression": ("compress", _compression),
@@ -84,6 +135,7 @@ _OPTIONS: dict[str, tuple[str, Callable[[str, Any], bytes | None]]] = {
     "likwid_access": ("likwid-access", _text),
     "max_size": ("max-size", _number),
     "mpi_counters": ("mpi-counters", _flag),
+    "perf_events": ("events", _perf_events),
     "pin": ("pin", _text),
     "profile_mpi_calls": ("mpi-calls", _flag),
     "region_tags": ("tag", _tags),
@@ -98,6 +150,7 @@ def _boolean(name: str, value: Any) -> bool:
 
 # Keywords that the modes of _modes.py read with Settings.get(), and what checks each one's value.
 _MODE_SETTINGS: dict[str, Callable[[str, Any], Any]] = {
+    "capture_region_source": _boolean,
     "track_async": _boolean,
     "track_threads": _boolean,
     "memory_profile_path": _path,
@@ -108,17 +161,76 @@ _MODE_SETTINGS: dict[str, Callable[[str, Any], Any]] = {
     "use_line_profiler": _boolean,
     "use_memray": _boolean,
 }
-_OUTPUT_KEYWORDS = ("output", "file_path", "deactivate_file_output")
-_KEYWORDS = (*_OPTIONS, *_MODE_SETTINGS, *_OUTPUT_KEYWORDS, "deactivate_profiling")
+# Those that are checked and have no effect; docs/settings.md says why.
+_INERT: dict[str, Callable[[str, Any], Any]] = {
+    "buffer_limit": _count,
+    "gpu_sync_on_exit": _boolean,
+    "gpu_timing_backend": lambda name, value: value,
+    "hdf5_chunk_size": _count,
+    "hdf5_compression_level": _count,
+    "metadata_detail": _choice("minimal", "full"),
+    "output_mode": _choice("auto", "direct", "parallel"),
+    "use_gpu_timing": _boolean,
+    "use_nvtx": _boolean,
+}
+OUTPUT_KEYWORDS = ("output", "file_path", "deactivate_file_output")
+KEYWORDS = (*_OPTIONS, *_MODE_SETTINGS, *_INERT, *OUTPUT_KEYWORDS, "deactivate_profiling")
+
+# The other spelling of some keywords: a group's name, and then a member's.
+GROUPS = {
+    "hdf5": {name: f"hdf5_{name}" for name in ("compression", "compression_level", "chunk_size")},
+    "gpu": {
+        "timing": "use_gpu_timing",
+        "backend": "gpu_timing_backend",
+        "nvtx": "use_nvtx",
+        "sync_on_exit": "gpu_sync_on_exit",
+    },
+    "memray": {
+        "enabled": "use_memray",
+        "path": "memory_profile_path",
+        "native_traces": "memray_native_traces",
+        "trace_python_allocators": "memray_trace_python_allocators",
+        "follow_fork": "memray_follow_fork",
+    },
+}
+# Each is the opposite of a newer one.
+OLDER_KEYWORDS = {
+    "profiling_activated": "deactivate_profiling",
+    "time_trace": "aggregation_mode",
+    "flush_to_disk": "deactivate_file_output",
+}
+_DEFAULTS = {
+    "buffer_limit": 1024,
+    "file_path": DEFAULT_FILE,
+    "gpu_timing_backend": "auto",
+    "metadata_detail": "minimal",
+    "output_mode": "auto",
+}
+_FLAGS = {"deactivate_profiling", "deactivate_file_output", "use_likwid"}
+_FLAGS |= {name for name, (_, check) in _OPTIONS.items() if check is _flag}
+_FLAGS |= {name for name, check in (_MODE_SETTINGS | _INERT).items() if check is _boolean}
 
 
-def _reject_unknown(keywords: Iterable[str], parameters: Iterable[str]) -> None:
-    for keyword in keywords:
-        if keyword not in _KEYWORDS:
+def reject_unknown(names: Iterable[str], known: Collection[str], prefix: str = "") -> None:
+    for name in names:
+        if name not in known:
             from difflib import get_close_matches
 
-            (nearest,) = get_close_matches(keyword.lower(), [*_KEYWORDS, *parameters], 1, 0)
-            raise TypeError(f"unknown setting {keyword!r}; the nearest is {nearest!r}")
+            (nearest,) = get_close_matches(str(name).lower(), list(known), 1, 0)
+            raise TypeError(f"unknown setting '{prefix}{name}'; the nearest is '{prefix}{nearest}'")
+
+
+def translate_older(keywords: dict[str, Any]) -> dict[str, Any]:
+    newer = {name: value for name, value in keywords.items() if name not in OLDER_KEYWORDS}
+    for old, new in OLDER_KEYWORDS.items():
+        if keywords.get(old) is None:
+            continue
+        value = not _boolean(old, keywords[old])
+        if newer.get(new) not in (None, value):
+            raise ValueError(f"{old} contradicts {new}")
+        if value or "output" not in newer or new not in OUTPUT_KEYWORDS:
+            newer[new] = value
+    return newer
 
 
 def _is_set(keywords: dict[str, Any], name: str) -> bool:
@@ -126,7 +238,7 @@ def _is_set(keywords: dict[str, Any], name: str) -> bool:
 
 
 def _output_file(keywords: dict[str, Any]) -> str | None:
-    given = [name for name in _OUTPUT_KEYWORDS if keywords.get(name) is not None]
+    given = [name for name in OUTPUT_KEYWORDS if keywords.get(name) is not None]
     if "output" in keywords and (others := [name for name in given if name != "output"]):
         raise TypeError(f"output cannot be combined with {others[0]}")
     if keywords.get("output", True) is None or _is_set(keywords, "deactivate_file_output"):
@@ -135,26 +247,25 @@ def _output_file(keywords: dict[str, Any]) -> str | None:
     if name not in given:
         return DEFAULT_FILE
     file = os.fsdecode(_path(name, keywords[name]))
-    if (extension := os.path.splitext(file)[1]).lower() not in ("", ".h5", ".hdf5"):
+    if (extension := os.path.splitext(file)[1]).lower() in (".html", ".htm", ".py"):
         raise ValueError(
-            f"cannot write {file}: a profile is HDF5, so name it .h5 or .hdf5, not {extension}"
+            f"cannot write {file}: a profile is .h5, .json or .json.gz, not {extension}"
         )
     return file
 
 
 class Settings:
-    """Checks types and combinations. The runtime checks the values when the run opens.
-
-    `parameters` are the caller's other keywords, to suggest for a mistyped one.
+    """Checks types and combinations of what _options.resolve() gives. The runtime checks the
+    values when the run opens. Each setting is also an attribute, with its default if it is unset.
     """
 
-    def __init__(self, keywords: dict[str, Any], parameters: Iterable[str]) -> None:
-        _reject_unknown(keywords, parameters)
+    def __init__(self, keywords: dict[str, Any]) -> None:
+        self._keywords = keywords
         self.enabled = not _is_set(keywords, "deactivate_profiling")
         self.file = _output_file(keywords)  # None keeps the profile in memory
         self._values = {
             name: check(name, keywords[name])
-            for name, check in _MODE_SETTINGS.items()
+            for name, check in (_MODE_SETTINGS | _INERT).items()
             if keywords.get(name) is not None
         }
         self._options: dict[str, bytes] = {}
@@ -167,6 +278,21 @@ class Settings:
             set_by[option] = name
         if "mpi-calls" in self._options:  # the keyword overrides the environment
             self._options["no-mpi-calls"] = b"0"
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in KEYWORDS or name == "output":
+            raise AttributeError(f"there is no setting {name!r}")
+        if name in OUTPUT_KEYWORDS:
+            return (self.file or DEFAULT_FILE) if name == "file_path" else not self.file
+        value = self._keywords.get(name)
+        return _DEFAULTS.get(name, False if name in _FLAGS else None) if value is None else value
+
+    def __repr__(self) -> str:
+        return f"<settings {self._keywords}>"
+
+    def warn_of_omissions(self) -> None:
+        if self.get("use_gpu_timing") or self.get("use_nvtx"):
+            _warn_once("this release has no GPU timing and no NVTX; regions have host times only")
 
     def get(self, name: str) -> Any:
         """The value of one of _MODE_SETTINGS, or None."""

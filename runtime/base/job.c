@@ -141,7 +141,8 @@ static bool detect_slurm(struct sp_job *job)
 /* Slurm comes last: under mpirun in a batch job, every rank has Slurm's variables too. */
 void sp_job_detect(struct sp_job *job)
 {
-    if (detect_open_mpi(job) || detect_hydra(job) || detect_slurm(job))
+    bool is_alone = strcmp(text_in("SCOPE_PROFILER_MPI", "1"), "0") == 0;
+    if (!is_alone && (detect_open_mpi(job) || detect_hydra(job) || detect_slurm(job)))
         return;
     struct sp_process self = sp_process_self();
     *job = (struct sp_job){.size = 1, .local_size = 1};

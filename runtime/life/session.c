@@ -378,6 +378,18 @@ const struct sp_channel *sp_run_channel(const struct sp_run *run)
     return run ? &run->member.channel : &no_channel;
 }
 
+bool sp_run_record_mpi_calls(struct sp_run *run, bool is_wanted)
+{
+    struct sp_shelter shelter = sp_shelter_enter();
+    bool did = run->member.channel.records_mpi;
+    if (is_wanted && !did)
+        sp_interception_start();
+    run->member.channel.records_mpi = is_wanted;
+    sp_channels_epoch++;
+    sp_shelter_leave(shelter);
+    return did;
+}
+
 bool sp_run_journals(const struct sp_run *run, struct sp_run_folder *folder, int *rank)
 {
     const struct sp_member *member = run ? &run->member : sp_launched_member();

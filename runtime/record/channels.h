@@ -23,7 +23,7 @@ struct sp_channel {
     /* The owner sets these, and zeroes the rest. */
     enum sp_reach reach;
     pid_t root_tid; /* the thread that has the root region, or 0 */
-    bool records_mpi;
+    atomic_bool records_mpi;
     /* Makes the recording, on first use, with the channels locked. NULL turns the channel off. */
     struct sp_recording *(*open)(struct sp_channel *channel);
     /* Called before the first region is entered, and again after sp_channel_watch(). */

@@ -50,6 +50,20 @@ def python_region(rig):
     yield Row('with ProfileManager.profile_region("x")', "ns", found["manager"], *empty, factor=1)
     with_form = found["function_with"], "a call of a function that holds the `with` form"
     yield Row("Call of an @sp.profile function", "ns", found["decorated"], *with_form, factor=1)
+    empty = found["disabled_empty"], empty[1]
+    yield Row('with sp.region("x"), switched off', "ns", found["disabled"], *empty, factor=0.6)
+
+
+def python_import(rig):
+    def importing(module):
+        script = (
+            f"import time; t = time.perf_counter(); import {module}; print(time.perf_counter() - t)"
+        )
+        return lambda: float(rig.run(sys.executable, "-S", "-c", script)) * 1e3
+
+    times = medians(21, importing("scope_profiler"), importing("cProfile"))
+    baseline = "import cProfile; both without `site`, which would import some of their modules"
+    yield Row("import scope_profiler", "ms", *times, baseline, allowance=15)
 
 
 def memory(rig):
@@ -148,6 +162,7 @@ def lammps(rig):
 MEASURES = {
     "c": c_region,
     "python": python_region,
+    "import": python_import,
     "memory": memory,
     "finalize": finalize,
     "size": file_size,

@@ -44,11 +44,23 @@ RECORDED = {
     "function_with": "function_with()",
 }
 
-lines = BASELINES | RECORDED
-timers = [timeit.Timer(line, globals=globals()) for line in lines.values()]
-with sp.session(file_path="profile.h5", verbose=False):
+DISABLED = {
+    "loop": BASELINES["loop"],
+    "disabled": RECORDED["region"],
+    "disabled_empty": BASELINES["empty"],
+}
+
+
+def report(lines):
+    timers = [timeit.Timer(line, globals=globals()) for line in lines.values()]
     samples = [[timer.timeit(PASSES) for timer in timers] for _ in range(1 + ROUNDS)]
-seconds = dict(zip(lines, map(statistics.median, zip(*samples[1:], strict=True)), strict=True))
-for name in lines:
-    print(name, (seconds[name] - seconds["loop"]) / PASSES * 1e9)
+    seconds = dict(zip(lines, map(statistics.median, zip(*samples[1:], strict=True)), strict=True))
+    for name in lines:
+        print(name, (seconds[name] - seconds["loop"]) / PASSES * 1e9)
+
+
+with sp.session(deactivate_profiling=True):
+    report(DISABLED)
+with sp.session(file_path="profile.h5", verbose=False):
+    report(BASELINES | RECORDED)
 print("events", len(RECORDED) * (1 + ROUNDS) * PASSES)

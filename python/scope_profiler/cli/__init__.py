@@ -17,9 +17,10 @@ from importlib import import_module
 from .. import __version__
 from .._errors import EventDataUnavailableError
 from .._terminal import say
-from ._common import CommandError, UsageError, explain
+from ._common import CommandError, Handover, UsageError, explain
 
 COMMANDS: dict[str, str] = {
+    "run": "profile a Python script or module",
     "inspect": "show what slowed a run down, and an overview",
     "line-profile": "show the time of each source line",
     "sbatch": "print a batch script that profiles a command",
@@ -63,8 +64,26 @@ def _dispatch(words: Sequence[str]) -> int:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns the exit status. A wrong command line raises SystemExit(2)."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    errors = _set_output_errors("backslashreplace")
+    try:
+        return _run_command(argv)
+    except Handover as handover:
+        action = handover.action
+    _set_output_errors(errors)
+    action()
+    return 0
+
+
+def _set_output_errors(errors: str | None) -> str | None:
+    """Returns the earlier way to handle them."""
+    if not isinstance(sys.stdout, io.TextIOWrapper):
+        return None
+    earlier = sys.stdout.errors
+    sys.stdout.reconfigure(errors=errors)
+    return earlier
+
+
+def _run_command(argv: Sequence[str] | None) -> int:
     try:
         try:
             return _dispatch(sys.argv[1:] if argv is None else argv)

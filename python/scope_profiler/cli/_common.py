@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+from collections.abc import Callable
 
 from .._files import load
 from .._results import ProfilingResults
@@ -15,6 +16,13 @@ class CommandError(Exception):
 
 class UsageError(Exception):
     """Ends the command with its usage, the message and status 2."""
+
+
+class Handover(Exception):
+    """Ends the command. `action` then runs, with nothing around it to catch its exceptions."""
+
+    def __init__(self, action: Callable[[], None]) -> None:
+        self.action = action
 
 
 def explain(error: Exception) -> str:

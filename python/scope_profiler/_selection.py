@@ -1,0 +1,159 @@
+"""Ways to choose what is recorded: opt-in tags, libraries, sampled steps and whole modules."""
+
+from __future__ import annotations
+
+import sys
+from operator import index
+from types import FunctionType
+
+from . import _core
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+    from typing import Any, TypeVar, overload
+
+    from ._manager import Manager
+
+    Function = TypeVar("Function", bound=Callable[..., Any])
+
+_MAX_OPT_IN_BYTES = 4096
+_opt_in_tags: set[str] = set()
+
+
+def as_tuple(words: str | Iterable[str] | None) -> tuple[str, ...]:
+    return (words,) if isinstance(words, str) else tuple(words or ())
+
+
+def callers_place() -> tuple[str, int]:
+    """Where the function that calls this was called."""
+    frame = sys._getframe(2)
+    return frame.f_code.co_filename, frame.f_lineno
+
+
+def register_opt_in_tag(*tags: str) -> None:
+    """Regions with one of these tags are off from now on, except in runs that enable the tag."""
+    joined = _core.join_tags([*_opt_in_tags, *(tag for tag in tags if tag not in _opt_in_tags)])
+    if "*" in tags:
+        raise ValueError("'*' cannot be an opt-in tag: it stands for all of them")
+    if len(joined) > _MAX_OPT_IN_BYTES:
+        raise ValueError(f"the opt-in tags can have {_MAX_OPT_IN_BYTES} bytes in all")
+    _opt_in_tags.update(tags)
+    _core.set_opt_in_tags(joined)
+
+
+def opt_in_tags() -> tuple[str, ...]:
+    return tuple(sorted(_opt_in_tags))
+
+
+class Library:
+    """A library's own regions, named `<tag>.<name>`. They are off until a run enables the tag."""
+
+    def __init__(self, manager: Manager, tag: str) -> None:
+        register_opt_in_tag(tag)
+        self.tag = tag
+        self._manager = manager
+        self._regions: dict[str, _core.ProfileRegion] = {}
+
+    def _tags(self, more: Iterable[str] | None) -> tuple[str, ...]:
+        return tuple(dict.fromkeys((self.tag, *as_tuple(more))))
+
+    def region(
+        self,
+        region_name: str,
+        functions: Iterable[Callable[..., Any]] | None = None,
+        tags: Iterable[str] | None = None,
+    ) -> _core.ProfileRegion:
+        region = self._regions.get(region_name)
+        if region is None or functions or tags:
+            name, recorder = f"{self.tag}.{region_name}", self._manager._recorder
+            recorder.region_at(name, self._tags(tags), *callers_place(), True)
+            region = self._regions[region_name] = recorder.region(name, functions)
+        return region
+
+    if TYPE_CHECKING:
+
+        @overload
+        def profile(self, region_name: Function, **options: Any) -> Function: ...
+        @overload
+        def profile(
+            self, region_name: str | None = None, **options: Any
+        ) -> Callable[[Function], Function]: ...
+
+    def profile(self, region_name: Any = None, **options: Any) -> Any:
+        """Takes the keywords of the manager's profile()."""
+        from ._decorator import default_name
+
+        options["tags"] = self._tags(options.get("tags"))
+        is_named = isinstance(region_name, str)
+
+        def decorate(function: Any) -> Any:
+            name = region_name if is_named else default_name(function)
+            return self._manager.profile(f"{self.tag}.{name}", **options)(function)
+
+        return decorate if is_named or region_name is None else decorate(region_name)
+
+
+class Sampler:
+    """What sample_every() returns. Inside it, only the chosen steps are recorded."""
+
+    def __init__(self, manager: Manager, every: int, start: int) -> None:
+        self._manager = manager
+        self._every, self._start = index(every), index(start)
+        if self._every < 1:
+            raise ValueError(f"every must be a positive integer, not {every!r}")
+        self._was_paused = False
+
+    def __enter__(self) -> Callable[[int], _Step]:
+        self._was_paused = self._manager._set_paused(True)
+        return self._step
+
+    def __exit__(self, *exception: object) -> None:
+        self._manager._set_paused(self._was_paused)
+
+    def _step(self, number: int) -> _Step:
+        distance = index(number) - self._start
+        return _Step(self._manager, distance >= 0 and distance % self._every == 0)
+
+
+class _Step:
+    def __init__(self, manager: Manager, is_recorded: bool) -> None:
+        self._manager = manager
+        self._is_recorded = is_recorded
+
+    def __enter__(self) -> bool:
+        self._was_paused = self._manager._set_paused(not self._is_recorded)
+        return self._is_recorded
+
+    def __exit__(self, *exception: object) -> None:
+        self._manager._set_paused(self._was_paused)
+
+
+def instrument(
+    manager: Manager,
+    module: Any,
+    include: tuple[str, ...],
+    exclude: tuple[str, ...],
+    prefix: str | None,
+    tags: tuple[str, ...] | None,
+) -> dict[str, Any]:
+    from fnmatch import fnmatchcase
+
+    if not hasattr(module, "__dict__") or not hasattr(module, "__name__"):
+        raise TypeError(f"instrument() takes a module or a class, not {module!r}")
+    wrapped = {}
+    for name, function in list(vars(module).items()):
+        if (
+            isinstance(function, FunctionType | classmethod | staticmethod)
+            and any(fnmatchcase(name, glob) for glob in include)
+            and not any(fnmatchcase(name, glob) for glob in exclude)
+        ):
+            region_name = f"{prefix or module.__name__}.{name}"
+            plain = getattr(function, "__func__", function)
+            if getattr(plain, "_instrumented_as", None) != (id(manager), region_name):
+                function = manager.profile(region_name, tags=tags)(function)
+                plain = getattr(function, "__func__", function)
+                plain._instrumented_as = id(manager), region_name
+                setattr(module, name, function)
+            wrapped[name] = function
+    return wrapped

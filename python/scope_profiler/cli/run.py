@@ -1,0 +1,158 @@
+"""Runs a Python script or module as Python would, and records its regions.
+
+Options come before the script; all after it are the script's own. The exit status is the script's.
+Under mpirun or srun, all ranks write one file.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from types import TracebackType
+
+from .._manager import _default
+from .._options import resolve
+from .._run import ProfilingRun
+from .._script import PACKAGE_FOLDER, Program
+from .._settings import Settings
+from .._terminal import say
+from ._common import CommandError, Handover, UsageError
+
+# An argument's name, where it is also a setting's.
+_SETTINGS = (
+    *("label", "region_tags", "enable_tags", "use_line_profiler", "use_memray"),
+    *("buffer_limit", "aggregation_mode", "profile_mpi_calls"),
+)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [options] (SCRIPT | -m MODULE) [ARGUMENT ...]"
+    add = parser.add_argument
+    add("script", nargs=argparse.REMAINDER, help="the script, and its arguments")
+    add("-m", dest="module", nargs=argparse.REMAINDER, help="run a module instead")
+    output = parser.add_mutually_exclusive_group().add_argument
+    output("-o", "--outfile", metavar="FILE", help="the profile: .h5, .json or .json.gz")
+    output("--no-output", action="store_true", help="leave no file")
+    add("-q", "--quiet", action="store_true", help="print no summary")
+    add("--config", metavar="FILE", help="take settings from this TOML file")
+    add("--label", metavar="TEXT", help="a name for the run")
+    _add_selection(parser)
+    _add_tracing(parser)
+    add("--buffer-limit", type=int, metavar="N", help="no effect: memory is bounded")
+    add("--suppress-notes", action="store_true", help="no effect: notes on losses always show")
+
+
+def _add_selection(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("what is recorded").add_argument
+    for flag, setting, text in (
+        ("--tag", "region_tags", "only regions with one of these tags"),
+        ("--enable-tag", "enable_tags", "also the regions behind this opt-in tag; * is all"),
+    ):
+        add(flag, dest=setting, action="extend", type=_split, metavar="TAG", help=text)
+    for flag, setting, text in (
+        ("--aggregation-mode", "aggregation_mode", "statistics only, and no timeline"),
+        ("--line-profile", "use_line_profiler", "also each line, through line_profiler"),
+        ("--memory-profile", "use_memray", "also allocations, through Memray"),
+    ):
+        add(flag, dest=setting, action="store_const", const=True, help=text)
+    either = argparse.BooleanOptionalAction
+    add("--mpi-calls", dest="profile_mpi_calls", action=either, help="also MPI calls")
+
+
+def _add_tracing(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("recursive tracing").add_argument
+    add("--recursive", action=argparse.BooleanOptionalAction, help="record each function's calls")
+    add("--all", action="store_true", help="likewise, and those of installed packages")
+    add("--include", action="append", metavar="GLOB", help="only functions with such a name")
+    add("--exclude", action="append", metavar="GLOB", help="no functions with such a name")
+    add("--entrypoint", metavar="NAME", help="record the script's function NAME under that name")
+
+
+def _split(tags: str) -> list[str]:
+    return tags.split(",")
+
+
+def _program(arguments: argparse.Namespace) -> Program:
+    is_module = arguments.module is not None
+    words = [*(arguments.module or ()), *arguments.script]
+    if not is_module and words[:1] == ["--"]:
+        del words[0]
+    if not words:
+        raise UsageError("name a script, or a module after -m")
+    return Program(words[0], words[1:], is_module=is_module)
+
+
+def _start(arguments: argparse.Namespace) -> tuple[ProfilingRun, bool]:
+    """Returns the run, and whether to trace."""
+    keywords = {name: getattr(arguments, name) for name in _SETTINGS}
+    keywords["recursive_profile"] = arguments.all or arguments.recursive
+    if arguments.no_output or arguments.outfile is not None:
+        keywords["output"] = arguments.outfile
+    try:
+        settings = resolve(None, arguments.config, keywords)
+        traces = bool(Settings(settings).get("recursive_profile"))
+        # The whole script is traced, not only its decorated functions.
+        run = _default._start_outer(Settings(settings | {"recursive_profile": None}))
+    except (TypeError, ValueError) as error:
+        raise UsageError(str(error)) from None
+    except (ImportError, RuntimeError) as error:
+        raise CommandError(str(error)) from None
+    return run, traces
+
+
+def _leave_search_path() -> None:
+    """Takes off what starting this command has put first. Spawned processes need the package."""
+    packages = os.path.dirname(PACKAGE_FOLDER)
+    if sys.modules["__main__"].__spec__ is None and sys.path[0] == packages:
+        del sys.path[0]
+    if not sys.flags.isolated and not getattr(sys.flags, "safe_path", False):
+        del sys.path[0]
+    if not any(os.path.isdir(os.path.join(folder, "scope_profiler")) for folder in sys.path):
+        sys.path.append(packages)
+
+
+def _hide_own_frames() -> None:
+    """The interpreter is about to report an exception of the script's."""
+    hook = sys.excepthook
+
+    def report(kind: type[BaseException], error: BaseException, at: TracebackType | None) -> None:
+        sys.excepthook = hook
+        entry = at
+        while entry:
+            if entry.tb_frame.f_code is Program.execute.__code__:
+                at = entry.tb_next
+                break
+            entry = entry.tb_next
+        sys.last_traceback = at
+        hook(kind, error.with_traceback(at), at)
+
+    sys.excepthook = report
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if arguments.all and arguments.recursive is False:
+        raise UsageError("--all contradicts --no-recursive")
+    program = _program(arguments)
+    profiling, traces = _start(arguments)
+    profiling._verbose_at_exit = not arguments.quiet
+    filters = {name: getattr(arguments, name) for name in ("include", "exclude", "entrypoint")}
+    if not traces and (unused := [name for name, value in filters.items() if value]):
+        say(f"--{unused[0]} has no effect without --recursive")
+
+    def execute() -> None:
+        _leave_search_path()
+        program.enter()
+        try:
+            if traces:
+                program.trace(_default, only_user_code=not arguments.all, **filters)
+            else:
+                program.execute()
+        except SystemExit as error:
+            profiling._has_failed = error.code not in (None, 0)
+            raise
+        except BaseException:
+            _hide_own_frames()
+            raise
+
+    raise Handover(execute)
