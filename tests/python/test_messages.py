@@ -71,7 +71,8 @@ if results.is_root:
         *2 * [("first", "MPI_Sendrecv", 2)], ("second", "MPI_Send", 5), ("second", "MPI_Wait", 5)
     ]
     assert rows["end_ns"][1] < rows["posted_ns"][3] < rows["start_ns"][2]
-    assert {results.communicators()[on]["name"] for on in rows["communicator"]} == {"MPI_COMM_WORLD"}
+    names = {results.communicators()[on]["name"] for on in rows["communicator"]}
+    assert names == {"MPI_COMM_WORLD"}
     print(results.message_matrix())
 
 with sp.session(file_path="plain.h5", verbose=False):
