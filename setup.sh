@@ -10,13 +10,14 @@ packages=(
     python3-dev python3-numpy python3-h5py python3-mpi4py python3-rich
 )
 test_packages=(
-    gfortran libcmocka-dev python3-pytest python3-pytest-xdist python3-venv
+    gfortran libcmocka-dev python3-pandas python3-pytest python3-pytest-xdist python3-venv
     hwloc-nox lammps lammps-examples
     slurmctld slurmd slurm-client munge libpmix-dev iproute2 procps locales
     libhdf5-dev libslurm-dev lmod tcl cmake man-db
     mpich libmpich-dev libhdf5-mpich-dev netpipe-openmpi
     clang clang-format clang-tidy libomp-dev shellcheck
 )
+namesake_releases=(0.1.11 0.2.1 0.5.2 0.7.5) # the tests compare with these, and read their files
 linters=(ruff==0.17.8 mypy==2.5.0)
 # What two modes use, and what the benchmark compares with, each with all that importing it needs.
 profilers=(line_profiler==5.1.0 tomli typing_extensions memray==1.21.0 rich viztracer objprint yappi)
@@ -91,6 +92,12 @@ if [[ ${1-} == --tests ]]; then
             step "Installing other profilers for Python $version" build/venv/bin/pip install \
                 --python-version "$version" --only-binary :all: --no-deps --no-compile \
                 --target "build/profilers/$version" "${profilers[@]}"
+    done
+    for release in "${namesake_releases[@]}"; do
+        [[ -d build/namesake/$release ]] ||
+            step "Getting release $release of the pure-Python scope-profiler" build/venv/bin/pip \
+                install --no-deps --target "build/namesake/$release" "scope-profiler==$release" \
+                tabulate==0.10.0
     done
     step "Installing ${linters[*]}" build/venv/bin/pip install "${linters[@]}"
     for version in 3.10 3.11 3.12 3.13; do

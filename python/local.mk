@@ -7,9 +7,10 @@ python_modules = \
 python_modules += _json_output.py _live.py _metadata.py _mpi.py _options.py _script.py _selection.py \
 	_session.py _source_text.py testing.py
 python_modules += _modes.py
-python_modules += _files.py $(patsubst $(srcdir)/python/scope_profiler/%,%,\
-	$(wildcard $(srcdir)/python/scope_profiler/_reader/*.py))
 python_modules += _concurrency.py _lanes.py
+python_modules += _calls.py _counters.py _files.py _overview.py
+python_modules += $(patsubst $(srcdir)/python/scope_profiler/%,%,\
+	$(wildcard $(addprefix $(srcdir)/python/scope_profiler/_reader/,*.py foreign/*.py)))
 python_modules += __main__.py _journals.py _merging.py _terminal.py $(command_modules)
 command_modules = $(patsubst $(srcdir)/python/scope_profiler/%,%,\
 	$(wildcard $(srcdir)/python/scope_profiler/cli/*.py))
@@ -17,6 +18,7 @@ python_modules += $(patsubst $(srcdir)/python/scope_profiler/%,%,\
 	$(wildcard $(srcdir)/python/scope_profiler/analysis/*.py))
 python_extension_sources = \
 	python/extension/annotations.c \
+	python/extension/formula.c \
 	python/extension/function.c \
 	python/extension/journals.c \
 	python/extension/module.c \
@@ -30,7 +32,7 @@ python_extension_sources = \
 	python/extension/text.c
 python_extension_headers = python/extension/core.h
 python_extension_headers += python/extension/tasks.h
-python_modules += _lines.py _memory.py _optional.py _reader/lines.py _trace_names.py _tracing.py
+python_modules += _lines.py _memory.py _optional.py _trace_names.py _tracing.py
 python_extension_sources += python/extension/lines.c python/extension/tracing.c \
 	python/extension/tracing_hook.c python/extension/tracing_monitor.c
 python_extension_headers += python/extension/tracing.h
@@ -64,12 +66,13 @@ python/scope-profiler: python/scope-profiler.in Makefile
 
 # Not by libtool, which would add an absolute run path and knows only one suffix.
 $(python_extension): $(python_extension_sources) $(python_extension_headers) \
-		runtime/bindings.h runtime/concurrency.h runtime/scope_profiler.h config.h libbase.la libjournal.la \
-		libscope_profiler.la
+		runtime/bindings.h runtime/concurrency.h runtime/scope_profiler.h config.h \
+		libbase.la libformula.la libjournal.la libscope_profiler.la
 	$(AM_V_at)$(MKDIR_P) python
 	$(AM_V_CCLD)$(CC) -I. $(AM_CPPFLAGS) -isystem '$(python_include)' -DNDEBUG $(CPPFLAGS) \
 		$(AM_CFLAGS) -fPIC -fno-plt $(CFLAGS) -shared -o $@ \
-		$(python_extension_sources:%=$(srcdir)/%) .libs/libjournal.a .libs/libbase.a \
+		$(python_extension_sources:%=$(srcdir)/%) .libs/libjournal.a .libs/libformula.a \
+		.libs/libbase.a -lm \
 		-L.libs -lscope_profiler -DSP_PACKAGE_TO_BIN='"$(call relative,$(python_package),$(bindir))"' \
 		-Wl,-rpath,'$$ORIGIN/$(call relative,$(python_package),$(libdir))' $(LDFLAGS) $(LIBS)
 

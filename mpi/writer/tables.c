@@ -209,6 +209,14 @@ static const struct sp_column metric_names[] = {
     {0},
 };
 
+static const struct sp_column constants[] = {
+    COLUMN(sp_constant_row, group),
+    COLUMN(sp_constant_row, backend),
+    COLUMN(sp_constant_row, symbol),
+    COLUMN(sp_constant_row, value),
+    {0},
+};
+
 static const struct sp_column notes[] = {
     COLUMN(sp_note_row, rank),
     COLUMN(sp_note_row, text),
@@ -246,6 +254,7 @@ const struct sp_table sp_tables[SP_TABLES] = {
     [SP_TABLE_LANES] = {"lanes", lanes, sizeof(struct sp_lane_row), NULL},
     [SP_TABLE_COUNTER_NAMES] = {"counter_names", counter_names, sizeof(struct sp_name_row), NULL},
     [SP_TABLE_METRIC_NAMES] = {"metric_names", metric_names, sizeof(struct sp_name_row), NULL},
+    [SP_TABLE_CONSTANTS] = {"constants", constants, sizeof(struct sp_constant_row), NULL},
     [SP_TABLE_NOTES] = {"notes", notes, sizeof(struct sp_note_row), NULL},
     [SP_TABLE_COMMUNICATORS] = {"communicators", communicators, sizeof(struct sp_communicator_info),
                                 NULL},

@@ -34,6 +34,7 @@ enum sp_table_id {
     SP_TABLE_LANES,
     SP_TABLE_COUNTER_NAMES,
     SP_TABLE_METRIC_NAMES,
+    SP_TABLE_CONSTANTS,
     SP_TABLE_NOTES,
     SP_TABLE_ANNOTATION_TEXTS,
     SP_TABLE_COMMUNICATORS,
@@ -129,6 +130,11 @@ struct sp_lane_row {
 struct sp_name_row {
     const char *name, *group, *backend, *scope;
     const char *definition; /* a counter's symbol or a metric's formula */
+};
+
+struct sp_constant_row {
+    const char *group, *backend, *symbol;
+    double value;
 };
 
 struct sp_note_row {

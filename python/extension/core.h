@@ -216,6 +216,10 @@ int sp_py_lines_prepare(void);
 PyObject *sp_py_count_line(PyObject *module, PyObject *arguments);
 PyObject *sp_py_report(PyObject *module, PyObject *arguments);
 
+/* formula.c; _core.pyi describes it. */
+
+PyObject *sp_py_evaluate(PyObject *module, PyObject *arguments);
+
 /* journals.c; _core.pyi describes both. */
 
 PyObject *sp_py_open_journals(PyObject *module, PyObject *arguments);

@@ -53,6 +53,7 @@ static PyObject *warn(PyObject *Py_UNUSED(module), PyObject *text)
 static PyMethodDef functions[] = {
     {"count_line", sp_py_count_line, METH_VARARGS, NULL},
     {"is_launched", is_launched, METH_NOARGS, NULL},
+    {"evaluate", sp_py_evaluate, METH_VARARGS, NULL},
     {"job", job, METH_NOARGS, NULL},
     {"job_rank", job_rank, METH_NOARGS, NULL},
     {"join_tags", join_tags, METH_O, NULL},

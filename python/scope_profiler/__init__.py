@@ -20,7 +20,15 @@ except ModuleNotFoundError:
     raise no_extension() from None
 
 from . import testing
-from ._errors import CorruptProfileError, EventDataUnavailableError, JSONProfileError
+from ._calls import (
+    CallArrays,
+    build_call_arrays,
+    build_call_stack,
+    call_stack_children,
+    call_stack_roots,
+)
+from ._counters import LikwidRegionResult, PerfEventTotals
+from ._errors import CorruptProfileError, EventDataUnavailableError, JSONProfileError, NestingError
 from ._files import (
     load,
     merge_results,
@@ -42,6 +50,12 @@ from ._mpi import (
     profile_mpi_comm,
 )
 from ._options import GPUOptions, HDF5Options, MemrayOptions, ProfilingOptions
+from ._overview import (
+    collect_file_metadata,
+    collect_region_statistics,
+    inspect_file,
+    write_region_statistics_json,
+)
 from ._regions import MPIRegion, Region
 from ._results import ProfilingResults, read_h5
 
@@ -70,14 +84,18 @@ run = ProfileManager.run
 setup_from_env = ProfileManager.setup_from_env
 
 __all__ = [
+    "CallArrays",
     "CorruptProfileError",
     "EventDataUnavailableError",
     "GPUOptions",
     "HDF5Options",
     "JSONProfileError",
+    "LikwidRegionResult",
     "MPIRegion",
     "MPIRegionMetadata",
     "MemrayOptions",
+    "NestingError",
+    "PerfEventTotals",
     "ProfileManager",
     "ProfiledMPIComm",
     "ProfiledMPIRequest",
@@ -85,9 +103,16 @@ __all__ = [
     "ProfilingResults",
     "Region",
     "__version__",
+    "build_call_arrays",
+    "build_call_stack",
+    "call_stack_children",
+    "call_stack_roots",
+    "collect_file_metadata",
+    "collect_region_statistics",
     "define_region",
     "finalize",
     "format_mpi_region",
+    "inspect_file",
     "instrument",
     "is_active",
     "is_configured",
@@ -122,4 +147,5 @@ __all__ = [
     "tracing",
     "write_json",
     "write_profile",
+    "write_region_statistics_json",
 ]

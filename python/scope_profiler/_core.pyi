@@ -127,6 +127,9 @@ def count_line(
 def report(recorder: Recorder, text: str, /) -> None:
     """Warns, and puts the sentence in the profile."""
 
+def evaluate(formula: str, values: dict[str, float], seconds: float, /) -> float:
+    """NaN if the formula is wrong, needs another value, or divides by 0."""
+
 def job() -> tuple[str, bool]:
     """A key that the job's ranks share, and whether they are on several nodes."""
 

@@ -16,6 +16,10 @@ class JSONProfileError(CorruptProfileError, ValueError):
     """The file is not JSON, is no profile, or has a format newer than this release reads."""
 
 
+class NestingError(ValueError):
+    """Two calls of one thread overlap, and neither is inside the other."""
+
+
 def no_extension() -> ImportError:
     folder = os.path.dirname(__file__)
     files = sorted(os.listdir(folder))

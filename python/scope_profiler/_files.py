@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import os
 
-from ._results import ProfilingResults, as_ranks, locate_profile, read_h5, reading
+from ._optional import reading
+from ._regions import as_ranks
+from ._results import ProfilingResults, locate_profile, read_h5
 from ._sources import Snapshot
 
 TYPE_CHECKING = False
@@ -13,7 +15,8 @@ if TYPE_CHECKING:
     from pathlib import Path
     from typing import Any
 
-    from ._results import FilePath, Patterns, Ranks
+    from ._regions import Ranks
+    from ._results import FilePath, Patterns
 
 
 def names_json(file_path: FilePath) -> bool:
@@ -53,8 +56,17 @@ def read_h5_summary(
     verbose: bool = False,
 ) -> ProfilingResults:
     """Results that never read the timeline. `regions` are whole names."""
-    results = read_h5(file_path)
+    with reading():
+        from ._reader.formats import from_h5
+
+    path = locate_profile(os.fsdecode(file_path))
+    source = from_h5(Snapshot(path), with_calls=False, fallback=fallback)
+    results = ProfilingResults([source], path)._load()
     assert results._tables
+    if not include_likwid:
+        results._likwid = {}
+    if not include_line_profile:
+        results.line_profile = {}
     names = regions if regions is None else {regions} if isinstance(regions, str) else set(regions)
     results._tables.keep_statistics(names, as_ranks(ranks))
     return results._announce(verbose)

@@ -32,13 +32,14 @@ def merged_if_needed(path: str) -> str:
 
 def _refreshed(run: Run) -> str:
     """A profile with journals beside it may be an early look at their run, or an older run's."""
-    from ._reader.tables import Tables
+    from ._reader.formats import without_calls
+    from ._reader.tables import Tables, started_ns
 
     path = run.profile
-    tables = Tables(Snapshot(path))
+    tables = Tables(without_calls(Snapshot(path)))
     metadata = tables.metadata
     if metadata.get("run_id") != run.id:
-        if metadata.get("job_key") != run.job_key and run.created_ns > metadata["start_time_ns"]:
+        if metadata.get("job_key") != run.job_key and run.created_ns > (started_ns(metadata) or 0):
             say(f"{path} is from an earlier run; scope-merge replaces it with the newest one's")
         return path
     steps = 2 * int(tables.stats["calls"].sum()) + int(tables.stats["open_calls"].sum())

@@ -1,14 +1,18 @@
-"""Packages that only some modes need."""
+"""Packages that only some modes need, or only the reading of a profile."""
 
 from __future__ import annotations
 
 import sys
-from importlib import import_module
-from typing import Any
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 
 def require(package: str, purpose: str) -> Any:
     """Imports a package, or raises an ImportError that says how to get it."""
+    from importlib import import_module
+
     try:
         return import_module(package)
     except ModuleNotFoundError as error:
@@ -16,3 +20,17 @@ def require(package: str, purpose: str) -> Any:
             raise
     line = f"{sys.executable} -m pip install {package}"
     raise ImportError(f"{purpose} needs the package {package}; install it with: {line}")
+
+
+class reading:  # contextlib is slow to import
+    """Around the import of a module that needs the packages for reading."""
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, ModuleNotFoundError):
+            raise ModuleNotFoundError(
+                f"reading a profile needs numpy and h5py, and {error.name} is not installed",
+                name=error.name,
+            ) from None

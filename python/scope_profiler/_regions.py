@@ -4,13 +4,17 @@ from __future__ import annotations
 
 from functools import cached_property
 
+from ._lanes import RegionOfLanes
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Collection, Iterable, Iterator
     from typing import Any
 
     from ._reader.tables import Rows
     from ._reader.tree import CallPath, Tree
+
+    Ranks = int | Iterable[int] | None
 
 _FROM_STATISTICS = (
     "num_calls",
@@ -20,6 +24,12 @@ _FROM_EVENTS = {
     **{f"{kind}_duration": f"{kind}_duration" for kind in ("first", "last", "std")},
     **{f"p{n}{suffix}": f"p{n}_duration" for n in (50, 95, 99) for suffix in ("", "_duration")},
 }
+
+
+def as_ranks(ranks: Ranks) -> set[int] | None:
+    if ranks is None:
+        return None
+    return set(ranks) if hasattr(ranks, "__iter__") else {ranks.__index__()}
 
 
 class _Summary(dict[str, "Any"]):
@@ -32,6 +42,12 @@ class _Summary(dict[str, "Any"]):
     def __missing__(self, key: str) -> Any:
         return getattr(self._region, _FROM_EVENTS[key])
 
+    def __contains__(self, key: object) -> bool:
+        return key in _FROM_EVENTS or super().__contains__(key)
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self[key] if key in self else default  # noqa: SIM401 (this is get)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return dict, (dict(self),)
 
@@ -42,12 +58,14 @@ class _Statistics:
     def __init__(self, tree: Tree, stats: Rows) -> None:
         self._tree = tree
         self._stats = stats
-        self._outermost = stats[tree.is_outermost[stats["path"]]]
+        self._outermost: Rows = stats[tree.is_in_total[stats["path"]]]
+        self._id = int(tree.tables.paths["region"][stats["path"][-1]])
         info = tree.tables.describe_region(stats["path"][-1])
         self.name: str = info["name"]
         self.tags: tuple[str, ...] = tuple(filter(None, info["tags"].split(",")))
         self.source_file: str | None = info["file"] or None
         self.source_lineno: int | None = info["line"] if info["line"] >= 0 else None
+        self.source_text: str | None = info.get("source") or None
 
     @property
     def has_source(self) -> bool:
@@ -101,7 +119,8 @@ class _Statistics:
 
     @cached_property
     def _events(self) -> Rows:
-        return self._tree.events(self._stats)
+        events = self._tree.events(self._stats)
+        return events if self.num_calls else events[:0]
 
     @property
     def durations(self) -> Rows:
@@ -166,33 +185,76 @@ class _Statistics:
         return self._from_all_events(lambda starts, durations: (starts + durations).max())
 
     @property
+    def gpu_durations_ns(self) -> Rows | None:
+        """One for each of `durations`, or None if the profile has no GPU times for this region."""
+        if "gpu_ns" not in (self._tree.tables.event_type.names or ()):
+            return None
+        times: Rows = self._events["gpu_ns"]
+        return times.copy() if (times >= 0).any() else None
+
+    @property
+    def gpu_durations(self) -> Rows | None:
+        times = self.gpu_durations_ns
+        return None if times is None else times[times >= 0] / 1e9
+
+    @property
+    def has_gpu_timing(self) -> bool:
+        return self.gpu_durations_ns is not None
+
+    @property
+    def gpu_total_duration(self) -> float | None:
+        return None if (times := self.gpu_durations) is None else float(times.sum())
+
+    @property
+    def gpu_average_duration(self) -> float | None:
+        return None if (times := self.gpu_durations) is None else float(times.mean())
+
+    @property
     def counters(self) -> dict[str, float]:
         """Inclusive raw counts by name, summed as `total_duration` is."""
-        sums = self._tree.counters.sum_over(self._outermost)
-        return {name: value for name, (value, _) in sums.items()}
+        return self._tree.counters.counts(self._outermost)
 
     @property
     def counter_scopes(self) -> dict[str, str]:
         """What each of `counters` covers: "thread", "rank" or "socket"."""
-        sums = self._tree.counters.sum_over(self._outermost)
+        from ._reader.counters import widest
+
+        sums = widest(self._tree.counters.sums(self._outermost))
         return {name: scope for name, (_, scope) in sums.items()}
 
+    @property
+    def metrics(self) -> dict[str, float]:
+        """The group's formulas on `counters`. Their `time` is the longest of a rank or thread."""
+        return self._tree.counters.metrics(self._outermost)
 
-class Region(_Statistics):
+    def _with_the_rest(self, summary: dict[str, Any], keys: Iterable[str]) -> dict[str, Any]:
+        row = dict(summary) | {key: summary[key] for key in keys}
+        measured = self.counters | self.metrics
+        return row | {name: value for name, value in measured.items() if name not in row}
+
+
+class Region(_Statistics, RegionOfLanes):
     """One region on one rank, over all of its threads and child processes."""
+
+    def __init__(self, tree: Tree, stats: Rows) -> None:
+        super().__init__(tree, stats)
+        self.rank = int(stats["rank"][0])
 
     def __len__(self) -> int:
         return self.num_calls
 
     def __repr__(self) -> str:
-        rank = self._stats["rank"][0]
         return (
-            f"<Region {self.name!r} on rank {rank}: "
+            f"<Region {self.name!r} on rank {self.rank}: "
             f"{self.num_calls} calls, {self.total_duration:.6g} s>"
         )
 
     def get_summary(self) -> dict[str, Any]:
         return _Summary(self, {})
+
+    def _table_row(self) -> dict[str, Any]:
+        keys = (key for key in _FROM_EVENTS if key.endswith("_duration"))
+        return self._with_the_rest(_Summary(self, {"name": self.name, "rank": self.rank}), keys)
 
     @property
     def start_times_ns(self) -> Rows:
@@ -220,9 +282,56 @@ class Region(_Statistics):
         return [self._tree.call_path(self._stats[i : i + 1]) for i in range(len(self._stats))]
 
     @property
-    def metrics(self) -> dict[str, float]:
-        """Metrics do not add, so this is empty if the region has several `call_paths`."""
-        return self._tree.call_path(self._outermost).metrics if len(self._outermost) == 1 else {}
+    def exclusive_durations_ns(self) -> Rows:
+        return self._tree.exclusive_ns(self._stats)
+
+    inclusive_durations_ns = durations_ns
+
+    @property
+    def call_ids(self) -> Rows:
+        """Each call's place among all calls of the rank, in the order of their start."""
+        return self._tree.calls(self.rank).of(self._id, self._stats["lane"])
+
+    @property
+    def parent_ids(self) -> Rows:
+        """The id of each call's caller, or -1."""
+        parents: Rows = self._tree.calls(self.rank).parent[self.call_ids]
+        return parents
+
+    @property
+    def event_metadata(self) -> tuple[dict[str, Any], ...]:
+        """The metadata of each call."""
+        return self._tree.metadata(self._stats)
+
+    def _event_columns(self, origin: float) -> dict[str, Rows]:
+        import numpy as np
+
+        self._tree.tables.require_events()
+        columns = {
+            "call_index": np.arange(len(self._events)),
+            "start": self.start_times - origin,
+            "end": self.end_times - origin,
+            "duration": self.durations,
+        }
+        if (times := self.gpu_durations_ns) is not None:
+            columns["gpu_duration"] = np.where(times >= 0, times / 1e9, np.nan)
+        return columns
+
+    def events(self, origin: float = 0.0) -> list[dict[str, Any]]:
+        """One dict per call. `origin` is taken off its start and end."""
+        columns = self._event_columns(origin)
+        columns |= {"call_id": self.call_ids, "parent_id": self.parent_ids}
+        tracked = {
+            "thread": self.thread_ids,
+            "task": self.task_ids,
+            "await_duration": self.await_times,
+        }
+        columns |= {key: column for key, column in tracked.items() if column is not None}
+        rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+        events = [dict(zip(columns, row, strict=True)) for row in rows]
+        for event, metadata in zip(events, self.event_metadata, strict=True):
+            event |= {"metadata": metadata} if metadata else {}
+        return events
 
 
 class MPIRegion(_Statistics):
@@ -255,6 +364,25 @@ class MPIRegion(_Statistics):
             f"<MPIRegion {self.name!r}: {self.num_calls} calls on {len(self)} ranks, "
             f"{self.total_duration:.6g} s>"
         )
+
+    def _on_ranks(self, ranks: Collection[int] | None) -> MPIRegion | None:
+        import numpy as np
+
+        if ranks is None:
+            return self
+        stats = self._stats[np.isin(self._stats["rank"], list(ranks))]
+        return MPIRegion(self._tree, stats) if len(stats) else None
+
+    def _parts(self, ranks: Collection[int] | None) -> list[Region]:
+        return [part for rank, part in self.regions.items() if ranks is None or rank in ranks]
+
+    def events(self, ranks: Ranks = None, origin: float = 0.0) -> list[dict[str, Any]]:
+        """One dict per call, rank by rank."""
+        return [
+            {"name": self.name, "rank": part.rank} | event
+            for part in self._parts(as_ranks(ranks))
+            for event in part.events(origin)
+        ]
 
     def num_calls_per_rank(self) -> dict[int, int]:
         return {rank: region.num_calls for rank, region in self.regions.items()}
@@ -295,3 +423,6 @@ class MPIRegion(_Statistics):
         row["rank_imbalance"] = self.rank_imbalance
         row["rank_imbalance_pct"] = row["imbalance"] = self.rank_imbalance_pct
         return row
+
+    def _table_row(self) -> dict[str, Any]:
+        return self._with_the_rest(self._summary_row(), _FROM_EVENTS)

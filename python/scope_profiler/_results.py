@@ -3,43 +3,29 @@
 from __future__ import annotations
 
 import os
+from functools import cached_property
 
-from ._regions import MPIRegion
+from . import _calls
+from ._counters import ResultsOfCounters
+from ._lanes import ResultsOfLanes
+from ._optional import reading, require
+from ._regions import MPIRegion, as_ranks
 from ._sources import Snapshot
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
     from pathlib import Path
-    from typing import Any
+    from typing import Any, TextIO
 
     from ._reader.document import Document
     from ._reader.tables import Rows, Tables
+    from ._reader.tree import Tree
+    from ._regions import Ranks
     from ._sources import Source
 
     FilePath = str | os.PathLike[str]
     Patterns = str | Iterable[str] | None
-    Ranks = int | Iterable[int] | None
-
-
-class reading:  # contextlib is slow to import
-    """Around the import of a module that needs the packages for reading."""
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        if isinstance(error, ModuleNotFoundError):
-            raise ModuleNotFoundError(
-                f"reading a profile needs numpy and h5py, and {error.name} is not installed",
-                name=error.name,
-            ) from None
-
-
-def as_ranks(ranks: Ranks) -> set[int] | None:
-    if ranks is None:
-        return None
-    return set(ranks) if hasattr(ranks, "__iter__") else {ranks.__index__()}
 
 
 def read_h5(file_path: FilePath, verbose: bool = False) -> ProfilingResults:
@@ -47,8 +33,11 @@ def read_h5(file_path: FilePath, verbose: bool = False) -> ProfilingResults:
 
     A profile that exists only as journals is merged first, with a line on standard error.
     """
+    with reading():
+        from ._reader.formats import from_h5
+
     path = locate_profile(os.fsdecode(file_path))
-    return ProfilingResults([Snapshot(path)], path)._announce(verbose)
+    return ProfilingResults([from_h5(Snapshot(path))], path)._announce(verbose)
 
 
 def locate_profile(path: str) -> str:
@@ -66,7 +55,7 @@ def _matches(patterns: str | Iterable[str], name: str) -> bool:
     return any(re.match(p, name) for p in ([patterns] if isinstance(patterns, str) else patterns))
 
 
-class ProfilingResults:
+class ProfilingResults(ResultsOfCounters, ResultsOfLanes):
     """The regions of a run, by name. Times are seconds; instants count from the run's start."""
 
     def __init__(
@@ -82,7 +71,6 @@ class ProfilingResults:
         self._file_path = file_path
         self._note = note
         self._tables: Tables | None = None
-        self._regions_by_name: dict[str, MPIRegion] | None = None
         self._metadata: dict[str, Any] = {}
 
     @staticmethod
@@ -106,7 +94,7 @@ class ProfilingResults:
     def _announce(self, verbose: bool) -> ProfilingResults:
         self._load()
         if verbose:
-            print(self)
+            self.print_summary()
         return self
 
     def _document(self) -> Document:
@@ -122,16 +110,20 @@ class ProfilingResults:
             document.drop_timeline()
         return document
 
-    @property
+    @cached_property
+    def _tree(self) -> Tree | None:
+        if not (tables := self._load()._tables):
+            return None
+        from ._reader.tree import Tree
+
+        return Tree(tables)
+
+    @cached_property
     def _regions(self) -> dict[str, MPIRegion]:
         """Sorts all statistics, which the analysis does not need."""
-        if self._regions_by_name is None and (tables := self._load()._tables):
-            from ._reader.tree import Tree
-
-            tree = Tree(tables)
-            regions = (MPIRegion(tree, rows) for rows in tree.by_region())
-            self._regions_by_name = {region.name: region for region in regions}
-        return self._regions_by_name or {}
+        tree = self._tree
+        regions = [MPIRegion(tree, rows) for rows in tree.by_region()] if tree else []
+        return {region.name: region for region in regions}
 
     def __len__(self) -> int:
         return len(self._regions)
@@ -173,6 +165,110 @@ class ProfilingResults:
         """One dict of statistics per region."""
         return [region._summary_row() for region in self.get_regions(include, exclude)]
 
+    def to_dataframe(
+        self, include: Patterns = None, exclude: Patterns = None, per_rank: bool = False
+    ) -> Any:
+        """A row per region, or per region and rank, with its counts and metrics if it has any."""
+        rows = []
+        for region in self.get_regions(include, exclude):
+            for part in region.regions.values() if per_rank else [region]:
+                rows.append(part._table_row())
+        return require("pandas", "a DataFrame").DataFrame(
+            rows, columns=None if rows else ["name", "num_calls", "total_duration"]
+        )
+
+    def default_title(self) -> str:
+        place = " - ".join(filter(None, [self.label, self._file_path])) or "in memory"
+        return f"{place} ({self.num_ranks} rank{'s' * (self.num_ranks != 1)})"
+
+    def print_summary(
+        self,
+        include: Patterns = None,
+        exclude: Patterns = None,
+        ranks: Ranks = None,
+        sort: str = "start",
+        title: str | None = None,
+        stream: TextIO | None = None,
+        suppress_notes: bool = False,
+        columns: Iterable[str] | None = None,
+        percentage_mode: str = "coverage",
+    ) -> None:
+        """Prints the call tree, and then what was lost or not measured."""
+        if not self.is_root:
+            return
+        with reading():
+            from ._reader.text import region_table
+        from ._terminal import printable
+
+        regions = self.get_regions(include, exclude)
+        table = region_table(regions, as_ranks(ranks), sort, columns, percentage_mode)
+        notes = [] if suppress_notes else [printable(f"Note: {note}") for note in self.notes]
+        print(printable(title or self.default_title()), table, *notes, sep="\n", file=stream)
+
+    def _require_events(self) -> None:
+        if tables := self._load()._tables:
+            tables.require_events()
+
+    def _origin(self, relative: bool, origin: float | None) -> float:
+        self._require_events()
+        return origin if origin is not None else self.time_origin if relative else 0.0
+
+    def events(
+        self,
+        include: Patterns = None,
+        exclude: Patterns = None,
+        ranks: Ranks = None,
+        relative: bool = True,
+        origin: float | None = None,
+    ) -> list[dict[str, Any]]:
+        """One dict per call: region by region, then rank by rank."""
+        origin, ranks = self._origin(relative, origin), as_ranks(ranks)
+        regions = self.get_regions(include, exclude)
+        return [event for region in regions for event in region.events(ranks, origin)]
+
+    def to_events_dataframe(
+        self,
+        include: Patterns = None,
+        exclude: Patterns = None,
+        ranks: Ranks = None,
+        relative: bool = True,
+        origin: float | None = None,
+    ) -> Any:
+        pandas, origin, ranks = (
+            require("pandas", "a DataFrame"),
+            self._origin(relative, origin),
+            as_ranks(ranks),
+        )
+        frames = [
+            pandas.DataFrame({"name": part.name, "rank": part.rank} | part._event_columns(origin))
+            for region in self.get_regions(include, exclude)
+            for part in region._parts(ranks)
+        ]
+        if not frames:
+            return pandas.DataFrame(
+                columns=["name", "rank", "call_index", "start", "end", "duration"]
+            )
+        return pandas.concat(frames, ignore_index=True)
+
+    def call_stack(
+        self,
+        rank: int = 0,
+        include: Patterns = None,
+        exclude: Patterns = None,
+        relative: bool = True,
+        origin: float | None = None,
+    ) -> list[dict[str, Any]]:
+        """A rank's calls in the order of their start, each with its `depth` and `parent`."""
+        origin = self._origin(relative, origin)
+        return _calls.build_call_stack(self.get_regions(include, exclude), rank, origin)
+
+    def call_graph(
+        self, rank: int = 0, include: Patterns = None, exclude: Patterns = None
+    ) -> list[dict[str, Any]]:
+        """Like call_stack(), with no times, and with ids that do not depend on the filters."""
+        self._require_events()
+        return _calls.build_call_graph(self.get_regions(include, exclude), rank)
+
     @property
     def region_names(self) -> list[str]:
         return list(self._regions)
@@ -206,13 +302,48 @@ class ProfilingResults:
 
     @property
     def num_nodes(self) -> int | None:
-        return self.metadata.get("num_nodes")
+        return self.metadata.get("num_nodes", 1 if self.num_ranks == 1 else None)
 
     @property
     def total_time(self) -> float | None:
         """From the first rank's start to the last one's end."""
         nanoseconds = self.metadata.get("wall_time_ns")
         return None if nanoseconds is None else nanoseconds / 1e9
+
+    @property
+    def run_start_time(self) -> float | None:
+        """0, but in the pure-Python package's files, whose instants are clock readings."""
+        if "clock_origin_ns" not in self.metadata:
+            return 0.0 if self._tables else None
+        nanoseconds = self.metadata.get("start_time_ns")
+        return None if nanoseconds is None else nanoseconds / 1e9
+
+    @property
+    def finalize_time(self) -> float | None:
+        start, total = self.run_start_time, self.total_time
+        return None if start is None or total is None else start + total
+
+    @property
+    def minimum_start_time(self) -> float:
+        return self._tree.span_ns[0] / 1e9 if self._tree else 0.0
+
+    @property
+    def maximum_end_time(self) -> float:
+        return self._tree.span_ns[1] / 1e9 if self._tree else 0.0
+
+    @property
+    def time_span(self) -> float:
+        return self.maximum_end_time - self.minimum_start_time
+
+    @property
+    def time_origin(self) -> float:
+        """What relative instants count from."""
+        return self.minimum_start_time if self.run_start_time is None else self.run_start_time
+
+    @property
+    def startup_time(self) -> float:
+        """From the run's start to its first call."""
+        return self.minimum_start_time - self.time_origin
 
     @property
     def has_event_data(self) -> bool:
@@ -234,7 +365,7 @@ class ProfilingResults:
             return tables.describe_notes()
         return {self._note: []} if self._note else {}
 
-    @property
+    @cached_property
     def line_profile(self) -> dict[int, list[dict[str, Any]]]:
         """By rank, a dict for each function that was line-profiled in a region."""
         from ._reader.lines import line_profile

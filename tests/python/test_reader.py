@@ -130,7 +130,7 @@ def test_counters_and_metrics(results, job_file):
     assert set(solve.counter_scopes.values()) == {"rank"}
     assert results["descend"][0].counters == raw.values("counter", 0, (ROOT, "solve", "descend"))
     leaf = results["leaf"][0]
-    assert leaf.metrics == {} and len(leaf.call_paths) == 4
+    assert "CPU time [s]" in leaf.metrics and len(leaf.call_paths) == 4
     last = leaf.call_paths[-1]
     assert (last.names, last.num_calls) == ((ROOT, "after", "leaf"), 1)
     assert last.metrics == raw.values("metric", 0, last.names)

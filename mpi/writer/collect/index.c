@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "mpi/writer/collect/counter_set.h"
 #include "mpi/writer/collect/line_rows.h"
 #include "mpi/writer/text.h"
 
@@ -211,6 +212,21 @@ static void add_annotation_texts(struct sp_index *index, const struct sp_share *
                 &(struct sp_text_row){sp_intern_key(texts, i, NULL)}, NULL);
 }
 
+static void add_constants(struct sp_index *index, const struct sp_catalog *catalog)
+{
+    for (int32_t number = 0; number < (int32_t)catalog->names[SP_NAME_SET].count; number++) {
+        struct sp_listed_set listed;
+        const struct sp_counter_set *set = &listed.set;
+        bool is_whole = sp_counter_set_get(catalog, number, &listed) == 0;
+        for (size_t i = 0; is_whole && i < set->constant_count; i++) {
+            struct sp_constant_row row = {set->group, set->backend, set->constants[i].symbol,
+                                          set->constants[i].value};
+            add_row(index, SP_TABLE_CONSTANTS, &row, NULL);
+        }
+        sp_listed_set_clear(&listed);
+    }
+}
+
 static void add_names(struct sp_index *index, const struct sp_catalog *catalog)
 {
     const struct sp_intern *paths = &catalog->names[SP_NAME_PATH];
@@ -223,6 +239,7 @@ static void add_names(struct sp_index *index, const struct sp_catalog *catalog)
         struct sp_source_line line = sp_named_line(catalog, i);
         add_row(index, SP_TABLE_SOURCE_LINES, &line, NULL);
     }
+    add_constants(index, catalog);
     for (int32_t i = 0; i < (int32_t)paths->count; i++)
         add_row(index, SP_TABLE_PATHS, sp_intern_key(paths, i, NULL), NULL);
     for (int32_t i = 0; i < (int32_t)counters->count; i++)

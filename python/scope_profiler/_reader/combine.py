@@ -1,6 +1,6 @@
 """One profile from several: the checkpoints of a run, or the results given to merge_results().
 
-It goes by the names of columns, so a new table needs nothing here.
+It goes by the names of columns. A new table is named here only if others refer to its rows.
 """
 
 from __future__ import annotations
@@ -18,11 +18,12 @@ _LOSSES = ("dropped_events", "dropped_messages", "unmatched_ends", "overflow_cal
 _REFERENCES = {
     "regions": ("region",),
     "paths": ("path", "end_path"),
-    "source_lines": ("source_line",),
     "lanes": ("lane",),
     "counter_names": ("counter",),
     "metric_names": ("metric",),
     "communicators": ("communicator",),
+    "annotation_texts": ("text",),
+    "source_lines": ("source_line",),
 }
 
 
@@ -76,7 +77,7 @@ def _keep_last_peak(parts: Sequence[Document]) -> None:
 def _renumber(document: Document, table: str, numbers: Rows) -> None:
     for rows in document.tables.values():
         for column in set(_REFERENCES[table]) & set(columns_of(rows)):
-            if rows.dtype[column].kind == "i":
+            if rows.dtype[column].kind == "i":  # elsewhere the same name may be a text
                 rows[column] = np.append(numbers, -1)[rows[column]]
 
 

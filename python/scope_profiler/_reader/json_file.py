@@ -10,7 +10,7 @@ import h5py
 import numpy as np
 
 from .document import TEXT, Document, columns_of
-from .tables import FORMAT_VERSION, Rows, plain
+from .tables import Rows, plain
 
 _ROWS_AT_ONCE = 1 << 16
 
@@ -82,11 +82,6 @@ def _read_table(name: str, table: dict[str, Any]) -> Rows:
 
 
 def read(content: dict[str, Any]) -> Document:
-    if (version := content["format_version"]) > FORMAT_VERSION:
-        raise ValueError(
-            f"it has format version {version}, and this release reads up to {FORMAT_VERSION}; "
-            "use a newer scope-profiler"
-        )
     return Document(
         {key: value for key, value in content.items() if isinstance(value, str | int)},
         dict(content["metadata"]),

@@ -206,7 +206,8 @@ class Lanes:
         wanted = stats["lane"].astype(np.int64) * width + stats["path"]
         rows = tables.stats[self._is_awaiting[tables.stats["path"]]]
         lanes, paths, times = rows["lane"].astype(np.int64), rows["path"], rows["total_ns"]
-        total = 0
+        is_stored = "await_ns" in (stats.dtype.names or ())  # by the pure-Python package
+        total = int(np.maximum(stats["await_ns"], 0).sum()) if is_stored else 0
         while len(paths):
             paths = tables.paths["parent"][paths]
             lanes, times, paths = (column[paths >= 0] for column in (lanes, times, paths))
@@ -222,4 +223,6 @@ class Lanes:
         first = np.searchsorted(awaits["start_ns"], calls["start_ns"])
         last = np.searchsorted(ends, calls["start_ns"] + calls["duration_ns"], side="right")
         inside: Rows = before[np.maximum(last, first)] - before[first]
+        if "await_ns" in (calls.dtype.names or ()):
+            inside += np.maximum(calls["await_ns"], 0)
         return inside

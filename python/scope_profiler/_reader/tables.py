@@ -66,6 +66,11 @@ def plain(value: Any) -> Any:
     return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
 
 
+def described(rows: Rows) -> list[dict[str, Any]]:
+    names = rows.dtype.names or ()
+    return [dict(zip(names, map(plain, row), strict=True)) for row in rows.tolist()]
+
+
 def started_ns(metadata: dict[str, Any]) -> int | None:
     """When the run started, from the Unix epoch."""
     if CONVERTED not in metadata:
@@ -101,7 +106,7 @@ class Tables:
                 else:
                     setattr(self, name, _table(h5, name, list(columns))[()])
             events = _table(h5, "events", ["start_ns", "duration_ns", "path"])
-            self._event_type = events.dtype
+            self.event_type = events.dtype
             self._check_references(len(events))
         self.source = source
         self.origin_ns: int = self.metadata.get("clock_origin_ns", 0)
@@ -132,10 +137,15 @@ class Tables:
         if ranks is not None:
             self.stats = self.stats[np.isin(self.stats["rank"], list(ranks))]
 
-    def optional(self, name: str) -> Rows | None:
-        """Reads a table that not every profile has."""
+    def optional(self, name: str, *columns: str) -> Rows | None:
+        """Reads a table that not every profile has. If it is there, it must have `columns`."""
         with self.source.open() as file, damage_reported(self.source.path), h5py.File(file) as h5:
-            return _table(h5, name, [])[()] if name in h5 else None
+            return _table(h5, name, list(columns))[()] if name in h5 else None
+
+    def records(self, name: str, *columns: str) -> list[dict[str, Any]]:
+        """Such a table as dicts."""
+        rows = self.optional(name, *columns)
+        return [] if rows is None else described(rows)
 
     def lane_events(self, lane: int) -> Rows:
         """In the order in which they ended. Its whole rank is read, once."""
@@ -145,22 +155,31 @@ class Tables:
         offset, events = self._rank_events[rank]
         return events[first - offset : first - offset + count]
 
+    def event_rows(self, lane: int, path: int) -> Rows:
+        """Which of lane_events() are the calls of one path."""
+        if lane not in self._by_path:
+            paths = self.lane_events(lane)["path"]
+            order = np.argsort(paths, kind="stable")
+            self._by_path[lane] = order, paths[order]
+        order, paths = self._by_path[lane]
+        return order[slice(*np.searchsorted(paths, np.array([path, path + 1], paths.dtype)))]
+
     def events(self, lane: int, path: int) -> Rows:
         """The calls of one path on one lane, in order."""
-        events = self.lane_events(lane)
-        if lane not in self._by_path:
-            order = np.argsort(events["path"], kind="stable")
-            self._by_path[lane] = order, events["path"][order]
-        order, paths = self._by_path[lane]
-        first, end = np.searchsorted(paths, np.array([path, path + 1], paths.dtype))
-        chosen: Rows = events[order[first:end]]
+        chosen: Rows = self.lane_events(lane)[self.event_rows(lane, path)]
         return chosen
+
+    def require_events(self) -> None:
+        if self.kept:
+            raise EventDataUnavailableError(
+                "read_h5_summary() leaves out the single calls; use read_h5()"
+            )
 
     def _read_events(self, lanes: Rows) -> tuple[int, Rows]:
         """The row at which these lanes begin, and the rows from there to their end."""
         lanes = lanes[lanes["event_count"] > 0]
         if not len(lanes):
-            return 0, np.zeros(0, self._event_type)
+            return 0, np.zeros(0, self.event_type)
         first, end = lanes["first_event"].min(), (lanes["first_event"] + lanes["event_count"]).max()
         try:
             with self.source.open() as stream, h5py.File(stream) as h5:
@@ -213,7 +232,7 @@ def damage_reported(path: str) -> Iterator[None]:
 
 def check_format(h5: h5py.File, path: str) -> None:
     if plain(h5.attrs.get("format")) != "scope-profiler":
-        raise CorruptProfileError(f"{path} is an HDF5 file, but not a profile in our format")
+        raise CorruptProfileError(f"{path} is an HDF5 file, but not a profile")
     if (version := plain(h5.attrs["format_version"])) > FORMAT_VERSION:
         raise CorruptProfileError(
             f"{path} has format version {version}, and this release reads up to {FORMAT_VERSION}; "

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from .tables import Rows, Tables, plain
-
-_SCOPE_WIDTH = {"thread": 0, "rank": 1, "socket": 2}
+from .annotations import Annotations, Values
+from .calls import Calls, callers, read_calls
+from .counters import Counters
+from .lanes import Lanes, awaiting_paths
+from .tables import CONVERTED, Rows, Tables
 
 
 @dataclass(frozen=True)
@@ -24,28 +26,6 @@ class CallPath:
     exclusive_duration: float
     counters: dict[str, float]
     metrics: dict[str, float]
-
-
-class _Values:
-    """/counters or /metrics, searchable by lane and path."""
-
-    def __init__(self, rows: Rows, column: str, names: Rows, path_count: int) -> None:
-        self._path_count = path_count
-        keys = rows["lane"].astype(np.int64) * path_count + rows["path"]
-        order = np.argsort(keys, kind="stable")
-        self._keys, self._ids, self._values = keys[order], rows[column][order], rows["value"][order]
-        self._names = [(plain(row["name"]), plain(row["scope"])) for row in names]
-
-    def sum_over(self, stats: Rows) -> dict[str, tuple[float, str]]:
-        """The sum and scope by name. Scopes never add: a name keeps only its widest."""
-        sums: dict[tuple[str, str], float] = {}
-        for lane, path in stats[["lane", "path"]].tolist():
-            key = lane * self._path_count + path
-            for row in range(*np.searchsorted(self._keys, [key, key + 1])):
-                name = self._names[self._ids[row]]
-                sums[name] = sums.get(name, 0.0) + float(self._values[row])
-        widest_last = sorted(sums, key=lambda name: _SCOPE_WIDTH.get(name[1], -1))
-        return {name: (sums[name, scope], scope) for name, scope in widest_last}
 
 
 def _split(rows: Rows, keys: Rows) -> Iterator[tuple[int, Rows]]:
@@ -64,6 +44,11 @@ class Tree:
         for path, parent in enumerate(tables.paths["parent"].tolist()):
             self._children[parent].append(path)  # the roots are under -1, the last list
         self.is_outermost = self._find_outermost()
+        # The pure-Python package adds all levels of a recursion, and its files keep its numbers.
+        self.is_in_total = self.is_outermost | (CONVERTED in tables.metadata)
+        self._is_awaiting = awaiting_paths(tables)
+        self._calls: dict[int, Calls] = {}
+        self._exclusive: dict[int, Rows] = {}
 
     def _find_outermost(self) -> Rows:
         """For each path, whether no caller is the same region."""
@@ -84,10 +69,25 @@ class Tree:
         """The rows of each region that was entered, in the order in which /stats first has them."""
         tables = self.tables
         stats = tables.stats[(tables.stats["calls"] > 0) | (tables.stats["open_calls"] > 0)]
-        _, name_of_region = np.unique(tables.regions["name"], return_inverse=True)
-        names = name_of_region[tables.paths["region"][stats["path"]]]
+        stats = self._without_awaits(stats)
+        names = tables.paths["region"][stats["path"]]
         _, first_rows, name_index = np.unique(names, return_index=True, return_inverse=True)
         return [rows for _, rows in _split(stats, first_rows[name_index])]
+
+    def _without_awaits(self, stats: Rows) -> Rows:
+        """Being suspended is no call: it is own time of the region, and in its `await_times`."""
+        is_await = self._is_awaiting[stats["path"]]
+        if not is_await.any():
+            return stats
+        awaits, stats = stats[is_await], stats[~is_await]
+        row_of = {place: row for row, place in enumerate(stats[["lane", "path"]].tolist())}
+        for lane, path, total in awaits[["lane", "path", "total_ns"]].tolist():
+            row = row_of.get((lane, int(self.tables.paths["parent"][path])))
+            if row is not None:
+                stats["self_ns"][row] = min(stats["self_ns"][row] + total, stats["total_ns"][row])
+        return stats
+
+    split = staticmethod(_split)
 
     @staticmethod
     def by_rank(stats: Rows) -> Iterator[tuple[int, Rows]]:
@@ -95,14 +95,14 @@ class Tree:
 
     def rank_totals(self, stats: Rows) -> Rows:
         _, rank_index = np.unique(stats["rank"], return_inverse=True)
-        return np.bincount(rank_index, stats["total_ns"] * self.is_outermost[stats["path"]])
+        return np.bincount(rank_index, stats["total_ns"] * self.is_in_total[stats["path"]])
 
     def _gather(self, stats: Rows) -> tuple[Rows, Rows]:
         """The events row by row, and the order that sorts them by rank and start."""
         pieces = [self.tables.events(*place) for place in stats[["lane", "path"]].tolist()]
         events = np.concatenate(pieces)
         ranks = np.repeat(stats["rank"], [len(piece) for piece in pieces])
-        return events, np.lexsort((events["start_ns"], ranks))
+        return events, np.lexsort((-events["duration_ns"], events["start_ns"], ranks))
 
     def events(self, stats: Rows) -> Rows:
         """Rank by rank, in the order of their start."""
@@ -117,18 +117,59 @@ class Tree:
         return ordered
 
     def _path_exclusive_ns(self, lane: int, path: int) -> Rows:
-        events = self.tables.events(lane, path)
-        exclusive: Rows = events["duration_ns"].copy()
-        if not len(events):
-            return exclusive
-        ends = events["start_ns"] + events["duration_ns"]
-        for child in self._children[path]:
-            inner = self.tables.events(lane, child)
-            caller = np.searchsorted(events["start_ns"], inner["start_ns"], side="right") - 1
-            # The caller has no event if it never ended.
-            inside = (caller >= 0) & (inner["start_ns"] + inner["duration_ns"] <= ends[caller])
-            np.subtract.at(exclusive, caller[inside], inner["duration_ns"][inside])
-        return exclusive
+        if lane not in self._exclusive:
+            events = self.tables.lane_events(lane)
+            caller, own = callers(events, self.tables.paths["parent"]), events["duration_ns"].copy()
+            caller[self._is_awaiting[events["path"]]] = -1
+            np.subtract.at(own, caller[caller >= 0], events["duration_ns"][caller >= 0])
+            self._exclusive[lane] = np.maximum(own, 0)
+        chosen: Rows = self._exclusive[lane][self.tables.event_rows(lane, path)]
+        return chosen
+
+    def metadata(self, stats: Rows) -> tuple[Values, ...]:
+        """For each of events()."""
+        values = [
+            self._annotations.of_call(lane, path, start)
+            for lane, path in stats[["lane", "path"]].tolist()
+            for start in self.tables.events(lane, path)["start_ns"].tolist()
+        ]
+        return tuple(values[index] for index in self._gather(stats)[1].tolist())
+
+    @cached_property
+    def _annotations(self) -> Annotations:
+        return Annotations(self.tables)
+
+    def calls(self, rank: int) -> Calls:
+        self.tables.require_events()
+        if rank not in self._calls:
+            self._calls[rank] = read_calls(self.tables, rank)
+        return self._calls[rank]
+
+    @cached_property
+    def span_ns(self) -> tuple[int, int]:
+        """From the first call's start to the last one's end; without all calls, of the ranks."""
+        tables = self.tables
+        info, lanes = tables.rank_info, np.flatnonzero(tables.lanes["event_count"]).tolist()
+        if not lanes or (info["dropped_events"] > 0).any():
+            info = info[info["status"] != b"missing"]
+            first, last = (info["start_ns"].min(), info["end_ns"].max()) if len(info) else (0, 0)
+            return tables.origin_ns + int(first), tables.origin_ns + int(last)
+        events = list(map(tables.lane_events, lanes))
+        first = min(rows["start_ns"].min() for rows in events)
+        return int(first), int(
+            max((rows["start_ns"] + rows["duration_ns"]).max() for rows in events)
+        )
+
+    def run_ns(self, ranks: Collection[int] | None) -> float:
+        """The time of these ranks' main threads in their outermost regions, or else their life."""
+        tables, stats = self.tables, self.tables.stats
+        chosen = list(range(len(tables.rank_info)) if ranks is None else ranks)
+        is_top = (tables.paths["parent"][stats["path"]] < 0) & np.isin(stats["rank"], chosen)
+        top = stats[is_top & (tables.lanes["kind"][stats["lane"]] == b"main")]
+        if len(top) and not top["open_calls"].any():
+            return float(top["total_ns"].sum(dtype=float))
+        info = tables.rank_info[np.isin(np.arange(len(tables.rank_info)), chosen)]
+        return float((info["end_ns"] - info["start_ns"]).sum(dtype=float))
 
     def traffic(self, stats: Rows) -> dict[str, int]:
         """The sums of /mpi_stats over these paths and all below them, where they are not 0."""
@@ -143,14 +184,12 @@ class Tree:
         return {name: total for name in columns if (total := int(rows[name].sum()))}
 
     @cached_property
-    def counters(self) -> _Values:
-        tables = self.tables
-        return _Values(tables.counters, "counter", tables.counter_names, len(tables.paths))
+    def lanes(self) -> Lanes:
+        return Lanes(self.tables)
 
     @cached_property
-    def metrics(self) -> _Values:
-        tables = self.tables
-        return _Values(tables.metrics, "metric", tables.metric_names, len(tables.paths))
+    def counters(self) -> Counters:
+        return Counters(self.tables)
 
     def call_path(self, row: Rows) -> CallPath:
         """`row` is a slice of /stats with one row."""
@@ -160,6 +199,6 @@ class Tree:
             num_calls=row["calls"].item(),
             total_duration=row["total_ns"].item() / 1e9,
             exclusive_duration=row["self_ns"].item() / 1e9,
-            counters={name: value for name, (value, _) in self.counters.sum_over(row).items()},
-            metrics={name: value for name, (value, _) in self.metrics.sum_over(row).items()},
+            counters=self.counters.counts(row),
+            metrics=self.counters.metrics(row),
         )

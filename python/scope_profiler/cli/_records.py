@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import os
+import re
+import zlib
 from collections import Counter
 from dataclasses import dataclass, field
 
 from .._journals import SUFFIX, Run
-from .._reader.tables import Rows, read_header
+from .._reader.formats import without_calls
+from .._reader.tables import CONVERTED, Rows, read_header, started_ns
 from .._results import ProfilingResults
 from .._sources import Snapshot
 
 _SUFFIXES = (".h5", ".hdf5")
-_HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
+_SIGNATURE = re.compile(rb'\x89HDF\r\n\x1a\n|\s*{\s*"format":\s*"scope-profiler(-profile)?"')
+_GZIP_BITS = 16 + zlib.MAX_WBITS
 
 
 @dataclass
@@ -51,7 +55,7 @@ def survey(folder: str) -> tuple[list[str], list[str]]:
             if entry.name.startswith(".") or entry.name.endswith((".tmp", ".out", ".err")):
                 continue
             if not os.path.isdir(path):
-                if entry.name.lower().endswith(_SUFFIXES) or _is_hdf5(path):
+                if entry.name.lower().endswith(_SUFFIXES) or _begins_as_profile(path):
                     profiles.add(path)
                 else:
                     others.append(path)
@@ -60,14 +64,17 @@ def survey(folder: str) -> tuple[list[str], list[str]]:
     return sorted(profiles), sorted(others)
 
 
-def _is_hdf5(path: str) -> bool:
+def _begins_as_profile(path: str) -> bool:
     if not os.path.isfile(path):
         return False
     try:
         with open(path, "rb", buffering=0) as file:
-            return file.read(len(_HDF5_SIGNATURE)) == _HDF5_SIGNATURE
-    except OSError:
+            start = file.read(4096)
+        if path.lower().endswith(".gz"):
+            start = zlib.decompressobj(_GZIP_BITS).decompress(start, 4096)
+    except (OSError, zlib.error):
         return False
+    return bool(_SIGNATURE.match(start))
 
 
 def running_job(path: str) -> Record | None:
@@ -88,12 +95,16 @@ def running_job(path: str) -> Record | None:
 
 def read_record(path: str) -> Record:
     texts = ("run_id", "job_id", "step_id", "job_name", "label", "user")
-    metadata, ranks = read_header(Snapshot(path), [*texts, "start_time_ns", "wall_time_ns"])
+    keys = [*texts, "start_time_ns", "wall_time_ns", "timestamp", CONVERTED]
+    metadata, ranks = read_header(without_calls(Snapshot(path)), keys)
+    start_ns = started_ns(metadata)
+    if start_ns is None and CONVERTED in metadata:
+        start_ns = os.stat(path).st_mtime_ns
     wall_ns = metadata.get("wall_time_ns")
     return Record(
         file=path,
         **{name: str(metadata[name]) if name in metadata else None for name in texts},
-        start_time_ns=_nanoseconds(metadata["start_time_ns"]),
+        start_time_ns=_nanoseconds(start_ns),
         ranks=len(ranks),
         wall_seconds=None if wall_ns is None else _nanoseconds(wall_ns) / 1e9,
         status=_status_of(ranks),
@@ -102,7 +113,7 @@ def read_record(path: str) -> Record:
 
 def read_region(path: str, name: str) -> tuple[RegionTimes | None, list[str]]:
     """Also returns the names of all regions."""
-    results = ProfilingResults([Snapshot(path)], path)
+    results = ProfilingResults([without_calls(Snapshot(path))], path)
     parts = results[name].regions if name in results else {}
     totals = {rank: part.total_duration for rank, part in parts.items() if part.has_timing}
     if not totals:

@@ -1,0 +1,132 @@
+"""Counts and metrics. Where a method takes `stats`, none of those rows is inside another."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .. import _core
+from .tables import Rows, Tables, described
+
+_SCOPE_WIDTH = {"thread": 0, "rank": 1, "socket": 2}
+
+Group = tuple[str, str]  # the back end and the group
+
+
+@dataclass(frozen=True)
+class Sum:
+    """`places` is the number of rows of /stats that have a part in it."""
+
+    name: str
+    group: Group
+    scope: str
+    symbol: str
+    value: float
+    places: int
+
+
+class _Values:
+    """/counters or /metrics, searchable by lane and path."""
+
+    def __init__(self, tables: Tables, kind: str) -> None:
+        rows = getattr(tables, f"{kind}s")
+        self._path_count = len(tables.paths)
+        keys = self._keys_of(rows)
+        order = np.argsort(keys, kind="stable")
+        self._keys, self._ids, self._values = keys[order], rows[kind][order], rows["value"][order]
+        self.names = described(getattr(tables, f"{kind}_names"))
+
+    def _keys_of(self, rows: Rows) -> Rows:
+        keys: Rows = rows["lane"].astype(np.int64) * self._path_count + rows["path"]
+        return keys
+
+    def find(self, stats: Rows) -> tuple[Rows, Rows, Rows]:
+        """For each value of these rows: its row in `stats`, its id, and the value."""
+        firsts = np.searchsorted(self._keys, self._keys_of(stats))
+        counts = np.searchsorted(self._keys, self._keys_of(stats), side="right") - firsts
+        places = np.repeat(np.arange(len(stats)), counts)
+        rows = np.arange(len(places)) + (firsts - np.cumsum(counts) + counts)[places]
+        return places, self._ids[rows], self._values[rows]
+
+    def sums(self, stats: Rows) -> list[Sum]:
+        _, ids, values = self.find(stats)
+        totals, counts = np.bincount(ids, values).tolist(), np.bincount(ids).tolist()
+        return [
+            Sum(row["name"], _group_of(row), row["scope"], row.get("symbol", ""), total, count)
+            for row, total, count in zip(self.names, totals, counts, strict=False)
+            if count
+        ]
+
+
+def _group_of(row: dict[str, Any]) -> Group:
+    return row.get("backend", ""), row.get("group", "")
+
+
+def widest(sums: list[Sum]) -> dict[str, tuple[float, str]]:
+    """The total and scope by name. Scopes never add: a name keeps only its widest."""
+    totals: dict[tuple[str, str], float] = {}
+    for part in sorted(sums, key=lambda part: _SCOPE_WIDTH.get(part.scope, -1)):
+        totals[part.name, part.scope] = totals.get((part.name, part.scope), 0.0) + part.value
+    return {name: (total, scope) for (name, scope), total in totals.items()}
+
+
+class Counters:
+    def __init__(self, tables: Tables) -> None:
+        self._tables = tables
+        self._counts, self._metrics = _Values(tables, "counter"), _Values(tables, "metric")
+
+    def sums(self, stats: Rows) -> list[Sum]:
+        return self._counts.sums(stats)
+
+    def counts(self, stats: Rows) -> dict[str, float]:
+        return {name: total for name, (total, _) in widest(self.sums(stats)).items()}
+
+    def metrics(self, stats: Rows) -> dict[str, float]:
+        """Over several rows, the formulas are evaluated anew on the summed counts."""
+        if len(stats) == 1:
+            return {part.name: part.value for part in self._metrics.sums(stats)}
+        sums = self.sums(stats)
+        metrics: dict[str, float] = {}
+        for group in dict.fromkeys(part.group for part in sums):
+            found = self._derive(stats, group, [part for part in sums if part.group == group])
+            metrics |= {name: value for name, value in found.items() if name not in metrics}
+        return metrics
+
+    def _derive(self, stats: Rows, group: Group, sums: list[Sum]) -> dict[str, float]:
+        is_thread = all(part.scope == "thread" for part in sums)
+
+        def belongs(row: dict[str, Any]) -> bool:
+            return _group_of(row) == group and (row["scope"] == "thread") == is_thread
+
+        places, ids, _ = self._counts.find(stats)
+        counted = stats[np.unique(places[np.array(list(map(belongs, self._counts.names)))[ids]])]
+        # Only the rank that owns a socket counts it. Any other count with a gap is no total.
+        values = self._constants.get(group, {}) | {
+            part.symbol: part.value
+            for part in sums
+            if (part.scope == "thread") == is_thread
+            and (part.scope == "socket" or part.places == len(counted))
+        }
+        seconds = self.seconds(counted)
+        rows = filter(belongs, self._metrics.names)
+        metrics = {row["name"]: _core.evaluate(row["formula"], values, seconds) for row in rows}
+        return {name: value for name, value in metrics.items() if math.isfinite(value)}
+
+    def seconds(self, stats: Rows) -> float:
+        """A formula's `time`: the longest of the ranks and threads, which run side by side."""
+        is_main = self._tables.lanes["kind"][stats["lane"]] == b"main"
+        _, runner = np.unique(
+            np.where(is_main, -1 - stats["rank"], stats["lane"]), return_inverse=True
+        )
+        return float(np.bincount(runner, stats["total_ns"]).max(initial=0)) / 1e9
+
+    @cached_property
+    def _constants(self) -> dict[Group, dict[str, float]]:
+        constants: dict[Group, dict[str, float]] = {}
+        for row in self._tables.records("constants", "symbol", "value"):
+            constants.setdefault(_group_of(row), {})[row["symbol"]] = row["value"]
+        return constants

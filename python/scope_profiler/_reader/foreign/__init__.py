@@ -1,0 +1,1 @@
+"""The files of the pure-Python scope-profiler, which are converted when they are read."""
