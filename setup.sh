@@ -21,6 +21,7 @@ namesake_releases=(0.1.11 0.2.1 0.5.2 0.7.5) # the tests compare with these, and
 linters=(ruff==0.17.8 mypy==2.5.0)
 # What two modes use, and what the benchmark compares with, each with all that importing it needs.
 profilers=(line_profiler==5.1.0 tomli typing_extensions memray==1.21.0 rich viztracer objprint yappi)
+schedulers=(greenlet==3.5.6 uvloop==0.23.0 trio==0.35.0 exceptiongroup==1.3.2)
 python=/usr/bin/python3 # the one that Debian's mpi4py is for
 configure_flags=(--prefix="$PWD/build/prefix" PYTHON="$python")
 
@@ -101,10 +102,10 @@ if [[ ${1-} == --tests ]]; then
     done
     step "Installing ${linters[*]}" build/venv/bin/pip install "${linters[@]}"
     for version in 3.10 3.11 3.12 3.13; do
-        [[ -d build/concurrency/$version ]] ||
-            step "Installing greenlet and uvloop for Python $version" build/venv/bin/pip install \
+        [[ -d build/concurrency/$version/trio ]] ||
+            step "Installing greenlet, uvloop and Trio for Python $version" build/venv/bin/pip install \
                 --python-version "$version" --only-binary :all: \
-                --target "build/concurrency/$version" greenlet==3.5.6 uvloop==0.23.0
+                --target "build/concurrency/$version" "${schedulers[@]}"
     done
 fi
 

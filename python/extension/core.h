@@ -87,7 +87,7 @@ int sp_py_task_hooks_add(PyObject *module);
 void sp_py_tasks_host(const struct sp_py_recorder *recorder);
 void sp_py_tasks_unhost(const struct sp_py_recorder *recorder);
 
-/* sys.modules, and its size when it last had neither asyncio nor greenlet; or -1. */
+/* sys.modules, and its size when it last had none of asyncio, Trio and greenlet; or -1. */
 extern __attribute__((visibility("hidden"))) PyObject *sp_py_modules;
 extern __attribute__((visibility("hidden"))) Py_ssize_t sp_py_modules_without_tasks;
 bool sp_py_tasks_catch_up(void);

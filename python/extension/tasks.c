@@ -20,8 +20,8 @@ static struct {
 } host;
 
 /* Each is NULL until its module has been imported. */
-static PyObject *get_running_loop, *current_tasks, *get_current_greenlet;
-static PyObject *asyncio_name, *greenlet_name, *parent_name;
+static PyObject *get_running_loop, *current_tasks, *get_current_greenlet, *run_trio;
+static PyObject *asyncio_name, *greenlet_name, *trio_name, *parent_name;
 
 static void task_dealloc(PyObject *object)
 {
@@ -111,7 +111,8 @@ static bool find_modules(void)
     bool has_asyncio = fetch(&get_running_loop, asyncio_name, "_get_running_loop");
     fetch(&current_tasks, asyncio_name,
           PY_VERSION_HEX < 0x030C0000 ? "_current_tasks" : "current_task");
-    return fetch(&get_current_greenlet, greenlet_name, "getcurrent") || has_asyncio;
+    bool has_trio = fetch(&run_trio, trio_name, "run");
+    return fetch(&get_current_greenlet, greenlet_name, "getcurrent") || has_asyncio || has_trio;
 }
 
 /* Takes over the reference, and turns None and a failure into NULL. */
@@ -125,7 +126,7 @@ static PyObject *unless_none(PyObject *object)
 
 static PyObject *running_task(PyObject *loop)
 {
-    if (!loop || !current_tasks)
+    if (!current_tasks)
         return NULL;
     return unless_none(PyDict_Check(current_tasks) ? Py_XNewRef(PyDict_GetItem(current_tasks, loop))
                                                    : PyObject_CallOneArg(current_tasks, loop));
@@ -158,11 +159,17 @@ static bool is_inside_coroutine(void)
     return found;
 }
 
+/* Trio runs each task in a context of its own, which so stands for the task. */
+static PyObject *running_trio_task(void)
+{
+    return run_trio && is_inside_coroutine() ? Py_XNewRef(PyThreadState_Get()->context) : NULL;
+}
+
 static struct sp_py_task *look(uint64_t context_version, bool saw_switch)
 {
     find_modules();
     PyObject *loop = get_running_loop ? unless_none(PyObject_CallNoArgs(get_running_loop)) : NULL;
-    PyObject *coroutine_task = running_task(loop);
+    PyObject *coroutine_task = loop ? running_task(loop) : running_trio_task();
     PyObject *greenlet = running_greenlet();
     bool is_greenlet = greenlet && !(coroutine_task && is_inside_coroutine());
     PyObject *object = is_greenlet ? greenlet : coroutine_task;
@@ -170,7 +177,8 @@ static struct sp_py_task *look(uint64_t context_version, bool saw_switch)
     /* It may have been away without our seeing anything else run. */
     if (task && !task->is_measured && task->context_version != context_version)
         sp_task_switch(NULL);
-    if (task && !task->is_measured && task != host.task && (saw_switch || !is_greenlet))
+    if (task && !task->is_measured && task != host.task &&
+        (is_greenlet ? saw_switch : loop != NULL))
         sp_py_task_found(task, object, is_greenlet ? NULL : loop);
     if (task)
         task->context_version = context_version;
@@ -210,7 +218,7 @@ bool sp_py_tasks_catch_up(void)
 {
     const PyThreadState *thread = PyThreadState_Get();
     if (seen.thread != thread->id || seen.context_version != thread->context_ver) {
-        if (!get_running_loop && !get_current_greenlet && !may_have_tasks())
+        if (!get_running_loop && !get_current_greenlet && !run_trio && !may_have_tasks())
             return false;
         sp_py_tasks_look(false);
     }
@@ -246,8 +254,9 @@ int sp_py_tasks_prepare(void)
     sp_py_modules = Py_NewRef(PyImport_GetModuleDict());
     asyncio_name = PyUnicode_InternFromString("_asyncio");
     greenlet_name = PyUnicode_InternFromString("greenlet._greenlet");
+    trio_name = PyUnicode_InternFromString("trio");
     parent_name = PyUnicode_InternFromString("parent");
-    if (asyncio_name && greenlet_name && parent_name && PyType_Ready(&task_type) == 0)
+    if (asyncio_name && greenlet_name && trio_name && parent_name && PyType_Ready(&task_type) == 0)
         sp_py_tasks = PyDict_New();
     return sp_py_tasks ? 0 : -1;
 }

@@ -91,8 +91,8 @@ def _watch_threads(bootstrap: Callable[[threading.Thread], None]) -> object:
 
 
 def _greenlet_is_running() -> bool:
-    module = sys.modules.get("greenlet")
-    return bool(module and module.getcurrent().parent is not None)
+    current = getattr(sys.modules.get("greenlet"), "getcurrent", None)
+    return bool(current and current().parent is not None)
 
 
 class ThreadTracking(Mode):

@@ -254,6 +254,28 @@ def test_loops_in_threads_and_greenlets_in_tasks(each_python, settings):
     assert len({lane["tid"] for lane in lanes_of(profile, "task")}) == 4
 
 
+def test_the_tasks_of_trio_keep_their_own_trees(each_python):
+    profile = record(
+        each_python,
+        """
+        import trio
+
+        async def job(name, seconds):
+            with sp.region(name):
+                await trio.sleep(seconds)
+
+        async def main():
+            async with trio.open_nursery() as nursery:
+                for index, name in enumerate("aba"):
+                    nursery.start_soon(job, name, 0.002 * index)
+
+        trio.run(main)
+        """,
+        "",
+    )
+    assert own_calls(profile) == {("a",): 2, ("b",): 1}
+
+
 def test_tasks_in_python_and_eager_tasks(each_python):
     profile = record(
         each_python,
