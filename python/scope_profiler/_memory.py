@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _thread
 import os
 from typing import TYPE_CHECKING, Any
 
@@ -28,6 +29,27 @@ def _capture_file(settings: Settings) -> str:
     return f"{stem}.rank{rank}{file[len(stem) :]}"
 
 
+def _start(tracker: Any) -> None:
+    """On a thread of its own: Memray cuts from every stack of the thread that starts it as many
+    frames as that thread has at the time, and ours are more than most of the program's."""
+    errors: list[BaseException] = []
+    done = _thread.allocate_lock()
+
+    def enter() -> None:
+        try:
+            tracker.__enter__()
+        except BaseException as error:
+            errors.append(error)
+        finally:
+            done.release()
+
+    done.acquire()
+    _thread.start_new_thread(enter, ())
+    done.acquire()
+    if errors:
+        raise errors[0]
+
+
 class MemoryMode(Mode):
     def __init__(self, recorder: _core.Recorder, settings: Settings) -> None:
         super().__init__(recorder, settings)
@@ -43,7 +65,7 @@ class MemoryMode(Mode):
             if os.path.isfile(self._file):
                 os.remove(self._file)
             tracker = self._memray.Tracker(self._file, **options)
-            _core.TraceBlock.step_aside(tracker.__enter__)
+            _core.TraceBlock.step_aside(lambda: _start(tracker))
         except (OSError, RuntimeError) as error:
             _core.report(self.recorder, f"Memray recorded no allocations: {error}")
         else:

@@ -2,12 +2,13 @@
 
 import re
 import sys
+import sysconfig
 import time
 from pathlib import Path
 
 import h5py
 
-from support.harness import mpirun
+from support.harness import BUILD, mpirun
 
 from .rig import HERE, Row, medians
 
@@ -64,6 +65,17 @@ def python_import(rig):
     times = medians(21, importing("scope_profiler"), importing("cProfile"))
     baseline = "import cProfile; both without `site`, which would import some of their modules"
     yield Row("import scope_profiler", "ms", *times, baseline, allowance=15)
+
+
+def tracing(rig):
+    package = rig.run("printenv", "PYTHONPATH").strip()
+    others = BUILD / "profilers" / sysconfig.get_python_version()
+    env = {"PYTHONPATH": f"{package}:{others}"}
+    found = rig.numbers(sys.executable, HERE / "tracing.py", env=env)
+    take_profile(rig, found["events"])
+    for tool, factor in (("cProfile", 0.8), ("VizTracer", 1), ("yappi", 1)):
+        baseline = found[tool], f"what {tool} adds to the same call of an empty function"
+        yield Row(f"Added to a traced call, beside {tool}", "ns", found["ours"], *baseline, factor)
 
 
 def memory(rig):
@@ -163,6 +175,7 @@ MEASURES = {
     "c": c_region,
     "python": python_region,
     "import": python_import,
+    "tracing": tracing,
     "memory": memory,
     "finalize": finalize,
     "size": file_size,

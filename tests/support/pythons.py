@@ -7,7 +7,7 @@ import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
-from support.harness import PYTHON, run
+from support.harness import BUILD, PYTHON, run
 from support.profile import Profile
 
 VERSIONS = ("3.10", "3.11", "3.12", "3.13")
@@ -73,3 +73,11 @@ class Interpreter:
         done = self.run(f'with sp.session(output="p.h5", verbose=False):\n{body}', **options)
         assert done.stderr == ""
         return Profile("p.h5").check()
+
+
+def with_profilers(python):
+    """An environment in which it also finds line_profiler, Memray, VizTracer and yappi."""
+    (version,) = (key for key, program in find_interpreters().items() if program == python.program)
+    folder = BUILD / "profilers" / version
+    assert folder.is_dir(), f"{folder} is missing; run ./setup.sh --tests"
+    return {"PYTHONPATH": f"{python.package_folder}:{folder}"}
