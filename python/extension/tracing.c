@@ -79,19 +79,27 @@ static struct sp_py_block *block_of_context(void)
     return block;
 }
 
-struct sp_py_block *sp_py_tracing_find_block(void)
+static struct sp_py_block *find_block(uint64_t thread)
 {
     struct sp_py_block *block = block_of_context();
     if (block || sp_py_tracing.global)
         return block ? block : sp_py_tracing.global;
-    uint64_t thread = PyThreadState_Get()->id;
     for (block = newest; block && (block->is_exempt || thread <= block->newest_thread);)
         block = block->older;
     return block;
 }
 
+struct sp_py_block *sp_py_tracing_find_block(void)
+{
+    const PyThreadState *thread = PyThreadState_Get();
+    sp_py_tracing.seen_thread = thread->id;
+    sp_py_tracing.seen_context = thread->context_ver;
+    return sp_py_tracing.seen_block = find_block(thread->id);
+}
+
 static void count_block(const struct sp_py_block *block, int change)
 {
+    sp_py_tracing.seen_thread = 0;
     sp_py_tracing.tracing_blocks += block->is_exempt ? 0 : change;
     if (!block->is_global) {
         sp_py_tracing.local_blocks += change;
@@ -169,7 +177,7 @@ static PyObject *block_close(struct sp_py_block *self, PyObject *soon_again)
         PyErr_Clear();
     if (self->is_exempt)
         Py_RETURN_NONE;
-    const struct sp_py_block *next = sp_py_tracing_block();
+    const struct sp_py_block *next = sp_py_tracing_block(NULL);
     if (!next || next->recorder != self->recorder || next->filter != self->filter) {
         bool is_in_task = sp_py_follow_tasks();
         sp_traced_end_since(self->recorder->run, self->start_ticks);

@@ -8,6 +8,7 @@
 #include "runtime/tracing.h"
 
 #define SP_PY_HAS_MONITORING (PY_VERSION_HEX >= 0x030C0000)
+#define SP_PY_INLINE static inline __attribute__((always_inline))
 
 /* Keeps its decision on each code object in that object. */
 struct sp_py_filter {
@@ -28,10 +29,13 @@ struct sp_py_block {
     char is_open, is_exempt, is_global;
 };
 
-extern struct sp_py_tracing {
+extern __attribute__((visibility("hidden"))) struct sp_py_tracing {
     struct sp_py_block *global; /* the newest of those that cover all threads, or NULL */
     Py_ssize_t local_blocks;    /* how many others are open */
     Py_ssize_t tracing_blocks;  /* how many of either kind are not exempt */
+    /* The last answer of sp_py_tracing_find_block(). A thread's id is never 0. */
+    uint64_t seen_thread, seen_context;
+    struct sp_py_block *seen_block;
 } sp_py_tracing;
 
 /* tracing.c */
@@ -45,11 +49,17 @@ enum { SP_PY_FAILED = -2, SP_PY_REJECTED = -1, SP_PY_UNDECIDED = 0 };
 /* For the code of the frame that is starting. It fails only if a signal handler raises. */
 int sp_py_filter_decide(struct sp_py_filter *filter, PyObject *code);
 
-/* The block that traces the running code, or NULL. */
-static inline const struct sp_py_block *sp_py_tracing_block(void)
+/* The block that traces the running code, or NULL. `thread` is the caller's, or NULL. */
+static inline const struct sp_py_block *sp_py_tracing_block(const PyThreadState *thread)
 {
-    const struct sp_py_block *block =
-        sp_py_tracing.local_blocks ? sp_py_tracing_find_block() : sp_py_tracing.global;
+    const struct sp_py_block *block = sp_py_tracing.global;
+    if (sp_py_tracing.local_blocks) {
+        thread = thread ? thread : PyThreadState_Get();
+        bool is_known = thread->id == sp_py_tracing.seen_thread &&
+                        thread->context_ver == sp_py_tracing.seen_context;
+        block =
+            __builtin_expect(is_known, 1) ? sp_py_tracing.seen_block : sp_py_tracing_find_block();
+    }
     return block && !block->is_exempt ? block : NULL;
 }
 
@@ -62,17 +72,28 @@ static inline const struct sp_py_block *sp_py_tracing_block(void)
 static inline int sp_py_filter_recall(const struct sp_py_filter *filter, PyObject *code)
 {
     void *kept = NULL;
+#if SP_PY_HAS_MONITORING
     SP_PY_CODE(GetExtra)(code, filter->slot, &kept);
+#else
+    /* The same without a call, since the hook costs so much more. These versions stay as they are.
+     */
+    const struct {
+        Py_ssize_t size;
+        void *slots[];
+    } *extra = ((PyCodeObject *)code)->co_extra;
+    if (extra && filter->slot < extra->size)
+        kept = extra->slots[filter->slot];
+#endif
     return (int)(intptr_t)kept;
 }
 
 /* Both return the filter's decision. */
-static inline int sp_py_trace_begin(const struct sp_py_block *block, PyObject *code)
+SP_PY_INLINE int sp_py_trace_begin(const struct sp_py_block *block, PyObject *code)
 {
     int region = sp_py_filter_recall(block->filter, code);
     if (__builtin_expect(region == SP_PY_UNDECIDED, 0)) {
         region = sp_py_filter_decide(block->filter, code);
-        if (sp_py_tracing_block() != block) /* another thread has closed it */
+        if (sp_py_tracing_block(NULL) != block) /* another thread has closed it */
             return region == SP_PY_FAILED ? region : SP_PY_UNDECIDED;
     }
     if (region <= 0)
@@ -85,7 +106,7 @@ static inline int sp_py_trace_begin(const struct sp_py_block *block, PyObject *c
     return region;
 }
 
-static inline int sp_py_trace_end(const struct sp_py_block *block, PyObject *code)
+SP_PY_INLINE int sp_py_trace_end(const struct sp_py_block *block, PyObject *code)
 {
     int region = sp_py_filter_recall(block->filter, code);
     if (region <= 0)

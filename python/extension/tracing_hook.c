@@ -6,37 +6,44 @@
 
 #include <frameobject.h>
 
+#if PY_VERSION_HEX >= 0x030B0000
+#include <internal/pycore_frame.h>
+#define CODE_OF(frame) ((PyObject *)(frame)->f_frame->f_code)
+#else
+#define CODE_OF(frame) ((PyObject *)(frame)->f_code)
+#endif
+
 /* What sys.getprofile() returns. */
 struct hook {
     PyObject ob_base;
     Py_tracefunc earlier;     /* or NULL */
     PyObject *earlier_object; /* or NULL */
+    PyThreadState *thread;    /* whose C function it is the argument of */
 };
 
 static PyTypeObject hook_type;
 static PyObject *threading;  /* the module's dict */
 static struct hook *starter; /* what new threads get, while subscribed */
 
-static inline int record(PyFrameObject *frame, int what)
+SP_PY_INLINE int record(const PyThreadState *thread, PyFrameObject *frame, int what)
 {
     const struct sp_py_block *block =
-        what == PyTrace_CALL || what == PyTrace_RETURN ? sp_py_tracing_block() : NULL;
-    if (!block)
-        return 0;
-    PyObject *code = (PyObject *)PyFrame_GetCode(frame);
-    Py_DECREF(code); /* the frame keeps it */
-    if (what == PyTrace_CALL)
-        return sp_py_trace_begin(block, code) == SP_PY_FAILED ? -1 : 0;
-    sp_py_trace_end(block, code);
+        what == PyTrace_CALL || what == PyTrace_RETURN ? sp_py_tracing_block(thread) : NULL;
+    if (block && what == PyTrace_CALL)
+        return sp_py_trace_begin(block, CODE_OF(frame)) == SP_PY_FAILED ? -1 : 0;
+    if (block)
+        sp_py_trace_end(block, CODE_OF(frame));
     return 0;
 }
 
 static int on_event(PyObject *object, PyFrameObject *frame, int what, PyObject *argument)
 {
     const struct hook *hook = (struct hook *)object;
-    if (hook->earlier && hook->earlier(hook->earlier_object, frame, what, argument) < 0)
+    const PyThreadState *thread = hook->thread;
+    if (__builtin_expect(hook->earlier != NULL, 0) &&
+        hook->earlier(hook->earlier_object, frame, what, argument) < 0)
         return -1;
-    return record(frame, what);
+    return record(thread, frame, what);
 }
 
 static struct hook *create_hook(Py_tracefunc earlier, PyObject *earlier_object)
@@ -54,6 +61,8 @@ static int hook_thread(PyThreadState *thread)
     if (thread->c_profilefunc == on_event)
         return 0;
     struct hook *hook = create_hook(thread->c_profilefunc, thread->c_profileobj);
+    if (hook)
+        hook->thread = thread;
     int status = hook ? _PyEval_SetProfile(thread, on_event, (PyObject *)hook) : -1;
     Py_XDECREF(hook);
     return status;
@@ -83,9 +92,11 @@ static PyObject *hook_call(PyObject *self, PyObject *event, PyObject *Py_UNUSED(
     Py_INCREF(self);
     int status = thread->c_profileobj == self ? restore(thread, (struct hook *)self, event) : 0;
     Py_DECREF(self);
+    int kind = strcmp(what, "call") == 0     ? PyTrace_CALL
+               : strcmp(what, "return") == 0 ? PyTrace_RETURN
+                                             : PyTrace_C_CALL;
     if (status < 0 || (starter && hook_thread(thread) < 0) ||
-        (strcmp(what, "call") == 0 && record((PyFrameObject *)frame, PyTrace_CALL) < 0) ||
-        (strcmp(what, "return") == 0 && record((PyFrameObject *)frame, PyTrace_RETURN) < 0))
+        record(thread, (PyFrameObject *)frame, kind) < 0)
         return NULL;
     Py_RETURN_NONE;
 }

@@ -59,7 +59,7 @@ static inline bool has_code(PyObject *const *args, size_t count)
 static PyObject *on_begin(PyObject *self, PyObject *const *args, size_t count,
                           PyObject *Py_UNUSED(keywords))
 {
-    const struct sp_py_block *block = sp_py_tracing_block();
+    const struct sp_py_block *block = sp_py_tracing_block(NULL);
     return block && has_code(args, count) ? answer(self, block, sp_py_trace_begin(block, args[0]))
                                           : ignore_event();
 }
@@ -67,7 +67,7 @@ static PyObject *on_begin(PyObject *self, PyObject *const *args, size_t count,
 static PyObject *on_end(PyObject *self, PyObject *const *args, size_t count,
                         PyObject *Py_UNUSED(keywords))
 {
-    const struct sp_py_block *block = sp_py_tracing_block();
+    const struct sp_py_block *block = sp_py_tracing_block(NULL);
     return block && has_code(args, count) ? answer(self, block, sp_py_trace_end(block, args[0]))
                                           : ignore_event();
 }

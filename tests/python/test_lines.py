@@ -224,7 +224,8 @@ def test_memray_with_tracing_threads_and_lines(each_python, sp):
     script = """
         with sp.session(output="job.h5", verbose=False), sp.tracing(only_user_code=True):
             other = sp.ProfileManager()
-            with other.session(output="p.h5", verbose=False, use_memray=True, use_line_profiler=True):
+            modes = {"use_memray": True, "use_line_profiler": True}
+            with other.session(output="p.h5", verbose=False, **modes):
                 with other.region("lines", functions=[work]):
                     work(5)
                 thread = threading.Thread(target=work, args=[6]); thread.start(); thread.join()
@@ -240,8 +241,9 @@ def test_memray_with_tracing_threads_and_lines(each_python, sp):
 def test_memray_writes_a_file_for_each_rank(python):
     script = """
         from mpi4py import MPI
+        options = sp.MemrayOptions(enabled=True, path="a/m.bin", native_traces=True)
         for _ in range(2):
-            with sp.session(use_memray=True, memory_profile_path="a/m.bin", memray_native_traces=True):
+            with sp.session(memray=options):
                 work(5 + MPI.COMM_WORLD.rank)
     """
     under = *mpirun(2), "scope-launch", "-o", "job.h5"

@@ -339,7 +339,7 @@ REAL_PROGRAM = """
     import gc, cProfile, json, threading, scope_profiler._tracing, scope_profiler._trace_names
 
     def program():
-        import argparse, ast, difflib, email.message, inspect, io, logging, pydoc, tokenize, unittest
+        import argparse, ast, difflib, email.message, inspect, io, logging, pydoc, tokenize
         for module in (argparse, logging, email.message):
             source = inspect.getsource(module)
             again = ast.unparse(ast.parse(source))

@@ -87,6 +87,8 @@ def _start(arguments: argparse.Namespace) -> tuple[ProfilingRun, bool]:
     """Returns the run, and whether to trace."""
     keywords = {name: getattr(arguments, name) for name in _SETTINGS}
     keywords["recursive_profile"] = arguments.all or arguments.recursive
+    if arguments.entrypoint and arguments.recursive is None:
+        keywords["recursive_profile"] = True
     if arguments.no_output or arguments.outfile is not None:
         keywords["output"] = arguments.outfile
     try:
