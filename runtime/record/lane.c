@@ -193,6 +193,14 @@ static bool add_node(struct sp_lane *lane, int region, uint64_t key)
     return true;
 }
 
+static bool is_opted_in(const struct sp_recording *recording, const struct sp_region *region)
+{
+    const char *opt_in_tags = sp_regions_opt_in_tags();
+    return recording->enables_all_tags || !sp_region_has_tag(region, opt_in_tags) ||
+           sp_region_has_tag(region, recording->enabled_tags) ||
+           sp_region_has_tag_of_both(region, opt_in_tags, recording->tags);
+}
+
 static bool is_selected(struct sp_lane *lane, int region)
 {
     const struct sp_recording *recording = lane->recording;
@@ -202,10 +210,8 @@ static bool is_selected(struct sp_lane *lane, int region)
     const struct sp_region *known = sp_regions_get(region);
     if (!known->tags)
         return !recording->tags[0];
-    if (recording->tags[0]
-            ? sp_region_has_tag(known, recording->tags)
-            : recording->enables_all_tags || !sp_region_has_tag(known, sp_regions_opt_in_tags()) ||
-                  sp_region_has_tag(known, recording->enabled_tags))
+    if ((!recording->tags[0] || sp_region_has_tag(known, recording->tags)) &&
+        is_opted_in(recording, known))
         return true;
     *unselected = region;
     return false;

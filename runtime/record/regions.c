@@ -142,15 +142,26 @@ static size_t next_item(const char **list, const char **item)
     return length;
 }
 
+static bool is_listed(const char *list, const char *tag, size_t length)
+{
+    const char *item;
+    for (size_t item_length; (item_length = next_item(&list, &item)) > 0;)
+        if (item_length == length && memcmp(item, tag, length) == 0)
+            return true;
+    return false;
+}
+
+bool sp_region_has_tag_of_both(const struct sp_region *region, const char *one, const char *other)
+{
+    const char *list = region->tags;
+    const char *own;
+    for (size_t length; list && (length = next_item(&list, &own)) > 0;)
+        if (is_listed(one, own, length) && is_listed(other, own, length))
+            return true;
+    return false;
+}
+
 bool sp_region_has_tag(const struct sp_region *region, const char *tags)
 {
-    const char *wanted;
-    const char *own;
-    for (size_t length; (length = next_item(&tags, &wanted)) > 0;) {
-        const char *list = region->tags;
-        for (size_t own_length; list && (own_length = next_item(&list, &own)) > 0;)
-            if (own_length == length && memcmp(own, wanted, length) == 0)
-                return true;
-    }
-    return false;
+    return sp_region_has_tag_of_both(region, tags, tags);
 }

@@ -40,4 +40,7 @@ const char *sp_regions_opt_in_tags(void);
 /* Whether the region has one of the comma-separated tags. */
 bool sp_region_has_tag(const struct sp_region *region, const char *tags);
 
+/* Whether it has one that is in both lists. */
+bool sp_region_has_tag_of_both(const struct sp_region *region, const char *one, const char *other);
+
 #endif

@@ -10,18 +10,23 @@ from support.harness import BUILD, PYTHON, SOURCE, run
 NEWEST = "0.7.5"
 
 
-def packages(release=NEWEST):
+def release_folder(release=NEWEST):
     folder = BUILD / "namesake" / release
     assert folder.is_dir(), f"{folder} is missing; run ./setup.sh --tests"
-    return f"{folder}:{BUILD}/profilers/{sysconfig.get_python_version()}"  # for line_profiler
+    return folder
+
+
+def using(package):
+    """The environment for a folder with either package, and with line_profiler."""
+    return {"PYTHONPATH": f"{package}:{BUILD}/profilers/{sysconfig.get_python_version()}"}
 
 
 def run_release(script, release=NEWEST, *, under=()):
     Path("app.py").write_text(textwrap.dedent(script))
-    return run(*under, PYTHON, "app.py", env={"PYTHONPATH": packages(release)})
+    return run(*under, PYTHON, "app.py", env=using(release_folder(release)))
 
 
 def its_numbers(*files):
     """What its own reader makes of each file."""
     script = SOURCE / "tests/support/numbers_of.py"
-    return json.loads(run(PYTHON, script, *files, env={"PYTHONPATH": packages()}).stdout)
+    return json.loads(run(PYTHON, script, *files, env=using(release_folder())).stdout)
