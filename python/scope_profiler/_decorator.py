@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import partial, update_wrapper
+from _functools import partial  # type: ignore[import-not-found]  # functools is slow to import
 
 from . import _core
 
@@ -100,4 +100,6 @@ def decorate(
         describe=describe,
         record_outcome=record_outcome,
     )
+    from functools import update_wrapper
+
     return update_wrapper(wrapper, function)

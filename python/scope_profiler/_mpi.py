@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import namedtuple
+from types import SimpleNamespace
 
 from ._manager import _default
 
@@ -10,9 +10,29 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-MPIRegionMetadata = namedtuple(
-    "MPIRegionMetadata", "operation kind bytes peer root tag communicator request", defaults=[None]
-)
+
+class MPIRegionMetadata(SimpleNamespace):
+    """What a region's name tells of an MPI call. -1 is unknown."""
+
+    def __init__(
+        self,
+        operation: str,
+        kind: str,
+        bytes: int = -1,
+        peer: int = -1,
+        root: int = -1,
+        tag: int = -1,
+        communicator: int = -1,
+        request: str | None = None,
+    ) -> None:
+        numbers = {
+            "bytes": bytes,
+            "peer": peer,
+            "root": root,
+            "tag": tag,
+            "communicator": communicator,
+        }
+        super().__init__(operation=operation, kind=kind, **numbers, request=request)
 
 
 class profile_mpi4py:
@@ -87,12 +107,13 @@ def parse_mpi_region(name: str) -> MPIRegionMetadata | None:
     import re
 
     if match := re.fullmatch(r"MPI_(\w+)", name):
-        return MPIRegionMetadata(match[1].lower(), _kind(match[1].lower()), -1, -1, -1, -1, -1)
+        return MPIRegionMetadata(match[1].lower(), _kind(match[1].lower()))
     numbers = " ".join(rf"{key}=(-?\d+)" for key in ("bytes", "peer", "root", "tag", "comm"))
     match = re.fullmatch(rf"mpi:(\S+) kind=(\S+) {numbers}(?: request=(\S+))?", name)
     if not match:
         return None
-    return MPIRegionMetadata._make([match[1], match[2], *map(int, match.groups()[2:7]), match[8]])
+    size, peer, root, tag, communicator = map(int, match.groups()[2:7])
+    return MPIRegionMetadata(match[1], match[2], size, peer, root, tag, communicator, match[8])
 
 
 def message_nbytes(value: Any, *, pickle_objects: bool = True) -> int:

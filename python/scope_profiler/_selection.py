@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from operator import index
+from _operator import index
 from types import FunctionType
 
 from . import _core
@@ -129,6 +129,14 @@ class _Step:
         self._manager._set_paused(self._was_paused)
 
 
+def _decorated_once(manager: Manager, function: Any, name: str, tags: Iterable[str] | None) -> Any:
+    mark = id(manager), name
+    if getattr(getattr(function, "__func__", function), "_instrumented_as", None) != mark:
+        function = manager.profile(name, tags=tags)(function)
+        getattr(function, "__func__", function)._instrumented_as = mark
+    return function
+
+
 def instrument(
     manager: Manager,
     module: Any,
@@ -149,11 +157,6 @@ def instrument(
             and not any(fnmatchcase(name, glob) for glob in exclude)
         ):
             region_name = f"{prefix or module.__name__}.{name}"
-            plain = getattr(function, "__func__", function)
-            if getattr(plain, "_instrumented_as", None) != (id(manager), region_name):
-                function = manager.profile(region_name, tags=tags)(function)
-                plain = getattr(function, "__func__", function)
-                plain._instrumented_as = id(manager), region_name
-                setattr(module, name, function)
-            wrapped[name] = function
+            wrapped[name] = _decorated_once(manager, function, region_name, tags)
+            setattr(module, name, wrapped[name])
     return wrapped

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import wraps
-
 from . import _core
 from ._decorator import CO_ASYNC_GENERATOR, CO_COROUTINE, CO_GENERATOR, suspension_flag
 
@@ -60,6 +58,8 @@ class Session:
             _core.warn(f"the session could not be finalized: {error!r}")
 
     def __call__(self, function: Function) -> Function:
+        from functools import wraps
+
         def plain(*args: Any, **kwargs: Any) -> Any:
             with self:
                 return function(*args, **kwargs)

@@ -148,6 +148,27 @@ static inline bool is_idle(void)
     return atomic_load_explicit(&sp_channels_live, memory_order_relaxed) == 0;
 }
 
+/* A region that tags leave out should cost less than one that is recorded. */
+static inline bool is_left_out(const struct sp_shortcut *shortcut, const struct sp_channel *named,
+                               int region)
+{
+    return holds(shortcut, named) && region > SP_REGION_OVERFLOW &&
+           shortcut->lane->unselected[region % SP_UNSELECTED] == region &&
+           sp_frame_region(shortcut->lane->top) != region;
+}
+
+static NOINLINE int begin_unless_left_out(const struct sp_shortcut *shortcut,
+                                          const struct sp_channel *named, int region)
+{
+    return is_left_out(shortcut, named, region) ? SP_OK : begin_on_route(named, region);
+}
+
+static NOINLINE int end_unless_left_out(const struct sp_shortcut *shortcut,
+                                        const struct sp_channel *named, int region)
+{
+    return is_left_out(shortcut, named, region) ? SP_OK : end_on_route(named, region);
+}
+
 static inline int begin(const struct sp_shortcut *shortcut, const struct sp_channel *named,
                         int region)
 {
@@ -158,7 +179,7 @@ static inline int begin(const struct sp_shortcut *shortcut, const struct sp_chan
             return SP_OK;
         }
     }
-    return is_idle() ? SP_ERR_INACTIVE : begin_on_route(named, region);
+    return is_idle() ? SP_ERR_INACTIVE : begin_unless_left_out(shortcut, named, region);
 }
 
 static inline int end(const struct sp_shortcut *shortcut, const struct sp_channel *named,
@@ -167,7 +188,7 @@ static inline int end(const struct sp_shortcut *shortcut, const struct sp_channe
     if (LIKELY(holds(shortcut, named)) &&
         LIKELY(sp_lane_try_close(shortcut->lane, region, sp_clock_cycles())))
         return SP_OK;
-    return is_idle() ? SP_ERR_INACTIVE : end_on_route(named, region);
+    return is_idle() ? SP_ERR_INACTIVE : end_unless_left_out(shortcut, named, region);
 }
 
 int sp_begin(int region)

@@ -51,6 +51,9 @@ def python_region(rig):
     yield Row('with ProfileManager.profile_region("x")', "ns", found["manager"], *empty, factor=1)
     with_form = found["function_with"], "a call of a function that holds the `with` form"
     yield Row("Call of an @sp.profile function", "ns", found["decorated"], *with_form, factor=1)
+    yield Row(
+        'with sp.region("x"), left out by its tag', "ns", found["left_out"], *empty, factor=0.6
+    )
     empty = found["disabled_empty"], empty[1]
     yield Row('with sp.region("x"), switched off', "ns", found["disabled"], *empty, factor=0.6)
 

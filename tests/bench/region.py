@@ -62,5 +62,7 @@ def report(lines):
 with sp.session(deactivate_profiling=True):
     report(DISABLED)
 with sp.session(file_path="profile.h5", verbose=False):
-    report(BASELINES | RECORDED)
+    sp.register_opt_in_tag("library")
+    sp.region("y", tags=["library"])
+    report(BASELINES | RECORDED | {"left_out": 'with sp.region("y"): pass'})
 print("events", len(RECORDED) * (1 + ROUNDS) * PASSES)

@@ -26,6 +26,7 @@ COMMANDS: dict[str, str] = {
     "sbatch": "print a batch script that profiles a command",
     "watch": "show where each rank of a running job is",
     "history": "list the profiles in a folder, or a region's trend",
+    "tags": "list the opt-in tags of the installed libraries",
 }
 
 
