@@ -75,6 +75,8 @@ def test_tracebacks_have_no_frame_of_ours(each_python):
     Path("bad.py").write_text("def f(:\n")
     assert "ZeroDivisionError" in both_ways(each_python, "app.py").stderr
     assert "SyntaxError" in both_ways(each_python, "bad.py").stderr
+    assert "No module named" in both_ways(each_python, "-m", "absent").stderr
+    assert Profile("profiling_data.h5").metadata["command"].endswith("app.py")
 
 
 def test_threads_exit_handlers_and_spawned_workers_are_recorded(python):

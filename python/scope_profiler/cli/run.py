@@ -114,6 +114,16 @@ def _leave_search_path() -> None:
         sys.path.append(packages)
 
 
+def _never_started(error: BaseException) -> bool:
+    """Whether the program was not found, or did not compile."""
+    entry = error.__traceback__
+    while entry:
+        if entry.tb_frame.f_globals.get("__name__") == "__main__":
+            return False
+        entry = entry.tb_next
+    return isinstance(error, SyntaxError) or type(error.__context__).__module__ == "runpy"
+
+
 def _hide_own_frames() -> None:
     """The interpreter is about to report an exception of the script's."""
     hook = sys.excepthook
@@ -150,11 +160,13 @@ def run(arguments: argparse.Namespace) -> int:
                 program.trace(_default, only_user_code=not arguments.all, **filters)
             else:
                 program.execute()
-        except SystemExit as error:
-            profiling._has_failed = error.code not in (None, 0)
-            raise
-        except BaseException:
-            _hide_own_frames()
+        except BaseException as error:
+            if _never_started(error):
+                profiling._close()  # an earlier profile stays
+            if isinstance(error, SystemExit):
+                profiling._has_failed = error.code not in (None, 0)
+            else:
+                _hide_own_frames()
             raise
 
     raise Handover(execute)
