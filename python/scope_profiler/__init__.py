@@ -28,7 +28,13 @@ from ._calls import (
     call_stack_roots,
 )
 from ._counters import LikwidRegionResult, PerfEventTotals
-from ._errors import CorruptProfileError, EventDataUnavailableError, JSONProfileError, NestingError
+from ._errors import (
+    CorruptProfileError,
+    EventDataUnavailableError,
+    JSONProfileError,
+    NestingError,
+    PerfEventError,
+)
 from ._files import (
     load,
     merge_results,
@@ -95,6 +101,7 @@ __all__ = [
     "MPIRegionMetadata",
     "MemrayOptions",
     "NestingError",
+    "PerfEventError",
     "PerfEventTotals",
     "ProfileManager",
     "ProfiledMPIComm",

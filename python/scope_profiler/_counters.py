@@ -108,6 +108,17 @@ def _converted(tables: Tables, backend: str) -> Iterator[tuple[int, str, dict[st
             yield row["rank"], row["name"], json.loads(row["record"])
 
 
+def _by_perf_names(values: dict[str, Any]) -> dict[str, Any]:
+    """The counts again, under the names that the setting perf_events takes."""
+    from ._settings import OS_EVENTS, PERF_EVENTS
+
+    named = {name: values.get(f"perf::{name.upper()}") for name in PERF_EVENTS}
+    for name, parts in OS_EVENTS.items():
+        if values.keys() >= set(parts):
+            named[name] = sum(values[part] for part in parts)
+    return {name: value for name, value in named.items() if value is not None}
+
+
 def perf_events(
     tables: Tables, regions: Iterable[MPIRegion]
 ) -> dict[int, dict[str, PerfEventTotals]]:
@@ -118,7 +129,9 @@ def perf_events(
         found.setdefault(rank, {})[name] = PerfEventTotals(**record)
     for part, sums in _counted(regions, by_likwid=False):
         values = {name: int(n) if n.is_integer() else n for name, (n, _) in widest(sums).items()}
-        found.setdefault(part.rank, {})[part.name] = PerfEventTotals(part.num_calls, values)
+        found.setdefault(part.rank, {})[part.name] = PerfEventTotals(
+            part.num_calls, values | _by_perf_names(values)
+        )
     return dict(sorted(found.items()))
 
 

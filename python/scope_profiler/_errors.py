@@ -20,6 +20,10 @@ class NestingError(ValueError):
     """Two calls of one thread overlap, and neither is inside the other."""
 
 
+class PerfEventError(RuntimeError):
+    """For programs that catch it. Here, events that cannot be counted are a warning and a note."""
+
+
 def no_extension() -> ImportError:
     folder = os.path.dirname(__file__)
     files = sorted(os.listdir(folder))

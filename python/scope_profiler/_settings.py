@@ -93,24 +93,24 @@ def _compression(name: str, value: Any) -> bytes:
     return b"1"  # always deflate, which every HDF5 can read
 
 
-_PERF_EVENTS = (
+PERF_EVENTS = (
     *("cycles", "instructions", "cache-references", "cache-misses", "branches", "branch-misses"),
     *("cpu-clock", "task-clock", "page-faults", "context-switches"),
 )
-_OS_EVENTS = {
-    "page-faults": b"MINOR_FAULTS,MAJOR_FAULTS",
-    "context-switches": b"VOLUNTARY_SWITCHES,INVOLUNTARY_SWITCHES",
+OS_EVENTS = {
+    "page-faults": ("MINOR_FAULTS", "MAJOR_FAULTS"),
+    "context-switches": ("VOLUNTARY_SWITCHES", "INVOLUNTARY_SWITCHES"),
 }
 
 
 def _perf_events(name: str, value: Any) -> bytes | None:
     events = list(filter(None, os.fsdecode(_list(name, value)).split(",")))
     for event in events:
-        _choice(*_PERF_EVENTS)(name, event)
+        _choice(*PERF_EVENTS)(name, event)
     # The kernel switches contexts, and PAPI counts only in user mode.
     if "context-switches" in events:
-        if _OS_EVENTS.keys() >= set(events):
-            return b",".join(_OS_EVENTS[event] for event in events)
+        if OS_EVENTS.keys() >= set(events):
+            return ",".join(part for event in events for part in OS_EVENTS[event]).encode()
         events.remove("context-switches")
         _warn_once("context-switches is left out: it can be counted only with page-faults")
     return ",".join(f"perf::{event.upper()}" for event in events).encode() or None

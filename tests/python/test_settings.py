@@ -134,3 +134,12 @@ def test_perf_events_are_counted(python):
         values = run.results.get_perf_events(0)["r"].values
         assert values["context-switches"] >= 20 and values["page-faults"] >= 16, values
     """)
+    python.run("""
+        sp.setup(perf_events="page-faults", output=None)
+        with sp.region("r"):
+            memory = b"x" * (64 << 20)
+        results = sp.finalize(verbose=False, return_results=True)
+        counted = results.get_perf_events().get(0, {}).get("r")
+        notes = str(results.notes)
+        assert counted.values["page-faults"] >= 16 if counted else "no counters" in notes
+    """)
