@@ -108,6 +108,8 @@ class RegionOfLanes:
     @property
     def total_await_duration(self) -> float | None:
         """The part of `total_duration` that was spent suspended. Needs no timeline."""
-        lanes = self._tree.lanes
-        is_known = lanes.knows_awaits(self._stats)
-        return lanes.total_await_ns(self._outermost) / 1e9 if is_known else None
+        from ._reader.lanes import awaited_ns
+
+        if not self._tree.lanes.knows_awaits(self._stats):
+            return None
+        return int(awaited_ns(self._tree.tables, self._outermost).sum()) / 1e9

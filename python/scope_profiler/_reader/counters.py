@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from .. import _core
+from .lanes import TASK_KINDS, awaited_ns
 from .tables import Rows, Tables, described
 
 _SCOPE_WIDTH = {"thread": 0, "rank": 1, "socket": 2}
@@ -117,12 +118,16 @@ class Counters:
         return {name: value for name, value in metrics.items() if math.isfinite(value)}
 
     def seconds(self, stats: Rows) -> float:
-        """A formula's `time`: the longest of the ranks and threads, which run side by side."""
-        is_main = self._tables.lanes["kind"][stats["lane"]] == b"main"
+        """A formula's `time`: the longest of the ranks and threads, which run side by side.
+
+        A rank's tasks take turns, and count only while they run.
+        """
+        is_main = np.isin(self._tables.lanes["kind"][stats["lane"]], (b"main", *TASK_KINDS))
+        running = stats["total_ns"] - awaited_ns(self._tables, stats)
         _, runner = np.unique(
             np.where(is_main, -1 - stats["rank"], stats["lane"]), return_inverse=True
         )
-        return float(np.bincount(runner, stats["total_ns"]).max(initial=0)) / 1e9
+        return float(np.bincount(runner, running).max(initial=0)) / 1e9
 
     @cached_property
     def _constants(self) -> dict[Group, dict[str, float]]:

@@ -88,6 +88,27 @@ def outermost_rows(tables: Tables, stats: Rows) -> Rows:
     return ~np.isin(lanes + tables.paths["parent"][stats["path"]], lanes + stats["path"])
 
 
+def awaited_ns(tables: Tables, stats: Rows) -> Rows:
+    """For each of these rows of /stats, how long its calls were suspended."""
+    if "await_ns" in (stats.dtype.names or ()):  # from the pure-Python package
+        stored: Rows = np.maximum(stats["await_ns"], 0)
+        return stored
+    width = len(tables.paths)
+    wanted, index = np.unique(
+        stats["lane"].astype(np.int64) * width + stats["path"], return_inverse=True
+    )
+    rows = tables.stats[awaiting_paths(tables)[tables.stats["path"]]]
+    lanes, paths, times = rows["lane"].astype(np.int64), rows["path"], rows["total_ns"]
+    totals = np.zeros(len(wanted), np.int64)
+    while len(paths):
+        paths = tables.paths["parent"][paths]
+        lanes, times, paths = (column[paths >= 0] for column in (lanes, times, paths))
+        is_wanted = np.isin(keys := lanes * width + paths, wanted)
+        np.add.at(totals, np.searchsorted(wanted, keys[is_wanted]), times[is_wanted])
+    by_row: Rows = totals[index]
+    return by_row
+
+
 class Lanes:
     """`thread_of` and `task_of` give each lane's index in its rank's threads and tasks, or -1."""
 
@@ -196,23 +217,9 @@ class Lanes:
         return awaiting_paths(self._tables)
 
     def knows_awaits(self, stats: Rows) -> bool:
+        """For rows of one rank."""
         hides = lane_column(self._tables, "hides_awaits", 0)[stats["lane"]]
-        return not hides.any() and all(rank in self.threads for rank in set(stats["rank"].tolist()))
-
-    def total_await_ns(self, stats: Rows) -> int:
-        """Inside these rows of /stats, of which none is inside another."""
-        tables = self._tables
-        width = len(tables.paths)
-        wanted = stats["lane"].astype(np.int64) * width + stats["path"]
-        rows = tables.stats[self._is_awaiting[tables.stats["path"]]]
-        lanes, paths, times = rows["lane"].astype(np.int64), rows["path"], rows["total_ns"]
-        is_stored = "await_ns" in (stats.dtype.names or ())  # by the pure-Python package
-        total = int(np.maximum(stats["await_ns"], 0).sum()) if is_stored else 0
-        while len(paths):
-            paths = tables.paths["parent"][paths]
-            lanes, times, paths = (column[paths >= 0] for column in (lanes, times, paths))
-            total += int(times[np.isin(lanes * width + paths, wanted)].sum())
-        return total
+        return not hides.any() and int(stats["rank"][0]) in self.tasks
 
     def await_ns(self, lane: int, calls: Rows) -> Rows:
         """For each of these events of a lane."""
