@@ -1,8 +1,11 @@
 """Threads, asyncio tasks and greenlets, as the file has them, on each CPython."""
 
+import os
+import re
+
 import pytest
 
-from support.concurrency import AWAITING, lanes_of, record
+from support.concurrency import AWAITING, lanes_of, record, script
 from support.profile import ROOT
 
 TRACKED = "track_async=True"
@@ -47,6 +50,32 @@ def test_threads_get_names_and_cpu_time(each_python):
     assert (threads["early"]["daemon"], threads["early"]["end_ns"], idle["daemon"]) == (1, -1, 0)
     (main,) = lanes_of(profile, "main")
     assert main["name"] == "MainThread" and 0 < main["cpu_ns"] < 90e6
+
+
+def test_tracked_runs_in_memory_follow_one_another(each_python):
+    body = """
+        from concurrent.futures import ThreadPoolExecutor
+
+        def worker(index):
+            with sp.region("worker"):
+                time.sleep(0.001)
+
+        async def main():
+            with sp.region("task"):
+                await asyncio.sleep(0.001)
+
+        async def notebook():
+            with sp.session(track_threads=True, output=None):
+                with ThreadPoolExecutor(max_workers=2) as pool:
+                    list(pool.map(worker, range(4)))
+            with sp.session(track_async=True, output=None):
+                await main()
+
+        asyncio.run(notebook(), debug=True)
+    """
+    summaries = each_python.run(script(body)).stderr
+    assert re.search(r"(?s)\n  worker +4 .*\n    task +1 .*\n      \(awaiting\) +1 ", summaries)
+    assert os.listdir() == ["app.py"]
 
 
 INTERLEAVED = """

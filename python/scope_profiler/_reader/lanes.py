@@ -127,7 +127,8 @@ class Lanes:
         for lane in order[np.isin(order, tracked)].tolist():
             row = dict(zip(names, tables.lanes[lane].item(), strict=True))
             (self._add_task if is_task[lane] else self._add_thread)(lane, row)
-        self.threads, self.tasks = (dict(sorted(by.items())) for by in (self.threads, self.tasks))
+        self.threads = dict(sorted(self.threads.items()))
+        self.tasks = dict(sorted(self.tasks.items()))
 
     def _add_thread(self, lane: int, row: dict[str, Any]) -> None:
         threads = self.threads.setdefault(row["rank"], [])
