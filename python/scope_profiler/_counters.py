@@ -129,9 +129,9 @@ def perf_events(
         found.setdefault(rank, {})[name] = PerfEventTotals(**record)
     for part, sums in _counted(regions, by_likwid=False):
         values = {name: int(n) if n.is_integer() else n for name, (n, _) in widest(sums).items()}
-        found.setdefault(part.rank, {})[part.name] = PerfEventTotals(
-            part.num_calls, values | _by_perf_names(values)
-        )
+        if tables.metadata.get("option_events"):
+            values |= _by_perf_names(values)
+        found.setdefault(part.rank, {})[part.name] = PerfEventTotals(part.num_calls, values)
     return dict(sorted(found.items()))
 
 
