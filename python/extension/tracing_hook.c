@@ -1,5 +1,5 @@
 /* Hears of Python's calls through each thread's profile hook, and passes them on to the hook that
- * was there before, such as Memray's. */
+ * was there before, such as cProfile's. */
 #include "python/extension/tracing.h"
 
 #if !SP_PY_HAS_MONITORING
@@ -56,22 +56,39 @@ static struct hook *create_hook(Py_tracefunc earlier, PyObject *earlier_object)
     return hook;
 }
 
+static bool has_memray(const PyThreadState *thread)
+{
+    return thread->c_profileobj &&
+           strncmp(Py_TYPE(thread->c_profileobj)->tp_name, "memray.", 7) == 0;
+}
+
+static int set_hook(PyThreadState *thread, bool is_trace_hook, Py_tracefunc function,
+                    PyObject *object)
+{
+    return (is_trace_hook ? _PyEval_SetTrace : _PyEval_SetProfile)(thread, function, object);
+}
+
+/* Memray keeps no stacks unless the profile hook is its own, so the slower trace hook serves. */
 static int hook_thread(PyThreadState *thread)
 {
-    if (thread->c_profilefunc == on_event)
+    if (thread->c_profilefunc == on_event || thread->c_tracefunc == on_event)
         return 0;
-    struct hook *hook = create_hook(thread->c_profilefunc, thread->c_profileobj);
-    if (hook)
-        hook->thread = thread;
-    int status = hook ? _PyEval_SetProfile(thread, on_event, (PyObject *)hook) : -1;
-    Py_XDECREF(hook);
+    bool is_trace_hook = has_memray(thread);
+    struct hook *hook = is_trace_hook ? create_hook(thread->c_tracefunc, thread->c_traceobj)
+                                      : create_hook(thread->c_profilefunc, thread->c_profileobj);
+    if (!hook)
+        return -1;
+    hook->thread = thread;
+    int status = set_hook(thread, is_trace_hook, on_event, (PyObject *)hook);
+    Py_DECREF(hook);
     return status;
 }
 
 static int restore(PyThreadState *thread, struct hook *hook, PyObject *event)
 {
     if (hook->earlier || !hook->earlier_object)
-        return _PyEval_SetProfile(thread, hook->earlier, hook->earlier_object);
+        return set_hook(thread, thread->c_traceobj == (PyObject *)hook, hook->earlier,
+                        hook->earlier_object);
     /* It is what threading would have given the thread. */
     PyObject *result = PyObject_CallOneArg(PySys_GetObject("setprofile"), hook->earlier_object);
     if (result && event)
@@ -90,7 +107,9 @@ static PyObject *hook_call(PyObject *self, PyObject *event, PyObject *Py_UNUSED(
         return NULL;
     PyThreadState *thread = PyThreadState_Get();
     Py_INCREF(self);
-    int status = thread->c_profileobj == self ? restore(thread, (struct hook *)self, event) : 0;
+    int status = thread->c_profileobj == self || thread->c_traceobj == self
+                     ? restore(thread, (struct hook *)self, event)
+                     : 0;
     Py_DECREF(self);
     int kind = strcmp(what, "call") == 0     ? PyTrace_CALL
                : strcmp(what, "return") == 0 ? PyTrace_RETURN
@@ -137,7 +156,7 @@ int sp_py_calls_subscribe(const struct sp_py_filter *Py_UNUSED(filter))
     if (!threading && find_threading() < 0)
         return -1;
     if (starter)
-        return hook_thread(PyThreadState_Get());
+        return has_memray(PyThreadState_Get()) ? 0 : hook_thread(PyThreadState_Get());
     PyObject *earlier = PyDict_GetItemString(threading, NEW_THREADS_HOOK);
     starter = create_hook(NULL, earlier == Py_None ? NULL : earlier);
     if (!starter || PyDict_SetItemString(threading, NEW_THREADS_HOOK, (PyObject *)starter) < 0)
@@ -152,16 +171,19 @@ const char *sp_py_calls_unsubscribe(bool Py_UNUSED(soon_again))
 {
     if (!starter)
         return NULL;
-    bool was_displaced = PyThreadState_Get()->c_profilefunc != on_event;
+    bool was_displaced = PyThreadState_Get()->c_profilefunc != on_event &&
+                         PyThreadState_Get()->c_tracefunc != on_event &&
+                         !has_memray(PyThreadState_Get());
     if (PyDict_GetItemString(threading, NEW_THREADS_HOOK) == (PyObject *)starter)
         PyDict_SetItemString(threading, NEW_THREADS_HOOK,
                              starter->earlier_object ? starter->earlier_object : Py_None);
     Py_CLEAR(starter);
     for (PyThreadState *thread = first_thread(); thread; thread = PyThreadState_Next(thread)) {
         PyErr_Clear();
-        if (thread->c_profilefunc != on_event)
+        if (thread->c_profilefunc != on_event && thread->c_tracefunc != on_event)
             continue;
-        struct hook *hook = (struct hook *)Py_NewRef(thread->c_profileobj);
+        struct hook *hook = (struct hook *)Py_NewRef(
+            thread->c_profilefunc == on_event ? thread->c_profileobj : thread->c_traceobj);
         restore(thread, hook, NULL);
         Py_DECREF(hook);
     }

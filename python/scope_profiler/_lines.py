@@ -141,13 +141,20 @@ class LineMode(Mode):
         self._pid = os.getpid()
         self._is_forked = False
 
+    def _new_profiler(self) -> Any:
+        profiler = self._package.LineProfiler()
+        # Beside Memray, tracing has the hook that line_profiler takes.
+        if sys.version_info < (3, 12) and type(sys.getprofile()).__module__.startswith("memray"):
+            profiler.wrap_trace = True
+        return profiler
+
     def enter(self, region: _core.ProfileRegion, function: Any) -> None:
         if not region._would_record():
             return
         if os.getpid() != self._pid:
             self._start_child()
         if not (lines := self._regions.get(region)):
-            lines = _RegionLines(region.region_name, self._package.LineProfiler())
+            lines = _RegionLines(region.region_name, self._new_profiler())
             lines = _latest[region] = self._regions.setdefault(region, lines)
         for listed in region.functions:
             lines.add_function(listed)

@@ -414,7 +414,11 @@ def test_the_launcher_traces_and_the_sites_customization_runs(each_python):
         "worker": 1,
         "worker leaf": 1,
     }
-    options = "--trace-all", "--trace-include=json.dumps,*code,*.leaf", "--trace-exclude=*Encoder*"
+    options = (
+        "--trace-all",
+        "--trace-include=json.dumps,json.*.encode,*.leaf",
+        "--trace-exclude=*Encoder*",
+    )
     assert tree(launch(*options)) == {"leaf": 2, "leaf json.dumps": 2}
 
 
