@@ -20,7 +20,7 @@ static struct {
 } host;
 
 /* Each is NULL until its module has been imported. */
-static PyObject *get_running_loop, *current_tasks, *get_current_greenlet, *run_trio;
+static PyObject *task_class, *get_running_loop, *current_tasks, *get_current_greenlet, *run_trio;
 static PyObject *asyncio_name, *greenlet_name, *trio_name, *parent_name;
 
 static void task_dealloc(PyObject *object)
@@ -108,7 +108,10 @@ static bool fetch(PyObject **value, PyObject *module_name, const char *name)
 
 static bool find_modules(void)
 {
-    bool has_asyncio = fetch(&get_running_loop, asyncio_name, "_get_running_loop");
+    /* The module's functions crash until its import has got as far as its classes. */
+    bool has_asyncio = fetch(&task_class, asyncio_name, "Task");
+    if (task_class)
+        fetch(&get_running_loop, asyncio_name, "_get_running_loop");
     fetch(&current_tasks, asyncio_name,
           PY_VERSION_HEX < 0x030C0000 ? "_current_tasks" : "current_task");
     bool has_trio = fetch(&run_trio, trio_name, "run");

@@ -56,10 +56,12 @@ static struct hook *create_hook(Py_tracefunc earlier, PyObject *earlier_object)
     return hook;
 }
 
+/* Its hook has no object, or in earlier releases one of its own. */
 static bool has_memray(const PyThreadState *thread)
 {
-    return thread->c_profileobj &&
-           strncmp(Py_TYPE(thread->c_profileobj)->tp_name, "memray.", 7) == 0;
+    const PyObject *object = thread->c_profileobj;
+    return thread->c_profilefunc &&
+           (!object || strncmp(object->ob_type->tp_name, "memray.", 7) == 0);
 }
 
 static int set_hook(PyThreadState *thread, bool is_trace_hook, Py_tracefunc function,

@@ -144,7 +144,7 @@ class LineMode(Mode):
     def _new_profiler(self) -> Any:
         profiler = self._package.LineProfiler()
         # Beside Memray, tracing has the hook that line_profiler takes.
-        if sys.version_info < (3, 12) and type(sys.getprofile()).__module__.startswith("memray"):
+        if sys.version_info < (3, 12) and "memray" in sys.modules:
             profiler.wrap_trace = True
         return profiler
 
