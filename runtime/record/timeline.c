@@ -39,7 +39,7 @@ static bool grow(struct sp_timeline *timeline)
     enum { FACTOR = 4, BUDGET = 16 << 20 };
     struct sp_recording *recording = timeline->recording;
     size_t size = FACTOR * timeline->room.window_size;
-    if (size > SP_MAX_BLOCK_SIZE || (recording->grown_window_bytes += size) > BUDGET)
+    if (size > SP_MAX_BLOCK_SIZE || atomic_fetch_add(&recording->grown_window_bytes, size) > BUDGET)
         return false;
     struct sp_window window = sp_recording_take_window(recording, size);
     if (!window.block)
