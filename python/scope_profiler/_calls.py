@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections import namedtuple
-
 from ._errors import NestingError
 
 TYPE_CHECKING = False
@@ -17,14 +15,32 @@ if TYPE_CHECKING:
 
     Call = dict[str, Any]
 
-CallArrays = namedtuple(
-    "CallArrays",
-    "names source_files source_lines region_index call_index start_ns end_ns depth parent "
-    "exclusive_ns lane",
-)
-CallArrays.__doc__ = (
-    """Three lists by `region_index`, and then arrays by call, in the order of start."""
-)
+
+class CallArrays(tuple["Any", ...]):
+    """Three lists by `region_index`, and then arrays by call, in the order of start.
+
+    A named tuple, without the import of collections.
+    """
+
+    _fields = (
+        *("names", "source_files", "source_lines", "region_index", "call_index"),
+        *("start_ns", "end_ns", "depth", "parent", "exclusive_ns", "lane"),
+    )
+
+    def __new__(cls, *values: Any, **named: Any) -> CallArrays:
+        rest = (named[name] for name in cls._fields[len(values) :])
+        return super().__new__(cls, (*values, *rest))
+
+    def __getnewargs__(self) -> tuple[Any, ...]:
+        return tuple(self)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self._fields:
+            raise AttributeError(name)
+        return self[self._fields.index(name)]
+
+    def _asdict(self) -> dict[str, Any]:
+        return dict(zip(self._fields, self, strict=True))
 
 
 def _select(regions: Sequence[MPIRegion], rank: int) -> tuple[Calls, Rows, Rows]:

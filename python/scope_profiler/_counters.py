@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-
+from ._light import cached_property
 from ._optional import reading, require
 
 TYPE_CHECKING = False

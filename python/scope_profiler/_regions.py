@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-
 from ._lanes import RegionOfLanes
+from ._light import cached_property
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
-from functools import cached_property
 
 from . import _calls
 from ._counters import ResultsOfCounters
 from ._lanes import ResultsOfLanes
+from ._light import cached_property
 from ._optional import reading, require
 from ._regions import MPIRegion, as_ranks
 from ._sources import Snapshot

@@ -15,7 +15,7 @@ def make_into(target, destination):
 
 def test_the_import_loads_little(each_python):
     script = """
-import functools, io, os, sys, time
+import io, os, sys, time
 before = set(sys.modules)
 import scope_profiler
 print(*(name for name in set(sys.modules) - before if not name.startswith("scope_profiler")))
@@ -23,7 +23,7 @@ print(*(name for name in set(sys.modules) - before if not name.startswith("scope
     done = run(
         each_python.program, "-S", "-c", script, env={"PYTHONPATH": each_python.package_folder}
     )
-    assert set(done.stdout.split()) <= {"__future__", "atexit"}
+    assert set(done.stdout.split()) <= {"__future__", "_functools", "_operator", "atexit", "types"}
 
 
 def test_exported_names_are_plain_attributes(sp):
