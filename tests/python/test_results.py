@@ -152,6 +152,14 @@ def test_a_recursion_is_one_row_and_names_stay_text(sp):
     ]
 
 
+def test_two_regions_that_call_each_other_are_a_row_each(sp):
+    job = Job(1)
+    with job.region("f"), job.region("g"), job.region("f"), job.region("g"):
+        job.work("leaf", 2)
+    rows = printed(sp.read_h5(job.write()), exclude="scope", columns="region,calls")
+    assert rows == [["f (recursive)", "2"], ["  g (recursive)", "2"], ["    leaf", "1"]]
+
+
 def test_no_summary_reads_the_timeline(sp, monkeypatch):
     shutil.copy(FIXTURE, "p.h5")
     with h5py.File("p.h5", "r+") as h5:

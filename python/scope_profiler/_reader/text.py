@@ -76,20 +76,19 @@ class _Row(MPIRegion):
 
 def _group_paths(tree: Tree, shown: Collection[int]) -> tuple[Rows, list[int]]:
     """Each path's row or -1, and each row's parent row."""
+    paths = tree.tables.paths[["parent", "region"]].tolist()
     rows: dict[tuple[int, int], int] = {}
-    keys: list[tuple[int, int]] = []
-    row_of, around = np.full(len(tree.tables.paths), -1), [-1] * (len(tree.tables.paths) + 1)
-    for path, (parent, region) in enumerate(tree.tables.paths[["parent", "region"]].tolist()):
-        around[path] = row = around[parent]
+    row_of, around = np.full(len(paths), -1), [-1] * (len(paths) + 1)
+    for path, (parent, region) in enumerate(paths):
         if region not in shown:
-            continue
-        if tree.is_outermost[path]:
-            key, row = (row, region), rows.setdefault((row, region), len(keys))
-            keys += [key] * (row == len(keys))
-        while keys[row][1] != region:
-            row = keys[row][0]
-        around[path] = row_of[path] = row
-    return row_of, [parent for parent, _ in keys]
+            around[path] = around[parent]
+        elif tree.is_outermost[path]:
+            around[path] = row_of[path] = rows.setdefault((around[parent], region), len(rows))
+        else:
+            while paths[parent][1] != region:
+                parent = paths[parent][0]
+            around[path] = row_of[path] = around[parent]
+    return row_of, [parent for parent, _ in rows]
 
 
 def _outline(
