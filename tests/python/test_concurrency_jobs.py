@@ -32,7 +32,8 @@ def test_a_hundred_thousand_short_tasks_stay_small(python, settings):
         before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         asyncio.run(main())
         assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before < 30 << 10
-        assert sum(map(os.path.getsize, glob.glob("p.h5.journal/*/*/*"))) < 25 << 20
+        # The mapping doubles, to 32 MiB if a slow machine makes every event a wide one.
+        assert sum(map(os.path.getsize, glob.glob("p.h5.journal/*/*/*"))) < 40 << 20
         """,
         settings,
     )
