@@ -97,11 +97,12 @@ static PyObject *count_calls(struct sp_py_recorder *self, PyObject *Py_UNUSED(ig
 {
     size_t length = self->written_calls_length;
     uint64_t *counts = calloc(length + 1, sizeof *counts);
-    if (counts && length > 0)
+    if (!counts)
+        return PyErr_NoMemory();
+    if (length > 0)
         memcpy(counts, self->written_calls, length * sizeof *counts);
     bool is_live = self->run || length == 0;
-    bool is_counted =
-        counts && (!is_live || sp_run_count_calls(self->run, &counts, &length) == SP_OK);
+    bool is_counted = !is_live || sp_run_count_calls(self->run, &counts, &length) == SP_OK;
     PyObject *calls = is_counted ? PyDict_New() : PyErr_NoMemory();
     for (size_t region = 0; calls && region < length; region++)
         if (counts[region] > 0 && add_calls(calls, (int)region, counts[region]) < 0)
