@@ -4,6 +4,12 @@
 
 #include "mpi/calls/messages.h"
 
+#ifdef OPEN_MPI
+enum { HIDES_ERRORS = true };
+#else
+enum { HIDES_ERRORS = false };
+#endif
+
 struct sp_request {
     struct sp_handle handle;
     struct sp_mpi_message message; /* of a receive or read, only the kind is known yet */
@@ -188,6 +194,28 @@ void sp_completion_end(struct sp_completion *completion, const struct sp_mpi_cal
         entry->is_active = error == MPI_ERR_PENDING;
     }
     return_entries(completion);
+}
+
+int sp_completion_restore_error(const struct sp_completion *completion, MPI_Request *requests)
+{
+    int error = MPI_SUCCESS;
+    uintptr_t failed_on = 0;
+    for (int i = 0; HIDES_ERRORS && i < completion->count; i++) {
+        const struct sp_request *entry = completion->entries[i];
+        if (!entry || !entry->is_active || requests[i] == MPI_REQUEST_NULL ||
+            completion->statuses[i].MPI_ERROR == MPI_SUCCESS)
+            continue;
+        if (error == MPI_SUCCESS) {
+            error = completion->statuses[i].MPI_ERROR;
+            failed_on = entry->communicator->key;
+        }
+        PMPI_Request_free(&requests[i]);
+    }
+    if (error == MPI_SUCCESS)
+        return MPI_SUCCESS;
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the key is the handle
+    PMPI_Comm_call_errhandler(failed_on ? (MPI_Comm)failed_on : MPI_COMM_WORLD, error);
+    return MPI_ERR_IN_STATUS;
 }
 
 void sp_completion_restart(struct sp_completion *completion, const struct sp_mpi_call *call,

@@ -67,7 +67,12 @@ WRAPPER(Request_free, (request), if (request) sp_request_forget(*request), true,
 
 COMPLETE(Wait, (request, status), 1, request, status, false, 1, NULL)
 COMPLETE(Test, (request, flag, status), 1, request, status, true, *flag != 0, NULL)
-COMPLETE(Waitall, (count, requests, statuses), count, requests, statuses, false, count, NULL)
+WRAPPER(Waitall, (count, requests, statuses),
+        struct sp_completion completion; MPI_Status *given = statuses;
+        statuses = sp_completion_begin(&completion, count, requests, statuses),
+        true,
+        if (statuses != given && result == MPI_SUCCESS) result = sp_completion_restore_error(&completion, requests);
+        sp_completion_end(&completion, &call, result, sp_has_outcome(result) ? count : 0, NULL))
 COMPLETE(Testall, (count, requests, flag, statuses), count, requests, statuses, true, *flag ? count : 0, NULL)
 COMPLETE(Waitany, (count, requests, index, status), count, requests, status, false, ANY, index)
 COMPLETE(Testany, (count, requests, index, flag, status), count, requests, status, true, *flag && ANY, index)
@@ -162,6 +167,7 @@ ASSEMBLE(Comm_connect, (text, info, root, comm, new_comm), 0)
 ASSEMBLE(Comm_join, (key, new_comm), 0)
 ASSEMBLE(Comm_spawn, (text, words, count, info, root, comm, new_comm, codes), 0)
 ASSEMBLE(Comm_spawn_multiple, (count, words, word_lists, in_counts, infos, root, comm, new_comm, codes), 0)
+REGION(Comm_set_info, (comm, info))
 FREE(Comm_free)
 FREE(Comm_disconnect)
 
@@ -186,6 +192,7 @@ ACCESS(Get_accumulate, Rget_accumulate,
 CALL(Fetch_and_op, (in, out, type, peer, address, op, win), if (op != MPI_NO_OP) PUT(1); GET(1, type))
 CALL(Compare_and_swap, (in, expected, out, type, peer, address, win), PUT(1); GET(1, type))
 CALL(Win_fence, (mode, win), sp_note_fence(&call, win))
+REGION(Win_set_info, (win, info))
 REGION(Win_start, (group, mode, win))
 REGION(Win_complete, (win))
 REGION(Win_post, (group, mode, win))
@@ -227,6 +234,7 @@ REGION(File_preallocate, (file, offset))
 REGION(File_set_info, (file, info))
 REGION(File_set_atomicity, (file, mode))
 REGION(File_set_view, (file, offset, type, target_type, text, info))
+REGION(File_seek, (file, offset, mode))
 REGION(File_seek_shared, (file, offset, mode))
 REGION(File_get_position_shared, (file, offset_out))
 FILE_ACCESS(, file)

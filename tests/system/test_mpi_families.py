@@ -52,10 +52,12 @@ def test_persistent_matched_and_cancelled(profile):
 def test_a_failed_call_has_no_message(profile):
     assert messages(profile, 0, "failures") == [
         ("Send", "Send", "send", 1, 2, 8),
+        ("Send", "Send", "send", 1, 3, 8),
+        ("Barrier", "Barrier", "collective", -1, -1, 0),
         ("Ssend", "Ssend", "send", 1, 1, 4),
         ("Irecv", "Wait", "receive", 2, 1, 4),
     ]
-    assert profile.calls(0)["scope_profiler.session", "failures", "MPI_Send"] == 3
+    assert profile.calls(0)["scope_profiler.session", "failures", "MPI_Send"] == 4
 
 
 def both(name, root, size):

@@ -105,6 +105,11 @@ static void failures(void)
     MPI_Irecv(out, 1, MPI_INT, left, 2, WORLD, &request);
     MPI_Send(in, 2, MPI_INT, right, 2, WORLD);
     require(MPI_Waitall(1, &request, MPI_STATUSES_IGNORE) != MPI_SUCCESS);
+    MPI_Recv_init(out, 1, MPI_INT, left, 3, WORLD, &request);
+    MPI_Start(&request);
+    MPI_Send(in, 2, MPI_INT, right, 3, WORLD);
+    MPI_Barrier(WORLD);
+    require(MPI_Waitall(1, &request, MPI_STATUSES_IGNORE) != MPI_SUCCESS);
     MPI_Wait(post(1) + 1, MPI_STATUS_IGNORE);
 }
 
