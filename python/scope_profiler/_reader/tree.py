@@ -79,13 +79,14 @@ class Tree:
         is_await = self._is_awaiting[stats["path"]]
         if not is_await.any():
             return stats
-        awaits, stats = stats[is_await], stats[~is_await]
-        row_of = {place: row for row, place in enumerate(stats[["lane", "path"]].tolist())}
+        awaits = stats[is_await]
+        calls: Rows = stats[~is_await]
+        row_of = {place: row for row, place in enumerate(calls[["lane", "path"]].tolist())}
         for lane, path, total in awaits[["lane", "path", "total_ns"]].tolist():
             row = row_of.get((lane, int(self.tables.paths["parent"][path])))
             if row is not None:
-                stats["self_ns"][row] = min(stats["self_ns"][row] + total, stats["total_ns"][row])
-        return stats
+                calls["self_ns"][row] = min(calls["self_ns"][row] + total, calls["total_ns"][row])
+        return calls
 
     split = staticmethod(_split)
 
