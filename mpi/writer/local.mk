@@ -31,6 +31,7 @@ libwriter_la_SOURCES = \
 	mpi/writer/summary/format.c mpi/writer/summary/format.h \
 	mpi/writer/summary/outline.c mpi/writer/summary/outline.h \
 	mpi/writer/summary/remarks.c mpi/writer/summary/remarks.h \
+	mpi/writer/summary/roles.c mpi/writer/summary/roles.h \
 	mpi/writer/summary/summary.c mpi/writer/summary/summary.h \
 	mpi/writer/summary/totals.c mpi/writer/summary/totals.h \
 	mpi/writer/summary/tree.c mpi/writer/summary/tree.h \

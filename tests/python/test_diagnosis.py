@@ -541,6 +541,155 @@ def test_missing_ranks_and_dropped_data(diagnose):
     ]
 
 
+@pytest.mark.parametrize("cause", ["charge_scatter", "precond"])
+@pytest.mark.parametrize(("dot", "work"), [("dot", 0), ("dot", 60), ("allreduce", 0), (None, 0)])
+def test_without_mpi_calls_a_slow_minority_is_the_cause_whatever_the_names(
+    diagnose, cause, dot, work
+):
+    job = Job(4, records_mpi=False)
+    for _ in range(10):
+        job.work(cause, only(2, 40, 10))
+        with job.region(dot) if dot else job.region("", []):
+            job.work(None, work)
+            job.collective()
+    assert brief(diagnose(job)) == [("imbalance", cause, [2], 225)]
+
+
+def napping(around, **options):
+    """Rank 2 works 40 ms and the rest 10, who then poll every 2 ms until it is done."""
+    job = Job(4, **options)
+    for _ in range(10):
+        job.work("precond", only(2, 40, 10))
+        with job.region(around) if around else job.region("", []):
+            job.work("MPI_Iallreduce", 0.01)
+            job.work("MPI_Test", 0.01)
+            for _ in range(15):
+                job.work(None, only(2, 0, 1.99))
+                job.work("MPI_Test", only(2, 0, 0.01))
+    return job
+
+
+@pytest.mark.parametrize("around", ["dot", None])
+def test_sleep_between_polls_is_waiting(diagnose, around):
+    diagnosis = diagnose(napping(around, main_cpu_ns=np.array(only(2, 400, 100)) * MS))
+    assert brief(diagnosis) == [("imbalance", "precond", [2], 225)]
+    site = "MPI_Test under dot" if around else "MPI_Test"
+    assert diagnosis.findings[0].evidence == [f"Ranks 0-1,3 wait up to 300 ms longer in {site}."]
+    assert diagnosis.mpi_share == approx(225.2 / 400.2)
+
+
+def test_computing_between_polls_is_work(diagnose):
+    diagnosis = diagnose(napping("dot"))
+    assert diagnosis.findings == [] and diagnosis.mpi_share == approx((0.2 + 1.125) / 400.2)
+
+
+@pytest.mark.parametrize("latency", [0, 7])
+def test_a_token_that_waits_for_work_is_no_tiny_message(diagnose, latency):
+    job = Job(2)
+    for step in range(1040):
+        job.work("sweep", only(step % 2, 2, size=2))
+        job.send(step % 2, 1 - step % 2, 8, cost=latency)
+    assert brief(diagnose(job)) == [("late_sender", "sweep", [0, 1], 1040)]
+
+
+def test_a_rank_that_only_answers_is_not_charged_its_waiting_as_tiny_messages(diagnose):
+    job = Job(2)
+    for _ in range(600):
+        job.work("sweep", [0, 0.5])
+        job.send(1, 0, 8, cost=0.001)
+        job.send(0, 1, 8, cost=0.001)
+    assert brief(diagnose(job)) == [("late_sender", "sweep", [1], 150)]
+
+
+@pytest.mark.parametrize(("each", "cost"), [(0.01, 20), (0.2, 100)])
+def test_tiny_collectives_cost_no_more_than_a_message_can(diagnose, each, cost):
+    job = Job(2)
+    job.work("compute", 10)
+    with job.region("dots"):
+        for _ in range(2000):
+            job.collective(cost=each)
+    diagnosis = diagnose(job)
+    assert brief(diagnosis) == [("tiny_messages", "dots", [0, 1], cost)]
+    assert diagnosis.findings[0].message == (
+        "ranks 0-1 take part in 2,000 collectives of 8 bytes on average in dots"
+    )
+
+
+def farm(task, **options):
+    job = Job(4, **options)
+    for _ in range(10):
+        job.work("task", task)
+        for worker in (1, 2, 3):
+            job.send(worker, 0)
+    job.collective()
+    return job
+
+
+def pool():
+    """The manager's main thread sleeps outside all regions, and the workers poll for tasks."""
+    job = Job(4, main_cpu_ns=np.array(only(0, 20, 500)) * MS)
+    for _ in range(10):
+        job.work("task", only(0, 0, 30))
+        job.work(None, only(0, 50))
+        job.work("MPI_Test", only(0, 0, 20))
+    return job
+
+
+@with_and_without_timeline
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: farm(only(0, 0, 20)),
+        lambda: farm(only(0, 0, 20), records_mpi=False),
+        lambda: solver(Job(4), only(0, 2, 20), matvec=0),
+        pool,
+    ],
+)
+def test_a_manager_is_no_imbalance(diagnose, make, timeline):
+    diagnosis = diagnose(make(), timeline=timeline)
+    assert diagnosis.findings == []
+    assert diagnosis.notes[0].startswith(
+        "Rank 0 has little of the work, and is taken for a manager"
+    )
+
+
+@with_and_without_timeline
+def test_a_slow_worker_is_compared_with_the_other_workers(diagnose, timeline):
+    diagnosis = diagnose(farm([1, 20, 50, 20]), timeline=timeline)
+    assert brief(diagnosis) == [("imbalance", "task", [2], 200)]
+    assert diagnosis.findings[0].values["others_seconds"] == approx(0.2)
+
+
+def test_ranks_that_never_enter_a_region_are_not_its_others(diagnose):
+    job = Job(4)
+    for _ in range(10):
+        job.work("ocean", [20, 20, 0, 0])
+        job.work("atmosphere", [0, 0, 20, 40])
+        job.collective()
+    diagnosis = diagnose(job)
+    assert brief(diagnosis) == [("imbalance", "atmosphere", [3], 150)]
+    (finding,) = diagnosis.findings
+    assert finding.message == "rank 3 spends 400 ms in atmosphere, 2.0 times the others' 200 ms"
+    assert finding.evidence == ["Ranks 0-2 wait up to 200 ms longer in MPI_Allreduce."]
+
+
+def test_contention_does_not_excuse_the_rank_that_it_hits_least(diagnose):
+    waited = np.array(only(2, 250, 400)) * MS
+    job = Job(4, cpus="0-1", node_cpus=2, cpu_wait_ns=waited, main_cpu_ns=30 * MS)
+    assert brief(diagnose(solver(job, only(2, 40, 20), matvec=10))) == [
+        ("imbalance", "precond", [2], 150)
+    ]
+
+
+def test_threads_that_were_only_asked_for_are_not_said_to_run(diagnose):
+    job = balanced(Job(2))
+    job.metadata["omp_num_threads"] = "4"
+    (finding,) = diagnose(job).findings
+    assert finding.message == (
+        "rank 0 is set up for 4 threads on CPU 0 of n1, and 1 more rank is as crowded"
+    )
+
+
 def random_job(random):
     size = int(random.integers(2, 7))
     job = Job(size, records_mpi=random.random() < 0.8, startup=random.uniform(0, 50, size))

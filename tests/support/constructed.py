@@ -33,7 +33,8 @@ _COLUMNS = {
     "communicators": "size:i4",
     "messages": f"{_PLACE} end_path:i4 kind:k peer:i4 tag:i4 communicator:i4 bytes "
     "posted_ns start_ns end_ns",
-    "mpi_stats": f"{_PLACE} sent_messages sent_bytes received_messages received_bytes",
+    "mpi_stats": f"{_PLACE} sent_messages sent_bytes received_messages received_bytes "
+    "collective_messages collective_bytes",
 }
 
 
@@ -104,11 +105,11 @@ class Job:
             self._end(rank)
             self._messages[rank] += [(rank, rank, path, path, *r, start, start, end) for r in rows]
 
-    def collective(self, name="MPI_Allreduce", ranks=None, root=None):
+    def collective(self, name="MPI_Allreduce", ranks=None, root=None, cost=0):
         """With a `root`, the members wait only for that one."""
         ranks = tuple(range(self.size) if ranks is None else ranks)
         communicator = self._communicators.setdefault(ranks, len(self._communicators))
-        until = self._now[list(ranks) if root is None else root].max()
+        until = self._now[list(ranks) if root is None else root].max() + round(cost * MS)
         for rank in ranks:
             self._call(name, rank, until, (COLLECTIVE, -1, -1, communicator, 8))
 
@@ -147,7 +148,7 @@ class Job:
     def _mpi_stats(self, rank):
         rows = np.array(self._messages[rank], dtype_of("messages"))
         for path in np.unique(rows["path"]):
-            sizes = [rows["bytes"][(rows["path"] == path) & (rows["kind"] == k)] for k in (0, 1)]
+            sizes = [rows["bytes"][(rows["path"] == path) & (rows["kind"] == k)] for k in range(3)]
             yield rank, rank, path, *(n for part in sizes for n in (len(part), part.sum()))
 
     def _rank_info(self, dead):

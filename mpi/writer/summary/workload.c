@@ -5,6 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "mpi/writer/summary/roles.h"
+
+static const double notable_share = 0.05;
+static const double notable_ns = 20e6;
 static const double survived_share = 0.8;
 static const double poll_ns = 5000;
 
@@ -112,9 +116,12 @@ static void add_path(struct tally *tally, const struct sp_region_info *region,
                 : sounds_like_waiting(region->name)) {
         tally->load.waiting += own;
         tally->load.longest_wait = fmax(tally->load.longest_wait, usage->longest);
-        return;
+        if (has_mpi) /* a name alone is a guess, which the other ranks' times may overrule */
+            return;
+    } else {
+        tally->load.named += own;
+        tally->load.polling += usage->polls > 0 ? own : 0;
     }
-    tally->load.named += own;
     struct usage *sum = element(&tally->names, &tally->usages, sizeof *sum, region->name);
     if (sum)
         *sum = (struct usage){sum->calls + usage->calls,
@@ -135,8 +142,13 @@ static void add_lane(struct sp_workload *workload, struct tally *tally,
         return;
     }
     measure_paths(usages, lane, end_ns);
-    for (size_t i = 0; i < lane->path_count; i++)
-        add_path(tally, lane->paths[i].region, &usages[i], workload->has_mpi);
+    for (size_t i = 0; i < lane->path_count; i++) {
+        const struct sp_path *path = &lane->paths[i];
+        add_path(tally, path->region, &usages[i], workload->has_mpi);
+        tally->load.polls_outside |= strcmp(path->region->name, SP_ROOT_REGION) == 0
+                                         ? usages[i].polls > 0
+                                         : path->parent < 0 && is_poll(path->region);
+    }
     free(usages);
 }
 
@@ -207,14 +219,38 @@ static void take_out_tasks(struct tally *tally)
     double outside = load->window - load->waiting - load->named - load->idle;
     load->idle += fmin(tally->awaited_outside, fmax(outside, 0));
     load->waiting += load->idle;
+    load->polling = fmin(load->polling, load->named);
 }
 
-void sp_region_times_add(struct sp_region_times *load, const struct sp_region_times *later)
+static struct sp_region_times times_of_rank(int rank, double own, double calls, double spike)
 {
-    struct sp_region_times sum = load->ranks == 0 || later->most > load->most ? *later : *load;
+    return (struct sp_region_times){.sum = own,
+                                    .least = own,
+                                    .top = {{own, rank}},
+                                    .calls = calls,
+                                    .spike = spike,
+                                    .ranks = 1,
+                                    .quickest = rank};
+}
+
+/* Adds ranks that come after those that `load` has. */
+static void add_times(struct sp_region_times *load, const struct sp_region_times *later)
+{
+    bool is_slower = load->ranks == 0 || later->top[0].time > load->top[0].time;
+    const struct sp_region_times *quick =
+        load->ranks == 0 || later->least < load->least ? later : load;
+    struct sp_region_times sum = is_slower ? *later : *load;
     sum.sum = load->sum + later->sum;
-    sum.least = load->ranks == 0 ? later->least : fmin(load->least, later->least);
+    sum.least = quick->least;
+    sum.quickest = quick->quickest;
     sum.ranks = load->ranks + later->ranks;
+    for (int i = 0, j = 0; i + j < SP_TOP_RANKS && i + j < sum.ranks;) {
+        struct sp_top_rank *next = &sum.top[i + j];
+        if (i == load->ranks || (j < later->ranks && later->top[j].time > load->top[i].time))
+            *next = later->top[j++];
+        else
+            *next = load->top[i++];
+    }
     *load = sum;
 }
 
@@ -224,13 +260,15 @@ static void add_region(struct sp_workload *workload, const char *name,
     struct sp_region_times *load =
         element(&workload->names, &workload->regions, sizeof *load, name);
     if (load)
-        sp_region_times_add(load, later);
+        add_times(load, later);
     workload->failed |= !load;
 }
 
 static void add_rank(struct sp_workload *workload, const struct sp_rank *rank)
 {
-    struct tally tally = {.load.window = (double)window_of(rank)};
+    struct tally tally = {.load = {.window = (double)window_of(rank),
+                                   .cpu = (double)rank->main_cpu_ns,
+                                   .cpu_wait = (double)rank->cpu_wait_ns}};
     tally.load.is_compared =
         tally.load.window > 0 &&
         (rank->status == SP_RANK_FINISHED || tally.load.window >= survived_share * workload->run);
@@ -242,13 +280,16 @@ static void add_rank(struct sp_workload *workload, const struct sp_rank *rank)
             add_task_lane(&tally, &rank->lanes[i], workload->has_mpi);
     take_out_tasks(&tally);
     workload->failed |= tally.usages.failed;
-    for (int32_t i = 0; i < (int32_t)tally.names.count && !workload->failed; i++) {
+    int32_t count = rank->rank == workload->manager ? 0 : (int32_t)tally.names.count;
+    for (int32_t i = 0; i < count && !workload->failed; i++) {
+        const char *name = sp_intern_key(&tally.names, i, NULL);
         const struct usage *usage = (const struct usage *)tally.usages.data + i;
         double own = usage->own;
         double usual = (usage->total - usage->longest) / fmax(usage->calls - 1, 1);
         double spike = fmax(fmin(usage->longest - usual, own), 0);
-        add_region(workload, sp_intern_key(&tally.names, i, NULL),
-                   &(struct sp_region_times){own, own, own, usage->calls, spike, 1, rank->rank});
+        struct sp_region_times times = times_of_rank(rank->rank, own, usage->calls, spike);
+        times.is_named_like_waiting = !workload->has_mpi && sounds_like_waiting(name);
+        add_region(workload, name, &times);
     }
     sp_buffer_put(&workload->ranks, &tally.load, sizeof tally.load);
     sp_intern_clear(&tally.names);
@@ -296,9 +337,21 @@ static void agree_on_run(struct sp_workload *workload, struct sp_team *team,
     workload->has_mpi = facts[HAS_MPI];
 }
 
-void sp_workload_reduce(struct sp_workload *workload, struct sp_team *team,
-                        const struct sp_share *share)
+static void compare_outside(struct sp_workload *workload)
 {
+    const struct sp_rank_times *ranks = (const struct sp_rank_times *)workload->ranks.data;
+    for (int rank = 0; rank < (int)(workload->ranks.size / sizeof *ranks); rank++) {
+        struct sp_region_times times = times_of_rank(rank, sp_rank_outside(&ranks[rank]), 1, 0);
+        if (ranks[rank].is_compared && rank != workload->manager)
+            add_times(&workload->outside, &times);
+    }
+    workload->compared = workload->outside.ranks;
+}
+
+static void gather(struct sp_workload *workload, struct sp_team *team, const struct sp_share *share,
+                   int manager)
+{
+    workload->manager = manager;
     agree_on_run(workload, team, share);
     for (size_t i = 0; i < share->part_count; i++)
         add_rank(workload, share->parts[i].rank);
@@ -313,8 +366,40 @@ void sp_workload_reduce(struct sp_workload *workload, struct sp_team *team,
         sp_buffer_clear(&message);
     }
     workload->failed |= workload->ranks.failed;
-    if (team->member != 0)
+    if (team->member != 0) {
         send_to_parent(workload, team);
+    } else if (!workload->failed && workload->ranks.size > 0) {
+        sp_roles_charge_naps(workload);
+        compare_outside(workload);
+    }
+}
+
+/* Sums over the ranks cannot be taken apart, so those without a manager are gathered anew. */
+void sp_workload_reduce(struct sp_workload *workload, struct sp_team *team,
+                        const struct sp_share *share)
+{
+    gather(workload, team, share, -1);
+    int64_t manager = team->member == 0 && !workload->failed ? sp_roles_find_manager(workload) : -1;
+    sp_team_combine(team, SP_TEAM_MAX, &manager, 1);
+    if (manager >= 0) {
+        sp_workload_clear(workload);
+        gather(workload, team, share, (int)manager);
+    }
+}
+
+double sp_rank_useful(const struct sp_rank_times *times)
+{
+    return fmax(times->window - times->waiting, 0);
+}
+
+double sp_rank_outside(const struct sp_rank_times *times)
+{
+    return fmax(sp_rank_useful(times) - times->named, 0);
+}
+
+double sp_workload_notable(const struct sp_workload *workload)
+{
+    return fmax(notable_share * workload->run, notable_ns);
 }
 
 void sp_workload_clear(struct sp_workload *workload)

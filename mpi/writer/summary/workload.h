@@ -8,26 +8,41 @@
 struct sp_rank_times {
     bool is_compared; /* not missing, and not dead long before the others */
     double window;    /* from the end of its start-up */
-    double waiting;   /* in MPI calls; if none were recorded, in regions named like them */
+    double waiting;   /* in MPI calls and naps; if none were recorded, in regions named like them */
     double idle;      /* the part of `waiting` that was in an event loop instead */
     double named;     /* the rest of its time in regions */
+    double polling;   /* the part of `named` in regions that call MPI_Test or the like */
+    bool polls_outside;
     double longest_wait;
+    double cpu, cpu_wait; /* or -1 */
+};
+
+enum { SP_TOP_RANKS = 8 };
+
+struct sp_top_rank {
+    double time;
+    int32_t rank;
 };
 
 /* Of a region's own time, without the regions inside, on the compared ranks that entered it. */
 struct sp_region_times {
-    double sum, least, most;
+    double sum, least;
+    struct sp_top_rank top[SP_TOP_RANKS]; /* the slowest first; at most `ranks` of them */
     double calls, spike; /* on the slowest rank: by how much its longest call exceeds the rest */
-    int32_t ranks, slowest;
+    int32_t ranks, quickest;
+    bool is_named_like_waiting; /* if no MPI call was recorded */
 };
 
 /* All zeros is empty. */
 struct sp_workload {
     bool has_mpi;
-    double run;               /* the longest window */
-    struct sp_buffer ranks;   /* struct sp_rank_times, by rank */
-    struct sp_intern names;   /* of the regions that are work, but for the root */
-    struct sp_buffer regions; /* struct sp_region_times, by number in `names` */
+    double run;                     /* the longest window */
+    struct sp_buffer ranks;         /* struct sp_rank_times, by rank */
+    struct sp_intern names;         /* of the regions that may be work, but for the root */
+    struct sp_buffer regions;       /* struct sp_region_times, by number in `names` */
+    struct sp_region_times outside; /* of all regions */
+    int manager;  /* a rank that `regions`, `outside` and `compared` leave out; or -1 */
+    int compared; /* ranks */
     bool failed;
 };
 
@@ -35,8 +50,11 @@ struct sp_workload {
 void sp_workload_reduce(struct sp_workload *workload, struct sp_team *team,
                         const struct sp_share *share);
 
-/* Adds ranks that come after those that `load` has. */
-void sp_region_times_add(struct sp_region_times *load, const struct sp_region_times *later);
+double sp_rank_useful(const struct sp_rank_times *times);
+double sp_rank_outside(const struct sp_rank_times *times); /* useful, and in no region */
+
+/* The least cost that is worth a word. */
+double sp_workload_notable(const struct sp_workload *workload);
 
 void sp_workload_clear(struct sp_workload *workload);
 

@@ -19,6 +19,7 @@ from .findings import Finding, counted
 from .imbalance import Imbalance
 from .overhead import TinyMessages, short_regions
 from .placement import Placement
+from .roles import find_manager
 from .times import Times
 from .waits import find_waits
 
@@ -50,13 +51,24 @@ def diagnose(results: ProfilingResults, *, timeline: bool | None = None) -> Diag
     placement = Placement(times)
     notes = list(placement.notes())
     tiny = TinyMessages(times, tables.mpi_stats)
-    excesses = [excess for excess in find_excesses(times) if excess.region not in tiny.regions]
-    causes = _trace(times, placement, timeline, notes)
-    causes = _reconcile(times, excesses, [c for c in causes if c.region not in tiny.regions])
+    workers = times
+    if (manager := find_manager(times)) is not None:
+        workers = times.without(manager)
+        notes.append(
+            f"Rank {manager} has little of the work, and is taken for a manager: only the others "
+            "are compared. If it is meant to work too, give it its share."
+        )
+    excesses = [excess for excess in find_excesses(workers) if excess.region not in tiny.regions]
+    causes = [
+        cause
+        for cause in _trace(times, workers, placement, timeline, notes)
+        if cause.region not in tiny.regions
+    ]
+    causes = _reconcile(workers, excesses, causes, tiny.cost)
     findings = [
         *losses.findings(times),
         *placement.findings(),
-        *Imbalance(times, placement).findings(excesses),
+        *Imbalance(workers, placement).findings(excesses),
         *(cause.finding(times) for cause in causes),
         *([tiny.finding] if tiny.finding else []),
         *short_regions(times),
@@ -65,7 +77,7 @@ def diagnose(results: ProfilingResults, *, timeline: bool | None = None) -> Diag
     window = times.mean(times.window)
     return Diagnosis(
         findings,
-        [*notes, *_notes_on_mpi(times, findings)],
+        [*notes, *_notes_on_mpi(workers, findings)],
         times.mean(times.waiting) / window if times.has_mpi and window else None,
         efficiency.of_run(times),
         efficiency.by_region(times, Tree(tables)),
@@ -87,11 +99,12 @@ def _obstacle(times: Times, placement: Placement, rows: int, wanted: bool | None
 
 
 def _trace(
-    times: Times, placement: Placement, wanted: bool | None, notes: list[str]
+    times: Times, workers: Times, placement: Placement, wanted: bool | None, notes: list[str]
 ) -> list[Cause]:
+    """A manager may cause waits, but its own are no loss."""
     if times.compared_count < 2 or not times.has_mpi:
         return []
-    if times.mean(times.waiting) < 2 * times.notable_ns:
+    if workers.mean(times.waiting) < 2 * times.notable_ns:
         return []
     obstacle: str | None = "the run has several checkpoints"
     if "combined_parts" not in times.tables.metadata:
@@ -102,6 +115,7 @@ def _trace(
                 return []
             if not obstacle:
                 waits, is_whole = find_waits(times, stream)
+                waits = waits[workers.compared[times.tables.lanes["rank"][waits["lane"]]]]
                 if not is_whole:
                     notes.append("Waits were traced only in part: too many messages lack a match.")
                 return list(find_causes(times, stream, waits, placement.starved))
@@ -109,14 +123,19 @@ def _trace(
     return []
 
 
-def _reconcile(times: Times, excesses: list[Excess], causes: list[Cause]) -> list[Cause]:
-    """Totals and traced waits see the same time. Keeps one account of each region, in either."""
+def _reconcile(
+    times: Times, excesses: list[Excess], causes: list[Cause], taken: float
+) -> list[Cause]:
+    """Totals and traced waits see the same time. Keeps one account of each region, in either.
+
+    `taken` is the waiting that another finding has.
+    """
     kept: list[Cause] = []
     by_region = {excess.region: excess for excess in excesses}
     for cause in sorted(causes, key=lambda cause: -cause.cost):
         excess = by_region.get(cause.region)
         known = excess.cost if excess else 0.0
-        charged = sum(excess.cost for excess in excesses) + sum(cause.cost for cause in kept)
+        charged = taken + sum(e.cost for e in excesses) + sum(cause.cost for cause in kept)
         cause.cost = min(cause.cost, times.mean(times.waiting) + times.end_skew - charged + known)
         if cause.cost < max(_CLEARLY_MORE * known, 2 * times.notable_ns):
             continue
@@ -138,7 +157,9 @@ def _notes_on_mpi(times: Times, findings: list[Finding]) -> Iterator[str]:
     rest = times.mean(times.waiting) - explained
     if rest >= max(_UNEXPLAINED_SHARE * times.run_ns, 5 * times.notable_ns):
         cells = times.paths
-        path = int(sum_by(cells.id, cells.own * times.is_waiting, 0).argmax())
+        path = int(
+            sum_by(cells.id, cells.own * times.is_waiting * times.compared[cells.rank], 0).argmax()
+        )
         yield (
             f"{rest / times.run_ns:.0%} of the run is MPI time that no finding explains. "
             f"The longest call site is {times.call_site(path)}."

@@ -8,17 +8,27 @@ import numpy as np
 
 from .._reader.tables import Rows
 from .arrays import Groups, max_by, sum_by
+from .roles import NEXT_TO_NONE
 from .times import ONE_OFF_NS, Times
 
 # mpi/writer/summary/balance.c has the same limits.
 SLOWER = 1.15
-NEXT_TO_NONE = 0.05
+_MILD = 1.4  # caches and clock rates make equal work this uneven for a while
+_A_WHILE_NS = 250e6
 _MOST_REGIONS = 200
+
+
+def is_distinct(slow: float, typical: float) -> bool:
+    return slow >= _MILD * typical or slow - typical >= _A_WHILE_NS
 
 
 @dataclass
 class Excess:
-    """`by_rank` is the region's own time. `cost` is the part of max - mean that delays the run."""
+    """`by_rank` is the region's own time. `cost` is the part of max - mean that delays the run.
+
+    `others` are the rest of the ranks that enter the region or, if all of those are culprits, the
+    ranks that do not.
+    """
 
     region: int
     by_rank: Rows
@@ -43,16 +53,29 @@ class Excess:
         return self.slow >= SLOWER * self.typical
 
 
+def _split(times: Times, by_rank: Rows, entrants: Rows) -> tuple[Rows, Rows]:
+    """The culprits and the others."""
+    own = by_rank[entrants]
+    is_slow = own > (own.max() + own.mean()) / 2
+    if len(entrants) == times.compared_count:
+        return entrants[is_slow], entrants[~is_slow]
+    if is_slow.any() and not is_slow.all():
+        slow, typical = own[is_slow].mean(), own[~is_slow].mean()
+        if slow >= SLOWER * typical and is_distinct(slow, typical):
+            return entrants[is_slow], entrants[~is_slow]
+    return entrants, np.setdiff1d(np.flatnonzero(times.compared), entrants)
+
+
 def _measure(times: Times, region: int) -> Excess | None:
     """None if the ranks take equally long."""
     work = times.work
     by_rank = times.spread(work, region, work.own)
     slowest, mean = int(by_rank.argmax()), times.mean(by_rank)
-    is_culprit = by_rank > (by_rank[slowest] + mean) / 2
-    culprits, others = np.flatnonzero(is_culprit), np.flatnonzero(times.compared & ~is_culprit)
+    entrants = work.rank[work.span(region)]
+    culprits, others = _split(times, by_rank, entrants)
     if not len(culprits) or not len(others):
         return None
-    is_shared = len(work.rank[work.span(region)]) == times.compared_count
+    is_shared = len(entrants) == times.compared_count
     one_off = _one_off(times, region, slowest, by_rank[slowest])
     above_mean = by_rank[slowest] - mean
     return Excess(region, by_rank, slowest, culprits, others, is_shared, above_mean, one_off)
@@ -73,7 +96,8 @@ def _one_off(times: Times, region: int, rank: int, own: float) -> float:
 
 
 def _candidates(times: Times) -> list[Excess]:
-    """The most uneven first. Of work and the waiting that mirrors it, work has the higher floor."""
+    """Hold-ups first, then the most uneven. Of work and the waiting that mirrors it, work has
+    the higher floor."""
     work, count = times.work, len(times.names)
     longest = max_by(work.id, work.own, count)
     above_mean = longest - sum_by(work.id, work.own, count) / times.compared_count
@@ -81,7 +105,7 @@ def _candidates(times: Times) -> list[Excess]:
         groups = Groups(work.id)
         above_mean[groups.keys] *= 1 + groups.min(work.own) / np.maximum(longest[groups.keys], 1)
         above_mean[times.root] *= work.id[-1] == times.root  # else waiting may hide in it
-    order = np.argsort(-above_mean, kind="stable")[:_MOST_REGIONS]
+    order = np.lexsort((-above_mean, ~times.is_holdup))[:_MOST_REGIONS]
     found = (_measure(times, int(region)) for region in order if above_mean[region] > 0)
     return [excess for excess in found if excess and _is_lasting(excess)]
 
@@ -146,7 +170,8 @@ def _charge_unmirrored(times: Times, candidates: list[Excess]) -> None:
         if (excess.by_rank[culprits] < by_rank.mean()).any():
             continue
         cost = excess.above_mean
-        if not excess.is_shared or by_rank.min() < NEXT_TO_NONE * by_rank.max():
+        may_be_waiting = not excess.is_shared or by_rank.min() < NEXT_TO_NONE * by_rank.max()
+        if may_be_waiting and not times.is_holdup[excess.region]:
             cost = min(cost, net[excess.slowest])
         if cost >= times.notable_ns / 2:
             culprits.append(excess.slowest)

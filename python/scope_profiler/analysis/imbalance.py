@@ -6,23 +6,26 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import takewhile
 
 import numpy as np
 
 from .._reader.tables import Rows
-from .arrays import sum_by
+from .arrays import pair_keys, sum_by
 from .counters import cpu_use
-from .excess import NEXT_TO_NONE, SLOWER, Excess
+from .excess import SLOWER, Excess, is_distinct
 from .findings import SECOND, Finding, duration_ns, listed, name_ranks
 from .placement import CONTENDED, Placement
+from .roles import NEXT_TO_NONE
 from .times import Times
 
-_RECEIVES = re.compile("MPI_(Recv|Mrecv|Sendrecv|Wait|Test|(|I|M|Im)[Pp]robe)")
+_RECEIVES = re.compile("MPI_(Recv|Mrecv|Sendrecv|(|I|M|Im)[Pp]robe)")
+_COMPLETES = re.compile("MPI_(Wait|Test)")
+_STARTS_RECEIVE = re.compile("MPI_(Irecv|Imrecv|Isendrecv|Start)")
+_STARTS_COLLECTIVE = re.compile("MPI_I(all|barrier|bcast|exscan|gather|neighbor|reduce|sca)")
 _MOST_NOISE = 2.0  # the ratio up to which CPUs that all ranks contend for make equal work uneven
 _TIME_SLICE_NS = 4e6
-_MILD = 1.4  # caches and clock rates make equal work this uneven for a while
-_A_WHILE_NS = 250e6
 _MAJOR_SHARE = 0.1
 
 
@@ -44,6 +47,7 @@ class Imbalance:
         small: dict[int, list[Excess]] = defaultdict(list)
         slow_nodes = self._slow_nodes()
         slow_ranks = [rank for host in slow_nodes for rank in self._placement.ranks_on[host]]
+        slow_ranks = [rank for rank in slow_ranks if self._times.compared[rank]]
         for excess in excesses:
             if self._is_descheduled(excess):
                 descheduled += [excess] * self._is_singled_out(excess)
@@ -61,8 +65,8 @@ class Imbalance:
 
     def _is_notable(self, excesses: list[Excess]) -> bool:
         slow, typical = sum(e.slow for e in excesses), sum(e.typical for e in excesses)
-        is_distinct = slow >= _MILD * typical or slow - typical >= _A_WHILE_NS
-        return is_distinct and sum(e.cost for e in excesses) >= self._times.notable_ns
+        cost = sum(excess.cost for excess in excesses)
+        return is_distinct(slow, typical) and cost >= self._times.notable_ns
 
     def _is_descheduled(self, excess: Excess) -> bool:
         """Whether waiting for a CPU explains the extra time."""
@@ -78,6 +82,8 @@ class Imbalance:
         if own < others / SLOWER and in_all < SLOWER:
             return True
         explained = max(min(SLOWER / own, _MOST_NOISE), SLOWER * others / own)
+        if own >= others + CONTENDED:  # contention would have made the others the slow ones
+            explained = SLOWER
         chance = 2 * np.sqrt((1 - own) * excess.slow * _TIME_SLICE_NS)
         return bool(excess.slow < explained * excess.typical + chance)
 
@@ -112,8 +118,13 @@ class Imbalance:
 
     def _slow_nodes(self) -> list[str]:
         """Hosts whose ranks all compute longer than the rest, by one factor in all main regions."""
-        times, hosts = self._times, self._placement.ranks_on
-        if len(hosts) < 2 or not times.compared.all():
+        times = self._times
+        hosts = {
+            host: [rank for rank in ranks if times.compared[rank]]
+            for host, ranks in self._placement.ranks_on.items()
+        }
+        hosts = {host: ranks for host, ranks in hosts.items() if ranks}
+        if len(hosts) < 2:
             return []
         work = times.work
         own = sum_by(work.id, work.own, len(times.names))
@@ -139,7 +150,8 @@ class Imbalance:
         own = cells.own * among
         count = len(times.parent_of)
         of_culprit = sum_by(cells.id, own * (cells.rank == excess.slowest), count)
-        beyond = np.maximum(own - of_culprit[cells.id], 0) * np.isin(cells.rank, excess.others)
+        is_other = times.compared[cells.rank] & ~np.isin(cells.rank, excess.culprits)
+        beyond = np.maximum(own - of_culprit[cells.id], 0) * is_other
         if not beyond.any():
             return None
         path = int(sum_by(cells.id, beyond, count).argmax())
@@ -148,10 +160,25 @@ class Imbalance:
             return None
         return _Wait(path, np.flatnonzero(by_rank >= by_rank.max() / 2).tolist(), by_rank.max())
 
+    @cached_property
+    def _is_receive(self) -> Rows:
+        """For each row of `paths`. What MPI_Wait waits for shows in what its caller started."""
+        times, cells = self._times, self._times.paths
+
+        def calls(pattern: re.Pattern[str]) -> Rows:
+            rows: Rows = (times.is_mpi & times.regions_matching(pattern))[times.region_of[cells.id]]
+            return rows
+
+        callers = pair_keys(times.parent_of[cells.id] + 1, cells.rank, times.rank_count)
+        is_collective = np.isin(callers, callers[calls(_STARTS_COLLECTIVE)])
+        is_collective &= ~np.isin(callers, callers[calls(_STARTS_RECEIVE)])
+        stats = times.tables.mpi_stats
+        receives = np.isin(cells.rank, stats["rank"][stats["received_messages"] > 0])
+        is_receive: Rows = calls(_RECEIVES) | (calls(_COMPLETES) & receives & ~is_collective)
+        return is_receive
+
     def _late_receive(self, excess: Excess) -> _Wait | None:
-        times = self._times
-        is_receive = times.is_mpi & times.regions_matching(_RECEIVES)
-        wait = self._main_wait(excess, is_receive[times.region_of[times.paths.id]])
+        wait = self._main_wait(excess, self._is_receive)
         return wait if wait and wait.longest >= excess.cost / 2 else None
 
     def _waiting_evidence(self, excess: Excess) -> list[str]:
@@ -206,7 +233,8 @@ class Imbalance:
         comparison = self._comparison(excess, place)
         is_alone = excess.typical < NEXT_TO_NONE * excess.slow
         if is_alone and self._late_receive(excess):
-            kind, message = "late_sender", f"{comparison}, and sends late"
+            sends = "sends" if len(excess.culprits) == 1 else "send"
+            kind, message = "late_sender", f"{comparison}, and {sends} late"
             step = f"Send before the work {place}, shorten it, or let the receivers work meanwhile."
         else:
             kind, message = "imbalance", comparison

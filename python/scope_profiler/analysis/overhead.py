@@ -17,6 +17,7 @@ _TINY_BYTES = 256
 _MANY_MESSAGES = 1000
 _BURST = 16
 _WORK_BETWEEN_NS = 20e3
+_MOST_EACH_NS = 50e3  # a tiny message that takes longer waits for a rank or a CPU
 _LEAST_NS = 1e6
 _SERVES_MESSAGES = re.compile("MPI_(Wait|Test|Start|I?[Mm]recv|I?[Pp]robe)")
 
@@ -32,6 +33,7 @@ class TinyMessages:
         self._times = times
         self.regions: set[int] = set()
         self.finding: Finding | None = None
+        self.cost = 0.0
         rows = mpi_stats[times.tables.lanes["kind"][mpi_stats["lane"]] == b"main"]
         if len(rows) and len(times.paths.id):
             self._count(rows)
@@ -44,17 +46,26 @@ class TinyMessages:
         at = np.searchsorted(keys, pair_keys(rows["path"], rows["rank"], times.rank_count))
 
         def column(name: str) -> Rows:
-            return sum_by(np.minimum(at, len(keys) - 1), rows[name], len(keys))
+            values = rows[name] if name in (rows.dtype.names or ()) else np.zeros(len(rows))
+            return sum_by(np.minimum(at, len(keys) - 1), values, len(keys))
 
-        sent, sent_bytes = column("sent_messages"), column("sent_bytes")
+        collectives = column("collective_messages")
+        sent = column("sent_messages") + collectives
+        sent_bytes = column("sent_bytes") + column("collective_bytes")
         messages = sent + column("received_messages")
         is_tiny = sent_bytes + column("received_bytes") <= _TINY_BYTES * messages
         serves = times.is_mpi & times.regions_matching(_SERVES_MESSAGES)
         is_tiny &= (messages > 0) | serves[times.region_of[cells.id]]
-        self._sent, self._bytes, self._messages, self._time = (
+        self._sent, self._bytes, self._messages, self._collectives, self._time = (
             times.sum_children(cells, values * is_tiny)
-            for values in (sent, sent_bytes, messages, cells.own)
+            for values in (sent, sent_bytes, messages, collectives, cells.own)
         )
+
+    def _work_in_children(self) -> Rows:
+        """For each row, the time of the regions that it calls too often to leave bursts between."""
+        times, cells = self._times, self._times.paths
+        is_between = _BURST * cells.calls > self._messages[times.caller_rows()]
+        return times.sum_children(cells, cells.total * is_between * ~times.is_waiting)
 
     def _judge(self) -> None:
         times, cells = self._times, self._times.paths
@@ -62,43 +73,55 @@ class TinyMessages:
         outside = times.spread(times.work, times.root, times.work.own)[cells.rank]
         own = np.where(region == times.root, outside, cells.own)
         allowance = _WORK_BETWEEN_NS * self._messages
-        is_dense = (self._messages >= _MANY_MESSAGES) & (own < allowance)
+        is_dense = (self._messages >= _MANY_MESSAGES) & (own + self._work_in_children() < allowance)
         is_dense &= (self._messages >= _BURST * cells.calls) | (
             times.useful[cells.rank] < allowance
         )
         sent, messages = (times.by_rank(n * is_dense) for n in (self._sent, self._messages))
         if not sent.any():
             return
-        # The quickest rank's time per message is free of waiting for late ranks.
-        is_busy = messages >= messages.max() / 10
-        spent = times.by_rank((self._time + own) * is_dense)
-        each = float((spent[is_busy] / messages[is_busy]).min())
+        # The quickest rank's time per message has the least waiting in it. That may be a partner
+        # that works between its messages.
+        rows = np.where(messages[cells.rank] > 0, is_dense, self._messages >= _MANY_MESSAGES)
+        spent, passed = (
+            times.by_rank(values * rows) for values in (self._time + own * is_dense, self._messages)
+        )
+        is_busy = passed >= messages.max() / 10
+        each = min(float((spent[is_busy] / passed[is_busy]).min()), _MOST_EACH_NS)
         cost = float(min(each * messages.max(), spent.max()))
         if cost >= max(NOTABLE_SHARE * times.run_ns, _LEAST_NS):
             self.regions = set(region[is_dense].tolist())
             sent_in = sum_by(region, self._sent * is_dense, len(times.names))
             size = (self._bytes * is_dense).sum() / sent.sum()
-            self.finding = self._describe(sent, sent_in, size, each, cost)
+            self.cost = cost
+            are_collective = 2 * (self._collectives * is_dense).sum() > sent.sum()
+            self.finding = self._describe(sent, sent_in, size, each, are_collective)
 
     def _describe(
-        self, sent: Rows, sent_in: Rows, size: float, each: float, cost: float
+        self, sent: Rows, sent_in: Rows, size: float, each: float, are_collective: bool
     ) -> Finding:
         times, main = self._times, int(sent_in.argmax())
         ranks = np.flatnonzero(sent >= sent.max() / 10).tolist()
         evidence = [
             f"Each takes {duration_ns(each)}, nearly all of it the fixed cost of a message."
+            if each < _MOST_EACH_NS
+            else f"Each is charged {duration_ns(each)}, and the rest of its time is waiting."
         ]
+        what = f"{name_ranks(ranks, 'send')} {counted(sent.sum(), 'message')}"
+        step = "Pack the values for one destination into one message."
+        if are_collective:
+            what = f"{name_ranks(ranks, 'take')} part in {counted(sent.max(), 'collective')}"
+            step = "Pack the values of several collectives into one."
         if others := [times.names[region] for region in sorted(self.regions - {main})]:
             evidence.append(f"Tiny messages also pass through {listed(others)}.")
         return Finding(
             "tiny_messages",
             times.names[main],
             ranks,
-            cost / SECOND,
-            f"{name_ranks(ranks, 'send')} {counted(sent.sum(), 'message')} of "
-            f"{counted(round(size), 'byte')} on average {times.place(main)}",
+            self.cost / SECOND,
+            f"{what} of {counted(round(size), 'byte')} on average {times.place(main)}",
             evidence,
-            "Pack the values for one destination into one message.",
+            step,
             {"messages": int(sent.sum()), "mean_bytes": float(size)},
         )
 

@@ -187,17 +187,22 @@ class Placement:
             return
         threads, worst = max(pools, key=lambda pair: self._cost(pair[1], pair[0]))
         ranks = sorted({rank for _, pool in pools for rank in pool.ranks})
-        source = f"OMP_NUM_THREADS asks for {self._asked} threads in each rank."
+        who = f"{name_ranks(worst.ranks, 'are')} set up for"
+        source = (
+            f"OMP_NUM_THREADS asks for {self._asked} threads in each rank. That does no harm if "
+            "neither the program nor its libraries use OpenMP."
+        )
         if threads > self._asked * len(worst.ranks):
+            who = name_ranks(worst.ranks, "run")
             source = "That many threads were inside regions at an average moment."
-        others = f", and {len(ranks) - len(worst.ranks)} more ranks are as crowded"
+        more = len(ranks) - len(worst.ranks)
+        others = f", and {counted(more, 'more rank')} {'is' if more == 1 else 'are'} as crowded"
         yield Finding(
             "too_many_threads",
             self._times.busiest_region(np.array(ranks)),
             ranks,
             self._cost(worst, threads) / SECOND,
-            f"{name_ranks(worst.ranks, 'run')} {threads:.0f} threads on {worst.describe()}"
-            + others * (len(pools) > 1),
+            f"{who} {threads:.0f} threads on {worst.describe()}{others * (more > 0)}",
             [source, *self._waited(ranks)],
             "Use fewer threads, or give each rank more CPUs with srun -c or "
             "mpirun --map-by slot:PE=N.",

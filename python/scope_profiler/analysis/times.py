@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from .._reader.tables import Rows, Tables, plain
 from .arrays import Groups, max_by, pair_keys, sum_by
+from .roles import find_holdups, find_naps
 from .tasks import TaskTimes, task_times
 
 ROOT = "scope_profiler.session"
@@ -55,7 +57,8 @@ class Times:
     """Arrays named for a quantity are indexed by rank. A region is an index into `names`.
 
     `window` is a rank's run after start-up, and the sum of `useful` and `waiting`. Waiting is the
-    time in MPI calls or, if none were recorded, in regions that are named like communication.
+    time in MPI calls and between polls. If no MPI call was recorded, it is the time in regions
+    that are named like communication, unless `is_holdup`: the data show that others wait for them.
     The time that an event loop is idle is neither.
     """
 
@@ -76,10 +79,26 @@ class Times:
         tasks = task_times(tables)
         self.paths = self._with_tasks(self._main_thread_cells(), tasks)
         self.has_mpi = bool(self.is_mpi[self.region_of[tables.stats["path"]]].any())
+        self.is_holdup = np.zeros(len(self.names), bool)
+        if not self.has_mpi:
+            everything = np.ones(len(self.paths.id), bool)
+            self.is_holdup = find_holdups(self, self._by_region(everything, self.window))
+        self._is_poll = (self.is_mpi & self.regions_matching(_POLLS))[self.region_of[self.paths.id]]
         self.is_waiting = self._find_waiting()
         self.waiting = self.by_rank(self.paths.own * self.is_waiting)
         idle = self._take_out_idle_time(tasks)
         self.useful = np.maximum(self.window - self.waiting - idle, 0)
+        if self._is_poll.any() and self.compared_count > 1:
+            self._move_naps_to_polls()
+
+    def without(self, rank: int) -> Times:
+        """The same run, with this rank left out of the comparisons."""
+        rest = copy(self)
+        for cached in ("work", "end_skew"):
+            vars(rest).pop(cached, None)
+        rest.compared = self.compared & (np.arange(self.rank_count) != rank)
+        rest.compared_count = int(rest.compared.sum())
+        return rest
 
     def _name_regions(self) -> None:
         regions = self.tables.regions
@@ -165,30 +184,58 @@ class Times:
         found = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
         return sum_by(found, values[rows] * (keys[found] == wanted), len(keys))
 
+    def caller_rows(self) -> Rows:
+        """For each row of `paths` that has a parent on its rank, the row of that."""
+        cells, count = self.paths, self.rank_count
+        wanted = pair_keys(self.parent_of[cells.id], cells.rank, count)
+        rows: Rows = np.searchsorted(pair_keys(cells.id, cells.rank, count), wanted)
+        return rows
+
     def _find_waiting(self) -> Rows:
         """For each row of `paths`. A region that only polls is waiting too."""
         cells = self.paths
         region = self.region_of[cells.id]
         if not self.has_mpi:
-            by_name: Rows = self.regions_matching(_SOUNDS_LIKE_WAITING)[region]
+            by_name: Rows = (self.regions_matching(_SOUNDS_LIKE_WAITING) & ~self.is_holdup)[region]
             return by_name
-        is_poll = (self.is_mpi & self.regions_matching(_POLLS))[region]
-        polls = self.sum_children(cells, cells.calls * is_poll)
+        polls = self.sum_children(cells, cells.calls * self._is_poll)
         waiting: Rows = self.is_mpi[region] | (
             (cells.own < _POLL_NS * polls) & (region != self.root)
         )
         return waiting
 
+    def _move_naps_to_polls(self) -> None:
+        """Sleep between polls becomes the polls' own time, out of the regions that call them."""
+        cells = self.paths
+        calls = cells.calls * self._is_poll
+        is_named = (self.region_of[cells.id] != self.root) & ~self.is_waiting
+        inside = cells.own * is_named * (self.sum_children(cells, calls) > 0)
+        outside = np.maximum(self.useful - self.by_rank(cells.own * is_named), 0)
+        is_at_root = np.append(self.region_of == self.root, True)[self.parent_of[cells.id]]
+        calls_outside = self.by_rank(calls * is_at_root)
+        outside *= calls_outside > 0
+        polling = self.by_rank(inside) + outside
+        naps = find_naps(self, polling)
+        share = naps / np.maximum(polling, 1)
+        per_call = inside / np.maximum(self.sum_children(cells, calls), 1)
+        per_call_outside = outside / np.maximum(calls_outside, 1)
+        per_call = np.where(is_at_root, per_call_outside[cells.rank], per_call[self.caller_rows()])
+        cells.own = cells.own + (calls * per_call - inside) * share[cells.rank]
+        self.waiting, self.useful = self.waiting + naps, self.useful - naps
+
     @cached_property
     def work(self) -> Cells:
         """Useful time by region, on the compared ranks. The root has what no other region has."""
+        return self._by_region(~self.is_waiting, self.useful)
+
+    def _by_region(self, rows: Rows, whole: Rows) -> Cells:
         cells = self.paths
-        is_named = (self.region_of[cells.id] != self.root) & ~self.is_waiting
+        is_named = (self.region_of[cells.id] != self.root) & rows
         cells = cells.select(is_named & self.compared[cells.rank])
         cells = cells.regrouped(self.region_of[cells.id], self.rank_count)
         ranks = np.flatnonzero(self.compared)
         named = sum_by(cells.rank, cells.own, self.rank_count)
-        outside = np.maximum(self.useful - named, 0)[ranks]
+        outside = np.maximum(whole - named, 0)[ranks]
         root = np.full_like(ranks, self.root), ranks, np.ones(len(ranks)), outside, outside, outside
         return Cells(*map(np.concatenate, zip(root, vars(cells).values(), strict=True)))
 

@@ -249,6 +249,147 @@ static void a_healthy_run_has_no_imbalance(void **state)
     }
 }
 
+/* Each rank calls each part ten times, or not at all if it has no time there. */
+static struct play {
+    int size;
+    struct part {
+        const char *name; /* with the tag "mpi" if it starts with "MPI_" */
+        int64_t ms[20];
+        bool polls; /* once in each call, in no time */
+    } parts[3];
+    int64_t window_ms, cpu_ms[20], cpu_wait_ms[20];
+} play;
+
+static void add_calls(struct sp_rank_lane *lane, int32_t parent, const char *name, int64_t ms)
+{
+    struct sp_path *path = script_path(lane, parent, name, 10, ms * MS);
+    path->max_ns = ms * MS / 10;
+    if (strncmp(name, "MPI_", 4) == 0)
+        ((struct sp_region_info *)path->region)->tags = "mpi";
+}
+
+static void played(struct sp_rank *rank)
+{
+    int64_t cpu_ms = play.cpu_ms[rank->rank];
+    rank->status = SP_RANK_FINISHED;
+    rank->end_ns = SCRIPT_START_NS + play.window_ms * MS;
+    rank->main_cpu_ns = (cpu_ms ? cpu_ms : play.window_ms) * MS;
+    rank->cpu_wait_ns = play.cpu_wait_ms[rank->rank] * MS;
+    struct sp_rank_lane *lane = script_lane(rank, SP_LANE_MAIN);
+    script_path(lane, -1, SP_ROOT_REGION, 1, play.window_ms * MS);
+    for (const struct part *part = play.parts; part < play.parts + 3; part++) {
+        if (part->ms[rank->rank] == 0)
+            continue;
+        add_calls(lane, 0, part->name, part->ms[rank->rank]);
+        if (part->polls)
+            add_calls(lane, (int32_t)lane->path_count - 1, "MPI_Test", 0);
+    }
+}
+
+/* `expected` follows "Imbalance: ", or is NULL if there must be none. */
+static void assert_verdict(struct bench *bench, struct play next, const char *expected)
+{
+    play = next;
+    remove(bench->folder.options.output);
+    assert_int_equal(bench_write(bench, play.size, played), 0);
+    const char *found = strstr(bench->summary.data, "Imbalance: ");
+    if (expected ? !found || strncmp(strchr(found, ' ') + 1, expected, strlen(expected)) != 0
+                 : found != NULL)
+        fail_msg("expected %s in:\n%s", expected ? expected : "none", bench->summary.data);
+}
+
+static void a_slow_minority_is_the_cause_whatever_the_names(void **state)
+{
+    const struct part waits[] = {{"dot", .ms = {301, 301, 1, 301}},
+                                 {"dot", .ms = {900, 900, 600, 900}},
+                                 {"allreduce", .ms = {301, 301, 1, 301}},
+                                 {0}};
+    for (size_t i = 0; i < sizeof waits / sizeof *waits; i++) {
+        struct play next = {4,
+                            {{"charge_scatter", .ms = {100, 100, 400, 100}}, waits[i]},
+                            .window_ms = 400 + waits[i].ms[2]};
+        assert_verdict(*state, next,
+                       "rank 2 spends 400 ms in charge_scatter, the others 100 ms on average.\n"
+                       "  That costs 225 ms");
+    }
+}
+
+static void sleep_between_polls_is_waiting(void **state)
+{
+    struct play next = {
+        4,
+        {{"precond", .ms = {100, 100, 400, 100}}, {"dot", {301, 301, 1, 301}, .polls = true}},
+        .window_ms = 401};
+    assert_verdict(*state, next, NULL);
+    next.cpu_ms[0] = next.cpu_ms[1] = next.cpu_ms[3] = 101;
+    assert_verdict(*state, next,
+                   "rank 2 spends 400 ms in precond, the others 100 ms on average.\n"
+                   "  That costs 225 ms");
+    assert_shows(*state, "MPI calls take 56% ");
+}
+
+static void a_manager_is_left_out(void **state)
+{
+    const struct play healthy[] = {
+        {4, {{"task", .ms = {0, 400, 401, 400}}, {"MPI_Recv", .ms = {401}}}, .window_ms = 401},
+        {4, {{"task", .ms = {0, 400, 401, 400}}}, .window_ms = 401},
+        {4, {{"task", .ms = {40, 400, 401, 400}}, {"MPI_Recv", .ms = {361}}}, .window_ms = 401},
+        {4,
+         {{"task", .ms = {0, 300, 300, 300}}, {"MPI_Recv", .ms = {0, 200, 200, 200}}},
+         .window_ms = 500,
+         .cpu_ms = {20}},
+    };
+    for (size_t i = 0; i < sizeof healthy / sizeof *healthy; i++)
+        assert_verdict(*state, healthy[i], NULL);
+    struct play next = {
+        4,
+        {{"task", .ms = {10, 200, 500, 200}}, {"MPI_Barrier", .ms = {490, 300, 0, 300}}},
+        .window_ms = 500};
+    assert_verdict(*state, next,
+                   "rank 2 spends 500 ms in task, the others 200 ms on average.\n"
+                   "  That costs 200 ms");
+}
+
+static void equally_slow_ranks_are_named_together(void **state)
+{
+    struct play next = {6, {{"sweep", .ms = {301, 100, 299, 300, 100, 100}}}, .window_ms = 301};
+    for (int rank = 0; rank < 20; rank++)
+        next.parts[1].ms[rank] = 301 - next.parts[0].ms[rank];
+    next.parts[1].name = "MPI_Barrier";
+    assert_verdict(*state, next,
+                   "ranks 0,2-3 spend 300 ms in sweep, the others 100 ms on average.");
+    next.size = 20;
+    for (int rank = 0; rank < 20; rank++) {
+        next.parts[0].ms[rank] = rank % 2 ? 300 : 100;
+        next.parts[1].ms[rank] = rank % 2 ? 1 : 201;
+    }
+    assert_verdict(*state, next, "8 or more ranks spend 300 ms in sweep, the average rank 200 ms.");
+}
+
+static void ranks_that_never_enter_a_region_are_not_its_others(void **state)
+{
+    struct play next = {4,
+                        {{"ocean", .ms = {200, 200}},
+                         {"atmosphere", .ms = {0, 0, 200, 400}},
+                         {"MPI_Barrier", .ms = {200, 200, 200}}},
+                        .window_ms = 400};
+    assert_verdict(*state, next,
+                   "rank 3 spends 400 ms in atmosphere, the others 200 ms on average.\n"
+                   "  That costs 150 ms");
+}
+
+static void contention_does_not_excuse_the_rank_that_it_hits_least(void **state)
+{
+    struct play next = {4,
+                        {{"matvec", .ms = {100, 100, 100, 100}},
+                         {"precond", .ms = {200, 200, 400, 200}},
+                         {"MPI_Barrier", .ms = {200, 200, 0, 200}}},
+                        500,
+                        {30, 30, 30, 30},
+                        {400, 400, 250, 400}};
+    assert_verdict(*state, next, "rank 2 spends 400 ms in precond, the others 200 ms on average.");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -259,6 +400,12 @@ int main(void)
         BENCH_TEST(the_first_lines_name_the_culprit_and_not_where_others_wait),
         BENCH_TEST(more_cpu_time_shows_more_work_on_a_crowded_node),
         BENCH_TEST(a_healthy_run_has_no_imbalance),
+        BENCH_TEST(a_slow_minority_is_the_cause_whatever_the_names),
+        BENCH_TEST(sleep_between_polls_is_waiting),
+        BENCH_TEST(a_manager_is_left_out),
+        BENCH_TEST(equally_slow_ranks_are_named_together),
+        BENCH_TEST(ranks_that_never_enter_a_region_are_not_its_others),
+        BENCH_TEST(contention_does_not_excuse_the_rank_that_it_hits_least),
         BENCH_TEST(only_the_longest_paths_are_shown),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

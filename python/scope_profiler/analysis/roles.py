@@ -1,0 +1,86 @@
+"""Tells from the ranks' times who is waited for, who naps between polls, and who only manages.
+
+mpi/writer/summary/roles.c has the same rules and limits.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .._reader.tables import Rows
+from .arrays import Groups, max_by, sum_by
+
+if TYPE_CHECKING:
+    from .times import Cells, Times
+
+NEXT_TO_NONE = 0.05
+_MINORITY = 0.45
+_MANAGERS_SHARE = 1 / 3
+_WAKING = 4  # how much longer than its sleep a nap may last on a busy node
+
+
+def find_holdups(times: Times, cells: Cells) -> Rows:
+    """By region: whether a minority is slow in it, and quick in one where the majority is slow.
+
+    `cells` are the compared ranks' own times by region, whether work or waiting.
+    """
+    count, groups = len(times.names), Groups(cells.id)
+    is_shared = np.bincount(cells.id, minlength=count) == times.compared_count
+    most, least = max_by(cells.id, cells.own, count), np.zeros(count)
+    least[groups.keys] = groups.min(cells.own) * is_shared[groups.keys]
+    mean = sum_by(cells.id, cells.own, count) / max(times.compared_count, 1)
+    gap, has_floor = most - least, least >= NEXT_TO_NONE * most
+    is_root = np.arange(count) == times.root
+    is_mirror = is_shared & (mean - least > (1 - _MINORITY) * gap)
+    is_quickest = cells.own == least[cells.id]
+
+    def widest_gap(among: Rows) -> Rows:
+        """For each row, of the regions in which its rank is the quickest."""
+        rows = among[cells.id] & is_quickest
+        widest: Rows = max_by(cells.rank[rows], gap[cells.id[rows]], times.rank_count)[cells.rank]
+        return widest
+
+    # A region in which some rank spends no time looks more like waiting than one with a floor.
+    mirrored = np.where(
+        has_floor[cells.id], widest_gap(is_mirror), widest_gap(is_mirror & ~has_floor & ~is_root)
+    )
+    rows = (cells.own > (most + mean)[cells.id] / 2) & (mirrored >= gap[cells.id] / 2)
+    is_holdup: Rows = np.isin(np.arange(count), cells.id[rows]) & ~is_root
+    is_holdup &= (mean - least < _MINORITY * gap) & (most - mean >= times.notable_ns)
+    return is_holdup
+
+
+def find_naps(times: Times, polling: Rows) -> Rows:
+    """By rank, the part of `polling`, its useful time in regions that poll, that is waiting.
+
+    That is what it has more of than the rank with the least, as far as it has less other work
+    than the rank with the most, and slept.
+    """
+    rest = times.useful - polling
+    naps = np.minimum(polling - polling[times.compared].min(), rest[times.compared].max() - rest)
+    cpu, cpu_wait = times.rank_column("main_cpu_ns"), times.rank_column("cpu_wait_ns")
+    off_cpu = np.where(cpu >= 0, times.window - cpu, times.window)
+    # A rank that wakes up may wait for a CPU, so that counts if the rank slept at all.
+    slept = np.minimum(off_cpu, _WAKING * (off_cpu - np.maximum(cpu_wait, 0)))
+    waiting: Rows = np.maximum(np.minimum(naps, slept), 0) * times.compared
+    return waiting
+
+
+def find_manager(times: Times) -> int | None:
+    """The one rank, of three or more, that has little of the work that each of the others has."""
+    ranks = np.flatnonzero(times.compared)
+    if len(ranks) < 3 or times.is_holdup.any():
+        return None
+    named = times.useful - times.spread(times.work, times.root, times.work.own)
+    cpu = times.rank_column("main_cpu_ns")
+    is_asleep = (cpu >= 0) & (cpu < _MANAGERS_SHARE * times.useful)
+    tests = [(times.useful if times.has_mpi else named, _MANAGERS_SHARE, times.compared)]
+    tests.append((named, NEXT_TO_NONE, is_asleep))  # as when a thread of its own hands out work
+    for work, share, is_eligible in tests:
+        least, second = ranks[np.argsort(work[ranks], kind="stable")[:2]]
+        is_light = work[least] < share * work[second] and work[second] >= times.notable_ns
+        if is_light and is_eligible[least]:
+            return int(least)
+    return None
