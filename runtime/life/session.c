@@ -96,6 +96,28 @@ static struct sp_recording *open_recording(struct sp_channel *channel)
     return sp_member_record(member);
 }
 
+/* After a checkpoint the next part opens with its first region, but a child cannot open it. A run
+ * that is written at exit is left alone, or an empty part would replace the written one. */
+static void open_parts_for_child(void)
+{
+    if (pthread_mutex_trylock(&lock) != 0)
+        return;
+    struct sp_shelter shelter = sp_shelter_enter();
+    for (int slot = 0; slot < SP_MAX_CHANNELS; slot++) {
+        struct sp_run *run = runs[slot];
+        if (run && run->member.is_opener && !run->has_folder && !run->has_ended &&
+            !(run->flags & SP_RUN_WRITE_AT_EXIT))
+            sp_channel_recording(&run->member.channel);
+    }
+    sp_shelter_leave(shelter);
+    pthread_mutex_unlock(&lock);
+}
+
+static void watch_forks(void)
+{
+    pthread_atfork(open_parts_for_child, NULL, NULL);
+}
+
 static void forked(struct sp_channel *channel)
 {
     lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
@@ -126,6 +148,8 @@ static int start(struct sp_run *run, const char *const *settings, int rank, stru
         sp_fail(error, "at most %d runs can be open at once", SP_MAX_CHANNELS);
         return SP_ERR_NO_MEMORY;
     }
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
     sp_channel_recording(&member->channel);
     runs[member->channel.slot] = run;
     return SP_OK;

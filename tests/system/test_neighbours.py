@@ -114,6 +114,23 @@ pool.terminate()
     assert files() == [OUTPUT]
 
 
+def test_a_child_forked_right_after_a_checkpoint():
+    code = """
+import os, scope_profiler as sp
+sp.setup()
+sp.finalize()
+if not os.fork():
+    with sp.region("child"):
+        pass
+    os._exit(0)
+os.wait()
+sp.finalize()
+"""
+    run(PYTHON, "-c", code, env=UNLAUNCHED)
+    assert load().region_calls() == {"child": 1}
+    assert files() == [OUTPUT]
+
+
 def test_an_application_that_closes_all_descriptors(play):
     script = ["calls:50000:a", "descriptors:own", "calls:50000:a", "square:100", "descriptors:own"]
     result = run("scope-launch", "--group", "OS", play, *script, "exit:3", status=3)
