@@ -237,9 +237,10 @@ static double weigh(const struct run *run, const struct excess *excess)
            (excess->is_holdup ? 2 * run->workload->run : 0);
 }
 
-/* Returns false if no region has an excess. */
-static bool find_worst(const struct run *run, struct excess *worst)
+/* Has no `times` if no region has an excess. */
+static struct excess find_worst(const struct run *run)
 {
+    struct excess worst = {0};
     const struct sp_workload *workload = run->workload;
     const struct sp_region_times *regions = (const struct sp_region_times *)workload->regions.data;
     double heaviest = 0;
@@ -249,17 +250,15 @@ static bool find_worst(const struct run *run, struct excess *worst)
         double weight = is_work(&excess) ? weigh(run, &excess) : 0;
         has_work |= is_work(&excess);
         if (weight > heaviest) {
-            *worst = excess;
+            worst = excess;
             heaviest = weight;
         }
     }
     /* Without MPI calls, waiting may hide outside the regions. */
     struct excess outside = measure(run, NULL, &workload->outside);
-    if ((workload->has_mpi || !has_work) && weigh(run, &outside) > heaviest) {
-        *worst = outside;
-        return true;
-    }
-    return heaviest > 0;
+    if ((workload->has_mpi || !has_work) && weigh(run, &outside) > heaviest)
+        return outside;
+    return worst;
 }
 
 /* Such as "ranks 0,2-3 spend". */
@@ -287,8 +286,8 @@ static void print_culprits(struct sp_buffer *out, const struct run *run,
 
 static void print_worst_imbalance(struct sp_buffer *out, const struct run *run)
 {
-    struct excess worst = {0};
-    if (!find_worst(run, &worst) || !is_imbalance(run, &worst))
+    struct excess worst = find_worst(run);
+    if (!worst.times || !is_imbalance(run, &worst))
         return;
     sp_buffer_print(out, "  Imbalance: ");
     print_culprits(out, run, &worst);
