@@ -1,6 +1,7 @@
 """Every release opens what an earlier one stored. Each folder here is one format version.
 
-Its files come from two ranks of an mpi4py program, run to its end and killed inside "stuck".
+Its files come from two ranks of an mpi4py program, run to its end and killed inside "stuck";
+and from "modes", a killed Python run with lines, tasks and call metadata.
 They are never made again: a new format version gets a new folder.
 """
 
@@ -47,11 +48,29 @@ def test_journals_merge():
     assert_every_call_is_an_event(profile)
 
 
-def test_journals_give_every_value_that_they_gave_when_they_were_stored():
-    run("scope-merge", "--ended", "killed.h5")
-    with h5py.File("killed-merged.h5") as then, h5py.File("killed.h5") as now:
-        tables = {name: table for name, table in then.items() if isinstance(table, h5py.Dataset)}
-        assert {"events", "counters", "metrics", "messages"} < tables.keys()
-        for name, table in tables.items():
+@pytest.mark.parametrize(
+    ("name", "filled"),
+    [
+        ("killed", {"events", "counters", "metrics", "messages"}),
+        ("modes", {"events", "annotations", "lines", "source_lines"}),
+    ],
+)
+def test_journals_give_every_value_that_they_gave_when_they_were_stored(name, filled):
+    run("scope-merge", "--ended", f"{name}.h5")
+    with h5py.File(f"{name}-merged.h5") as then, h5py.File(f"{name}.h5") as now:
+        tables = {key: table for key, table in then.items() if isinstance(table, h5py.Dataset)}
+        assert all(len(tables[key]) for key in filled)
+        for key, table in tables.items():
             for column in table.dtype.names:
-                np.testing.assert_equal(now[name][column].tolist(), table[column].tolist(), name)
+                np.testing.assert_equal(now[key][column].tolist(), table[column].tolist(), key)
+
+
+def test_lines_and_tasks_open():
+    code = """
+import scope_profiler as sp
+results = sp.read_h5("modes-merged.h5")
+print(results["lines"].num_calls, results.line_profile[0][0]["function"], results["task"].num_calls)
+print(results["task"][0].await_times[0] > 0.009)
+"""
+    answer = run(PYTHON, "-c", code, env={"PYTHONPATH": PYTHON_PACKAGE}).stdout
+    assert answer.split() == ["2", "lines", "1", "True"]
