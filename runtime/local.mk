@@ -47,6 +47,7 @@ libscope_profiler_la_SOURCES = runtime/interface.c runtime/life/process.c runtim
 	runtime/life/describe.c runtime/life/describe.h \
 	runtime/life/interception.c runtime/life/interception.h \
 	runtime/life/launched.c runtime/life/launched.h \
+	runtime/life/leftovers.c runtime/life/leftovers.h \
 	runtime/life/member.c runtime/life/member.h \
 	runtime/life/node.c runtime/life/node.h \
 	runtime/life/pinning.c runtime/life/pinning.h \

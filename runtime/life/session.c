@@ -10,6 +10,7 @@
 #include "runtime/life/describe.h"
 #include "runtime/life/interception.h"
 #include "runtime/life/launched.h"
+#include "runtime/life/leftovers.h"
 #include "runtime/life/member.h"
 #include "runtime/life/setup.h"
 #include "runtime/life/time_axis.h"
@@ -33,18 +34,9 @@ struct sp_run {
     struct sp_member written;
 };
 
-/* A run that was written while ranks were absent. Its journals wait for them until exit. */
-struct unfinished {
-    struct sp_run_folder folder;
-    int ranks_left;
-    pid_t pid;
-    struct unfinished *next;
-};
-
 /* Opening and writing are serialised, also because they use MPI and HDF5. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct sp_run *_Atomic runs[SP_MAX_CHANNELS];
-static struct unfinished *unfinished_runs;
 /* Ranks that stayed away from the last run, as in a task farm, are not waited for as long. */
 static int grace_ms = SP_GRACE_MS;
 enum { SHORT_GRACE_MS = 50 };
@@ -181,29 +173,6 @@ int sp_run_open(const char *const *settings, unsigned flags, struct sp_run **run
     return sp_session_open(settings, flags, 0, run, error);
 }
 
-static void remember_unfinished(const struct sp_departure *departure)
-{
-    struct unfinished *run = malloc(sizeof *run);
-    if (!run)
-        return;
-    *run =
-        (struct unfinished){*departure->folder, departure->ranks_left, getpid(), unfinished_runs};
-    unfinished_runs = run;
-}
-
-/* Once MPI is finalized, the absent ranks are past the sessions that they might have opened. */
-static void remove_unfinished(void)
-{
-    int rank;
-    int size;
-    if (!unfinished_runs || !sp_mpi() || sp_mpi()->state(&rank, &size) != SP_MPI_FINALIZED)
-        return;
-    for (const struct unfinished *run = unfinished_runs; run; run = run->next)
-        if (run->pid == getpid() && sp_ranks_left(&run->folder, 0) == run->ranks_left &&
-            sp_run_has_mark(&run->folder, SP_MARK_MERGED))
-            sp_run_folder_remove(&run->folder);
-}
-
 static enum sp_joint_result try_jointly(struct sp_member *member, struct sp_recording *recording,
                                         bool is_saved, bool quiet, struct sp_meeting *meeting,
                                         char file[PATH_MAX])
@@ -267,7 +236,7 @@ static int write_part(struct sp_member *member, struct sp_recording *recording, 
     if ((result->written = departure.file[0])) {
         memcpy(result->file, departure.file, sizeof result->file);
         if (departure.ranks_left < job->size)
-            remember_unfinished(&departure);
+            sp_leftovers_add(&departure);
     }
     return has_departed && is_saved ? SP_OK : SP_ERR_IO;
 }
@@ -503,7 +472,7 @@ void sp_sessions_end(int exit_status, bool is_normal)
             keep(run, exit_status, is_normal);
     }
     if (is_normal) {
-        remove_unfinished();
+        sp_leftovers_remove();
         pthread_mutex_unlock(&lock);
     }
 }
