@@ -53,7 +53,7 @@ struct sp_py_region {
     int id;
     bool was_recorded;      /* one of the open entries reached a run */
     Py_ssize_t open;        /* entries not yet left, over all threads */
-    Py_ssize_t suspended;   /* entries that wait in a suspended generator or coroutine */
+    Py_ssize_t suspended;   /* entries that wait in a suspended generator */
     PyObject *enter, *exit; /* the bound methods */
     PyObject *name;
     PyObject *functions; /* list */
@@ -86,6 +86,9 @@ int sp_py_task_hooks_add(PyObject *module);
 /* The task that opens a run records on its thread's lane, as it does in a notebook. */
 void sp_py_tasks_host(const struct sp_py_recorder *recorder);
 void sp_py_tasks_unhost(const struct sp_py_recorder *recorder);
+
+/* Whether a task runs that has no open call, like one that a loop closes an async generator in. */
+bool sp_py_task_is_idle(void);
 
 /* sys.modules, and its size when it last had none of asyncio, Trio and greenlet; or -1. */
 extern __attribute__((visibility("hidden"))) PyObject *sp_py_modules;
@@ -229,15 +232,18 @@ PyObject *sp_py_read_rank(PyObject *module, PyObject *arguments);
 
 int sp_py_steps_prepare(void);
 
-/* Wraps a generator, coroutine or async generator so that each resumption is a timed call.
+/* Wraps a generator, coroutine or async generator so that it is timed when it runs.
  * Returns any other object as it is. Takes over the reference to `inner`. `annotation` is
- * that of its steps, or NULL. */
+ * that of its calls, or NULL. */
 PyObject *sp_py_steps_wrap(struct sp_py_function *function, PyObject *inner, PyObject *annotation);
 
+/* Not 0 while the call of an awaitable begins or ends, which is outside its coroutine's frame. */
+extern _Thread_local int sp_py_timing_awaitables;
+
 /* While any thread is inside such a step, `with` blocks report to these two, so that a block that
- * is held across a suspension is suspended too. */
+ * is held across a `yield` is suspended too. The second returns whether the step held it. */
 extern Py_ssize_t sp_py_running_steps;
 void sp_py_steps_hold(struct sp_py_region *region);
-void sp_py_steps_release(struct sp_py_region *region);
+bool sp_py_steps_release(struct sp_py_region *region);
 
 #endif

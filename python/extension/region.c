@@ -19,13 +19,12 @@ static PyObject *region_enter(struct sp_py_region *self, PyObject *Py_UNUSED(ign
 static PyObject *region_exit(struct sp_py_region *self, PyObject *const *Py_UNUSED(args),
                              Py_ssize_t Py_UNUSED(count))
 {
-    if (self->open == 0 && self->suspended > 0) {
+    bool was_held = sp_py_running_steps && sp_py_steps_release(self);
+    if (self->suspended > 0 && !was_held && (self->open == 0 || sp_py_task_is_idle())) {
         self->suspended--; /* an abandoned generator is being cleaned up */
         Py_RETURN_NONE;
     }
     sp_py_region_end(self);
-    if (sp_py_running_steps)
-        sp_py_steps_release(self);
     if (self->recorder->is_watched)
         sp_py_observe_exit(self, NULL, NULL);
     Py_RETURN_NONE;

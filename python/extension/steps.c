@@ -1,22 +1,27 @@
 /* Stand-ins for the generators, coroutines and async generators of profiled functions.
  *
- * Each step, from a resumption to the next suspension, is one call of the region. So no region is
- * open while other code runs, whichever task or thread resumes it. */
+ * A step lasts from a resumption to the next suspension. Each step of a generator is one call of
+ * the region. The call of an awaitable lasts from its first step to its last, on the lane of its
+ * task; an async generator makes one awaitable for each value. */
 #include "python/extension/core.h"
 
 struct steps {
     PyObject ob_base;
     PyObject *inner;
     struct sp_py_function *function;
-    PyObject *held; /* list of the regions whose `with` blocks it is inside, outermost first */
-    PyObject *annotation; /* its own, but during a step the one around it; or NULL */
+    /* A list of the regions whose `with` blocks it is inside, outermost first. NULL for a
+     * coroutine, whose blocks end before its call does. */
+    PyObject *held;
+    PyObject *annotation; /* its own, but during a call the one around it; or NULL */
+    PyObject *context;    /* in which an awaitable's open call began; or NULL */
     PyObject *weak_references;
-    bool running, finished;
+    bool running, is_in_call, finished;
 };
 
 static PyTypeObject generator_type, awaitable_type, async_generator_type;
 
 Py_ssize_t sp_py_running_steps;
+_Thread_local int sp_py_timing_awaitables;
 
 /* The list of this thread's innermost step. An owned reference, since greenlets can end steps in
  * any order. */
@@ -28,15 +33,16 @@ void sp_py_steps_hold(struct sp_py_region *region)
         PyErr_Clear();
 }
 
-void sp_py_steps_release(struct sp_py_region *region)
+bool sp_py_steps_release(struct sp_py_region *region)
 {
     for (Py_ssize_t i = current_held ? PyList_GET_SIZE(current_held) : 0; i-- > 0;) {
         if (PyList_GET_ITEM(current_held, i) == (PyObject *)region) {
             if (PyList_SetSlice(current_held, i, i + 1, NULL) < 0)
                 PyErr_Clear();
-            return;
+            return true;
         }
     }
+    return false;
 }
 
 static void swap_annotation(struct steps *self)
@@ -46,39 +52,89 @@ static void swap_annotation(struct steps *self)
             sp_py_annotation_swap(self->function->region->recorder, self->annotation);
 }
 
-/* Returns the list to hand to suspend(). */
-static PyObject *resume(struct steps *self)
+static void begin_call(struct steps *self)
 {
-    PyObject *outer = current_held;
-    current_held = Py_NewRef(self->held);
-    sp_py_running_steps++;
-    self->running = true;
+    bool is_awaitable = Py_IS_TYPE(self, &awaitable_type);
+    sp_py_timing_awaitables += is_awaitable;
+    self->is_in_call = true;
     swap_annotation(self);
     sp_py_function_begin(self->function);
-    for (Py_ssize_t i = 0; i < PyList_GET_SIZE(self->held); i++) {
+    for (Py_ssize_t i = 0; self->held && i < PyList_GET_SIZE(self->held); i++) {
         struct sp_py_region *region = (struct sp_py_region *)PyList_GET_ITEM(self->held, i);
         region->suspended--;
         sp_py_region_begin(region);
     }
-    return outer;
+    self->context = is_awaitable ? Py_XNewRef(PyThreadState_Get()->context) : NULL;
+    sp_py_timing_awaitables -= is_awaitable;
 }
 
-static void suspend(struct steps *self, PyObject *outer, bool is_last)
+static void end_call(struct steps *self, bool has_outcome)
 {
-    for (Py_ssize_t i = PyList_GET_SIZE(self->held); i-- > 0;) {
+    bool is_awaitable = Py_IS_TYPE(self, &awaitable_type);
+    sp_py_timing_awaitables += is_awaitable;
+    self->is_in_call = false;
+    for (Py_ssize_t i = self->held ? PyList_GET_SIZE(self->held) : 0; i-- > 0;) {
         struct sp_py_region *region = (struct sp_py_region *)PyList_GET_ITEM(self->held, i);
         sp_py_region_end(region);
         region->suspended++;
     }
-    if (is_last && self->function->records_outcome)
+    if (has_outcome && self->function->records_outcome)
         sp_py_annotate_outcome(self->function,
                                PyErr_Occurred() && !PyErr_ExceptionMatches(PyExc_StopIteration) &&
                                    !PyErr_ExceptionMatches(PyExc_StopAsyncIteration));
     sp_py_function_end(self->function);
     swap_annotation(self);
+    sp_py_timing_awaitables -= is_awaitable;
+    Py_CLEAR(self->context);
+}
+
+/* Anyone may close an awaitable, as the garbage collector does, but its metadata and tracing are
+ * those of the context that it ran in. No exception may be set. */
+static void end_closed_call(struct steps *self)
+{
+    PyObject *context = Py_XNewRef(self->context);
+    bool has_entered =
+        context && context != PyThreadState_Get()->context && PyContext_Enter(context) == 0;
+    PyErr_Clear();
+    end_call(self, false);
+    if (has_entered && PyContext_Exit(context) < 0)
+        PyErr_Clear();
+    Py_XDECREF(context);
+}
+
+/* Returns the list to hand to suspend(). */
+static PyObject *resume(struct steps *self)
+{
+    PyObject *outer = current_held;
+    current_held = Py_XNewRef(self->held);
+    sp_py_running_steps++;
+    self->running = true;
+    if (!self->is_in_call)
+        begin_call(self);
+    return outer;
+}
+
+enum step_end { YIELDED, RETURNED, RAISED, CLOSED };
+
+static void suspend(struct steps *self, PyObject *outer, enum step_end how)
+{
+    bool is_awaitable = Py_IS_TYPE(self, &awaitable_type);
+    if (how == CLOSED)
+        end_closed_call(self);
+    else if (how != YIELDED || !is_awaitable)
+        end_call(self, how != YIELDED);
+    /* A generator outlives some errors, such as a value sent before its start. */
+    self->finished = how == RAISED ? is_awaitable || PyErr_ExceptionMatches(PyExc_StopIteration)
+                                   : how != YIELDED;
     self->running = false;
     sp_py_running_steps--;
     Py_XSETREF(current_held, outer);
+}
+
+/* Nothing of it runs unless it is sent None. */
+static bool is_unstarted_coroutine(const struct steps *self)
+{
+    return !self->held && !self->is_in_call;
 }
 
 /* Unlike PyObject_GetAttrString(), this hits the interpreter's attribute cache, and does not fill
@@ -99,26 +155,28 @@ static PyObject *call_inner(struct steps *self, const char *name, PyObject *args
     return result;
 }
 
-static PyObject *step(struct steps *self, const char *name, PyObject *args)
+static PyObject *step(struct steps *self, const char *name, PyObject *args, enum step_end success)
 {
     if (self->running || self->finished)
         return call_inner(self, name, args);
+    if (is_unstarted_coroutine(self)) {
+        self->finished = true;
+        return call_inner(self, name, args);
+    }
     PyObject *outer = resume(self);
     PyObject *result = call_inner(self, name, args);
-    suspend(self, outer, !result);
-    self->finished = !result && PyErr_ExceptionMatches(PyExc_StopIteration);
+    suspend(self, outer, result ? success : RAISED);
     return result;
 }
 
 static PySendResult steps_send_slot(PyObject *object, PyObject *value, PyObject **result)
 {
     struct steps *self = (struct steps *)object;
-    if (self->running || self->finished)
+    if (self->running || self->finished || (value != Py_None && is_unstarted_coroutine(self)))
         return PyIter_Send(self->inner, value, result);
     PyObject *outer = resume(self);
     PySendResult status = PyIter_Send(self->inner, value, result);
-    suspend(self, outer, status != PYGEN_NEXT);
-    self->finished = status == PYGEN_RETURN;
+    suspend(self, outer, status == PYGEN_NEXT ? YIELDED : *result ? RETURNED : RAISED);
     return status;
 }
 
@@ -143,17 +201,15 @@ static PyObject *steps_next(PyObject *self)
 
 static PyObject *steps_throw(struct steps *self, PyObject *args)
 {
-    return step(self, "throw", args);
+    return step(self, "throw", args, YIELDED);
 }
 
 static PyObject *steps_close(struct steps *self, PyObject *Py_UNUSED(ignored))
 {
-    PyObject *result = step(self, "close", NULL);
-    self->finished |= result != NULL;
-    return result;
+    return step(self, "close", NULL, CLOSED);
 }
 
-/* Takes over `inner`, which may be NULL after a failure. `held` is NULL for a new list. */
+/* Takes over `inner`, which may be NULL after a failure. */
 static PyObject *create(PyTypeObject *type, struct sp_py_function *function, PyObject *held,
                         PyObject *annotation, PyObject *inner)
 {
@@ -165,17 +221,21 @@ static PyObject *create(PyTypeObject *type, struct sp_py_function *function, PyO
     self->inner = inner;
     self->annotation = Py_XNewRef(annotation);
     self->function = (struct sp_py_function *)Py_NewRef(function);
-    self->held = held ? Py_NewRef(held) : PyList_New(0);
-    if (!self->held)
-        Py_CLEAR(self);
+    self->held = Py_XNewRef(held);
     return (PyObject *)self;
 }
 
 /* An async generator runs only inside the awaitables that its methods return. */
 static PyObject *awaitable_from(struct steps *self, const char *name, PyObject *args)
 {
-    return create(&awaitable_type, self->function, self->held, self->annotation,
-                  call_inner(self, name, args));
+    PyObject *frame = get_attribute(self->inner, "ag_frame");
+    if (!frame)
+        return NULL;
+    bool has_ended = frame == Py_None;
+    Py_DECREF(frame);
+    PyObject *inner = call_inner(self, name, args);
+    return has_ended ? inner
+                     : create(&awaitable_type, self->function, self->held, self->annotation, inner);
 }
 
 static PyObject *steps_anext(PyObject *self)
@@ -230,18 +290,40 @@ static int steps_traverse(PyObject *object, visitproc visit, void *arg)
     Py_VISIT(self->function);
     Py_VISIT(self->held);
     Py_VISIT(self->annotation);
+    Py_VISIT(self->context);
     return 0;
+}
+
+/* Ends the call of an awaitable that is dropped while it awaits. An async generator is its event
+ * loop's to close. */
+static void steps_finalize(PyObject *object)
+{
+    struct steps *self = (struct steps *)object;
+    if (!self->is_in_call)
+        return;
+    PyObject *error[3];
+    PyErr_Fetch(&error[0], &error[1], &error[2]);
+    if (self->held)
+        end_closed_call(self);
+    else
+        Py_XDECREF(steps_close(self, NULL));
+    if (PyErr_Occurred())
+        PyErr_WriteUnraisable(object);
+    PyErr_Restore(error[0], error[1], error[2]);
 }
 
 static void steps_dealloc(PyObject *object)
 {
     struct steps *self = (struct steps *)object;
+    if (self->is_in_call && PyObject_CallFinalizerFromDealloc(object) < 0)
+        return;
     PyObject_GC_UnTrack(object);
     if (self->weak_references)
         PyObject_ClearWeakRefs(object);
     Py_DECREF(self->inner);
     Py_XDECREF(self->held);
     Py_XDECREF(self->annotation);
+    Py_XDECREF(self->context);
     Py_DECREF(self->function);
     PyObject_GC_Del(object);
 }
@@ -277,6 +359,7 @@ static int prepare(PyTypeObject *type, const char *name, PyAsyncMethods *slots)
         .tp_basicsize = sizeof(struct steps),
         .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC,
         .tp_dealloc = steps_dealloc,
+        .tp_finalize = steps_finalize,
         .tp_traverse = steps_traverse,
         .tp_weaklistoffset = offsetof(struct steps, weak_references),
         .tp_getattro = steps_get_attribute,
@@ -324,5 +407,10 @@ PyObject *sp_py_steps_wrap(struct sp_py_function *function, PyObject *inner, PyO
         type = &async_generator_type;
     else if (type->tp_dealloc != steps_dealloc)
         return inner;
-    return create(type, function, NULL, annotation, inner);
+    PyObject *held = NULL;
+    if (type != &awaitable_type && !(held = PyList_New(0)))
+        Py_CLEAR(inner);
+    PyObject *steps = create(type, function, held, annotation, inner);
+    Py_XDECREF(held);
+    return steps;
 }

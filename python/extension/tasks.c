@@ -150,7 +150,7 @@ static PyObject *running_greenlet(void)
 /* Tells a task that runs in a greenlet from a greenlet that a task has switched to. */
 static bool is_inside_coroutine(void)
 {
-    bool found = false;
+    bool found = sp_py_timing_awaitables > 0;
     PyFrameObject *frame = PyThreadState_GetFrame(PyThreadState_Get());
     while (frame && !found) {
         PyCodeObject *code = PyFrame_GetCode(frame);
@@ -229,6 +229,15 @@ bool sp_py_tasks_catch_up(void)
         return false;
     sp_task_switch(seen.task->task);
     return true;
+}
+
+bool sp_py_task_is_idle(void)
+{
+    bool must_settle = sp_py_follow_tasks();
+    bool is_idle = seen.task && seen.task != host.task && !sp_task_is_busy(seen.task->task);
+    if (must_settle)
+        sp_task_settle();
+    return is_idle;
 }
 
 void sp_py_tasks_host(const struct sp_py_recorder *recorder)

@@ -54,7 +54,7 @@ class Mode:
     def enter(self, region: _core.ProfileRegion, function: Callable[..., Any] | None) -> None:
         """Before a region begins, on its thread. `function` is None for a `with` block.
 
-        A decorated generator or coroutine enters at each resumption.
+        A decorated generator enters at each resumption, and a coroutine once.
         """
 
     def exit(self, region: _core.ProfileRegion, function: Callable[..., Any] | None) -> None:

@@ -6,7 +6,7 @@ import os
 from contextvars import ContextVar
 
 from . import _core
-from ._decorator import decorated, not_recursive
+from ._decorator import CO_ASYNC_GENERATOR, CO_COROUTINE, decorated, not_recursive, suspension_flag
 from ._modes import Mode
 
 TYPE_CHECKING = False
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from typing import Any
 
     Patterns = str | Iterable[str]
+
+_AWAITS = CO_COROUTINE | CO_ASYNC_GENERATOR
 
 _filters: dict[tuple[object, ...], _core.TraceFilter] = {}
 
@@ -149,8 +151,12 @@ class Recursion:
     def enter(self, region: _core.ProfileRegion, function: Any) -> None:
         outer = _core.TraceBlock.current()
         is_settled = outer and (outer.is_exempt or outer.recorder is self._recorder)
+        filter = outer.filter if outer and is_settled else self._filter
+        # A task can outlive the block that it was created in.
+        if outer and not outer.is_exempt and suspension_flag(function) & _AWAITS:
+            is_settled = False
         is_wanted = not is_settled and self._recorder.is_active()
-        if block := _open(self._recorder, self._filter) if is_wanted else None:
+        if block := _open(self._recorder, filter) if is_wanted else None:
             self.open_blocks.add(block)
         _calls.set((self, block, _calls.get()))
 

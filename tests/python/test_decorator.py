@@ -198,13 +198,13 @@ def test_interleaved_coroutines_keep_the_tree(each_python):
     """)
     assert profile.calls() == {
         (ROOT,): 1,
-        (ROOT, "task"): 4,
-        (ROOT, "task", "a"): 2,
-        (ROOT, "task", "a", "pause"): 2,
-        (ROOT, "task", "b"): 2,
-        (ROOT, "task", "b", "pause"): 2,
-        (ROOT, "stream"): 6,
-        (ROOT, "stream", "open"): 5,
+        (ROOT, "task"): 2,
+        (ROOT, "task", "a"): 1,
+        (ROOT, "task", "a", "pause"): 1,
+        (ROOT, "task", "b"): 1,
+        (ROOT, "task", "b", "pause"): 1,
+        (ROOT, "stream"): 3,
+        (ROOT, "stream", "open"): 3,
     }
 
 
@@ -238,7 +238,7 @@ def test_cancelled_and_abandoned_coroutines_end_cleanly(each_python):
         asyncio.run(main())
         assert log == ["closed"]
     """)
-    assert profile.region_calls() == {ROOT: 1, "forever": 3, "waiting": 2, "stream": 1, "open": 1}
+    assert profile.region_calls() == {ROOT: 1, "forever": 1, "waiting": 1, "stream": 1, "open": 1}
 
 
 def test_a_coroutine_behind_a_plain_wrapper_is_timed(python):
