@@ -33,9 +33,9 @@ def lock_of(recorder: _core.Recorder) -> RLock:
 def _scratch_file() -> str:
     """Where a run without a file is written: the same path on all ranks, which all can reach."""
     key, spans_nodes = _core.job()
-    name = f"{key}.{next(_run_numbers)}.h5"
+    name = f".scope-profiler-{key}.{next(_run_numbers)}.h5"  # the summary keeps quiet about these
     if spans_nodes:
-        return f".scope-profiler-{name}"
+        return name
     folder = os.path.join(os.environ.get("TMPDIR") or "/tmp", f"scope-profiler-{os.geteuid()}")
     os.makedirs(folder, 0o700, exist_ok=True)
     status = os.lstat(folder)

@@ -57,10 +57,17 @@ def _text(variables: dict[str, Any], name: str) -> str:
     return value if type(value) is str else ""
 
 
+def _is_multiprocessing_helper() -> bool:
+    """Its workers and servers start as `python -c`, which is not the user's program."""
+    words = sys.orig_argv
+    return "-c" in words[:-1] and "from multiprocessing." in words[words.index("-c") + 1][:40]
+
+
 def _is_user_code(file: str, module: str) -> bool:
     main = getattr(sys.modules.get("__main__"), "__dict__", {})
     if file.startswith("<"):  # generated code, unless the program is no file either
-        return module == "__main__" and _text(main, "__file__")[:1] in ("", "<")
+        is_program = module == "__main__" and _text(main, "__file__")[:1] in ("", "<")
+        return is_program and not _is_multiprocessing_helper()
     if module.partition(".")[0] in ("__main__", _text(main, "__package__").partition(".")[0]):
         return True
     return not file.startswith(_STANDARD_LIBRARY) and _PACKAGE_FOLDERS.isdisjoint(file.split("/"))
@@ -94,6 +101,8 @@ class Namer:
     def name_of(self, code: CodeType, variables: dict[str, Any]) -> str | None:
         """The region of a function with these globals, or None to leave it out."""
         module = _text(variables, "__name__") or "<unknown>"
+        if module == "__mp_main__" and code.co_name != "<module>":
+            module = "__main__"  # the script, as a spawned worker has imported it
         if (
             module.partition(".")[0] in _PROFILERS
             or _place(code) in self._decorated

@@ -25,16 +25,19 @@ static uint64_t this_system(void)
 /* From a /proc/<pid>/stat file. Returns 0 for a process that has ended. */
 static uint64_t birth_time(const char *path)
 {
-    enum { STATE_FIELD = 3, THREADS_FIELD = 20, START_FIELD = 22 };
+    enum { IS_EXITING = 4 }; /* the kernel's PF_EXITING, set before it closes the files */
+    enum { STATE_FIELD = 3, FLAGS_FIELD = 9, THREADS_FIELD = 20, START_FIELD = 22 };
     char text[1024];
     sp_read_text(path, text, sizeof text);
     const char *field = strrchr(text, ')'); /* the name before it may hold anything */
-    bool zombie = false;
+    bool has_ended = false;
     for (int number = STATE_FIELD; field && (field = strchr(field, ' ')); number++) {
         field++;
         if (number == STATE_FIELD)
-            zombie = *field == 'Z' || *field == 'X';
-        if (number == THREADS_FIELD && zombie && strtol(field, NULL, 10) <= 1)
+            has_ended = *field == 'Z' || *field == 'X';
+        if (number == FLAGS_FIELD)
+            has_ended |= (strtoul(field, NULL, 10) & IS_EXITING) != 0;
+        if (number == THREADS_FIELD && has_ended && strtol(field, NULL, 10) <= 1)
             return 0;
         if (number == START_FIELD)
             return strtoull(field, NULL, 10);

@@ -97,6 +97,28 @@ def test_workers_and_subprocesses_appear_under_their_rank(method):
     assert files() == ["app.py", OUTPUT]
 
 
+@pytest.mark.parametrize("method", ["spawn", "forkserver"])
+def test_tracing_leaves_out_the_helpers_of_multiprocessing(method):
+    Path("app.py").write_text("""
+import multiprocessing, sys
+def work(_):
+    pass
+if __name__ == "__main__":
+    with multiprocessing.get_context(sys.argv[1]).Pool(2) as pool:
+        pool.map(work, range(6))
+""")
+    run("scope-launch", "--recursive", PYTHON, "app.py", method)
+    calls = load().region_calls()
+    assert (calls["__main__.<module>"], calls["__main__.work"]) == (1, 6)
+    assert files() == ["app.py", OUTPUT]
+
+
+def test_a_run_in_memory_names_no_file():
+    code = "import scope_profiler as sp\nwith sp.session(output=None): pass"
+    summary = run(PYTHON, "-c", code, env=UNLAUNCHED).stderr
+    assert ROOT in summary and "wrote" not in summary
+
+
 def test_workers_forked_inside_a_session():
     code = """
 import multiprocessing, scope_profiler as sp

@@ -1,6 +1,7 @@
 #include "mpi/writer/summary/summary.h"
 
 #include <locale.h>
+#include <string.h>
 
 #include "mpi/writer/summary/balance.h"
 #include "mpi/writer/summary/format.h"
@@ -55,6 +56,9 @@ static void print_ending(struct sp_buffer *out, const struct sp_index *index, co
     if (remarks.size > 0)
         sp_buffer_print(out, "\n%s", remarks.data);
     sp_buffer_clear(&remarks);
+    /* A run that Python keeps in memory only passes through such a file. */
+    if (strstr(file, "/.scope-profiler-"))
+        return;
     sp_buffer_print(out, "\nscope-profiler: wrote ");
     sp_text_put_printable(out, file, 4 * PATH_MAX);
     sp_buffer_print(out, "\n");
