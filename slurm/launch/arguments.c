@@ -97,7 +97,7 @@ static int refuse_unknown(const struct flags *flags, const char *word, struct sp
 }
 
 /* The index of the flag for which getopt_long() returned `code` while it read `word`. */
-static int identify(const struct flags *flags, int code, const char *word, const char *following,
+static int identify(const struct flags *flags, int code, const char *word, bool took_next_word,
                     struct sp_error *error)
 {
     size_t dashes = word[1] == '-' ? 2 : 1;
@@ -109,7 +109,7 @@ static int identify(const struct flags *flags, int code, const char *word, const
     if (index < 0)
         return refuse_unknown(flags, word, error);
     const struct sp_option *row = flags->rows[index];
-    bool took_next_flag = optarg && optarg == following && strncmp(optarg, "--", 2) == 0;
+    bool took_next_flag = took_next_word && strncmp(optarg, "--", 2) == 0;
     if (code == ':' || took_next_flag)
         return sp_fail(error, "--%s needs a value: %s", row->name, row->argument);
     if (code == '?')
@@ -136,11 +136,10 @@ static int read_flags(struct sp_arguments *arguments, struct flags *flags, int a
 {
     for (;;) {
         const char *word = argv[optind];
-        const char *following = word ? argv[optind + 1] : NULL;
         int code = getopt_long(argc, argv, flags->letters, flags->longs, NULL);
         if (code == -1)
             return 0;
-        int index = identify(flags, code, word, following, error);
+        int index = identify(flags, code, word, optarg && optarg == argv[optind - 1], error);
         if (index < 0)
             return -1;
         flags->given[index] = true;
