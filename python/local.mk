@@ -5,7 +5,7 @@ python_modules = \
 	__init__.py _core.pyi _decorator.py _errors.py _manager.py _regions.py _results.py \
 	_run.py _settings.py _sources.py py.typed
 python_modules += _json_output.py _light.py _live.py _metadata.py _mpi.py _options.py _script.py _selection.py \
-	_session.py _source_text.py testing.py
+	_session.py _shadowing.py _source_text.py testing.py
 python_modules += _modes.py
 python_modules += _concurrency.py _lanes.py
 python_modules += _calls.py _counters.py _files.py _overview.py

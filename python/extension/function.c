@@ -173,7 +173,35 @@ static void function_dealloc(PyObject *object)
     PyObject_GC_Del(object);
 }
 
-static PyMethodDef function_methods[] = {{"__reduce__", function_reduce, METH_NOARGS, NULL}, {0}};
+static bool is_named(PyObject *name, const char *text)
+{
+    return PyUnicode_Check(name) && PyUnicode_CompareWithASCIIString(name, text) == 0;
+}
+
+/* type() makes class or static methods of these three, but only if they are real functions. */
+static PyObject *function_set_name(PyObject *self, PyObject *args)
+{
+    PyTypeObject *owner;
+    PyObject *name;
+    if (!PyArg_ParseTuple(args, "O!O", &PyType_Type, &owner, &name))
+        return NULL;
+    bool is_static = is_named(name, "__new__");
+    if (!is_static && !is_named(name, "__init_subclass__") && !is_named(name, "__class_getitem__"))
+        Py_RETURN_NONE;
+    if (!owner->tp_dict || PyDict_GetItem(owner->tp_dict, name) != self)
+        Py_RETURN_NONE;
+    PyTypeObject *kind = is_static ? &PyStaticMethod_Type : &PyClassMethod_Type;
+    PyObject *method = PyObject_CallOneArg((PyObject *)kind, self);
+    int status = method ? PyType_Type.tp_setattro((PyObject *)owner, name, method) : -1;
+    Py_XDECREF(method);
+    return status < 0 ? NULL : Py_NewRef(Py_None);
+}
+
+static PyMethodDef function_methods[] = {
+    {"__reduce__", function_reduce, METH_NOARGS, NULL},
+    {"__set_name__", function_set_name, METH_VARARGS, NULL},
+    {0},
+};
 
 static PyGetSetDef function_properties[] = {
     {.name = "__class__", .get = function_get_class},

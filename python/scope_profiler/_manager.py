@@ -223,17 +223,12 @@ class Manager:
 
         program = Program(os.fsdecode(script_path), script_args or ())
         filters = {"include": include_patterns, "exclude": exclude_patterns}
+        if recursive:
+            program.add_tracing(
+                self, region_name, only_user_code=only_user_code, entrypoint=entrypoint, **filters
+            )
         with Borrowed(program):
-            if recursive:
-                program.trace(
-                    self,
-                    region_name,
-                    only_user_code=only_user_code,
-                    entrypoint=entrypoint,
-                    **filters,
-                )
-            else:
-                program.execute()
+            program.execute()
 
     def profile_script(
         self, script_path: FilePath, *, script_args: Iterable[str] | None = None, **settings: Any

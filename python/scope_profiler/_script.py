@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import builtins
 import os
+import runpy
 import sys
+from contextlib import nullcontext
+from importlib.machinery import SourceFileLoader, SourcelessFileLoader
 from types import ModuleType
 
 from . import _core
@@ -12,6 +15,7 @@ from . import _core
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence
+    from contextlib import AbstractContextManager
     from subprocess import CompletedProcess
     from typing import Any
 
@@ -33,6 +37,9 @@ class Program:
         self._file = "" if is_module else os.path.join(os.getcwd(), target)
         self._folder = self._file or os.getcwd()
         self._content: bytes | None = None
+        self._region: AbstractContextManager[object] = nullcontext()
+        self._tracing: AbstractContextManager[object] = nullcontext()
+        self._entrypoint: str | None = None
         if not is_module and not os.path.isdir(target):
             with open(target, "rb") as file:
                 content = file.read()
@@ -40,44 +47,61 @@ class Program:
                 self._content = content
                 self._folder = os.path.dirname(os.path.realpath(target))
 
+    @property
+    def search_folder(self) -> str | None:
+        """What Python puts first on `sys.path` for it."""
+        is_safe = sys.flags.isolated or getattr(sys.flags, "safe_path", False)
+        return self._folder if not is_safe or self._folder == self._file else None
+
     def enter(self) -> None:
         """Gives the process the program's `argv`, `__main__` and first entry of `sys.path`."""
         main = ModuleType("__main__")
         vars(main).update(__builtins__=builtins, __annotations__={})
         sys.modules["__main__"] = main
         sys.argv = list(self._argv)
-        is_safe = sys.flags.isolated or getattr(sys.flags, "safe_path", False)
-        if not is_safe or self._folder == self._file:
-            sys.path.insert(0, self._folder)
+        if self.search_folder:
+            sys.path.insert(0, self.search_folder)
 
-    def execute(self) -> None:
-        if self._content is None:
-            import runpy
-
-            # What the interpreter calls for these. The public functions use another namespace.
-            runpy._run_module_as_main(self._module or "__main__", bool(self._module))  # type: ignore[attr-defined]
-            return
-        from importlib.machinery import SourceFileLoader, SourcelessFileLoader
-
-        namespace = vars(sys.modules["__main__"])
-        is_compiled = self._file.endswith(".pyc")
-        loader = (SourcelessFileLoader if is_compiled else SourceFileLoader)("__main__", self._file)
-        namespace.update(__file__=self._file, __cached__=None, __loader__=loader)
-        if is_compiled:
-            code: Any = loader.get_code("__main__")
-        else:
-            code = compile(self._content, self._file, "exec", dont_inherit=True)
-        exec(code, namespace)
-
-    def trace(self, manager: Manager, region_name: str | None = None, **filters: Any) -> None:
-        """Executes it under one region, with every call traced. `filters` are trace_program()'s."""
+    def add_tracing(self, manager: Manager, region_name: str | None = None, **filters: Any) -> None:
+        """It will execute under one region, with calls traced. `filters` are trace_program()'s."""
         from ._tracing import trace_program
 
-        tracing = trace_program(manager._recorder, **filters)
         name = region_name or self.name
         manager._script_regions.add(name)
-        with manager._recorder.region_at(name, None, self._file, -1), tracing:
-            self.execute()
+        self._region = manager._recorder.region_at(name, None, self._file, -1)
+        self._tracing = trace_program(manager._recorder, **filters)
+        self._entrypoint = filters.get("entrypoint") if manager.is_active() else None
+
+    def execute(self) -> None:
+        namespace = vars(sys.modules["__main__"])
+        code: Any = None
+        if self._content is not None:
+            is_compiled = self._file.endswith(".pyc")
+            kind = SourcelessFileLoader if is_compiled else SourceFileLoader
+            loader = kind("__main__", self._file)
+            namespace.update(__file__=self._file, __cached__=None, __loader__=loader)
+            if is_compiled:
+                code = loader.get_code("__main__")
+            else:
+                code = compile(self._content, self._file, "exec", dont_inherit=True)
+        try:
+            with self._region, self._tracing:
+                if code:
+                    exec(code, namespace)
+                else:  # as the interpreter does; the public functions use another namespace
+                    runpy._run_module_as_main(self._module or "__main__", bool(self._module))  # type: ignore[attr-defined]
+        except SystemExit:
+            self._check_entrypoint()
+            raise
+        self._check_entrypoint()
+
+    def _check_entrypoint(self) -> None:
+        if not self._entrypoint or _core.job_rank()[0] != 0:
+            return
+        from ._trace_names import met_entrypoints
+
+        if self._entrypoint not in met_entrypoints:
+            _core.warn(f"the entrypoint {self._entrypoint!r} matched no function that was traced")
 
 
 def _is_zip_file(content: bytes, path: str) -> bool:

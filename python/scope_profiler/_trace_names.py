@@ -83,6 +83,9 @@ def _matcher(globs: tuple[str, ...]) -> Callable[[str], object] | None:
     return lambda name: any(pattern.match(name) for pattern in compiled)
 
 
+met_entrypoints: set[str] = set()
+
+
 class Namer:
     def __init__(
         self,
@@ -101,6 +104,8 @@ class Namer:
     def name_of(self, code: CodeType, variables: dict[str, Any]) -> str | None:
         """The region of a function with these globals, or None to leave it out."""
         module = _text(variables, "__name__") or "<unknown>"
+        if self._entrypoint == code.co_name and _place(code) in self._decorated:
+            met_entrypoints.add(code.co_name)
         if module == "__mp_main__" and code.co_name != "<module>":
             module = "__main__"  # the script, as a spawned worker has imported it
         if (
@@ -114,4 +119,7 @@ class Namer:
             return None
         if self._is_excluded and self._is_excluded(name):
             return None
-        return self._entrypoint if self._entrypoint in (code.co_name, name) else name
+        if self._entrypoint and self._entrypoint in (code.co_name, name):
+            met_entrypoints.add(self._entrypoint)
+            return self._entrypoint
+        return name

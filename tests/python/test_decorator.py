@@ -273,3 +273,29 @@ def test_deep_recursion_is_an_error_and_no_crash(each_python):
         with ThreadPoolExecutor() as pool:
             pool.submit(check).result()
     """)
+
+
+def test_implicit_class_and_static_methods(each_python):
+    profile = each_python.profile("""
+        import enum
+        class Base:
+            @sp.profile
+            def __init_subclass__(cls, size): cls.size = size
+            @sp.profile
+            def __class_getitem__(cls, item): return cls, item
+            @sp.profile
+            def __new__(cls): return super().__new__(cls)
+        class Derived(Base, size=3):
+            @classmethod
+            @sp.profile("explicit")
+            def __class_getitem__(cls, item): return super().__class_getitem__(item)
+        class Color(enum.Enum):
+            @sp.profile("member")
+            def __new__(cls, value): return object.__new__(cls)
+            RED = 1
+        assert Derived.size == 3 and Derived[1] == (Derived, 1)
+        assert type(Derived().__new__(Base)) is Base
+    """)
+    calls = profile.region_calls()
+    names = "__init_subclass__", "__class_getitem__", "__new__", "explicit", "member"
+    assert [calls[name] for name in names] == [1, 1, 2, 1, 1]

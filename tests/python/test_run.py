@@ -199,3 +199,33 @@ def test_the_manager_runs_scripts(python):
         assert (done.returncode, done.profile_results.region_names) == (5, ["d"])
         assert sp.profile_command("absent.py", output="d.h5").profile_results is None
     """)
+
+
+def test_tracing_everything_leaves_out_our_start(each_python):
+    Path("app.py").write_text("pass\n")
+    words = each_python.program, "-m", "scope_profiler", "run", "--all", "app.py"
+    run(*words, env={"PYTHONPATH": each_python.package_folder})
+    assert Profile("profiling_data.h5").region_calls() == {"app.py": 1, "__main__.<module>": 1}
+
+
+@pytest.mark.parametrize("name", ["main", "__main__.main", "decorated", "mian"])
+def test_an_entrypoint_that_matches_nothing_is_reported(name):
+    Path("app.py").write_text(
+        "import sys, scope_profiler as sp\n@sp.profile\ndef decorated(): pass\n"
+        "def main(): decorated()\nsys.exit(main())\n"
+    )
+    done = run("scope-profiler", "run", "-q", "--entrypoint", name, "app.py")
+    assert (f"{name!r} matched no function" in done.stderr) == (name == "mian")
+
+
+def test_modules_beside_a_script_win_over_those_of_the_command(python):
+    names = "argparse, gettext, json, locale, numbers, random, shutil, signal"
+    for name in [*names.split(", "), "os", "time"]:
+        Path(f"{name}.py").write_text("OWN = True\n")
+    Path("app.py").write_text(
+        f"import os, time, {names}\nprint([hasattr(m, 'OWN') for m in (os, time, {names})])\n"
+    )
+    assert both_ways(python, "app.py").stdout == f"{[False] * 2 + [True] * 8}\n"
+    both_ways(python, "-m", "app", command=["scope-profiler"])
+    done = run("scope-profiler", "run", "-q", "--recursive", "-o", "p.json", "app.py")
+    assert done.stderr == "" and "app.py" in Path("p.json").read_text()

@@ -7,6 +7,7 @@ Under mpirun or srun, all ranks write one file.
 from __future__ import annotations
 
 import argparse
+import atexit
 import os
 import sys
 from types import TracebackType
@@ -16,6 +17,7 @@ from .._options import resolve
 from .._run import ProfilingRun
 from .._script import PACKAGE_FOLDER, Program
 from .._settings import Settings
+from .._shadowing import Shadowing
 from .._terminal import say
 from ._common import CommandError, Handover, UsageError
 
@@ -153,13 +155,15 @@ def run(arguments: argparse.Namespace) -> int:
         say(f"--{unused[0]} has no effect without --recursive")
 
     def execute() -> None:
+        if traces:
+            program.add_tracing(_default, only_user_code=not arguments.all, **filters)
         _leave_search_path()
+        if program.search_folder:
+            # Runs after the program's exit handlers, and before the one that writes.
+            atexit.register(Shadowing(program.search_folder).undo)
         program.enter()
         try:
-            if traces:
-                program.trace(_default, only_user_code=not arguments.all, **filters)
-            else:
-                program.execute()
+            program.execute()
         except BaseException as error:
             if _never_started(error):
                 profiling._close()  # an earlier profile stays
