@@ -33,6 +33,7 @@ struct sp_py_recorder {
     struct sp_run *run;      /* or NULL */
     bool is_default;         /* it shares its run with sp_begin() and sp_end() */
     bool has_written;        /* `run` was written at least once */
+    bool has_root;           /* its latest run is a session */
     PyObject *regions;       /* dict by name */
     PyObject *observers;     /* tuple, or NULL for none */
     bool is_watched;         /* it has observers or `annotation` */

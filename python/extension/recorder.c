@@ -288,6 +288,7 @@ static PyMemberDef recorder_members[] = {
     {"regions", T_OBJECT, offsetof(struct sp_py_recorder, regions), READONLY, NULL},
     {"observers", T_OBJECT, offsetof(struct sp_py_recorder, observers), READONLY, NULL},
     {"on_new_region", T_OBJECT, offsetof(struct sp_py_recorder, on_new_region), 0, NULL},
+    {"has_root", T_BOOL, offsetof(struct sp_py_recorder, has_root), 0, NULL},
     {"kept_results", T_OBJECT, offsetof(struct sp_py_recorder, kept_results), 0, NULL},
     {0},
 };

@@ -104,6 +104,8 @@ static PyObject *count_calls(struct sp_py_recorder *self, PyObject *Py_UNUSED(ig
     bool is_live = self->run || length == 0;
     bool is_counted = !is_live || sp_run_count_calls(self->run, &counts, &length) == SP_OK;
     PyObject *calls = is_counted ? PyDict_New() : PyErr_NoMemory();
+    if (calls && self->has_root)
+        Py_SETREF(calls, Py_BuildValue("{si}", SP_ROOT_REGION, 1));
     for (size_t region = 0; calls && region < length; region++)
         if (counts[region] > 0 && add_calls(calls, (int)region, counts[region]) < 0)
             Py_CLEAR(calls);

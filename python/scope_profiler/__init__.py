@@ -27,6 +27,7 @@ from ._calls import (
     call_stack_children,
     call_stack_roots,
 )
+from ._core import ProfileRegion as RegionHandle
 from ._counters import LikwidRegionResult, PerfEventTotals
 from ._errors import (
     CorruptProfileError,
@@ -36,11 +37,13 @@ from ._errors import (
     PerfEventError,
 )
 from ._files import (
+    export_json,
     load,
     merge_results,
     read_h5_summary,
     read_json,
     read_profile,
+    sniff_profile_format,
     write_json,
     write_profile,
 )
@@ -64,6 +67,8 @@ from ._overview import (
 )
 from ._regions import MPIRegion, Region
 from ._results import ProfilingResults, read_h5
+from ._run import ProfilingRun
+from ._selection import RegionFactory
 
 setup = ProfileManager.setup
 finalize = ProfileManager.finalize
@@ -108,7 +113,10 @@ __all__ = [
     "ProfiledMPIRequest",
     "ProfilingOptions",
     "ProfilingResults",
+    "ProfilingRun",
     "Region",
+    "RegionFactory",
+    "RegionHandle",
     "__version__",
     "build_call_arrays",
     "build_call_stack",
@@ -117,6 +125,7 @@ __all__ = [
     "collect_file_metadata",
     "collect_region_statistics",
     "define_region",
+    "export_json",
     "finalize",
     "format_mpi_region",
     "inspect_file",
@@ -150,6 +159,7 @@ __all__ = [
     "session",
     "setup",
     "setup_from_env",
+    "sniff_profile_format",
     "testing",
     "tracing",
     "write_json",

@@ -47,6 +47,7 @@ class Recorder:
     regions: dict[str, ProfileRegion]
     observers: tuple[object, ...] | None
     on_new_region: Callable[[ProfileRegion], None] | None
+    has_root: bool
     kept_results: Any
     def __init__(self, is_default: bool) -> None: ...
     def region(

@@ -23,6 +23,14 @@ def names_json(file_path: FilePath) -> bool:
     return os.fsdecode(file_path).lower().endswith((".json", ".json.gz"))
 
 
+def sniff_profile_format(path: FilePath) -> str:
+    """Either "json" or "hdf5", by the file's first bytes and not by its name."""
+    with reading():
+        from ._reader.formats import is_json
+
+    return "json" if is_json(Snapshot(os.fsdecode(path))) else "hdf5"
+
+
 def load(path: FilePath, verbose: bool = False) -> ProfilingResults:
     """Reads a profile of any format, whatever its name."""
     with reading():
@@ -112,6 +120,44 @@ def write_json(
             results = ProfilingResults([document.image(path)])
         formats.write_json(document, results.summary(), path, indent)
     return Path(path)
+
+
+def _labelled_paths(runs: list[ProfilingResults], path: str) -> list[str]:
+    import re
+
+    stem, extension = os.path.splitext(path)
+    if path.lower().endswith(".json.gz"):
+        stem, extension = path[: -len(".json.gz")], path[-len(".json.gz") :]
+    paths: list[str] = []
+    for results in runs:
+        name = stem + "_" + re.sub(r"[^\w.-]+", "_", results.display_label)
+        numbered = (f"{name}_{number}" for number in range(2, len(runs) + 1))
+        paths.append(
+            next(it + extension for it in (name, *numbered) if it + extension not in paths)
+        )
+    return paths
+
+
+def export_json(
+    profiling_data: ProfilingResults | Iterable[ProfilingResults],
+    filepath: FilePath,
+    ranks: Ranks = None,
+    include: Patterns = None,
+    exclude: Patterns = None,
+    verbose: bool = True,
+    indent: int | None = None,
+) -> list[Path]:
+    """write_json() for each of the results. With several, each file's name gets the run's label."""
+    given = [profiling_data] if isinstance(profiling_data, ProfilingResults) else profiling_data
+    runs = [results for results in given if results.is_root]
+    path = os.fsdecode(filepath)
+    names = [path] if len(runs) == 1 else _labelled_paths(runs, path)
+    written = []
+    for results, name in zip(runs, names, strict=True):
+        written.append(write_json(results, name, include, exclude, ranks, indent))
+        if verbose:
+            print(f"Wrote {name}")
+    return written
 
 
 def merge_results(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
     from numpy.typing import NDArray
@@ -48,6 +49,30 @@ class LiveRegion:
     def get_end_times_numpy(self) -> NDArray[Any]:
         ends: NDArray[Any] = self._calls().sum(axis=1)
         return ends
+
+    start_times = property(get_start_times_numpy)
+    end_times = property(get_end_times_numpy)
+
+    @property
+    def has_source(self) -> bool:
+        return self._region.source_lineno > 0
+
+    @property
+    def source_text(self) -> str | None:
+        """Its function or `with` block, as the file has it now."""
+        from ._source_text import read_statement
+
+        return read_statement(self._region.source_file, self._region.source_lineno)
+
+    def add_function(self, func: Callable[..., Any]) -> None:
+        """Its lines are profiled in this region, from the next entry on."""
+        self._region._recorder.region(self.name, [func])
+
+    def wrap(self, func: Callable[..., Any]) -> Any:
+        """The function, with each call recorded as this region."""
+        from ._decorator import decorate
+
+        return decorate(self._region._recorder, func, self.name, None)
 
 
 def attribute(region: ProfileRegion, name: str) -> Any:

@@ -10,7 +10,7 @@ from ._files import load
 from ._options import resolve
 from ._results import ProfilingResults
 from ._run import ProfilingRun, lock_of
-from ._selection import as_tuple, callers_place
+from ._selection import RegionFactory, as_tuple, callers_place
 from ._session import Session
 from ._settings import DEFAULT_FILE, Settings
 
@@ -97,6 +97,8 @@ class Manager:
             self._recorder.forget(True)
             run = self._run = ProfilingRun(self._recorder, settings, is_session=is_session)
             run._on_results = self._keep_results
+            self._recorder.has_root = is_session and settings.enabled
+            settings.paused = False
             if self._wants_mpi_calls:
                 self._recorder.record_mpi_calls(True)
             return run
@@ -105,6 +107,7 @@ class Manager:
         if self._run:
             self._run._close()
             self._run = None
+        self._recorder.has_root = False
         self._set_paused(False)
 
     def _start_outer(self, settings: Settings) -> ProfilingRun:
@@ -311,14 +314,9 @@ class Manager:
         self._recorder.region_at(region_name, tags, *callers_place(), True)
         return self._recorder.region(region_name, functions)
 
-    def region_factory(
-        self, region_name: str, *, tags: Words | None = None
-    ) -> Callable[..., AbstractContextManager[_core.ProfileRegion]]:
+    def region_factory(self, region_name: str, *, tags: Words | None = None) -> RegionFactory:
         """Returns what makes a `with` block of this region, with its keywords as metadata."""
-        from ._metadata import Metadata
-
-        region = self._recorder.region_at(region_name, tags, *callers_place(), True)
-        return lambda **values: Metadata(self._recorder, values, region)
+        return RegionFactory(self._recorder.region_at(region_name, tags, *callers_place(), True))
 
     def get_all_regions(self) -> dict[str, _core.ProfileRegion]:
         """Those that are decorated, or were asked for or recorded since the run started."""
@@ -338,7 +336,7 @@ class Manager:
         return tuple(self.get_all_regions())
 
     def recorded_regions(self) -> tuple[str, ...]:
-        """Those with a completed call on this rank."""
+        """Those with a completed call on this rank, and a session's root."""
         return tuple(self._recorder.count_calls())
 
     # Selection
@@ -382,6 +380,7 @@ class Manager:
         was_paused, self._is_paused = self._is_paused, is_paused
         if was_paused != is_paused:
             self._recorder.set_paused(is_paused)
+            self.get_config().paused = is_paused
         return was_paused
 
     def sample_every(self, every: int, start: int = 0) -> _selection.Sampler:

@@ -11,6 +11,7 @@ from . import _core
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
+    from contextlib import AbstractContextManager
     from typing import Any, TypeVar, overload
 
     from ._manager import Manager
@@ -160,3 +161,15 @@ def instrument(
             wrapped[name] = _decorated_once(manager, function, region_name, tags)
             setattr(module, name, wrapped[name])
     return wrapped
+
+
+class RegionFactory:
+    """Makes a `with` block of its region, with the keywords as metadata."""
+
+    def __init__(self, region: _core.ProfileRegion) -> None:
+        self._region = region
+
+    def __call__(self, /, **values: Any) -> AbstractContextManager[_core.ProfileRegion]:
+        from scope_profiler._metadata import Metadata
+
+        return Metadata(self._region._recorder, values, self._region)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 
 from . import _core
 
@@ -261,6 +262,7 @@ class Settings:
 
     def __init__(self, keywords: dict[str, Any]) -> None:
         self._keywords = keywords
+        self.paused = False
         self.enabled = not _is_set(keywords, "deactivate_profiling")
         self.file = _output_file(keywords)  # None keeps the profile in memory
         self._values = {
@@ -286,6 +288,16 @@ class Settings:
             return (self.file or DEFAULT_FILE) if name == "file_path" else not self.file
         value = self._keywords.get(name)
         return _DEFAULTS.get(name, False if name in _FLAGS else None) if value is None else value
+
+    @property
+    def comm(self) -> Any:
+        """mpi4py's COMM_WORLD if there are several ranks or the program uses it, and else None."""
+        if "mpi4py.MPI" not in sys.modules and _core.job_rank()[1] == 1:
+            return None
+        try:
+            return __import__("mpi4py.MPI").MPI.COMM_WORLD
+        except ImportError:
+            return None
 
     def __repr__(self) -> str:
         return f"<settings {self._keywords}>"

@@ -42,8 +42,14 @@ class Shadowing:
     def undo(self) -> None:
         """After the program: writing the profile may need the standard library."""
         standard = sys.stdlib_module_names.intersection(sys.modules)
-        _take_out({name for name in standard if (_origin(name) or "").startswith(self._folder)
-                   and _origin(name) == self._own_file(name)})
+        _take_out(
+            {
+                name
+                for name in standard
+                if (_origin(name) or "").startswith(self._folder)
+                and _origin(name) == self._own_file(name)
+            }
+        )
         sys.modules.update(self._aside)
         if self._folder in sys.path:
             sys.path.remove(self._folder)

@@ -35,6 +35,12 @@ def _extents(lines: list[str]) -> dict[int, tuple[int, int]]:
     return extents
 
 
+def read_statement(file: str, line: int) -> str | None:
+    lines = linecache.getlines(file) if line > 0 else []
+    first, last = _extents(lines).get(line, (line, line))
+    return "".join(lines[first - 1 : last]) or None
+
+
 class SourceCapture(Mode):
     """A region's text is read when the run first meets it, so a kill does not lose it."""
 

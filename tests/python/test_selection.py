@@ -6,6 +6,7 @@ from pathlib import Path
 
 from support.harness import mpirun, run
 from support.profile import Profile
+from support.pythons import with_profilers
 
 ROOT = "scope_profiler.session"
 
@@ -373,3 +374,44 @@ for capture in True, False:
     assert sp.read_h5("False.h5")["decorated"].source_text is None
     texts = Profile("True.h5").tables["annotation_texts"]
     assert [json.loads(row["text"]) for row in texts] == [{"part": 2}, {"part": 2, "a": 1}]
+
+
+def test_members_of_live_regions_and_runs(python):
+    python.run(
+        """
+        def work():
+            return 1
+        manager, root = sp.ProfileManager, "scope_profiler.session"
+        with sp.session(output="p.h5", verbose=False, use_line_profiler=True):
+            region = sp.define_region("a")
+            region.add_function(work)
+            with region:
+                work()
+            assert sp.region("b").wrap(work)() == 1 and sp.region("b").num_calls == 1
+            assert len(region.start_times) == 1 and region.start_times < region.end_times
+            assert region.has_source and "define_region" in region.source_text
+            assert sp.recorded_regions() == (root, "a", "b")
+            assert manager.get_region(root).num_calls == 1
+            assert not manager.get_region(root).has_source
+            config = manager.get_config()
+            manager.pause()
+            assert config.paused and config.comm is None
+            manager.resume()
+            assert not config.paused
+        assert root in sp.recorded_regions()
+        results = sp.load("p.h5")
+        assert results[root].num_calls == 1
+        assert {entry["function"] for entry in results.line_profile[0]} == {"work"}
+        assert isinstance(sp.setup(output=None), sp.ProfilingRun) and not sp.recorded_regions()
+        assert isinstance(region, sp.RegionHandle)
+        assert isinstance(sp.region_factory("f"), sp.RegionFactory)
+
+        paths = sp.export_json([results] * 2, "e.json.gz", include="^a$", verbose=False)
+        assert [path.name for path in paths] == ["e_p.json.gz", "e_p_2.json.gz"]
+        assert sp.load(paths[1]).region_names == ["a"]
+        assert [sp.sniff_profile_format(it) for it in (paths[0], "p.h5")] == ["json", "hdf5"]
+        from mpi4py import MPI
+        assert config.comm is MPI.COMM_WORLD
+    """,
+        env=with_profilers(python),
+    )
