@@ -203,7 +203,8 @@ def test_threads_record_and_finalize_at_once(python):
         with ThreadPoolExecutor(3) as pool:
             list(pool.map(work, range(6)))
         calls = sp.finalize(verbose=False, return_results=True)["a"].num_calls
-        assert calls == 120_000, calls
+        # A call that another thread has open at a checkpoint counts on each side of it.
+        assert 120_000 <= calls <= 120_000 + 6 * 2, calls
     """)
 
 

@@ -137,7 +137,7 @@ def test_a_page_says_all_that_help_says(command):
     page = manual(command)
     wide = {"COLUMNS": 1000}
     text = run(command, "--help", env=wide).stdout
-    subcommands = re.findall(r"^    (\w+)", text, re.MULTILINE)
+    subcommands = re.findall(r"^    (\w[\w-]*)", text, re.MULTILINE)
     assert ("sbatch" in subcommands) == (command == "scope-profiler")
     for name in subcommands:
         text += run(command, name, "--help", env=wide).stdout
