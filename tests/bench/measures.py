@@ -14,7 +14,7 @@ from .rig import HERE, Row, medians
 
 MEBIBYTE = 1 << 20
 PROFILE = "profile.h5"
-LAMMPS_STEPS = 3000
+LAMMPS_STEPS = 1000
 
 
 def event_count(rig):
