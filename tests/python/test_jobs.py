@@ -33,7 +33,7 @@ def test_a_session_writes_collectively_with_no_launcher(python, mpi_starts):
     """
     done = python.run(script, under=mpirun(3))
     assert Profile("p.h5").check().attrs["writer"] == "collective"
-    assert done.stderr.count("work") == 1
+    assert done.stderr.count("3 ranks on 1 node") == 1
 
 
 def test_auto_finalize_and_runs_in_memory_are_collective(python):
