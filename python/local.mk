@@ -1,41 +1,11 @@
 # The interpreter is asked at make time, so `make install-python PYTHON=...` adds another one to
 # an installation. Their extensions differ in name, and share the rest of the package.
 
-python_modules = \
-	__init__.py _core.pyi _decorator.py _errors.py _manager.py _regions.py _results.py \
-	_run.py _settings.py _sources.py py.typed
-python_modules += _json_output.py _light.py _live.py _metadata.py _mpi.py _options.py _script.py _selection.py \
-	_session.py _shadowing.py _source_text.py testing.py
-python_modules += _modes.py
-python_modules += _concurrency.py _lanes.py
-python_modules += _calls.py _counters.py _files.py _overview.py
-python_modules += $(patsubst $(srcdir)/python/scope_profiler/%,%,\
-	$(wildcard $(addprefix $(srcdir)/python/scope_profiler/_reader/,*.py foreign/*.py)))
-python_modules += __main__.py _journals.py _merging.py _terminal.py $(command_modules)
-command_modules = $(patsubst $(srcdir)/python/scope_profiler/%,%,\
-	$(wildcard $(srcdir)/python/scope_profiler/cli/*.py))
-python_modules += $(patsubst $(srcdir)/python/scope_profiler/%,%,\
-	$(wildcard $(srcdir)/python/scope_profiler/analysis/*.py))
-python_extension_sources = \
-	python/extension/annotations.c \
-	python/extension/formula.c \
-	python/extension/function.c \
-	python/extension/journals.c \
-	python/extension/module.c \
-	python/extension/observers.c \
-	python/extension/recorder.c \
-	python/extension/region.c \
-	python/extension/steering.c \
-	python/extension/steps.c \
-	python/extension/task_hooks.c \
-	python/extension/tasks.c \
-	python/extension/text.c
-python_extension_headers = python/extension/core.h
-python_extension_headers += python/extension/tasks.h
-python_modules += _lines.py _memory.py _optional.py _trace_names.py _tracing.py
-python_extension_sources += python/extension/lines.c python/extension/tracing.c \
-	python/extension/tracing_hook.c python/extension/tracing_monitor.c
-python_extension_headers += python/extension/tracing.h
+python_modules := py.typed $(shell cd $(srcdir)/python/scope_profiler && find * -type f \
+	\( -name '*.py' -o -name '*.pyi' -o -name '*.html' -o -name '*.css' -o -name '*.js' \))
+command_modules = $(filter cli/%,$(python_modules))
+python_extension_sources := $(shell cd $(srcdir) && echo python/extension/*.c)
+python_extension_headers := $(shell cd $(srcdir) && echo python/extension/*.h)
 EXTRA_DIST += python/scope-profiler.in $(python_extension_sources) $(python_extension_headers) \
 	$(python_modules:%=python/scope_profiler/%)
 
