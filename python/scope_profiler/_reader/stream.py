@@ -28,6 +28,10 @@ class Stream:
     def column(self, table: str, name: str) -> Rows:
         return self._h5[table][name] if self.count(table) else np.zeros(0, int)
 
+    def pieces(self, table: str) -> Iterator[Rows]:
+        for start in range(0, self.count(table), _CHUNK_ROWS):
+            yield self._h5[table][start : start + _CHUNK_ROWS]
+
     def events(self, lane: int) -> Iterator[Rows]:
         first, count = self._tables.lanes[["first_event", "event_count"]][lane].tolist()
         for start in range(first, first + count, _CHUNK_ROWS):
