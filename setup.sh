@@ -16,12 +16,14 @@ test_packages=(
     libhdf5-dev libslurm-dev lmod tcl cmake man-db
     mpich libmpich-dev libhdf5-mpich-dev netpipe-openmpi
     clang clang-format clang-tidy libomp-dev shellcheck
+    python3-otf2 otf2-tools libdevel-nytprof-perl
 )
 namesake_releases=(0.1.11 0.2.1 0.5.2 0.7.5) # the tests compare with these, and read their files
 linters=(ruff==0.17.8 mypy==2.5.0)
 # What two modes use, and what the benchmark compares with, each with all that importing it needs.
 profilers=(line_profiler==5.1.0 tomli typing_extensions memray==1.21.0 rich viztracer objprint yappi)
 schedulers=(greenlet==3.5.6 uvloop==0.23.0 trio==0.35.0 exceptiongroup==1.3.2)
+export_readers=(pyarrow==21.0.0 pycubexr==2.1.1 snakeviz==2.2.2 gprof2dot==2025.4.14)
 python=/usr/bin/python3 # the one that Debian's mpi4py is for
 configure_flags=(--prefix="$PWD/build/prefix" PYTHON="$python")
 
@@ -101,6 +103,7 @@ if [[ ${1-} == --tests ]]; then
                 tabulate==0.10.0
     done
     step "Installing ${linters[*]}" build/venv/bin/pip install "${linters[@]}"
+    step "Installing ${export_readers[*]}" build/venv/bin/pip install "${export_readers[@]}"
     for version in 3.10 3.11 3.12 3.13; do
         [[ -d build/concurrency/$version/trio ]] ||
             step "Installing greenlet, uvloop and Trio for Python $version" build/venv/bin/pip install \

@@ -23,6 +23,7 @@ COMMANDS: dict[str, str] = {
     "run": "profile a Python script or module",
     "inspect": "show what slowed a run down, and an overview",
     "line-profile": "show the time of each source line",
+    "export": "write a profile in the format of another tool",
     "sbatch": "print a batch script that profiles a command",
     "watch": "show where each rank of a running job is",
     "history": "list the profiles in a folder, or a region's trend",

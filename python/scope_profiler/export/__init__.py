@@ -1,0 +1,1 @@
+"""Writes profiles in other tools' formats. docs/export.md describes them."""
