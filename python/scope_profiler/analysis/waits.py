@@ -21,7 +21,7 @@ WAIT = np.dtype([*_INSTANTS, *_IDS, ("weight", "f8"), ("priority", "f8")])
 _WAITER_COLUMNS = {"start": "start_ns", "kind": "kind", "lane": "lane", "path": "end_path"}
 
 
-def _match_messages(rows: Rows) -> tuple[Rows, Rows]:
+def match_messages(rows: Rows) -> tuple[Rows, Rows]:
     """The row numbers of the sends that have a receive, and of those receives."""
     usable = np.flatnonzero((rows["kind"] <= _RECEIVE) & (rows["peer"] >= 0))
     kind, rank, peer = (rows[name][usable] for name in ("kind", "rank", "peer"))
@@ -103,7 +103,7 @@ def _waits_of(rows: Rows, waiters: Rows, causes: Rows, errors: Rows) -> tuple[Ro
 
 def _trace_slab(rows: Rows, sizes: Rows, errors: Rows) -> tuple[Rows, Rows]:
     """The waits, and the rows whose partners are still to come."""
-    sends, receives = _match_messages(rows)
+    sends, receives = match_messages(rows)
     members, last_members, saw_all = _match_collectives(rows, sizes, errors)
     matched = np.concatenate([sends, receives, members])
     waiters, waits = _waits_of(
