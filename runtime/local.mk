@@ -14,6 +14,7 @@ libbase_la_SOURCES = \
 	runtime/base/job.c runtime/base/job.h \
 	runtime/base/options.c runtime/base/options.h \
 	runtime/base/process.c runtime/base/process.h \
+	runtime/journal/switch.c runtime/journal/switch.h \
 	runtime/run/folder.c runtime/run/folder.h \
 	runtime/run/launch.c runtime/run/launch.h \
 	runtime/run/manifest.c runtime/run/manifest.h \

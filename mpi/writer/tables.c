@@ -154,6 +154,7 @@ static const struct sp_column rank_info[] = {
     COLUMN(sp_rank_row, startup_ns),
     COLUMN(sp_rank_row, main_cpu_ns),
     COLUMN(sp_rank_row, cpu_wait_ns),
+    COLUMN(sp_rank_row, off_ns),
     COLUMN(sp_rank_row, node_cpus),
     COLUMN(sp_rank_row, numa_nodes),
     NAMED("first_event", sp_rank_row, rows[SP_TABLE_EVENTS].first),

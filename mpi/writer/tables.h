@@ -109,7 +109,7 @@ struct sp_rank_row {
     const char *host, *cpus, *status, *pinning, *cpu_model;
     int64_t dropped_events, dropped_messages, unmatched_ends, overflow_calls;
     int64_t start_ns, end_ns, clock_error_ns, cpu_time_ns, peak_rss_bytes;
-    int64_t startup_ns, main_cpu_ns, cpu_wait_ns;
+    int64_t startup_ns, main_cpu_ns, cpu_wait_ns, off_ns;
     int32_t exit_status, node_cpus, numa_nodes;
     struct sp_span rows[SP_SHARED_TABLES];
     /* Not in the file: */

@@ -227,6 +227,7 @@ PyObject *sp_py_evaluate(PyObject *module, PyObject *arguments);
 /* journals.c; _core.pyi describes both. */
 
 PyObject *sp_py_open_journals(PyObject *module, PyObject *arguments);
+PyObject *sp_py_switch(PyObject *module, PyObject *arguments);
 PyObject *sp_py_read_rank(PyObject *module, PyObject *arguments);
 
 /* steps.c */

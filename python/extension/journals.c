@@ -1,7 +1,8 @@
-/* The runtime's journal reader, for Python. It reads no events, and writes nothing. */
+/* The runtime's journal reader, which reads no events here, and the switch, for Python. */
 #include "python/extension/core.h"
 
 #include "runtime/journal/rank.h"
+#include "runtime/journal/switch.h"
 
 static const char capsule_name[] = "scope_profiler.run_folder";
 
@@ -52,10 +53,26 @@ PyObject *sp_py_open_journals(PyObject *Py_UNUSED(module), PyObject *arguments)
         Py_DECREF(capsule);
         return NULL;
     }
-    return Py_BuildValue("NNNiLNN", capsule, decode(folder->id), decode(folder->job_key),
+    return Py_BuildValue("NNNiLNNN", capsule, decode(folder->id), decode(folder->job_key),
                          folder->rank_count, (long long)folder->created_ns,
                          decode(folder->options.label),
-                         PyUnicode_DecodeFSDefault(folder->options.journal_dir));
+                         PyUnicode_DecodeFSDefault(folder->options.journal_dir),
+                         PyUnicode_DecodeFSDefault(folder->local));
+}
+
+PyObject *sp_py_switch(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    const char *journal;
+    int is_off;
+    if (!PyArg_ParseTuple(arguments, "yp", &journal, &is_off))
+        return NULL;
+    struct sp_error error;
+    enum sp_switch_result result = sp_switch_journal(journal, is_off, &error);
+    if (result == SP_SWITCH_FAILED)
+        return raise_error(PyExc_OSError, &error);
+    if (result == SP_SWITCH_OUT_OF_REACH)
+        Py_RETURN_NONE;
+    return PyBool_FromLong(result == SP_SWITCH_CHANGED);
 }
 
 /* A running lane moves on while it is read, so several children of a path may seem open. The one

@@ -57,6 +57,7 @@ static PyMethodDef functions[] = {
     {"job", job, METH_NOARGS, NULL},
     {"job_rank", job_rank, METH_NOARGS, NULL},
     {"join_tags", join_tags, METH_O, NULL},
+    {"switch", sp_py_switch, METH_VARARGS, NULL},
     {"open_journals", sp_py_open_journals, METH_VARARGS, NULL},
     {"read_rank", sp_py_read_rank, METH_VARARGS, NULL},
     {"report", sp_py_report, METH_VARARGS, NULL},

@@ -137,7 +137,12 @@ def job() -> tuple[str, bool]:
 def job_rank() -> tuple[int, int]:
     """This process's rank, and the number of ranks."""
 
-def open_journals(output: bytes, run_id: bytes, /) -> tuple[object, str, str, int, int, str, str]:
+def switch(journal: bytes, is_off: bool, /) -> bool | None:
+    """Whether that changed the journal's process; None if this node is not running it."""
+
+def open_journals(
+    output: bytes, run_id: bytes, /
+) -> tuple[object, str, str, int, int, str, str, str]:
     """Opens a run of an absolute output path, or with an empty id the newest.
 
     Returns its folder, id, job key, number of ranks, start, label and --journal-dir.

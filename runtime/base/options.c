@@ -50,6 +50,7 @@ const struct sp_option sp_option_table[] = {
      FIELD(trace_exclude)},
     {"trace-all", 0, SP_OPTION_FLAG, NULL, "of the standard library and installed packages too",
      FIELD(trace_all)},
+    {"off", 0, SP_OPTION_FLAG, NULL, "record nothing until `scope-profiler on`", FIELD(off)},
     {"clock", 0, SP_OPTION_CHOICE, "auto|monotonic", "monotonic avoids the CPU's cycle counter",
      FIELD(clock)},
     {"wait", 0, SP_OPTION_SECONDS, "SECONDS",

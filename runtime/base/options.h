@@ -39,6 +39,7 @@ struct sp_options {
     bool mpi_calls, no_mpi_calls; /* the second wins; with neither, only the launcher has them */
     bool recursive, trace_all;
     bool mpi_counters;
+    bool off;
     bool quiet;
 };
 

@@ -70,6 +70,12 @@ enum sp_journal_flags {
     SP_JOURNAL_RANK_0_CLOCK = 32, /* a comparison found that it shares rank 0's clock */
 };
 
+/* Another process on the node may store to it; see switch.h. Times are on the monotonic clock. */
+struct sp_switch {
+    _Atomic int64_t off_since_ns; /* 0 while recording is on */
+    _Atomic int64_t off_ns;       /* before that, since start-up */
+};
+
 struct sp_journal_header {
     char magic[8];
     uint32_t version;
@@ -86,7 +92,7 @@ struct sp_journal_header {
     double event_cost_ticks;
     int64_t started_up_ns;       /* when MPI_Init returned, on the monotonic clock; or 0 */
     struct sp_schedule schedule; /* from then, or else from `first`, to `end` */
-    char reserved[16];
+    struct sp_switch position;
     struct sp_clock_comparison comparisons[SP_COMPARISONS];
 };
 

@@ -246,6 +246,20 @@ static void add_schedule(struct sp_rank *rank, const struct journal *journal)
     }
 }
 
+static void add_time_off(struct loading *loading, const struct journal *journal, int64_t end_ns)
+{
+    int64_t since_ns = journal->header.position.off_since_ns;
+    int64_t earlier_ns = journal->header.position.off_ns;
+    int64_t last_ns = 0;
+    if (since_ns > 0 && since_ns < INT64_C(1) << 60)
+        last_ns = end_ns - sp_alignment_apply(&loading->alignment, since_ns);
+    loading->rank->off_ns += is_duration(earlier_ns) ? earlier_ns : 0;
+    loading->rank->off_ns += is_duration(last_ns) ? last_ns : 0;
+    if (since_ns || earlier_ns)
+        add_note(loading, "recording was switched off for some or all of the run, so calls are "
+                          "missing, and their time is in the regions around them");
+}
+
 static void add_clock_error(struct loading *loading, const struct journal *journal, int64_t span_ns)
 {
     const struct sp_alignment *alignment = &loading->alignment;
@@ -285,6 +299,7 @@ static int load_journal(struct loading *loading, struct journal *journal)
     if (journal->role.is_rank) {
         add_rank_journal(rank, journal, &snapshot);
         add_schedule(rank, journal);
+        add_time_off(loading, journal, end_ns);
         add_clock_error(loading, journal, end_ns - start_ns);
     }
     if (journal->role.is_rank || (journal->header.flags & SP_JOURNAL_HAS_REGIONS)) {

@@ -129,6 +129,7 @@ struct sp_rank {
     int64_t cpu_time_ns, peak_rss_bytes; /* -1 if not known */
     int64_t startup_ns;                  /* until MPI_Init returned; or -1 */
     int64_t main_cpu_ns, cpu_wait_ns;    /* the main thread's, after start-up; or -1 */
+    int64_t off_ns;                      /* how long recording was switched off, after start-up */
     double event_cost_ns;                /* measured cost of one region call; NaN if not known */
     uint64_t dropped_events;   /* completed calls that the timeline should have, but lacks */
     uint64_t dropped_messages; /* likewise */

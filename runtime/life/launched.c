@@ -106,6 +106,7 @@ bool sp_launched_start(void)
     member->channel = (struct sp_channel){.reach = SP_REACH_ALL,
                                           .root_tid = getpid(),
                                           .records_mpi = !member->folder.options.no_mpi_calls,
+                                          .is_switched_off = member->folder.options.off,
                                           .open = open_recording,
                                           .entered = entered,
                                           .forked = forked};

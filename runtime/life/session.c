@@ -132,6 +132,7 @@ static int start(struct sp_run *run, const char *const *settings, int rank, stru
                                                                                : SP_REACH_NAMED,
                                           .root_tid = run->flags & SP_RUN_ROOT ? gettid() : 0,
                                           .records_mpi = records_mpi,
+                                          .is_switched_off = run->options.off,
                                           .open = open_recording,
                                           .entered = sp_member_entered,
                                           .forked = forked};

@@ -34,6 +34,7 @@ static int read_options(struct sp_options *options, const char *const *settings,
     if (sp_launched_member()) {
         options->pin = SP_PIN_NONE;
         options->show_pinning = false;
+        options->off = false;
     }
     /* A setting of either displaces the environment's choice of what to count. */
     for (const char *const *setting = settings; setting && *setting; setting += 2)

@@ -172,7 +172,7 @@ static NOINLINE int end_unless_left_out(const struct sp_shortcut *shortcut,
 static inline int begin(const struct sp_shortcut *shortcut, const struct sp_channel *named,
                         int region)
 {
-    if (LIKELY(holds(shortcut, named))) {
+    if (LIKELY(holds(shortcut, named)) && LIKELY(sp_shortcut_is_on(shortcut))) {
         struct sp_frame *frame = sp_lane_try_descend(shortcut->lane, region);
         if (LIKELY(frame)) {
             sp_frame_open(frame, sp_clock_cycles());

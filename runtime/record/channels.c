@@ -70,10 +70,12 @@ static void drop_shortcuts(void)
 
 void sp_shortcut_update(const struct sp_route *route, bool is_plain)
 {
+    const struct sp_recording *recording = route->lanes[0]->recording;
     is_plain = is_plain && route->count == 1 && !route->is_watched && sp_clock_is_cycles &&
-               !route->lanes[0]->recording->is_paused;
+               !sp_recording_is_paused(recording);
     sp_shortcuts[caller_of(route->named)] =
-        (struct sp_shortcut){is_plain ? route->epoch : 0, route->lanes[0], route->named};
+        (struct sp_shortcut){is_plain ? route->epoch : 0, route->lanes[0], route->named,
+                             &recording->store.header->position};
     /* The other shortcuts may lead to the same lanes. */
     for (int i = 0; i < route->count; i++)
         if (route->lanes[i]->hidden_depth > 0)
@@ -183,6 +185,7 @@ static struct sp_recording *recording_of(struct sp_channel *channel)
         open_root(channel);
     if (channel->recording) {
         sp_recording_pause(channel->recording, channel->is_paused);
+        sp_recording_place_switch(channel->recording, channel->is_switched_off);
         sp_recording_tend(channel->recording);
     }
     return channel->recording;
@@ -201,6 +204,8 @@ struct sp_recording *sp_channel_detach(struct sp_channel *channel, bool resume,
 {
     lock_channels();
     struct sp_recording *recording = channel->recording;
+    if (recording)
+        channel->is_switched_off = sp_recording_is_switched_off(recording);
     sp_lane_destroy(channel->root_lane);
     channel->root_lane = NULL;
     channel->recording = NULL;

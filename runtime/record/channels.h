@@ -24,6 +24,7 @@ struct sp_channel {
     enum sp_reach reach;
     pid_t root_tid; /* the thread that has the root region, or 0 */
     atomic_bool records_mpi;
+    bool is_switched_off; /* where the next recording starts, unless its rank has been switched */
     /* Makes the recording, on first use, with the channels locked. NULL turns the channel off. */
     struct sp_recording *(*open)(struct sp_channel *channel);
     /* Called before the first region is entered, and again after sp_channel_watch(). */
@@ -132,7 +133,14 @@ struct sp_shortcut {
     uint64_t epoch;
     struct sp_lane *lane;
     const struct sp_channel *named;
+    const struct sp_switch *position;
 };
+
+/* Whether a call may begin by a shortcut that holds. No epoch tells of the switch. */
+static inline bool sp_shortcut_is_on(const struct sp_shortcut *shortcut)
+{
+    return atomic_load_explicit(&shortcut->position->off_since_ns, memory_order_relaxed) == 0;
+}
 
 extern __attribute__((visibility("hidden")))
 SP_FAST_TLS struct sp_shortcut sp_shortcuts[SP_CALLERS];

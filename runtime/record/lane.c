@@ -219,7 +219,7 @@ static bool is_selected(struct sp_lane *lane, int region)
 
 bool sp_lane_would_record(struct sp_lane *lane, int region)
 {
-    return !lane->recording->is_paused && is_selected(lane, region);
+    return !sp_recording_is_paused(lane->recording) && is_selected(lane, region);
 }
 
 void sp_lane_reselect(struct sp_lane *lane)
@@ -288,7 +288,7 @@ bool sp_lane_descend(struct sp_lane *lane, int region)
 {
     if (!descend(lane, region))
         return false;
-    if (!lane->recording->is_paused)
+    if (!sp_recording_is_paused(lane->recording))
         return true;
     lane->top->key = frame_key(SP_FRAME_INHERITED, region);
     return false;

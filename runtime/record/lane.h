@@ -1,7 +1,7 @@
 /* One thread's or task's call tree in one recording. Only that thread may use it.
  *
- * The statistics are in the journal. All that steers the recorder is in private memory, so a
- * journal that is damaged under a running process cannot lead it astray. */
+ * The statistics are in the journal. All that steers the recorder, but for the on/off switch, is in
+ * private memory, so a journal that is damaged under a running process cannot lead it astray. */
 #ifndef SP_RECORD_LANE_H
 #define SP_RECORD_LANE_H
 

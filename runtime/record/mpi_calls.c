@@ -71,7 +71,9 @@ bool sp_mpi_call_begin(struct sp_mpi_call *call, int region)
     depth = 1;
     call->region = region;
     struct sp_lane *lane = shortcut_lane();
-    struct sp_frame *frame = LIKELY(lane) ? sp_lane_try_descend(lane, region) : NULL;
+    struct sp_frame *frame = LIKELY(lane && sp_shortcut_is_on(&sp_shortcuts[SP_CALLER_MPI]))
+                                 ? sp_lane_try_descend(lane, region)
+                                 : NULL;
     if (LIKELY(frame)) {
         sp_frame_open(frame, sp_clock_cycles());
     } else {

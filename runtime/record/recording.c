@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "runtime/base/files.h"
+#include "runtime/journal/switch.h"
 #include "runtime/record/clock.h"
 #include "runtime/record/regions.h"
 
@@ -159,8 +160,14 @@ void sp_recording_set_property(struct sp_recording *recording, const char *key, 
 
 void sp_recording_mark_started_up(struct sp_recording *recording)
 {
+    struct sp_journal_header *header = recording->store.header;
     recording->schedule_at_start = sp_process_schedule();
-    recording->store.header->started_up_ns = sp_clock_ns(CLOCK_MONOTONIC);
+    header->started_up_ns = sp_clock_ns(CLOCK_MONOTONIC);
+    header->position.off_ns = 0;
+    int64_t since_ns = header->position.off_since_ns;
+    if (since_ns)
+        atomic_compare_exchange_strong(&header->position.off_since_ns, &since_ns,
+                                       header->started_up_ns);
 }
 
 void sp_recording_note(struct sp_recording *recording, const char *text)
@@ -263,6 +270,15 @@ void sp_recording_pause(struct sp_recording *recording, bool is_paused)
     if (is_paused && !atomic_exchange(&recording->was_paused, true))
         sp_recording_note(recording, "the program paused recording, so calls are missing, and "
                                      "their time is in the regions around them");
+}
+
+void sp_recording_place_switch(struct sp_recording *recording, bool is_off_by_default)
+{
+    struct sp_journal_header *header = recording->store.header;
+    /* In this order, a switch that comes meanwhile has the last word. */
+    sp_switch_set(&header->position, is_off_by_default, header->first.monotonic_ns);
+    if (sp_switch_was_set(recording->store.path, !is_off_by_default))
+        sp_switch_set(&header->position, !is_off_by_default, header->first.monotonic_ns);
 }
 
 static int describe_communicator(struct sp_recording *recording,

@@ -131,6 +131,22 @@ void sp_recording_add_source(struct sp_recording *recording, int region, const c
 
 void sp_recording_pause(struct sp_recording *recording, bool is_paused);
 
+/* Once, for a new recording. */
+void sp_recording_place_switch(struct sp_recording *recording, bool is_off_by_default);
+
+/* The next two are safe in a signal handler. */
+static inline bool sp_recording_is_switched_off(const struct sp_recording *recording)
+{
+    const struct sp_journal_header *header = recording->store.header;
+    return header && header->position.off_since_ns != 0;
+}
+
+/* By the program, or from outside. Ask this, and not `is_paused`. */
+static inline bool sp_recording_is_paused(const struct sp_recording *recording)
+{
+    return recording->is_paused || sp_recording_is_switched_off(recording);
+}
+
 struct sp_window {
     struct sp_window_block *block; /* NULL if there is none */
     uint64_t offset;

@@ -87,7 +87,7 @@ void sp_annotate(const struct sp_channel *named, const char *json, uint64_t key)
     const struct sp_route *route = sp_channels_route(named, false);
     for (int i = 0; route && i < route->count; i++) {
         struct sp_lane *lane = route->lanes[i];
-        if (lane->annotation_key == key || (json && lane->recording->is_paused))
+        if (lane->annotation_key == key || (json && sp_recording_is_paused(lane->recording)))
             continue;
         struct sp_shelter shelter = sp_shelter_enter();
         int32_t text = keep_text(lane->recording, json);

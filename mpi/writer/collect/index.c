@@ -127,6 +127,7 @@ static struct sp_rank_row describe_rank(const struct sp_part *part)
         .startup_ns = rank->startup_ns,
         .main_cpu_ns = rank->main_cpu_ns,
         .cpu_wait_ns = rank->cpu_wait_ns,
+        .off_ns = rank->off_ns,
         .exit_status = rank->exit_status,
         .node_cpus = count_property(rank, "node_cpus"),
         .numa_nodes = count_property(rank, "numa_nodes"),

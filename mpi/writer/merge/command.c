@@ -1,6 +1,7 @@
 #include "mpi/writer/merge/command.h"
 
 #include <getopt.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -12,20 +13,22 @@ static const char help[] =
     "Builds a profile from the journals in FILE.h5.journal, which a job that died or is still\n"
     "running has left. Under mpirun or srun, all tasks merge together.\n"
     "\n"
-    "      --run ID      merge this run, a folder of FILE.h5.journal, and not the newest\n"
-    "      --ended       the job is over: ranks on other nodes are dead, and no more will come\n"
-    "      --keep        keep the journals\n"
-    "      --compress    compress the timeline\n"
-    "      --print-file  print the path of the profile on standard output\n"
-    "  -q, --quiet       print no summary\n"
-    "  -h, --help        print this help\n"
-    "      --version     print the version\n";
+    "      --run ID         merge this run, a folder of FILE.h5.journal, not the newest\n"
+    "      --ended          the job is over: ranks elsewhere are dead, and no more will come\n"
+    "      --every SECONDS  merge again and again while the job runs, and keep the journals\n"
+    "      --keep           keep the journals\n"
+    "      --compress       compress the timeline\n"
+    "      --print-file     print the path of the profile on standard output\n"
+    "  -q, --quiet          print no summary\n"
+    "  -h, --help           print this help\n"
+    "      --version        print the version\n";
 
-enum { RUN = 256, ENDED, KEEP, COMPRESS, PRINT_FILE, SHOW_VERSION };
+enum { RUN = 256, ENDED, EVERY, KEEP, COMPRESS, PRINT_FILE, SHOW_VERSION };
 
 static const struct option options[] = {
     {"run", required_argument, NULL, RUN},
     {"ended", no_argument, NULL, ENDED},
+    {"every", required_argument, NULL, EVERY},
     {"keep", no_argument, NULL, KEEP},
     {"compress", no_argument, NULL, COMPRESS},
     {"print-file", no_argument, NULL, PRINT_FILE},
@@ -54,6 +57,16 @@ static int set_output(struct sp_merge_command *command, const char *name, struct
     return 0;
 }
 
+static int set_interval(struct sp_merge_command *command, const char *word, struct sp_error *error)
+{
+    char *end;
+    double seconds = strtod(word, &end);
+    if (*end || !(seconds >= 0.1 && seconds <= 1e6))
+        return sp_fail(error, "--every takes seconds from 0.1 to 1000000, not '%s'", word);
+    command->every_ms = (int)(1000 * seconds);
+    return 0;
+}
+
 static int refuse_option(int option, const char *word, struct sp_error *error)
 {
     if (option == ':')
@@ -76,6 +89,8 @@ int sp_merge_command_parse(struct sp_merge_command *command, int argc, char **ar
         }
         if (option == RUN)
             command->run = optarg;
+        if (option == EVERY && set_interval(command, optarg, error) < 0)
+            return -1;
         command->ended |= option == ENDED;
         command->keep |= option == KEEP;
         command->compress |= option == COMPRESS;
@@ -84,6 +99,8 @@ int sp_merge_command_parse(struct sp_merge_command *command, int argc, char **ar
     }
     if (command->run && (!command->run[0] || command->run[0] == '.' || strchr(command->run, '/')))
         return sp_fail(error, "'%s' is not the id of a run", command->run);
+    if (command->every_ms && command->ended)
+        return sp_fail(error, "--every is for a job that runs, and --ended for one that is over");
     if (argc - optind != 1)
         return sp_fail(error, "give the name of one profile");
     return set_output(command, argv[optind], error);

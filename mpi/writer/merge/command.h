@@ -11,6 +11,7 @@ struct sp_merge_command {
     char output[PATH_MAX]; /* absolute */
     const char *run;       /* or NULL for the newest */
     const char *answer;    /* if not NULL, only print this: the help or the version */
+    int every_ms;          /* or 0 to merge once */
     bool quiet, compress, keep, ended, print_file;
 };
 

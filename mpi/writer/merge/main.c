@@ -199,6 +199,55 @@ static int run(struct merge *merge)
     return result < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
+/* Returns early, with false, if the run's journals go away, as they do when it ends well. */
+static bool outlasts_interval(struct merge *merge)
+{
+    enum { POLL_MS = 100 };
+    for (int ms = 0; ms < merge->command.every_ms; ms += POLL_MS) {
+        sp_sleep_ms(POLL_MS);
+        if (open_run(merge, merge->command.run) != FOUND)
+            return false;
+    }
+    return true;
+}
+
+static void await_run(struct merge *merge)
+{
+    enum { POLL_MS = 200 };
+    if (open_run(merge, merge->command.run) == NO_JOURNALS && !merge->command.quiet)
+        sp_warn("waiting for a job that writes %s", merge->command.output);
+    while (open_run(merge, merge->command.run) == NO_JOURNALS)
+        sp_sleep_ms(POLL_MS);
+}
+
+/* The journals are never removed here: ranks that look finished may be about to write them. */
+static int follow(struct merge *merge)
+{
+    if (merge->tasks.job.size > 1) {
+        if (merge->tasks.job.rank == 0)
+            sp_warn("--every runs as one task; start it without mpirun or srun");
+        return EXIT_USAGE;
+    }
+    static char id[SP_RUN_ID_SIZE];
+    await_run(merge);
+    memcpy(id, merge->folder.id, sizeof id);
+    merge->command.run = *id ? id : merge->command.run;
+    merge->command.keep = true;
+    bool is_quiet = merge->command.quiet;
+    merge->command.quiet = true;
+    for (bool goes_on = true; goes_on;) {
+        goes_on = find_run(merge) == FOUND;
+        bool has_failed = goes_on && merge_run(merge) < 0;
+        release_lock(merge);
+        goes_on = goes_on && (has_failed || merge->outcome.changing > 0 || awaits_ranks(merge)) &&
+                  outlasts_interval(merge);
+        if (goes_on && has_failed)
+            sp_warn("%s; trying again", merge->error.text);
+    }
+    merge->command.quiet = is_quiet || open_run(merge, merge->command.run) == NO_JOURNALS;
+    return run(merge);
+}
+
 int main(int argc, char **argv)
 {
     static struct merge merge = {.lock = -1};
@@ -212,7 +261,7 @@ int main(int argc, char **argv)
     /* Every file is closed by then, and HDF5's own cleanup crashes if closing one has failed. */
     H5dont_atexit();
     sp_tasks_start(&merge.tasks);
-    int status = run(&merge);
+    int status = merge.command.every_ms ? follow(&merge) : run(&merge);
     sp_tasks_stop(&merge.tasks);
     return status;
 }

@@ -56,6 +56,7 @@ static bool sounds_like_waiting(const char *name)
 static int64_t window_of(const struct sp_rank *rank)
 {
     int64_t window = rank->end_ns - rank->start_ns - (rank->startup_ns > 0 ? rank->startup_ns : 0);
+    window -= rank->off_ns;
     return rank->status != SP_RANK_MISSING && window > 0 ? window : 0;
 }
 

@@ -14,7 +14,7 @@ from .document import Document, columns_of, concatenate
 from .tables import CONVERTED, Rows, started_ns
 
 _INSTANTS = ("start_ns", "end_ns", "posted_ns", "open_since_ns")
-_LOSSES = ("dropped_events", "dropped_messages", "unmatched_ends", "overflow_calls")
+_LOSSES = ("dropped_events", "dropped_messages", "unmatched_ends", "overflow_calls", "off_ns")
 _REFERENCES = {
     "regions": ("region",),
     "paths": ("path", "end_path"),

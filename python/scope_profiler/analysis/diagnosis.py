@@ -89,6 +89,8 @@ def _obstacle(times: Times, placement: Placement, rows: int, wanted: bool | None
         return "the timeline was not to be read"
     if any((times.rank_column(f"dropped_{name}") > 0).any() for name in ("events", "messages")):
         return "the timeline is incomplete"
+    if times.off.any():
+        return "recording was switched off for a time"
     if not times.tables.lanes["event_count"].any():
         return "the profile has no timeline"
     if len(placement.ranks_on) > 1 and times.tables.metadata.get("clock_alignment") == "wall":

@@ -56,7 +56,7 @@ class Cells:
 class Times:
     """Arrays named for a quantity are indexed by rank. A region is an index into `names`.
 
-    `window` is a rank's run after start-up, and the sum of `useful` and `waiting`. Waiting is the
+    `window` is a rank's recorded run after start-up: `useful` plus `waiting`. Waiting is the
     time in MPI calls and between polls. If no MPI call was recorded, it is the time in regions
     that are named like communication, unless `is_holdup`: the data show that others wait for them.
     The time that an event loop is idle is neither.
@@ -69,7 +69,8 @@ class Times:
         self.finished = tables.rank_info["status"] == b"finished"
         self.start, self.end = self.rank_column("start_ns"), self.rank_column("end_ns")
         self.startup = np.maximum(self.rank_column("startup_ns"), 0)
-        self.window = np.maximum(self.end - self.start - self.startup, 0)
+        self.off = np.maximum(self.rank_column("off_ns"), 0)
+        self.window = np.maximum(self.end - self.start - self.startup - self.off, 0)
         self.run_ns = float(self.window.max(initial=0))
         self.notable_ns = max(NOTABLE_SHARE * self.run_ns, NOTABLE_NS)
         # A rank that died early did less work than the others, which is not their imbalance.

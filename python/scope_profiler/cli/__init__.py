@@ -26,6 +26,8 @@ COMMANDS: dict[str, str] = {
     "export": "write a profile in the format of another tool",
     "sbatch": "print a batch script that profiles a command",
     "watch": "show where each rank of a running job is",
+    "on": "switch a running job's recording on",
+    "off": "switch it off",
     "history": "list the profiles in a folder, or a region's trend",
     "tags": "list the opt-in tags of the installed libraries",
 }

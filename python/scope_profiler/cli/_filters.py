@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ._common import CommandError
@@ -41,6 +41,10 @@ def add_filters(parser: argparse.ArgumentParser, default_ranks: str = "all") -> 
     regexes = {"type": pattern, "metavar": "REGEX", **_SEVERAL}
     add("-i", "--include", help="only regions whose name starts with a match", **regexes)
     add("-e", "--exclude", help="no regions whose name starts with a match", **regexes)
+    add_rank_filter(add, default_ranks)
+
+
+def add_rank_filter(add: Callable[..., object], default_ranks: str) -> None:
     help = f"such as 0,2,4-7 (default: {default_ranks})"
     add("-r", "--ranks", type=_rank_spans, metavar="RANKS", help=help, **_SEVERAL)
 

@@ -1,0 +1,94 @@
+"""The commands `on` and `off`: they find a running job's journals, and switch each."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from .. import _core
+from .._journals import SUFFIX, Run, profile_name
+from .._terminal import say
+from ._common import CommandError, UsageError
+from ._filters import add_rank_filter, chosen_ranks, positive
+from ._words import counted
+
+_MAPPED_JOURNAL = re.compile(rb" (/.*/rank-\d+/\d+-\d+\.journal)$", re.MULTILINE)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    target = parser.add_mutually_exclusive_group(required=True).add_argument
+    target("file", nargs="?", metavar="FILE", help="the profile that the job will write")
+    target("--pid", type=positive, metavar="N", help="this process and its descendants")
+    add_rank_filter(parser.add_argument, "all on this node")
+
+
+def _family(pid: int) -> Iterator[int]:
+    children = defaultdict(list)
+    for status in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError):
+            parent = int(status.read_bytes().rpartition(b")")[2].split()[1])
+            children[parent].append(int(status.parent.name))
+    pending = [pid]
+    while pending:
+        yield (member := pending.pop())
+        pending += children.pop(member, [])
+
+
+def _journals_of_process(pid: int) -> set[Path]:
+    journals: set[Path] = set()
+    for member in _family(pid):
+        try:
+            mappings = Path(f"/proc/{member}/maps").read_bytes()
+        except (FileNotFoundError, ProcessLookupError):
+            if member == pid:
+                raise CommandError(f"there is no process {pid} on this node") from None
+        except PermissionError:
+            if member == pid:
+                raise CommandError(f"process {pid} is another user's") from None
+        else:
+            # The kernel spells a line break in a path this way.
+            paths = (path.replace(b"\\012", b"\n") for path in _MAPPED_JOURNAL.findall(mappings))
+            journals.update(Path(os.fsdecode(path)) for path in paths)
+    return journals
+
+
+def _journals_of_run(run: Run, ranks: list[int] | None) -> set[Path]:
+    folders = ["*"] if ranks is None else ranks
+    return {
+        path for rank in folders for path in Path(run.local_folder).glob(f"rank-{rank}/*{SUFFIX}")
+    }
+
+
+def _rank_of(journal: Path) -> str:
+    return journal.parent.name
+
+
+def switch(arguments: argparse.Namespace, position: str) -> int:
+    wanted = 0
+    if arguments.pid:
+        if arguments.ranks:
+            raise UsageError("--ranks goes with a profile's name, and not with --pid")
+        journals = _journals_of_process(arguments.pid)
+        nothing = f"neither process {arguments.pid} nor one below it is being profiled"
+    else:
+        run = Run(profile_name(arguments.file))
+        ranks = chosen_ranks(arguments.ranks, run.rank_count)
+        journals, wanted = _journals_of_run(run, ranks), len(ranks or range(run.rank_count))
+        nothing = f"no such rank of {run.profile} is running on this node"
+    results = {path: _core.switch(os.fsencode(path), position == "off") for path in journals}
+    reached = {_rank_of(path) for path, result in results.items() if result is not None}
+    if not reached:
+        raise CommandError(nothing)
+    verb = "is now" if any(results.values()) else "was already"
+    print(f"recording {verb} {position} for {counted(len(reached), 'rank')}")
+    if wanted > len(reached):
+        say(
+            f"not switched: {counted(wanted - len(reached), 'rank')} not running on this node; "
+            "reach other nodes with srun --overlap --ntasks-per-node=1"
+        )
+    return 0
