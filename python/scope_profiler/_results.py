@@ -55,6 +55,11 @@ def _matches(patterns: str | Iterable[str], name: str) -> bool:
     return any(re.match(p, name) for p in ([patterns] if isinstance(patterns, str) else patterns))
 
 
+def is_chosen(name: str, include: Patterns, exclude: Patterns) -> bool:
+    is_included = include is None or _matches(include, name)
+    return is_included and not (exclude is not None and _matches(exclude, name))
+
+
 class ProfilingResults(ResultsOfCounters, ResultsOfLanes):
     """The regions of a run, by name. Times are seconds; instants count from the run's start."""
 
@@ -154,12 +159,7 @@ class ProfilingResults(ResultsOfCounters, ResultsOfLanes):
 
     def get_regions(self, include: Patterns = None, exclude: Patterns = None) -> list[MPIRegion]:
         """Regions in the order of their first entry. The filters match at a name's start."""
-        return [
-            region
-            for region in self
-            if (include is None or _matches(include, region.name))
-            and not (exclude is not None and _matches(exclude, region.name))
-        ]
+        return [region for region in self if is_chosen(region.name, include, exclude)]
 
     def summary(self, include: Patterns = None, exclude: Patterns = None) -> list[dict[str, Any]]:
         """One dict of statistics per region."""

@@ -34,8 +34,22 @@ class Stream:
 
     def events(self, lane: int) -> Iterator[Rows]:
         first, count = self._tables.lanes[["first_event", "event_count"]][lane].tolist()
-        for start in range(first, first + count, _CHUNK_ROWS):
-            rows = self._events[start : min(start + _CHUNK_ROWS, first + count)]
+        return self._event_rows(first, first + count)
+
+    def events_of(self, lanes: Rows) -> Iterator[Rows]:
+        """Of these rows of /lanes. A piece may hold the events of several."""
+        spans: list[list[int]] = []
+        for first, count in lanes[["first_event", "event_count"]].tolist():
+            if spans and spans[-1][1] == first:
+                spans[-1][1] += count
+            elif count:
+                spans.append([first, first + count])
+        for first, end in spans:
+            yield from self._event_rows(first, end)
+
+    def _event_rows(self, first: int, end: int) -> Iterator[Rows]:
+        for start in range(first, end, _CHUNK_ROWS):
+            rows = self._events[start : min(start + _CHUNK_ROWS, end)]
             yield _checked(rows, "events", path=len(self._tables.paths))
 
     def message_slabs(self, size: int) -> Iterator[Rows]:

@@ -65,12 +65,18 @@ class Tree:
             inside[regions[path]] += 1 if entering else -1
         return outermost
 
+    @cached_property
+    def entered(self) -> Rows:
+        """The rows of /stats that regions are made of."""
+        stats = self.tables.stats
+        if not (stats["calls"] > 0).all():
+            stats = stats[(stats["calls"] > 0) | (stats["open_calls"] > 0)]
+        return self._without_awaits(stats) if self._is_awaiting.any() else stats
+
     def by_region(self) -> list[Rows]:
         """The rows of each region that was entered, in the order in which /stats first has them."""
-        tables = self.tables
-        stats = tables.stats[(tables.stats["calls"] > 0) | (tables.stats["open_calls"] > 0)]
-        stats = self._without_awaits(stats)
-        names = tables.paths["region"][stats["path"]]
+        stats = self.entered
+        names = self.tables.paths["region"][stats["path"]]
         _, first_rows, name_index = np.unique(names, return_index=True, return_inverse=True)
         return [rows for _, rows in _split(stats, first_rows[name_index])]
 
@@ -165,8 +171,8 @@ class Tree:
         """The time of these ranks' main threads in their outermost regions, or else their life."""
         tables, stats = self.tables, self.tables.stats
         chosen = list(range(len(tables.rank_info)) if ranks is None else ranks)
-        is_top = (tables.paths["parent"][stats["path"]] < 0) & np.isin(stats["rank"], chosen)
-        top = stats[is_top & (tables.lanes["kind"][stats["lane"]] == b"main")]
+        top = stats[(tables.paths["parent"] < 0)[stats["path"]]]
+        top = top[np.isin(top["rank"], chosen) & (tables.lanes["kind"][top["lane"]] == b"main")]
         if len(top) and not top["open_calls"].any():
             return float(top["total_ns"].sum(dtype=float))
         info = tables.rank_info[np.isin(np.arange(len(tables.rank_info)), chosen)]

@@ -1,10 +1,20 @@
-"""Finds out what slowed a run down. Every front end shows what `diagnose` returns.
+"""Finds out what slowed a run down (`diagnose`), and what changed between runs (`compare`).
 
-docs/diagnosis.md has the methods and their thresholds.
+Every front end shows what these return. docs/diagnosis.md and docs/diff.md have the methods.
 """
 
+from .comparison import Change, Comparison, compare
 from .diagnosis import TIMELINE_LIMIT, Diagnosis, diagnose
 from .efficiency import Efficiency
 from .findings import Finding
 
-__all__ = ["TIMELINE_LIMIT", "Diagnosis", "Efficiency", "Finding", "diagnose"]
+__all__ = [
+    "TIMELINE_LIMIT",
+    "Change",
+    "Comparison",
+    "Diagnosis",
+    "Efficiency",
+    "Finding",
+    "compare",
+    "diagnose",
+]

@@ -56,17 +56,36 @@ def max_by(ids: Rows, values: Rows, count: int) -> Rows:
     return result
 
 
+def _stable_order(keys: Rows) -> Rows | slice:
+    """Sorts in linear time where it can."""
+    if not (keys[1:] < keys[:-1]).any():
+        return slice(None)
+    least, most = int(keys.min()), int(keys.max())
+    if least >= 0 and most < 1 << 16:
+        return np.argsort(keys.astype(np.uint16), kind="stable")  # a radix sort
+    if least >= 0 and len(keys) <= most + 1 <= 2 * len(keys):
+        rows = np.full(most + 1, -1)
+        rows[keys] = np.arange(len(keys))
+        if np.count_nonzero(is_taken := rows >= 0) == len(keys):  # the keys are distinct
+            return rows if len(rows) == len(keys) else rows[is_taken]
+    return np.argsort(keys, kind="stable")
+
+
 class Groups:
     """Rows with equal keys. Results are in the order of `keys`, which are distinct and rising."""
 
     def __init__(self, keys: Rows) -> None:
-        self._order = np.argsort(keys, kind="stable")
+        self._order = _stable_order(keys)
         ordered = keys[self._order]
         self._starts = run_starts(ordered)
-        self.keys: Rows = ordered[self._starts]
+        self._count = len(keys)
+        self.keys: Rows = ordered if len(self._starts) == len(keys) else ordered[self._starts]
+
+    def sizes(self) -> Rows:
+        return np.diff(self._starts, append=self._count)
 
     def _reduce(self, operation: Any, values: Rows) -> Rows:
-        ordered = values[self._order].astype(float)
+        ordered = values.astype(float)[self._order]
         if len(self.keys) == len(ordered):
             return ordered
         reduced: Rows = operation.reduceat(ordered, self._starts)
@@ -80,3 +99,11 @@ class Groups:
 
     def min(self, values: Rows) -> Rows:
         return self._reduce(np.minimum, values)
+
+    def argmax(self, values: Rows) -> Rows:
+        """The first row with each group's largest value."""
+        ordered = values[self._order]
+        largest = np.repeat(np.maximum.reduceat(ordered, self._starts), self.sizes())
+        places = np.flatnonzero(ordered == largest)
+        places = places[np.searchsorted(places, self._starts)]
+        return places if isinstance(self._order, slice) else self._order[places]

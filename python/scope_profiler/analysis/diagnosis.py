@@ -15,11 +15,12 @@ from .arrays import sum_by
 from .causes import Cause, find_causes
 from .efficiency import Efficiency
 from .excess import Excess, find_excesses
-from .findings import Finding, counted
+from .findings import Finding, counted, name_ranks
 from .imbalance import Imbalance
 from .overhead import TinyMessages, short_regions
 from .placement import Placement
 from .roles import find_manager
+from .running import Liveness, liveness
 from .times import Times
 from .waits import find_waits
 
@@ -33,6 +34,7 @@ class Diagnosis:
     """`findings` are the costliest first. `notes` say what limits them. Text is unescaped.
 
     `mpi_share` is the part of the ranks' time after start-up that they spent in MPI calls.
+    With `running_ranks`, all of this is an interim result.
     """
 
     findings: list[Finding] = field(default_factory=list)
@@ -40,6 +42,7 @@ class Diagnosis:
     mpi_share: float | None = None
     efficiency: Efficiency | None = None
     region_efficiencies: list[Efficiency] = field(default_factory=list)
+    running_ranks: list[int] = field(default_factory=list)
 
 
 def diagnose(results: ProfilingResults, *, timeline: bool | None = None) -> Diagnosis:
@@ -49,7 +52,8 @@ def diagnose(results: ProfilingResults, *, timeline: bool | None = None) -> Diag
         return Diagnosis(notes=list(results.notes))
     times = Times(tables)
     placement = Placement(times)
-    notes = list(placement.notes())
+    alive = liveness(results)
+    notes = [*_notes_on_progress(alive), *placement.notes()]
     tiny = TinyMessages(times, tables.mpi_stats)
     workers = times
     if (manager := find_manager(times)) is not None:
@@ -66,7 +70,7 @@ def diagnose(results: ProfilingResults, *, timeline: bool | None = None) -> Diag
     ]
     causes = _reconcile(workers, excesses, causes, tiny.cost)
     findings = [
-        *losses.findings(times),
+        *losses.findings(times, alive),
         *placement.findings(),
         *Imbalance(workers, placement).findings(excesses),
         *(cause.finding(times) for cause in causes),
@@ -80,8 +84,17 @@ def diagnose(results: ProfilingResults, *, timeline: bool | None = None) -> Diag
         [*notes, *_notes_on_mpi(workers, findings)],
         times.mean(times.waiting) / window if times.has_mpi and window else None,
         efficiency.of_run(times),
-        efficiency.by_region(times, Tree(tables)),
+        efficiency.by_region(times, results._tree or Tree(tables)),
+        alive.running,
     )
+
+
+def _notes_on_progress(alive: Liveness) -> Iterator[str]:
+    if alive.running:
+        yield (
+            f"This is an interim result: {name_ranks(alive.running, 'are')} still running. "
+            "scope-profiler watch shows where."
+        )
 
 
 def _obstacle(times: Times, placement: Placement, rows: int, wanted: bool | None) -> str | None:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from .findings import SECOND, Finding, counted, duration_ns, name_ranks
+from .running import Liveness
 from .times import Times
 
 _MOST_PLACES = 5
@@ -31,8 +32,9 @@ def _innermost_open(times: Times) -> dict[int, int]:
     return dict(np.sort(stats[["rank", "path"]], order="path").tolist())
 
 
-def _dead_ranks(times: Times) -> Iterator[Finding]:
-    dead = np.flatnonzero(times.tables.rank_info["status"] == b"unfinished").tolist()
+def _dead_ranks(times: Times, alive: Liveness) -> Iterator[Finding]:
+    unfinished = np.flatnonzero(times.tables.rank_info["status"] == b"unfinished")
+    dead = np.setdiff1d(unfinished, alive.running).tolist()
     if not dead:
         return
     innermost = _innermost_open(times)
@@ -63,12 +65,15 @@ def _dead_ranks(times: Times) -> Iterator[Finding]:
     total = f"; {len(dead)} of {times.rank_count} ranks did not finish" * (
         len(dead) > len(suspects)
     )
+    verb = "stopped"
+    if set(suspects) <= set(alive.unknown):
+        verb = f"stopped, or {'is' if len(suspects) == 1 else 'are'} still running,"
     yield Finding(
         "dead_ranks",
         times.names[region],
         suspects,
         max(float(times.end.max()), 0) / SECOND,
-        f"{name_ranks(suspects)} stopped {times.place(region)}{total}",
+        f"{name_ranks(suspects)} {verb} {times.place(region)}{total}",
         evidence,
         "See the job's output and sacct for a crash, a kill or the time limit. If the job still "
         "runs, use scope-profiler watch.",
@@ -111,7 +116,7 @@ def _dropped_data(times: Times) -> Iterator[Finding]:
     )
 
 
-def findings(times: Times) -> Iterator[Finding]:
-    yield from _dead_ranks(times)
+def findings(times: Times, alive: Liveness) -> Iterator[Finding]:
+    yield from _dead_ranks(times, alive)
     yield from _missing_ranks(times)
     yield from _dropped_data(times)

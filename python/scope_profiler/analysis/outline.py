@@ -1,4 +1,4 @@
-"""The call tree over all ranks, cut down to its longest paths."""
+"""The call tree over the chosen ranks, cut down to its longest paths."""
 
 from __future__ import annotations
 
@@ -6,15 +6,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._reader.tables import Rows
 from .._results import ProfilingResults
-from .arrays import Groups, max_by, pair_keys, sum_by
+from .arrays import max_by
 from .findings import SECOND
+from .selection import Selection
+from .totals import Totals
 
 
 @dataclass(frozen=True)
 class Node:
     """Calls are sums over the ranks. Times are of each rank's total over its threads, among the
-    ranks that completed a call, and None if there are none."""
+    ranks that completed a call, and None if there are none. `open_seconds` is the longest call
+    that had not ended when its rank was last heard from."""
 
     path: tuple[str, ...]
     calls: int
@@ -23,32 +27,59 @@ class Node:
     mean_seconds: float | None
     max_seconds: float | None
     slowest_rank: int | None
+    open_seconds: float | None = None
 
 
-def outline(results: ProfilingResults, most: int) -> tuple[list[Node], int]:
-    """Depth first, the longest sibling first; and how many paths were left out."""
-    tables = results._load()._tables
-    if not tables:
-        return [], 0
-    stats, count, ranks = tables.stats, len(tables.paths), len(tables.rank_info)
-    groups = Groups(pair_keys(stats["path"], stats["rank"], ranks))
-    path, rank = np.divmod(groups.keys, max(ranks, 1))
-    calls, total = groups.sum(stats["calls"]), groups.sum(stats["total_ns"]) / SECOND
-    open_calls = sum_by(stats["path"], stats["open_calls"], count)
-    is_used = np.bincount(path, minlength=count) > 0
-    weights = np.where(open_calls > 0, np.inf, np.where(is_used, max_by(path, total, count), -1))
-    chosen = _choose(tables.paths["parent"].tolist(), weights.tolist(), most)
+def outline(run: ProfilingResults | Selection, most: int) -> tuple[list[Node], int]:
+    """Depth first, the longest sibling first; and how many paths were left out.
 
-    def node(id: int) -> Node:
-        rows = slice(*np.searchsorted(path, [id, id + 1]))
-        timed, timed_ranks = total[rows][calls[rows] > 0], rank[rows][calls[rows] > 0]
-        counts = int(calls[rows].sum()), int(open_calls[id]), len(rank[rows])
-        if not len(timed):
-            return Node(tables.path_names(id), *counts, None, None, None)
-        times = float(timed.mean()), float(timed.max()), int(timed_ranks[timed.argmax()])
-        return Node(tables.path_names(id), *counts, *times)
+    What is inside a region that the selection hides moves to the nearest caller that it shows.
+    """
+    selection = run if isinstance(run, Selection) else Selection(run)
+    stats = selection.of_ranks(selection.tables.stats)
+    node_of, places = _nodes(selection)
+    totals = Totals(stats, node_of, np.ones(len(node_of), bool), len(places))
+    is_used = totals.ranks > 0
+    weights = np.where(totals.open_calls > 0, np.inf, totals.rank_max)
+    weights[is_used] = np.maximum(weights[is_used], 0)
+    chosen = _choose([parent for parent, _ in places], weights.tolist(), most)
+    open_ns = _longest_open(selection, stats, node_of, len(places))
+    nodes: dict[int, Node] = {}
+    for id in chosen:
+        parent, region = places[id]
+        path = (*(nodes[parent].path if parent >= 0 else ()), selection.names[region])
+        nodes[id] = _node(path, totals, id, float(open_ns[id]))
+    return list(nodes.values()), int(is_used.sum() - is_used[chosen].sum())
 
-    return [node(id) for id in chosen], int(is_used.sum() - is_used[chosen].sum())
+
+def _nodes(selection: Selection) -> tuple[Rows, list[tuple[int, int]]]:
+    """Each path's node or -1, and each node's parent and region."""
+    paths = selection.tables.paths[["parent", "region"]].tolist()
+    is_shown = selection.is_shown.tolist()
+    nodes: dict[tuple[int, int], int] = {}
+    around = [-1] * (len(paths) + 1)
+    for path, (parent, region) in enumerate(paths):
+        outer = around[parent]
+        around[path] = nodes.setdefault((outer, region), len(nodes)) if is_shown[region] else outer
+    return np.where(selection.is_shown[selection.region_of], np.array(around)[:-1], -1), list(nodes)
+
+
+def _longest_open(selection: Selection, stats: Rows, node_of: Rows, count: int) -> Rows:
+    rows = stats[np.flatnonzero(stats["open_calls"])]
+    rows = rows[node_of[rows["path"]] >= 0]
+    if not len(rows):
+        return np.zeros(count)
+    lengths = selection.tables.rank_info["end_ns"][rows["rank"]] - rows["open_since_ns"]
+    return max_by(node_of[rows["path"]], np.maximum(lengths, 0), count)
+
+
+def _node(path: tuple[str, ...], totals: Totals, id: int, open_ns: float) -> Node:
+    counts = int(totals.calls[id]), int(totals.open_calls[id]), int(totals.ranks[id])
+    open_seconds = open_ns / SECOND if totals.open_calls[id] else None
+    if not totals.calls[id]:
+        return Node(path, *counts, None, None, None, open_seconds)
+    mean, most = float(totals.total[id] / totals.timed_ranks[id]), float(totals.rank_max[id])
+    return Node(path, *counts, mean / SECOND, most / SECOND, int(totals.slowest[id]), open_seconds)
 
 
 def _choose(parents: list[int], weights: list[float], most: int) -> list[int]:

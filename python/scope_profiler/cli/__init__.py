@@ -22,6 +22,8 @@ from ._common import CommandError, Handover, UsageError, explain
 COMMANDS: dict[str, str] = {
     "run": "profile a Python script or module",
     "inspect": "show what slowed a run down, and an overview",
+    "diff": "compare two runs, or two sets of repeated runs",
+    "check": "fail if a run is slower than its baseline",
     "line-profile": "show the time of each source line",
     "export": "write a profile in the format of another tool",
     "sbatch": "print a batch script that profiles a command",

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import glob
 import json
+import math
 import os
+import re
 from collections.abc import Callable
+from typing import Any
 
 from .._files import load
+from .._journals import profile_name
 from .._results import ProfilingResults
 
 
@@ -37,5 +42,29 @@ def open_profile(path: str) -> ProfilingResults:
     return load(path)
 
 
+def is_pattern(word: str) -> bool:
+    """A name that exists, as a file or as journals, stands for itself."""
+    return glob.escape(word) != word and not any(map(os.path.exists, (word, f"{word}.journal")))
+
+
+def matching_files(word: str) -> list[str]:
+    """The profiles that a file name or a glob pattern stands for, with numbers in their order."""
+    if not is_pattern(word):
+        return [word]
+    found = {profile_name(path) for end in ("", ".journal") for path in glob.glob(word + end)}
+    if not found:
+        raise CommandError(f"no file matches {word}")
+    return sorted(found, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), path))
+
+
 def print_json(document: object) -> None:
     print(json.dumps(document, indent=2, allow_nan=False), flush=True)
+
+
+def finite(value: Any) -> Any:
+    """A document with null for what JSON cannot say: NaN and infinity."""
+    if isinstance(value, dict):
+        return {key: finite(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [finite(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

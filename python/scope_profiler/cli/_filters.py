@@ -35,7 +35,9 @@ def positive(word: str) -> int:
     return int(word)
 
 
-def add_filters(parser: argparse.ArgumentParser, default_ranks: str = "all") -> None:
+def add_filters(
+    parser: argparse.ArgumentParser, default_ranks: str = "all", also_for_ranks: Sequence[str] = ()
+) -> None:
     """`include` and `exclude` go to the results as they are, and `ranks` to `chosen_ranks`."""
     add = parser.add_argument_group("filters").add_argument
     regexes = {"type": pattern, "metavar": "REGEX", **_SEVERAL}
@@ -46,7 +48,7 @@ def add_filters(parser: argparse.ArgumentParser, default_ranks: str = "all") -> 
 
 def add_rank_filter(add: Callable[..., object], default_ranks: str) -> None:
     help = f"such as 0,2,4-7 (default: {default_ranks})"
-    add("-r", "--ranks", type=_rank_spans, metavar="RANKS", help=help, **_SEVERAL)
+    add("-r", "--ranks", *also_for_ranks, type=_rank_spans, metavar="RANKS", help=help, **_SEVERAL)
 
 
 def chosen_ranks(words: Sequence[Sequence[range]] | None, num_ranks: int) -> list[int] | None:

@@ -11,46 +11,28 @@ from typing import Any
 
 from rich.table import Table
 
+from .._results import is_chosen
 from ..analysis.findings import duration
 from ._common import CommandError, open_profile
 from ._display import add_row, new_console, new_table, text
+from ._filters import add_filters, chosen_ranks, pattern
 from ._words import number_list
-
-
-def _ranks(word: str) -> list[range]:
-    if not re.fullmatch(r"\d+(-\d+)?(,\d+(-\d+)?)*", word):
-        raise argparse.ArgumentTypeError(f"expected ranks such as 0,2,4-7, not {word!r}")
-    spans = [part.split("-") for part in word.split(",")]
-    return [range(int(span[0]), int(span[-1]) + 1) for span in spans]
-
-
-def _pattern(word: str) -> re.Pattern[str]:
-    try:
-        return re.compile(word)
-    except re.error as error:
-        raise argparse.ArgumentTypeError(f"{word!r} is no regular expression: {error}") from None
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("file", metavar="FILE", help="a profile; journals are merged if need be")
-    several: dict[str, Any] = {"nargs": "+", "action": "extend"}
-    help = "such as 0,2,4-7 (default: the first that has lines)"
-    add("-r", "--ranks", "--rank", type=_ranks, metavar="RANKS", help=help, **several)
-    one: dict[str, Any] = {"type": _pattern, "metavar": "REGEX"}
-    add("--function", help="only functions whose name contains a match", **one)
-    add("--region", help="only regions whose name contains a match", **one)
-    add("-i", "--include", help="only regions whose name starts with a match", **one, **several)
-    add("-e", "--exclude", help="no regions whose name starts with a match", **one, **several)
+    regex: dict[str, Any] = {"type": pattern, "metavar": "REGEX"}
+    add("--function", help="only functions whose name contains a match", **regex)
+    add("--region", help="only regions whose name contains a match", **regex)
+    add_filters(parser, "the first that has lines", also_for_ranks=["--rank"])
 
 
 def _is_selected(record: dict[str, Any], arguments: argparse.Namespace) -> bool:
-    region = record["region"]
     return (
-        (not arguments.function or bool(arguments.function.search(record["function"])))
-        and (not arguments.region or bool(arguments.region.search(region)))
-        and (not arguments.include or any(pattern.match(region) for pattern in arguments.include))
-        and not any(pattern.match(region) for pattern in arguments.exclude or ())
+        bool(re.search(arguments.function or "", record["function"]))
+        and bool(re.search(arguments.region or "", record["region"]))
+        and is_chosen(record["region"], arguments.include, arguments.exclude)
     )
 
 
@@ -73,19 +55,19 @@ def _table(record: dict[str, Any]) -> Table:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    by_rank = open_profile(arguments.file).line_profile
+    results = open_profile(arguments.file)
+    by_rank = results.line_profile
     if not any(by_rank.values()):
         raise CommandError(
             f"{arguments.file} has no line profile; record one with `scope-profiler run "
             "--line-profile` or use_line_profiler=True, on code that has regions"
         )
     present = sorted(rank for rank, records in by_rank.items() if records)
-    spans = [span for word in arguments.ranks or () for span in word]
-    ranks = [rank for rank in present if any(rank in span for span in spans)]
+    ranks = chosen_ranks(arguments.ranks, results.num_ranks) or present[:1]
     selected = [
         (rank, record)
-        for rank in (ranks if spans else present[:1])
-        for record in by_rank[rank]
+        for rank in ranks
+        for record in by_rank.get(rank, ())
         if _is_selected(record, arguments)
     ]
     if not selected:

@@ -9,7 +9,7 @@ import time
 from dataclasses import dataclass, field
 from typing import Any
 
-from .._journals import Frame, Rank, Run
+from ._journals import Frame, Rank, Run
 
 # In the order in which they are shown.
 STATES = (

@@ -1,0 +1,234 @@
+"""Compares a candidate with a baseline, each one run or several. docs/diff.md has the method."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
+from typing import TYPE_CHECKING, TypeAlias
+
+from .._progress import progress
+from .._results import ProfilingResults
+from .environment import EnvironmentChange, environment_changes
+from .findings import counted
+from .quantities import Measurements, Quantity, find_quantity, quantities_of
+from .selection import Selection
+
+if TYPE_CHECKING:
+    from .._regions import Ranks
+    from .._results import Patterns
+
+Runs: TypeAlias = "ProfilingResults | Sequence[ProfilingResults]"
+_Values: TypeAlias = "dict[tuple[str, str, int | None], list[float]]"  # by metric, region and rank
+
+ORDERS = ("delta", "pct", "name")
+_STANDARD_ERRORS = 2
+_ROUNDING = 1e-9
+
+
+@dataclass(frozen=True)
+class Change:
+    """One metric of one region: over the chosen ranks, or on `rank`. Values are means over runs.
+
+    `status` is "better", "worse", "same", "noise" if `delta` is within the band of ± `noise`,
+    "new" or "gone" if only one side entered the region, or "unmeasured" if a side lacks the metric.
+    `noise` is None without repeated runs, and `pct` if the baseline is 0.
+    """
+
+    region: str
+    rank: int | None
+    metric: str
+    status: str
+    baseline: float | None
+    candidate: float | None
+    delta: float | None = None
+    pct: float | None = None
+    noise: float | None = None
+
+    @property
+    def size_pct(self) -> float:
+        """The magnitude of `pct`. What appears, vanishes or leaves 0 has changed without bound."""
+        if self.pct is not None:
+            return abs(self.pct)
+        return 0.0 if self.status in ("same", "unmeasured") else math.inf
+
+
+@dataclass(frozen=True)
+class Side:
+    """`incomplete` are the labels of the runs in which a rank is unfinished or missing."""
+
+    files: list[str | None]
+    labels: list[str]
+    num_ranks: list[int]
+    incomplete: list[str]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`changes` go metric by metric. `wall_time` is of the whole runs. Text is unescaped."""
+
+    baseline: Side
+    candidate: Side
+    ranks: list[int]  # the chosen ones that any run has
+    metrics: list[Quantity]
+    wall_time: Change
+    changes: list[Change]
+    environment: list[EnvironmentChange]
+    notes: list[str]
+
+    def regressions(self, allowed_pct: float = 0) -> list[Change]:
+        """Worse by more than `allowed_pct`, and by more than the noise."""
+        return self._beyond("worse", allowed_pct)
+
+    def improvements(self, least_pct: float = 0) -> list[Change]:
+        return self._beyond("better", least_pct)
+
+    def _beyond(self, status: str, pct: float) -> list[Change]:
+        return [c for c in self.changes if c.status == status and c.size_pct > pct + _ROUNDING]
+
+
+def compare(
+    baseline: Runs,
+    candidate: Runs,
+    metrics: str | Iterable[str] = "total",
+    *,
+    include: Patterns = None,
+    exclude: Patterns = None,
+    ranks: Ranks = None,
+    by_rank: bool = False,
+    sort: str = "delta",
+    higher_is_better: bool | None = None,
+) -> Comparison:
+    """A metric is a key of quantities.BUILT_IN, a counter or a derived metric; else ValueError.
+
+    `sort` is one of ORDERS. `higher_is_better` overrides what the metrics' names suggest.
+    """
+    runs = [[s] if isinstance(s, ProfilingResults) else list(s) for s in (baseline, candidate)]
+    if not all(runs):
+        raise ValueError("a comparison needs a run on each side")
+    if sort not in ORDERS:
+        raise ValueError(f"no order {sort!r}; there are: {', '.join(ORDERS)}")
+    sides = [[Selection(run, include, exclude, ranks) for run in side] for side in runs]
+    known = quantities_of(sides[0] + sides[1])
+    names = [metrics] if isinstance(metrics, str) else metrics
+    quantities = list(dict.fromkeys(find_quantity(name, known) for name in names))
+    if higher_is_better is not None:
+        quantities = [replace(q, higher_is_better=higher_is_better) for q in quantities]
+    before, after = (_measure(side, quantities, by_rank) for side in sides)
+    changes = [c for q in quantities for c in _sorted(_changes(q, before, after), sort)]
+    old, new = map(_describe, runs)
+    notes = list(_notes(old, new, changes))
+    chosen = max((selection.ranks for side in sides for selection in side), key=len)
+    return Comparison(
+        old, new, chosen, quantities, _wall_time(*runs), changes, environment_changes(*runs), notes
+    )
+
+
+def _measure(side: list[Selection], quantities: list[Quantity], by_rank: bool) -> _Values:
+    """A region that was entered has a list, with a value from each run that measured it."""
+    values: _Values = {}
+    steps = sum(len(whole.ranks) if by_rank else 1 for whole in side)
+    with progress("Comparing", steps) as advance:
+        for part in (part for whole in side for part in (whole.by_rank() if by_rank else [whole])):
+            measured, rank = Measurements(part, quantities), part.ranks[0] if by_rank else None
+            for quantity in quantities:
+                for region in measured.regions:
+                    found = values.setdefault((quantity.name, region.name, rank), [])
+                    value = measured.value(region, quantity)
+                    if value is not None and math.isfinite(value):
+                        found.append(value)
+            advance(1)
+    return values
+
+
+def _changes(quantity: Quantity, before: _Values, after: _Values) -> Iterator[Change]:
+    for key in before | after:
+        if key[0] == quantity.name:
+            yield _change(*key, before.get(key), after.get(key), quantity.higher_is_better)
+
+
+def _change(
+    metric: str,
+    region: str,
+    rank: int | None,
+    before: list[float] | None,
+    after: list[float] | None,
+    higher_is_better: bool,
+) -> Change:
+    if not before or not after:
+        status = "new" if before is None else "gone" if after is None else "unmeasured"
+        means = (fmean(values) if values else None for values in (before, after))
+        return Change(region, rank, metric, status, next(means), next(means))
+    old, new, noise = fmean(before), fmean(after), _noise(before, after)
+    delta = new - old
+    if math.isclose(old, new, rel_tol=_ROUNDING):
+        status = "same"
+    elif noise is not None and abs(delta) <= noise:
+        status = "noise"
+    else:
+        status = "better" if (delta > 0) == higher_is_better else "worse"
+    pct = 100 * delta / abs(old) if old else None
+    return Change(region, rank, metric, status, old, new, delta, pct, noise)
+
+
+def _variance(values: list[float]) -> float:
+    mean = fmean(values)
+    return math.fsum((value - mean) ** 2 for value in values) / (len(values) - 1)
+
+
+def _noise(before: list[float], after: list[float]) -> float | None:
+    """Of the difference of the means. A single run is taken to scatter as the other side does."""
+    variances = [_variance(values) for values in (before, after) if len(values) > 1]
+    if not variances:
+        return None
+    return _STANDARD_ERRORS * math.sqrt(variances[0] / len(before) + variances[-1] / len(after))
+
+
+def _sorted(changes: Iterable[Change], order: str) -> list[Change]:
+    by_name = sorted(changes, key=lambda change: (change.region, change.rank or 0))
+    if order == "pct":
+        return sorted(by_name, key=lambda change: -change.size_pct)
+    return sorted(by_name, key=lambda change: -_size(change)) if order == "delta" else by_name
+
+
+def _size(change: Change) -> float:
+    if change.status == "unmeasured":
+        return -1.0
+    return abs((change.candidate or 0) - (change.baseline or 0))
+
+
+def _wall_time(baseline: list[ProfilingResults], candidate: list[ProfilingResults]) -> Change:
+    before, after = (
+        [run.total_time for run in runs if run.total_time is not None and run.total_time >= 0]
+        for runs in (baseline, candidate)
+    )
+    return _change("wall_time", "", None, before, after, higher_is_better=False)
+
+
+def _is_incomplete(run: ProfilingResults) -> bool:
+    tables = run._load()._tables
+    return bool(tables and (tables.rank_info["status"] != b"finished").any())
+
+
+def _describe(runs: list[ProfilingResults]) -> Side:
+    return Side(
+        [str(run.file_path) if run.file_path else None for run in runs],
+        [run.display_label for run in runs],
+        [run.num_ranks for run in runs],
+        [run.display_label for run in runs if _is_incomplete(run)],
+    )
+
+
+def _notes(baseline: Side, candidate: Side, changes: list[Change]) -> Iterator[str]:
+    for name, side in (("baseline", baseline), ("candidate", candidate)):
+        for label in side.incomplete:
+            yield f"Not every rank of the {name} {label} finished: only completed calls count."
+    if len({*baseline.num_ranks, *candidate.num_ranks}) > 1:
+        yield "The runs differ in their number of ranks: compare rank_mean or rank_max, not sums."
+    unmeasured: dict[str, set[str]] = {}
+    for change in changes:
+        if change.status == "unmeasured":
+            unmeasured.setdefault(change.metric, set()).add(change.region)
+    for metric, regions in unmeasured.items():
+        yield f"{metric} was not measured on both sides in {counted(len(regions), 'region')}."

@@ -1,0 +1,185 @@
+"""What `diff` and `check` share: their arguments, and a comparison as text and as JSON."""
+
+from __future__ import annotations
+
+import argparse
+import math
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+from rich.console import Console
+
+from .._results import ProfilingResults
+from ..analysis import Change, Comparison, compare
+from ..analysis.comparison import Side
+from ..analysis.environment import EnvironmentChange
+from ..analysis.findings import counted, duration, listed, name_ranks
+from ..analysis.quantities import BUILT_IN, Quantity, UnknownQuantityError
+from ._common import CommandError, matching_files, open_profile
+from ._display import add_row, new_table, number_cell, text
+from ._filters import add_filters, chosen_ranks, positive
+
+_STYLES = {"worse": "red", "better": "green", "noise": "dim", "same": "dim"}
+_MOST_ITEMS = 8
+
+
+def amount(word: str) -> float:
+    try:
+        value = float(word)
+    except ValueError:
+        value = math.nan
+    if not 0 <= value < math.inf:
+        raise argparse.ArgumentTypeError(f"expected a number from 0, not {word!r}")
+    return value
+
+
+def percentage(word: str) -> float:
+    return amount(word.removesuffix("%"))
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    repeats = "a profile, or a quoted glob pattern for repeated runs"
+    add("baseline", metavar="BASELINE", help=repeats)
+    add("candidate", metavar="CANDIDATE", help="likewise")
+    help = f"{', '.join(BUILT_IN)}; or a counter or derived metric. Repeatable (default: total)"
+    add("-m", "--metric", action="append", metavar="NAME", help=help)
+    help = "which direction is an improvement (default: lower, but for rates such as FLOP/s)"
+    add("--better", choices=("lower", "higher"), help=help)
+    add("--by-rank", action="store_true", help="compare each rank with its counterpart")
+    help = "show N rows of each metric (default: 20; in JSON, all)"
+    add("--top", type=positive, metavar="N", help=help)
+    add("--json", action="store_true", help="print JSON, for scripts")
+    add_filters(parser)
+
+
+def _runs(word: str) -> list[ProfilingResults]:
+    return [open_profile(file) for file in matching_files(word)]
+
+
+def compared(arguments: argparse.Namespace, sort: str) -> Comparison:
+    baseline, candidate = _runs(arguments.baseline), _runs(arguments.candidate)
+    ranks = chosen_ranks(arguments.ranks, max(run.num_ranks for run in baseline + candidate))
+    try:
+        return compare(
+            baseline,
+            candidate,
+            arguments.metric or "total",
+            include=arguments.include,
+            exclude=arguments.exclude,
+            ranks=ranks,
+            by_rank=arguments.by_rank,
+            sort=sort,
+            higher_is_better=arguments.better and arguments.better == "higher",
+        )
+    except UnknownQuantityError as error:
+        raise CommandError(str(error)) from None
+
+
+def _of_metric(changes: Sequence[Change], metric: Quantity) -> list[Change]:
+    return [change for change in changes if change.metric == metric.name]
+
+
+def rows_of(comparison: Comparison, changes: Sequence[Change], top: int | None) -> list[Any]:
+    return [vars(c) for metric in comparison.metrics for c in _of_metric(changes, metric)[:top]]
+
+
+def describe(comparison: Comparison) -> dict[str, Any]:
+    return {
+        "baseline": asdict(comparison.baseline),
+        "candidate": asdict(comparison.candidate),
+        "metrics": [asdict(metric) for metric in comparison.metrics],
+        "wall_time": vars(comparison.wall_time),
+        "environment": [asdict(change) for change in comparison.environment],
+        "notes": comparison.notes,
+    }
+
+
+def _amount(value: float | None, unit: str) -> str:
+    if value is None or not unit:
+        return number_cell(value)
+    return duration(value) if unit == "s" else f"{value:.1f}{unit}"
+
+
+def _signed(value: float | None, unit: str) -> str:
+    if not value:
+        return "-" if value is None else "0"
+    return ("+" if value > 0 else "-") + _amount(abs(value), unit)
+
+
+def _side(side: Side) -> str:
+    files = listed([file or "in memory" for file in side.files])
+    runs = f", the mean of {len(side.files)} runs" * (len(side.files) > 1)
+    sizes = sorted(set(side.num_ranks))
+    ranks = counted(sizes[0], "rank") if len(sizes) == 1 else f"{sizes[0]} to {sizes[-1]} ranks"
+    return f"{files} ({ranks}{runs})"
+
+
+def show_runs(console: Console, comparison: Comparison) -> None:
+    console.print(text(f"Baseline:  {_side(comparison.baseline)}"))
+    console.print(text(f"Candidate: {_side(comparison.candidate)}"))
+    if (wall := comparison.wall_time).delta is not None:
+        line = f"Wall time: {_amount(wall.baseline, 's')} -> {_amount(wall.candidate, 's')}"
+        line += "" if wall.pct is None else f", {_signed(wall.pct, '%')}"
+        if wall.noise is not None:
+            line += f" ({'within' if wall.status in ('noise', 'same') else 'beyond'} the noise of "
+            line += f"±{duration(wall.noise)})"
+        console.print(text(line, "bold"))
+    for note in comparison.notes:
+        console.print(text(f"Note: {note}", "dim"))
+
+
+def _show_metric(console: Console, metric: Quantity, changes: Sequence[Change]) -> None:
+    has_rank = any(change.rank is not None for change in changes)
+    has_noise = any(change.noise is not None for change in changes)
+    numbers = [*["rank"] * has_rank, "baseline", "candidate", "change", "%", *["noise"] * has_noise]
+    table = new_table("region", *numbers, "verdict", right=[*numbers, "verdict"])
+    for change in changes:
+        noise = "-" if change.noise is None else f"±{_amount(change.noise, metric.unit)}"
+        add_row(
+            table,
+            change.region,
+            *[str(change.rank)] * has_rank,
+            _amount(change.baseline, metric.unit),
+            _amount(change.candidate, metric.unit),
+            _signed(change.delta, metric.unit),
+            _signed(change.pct, "%"),
+            *[noise] * has_noise,
+            text(change.status, _STYLES.get(change.status, "")),
+        )
+    console.print(table)
+
+
+def show_changes(
+    console: Console, comparison: Comparison, changes: Sequence[Change], top: int | None
+) -> None:
+    ranks = name_ranks(comparison.ranks)
+    for metric in comparison.metrics:
+        if not (rows := _of_metric(changes, metric)):
+            continue
+        over = f"each of {ranks} alone" if rows[0].rank is not None else f"{metric.meaning} ({ranks})"
+        direction = "higher" if metric.higher_is_better else "lower"
+        console.print()
+        console.print(text(metric.name, "bold") + text(f": {over}; {direction} is better"))
+        _show_metric(console, metric, shown := rows[: top or 20])
+        if len(shown) < len(rows):
+            console.print(text(f"... and {counted(len(rows) - len(shown), 'more row')}; see --top"))
+
+
+def _environment_line(change: EnvironmentChange) -> str:
+    sides = [["not set" if v is None else v for v in s] for s in (change.baseline, change.candidate)]
+    before, after = (listed(values, _MOST_ITEMS) for values in sides)
+    if before and after:
+        return f"  {change.name}: {before} -> {after}"
+    return f"  {change.name}: {f'without {before}' if before else f'also {after}'}"
+
+
+def show_environment(console: Console, comparison: Comparison) -> None:
+    console.print()
+    if not comparison.environment:
+        console.print(text("The recorded environment is the same."))
+        return
+    console.print(text("What changed in the environment", "bold"))
+    for change in comparison.environment:
+        console.print(text(_environment_line(change)))

@@ -1,0 +1,69 @@
+"""Exits with status 1 if a region of the candidate is worse than in the baseline; for CI.
+
+Either side may be a quoted glob pattern, such as 'before/*.h5'. Its runs are averaged, and a change
+of up to two standard errors is noise, which passes. A run whose ranks did not all finish fails, and
+so does a metric that no region has on both sides.
+"""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Iterator
+
+from ..analysis import Change, Comparison
+from ..analysis.findings import counted, listed
+from . import _comparing
+from ._common import print_json
+from ._display import new_console, text
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    _comparing.add_arguments(parser)
+    add = parser.add_argument
+    help = "by how many percent a region may be worse (default: %(default)s)"
+    add("--max-regression", type=_comparing.percentage, default=0, metavar="PCT", help=help)
+    help = "pass a change of up to this amount, in the metric's unit: seconds for a time"
+    add("--min-change", type=_comparing.amount, default=0, metavar="AMOUNT", help=help)
+    add("--fail-on-new", action="store_true", help="fail if the baseline lacks a region")
+
+
+def _violations(comparison: Comparison, arguments: argparse.Namespace) -> list[Change]:
+    worse = comparison.regressions(arguments.max_regression)
+    new = [c for c in comparison.changes if c.status == "new" and arguments.fail_on_new]
+    return [change for change in worse if abs(change.delta or 0) > arguments.min_change] + new
+
+
+def _failures(comparison: Comparison, violations: list[Change], allowed: float) -> Iterator[str]:
+    for status, what in (("worse", f"worse by more than {allowed:g}%"), ("new", "new")):
+        if regions := {change.region for change in violations if change.status == status}:
+            yield f"{counted(len(regions), 'region')} {'are' if len(regions) > 1 else 'is'} {what}"
+    if incomplete := comparison.baseline.incomplete + comparison.candidate.incomplete:
+        yield f"not every rank finished in {listed(incomplete)}"
+    measured = {change.metric for change in comparison.changes if change.delta is not None}
+    for metric in comparison.metrics:
+        if metric.name not in measured:
+            yield f"no region has {metric.name} on both sides"
+
+
+def run(arguments: argparse.Namespace) -> int:
+    comparison = _comparing.compared(arguments, "delta")
+    violations = _violations(comparison, arguments)
+    failures = list(_failures(comparison, violations, arguments.max_regression))
+    checked = len({change.region for change in comparison.changes if change.delta is not None})
+    if arguments.json:
+        verdict = {"passed": not failures, "failures": failures, "regions_checked": checked}
+        rows = _comparing.rows_of(comparison, violations, arguments.top)
+        details = {"violations": rows, "violations_left_out": len(violations) - len(rows)}
+        limit = {"max_regression_pct": arguments.max_regression}
+        print_json(verdict | limit | details | _comparing.describe(comparison))
+        return int(bool(failures))
+    console = new_console()
+    _comparing.show_runs(console, comparison)
+    _comparing.show_changes(console, comparison, violations, arguments.top)
+    _comparing.show_environment(console, comparison)
+    console.print()
+    if failures:
+        console.print(text(f"FAILED: {'; '.join(failures)}.", "bold red"))
+    else:
+        console.print(text(f"Passed: no regression in {counted(checked, 'region')}.", "bold green"))
+    return int(bool(failures))

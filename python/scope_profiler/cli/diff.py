@@ -1,0 +1,42 @@
+"""Compares a candidate run with a baseline, region by region, and lists what changed around them.
+
+Either side may be a quoted glob pattern, such as 'before/*.h5'. Its runs are averaged, and a change
+of up to two standard errors is called noise.
+"""
+
+from __future__ import annotations
+
+import argparse
+
+from ..analysis.comparison import ORDERS
+from . import _comparing
+from ._common import print_json
+from ._display import new_console, text
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    _comparing.add_arguments(parser)
+    add = parser.add_argument
+    help = "by the size of the change, by its percentage, or by region (default: %(default)s)"
+    add("--sort", choices=ORDERS, default="delta", help=help)
+    help = "only changes of at least this percentage"
+    add("--threshold", type=_comparing.percentage, default=0, metavar="PCT", help=help)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    comparison = _comparing.compared(arguments, arguments.sort)
+    changes = [change for change in comparison.changes if change.size_pct >= arguments.threshold]
+    if arguments.json:
+        rows = _comparing.rows_of(comparison, changes, arguments.top)
+        left_out = len(comparison.changes) - len(rows)
+        print_json(_comparing.describe(comparison) | {"changes": rows, "changes_left_out": left_out})
+        return 0
+    console = new_console()
+    _comparing.show_runs(console, comparison)
+    _comparing.show_changes(console, comparison, changes, arguments.top)
+    if not changes:
+        console.print()
+        unchanged = f"No region changed by {arguments.threshold:g}% or more."
+        console.print(text(unchanged if comparison.changes else "There is no region to compare."))
+    _comparing.show_environment(console, comparison)
+    return 0

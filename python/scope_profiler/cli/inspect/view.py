@@ -1,0 +1,59 @@
+"""What the sections share."""
+
+from __future__ import annotations
+
+import argparse
+from functools import cached_property
+from typing import Any
+
+from rich.console import Console
+
+from ..._results import ProfilingResults
+from ...analysis import Diagnosis, diagnose
+from ...analysis.findings import name_ranks
+from ...analysis.regions import RegionStatistics, region_statistics
+from ...analysis.running import liveness
+from ...analysis.selection import Selection
+from .._display import text
+from .._filters import chosen_ranks
+
+Document = dict[str, Any]
+
+
+class View:
+    """One profile, under the command line's filters. `ranks` is None for all of them."""
+
+    def __init__(self, results: ProfilingResults, arguments: argparse.Namespace) -> None:
+        self.results = results
+        self.arguments = arguments
+        self.ranks = chosen_ranks(arguments.ranks, results.num_ranks)
+        self.selection = Selection(results, arguments.include, arguments.exclude, self.ranks)
+
+    @cached_property
+    def diagnosis(self) -> Diagnosis:
+        """Of the whole run, whatever the filters."""
+        return diagnose(self.results, timeline=self.arguments.timeline)
+
+    @cached_property
+    def running_ranks(self) -> set[int]:
+        known = vars(self).get("diagnosis")
+        return set(known.running_ranks if known else liveness(self.results).running)
+
+    @cached_property
+    def regions(self) -> list[RegionStatistics]:
+        return region_statistics(self.selection)
+
+    @property
+    def over_ranks(self) -> str:
+        """For a heading: `over ranks 0-3`, or `on rank 2`."""
+        ranks = self.selection.ranks
+        return f"{'on' if len(ranks) == 1 else 'over'} {name_ranks(ranks)}"
+
+
+def heading(console: Console, title: str, remark: str = "") -> None:
+    console.print()
+    console.print(text(title, "bold") + text(f" {remark}" if remark else ""))
+
+
+def calls_cell(row: Document) -> str:
+    return f"{row['calls']:,}" + (f" + {row['open_calls']:,} open" if row["open_calls"] else "")
