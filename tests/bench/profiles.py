@@ -16,7 +16,17 @@ _HALO_BYTES = 65536
 _GAP_NS = 50
 
 _RANKS, _KERNELS, _STEPS_AT_ONCE = 8, 33, 2000
-_NAMES = ROOT, "step", "assemble", "kernel", "matvec", "halo", "MPI_Sendrecv", "dot", "MPI_Allreduce"
+_NAMES = (
+    ROOT,
+    "step",
+    "assemble",
+    "kernel",
+    "matvec",
+    "halo",
+    "MPI_Sendrecv",
+    "dot",
+    "MPI_Allreduce",
+)
 _PARENTS = -1, 0, 1, 2, 1, 1, 5, 1, 7
 _SENDRECV, _ALLREDUCE = 6, 8
 _STEP_PATHS = np.array([3] * _KERNELS + [2, 4, 6, 5, 8, 7, 1])  # in the order in which they end
@@ -84,11 +94,23 @@ def _write_ranks(tables, size, per_node, end, **rows_per_rank):
     rank = np.arange(size)
     spans = {f"first_{name}": rank * count for name, count in rows_per_rank.items()}
     spans |= {f"{name}_count": count for name, count in rows_per_rank.items()}
-    place = {"host": [f"n{r // per_node:03}" for r in rank], "cpus": list(map(str, rank % per_node))}
+    place = {
+        "host": [f"n{r // per_node:03}" for r in rank],
+        "cpus": list(map(str, rank % per_node)),
+    }
     node = {"node_cpus": per_node, "numa_nodes": 1, "cpu_model": "Imagined CPU", "pinning": "cores"}
     use = dict.fromkeys(("end_ns", "cpu_time_ns", "main_cpu_ns"), end) | {"peak_rss_bytes": 1 << 28}
     tables.write("rank_info", size, status="finished", **place, **node, **use, **spans)
-    untracked = "start_ns end_ns cpu_ns ident steps running_ns awaiting_ns daemon".split()
+    untracked = [
+        "start_ns",
+        "end_ns",
+        "cpu_ns",
+        "ident",
+        "steps",
+        "running_ns",
+        "awaiting_ns",
+        "daemon",
+    ]
     lanes = {key: spans.get(key, 0) for key in ("first_event", "event_count")}
     lanes |= dict.fromkeys(untracked, -1) | dict.fromkeys(("pid", "tid"), 1000 + rank)
     tables.write("lanes", size, rank=rank, kind="main", name="solver", on_main_thread=1, **lanes)

@@ -33,15 +33,33 @@ def test_findings_come_first_and_then_the_overview():
         "Next: Spread the work in precond evenly over the ranks.",
         "./solver",
         "4 ranks on 1 node, wall time 1.00 s, 610 ms after start-up, 37% of that in MPI calls",
-        "efficiency of ranks max time parallel load balance communication",
+        "Efficiencies over all ranks",
+        "efficiency of ranks time parallel load balance communication",
+        "compared max",
         "the run 4 610 ms 63% 63% 100%",
         "precond 4 400 ms 44% 44% 100%",
         "matvec 4 210 ms 100% 100% 100%",
-        "call tree all calls ranks mean time max time slowest",
+        "Call tree over ranks 0-3",
+        "call path calls ranks time time slowest",
+        "sum entered mean max rank",
         f"{ROOT} 4 4 1.00 s 1.00 s 0",
         "precond 40 4 175 ms 400 ms 2",
         "MPI_Allreduce 40 4 225 ms 300 ms 0",
         "... and 1 shorter call path; see --top",
+        "Regions over ranks 0-3",
+        "region calls of run time own time call call call call call imbalance",
+        "sum sum sum sum mean p50 p95 p99 max max/mean",
+        f"{ROOT} 4 100.0% 4.00 s 1.56 s 1.00 s 1.00 s 1.00 s 1.00 s 1.00 s +0%",
+        "MPI_Allreduce 40 22.5% 900 ms 900 ms 22.5 ms 30.0 ms 30.0 ms 30.0 ms 30.0 ms +33%",
+        "matvec 40 21.0% 840 ms 840 ms 21.0 ms 21.0 ms 21.0 ms 21.0 ms 21.0 ms +0%",
+        "... and 1 more region; see --top",
+        "Placement over the ranks of each row",
+        "ranks host CPUs status CPU time without CPU peak memory",
+        "mean max max",
+        *(f"{rank} n1 {rank} finished 610 ms 0 ns -" for rank in range(4)),
+        "Metadata",
+        "command ./solver",
+        "... and 4 more keys; see --full",
     ]
 
 
@@ -64,7 +82,7 @@ def test_json():
 @pytest.mark.parametrize("name", ["[red]{0}</b>温度", "a\x1b[2J\nb"])
 def test_a_name_stays_text(name):
     shown = inspect(solver(name)).stdout
-    assert shown.count(name.replace("\x1b", "\\x1b").replace("\n", "\\n")) == 4
+    assert shown.count(name.replace("\x1b", "\\x1b").replace("\n", "\\n")) == 5
     assert "\x1b" not in shown
     assert json.loads(inspect("job.h5", "--json").stdout)["findings"][0]["region"] == name
 

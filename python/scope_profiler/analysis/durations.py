@@ -107,9 +107,10 @@ class _Tally:
     def durations(self, region: int, statistics: RegionStatistics) -> Durations:
         deviation = np.sqrt(self.squares[region] / self.calls[region])
         percentiles = self.histogram.percentiles(region, np.array([50, 95, 99])) / SECOND
-        percentiles = percentiles.clip(statistics.min_seconds, statistics.max_seconds)
-        others = np.array([self.first[region], self.last[region], deviation]) / SECOND
-        first, last, std, p50, p95, p99 = *others.tolist(), *percentiles.tolist()
+        p50, p95, p99 = np.maximum(percentiles, statistics.min_seconds or 0).tolist()
+        first, last, std = (
+            float(ns) / SECOND for ns in (self.first[region], self.last[region], deviation)
+        )
         return Durations(first, last, std, p50, p95, p99, self.histogram.error)
 
 

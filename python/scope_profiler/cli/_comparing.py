@@ -158,7 +158,9 @@ def show_changes(
     for metric in comparison.metrics:
         if not (rows := _of_metric(changes, metric)):
             continue
-        over = f"each of {ranks} alone" if rows[0].rank is not None else f"{metric.meaning} ({ranks})"
+        over = (
+            f"each of {ranks} alone" if rows[0].rank is not None else f"{metric.meaning} ({ranks})"
+        )
         direction = "higher" if metric.higher_is_better else "lower"
         console.print()
         console.print(text(metric.name, "bold") + text(f": {over}; {direction} is better"))
@@ -168,7 +170,9 @@ def show_changes(
 
 
 def _environment_line(change: EnvironmentChange) -> str:
-    sides = [["not set" if v is None else v for v in s] for s in (change.baseline, change.candidate)]
+    sides = [
+        ["not set" if v is None else v for v in s] for s in (change.baseline, change.candidate)
+    ]
     before, after = (listed(values, _MOST_ITEMS) for values in sides)
     if before and after:
         return f"  {change.name}: {before} -> {after}"

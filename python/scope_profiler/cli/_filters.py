@@ -43,12 +43,12 @@ def add_filters(
     regexes = {"type": pattern, "metavar": "REGEX", **_SEVERAL}
     add("-i", "--include", help="only regions whose name starts with a match", **regexes)
     add("-e", "--exclude", help="no regions whose name starts with a match", **regexes)
-    add_rank_filter(add, default_ranks)
+    add_rank_filter(add, default_ranks, *also_for_ranks)
 
 
-def add_rank_filter(add: Callable[..., object], default_ranks: str) -> None:
+def add_rank_filter(add: Callable[..., object], default_ranks: str, *other_flags: str) -> None:
     help = f"such as 0,2,4-7 (default: {default_ranks})"
-    add("-r", "--ranks", *also_for_ranks, type=_rank_spans, metavar="RANKS", help=help, **_SEVERAL)
+    add("-r", "--ranks", *other_flags, type=_rank_spans, metavar="RANKS", help=help, **_SEVERAL)
 
 
 def chosen_ranks(words: Sequence[Sequence[range]] | None, num_ranks: int) -> list[int] | None:

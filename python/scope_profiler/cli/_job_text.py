@@ -8,9 +8,9 @@ from itertools import groupby
 
 from rich.text import Text
 
+from .._job import AT_WORK, STATES, TASK_KINDS, Group, View, main_stack, regions_of
 from .._journals import Frame, Rank
 from ._display import text
-from .._job import AT_WORK, STATES, TASK_KINDS, Group, View, main_stack, regions_of
 from ._words import counted, duration, job_number, number_list, some_of
 
 _ROOT = "scope_profiler.session"

@@ -29,7 +29,9 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.json:
         rows = _comparing.rows_of(comparison, changes, arguments.top)
         left_out = len(comparison.changes) - len(rows)
-        print_json(_comparing.describe(comparison) | {"changes": rows, "changes_left_out": left_out})
+        print_json(
+            _comparing.describe(comparison) | {"changes": rows, "changes_left_out": left_out}
+        )
         return 0
     console = new_console()
     _comparing.show_runs(console, comparison)

@@ -15,10 +15,10 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
+from .._job import AT_WORK, Group, Observer, View, main_stack, regions_of
 from .._journals import SUFFIX, Frame, Run, profile_name, runs_in
 from .._terminal import say
 from ._common import CommandError, open_profile, print_json
-from .._job import AT_WORK, Group, Observer, View, main_stack, regions_of
 from ._words import counted, some_of
 
 # However slow the file system is, reading takes at most a fifth of the time.

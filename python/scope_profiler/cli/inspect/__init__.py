@@ -17,7 +17,15 @@ from ..._overview import collect_file_metadata
 from ..._reader.formats import replacing
 from ..._terminal import say
 from ...analysis import TIMELINE_LIMIT
-from .._common import CommandError, explain, finite, is_pattern, matching_files, open_profile, print_json
+from .._common import (
+    CommandError,
+    explain,
+    finite,
+    is_pattern,
+    matching_files,
+    open_profile,
+    print_json,
+)
 from .._display import new_console, text
 from .._filters import add_filters, positive
 from . import regions

@@ -79,7 +79,9 @@ def _show_values(console: Console, group: Document, kind: str, over_ranks: str) 
     rows = group["regions"]
     names = [name for name in group[kind] if any(name in row[kind] for row in rows)]
     cells = [[number_cell(row[kind].get(name)) for row in rows] for name in names]
-    widths = [2 + max(map(cell_len, [n, over_ranks, *c])) for n, c in zip(names, cells, strict=True)]
+    widths = [
+        2 + max(map(cell_len, [n, over_ranks, *c])) for n, c in zip(names, cells, strict=True)
+    ]
     room = min(console.width, _WIDEST_IN_A_PIPE) - max(cell_len(row["name"]) for row in rows)
     for page in _pages(widths, room):
         table = stacked_table(("region", ""), *((names[column], over_ranks) for column in page))

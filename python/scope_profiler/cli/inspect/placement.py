@@ -16,12 +16,12 @@ _MOST_ROWS = 16
 
 
 def _distinct(info: Rows, column: str) -> list[str]:
-    values = info[column] if column in info.dtype.names else ()
+    values = info[column] if column in (info.dtype.names or ()) else ()
     return [plain(value) for value in dict.fromkeys(values) if value]
 
 
 def _known(info: Rows, column: str) -> Rows:
-    values = info[column] if column in info.dtype.names else np.zeros(0)
+    values = info[column] if column in (info.dtype.names or ()) else np.zeros(0)
     known: Rows = values[values >= 0]
     return known
 

@@ -42,7 +42,19 @@ _COLUMNS = {
     "gpu_avg": Column("GPU call", "mean", "gpu_avg_seconds"),
     "imbalance": Column("imbalance", "max/mean", "imbalance_pct"),
 }
-_DEFAULT = "region calls percent total exclusive avg p50 p95 p99 max imbalance".split()
+_DEFAULT = [
+    "region",
+    "calls",
+    "percent",
+    "total",
+    "exclusive",
+    "avg",
+    "p50",
+    "p95",
+    "p99",
+    "max",
+    "imbalance",
+]
 _FIRST_TO_GO = ("p99", "max", "total", "p50", "avg")  # in a narrow terminal
 _ORDERS = ("start", "name", *(name for name in _COLUMNS if name != "region"))
 
@@ -50,7 +62,9 @@ _ORDERS = ("start", "name", *(name for name in _COLUMNS if name != "region"))
 def _column_names(word: str) -> list[str]:
     for name in word.split(","):
         if name not in _COLUMNS:
-            raise argparse.ArgumentTypeError(f"no column {name!r}; there are: {', '.join(_COLUMNS)}")
+            raise argparse.ArgumentTypeError(
+                f"no column {name!r}; there are: {', '.join(_COLUMNS)}"
+            )
     return word.split(",")
 
 
