@@ -2,6 +2,23 @@ ACLOCAL_AMFLAGS = -I m4
 
 # An installation can be moved: its parts find each other by these relative paths.
 relative = $(shell realpath -ms --relative-to='$(1)' '$(2)')
+# Or libtool would put libdir first in their run paths, and a copy would load the original's library.
+export LT_SYS_LIBRARY_PATH = $(libdir):
+
+# A recipe: copies its first prerequisite, with the version and the installation's folders put in.
+replacing = -e 's|@$(1)@|$(subst &,\&,$(subst |,\|,$(2)))|g'
+fill_in = $(AM_V_GEN)$(MKDIR_P) $(@D) && $(SED) \
+	$(call replacing,VERSION,$(VERSION)) \
+	$(call replacing,prefix,$(prefix)) \
+	$(call replacing,bindir,$(bindir)) \
+	$(call replacing,modulefile_to_prefix,$(call relative,$(modulefiledir),$(prefix))) \
+	$(call replacing,prefix_to_bin,$(call relative,$(prefix),$(bindir))) \
+	$(call replacing,prefix_to_lib,$(call relative,$(prefix),$(libdir))) \
+	$(call replacing,prefix_to_include,$(call relative,$(prefix),$(includedir))) \
+	$(call replacing,prefix_to_man,$(call relative,$(prefix),$(mandir))) \
+	$(call replacing,lib_to_include,$(call relative,$(libdir),$(includedir))) \
+	$(call replacing,prefix_to_data,$(call relative,$(prefix),$(datadir))) \
+	$< >$@
 
 AM_CPPFLAGS = -include config.h -I$(srcdir)
 AM_CFLAGS = -std=c11 -Wall -Wextra $(WERROR) -fvisibility=hidden
@@ -32,3 +49,7 @@ include slurm/spank/local.mk
 include python/local.mk
 include docs/man/local.mk
 include tests/local.mk
+
+dist-hook: $(python_metadata)
+	find "$(distdir)" -name __pycache__ -prune -exec rm -rf {} +
+	cp $(python_metadata) "$(distdir)/PKG-INFO"

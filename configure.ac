@@ -6,6 +6,11 @@ AC_CONFIG_MACRO_DIR([m4])
 AC_CONFIG_HEADERS([config.h])
 AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar])
 AM_SILENT_RULES([yes])
+AM_MAINTAINER_MODE([enable])
+
+AC_CANONICAL_HOST
+AS_CASE([$host_os], [linux*], [],
+    [AC_MSG_ERROR([recording needs Linux; docs/install.md says how to read profiles on $host_os])])
 
 AC_PROG_CC
 AC_USE_SYSTEM_EXTENSIONS
@@ -23,7 +28,9 @@ dnl Part of libc itself from glibc 2.34.
 AC_SEARCH_LIBS([dlopen], [dl])
 AC_SEARCH_LIBS([pthread_key_create], [pthread])
 
-PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.0])
+PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.0], [],
+    [AC_MSG_ERROR([hwloc 2 was not found (on Debian it is in libhwloc-dev); load its module, or set PKG_CONFIG_PATH])])
+SP_ADD_RUN_PATHS([HWLOC_LIBS])
 SP_CHECK_MPI
 SP_CHECK_HDF5
 SP_CHECK_COUNTERS

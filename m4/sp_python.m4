@@ -22,8 +22,8 @@ AS_IF([test "x$with_python" != xno], [
          AS_IF([! $PYTHON -c 'import h5py, numpy, rich' >&AS_MESSAGE_LOG_FD 2>&1],
              [sp_python_summary="$sp_python_summary; to read profiles, add h5py, numpy and rich"])],
         [test "x$with_python" = xcheck],
-        [sp_python_summary="no ($PYTHON $sp_python_problem)"],
-        [AC_MSG_ERROR([$PYTHON $sp_python_problem; set PYTHON, or use --without-python])])
+        [sp_python_summary="no ($sp_python_problem)"],
+        [AC_MSG_ERROR([$sp_python_problem; set PYTHON, or use --without-python])])
 ])
 AM_CONDITIONAL([HAVE_PYTHON], [test "x$have_python" = xyes])
 ])
@@ -31,14 +31,7 @@ AM_CONDITIONAL([HAVE_PYTHON], [test "x$have_python" = xyes])
 # SP_TRY_PYTHON: sets have_python=yes, or sp_python_problem.
 AC_DEFUN([SP_TRY_PYTHON], [
 AS_IF([! $PYTHON -c 'import sys' >&AS_MESSAGE_LOG_FD 2>&1],
-    [sp_python_problem="cannot be run"],
-    [! $PYTHON -c 'import sys, sysconfig
-sys.exit(sys.version_info < (3, 10) or sys.implementation.name != "cpython"
-         or bool(sysconfig.get_config_var("Py_GIL_DISABLED")))' >&AS_MESSAGE_LOG_FD 2>&1],
-    [sp_python_problem="is not CPython 3.10 or newer with the GIL"],
-    [sp_saved_CPPFLAGS=$CPPFLAGS
-     CPPFLAGS="$CPPFLAGS -I$($PYTHON -c 'import sysconfig; print(sysconfig.get_path("include"))')"
-     AC_COMPILE_IFELSE([AC_LANG_SOURCE([[#include <Python.h>]])], [have_python=yes],
-         [sp_python_problem="has no Python.h (on Debian it is in python3-dev)"])
-     CPPFLAGS=$sp_saved_CPPFLAGS])
+    [sp_python_problem="$PYTHON cannot be run"],
+    [sp_python_problem=$($PYTHON "$srcdir/python/packaging/check_python.py" 2>&1)],
+    [have_python=yes])
 ])

@@ -1,13 +1,19 @@
 # The interpreter is asked at make time, so `make install-python PYTHON=...` adds another one to
 # an installation. Their extensions differ in name, and share the rest of the package.
 
-python_modules := py.typed $(shell cd $(srcdir)/python/scope_profiler && find * -type f \
-	\( -name '*.py' -o -name '*.pyi' -o -name '*.html' -o -name '*.css' -o -name '*.js' \))
+python_modules := $(shell cd $(srcdir)/python/scope_profiler && \
+	find * -name __pycache__ -prune -o -type f ! -name '.*' ! -name '*~' -print)
 command_modules = $(filter cli/%,$(python_modules))
 python_extension_sources := $(shell cd $(srcdir) && echo python/extension/*.c)
 python_extension_headers := $(shell cd $(srcdir) && echo python/extension/*.h)
-EXTRA_DIST += python/scope-profiler.in $(python_extension_sources) $(python_extension_headers) \
+EXTRA_DIST += python/packaging $(python_extension_sources) $(python_extension_headers) \
 	$(python_modules:%=python/scope_profiler/%)
+
+python_entry_points = $(srcdir)/python/packaging/entry_points.txt
+python_metadata = filled/METADATA
+CLEANFILES += $(python_metadata)
+$(python_metadata): $(srcdir)/python/packaging/METADATA.in Makefile
+	$(fill_in)
 
 .PHONY: install-python uninstall-python
 
@@ -16,9 +22,11 @@ ask_python = $(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.$(1))')
 python_extension := python/_core$(call ask_python,get_config_var("EXT_SUFFIX"))
 python_include = $(call ask_python,get_path("include"))
 python_site = $(prefix)/lib/python$(call ask_python,get_python_version())/site-packages
-python_package = $(plugindir)/python/scope_profiler
+python_packages = $(plugindir)/python
+python_package = $(python_packages)/scope_profiler
+python_info = $(python_packages)/scope_profiler-$(VERSION).dist-info
 
-all-local: $(python_extension)
+all-local: $(python_extension) $(python_metadata)
 install-exec-local: install-python
 uninstall-local: uninstall-python
 CLEANFILES += python/_core.*.so
@@ -26,18 +34,25 @@ CLEANFILES += python/_core.*.so
 python_startupdir = $(plugindir)/python-startup
 dist_python_startup_DATA = python/startup/sitecustomize.py
 
-bin_SCRIPTS += python/scope-profiler
-CLEANFILES += python/scope-profiler
+# The commands are the console scripts among the entry points: NAME=MODULE:FUNCTION.
+python_scripts := $(shell $(SED) -n '/^\[console_scripts/,/^\[/{s/ //g;/=/p;}' $(python_entry_points))
+python_commands = $(foreach script,$(python_scripts),python/$(firstword $(subst =, ,$(script))))
+python_target = $(subst :, ,$(patsubst $(@F)=%,%,$(filter $(@F)=%,$(python_scripts))))
+bin_SCRIPTS += $(python_commands)
+CLEANFILES += $(python_commands)
 
-python/scope-profiler: python/scope-profiler.in Makefile
+$(python_commands): $(srcdir)/python/packaging/command.in $(python_entry_points) Makefile
 	$(AM_V_at)$(MKDIR_P) python
-	$(AM_V_GEN)sed -e 's|[@]PYTHON@|$(PYTHON)|' \
-		-e 's|[@]BIN_TO_PACKAGES@|$(call relative,$(bindir),$(plugindir)/python)|' $< >$@
+	$(AM_V_GEN)$(SED) $(call replacing,PYTHON,$(PYTHON)) \
+		$(call replacing,MODULE,$(word 1,$(python_target))) \
+		$(call replacing,FUNCTION,$(word 2,$(python_target))) \
+		$(call replacing,BIN_TO_PACKAGES,$(call relative,$(bindir),$(python_packages))) $< >$@
 
 # Not by libtool, which would add an absolute run path and knows only one suffix.
 $(python_extension): $(python_extension_sources) $(python_extension_headers) \
 		runtime/bindings.h runtime/concurrency.h runtime/scope_profiler.h config.h \
 		libbase.la libformula.la libjournal.la libscope_profiler.la
+	@$(PYTHON) $(srcdir)/python/packaging/check_python.py
 	$(AM_V_at)$(MKDIR_P) python
 	$(AM_V_CCLD)$(CC) -I. $(AM_CPPFLAGS) -isystem '$(python_include)' -DNDEBUG $(CPPFLAGS) \
 		$(AM_CFLAGS) -fPIC -fno-plt $(CFLAGS) -shared -o $@ \
@@ -46,7 +61,7 @@ $(python_extension): $(python_extension_sources) $(python_extension_headers) \
 		-L.libs -lscope_profiler -DSP_PACKAGE_TO_BIN='"$(call relative,$(python_package),$(bindir))"' \
 		-Wl,-rpath,'$$ORIGIN/$(call relative,$(python_package),$(libdir))' $(LDFLAGS) $(LIBS)
 
-install-python: $(python_extension)
+install-python: $(python_extension) $(python_metadata)
 	for file in $(python_modules); do \
 		$(MKDIR_P) "$(DESTDIR)$(python_package)/$$(dirname $$file)" && \
 		$(INSTALL_DATA) -p "$(srcdir)/python/scope_profiler/$$file" \
@@ -54,20 +69,23 @@ install-python: $(python_extension)
 	done
 	$(INSTALL_PROGRAM) $(python_extension) "$(DESTDIR)$(python_package)"
 	$(PYTHON) -m compileall -q -d "$(python_package)" "$(DESTDIR)$(python_package)"
-	$(MKDIR_P) "$(DESTDIR)$(python_site)"
-	@link="$(DESTDIR)$(python_site)/scope_profiler"; \
-	if test -e "$$link" && test ! -L "$$link"; then \
-		echo "warning: $$link is another package, so it stays;" \
-			"put $(plugindir)/python on PYTHONPATH to use ours" >&2; \
+	rm -rf "$(DESTDIR)$(python_packages)"/scope_profiler-*.dist-info
+	$(MKDIR_P) "$(DESTDIR)$(python_info)" "$(DESTDIR)$(python_site)"
+	$(INSTALL_DATA) $(python_metadata) $(python_entry_points) "$(DESTDIR)$(python_info)"
+	@cd "$(DESTDIR)$(python_site)" && if test -e scope_profiler && test ! -L scope_profiler; then \
+		echo "warning: $$PWD/scope_profiler is another package, so it stays;" \
+			"put $(python_packages) on PYTHONPATH to use ours" >&2; \
 	else \
-		ln -sfn '$(call relative,$(python_site),$(python_package))' "$$link"; \
+		find . -maxdepth 1 -type l -name 'scope_profiler-*.dist-info' -delete && \
+		ln -sfn '$(call relative,$(python_site),$(python_package))' scope_profiler && \
+		ln -s '$(call relative,$(python_site),$(python_info))' .; \
 	fi
 
 uninstall-python:
-	for link in "$(DESTDIR)$(prefix)"/lib/python*/site-packages/scope_profiler; do \
-		if test -L "$$link" && test "$$link" -ef "$(DESTDIR)$(python_package)"; then \
+	for link in "$(DESTDIR)$(prefix)"/lib/python*/site-packages/scope_profiler*; do \
+		if test -L "$$link" && test "$$link" -ef "$(DESTDIR)$(python_packages)/$${link##*/}"; then \
 			rm "$$link" || exit; \
 		fi; \
 	done
-	rm -rf "$(DESTDIR)$(python_package)"
+	rm -rf "$(DESTDIR)$(python_package)" "$(DESTDIR)$(python_info)"
 endif

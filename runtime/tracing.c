@@ -1,11 +1,13 @@
 #include "runtime/tracing.h"
 
+#include "runtime/life/launched.h"
 #include "runtime/life/session.h"
 #include "runtime/record/calls.h"
 #include "runtime/record/clock.h"
 #include "runtime/record/lines.h"
 #include "runtime/record/regions.h"
 #include "runtime/record/shelter.h"
+#include "runtime/run/marks.h"
 
 int sp_region_traced(const char *name, const char *file, int line)
 {
@@ -43,12 +45,28 @@ void sp_run_count_line(struct sp_run *run, const struct sp_source_line *line, in
     sp_shelter_leave(shelter);
 }
 
+static void note(struct sp_run *run, const char *text)
+{
+    const struct sp_route *route = sp_channels_route(sp_session_caller(run), false);
+    for (int i = 0; route && i < route->count; i++)
+        sp_recording_note(route->lanes[i]->recording, text);
+}
+
 void sp_run_report(struct sp_run *run, const char *text)
 {
     struct sp_shelter shelter = sp_shelter_enter();
-    const struct sp_route *route = sp_channels_route(sp_session_caller(run), false);
     sp_warn("%s", text);
-    for (int i = 0; route && i < route->count; i++)
-        sp_recording_note(route->lanes[i]->recording, text);
+    note(run, text);
+    sp_shelter_leave(shelter);
+}
+
+void sp_launcher_report(const char *text)
+{
+    const struct sp_member *member = sp_launched_member();
+    if (!member)
+        return;
+    struct sp_shelter shelter = sp_shelter_enter();
+    sp_run_warn_once(&member->folder, text);
+    note(NULL, text);
     sp_shelter_leave(shelter);
 }

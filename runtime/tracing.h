@@ -35,4 +35,8 @@ SP_API void sp_run_count_line(struct sp_run *run, const struct sp_source_line *l
 /* Warns, and puts the sentence in the profile. */
 SP_API void sp_run_report(struct sp_run *run, const char *text);
 
+/* Likewise for the launcher's run, with one warning for all ranks. A Python that has no extension
+ * calls it through ctypes. */
+SP_API void sp_launcher_report(const char *text);
+
 #endif

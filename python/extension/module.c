@@ -86,6 +86,7 @@ PyMODINIT_FUNC PyInit__core(void)
          PyModule_AddType(module, &sp_py_function_type) < 0 || sp_py_task_hooks_add(module) < 0 ||
          sp_py_lines_prepare() < 0 || sp_py_tracing_prepare(module) < 0 ||
          PyModule_AddStringConstant(module, "PACKAGE_TO_BIN", SP_PACKAGE_TO_BIN) < 0 ||
+         PyModule_AddObjectRef(module, "CAN_RECORD", Py_True) < 0 ||
          PyModule_AddIntConstant(module, "MAX_ANNOTATION", SP_MAX_ANNOTATION) < 0 ||
          PyModule_AddStringConstant(module, "VERSION", PACKAGE_VERSION) < 0))
         Py_CLEAR(module);

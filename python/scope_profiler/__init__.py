@@ -12,12 +12,12 @@ sp.read_h5("profile.h5")["solve"].total_duration
 # Every rank of a job imports this, so the modules below import numpy, h5py, typing and the like
 # only inside the functions that need them. A module __getattr__ for lazy names is no option: it
 # stops CPython from caching the lookup of `sp.region`, which adds a third to a region's cost.
-try:
-    from ._core import VERSION as __version__
-except ModuleNotFoundError:
-    from ._errors import no_extension
+import sys
 
-    raise no_extension() from None
+if sys.hexversion < 0x030A0000:
+    from ._old_python import replace_modules
+
+    replace_modules()
 
 from . import testing
 from ._calls import (
@@ -27,6 +27,7 @@ from ._calls import (
     call_stack_children,
     call_stack_roots,
 )
+from ._core import VERSION as __version__
 from ._core import ProfileRegion as RegionHandle
 from ._counters import LikwidRegionResult, PerfEventTotals
 from ._errors import (

@@ -2,6 +2,7 @@ from collections.abc import Callable, Iterable
 from types import CodeType
 from typing import Any
 
+CAN_RECORD: bool
 MAX_ANNOTATION: int
 VERSION: str
 PACKAGE_TO_BIN: str

@@ -102,4 +102,4 @@ def decorate(
     )
     from functools import update_wrapper
 
-    return update_wrapper(wrapper, function)
+    return update_wrapper(wrapper, function) if _core.CAN_RECORD else function

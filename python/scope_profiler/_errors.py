@@ -1,7 +1,4 @@
-"""The package's errors. A Python that is too old for the rest can still import this."""
-
-import os
-import sys
+"""The package's errors."""
 
 
 class CorruptProfileError(OSError):
@@ -22,15 +19,3 @@ class NestingError(ValueError):
 
 class PerfEventError(RuntimeError):
     """For programs that catch it. Here, events that cannot be counted are a warning and a note."""
-
-
-def no_extension() -> ImportError:
-    folder = os.path.dirname(__file__)
-    files = sorted(os.listdir(folder))
-    built = [name.split(".")[1] for name in files if name.startswith("_core.cpython")]
-    return ImportError(
-        f"scope_profiler in {folder} has no C extension for {sys.executable} "
-        f"({sys.implementation.cache_tag}); it has: {', '.join(built) or 'none'}. "
-        f"For CPython 3.10 or newer, run `make install-python PYTHON={sys.executable}` "
-        "in scope-profiler's build folder"
-    )

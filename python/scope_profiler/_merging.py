@@ -6,11 +6,12 @@ import os
 import subprocess
 from collections import Counter
 
-from . import _core
+from ._installation import COMMANDS_FOLDER
 from ._journals import Run, profile_name
 from ._sources import Snapshot
 from ._terminal import say
 
+_PROGRAM = os.path.join(COMMANDS_FOLDER, "scope-merge")
 # No more than these, or inside a job the merge would be profiled, and take itself for a rank.
 _PASSED_VARIABLES = ("LD_LIBRARY_PATH", "LANG", "LC_", "HDF5_")
 
@@ -54,15 +55,10 @@ def _refreshed(run: Run) -> str:
         return path
 
 
-def _program() -> str:
-    package = os.path.dirname(os.path.realpath(_core.__file__))
-    return os.path.normpath(os.path.join(package, _core.PACKAGE_TO_BIN, "scope-merge"))
-
-
 def _merge(run: Run) -> str:
     ranks = run.read_ranks()
     done = subprocess.run(
-        [_program(), "--quiet", "--print-file", "--run", run.id, "--", run.profile],
+        [_PROGRAM, "--quiet", "--print-file", "--run", run.id, "--", run.profile],
         env={key: value for key, value in os.environ.items() if key.startswith(_PASSED_VARIABLES)},
         stdin=subprocess.DEVNULL,
         capture_output=True,

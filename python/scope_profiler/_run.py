@@ -62,6 +62,11 @@ class ProfilingRun:
     """
 
     def __init__(self, recorder: _core.Recorder, settings: Settings, *, is_session: bool) -> None:
+        if settings.enabled and not _core.CAN_RECORD:
+            from ._no_extension import decline
+
+            decline()
+            settings.enabled = False
         self.file_path = settings.file
         self.results: ProfilingResults | None = None
         self._recorder = recorder

@@ -1,10 +1,15 @@
 #include "runtime/run/marks.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "runtime/base/files.h"
+#include "runtime/base/intern.h"
 
 /* Opening the folder makes an NFS client drop what it remembers of missing names. */
 static bool exists_now(const char *path)
@@ -66,4 +71,12 @@ int sp_run_read_word(const struct sp_run_folder *folder, const char *mark, char 
     ssize_t length = readlink(path, word, size - 1);
     word[length > 0 ? length : 0] = '\0';
     return length < 0 ? -1 : 0;
+}
+
+void sp_run_warn_once(const struct sp_run_folder *folder, const char *text)
+{
+    char mark[32];
+    snprintf(mark, sizeof mark, "said-%016" PRIx64, sp_hash(text, strlen(text)));
+    if (folder->rank_count == 1 || sp_run_mark(folder, mark) == 0 || errno != EEXIST)
+        sp_warn("%s", text);
 }

@@ -27,6 +27,9 @@ bool sp_rank_has_mark(const struct sp_run_folder *folder, int rank, const char *
 
 void sp_run_unmark(const struct sp_run_folder *folder, const char *mark);
 
+/* Warns, unless another rank of the run has said the same. Does not wait. */
+void sp_run_warn_once(const struct sp_run_folder *folder, const char *text);
+
 /* A mark that carries a few characters, which appear with it. It is a symbolic link, which NFS too
  * creates atomically; read it back to learn whose word holds. */
 int sp_run_publish_word(const struct sp_run_folder *folder, const char *mark, const char *word);

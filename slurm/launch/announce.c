@@ -10,20 +10,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "runtime/base/error.h"
 #include "runtime/base/files.h"
 #include "runtime/base/intern.h"
-#include "runtime/run/marks.h"
 
 /* A rank that starts later than PATIENCE_MS after the first repeats the message. */
 enum { PATIENCE_MS = 2000, POLL_MS = 20 };
-
-void sp_announce_in_run(const struct sp_run_folder *folder, const char *text)
-{
-    char mark[32];
-    snprintf(mark, sizeof mark, "said-%016" PRIx64, sp_hash(text, strlen(text)));
-    if (folder->rank_count == 1 || sp_run_mark(folder, mark) == 0 || errno != EEXIST)
-        sp_warn("%s", text);
-}
 
 static sigset_t ending_signals(void)
 {

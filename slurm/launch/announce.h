@@ -5,13 +5,9 @@
 #define SP_LAUNCH_ANNOUNCE_H
 
 #include "runtime/base/job.h"
-#include "runtime/run/folder.h"
 
-/* For a rank that is part of a run. Does not wait. */
-void sp_announce_in_run(const struct sp_run_folder *folder, const char *text);
-
-/* For a rank that is not. Returns once the text is printed and no file is left: when all ranks
- * have called it, or else after a few seconds. */
+/* For a rank that is not part of a run; others have sp_run_warn_once(). Returns once the text is
+ * printed and no file is left: when all ranks have called it, or else after a few seconds. */
 void sp_announce(const struct sp_job *job, const char *text);
 
 #endif

@@ -11,6 +11,7 @@
 #include "runtime/plugins/counters.h"
 #include "runtime/plugins/placement.h"
 #include "runtime/run/launch.h"
+#include "runtime/run/marks.h"
 #include "slurm/launch/announce.h"
 #include "slurm/launch/arguments.h"
 #include "slurm/launch/environment.h"
@@ -132,9 +133,9 @@ static void print_warnings(const struct launcher *self)
                 "%s [its options] scope-launch [options] command...",
                 basename(name), basename(name));
     if (self->pinning_failure.text[0])
-        sp_announce_in_run(&self->folder, self->pinning_failure.text);
+        sp_run_warn_once(&self->folder, self->pinning_failure.text);
     if (self->launch.note[0])
-        sp_announce_in_run(&self->folder, self->launch.note);
+        sp_run_warn_once(&self->folder, self->launch.note);
 }
 
 static int prepare(struct launcher *self, struct sp_error *error)

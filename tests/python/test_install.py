@@ -36,7 +36,7 @@ def test_the_installed_package_is_the_whole_source():
 
     source = {path for path in modules(SOURCE / "python") if path.suffix != ".pyc"}
     assert source <= modules(PYTHON_PACKAGE)
-    assert [path.name for path in PYTHON_PACKAGE.iterdir()] == ["scope_profiler"]
+    assert {path.name.partition("-")[0] for path in PYTHON_PACKAGE.iterdir()} == {"scope_profiler"}
 
 
 def test_a_moved_installation_works_from_site_packages():
@@ -51,13 +51,13 @@ with sp.session(output="p.h5"):
     assert Path("p.h5").exists()
 
 
-def test_a_python_without_an_extension_is_told_what_to_do():
-    package = shutil.copytree(PYTHON_PACKAGE / "scope_profiler", Path("scope_profiler"))
-    for extension in package.glob("_core.*.so"):
-        extension.rename(package / "_core.cpython-399-other.so")
-    done = run(PYTHON, "-c", "import scope_profiler", status=1)
-    assert "it has: cpython-399-other" in done.stderr
-    assert f"make install-python PYTHON={PYTHON}" in done.stderr
+def test_a_copied_installation_uses_nothing_of_the_original():
+    moved = shutil.copytree(PREFIX, Path("moved").resolve(), symlinks=True)
+    maps = run(moved / "bin/scope-launch", "-q", "cat", "/proc/self/maps").stdout
+    assert f"{moved}/lib/libscope_profiler.so" in maps and str(PREFIX) not in maps
+    assert str(PREFIX) not in run("readelf", "-d", *moved.rglob("*.so")).stdout
+    script = run(moved / "bin/scope-profiler", "sbatch", "--", "true").stdout
+    assert f"\nPATH=$PATH:{moved}/bin\n" in script and str(PREFIX) not in script
 
 
 def test_uninstall_removes_all_and_another_package_is_left_alone(tmp_path):

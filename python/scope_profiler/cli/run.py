@@ -12,6 +12,7 @@ import os
 import sys
 from types import TracebackType
 
+from .. import _core, _no_extension
 from .._manager import _default
 from .._options import resolve
 from .._run import ProfilingRun
@@ -145,6 +146,8 @@ def _hide_own_frames() -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    if not _core.CAN_RECORD:
+        raise CommandError(_no_extension.cause())
     if arguments.all and arguments.recursive is False:
         raise UsageError("--all contradicts --no-recursive")
     program = _program(arguments)

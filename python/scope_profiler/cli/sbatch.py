@@ -15,10 +15,12 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
+from .._installation import COMMANDS_FOLDER, PLUGINS_FOLDER
 from ._common import CommandError, UsageError
 
 _DEFAULT_TEMPLATE = "mpi"
 _SETUP_LINE = "# Load modules and set SCOPE_PROFILER_* variables here.\n"
+_PATH_LINE = re.compile(r"^PATH=\$PATH:'.*'(?=\nsource scope-job)", re.MULTILINE)
 _DIRECTIVE_NAME = re.compile(r"#SBATCH --([a-z-]+)")
 
 
@@ -108,7 +110,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _find_templates() -> dict[str, Path]:
     # The installation links this to its templates, wherever it keeps its data.
-    folder = (Path(__file__).resolve().parents[3] / "sbatch").resolve()
+    folder = Path(PLUGINS_FOLDER, "sbatch").resolve()
     templates = {file.stem: file for file in sorted(folder.glob("*.sbatch"))}
     if not templates:
         raise CommandError(f"this installation has no templates in {folder}")
@@ -128,7 +130,11 @@ def _split_words(arguments: argparse.Namespace) -> tuple[str, list[str]]:
 
 
 def _fill(template: Path, arguments: argparse.Namespace, command: list[str]) -> str:
-    head, setup, tail = template.read_text().partition(_SETUP_LINE)
+    # The installation may not be where it was built for.
+    text = _PATH_LINE.sub(
+        lambda _: f"PATH=$PATH:{_shell_word(COMMANDS_FOLDER)}", template.read_text()
+    )
+    head, setup, tail = text.partition(_SETUP_LINE)
     lines = head.splitlines(keepends=True)
     places = [index for index, line in enumerate(lines) if line.startswith("#SBATCH")]
     if not setup or not places:

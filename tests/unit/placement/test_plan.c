@@ -152,7 +152,7 @@ static int draw(int count)
 
 static void draw_trial(struct trial *trial)
 {
-    char node[64];
+    char node[96];
     snprintf(node, sizeof node, "pack:%d numa:%d core:%d pu:%d", 1 + draw(4), 1 + draw(3),
              1 + draw(6), 1 + draw(3));
     trial->topology = load(node);

@@ -1,0 +1,61 @@
+"""Says why this Python records nothing. Python 3.6 can import this."""
+
+import os
+import sys
+
+from ._terminal import say
+
+_RANK_AND_SIZE = (
+    ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
+    ("PMI_RANK", "PMI_SIZE"),
+    ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS"),
+)
+_has_told = False
+
+
+def cause() -> str:
+    """With its remedy."""
+    if sys.hexversion < 0x030A0000:
+        return f"scope_profiler needs CPython 3.10 or newer, and {sys.executable} is older"
+    files = sorted(os.listdir(os.path.dirname(__file__)))
+    built = [name.split(".")[1] for name in files if name.startswith("_core.cpython")]
+    if not built:
+        return "this installation of scope-profiler only reads profiles; see docs/install.md"
+    return (
+        f"this installation has no C extension for {sys.executable} "
+        f"({sys.implementation.cache_tag}), only for {', '.join(built)}; "
+        f"add it with `make install-python PYTHON={sys.executable}` in the build folder"
+    )
+
+
+def is_launched() -> bool:
+    return "SCOPE_PROFILER_LAUNCH" in os.environ
+
+
+def job_rank() -> "tuple[int, int]":
+    for rank, size in _RANK_AND_SIZE:
+        if os.environ.get(rank, "").isdigit() and os.environ.get(size, "").isdigit():
+            return int(os.environ[rank]), int(os.environ[size])
+    return 0, 1
+
+
+def _tell_launcher(text: str) -> bool:
+    """Its library is preloaded, and puts the sentence in the profile too."""
+    try:
+        from ctypes import CDLL
+
+        CDLL(None).sp_launcher_report(os.fsencode(text))
+    except (ImportError, AttributeError):
+        return False
+    return True
+
+
+def decline() -> None:
+    """Warns once for the job."""
+    global _has_told
+    if _has_told:
+        return
+    _has_told = True
+    text = f"Python regions are not recorded: {cause()}"
+    if not (is_launched() and _tell_launcher(text)) and job_rank()[0] == 0:
+        say(text)
