@@ -57,7 +57,7 @@ def test_a_copied_installation_uses_nothing_of_the_original():
     assert f"{moved}/lib/libscope_profiler.so" in maps and str(PREFIX) not in maps
     assert str(PREFIX) not in run("readelf", "-d", *moved.rglob("*.so")).stdout
     script = run(moved / "bin/scope-profiler", "sbatch", "--", "true").stdout
-    assert f"\nPATH=$PATH:{moved}/bin\n" in script and str(PREFIX) not in script
+    assert f"\nPATH=$PATH:'{moved}/bin'\n" in script and str(PREFIX) not in script
 
 
 def test_uninstall_removes_all_and_another_package_is_left_alone(tmp_path):

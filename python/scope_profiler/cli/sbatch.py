@@ -131,9 +131,8 @@ def _split_words(arguments: argparse.Namespace) -> tuple[str, list[str]]:
 
 def _fill(template: Path, arguments: argparse.Namespace, command: list[str]) -> str:
     # The installation may not be where it was built for.
-    text = _PATH_LINE.sub(
-        lambda _: f"PATH=$PATH:{_shell_word(COMMANDS_FOLDER)}", template.read_text()
-    )
+    commands = COMMANDS_FOLDER.replace("'", "'\\''")
+    text = _PATH_LINE.sub(lambda _: f"PATH=$PATH:'{commands}'", template.read_text())
     head, setup, tail = text.partition(_SETUP_LINE)
     lines = head.splitlines(keepends=True)
     places = [index for index, line in enumerate(lines) if line.startswith("#SBATCH")]
