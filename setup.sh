@@ -15,7 +15,7 @@ test_packages=(
     slurmctld slurmd slurm-client munge libpmix-dev iproute2 procps locales
     libhdf5-dev libslurm-dev lmod tcl cmake man-db
     mpich libmpich-dev libhdf5-mpich-dev netpipe-openmpi
-    clang clang-format clang-tidy libomp-dev shellcheck
+    clang libclang-rt-dev clang-format clang-tidy libomp-dev shellcheck
     python3-otf2 otf2-tools libdevel-nytprof-perl
 )
 namesake_releases=(0.1.11 0.2.1 0.5.2 0.7.5) # the tests compare with these, and read their files

@@ -10,3 +10,4 @@ include tests/unit/counters/local.mk
 include tests/unit/writer/local.mk
 endif
 include tests/bench/local.mk
+include tests/fuzz/local.mk

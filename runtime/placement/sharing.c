@@ -47,8 +47,8 @@ static bool user_chose_binding(enum starter starter)
     return starter == OPEN_MPI && *policy && strncmp(policy, "none", 4) != 0;
 }
 
-/* Reads a mask such as "0x0F" and moves past it. Slurm's are longer than any integer. */
-static bool read_mask(const char **text, hwloc_bitmap_t cpus)
+/* Slurm's masks are longer than any integer. */
+bool sp_sharing_read_mask(const char **text, hwloc_bitmap_t cpus)
 {
     const char *digits = *text + (strncmp(*text, "0x", 2) == 0 ? 2 : 0);
     size_t length = strspn(digits, "0123456789abcdefABCDEF");
@@ -74,7 +74,7 @@ static bool read_slurm_masks(const struct sp_job *job, hwloc_const_bitmap_t cpus
     bool is_valid = mask && strncmp(text_in("SLURM_CPU_BIND_TYPE"), "mask_cpu", 8) == 0;
     for (int rank = 0; is_valid && rank < job->local_size; rank++) {
         next = *next ? next : list;
-        is_valid = read_mask(&next, mask);
+        is_valid = sp_sharing_read_mask(&next, mask);
         bool is_same = hwloc_bitmap_isequal(mask, cpus);
         siblings[rank].cpu_count = hwloc_bitmap_weight(mask);
         siblings[rank].relation = is_same                               ? SP_INSIDE

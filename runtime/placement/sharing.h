@@ -23,4 +23,7 @@ struct sp_sharing sp_sharing_find(const struct sp_job *job, hwloc_const_bitmap_t
  * stay. */
 bool sp_sharing_persists(const struct sp_job *job, hwloc_const_bitmap_t cpus);
 
+/* Reads a mask such as "0x0F" from a list of srun's, and moves past it. */
+bool sp_sharing_read_mask(const char **text, hwloc_bitmap_t cpus);
+
 #endif

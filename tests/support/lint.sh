@@ -7,6 +7,8 @@ sources() { find runtime mpi counters slurm python examples tests "$@" -type f -
 
 tidy() {
     local flags=(-std=c11 -include build/config.h -I. -Iruntime -Ibuild -fopenmp)
+    # A third of the analyzer's usual budget for each function, which keeps CI within its time.
+    flags+=(-Xclang -analyzer-config -Xclang max-nodes=75000)
     local flag includes
     includes="$(pkg-config --cflags hdf5-mpi ompi-c hwloc) $(/usr/bin/python3-config --includes)"
     for flag in $includes; do flags+=("${flag/#-I/-isystem}"); done
