@@ -235,7 +235,7 @@ def _write_solver(tables, steps):
 
 def _write_wide_job(tables, size, path_count):
     """Phases of ten paths: the phase, its halo exchange, its reduction and its kernels."""
-    steps, names, parents = 100, [ROOT], [-1]
+    steps, names, parents = 1000, [ROOT], [-1]
     for phase, place in (divmod(number, 10) for number in range(path_count - 1)):
         first = f"phase_{phase}", "MPI_Sendrecv", "MPI_Allreduce"
         names.append(first[place] if place < 3 else f"phase_{phase}.kernel_{place - 3}")

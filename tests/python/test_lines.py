@@ -178,7 +178,8 @@ def test_ranks_share_one_file_which_the_command_shows(python, sp):
     rows = [line.split() for line in chosen.splitlines() if "result += index" in line]
     assert [row[1] for row in rows] == ["11", "12"] and "value = 1" not in chosen
     assert show("--region", "the") == show("-e", "sum") == show("-i", "oth") != first
-    assert "the ranks that have lines are 0-2" in show("-r", "7", status=1)
+    assert "the profile has ranks 0-2" in show("-r", "7", status=1)
+    assert "the ranks that have lines are 0-2" in show("--function", "absent", status=1)
     assert "no regular expression" in show("--function", "(", status=2)
 
 

@@ -81,6 +81,11 @@ def started_ns(metadata: dict[str, Any]) -> int | None:
         return None
 
 
+def _is_outside(ids: Rows, count: int) -> bool:
+    ids = np.ascontiguousarray(ids)  # so that the wide rows are gone through once
+    return bool(ids.min() < 0 or ids.max() >= count)
+
+
 class Tables:
     """One attribute per table of the file."""
 
@@ -118,7 +123,7 @@ class Tables:
         for name, columns in _COLUMNS.items():
             for column, target in columns.items():
                 ids = getattr(self, name)[column]
-                if target and ((ids < 0) | (ids >= len(getattr(self, target)))).any():
+                if target and len(ids) and _is_outside(ids, len(getattr(self, target))):
                     raise ValueError(f"/{name} refers to a row that /{target} lacks")
         parents = self.paths["parent"]
         if ((parents < -1) | (parents >= np.arange(len(parents)))).any():

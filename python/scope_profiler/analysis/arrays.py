@@ -39,13 +39,14 @@ def latest_before(keys: Rows, instants: Rows, asked_keys: Rows, asked_instants: 
 
 
 def pair_keys(major: Rows, minor: Rows, minor_count: int) -> Rows:
-    keys: Rows = major.astype(np.int64) * minor_count + minor
+    keys: Rows = np.multiply(major, minor_count, dtype=np.int64)
+    keys += minor
     return keys
 
 
 def sum_by(ids: Rows, values: Rows, count: int) -> Rows:
     """For each id below `count`, the sum of its values."""
-    return np.bincount(ids, values, count).astype(float)
+    return np.bincount(ids, values, count).astype(float, copy=False)
 
 
 def max_by(ids: Rows, values: Rows, count: int) -> Rows:
@@ -56,7 +57,7 @@ def max_by(ids: Rows, values: Rows, count: int) -> Rows:
     return result
 
 
-def _stable_order(keys: Rows) -> Rows | slice:
+def stable_order(keys: Rows) -> Rows | slice:
     """Sorts in linear time where it can."""
     if not (keys[1:] < keys[:-1]).any():
         return slice(None)
@@ -75,7 +76,7 @@ class Groups:
     """Rows with equal keys. Results are in the order of `keys`, which are distinct and rising."""
 
     def __init__(self, keys: Rows) -> None:
-        self._order = _stable_order(keys)
+        self._order = stable_order(keys)
         ordered = keys[self._order]
         self._starts = run_starts(ordered)
         self._count = len(keys)
@@ -85,14 +86,20 @@ class Groups:
         return np.diff(self._starts, append=self._count)
 
     def _reduce(self, operation: Any, values: Rows) -> Rows:
-        ordered = values.astype(float)[self._order]
-        if len(self.keys) == len(ordered):
-            return ordered
+        is_sorted = isinstance(self._order, slice)
+        if len(self.keys) == self._count:
+            return values.astype(float, copy=is_sorted)[self._order]
+        ordered = values.astype(float, copy=False)[self._order]
         reduced: Rows = operation.reduceat(ordered, self._starts)
         return reduced
 
     def sum(self, values: Rows) -> Rows:
         return self._reduce(np.add, values)
+
+    def count(self, values: Rows) -> Rows:
+        """The exact sum of whole numbers."""
+        sums: Rows = np.add.reduceat(values[self._order], self._starts, dtype=np.int64)
+        return sums
 
     def max(self, values: Rows) -> Rows:
         return self._reduce(np.maximum, values)

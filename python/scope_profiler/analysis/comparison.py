@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, TypeAlias
 from .._progress import progress
 from .._results import ProfilingResults
 from .environment import EnvironmentChange, environment_changes
-from .findings import counted
+from .findings import counted, listed
 from .quantities import Measurements, Quantity, find_quantity, quantities_of
 from .selection import Selection
 
@@ -56,7 +56,7 @@ class Change:
 
 @dataclass(frozen=True)
 class Side:
-    """`incomplete` are the labels of the runs in which a rank is unfinished or missing."""
+    """`incomplete` are the files or labels of the runs in which a rank is unfinished or missing."""
 
     files: list[str | None]
     labels: list[str]
@@ -144,7 +144,7 @@ def _measure(side: list[Selection], quantities: list[Quantity], by_rank: bool) -
 
 def _changes(quantity: Quantity, before: _Values, after: _Values) -> Iterator[Change]:
     for key in before | after:
-        if key[0] == quantity.name:
+        if key[0] == quantity.name and (before.get(key), after.get(key)) != ([], []):
             yield _change(*key, before.get(key), after.get(key), quantity.higher_is_better)
 
 
@@ -216,7 +216,7 @@ def _describe(runs: list[ProfilingResults]) -> Side:
         [str(run.file_path) if run.file_path else None for run in runs],
         [run.display_label for run in runs],
         [run.num_ranks for run in runs],
-        [run.display_label for run in runs if _is_incomplete(run)],
+        [str(run.file_path or run.display_label) for run in runs if _is_incomplete(run)],
     )
 
 
@@ -224,6 +224,8 @@ def _notes(baseline: Side, candidate: Side, changes: list[Change]) -> Iterator[s
     for name, side in (("baseline", baseline), ("candidate", candidate)):
         for label in side.incomplete:
             yield f"Not every rank of the {name} {label} finished: only completed calls count."
+    if shared := sorted(filter(None, set(baseline.files).intersection(candidate.files))):
+        yield f"Both sides have {listed(shared)}."
     if len({*baseline.num_ranks, *candidate.num_ranks}) > 1:
         yield "The runs differ in their number of ranks: compare rank_mean or rank_max, not sums."
     unmeasured: dict[str, set[str]] = {}
@@ -231,4 +233,4 @@ def _notes(baseline: Side, candidate: Side, changes: list[Change]) -> Iterator[s
         if change.status == "unmeasured":
             unmeasured.setdefault(change.metric, set()).add(change.region)
     for metric, regions in unmeasured.items():
-        yield f"{metric} was not measured on both sides in {counted(len(regions), 'region')}."
+        yield f"{metric} was measured on one side only in {counted(len(regions), 'region')}."

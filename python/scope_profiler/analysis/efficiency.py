@@ -58,17 +58,15 @@ def _named_time(times: Times) -> Rows:
 def _waiting_inside(times: Times) -> Rows:
     """For each row of `times.paths`, the waiting at and below it. Passes it up level by level."""
     cells, count = times.paths, times.rank_count
-    keys = pair_keys(cells.id, cells.rank, count)
-    inside = np.zeros(len(keys))
+    inside = np.zeros(len(cells.id))
     rows = np.flatnonzero(times.is_waiting)
-    level, values = keys[rows], cells.own[rows]
-    while len(level):
-        rows = np.minimum(np.searchsorted(keys, level), len(keys) - 1)
-        is_there = keys[rows] == level
-        inside[rows[is_there]] += values[is_there]
-        parents = times.parent_of[level // count]
-        groups = Groups(pair_keys(parents, level % count, count)[parents >= 0])
-        level, values = groups.keys, groups.sum(values[parents >= 0])
+    paths, ranks, values = cells.id[rows], cells.rank[rows], cells.own[rows]
+    while len(paths):
+        rows = cells.find(paths, ranks, count)
+        inside[rows[rows >= 0]] += values[rows >= 0]
+        parents = times.parent_of[paths]
+        groups = Groups(pair_keys(parents, ranks, count)[parents >= 0])
+        (paths, ranks), values = np.divmod(groups.keys, count), groups.sum(values[parents >= 0])
     return inside
 
 
@@ -76,16 +74,15 @@ def by_region(times: Times, tree: Tree) -> list[Efficiency]:
     """The longest first. A region includes those inside it, on the ranks that entered it."""
     cells = times.paths
     waiting = _waiting_inside(times) if times.has_mpi else np.zeros(len(cells.id))
-    region = times.region_of[cells.id]
-    rows = tree.is_outermost[cells.id] & times.compared[cells.rank]
-    rows &= ~times.is_mpi[region] & (region != times.root)
-    groups = Groups(pair_keys(region[rows], cells.rank[rows], times.rank_count))
-    elapsed = groups.sum(cells.total[rows])
-    useful = np.maximum(elapsed - groups.sum(waiting[rows]), 0)
-    bounds = np.searchsorted(groups.keys // times.rank_count, np.arange(len(times.names) + 1))
-    found = [
-        _efficiency(times, name, elapsed[first:last], useful[first:last])
-        for name, first, last in zip(times.names, bounds[:-1], bounds[1:], strict=True)
-        if last > first
-    ]
+    is_counted = tree.is_outermost & ~times.is_mpi[times.region_of]
+    paths = np.flatnonzero(is_counted & (times.region_of != times.root))
+    firsts = np.searchsorted(cells.id, np.arange(len(times.region_of) + 1))
+    found = []
+    for region, own_paths in tree.split(paths, times.region_of[paths]):
+        rows = np.concatenate([np.arange(firsts[path], firsts[path + 1]) for path in own_paths])
+        if len(rows := rows[times.compared[cells.rank[rows]]]):
+            groups = Groups(cells.rank[rows])
+            elapsed = groups.sum(cells.total[rows])
+            useful = np.maximum(elapsed - groups.sum(waiting[rows]), 0)
+            found.append(_efficiency(times, times.names[region], elapsed, useful))
     return sorted(found, key=lambda efficiency: -efficiency.seconds)

@@ -146,12 +146,12 @@ class Imbalance:
 
     def _main_wait(self, excess: Excess, among: Rows) -> _Wait | None:
         """Of the call sites in the rows `among`, where the others wait most beyond the culprit."""
-        times, cells = self._times, self._times.paths
-        own = cells.own * among
-        count = len(times.parent_of)
+        times, cells = self._times, self._times.paths.select(np.flatnonzero(among))
+        own, count = cells.own, len(times.parent_of)
         of_culprit = sum_by(cells.id, own * (cells.rank == excess.slowest), count)
-        is_other = times.compared[cells.rank] & ~np.isin(cells.rank, excess.culprits)
-        beyond = np.maximum(own - of_culprit[cells.id], 0) * is_other
+        is_other = times.compared.copy()
+        is_other[excess.culprits] = False
+        beyond = np.maximum(own - of_culprit[cells.id], 0) * is_other[cells.rank]
         if not beyond.any():
             return None
         path = int(sum_by(cells.id, beyond, count).argmax())
@@ -166,15 +166,21 @@ class Imbalance:
         times, cells = self._times, self._times.paths
 
         def calls(pattern: re.Pattern[str]) -> Rows:
-            rows: Rows = (times.is_mpi & times.regions_matching(pattern))[times.region_of[cells.id]]
+            rows: Rows = (times.is_mpi & times.regions_matching(pattern))[times.region_of][cells.id]
             return rows
 
-        callers = pair_keys(times.parent_of[cells.id] + 1, cells.rank, times.rank_count)
-        is_collective = np.isin(callers, callers[calls(_STARTS_COLLECTIVE)])
-        is_collective &= ~np.isin(callers, callers[calls(_STARTS_RECEIVE)])
+        def callers(rows: Rows) -> Rows:
+            parents = times.parent_of[cells.id[rows]]
+            return pair_keys(parents + 1, cells.rank[rows], times.rank_count)
+
+        completes = calls(_COMPLETES)
+        waits = callers(completes)
+        is_collective = np.isin(waits, callers(calls(_STARTS_COLLECTIVE)))
+        is_collective &= ~np.isin(waits, callers(calls(_STARTS_RECEIVE)))
         stats = times.tables.mpi_stats
-        receives = np.isin(cells.rank, stats["rank"][stats["received_messages"] > 0])
-        is_receive: Rows = calls(_RECEIVES) | (calls(_COMPLETES) & receives & ~is_collective)
+        receives = np.isin(cells.rank[completes], stats["rank"][stats["received_messages"] > 0])
+        is_receive = calls(_RECEIVES)
+        is_receive[completes] |= receives & ~is_collective
         return is_receive
 
     def _late_receive(self, excess: Excess) -> _Wait | None:

@@ -11,7 +11,7 @@ from .._results import ProfilingResults
 from .arrays import max_by
 from .findings import SECOND
 from .selection import Selection
-from .totals import Totals
+from .totals import RankTotals
 
 
 @dataclass(frozen=True)
@@ -36,14 +36,16 @@ def outline(run: ProfilingResults | Selection, most: int) -> tuple[list[Node], i
     What is inside a region that the selection hides moves to the nearest caller that it shows.
     """
     selection = run if isinstance(run, Selection) else Selection(run)
-    stats = selection.of_ranks(selection.tables.stats)
+    stats = selection.tables.stats  # with the awaits of tasks, which are no regions
+    stats = selection.stats if selection.tree.entered is stats else selection.of_ranks(stats)
     node_of, places = _nodes(selection)
-    totals = Totals(stats, node_of, np.ones(len(node_of), bool), len(places))
+    totals = RankTotals(stats, node_of, len(places))
     is_used = totals.ranks > 0
     weights = np.where(totals.open_calls > 0, np.inf, totals.rank_max)
     weights[is_used] = np.maximum(weights[is_used], 0)
     chosen = _choose([parent for parent, _ in places], weights.tolist(), most)
-    open_ns = _longest_open(selection, stats, node_of, len(places))
+    open_rows = stats[stats["open_calls"] > 0] if totals.open_calls.any() else stats[:0]
+    open_ns = _longest_open(selection, open_rows, node_of, len(places))
     nodes: dict[int, Node] = {}
     for id in chosen:
         parent, region = places[id]
@@ -64,8 +66,7 @@ def _nodes(selection: Selection) -> tuple[Rows, list[tuple[int, int]]]:
     return np.where(selection.is_shown[selection.region_of], np.array(around)[:-1], -1), list(nodes)
 
 
-def _longest_open(selection: Selection, stats: Rows, node_of: Rows, count: int) -> Rows:
-    rows = stats[np.flatnonzero(stats["open_calls"])]
+def _longest_open(selection: Selection, rows: Rows, node_of: Rows, count: int) -> Rows:
     rows = rows[node_of[rows["path"]] >= 0]
     if not len(rows):
         return np.zeros(count)
@@ -73,7 +74,7 @@ def _longest_open(selection: Selection, stats: Rows, node_of: Rows, count: int) 
     return max_by(node_of[rows["path"]], np.maximum(lengths, 0), count)
 
 
-def _node(path: tuple[str, ...], totals: Totals, id: int, open_ns: float) -> Node:
+def _node(path: tuple[str, ...], totals: RankTotals, id: int, open_ns: float) -> Node:
     counts = int(totals.calls[id]), int(totals.open_calls[id]), int(totals.ranks[id])
     open_seconds = open_ns / SECOND if totals.open_calls[id] else None
     if not totals.calls[id]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._reader.lanes import AWAITING
 from .._reader.tables import Rows
-from .arrays import max_by, pair_keys, sum_by
+from .arrays import Groups, max_by, sum_by
 from .findings import SECOND, Finding, counted, duration_ns, listed, name_ranks
 from .times import NOTABLE_SHARE, Times
 
@@ -34,58 +34,76 @@ class TinyMessages:
         self.regions: set[int] = set()
         self.finding: Finding | None = None
         self.cost = 0.0
-        rows = mpi_stats[times.tables.lanes["kind"][mpi_stats["lane"]] == b"main"]
+        is_main = times.tables.lanes["kind"] == b"main"
+        rows = mpi_stats if is_main.all() else mpi_stats[is_main[mpi_stats["lane"]]]
         if len(rows) and len(times.paths.id):
             self._count(rows)
             self._judge()
 
     def _count(self, rows: Rows) -> None:
-        """For each row of `times.paths`, what its own MPI calls passed, and their time."""
+        """Finds `_callers`: the rows of `times.paths` whose own MPI calls passed many tiny
+        messages. The other arrays have, for each, what those calls passed and their time."""
         times, cells = self._times, self._times.paths
-        keys = pair_keys(cells.id, cells.rank, times.rank_count)
-        at = np.searchsorted(keys, pair_keys(rows["path"], rows["rank"], times.rank_count))
+        serves = times.is_mpi & times.regions_matching(_SERVES_MESSAGES)
+        at = cells.find(rows["path"], rows["rank"], times.rank_count)
+        is_call = serves[times.region_of][cells.id]
+        is_call[at] = True
+        calls = np.flatnonzero(is_call)
+        places = np.searchsorted(calls, at)
 
         def column(name: str) -> Rows:
             values = rows[name] if name in (rows.dtype.names or ()) else np.zeros(len(rows))
-            return sum_by(np.minimum(at, len(keys) - 1), values, len(keys))
+            return sum_by(places, values, len(calls) + 1)[:-1]
 
         collectives = column("collective_messages")
         sent = column("sent_messages") + collectives
         sent_bytes = column("sent_bytes") + column("collective_bytes")
         messages = sent + column("received_messages")
         is_tiny = sent_bytes + column("received_bytes") <= _TINY_BYTES * messages
-        serves = times.is_mpi & times.regions_matching(_SERVES_MESSAGES)
-        is_tiny &= (messages > 0) | serves[times.region_of[cells.id]]
+        is_tiny &= (messages > 0) | serves[times.region_of[cells.id[calls]]]
+        callers = Groups(times.caller_rows(cells, calls[is_tiny]))
+        is_many = (callers.sum(messages[is_tiny]) >= _MANY_MESSAGES) & (callers.keys >= 0)
+        self._callers = callers.keys[is_many]
         self._sent, self._bytes, self._messages, self._collectives, self._time = (
-            times.sum_children(cells, values * is_tiny)
-            for values in (sent, sent_bytes, messages, collectives, cells.own)
+            callers.sum(values[is_tiny])[is_many]
+            for values in (sent, sent_bytes, messages, collectives, cells.own[calls])
         )
 
-    def _work_in_children(self) -> Rows:
-        """For each row, the time of the regions that it calls too often to leave bursts between."""
+    def _work_in_children(self, among: Rows) -> Rows:
+        """For each caller, the time of the regions that it calls too often to leave bursts between.
+
+        It is worked out only for the callers in `among`.
+        """
         times, cells = self._times, self._times.paths
-        is_between = _BURST * cells.calls > self._messages[times.caller_rows()]
-        return times.sum_children(cells, cells.total * is_between * ~times.is_waiting)
+        is_child = np.isin(times.parent_of, np.unique(cells.id[self._callers[among]]))
+        rows = np.flatnonzero(is_child[cells.id] & ~times.is_waiting)
+        callers = times.caller_rows(cells, rows)
+        places = np.minimum(np.searchsorted(self._callers, callers), len(self._callers) - 1)
+        is_between = _BURST * cells.calls[rows] > self._messages[places]
+        is_between &= self._callers[places] == callers
+        return sum_by(places, cells.total[rows] * is_between, len(self._callers))
 
     def _judge(self) -> None:
-        times, cells = self._times, self._times.paths
+        if not len(self._callers):
+            return
+        times, cells = self._times, self._times.paths.select(self._callers)
+
+        def by_rank(values: Rows) -> Rows:
+            return sum_by(cells.rank, values, times.rank_count)
+
         region = times.region_of[cells.id]
         outside = times.spread(times.work, times.root, times.work.own)[cells.rank]
         own = np.where(region == times.root, outside, cells.own)
         allowance = _WORK_BETWEEN_NS * self._messages
-        is_dense = (self._messages >= _MANY_MESSAGES) & (own + self._work_in_children() < allowance)
-        is_dense &= (self._messages >= _BURST * cells.calls) | (
-            times.useful[cells.rank] < allowance
-        )
-        sent, messages = (times.by_rank(n * is_dense) for n in (self._sent, self._messages))
+        is_dense = (self._messages >= _BURST * cells.calls) | (times.useful[cells.rank] < allowance)
+        is_dense &= own + self._work_in_children(is_dense & (own < allowance)) < allowance
+        sent, messages = (by_rank(n * is_dense) for n in (self._sent, self._messages))
         if not sent.any():
             return
         # The quickest rank's time per message has the least waiting in it. That may be a partner
         # that works between its messages.
-        rows = np.where(messages[cells.rank] > 0, is_dense, self._messages >= _MANY_MESSAGES)
-        spent, passed = (
-            times.by_rank(values * rows) for values in (self._time + own * is_dense, self._messages)
-        )
+        rows = is_dense | (messages[cells.rank] == 0)
+        spent, passed = (by_rank(n * rows) for n in (self._time + own * is_dense, self._messages))
         is_busy = passed >= messages.max() / 10
         each = min(float((spent[is_busy] / passed[is_busy]).min()), _MOST_EACH_NS)
         cost = float(min(each * messages.max(), spent.max()))
@@ -132,13 +150,14 @@ def short_regions(times: Times) -> Iterator[Finding]:
     stats, count = times.tables.stats, len(times.names)
     if not isinstance(cost_ns, int | float) or not cost_ns > 0:
         return
-    region = times.region_of[stats["path"]]
-    calls, total = (sum_by(region, stats[name], count) for name in ("calls", "total_ns"))
+    paths, path_count = stats["path"].astype(int), len(times.region_of)
+    by_path = (sum_by(paths, stats[name], path_count) for name in ("calls", "total_ns"))
+    calls, total = (sum_by(times.region_of, values, count) for values in by_path)
     is_short = (calls >= _MANY_CALLS) & (total < _SHORT_IN_COSTS * cost_ns * calls) & ~times.is_mpi
     is_short &= np.array(times.names) != AWAITING
     if not is_short.any():
         return
-    stats = stats[is_short[region]]
+    stats = stats[is_short[times.region_of][paths]]
     by_lane = sum_by(stats["lane"], stats["calls"], len(times.tables.lanes))
     by_rank = max_by(times.tables.lanes["rank"], by_lane, times.rank_count)
     if (cost := by_rank.max() * cost_ns) < max(_NOTABLE_OVERHEAD * times.run_ns, _LEAST_NS):

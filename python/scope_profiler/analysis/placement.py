@@ -23,13 +23,17 @@ _SATURATED = 0.8
 
 
 @cache
-def _parse_cpus(text: bytes) -> int:
+def parse_cpus(text: bytes) -> int:
     """A list such as `0-3,8` as a bit mask; 0 if it is not known."""
     mask = 0
     for first, last in re.findall(rb"(\d+)(?:-(\d+))?", text):
         if int(first) <= int(last or first) < _MOST_CPUS:
             mask |= (2 << int(last or first)) - (1 << int(first))
     return mask
+
+
+def cpu_list(mask: int) -> str:
+    return number_list(cpu for cpu in range(mask.bit_length()) if mask >> cpu & 1)
 
 
 @dataclass(frozen=True)
@@ -47,8 +51,7 @@ class _Pool:
         return self.cpus.bit_count()
 
     def describe(self) -> str:
-        numbers = (cpu for cpu in range(self.cpus.bit_length()) if self.cpus >> cpu & 1)
-        return f"CPU{'s' * (self.cpu_count > 1)} {number_list(numbers)} of {self.host}"
+        return f"CPU{'s' * (self.cpu_count > 1)} {cpu_list(self.cpus)} of {self.host}"
 
 
 def _find_pools(host: str, ranks_by_cpus: dict[int, list[int]], node_cpus: int) -> Iterator[_Pool]:
@@ -57,12 +60,12 @@ def _find_pools(host: str, ranks_by_cpus: dict[int, list[int]], node_cpus: int) 
     node_cpus = max(node_cpus, *(cpus.bit_count() for cpus in ranks_by_cpus))
     overfull: list[int] = []
     for cpus in sorted(ranks_by_cpus, key=int.bit_count):
-        if any(inner & cpus == inner for inner in overfull):
+        if overfull and any(inner & cpus == inner for inner in overfull):
             continue
-        inside = [cpus]
+        ranks = ranks_by_cpus[cpus]
         if cpus.bit_count() > 1:
             inside = [other for other in ranks_by_cpus if other & cpus == other]
-        ranks = sorted(rank for other in inside for rank in ranks_by_cpus[other])
+            ranks = sorted(rank for other in inside for rank in ranks_by_cpus[other])
         is_whole = len(ranks_by_cpus) == 1 and cpus.bit_count() == node_cpus
         if len(ranks) > cpus.bit_count():
             overfull.append(cpus)
@@ -76,11 +79,12 @@ class Placement:
         self._times = times
         info = times.tables.rank_info
         self.ranks_on: dict[str, list[int]] = defaultdict(list)
+        names = {host: plain(host) for host in set(info["host"])}
         by_host: dict[str, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
         for rank, (host, cpus) in enumerate(zip(info["host"], info["cpus"], strict=True)):
-            if host and _parse_cpus(cpus):
-                self.ranks_on[plain(host)].append(rank)
-                by_host[plain(host)][_parse_cpus(cpus)].append(rank)
+            if host and (mask := parse_cpus(cpus)):
+                self.ranks_on[names[host]].append(rank)
+                by_host[names[host]][mask].append(rank)
         node_cpus = times.rank_column("node_cpus")
         self._pools = [
             pool
@@ -91,7 +95,8 @@ class Placement:
         self.cpu_wait = times.rank_column("cpu_wait_ns")
         self.is_crowded = np.zeros(times.rank_count, bool)
         self._threads = self._count_threads()
-        self._overthreaded = [pool for pool in self._pools if self._has_too_many_threads(pool)]
+        threaded = self._pools if (self._threads > 1).any() else []
+        self._overthreaded = [pool for pool in threaded if self._has_too_many_threads(pool)]
         for pool in self._overfull + self._overthreaded:
             self.is_crowded[pool.ranks] = True
         self.starved = self._estimate_starvation()

@@ -9,7 +9,7 @@ import numpy as np
 from .arrays import pair_keys
 from .findings import SECOND
 from .selection import Selection
-from .totals import Totals
+from .totals import RegionTotals
 
 
 @dataclass(frozen=True)
@@ -40,12 +40,14 @@ class RegionStatistics:
 def region_statistics(selection: Selection) -> list[RegionStatistics]:
     """In the order of first entry."""
     region_of = np.where(selection.is_shown[selection.region_of], selection.region_of, -1)
-    totals = Totals(selection.stats, region_of, selection.tree.is_in_total, len(selection.names))
+    totals = RegionTotals(
+        selection.stats, region_of, len(selection.names), selection.tree.is_in_total
+    )
     order = np.argsort(totals.first_row)[: np.count_nonzero(totals.ranks)].tolist()
     return [_statistics(selection.names[region], totals, region) for region in order]
 
 
-def _statistics(name: str, totals: Totals, id: int) -> RegionStatistics:
+def _statistics(name: str, totals: RegionTotals, id: int) -> RegionStatistics:
     calls = int(totals.calls[id])
     counts = name, int(totals.ranks[id]), calls, int(totals.open_calls[id])
     if not calls:

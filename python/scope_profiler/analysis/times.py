@@ -44,11 +44,30 @@ class Cells:
     def span(self, id: int) -> slice:
         return slice(*np.searchsorted(self.id, [id, id + 1]))
 
+    def find(self, ids: Rows, ranks: Rows, rank_count: int) -> Rows:
+        """The row of each pair, or -1. That of an id which all ranks have needs no search."""
+        if not len(self.id) or not len(ids):
+            return np.full(len(ids), -1)
+        firsts = np.searchsorted(self.id, np.arange(ids.max() + 2))
+        rows: Rows = firsts[ids] + ranks
+        rows[ids < 0] = -1
+        is_whole = np.append(np.diff(firsts) == rank_count, True)
+        if len(rest := np.flatnonzero(~is_whole[ids])):
+            keys = pair_keys(self.id, self.rank, rank_count)
+            wanted = pair_keys(ids[rest], ranks[rest], rank_count)
+            found = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
+            rows[rest] = np.where(keys[found] == wanted, found, -1)
+        return rows
+
     def select(self, rows: Rows) -> Cells:
         return Cells(**{name: column[rows] for name, column in vars(self).items()})
 
-    def regrouped(self, ids: Rows, rank_count: int) -> Cells:
-        groups = Groups(pair_keys(ids, self.rank, rank_count))
+    def regrouped(self, rank_count: int) -> Cells:
+        """In order, with one row for each id and rank."""
+        keys = pair_keys(self.id, self.rank, rank_count)
+        if self.calls.dtype == float and (keys[1:] > keys[:-1]).all():
+            return self
+        groups = Groups(keys)
         sums = (groups.sum(column) for column in (self.calls, self.total, self.own))
         return Cells(*np.divmod(groups.keys, rank_count), *sums, groups.max(self.longest))  # type: ignore[call-arg]
 
@@ -79,12 +98,12 @@ class Times:
         self.compared_count = int(self.compared.sum())
         tasks = task_times(tables)
         self.paths = self._with_tasks(self._main_thread_cells(), tasks)
-        self.has_mpi = bool(self.is_mpi[self.region_of[tables.stats["path"]]].any())
+        self.has_mpi = bool(self.is_mpi[self.region_of][tables.stats["path"]].any())
         self.is_holdup = np.zeros(len(self.names), bool)
         if not self.has_mpi:
             everything = np.ones(len(self.paths.id), bool)
             self.is_holdup = find_holdups(self, self._by_region(everything, self.window))
-        self._is_poll = (self.is_mpi & self.regions_matching(_POLLS))[self.region_of[self.paths.id]]
+        self._is_poll = (self.is_mpi & self.regions_matching(_POLLS))[self.region_of][self.paths.id]
         self.is_waiting = self._find_waiting()
         self.waiting = self.by_rank(self.paths.own * self.is_waiting)
         idle = self._take_out_idle_time(tasks)
@@ -137,7 +156,7 @@ class Times:
         )
         columns = stats["calls"] + is_open, total, stats["self_ns"], stats["max_ns"]
         cells = Cells(stats["path"], stats["rank"], *columns)
-        cells = cells.regrouped(cells.id, self.rank_count)
+        cells = cells.regrouped(self.rank_count)
         if is_open.any():  # the file has no own time for a call that never ended
             cells.own = np.maximum(cells.total - self.sum_children(cells, cells.total), 0)
         return cells
@@ -160,7 +179,7 @@ class Times:
         longest = rows["max_ns"] * own / np.maximum(rows["total_ns"], 1)
         added = rows["path"], rows["rank"], rows["calls"], own, own, longest
         cells = Cells(*map(np.concatenate, zip(vars(cells).values(), added, strict=True)))
-        return cells.regrouped(cells.id, self.rank_count)
+        return cells.regrouped(self.rank_count)
 
     def _take_out_idle_time(self, tasks: TaskTimes) -> Rows:
         """By rank. A loop was idle no longer than its tasks awaited, or its region had left."""
@@ -178,27 +197,22 @@ class Times:
 
     def sum_children(self, cells: Cells, values: Rows) -> Rows:
         """For each row of path cells, the sum over the paths directly inside it on its rank."""
-        parents = self.parent_of[cells.id]
-        rows = np.flatnonzero((parents >= 0) & (values != 0))
-        keys = pair_keys(cells.id, cells.rank, self.rank_count)
-        wanted = pair_keys(parents[rows], cells.rank[rows], self.rank_count)
-        found = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
-        return sum_by(found, values[rows] * (keys[found] == wanted), len(keys))
+        rows = np.flatnonzero(values)
+        callers = self.caller_rows(cells, rows)
+        return sum_by(callers[callers >= 0], values[rows[callers >= 0]], len(cells.id))
 
-    def caller_rows(self) -> Rows:
-        """For each row of `paths` that has a parent on its rank, the row of that."""
-        cells, count = self.paths, self.rank_count
-        wanted = pair_keys(self.parent_of[cells.id], cells.rank, count)
-        rows: Rows = np.searchsorted(pair_keys(cells.id, cells.rank, count), wanted)
-        return rows
+    def caller_rows(self, cells: Cells, rows: Rows | slice) -> Rows:
+        """For these rows of path cells, the row of the parent on the same rank, or -1."""
+        return cells.find(self.parent_of[cells.id[rows]], cells.rank[rows], self.rank_count)
 
     def _find_waiting(self) -> Rows:
         """For each row of `paths`. A region that only polls is waiting too."""
         cells = self.paths
+        if not self._is_poll.any():
+            by_name = self.regions_matching(_SOUNDS_LIKE_WAITING) & ~self.is_holdup
+            known: Rows = (self.is_mpi if self.has_mpi else by_name)[self.region_of][cells.id]
+            return known
         region = self.region_of[cells.id]
-        if not self.has_mpi:
-            by_name: Rows = (self.regions_matching(_SOUNDS_LIKE_WAITING) & ~self.is_holdup)[region]
-            return by_name
         polls = self.sum_children(cells, cells.calls * self._is_poll)
         waiting: Rows = self.is_mpi[region] | (
             (cells.own < _POLL_NS * polls) & (region != self.root)
@@ -220,7 +234,8 @@ class Times:
         share = naps / np.maximum(polling, 1)
         per_call = inside / np.maximum(self.sum_children(cells, calls), 1)
         per_call_outside = outside / np.maximum(calls_outside, 1)
-        per_call = np.where(is_at_root, per_call_outside[cells.rank], per_call[self.caller_rows()])
+        callers = self.caller_rows(cells, slice(None))
+        per_call = np.where(is_at_root, per_call_outside[cells.rank], per_call[callers])
         cells.own = cells.own + (calls * per_call - inside) * share[cells.rank]
         self.waiting, self.useful = self.waiting + naps, self.useful - naps
 
@@ -231,14 +246,14 @@ class Times:
 
     def _by_region(self, rows: Rows, whole: Rows) -> Cells:
         cells = self.paths
-        is_named = (self.region_of[cells.id] != self.root) & rows
-        cells = cells.select(is_named & self.compared[cells.rank])
-        cells = cells.regrouped(self.region_of[cells.id], self.rank_count)
+        is_named = (self.region_of != self.root)[cells.id] & rows & self.compared[cells.rank]
         ranks = np.flatnonzero(self.compared)
-        named = sum_by(cells.rank, cells.own, self.rank_count)
-        outside = np.maximum(whole - named, 0)[ranks]
+        outside = np.maximum(whole - self.by_rank(cells.own * is_named), 0)[ranks]
         root = np.full_like(ranks, self.root), ranks, np.ones(len(ranks)), outside, outside, outside
-        return Cells(*map(np.concatenate, zip(root, vars(cells).values(), strict=True)))
+        pairs = zip(root, vars(cells).values(), strict=True)
+        cells = Cells(*(np.concatenate([first, column[is_named]]) for first, column in pairs))
+        cells.id[len(ranks) :] = self.region_of[cells.id[len(ranks) :]]
+        return cells.regrouped(self.rank_count)
 
     def spread(self, cells: Cells, id: int, column: Rows) -> Rows:
         """One path's or region's part of a column, indexed by rank."""

@@ -45,6 +45,14 @@ def _failures(comparison: Comparison, violations: list[Change], allowed: float) 
             yield f"no region has {metric.name} on both sides"
 
 
+def _passed(comparison: Comparison, checked: int, allowed: float) -> str:
+    verdict = f"Passed: of {counted(checked, 'region')}, none is worse by more than {allowed:g}%."
+    for status in ("new", "gone"):
+        if regions := sorted({c.region for c in comparison.changes if c.status == status}):
+            verdict += f" {status.capitalize()}, and not compared: {listed(regions)}."
+    return verdict
+
+
 def run(arguments: argparse.Namespace) -> int:
     comparison = _comparing.compared(arguments, "delta")
     violations = _violations(comparison, arguments)
@@ -65,5 +73,5 @@ def run(arguments: argparse.Namespace) -> int:
     if failures:
         console.print(text(f"FAILED: {'; '.join(failures)}.", "bold red"))
     else:
-        console.print(text(f"Passed: no regression in {counted(checked, 'region')}.", "bold green"))
+        console.print(text(_passed(comparison, checked, arguments.max_regression), "bold green"))
     return int(bool(failures))

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections import Counter
+from functools import reduce
+from operator import or_
 
 import numpy as np
 from rich.console import Console
 
 from ..._reader.tables import Rows, plain
 from ...analysis.findings import SECOND, counted, listed, number_list
+from ...analysis.placement import cpu_list, parse_cpus
 from .._display import add_row, stacked_table, text, time_cell
 from .view import Document, View, heading
 
@@ -29,15 +32,15 @@ def _known(info: Rows, column: str) -> Rows:
 def _place(view: View, ranks: list[int]) -> Document:
     info = view.selection.tables.rank_info[ranks]
     cpu, wait, peak = (_known(info, c) for c in ("cpu_time_ns", "cpu_wait_ns", "peak_rss_bytes"))
-    running = view.running_ranks
-    states = zip(ranks, map(plain, info["status"]), strict=True)
+    states = np.where(view.is_running[ranks], b"running", info["status"])
+    cpus = reduce(or_, map(parse_cpus, info["cpus"]))
     return {
         "host": plain(info["host"][0]) or None,
         "ranks": ranks,
-        "cpus": _distinct(info, "cpus"),
+        "cpus": (cpu_list(cpus) if len(ranks) > 1 else plain(info["cpus"][0])) or None,
         "pinning": _distinct(info, "pinning"),
         "cpu_model": _distinct(info, "cpu_model"),
-        "status": dict(Counter("running" if rank in running else state for rank, state in states)),
+        "status": {plain(state): count for state, count in Counter(states).items()},
         "mean_cpu_seconds": float(cpu.mean()) / SECOND if len(cpu) else None,
         "max_cpu_wait_seconds": float(wait.max()) / SECOND if len(wait) else None,
         "max_peak_rss_bytes": int(peak.max()) if len(peak) else None,
@@ -55,11 +58,10 @@ def describe(view: View) -> Document:
 
 def _cells(place: Document) -> list[str]:
     peak, states = place["max_peak_rss_bytes"], place["status"]
-    cpus = [f"[{cpus}]" if len(place["cpus"]) > 1 else cpus for cpus in place["cpus"]]
     return [
         number_list(place["ranks"]),
         place["host"] or "-",
-        listed(cpus) or "-",
+        place["cpus"] or "-",
         ", ".join(f"{n} {state}" if len(states) > 1 else state for state, n in states.items()),
         time_cell(place["mean_cpu_seconds"]),
         time_cell(place["max_cpu_wait_seconds"]),

@@ -6,8 +6,10 @@ import argparse
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 from rich.console import Console
 
+from ..._reader.tables import Rows
 from ..._results import ProfilingResults
 from ...analysis import Diagnosis, diagnose
 from ...analysis.findings import name_ranks
@@ -35,9 +37,11 @@ class View:
         return diagnose(self.results, timeline=self.arguments.timeline)
 
     @cached_property
-    def running_ranks(self) -> set[int]:
+    def is_running(self) -> Rows:
+        """By rank."""
         known = vars(self).get("diagnosis")
-        return set(known.running_ranks if known else liveness(self.results).running)
+        running = known.running_ranks if known else liveness(self.results).running
+        return np.isin(np.arange(self.results.num_ranks), running)
 
     @cached_property
     def regions(self) -> list[RegionStatistics]:
