@@ -63,6 +63,7 @@ from ._options import GPUOptions, HDF5Options, MemrayOptions, ProfilingOptions
 from ._overview import (
     collect_file_metadata,
     collect_region_statistics,
+    create_html_report,
     inspect_file,
     write_region_statistics_json,
 )
@@ -125,6 +126,7 @@ __all__ = [
     "call_stack_roots",
     "collect_file_metadata",
     "collect_region_statistics",
+    "create_html_report",
     "define_region",
     "export_json",
     "finalize",

@@ -23,6 +23,10 @@ def names_json(file_path: FilePath) -> bool:
     return os.fsdecode(file_path).lower().endswith((".json", ".json.gz"))
 
 
+def names_html(file_path: FilePath) -> bool:
+    return os.fsdecode(file_path).lower().endswith((".html", ".htm"))
+
+
 def sniff_profile_format(path: FilePath) -> str:
     """Either "json" or "hdf5", by the file's first bytes and not by its name."""
     with reading():
@@ -81,16 +85,18 @@ def read_h5_summary(
 
 
 def write_profile(results: ProfilingResults, file_path: FilePath, **options: Any) -> Path:
-    """Writes JSON, with write_json()'s options, to a .json or .json.gz, and else HDF5."""
+    """By the name: JSON or a report, with the options of their own functions, and else HDF5."""
     from pathlib import Path
 
     path = os.fsdecode(file_path)
     if names_json(path):
         return write_json(results, path, **options)
-    if path.lower().endswith((".html", ".htm")):
-        raise ValueError(f"cannot write {path}: a profile is written as .h5, .json or .json.gz")
+    if names_html(path):
+        from ._overview import create_html_report
+
+        return create_html_report(results, path, **options)
     if options:
-        raise TypeError(f"only JSON takes the option {next(iter(options))!r}")
+        raise TypeError(f"only JSON and HTML take the option {next(iter(options))!r}")
     if results.is_root:
         with reading():
             from ._reader.formats import write_h5

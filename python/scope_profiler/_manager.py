@@ -202,7 +202,9 @@ class Manager:
     def read_results(self) -> ProfilingResults:
         """Reads what the latest run has written."""
         if file := self.get_config().file:
-            return load(file)
+            from ._converted_output import readable_file
+
+            return load(readable_file(file))
         if self._recorder.kept_results is None:
             raise RuntimeError("this run has no file, and has not been finalized on rank 0")
         results: ProfilingResults = self._recorder.kept_results

@@ -1,4 +1,4 @@
-"""The statistics and metadata of one or several runs, as text or as plain data."""
+"""The statistics and metadata of one or several runs, as text, as plain data or as a report."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from ._results import ProfilingResults
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence
+    from pathlib import Path
     from typing import Any, TextIO
 
     from ._regions import Ranks, _Statistics
@@ -141,3 +142,52 @@ def inspect_file(
         place = f"{region.source_file}:{region.source_lineno}" if region.has_source else "no source"
         for line in ("", f"{name}: {place}", *(region.source_text or "").expandtabs().splitlines()):
             print(printable(line), file=stream)
+
+
+def _words(words: str | Iterable[str] | None) -> list[str] | None:
+    return None if words is None else [words] if isinstance(words, str) else list(words)
+
+
+def create_html_report(
+    profiling_data: ProfilingResults | FilePath | Iterable[ProfilingResults | FilePath],
+    filepath: FilePath = "report.html",
+    *,
+    include: Patterns = None,
+    exclude: Patterns = None,
+    ranks: Ranks = None,
+    sort: str = "start",
+    columns: str | Iterable[str] | None = None,
+    charts_cdn: bool = False,
+    include_charts: bool = True,
+    individual_reports: bool = True,
+    scaling: str = "both",
+    speedup_x: str = "auto",
+    peak_flops: float | None = None,
+    peak_bandwidth: float | None = None,
+) -> Path:
+    """Writes what `scope-profiler report` does, of results or files. Only rank 0 writes."""
+    from pathlib import Path
+
+    is_one = isinstance(profiling_data, ProfilingResults | str | os.PathLike)
+    given: Any = [profiling_data] if is_one else profiling_data
+    runs = [run if isinstance(run, ProfilingResults) else load(run) for run in given]
+    if runs and not _runs(runs):
+        return Path(filepath)
+    with reading():
+        from .report import Options, write_report
+
+    options = Options(
+        include=_words(include),
+        exclude=_words(exclude),
+        ranks=as_ranks(ranks),
+        sort=sort,
+        columns=_words(columns.split(",") if isinstance(columns, str) else columns),
+        include_charts=include_charts,
+        charts_cdn=charts_cdn,
+        individual_reports=individual_reports,
+        scaling=scaling,
+        speedup_x=speedup_x,
+        peak_flops=peak_flops,
+        peak_bandwidth=peak_bandwidth,
+    )
+    return Path(write_report(_runs(runs), os.fsdecode(filepath), options)[0])

@@ -9,7 +9,7 @@ from _thread import RLock
 from stat import S_ISDIR
 
 from . import _core
-from ._files import names_json
+from ._files import names_html, names_json
 from ._modes import Modes
 from ._results import ProfilingResults
 from ._sources import AwaitedFile, identity
@@ -83,8 +83,8 @@ class ProfilingRun:
         self._modes = Modes(recorder, settings)
         if settings.enabled:
             file = settings.file or _scratch_file()
-            if names_json(file):
-                from ._json_output import native_file
+            if names_json(file) or names_html(file):
+                from ._converted_output import native_file
 
                 file = native_file(file)
             options = settings.for_runtime(file)
@@ -152,8 +152,8 @@ class ProfilingRun:
             return ProfilingResults(is_root=is_root, note="The profile could not be written.")
         if not is_root or self._pid != os.getpid():
             return ProfilingResults(is_root=False)
-        is_json = names_json(self.file_path or "")
-        if self.file_path and not is_json and not return_results:
+        is_converted = names_json(self.file_path or "") or names_html(self.file_path or "")
+        if self.file_path and not is_converted and not return_results:
             return ProfilingResults()
         source = AwaitedFile(
             file or self._output,
@@ -165,12 +165,12 @@ class ProfilingRun:
             self._in_memory.append(source)
             results = self._recorder.kept_results = ProfilingResults(self._in_memory)
             return results
-        if not is_json:
+        if not is_converted:
             return ProfilingResults([source], self.file_path)
-        from ._json_output import convert
+        from ._converted_output import convert
 
         return ProfilingResults(
-            [source], convert(source, waits=written or not alone, verbose=verbose)
+            [source], convert(source, self.file_path, waits=written or not alone, verbose=verbose)
         )
 
     def _close(self) -> None:

@@ -134,6 +134,7 @@ def run_command(
     import shlex
     import subprocess
 
+    from ._converted_output import readable_file
     from ._files import load
     from ._sources import identity
 
@@ -151,7 +152,7 @@ def run_command(
     results = None
     if identity(output) not in (None, earlier):
         try:
-            results = load(output)
+            results = load(readable_file(output))
         except ModuleNotFoundError as error:
             _core.warn(str(error))
     done.profile_results = results  # type: ignore[attr-defined]

@@ -248,9 +248,9 @@ def _output_file(keywords: dict[str, Any]) -> str | None:
     if name not in given:
         return DEFAULT_FILE
     file = os.fsdecode(_path(name, keywords[name]))
-    if (extension := os.path.splitext(file)[1]).lower() in (".html", ".htm", ".py"):
+    if file.lower().endswith(".py"):
         raise ValueError(
-            f"cannot write {file}: a profile is .h5, .json or .json.gz, not {extension}"
+            f"cannot write {file}: the output is .h5, .json, .json.gz or .html, not .py"
         )
     return file
 

@@ -113,8 +113,6 @@ def test_a_failed_write_leaves_the_old_file(sp, python):
             with raises(OSError, name):
                 sp.write_profile(results, name)
             assert os.path.getsize(name) == 3
-        with raises(ValueError, ".json.gz"):
-            sp.write_profile(results, "p.html")
         with raises(TypeError, "indent"):
             sp.write_profile(results, "p.h5", indent=1)
     """)

@@ -247,7 +247,7 @@ def test_bad_settings_are_refused_before_anything_starts(python):
             (dict(aggregation_mode="no"), TypeError, "True or False"),
             (dict(file_path=3), TypeError, "must be a path"),
             (dict(group=3), TypeError, "must be a str"),
-            (dict(output="p.html"), ValueError, "not .html"),
+            (dict(output="p.py"), ValueError, "not .py"),
             (dict(output=""), ValueError, "not a valid path"),
             (dict(label="a\\0b"), ValueError, "NUL"),
             (dict(label="x" * 5000), ValueError, "longer than"),

@@ -123,7 +123,6 @@ sp.finalize(verbose=False)
     [
         ("absent.py", 1, "absent.py: No such file"),
         ("", 2, "name a script"),
-        ("-o report.html app.py", 2, "not .html"),
         ("-o app.py app.py", 2, "not .py"),
         ("-o app.py/p.h5 app.py", 1, "app.py"),
         ("-o p.h5 --no-output app.py", 2, "not allowed with"),

@@ -22,6 +22,7 @@ from ._common import CommandError, Handover, UsageError, explain
 COMMANDS: dict[str, str] = {
     "run": "profile a Python script or module",
     "inspect": "show what slowed a run down, and an overview",
+    "report": "write one HTML file with the findings and interactive views",
     "diff": "compare two runs, or two sets of repeated runs",
     "check": "fail if a run is slower than its baseline",
     "line-profile": "show the time of each source line",

@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("script", nargs=argparse.REMAINDER, help="the script, and its arguments")
     add("-m", dest="module", nargs=argparse.REMAINDER, help="run a module instead")
     output = parser.add_mutually_exclusive_group().add_argument
-    output("-o", "--outfile", metavar="FILE", help="the profile: .h5, .json or .json.gz")
+    output("-o", "--outfile", metavar="FILE", help="the profile: .h5, .json, .json.gz or .html")
     output("--no-output", action="store_true", help="leave no file")
     add("-q", "--quiet", action="store_true", help="print no summary")
     add("--config", metavar="FILE", help="take settings from this TOML file")

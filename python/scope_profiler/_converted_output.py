@@ -1,0 +1,85 @@
+"""Output as JSON or as a report. The runtime writes HDF5, which stays if anything goes wrong."""
+
+from __future__ import annotations
+
+import os
+import sys
+from contextlib import suppress
+from importlib.util import find_spec
+
+from . import _core
+from ._files import names_html, names_json, write_profile
+from ._results import read_h5
+from ._sources import AwaitedFile, identity
+
+_SUFFIX = ".h5"
+# With these the child would pose as the rank, and some builds of h5py would start MPI.
+_JOB_VARIABLES = ("OMPI_", "PMI", "MPI_", "SLURM_", "SCOPE_PROFILER_", "LD_PRELOAD")
+
+
+def native_file(file: str) -> str:
+    for package in ("numpy", "h5py", *(("jinja2", "plotly") if names_html(file) else ())):
+        if not find_spec(package):
+            raise ModuleNotFoundError(f"writing {file} needs the package {package}", name=package)
+    return file + _SUFFIX
+
+
+def readable_file(output: str) -> str:
+    """Where the profile of a run with that output is in the end."""
+    return output + _SUFFIX if names_html(output) else output
+
+
+def convert(source: AwaitedFile, wanted: str, *, waits: bool, verbose: bool) -> str:
+    """Returns the file that holds the profile.
+
+    Another process does it: h5py crashes one that first imports it in an exit handler.
+    """
+    is_report, target = names_html(wanted), _target(source.path, wanted)
+    try:
+        if not waits:
+            raise OSError("a failing rank waits for no other")
+        source.open().close()
+        _convert_in_child(source.path, target)
+    except OSError as error:
+        kind = "report" if is_report else "JSON"
+        _core.warn(f"no {kind} was written ({error}); the profile is {source.path}")
+        return source.path
+    if verbose:
+        _core.warn(f"the report is {target}" if is_report else f"converted to {target}")
+    return source.path if is_report else target
+
+
+def _target(native: str, wanted: str) -> str:
+    """The runtime puts the run's id before the suffix if the name is taken."""
+    stem = native.removesuffix(_SUFFIX)
+    if names_html(wanted):
+        return stem if names_html(stem) else f"{stem}.html"
+    return stem if names_json(stem) else f"{stem}.json"
+
+
+def _convert_in_child(native: str, target: str) -> None:
+    variables = {
+        name: os.environ[name] for name in os.environ if not name.startswith(_JOB_VARIABLES)
+    }
+    # By default `-c` would let a file in the working directory take a module's place.
+    start = (
+        f"import sys; sys.path[:] = sys.argv[3:]; import {__name__} as m; m.main(*sys.argv[1:3])"
+    )
+    folders = [os.path.dirname(os.path.dirname(__file__)), *map(str, sys.path)]
+    earlier = identity(target)
+    child = os.posix_spawn(
+        sys.executable, [sys.executable, "-c", start, native, target, *folders], variables
+    )
+    with suppress(ChildProcessError):  # if the program ignores SIGCHLD, after the wait
+        os.waitpid(child, 0)
+    if identity(target) == earlier:
+        raise OSError("the conversion failed")
+
+
+def main(native: str, target: str) -> None:
+    try:
+        write_profile(read_h5(native), target)
+        if not names_html(target):  # a report cannot be read back
+            os.unlink(native)
+    except (OSError, ImportError, MemoryError, ValueError) as error:
+        _core.warn(str(error))

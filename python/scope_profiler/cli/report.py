@@ -1,0 +1,66 @@
+"""Writes one HTML file that needs no network: the findings, and the views that show why.
+
+Several profiles give a comparison with the first, their scaling, and a report of each beside it.
+"""
+
+from __future__ import annotations
+
+import argparse
+import math
+import webbrowser
+from dataclasses import fields
+from pathlib import Path
+
+from .._terminal import printable, say
+from ..charts.selection import NoDataError
+from ..report import write_report
+from ..report.options import COLUMNS, SCALINGS, SORT_KEYS, SPEEDUP_FIELDS, Options
+from ._common import CommandError, matching_files, open_profile
+from ._filters import add_filters, chosen_ranks
+
+
+def _rate(word: str) -> float:
+    try:
+        rate = float(word)
+    except ValueError:
+        rate = 0
+    if not 0 < rate < math.inf:
+        raise argparse.ArgumentTypeError(f"expected a positive number, not {word!r}")
+    return rate
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("files", nargs="+", metavar="FILE", help="profiles, or glob patterns")
+    add("-o", "--output", default="report.html", metavar="FILE", help="default: %(default)s")
+    add("--show", action="store_true", help="open it in the web browser")
+    help = f"the call tree's first order: {', '.join(SORT_KEYS)} (default: %(default)s)"
+    add("--sort", choices=SORT_KEYS, default="start", metavar="KEY", help=help)
+    help = f"the call tree's columns: {', '.join(COLUMNS)}"
+    add("--columns", choices=COLUMNS, nargs="+", action="extend", metavar="COLUMN", help=help)
+    add("--no-charts", dest="include_charts", action="store_false", help="only text and tables")
+    add("--charts-cdn", action="store_true", help="load plotly.js from the network: a smaller file")
+    add("--peak-flops", type=_rate, metavar="GFLOPS", help="the roofline's top, for all ranks")
+    add("--peak-bandwidth", type=_rate, metavar="GBS", help="its slope, in GB/s")
+    add_filters(parser)
+    add = parser.add_argument_group("several profiles").add_argument
+    help = "write only the comparison"
+    add("--no-individual-reports", dest="individual_reports", action="store_false", help=help)
+    add("--scaling", choices=SCALINGS, default="both", help="default: %(default)s")
+    help = "the size that scaling is shown by first (default: what differs, ranks before threads)"
+    add("--speedup-x", choices=("auto", *SPEEDUP_FIELDS), default="auto", help=help)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    profiles = [open_profile(file) for word in arguments.files for file in matching_files(word)]
+    chosen = {field.name: getattr(arguments, field.name) for field in fields(Options)}
+    chosen["ranks"] = chosen_ranks(arguments.ranks, max(it.num_ranks for it in profiles))
+    try:
+        written = write_report(profiles, arguments.output, Options(**chosen))
+    except (NoDataError, ImportError) as error:
+        raise CommandError(str(error)) from None
+    for path in written:
+        print(f"Wrote {printable(path)}", flush=True)
+    if arguments.show and not webbrowser.open(Path(written[0]).absolute().as_uri()):
+        say("found no web browser here; copy the file to where you have one")
+    return 0

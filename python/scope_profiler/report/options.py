@@ -1,0 +1,60 @@
+"""What the user may choose. docs/report.md describes it."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+TIMELINE_COLUMNS = ("first", "last", "std", "p50", "p95", "p99", "gpu_total", "gpu_avg")
+_NUMBERS = ("total", "exclusive", "calls", "avg", "min", "max", "imbalance", *TIMELINE_COLUMNS)
+_OF_RANKS = ("rank_mean", "rank_max", "slowest_rank")
+COLUMNS = ("region", "ranks", "percent", "parent_percent", *_OF_RANKS, *_NUMBERS)
+SORT_KEYS = ("start", "name", "rank_mean", "rank_max", *_NUMBERS)
+SCALINGS = ("strong", "weak", "both")
+SPEEDUP_FIELDS = {
+    "ranks": "num_ranks",
+    "threads": "omp_num_threads",
+    "cores": "total_cores",
+    "nodes": "num_nodes",
+}
+
+
+def _check(word: str, what: str, choices: Collection[str]) -> None:
+    if word not in choices:
+        raise ValueError(f"no {what} {word!r}; there are: {', '.join(choices)}")
+
+
+@dataclass(frozen=True)
+class Options:
+    """Raises ValueError for a wrong choice."""
+
+    include: Sequence[str] | None = None
+    exclude: Sequence[str] | None = None
+    ranks: Collection[int] | None = None
+    sort: str = "start"
+    columns: Sequence[str] | None = None
+    include_charts: bool = True
+    charts_cdn: bool = False
+    individual_reports: bool = True
+    scaling: str = "both"
+    speedup_x: str = "auto"
+    peak_flops: float | None = None
+    peak_bandwidth: float | None = None
+
+    def __post_init__(self) -> None:
+        _check(self.sort, "sort key", SORT_KEYS)
+        for column in self.columns or ():
+            _check(column, "column", COLUMNS)
+        _check(self.scaling, "scaling", SCALINGS)
+        _check(self.speedup_x, "speedup_x", ("auto", *SPEEDUP_FIELDS))
+        for pattern in (*(self.include or ()), *(self.exclude or ())):
+            re.compile(pattern)
+        for peak in (self.peak_flops, self.peak_bandwidth):
+            if peak is not None and not (math.isfinite(peak) and peak > 0):
+                raise ValueError(f"a peak must be a positive number, not {peak}")
+
+    @property
+    def is_filtered(self) -> bool:
+        return (self.include, self.exclude, self.ranks) != (None, None, None)

@@ -1,0 +1,81 @@
+"""One run as the report sees it. Each part is worked out once, when a section first needs it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, cycle
+
+import numpy as np
+
+from .._reader.tables import Rows, plain
+from .._results import ProfilingResults
+from ..analysis import Diagnosis, diagnose
+from ..charts.selection import Selection
+from .blocks import Cell
+from .options import Options
+
+SESSION = "scope_profiler.session"
+
+# All take dark text. Warm colors are for MPI alone, so that waiting stands out.
+_WORK = ("#5b9bd5", "#6cbf84", "#a98fd8", "#4cc3c7", "#c5cf5a", "#8fb8f2", "#3f9f8f", "#d79ad6")
+_MPI = ("#ee7a68", "#f5a957", "#d95f86", "#f3cd6b")
+_MINOR_WORK = ("#bccfe3", "#c1dcc8", "#d1c8e6", "#b9dcde")
+_MINOR_MPI = ("#f2c4b8",)
+NEUTRAL = "#b9bfc8"
+MAIN_COLORS = {*_WORK, *_MPI}
+
+
+def region_colors(own: Rows, is_mpi: Rows, names: list[str]) -> list[str]:
+    """The regions with the most own time get a color each, and the rest share some pale ones."""
+    palettes = chain(_WORK, cycle(_MINOR_WORK)), chain(_MPI, cycle(_MINOR_MPI))
+    colors = [NEUTRAL] * len(names)
+    for region in np.argsort(-own, kind="stable").tolist():
+        if names[region] != SESSION:
+            colors[region] = next(palettes[int(is_mpi[region])])
+    return colors
+
+
+@dataclass
+class Run:
+    results: ProfilingResults
+    options: Options
+    label: str
+
+    @cached_property
+    def selection(self) -> Selection:
+        """Raises NoDataError if there is nothing to select from."""
+        options = self.options
+        return Selection(self.results, options.include, options.exclude, options.ranks, self.label)
+
+    @cached_property
+    def diagnosis(self) -> Diagnosis:
+        return diagnose(self.results)
+
+    @cached_property
+    def is_mpi(self) -> Rows:
+        tags = self.selection.tables.regions["tags"]
+        return np.array(["mpi" in plain(words).split(",") for words in tags], bool)
+
+    @cached_property
+    def colors(self) -> list[str]:
+        selection = self.selection
+        own = selection.by_region.own * selection.is_shown
+        return region_colors(own, self.is_mpi, selection.names)
+
+    @cached_property
+    def _shown_ids(self) -> dict[str, int]:
+        selection = self.selection
+        shown = np.flatnonzero(selection.is_shown & selection.by_region.is_entered)
+        return {selection.names[region]: region for region in shown.tolist()}
+
+    def region_id(self, name: str | None) -> int | None:
+        """None if the page does not show that region."""
+        return None if name is None else self._shown_ids.get(name)
+
+    def region_cell(self, name: str) -> Cell:
+        return Cell(name, region=self.region_id(name))
+
+    @property
+    def unfinished(self) -> int:
+        return int((self.selection.tables.rank_info["status"] == b"unfinished").sum())

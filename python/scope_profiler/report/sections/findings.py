@@ -1,0 +1,104 @@
+"""The diagnosis, with links to the sections that hold its evidence."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ...analysis import Efficiency, Finding
+from ...analysis.findings import name_ranks
+from ..blocks import Cell, Custom, Heading, Section, Table, count, duration, number, percent
+from ..run import Run
+
+_OF_PLACEMENT = ("placement", "ranks", "timeline")
+_OF_WAITS = ("timeline", "communication", "tree")
+_EVIDENCE = {
+    **dict.fromkeys(("shared_cpus", "too_many_threads", "descheduled", "slow_node"), _OF_PLACEMENT),
+    **dict.fromkeys(("late_sender", "late_receiver", "collective_wait"), _OF_WAITS),
+    **dict.fromkeys(("numa_span", "missing_ranks"), ("placement",)),
+    "tiny_messages": ("communication", "tree"),
+    "short_regions": ("tree",),
+    "dead_ranks": ("timeline", "tree", "placement"),
+    "dropped_data": ("timeline", "details"),
+}
+_USUAL_EVIDENCE = ("ranks", "timeline", "tree")
+_MOST_EFFICIENCIES = 200
+_GOOD, _FAIR = 0.8, 0.6
+
+
+def kind_of(finding: Finding) -> str:
+    words = finding.kind.replace("_", " ").capitalize()
+    return words.replace("cpus", "CPUs").replace("Numa", "NUMA")
+
+
+def cost_of(finding: Finding, whole: Efficiency | None) -> tuple[str, str]:
+    """A figure, and the words under it."""
+    if finding.seconds is None:
+        return "?", "cost unknown"
+    if finding.seconds == 0:
+        return "0 s", "costs no run time"
+    if not whole or finding.seconds >= whole.seconds:
+        return duration(finding.seconds), "the whole run"
+    return duration(finding.seconds), f"{percent(finding.seconds / whole.seconds)} of the run"
+
+
+def card(run: Run, finding: Finding, titles: Mapping[str, str]) -> dict[str, Any]:
+    places = _EVIDENCE.get(finding.kind, _USUAL_EVIDENCE)
+    return {
+        "finding": finding,
+        "kind": kind_of(finding),
+        "cost": cost_of(finding, run.diagnosis.efficiency),
+        "region": run.region_id(finding.region),
+        "links": {id: titles[id] for id in places if id in titles},
+    }
+
+
+def findings(run: Run, titles: Mapping[str, str]) -> Section:
+    """`titles` are those of the page's other sections, by id."""
+    notes = run.diagnosis.notes + [
+        f"{name_ranks(ranks).capitalize()}: {note}" if ranks else note
+        for note, ranks in run.results.notes.items()
+    ]
+    if run.options.is_filtered:
+        notes.append("Findings and efficiencies are of the whole run, whatever the filters.")
+    cards = [card(run, finding, titles) for finding in run.diagnosis.findings]
+    lead = "What slowed the run down, the costliest first." if cards else ""
+    return Section("findings", "Findings", lead, [Custom("findings.html", cards)], notes)
+
+
+def meter(fraction: float | None) -> Cell:
+    share = fraction or 0
+    tone = "good" if share >= _GOOD else "fair" if share >= _FAIR else "bad"
+    return number(fraction, "{:.0%}".format, bar=share, tone=tone)
+
+
+def efficiencies(run: Run) -> Section | None:
+    whole = run.diagnosis.efficiency
+    if not whole or whole.ranks < 2:
+        return None
+    regions = [e for e in run.diagnosis.region_efficiencies if run.region_id(e.region) is not None]
+    headings = [
+        Heading("Region", "with those inside it", is_text=True),
+        Heading("Ranks"),
+        Heading("Time", "longest rank"),
+        Heading("Parallel", "product of the next two"),
+        Heading("Load balance", "mean / longest useful time"),
+        Heading("Communication", "longest useful / elapsed time"),
+    ]
+    rows = [
+        [
+            Cell("The run after start-up") if row.region is None else run.region_cell(row.region),
+            number(row.ranks, count),
+            number(row.seconds, duration),
+            *map(meter, (row.parallel, row.load_balance, row.communication)),
+        ]
+        for row in (whole, *regions[:_MOST_EFFICIENCIES])
+    ]
+    notes = [f"The {_MOST_EFFICIENCIES} longest of {len(regions):,} regions."]
+    lead = (
+        "Useful time is the main thread's time outside MPI calls. A low load balance means uneven "
+        "work. Low communication efficiency means that even the busiest rank waits or transfers."
+    )
+    table = Table("Efficiencies", headings, rows, shows_title=False)
+    is_cut = len(regions) > _MOST_EFFICIENCIES
+    return Section("efficiency", "Efficiency", lead, [table], notes * is_cut)
