@@ -8,6 +8,7 @@ packages=(
     build-essential autoconf automake libtool pkg-config
     libopenmpi-dev openmpi-bin libhdf5-openmpi-dev hdf5-tools libhwloc-dev likwid libpapi-dev
     python3-dev python3-numpy python3-h5py python3-mpi4py python3-rich
+    python3-jinja2 python3-plotly
 )
 test_packages=(
     gfortran libcmocka-dev python3-pandas python3-pytest python3-pytest-xdist python3-venv
@@ -16,6 +17,7 @@ test_packages=(
     libhdf5-dev libslurm-dev lmod tcl cmake man-db
     mpich libmpich-dev libhdf5-mpich-dev netpipe-openmpi
     clang libclang-rt-dev clang-format clang-tidy libomp-dev shellcheck
+    chromium chromium-driver python3-selenium
     python3-otf2 otf2-tools libdevel-nytprof-perl
 )
 namesake_releases=(0.1.11 0.2.1 0.5.2 0.7.5) # the tests compare with these, and read their files

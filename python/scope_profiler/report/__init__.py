@@ -39,8 +39,10 @@ def _distinct(names: list[str], numbered: str) -> list[str]:
 def _labels(profiles: Sequence[ProfilingResults]) -> list[str]:
     """Runs of one name go by their files, or else by their folders."""
     paths = [results.file_path for results in profiles]
-    labels = [str(results.display_label) for results in profiles]
-    stems = [path.stem if path else "" for path in paths]
+    stems = [
+        path.stem.removesuffix(".html").removesuffix(".json") if path else "" for path in paths
+    ]
+    labels = [str(it.label or stem or "profile") for it, stem in zip(profiles, stems, strict=True)]
     folders = [path.absolute().parent.name if path else "" for path in paths]
     for names in (labels, stems, folders):
         if all(names) and len(set(names)) == len(names):

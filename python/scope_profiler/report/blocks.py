@@ -111,10 +111,14 @@ class Section:
 
 @dataclass(frozen=True)
 class Page:
-    """`facts` are pairs of a value and what it is. `colors` are by region."""
+    """`facts` are pairs of a value and what it is. `colors` are by region.
+
+    Each of `shares` has a `region` or None, a `name` and a `share` of the time.
+    """
 
     title: str
     subtitle: str
     facts: list[tuple[str, str]]
     sections: list[Section]
     colors: list[str] = field(default_factory=list)
+    shares: list[dict[str, Any]] = field(default_factory=list)

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from .._reader.tables import Rows
 from ..analysis.comparison import Change, Comparison, compare
 from ..analysis.findings import counted, listed
 from ..charts.selection import NoDataError
@@ -38,7 +40,10 @@ def _change(change: Change | None) -> Cell:
     if change is None or change.pct is None:
         return Cell(change.status if change and change.status in ("new", "gone") else "\N{EN DASH}")
     tone = "" if abs(change.pct) < _NOTABLE_PERCENT else "bad" if change.pct > 0 else "good"
-    return Cell(f"{change.pct:+,.0f}%".replace("-", "\N{MINUS SIGN}"), change.pct, tone=tone)
+    text = f"{change.pct:+.0f}%".replace("-", "\N{MINUS SIGN}")
+    if (factor := 1 + change.pct / 100) >= 10:
+        text = f"{count(factor)} \N{MULTIPLICATION SIGN}"
+    return Cell(text, change.pct, tone=tone)
 
 
 def _runs(runs: list[Run], comparisons: list[Comparison], links: list[str]) -> Section:
@@ -71,19 +76,26 @@ def _runs(runs: list[Run], comparisons: list[Comparison], links: list[str]) -> S
 
 
 def _findings(runs: list[Run]) -> Section:
-    blocks, notes = [], []
+    section = Section("findings", "Findings", "", [])
     for run in runs:
         found = run.diagnosis.findings
-        cards = [card(run, finding, {}) for finding in found[:_MOST_FINDINGS]]
-        blocks += [Custom("title.html", run.label), Custom("findings.html", cards)]
+        if cards := [card(run, finding, {}) for finding in found[:_MOST_FINDINGS]]:
+            section.blocks.extend([Custom("title.html", run.label), Custom("findings.html", cards)])
         if len(found) > len(cards):
-            notes.append(f"{run.label} has {counted(len(found) - len(cards), 'more finding')}.")
-    return Section("findings", "Findings", "", [*blocks], notes)
+            section.notes.append(
+                f"{run.label}: {counted(len(found) - len(cards), 'more finding')}."
+            )
+        section.notes.extend(f"{run.label}: {note}" for note in run.diagnosis.notes)
+    if clean := [run.label for run in runs if not run.diagnosis.findings]:
+        return replace(
+            section, lead=f"No single cause of lost time stands out in {listed(clean, 8)}."
+        )
+    return section
 
 
-def _own_times(runs: list[Run]) -> tuple[list[str], Any, Any]:
+def _own_times(runs: list[Run]) -> tuple[list[str], Rows, Rows]:
     """The regions' names, whether each is an MPI call, and seconds per rank by region and run."""
-    seconds: dict[str, Any] = {}
+    seconds: dict[str, Rows] = {}
     is_mpi: dict[str, bool] = {}
     for column, run in enumerate(runs):
         selection = run.selection
@@ -98,7 +110,7 @@ def _own_times(runs: list[Run]) -> tuple[list[str], Any, Any]:
     )
 
 
-def _breakdown(runs: list[Run], names: list[str], colors: list[str], seconds: Any) -> Chart:
+def _breakdown(runs: list[Run], names: list[str], colors: list[str], seconds: Rows) -> Chart:
     is_named = np.isin(colors, list(MAIN_COLORS)) | np.array([name == SESSION for name in names])
     order = [id for id in np.argsort(-seconds.sum(axis=1)).tolist() if is_named[id]]
     parts = [(names[id], colors[id], seconds[id]) for id in order]
@@ -113,7 +125,7 @@ def _breakdown(runs: list[Run], names: list[str], colors: list[str], seconds: An
     ]
     figure = figures.figure(
         traces,
-        height=max(100 + 36 * len(runs), 50 + 20 * len(traces)),
+        height=max(100 + 36 * len(runs), 90 + 20 * len(traces)),
         barmode="stack",
         showlegend=True,
         legend={"traceorder": "normal"},

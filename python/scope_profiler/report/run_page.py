@@ -58,8 +58,11 @@ def _facts(run: Run) -> Iterator[tuple[str, str]]:
         yield duration(seconds), "wall time" + ", at least" * (run.unfinished > 0)
     nodes = f" on {counted(results.num_nodes, 'node')}" if results.num_nodes else ""
     yield f"{results.num_ranks:,}", f"rank{'s' * (results.num_ranks != 1)}{nodes}"
-    if run.unfinished:
-        yield f"{run.unfinished:,}", "did not finish"
+    if running := len(diagnosis.running_ranks):
+        yield f"{running:,}", "still running"
+    if run.unfinished > running:
+        yield f"{run.unfinished - running:,}", "did not finish"
+        return
     if (whole := diagnosis.efficiency) and whole.ranks > 1:
         for value, name in (
             (whole.parallel, "parallel efficiency"),
@@ -115,11 +118,11 @@ def run_page(run: Run) -> Page:
     sections, absent = _sections(run)
     sections.append(_details(run, absent))
     first = findings.findings(run, {section.id: section.title for section in sections})
-    if shares := _shares(run):
-        first.blocks.append(Custom("shares.html", shares))
     metadata = run.results.metadata
     job = metadata.get("job_id") and f"job {metadata['job_id']}"
     started = str(metadata.get("timestamp", "")).replace("T", " ").replace("Z", " UTC")
     words = metadata.get("command"), job, started, *describe_filters(run.options)
     subtitle = " · ".join(str(word) for word in words if word)
-    return Page(run.label, subtitle, list(_facts(run)), [first, *sections], run.colors)
+    return Page(
+        run.label, subtitle, list(_facts(run)), [first, *sections], run.colors, _shares(run)
+    )

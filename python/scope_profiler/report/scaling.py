@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,8 @@ from .figures import Figure
 from .options import SPEEDUP_FIELDS
 from .run import SESSION, Run
 
-_MOST_REGIONS = 8
+_CANDIDATES, _MOST_REGIONS = 200, 8
+_LEAST_SHARE = 0.02
 
 
 def _size(run: Run, field: str) -> float | None:
@@ -39,6 +41,14 @@ def _fields(runs: list[Run], wanted: str) -> list[str]:
         if all(sizes) and len(set(sizes)) > 1:
             fields.setdefault(sizes, field)
     return list(fields.values())
+
+
+def _longest(found: Scaling) -> Scaling:
+    """What takes no time in the smallest run, such as MPI on one rank, has no useful speedup."""
+    first = found.seconds[:, 0]
+    rows = np.argsort(-first, kind="stable")[:_MOST_REGIONS]
+    rows = rows[first[rows] >= _LEAST_SHARE * first.max()]
+    return replace(found, regions=[found.regions[row] for row in rows], seconds=found.seconds[rows])
 
 
 def _figure(
@@ -100,7 +110,7 @@ def scaling_section(runs: list[Run], colors: Mapping[str, str]) -> Section | Non
         return None
     try:
         selections = [run.selection for run in runs]
-        found = [scaling(selections, field, max_regions=_MOST_REGIONS) for field in fields]
+        found = [_longest(scaling(selections, field, max_regions=_CANDIDATES)) for field in fields]
     except NoDataError as error:
         found, notes = [], [*notes, f"There is no chart: {error}."]
     if not found:
@@ -110,5 +120,5 @@ def scaling_section(runs: list[Run], colors: Mapping[str, str]) -> Section | Non
         for kind, (title, draw) in _KINDS.items()
         if options.scaling in (kind, "both")
     ]
-    lead = "Each region's time on its slowest rank, against that in the smallest run."
+    lead = "Of the longest regions in the smallest run, by the time of their slowest rank."
     return Section("scaling", "Scaling", lead, [*charts], notes + found[0].notes)

@@ -19,7 +19,7 @@ function themedLayout(layout) {
     plot_bgcolor: card,
     font: { color: text, size: 12, family: getComputedStyle(document.body).fontFamily },
     hoverlabel: { bgcolor: text, bordercolor: text, font: { color: card }, align: "left" },
-    modebar: { bgcolor: card, color: line, activecolor: text },
+    modebar: { bgcolor: card, color: themeColor("--muted"), activecolor: text },
     margin: { t: 26, r: 16, b: 48, l: 56 },
     hovermode: "closest",
     ...layout,

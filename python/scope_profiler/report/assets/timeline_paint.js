@@ -144,7 +144,8 @@ class TimelinePainter {
     if (isMarked) context.fillRect(this.left - 8, top, 4, rowHeight - this.gap);
     const { stopped } = row.track;
     if (stopped !== null && stopped >= state.from && stopped <= state.to) {
-      context.fillRect(this.xOf(stopped), top, 4, rowHeight - this.gap);
+      context.fillStyle = colors.text;
+      context.fillRect(this.xOf(stopped), top, 3, rowHeight - this.gap);
     }
     if (index === state.cursor) {
       context.strokeStyle = colors.text;

@@ -15,7 +15,7 @@ from ...analysis.findings import counted
 from ...charts.selection import Selection
 from ..blocks import Cell, Format, Heading, Section, Table, count, duration, number, percent
 from ..options import TIMELINE_COLUMNS
-from ..run import Run
+from ..run import SESSION, Run
 
 _MOST_ROWS = 1000
 _FOLDED = -1  # the region of a row that stands for its caller's shorter paths
@@ -195,6 +195,8 @@ def call_tree(run: Run) -> Section:
     keys = [key for key in options.columns or () if key != "region"]
     keys = keys if options.columns else list(_OF_ONE_RANK if is_alone else _OF_SEVERAL)
     headings = [_COLUMNS[key][0] for key in keys]
+    if "percent" in keys and SESSION not in selection.names and not run.unfinished:
+        headings[keys.index("percent")] = Heading("Share", "of time in regions")
     if is_alone:
         headings = [Heading(h.text) if h.covers.endswith(" ranks") else h for h in headings]
     blamed = {run.region_id(f.region) for f in run.diagnosis.findings if f.kind == "imbalance"}

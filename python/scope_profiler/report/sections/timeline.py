@@ -77,8 +77,8 @@ def timeline(run: Run) -> Section:
         "unnamed": len(by_time) - len(named),
     }
     lead = (
-        "Each row shows the innermost region at each moment. Where several share a pixel, it is "
-        "split by their time. Warm colors are MPI calls."
+        "Where many calls share a pixel, the row's height is split by their time."
+        + " Warm colors are MPI calls." * bool(run.is_mpi.any())
     )
     notes = drawn.notes + selection.notes
     if drawn.bins:
