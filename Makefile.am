@@ -43,6 +43,7 @@ include mpi/local.mk
 include mpi/calls/local.mk
 include mpi/writer/local.mk
 include slurm/local.mk
+include slurm/completion/local.mk
 include slurm/module/local.mk
 include slurm/sbatch/local.mk
 include slurm/spank/local.mk
@@ -50,6 +51,7 @@ include python/local.mk
 include docs/man/local.mk
 include tests/local.mk
 
+# With PKG-INFO the tarball is also an sdist. tar cannot take a journal's verdict, which is a link.
 dist-hook: $(python_metadata)
-	find "$(distdir)" -name __pycache__ -prune -exec rm -rf {} +
+	find "$(distdir)" \( -name __pycache__ -o -type l \) -prune -exec rm -rf {} +
 	cp $(python_metadata) "$(distdir)/PKG-INFO"

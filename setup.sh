@@ -14,7 +14,7 @@ test_packages=(
     gfortran libcmocka-dev python3-pandas python3-pytest python3-pytest-xdist python3-venv
     hwloc-nox lammps lammps-examples
     slurmctld slurmd slurm-client munge libpmix-dev iproute2 procps locales
-    libhdf5-dev libslurm-dev lmod tcl cmake man-db
+    libhdf5-dev libslurm-dev lmod tcl cmake man-db bash-completion git
     mpich libmpich-dev libhdf5-mpich-dev netpipe-openmpi
     clang libclang-rt-dev clang-format clang-tidy libomp-dev shellcheck
     chromium chromium-driver python3-selenium

@@ -6,4 +6,9 @@ mpi_la_SOURCES = mpi/world.c mpi/clocks.c mpi/clocks.h
 mpi_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CFLAGS)
 mpi_la_LDFLAGS = $(AS_PLUGIN)
 mpi_la_LIBADD = $(MPI_LIBS)
+
+plugin_PROGRAMS += mpi-probe
+mpi_probe_SOURCES = mpi/probe.c
+mpi_probe_CPPFLAGS = $(mpi_la_CPPFLAGS)
+mpi_probe_LDADD = $(MPI_LIBS)
 endif

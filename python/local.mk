@@ -3,7 +3,6 @@
 
 python_modules := $(shell cd $(srcdir)/python/scope_profiler && \
 	find * -name __pycache__ -prune -o -type f ! -name '.*' ! -name '*~' -print)
-command_modules = $(filter cli/%,$(python_modules))
 python_extension_sources := $(shell cd $(srcdir) && echo python/extension/*.c)
 python_extension_headers := $(shell cd $(srcdir) && echo python/extension/*.h)
 EXTRA_DIST += python/packaging $(python_extension_sources) $(python_extension_headers) \

@@ -7,7 +7,7 @@ import pytest
 from support.harness import BUILD, PREFIX, SOURCE, run
 
 pytest.register_assert_rewrite(
-    "support.exchange", "support.messages", "support.profile", "support.writing"
+    "support.exchange", "support.messages", "support.profile", "support.routes", "support.writing"
 )
 pytest_plugins = [
     "support.cluster",

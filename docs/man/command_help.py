@@ -1,36 +1,50 @@
-"""Prints the help of scope-profiler and of each subcommand, from a build that is not installed.
+"""Prints the help of scope-profiler and of each subcommand, from the folder of the sources.
 
-Its arguments are the folder that holds the package's sources, and the built extension.
+Building needs no Python package, so those that the commands import are mocked.
 """
 
-import contextlib
-import importlib.util
+import argparse
 import os
+import re
 import sys
+from importlib.machinery import ModuleSpec
+from pathlib import Path
+from unittest.mock import MagicMock
 
 
-def use_build(sources: str, extension: str) -> None:
-    spec = importlib.util.spec_from_file_location("scope_profiler._core", extension)
-    assert spec
-    sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+class MockImporter:
+    def __init__(self, packages: set[str]) -> None:
+        self._packages = packages
+
+    def find_spec(self, name: str, *others: object) -> ModuleSpec | None:
+        is_mocked = name.partition(".")[0] in self._packages
+        return ModuleSpec(name, self, is_package=True) if is_mocked else None
+
+    def create_module(self, spec: ModuleSpec) -> MagicMock:
+        return MagicMock(__path__=[], __spec__=spec)
+
+    def exec_module(self, module: MagicMock) -> None:
+        pass
+
+
+def print_help(parser: argparse.ArgumentParser) -> None:
+    parser.print_help()
+    for action in parser._actions:
+        if isinstance(action, argparse._SubParsersAction):
+            for command in dict.fromkeys(action.choices.values()):
+                print_help(command)
+
+
+def main(sources: str) -> None:
+    metadata = Path(sources, "packaging/METADATA.in").read_text()
+    packages = set(re.findall(r"^Requires-Dist: (\w+)", metadata, re.MULTILINE))
+    sys.meta_path.insert(0, MockImporter(packages))
     sys.path.insert(0, sources)
-
-
-def print_help() -> None:
-    from scope_profiler.cli import COMMANDS, build_parser
-
     os.environ |= {"COLUMNS": "1000", "NO_COLOR": "1"}
-    build_parser([]).print_help()
-    for name in COMMANDS:
-        try:
-            with contextlib.suppress(SystemExit):
-                build_parser([name]).parse_args([name, "--help"])
-        except ModuleNotFoundError as error:
-            # Building needs no Python packages; the Python that runs the command may have them.
-            print(f"usage: scope-profiler {name} --help\n\nThis prints the command's options.")
-            print(f"warning: without {error.name}, the page lacks {name}", file=sys.stderr)
+    from scope_profiler.cli import build_parser
+
+    print_help(build_parser())
 
 
 if __name__ == "__main__":
-    use_build(*sys.argv[1:])
-    print_help()
+    main(*sys.argv[1:])

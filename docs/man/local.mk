@@ -21,10 +21,9 @@ man/scope-launch.help man/scope-merge.help: man/%.help: %$(EXEEXT)
 
 if HAVE_PYTHON
 man1_MANS += man/scope-profiler.1
-man/scope-profiler.help: $(man_sources)/command_help.py $(python_extension) \
-		$(command_modules:%=$(srcdir)/python/scope_profiler/%)
-	$(AM_V_at)$(MKDIR_P) man && LD_LIBRARY_PATH=.libs$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH} \
-		$(PYTHON) -B -X utf8 $< $(srcdir)/python $(python_extension) >$@.new && mv $@.new $@
+man/scope-profiler.help: $(man_sources)/command_help.py \
+		$(python_modules:%=$(srcdir)/python/scope_profiler/%)
+	$(AM_V_at)$(MKDIR_P) man && $(PYTHON) -B -X utf8 $< $(srcdir)/python >$@.new && mv $@.new $@
 endif
 
 # So that `man sp_begin` works.

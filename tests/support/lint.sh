@@ -23,7 +23,7 @@ case $1 in
     ruff) build/venv/bin/ruff check --no-cache && build/venv/bin/ruff format --no-cache --check ;;
     mypy) build/venv/bin/mypy --cache-dir build/mypy ;;
     shellcheck)
-        sources \( -name '*.sh' -o -name '*.sbatch' \) |
+        sources \( -name '*.sh' -o -name '*.bash' -o -name '*.sbatch' \) |
             xargs -0 shellcheck --source-path=SCRIPTDIR ./*.sh .ci/run
         ;;
     *)

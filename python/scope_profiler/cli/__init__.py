@@ -33,6 +33,7 @@ COMMANDS: dict[str, str] = {
     "off": "switch it off",
     "history": "list the profiles in a folder, or a region's trend",
     "tags": "list the opt-in tags of the installed libraries",
+    "doctor": "try each part on this node, and say how to mend it",
 }
 
 
@@ -61,6 +62,11 @@ def build_parser(commands: Collection[str] = COMMANDS) -> argparse.ArgumentParse
 
 
 def _dispatch(words: Sequence[str]) -> int:
+    if words and words[0] == "--complete":
+        from ._completion import complete
+
+        print(*complete(build_parser(words[1:-1][:1]), words[1:]), sep="\n")
+        return 0
     arguments = build_parser(words[:1]).parse_args(words)
     try:
         status: int = arguments._run(arguments)

@@ -44,7 +44,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("baseline", metavar="BASELINE", help=repeats)
     add("candidate", metavar="CANDIDATE", help="likewise")
     help = f"{', '.join(BUILT_IN)}; or a counter or derived metric. Repeatable (default: total)"
-    add("-m", "--metric", action="append", metavar="NAME", help=help)
+    metric = add("-m", "--metric", action="append", metavar="NAME", help=help)
+    metric.completions = list(BUILT_IN)  # type: ignore[attr-defined]
     help = "which direction is an improvement (default: lower, but for rates such as FLOP/s)"
     add("--better", choices=("lower", "higher"), help=help)
     add("--by-rank", action="store_true", help="compare each rank with its counterpart")
