@@ -71,6 +71,27 @@ from ._regions import MPIRegion, Region
 from ._results import ProfilingResults, read_h5
 from ._run import ProfilingRun
 from ._selection import RegionFactory
+from .plotting_scripts import (
+    plot_communication_matrix,
+    plot_counters,
+    plot_duration_histogram,
+    plot_duration_timeseries,
+    plot_durations,
+    plot_flame,
+    plot_flame_chart,
+    plot_flame_graph,
+    plot_gantt,
+    plot_imbalance,
+    plot_likwid,
+    plot_perf_events,
+    plot_rank_heatmap,
+    plot_roofline,
+    plot_scaling_efficiency,
+    plot_speedup,
+    plot_timeline_density,
+    plot_weak_scaling,
+    plot_weak_scaling_efficiency,
+)
 
 setup = ProfileManager.setup
 finalize = ProfileManager.finalize
@@ -143,6 +164,25 @@ __all__ = [
     "metadata",
     "opt_in_tags",
     "parse_mpi_region",
+    "plot_communication_matrix",
+    "plot_counters",
+    "plot_duration_histogram",
+    "plot_duration_timeseries",
+    "plot_durations",
+    "plot_flame",
+    "plot_flame_chart",
+    "plot_flame_graph",
+    "plot_gantt",
+    "plot_imbalance",
+    "plot_likwid",
+    "plot_perf_events",
+    "plot_rank_heatmap",
+    "plot_roofline",
+    "plot_scaling_efficiency",
+    "plot_speedup",
+    "plot_timeline_density",
+    "plot_weak_scaling",
+    "plot_weak_scaling_efficiency",
     "profile",
     "profile_command",
     "profile_mpi4py",

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._reader.tables import Rows
-from .selection import NoDataError, Selection, count_of
+from ..analysis.findings import counted
+from .selection import NoDataError, Selection
 
 FIELD_NAMES = {
     "num_ranks": "MPI ranks",
@@ -126,7 +127,7 @@ def scaling(
     regions, notes = largest.largest(max_regions, among)
     names = [largest.names[region] for region in regions]
     if others := len(set.union(*timed) - common):
-        notes.append(f"Left out: {count_of(others, 'region')} that not every run has.")
+        notes.append(f"Left out: {counted(others, 'region')} that not every run has.")
     if len(x) < len(runs):
         notes.append("Runs of the same size are averaged.")
     notes += [f"{run.label}: {note}" for run in runs for note in run.notes]

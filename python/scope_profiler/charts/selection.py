@@ -13,6 +13,8 @@ from .._reader.lanes import awaiting_paths
 from .._reader.tables import Rows, plain
 from .._regions import as_ranks
 from .._results import _matches
+from ..analysis.arrays import Groups
+from ..analysis.findings import counted
 
 if TYPE_CHECKING:
     from .._regions import Ranks
@@ -36,10 +38,6 @@ class Times:
     @property
     def avg(self) -> Rows:
         return np.where(self.calls > 0, self.completed / np.maximum(self.calls, 1), np.nan)
-
-
-def count_of(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 class Selection:
@@ -79,12 +77,11 @@ class Selection:
     def _choose_ranks(self, ranks: Iterable[int] | None) -> None:
         count, stats = len(self.tables.rank_info), self.tables.stats
         self.ranks: Rows = np.arange(count)
+        self.has_rank_filter = ranks is not None
         if ranks is not None:
             self.ranks = self.ranks[np.isin(self.ranks, list(ranks))]
             if not len(self.ranks):
-                raise NoDataError(
-                    f"{self.label} has {count_of(count, 'rank')}, none of them chosen"
-                )
+                raise NoDataError(f"{self.label} has {counted(count, 'rank')}, none of them chosen")
         self.column_of = np.full(count, -1)
         self.column_of[self.ranks] = np.arange(len(self.ranks))
         self.stats = stats if ranks is None else stats[self.column_of[stats["rank"]] >= 0]
@@ -142,14 +139,22 @@ class Selection:
         """A row for each of `regions`, and a column for each rank."""
         return self._sums(*self._cells(regions), (len(regions), len(self.ranks)))
 
+    def _extremes(self, keys: Rows, rows: Rows, count: int, longest: bool) -> Rows:
+        is_timed = self.calls[rows] > 0
+        groups = Groups(keys[is_timed])
+        values = self.stats["max_ns" if longest else "min_ns"][rows[is_timed]]
+        seconds = np.full(count, np.nan)
+        seconds[groups.keys] = (groups.max if longest else groups.min)(values) / 1e9
+        return seconds
+
     def extremes(self, regions: Sequence[int], longest: bool) -> Rows:
         """Likewise the shortest or the longest completed call, or NaN."""
-        keys, rows = self._cells(regions)
-        keys, rows = keys[self.calls[rows] > 0], rows[self.calls[rows] > 0]
-        seconds = np.full(len(regions) * len(self.ranks), np.nan)
-        values = self.stats["max_ns" if longest else "min_ns"][rows] / 1e9
-        (np.fmax if longest else np.fmin).at(seconds, keys, values)
+        seconds = self._extremes(*self._cells(regions), len(regions) * len(self.ranks), longest)
         return seconds.reshape(len(regions), len(self.ranks))
+
+    def region_extremes(self, longest: bool) -> Rows:
+        """The same by region, over the chosen ranks."""
+        return self._extremes(self.region, np.arange(len(self.region)), len(self.names), longest)
 
     @cached_property
     def regions(self) -> list[int]:
@@ -186,11 +191,11 @@ class Selection:
         status, notes = self.tables.rank_info["status"][self.ranks], []
         if unfinished := int((status == b"unfinished").sum()):
             notes.append(
-                f"{count_of(unfinished, 'rank')} did not finish: "
+                f"{counted(unfinished, 'rank')} did not finish: "
                 "open calls count until a rank was last heard from."
             )
         if missing := int((status == b"missing").sum()):
-            notes.append(f"{count_of(missing, 'rank')} left no data.")
+            notes.append(f"{counted(missing, 'rank')} left no data.")
         return notes
 
 

@@ -5,7 +5,7 @@ The events are streamed once. Memory grows with the limits that the caller sets,
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -82,12 +82,15 @@ def timeline(
     most_calls: int = 20_000,
     most_bins: int = 1_000,
     most_cells: int = 1 << 20,
+    window: tuple[float | None, float | None] = (None, None),
+    shortest: float = 0.0,
+    deepest: int | None = None,
 ) -> Timeline:
     """`regions` are whole names; a call inside a region that is left out moves up a level.
 
     Beyond `most_tracks` lanes are pooled: first each rank's other threads, then neighbouring ranks.
     Then, or beyond `most_calls`, time is cut into `most_bins`, and all tracks together into at most
-    `most_cells`.
+    `most_cells`. No call is outside `window`, shorter than `shortest` or deeper than `deepest`.
     """
     tables = results._load()._tables
     if not tables or not tables.lanes["event_count"].any():
@@ -95,6 +98,8 @@ def timeline(
     names = [plain(name) for name in tables.regions["name"]]
     is_kept = [name != AWAITING and (regions is None or name in regions) for name in names]
     nesting = Nesting(tables, np.array(is_kept, bool))
+    if deepest is not None:
+        nesting.is_kept &= nesting.depth <= deepest
     stats = tables.stats[nesting.is_kept[tables.stats["path"]]]
     if ranks is not None:
         stats = stats[np.isin(stats["rank"], list(ranks))]
@@ -106,18 +111,35 @@ def timeline(
     groups, calls = _groups(tables, lanes, most_tracks), int(by_lane.sum())
     is_binned = calls > most_calls or len(groups) < len(lanes)
     bins = max(min(most_bins, most_cells // len(groups)), 1) if is_binned else 0
-    start, end = _span_ns(tables, lanes)
+    start, end = _span_ns(tables, lanes, window)
+    if start >= end:
+        return Timeline(names, notes=["The timeline has no calls in this span of time."])
+    is_wanted = _chooser(start, end, shortest) if shortest or window != (None, None) else None
     if is_binned:
         nesting.keep_longest(stats, _MOST_BINNED_REGIONS)
-    tracks = list(_tracks(tables, stats, groups, nesting, (start, end, bins)))
+    tracks = list(_tracks(tables, stats, groups, nesting, (start, end, bins), is_wanted))
     notes = list(_notes(tables, tracks, calls, bins and (end - start) / bins / SECOND))
     return Timeline(names, tracks, start / SECOND, end / SECOND, bins, calls, notes)
 
 
-def _span_ns(tables: Tables, lanes: Rows) -> tuple[int, int]:
+def _span_ns(
+    tables: Tables, lanes: Rows, window: tuple[float | None, float | None]
+) -> tuple[int, int]:
     info = tables.rank_info[np.unique(tables.lanes["rank"][lanes])]
     start = max(int(info["start_ns"].min()), 0)
-    return start, max(int(info["end_ns"].max()), start + 1)
+    end = max(int(info["end_ns"].max()), start + 1)
+    first, last = window
+    start = start if first is None else max(start, round(first * SECOND))
+    return start, end if last is None else min(end, round(last * SECOND))
+
+
+def _chooser(start: int, end: int, shortest: float) -> Callable[[Rows], Rows]:
+    def is_wanted(events: Rows) -> Rows:
+        begins, durations = events["start_ns"], events["duration_ns"]
+        is_inside: Rows = (begins < end) & (begins + durations > start)
+        return is_inside & (durations >= round(shortest * SECOND))
+
+    return is_wanted
 
 
 def _lane_label(tables: Tables, lane: int) -> str:
@@ -175,7 +197,12 @@ def _open_calls(tables: Tables, stats: Rows) -> Rows:
 
 
 def _tracks(
-    tables: Tables, stats: Rows, groups: list[_Group], nesting: Nesting, axis: tuple[int, int, int]
+    tables: Tables,
+    stats: Rows,
+    groups: list[_Group],
+    nesting: Nesting,
+    axis: tuple[int, int, int],
+    is_wanted: Callable[[Rows], Rows] | None,
 ) -> Iterator[Track]:
     group_of = np.full(len(tables.lanes), len(groups))
     for number, group in enumerate(groups):
@@ -187,15 +214,17 @@ def _tracks(
         for number, group in enumerate(groups):
             rows = stats[order[bounds[number] : bounds[number + 1]]]
             still_open = _open_calls(tables, rows)
+            still_open = still_open[is_wanted(still_open)] if is_wanted else still_open
             top = int(nesting.depth[rows["path"]].min())  # a task lacks its thread's regions
             time_bins = TimeBins(nesting, rows["path"], *axis) if axis[2] else None
             kept = [still_open[:0]]
-            for events in _batches(stream, group.lanes):
+            for batch in _batches(stream, group.lanes):
+                events = batch[is_wanted(batch)] if is_wanted else batch
                 if time_bins:
                     time_bins.add(events)
                 else:
                     kept.append(events[nesting.is_kept[events["path"]]])
-                advance(len(events))
+                advance(len(batch))
             if time_bins:
                 time_bins.add(still_open)
                 bars, mix = time_bins.bars(len(group.lanes), top), time_bins.mix(len(group.lanes))

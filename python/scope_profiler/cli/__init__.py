@@ -26,6 +26,7 @@ COMMANDS: dict[str, str] = {
     "diff": "compare two runs, or two sets of repeated runs",
     "check": "fail if a run is slower than its baseline",
     "line-profile": "show the time of each source line",
+    "plot": "draw timelines, durations, ranks, counters and scaling",
     "export": "write a profile in the format of another tool",
     "sbatch": "print a batch script that profiles a command",
     "watch": "show where each rank of a running job is",

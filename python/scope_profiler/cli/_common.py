@@ -57,6 +57,17 @@ def matching_files(word: str) -> list[str]:
     return sorted(found, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), path))
 
 
+def open_runs(words: list[str], labels: list[str] | None) -> list[ProfilingResults]:
+    """The profiles of these names and patterns, each with its `--label`."""
+    files = [file for word in words for file in matching_files(word)]
+    if labels and len(labels) != len(files):
+        raise UsageError(f"give --label once for each file: {len(files)} times, not {len(labels)}")
+    runs = list(map(open_profile, files))
+    for results, label in zip(runs, labels or (), strict=False):
+        results.label = label
+    return runs
+
+
 def print_json(document: object) -> None:
     print(json.dumps(document, indent=2, allow_nan=False), flush=True)
 

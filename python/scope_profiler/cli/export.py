@@ -6,7 +6,6 @@
 from __future__ import annotations
 
 import argparse
-import glob
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -14,8 +13,9 @@ from pathlib import Path
 from .._files import export_json
 from .._results import ProfilingResults
 from .._terminal import printable
-from ._common import CommandError, UsageError, open_profile
+from ._common import CommandError, open_runs
 from ._filters import add_filters, chosen_ranks
+from ._plot_options import add_data_arguments, export_data
 
 # Writes one kind, and returns the files.
 Exporter = Callable[[list[ProfilingResults], argparse.Namespace], list[Path]]
@@ -40,6 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = kind("json", "the whole profile as JSON, which every command reads", _json).add_argument
     add("--gzip", action="store_true", help="write profile.json.gz")
     add("--indent", type=int, metavar="N", help="indent by N spaces (default: one line)")
+    add_data_arguments(kind("plot-data", "the numbers behind the plots", export_data))
 
 
 def _json(runs: list[ProfilingResults], arguments: argparse.Namespace) -> list[Path]:
@@ -48,23 +49,9 @@ def _json(runs: list[ProfilingResults], arguments: argparse.Namespace) -> list[P
     return export_json(runs, file, *filters, verbose=False, indent=arguments.indent)
 
 
-def _open_runs(words: list[str], labels: list[str] | None) -> list[ProfilingResults]:
-    files = [
-        file
-        for word in words
-        for file in ([word] if os.path.exists(word) else sorted(glob.glob(word)) or [word])
-    ]
-    if labels and len(labels) != len(files):
-        raise UsageError(f"give --label once for each file: {len(files)} times, not {len(labels)}")
-    runs = list(map(open_profile, files))
-    for results, label in zip(runs, labels or (), strict=False):
-        results.label = label
-    return runs
-
-
 def run(arguments: argparse.Namespace) -> int:
     """An exporter gets `arguments.ranks` as a list of numbers, or None."""
-    runs = _open_runs(arguments.files, arguments.label)
+    runs = open_runs(arguments.files, arguments.label)
     arguments.ranks = chosen_ranks(arguments.ranks, max(results.num_ranks for results in runs))
     try:
         written = arguments._write(runs, arguments)
