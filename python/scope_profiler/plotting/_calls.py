@@ -6,23 +6,26 @@ from typing import Any
 
 import numpy as np
 
+from ..analysis.times import ROOT
 from ..charts import calls
 from ..charts.selection import NoDataError
 from ._runs import Runs, cut_note, gathered, leading, run_legend, titled
 from .scene import Axis, Boxes, Line, Panel, Scene, records, shortened, value_axis
 
-_MOST_MARKERS = 60
+_MOST_MARKERS = 40
 
 
 def _begin(title: str, runs: Runs, top_n: int) -> tuple[Scene, list[str], list[dict[str, int]]]:
     """An empty scene, its regions' names, and the ids of those that each run has.
 
-    A region that runs once per rank says little here, so those that repeat come first.
+    A region that runs once per rank says little here, so those that repeat come first, and the
+    root is left out.
     """
     weights = []
     for run in runs:
         times, bonus = run.by_region, run.by_region.completed.sum()
-        timed = (region for region in run.regions if times.calls[region])
+        timed = [region for region in run.regions if times.calls[region]]
+        timed = [region for region in timed if run.names[region] != ROOT] or timed
         repeats = times.calls > len(run.ranks)
         weights.append({run.names[r]: times.completed[r] + bonus * repeats[r] for r in timed})
     names, count = leading(weights, top_n)
@@ -45,6 +48,11 @@ def timeseries(runs: Runs, top_n: int = 9, log_scale: bool = False) -> Scene:
         for run, own in zip(runs, ids, strict=True)
     ]
     every = [series for own in by_run for series in own.values()]
+    starts = np.concatenate([series.start for series in every])
+    if not len(starts):
+        raise NoDataError(f"the timeline of {runs[0].label} has no call of these regions")
+    margin = 0.04 * np.ptp(starts) or 1e-3
+    x = Axis("start of the call", "s", (starts.min() - margin, starts.max() + margin))
     for name in names:
         parts = [(at, own[name]) for at, own in enumerate(by_run) if name in own]
         marks: list[Any] = []
@@ -62,7 +70,6 @@ def timeseries(runs: Runs, top_n: int = 9, log_scale: bool = False) -> Scene:
                 max_duration_seconds=series.most,
                 num_calls=series.count,
             )
-        x = value_axis("start of the call", "s", [series.start for series in every], False)
         y = value_axis("duration", "s", [(s.least, s.most) for _, s in parts], log_scale)
         scene.panels.append(Panel(shortened(name), x, y, marks, 1.7))
     if (size := max(series.size for series in every)) > 1:

@@ -35,7 +35,7 @@ _STYLE: Any = {
     "grid.color": "#ececec",
     "hatch.linewidth": 0.4,
 }
-_MARKERS = "osD^vXP<>*"
+_MARKERS = "osD^vx+<>*"
 _DASHES = {"solid": "-", "dashed": "--", "none": "none"}
 _LINE_INCHES = 0.19
 _LETTER_INCHES = 0.072
@@ -81,7 +81,14 @@ class _Painter:
         for name, axis in (("x", panel.x), ("y", panel.y)):
             axes.set(**{f"{name}scale": "log" if axis.is_log else "linear"})
         for mark in panel.marks:
-            getattr(self, f"_{type(mark).__name__.lower()}")(axes, mark)
+            if isinstance(mark, Boxes):
+                self._boxes(axes, mark, panel.x)
+            elif isinstance(mark, Line):
+                self._line(axes, mark)
+            elif isinstance(mark, Cells):
+                self._cells(axes, mark)
+            else:
+                self._label(axes, mark)
         axes.set_title(self._letters(panel.title))
         for name, axis, most in (
             ("x", panel.x, 12 // columns),
@@ -105,10 +112,14 @@ class _Painter:
             return {"facecolor": "none", "edgecolor": "#00000070", "hatch": "//", "linewidth": 0.5}
         return {"facecolor": colour, "edgecolor": colour, "linewidth": 0.0}
 
-    def _boxes(self, axes: Any, boxes: Boxes) -> None:
+    def _boxes(self, axes: Any, boxes: Boxes, x: Axis) -> None:
         left, right, bottom, top = boxes.sides()
         corners = np.array([[left, bottom], [left, top], [right, top], [right, bottom]])
         look = self._box_look(boxes) | {"label": boxes.name, "snap": False}
+        if not boxes.is_hatched and len(left):
+            wide = boxes.are_wide(x)
+            edges = colors.to_rgba_array([look["facecolor"], "white"])[wide.astype(int)]
+            look |= {"edgecolor": edges, "linewidth": 0.4 * (wide | boxes.is_always_visible)}
         axes.add_collection(PolyCollection(corners.transpose(2, 0, 1), **look))
 
     def _line_look(self, line: Line) -> dict[str, Any]:
@@ -117,7 +128,9 @@ class _Painter:
             "linestyle": _DASHES[line.style],
             "linewidth": 1.0 if line.style == "dashed" else 1.5,
             "marker": "" if line.marker is None else _MARKERS[line.marker % len(_MARKERS)],
-            "markersize": 7 if line.style == "none" else 3.5,
+            "markersize": 9 if line.style == "none" else 4,
+            "markeredgewidth": 1.6 if line.style == "none" else 1,
+            "fillstyle": "none" if line.style == "none" else "full",  # they may coincide
         }
 
     def _line(self, axes: Any, line: Line) -> None:
@@ -125,7 +138,7 @@ class _Painter:
         if line.band and len(line.band[0]) == 1:
             axes.vlines(line.x, *line.band, color=look["color"], alpha=0.3, linewidth=4)
         elif line.band:
-            axes.fill_between(line.x, *line.band, color=look["color"], alpha=0.3, linewidth=0)
+            axes.fill_between(line.x, *line.band, color=look["color"], alpha=0.3, linewidth=0.8)
         axes.plot(line.x, line.y, label=line.name, clip_on=line.style != "none", **look)
 
     def _label(self, axes: Any, label: Label) -> None:
@@ -195,12 +208,13 @@ def draw(scene: Scene, palette: Palette, is_managed: bool) -> tuple[Any, Any]:
     footer = below + (_LINE_INCHES * -(-len(scene.legend) // columns) + 0.08) * bool(scene.legend)
     heights = [max(panel.inches for panel in row) for row in grid]
     titles = sum(max(len(panel.title.splitlines()) for panel in row) for row in grid)
-    height = 0.4 + sum(heights) + 0.6 * len(grid) + _LINE_INCHES * titles + footer
+    height = 0.4 + sum(heights) + 0.65 * len(grid) + _LINE_INCHES * titles + footer
     with matplotlib.rc_context(_STYLE | {"font.family": letters.families}):
         figure = _new_figure((scene.inches, height), is_managed)
         figure.get_layout_engine().set(
             rect=(0, footer / height, 0.995, 1 - (footer + 0.4) / height)
         )
+        figure.get_layout_engine().set(h_pad=0.08, w_pad=0.08)
         axes = figure.subplots(len(grid), scene.columns, squeeze=False, height_ratios=heights)
         painter = _Painter(palette, letters)
         for target, panel in zip(axes.flat, scene.panels, strict=False):

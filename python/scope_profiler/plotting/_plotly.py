@@ -101,7 +101,10 @@ class _Painter:
 
     def _boxes(self, boxes: Boxes, panel: Panel) -> Properties:
         left, right, bottom, top = boxes.sides()
-        marker: Properties = {"color": self._palette.of(boxes.colour), "line": {"width": 0}}
+        colour, wide = self._palette.of(boxes.colour), boxes.are_wide(panel.x)
+        edge: Properties = {"color": colour if boxes.is_always_visible else "white"}
+        edge["width"] = 0.5 if boxes.is_always_visible else _numbers(0.5 * wide)
+        marker: Properties = {"color": colour, "line": edge}
         if boxes.is_hatched:
             pattern = {
                 "shape": "/",
@@ -139,11 +142,11 @@ class _Painter:
     def _line(self, line: Line) -> list[Properties]:
         colour, x = self._palette.of(line.colour), _numbers(line.x)
         modes = ["lines"] * (line.style != "none") + ["markers"] * (line.marker is not None)
-        symbol = _MARKERS[(line.marker or 0) % len(_MARKERS)]
+        symbol = _MARKERS[(line.marker or 0) % len(_MARKERS)] + "-open" * (line.style == "none")
         trace: Properties = {"type": "scatter", "x": x, "y": _numbers(line.y)}
         trace["mode"] = "+".join(modes)
         trace["line"] = {"color": colour, "dash": "dash" if line.style == "dashed" else "solid"}
-        trace["marker"] = {"color": colour, "symbol": symbol, "size": 11 if len(modes) == 1 else 6}
+        trace["marker"] = {"color": colour, "symbol": symbol, "size": 11 if line.style == "none" else 6}
         trace |= {"hoverinfo": "x+y+text", "hovertext": _literal(printable(line.name))}
         if not line.band:
             return [trace]

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..analysis.times import ROOT
 from ..charts import heatmap, matrix
 from ..charts.heatmap import STATISTICS, RankHeatmap
 from ..charts.selection import RankBins, Selection
@@ -61,7 +62,10 @@ def rank_heatmap(
     statistic = "own" if exclusive else "total"
     charts = [heatmap.rank_heatmap(run, statistic, top_n) for run in runs]
     scene = Scene(titled("Time by region and rank", runs), [], [])
-    scale = value_axis(STATISTICS[statistic], "s", [chart.most for chart in charts], log_scale, 0)
+    # The root's time would leave all other regions in one colour.
+    inner = [chart.most[[name != ROOT for name in chart.regions]] for chart in charts]
+    inner = inner if any(part.size for part in inner) else [chart.most for chart in charts]
+    scale = value_axis(STATISTICS[statistic], "s", inner, log_scale, 0)
     column = f"{'exclusive' if exclusive else 'total'}_duration_seconds"
     notes = []
     for run, chart in zip(runs, charts, strict=True):
@@ -78,6 +82,8 @@ def rank_heatmap(
             place = _bin_columns(run, chart, row)
             scene.rows += records(**place, **{column: values}, last_rank=chart.bins.last)
     scene.notes = gathered(runs, notes)
+    if scale.limits and max(np.nanmax(chart.most) for chart in charts) > 1.001 * scale.limits[1]:
+        scene.notes.append(f"{ROOT} is beyond the scale.")
     scene.inches = min(6.0 + 0.6 * max(len(chart.bins.first) for chart in charts), scene.inches)
     return scene
 
@@ -104,6 +110,8 @@ def _imbalance_panel(
             (chart.bins.first[0] - 0.6, chart.bins.last[-1] + 0.6),
             chart.overall_mean[row],
         )
+        if np.ptp(x.limits) < _MOST_WRITTEN_COLUMNS:
+            x.ticks = {float(rank): str(rank) for rank in chart.bins.first.tolist()}
         marks.append(Line("mean of the ranks", INK, x.limits, [mean, mean], "dashed"))
         if mean > 0 and (excess := 100 * (np.nanmax(chart.most[row]) / mean - 1)) >= 0.5:
             title += f"\nrank {chart.slowest_rank[row]}: {excess:,.0f} % above the mean"

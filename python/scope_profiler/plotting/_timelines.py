@@ -42,7 +42,14 @@ def _timeline(run: Selection, ranks: Rows, **options: Any) -> Timeline:
     line = timeline(run.results, regions=names, ranks=ranks.tolist(), **options)
     if not line.tracks:
         raise NoDataError(f"{run.label}: {line.notes[0][0].lower()}{line.notes[0][1:-1]}")
-    return line
+    if line.bins:
+        return line
+    drawn = [bars for track in line.tracks for bars in (track.bars, track.open_bars) if len(bars)]
+    if not drawn:
+        raise NoDataError(f"{run.label} has no call that is long enough, in this span of time")
+    start = max(line.start, min(bars.start.min() for bars in drawn))
+    end = min(line.end, max(bars.end.max() for bars in drawn))
+    return replace(line, start=start, end=end) if start < end else line
 
 
 def _time_axis(line: Timeline) -> Axis:
@@ -140,9 +147,8 @@ def _region_panel(line: Timeline, bars: Bars, colours: RegionColours) -> Panel:
     marks: list[Any] = []
     for row, region in enumerate(regions):
         name, at = line.name(region), bars.region == region
-        marks.append(
-            Boxes(name, colours.of(name), bars.start[at], bars.end[at], row - 0.4, row + 0.4)
-        )
+        sides = bars.start[at], bars.end[at], row - 0.4, row + 0.4
+        marks.append(Boxes(name, colours.of(name), *sides, is_always_visible=True))
     still = line.tracks[0].open_bars
     if len(still):
         rows = np.array([regions.index(region) for region in still.region.tolist()])
@@ -175,7 +181,7 @@ def gantt(
         bars = [_joined(_all_bars(line, track), count) for track in line.tracks]
         shown = {region for part in bars for region in part.region.tolist()}
         notes.append([*line.notes, *[f"A bar spans up to {count} calls."] * (count > 1)])
-        if len(bars) == 1 and not line.bins and 0 < len(shown) <= _MOST_REGION_ROWS:
+        if len(bars) == 1 and not line.bins and len(shown) <= _MOST_REGION_ROWS:
             panel = _region_panel(line, bars[0], colours)
         else:
             panel = _track_panel(line, bars, colours)
@@ -206,7 +212,7 @@ def _flames(names: list[str], bars: Bars, x: Axis, colours: RegionColours) -> Pa
     room = ((np.minimum(bars.end, high) - start) / (high - low) * _LETTERS_ACROSS - 1).astype(int)
     for at in np.flatnonzero((room > 0) & (bars.coverage > 0.7) & (inches / depths > 0.13)):
         if room[at] >= min(text_width(name := names[bars.region[at]]), 6):
-            text = shortened(name, room[at])
+            text = shortened(name, room[at], keeps_end=room[at] > 20)
             marks.append(Label(text, start[at], bars.depth[at] + 0.46, colours.of(name)))
     levels = {depth + 0.46: str(depth) for depth in range(0, depths, -(-depths // 16))}
     return Panel("", x, Axis("depth", limits=(0, depths), ticks=levels), marks, inches)

@@ -46,10 +46,17 @@ class Boxes:
     top: Numbers
     is_hatched: bool = False
     is_upright: bool = False  # the value is the height
+    is_always_visible: bool = False  # also if it is thinner than a pixel
 
     def sides(self) -> list[Rows]:
         sides = (np.atleast_1d(side) for side in (self.left, self.right, self.bottom, self.top))
         return [side.astype(float) for side in np.broadcast_arrays(*sides)]
+
+    def are_wide(self, x: Axis) -> Rows:
+        """Which have room for a white edge, which tells neighbours apart."""
+        left, right, _, _ = self.sides()
+        wide: Rows = (right - left > np.ptp(x.limits or (0, np.inf)) / 200) | x.is_log
+        return wide
 
 
 @dataclass
@@ -121,14 +128,14 @@ def text_width(text: str) -> int:
     return len(text) + sum(unicodedata.east_asian_width(letter) in "WF" for letter in text)
 
 
-def shortened(name: str, width: int = NAME_WIDTH) -> str:
-    """Keeps both ends, since long names tend to differ at their end."""
-    name = printable(name)
-    if text_width(name) <= width:
-        return name
-    keep = width - 1
-    while text_width(text := name[: keep // 2] + "…" + name[len(name) - (keep + 1) // 2 :]) > width:
+def shortened(name: str, width: int = NAME_WIDTH, keeps_end: bool = True) -> str:
+    """Long names tend to differ at their end."""
+    text = name = printable(name)
+    keep = min(width, len(name))
+    while text_width(text) > width:
         keep -= 1
+        tail = keep // 2 * keeps_end
+        text = name[: keep - tail] + "…" + name[len(name) - tail :]
     return text
 
 
