@@ -146,7 +146,11 @@ class _Painter:
         trace: Properties = {"type": "scatter", "x": x, "y": _numbers(line.y)}
         trace["mode"] = "+".join(modes)
         trace["line"] = {"color": colour, "dash": "dash" if line.style == "dashed" else "solid"}
-        trace["marker"] = {"color": colour, "symbol": symbol, "size": 11 if line.style == "none" else 6}
+        trace["marker"] = {
+            "color": colour,
+            "symbol": symbol,
+            "size": 11 if line.style == "none" else 6,
+        }
         trace |= {"hoverinfo": "x+y+text", "hovertext": _literal(printable(line.name))}
         if not line.band:
             return [trace]
