@@ -25,6 +25,19 @@ counters_la_SOURCES = \
 counters_la_LDFLAGS = $(AS_PLUGIN)
 counters_la_LIBADD = libcounting.la
 
+# It finds NVIDIA's libraries at run time, so the build needs none of them.
+plugin_LTLIBRARIES += gpu.la
+gpu_la_SOURCES = \
+	counters/gpu/contexts.c counters/gpu/contexts.h \
+	counters/gpu/declarations.h \
+	counters/gpu/devices.c \
+	counters/gpu/driver.c counters/gpu/driver.h \
+	counters/gpu/nvtx.c \
+	counters/gpu/parts.h counters/gpu/plugin.c \
+	counters/gpu/timer.c
+gpu_la_LDFLAGS = $(AS_PLUGIN)
+gpu_la_LIBADD = libbase.la
+
 plugin_PROGRAMS = counter-helper
 counter_helper_SOURCES = counters/helper/main.c
 counter_helper_LDFLAGS = -export-dynamic

@@ -7,6 +7,7 @@
 
 #include "runtime/base/files.h"
 #include "runtime/bindings.h"
+#include "runtime/gpu/process.h"
 #include "runtime/life/describe.h"
 #include "runtime/life/launched.h"
 #include "runtime/life/pinning.h"
@@ -118,6 +119,8 @@ int sp_flush(void)
     struct sp_shelter shelter = sp_shelter_enter();
     struct sp_recording *recording;
     int status = sp_channels_current_recording(&recording) ? SP_OK : SP_ERR_INACTIVE;
+    if (recording)
+        sp_gpu_update(recording);
     if (recording && sp_recording_flush(recording) < 0) {
         sp_warn("cannot flush the journal %s: %m", recording->store.path);
         status = SP_ERR_IO;

@@ -28,6 +28,7 @@ libjournal_la_SOURCES = runtime/journal/format.h \
 	runtime/journal/alignment.c runtime/journal/alignment.h \
 	runtime/journal/annotations.c runtime/journal/annotations.h \
 	runtime/journal/events.c runtime/journal/events.h \
+	runtime/journal/gpu.c runtime/journal/gpu.h runtime/journal/gpu_format.h \
 	runtime/journal/lines.c runtime/journal/lines.h \
 	runtime/journal/messages.c runtime/journal/messages.h \
 	runtime/journal/pool.c runtime/journal/pool.h \
@@ -41,6 +42,10 @@ libscope_profiler_la_LDFLAGS = -version-info 0:0:0 -Wl,--no-undefined -Wl,-z,nod
 libscope_profiler_la_LIBADD = libbase.la
 libscope_profiler_la_SOURCES = runtime/interface.c runtime/life/process.c runtime/record/shelter.h \
 	runtime/life/exec.c \
+	runtime/gpu/calls.c runtime/gpu/calls.h \
+	runtime/gpu/log.c runtime/gpu/log.h \
+	runtime/gpu/monitor.c runtime/gpu/monitor.h \
+	runtime/gpu/process.c runtime/gpu/process.h \
 	runtime/journal/guard.c runtime/journal/guard.h \
 	runtime/journal/spool.c runtime/journal/spool.h \
 	runtime/journal/store.c runtime/journal/store.h \
@@ -86,9 +91,11 @@ $(install_plugins): install-libLTLIBRARIES
 
 noinst_HEADERS = \
 	runtime/bindings.h \
+	runtime/gpu.h \
 	runtime/hooks.h \
 	runtime/mpi_calls.h \
 	runtime/plugins/counters.h \
+	runtime/plugins/gpu.h \
 	runtime/plugins/mpi.h \
 	runtime/plugins/placement.h \
 	runtime/plugins/preload.h \

@@ -63,6 +63,10 @@ SP_API const char *sp_region_name(int region);
 /* Enters a region on the calling thread. Regions nest, and may recurse. */
 SP_API int sp_begin(int region);
 
+/* Likewise, and with --gpu times this call on a cudaStream_t or CUstream of the current device,
+ * which must last until the call's sp_end(). NULL is the default stream, as for sp_begin(). */
+SP_API int sp_begin_on_stream(int region, void *stream);
+
 /* Leaves a region on the thread that entered it. If regions inside it are still open, they end
  * too; if it is not open, nothing changes. Both mistakes return SP_ERR_UNMATCHED_END, warn once,
  * and are counted in the profile. */

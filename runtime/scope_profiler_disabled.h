@@ -30,6 +30,11 @@ static inline int sp_begin(int region SP_UNUSED)
     return SP_OK;
 }
 
+static inline int sp_begin_on_stream(int region SP_UNUSED, void *stream SP_UNUSED)
+{
+    return SP_OK;
+}
+
 static inline int sp_end(int region SP_UNUSED)
 {
     return SP_OK;

@@ -11,6 +11,7 @@ pytest.register_assert_rewrite(
 )
 pytest_plugins = [
     "support.cluster",
+    "support.gpu",
     "support.play",
     "support.pmu",
     "support.workload",

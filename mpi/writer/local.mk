@@ -12,6 +12,7 @@ libwriter_la_SOURCES = \
 	mpi/writer/write.c mpi/writer/write.h \
 	mpi/writer/collect/catalog.c mpi/writer/collect/catalog.h \
 	mpi/writer/collect/counter_set.c mpi/writer/collect/counter_set.h \
+	mpi/writer/collect/gpu_rows.c mpi/writer/collect/gpu_rows.h \
 	mpi/writer/collect/index.c mpi/writer/collect/index.h \
 	mpi/writer/collect/line_rows.c mpi/writer/collect/line_rows.h \
 	mpi/writer/collect/message_rows.c mpi/writer/collect/message_rows.h \
@@ -29,6 +30,7 @@ libwriter_la_SOURCES = \
 	mpi/writer/file/team_file.c mpi/writer/file/team_file.h \
 	mpi/writer/summary/balance.c mpi/writer/summary/balance.h \
 	mpi/writer/summary/format.c mpi/writer/summary/format.h \
+	mpi/writer/summary/gpu.c mpi/writer/summary/gpu.h \
 	mpi/writer/summary/outline.c mpi/writer/summary/outline.h \
 	mpi/writer/summary/remarks.c mpi/writer/summary/remarks.h \
 	mpi/writer/summary/roles.c mpi/writer/summary/roles.h \

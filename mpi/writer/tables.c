@@ -1,6 +1,7 @@
 #include "mpi/writer/tables.h"
 
 #include "mpi/writer/collect/catalog.h"
+#include "mpi/writer/collect/gpu_rows.h"
 #include "mpi/writer/collect/line_rows.h"
 #include "mpi/writer/collect/message_rows.h"
 #include "mpi/writer/collect/rows.h"
@@ -116,6 +117,51 @@ static const struct sp_column annotations[] = {
 };
 
 static const struct sp_column annotation_texts[] = {COLUMN(sp_text_row, text), {0}};
+
+static const struct sp_column gpu_stats[] = {
+    COLUMN(sp_gpu_stats_row, rank),
+    COLUMN(sp_gpu_stats_row, lane),
+    COLUMN(sp_gpu_stats_row, path),
+    COLUMN(sp_gpu_stats_row, device),
+    COLUMN(sp_gpu_stats_row, calls),
+    COLUMN(sp_gpu_stats_row, total_ns),
+    COLUMN(sp_gpu_stats_row, min_ns),
+    COLUMN(sp_gpu_stats_row, max_ns),
+    {0},
+};
+
+static const struct sp_column gpu_events[] = {
+    COLUMN(sp_gpu_event_row, rank),
+    COLUMN(sp_gpu_event_row, lane),
+    COLUMN(sp_gpu_event_row, path),
+    COLUMN(sp_gpu_event_row, device),
+    COLUMN(sp_gpu_event_row, start_ns),
+    COLUMN(sp_gpu_event_row, gpu_ns),
+    {0},
+};
+
+static const struct sp_column gpu_samples[] = {
+    COLUMN(sp_gpu_sample_row, rank),
+    COLUMN(sp_gpu_sample_row, device),
+    COLUMN(sp_gpu_sample_row, start_ns),
+    COLUMN(sp_gpu_sample_row, utilization),
+    COLUMN(sp_gpu_sample_row, device_bytes),
+    COLUMN(sp_gpu_sample_row, process_bytes),
+    {0},
+};
+
+static const struct sp_column gpu_devices[] = {
+    COLUMN(sp_gpu_device, rank),
+    COLUMN(sp_gpu_device, device),
+    COLUMN(sp_gpu_device, name),
+    COLUMN(sp_gpu_device, uuid),
+    COLUMN(sp_gpu_device, memory_bytes),
+    COLUMN(sp_gpu_device, readings),
+    COLUMN(sp_gpu_device, utilization),
+    COLUMN(sp_gpu_device, peak_device_bytes),
+    COLUMN(sp_gpu_device, peak_process_bytes),
+    {0},
+};
 
 static const struct sp_column communicators[] = {
     COLUMN(sp_communicator_info, size),
@@ -249,6 +295,13 @@ const struct sp_table sp_tables[SP_TABLES] = {
                               sp_produce_annotations},
     [SP_TABLE_ANNOTATION_TEXTS] = {"annotation_texts", annotation_texts, sizeof(struct sp_text_row),
                                    NULL},
+    [SP_TABLE_GPU_STATS] = {"gpu_stats", gpu_stats, sizeof(struct sp_gpu_stats_row),
+                            sp_produce_gpu_stats},
+    [SP_TABLE_GPU_EVENTS] = {"gpu_events", gpu_events, sizeof(struct sp_gpu_event_row),
+                             sp_produce_gpu_events},
+    [SP_TABLE_GPU_SAMPLES] = {"gpu_samples", gpu_samples, sizeof(struct sp_gpu_sample_row),
+                              sp_produce_gpu_samples},
+    [SP_TABLE_GPU_DEVICES] = {"gpu_devices", gpu_devices, sizeof(struct sp_gpu_device), NULL},
     [SP_TABLE_REGIONS] = {"regions", regions, sizeof(struct sp_region_info), NULL},
     [SP_TABLE_PATHS] = {"paths", paths, sizeof(struct sp_path_key), NULL},
     [SP_TABLE_RANK_INFO] = {"rank_info", rank_info, sizeof(struct sp_rank_row), NULL},

@@ -25,6 +25,9 @@ enum sp_table_id {
     SP_TABLE_MESSAGE_MATRIX,
     SP_TABLE_MESSAGE_SIZES,
     SP_TABLE_ANNOTATIONS,
+    SP_TABLE_GPU_STATS,
+    SP_TABLE_GPU_EVENTS,
+    SP_TABLE_GPU_SAMPLES,
     SP_SHARED_TABLES,
     /* The index, which member 0 writes. */
     SP_TABLE_REGIONS = SP_SHARED_TABLES,
@@ -38,6 +41,7 @@ enum sp_table_id {
     SP_TABLE_NOTES,
     SP_TABLE_ANNOTATION_TEXTS,
     SP_TABLE_COMMUNICATORS,
+    SP_TABLE_GPU_DEVICES,
     SP_FILE_TABLES,
     /* The first rank's properties, which become attributes of /metadata. */
     SP_TABLE_PROPERTIES = SP_FILE_TABLES,
@@ -47,7 +51,7 @@ enum sp_table_id {
 /* These grow with the run's length, so --max-size and --compress apply to them. */
 static inline bool sp_table_is_timeline(enum sp_table_id table)
 {
-    return table == SP_TABLE_EVENTS || table == SP_TABLE_MESSAGES;
+    return table == SP_TABLE_EVENTS || table == SP_TABLE_MESSAGES || table == SP_TABLE_GPU_EVENTS;
 }
 
 /* Rows of shared tables are packed, so that HDF5 converts nothing and the write stays collective.

@@ -1,6 +1,7 @@
 /* The module itself. _core.pyi describes it to Python. */
 #include "python/extension/core.h"
 
+#include "python/extension/gpu.h"
 #include "python/extension/tracing.h"
 #include "runtime/base/job.h"
 
@@ -80,15 +81,15 @@ PyMODINIT_FUNC PyInit__core(void)
     if (sp_py_steering_prepare() < 0)
         return NULL;
     PyObject *module = PyModule_Create(&definition);
-    if (module &&
-        (PyModule_AddType(module, &sp_py_recorder_type) < 0 ||
-         PyModule_AddType(module, &sp_py_region_type) < 0 ||
-         PyModule_AddType(module, &sp_py_function_type) < 0 || sp_py_task_hooks_add(module) < 0 ||
-         sp_py_lines_prepare() < 0 || sp_py_tracing_prepare(module) < 0 ||
-         PyModule_AddStringConstant(module, "PACKAGE_TO_BIN", SP_PACKAGE_TO_BIN) < 0 ||
-         PyModule_AddObjectRef(module, "CAN_RECORD", Py_True) < 0 ||
-         PyModule_AddIntConstant(module, "MAX_ANNOTATION", SP_MAX_ANNOTATION) < 0 ||
-         PyModule_AddStringConstant(module, "VERSION", PACKAGE_VERSION) < 0))
+    if (module && (PyModule_AddType(module, &sp_py_recorder_type) < 0 ||
+                   PyModule_AddType(module, &sp_py_region_type) < 0 ||
+                   PyModule_AddType(module, &sp_py_function_type) < 0 ||
+                   sp_py_task_hooks_add(module) < 0 || sp_py_gpu_prepare(module) < 0 ||
+                   sp_py_lines_prepare() < 0 || sp_py_tracing_prepare(module) < 0 ||
+                   PyModule_AddStringConstant(module, "PACKAGE_TO_BIN", SP_PACKAGE_TO_BIN) < 0 ||
+                   PyModule_AddObjectRef(module, "CAN_RECORD", Py_True) < 0 ||
+                   PyModule_AddIntConstant(module, "MAX_ANNOTATION", SP_MAX_ANNOTATION) < 0 ||
+                   PyModule_AddStringConstant(module, "VERSION", PACKAGE_VERSION) < 0))
         Py_CLEAR(module);
     return module;
 }

@@ -152,6 +152,12 @@ def open_journals(
 def read_rank(folder: object, rank: int, /) -> dict[str, Any]:
     """The fields of _journals.Rank. Other threads can run meanwhile."""
 
+def use_gpu_backend(choice: object) -> None:
+    """Takes "auto", "torch", "cupy", or an object that times regions in place of CUDA events."""
+
+def settle_gpu_backend() -> None:
+    """Asks such objects for the times of all calls that have ended."""
+
 def is_launched() -> bool: ...
 def join_tags(tags: Iterable[str], /) -> bytes: ...
 def set_opt_in_tags(tags: bytes, /) -> None: ...

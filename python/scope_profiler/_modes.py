@@ -17,6 +17,7 @@ _MODES: tuple[tuple[str, str, tuple[str, ...]], ...] = (
     ("_source_text", "SourceCapture", ("capture_region_source",)),
     ("_concurrency", "ThreadTracking", ("track_threads", "track_async")),
     ("_concurrency", "TaskTracking", ("track_async",)),
+    ("_gpu_backend", "GPUBackend", ("gpu_timing_backend",)),
     ("_memory", "MemoryMode", ("use_memray",)),
     ("_lines", "LineMode", ("use_line_profiler",)),
     ("_tracing", "RecursiveMode", ("recursive_profile",)),

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from collections.abc import Collection, Iterable, Iterator
     from typing import Any
 
+    from ._reader.gpu import GpuTotal
     from ._reader.tables import Rows
     from ._reader.tree import CallPath, Tree
 
@@ -19,6 +20,7 @@ _FROM_STATISTICS = (
     "num_calls",
     *(f"{kind}_duration" for kind in ("total", "inclusive", "exclusive", "average", "min", "max")),
 )
+_OF_GPU = ("gpu_total_duration", "gpu_average_duration")
 _FROM_EVENTS = {
     **{f"{kind}_duration": f"{kind}_duration" for kind in ("first", "last", "std")},
     **{f"p{n}{suffix}": f"p{n}_duration" for n in (50, 95, 99) for suffix in ("", "_duration")},
@@ -36,6 +38,8 @@ class _Summary(dict[str, "Any"]):
 
     def __init__(self, region: _Statistics, leading: dict[str, Any]) -> None:
         super().__init__(leading | {key: getattr(region, key) for key in _FROM_STATISTICS})
+        if region.has_gpu_timing:
+            self.update({key: getattr(region, key) for key in _OF_GPU})
         self._region = region
 
     def __missing__(self, key: str) -> Any:
@@ -183,30 +187,39 @@ class _Statistics:
     def last_end_time(self) -> float | None:
         return self._from_all_events(lambda starts, durations: (starts + durations).max())
 
-    @property
-    def gpu_durations_ns(self) -> Rows | None:
-        """One for each of `durations`, or None if the profile has no GPU times for this region."""
-        if "gpu_ns" not in (self._tree.tables.event_type.names or ()):
-            return None
-        times: Rows = self._events["gpu_ns"]
-        return times.copy() if (times >= 0).any() else None
-
-    @property
-    def gpu_durations(self) -> Rows | None:
-        times = self.gpu_durations_ns
-        return None if times is None else times[times >= 0] / 1e9
+    @cached_property
+    def _gpu_total(self) -> GpuTotal | None:
+        return self._tree.gpu.total(self._stats)
 
     @property
     def has_gpu_timing(self) -> bool:
-        return self.gpu_durations_ns is not None
+        return self._gpu_total is not None
+
+    @property
+    def num_gpu_calls(self) -> int:
+        """How many of the calls have a GPU time."""
+        return self._gpu_total.calls if self._gpu_total else 0
 
     @property
     def gpu_total_duration(self) -> float | None:
-        return None if (times := self.gpu_durations) is None else float(times.sum())
+        """Of a recursion only the outermost call counts."""
+        return self._gpu_total.total_ns / 1e9 if self._gpu_total else None
 
     @property
     def gpu_average_duration(self) -> float | None:
-        return None if (times := self.gpu_durations) is None else float(times.mean())
+        total = self._gpu_total
+        return total.all_levels_ns / total.calls / 1e9 if total else None
+
+    @property
+    def gpu_durations_ns(self) -> Rows | None:
+        """One for each of `durations`, -1 where there is none. None without any GPU time."""
+        return self._tree.gpu_ns(self._stats) if self.has_gpu_timing else None
+
+    @property
+    def gpu_durations(self) -> Rows | None:
+        """Of the calls in the timeline that have one."""
+        times = self.gpu_durations_ns
+        return None if times is None else times[times >= 0] / 1e9
 
     @property
     def counters(self) -> dict[str, float]:

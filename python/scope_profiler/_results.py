@@ -378,6 +378,20 @@ class ProfilingResults(ResultsOfCounters, ResultsOfLanes):
             raise KeyError(f"no rank {rank!r}; the profile has {self.num_ranks}")
         return rank
 
+    @property
+    def gpu_devices(self) -> list[dict[str, Any]]:
+        """For each rank and GPU that it used: its utilisation and memory. Unknown is None."""
+        tables = self._load()._tables
+        from ._reader.gpu import devices
+
+        return devices(tables) if tables else []
+
+    def gpu_samples(self, rank: int | None = None) -> Rows:
+        """Utilisation and memory over time, of one rank or of all, as a structured array."""
+        from ._reader.gpu import samples
+
+        return samples(self._load()._tables, self._checked_rank(rank))
+
     def messages(self, rank: int | None = None) -> Rows:
         """The MPI messages of one rank or of all, as a structured array. They are timeline."""
         from ._reader.messages import messages

@@ -89,7 +89,6 @@ class ProfilingRun:
                 file = native_file(file)
             options = settings.for_runtime(file)
             self._output = _open(recorder, options, is_session)
-            settings.warn_of_omissions()
             self._modes.start()
 
     @property

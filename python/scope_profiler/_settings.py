@@ -129,6 +129,7 @@ _OPTIONS: dict[str, tuple[str, Callable[[str, Any], bytes | None]]] = {
     "counters": ("counters", _text),
     "enable_tags": ("enable-tags", _enabled_tags),
     "events": ("events", _list),
+    "gpu_sync_on_exit": ("gpu-sync", _flag),
     "group": ("group", _list),
     "hdf5_compression": ("compress", _compression),
     "journal_dir": ("journal-dir", _path),
@@ -140,7 +141,9 @@ _OPTIONS: dict[str, tuple[str, Callable[[str, Any], bytes | None]]] = {
     "pin": ("pin", _text),
     "profile_mpi_calls": ("mpi-calls", _flag),
     "region_tags": ("tag", _tags),
+    "use_gpu_timing": ("gpu", _flag),
     "use_likwid": ("counters", _likwid),
+    "use_nvtx": ("nvtx", _flag),
     "wait": ("wait", _number),
 }
 
@@ -149,9 +152,14 @@ def _boolean(name: str, value: Any) -> bool:
     return _flag(name, value) == b"1"
 
 
+def _gpu_backend(name: str, value: Any) -> Any:
+    return _choice("auto", "torch", "cupy")(name, value) if isinstance(value, str) else value
+
+
 # Keywords that the modes of _modes.py read with Settings.get(), and what checks each one's value.
 _MODE_SETTINGS: dict[str, Callable[[str, Any], Any]] = {
     "capture_region_source": _boolean,
+    "gpu_timing_backend": _gpu_backend,
     "track_async": _boolean,
     "track_threads": _boolean,
     "memory_profile_path": _path,
@@ -165,14 +173,10 @@ _MODE_SETTINGS: dict[str, Callable[[str, Any], Any]] = {
 # Those that are checked and have no effect; docs/settings.md says why.
 _INERT: dict[str, Callable[[str, Any], Any]] = {
     "buffer_limit": _count,
-    "gpu_sync_on_exit": _boolean,
-    "gpu_timing_backend": lambda name, value: value,
     "hdf5_chunk_size": _count,
     "hdf5_compression_level": _count,
     "metadata_detail": _choice("minimal", "full"),
     "output_mode": _choice("auto", "direct", "parallel"),
-    "use_gpu_timing": _boolean,
-    "use_nvtx": _boolean,
 }
 OUTPUT_KEYWORDS = ("output", "file_path", "deactivate_file_output")
 KEYWORDS = (*_OPTIONS, *_MODE_SETTINGS, *_INERT, *OUTPUT_KEYWORDS, "deactivate_profiling")
@@ -301,10 +305,6 @@ class Settings:
 
     def __repr__(self) -> str:
         return f"<settings {self._keywords}>"
-
-    def warn_of_omissions(self) -> None:
-        if self.get("use_gpu_timing") or self.get("use_nvtx"):
-            _warn_once("this release has no GPU timing and no NVTX; regions have host times only")
 
     def get(self, name: str) -> Any:
         """The value of one of _MODE_SETTINGS, or None."""

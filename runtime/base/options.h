@@ -40,6 +40,7 @@ struct sp_options {
     bool recursive, trace_all;
     bool mpi_counters;
     bool off;
+    bool gpu, gpu_sync, nvtx; /* the second implies the first */
     bool quiet;
 };
 

@@ -114,6 +114,11 @@ enum sp_block_type {
     SP_BLOCK_ANNOTATION_TEXT,
     SP_BLOCK_ANNOTATIONS,
     SP_BLOCK_LINE = 48,
+    SP_BLOCK_GPU_STATE = 88, /* these are in gpu_format.h */
+    SP_BLOCK_GPU_TOTAL,
+    SP_BLOCK_GPU_TIMES,
+    SP_BLOCK_GPU_DEVICE,
+    SP_BLOCK_GPU_SAMPLE,
 };
 
 /* The size is stored first and the type last. A size of 0 ends the blocks. */

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "runtime/base/files.h"
+#include "runtime/journal/gpu.h"
 #include "runtime/journal/pool.h"
 #include "runtime/journal/replay.h"
 #include "runtime/journal/snapshot.h"
@@ -347,6 +348,16 @@ static void explain_wrapper_time(struct loading *loading)
     }
 }
 
+static void finish_gpus(struct loading *loading)
+{
+    const struct sp_options *options = &loading->folder->options;
+    const char *notes[SP_GPU_CAUSES];
+    size_t count = options->gpu || options->gpu_sync ? sp_gpu_explain(loading->rank, notes) : 0;
+    for (size_t i = 0; i < count; i++)
+        add_note(loading, notes[i]);
+    sp_gpu_number_lanes(loading->rank);
+}
+
 static int load_journals(struct loading *loading, enum sp_rank_parts parts)
 {
     struct sp_rank *rank = loading->rank;
@@ -373,6 +384,7 @@ static int load_journals(struct loading *loading, enum sp_rank_parts parts)
         }
     }
     put_main_lane_first(rank);
+    finish_gpus(loading);
     explain_absent_counters(loading);
     explain_wrapper_time(loading);
     return 0;

@@ -102,6 +102,8 @@ struct sp_rank_lane {
     size_t annotation_count;
     uint64_t message_count;
     struct sp_message_log *messages; /* for sp_messages_visit() */
+    uint32_t id_in_journal;
+    struct sp_gpu_lane *gpu; /* see gpu.h; or NULL */
 };
 
 static inline bool sp_lane_is_of_tasks(const struct sp_rank_lane *lane)
@@ -144,6 +146,8 @@ struct sp_rank {
     struct sp_peer *peers; /* by rank */
     size_t peer_count;
     uint64_t sends_by_size[SP_SIZE_CLASSES];
+
+    struct sp_gpu_journal *gpu; /* a list; see gpu.h */
 
     struct sp_timed_line *lines; /* a line comes once for each process */
     size_t line_count;

@@ -8,6 +8,7 @@
 #include "runtime/journal/activities.h"
 #include "runtime/journal/annotations.h"
 #include "runtime/journal/events.h"
+#include "runtime/journal/gpu.h"
 #include "runtime/journal/messages.h"
 
 /* What one path's events add up to. */
@@ -324,6 +325,7 @@ static void add_lane(struct replay *replay, struct lane_replay *lane, struct sp_
         .activity = replay->activities.of_lane[lane - replay->lanes],
         .pid = (int32_t)replay->snapshot->header.process.pid,
         .tid = block->tid,
+        .id_in_journal = (uint32_t)(lane - replay->lanes),
         .paths = sp_pool_allocate(replay->kept, lane->source->node_count, sizeof *result.paths),
         .path_count = lane->source->node_count,
         .counters = replay->snapshot->counters,
@@ -421,9 +423,11 @@ int sp_replay(struct sp_snapshot *snapshot, const struct sp_role *role, struct s
     find_end(&replay);
     if (sp_activities_read(&replay.activities, snapshot, &replay.scale, kept) < 0)
         return -1;
+    size_t first_lane = rank->lane_count;
     for (size_t i = 0; i < snapshot->lane_count; i++)
         if (snapshot->lanes[i].block)
             add_lane(&replay, &replay.lanes[i], rank);
+    sp_gpu_journal_read(snapshot, &replay.scale, role->events_file, rank, first_lane, kept);
     sp_activities_add_lanes(&replay.activities, role->is_rank_process, rank, kept);
     sp_tallies_finish(rank);
     *end_ns = replay.end_ns;

@@ -341,6 +341,8 @@ int sp_snapshot_read(struct sp_snapshot *snapshot, int fd, bool with_windows, st
             read_nodes(snapshot, (const struct sp_nodes_block *)block);
         else if (block->type == SP_BLOCK_ANNOTATIONS)
             read_annotations(snapshot, (const struct sp_annotations_block *)block);
+        else if (block->type >= SP_BLOCK_GPU_STATE && block->type <= SP_BLOCK_GPU_SAMPLE)
+            APPEND(&snapshot->scratch, snapshot->gpu_blocks, snapshot->gpu_block_count, block);
         else if (block->type == SP_BLOCK_TALLIES)
             read_tallies(snapshot, (const struct sp_tallies_block *)block);
         else if (block->type == SP_BLOCK_ACTIVITY && block->size >= sizeof **snapshot->activities)

@@ -33,6 +33,8 @@ struct sp_snapshot {
     size_t lane_count;
     const struct sp_activity_block **activities;
     size_t activity_count;
+    const struct sp_block **gpu_blocks;
+    size_t gpu_block_count;
     struct sp_property *properties; /* kept; the last of a key counts */
     size_t property_count;
     const char **notes; /* kept */

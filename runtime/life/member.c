@@ -4,6 +4,7 @@
 
 #include "runtime/base/files.h"
 #include "runtime/base/install.h"
+#include "runtime/gpu/process.h"
 #include "runtime/life/counting.h"
 #include "runtime/life/describe.h"
 #include "runtime/life/time_axis.h"
@@ -38,6 +39,7 @@ struct sp_recording *sp_member_record(struct sp_member *member)
         sp_warn("out of memory; this process is not profiled");
         return NULL;
     }
+    sp_gpu_join(recording, setup.options);
     sp_time_axis_recall(recording);
     sp_describe_process(recording);
     sp_describe_cpus(recording, member->pinning);
@@ -69,6 +71,8 @@ void sp_member_conclude(struct sp_member *member, enum sp_journal_state state, i
                         bool is_normal)
 {
     struct sp_recording *recording = member->channel.recording;
+    if (is_normal)
+        sp_gpu_update(recording);
     sp_channel_keep_reading(&member->channel);
     sp_recording_set_state(recording, state, exit_status);
     if (is_normal)

@@ -1,5 +1,6 @@
 #include "runtime/record/calls.h"
 
+#include "runtime/gpu/calls.h"
 #include "runtime/record/clock.h"
 #include "runtime/record/regions.h"
 #include "runtime/record/shelter.h"
@@ -18,7 +19,7 @@ void sp_calls_mirror(const struct sp_marker_plugin *markers)
 
 static void update_shortcut(const struct sp_route *route)
 {
-    sp_shortcut_update(route, !route->counter_plugin && !mirror);
+    sp_shortcut_update(route, !route->counter_plugin && !mirror && !route->uses_gpu);
 }
 
 static NOINLINE int begin_on_route(const struct sp_channel *named, int region)
@@ -29,6 +30,14 @@ static NOINLINE int begin_on_route(const struct sp_channel *named, int region)
     const struct sp_region *known = sp_regions_get(region);
     if (!known)
         return SP_ERR_INVALID_ARGUMENT;
+    struct sp_gpu_call *gpu_call = NULL;
+    if (route->uses_gpu) {
+        gpu_call = sp_gpu_call_begin(route, region);
+        if (!(route = sp_channels_route(named, true))) {
+            sp_gpu_call_attach(gpu_call, NULL, NULL);
+            return SP_ERR_INACTIVE;
+        }
+    }
     int saved_errno = errno;
     bool descended[SP_MAX_CHANNELS];
     bool any = false;
@@ -44,6 +53,8 @@ static NOINLINE int begin_on_route(const struct sp_channel *named, int region)
             if (descended[i])
                 sp_lane_open(route->lanes[i], &reading);
     }
+    if (gpu_call)
+        sp_gpu_call_attach(gpu_call, route, descended);
     errno = saved_errno;
     return SP_OK;
 }
@@ -114,6 +125,12 @@ static NOINLINE int end_on_route(const struct sp_channel *named, int region)
         return SP_ERR_INACTIVE;
     struct sp_reading reading;
     reading.ticks = sp_clock_ticks();
+    if (route->uses_gpu) {
+        if (sp_gpu_call_end(route, region))
+            reading.ticks = sp_clock_ticks();
+        if (!(route = sp_channels_route(named, false)))
+            return SP_ERR_INACTIVE;
+    }
     int saved_errno = errno;
     int status = end_in_lanes(route, region, &reading);
     update_shortcut(route);

@@ -416,6 +416,7 @@ static void plan_route(struct sp_route *route, const struct sp_channel *named, b
         route->lanes[route->count++] = sp_tasks_lane(channel, lane);
         if (lane->recording->counter_plugin)
             self->counter_plugin = route->counter_plugin = lane->recording->counter_plugin;
+        route->uses_gpu |= lane->recording->gpu_modes != 0;
         sp_lane_reselect(route->lanes[route->count - 1]);
         if (channel->is_watched && entering) {
             channel->is_watched = false;

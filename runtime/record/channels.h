@@ -117,6 +117,7 @@ struct sp_route {
     const struct sp_channel *named;
     int count;
     bool is_watched;                                /* one of the channels is */
+    bool uses_gpu;                                  /* one of the lanes does */
     const struct sp_counter_plugin *counter_plugin; /* if one of the lanes counts */
     struct sp_lane *lanes[SP_MAX_CHANNELS];
 };

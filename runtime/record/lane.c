@@ -5,6 +5,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "runtime/gpu/calls.h"
 #include "runtime/record/clock.h"
 #include "runtime/record/regions.h"
 #include "runtime/record/shelter.h"
@@ -96,6 +97,7 @@ struct sp_lane *sp_lane_create_for_tasks(const struct sp_lane *host, unsigned ta
 
 static void free_lane(struct sp_lane *lane)
 {
+    sp_gpu_calls_destroy(lane);
     sp_recording_release(lane->recording);
     sp_traffic_destroy(lane);
     free(lane->edges);
@@ -330,6 +332,8 @@ void sp_lane_carry_over(struct sp_lane *lane, const struct sp_lane *old, bool in
             lane->top->key = frame_key(SP_FRAME_INHERITED, region);
         else
             open_from(lane, lane->recording->start_ticks, reading);
+        if (old->gpu_calls)
+            sp_gpu_calls_carry_over(lane, old, frame);
         if (sp_frame_kind(frame) >= SP_FRAME_RETURNED && sp_frame_kind(lane->top) == SP_FRAME_CALL)
             lane->top->key = frame->key;
     }
@@ -401,6 +405,8 @@ void sp_lane_close_uncounted(struct sp_lane *lane, uint64_t now)
 
 void sp_lane_close(struct sp_lane *lane, const struct sp_reading *reading)
 {
+    if (lane->gpu_calls)
+        sp_gpu_calls_close(lane);
     if (sp_frame_kind(lane->top) == SP_FRAME_INHERITED) {
         lane->top--;
         return;

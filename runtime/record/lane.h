@@ -60,8 +60,10 @@ struct sp_lane {
     uint64_t hidden_depth; /* calls open inside an overflow, or for which memory ran out */
     pid_t tid;
     bool is_main_thread;
-    uint32_t serial;            /* unique in the process, and not 0 */
-    struct sp_traffic *traffic; /* NULL until its first message */
+    uint32_t serial;                /* unique in the process, and not 0 */
+    struct sp_traffic *traffic;     /* NULL until its first message */
+    struct sp_gpu_call **gpu_calls; /* by depth; NULL until it has had one */
+    size_t gpu_call_capacity;
 
     unsigned task_flags;           /* SP_LANE_OF_TASKS, SP_LANE_OF_GREENLETS or 0 */
     struct sp_lane *idle_lanes[2]; /* a thread's lanes that tasks and greenlets have given back */

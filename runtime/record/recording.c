@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "runtime/base/files.h"
+#include "runtime/gpu/log.h"
 #include "runtime/journal/switch.h"
 #include "runtime/record/clock.h"
 #include "runtime/record/regions.h"
@@ -128,6 +129,7 @@ void sp_recording_release(struct sp_recording *recording)
     if (!recording || --recording->references > 0)
         return;
     sp_recording_disown(recording);
+    sp_gpu_log_destroy(recording->gpu_log);
     sp_intern_clear(&recording->known_lines);
     free((void *)recording->lines);
     sp_intern_clear(&recording->known_regions);

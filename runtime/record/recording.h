@@ -51,6 +51,8 @@ enum sp_trouble {
     SP_TROUBLE_SUSPENDED_COUNTS,
 };
 
+enum sp_gpu_mode { SP_GPU_TIMES = 1, SP_GPU_SYNCHRONIZES = 2, SP_GPU_RANGES = 4 };
+
 struct sp_recording {
     /* Fixed once it is made. */
     const struct sp_counter_plugin *counter_plugin; /* NULL without counters */
@@ -61,6 +63,8 @@ struct sp_recording {
     bool enables_all_tags;
     uint64_t max_events;
     uint64_t start_ticks;
+    unsigned gpu_modes;         /* enum sp_gpu_mode */
+    struct sp_gpu_log *gpu_log; /* NULL without SP_GPU_TIMES */
 
     atomic_int references;
     atomic_uint troubles;

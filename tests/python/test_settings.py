@@ -97,7 +97,7 @@ def test_older_keywords_and_those_without_effect(each_python):
     """)
     assert len(Profile("t.h5").events) == 0 and Profile("t.h5").region_calls()["r"] == 1
     assert Profile("profiling_data.h5").region_calls()["r"] == 1
-    assert done.stderr.count("\n") == 1 and "no GPU timing" in done.stderr
+    assert done.stderr == ""
 
 
 def test_settings_from_the_environment(python):

@@ -7,6 +7,7 @@
 #include "mpi/writer/collect/counter_set.h"
 #include "mpi/writer/collect/line_rows.h"
 #include "mpi/writer/text.h"
+#include "runtime/journal/gpu.h"
 
 /* A row travels as its table's number, its bytes, and the content of each of its strings. */
 static void pack_row(struct sp_buffer *message, enum sp_table_id table, const void *row)
@@ -146,6 +147,9 @@ static void pack_part(struct sp_buffer *message, const struct sp_part *part,
     for (size_t i = 0; i < rank->lane_count; i++)
         pack_lane(message, part, &part->lanes[i], &row);
     pack_row(message, SP_TABLE_RANK_INFO, &row);
+    for (const struct sp_gpu_journal *gpu = rank->gpu; gpu; gpu = gpu->next)
+        for (size_t i = 0; i < gpu->device_count; i++)
+            pack_row(message, SP_TABLE_GPU_DEVICES, &gpu->devices[i]);
     for (size_t i = 0; i < rank->note_count; i++)
         pack_row(message, SP_TABLE_NOTES, &(struct sp_note_row){rank->rank, rank->notes[i]});
     if (row.dropped_events > (int64_t)rank->dropped_events) {

@@ -198,6 +198,8 @@ int64_t sp_count_rows(const struct sp_part *part, enum sp_table_id table)
 {
     struct counting_sink counter = {.sink = {claim_to_count}};
     struct sp_error unused;
+    if (table == SP_TABLE_GPU_EVENTS)
+        return (int64_t)part->gpu_time_count;
     if (sp_table_is_timeline(table)) /* too many to read twice */
         for (const struct sp_part_lane *lane = part->lanes;
              lane < part->lanes + part->rank->lane_count; lane++)

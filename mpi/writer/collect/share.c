@@ -5,6 +5,7 @@
 
 #include "counters/formula.h"
 #include "mpi/writer/collect/counter_set.h"
+#include "mpi/writer/collect/gpu_rows.h"
 #include "mpi/writer/collect/line_rows.h"
 #include "mpi/writer/collect/rows.h"
 
@@ -224,7 +225,7 @@ static uint64_t take_from(uint64_t *left, uint64_t wanted)
     return taken;
 }
 
-/* Events and messages lose the same share, so that they end at about the same time. */
+/* Events, messages and GPU times lose the same share, so that they end at about the same time. */
 static void cut_timeline(struct sp_part *part, uint64_t max_events)
 {
     const struct sp_rank *rank = part->rank;
@@ -235,11 +236,16 @@ static void cut_timeline(struct sp_part *part, uint64_t max_events)
         messages += rank->lanes[i].message_count;
     }
     uint64_t room = max_events * SP_FILE_EVENT_SIZE;
-    uint64_t size = events * SP_FILE_EVENT_SIZE + messages * SP_FILE_MESSAGE_SIZE;
+    uint64_t gpu_times = sp_count_gpu_times(rank);
+    uint64_t size = events * SP_FILE_EVENT_SIZE + messages * SP_FILE_MESSAGE_SIZE +
+                    gpu_times * SP_FILE_GPU_TIME_SIZE;
     if (size > room) {
         messages = (uint64_t)((double)messages * ((double)room / (double)size));
-        events = (room - messages * SP_FILE_MESSAGE_SIZE) / SP_FILE_EVENT_SIZE;
+        gpu_times = (uint64_t)((double)gpu_times * ((double)room / (double)size));
+        events = (room - messages * SP_FILE_MESSAGE_SIZE - gpu_times * SP_FILE_GPU_TIME_SIZE) /
+                 SP_FILE_EVENT_SIZE;
     }
+    part->gpu_time_count = gpu_times;
     for (size_t i = 0; i < rank->lane_count; i++) {
         part->lanes[i].events.count = (int64_t)take_from(&events, rank->lanes[i].event_count);
         part->lanes[i].message_count = take_from(&messages, rank->lanes[i].message_count);
@@ -292,6 +298,8 @@ void sp_share_forget_timeline(struct sp_share *share)
     for (size_t i = 0; i < share->part_count; i++) {
         struct sp_rank *rank = share->parts[i].rank;
         rank->dropped_events = rank->dropped_messages = 0;
+        for (struct sp_gpu_journal *gpu = rank->gpu; gpu; gpu = gpu->next)
+            gpu->time_count = gpu->sample_count = 0;
         for (size_t lane = 0; lane < rank->lane_count; lane++)
             rank->lanes[lane].event_count = rank->lanes[lane].message_count = 0;
     }

@@ -26,6 +26,7 @@ struct sp_part {
     struct sp_part_lane *lanes; /* rank->lane_count of them */
     int32_t *communicators;     /* the catalog's numbers, by the rank's own */
     int32_t *source_lines;      /* likewise */
+    uint64_t gpu_time_count;    /* in the file */
     int64_t origin_ns;          /* what the file's instants count from */
     struct sp_span rows[SP_SHARED_TABLES];
 };

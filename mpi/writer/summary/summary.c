@@ -5,6 +5,7 @@
 
 #include "mpi/writer/summary/balance.h"
 #include "mpi/writer/summary/format.h"
+#include "mpi/writer/summary/gpu.h"
 #include "mpi/writer/summary/remarks.h"
 #include "mpi/writer/summary/tree.h"
 #include "mpi/writer/text.h"
@@ -78,6 +79,8 @@ void sp_summary_compose(struct sp_buffer *out, struct sp_team *team, const struc
     struct sp_workload workload = {0};
     sp_totals_reduce(&totals, team, share);
     sp_workload_reduce(&workload, team, share);
+    struct sp_buffer gpu_totals = {0};
+    sp_gpu_totals_reduce(&gpu_totals, team, share);
     if (team->member == 0) {
         locale_t ours = create_locale();
         locale_t previous = uselocale(ours);
@@ -85,11 +88,13 @@ void sp_summary_compose(struct sp_buffer *out, struct sp_team *team, const struc
         sp_summary_balance(out, index, &workload);
         sp_buffer_print(out, "\n");
         sp_summary_tree(out, index, &share->catalog, &totals);
+        sp_summary_gpu(out, index, &gpu_totals);
         print_ending(out, index, file);
         uselocale(previous);
         if (ours)
             freelocale(ours);
     }
     sp_totals_clear(&totals);
+    sp_buffer_clear(&gpu_totals);
     sp_workload_clear(&workload);
 }

@@ -148,7 +148,7 @@ class Document:
                 tables[name] = tables[name][(ids < 0) | wanted[column][ids]]
 
     def drop_timeline(self) -> None:
-        for name in self.tables.keys() & {"events", "messages"}:
+        for name in self.tables.keys() & {"events", "messages", "gpu_events", "gpu_samples"}:
             self.tables[name] = self.tables[name][:0]
         self.place_events(np.zeros(0, int))
         self.metadata["aggregation_mode"] = 1

@@ -38,12 +38,22 @@ _COLUMNS: dict[str, dict[str, str | None]] = {
     "counters": {**_VALUE_COLUMNS, "counter": "counter_names", "value": None},
     "metrics": {**_VALUE_COLUMNS, "metric": "metric_names", "value": None},
     "notes": {"rank": None, "text": None},
+    "gpu_stats": {**_VALUE_COLUMNS, **dict.fromkeys(("calls", "total_ns", "min_ns", "max_ns"))},
+    "gpu_devices": {
+        "rank": "rank_info",
+        **dict.fromkeys(("device", "name", "uuid", "readings", "utilization", "memory_bytes")),
+        **dict.fromkeys(("peak_device_bytes", "peak_process_bytes")),
+    },
     "mpi_stats": {
         **_VALUE_COLUMNS,
         **dict.fromkeys(("sent_messages", "sent_bytes", "received_messages", "received_bytes")),
     },
 }
-_EMPTY_IF_ABSENT = ("mpi_stats",)
+_EMPTY_IF_ABSENT = (
+    "mpi_stats",
+    "gpu_stats",
+    "gpu_devices",
+)
 _UNKNOWN_IF_NEGATIVE: tuple[str, ...] = (
     "exit_status",
     "start_ns",
@@ -100,6 +110,8 @@ class Tables:
     metrics: Rows
     notes: Rows
     mpi_stats: Rows
+    gpu_stats: Rows
+    gpu_devices: Rows
 
     def __init__(self, source: Source) -> None:
         with source.open() as stream, damage_reported(source.path), h5py.File(stream) as h5:

@@ -138,6 +138,8 @@ def region_table(
         return "No region was recorded."
     if columns is None and len(regions[0]._tree.tables.rank_info) > 1:
         shown = ["region", "ranks", *shown[1:], "imbalance"]
+    if columns is None and len(regions[0]._tree.tables.gpu_stats):
+        shown += ["gpu_total", "gpu_avg"]
     whole = regions[0]._tree.run_ns(ranks) / 1e9
 
     def value(column: str, depth: int, row: _Row, caller: _Row | None) -> object:

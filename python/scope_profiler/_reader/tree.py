@@ -11,6 +11,7 @@ import numpy as np
 from .annotations import Annotations, Values
 from .calls import Calls, callers, read_calls
 from .counters import Counters
+from .gpu import GpuTimes
 from .lanes import Lanes, awaiting_paths
 from .tables import CONVERTED, Rows, Tables
 
@@ -132,6 +133,19 @@ class Tree:
             self._exclusive[lane] = np.maximum(own, 0)
         chosen: Rows = self._exclusive[lane][self.tables.event_rows(lane, path)]
         return chosen
+
+    @cached_property
+    def gpu(self) -> GpuTimes:
+        return GpuTimes(self.tables, self.is_in_total)
+
+    def gpu_ns(self, stats: Rows) -> Rows:
+        """For each of events(), its time on the GPU, or -1."""
+        pieces = [
+            self.gpu.of_calls(stats[row : row + 1], self.tables.events(*place))
+            for row, place in enumerate(stats[["lane", "path"]].tolist())
+        ]
+        ordered: Rows = np.concatenate(pieces)[self._gather(stats)[1]]
+        return ordered
 
     def metadata(self, stats: Rows) -> tuple[Values, ...]:
         """For each of events()."""

@@ -10,7 +10,7 @@ import numpy as np
 from .._reader.stream import open_stream
 from .._reader.tree import Tree
 from .._results import ProfilingResults
-from . import efficiency, losses
+from . import efficiency, gpu, losses
 from .arrays import sum_by
 from .causes import Cause, find_causes
 from .efficiency import Efficiency
@@ -76,6 +76,7 @@ def diagnose(results: ProfilingResults, *, timeline: bool | None = None) -> Diag
         *(cause.finding(times) for cause in causes),
         *([tiny.finding] if tiny.finding else []),
         *short_regions(times),
+        *gpu.findings(tables, results),
     ]
     findings.sort(key=lambda finding: 1 if finding.seconds is None else -finding.seconds)
     window = times.mean(times.window)

@@ -26,6 +26,7 @@ from ._common import CommandError, Handover, UsageError
 _SETTINGS = (
     *("label", "region_tags", "enable_tags", "use_line_profiler", "use_memray"),
     *("buffer_limit", "aggregation_mode", "profile_mpi_calls"),
+    *("use_gpu_timing", "gpu_sync_on_exit", "use_nvtx"),
 )
 
 
@@ -57,6 +58,9 @@ def _add_selection(parser: argparse.ArgumentParser) -> None:
         ("--aggregation-mode", "aggregation_mode", "statistics only, and no timeline"),
         ("--line-profile", "use_line_profiler", "also each line, through line_profiler"),
         ("--memory-profile", "use_memray", "also allocations, through Memray"),
+        ("--gpu", "use_gpu_timing", "also each region's GPU time, and the GPU's load and memory"),
+        ("--gpu-sync", "gpu_sync_on_exit", "likewise, and end each region only when the GPU has"),
+        ("--nvtx", "use_nvtx", "show regions to Nsight as NVTX ranges"),
     ):
         add(flag, dest=setting, action="store_const", const=True, help=text)
     either = argparse.BooleanOptionalAction

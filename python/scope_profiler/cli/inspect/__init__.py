@@ -40,6 +40,7 @@ SECTIONS = (
     "tree",
     "regions",
     "counters",
+    "gpu",
     "placement",
     "metadata",
 )

@@ -1,0 +1,150 @@
+#include "mpi/writer/summary/gpu.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "mpi/writer/collect/gpu_rows.h"
+#include "mpi/writer/summary/format.h"
+#include "mpi/writer/text.h"
+
+enum { SHOWN_REGIONS = 8 };
+
+struct total {
+    int64_t calls, total_ns;
+    int64_t outermost_ns; /* of a region: without the inner calls of a recursion */
+};
+
+/* The buffer is an array by id, which grows as needed. */
+static void add(struct sp_buffer *totals, size_t id, struct total more)
+{
+    size_t size = (id + 1) * sizeof more;
+    if (size > totals->size && !sp_buffer_extend(totals, size - totals->size))
+        return;
+    struct total *total = (struct total *)totals->data + id;
+    total->calls += more.calls;
+    total->total_ns += more.total_ns;
+    total->outermost_ns += more.outermost_ns;
+}
+
+static void add_part(struct sp_buffer *totals, const struct sp_part *part)
+{
+    for (const struct sp_gpu_journal *gpu = part->rank->gpu; gpu; gpu = gpu->next) {
+        for (size_t i = 0; i < gpu->total_count; i++) {
+            const struct sp_gpu_total_block *block = &gpu->totals[i];
+            int32_t path = part->lanes[gpu->lanes[block->lane].index].paths[block->node];
+            add(totals, (size_t)path,
+                (struct total){(int64_t)block->calls, (int64_t)block->total_ns, 0});
+        }
+    }
+}
+
+void sp_gpu_totals_reduce(struct sp_buffer *totals, struct sp_team *team,
+                          const struct sp_share *share)
+{
+    if (share->total_rows[SP_TABLE_GPU_STATS] == 0)
+        return;
+    for (size_t i = 0; i < share->part_count; i++)
+        add_part(totals, &share->parts[i]);
+    int children[SP_TEAM_MAX_CHILDREN];
+    for (int i = 0, count = sp_team_children(team, children); i < count; i++) {
+        struct sp_buffer message = {0};
+        sp_team_receive(team, children[i], &message);
+        totals->failed |= message.failed;
+        for (size_t path = message.size / sizeof(struct total); path-- > 0;)
+            add(totals, path, ((const struct total *)message.data)[path]);
+        sp_buffer_clear(&message);
+    }
+    if (team->member > 0)
+        sp_team_send(team, sp_team_parent(team), totals);
+}
+
+static void sum_by_region(struct sp_buffer *regions, const struct sp_index *index,
+                          const struct sp_buffer *totals)
+{
+    const struct sp_path_key *paths = sp_index_rows(index, SP_TABLE_PATHS);
+    for (size_t path = 0; path < totals->size / sizeof(struct total); path++) {
+        struct total total = ((const struct total *)totals->data)[path];
+        if (total.calls == 0)
+            continue;
+        int32_t caller = paths[path].parent;
+        while (caller >= 0 && paths[caller].region != paths[path].region)
+            caller = paths[caller].parent;
+        total.outermost_ns = caller < 0 ? total.total_ns : 0;
+        add(regions, (size_t)paths[path].region, total);
+    }
+}
+
+static struct total *largest(const struct sp_buffer *regions)
+{
+    struct total *found = NULL;
+    for (size_t i = 0; i < regions->size / sizeof *found; i++) {
+        struct total *total = (struct total *)regions->data + i;
+        if (total->calls > 0 && (!found || total->outermost_ns > found->outermost_ns))
+            found = total;
+    }
+    return found;
+}
+
+static void print_regions(struct sp_buffer *out, const struct sp_index *index,
+                          const struct sp_buffer *totals)
+{
+    static const char *const headings[] = {"region", "timed calls", "GPU total", "GPU per call"};
+    const struct sp_region_info *names = sp_index_rows(index, SP_TABLE_REGIONS);
+    struct sp_buffer regions = {0};
+    struct sp_grid grid = {.columns = 4};
+    sum_by_region(&regions, index, totals);
+    for (int i = 0; i < grid.columns; i++)
+        sp_grid_add(&grid, 0, headings[i]);
+    struct total *total;
+    for (int row = 0; row < SHOWN_REGIONS && (total = largest(&regions)); row++) {
+        sp_grid_add(&grid, 0, names[total - (struct total *)regions.data].name);
+        sp_grid_add(&grid, 0, sp_format_count(total->calls).text);
+        sp_grid_add(&grid, 0, sp_format_time((double)total->outermost_ns).text);
+        sp_grid_add(&grid, 0, sp_format_time((double)total->total_ns / (double)total->calls).text);
+        total->calls = 0;
+    }
+    sp_buffer_print(out, "\n");
+    sp_grid_finish(&grid, out);
+    sp_buffer_clear(&regions);
+}
+
+static void print_devices(struct sp_buffer *out, const struct sp_gpu_device *devices, size_t count)
+{
+    const struct sp_gpu_device *idlest = NULL;
+    const struct sp_gpu_device *fullest = devices;
+    double sum = 0;
+    int known = 0;
+    for (const struct sp_gpu_device *device = devices; device < devices + count; device++) {
+        if (device->peak_device_bytes > fullest->peak_device_bytes)
+            fullest = device;
+        if (device->utilization < 0)
+            continue;
+        sum += device->utilization;
+        known++;
+        if (!idlest || device->utilization < idlest->utilization)
+            idlest = device;
+    }
+    sp_buffer_print(out, "\n  GPU: ");
+    sp_text_put_printable(out, fullest->name, 60);
+    if (idlest)
+        sp_buffer_print(out, ", busy %.0f %%", sum / known);
+    if (idlest && known > 1)
+        sp_buffer_print(out, " (least %.0f %%, rank %d)", idlest->utilization, idlest->rank);
+    if (fullest->peak_device_bytes >= 0)
+        sp_buffer_print(out, ", peak memory %s of %s",
+                        sp_format_bytes(fullest->peak_device_bytes).text,
+                        sp_format_bytes(fullest->memory_bytes).text);
+    if (fullest->peak_device_bytes >= 0 && count > 1)
+        sp_buffer_print(out, " (rank %d)", fullest->rank);
+    sp_buffer_print(out, "\n");
+}
+
+void sp_summary_gpu(struct sp_buffer *out, const struct sp_index *index,
+                    const struct sp_buffer *totals)
+{
+    size_t device_count = sp_index_count(index, SP_TABLE_GPU_DEVICES);
+    if (device_count > 0)
+        print_devices(out, sp_index_rows(index, SP_TABLE_GPU_DEVICES), device_count);
+    if (totals->size > 0 && !totals->failed)
+        print_regions(out, index, totals);
+}

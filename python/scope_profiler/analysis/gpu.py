@@ -1,0 +1,196 @@
+"""What the GPUs did: each region's device time over the ranks, and findings."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._reader import gpu
+from .._reader.tables import Tables
+from .._results import ProfilingResults
+from .arrays import Groups
+from .findings import SECOND, Finding, counted, duration, name_ranks
+from .selection import Selection
+
+_IDLE_PERCENT = 30
+_LEAST_READINGS = 8  # two seconds
+_FULL_SHARE = 0.95
+_UNEVEN = 1.25
+_NOTABLE_SHARE = 0.05
+_NOTABLE_SECONDS = 0.02
+
+Device = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class GpuRegion:
+    """`calls` were timed on the GPU, of `host_calls` in all. Totals are sums over the ranks.
+
+    `rank_*` are of the totals of the `ranks` that have a GPU time.
+    """
+
+    name: str
+    ranks: int
+    calls: int
+    host_calls: int
+    host_seconds: float
+    total_seconds: float
+    avg_seconds: float
+    min_seconds: float
+    max_seconds: float
+    rank_mean_seconds: float
+    rank_max_seconds: float
+    slowest_rank: int
+
+
+def gpu_regions(selection: Selection) -> list[GpuRegion]:
+    """The longest on the GPU first."""
+    rows = selection.of_ranks(selection.tables.gpu_stats)
+    rows = rows[selection.is_shown[selection.region_of[rows["path"]]] & (rows["calls"] > 0)]
+    regions = []
+    for id, own in selection.tree.split(rows, selection.region_of[rows["path"]]):
+        if not selection.has(name := selection.names[id]):
+            continue
+        ranks = Groups(own["rank"].astype(int))
+        totals = ranks.sum(own["total_ns"] * selection.tree.is_in_total[own["path"]]) / SECOND
+        calls = int(own["calls"].sum())
+        regions.append(
+            GpuRegion(
+                name=name,
+                ranks=len(totals),
+                calls=calls,
+                host_calls=int(selection.rows_of(name)["calls"].sum()),
+                host_seconds=float(selection.outermost_rows_of(name)["total_ns"].sum()) / SECOND,
+                total_seconds=float(totals.sum()),
+                avg_seconds=float(own["total_ns"].sum(dtype=float)) / calls / SECOND,
+                min_seconds=float(own["min_ns"].min()) / SECOND,
+                max_seconds=float(own["max_ns"].max()) / SECOND,
+                rank_mean_seconds=float(totals.mean()),
+                rank_max_seconds=float(totals.max()),
+                slowest_rank=int(ranks.keys[totals.argmax()]),
+            )
+        )
+    return sorted(regions, key=lambda region: -region.total_seconds)
+
+
+def gibibytes(count: float | None) -> str:
+    return "-" if count is None else f"{count / 2**30:.2f} GiB"
+
+
+def _ranks(devices: list[Device]) -> list[int]:
+    return sorted({device["rank"] for device in devices})
+
+
+def _idle(devices: list[Device]) -> Iterator[Finding]:
+    """A rank is judged by its busiest device: it may have touched others in passing."""
+    busiest: dict[int, float] = {}
+    for device in devices:
+        if device["readings"] >= _LEAST_READINGS:
+            busiest[device["rank"]] = max(busiest.get(device["rank"], 0), device["utilization"])
+    if not (idle := {rank: busy for rank, busy in busiest.items() if busy < _IDLE_PERCENT}):
+        return
+    ranks, mean = sorted(idle), sum(idle.values()) / len(idle)
+    yield Finding(
+        "gpu_idle",
+        None,
+        ranks,
+        None,
+        f"The GPU of {name_ranks(ranks)} is busy {mean:.0f}% of the time.",
+        ["That is the share of time with a kernel running, since the first CUDA context."],
+        "Find what the host does meanwhile, with --sample. Overlap input and copies with kernels, "
+        "or give each kernel more work.",
+        {"utilization": mean},
+    )
+
+
+def _full(devices: list[Device]) -> Iterator[Finding]:
+    def share(device: Device) -> float:
+        return float((device["peak_device_bytes"] or 0) / (device["memory_bytes"] or np.inf))
+
+    if not (full := [device for device in devices if share(device) >= _FULL_SHARE]):
+        return
+    worst = max(full, key=share)
+    used, total, own = (
+        worst[k] for k in ("peak_device_bytes", "memory_bytes", "peak_process_bytes")
+    )
+    yield Finding(
+        "gpu_memory",
+        None,
+        _ranks(full),
+        None,
+        f"The GPU memory of {name_ranks(_ranks(full))} is up to {share(worst):.0%} full.",
+        [
+            f"Device {worst['device']} of rank {worst['rank']} had {gibibytes(used)} of "
+            f"{gibibytes(total)} in use" + (f", and the rank {gibibytes(own)}." if own else ".")
+        ],
+        "A larger problem will not fit, unless most of that is a framework's cache of free memory.",
+        {"peak_device_bytes": used, "memory_bytes": total},
+    )
+
+
+def _shared(devices: list[Device]) -> Iterator[Finding]:
+    """Sharing several GPUs evenly is a choice. Device 0 is what ranks get who make none."""
+    users: dict[str, set[int]] = {}
+    for device in devices:
+        if device["uuid"]:
+            users.setdefault(device["uuid"], set()).add(device["rank"])
+    most, fewest = (pick(map(len, users.values()), default=0) for pick in (max, min))
+    is_all_on_first = most > 1 and all(device["device"] == 0 for device in devices)
+    is_one_for_each_node = is_all_on_first and len(users) == len({d["host"] for d in devices})
+    if not users or (most < 2 * fewest and not is_one_for_each_node):
+        return
+    ranks = sorted(set().union(*(group for group in users.values() if len(group) == most)))
+    yield Finding(
+        "gpu_shared",
+        None,
+        ranks,
+        None,
+        f"{most} ranks have a context on one GPU"
+        + (f", and only {fewest} on another." if fewest < most else ", device 0 of their node."),
+        [f"The job uses {counted(len(users), 'GPU')} for {counted(len(_ranks(devices)), 'rank')}."],
+        "If a node has several GPUs, choose each rank's by its local rank before any other CUDA "
+        "call, or use srun --gpus-per-task=1.",
+        {"most_ranks": most, "fewest_ranks": fewest},
+    )
+
+
+def _uneven(selection: Selection) -> Iterator[Finding]:
+    """It has no cost of its own: the host waits for it somewhere, which other findings count."""
+    run = (selection.results.total_time or 0) * _NOTABLE_SHARE
+    uneven = {
+        region.name: (region, excess)
+        for region in gpu_regions(selection)
+        if (excess := region.rank_max_seconds - region.rank_mean_seconds)
+        >= max(run, _NOTABLE_SECONDS)
+        and region.rank_max_seconds >= _UNEVEN * region.rank_mean_seconds
+    }
+    if not uneven or (selection.tables.rank_info["status"] != b"finished").any():
+        return
+    most = max(excess for _, excess in uneven.values())
+    # Regions include those inside them, so the shortest that has the excess is the nearest.
+    region = [region for region, excess in uneven.values() if excess >= 0.8 * most][-1]
+    longest, mean = region.rank_max_seconds, region.rank_mean_seconds
+    yield Finding(
+        "gpu_imbalance",
+        region.name,
+        [region.slowest_rank],
+        None,
+        f"Rank {region.slowest_rank} has {longest / mean:.1f} times the mean GPU time in "
+        f"{region.name}.",
+        [f"It has {duration(longest)}, and the mean of {region.ranks} ranks is {duration(mean)}."],
+        "Spread the work evenly. If it is even, see whether that GPU is shared or throttled.",
+        {"rank_max_seconds": longest, "rank_mean_seconds": mean},
+    )
+
+
+def findings(tables: Tables, results: ProfilingResults) -> Iterator[Finding]:
+    hosts = tables.rank_info["host"]
+    devices = [device | {"host": hosts[device["rank"]]} for device in gpu.devices(tables)]
+    yield from _idle(devices)
+    yield from _full(devices)
+    yield from _shared(devices)
+    if len(tables.gpu_stats) and len(hosts) > 1:
+        yield from _uneven(Selection(results))
