@@ -8,7 +8,7 @@ packages=(
     build-essential autoconf automake libtool pkg-config
     libopenmpi-dev openmpi-bin libhdf5-openmpi-dev hdf5-tools libhwloc-dev likwid libpapi-dev
     python3-dev python3-numpy python3-h5py python3-mpi4py python3-rich
-    python3-jinja2 python3-plotly
+    python3-jinja2 python3-matplotlib python3-plotly
 )
 test_packages=(
     gfortran libcmocka-dev python3-pandas python3-pytest python3-pytest-xdist python3-venv

@@ -192,7 +192,7 @@ class Selection:
         if unfinished := int((status == b"unfinished").sum()):
             notes.append(
                 f"{counted(unfinished, 'rank')} did not finish: "
-                "open calls count until a rank was last heard from."
+                "in totals, open calls last until a rank was last heard from."
             )
         if missing := int((status == b"missing").sum()):
             notes.append(f"{counted(missing, 'rank')} left no data.")

@@ -70,7 +70,7 @@ def timeseries(runs: Runs, top_n: int = 9, log_scale: bool = False) -> Scene:
                 max_duration_seconds=series.most,
                 num_calls=series.count,
             )
-        y = value_axis("duration", "s", [(s.least, s.most) for _, s in parts], log_scale)
+        y = value_axis("duration", "s", [(s.least, s.mean, s.most) for _, s in parts], log_scale)
         scene.panels.append(Panel(shortened(name), x, y, marks, 1.7))
     if (size := max(series.size for series in every)) > 1:
         scene.notes.append(f"Binned: a point stands for up to {size:,} consecutive calls.")

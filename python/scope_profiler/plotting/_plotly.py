@@ -91,7 +91,9 @@ class _Painter:
             yield self._cells(mark)
             return
         common = {"name": _literal(shortened(mark.name)), "legendgroup": _literal(mark.name)}
-        traces = [self._boxes(mark, panel)] if isinstance(mark, Boxes) else self._line(mark)
+        traces = (
+            [self._boxes(mark, panel)] if isinstance(mark, Boxes) else self._line(mark, panel.y)
+        )
         yield from (trace | common | {"showlegend": False} for trace in traces)
 
     def legend_entry(self, entry: Boxes | Line, panel: Panel) -> Properties:
@@ -139,7 +141,7 @@ class _Painter:
             "hoverinfo": "skip" if boxes.is_hatched else "text",
         }
 
-    def _line(self, line: Line) -> list[Properties]:
+    def _line(self, line: Line, y: Axis) -> list[Properties]:
         colour, x = self._palette.of(line.colour), _numbers(line.x)
         modes = ["lines"] * (line.style != "none") + ["markers"] * (line.marker is not None)
         symbol = _MARKERS[(line.marker or 0) % len(_MARKERS)] + "-open" * (line.style == "none")
@@ -150,6 +152,7 @@ class _Painter:
             "color": colour,
             "symbol": symbol,
             "size": 11 if line.style == "none" else 6,
+            "line": {"width": 2 * (line.style == "none")},
         }
         trace |= {"hoverinfo": "x+y+text", "hovertext": _literal(printable(line.name))}
         if not line.band:
@@ -160,7 +163,7 @@ class _Painter:
             "fillcolor": "rgba({},{},{},0.3)".format(*bytes.fromhex(colour[1:])),
         }
         return [
-            edge | {"y": _numbers(line.band[0])},
+            edge | {"y": _numbers(np.maximum(line.band[0], (y.limits or (0, 1))[0]))},
             edge | fill | {"y": _numbers(line.band[1])},
             trace,
         ]
@@ -219,10 +222,10 @@ def _frame(scene: Scene, height: float) -> Properties:
     notes = textwrap.wrap(printable(" ".join(scene.notes)), int(scene.inches * 13))
     ticks = [text for panel in scene.panels for text in (panel.y.ticks or {}).values()]
     left = 70 + 6.5 * max(map(text_width, ticks), default=0)
-    widest = max((text_width(shortened(entry.name)) for entry in scene.legend), default=0)
-    across = max((scene.inches * _PIXELS_PER_INCH - left) // (60 + 7 * widest), 1)
+    entries = sum(60 + 7 * text_width(shortened(entry.name)) for entry in scene.legend)
+    legend_rows = math.ceil(1.2 * entries / (scene.inches * _PIXELS_PER_INCH - left))
     below = 55 + _LINE * len(notes)
-    bottom = below + 20 + 30 * -(-len(scene.legend) // across)
+    bottom = below + 20 + 24 * legend_rows
     footnote = {"yanchor": "top", "yshift": -50, "font": {"size": 11, "color": "#555"}}
     return {
         "title": {

@@ -128,7 +128,7 @@ def imbalance(runs: Runs, metric: str = "total", top_n: int = 12, log_scale: boo
     scene = Scene(titled("Imbalance", runs), [], [], gathered(runs, notes), run_legend(runs))
     for name in dict.fromkeys(name for chart in charts for name in chart.regions):
         parts = [(at, c, c.regions.index(name)) for at, c in enumerate(charts) if name in c.regions]
-        values = [column[row] for _, c, row in parts for column in (c.least, c.most)]
+        values = [column[row] for _, c, row in parts for column in (c.least, c.mean, c.most)]
         y = value_axis(STATISTICS[metric], "s", values, log_scale)
         scene.panels.append(_imbalance_panel(name, parts, runs, y))
         for at, chart, row in parts:
@@ -149,20 +149,24 @@ def communication_matrix(runs: Runs, metric: str = "bytes", log_scale: bool = Fa
     if metric not in ("bytes", "messages"):
         raise ValueError(f"no metric {metric!r}; there are: bytes, messages")
     charts = [matrix.communication_matrix(run, max_bins=128) for run in runs]
-    scene = Scene(titled("Point-to-point messages", runs), [], [], inches=7.5)
+    side = min(2.0 + 0.4 * max(len(chart.messages) for chart in charts), 5.4)
+    scene = Scene(titled("Messages", runs), [], [], inches=max(side + 2.1, 6.0))
     values = [np.where(chart.messages > 0, getattr(chart, metric), np.nan) for chart in charts]
     scale = value_axis(f"{metric} sent", "B" * (metric == "bytes"), values, log_scale, 0)
     for run, chart, shown in zip(runs, charts, values, strict=True):
         x = _rank_axis(chart.bins, "receiving rank", 8)
         y = replace(x, label="sending rank", limits=(len(shown) - 0.5, -0.5))
-        scene.panels.append(Panel(panel_title(run, runs), x, y, [_cells(shown, scale)], 5.4))
+        scene.panels.append(Panel(panel_title(run, runs), x, y, [_cells(shown, scale)], side))
         senders, receivers = at = np.nonzero(chart.messages)
         first, last = chart.bins.first, chart.bins.last
         ends = {"sender": first[senders], "receiver": first[receivers]}
         sums = {"messages": chart.messages[at], "bytes": chart.bytes[at]}
         bounds = {"last_sender": last[senders], "last_receiver": last[receivers]}
         scene.rows += records(file=run.label, **ends, **sums, **bounds)
-    scene.notes = [*gathered(runs, [chart.notes for chart in charts]), "Blank: no message."]
+    scene.notes = [
+        *gathered(runs, [chart.notes for chart in charts]),
+        "Point-to-point sends; blank is none.",
+    ]
     if not all(run.is_shown.all() for run in runs):
         scene.notes.append("The region filters do not apply: these are all messages.")
     return scene

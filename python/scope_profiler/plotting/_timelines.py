@@ -180,7 +180,9 @@ def gantt(
         count = 1 if line.bins else aggregate_calls
         bars = [_joined(_all_bars(line, track), count) for track in line.tracks]
         shown = {region for part in bars for region in part.region.tolist()}
-        notes.append([*line.notes, *[f"A bar spans up to {count} calls."] * (count > 1)])
+        notes.append(
+            [*line.notes, *run.notes, *[f"A bar spans up to {count} calls."] * (count > 1)]
+        )
         if len(bars) == 1 and not line.bins and len(shown) <= _MOST_REGION_ROWS:
             panel = _region_panel(line, bars[0], colours)
         else:
