@@ -118,52 +118,9 @@ def write_json(
     path = os.fsdecode(filepath)
     if results.is_root:
         with reading():
-            from ._reader import formats
-        document = results._document()
-        if (include, exclude, ranks) != (None, None, None):
-            names = {region.name for region in results.get_regions(include, exclude)}
-            document.keep(names, as_ranks(ranks))
-            results = ProfilingResults([document.image(path)])
-        formats.write_json(document, results.summary(), path, indent)
+            from .export.json_profile import write_json_profile
+        write_json_profile(results, path, as_ranks(ranks), include, exclude, indent)
     return Path(path)
-
-
-def _labelled_paths(runs: list[ProfilingResults], path: str) -> list[str]:
-    import re
-
-    stem, extension = os.path.splitext(path)
-    if path.lower().endswith(".json.gz"):
-        stem, extension = path[: -len(".json.gz")], path[-len(".json.gz") :]
-    paths: list[str] = []
-    for results in runs:
-        name = stem + "_" + re.sub(r"[^\w.-]+", "_", results.display_label)
-        numbered = (f"{name}_{number}" for number in range(2, len(runs) + 1))
-        paths.append(
-            next(it + extension for it in (name, *numbered) if it + extension not in paths)
-        )
-    return paths
-
-
-def export_json(
-    profiling_data: ProfilingResults | Iterable[ProfilingResults],
-    filepath: FilePath,
-    ranks: Ranks = None,
-    include: Patterns = None,
-    exclude: Patterns = None,
-    verbose: bool = True,
-    indent: int | None = None,
-) -> list[Path]:
-    """write_json() for each of the results. With several, each file's name gets the run's label."""
-    given = [profiling_data] if isinstance(profiling_data, ProfilingResults) else profiling_data
-    runs = [results for results in given if results.is_root]
-    path = os.fsdecode(filepath)
-    names = [path] if len(runs) == 1 else _labelled_paths(runs, path)
-    written = []
-    for results, name in zip(runs, names, strict=True):
-        written.append(write_json(results, name, include, exclude, ranks, indent))
-        if verbose:
-            print(f"Wrote {name}")
-    return written
 
 
 def merge_results(

@@ -14,7 +14,7 @@ from ._sources import Snapshot
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
+    from collections.abc import Collection, Iterable, Iterator
     from pathlib import Path
     from typing import Any, TextIO
 
@@ -102,13 +102,13 @@ class ProfilingResults(ResultsOfCounters, ResultsOfLanes):
             self.print_summary()
         return self
 
-    def _document(self) -> Document:
-        """A copy of all that these results hold."""
+    def _document(self, without: Collection[str] = ()) -> Document:
+        """A copy of all that these results hold, but for the rows of these tables."""
         with reading():
             from ._reader.document import Document
 
         tables = self._load()._tables
-        document = Document.read(tables.source) if tables else Document.empty()
+        document = Document.read(tables.source, without) if tables else Document.empty()
         document.metadata = dict(self.metadata)
         if tables and tables.kept:
             document.keep(*tables.kept)

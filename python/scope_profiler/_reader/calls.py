@@ -23,7 +23,7 @@ class Calls:
 
     @cached_property
     def depth(self) -> Rows:
-        return _depths(self.parent)
+        return depths_of(self.parent)
 
     @cached_property
     def exclusive(self) -> Rows:
@@ -65,7 +65,7 @@ class Calls:
         return replace(self, parent=parent[rows], **columns)
 
 
-def _depths(parent: Rows) -> Rows:
+def depths_of(parent: Rows) -> Rows:
     """Each round doubles the length of the jumps, so a deep recursion takes few."""
     above = np.append(parent, -1)
     depths: Rows = (above >= 0).astype(int)

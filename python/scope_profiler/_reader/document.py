@@ -101,13 +101,18 @@ class Document:
         return Document(attributes, {}, tables)
 
     @staticmethod
-    def read(source: Source) -> Document:
+    def read(source: Source, without: Collection[str] = ()) -> Document:
+        """The tables in `without` get no rows."""
         with source.open() as file, damage_reported(source.path), h5py.File(file) as h5:
             check_format(h5, source.path)
             return Document(
                 {key: plain(value) for key, value in h5.attrs.items()},
                 {key: plain(value) for key, value in h5["metadata"].attrs.items()},
-                {name: table[()] for name, table in h5.items() if isinstance(table, h5py.Dataset)},
+                {
+                    name: table[:0] if name in without else table[()]
+                    for name, table in h5.items()
+                    if isinstance(table, h5py.Dataset)
+                },
             )
 
     def append(self, name: str, rows: Rows) -> None:
@@ -153,6 +158,12 @@ class Document:
         self.place_events(np.zeros(0, int))
         self.metadata["aggregation_mode"] = 1
 
+    def place_ranks(self, name: str, counts: Rows) -> None:
+        """Says in /rank_info where each rank's rows of a table are, if it has columns for that."""
+        info, word = self.tables["rank_info"], _PER_RANK.get(name)
+        if f"first_{word}" in columns_of(info):
+            info[f"first_{word}"], info[f"{word}_count"] = np.cumsum(counts) - counts, counts
+
     def _extents(self, name: str) -> tuple[Rows, Rows]:
         """Each rank's first row of a table, and how many it has."""
         size, lanes = len(self.tables["rank_info"]), self.tables["lanes"]
@@ -164,10 +175,8 @@ class Document:
 
     def write(self, file: BinaryIO, *, views: bool = True) -> None:
         extents = {name: self._extents(name) for name in _PER_RANK if name in self.tables}
-        info = self.tables["rank_info"]
-        for name, (firsts, counts) in extents.items():
-            if f"first_{_PER_RANK[name]}" in columns_of(info):
-                info[f"first_{_PER_RANK[name]}"], info[f"{_PER_RANK[name]}_count"] = firsts, counts
+        for name, (_, counts) in extents.items():
+            self.place_ranks(name, counts)
         with h5py.File(file, "w") as h5:
             h5.attrs.update(self.attributes)
             known = {key: value for key, value in self.metadata.items() if value is not None}

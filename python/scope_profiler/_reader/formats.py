@@ -7,18 +7,18 @@ import io
 import json
 import os
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 import h5py
 
-from .._errors import EventDataUnavailableError, JSONProfileError
+from .._errors import CorruptProfileError, EventDataUnavailableError, JSONProfileError
 from . import json_file
 from .document import Document
 from .foreign import layouts
 from .foreign.conversion import convert
-from .tables import FORMAT_VERSION, READ_ERRORS, Tables, damage_reported
+from .tables import FORMAT_VERSION, READ_ERRORS, Rows, Tables, damage_reported
 
 if TYPE_CHECKING:
     from .._sources import Source
@@ -86,6 +86,8 @@ def replacing(path: str) -> Iterator[BinaryIO]:
         with open(unfinished, "x+b") as file:
             yield file
         os.replace(unfinished, target)
+    except CorruptProfileError:  # of a file that was being read
+        raise
     except OSError as error:
         raise OSError(error.errno, error.strerror or str(error), path) from None
     finally:
@@ -94,12 +96,16 @@ def replacing(path: str) -> Iterator[BinaryIO]:
 
 
 def write_json(
-    document: Document, summary: list[dict[str, Any]], path: str, indent: int | None
+    document: Document,
+    summary: list[dict[str, Any]],
+    path: str,
+    indent: int | None,
+    streamed: Mapping[str, Iterable[Rows]],
 ) -> None:
     with replacing(path) as file:
         packed: Any = gzip.GzipFile("", "wb", 6, file) if path.lower().endswith(".gz") else file
         with io.TextIOWrapper(packed, "ascii") as text:
-            json_file.write(document, summary, text, indent)
+            json_file.write(document, summary, text, indent, streamed)
 
 
 def write_h5(document: Document, path: str) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+from collections.abc import Iterable, Mapping
 from typing import Any, TextIO
 
 import h5py
@@ -12,7 +13,7 @@ import numpy as np
 from .document import TEXT, Document, columns_of
 from .tables import Rows, plain
 
-_ROWS_AT_ONCE = 1 << 16
+_ROWS_AT_ONCE = 1 << 15
 
 
 def _strict(value: Any) -> Any:
@@ -27,20 +28,29 @@ def _describe(name: str, dtype: np.dtype[Any]) -> dict[str, Any]:
     return column
 
 
-def _write_rows(rows: Rows, file: TextIO, line: str) -> None:
-    is_plain = all(rows.dtype[name].kind in "iu" for name in columns_of(rows))
-    for start in range(0, len(rows), _ROWS_AT_ONCE):
-        piece = rows[start : start + _ROWS_AT_ONCE].tolist()
-        if not is_plain:
+def _write_rows(parts: Iterable[Rows], file: TextIO, line: str) -> None:
+    pieces = (
+        it[at : at + _ROWS_AT_ONCE] for it in parts for at in range(0, len(it), _ROWS_AT_ONCE)
+    )
+    for index, rows in enumerate(pieces):
+        piece = rows.tolist()
+        if any(rows.dtype[name].kind not in "iu" for name in columns_of(rows)):
             piece = [[_strict(value) for value in row] for row in piece]
         text = f",{line}".join(map(json.dumps, piece)) if line else json.dumps(piece)[1:-1]
-        file.write("," * (start > 0) + line + text)
+        file.write("," * (index > 0) + line + text)
 
 
 def write(
-    document: Document, summary: list[dict[str, Any]], file: TextIO, indent: int | None
+    document: Document,
+    summary: list[dict[str, Any]],
+    file: TextIO,
+    indent: int | None,
+    streamed: Mapping[str, Iterable[Rows]],
 ) -> None:
-    """`summary` is for people and scripts, and is not read back."""
+    """`summary` is for people and scripts, and is not read back.
+
+    A table in `streamed` gets those rows, and only its columns from the document.
+    """
 
     def line(depth: int) -> str:
         return "" if indent is None else "\n" + " " * indent * depth
@@ -56,7 +66,7 @@ def write(
             f'{"," * (index > 0)}{line(2)}{json.dumps(name)}: {{{line(3)}"columns": {columns},'
         )
         file.write(f'{line(3)}"rows": [')
-        _write_rows(rows, file, line(4))
+        _write_rows(streamed.get(name, [rows]), file, line(4))
         file.write(f"{line(3)}]{line(2)}}}")
     file.write(f"{line(1)}}}{line(0)}}}\n")
 

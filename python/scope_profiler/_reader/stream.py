@@ -50,7 +50,7 @@ class Stream:
     def _event_rows(self, first: int, end: int) -> Iterator[Rows]:
         for start in range(first, end, _CHUNK_ROWS):
             rows = self._events[start : min(start + _CHUNK_ROWS, end)]
-            yield _checked(rows, "events", path=len(self._tables.paths))
+            yield checked(rows, "events", path=len(self._tables.paths))
 
     def message_slabs(self, size: int) -> Iterator[Rows]:
         """All of /messages, in spans of time with about `size` rows. Lanes keep their order."""
@@ -58,7 +58,7 @@ class Stream:
         limits = {"rank": len(tables.rank_info), "lane": len(tables.lanes)}
         limits |= dict.fromkeys(("path", "end_path"), len(tables.paths))
         if len(table) <= size:
-            yield _checked(table[()], "messages", **limits)
+            yield checked(table[()], "messages", **limits)
             return
         counts = self._count_by_slab(table, -(-len(table) // size))
         firsts = np.cumsum(counts).reshape(counts.shape) - counts
@@ -67,7 +67,7 @@ class Stream:
             for start, length in zip(first[count > 0], count[count > 0], strict=True):
                 rows[at : at + length] = table[start : start + length]
                 at += length
-            yield _checked(rows, "messages", **limits)
+            yield checked(rows, "messages", **limits)
 
     def _count_by_slab(self, table: h5py.Dataset, slabs: int) -> Rows:
         """Rows by lane and slab. The table is in the order of lanes."""
@@ -80,13 +80,13 @@ class Stream:
         bounds = np.quantile(sample, np.arange(1, slabs) / slabs)
         counts = np.zeros(lanes * slabs, int)
         for start in starts:
-            rows = _checked(table[start : start + _CHUNK_ROWS], "messages", lane=lanes)
+            rows = checked(table[start : start + _CHUNK_ROWS], "messages", lane=lanes)
             cells = rows["lane"].astype(int) * slabs + np.searchsorted(bounds, rows["end_ns"])
             counts += np.bincount(cells, minlength=len(counts))
         return counts.reshape(lanes, slabs)
 
 
-def _checked(rows: Rows, table: str, **limits: int) -> Rows:
+def checked(rows: Rows, table: str, **limits: int) -> Rows:
     for column, limit in limits.items():
         if ((rows[column] < 0) | (rows[column] >= limit)).any():
             raise ValueError(f"/{table} refers to a {column} that does not exist")

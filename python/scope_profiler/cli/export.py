@@ -8,13 +8,26 @@ from __future__ import annotations
 import argparse
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-from .._files import export_json
+from .._exports import (
+    TABLES,
+    export_chrome_trace,
+    export_cube,
+    export_flamegraph_svg,
+    export_folded,
+    export_json,
+    export_otf2,
+    export_prof,
+    export_speedscope,
+    export_tables,
+)
 from .._results import ProfilingResults
 from .._terminal import printable
 from ._common import CommandError, open_runs
-from ._filters import add_filters, chosen_ranks
+from ._filters import add_filters, chosen_ranks, positive
 from ._plot_options import add_data_arguments, export_data
 
 # Writes one kind, and returns the files.
@@ -37,20 +50,74 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         add_filters(sub, ranks)
         return sub
 
+    _add_stack_kinds(kind)
+    summary = "the timeline with message arrows, for Perfetto"
+    kind("chrome-trace", summary, _calling(export_chrome_trace, "profile.trace.json"))
+    summary = "the timeline with MPI records, for Vampir and other readers of OTF2"
+    kind("otf2", summary, _calling(export_otf2, "profile.otf2"))
+    kind("cube", "totals by call path and thread, for Cube", _calling(export_cube, "profile.cubex"))
     add = kind("json", "the whole profile as JSON, which every command reads", _json).add_argument
     add("--gzip", action="store_true", help="write profile.json.gz")
     add("--indent", type=int, metavar="N", help="indent by N spaces (default: one line)")
+    for name, title in ("csv", "CSV"), ("parquet", "Parquet"):
+        write = _calling(export_tables, f"profile.{name}", "tables")
+        add = kind(name, f"tables of totals, calls and messages as {title}", write).add_argument
+        help = f"any of: {' '.join(TABLES)} (default: all that the profile has)"
+        add("--tables", nargs="+", choices=TABLES, metavar="TABLE", help=help)
     add_data_arguments(kind("plot-data", "the numbers behind the plots", export_data))
 
 
+def _add_stack_kinds(kind: Callable[..., argparse.ArgumentParser]) -> None:
+    def stack_kind(name: str, summary: str, function: Any, file: str, *options: str) -> Any:
+        write = _calling(function, file, "sum_ranks", *options)
+        add = kind(name, summary, write, "the first, or all with --sum-ranks").add_argument
+        add("--sum-ranks", action="store_true", help="add the ranks up")
+        if "call_paths" in options:
+            help = "one entry for each region, whatever its callers"
+            add("--no-call-paths", dest="call_paths", action="store_false", help=help)
+        return add
+
+    summary = "a file per rank for pstats, SnakeViz and gprof2dot"
+    stack_kind("prof", summary, export_prof, "profile.prof", "call_paths")
+    summary = "a flame graph per rank as SVG"
+    options = "call_paths", "width", "threshold", "scalable"
+    add = stack_kind("flamegraph", summary, export_flamegraph_svg, "flamegraph.svg", *options)
+    add("--width", type=positive, default=1200, metavar="PX", help="in pixels (default: 1200)")
+    help = "leave out what has a smaller share of the time (default: 0.1)"
+    add("--threshold", type=_share, default=0.001, metavar="PERCENT", help=help)
+    help = "keep that width, and do not scale to the page"
+    add("--fixed-width", dest="scalable", action="store_false", help=help)
+    summary = "folded stacks per rank, for flame graph tools"
+    stack_kind("folded", summary, export_folded, "profile.folded")
+    summary = "each thread's calls, for speedscope"
+    stack_kind("speedscope", summary, export_speedscope, "profile.speedscope.json")
+
+
+def _share(word: str) -> float:
+    with suppress(ValueError):
+        if 0 <= float(word) <= 100:
+            return float(word) / 100
+    raise argparse.ArgumentTypeError(f"expected a percentage from 0 to 100, not {word!r}")
+
+
+def _calling(function: Callable[..., list[Path]], file: str, *options: str) -> Exporter:
+    """`options` are the arguments that the function takes besides the filters."""
+
+    def write(runs: list[ProfilingResults], arguments: argparse.Namespace) -> list[Path]:
+        given = {name: vars(arguments)[name] for name in ("ranks", "include", "exclude", *options)}
+        return function(runs, os.path.join(arguments.output, file), verbose=False, **given)
+
+    return write
+
+
 def _json(runs: list[ProfilingResults], arguments: argparse.Namespace) -> list[Path]:
-    file = os.path.join(arguments.output, "profile.json" + ".gz" * arguments.gzip)
-    filters = arguments.ranks, arguments.include, arguments.exclude
-    return export_json(runs, file, *filters, verbose=False, indent=arguments.indent)
+    return _calling(export_json, "profile.json" + ".gz" * arguments.gzip, "indent")(runs, arguments)
 
 
 def run(arguments: argparse.Namespace) -> int:
     """An exporter gets `arguments.ranks` as a list of numbers, or None."""
+    if os.path.exists(arguments.output) and not os.path.isdir(arguments.output):
+        raise CommandError(f"{arguments.output} is not a folder")
     runs = open_runs(arguments.files, arguments.label)
     arguments.ranks = chosen_ranks(arguments.ranks, max(results.num_ranks for results in runs))
     try:

@@ -1,0 +1,112 @@
+"""The statistics of a selection, on the tree of the regions that it keeps."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+import numpy as np
+
+from .._reader.tables import Rows
+from ..analysis.arrays import pair_keys
+from .selection import Selection
+from .stacks import Node, Stacks
+
+
+def _find(keys: Rows, wanted: Rows) -> Rows:
+    """Where each is in the sorted `keys`, or -1."""
+    found = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
+    return np.where(keys[found] == wanted, found, -1)
+
+
+def nearest(above: Rows, is_goal: Rows) -> Rows:
+    """For each row, the first goal on the way up from itself, or -1."""
+    reached = np.append(np.where(is_goal, np.arange(len(above)), above), -1)
+    while ((further := reached[reached]) != reached).any():
+        reached = further
+    return reached[:-1]
+
+
+class CallTree:
+    """`nodes` are (parent, region), each after its parent. The arrays have a value for each row of
+    the selection's `stats`, and `above` is the row of the caller on the same lane, or -1.
+
+    An open call counts as a call that lasted until its rank was last heard from. A region that is
+    filtered out has its caller's node, and adds only to its `own`. A task starts a tree of its own:
+    it runs beside the regions that its thread is in, and so would not fit inside them.
+    """
+
+    def __init__(self, selection: Selection) -> None:
+        self.selection = selection
+        stats = selection.stats
+        self._parents = selection.tables.paths["parent"]
+        self._keys = self._key(stats["lane"], stats["path"])
+        self.above = _find(self._keys, self._key(stats["lane"], self._parents[stats["path"]]))
+        is_kept = selection.is_kept[stats["path"]]
+        total = stats["total_ns"] + selection.open_ns(stats)
+        inner = np.zeros(len(stats) + 1, np.int64)
+        np.add.at(inner, self.above, total)
+        self.own = np.maximum(
+            np.where(stats["open_calls"], total - inner[:-1], stats["self_ns"]), 0
+        )
+        self.total = total * is_kept
+        self.calls = (stats["calls"] + stats["open_calls"]) * is_kept
+        self._ids: dict[tuple[int, int], int] = {}
+        self.node = self._find_nodes()
+        self.nodes = list(self._ids)
+
+    def _key(self, lanes: Rows, paths: Rows) -> Rows:
+        return pair_keys(lanes, paths + 1, len(self._parents) + 1)
+
+    def rows_of(self, table: Rows) -> Rows:
+        """For each row of a table with `lane` and `path`, that of the statistics, or -1."""
+        return _find(self._keys, self._key(table["lane"], table["path"]))
+
+    def _find_nodes(self) -> Rows:
+        stats, width = self.selection.stats, len(self._parents)
+        outside = self._parents[stats["path"][nearest(self.above, self.above < 0)]]
+        outside[~self.selection.is_task[stats["lane"]]] = -1
+        keys, index = np.unique(pair_keys(outside + 1, stats["path"], width), return_inverse=True)
+        known: dict[int, dict[int, int]] = {}
+        nodes = []
+        for key in keys.tolist():
+            stop, path = key // width - 1, key % width
+            nodes.append(self._node_of(path, known.setdefault(stop, {stop: -1})))
+        by_row: Rows = np.array(nodes)[index]
+        return by_row
+
+    def _node_of(self, path: int, known: dict[int, int]) -> int:
+        chain = []
+        while path not in known:
+            chain.append(path)
+            path = int(self._parents[path])
+        node = known[path]
+        for path in reversed(chain):
+            if self.selection.is_kept[path]:
+                region = int(self.selection.region_of[path])
+                node = self._ids.setdefault((node, region), len(self._ids))
+            known[path] = node
+        return node
+
+    def stacks(self, name: str, ranks: Collection[int]) -> Stacks:
+        """Summed over these ranks and their lanes."""
+        rows = np.flatnonzero(np.isin(self.selection.stats["rank"], list(ranks)) & (self.node >= 0))
+        ids, index = np.unique(self.node[rows], return_inverse=True)
+        sums = np.zeros((3, len(ids)), np.int64)
+        for summed, column in zip(sums, (self.own, self.total, self.calls), strict=True):
+            np.add.at(summed, index, column[rows])
+        stacks = Stacks(name)
+        made = {-1: stacks.root}
+        for id, (own, total, calls) in zip(ids.tolist(), sums.T.tolist(), strict=True):
+            node = self._made(id, made)
+            node.own, node.total, node.calls = own, total, calls
+        return stacks
+
+    def _made(self, id: int, made: dict[int, Node]) -> Node:
+        """A caller may have no row, as when a checkpoint was written inside it."""
+        chain = [id]
+        while chain[-1] not in made:
+            chain.append(self.nodes[chain[-1]][0])
+        for missing in reversed(chain[:-1]):
+            parent, region = self.nodes[missing]
+            made[missing] = made[parent].child(self.selection.frames[region])
+        return made[id]

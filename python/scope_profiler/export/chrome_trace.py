@@ -1,0 +1,153 @@
+"""The timeline in the Trace Event format: a process for each rank, and a thread for each lane."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from .. import __version__
+from .._progress import progress
+from .._reader.annotations import Annotations
+from .._reader.tables import Rows
+from ..analysis.waits import match_messages
+from .output import text_file
+from .selection import Selection
+from .timeline import Advance, Timeline, open_timeline
+
+_RECEIVE = 1
+_MOST_IN_FLIGHT = 1 << 19
+
+
+def _compact(value: Any) -> str:
+    """Perfetto shows an escaped letter in a name as its escape."""
+    return json.dumps(value, separators=(",", ":"), ensure_ascii=False)
+
+
+def _place(rank: int, lane: int) -> str:
+    """Perfetto takes 0 for the kernel's idle task."""
+    return f'"pid":{rank + 1},"tid":{lane + 1}'
+
+
+def _track_names(selection: Selection) -> Iterator[str]:
+    def record(name: str, place: str, /, **args: Any) -> str:
+        return f'{{"ph":"M","name":"{name}",{place},"args":{_compact(args)}}}'
+
+    for rank, lanes in selection.lanes.items():
+        place = _place(rank, lanes[0])
+        yield record("process_name", place, name=f"rank {rank}")
+        yield record("process_sort_index", place, sort_index=rank)
+        if host := selection.host(rank):
+            yield record("process_labels", place, labels=host)
+        for index, lane in enumerate(lanes):
+            yield record("thread_name", _place(rank, lane), name=selection.lane_name(lane))
+            yield record("thread_sort_index", _place(rank, lane), sort_index=index)
+
+
+class _Slices:
+    """Times are microseconds, with the three decimals that keep every nanosecond."""
+
+    def __init__(self, timeline: Timeline) -> None:
+        self._timeline, self._selection = timeline, timeline.selection
+        tables = self._selection.tables
+        self._heads = [
+            _compact(
+                {"ph": "X", "name": name, "cat": ",".join(self._selection.tags(id)) or "region"}
+            )
+            for id, name in enumerate(self._selection.names)
+        ]
+        self._annotations = Annotations(tables) if tables.records("annotation_texts") else None
+
+    def of_lane(self, rank: int, lane: int, advance: Advance) -> Iterator[list[str]]:
+        if self._timeline.is_crossed(rank):
+            pieces = self._timeline.calls(lane, advance)
+        else:  # where two calls start together, viewers want the outer one first
+            pieces = (steps[steps["is_entry"]] for steps in self._timeline.steps(lane, advance))
+        for calls in pieces:
+            yield self._records(calls, lane, _place(rank, lane))
+
+    def _records(self, calls: Rows, lane: int, place: str) -> list[str]:
+        regions = self._selection.region_of[calls["path"]].tolist()
+        heads = {region: f"{self._heads[region][:-1]},{place}" for region in set(regions)}
+        times = ((calls["start"] / 1e3).tolist(), ((calls["end"] - calls["start"]) / 1e3).tolist())
+        records = [
+            f'{heads[region]},"ts":{start:.3f},"dur":{duration:.3f}}}'
+            for region, start, duration in zip(regions, *times, strict=True)
+        ]
+        for row in np.flatnonzero(calls["is_open"] | bool(self._annotations)).tolist():
+            if args := self._arguments(calls[row], lane):
+                records[row] = f'{records[row][:-1]},"args":{args}}}'
+        return records
+
+    def _arguments(self, call: Any, lane: int) -> str:
+        values = {"unfinished": True} if call["is_open"] else {}
+        if self._annotations:
+            start = int(call["start"]) + self._selection.tables.origin_ns
+            values = self._annotations.of_call(lane, int(call["path"]), start) | values
+        # JSON has no NaN, though Python writes one.
+        return _compact(json.loads(json.dumps(values), parse_constant=str)) if values else ""
+
+
+def _matched(timeline: Timeline, advance: Advance) -> Iterator[tuple[Rows, Rows]]:
+    """Sends and their receives. The filters come last, since every message has a turn."""
+    selection, waiting = timeline.selection, None
+    for slab in timeline.message_slabs():
+        peers = np.where(
+            (slab["peer"] >= 0) & (slab["peer"] < len(selection.has_rank)), slab["peer"], -1
+        )
+        is_usable = (slab["kind"] <= _RECEIVE) & (peers >= 0) & selection.has_rank[peers]
+        rows = slab[is_usable & selection.has_rank[slab["rank"]]]
+        rows = rows if waiting is None else np.append(waiting, rows)
+        sends, receives = match_messages(rows)
+        is_kept = selection.is_kept[rows["end_path"]]
+        is_drawn = is_kept[sends] & is_kept[receives]
+        yield rows[sends[is_drawn]], rows[receives[is_drawn]]
+        # Once a rank's timeline is full, nothing that is sent to it finds its receive.
+        waiting = np.delete(rows, np.append(sends, receives))
+        if len(waiting) > _MOST_IN_FLIGHT:
+            waiting = waiting[selection.losses("dropped_messages")[waiting["peer"]] == 0]
+        waiting = waiting[:_MOST_IN_FLIGHT]
+        advance(len(slab))
+
+
+def _arrows(timeline: Timeline, advance: Advance) -> Iterator[list[str]]:
+    """From the start of the sending call to the last instant inside the receiving one."""
+    count, head = 0, '"name":"message","cat":"mpi"'
+    for sends, receives in _matched(timeline, advance):
+        arrivals = np.maximum(receives["end_ns"] - 1, receives["start_ns"])
+        starts = sends[["rank", "lane", "start_ns", "bytes", "tag"]].tolist()
+        ends = zip(receives[["rank", "lane"]].tolist(), arrivals.tolist(), strict=True)
+        records = []
+        for (rank, lane, start, size, tag), (receiver, end) in zip(starts, ends, strict=True):
+            count += 1
+            records.append(
+                f'{{"ph":"s",{head},"id":{count},{_place(rank, lane)},"ts":{start / 1e3:.3f},'
+                f'"args":{{"bytes":{size},"tag":{tag}}}}},\n'
+                f'{{"ph":"f","bp":"e",{head},"id":{count},{_place(*receiver)},'
+                f'"ts":{end / 1e3:.3f}}}'
+            )
+        yield records
+
+
+def _records(timeline: Timeline, advance: Advance) -> Iterator[list[str]]:
+    slices = _Slices(timeline)
+    for rank, lanes in timeline.selection.lanes.items():
+        for lane in lanes:
+            yield from slices.of_lane(rank, lane, advance)
+    yield from _arrows(timeline, advance)
+
+
+def write_chrome_trace(selection: Selection, path: str) -> None:
+    about = {"name": selection.label, "exporter": f"scope-profiler@{__version__}"}
+    with open_timeline(selection) as timeline:
+        timeline.require_calls()
+        work = timeline.call_count + timeline.message_count
+        with progress(f"Writing {path}", work) as advance, text_file(path) as file:
+            file.write(f'{{"displayTimeUnit":"ms","metadata":{_compact(about)},"traceEvents":[\n')
+            file.write(",\n".join(_track_names(selection)))
+            for records in filter(None, _records(timeline, advance)):
+                file.write(",\n")
+                file.write(",\n".join(records))
+            file.write("\n]}\n")

@@ -1,0 +1,92 @@
+"""Weighted stacks as a flame graph in SVG, with no script, so that any page can hold it."""
+
+from __future__ import annotations
+
+import colorsys
+import unicodedata
+import zlib
+from collections.abc import Iterator
+from html import escape
+from itertools import accumulate
+
+from .._terminal import printable
+from .output import text_file
+from .stacks import Node, Stacks, Unit
+
+_ROW = 20
+_LETTER = 7.3  # the width of a monospace letter of 12 pixels
+_PADDING = 3
+_SCALES: dict[Unit, list[tuple[float, str]]] = {
+    "nanoseconds": [(1e9, "s"), (1e6, "ms"), (1e3, "µs"), (1, "ns")],
+    "bytes": [(2**30, "GiB"), (2**20, "MiB"), (2**10, "KiB"), (1, "B")],
+    "none": [(1, "")],
+}
+
+
+def _amount(weight: int, unit: Unit) -> str:
+    size, symbol = next((it for it in _SCALES[unit] if weight >= it[0]), _SCALES[unit][-1])
+    return (f"{weight / size:,.3f} {symbol}" if size > 1 else f"{weight:,} {symbol}").rstrip()
+
+
+def _weights(stacks: Stacks) -> dict[Node, int]:
+    weights: dict[Node, int] = {}
+    for node in reversed([stacks.root, *(stack[-1] for stack in stacks.walk())]):
+        weights[node] = node.own + sum(weights[child] for child in node.children.values())
+    return weights
+
+
+def _boxes(root: Node, weights: dict[Node, int], least: float) -> Iterator[tuple[Node, int, int]]:
+    """Each with its depth and the weight to its left. The heaviest of siblings is first."""
+    pending = [(root, 0, 0)]
+    while pending:
+        node, depth, left = pending.pop()
+        yield node, depth, left
+        for child in sorted(node.children.values(), key=lambda child: -weights[child]):
+            if weights[child] > 0 and weights[child] >= least:
+                pending.append((child, depth + 1, left))
+                left += weights[child]
+
+
+def _fitted(name: str, pixels: float) -> str:
+    room = (pixels - 2 * _PADDING) / _LETTER
+    ends = list(accumulate(1 + (unicodedata.east_asian_width(c) in "WF") for c in name))
+    if not ends or ends[-1] <= room:
+        return name
+    return name[: sum(end <= room - 1 for end in ends)] + "…" if room >= 3 else ""
+
+
+def _colour(name: str) -> str:
+    """The same in every graph: blue for MPI, and warm for the rest."""
+    shade = zlib.crc32(name.encode()) % 256 / 255
+    hue = 0.54 + 0.06 * shade if name.startswith("MPI_") else 0.02 + 0.12 * shade
+    return "#" + bytes(round(255 * part) for part in colorsys.hls_to_rgb(hue, 0.72, 0.85)).hex()
+
+
+def _box(name: str, details: str, x: float, y: int, width: float, fill: str) -> str:
+    box = f'<rect x="{x:.2f}" y="{y}" width="{width:.2f}" height="{_ROW}" fill="{fill}" '
+    box += 'stroke="#fff" stroke-width="0.5"/>'
+    if label := _fitted(name, width):
+        box += f'<text x="{x + _PADDING:.2f}" y="{y + 14}">{escape(label)}</text>'
+    return f"<g><title>{escape(name)} ({details})</title>{box}</g>\n"
+
+
+def write_flamegraph(
+    stacks: Stacks, path: str, width: int = 1200, threshold: float = 0.001, scalable: bool = True
+) -> None:
+    """`threshold` is the least share of the whole that is drawn."""
+    weights = _weights(stacks)
+    whole = weights[stacks.root]
+    boxes = list(_boxes(stacks.root, weights, threshold * whole))
+    height = _ROW * (1 + max(depth for _, depth, _ in boxes))
+    size = "" if scalable else f' width="{width}" height="{height}"'
+    with text_file(path) as file:
+        file.write("" if scalable else '<?xml version="1.0" encoding="UTF-8"?>\n')
+        file.write(f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}"{size}')
+        file.write(' font-family="monospace" font-size="12" fill="#000">\n')
+        for node, depth, left in boxes:
+            name, share = printable(node.frame.name), weights[node] / whole if whole else 1
+            calls = f", {node.calls:,} call{'s' * (node.calls > 1)}" * (node.calls > 0)
+            details = f"{_amount(weights[node], stacks.unit)}, {share:.2%}{calls}"
+            x, y = width * left / max(whole, 1), height - _ROW * (depth + 1)
+            file.write(_box(name, details, x, y, width * share, _colour(name) if depth else "#ddd"))
+        file.write("</svg>\n")

@@ -1,0 +1,65 @@
+"""Weighted stacks: all that the writers of pstats, folded stacks and flame graphs need."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+Unit = Literal["nanoseconds", "bytes", "none"]  # as speedscope spells them
+
+
+class Frame(NamedTuple):
+    name: str
+    file: str = ""
+    line: int = -1
+
+
+@dataclass(eq=False)
+class Node:
+    """A frame under one chain of callers. `own` leaves out the callees, and `total` has them."""
+
+    frame: Frame
+    own: int = 0
+    total: int = 0
+    calls: int = 0
+    children: dict[Frame, Node] = field(default_factory=dict, repr=False)
+
+    def child(self, frame: Frame) -> Node:
+        if frame not in self.children:
+            self.children[frame] = Node(frame)
+        return self.children[frame]
+
+
+class Stacks:
+    """A tree under `root`, which stands for the whole, and is in no stack."""
+
+    def __init__(self, name: str, unit: Unit = "nanoseconds") -> None:
+        self.root = Node(Frame(name))
+        self.unit = unit
+
+    def add(self, frames: Iterable[Frame], weight: int, count: int = 1) -> None:
+        """A stack, outermost frame first, seen `count` times with `weight` in all."""
+        node = self.root
+        for frame in frames:
+            node = node.child(frame)
+            node.total += weight
+            node.calls += count
+        node.own += weight
+
+    def walk(self) -> Iterator[list[Node]]:
+        """Each stack, before those that extend it. The list is used again for the next."""
+        stack: list[Node] = []
+        pending = [(0, node) for node in reversed(self.root.children.values())]
+        while pending:
+            depth, node = pending.pop()
+            stack[depth:] = [node]
+            yield stack
+            pending += [(depth + 1, child) for child in reversed(node.children.values())]
+
+    def flat(self) -> Stacks:
+        """One stack for each frame, with its own weight under all callers."""
+        flat = Stacks(self.root.frame.name, self.unit)
+        for stack in self.walk():
+            flat.add([stack[-1].frame], stack[-1].own, stack[-1].calls)
+        return flat

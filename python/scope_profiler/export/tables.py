@@ -1,0 +1,157 @@
+"""A profile as flat tables that have names in place of ids, for CSV and Parquet."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from .._progress import progress
+from .._reader.messages import KINDS
+from .._reader.stream import checked
+from .._reader.tables import Rows, damage_reported, plain
+from ..analysis.arrays import pair_keys
+from .table_files import Batch, write_table
+from .timeline import PIECE_ROWS, Advance, Timeline
+
+
+def _texts(values: Any) -> Rows:
+    return np.array([plain(value) for value in values], object)
+
+
+def _known(values: Rows, is_unknown: Rows | None = None) -> Rows:
+    masked: Callable[..., Rows] = np.ma.masked_array
+    return masked(values, values < 0 if is_unknown is None else is_unknown)
+
+
+def _pieces(rows: Rows) -> Iterator[Rows]:
+    return (rows[at : at + PIECE_ROWS] for at in range(0, len(rows), PIECE_ROWS))
+
+
+class FlatTables:
+    """Each table is a method that yields its batches, and none if the profile lacks it."""
+
+    def __init__(self, timeline: Timeline) -> None:
+        self._timeline, self._selection = timeline, timeline.selection
+        self._tables = self._selection.tables
+        self._names = _texts(self._selection.names)[self._selection.region_of]
+
+    @cached_property
+    def _call_paths(self) -> Rows:
+        paths: list[str] = []
+        for name, parent in zip(self._names, self._tables.paths["parent"].tolist(), strict=True):
+            paths.append(f"{paths[parent]} > {name}" if parent >= 0 else name)
+        return _texts(paths)
+
+    def _place(self, rows: Rows, path: str = "path") -> dict[str, Any]:
+        ids = {"rank": rows["rank"], "lane": rows["lane"], "path": rows[path]}
+        return ids | {"region": self._names[rows[path]]}
+
+    def regions(self, advance: Advance) -> Iterator[Batch]:
+        """As the results have them: `total_ns` counts a recursion once, and awaits are own time."""
+        tree, selection = self._selection.results._tree, self._selection
+        assert tree
+        stats = tree.entered
+        stats = stats[selection.is_kept[stats["path"]] & selection.has_rank[stats["rank"]]]
+        if not len(stats):
+            return
+        keys = pair_keys(stats["rank"], selection.region_of[stats["path"]], len(selection.names))
+        order = np.argsort(keys, kind="stable")
+        stats, (_, firsts) = stats[order], np.unique(keys[order], return_index=True)
+        stats["total_ns"] *= tree.is_in_total[stats["path"]]
+        stats["min_ns"][stats["calls"] == 0] = np.iinfo(np.int64).max
+        sums = stats[firsts]
+        for name in ("calls", "open_calls", "total_ns", "self_ns", "min_ns", "max_ns"):
+            operation: Any = {"min_ns": np.minimum, "max_ns": np.maximum}.get(name, np.add)
+            sums[name] = operation.reduceat(stats[name], firsts)
+        for rows in _pieces(sums):
+            yield {"rank": rows["rank"], "region": self._names[rows["path"]]} | _statistics(rows)
+            advance(len(rows))
+
+    def paths(self, advance: Advance) -> Iterator[Batch]:
+        kinds, parents = _texts(self._tables.lanes["kind"]), self._tables.paths["parent"]
+        for rows in _pieces(self._selection.kept_stats):
+            about = {"parent": _known(parents[rows["path"]]), "lane_kind": kinds[rows["lane"]]}
+            about["call_path"] = self._call_paths[rows["path"]]
+            yield self._place(rows) | about | _statistics(rows)
+            advance(len(rows))
+
+    def ranks(self, advance: Advance) -> Iterator[Batch]:
+        """Also those that are missing, or that the filters leave out."""
+        info = self._tables.rank_info
+        columns = (name for name in info.dtype.names or () if not _places_rows(name))
+        yield {"rank": np.arange(len(info))} | {
+            name: _texts(info[name])
+            if info.dtype[name].kind == "O"
+            else _known(info[name], info[name] == -1)
+            for name in columns
+        }
+
+    def events(self, advance: Advance) -> Iterator[Batch]:
+        if not self._timeline.call_count:
+            return
+        held: list[Rows] = []  # a batch for each of many short lanes would bloat Parquet
+        count = 0
+        for lane in self._timeline.lanes:
+            for calls in self._timeline.calls(lane, advance):
+                calls = calls[~calls["is_open"]]
+                columns = np.full(len(calls), lane), calls["path"], calls["start"], calls["end"]
+                held.append(np.stack(columns))
+                if (count := count + len(calls)) >= PIECE_ROWS:
+                    yield self._event_batch(held)
+                    held, count = [], 0
+        if count:
+            yield self._event_batch(held)
+
+    def _event_batch(self, pieces: list[Rows]) -> Batch:
+        lane, path, start, end = np.concatenate(pieces, axis=1)
+        ids = {"rank": self._tables.lanes["rank"][lane], "lane": lane.astype("i4")}
+        ids |= {"path": path.astype("i4"), "region": self._names[path]}
+        return ids | {"start_ns": start, "duration_ns": end - start}
+
+    def messages(self, advance: Advance) -> Iterator[Batch]:
+        for span in self._timeline.message_spans():
+            if len(rows := self._timeline.messages(span)):
+                with damage_reported(self._tables.source.path):
+                    kinds = _texts(KINDS)[checked(rows, "messages", kind=len(KINDS))["kind"]]
+                batch = self._place(rows, "end_path") | {"kind": kinds}
+                batch |= {name: _known(rows[name]) for name in ("peer", "tag", "communicator")}
+                yield batch | {it: rows[it] for it in ("bytes", "posted_ns", "start_ns", "end_ns")}
+            advance(PIECE_ROWS)
+
+    def counters(self, advance: Advance) -> Iterator[Batch]:
+        return self._values("counter", self._tables.counters, self._tables.counter_names)
+
+    def metrics(self, advance: Advance) -> Iterator[Batch]:
+        return self._values("metric", self._tables.metrics, self._tables.metric_names)
+
+    def _values(self, column: str, values: Rows, names: Rows) -> Iterator[Batch]:
+        selection, name, scope = self._selection, _texts(names["name"]), _texts(names["scope"])
+        is_kept = selection.is_kept[values["path"]] & selection.has_rank[values["rank"]]
+        for rows in _pieces(values[is_kept]):
+            about = {column: name[rows[column]], "scope": scope[rows[column]]}
+            yield self._place(rows) | about | {"value": rows["value"]}
+
+    def write(self, table: str, path: str, is_required: bool) -> bool:
+        """Returns whether there was anything to write."""
+        work = {"events": self._timeline.call_count, "messages": self._timeline.message_count}
+        make: Callable[[Advance], Iterator[Batch]] = getattr(self, table)
+        with progress(f"Writing {path}", work.get(table, len(self._selection.stats))) as advance:
+            batches = make(advance)
+            if (first := next(batches, None)) is not None:
+                write_table(path, chain([first], batches))
+            elif is_required:
+                raise ValueError(f"{self._selection.place} has no {table} to export")
+        return first is not None
+
+
+def _places_rows(column: str) -> bool:
+    return column.startswith("first_") or column.endswith("_count")
+
+
+def _statistics(rows: Rows) -> dict[str, Rows]:
+    sums = {name: rows[name] for name in ("calls", "open_calls", "total_ns", "self_ns")}
+    return sums | {name: _known(rows[name], rows["calls"] == 0) for name in ("min_ns", "max_ns")}

@@ -1,0 +1,189 @@
+"""Each lane's calls as entries and exits in the order of time, in memory of a bounded size.
+
+The file has calls in the order of their ends, so a call's entry can belong many pieces earlier. A
+first pass goes backwards and notes those entries, of which a piece has at most the stack's depth.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+
+import h5py
+import numpy as np
+
+from .._errors import EventDataUnavailableError, NestingError
+from .._reader.calls import depths_of
+from .._reader.stream import Stream, checked
+from .._reader.tables import Rows, damage_reported
+from .selection import Selection
+
+PIECE_ROWS = 1 << 15
+
+_CALL = np.dtype([("start", "i8"), ("end", "i8"), ("path", "i4"), ("is_open", "?")])
+STEP = np.dtype([*_CALL.descr, ("is_entry", "?"), ("time", "i8")])
+Advance = Callable[[float], None]
+
+
+class Timeline:
+    """An open profile. Instants count from the run's start."""
+
+    def __init__(self, selection: Selection, h5: h5py.File) -> None:
+        self.selection = selection
+        self._tables = tables = selection.tables
+        self._h5, self._events = h5, h5["events"]
+        self._depth = depths_of(tables.paths["parent"])
+        stats = selection.kept_stats
+        self._open = stats[stats["open_calls"] > 0]
+        self.lanes = [lane for lanes in selection.lanes.values() for lane in lanes]
+        self.call_count = int(tables.lanes["event_count"][self.lanes].sum())
+        self.message_count = 0 if tables.kept else len(h5.get("messages", ()))
+
+    def require_calls(self) -> None:
+        self._tables.require_events()
+        if not self.call_count and (self.selection.kept_stats["calls"].any()):
+            raise EventDataUnavailableError(
+                f"{self.selection.place} has totals but no timeline; "
+                "export it as prof, flamegraph, folded, speedscope or cube"
+            )
+
+    def is_crossed(self, rank: int) -> bool:
+        """Whether its calls may overlap, which only the pure-Python package's can."""
+        return rank in np.atleast_1d(self._tables.metadata.get("crossed_ranks", []))
+
+    def _spans(self, lane: int) -> list[slice]:
+        first, count = self._tables.lanes[["first_event", "event_count"]][lane].tolist()
+        starts = range(first, first + count, PIECE_ROWS)
+        return [slice(start, min(start + PIECE_ROWS, first + count)) for start in starts]
+
+    def _calls(self, span: slice) -> Rows:
+        with damage_reported(self._tables.source.path):
+            events = checked(self._events[span], "events", path=len(self._tables.paths))
+        events = events[self.selection.is_kept[events["path"]]]
+        calls = np.zeros(len(events), _CALL)
+        calls["start"], calls["path"] = events["start_ns"], events["path"]
+        calls["end"] = events["start_ns"] + events["duration_ns"]
+        return calls
+
+    def _open_calls(self, lane: int) -> Rows:
+        """The innermost first, as if they had ended when the rank was last heard from."""
+        stats = self._open[slice(*np.searchsorted(self._open["lane"], [lane, lane + 1]))][::-1]
+        calls = np.ones(len(stats), _CALL)
+        calls["start"], calls["path"] = stats["open_since_ns"], stats["path"]
+        calls["end"] = stats["open_since_ns"] + self.selection.open_ns(stats)
+        return calls
+
+    def calls(self, lane: int, advance: Advance) -> Iterator[Rows]:
+        """In pieces, in the order of their ends: `start`, `end`, `path` and `is_open`."""
+        for span in self._spans(lane):
+            yield self._calls(span)
+            advance(span.stop - span.start)
+        if len(calls := self._open_calls(lane)):
+            yield calls
+
+    def steps(self, lane: int, advance: Advance) -> Iterator[Rows]:
+        """In pieces of STEP: each call twice, at its entry and at its exit, properly nested."""
+        spans, unended = self._spans(lane), self._open_calls(lane)
+        entries, pending = [unended[:0]] * len(spans) + [unended[:0]], unended
+        for piece in range(len(spans) - 1, 0, -1):
+            calls = self._calls(spans[piece])
+            both = np.append(calls, pending)
+            is_earlier = self._first_inside(both, len(calls)) == 0
+            entries[piece], pending = pending[~is_earlier[len(calls) :]], both[is_earlier]
+        entries[0] = pending
+        check = _NestingCheck(self.selection.place, int(self._tables.lanes["rank"][lane]))
+        for piece, span in enumerate(spans or [slice(0, 0)]):
+            yield check(self._ordered(self._calls(span), entries[piece], is_first=piece == 0))
+            advance(span.stop - span.start)
+        if len(unended):
+            unended["end"] = np.maximum(unended["end"].max(), check.now)
+            yield check(_steps(unended, False))
+
+    def _first_inside(self, calls: Rows, count: int) -> Rows:
+        """For each call, before which of the first `count` exits it is entered."""
+        starts, ends, depth = calls["start"], calls["end"][:count], self._depth[calls["path"]]
+        first: Rows = np.minimum(np.searchsorted(ends, starts, "right"), np.arange(len(calls)))
+        unsure = np.flatnonzero(first)
+        while len(unsure):  # a call that took no time at another's start is inside it if deeper
+            before = first[unsure] - 1
+            unsure = unsure[(starts[before] >= starts[unsure]) & (depth[before] > depth[unsure])]
+            first[unsure] -= 1
+            unsure = unsure[first[unsure] > 0]
+        return first
+
+    def _ordered(self, calls: Rows, later: Rows, is_first: bool) -> Rows:
+        """`later` are the calls that are entered in this piece, and left in another."""
+        both = np.append(calls, later)
+        first = self._first_inside(both, len(calls))
+        here = np.flatnonzero((first > 0) | is_first)[::-1]  # the outer ones first
+        steps = np.append(_steps(both[here], True), _steps(calls, False))
+        ordered: Rows = steps[
+            np.argsort(np.append(first[here], np.arange(len(calls))), kind="stable")
+        ]
+        return ordered
+
+    def messages(self, span: slice) -> Rows:
+        """Those of these rows of /messages that the selection keeps."""
+        tables = self._tables
+        limits = {"rank": len(tables.rank_info), "lane": len(tables.lanes)}
+        limits |= dict.fromkeys(("path", "end_path"), len(tables.paths))
+        with damage_reported(tables.source.path):
+            return self.wanted(checked(self._h5["messages"][span], "messages", **limits))
+
+    def message_spans(self) -> list[slice]:
+        return [slice(at, at + PIECE_ROWS) for at in range(0, self.message_count, PIECE_ROWS)]
+
+    def wanted(self, messages: Rows) -> Rows:
+        is_kept, has_rank = self.selection.is_kept, self.selection.has_rank
+        kept: Rows = messages[is_kept[messages["end_path"]] & has_rank[messages["rank"]]]
+        return kept
+
+    def message_slabs(self) -> Iterator[Rows]:
+        """All messages, in spans of time."""
+        if self.message_count:
+            with damage_reported(self._tables.source.path):
+                yield from Stream(self._tables, self._h5).message_slabs(4 * PIECE_ROWS)
+
+
+def _steps(calls: Rows, is_entry: bool) -> Rows:
+    steps = np.zeros(len(calls), STEP)
+    for name in _CALL.names or ():
+        steps[name] = calls[name]
+    steps["is_entry"], steps["time"] = is_entry, calls["start" if is_entry else "end"]
+    return steps
+
+
+class _NestingCheck:
+    """Readers of entries and exits reject a whole file for one that is out of place."""
+
+    def __init__(self, place: str, rank: int) -> None:
+        self._error = (
+            f"{place} has calls on rank {rank} that overlap, with neither inside the other"
+        )
+        self._entered = np.zeros(0, STEP)
+        self.now = np.iinfo(np.int64).min
+
+    def __call__(self, steps: Rows) -> Rows:
+        times, both = np.append(self.now, steps["time"]), np.append(self._entered, steps)
+        level = np.cumsum(np.where(both["is_entry"], 1, -1)) + ~both["is_entry"]
+        order = np.argsort(level, kind="stable")  # now each exit follows its entry
+        exits = np.flatnonzero(~both["is_entry"][order])
+        is_paired = all(
+            (both[name][order[exits]] == both[name][order[exits - 1]]).all()
+            for name in ("start", "path")
+        )
+        if not is_paired or (times[1:] < times[:-1]).any():
+            raise NestingError(self._error)
+        self._entered = both[np.delete(order, np.append(exits, exits - 1))]
+        self.now = times[-1]
+        return steps
+
+
+@contextmanager
+def open_timeline(selection: Selection) -> Iterator[Timeline]:
+    """Unlike the reader's stream, it does not take an error of the caller's for damage."""
+    source = selection.tables.source
+    with ExitStack() as opened:
+        with damage_reported(source.path):
+            h5 = opened.enter_context(h5py.File(opened.enter_context(source.open())))
+        yield Timeline(selection, h5)
