@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import Any
 
 from ...analysis.findings import counted, listed, name_ranks, number_list
-from ...analysis.placement import _parse_cpus
+from ...analysis.placement import parse_cpus
 from ...charts.selection import NoDataError
 from ..blocks import Cell, Custom, Format, Heading, Section, Table, count, duration, number, size
 from ..run import Run
@@ -28,7 +28,7 @@ def _spans(ranks: list[Rank]) -> list[dict[str, Any]]:
     """The node's CPUs, joined where neighbours have the same ranks."""
     by_mask: dict[int, list[int]] = {}
     for rank in ranks:
-        by_mask.setdefault(_parse_cpus(rank["cpus"].encode()), []).append(rank["rank"])
+        by_mask.setdefault(parse_cpus(rank["cpus"].encode()), []).append(rank["rank"])
     cpus = max(*(mask.bit_length() for mask in by_mask), ranks[0].get("node_cpus") or 0)
     spans = []
     for masks, run in groupby(range(cpus), lambda cpu: [m for m in by_mask if m >> cpu & 1]):
