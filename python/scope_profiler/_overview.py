@@ -162,6 +162,7 @@ def create_html_report(
     individual_reports: bool = True,
     scaling: str = "both",
     speedup_x: str = "auto",
+    timeline: bool | None = None,
     peak_flops: float | None = None,
     peak_bandwidth: float | None = None,
 ) -> Path:
@@ -187,6 +188,7 @@ def create_html_report(
         individual_reports=individual_reports,
         scaling=scaling,
         speedup_x=speedup_x,
+        timeline=timeline,
         peak_flops=peak_flops,
         peak_bandwidth=peak_bandwidth,
     )

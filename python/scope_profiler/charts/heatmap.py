@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,11 +38,17 @@ class RankHeatmap:
 
 
 def rank_heatmap(
-    selection: Selection, statistic: str = "total", max_regions: int = 30, max_bins: int = 256
+    selection: Selection,
+    statistic: str = "total",
+    max_regions: int = 30,
+    max_bins: int = 256,
+    also: Collection[int] = (),
 ) -> RankHeatmap:
+    """The regions in `also` are shown however little time they have in all."""
     if statistic not in STATISTICS:
         raise ValueError(f"no metric {statistic!r}; there are: {', '.join(STATISTICS)}")
     regions, notes = selection.largest(max_regions, own=statistic == "own")
+    regions = [region for region in also if region not in regions] + regions
     if statistic in ("min", "max"):
         values = selection.extremes(regions, longest=statistic == "max")
     else:

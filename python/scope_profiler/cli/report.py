@@ -12,6 +12,7 @@ from dataclasses import fields
 from pathlib import Path
 
 from .._terminal import printable, say
+from ..analysis import TIMELINE_LIMIT
 from ..charts.selection import NoDataError
 from ..report import write_report
 from ..report.options import COLUMNS, SCALINGS, SORT_KEYS, SPEEDUP_FIELDS, Options
@@ -40,6 +41,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--columns", choices=COLUMNS, nargs="+", action="extend", metavar="COLUMN", help=help)
     add("--no-charts", dest="include_charts", action="store_false", help="only text and tables")
     add("--charts-cdn", action="store_true", help="load plotly.js from the network: a smaller file")
+    help = f"trace single waits also in a timeline of over {TIMELINE_LIMIT:,} rows; takes longer"
+    add("--timeline", action="store_const", const=True, help=help)
     add("--peak-flops", type=_rate, metavar="GFLOPS", help="the roofline's top, for all ranks")
     add("--peak-bandwidth", type=_rate, metavar="GBS", help="its slope, in GB/s")
     add_filters(parser)

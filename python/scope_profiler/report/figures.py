@@ -17,7 +17,6 @@ from ..charts.selection import RankBins
 
 Figure = dict[str, Any]
 
-_MOST_TICKS = 16
 _LONGEST_LABEL = 36
 
 
@@ -63,8 +62,8 @@ def named_axis(names: Sequence[str], title: str = "", **settings: Any) -> dict[s
     return axis(title, **{"showgrid": False, **ticks, **settings})
 
 
-def rank_axis(bins: RankBins, title: str, **settings: Any) -> dict[str, Any]:
-    places = list(range(0, len(bins.first), -(-len(bins.first) // _MOST_TICKS)))
+def rank_axis(bins: RankBins, title: str, most_ticks: int, **settings: Any) -> dict[str, Any]:
+    places = list(range(0, len(bins.first), -(-len(bins.first) // most_ticks)))
     ticks = {"tickvals": places, "ticktext": [str(rank) for rank in bins.first[places]]}
     return axis(title, showgrid=False, **ticks, **settings)
 

@@ -40,6 +40,7 @@ class Options:
     individual_reports: bool = True
     scaling: str = "both"
     speedup_x: str = "auto"
+    timeline: bool | None = None
     peak_flops: float | None = None
     peak_bandwidth: float | None = None
 

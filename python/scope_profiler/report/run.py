@@ -50,7 +50,7 @@ class Run:
 
     @cached_property
     def diagnosis(self) -> Diagnosis:
-        return diagnose(self.results)
+        return diagnose(self.results, timeline=self.options.timeline)
 
     @cached_property
     def is_mpi(self) -> Rows:
@@ -61,6 +61,7 @@ class Run:
     def colors(self) -> list[str]:
         selection = self.selection
         own = selection.by_region.own * selection.is_shown
+        own[self.blamed] = np.maximum(own[self.blamed], np.sort(own)[-3:][:1])  # never pale
         return region_colors(own, self.is_mpi, selection.names)
 
     @cached_property
@@ -72,6 +73,12 @@ class Run:
     def region_id(self, name: str | None) -> int | None:
         """None if the page does not show that region."""
         return None if name is None else self._shown_ids.get(name)
+
+    @cached_property
+    def blamed(self) -> list[int]:
+        """The shown regions that a finding names."""
+        ids = dict.fromkeys(self.region_id(finding.region) for finding in self.diagnosis.findings)
+        return [id for id in ids if id is not None]
 
     def region_cell(self, name: str) -> Cell:
         return Cell(name, region=self.region_id(name))

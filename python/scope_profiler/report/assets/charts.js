@@ -41,7 +41,7 @@ async function makeChart(element, plotly) {
   let region = null;
   const draw = async () => {
     await plotly;
-    const views = JSON.parse(json, (key, value) => (value?.css ? themeColor(value.css) : value));
+    const views = JSON.parse(json.replace(/{"css":"(--[a-z-]+)"}/g, (_, name) => `"${themeColor(name)}"`));
     const view = views[select?.selectedIndex ?? 0];
     const layout = { ...themedLayout(view.layout), shapes: rowMarks(view, region) };
     const buttons = [["zoomIn2d", "zoomOut2d", "resetScale2d", "toImage"]];

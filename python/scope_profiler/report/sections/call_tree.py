@@ -27,7 +27,7 @@ _COLUMNS: dict[str, tuple[Heading, Format]] = {
     "rank_mean": (Heading("Time", "mean of ranks"), duration),
     "rank_max": (Heading("Time", "slowest rank"), duration),
     "slowest_rank": (Heading("Slowest", "rank"), "{:.0f}".format),
-    "imbalance": (Heading("Imbalance", "slowest over mean"), "+{:.0%}".format),
+    "imbalance": (Heading("Imbalance", "slowest over mean"), "+{:,.0%}".format),
     "exclusive": (Heading("Own time", "mean of ranks"), duration),
     "calls": (Heading("Calls", "sum of ranks"), count),
     "ranks": (Heading("Ranks", "that entered"), count),

@@ -80,9 +80,9 @@ def _matrix_figure(matrix: CommunicationMatrix, sums: Rows, unit: str, format: F
     return figures.figure(
         [figures.heatmap(z, hints, unit)],
         height=440,
-        xaxis=figures.rank_axis(matrix.bins, "receiver", **frame),
+        xaxis=figures.rank_axis(matrix.bins, "receiver", 8, **frame),
         yaxis=figures.rank_axis(
-            matrix.bins, "sender", autorange="reversed", scaleanchor="x", **frame
+            matrix.bins, "sender", 8, autorange="reversed", scaleanchor="x", **frame
         ),
         annotations=labels,
     )

@@ -37,7 +37,10 @@ def _table(
 
 
 def counters(run: Run) -> Section:
-    found = counter_metrics(run.selection, _MOST_REGIONS)
+    try:
+        found = counter_metrics(run.selection, _MOST_REGIONS)
+    except NoDataError:
+        raise NoDataError("Nothing was counted in these regions; use --group.") from None
     covers = "sum of ranks" * (len(run.selection.ranks) > 1)
     parts = ("Metrics", found.metrics, ""), ("Counts", found.counts, covers)
     lead = (
@@ -95,9 +98,9 @@ def roofline(run: Run) -> Section | None:
         found = chart.roofline(
             run.selection, None, None, options.peak_flops, options.peak_bandwidth
         )
-    except NoDataError:
+    except NoDataError as error:
         if options.peak_flops or options.peak_bandwidth or _has_flops(run):
-            raise
+            raise NoDataError(f"None is drawn, since {error}.") from None
         return None
     ridge = (
         [found.peak_flops / found.peak_bandwidth]

@@ -15,6 +15,7 @@ from ..run import Run
 Rank = dict[str, Any]
 
 _MOST_MAPS = 12
+_SPANS_PER_ROW = 32
 _MOST_RANK_ROWS = 256
 _NANOSECONDS: Format = lambda ns: duration(ns / 1e9)  # noqa: E731
 _USE = {
@@ -25,12 +26,12 @@ _USE = {
 
 
 def _spans(ranks: list[Rank]) -> list[dict[str, Any]]:
-    """The node's CPUs, joined where neighbours have the same ranks."""
+    """The node's CPUs, joined where neighbours have the same ranks. `width` is a part of a row."""
     by_mask: dict[int, list[int]] = {}
     for rank in ranks:
         by_mask.setdefault(parse_cpus(rank["cpus"].encode()), []).append(rank["rank"])
     cpus = max(*(mask.bit_length() for mask in by_mask), ranks[0].get("node_cpus") or 0)
-    spans = []
+    spans: list[dict[str, Any]] = []
     for masks, run in groupby(range(cpus), lambda cpu: [m for m in by_mask if m >> cpu & 1]):
         numbers, users = list(run), sorted(rank for mask in masks for rank in by_mask[mask])
         load = sum(len(by_mask[mask]) / mask.bit_count() for mask in masks)
@@ -40,7 +41,8 @@ def _spans(ranks: list[Rank]) -> list[dict[str, Any]]:
             | {"kind": "free" if not users else "shared" if load > 1.001 else "used"}
             | {"place": place, "users": name_ranks(users) if users else "no rank"}
         )
-    return spans
+    rows = -(-len(spans) // _SPANS_PER_ROW)
+    return [span | {"width": min(span["width"] / -(-cpus // rows), 1)} for span in spans]
 
 
 def _maps(nodes: dict[str, list[Rank]]) -> tuple[list[dict[str, Any]], list[str]]:

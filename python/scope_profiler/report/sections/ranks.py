@@ -43,7 +43,7 @@ def _figure(run: Run, chart: RankHeatmap, seconds: Rows, is_signed: bool = False
     return figures.figure(
         [trace],
         height=max(90 + _ROW_PIXELS * len(chart.regions), 200),
-        xaxis=figures.rank_axis(chart.bins, "rank"),
+        xaxis=figures.rank_axis(chart.bins, "rank", 16),
         yaxis=figures.named_axis(chart.regions, autorange="reversed", fixedrange=True),
         annotations=labels,
     ) | {"regions": [run.region_id(name) for name in chart.regions]}
@@ -57,7 +57,7 @@ def _furthest_from_mean(chart: RankHeatmap) -> Rows:
 def ranks(run: Run) -> Section | None:
     if len(run.selection.ranks) < 2:
         return None
-    own, total = (rank_heatmap(run.selection, statistic) for statistic in ("own", "total"))
+    own, total = (rank_heatmap(run.selection, key, also=run.blamed) for key in ("own", "total"))
     views = {
         "Own time": _figure(run, own, own.most),
         "Own time less the region's mean": _figure(run, own, _furthest_from_mean(own), True),
@@ -66,5 +66,7 @@ def ranks(run: Run) -> Section | None:
     if len(own.bins.first) > _MOST_LABELLED_RANKS:  # among many, one looks for the odd one out
         views["Own time"] = views.pop("Own time")
     notes = own.notes + ["A bin shows its most extreme rank."] * (own.bins.size > 1)
+    if run.blamed and len(own.regions) < len(run.selection.regions):
+        notes.append("The regions of findings are always shown.")
     lead = "Each region's time on each rank. A cell is empty if the rank never entered the region."
     return Section("ranks", "Rank heatmap", lead, [Chart("Time by rank", views)], notes)

@@ -14,7 +14,8 @@ from ..blocks import Custom, Section
 from ..run import MAIN_COLORS, NEUTRAL, SESSION, Run
 
 # These bound the page: a call takes about 9 bytes in it, and a cell up to 1 for each region.
-_LIMITS = {"most_tracks": 256, "most_calls": 500_000, "most_bins": 16_384, "most_cells": 1 << 18}
+_LIMITS: dict[str, Any] = {"most_tracks": 256, "most_calls": 500_000}
+_LIMITS |= {"most_bins": 16_384, "most_cells": 1 << 18}
 _FULL_BIN = 100
 
 
