@@ -10,6 +10,7 @@ import h5py
 
 from support.harness import BUILD, mpirun
 
+from .report import html_report
 from .rig import HERE, Row, medians
 
 MEBIBYTE = 1 << 20
@@ -184,4 +185,5 @@ MEASURES = {
     "size": file_size,
     "mpi": mpi_call,
     "lammps": lammps,
+    "report": html_report,
 }
