@@ -11,6 +11,7 @@ pytest.register_assert_rewrite(
 )
 pytest_plugins = [
     "support.cluster",
+    "support.commands",
     "support.gpu",
     "support.play",
     "support.pmu",

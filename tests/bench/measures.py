@@ -10,6 +10,7 @@ import h5py
 
 from support.harness import BUILD, mpirun
 
+from .inspecting import inspect
 from .report import html_report
 from .rig import HERE, Row, medians
 
@@ -186,4 +187,5 @@ MEASURES = {
     "mpi": mpi_call,
     "lammps": lammps,
     "report": html_report,
+    "inspect": inspect,
 }

@@ -113,7 +113,7 @@ class Counters:
             and (part.scope == "socket" or part.places == len(counted))
         }
         seconds = self.seconds(counted)
-        rows = filter(belongs, self._metrics.names)
+        rows = (row for row in self._metrics.names if belongs(row) and "formula" in row)
         metrics = {row["name"]: _core.evaluate(row["formula"], values, seconds) for row in rows}
         return {name: value for name, value in metrics.items() if math.isfinite(value)}
 

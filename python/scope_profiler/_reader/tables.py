@@ -26,7 +26,7 @@ _VALUE_COLUMNS = {"rank": "rank_info", "lane": "lanes", "path": "paths"}
 _COLUMNS: dict[str, dict[str, str | None]] = {
     "regions": dict.fromkeys(("name", "tags", "file", "line")),
     "paths": {"parent": None, "region": "regions"},
-    "rank_info": dict.fromkeys(("status", "host", "cpus")),
+    "rank_info": dict.fromkeys(("status", "host", "cpus", "start_ns", "end_ns")),
     "lanes": {"rank": "rank_info", **dict.fromkeys(("kind", "first_event", "event_count"))},
     "stats": {
         **_VALUE_COLUMNS,
@@ -54,6 +54,7 @@ _EMPTY_IF_ABSENT = (
     "gpu_stats",
     "gpu_devices",
 )
+_NUMBERS_IN_METADATA = ("wall_time_ns", "num_nodes")
 _UNKNOWN_IF_NEGATIVE: tuple[str, ...] = (
     "exit_status",
     "start_ns",
@@ -73,6 +74,8 @@ def plain(value: Any) -> Any:
     """A value of the file as a Python object."""
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
+    if isinstance(value, np.ndarray) and value.ndim and value.dtype.kind in "SO":
+        return list(map(plain, value))
     return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
 
 
@@ -117,6 +120,9 @@ class Tables:
         with source.open() as stream, damage_reported(source.path), h5py.File(stream) as h5:
             check_format(h5, source.path)
             self.metadata = {key: plain(value) for key, value in h5["metadata"].attrs.items()}
+            for key in _NUMBERS_IN_METADATA:
+                if not isinstance(self.metadata.get(key, 0), int | float):
+                    raise ValueError(f"{key} in /metadata is no number")
             for name, columns in _COLUMNS.items():
                 if name in _EMPTY_IF_ABSENT and name not in h5:
                     setattr(self, name, np.zeros(0, [(column, "i8") for column in columns]))

@@ -77,7 +77,7 @@ def _longest_open(selection: Selection, rows: Rows, node_of: Rows, count: int) -
 def _node(path: tuple[str, ...], totals: RankTotals, id: int, open_ns: float) -> Node:
     counts = int(totals.calls[id]), int(totals.open_calls[id]), int(totals.ranks[id])
     open_seconds = open_ns / SECOND if totals.open_calls[id] else None
-    if not totals.calls[id]:
+    if not totals.timed_ranks[id]:
         return Node(path, *counts, None, None, None, open_seconds)
     mean, most = float(totals.total[id] / totals.timed_ranks[id]), float(totals.rank_max[id])
     return Node(path, *counts, mean / SECOND, most / SECOND, int(totals.slowest[id]), open_seconds)

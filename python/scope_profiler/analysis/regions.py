@@ -50,7 +50,7 @@ def region_statistics(selection: Selection) -> list[RegionStatistics]:
 def _statistics(name: str, totals: RegionTotals, id: int) -> RegionStatistics:
     calls = int(totals.calls[id])
     counts = name, int(totals.ranks[id]), calls, int(totals.open_calls[id])
-    if not calls:
+    if calls <= 0:
         return RegionStatistics(*counts)
     mean = float(totals.total[id] / totals.timed_ranks[id])
     return RegionStatistics(

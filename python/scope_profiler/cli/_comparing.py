@@ -16,7 +16,7 @@ from ..analysis.comparison import Side
 from ..analysis.environment import EnvironmentChange
 from ..analysis.findings import counted, duration, listed, name_ranks
 from ..analysis.quantities import BUILT_IN, Quantity, UnknownQuantityError
-from ._common import CommandError, matching_files, open_profile
+from ._common import CommandError, UsageError, matching_files, open_profile
 from ._display import add_row, new_table, number_cell, text
 from ._filters import add_filters, chosen_ranks, positive
 
@@ -43,6 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     repeats = "a profile, or a quoted glob pattern for repeated runs"
     add("baseline", metavar="BASELINE", help=repeats)
     add("candidate", metavar="CANDIDATE", help="likewise")
+    add("surplus", nargs="*", help=argparse.SUPPRESS)
     help = f"{', '.join(BUILT_IN)}; or a counter or derived metric. Repeatable (default: total)"
     metric = add("-m", "--metric", action="append", metavar="NAME", help=help)
     metric.completions = list(BUILT_IN)  # type: ignore[attr-defined]
@@ -60,6 +61,8 @@ def _runs(word: str) -> list[ProfilingResults]:
 
 
 def compared(arguments: argparse.Namespace, sort: str) -> Comparison:
+    if arguments.surplus:
+        raise UsageError("expected two profiles; to give a glob pattern, quote it: 'before/*.h5'")
     baseline, candidate = _runs(arguments.baseline), _runs(arguments.candidate)
     ranks = chosen_ranks(arguments.ranks, max(run.num_ranks for run in baseline + candidate))
     try:

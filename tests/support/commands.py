@@ -1,0 +1,42 @@
+"""Runs `scope-profiler` in this process, which saves starting Python."""
+
+import contextlib
+import importlib
+import io
+import json
+
+import pytest
+
+
+class Shown(str):
+    """Standard output. `errors` is standard error."""
+
+    errors = ""
+
+    @property
+    def lines(self):
+        """Without padding, rules and blank lines."""
+        return [" ".join(line.split()) for line in self.splitlines() if line.strip("─ ")]
+
+    @property
+    def json(self):
+        return json.loads(self)
+
+
+@pytest.fixture
+def command(sp):
+    main = importlib.import_module("scope_profiler.cli").main
+
+    def call(*words, status=0):
+        output, errors = io.StringIO(), io.StringIO()
+        with contextlib.redirect_stdout(output), contextlib.redirect_stderr(errors):
+            try:
+                found = main([str(word) for word in words])
+            except SystemExit as error:
+                found = error.code
+        assert found == status, output.getvalue() + errors.getvalue()
+        shown = Shown(output.getvalue())
+        shown.errors = errors.getvalue()
+        return shown
+
+    return call
