@@ -7,10 +7,11 @@ from pathlib import Path
 import h5py
 import pytest
 
-from support.harness import mpirun, run
+from support.harness import SOURCE, mpirun, run
 from support.namesake import its_numbers, run_release
 from support.numbers_of import numbers_of
 
+OURS = SOURCE / "tests/formats/1/finished.h5"
 WORK = """
     import os, time
     from scope_profiler import ProfileManager as manager
@@ -177,6 +178,10 @@ def test_history_and_inspect(folder, expected):
         report = json.loads(run("scope-profiler", "inspect", "--json", folder / name).stdout)
         (node,) = (node for node in report["call_tree"] if node["path"][-1] == "descend")
         assert node["calls"] == expected[name]["regions"]["descend"]["num_calls"]
+        assert [row["run_pct"] for row in report["regions"] if "session" in row["name"]] == [100]
+    changed = json.loads(run("scope-profiler", "diff", "--json", folder / "plain.h5", OURS).stdout)
+    absent = [change["name"] for change in changed["environment"] if change["candidate"] == [None]]
+    assert absent == ["converted_from"]
     assert "    leaf é" in run("scope-profiler", "inspect", folder / "0.1.11.h5").stdout
 
 

@@ -15,6 +15,8 @@ from .gpu import GpuTimes
 from .lanes import Lanes, awaiting_paths
 from .tables import CONVERTED, Rows, Tables
 
+_SESSION = b"scope_profiler.session"
+
 
 @dataclass(frozen=True)
 class CallPath:
@@ -187,6 +189,9 @@ class Tree:
         chosen = list(range(len(tables.rank_info)) if ranks is None else ranks)
         top = stats[(tables.paths["parent"] < 0)[stats["path"]]]
         top = top[np.isin(top["rank"], chosen) & (tables.lanes["kind"][top["lane"]] == b"main")]
+        if CONVERTED in tables.metadata:  # its aggregated files have no nesting: all are roots
+            sessions = top[tables.regions["name"][tables.paths["region"][top["path"]]] == _SESSION]
+            top = sessions if len(sessions) else top
         if len(top) and not top["open_calls"].any():
             return float(top["total_ns"].sum(dtype=float))
         info = tables.rank_info[np.isin(np.arange(len(tables.rank_info)), chosen)]

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from .._reader.tables import plain
+from .._reader.tables import CONVERTED, plain
 from .._results import ProfilingResults
 from .findings import listed
 
@@ -72,7 +72,9 @@ def environment_changes(
         if old != new:
             changes.append(EnvironmentChange(name, [*sorted(old - new)], [*sorted(new - old)]))
     sides = [list(map(_settings, runs)) for runs in (baseline, candidate)]
-    for key in sorted({key for side in sides for settings in side for key in settings}):
+    old, new = ({key for settings in side for key in settings} for side in sides)
+    # The pure-Python package records other things, which is no change of the environment.
+    for key in sorted(old & new | {CONVERTED} if CONVERTED in old ^ new else old | new):
         before, after = (list(dict.fromkeys(run.get(key) for run in side)) for side in sides)
         if set(before) != set(after):
             changes.append(EnvironmentChange(key, before, after))

@@ -50,3 +50,15 @@ def test_missing_ranks_and_dropped_data(diagnose):
         ("dropped_data", None, [1], 0),
         ("missing_ranks", None, [2], None),
     ]
+
+
+def test_ranks_that_run_are_not_dead_and_those_out_of_reach_may_be(diagnose, analysis, monkeypatch):
+    def message(**ranks):
+        alive = analysis.running.Liveness(**ranks)
+        monkeypatch.setattr(analysis.diagnosis, "liveness", lambda results: alive)
+        job = solver(Job(2), 10)
+        job.begin("stuck", 0), job.begin("stuck", 1)
+        return diagnose(job, dead=[0, 1]).findings[0].message
+
+    assert message(running=[0]) == "rank 1 stopped in stuck"
+    assert message(unknown=[0, 1]) == "ranks 0-1 stopped, or are still running, in stuck"
