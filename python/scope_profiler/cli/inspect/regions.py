@@ -55,7 +55,7 @@ _DEFAULT = [
     "max",
     "imbalance",
 ]
-_FIRST_TO_GO = ("p99", "max", "total", "p50", "avg")  # in a narrow terminal
+_FIRST_TO_GO = ("p99", "max", "p50", "exclusive", "avg")  # in a narrow terminal
 _ORDERS = ("start", "name", *(name for name in _COLUMNS if name != "region"))
 
 
