@@ -34,6 +34,7 @@ SP_ADD_RUN_PATHS([HWLOC_LIBS])
 SP_CHECK_MPI
 SP_CHECK_HDF5
 SP_CHECK_COUNTERS
+SP_CHECK_STACKS
 SP_CHECK_PYTHON
 SP_CHECK_SLURM
 SP_ARG_FORTRAN
@@ -52,6 +53,7 @@ scope-profiler $PACKAGE_VERSION, to be installed in $prefix
   HDF5        $sp_hdf5_summary
   LIKWID      $sp_likwid_summary
   PAPI        $sp_papi_summary
+  Stacks      $sp_stacks_summary
   Python      $sp_python_summary
   SPANK       $sp_slurm_summary
   Fortran     $sp_fortran_summary

@@ -7,6 +7,7 @@ cd "$(dirname "$0")"
 packages=(
     build-essential autoconf automake libtool pkg-config
     libopenmpi-dev openmpi-bin libhdf5-openmpi-dev hdf5-tools libhwloc-dev likwid libpapi-dev
+    libunwind-dev libdw-dev
     python3-dev python3-numpy python3-h5py python3-mpi4py python3-rich
     python3-jinja2 python3-matplotlib python3-plotly
 )
@@ -33,7 +34,7 @@ case ${1-} in
     --tests)
         packages+=("${test_packages[@]}")
         configure_flags+=(--enable-werror --with-mpi --with-likwid --with-papi --with-slurm)
-        configure_flags+=(--with-fortran)
+        configure_flags+=(--with-fortran --with-stacks)
         ;;
     '') ;;
     *)

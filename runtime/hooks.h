@@ -2,6 +2,7 @@
 #ifndef SP_HOOKS_H
 #define SP_HOOKS_H
 
+#include <pthread.h>
 #include <stdbool.h>
 
 #include "runtime/scope_profiler.h"
@@ -20,6 +21,11 @@ SP_API bool sp_hook_wants_mpi_calls(void);
 
 /* Warns, and puts the cause in the profiles of those runs. Only the first cause counts. */
 SP_API void sp_hook_mpi_calls_lost(const char *cause);
+
+/* In place of pthread_create(), which is `create`. */
+SP_API int sp_hook_create_thread(__typeof__(pthread_create) *create, pthread_t *thread,
+                                 const pthread_attr_t *attributes, void *(*routine)(void *argument),
+                                 void *argument);
 
 /* Before _exit(), which may be called from a signal handler or the child of a vfork(). */
 SP_API void sp_hook_exiting(int status);

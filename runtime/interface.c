@@ -193,6 +193,16 @@ int sp_pin(const char *mode)
     return status;
 }
 
+int sp_start_sampling(int hz)
+{
+    if (hz < 0 || hz > SP_MAX_SAMPLE_HZ)
+        return SP_ERR_INVALID_ARGUMENT;
+    struct sp_shelter shelter = sp_shelter_enter();
+    int status = sp_channels_sample(hz ? hz : SP_DEFAULT_SAMPLE_HZ);
+    sp_shelter_leave(shelter);
+    return status;
+}
+
 int sp_is_active(void)
 {
     return sp_channels_are_recording();

@@ -109,6 +109,10 @@ SP_API int64_t sp_now_ns(void);
  * "cores", "numa", "sockets" or "none". Call it before starting threads. */
 SP_API int sp_pin(const char *mode);
 
+/* Samples the stack of every thread `hz` times for each second of its CPU time, until the run of
+ * sp_init() and the launcher's end. `hz` is at most 10000, and 0 means 100. */
+SP_API int sp_start_sampling(int hz);
+
 /* Returns 1 while regions are being recorded, else 0. */
 SP_API int sp_is_active(void);
 
@@ -141,13 +145,6 @@ static inline enum sp_output_format sp_current_output_format(void)
 static inline int sp_set_output_format(int format)
 {
     return format == SP_OUTPUT_HDF5 ? SP_OK : SP_ERR_UNSUPPORTED;
-}
-
-/* For programs that ask for sampling: there is no sampler. */
-static inline int sp_start_sampling(int hz)
-{
-    (void)hz;
-    return SP_ERR_UNSUPPORTED;
 }
 
 #endif

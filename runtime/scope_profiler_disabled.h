@@ -96,6 +96,12 @@ static inline int sp_pin(const char *mode SP_UNUSED)
     return SP_OK;
 }
 
+static inline int sp_start_sampling(int hz)
+{
+    (void)hz;
+    return SP_OK;
+}
+
 static inline int sp_is_active(void)
 {
     return 0;

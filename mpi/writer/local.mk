@@ -12,12 +12,15 @@ libwriter_la_SOURCES = \
 	mpi/writer/write.c mpi/writer/write.h \
 	mpi/writer/collect/catalog.c mpi/writer/collect/catalog.h \
 	mpi/writer/collect/counter_set.c mpi/writer/collect/counter_set.h \
+	mpi/writer/collect/frames.c mpi/writer/collect/frames.h \
 	mpi/writer/collect/gpu_rows.c mpi/writer/collect/gpu_rows.h \
 	mpi/writer/collect/index.c mpi/writer/collect/index.h \
 	mpi/writer/collect/line_rows.c mpi/writer/collect/line_rows.h \
 	mpi/writer/collect/message_rows.c mpi/writer/collect/message_rows.h \
 	mpi/writer/collect/rows.c mpi/writer/collect/rows.h \
+	mpi/writer/collect/sample_rows.c mpi/writer/collect/sample_rows.h \
 	mpi/writer/collect/share.c mpi/writer/collect/share.h \
+	mpi/writer/collect/stack_names.c mpi/writer/collect/stack_names.h \
 	mpi/writer/file/archive.c mpi/writer/file/archive.h \
 	mpi/writer/file/draft.c mpi/writer/file/draft.h \
 	mpi/writer/file/existing.c mpi/writer/file/existing.h \
@@ -31,6 +34,7 @@ libwriter_la_SOURCES = \
 	mpi/writer/summary/balance.c mpi/writer/summary/balance.h \
 	mpi/writer/summary/format.c mpi/writer/summary/format.h \
 	mpi/writer/summary/gpu.c mpi/writer/summary/gpu.h \
+	mpi/writer/summary/hot_lines.c mpi/writer/summary/hot_lines.h \
 	mpi/writer/summary/outline.c mpi/writer/summary/outline.h \
 	mpi/writer/summary/remarks.c mpi/writer/summary/remarks.h \
 	mpi/writer/summary/roles.c mpi/writer/summary/roles.h \
@@ -46,6 +50,15 @@ scope_merge_SOURCES = \
 	mpi/writer/merge/command.c mpi/writer/merge/command.h \
 	mpi/writer/merge/main.c \
 	mpi/writer/merge/tasks.c mpi/writer/merge/tasks.h
+
+if HAVE_STACKS
+plugin_LTLIBRARIES += symbols.la
+symbols_la_CPPFLAGS = $(AM_CPPFLAGS) $(DW_CFLAGS)
+symbols_la_LDFLAGS = $(AS_PLUGIN)
+symbols_la_LIBADD = $(DW_LIBS) -lstdc++
+symbols_la_SOURCES = mpi/writer/symbols/plugin.c \
+	mpi/writer/symbols/functions.c mpi/writer/symbols/functions.h
+endif
 
 if HAVE_MPI
 plugin_LTLIBRARIES += writer.la

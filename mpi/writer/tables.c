@@ -1,10 +1,12 @@
 #include "mpi/writer/tables.h"
 
 #include "mpi/writer/collect/catalog.h"
+#include "mpi/writer/collect/frames.h"
 #include "mpi/writer/collect/gpu_rows.h"
 #include "mpi/writer/collect/line_rows.h"
 #include "mpi/writer/collect/message_rows.h"
 #include "mpi/writer/collect/rows.h"
+#include "mpi/writer/collect/sample_rows.h"
 #include "runtime/journal/rank.h"
 
 #define TYPE_OF(value)                                                                             \
@@ -62,6 +64,31 @@ static const struct sp_column source_lines[] = {
     COLUMN(sp_source_line, first_line),
     COLUMN(sp_source_line, line),
     COLUMN(sp_source_line, text),
+    {0},
+};
+
+static const struct sp_column samples[] = {
+    COLUMN(sp_sample_row, rank),
+    COLUMN(sp_sample_row, lane),
+    COLUMN(sp_sample_row, path),
+    COLUMN(sp_sample_row, stack),
+    COLUMN(sp_sample_row, samples),
+    COLUMN(sp_sample_row, python_ns),
+    COLUMN(sp_sample_row, native_ns),
+    COLUMN(sp_sample_row, system_ns),
+    {0},
+};
+
+static const struct sp_column frames[] = {
+    COLUMN(sp_frame_row, function), COLUMN(sp_frame_row, file),
+    COLUMN(sp_frame_row, line),     COLUMN(sp_frame_row, module),
+    COLUMN(sp_frame_row, kind),     COLUMN(sp_frame_row, own),
+    COLUMN(sp_frame_row, text),     {0},
+};
+
+static const struct sp_column stacks[] = {
+    COLUMN(sp_stack_row, parent),
+    COLUMN(sp_stack_row, frame),
     {0},
 };
 
@@ -302,6 +329,9 @@ const struct sp_table sp_tables[SP_TABLES] = {
     [SP_TABLE_GPU_SAMPLES] = {"gpu_samples", gpu_samples, sizeof(struct sp_gpu_sample_row),
                               sp_produce_gpu_samples},
     [SP_TABLE_GPU_DEVICES] = {"gpu_devices", gpu_devices, sizeof(struct sp_gpu_device), NULL},
+    [SP_TABLE_SAMPLES] = {"samples", samples, sizeof(struct sp_sample_row), sp_produce_samples},
+    [SP_TABLE_FRAMES] = {"frames", frames, sizeof(struct sp_frame_row), NULL},
+    [SP_TABLE_STACKS] = {"stacks", stacks, sizeof(struct sp_stack_row), NULL},
     [SP_TABLE_REGIONS] = {"regions", regions, sizeof(struct sp_region_info), NULL},
     [SP_TABLE_PATHS] = {"paths", paths, sizeof(struct sp_path_key), NULL},
     [SP_TABLE_RANK_INFO] = {"rank_info", rank_info, sizeof(struct sp_rank_row), NULL},

@@ -28,6 +28,7 @@ enum sp_table_id {
     SP_TABLE_GPU_STATS,
     SP_TABLE_GPU_EVENTS,
     SP_TABLE_GPU_SAMPLES,
+    SP_TABLE_SAMPLES,
     SP_SHARED_TABLES,
     /* The index, which member 0 writes. */
     SP_TABLE_REGIONS = SP_SHARED_TABLES,
@@ -42,6 +43,8 @@ enum sp_table_id {
     SP_TABLE_ANNOTATION_TEXTS,
     SP_TABLE_COMMUNICATORS,
     SP_TABLE_GPU_DEVICES,
+    SP_TABLE_FRAMES,
+    SP_TABLE_STACKS,
     SP_FILE_TABLES,
     /* The first rank's properties, which become attributes of /metadata. */
     SP_TABLE_PROPERTIES = SP_FILE_TABLES,
@@ -99,6 +102,15 @@ struct __attribute__((packed)) sp_size_row {
 struct __attribute__((packed)) sp_annotation_row {
     int32_t rank, lane, path, text;
     int64_t start_ns;
+};
+
+struct __attribute__((packed)) sp_sample_row {
+    int32_t rank, lane, path, stack;
+    int64_t samples, python_ns, native_ns, system_ns;
+};
+
+struct sp_stack_row {
+    int32_t parent, frame;
 };
 
 struct sp_text_row {

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from typing import Any, TextIO
 
     from ._reader.document import Document
+    from ._reader.samples import Samples
+    from ._reader.stacks import Stacks
     from ._reader.tables import Rows, Tables
     from ._reader.tree import Tree
     from ._regions import Ranks
@@ -372,6 +374,22 @@ class ProfilingResults(ResultsOfCounters, ResultsOfLanes):
 
         tables = self._load()._tables
         return line_profile(tables) if tables else {}
+
+    @cached_property
+    def _stacks(self) -> Stacks | None:
+        if not (tables := self._load()._tables):
+            return None
+        from ._reader.stacks import Stacks
+
+        return Stacks(tables)
+
+    @cached_property
+    def samples(self) -> Samples:
+        """The hottest lines and functions, and whole stacks. It is false without --sample."""
+        with reading():
+            from ._reader.samples import read_samples
+
+        return read_samples(self._load()._tables, self._stacks)
 
     def _checked_rank(self, rank: int | None) -> int | None:
         if rank is not None and rank not in range(self.num_ranks):

@@ -46,6 +46,12 @@ def _number(name: str, value: Any) -> bytes:
     return _text(name, int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
+def _rate(name: str, value: Any) -> bytes:
+    if not isinstance(value, int | float):
+        raise _wrong_type(name, "True, False or a number of hertz", value)
+    return b"on" if value is True else b"0" if value is False else _number(name, value)
+
+
 def _path(name: str, value: Any) -> bytes:
     if not isinstance(value, str | bytes | os.PathLike):
         raise _wrong_type(name, "a path", value)
@@ -142,6 +148,7 @@ _OPTIONS: dict[str, tuple[str, Callable[[str, Any], bytes | None]]] = {
     "profile_mpi_calls": ("mpi-calls", _flag),
     "region_tags": ("tag", _tags),
     "use_gpu_timing": ("gpu", _flag),
+    "sample": ("sample", _rate),
     "use_likwid": ("counters", _likwid),
     "use_nvtx": ("nvtx", _flag),
     "wait": ("wait", _number),
@@ -211,7 +218,7 @@ _DEFAULTS = {
     "metadata_detail": "minimal",
     "output_mode": "auto",
 }
-_FLAGS = {"deactivate_profiling", "deactivate_file_output", "use_likwid"}
+_FLAGS = {"deactivate_profiling", "deactivate_file_output", "use_likwid", "sample"}
 _FLAGS |= {name for name, (_, check) in _OPTIONS.items() if check is _flag}
 _FLAGS |= {name for name, check in (_MODE_SETTINGS | _INERT).items() if check is _boolean}
 

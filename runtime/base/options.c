@@ -42,6 +42,8 @@ const struct sp_option sp_option_table[] = {
     {"no-mpi-calls", 0, SP_OPTION_FLAG, NULL, "do not record MPI calls", FIELD(no_mpi_calls)},
     {"mpi-counters", 0, SP_OPTION_FLAG, NULL, "read the counters at MPI calls too",
      FIELD(mpi_counters)},
+    {"sample", 0, SP_OPTION_RATE, "HZ", "sample each thread's stack (default 100 per CPU second)",
+     FIELD(sample_hz)},
     {"recursive", 0, SP_OPTION_FLAG, NULL, "record every call of the program's Python functions",
      FIELD(recursive)},
     {"trace-include", 0, SP_OPTION_LIST, "G[,G...]", "only of those whose names match a glob",
@@ -120,6 +122,18 @@ static bool parse_seconds(const char *text, int *seconds)
     return true;
 }
 
+static bool parse_rate(const char *text, int *hz)
+{
+    int word = find_choice("false|true|no|yes|off|on", text);
+    char *end;
+    long number = strtol(text, &end, 10);
+    if (word < 0 && (end == text || (*end && strcasecmp(end, "Hz") != 0) || number < 0 ||
+                     number > SP_MAX_SAMPLE_HZ))
+        return false;
+    *hz = word < 0 ? (int)number : word % 2 * SP_DEFAULT_SAMPLE_HZ;
+    return true;
+}
+
 /* `spelling` is how the user named the option. */
 static int parse(struct sp_options *options, const struct sp_option *option, const char *spelling,
                  const char *value, struct sp_error *error)
@@ -148,6 +162,11 @@ static int parse(struct sp_options *options, const struct sp_option *option, con
         if (!parse_size(value, field))
             return sp_fail(error, "%s must be a size such as 500M or 2G, not '%s'", spelling,
                            value);
+        break;
+    case SP_OPTION_RATE:
+        if (!parse_rate(value, field))
+            return sp_fail(error, "%s must be a whole number of hertz up to %d, not '%s'", spelling,
+                           SP_MAX_SAMPLE_HZ, value);
         break;
     case SP_OPTION_SECONDS:
         if (!parse_seconds(value, field))
@@ -188,6 +207,9 @@ void sp_options_get(const struct sp_options *options, const struct sp_option *op
     case SP_OPTION_SIZE:
         snprintf(value, PATH_MAX, "%" PRIu64, *(const uint64_t *)field);
         break;
+    case SP_OPTION_RATE:
+        snprintf(value, PATH_MAX, *(const int *)field == 1 ? "%dHz" : "%d", *(const int *)field);
+        break;
     case SP_OPTION_SECONDS:
         snprintf(value, PATH_MAX, "%d", *(const int *)field);
         break;
@@ -205,12 +227,24 @@ void sp_option_variable(const struct sp_option *option, char name[SP_VARIABLE_SI
     }
 }
 
+static const char *choose_rate_variable(char name[SP_VARIABLE_SIZE], const char *value)
+{
+    const char *hz = getenv(SP_SAMPLE_HZ_VARIABLE);
+    bool is_on = value && strcmp(value, "1") == 0;
+    if (!hz || !*hz || (value && *value && !is_on))
+        return is_on ? "on" : value;
+    snprintf(name, SP_VARIABLE_SIZE, SP_SAMPLE_HZ_VARIABLE);
+    return hz;
+}
+
 int sp_options_read_environment(struct sp_options *options, struct sp_error *error)
 {
     for (const struct sp_option *option = sp_option_table; option->name; option++) {
         char name[SP_VARIABLE_SIZE];
         sp_option_variable(option, name);
         const char *value = getenv(name);
+        if (option->kind == SP_OPTION_RATE)
+            value = choose_rate_variable(name, value);
         if (value && *value && parse(options, option, name, value, error) < 0)
             return -1;
     }
@@ -221,6 +255,7 @@ int sp_options_export(const struct sp_options *options)
 {
     struct sp_options defaults;
     sp_options_init(&defaults);
+    unsetenv(SP_SAMPLE_HZ_VARIABLE);
     for (const struct sp_option *option = sp_option_table; option->name; option++) {
         char name[SP_VARIABLE_SIZE];
         char value[PATH_MAX];

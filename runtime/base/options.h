@@ -16,6 +16,11 @@ enum sp_likwid_access { SP_LIKWID_DEFAULT, SP_LIKWID_DIRECT, SP_LIKWID_DAEMON };
 enum sp_pin_mode { SP_PIN_AUTO, SP_PIN_CORES, SP_PIN_NUMA, SP_PIN_SOCKETS, SP_PIN_NONE };
 enum sp_clock_choice { SP_CLOCK_AUTO, SP_CLOCK_MONOTONIC };
 
+enum { SP_DEFAULT_SAMPLE_HZ = 100, SP_MAX_SAMPLE_HZ = 10000 };
+
+/* A second variable for the option "sample". In the first, 1 means on, as for any switch. */
+#define SP_SAMPLE_HZ_VARIABLE "SCOPE_PROFILER_SAMPLE_HZ"
+
 /* Plain data, so it can be copied. An empty string means unset. */
 struct sp_options {
     char output[PATH_MAX];
@@ -33,6 +38,7 @@ struct sp_options {
     int pin;                /* enum sp_pin_mode */
     int clock;              /* enum sp_clock_choice */
     int wait;               /* seconds that a session's exit waits for the other ranks */
+    int sample_hz;          /* or 0 */
     bool show_pinning;
     bool aggregation_mode;
     bool compress;
@@ -51,6 +57,7 @@ enum sp_option_kind {
     SP_OPTION_CHOICE,
     SP_OPTION_SIZE,
     SP_OPTION_SECONDS,
+    SP_OPTION_RATE, /* a switch that may have a number */
 };
 
 struct sp_option {

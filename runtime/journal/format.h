@@ -114,6 +114,9 @@ enum sp_block_type {
     SP_BLOCK_ANNOTATION_TEXT,
     SP_BLOCK_ANNOTATIONS,
     SP_BLOCK_LINE = 48,
+    SP_BLOCK_CODE = 56, /* see stack_format.h */
+    SP_BLOCK_STACK_FRAMES,
+    SP_BLOCK_SITES,
     SP_BLOCK_GPU_STATE = 88, /* these are in gpu_format.h */
     SP_BLOCK_GPU_TOTAL,
     SP_BLOCK_GPU_TIMES,

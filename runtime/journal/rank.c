@@ -10,6 +10,7 @@
 #include "runtime/journal/gpu.h"
 #include "runtime/journal/pool.h"
 #include "runtime/journal/replay.h"
+#include "runtime/journal/site_reading.h"
 #include "runtime/journal/snapshot.h"
 
 struct sp_rank_storage {
@@ -50,13 +51,19 @@ const char *sp_rank_property(const struct sp_rank *rank, const char *key)
     return sp_property_find(rank->properties, rank->property_count, key);
 }
 
-static void add_note(struct loading *loading, const char *text)
+void sp_rank_add_note(struct sp_rank *rank, const char *text)
 {
-    struct sp_rank *rank = loading->rank;
+    struct sp_pool *pool = &rank->storage->pool;
     for (size_t i = 0; i < rank->note_count; i++)
         if (strcmp(rank->notes[i], text) == 0)
             return;
-    sp_pool_append(loading->pool, &rank->notes, &rank->note_count, &text, sizeof text);
+    text = sp_pool_copy_text(pool, text);
+    sp_pool_append(pool, &rank->notes, &rank->note_count, &text, sizeof text);
+}
+
+static void add_note(struct loading *loading, const char *text)
+{
+    sp_rank_add_note(loading->rank, text);
 }
 
 static void add_damage(struct loading *loading, const char *text)
@@ -72,6 +79,10 @@ static void judge_liveness(struct loading *loading, struct journal *journal, int
     bool has_ended = journal->header.state >= SP_JOURNAL_FINISHED;
     /* A finished process has threads that may still be in their last call. */
     journal->is_changing = liveness == SP_ALIVE;
+    /* A daemon that is only sampled does not keep its rank running. */
+    has_ended |= !(journal->header.flags &
+                   (SP_JOURNAL_OPENER | SP_JOURNAL_MPI_RANK | SP_JOURNAL_HAS_REGIONS)) &&
+                 (loading->has_left || loading->folder->options.sample_hz > 0);
     if (has_ended || (loading->has_left && loading->folder->kind == SP_RUN_SESSION))
         return;
     if (liveness == SP_ELSEWHERE) {
@@ -318,6 +329,7 @@ static void put_main_lane_first(struct sp_rank *rank)
         if (lane.kind == SP_LANE_MAIN) {
             memmove(rank->lanes + 1, rank->lanes, i * sizeof lane);
             rank->lanes[0] = lane;
+            sp_sites_follow_lane(rank, (int32_t)i);
             return;
         }
     }

@@ -14,6 +14,7 @@
 
 #include "runtime/base/error.h"
 #include "runtime/journal/format.h"
+#include "runtime/journal/sites.h"
 #include "runtime/plugins/counters.h"
 #include "runtime/run/folder.h"
 #include "runtime/tracing.h"
@@ -152,6 +153,10 @@ struct sp_rank {
     struct sp_timed_line *lines; /* a line comes once for each process */
     size_t line_count;
 
+    struct sp_stack_frame *stack_frames;
+    struct sp_site *sites;
+    size_t stack_frame_count, site_count;
+
     /* Of the process that is the rank: host, cpus, node_cpus, numa_nodes, pinning, command,
      * working_directory, user, cpu_model, kernel, clock, modules, omp_num_threads, job_id, step_id,
      * job_name, array_job_id, array_task_id, version. Any may be absent. */
@@ -175,6 +180,9 @@ enum sp_rank_parts {
 struct sp_rank *sp_rank_load(const struct sp_run_folder *folder, int rank, enum sp_rank_parts parts,
                              struct sp_error *error);
 void sp_rank_destroy(struct sp_rank *rank);
+
+/* Copies the text, unless the rank has that note. */
+void sp_rank_add_note(struct sp_rank *rank, const char *text);
 
 /* As the file spells them. */
 static inline const char *sp_rank_status_name(enum sp_rank_status status)

@@ -10,6 +10,7 @@
 #include "runtime/journal/events.h"
 #include "runtime/journal/gpu.h"
 #include "runtime/journal/messages.h"
+#include "runtime/journal/site_reading.h"
 
 /* What one path's events add up to. */
 struct tally {
@@ -339,7 +340,7 @@ static void add_lane(struct replay *replay, struct lane_replay *lane, struct sp_
     sp_annotations_add(replay->snapshot, lane->source, &result, replay->kept);
     sp_tallies_add(lane->source, &result, rank, replay->kept);
     uint64_t calls = 0;
-    bool is_used = result.activity != NULL;
+    bool is_used = result.activity != NULL || lane->source->has_sites;
     for (size_t i = 0; i < result.path_count; i++) {
         calls += result.paths[i].calls - result.paths[i].empty_polls;
         is_used |= result.paths[i].calls || result.paths[i].open;
@@ -350,6 +351,7 @@ static void add_lane(struct replay *replay, struct lane_replay *lane, struct sp_
     }
     rank->unmatched_ends += block->unmatched_ends;
     rank->overflow_calls += block->overflow_calls;
+    replay->snapshot->lanes[lane - replay->lanes].rank_lane = rank->lane_count;
     if (is_used)
         sp_pool_append(replay->kept, &rank->lanes, &rank->lane_count, &result, sizeof result);
 }
@@ -406,6 +408,7 @@ int sp_replay(struct sp_snapshot *snapshot, const struct sp_role *role, struct s
                             .kept = kept,
                             .closes = state == SP_JOURNAL_CHECKPOINT ||
                                       state == SP_JOURNAL_FINISHED || role->replaced_ns};
+    size_t first_lane = rank->lane_count;
     calibrate(&replay);
     if (prepare_lanes(&replay, rank->communicator_count) < 0)
         return -1;
@@ -423,12 +426,12 @@ int sp_replay(struct sp_snapshot *snapshot, const struct sp_role *role, struct s
     find_end(&replay);
     if (sp_activities_read(&replay.activities, snapshot, &replay.scale, kept) < 0)
         return -1;
-    size_t first_lane = rank->lane_count;
     for (size_t i = 0; i < snapshot->lane_count; i++)
         if (snapshot->lanes[i].block)
             add_lane(&replay, &replay.lanes[i], rank);
     sp_gpu_journal_read(snapshot, &replay.scale, role->events_file, rank, first_lane, kept);
     sp_activities_add_lanes(&replay.activities, role->is_rank_process, rank, kept);
+    sp_sites_add(snapshot, first_lane, role->is_rank_process, rank, kept);
     sp_tallies_finish(rank);
     *end_ns = replay.end_ns;
     if (role->is_rank && snapshot->header.event_cost_ticks > 0)

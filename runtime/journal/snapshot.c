@@ -6,6 +6,7 @@
 
 #include "runtime/base/files.h"
 #include "runtime/journal/lines.h"
+#include "runtime/journal/site_reading.h"
 
 #define APPEND(pool, array, count, element)                                                        \
     sp_pool_append(pool, &(array), &(count), &(element), sizeof(element))
@@ -156,6 +157,7 @@ static void read_texts(struct sp_snapshot *snapshot, struct sp_pool *kept)
     struct counter_lists lists = {0};
     for (const struct sp_block *block = NULL; (block = next_block(snapshot, block));) {
         uint32_t type = block->type;
+        sp_sites_read_block(snapshot, block, kept);
         if (type == SP_BLOCK_LINE)
             sp_lines_read(snapshot, block, kept);
         if ((type >= SP_BLOCK_PROPERTY && type <= SP_BLOCK_REGION) ||

@@ -10,6 +10,7 @@
 #include "runtime/journal/format.h"
 #include "runtime/journal/pool.h"
 #include "runtime/journal/rank.h"
+#include "runtime/journal/stack_format.h"
 
 struct sp_snapshot_lane {
     struct sp_lane_block *block; /* a copy; NULL if the lane's block is lost */
@@ -22,6 +23,8 @@ struct sp_snapshot_lane {
     size_t tally_count;
     const struct sp_annotations_block **annotation_blocks;
     size_t annotation_block_count;
+    bool has_sites;
+    size_t rank_lane; /* its index in the rank, once it has been added */
 };
 
 /* What has a comment belongs to the pool `kept`; the rest goes with the snapshot. */
@@ -46,6 +49,11 @@ struct sp_snapshot {
     struct sp_counter_set *counters;            /* kept; or NULL */
     struct sp_communicator_info *communicators; /* their strings are kept */
     size_t communicator_count;
+    struct sp_code *codes; /* kept */
+    struct sp_stack_frame_entry *stack_frames;
+    struct sp_site_entry *sites;
+    size_t code_count, stack_frame_count, site_count;
+    size_t first_site; /* in the rank */
 
     struct sp_intern region_ids;
     struct sp_region_info *regions; /* kept; by number in region_ids */

@@ -7,6 +7,7 @@
 #include "runtime/record/shelter.h"
 #include "runtime/run/launch.h"
 #include "runtime/run/marks.h"
+#include "runtime/sample/sampler.h"
 
 /* Not inlined, so that a child on a small stack does not get its frame. */
 __attribute__((noinline)) static void check(const struct sp_member *member, const char *name,
@@ -31,6 +32,11 @@ __attribute__((noinline)) static void check(const struct sp_member *member, cons
 void sp_hook_executing(const char *command, char *const *variables)
 {
     const struct sp_member *member = sp_launched_member();
+    if (member && member->channel.sample_hz) {
+        int saved_errno = errno;
+        sp_sampler_remove_unused(member->channel.recording);
+        errno = saved_errno;
+    }
     /* The child of a vfork() sees its parent's memory. */
     if (!member || !member->is_opener || !member->channel.recording ||
         member->channel.recording->store.header->process.pid != getpid())

@@ -107,6 +107,8 @@ bool sp_launched_start(void)
                                           .root_tid = getpid(),
                                           .records_mpi = !member->folder.options.no_mpi_calls,
                                           .is_switched_off = member->folder.options.off,
+                                          .sample_hz = member->folder.options.sample_hz,
+                                          .holds_hardware = sp_member_holds_hardware(member),
                                           .open = open_recording,
                                           .entered = entered,
                                           .forked = forked};
@@ -118,6 +120,8 @@ bool sp_launched_start(void)
     if (launched.is_active && member->is_opener) {
         sp_descriptor_keep(&launched.error_stream, STDERR_FILENO);
         sp_channel_recording(&member->channel);
+    } else if (member->channel.sample_hz) {
+        sp_channels_open_sampled();
     }
     return launched.is_active;
 }

@@ -10,6 +10,7 @@
 #include "runtime/life/time_axis.h"
 #include "runtime/plugins/writer.h"
 #include "runtime/record/clock.h"
+#include "runtime/sample/sampler.h"
 
 /* Starting LIKWID takes a second, which is not the program's. */
 static void start_counters(struct sp_member *member, struct sp_recording_setup *setup)
@@ -30,8 +31,7 @@ struct sp_recording *sp_member_record(struct sp_member *member)
                                        .options = &member->folder.options,
                                        .origin = member->origin,
                                        .flags = member->is_opener ? SP_JOURNAL_OPENER : 0};
-    bool leaves_counters = member->backend != SP_BACKEND_AUTO && member->backend != SP_BACKEND_OS &&
-                           sp_counting_is_wrapper();
+    bool leaves_counters = sp_member_holds_hardware(member) && sp_counting_is_wrapper();
     if (member->backend != SP_BACKEND_AUTO && !leaves_counters)
         start_counters(member, &setup);
     struct sp_recording *recording = sp_recording_create(&setup);
@@ -75,13 +75,17 @@ void sp_member_conclude(struct sp_member *member, enum sp_journal_state state, i
         sp_gpu_update(recording);
     sp_channel_keep_reading(&member->channel);
     sp_recording_set_state(recording, state, exit_status);
-    if (is_normal)
+    if (is_normal) {
         sp_counting_add_notes(recording);
+        sp_sampler_add_notes(recording);
+    }
 }
 
 int sp_member_save(struct sp_member *member, struct sp_recording *recording, bool for_other_nodes)
 {
     char shared[PATH_MAX];
+    if (sp_sampler_remove_unused(recording))
+        return 0;
     sp_run_folder_restore(&member->folder, member->job.rank);
     sp_rank_path(shared, member->folder.shared, member->job.rank, "");
     if (sp_recording_save(recording, shared, for_other_nodes) == 0)

@@ -21,6 +21,12 @@ struct sp_member {
     char note[2048]; /* for every recording, unless empty */
 };
 
+/* Whether its counters are the hardware's. */
+static inline bool sp_member_holds_hardware(const struct sp_member *member)
+{
+    return member->backend != SP_BACKEND_AUTO && member->backend != SP_BACKEND_OS;
+}
+
 /* For the channel's `open`: makes a recording in the rank's folder, or warns and returns NULL. */
 struct sp_recording *sp_member_record(struct sp_member *member);
 

@@ -133,6 +133,8 @@ static int start(struct sp_run *run, const char *const *settings, int rank, stru
                                           .root_tid = run->flags & SP_RUN_ROOT ? gettid() : 0,
                                           .records_mpi = records_mpi,
                                           .is_switched_off = run->options.off,
+                                          .sample_hz = run->options.sample_hz,
+                                          .holds_hardware = sp_member_holds_hardware(member),
                                           .open = open_recording,
                                           .entered = sp_member_entered,
                                           .forked = forked};

@@ -9,6 +9,7 @@
 #include "runtime/record/shelter.h"
 #include "runtime/record/tasks.h"
 #include "runtime/record/traffic.h"
+#include "runtime/sample/sampler.h"
 
 struct binding {
     struct sp_lane *lane;
@@ -188,6 +189,8 @@ static struct sp_recording *recording_of(struct sp_channel *channel)
         sp_recording_place_switch(channel->recording, channel->is_switched_off);
         sp_recording_tend(channel->recording);
     }
+    if (channel->recording && channel->sample_hz)
+        sp_sampler_start(channel->recording, channel->sample_hz);
     return channel->recording;
 }
 
@@ -313,6 +316,14 @@ struct sp_lane *sp_channels_thread_lane(int slot)
     return self ? self->bindings[slot].lane : NULL;
 }
 
+const struct sp_lane *sp_channels_current_lane(const struct sp_recording *recording)
+{
+    for (int slot = 0; self && !holds_lock && slot < SP_MAX_CHANNELS; slot++)
+        if (self->bindings[slot].lane && self->bindings[slot].lane->recording == recording)
+            return sp_tasks_current_lane(slot, self->bindings[slot].lane);
+    return NULL;
+}
+
 void sp_channels_forget_routes(void)
 {
     drop_shortcuts();
@@ -391,6 +402,38 @@ void sp_channels_visit_tracking(void (*visit)(const struct sp_channel *channel,
             self->counter_plugin = lane->recording->counter_plugin;
         if (lane)
             visit(channel, lane, context);
+    }
+    unlock_channels();
+    sp_shelter_leave(shelter);
+}
+
+int sp_channels_sample(int hz)
+{
+    int status = SP_ERR_INACTIVE;
+    if (holds_lock || stopped)
+        return status;
+    lock_channels();
+    for (int slot = 0; slot < SP_MAX_CHANNELS; slot++) {
+        struct sp_channel *channel = channels[slot];
+        if (!channel || channel->reach == SP_REACH_NAMED || !recording_of(channel))
+            continue;
+        channel->sample_hz = hz;
+        status = sp_sampler_start(channel->recording, hz) < 0 ? SP_ERR_UNSUPPORTED : SP_OK;
+    }
+    unlock_channels();
+    return status;
+}
+
+void sp_channels_open_sampled(void)
+{
+    if (holds_lock || stopped)
+        return;
+    struct sp_shelter shelter = sp_shelter_enter();
+    lock_channels();
+    for (int slot = 0; slot < SP_MAX_CHANNELS; slot++) {
+        struct sp_channel *channel = channels[slot];
+        if (channel && channel->sample_hz && !channel->holds_hardware && know_thread())
+            bind(&self->bindings[slot], channel);
     }
     unlock_channels();
     sp_shelter_leave(shelter);

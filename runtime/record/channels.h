@@ -24,6 +24,8 @@ struct sp_channel {
     enum sp_reach reach;
     pid_t root_tid; /* the thread that has the root region, or 0 */
     atomic_bool records_mpi;
+    int sample_hz;        /* or 0 */
+    bool holds_hardware;  /* its recordings take counters that one process alone can have */
     bool is_switched_off; /* where the next recording starts, unless its rank has been switched */
     /* Makes the recording, on first use, with the channels locked. NULL turns the channel off. */
     struct sp_recording *(*open)(struct sp_channel *channel);
@@ -90,6 +92,16 @@ void sp_channels_visit_tracking(void (*visit)(const struct sp_channel *channel,
 
 /* The lane that the calling thread last had in this slot, or NULL. Takes no lock. */
 struct sp_lane *sp_channels_thread_lane(int slot);
+
+/* The lane that has the calling thread's or its task's open regions, or NULL. Safe in a signal
+ * handler, which must not trust the lane's content. */
+const struct sp_lane *sp_channels_current_lane(const struct sp_recording *recording);
+
+/* Samples the channels that calls without a name reach, from now on. Returns an enum sp_status. */
+int sp_channels_sample(int hz);
+
+/* For a new process, which may never enter a region: makes the recordings that are sampled. */
+void sp_channels_open_sampled(void);
 
 /* The calling thread's next call plans its route anew. Takes no lock. */
 void sp_channels_forget_routes(void);

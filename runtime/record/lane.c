@@ -78,6 +78,8 @@ struct sp_lane *sp_lane_create(struct sp_recording *recording, pid_t tid)
     lane->tid = tid;
     lane->is_main_thread = tid == getpid();
     prctl(PR_GET_NAME, lane->block->name);
+    if (lane->is_main_thread && !recording->leading_lane)
+        recording->leading_lane = lane;
     publish(lane);
     return lane;
 }
@@ -98,6 +100,8 @@ struct sp_lane *sp_lane_create_for_tasks(const struct sp_lane *host, unsigned ta
 static void free_lane(struct sp_lane *lane)
 {
     sp_gpu_calls_destroy(lane);
+    if (lane->recording->leading_lane == lane)
+        lane->recording->leading_lane = NULL;
     sp_recording_release(lane->recording);
     sp_traffic_destroy(lane);
     free(lane->edges);
@@ -318,6 +322,7 @@ void sp_lane_open_root(struct sp_lane *lane, const struct sp_reading *reading)
         return;
     lane->top->key = frame_key(SP_FRAME_ROOT, SP_REGION_ROOT);
     lane->block->flags |= SP_LANE_HAS_ROOT;
+    lane->recording->leading_lane = lane;
     open_from(lane, lane->recording->start_ticks, reading);
 }
 

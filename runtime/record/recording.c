@@ -14,6 +14,7 @@
 #include "runtime/journal/switch.h"
 #include "runtime/record/clock.h"
 #include "runtime/record/regions.h"
+#include "runtime/stacks/stacks.h"
 
 enum { MAX_TEXT = 16384, MAX_COMMUNICATORS = 65536 };
 
@@ -149,6 +150,7 @@ void sp_recording_release(struct sp_recording *recording)
 void sp_recording_disown(struct sp_recording *recording)
 {
     recording->sealed = true;
+    sp_stacks_detach(recording);
     sp_store_close(&recording->store);
     sp_descriptor_close(&recording->spool.file);
 }

@@ -49,6 +49,8 @@ enum sp_trouble {
     SP_TROUBLE_ANNOTATIONS,
     SP_TROUBLE_COMMUNICATORS,
     SP_TROUBLE_SUSPENDED_COUNTS,
+    SP_TROUBLE_STACKS,
+    SP_TROUBLE_TIMERS,
 };
 
 enum sp_gpu_mode { SP_GPU_TIMES = 1, SP_GPU_SYNCHRONIZES = 2, SP_GPU_RANGES = 4 };
@@ -73,6 +75,8 @@ struct sp_recording {
     atomic_bool is_paused, was_paused;
     atomic_size_t annotation_bytes;
     atomic_bool has_task_lanes;
+    atomic_bool is_sampled;
+    struct sp_lane *_Atomic leading_lane; /* the root's or the main thread's, or NULL */
     _Atomic uint64_t tracked_tasks, grown_window_bytes;
 
     pthread_mutex_t lock; /* for the rest of this group */

@@ -178,6 +178,13 @@ struct sp_lane *sp_tasks_lane(const struct sp_channel *channel, struct sp_lane *
     return place && place->lane ? place->lane : host;
 }
 
+const struct sp_lane *sp_tasks_current_lane(int slot, const struct sp_lane *host)
+{
+    const struct place *place =
+        current && slot < current->place_count ? &current->places[slot] : NULL;
+    return place && place->lane && place->recording == host->recording ? place->lane : host;
+}
+
 static void visit_channel(const struct sp_channel *channel, struct sp_lane *host, void *task)
 {
     update_place(task, channel, host);

@@ -11,4 +11,7 @@ enum { SP_MAX_TRACKED_TASKS = 10000 };
 /* The lane that the calling thread's calls go to: its current task's, or else `host`, its own. */
 struct sp_lane *sp_tasks_lane(const struct sp_channel *channel, struct sp_lane *host);
 
+/* Likewise, but makes nothing, and is safe in a signal handler unless the channels are locked. */
+const struct sp_lane *sp_tasks_current_lane(int slot, const struct sp_lane *host);
+
 #endif

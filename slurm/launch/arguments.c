@@ -30,9 +30,10 @@ static void add_flag(struct flags *flags, const struct sp_option *row, enum sp_a
 {
     int index = flags->count++;
     /* "--compress=0" turns off what a variable has turned on. */
-    int value = action != SP_ACTION_RUN       ? no_argument
-                : row->kind == SP_OPTION_FLAG ? optional_argument
-                                              : required_argument;
+    bool is_switch = row->kind == SP_OPTION_FLAG || row->kind == SP_OPTION_RATE;
+    int value = action != SP_ACTION_RUN ? no_argument
+                : is_switch             ? optional_argument
+                                        : required_argument;
     flags->rows[index] = row;
     flags->actions[index] = action;
     flags->longs[index] = (struct option){row->name, value, NULL, LONG_FLAG + index};
@@ -145,7 +146,7 @@ static int read_flags(struct sp_arguments *arguments, struct flags *flags, int a
         flags->given[index] = true;
         if (flags->actions[index] != SP_ACTION_RUN)
             arguments->action = flags->actions[index];
-        else if (set_option(&arguments->options, flags->rows[index], optarg ? optarg : "1", error))
+        else if (set_option(&arguments->options, flags->rows[index], optarg ? optarg : "on", error))
             return -1;
     }
 }
@@ -158,6 +159,8 @@ static int read_variables(struct sp_options *options, const struct flags *flags,
         unsetenv("SCOPE_PROFILER_GROUP");
         unsetenv("SCOPE_PROFILER_EVENTS");
     }
+    if (is_given(flags, "sample"))
+        unsetenv(SP_SAMPLE_HZ_VARIABLE);
     for (int i = 0; i < flags->count; i++) {
         char variable[SP_VARIABLE_SIZE];
         sp_option_variable(flags->rows[i], variable);
@@ -194,7 +197,7 @@ static void print_flag(const struct sp_option *row)
     int width = row->letter ? printf("  -%c, ", row->letter) : printf("      ");
     width += printf("--%s", row->name);
     if (row->argument)
-        width += printf(" %s", row->argument);
+        width += printf(row->kind == SP_OPTION_RATE ? "[=%s]" : " %s", row->argument);
     if (width + 2 > HELP_COLUMN) {
         putchar('\n');
         width = 0;

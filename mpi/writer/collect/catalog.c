@@ -1,5 +1,7 @@
 #include "mpi/writer/collect/catalog.h"
 
+#include "mpi/writer/tables.h"
+
 struct detail_owner {
     int32_t detail, name;
 };
@@ -127,11 +129,17 @@ static void merge_name(struct sp_catalog *catalog, enum sp_name_kind kind, const
     size_t size;
     const char *key = take_sized(cursor, &size);
     struct sp_path_key path;
+    struct sp_stack_row stack;
     if (kind == SP_NAME_PATH) {
         sp_take(&key, &path, sizeof path);
         path.parent = sp_renumber(to_ours, SP_NAME_PATH, path.parent);
         path.region = sp_renumber(to_ours, SP_NAME_REGION, path.region);
         key = (const char *)&path;
+    } else if (kind == SP_NAME_STACK) {
+        sp_take(&key, &stack, sizeof stack);
+        stack.parent = sp_renumber(to_ours, SP_NAME_STACK, stack.parent);
+        stack.frame = sp_renumber(to_ours, SP_NAME_FRAME, stack.frame);
+        key = (const char *)&stack;
     }
     int32_t number = sp_catalog_add(catalog, kind, key, size);
     sp_buffer_put(&to_ours->numbers[kind], &number, sizeof number);

@@ -15,6 +15,8 @@ enum sp_name_kind {
     SP_NAME_SET,          /* see collect/counter_set.h */
     SP_NAME_COMMUNICATOR, /* id; detail: size, name, ranks */
     SP_NAME_ANNOTATION,   /* text */
+    SP_NAME_FRAME,        /* see collect/frames.h */
+    SP_NAME_STACK,        /* struct sp_stack_row */
     SP_NAME_KINDS
 };
 

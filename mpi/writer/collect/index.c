@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "mpi/writer/collect/counter_set.h"
+#include "mpi/writer/collect/frames.h"
 #include "mpi/writer/collect/line_rows.h"
 #include "mpi/writer/text.h"
 #include "runtime/journal/gpu.h"
@@ -232,6 +233,20 @@ static void add_constants(struct sp_index *index, const struct sp_catalog *catal
     }
 }
 
+static void add_stacks(struct sp_index *index, const struct sp_catalog *catalog)
+{
+    struct sp_source_files sources = {0};
+    for (int32_t i = 0; i < (int32_t)catalog->names[SP_NAME_FRAME].count; i++) {
+        struct sp_frame_row frame = sp_frame_named(catalog, i);
+        frame.text = sp_source_text(&sources, frame.file, frame.line);
+        add_row(index, SP_TABLE_FRAMES, &frame, NULL);
+    }
+    sp_source_files_clear(&sources);
+    for (int32_t i = 0; i < (int32_t)catalog->names[SP_NAME_STACK].count; i++)
+        add_row(index, SP_TABLE_STACKS, sp_intern_key(&catalog->names[SP_NAME_STACK], i, NULL),
+                NULL);
+}
+
 static void add_names(struct sp_index *index, const struct sp_catalog *catalog)
 {
     const struct sp_intern *paths = &catalog->names[SP_NAME_PATH];
@@ -240,6 +255,7 @@ static void add_names(struct sp_index *index, const struct sp_catalog *catalog)
     const struct sp_name_row blank = {0};
     add_regions(index, catalog);
     add_communicators(index, catalog);
+    add_stacks(index, catalog);
     for (int32_t i = 0; i < (int32_t)catalog->names[SP_NAME_SOURCE_LINE].count; i++) {
         struct sp_source_line line = sp_named_line(catalog, i);
         add_row(index, SP_TABLE_SOURCE_LINES, &line, NULL);

@@ -8,6 +8,8 @@
 #include "mpi/writer/collect/gpu_rows.h"
 #include "mpi/writer/collect/line_rows.h"
 #include "mpi/writer/collect/rows.h"
+#include "mpi/writer/collect/sample_rows.h"
+#include "mpi/writer/collect/stack_names.h"
 
 static int32_t add_region(struct sp_catalog *catalog, const struct sp_region_info *region)
 {
@@ -153,7 +155,7 @@ static int load_block(struct sp_share *share, const struct sp_team *team,
     for (int rank = first; rank < end; rank++)
         if (load_part(&share->parts[share->part_count++], &share->catalog, folder, rank, error) < 0)
             return -1;
-    return 0;
+    return sp_name_stacks(share) < 0 ? sp_out_of_memory(error) : 0;
 }
 
 static void renumber(int32_t *numbers, size_t count, const struct sp_renumbering *to_team,
@@ -208,6 +210,8 @@ int sp_share_load(struct sp_share *share, struct sp_team *team, const struct sp_
                  SP_NAME_COMMUNICATOR);
         for (size_t lane = 0; lane < part->rank->lane_count; lane++)
             renumber_lane(&part->lanes[lane], &to_team);
+        sp_renumber_sites(part, &to_team);
+        sp_sum_samples(part);
     }
     sp_renumbering_clear(&to_team);
     if (team->member != 0)
@@ -270,6 +274,7 @@ static void place_part(struct sp_part *part, int64_t next[COUNTED])
         part->lanes[i].events.first = next_event;
         next_event += part->lanes[i].events.count;
     }
+    sp_place_sites(part);
     for (int table = 0; table < SP_SHARED_TABLES; table++) {
         part->rows[table].first = next[table];
         next[table] += part->rows[table].count;
@@ -314,6 +319,8 @@ void sp_share_clear(struct sp_share *share)
         free(part->lanes);
         free(part->communicators);
         free(part->source_lines);
+        free(part->sites);
+        free(part->samples);
         sp_rank_destroy(part->rank);
     }
     free(share->parts);

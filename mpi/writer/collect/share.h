@@ -20,6 +20,12 @@ struct sp_part_lane {
     uint64_t message_count; /* in the file */
 };
 
+/* One of a rank's sites, as the file numbers it. `lane` is known once the share is laid out. */
+struct sp_part_site {
+    int32_t lane, path, stack; /* the last two may be -1 */
+    int32_t charged_frame;     /* see sp_frame_claim(); or -1 */
+};
+
 /* One rank. */
 struct sp_part {
     struct sp_rank *rank;
@@ -27,7 +33,10 @@ struct sp_part {
     int32_t *communicators;     /* the catalog's numbers, by the rank's own */
     int32_t *source_lines;      /* likewise */
     uint64_t gpu_time_count;    /* in the file */
-    int64_t origin_ns;          /* what the file's instants count from */
+    struct sp_part_site *sites; /* rank->site_count of them */
+    struct sp_sample_row *samples;
+    size_t sample_count;
+    int64_t origin_ns; /* what the file's instants count from */
     struct sp_span rows[SP_SHARED_TABLES];
 };
 

@@ -6,6 +6,7 @@
 #include "mpi/writer/summary/balance.h"
 #include "mpi/writer/summary/format.h"
 #include "mpi/writer/summary/gpu.h"
+#include "mpi/writer/summary/hot_lines.h"
 #include "mpi/writer/summary/remarks.h"
 #include "mpi/writer/summary/tree.h"
 #include "mpi/writer/text.h"
@@ -77,6 +78,8 @@ void sp_summary_compose(struct sp_buffer *out, struct sp_team *team, const struc
 {
     struct sp_totals totals = {0};
     struct sp_workload workload = {0};
+    struct sp_hot_lines hot_lines = {0};
+    sp_hot_lines_reduce(&hot_lines, team, share);
     sp_totals_reduce(&totals, team, share);
     sp_workload_reduce(&workload, team, share);
     struct sp_buffer gpu_totals = {0};
@@ -89,6 +92,7 @@ void sp_summary_compose(struct sp_buffer *out, struct sp_team *team, const struc
         sp_buffer_print(out, "\n");
         sp_summary_tree(out, index, &share->catalog, &totals);
         sp_summary_gpu(out, index, &gpu_totals);
+        sp_summary_hot_lines(out, index, &hot_lines);
         print_ending(out, index, file);
         uselocale(previous);
         if (ours)
@@ -96,5 +100,6 @@ void sp_summary_compose(struct sp_buffer *out, struct sp_team *team, const struc
     }
     sp_totals_clear(&totals);
     sp_buffer_clear(&gpu_totals);
+    sp_hot_lines_clear(&hot_lines);
     sp_workload_clear(&workload);
 }

@@ -24,6 +24,8 @@ _REFERENCES = {
     "communicators": ("communicator",),
     "annotation_texts": ("text",),
     "source_lines": ("source_line",),
+    "frames": ("frame",),
+    "stacks": ("stack",),
 }
 
 
@@ -89,7 +91,7 @@ def _unify(name: str, parts: Sequence[Document]) -> Rows:
         rows = part.tables[name]
         numbers, known = np.zeros(len(rows), int), len(ids)
         for at, row in enumerate(rows):
-            if name == "paths" and row["parent"] >= 0:
+            if name in ("paths", "stacks") and row["parent"] >= 0:
                 row["parent"] = numbers[row["parent"]]
             key = row["name"] if name == "regions" else row.item()
             key = (index, at) if name in ("lanes", "communicators") else key

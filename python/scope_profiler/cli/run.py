@@ -25,8 +25,8 @@ from ._common import CommandError, Handover, UsageError
 # An argument's name, where it is also a setting's.
 _SETTINGS = (
     *("label", "region_tags", "enable_tags", "use_line_profiler", "use_memray"),
-    *("buffer_limit", "aggregation_mode", "profile_mpi_calls"),
     *("use_gpu_timing", "gpu_sync_on_exit", "use_nvtx"),
+    *("buffer_limit", "aggregation_mode", "profile_mpi_calls", "sample"),
 )
 
 
@@ -63,6 +63,14 @@ def _add_selection(parser: argparse.ArgumentParser) -> None:
         ("--nvtx", "use_nvtx", "show regions to Nsight as NVTX ranges"),
     ):
         add(flag, dest=setting, action="store_const", const=True, help=text)
+    sampling = "also the hottest lines, from 100 samples a second, or --sample=HZ"
+    add("--sample", action="store_const", const=True, help=sampling)
+    add("--sample-hz", dest="sample", type=int, help=argparse.SUPPRESS)
+    # An optional value would take the script for it, so the two forms are two options.
+    classify = parser._parse_optional
+    vars(parser)["_parse_optional"] = lambda word: classify(
+        word.replace("--sample=", "--sample-hz=", 1)
+    )
     either = argparse.BooleanOptionalAction
     add("--mpi-calls", dest="profile_mpi_calls", action=either, help="also MPI calls")
 

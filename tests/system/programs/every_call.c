@@ -19,7 +19,7 @@ int main(void)
     if (early == SP_INVALID_REGION || !sp_hdf5_available() ||
         sp_current_output_format() != SP_OUTPUT_HDF5 ||
         sp_set_output_format(SP_OUTPUT_TRACE) != SP_ERR_UNSUPPORTED ||
-        sp_start_sampling(100) != SP_ERR_UNSUPPORTED)
+        sp_start_sampling(-1) == SP_ERR_UNSUPPORTED)
         return 2;
     printf("before: %s\n", sp_output_path());
     check(sp_set_output_format(sp_default_output_format()));

@@ -64,6 +64,7 @@ static const char *unusual_value(const struct sp_option *option)
         return strrchr(option->argument, '|') + 1;
     case SP_OPTION_SIZE:
     case SP_OPTION_SECONDS:
+    case SP_OPTION_RATE:
         return "17";
     default:
         return "a b,'c'=\n";

@@ -78,6 +78,13 @@ struct sp_rank *sp_rank_load(const struct sp_run_folder *folder, int rank, enum 
     return loaded;
 }
 
+/* Scripted ranks have no stacks, about which alone the writer adds notes. */
+void sp_rank_add_note(struct sp_rank *rank, const char *text)
+{
+    (void)rank, (void)text;
+    abort();
+}
+
 void sp_rank_destroy(struct sp_rank *rank)
 {
     for (size_t i = 0; i < rank->lane_count; i++) {

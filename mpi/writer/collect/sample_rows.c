@@ -1,0 +1,57 @@
+#include "mpi/writer/collect/sample_rows.h"
+
+#include <stdlib.h>
+
+#include "mpi/writer/collect/rows.h"
+
+static int compare(int32_t first, int32_t second)
+{
+    return (first > second) - (first < second);
+}
+
+static int by_place(const void *a, const void *b)
+{
+    const struct sp_sample_row *first = a;
+    const struct sp_sample_row *second = b;
+    return 4 * compare(first->lane, second->lane) + 2 * compare(first->path, second->path) +
+           compare(first->stack, second->stack);
+}
+
+/* A row's lane is still the rank's own. */
+void sp_sum_samples(struct sp_part *part)
+{
+    const struct sp_rank *rank = part->rank;
+    struct sp_sample_row *rows = part->samples;
+    size_t count = 0;
+    for (size_t i = 0; i < rank->site_count; i++) {
+        const struct sp_site *site = &rank->sites[i];
+        if (site->samples > 0)
+            rows[count++] = (struct sp_sample_row){
+                rank->rank,    site->lane,      part->sites[i].path, part->sites[i].stack,
+                site->samples, site->python_ns, site->native_ns,     site->system_ns};
+    }
+    qsort(rows, count, sizeof *rows, by_place);
+    for (const struct sp_sample_row *row = rows; row < rows + count; row++) {
+        struct sp_sample_row *sum = part->sample_count ? &rows[part->sample_count - 1] : NULL;
+        if (!sum || by_place(sum, row) != 0) {
+            rows[part->sample_count++] = *row;
+            continue;
+        }
+        sum->samples += row->samples;
+        sum->python_ns += row->python_ns;
+        sum->native_ns += row->native_ns;
+        sum->system_ns += row->system_ns;
+    }
+}
+
+int sp_produce_samples(const struct sp_part *part, struct sp_sink *sink, struct sp_error *error)
+{
+    (void)error;
+    for (size_t i = 0; i < part->sample_count; i++) {
+        struct sp_sample_row row = part->samples[i];
+        row.lane = part->lanes[row.lane].number;
+        if (sp_put_row(sink, &row, sizeof row) < 0)
+            return -1;
+    }
+    return 0;
+}

@@ -1,0 +1,12 @@
+/* The rows of /samples. */
+#ifndef SP_WRITER_SAMPLE_ROWS_H
+#define SP_WRITER_SAMPLE_ROWS_H
+
+#include "mpi/writer/collect/share.h"
+
+/* Once the sites have the team's numbers: adds up those that are one row. */
+void sp_sum_samples(struct sp_part *part);
+
+int sp_produce_samples(const struct sp_part *part, struct sp_sink *sink, struct sp_error *error);
+
+#endif

@@ -1,0 +1,14 @@
+/* A thread that the sampler knows from its start is sampled even while all others sleep. */
+#include <dlfcn.h>
+#include <stdatomic.h>
+
+#include "runtime/hooks.h"
+
+SP_API int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
+                          void *(*routine)(void *argument), void *argument)
+{
+    static __typeof__(pthread_create) *_Atomic next;
+    if (!next)
+        next = __extension__(__typeof__(pthread_create) *) dlsym(RTLD_NEXT, "pthread_create");
+    return sp_hook_create_thread(next, thread, attributes, routine, argument);
+}

@@ -1,0 +1,120 @@
+#include "runtime/sample/sampler.h"
+
+#include <errno.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "runtime/record/channels.h"
+#include "runtime/sample/timers.h"
+#include "runtime/stacks/native.h"
+#include "runtime/stacks/stacks.h"
+
+static atomic_int sampled_recordings;
+static int current_hz;
+
+static SP_FAST_TLS struct usage {
+    int64_t system_ns, faults;
+    int64_t unplaced_system_ns; /* that the kernel has counted, and no sample has */
+    bool is_known;
+} usage;
+
+struct sample {
+    int64_t cpu_ns, system_ns;
+};
+
+/* A sample that ends a system call is system time. Page faults leave no such sign, so after any,
+ * the sample gets what else the kernel has counted as system time. */
+static int64_t system_part(const ucontext_t *interrupted, int64_t cpu_ns)
+{
+    struct rusage now;
+    if (getrusage(RUSAGE_THREAD, &now) < 0)
+        return 0;
+    int64_t system_ns = now.ru_stime.tv_sec * INT64_C(1000000000) + now.ru_stime.tv_usec * 1000;
+    int64_t faults = now.ru_minflt + now.ru_majflt;
+    bool has_history = usage.is_known && system_ns >= usage.system_ns;
+    int64_t unplaced = has_history ? usage.unplaced_system_ns + system_ns - usage.system_ns : 0;
+    int64_t part = sp_native_was_in_system_call(interrupted) ? cpu_ns
+                   : faults == usage.faults || unplaced < 0  ? 0
+                   : unplaced < cpu_ns                       ? unplaced
+                                                             : cpu_ns;
+    int64_t most = 4 * cpu_ns; /* what is older belongs to other lines */
+    unplaced -= part;
+    unplaced = unplaced > most ? most : unplaced < -most ? -most : unplaced;
+    usage = (struct usage){system_ns, faults, unplaced, true};
+    return part;
+}
+
+static void count_sample(const struct sp_stack_visit *visit, void *context)
+{
+    const struct sample *sample = context;
+    struct sp_site_entry *entry = visit->entry;
+    if (visit->recording->store.header->state >= SP_JOURNAL_FINISHED)
+        return;
+    *(visit->is_in_python ? &entry->python_ns : &entry->native_ns) +=
+        sample->cpu_ns - sample->system_ns;
+    entry->system_ns += sample->system_ns;
+    entry->samples++;
+}
+
+static void take_sample(const ucontext_t *interrupted, int64_t cpu_ns)
+{
+    struct sample sample = {cpu_ns, system_part(interrupted, cpu_ns)};
+    sp_stacks_capture(SP_STACKS_FOR_TIME, interrupted, count_sample, &sample);
+}
+
+static void end_use(void *unused)
+{
+    (void)unused;
+    if (--sampled_recordings > 0)
+        return;
+    sp_timers_stop();
+    /* Another thread may have started a run meanwhile. */
+    if (sampled_recordings > 0)
+        sp_timers_start(current_hz, take_sample, &(struct sp_error){0});
+}
+
+static void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, sp_channels_open_sampled);
+}
+
+int sp_sampler_start(struct sp_recording *recording, int hz)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    struct sp_error error;
+    bool is_alone = sampled_recordings == recording->is_sampled;
+    if (!recording->is_sampled) {
+        if (sp_stacks_attach(recording, SP_STACKS_FOR_TIME, NULL, end_use) < 0)
+            return -1;
+        recording->is_sampled = true;
+        sampled_recordings++;
+    }
+    pthread_once(&once, watch_forks);
+    current_hz = is_alone || hz > current_hz ? hz : current_hz;
+    if (sp_timers_start(current_hz, take_sample, &error) == 0)
+        return 0;
+    sp_recording_report(recording, SP_TROUBLE_TIMERS, "time is not sampled: %s", error.text);
+    return -1;
+}
+
+bool sp_sampler_remove_unused(struct sp_recording *recording)
+{
+    const unsigned uses = SP_JOURNAL_OPENER | SP_JOURNAL_MPI_RANK | SP_JOURNAL_HAS_REGIONS;
+    if (!recording || !recording->is_sampled)
+        return false;
+    /* The child of a vfork() sees its parent's. */
+    const struct sp_journal_header *header = recording->store.header;
+    if ((header->flags & uses) || header->process.pid != getpid() ||
+        !sp_stacks_are_absent(recording))
+        return false;
+    unlink(recording->store.path);
+    return true;
+}
+
+void sp_sampler_add_notes(struct sp_recording *recording)
+{
+    if (recording->is_sampled && (errno = sp_timers_failure()))
+        sp_recording_report(
+            recording, SP_TROUBLE_TIMERS,
+            "some threads were not sampled, for lack of timers (%m); see ulimit -i");
+}

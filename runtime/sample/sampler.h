@@ -1,0 +1,18 @@
+/* Samples the CPU time of every thread, for the recordings that ask for it. Thread-safe. */
+#ifndef SP_SAMPLE_SAMPLER_H
+#define SP_SAMPLE_SAMPLER_H
+
+#include "runtime/record/recording.h"
+
+/* Lasts as long as the recording. The process has one rate, the highest that was asked for. A
+ * failure is reported in the profile. Call it with the channels locked. */
+int sp_sampler_start(struct sp_recording *recording, int hz);
+
+/* Before the process ends or runs another program: a child that has a journal only to be sampled,
+ * and no sample, removes it. Returns whether it did. Fit for _exit(). */
+bool sp_sampler_remove_unused(struct sp_recording *recording);
+
+/* Notes in the profile if threads went without a timer. */
+void sp_sampler_add_notes(struct sp_recording *recording);
+
+#endif

@@ -1,0 +1,206 @@
+#include "runtime/stacks/modules.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+
+#include "runtime/record/clock.h"
+#include "runtime/stacks/lock.h"
+
+enum { MAX_MODULES = 4096, TRUST_NS = 1000000000, RETRY_NS = 100000000 };
+
+static struct sp_module modules[MAX_MODULES];
+static _Atomic uint32_t module_count;
+
+static sp_signal_lock lock; /* for additions, and for what follows */
+static char names[MAX_MODULES * 128];
+static size_t names_used;
+static int64_t next_search_ns; /* a search is slow, and stray addresses keep coming */
+
+struct mapping {
+    uintptr_t start, end, offset;
+    uint64_t inode;
+    bool is_code;
+    const char *file;
+    uintptr_t file_start; /* where the first bytes of its file are mapped, or 0 */
+};
+
+static uint64_t take_number(const char **text, unsigned base)
+{
+    static const char digits[] = "0123456789abcdef";
+    uint64_t number = 0;
+    for (const char *digit; (digit = memchr(digits, **text, base)); ++*text)
+        number = number * base + (uint64_t)(digit - digits);
+    return number;
+}
+
+static const char *next_field(const char *text)
+{
+    text += strcspn(text, " ");
+    return text + strspn(text, " ");
+}
+
+/* `mapping` holds the line before. */
+static void parse_mapping(struct mapping *mapping, const char *line)
+{
+    uint64_t previous_inode = mapping->inode;
+    mapping->start = take_number(&line, 16);
+    line += *line == '-';
+    mapping->end = take_number(&line, 16);
+    line = next_field(line);
+    mapping->is_code = strlen(line) > 2 && line[2] == 'x';
+    line = next_field(line);
+    mapping->offset = take_number(&line, 16);
+    line = next_field(next_field(line));
+    uint64_t inode = take_number(&line, 10);
+    mapping->file = next_field(line);
+    if (!*mapping->file)
+        return;
+    mapping->inode = inode;
+    if (mapping->offset == 0)
+        mapping->file_start = mapping->start;
+    else if (inode != previous_inode)
+        mapping->file_start = 0;
+}
+
+static bool find_mapping(struct mapping *mapping, uintptr_t address)
+{
+    static char text[2 * PATH_MAX + 1];
+    int fd = open("/proc/thread-self/maps", O_RDONLY | O_CLOEXEC);
+    size_t kept = 0;
+    for (ssize_t size; fd >= 0 && mapping->end <= address &&
+                       (size = read(fd, text + kept, sizeof text - 1 - kept)) > 0;) {
+        char *line = text;
+        text[kept + (size_t)size] = '\0';
+        for (char *end; mapping->end <= address && (end = strchr(line, '\n')); line = end + 1) {
+            *end = '\0';
+            parse_mapping(mapping, line);
+        }
+        if (mapping->end <= address)
+            memmove(text, line, kept = strlen(line));
+    }
+    if (fd >= 0)
+        close(fd);
+    return mapping->start <= address && address < mapping->end && mapping->is_code;
+}
+
+static void read_build_id(struct sp_module *module, struct sp_peeker *peeker,
+                          const Elf64_Phdr *segment)
+{
+    size_t mask = segment->p_align == 8 ? 7 : 3;
+    uintptr_t at = module->bias + segment->p_vaddr;
+    uintptr_t end = at + segment->p_memsz;
+    for (const Elf64_Nhdr *note; at < end && (note = sp_peek(peeker, at, sizeof *note));) {
+        uintptr_t content = (at + sizeof *note + note->n_namesz + mask) & ~mask;
+        const unsigned char *id = sp_peek(peeker, content, sizeof module->mark);
+        if (id && note->n_type == NT_GNU_BUILD_ID && note->n_namesz == sizeof "GNU") {
+            for (size_t i = 0; i < 2 * sizeof module->mark && i / 2 < note->n_descsz; i++)
+                module->build_id[i] = "0123456789abcdef"[id[i / 2] >> (i % 2 ? 0 : 4) & 15];
+            memcpy(module->mark, id, sizeof module->mark);
+            module->mark_address = content;
+        }
+        at = (content + note->n_descsz + mask) & ~mask;
+    }
+}
+
+static void read_headers(struct sp_module *module, struct sp_peeker *peeker, uintptr_t start)
+{
+    const Elf64_Ehdr *header = sp_peek(peeker, start, sizeof *header);
+    if (!header || memcmp(header->e_ident, ELFMAG, SELFMAG) != 0)
+        return;
+    const Elf64_Phdr *segments =
+        sp_peek(peeker, start + header->e_phoff, header->e_phnum * sizeof *segments);
+    for (int i = segments ? header->e_phnum : 0; i-- > 0;)
+        if (segments[i].p_type == PT_LOAD)
+            module->bias = start - (segments[i].p_vaddr - segments[i].p_offset);
+    for (int i = 0; segments && i < header->e_phnum; i++) {
+        if (segments[i].p_type == PT_GNU_EH_FRAME)
+            module->unwind_index = module->bias + segments[i].p_vaddr;
+        else if (segments[i].p_type == PT_NOTE)
+            read_build_id(module, peeker, &segments[i]);
+    }
+}
+
+static enum sp_module_role role_of(const char *file)
+{
+    static const char *const c_library[] = {"/libc.so", "/libc-2.", "/libpthread", "/ld-",
+                                            "/libdl"};
+    static const char plugins[] = "/scope-profiler";
+    const char *name = strrchr(file, '/');
+    if (!name)
+        return strcmp(file, "[vdso]") == 0 ? SP_MODULE_C_LIBRARY : SP_MODULE_OTHER;
+    for (size_t i = 0; i < sizeof c_library / sizeof *c_library; i++)
+        if (strncmp(name, c_library[i], strlen(c_library[i])) == 0)
+            return SP_MODULE_C_LIBRARY;
+    bool is_plugin = strstr(name, ".so") && (size_t)(name - file) >= strlen(plugins) &&
+                     strncmp(name - strlen(plugins), plugins, strlen(plugins)) == 0;
+    return is_plugin || strstr(name, "/libscope_profiler.") ? SP_MODULE_PROFILER : SP_MODULE_OTHER;
+}
+
+static struct sp_module *find_earlier(const struct mapping *mapping)
+{
+    for (struct sp_module *module = modules; module < modules + module_count; module++)
+        if (module->start == mapping->start && module->end == mapping->end &&
+            !module->mark_address && strcmp(module->file, mapping->file) == 0)
+            return module;
+    return NULL;
+}
+
+static struct sp_module *add_module(struct sp_peeker *peeker, const struct mapping *mapping)
+{
+    size_t size = strlen(mapping->file) + 1;
+    if (module_count == MAX_MODULES || size > sizeof names - names_used)
+        return NULL;
+    struct sp_module *module = &modules[module_count];
+    *module = (struct sp_module){.number = module_count,
+                                 .start = mapping->start,
+                                 .end = mapping->end,
+                                 .role = role_of(mapping->file),
+                                 .file = memcpy(names + names_used, mapping->file, size)};
+    names_used += size;
+    if (*mapping->file)
+        read_headers(module, peeker, mapping->file_start);
+    module_count++;
+    return module;
+}
+
+static const struct sp_module *find_known(struct sp_peeker *peeker, uintptr_t address)
+{
+    for (const struct sp_module *module = modules + module_count; module-- > modules;) {
+        if (!sp_module_has(module, address))
+            continue;
+        const void *mark = sp_peek(peeker, module->mark_address, sizeof module->mark);
+        if (module->mark_address ? mark && memcmp(mark, module->mark, sizeof module->mark) == 0
+                                 : sp_clock_ns(CLOCK_MONOTONIC) < module->trusted_until_ns)
+            return module;
+    }
+    return NULL;
+}
+
+static const struct sp_module *search(struct sp_peeker *peeker, uintptr_t address)
+{
+    int64_t now = sp_clock_ns(CLOCK_MONOTONIC);
+    struct mapping mapping = {0};
+    struct sp_module *module = NULL;
+    if (now < next_search_ns)
+        return NULL;
+    if (find_mapping(&mapping, address) && !(module = find_earlier(&mapping)))
+        module = add_module(peeker, &mapping);
+    if (module)
+        module->trusted_until_ns = now + TRUST_NS;
+    else
+        next_search_ns = now + RETRY_NS;
+    return module;
+}
+
+const struct sp_module *sp_module_at(struct sp_peeker *peeker, uintptr_t address)
+{
+    const struct sp_module *module = find_known(peeker, address);
+    if (module || !sp_peek(peeker, address, 1) || !sp_signal_lock_take(&lock))
+        return module;
+    if (!(module = find_known(peeker, address)))
+        module = search(peeker, address);
+    sp_signal_lock_release(&lock);
+    return module;
+}

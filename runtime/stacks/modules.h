@@ -1,0 +1,40 @@
+/* The programs and libraries that stacks pass through. They are found in /proc/self/maps, because
+ * the loader's own list needs a lock that the interrupted thread may be taking. Thread-safe and
+ * signal-safe, but not reentrant on one thread. */
+#ifndef SP_STACKS_MODULES_H
+#define SP_STACKS_MODULES_H
+
+#include <stdatomic.h>
+
+#include "runtime/stacks/peek.h"
+
+enum sp_module_role {
+    SP_MODULE_OTHER,
+    SP_MODULE_C_LIBRARY, /* with the loader */
+    SP_MODULE_PROFILER,
+};
+
+/* Never changes or moves. */
+struct sp_module {
+    uint32_t number;
+    uintptr_t start, end;   /* of one mapping of code */
+    uintptr_t bias;         /* an address in memory, minus the one in the file */
+    uintptr_t unwind_index; /* its .eh_frame_hdr, or 0 */
+    enum sp_module_role role;
+    const char *file;
+    char build_id[41];
+
+    uintptr_t mark_address; /* bytes that tell it from a later library at its address; or 0 */
+    char mark[20];
+    _Atomic int64_t trusted_until_ns; /* without a mark */
+};
+
+/* Returns NULL if the address is in no code. */
+const struct sp_module *sp_module_at(struct sp_peeker *peeker, uintptr_t address);
+
+static inline bool sp_module_has(const struct sp_module *module, uintptr_t address)
+{
+    return module && address >= module->start && address < module->end;
+}
+
+#endif
