@@ -34,23 +34,39 @@ int sp_rank_path(char path[PATH_MAX], const char *base, int rank, const char *na
     return sp_path(path, "%s/rank-%d%s%s", base, rank, *name ? "/" : "", name);
 }
 
-/* A run's folder is private, and never something that another user put in its place. */
-static int make_run_folder(const char *path)
+/* Where root is squashed, its files are nobody's. */
+static bool is_own(const struct stat *status)
 {
-    char parent[PATH_MAX];
-    sp_path_parent(parent, path);
-    /* A run that ends removes the parent once it is empty. */
-    for (int attempt = 0; mkdir(path, 0700) < 0 && errno != EEXIST; attempt++)
-        if (errno != ENOENT || attempt == 8 || sp_make_folders(parent) < 0)
-            return -1;
+    enum { NOBODY = 65534 };
+    return status->st_uid == geteuid() || (geteuid() == 0 && status->st_uid >= NOBODY);
+}
+
+/* Fails with EPERM for what another user may have put in its place. */
+static int make_own_folder(const char *path, mode_t mode, bool may_be_link)
+{
     struct stat status;
-    if (lstat(path, &status) < 0)
+    if ((mkdir(path, mode) < 0 && errno != EEXIST) || lstat(path, &status) < 0)
         return -1;
-    /* Where root is squashed, its files are not its own. */
-    if (S_ISDIR(status.st_mode) && (status.st_uid == geteuid() || geteuid() == 0))
+    if (is_own(&status) && (S_ISDIR(status.st_mode) || may_be_link))
         return 0;
     errno = EPERM;
     return -1;
+}
+
+/* A run's folder is private. Whoever could write to its parent could swap it for another. */
+static int make_run_folder(const char *path)
+{
+    char parent[PATH_MAX];
+    char place[PATH_MAX];
+    sp_path_parent(parent, path);
+    sp_path_parent(place, parent);
+    /* A run that ends removes the parent once it is empty. */
+    for (int attempt = 0;
+         make_own_folder(parent, 0755, true) < 0 || make_own_folder(path, 0700, false) < 0;
+         attempt++)
+        if (errno != ENOENT || attempt == 8 || sp_make_folders(place) < 0)
+            return -1;
+    return 0;
 }
 
 static int make_rank_folder(const char *base, int rank)
@@ -179,13 +195,21 @@ int sp_run_folder_join(struct sp_run_folder *folder, const struct sp_options *op
     if (check_output(folder->options.output, error) < 0)
         return -1;
 
-    if (enter_run(folder, job->rank) < 0)
-        sp_fail(error, "cannot write %s: %m", folder->options.output);
-    else if (make_rank_folder(folder->local, job->rank) < 0 && errno != EEXIST)
+    bool has_entered = enter_run(folder, job->rank) == 0;
+    if (has_entered && (make_rank_folder(folder->local, job->rank) == 0 || errno == EEXIST))
+        return 0;
+    if (errno == EPERM)
+        sp_fail(error, "cannot keep journals in %s: it, or the folder around it, is not your own",
+                has_entered ? folder->local : folder->shared);
+    else if (has_entered)
         sp_fail(error, "cannot keep journals in %s: %m", folder->options.journal_dir);
     else
-        return 0;
-    sp_run_folder_withdraw(folder, job->rank);
+        sp_fail(error, "cannot write %s: %m", folder->options.output);
+    /* Nothing is removed through a folder that was refused. */
+    if (errno == EPERM && has_entered)
+        folder->options.journal_dir[0] = '\0';
+    if (errno != EPERM || has_entered)
+        sp_run_folder_withdraw(folder, job->rank);
     return -1;
 }
 
@@ -195,10 +219,23 @@ struct newest_search {
     char id[SP_RUN_ID_SIZE];
 };
 
+/* A manifest names folders to write to and to remove, so a stranger's is not read. */
+static int check_run(const char *path)
+{
+    struct stat status;
+    if (lstat(path, &status) < 0)
+        return -1;
+    if (S_ISDIR(status.st_mode) && (is_own(&status) || geteuid() == 0))
+        return 0;
+    errno = EACCES;
+    return -1;
+}
+
 static int read_run(struct sp_run_folder *folder, const char *output, const char *id)
 {
     char path[PATH_MAX];
-    if (sp_path(path, "%s.journal/%s", output, id) < 0 || sp_manifest_read(folder, path) < 0)
+    if (sp_path(path, "%s.journal/%s", output, id) < 0 || check_run(path) < 0 ||
+        sp_manifest_read(folder, path) < 0)
         return -1;
     /* Node-local journals are filed under the name that the output had. */
     if (sp_run_folder_locate(folder) < 0)

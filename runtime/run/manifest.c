@@ -97,8 +97,8 @@ int sp_manifest_read(struct sp_run_folder *folder, const char *run)
             read_entry(folder, entry, equals + 1);
         }
     }
-    bool is_whole = folder->rank_count > 0 && folder->job_key[0] && folder->options.output[0] &&
-                    text[size - 1] == '\0';
+    bool is_whole = folder->rank_count > 0 && folder->job_key[0] && !strchr(folder->job_key, '/') &&
+                    folder->options.output[0] && text[size - 1] == '\0';
     return is_whole ? 0 : reconstruct(folder, run);
 }
 
