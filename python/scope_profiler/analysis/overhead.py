@@ -47,9 +47,9 @@ class TinyMessages:
         serves = times.is_mpi & times.regions_matching(_SERVES_MESSAGES)
         at = cells.find(rows["path"], rows["rank"], times.rank_count)
         is_call = serves[times.region_of][cells.id]
-        is_call[at] = True
+        is_call[at[at >= 0]] = True
         calls = np.flatnonzero(is_call)
-        places = np.searchsorted(calls, at)
+        places = np.where(at >= 0, np.searchsorted(calls, at), len(calls))
 
         def column(name: str) -> Rows:
             values = rows[name] if name in (rows.dtype.names or ()) else np.zeros(len(rows))

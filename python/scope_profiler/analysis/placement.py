@@ -6,8 +6,8 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -36,8 +36,7 @@ def cpu_list(mask: int) -> str:
     return number_list(cpu for cpu in range(mask.bit_length()) if mask >> cpu & 1)
 
 
-@dataclass(frozen=True)
-class _Pool:
+class _Pool(NamedTuple):
     """Some CPUs of a host, and the ranks that can run nowhere else."""
 
     host: str

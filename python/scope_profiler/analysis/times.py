@@ -150,10 +150,8 @@ class Times:
         if not is_main.all():
             stats = stats[is_main[stats["lane"]]]
         is_open = stats["open_calls"] > 0
-        total = stats["total_ns"].astype(float)
-        total[is_open] += np.maximum(
-            self.end[stats["rank"][is_open]] - stats["open_since_ns"][is_open], 0
-        )
+        total, unended = stats["total_ns"].astype(float), stats[np.flatnonzero(is_open)]
+        total[is_open] += np.maximum(self.end[unended["rank"]] - unended["open_since_ns"], 0)
         columns = stats["calls"] + is_open, total, stats["self_ns"], stats["max_ns"]
         cells = Cells(stats["path"], stats["rank"], *columns)
         cells = cells.regrouped(self.rank_count)

@@ -2,6 +2,8 @@ import importlib
 
 import pytest
 
+JSON_SECTIONS = "findings", "overview", "tree"
+
 
 @pytest.fixture(scope="module")
 def analysis(sp):
@@ -15,7 +17,7 @@ def diagnose(sp, analysis):
         file = job.write(**options)
         command = importlib.import_module("scope_profiler.cli")
         assert command.main(["inspect", file, "--sections", "findings"]) == 0
-        assert command.main(["inspect", file, "--json"]) == 0
+        assert command.main(["inspect", file, "--json", "--sections", *JSON_SECTIONS]) == 0
         return analysis.diagnose(sp.read_h5(file))
 
     return diagnose_and_show
