@@ -105,6 +105,9 @@ if [[ ${1-} == --tests ]]; then
                 install --no-deps --target "build/namesake/$release" "scope-profiler==$release" \
                 tabulate==0.10.0
     done
+    [[ -d build/scalene/scalene ]] ||
+        step "Getting Scalene for the benchmark" \
+            build/venv/bin/pip install --no-compile --target build/scalene scalene==2.4.0
     step "Installing ${linters[*]}" build/venv/bin/pip install "${linters[@]}"
     step "Installing ${export_readers[*]}" build/venv/bin/pip install "${export_readers[@]}"
     for version in 3.10 3.11 3.12 3.13; do

@@ -62,6 +62,7 @@ class HotSpot:
         spread = ("min_time", "mean_time", "max_time", "max_rank")
         return {
             **vars(self.frame),
+            "place": self.frame.place,
             **{name: getattr(self, name) for name in ("samples", "share", *times, *spread)},
             "regions": list(self.regions),
             "innermost_function": self.innermost.function,

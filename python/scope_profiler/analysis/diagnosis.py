@@ -10,7 +10,7 @@ import numpy as np
 from .._reader.stream import open_stream
 from .._reader.tree import Tree
 from .._results import ProfilingResults
-from . import efficiency, gpu, losses
+from . import efficiency, gpu, hot_lines, losses
 from .arrays import sum_by
 from .causes import Cause, find_causes
 from .efficiency import Efficiency
@@ -78,6 +78,8 @@ def diagnose(results: ProfilingResults, *, timeline: bool | None = None) -> Diag
         *short_regions(times),
         *gpu.findings(tables, results),
     ]
+    findings = [hot_lines.with_line_at_fault(f, results.samples, workers) for f in findings]
+    findings += hot_lines.findings(results.samples, times)
     findings.sort(key=lambda finding: 1 if finding.seconds is None else -finding.seconds)
     window = times.mean(times.window)
     return Diagnosis(

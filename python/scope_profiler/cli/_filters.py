@@ -51,6 +51,22 @@ def add_rank_filter(add: Callable[..., object], default_ranks: str, *other_flags
     add("-r", "--ranks", *other_flags, type=_rank_spans, metavar="RANKS", help=help, **_SEVERAL)
 
 
+def percentage(word: str) -> float:
+    if not re.fullmatch(r"(\d+\.?\d*|\.\d+)%?", word) or float(word.rstrip("%")) > 100:
+        raise argparse.ArgumentTypeError(f"expected a percentage from 0 to 100, not {word!r}")
+    return float(word.rstrip("%"))
+
+
+def add_line_filters(parser: argparse.ArgumentParser) -> None:
+    """For sampled lines. `file`, `exclude_file` and `threshold` go to the results as they are."""
+    add = parser.add_argument_group("sampled lines").add_argument
+    paths: dict[str, Any] = {"action": "append", "metavar": "TEXT"}
+    add("--file", help="only files and libraries with this text or glob in their path", **paths)
+    add("--exclude-file", help="charge those of such a path to their callers", **paths)
+    help = "hide lines with less than this share (default: %(default)s)"
+    add("--threshold", type=percentage, default=1.0, metavar="PERCENT", help=help)
+
+
 def chosen_ranks(words: Sequence[Sequence[range]] | None, num_ranks: int) -> list[int] | None:
     """The ranks of `--ranks` that a profile has, in order. None stands for all."""
     if words is None:

@@ -27,7 +27,7 @@ from .._common import (
     print_json,
 )
 from .._display import new_console, text
-from .._filters import add_filters, positive
+from .._filters import add_filters, add_line_filters, positive
 from . import regions
 from .view import View
 
@@ -39,12 +39,13 @@ SECTIONS = (
     "overview",
     "tree",
     "regions",
+    "samples",
     "counters",
     "gpu",
     "placement",
     "metadata",
 )
-_NOT_OF_REGIONS = ("findings", "overview", "placement", "metadata")
+_NOT_OF_REGIONS = ("findings", "overview", "samples", "placement", "metadata")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -60,6 +61,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--timeline", action=argparse.BooleanOptionalAction, help=help)
     add_filters(parser)
+    add_line_filters(parser)
     regions.add_arguments(parser)
     _add_choice_of_sections(parser)
 
