@@ -27,6 +27,8 @@ linters=(ruff==0.17.8 mypy==2.5.0)
 profilers=(line_profiler==5.1.0 tomli typing_extensions memray==1.21.0 rich viztracer objprint yappi)
 schedulers=(greenlet==3.5.6 uvloop==0.23.0 trio==0.35.0 exceptiongroup==1.3.2)
 export_readers=(pyarrow==21.0.0 pycubexr==2.1.1 snakeviz==2.2.2 gprof2dot==2025.4.14)
+# Only to check our declarations against; the build needs none of them.
+nvidia_headers=(nvidia-cuda-runtime==13.0.88 nvidia-nvml-dev==13.0.87 nvidia-nvtx==13.0.85)
 python=/usr/bin/python3 # the one that Debian's mpi4py is for
 configure_flags=(--prefix="$PWD/build/prefix" PYTHON="$python")
 
@@ -110,6 +112,7 @@ if [[ ${1-} == --tests ]]; then
             build/venv/bin/pip install --no-compile --target build/scalene scalene==2.4.0
     step "Installing ${linters[*]}" build/venv/bin/pip install "${linters[@]}"
     step "Installing ${export_readers[*]}" build/venv/bin/pip install "${export_readers[@]}"
+    step "Installing ${nvidia_headers[*]}" build/venv/bin/pip install "${nvidia_headers[@]}"
     for version in 3.10 3.11 3.12 3.13; do
         [[ -d build/concurrency/$version/trio ]] ||
             step "Installing greenlet, uvloop and Trio for Python $version" build/venv/bin/pip install \

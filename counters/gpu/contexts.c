@@ -40,7 +40,8 @@ static void bury(struct sp_context *context)
     }
     free((void *)context->spare);
     context->spare = NULL;
-    context->spare_count = context->event_count = context->waiting = 0;
+    context->spare_count = context->event_count = 0;
+    context->waiting = 0;
     context->first = NULL;
     context->last = &context->first;
     context->handle = NULL;

@@ -63,13 +63,16 @@ struct sp_nvml_process {
     unsigned gpuInstanceId, computeInstanceId;
 };
 
-/* Likewise. The first parameter of the last three is a device. */
+struct nvmlDevice_st;
+
+/* Likewise. */
 #define SP_NVML_FUNCTIONS(X)                                                                       \
     X(nvmlInit_v2, (void))                                                                         \
-    X(nvmlDeviceGetHandleByUUID, (const char *, void **))                                          \
-    X(nvmlDeviceGetUtilizationRates, (void *, struct sp_nvml_utilization *))                       \
-    X(nvmlDeviceGetMemoryInfo, (void *, struct sp_nvml_memory *))                                  \
-    X(nvmlDeviceGetComputeRunningProcesses_v3, (void *, unsigned *, struct sp_nvml_process *))
+    X(nvmlDeviceGetHandleByUUID, (const char *, struct nvmlDevice_st **))                          \
+    X(nvmlDeviceGetUtilizationRates, (struct nvmlDevice_st *, struct sp_nvml_utilization *))       \
+    X(nvmlDeviceGetMemoryInfo, (struct nvmlDevice_st *, struct sp_nvml_memory *))                  \
+    X(nvmlDeviceGetComputeRunningProcesses_v3,                                                     \
+      (struct nvmlDevice_st *, unsigned *, struct sp_nvml_process *))
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define SP_FUNCTION_FIELD(symbol, parameters) unsigned(*symbol) parameters;

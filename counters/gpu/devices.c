@@ -19,7 +19,7 @@ static bool has_nvml, has_tried_nvml, is_initialized;
 static struct device {
     bool is_described;
     struct sp_gpu_reading blank;
-    void *handle; /* NVML's, or NULL */
+    struct nvmlDevice_st *handle; /* or NULL */
 } devices[SP_MAX_GPUS];
 
 static void start_child(void)
@@ -67,7 +67,7 @@ static void describe(struct device *device, int ordinal)
         device->handle = NULL;
 }
 
-static int64_t process_bytes(void *handle)
+static int64_t process_bytes(struct nvmlDevice_st *handle)
 {
     enum { MOST_PROCESSES = 1024 };
     static struct sp_nvml_process processes[MOST_PROCESSES];

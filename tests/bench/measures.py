@@ -10,6 +10,7 @@ import h5py
 
 from support.harness import BUILD, mpirun
 
+from .gpu import gpu_region
 from .inspecting import inspect
 from .report import html_report
 from .rig import HERE, Row, medians
@@ -185,6 +186,7 @@ MEASURES = {
     "finalize": finalize,
     "size": file_size,
     "mpi": mpi_call,
+    "gpu": gpu_region,
     "lammps": lammps,
     "report": html_report,
     "inspect": inspect,

@@ -2,6 +2,7 @@
 stand-ins."""
 
 import json
+from pathlib import Path
 
 import h5py
 import pytest
@@ -247,3 +248,16 @@ def test_ranks_that_all_take_device_0_are_a_finding_and_diff_has_gpu_time(gpus, 
     for metric, cells in (("gpu_total", "60.0 ms 180 ms"), ("gpu_avg", "20.0 ms 30.0 ms")):
         text = run("scope-profiler", "diff", "p.h5", two_ranks, "--metric", metric).stdout
         assert f"kernel {cells}" in " ".join(text.split())
+
+
+def test_the_report_and_the_chrome_trace(two_ranks, sp):
+    results = sp.read_h5(two_ranks)
+    run("scope-profiler", "report", two_ranks, "--no-charts", "-o", "r.html")
+    section = Path("r.html").read_text().split('id="gpu"')[1].split("</section>")[0]
+    assert all(text in section for text in ("180 ms", "Simulated GPU B", "15.5 GiB", "80%"))
+    run("scope-profiler", "export", "chrome-trace", two_ranks, "-o", "out", "--ranks", "1")
+    records = json.loads(next(Path("out").iterdir()).read_text())["traceEvents"]
+    kernels = [record["args"]["gpu_us"] for record in records if record["name"] == "kernel"]
+    assert kernels == [20_000, 40_000, 60_000]
+    busy = [(r["pid"], r["args"]["value"]) for r in records if r["name"].endswith("busy [%]")]
+    assert busy == [(2, 10)] * len(results.gpu_samples(1)) != []

@@ -11,6 +11,7 @@ tidy() {
     flags+=(-Xclang -analyzer-config -Xclang max-nodes=75000)
     local flag includes
     includes="$(pkg-config --cflags hdf5-mpi ompi-c hwloc) $(/usr/bin/python3-config --includes)"
+    includes+=" -I$(echo build/venv/lib/python3*/site-packages/nvidia/cu13/include)"
     for flag in $includes; do flags+=("${flag/#-I/-isystem}"); done
     for flag in BIN_TO_LIB LIB_TO_BIN LIB_TO_DATA PACKAGE_TO_BIN; do flags+=("-DSP_$flag=\"..\""); done
     sources -name '*.c' | xargs -0 -P "$(nproc)" -I FILE clang-tidy --quiet FILE -- "${flags[@]}" 2>&1 |

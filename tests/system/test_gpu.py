@@ -5,37 +5,10 @@ import signal
 import h5py
 import pytest
 
-from support.gpu import library
+from support.gpu import Timed, library
 from support.harness import PYTHON, mpirun, run
 
 GIB = 1 << 30
-
-
-class Timed:
-    """`ms` has each region's GPU total, and `calls` how many of its calls were timed."""
-
-    def __init__(self, file="p.h5"):
-        with h5py.File(file) as h5:
-            self.tables = {name: h5[name][()] for name in h5 if isinstance(h5[name], h5py.Dataset)}
-        names = self.tables["regions"]["name"][self.tables["paths"]["region"]]
-        self.ms, self.calls = {}, {}
-        for path, calls, total in self.tables["gpu_stats"][["path", "calls", "total_ns"]].tolist():
-            name = names[path].decode()
-            self.ms[name] = self.ms.get(name, 0) + total / 1e6
-            self.calls[name] = self.calls.get(name, 0) + calls
-        self.notes = sorted({text.decode() for text in self.tables["notes"]["text"]})
-
-    def has_only_notes(self, *words):
-        assert len(self.notes) == len(words), self.notes
-        return all(any(word in note for note in self.notes) for word in words)
-
-    def events_match(self):
-        """Whether each GPU event is a call of the timeline, and they add up to the statistics."""
-        calls = set(self.tables["events"][["path", "start_ns"]].tolist())
-        events, stats = self.tables["gpu_events"], self.tables["gpu_stats"]
-        return set(events[["path", "start_ns"]].tolist()) <= calls and (
-            (len(events), events["gpu_ns"].sum()) == (stats["calls"].sum(), stats["total_ns"].sum())
-        )
 
 
 def test_regions_get_their_device_time(gpus):

@@ -18,7 +18,9 @@ struct total {
 static void add(struct sp_buffer *totals, size_t id, struct total more)
 {
     size_t size = (id + 1) * sizeof more;
-    if (size > totals->size && !sp_buffer_extend(totals, size - totals->size))
+    if (size > totals->size)
+        sp_buffer_extend(totals, size - totals->size);
+    if (totals->failed || !totals->data)
         return;
     struct total *total = (struct total *)totals->data + id;
     total->calls += more.calls;

@@ -40,8 +40,8 @@ class GpuTimes:
         order = np.argsort(keys, kind="stable")
         return keys[order], rows[order]
 
-    def _of(self, table: tuple[Rows, Rows], stats: Rows) -> Rows:
-        keys, rows = table
+    def _stats_of(self, stats: Rows) -> Rows:
+        keys, rows = self._stats
         firsts = np.searchsorted(keys, wanted := self._keys(stats))
         counts = np.searchsorted(keys, wanted, "right") - firsts
         offsets = np.repeat(firsts - np.cumsum(counts) + counts, counts)
@@ -49,7 +49,7 @@ class GpuTimes:
         return chosen
 
     def total(self, stats: Rows) -> GpuTotal | None:
-        rows = self._of(self._stats, stats) if len(self._stats[0]) else self._stats[1]
+        rows = self._stats_of(stats) if len(self._stats[0]) else self._stats[1]
         calls, times, paths = int(rows["calls"].sum()), rows["total_ns"], rows["path"]
         if self._is_in_events:
             places = stats[["lane", "path"]].tolist()
@@ -69,14 +69,20 @@ class GpuTimes:
         rows = self._tables.optional("gpu_events", "lane", "path", "start_ns", "gpu_ns")
         return None if rows is None else self._sorted(rows[np.argsort(rows["start_ns"])])
 
-    def of_calls(self, place: Rows, events: Rows) -> Rows:
-        """For the `events` of one row of /stats: nanoseconds, or -1."""
-        times: Rows = events["gpu_ns"].copy() if self._is_in_events else np.full(len(events), -1)
-        if self._events and len(rows := self._of(self._events, place)):
-            starts = events["start_ns"] - self._tables.origin_ns
-            found = rows[np.minimum(np.searchsorted(rows["start_ns"], starts), len(rows) - 1)]
-            times = np.where(found["start_ns"] == starts, found["gpu_ns"], times)
-        return times
+    def of_starts(self, lane: int, path: int, starts_ns: Rows) -> Rows:
+        """For the calls that start then, as the file counts: nanoseconds, or -1."""
+        keys, rows = self._events or (np.zeros(0, int),) * 2
+        key = lane * len(self._tables.paths) + path
+        if not len(rows := rows[slice(*np.searchsorted(keys, [key, key + 1]))]):
+            return np.full(len(starts_ns), -1)
+        found = rows[np.minimum(np.searchsorted(rows["start_ns"], starts_ns), len(rows) - 1)]
+        return np.where(found["start_ns"] == starts_ns, found["gpu_ns"], -1)
+
+    def of_calls(self, lane: int, path: int) -> Rows:
+        """Likewise for the events of one path."""
+        events = self._tables.events(lane, path)
+        times = self.of_starts(lane, path, events["start_ns"] - self._tables.origin_ns)
+        return np.where(times >= 0, times, events["gpu_ns"]) if self._is_in_events else times
 
 
 def _is_kept(tables: Tables, rank: int) -> bool:

@@ -142,10 +142,7 @@ class Tree:
 
     def gpu_ns(self, stats: Rows) -> Rows:
         """For each of events(), its time on the GPU, or -1."""
-        pieces = [
-            self.gpu.of_calls(stats[row : row + 1], self.tables.events(*place))
-            for row, place in enumerate(stats[["lane", "path"]].tolist())
-        ]
+        pieces = [self.gpu.of_calls(*place) for place in stats[["lane", "path"]].tolist()]
         ordered: Rows = np.concatenate(pieces)[self._gather(stats)[1]]
         return ordered
 

@@ -13,6 +13,7 @@ from .._progress import progress
 from .._reader.annotations import Annotations
 from .._reader.tables import Rows
 from ..analysis.waits import match_messages
+from .gpu_tracks import gpu_tracks
 from .output import text_file
 from .selection import Selection
 from .timeline import Advance, Timeline, open_timeline
@@ -58,6 +59,9 @@ class _Slices:
             )
             for id, name in enumerate(self._selection.names)
         ]
+        self._gpu = (
+            tree.gpu if (tree := self._selection.results._tree) and len(tables.gpu_stats) else None
+        )
         self._annotations = Annotations(tables) if tables.records("annotation_texts") else None
 
     def of_lane(self, rank: int, lane: int, advance: Advance) -> Iterator[list[str]]:
@@ -76,13 +80,25 @@ class _Slices:
             f'{heads[region]},"ts":{start:.3f},"dur":{duration:.3f}}}'
             for region, start, duration in zip(regions, *times, strict=True)
         ]
-        for row in np.flatnonzero(calls["is_open"] | bool(self._annotations)).tolist():
-            if args := self._arguments(calls[row], lane):
+        gpu_ns = self._gpu_ns(calls, lane)
+        for row in np.flatnonzero(
+            calls["is_open"] | (gpu_ns >= 0) | bool(self._annotations)
+        ).tolist():
+            if args := self._arguments(calls[row], lane, int(gpu_ns[row])):
                 records[row] = f'{records[row][:-1]},"args":{args}}}'
         return records
 
-    def _arguments(self, call: Any, lane: int) -> str:
-        values = {"unfinished": True} if call["is_open"] else {}
+    def _gpu_ns(self, calls: Rows, lane: int) -> Rows:
+        times = np.full(len(calls), -1)
+        if self._gpu:
+            for path in np.unique(calls["path"]).tolist():
+                is_own = calls["path"] == path
+                times[is_own] = self._gpu.of_starts(lane, path, calls["start"][is_own])
+        return times
+
+    def _arguments(self, call: Any, lane: int, gpu_ns: int) -> str:
+        values: dict[str, Any] = {"unfinished": True} if call["is_open"] else {}
+        values |= {"gpu_us": gpu_ns / 1e3} if gpu_ns >= 0 else {}
         if self._annotations:
             start = int(call["start"]) + self._selection.tables.origin_ns
             values = self._annotations.of_call(lane, int(call["path"]), start) | values
@@ -137,6 +153,7 @@ def _records(timeline: Timeline, advance: Advance) -> Iterator[list[str]]:
         for lane in lanes:
             yield from slices.of_lane(rank, lane, advance)
     yield from _arrows(timeline, advance)
+    yield from gpu_tracks(timeline.selection)
 
 
 def write_chrome_trace(selection: Selection, path: str) -> None:

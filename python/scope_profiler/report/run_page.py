@@ -16,6 +16,7 @@ from .sections import (
     counters,
     findings,
     flame,
+    gpu,
     placement,
     ranks,
     source,
@@ -32,6 +33,7 @@ SECTIONS: list[tuple[Callable[[Run], Section | None], str, bool]] = [
     (communication.communication, "Communication", False),
     (counters.counters, "Counters", False),
     (counters.roofline, "Roofline", True),
+    (gpu.gpu, "GPU", False),
     (placement.placement, "Placement", False),
     (source.source, "Source", False),
 ]

@@ -1,21 +1,10 @@
-/* An NVTX tool that prints each range. With NVIDIA_HEADERS it takes the protocol from those. */
+/* An NVTX tool that prints each range. It takes the protocol from NVIDIA's headers. */
 #include <stdatomic.h>
 #include <stdint.h>
 #include <stdio.h>
 
-#ifdef NVIDIA_HEADERS
 #define NVTX_NO_IMPL
 #include <nvtx3/nvToolsExt.h>
-#else
-enum { NVTX_ETID_CALLBACKS = 1, NVTX_CB_MODULE_CORE = 1, NVTX_CB_MODULE_SIZE = 7 };
-enum { NVTX_CBID_CORE_RangeStartA = 5, NVTX_CBID_CORE_RangeEnd = 7 };
-enum { NVTX_CBID_CORE_RangePushA = 9, NVTX_CBID_CORE_RangePop = 11 };
-typedef void (*NvtxFunctionPointer)(void);
-typedef struct {
-    size_t struct_size;
-    int (*GetModuleFunctionTable)(unsigned, NvtxFunctionPointer ***, unsigned *);
-} NvtxExportTableCallbacks;
-#endif
 
 static int push(const char *name)
 {

@@ -48,6 +48,7 @@ def show(console: Console, view: View, document: Document) -> None:
         console.print(text(f"No findings{so_far}.", "bold"))
     for number, finding in enumerate(document["findings"], 1):
         kind = finding["kind"].replace("_", " ").capitalize().replace("cpus", "CPUs")
+        kind = kind.replace("Gpu", "GPU")
         title = text(f"{number}. {kind.replace('Numa', 'NUMA')}: {finding['message']}", "bold")
         console.print(title + text(f" ({_cost(finding['seconds'], view.diagnosis.efficiency)})"))
         for line in (*finding["evidence"], f"Next: {finding['next_step']}"):

@@ -27,7 +27,7 @@ _GOOD, _FAIR = 0.8, 0.6
 
 
 def kind_of(finding: Finding) -> str:
-    words = finding.kind.replace("_", " ").capitalize()
+    words = finding.kind.replace("_", " ").capitalize().replace("Gpu", "GPU")
     return words.replace("cpus", "CPUs").replace("Numa", "NUMA")
 
 
