@@ -13,6 +13,7 @@ pytest_plugins = [
     "support.cluster",
     "support.commands",
     "support.gpu",
+    "support.exported",
     "support.play",
     "support.pmu",
     "support.workload",

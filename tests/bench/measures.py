@@ -10,6 +10,7 @@ import h5py
 
 from support.harness import BUILD, mpirun
 
+from .export import export_memory
 from .gpu import gpu_region
 from .inspecting import inspect
 from .report import html_report
@@ -188,6 +189,7 @@ MEASURES = {
     "mpi": mpi_call,
     "gpu": gpu_region,
     "lammps": lammps,
+    "export": export_memory,
     "report": html_report,
     "inspect": inspect,
 }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -23,8 +24,9 @@ _MOST_IN_FLIGHT = 1 << 19
 
 
 def _compact(value: Any) -> str:
-    """Perfetto shows an escaped letter in a name as its escape."""
-    return json.dumps(value, separators=(",", ":"), ensure_ascii=False)
+    """Perfetto shows most escapes as they are, and rejects the file if a text ends in `\\\\`."""
+    text = json.dumps(value, separators=(",", ":"), ensure_ascii=False)
+    return re.sub(r'\\\\(?=")|(\\.)', lambda found: found[1] or r"\u005c", text)
 
 
 def _place(rank: int, lane: int) -> str:
@@ -129,8 +131,11 @@ def _matched(timeline: Timeline, advance: Advance) -> Iterator[tuple[Rows, Rows]
 
 
 def _arrows(timeline: Timeline, advance: Advance) -> Iterator[list[str]]:
-    """From the start of the sending call to the last instant inside the receiving one."""
-    count, head = 0, '"name":"message","cat":"mpi"'
+    """From the start of the sending call to a mark at the last instant of the receiving one.
+
+    Perfetto draws an arrow from the slice that began first, and a receiver often waits.
+    """
+    count, head = 0, '"name":"message","cat":"message"'
     for sends, receives in _matched(timeline, advance):
         arrivals = np.maximum(receives["end_ns"] - 1, receives["start_ns"])
         starts = sends[["rank", "lane", "start_ns", "bytes", "tag"]].tolist()
@@ -138,11 +143,13 @@ def _arrows(timeline: Timeline, advance: Advance) -> Iterator[list[str]]:
         records = []
         for (rank, lane, start, size, tag), (receiver, end) in zip(starts, ends, strict=True):
             count += 1
+            sent = f'{head},{_place(rank, lane)},"ts":{start / 1e3:.3f}'
+            received = f'{head},{_place(*receiver)},"ts":{end / 1e3:.3f}'
+            args = f'"sender":{rank},"bytes":{size},"tag":{tag}'
             records.append(
-                f'{{"ph":"s",{head},"id":{count},{_place(rank, lane)},"ts":{start / 1e3:.3f},'
-                f'"args":{{"bytes":{size},"tag":{tag}}}}},\n'
-                f'{{"ph":"f","bp":"e",{head},"id":{count},{_place(*receiver)},'
-                f'"ts":{end / 1e3:.3f}}}'
+                f'{{"ph":"s","id":{count},{sent}}},\n'
+                f'{{"ph":"i","s":"t",{received},"args":{{{args}}}}},\n'
+                f'{{"ph":"f","bp":"e","id":{count},{received}}}'
             )
         yield records
 

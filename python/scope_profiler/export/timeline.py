@@ -19,6 +19,7 @@ from .._reader.tables import Rows, damage_reported
 from .selection import Selection
 
 PIECE_ROWS = 1 << 15
+_MESSAGES_PER_READ = 32  # a span of time takes a read for each lane
 
 _CALL = np.dtype([("start", "i8"), ("end", "i8"), ("path", "i4"), ("is_open", "?")])
 STEP = np.dtype([*_CALL.descr, ("is_entry", "?"), ("time", "i8")])
@@ -141,8 +142,9 @@ class Timeline:
     def message_slabs(self) -> Iterator[Rows]:
         """All messages, in spans of time."""
         if self.message_count:
+            size = max(PIECE_ROWS, _MESSAGES_PER_READ * int(self._tables.lanes.size))
             with damage_reported(self._tables.source.path):
-                yield from Stream(self._tables, self._h5).message_slabs(4 * PIECE_ROWS)
+                yield from Stream(self._tables, self._h5).message_slabs(size)
 
 
 def _steps(calls: Rows, is_entry: bool) -> Rows:
