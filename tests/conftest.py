@@ -15,6 +15,7 @@ pytest_plugins = [
     "support.gpu",
     "support.exported",
     "support.play",
+    "support.plotting",
     "support.pmu",
     "support.workload",
     "support.writing",
