@@ -13,6 +13,7 @@ from support.harness import BUILD, mpirun
 from .export import export_memory
 from .gpu import gpu_region
 from .inspecting import inspect
+from .plots import plots
 from .report import html_report
 from .rig import HERE, Row, medians
 
@@ -192,4 +193,5 @@ MEASURES = {
     "export": export_memory,
     "report": html_report,
     "inspect": inspect,
+    "plots": plots,
 }

@@ -40,7 +40,9 @@ def test_the_default_plots_and_the_statistics(sp, command):
 
 
 def test_the_statistics_of_a_large_run_come_from_its_totals(command):
-    command("export", "plot-data", write_large_job("large.h5", 4000, 2), "-o", ".", "-p", "durations")
+    command(
+        "export", "plot-data", write_large_job("large.h5", 4000, 2), "-o", ".", "-p", "durations"
+    )
     (file,) = json.loads(Path("region_statistics.json").read_text())["files"]
     refine = file["region_statistics"]["refine"]
     assert (refine["count"], refine["total_duration_seconds"]) == (8000, pytest.approx(8.006))
@@ -218,7 +220,8 @@ def test_the_functions_take_the_pure_python_packages_arguments(sp):
         import scope_profiler as sp
         from scope_profiler import plotting_scripts as scripts
         print(json.dumps({
-            name: [[p.name, p.kind == p.KEYWORD_ONLY] for p in inspect.signature(f).parameters.values()]
+            name: [[key, p.kind == p.KEYWORD_ONLY]
+                   for key, p in inspect.signature(f).parameters.items()]
             for name, f in vars(scripts).items() if inspect.isfunction(f) and name[0] != "_"
         }))
     """)

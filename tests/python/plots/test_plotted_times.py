@@ -102,7 +102,11 @@ def test_a_dead_ranks_open_calls_count_until_it_was_last_heard_from(draw):
     assert bar_lengths(axes, "job") == {ROOT: 12, "step": 12, "a": 8, "b": 4}
     assert "1 rank did not finish" in notes(figure)
     assert bar_lengths(draw("durations", file, metric="own")[1][0], "job")["step"] == 0
-    assert bar_lengths(draw("durations", file, metric="avg")[1][0], "job").keys() == {ROOT, "step", "a"}
+    assert bar_lengths(draw("durations", file, metric="avg")[1][0], "job").keys() == {
+        ROOT,
+        "step",
+        "a",
+    }
     assert spans(draw("flame_graph", file)[1][0], "b") == [(8, 12)]
     assert lines(draw("gantt", file)[1][0]) == {"last heard from": [[0.009], [1]]}
     _, (axes,) = draw("flame_chart", file, ranks=1)
@@ -217,7 +221,13 @@ def scaled_runs():
         ("speedup", {}, [1, 2, 4], [1, 1.5, 2], [1, 2, 4]),
         ("scaling_efficiency", {}, [1, 1, 1], [1, 0.75, 0.5], [1, 1, 1]),
         ("weak_scaling", {}, [1, 0.5, 0.25], [1, 2 / 3, 0.5], [1, 1, 1]),
-        ("weak_scaling_efficiency", {"work_per_rank": [4, 16, 8]}, [1, 1, 1], [1, 0.75, 0.5], [1] * 3),
+        (
+            "weak_scaling_efficiency",
+            {"work_per_rank": [4, 16, 8]},
+            [1, 1, 1],
+            [1, 0.75, 0.5],
+            [1] * 3,
+        ),
     ],
 )
 def test_scaling(draw, name, options, parallel, root, ideal):
