@@ -1,0 +1,68 @@
+"""Each way to install, from a clone of HEAD that is gone before the job runs.
+
+Run them before a release, with `-m release`. pip needs its index for these.
+"""
+
+import shutil
+
+import pytest
+
+from support import routes
+from support.harness import PYTHON, SOURCE, run
+from support.modules import VERSION
+from support.routes import LONG, QUICK, in_prefix, pip
+
+pytestmark = pytest.mark.release
+
+
+@pytest.fixture
+def clone(tmp_path):
+    run("git", "-c", "safe.directory=*", "clone", "--quiet", SOURCE, tmp_path / "a clone")
+    return tmp_path / "a clone"
+
+
+def shell(script, folder):
+    return run("sh", "-ec", script, cwd=folder, env=QUICK, timeout=LONG)
+
+
+def test_distcheck_and_then_its_tarball(clone, tmp_path):
+    clone = clone.rename(tmp_path / "clone")
+    shell(f"./autogen.sh; ./configure PYTHON={PYTHON}; make -j2 distcheck", clone)
+    source = routes.unpack(clone / f"scope-profiler-{VERSION}.tar.gz", tmp_path)
+    shutil.rmtree(clone)
+    shell(f"./configure --prefix={tmp_path}/prefix PYTHON={PYTHON}; make -j2; make install", source)
+    shutil.rmtree(source)
+    routes.assert_main_job_runs(tmp_path / "prefix")
+    routes.assert_programs_build(tmp_path / "prefix")
+
+
+def test_a_git_url_with_all_extras(clone, tmp_path):
+    venv = routes.make_venv(tmp_path / "venv")
+    pip(venv, "install", f"scope-profiler[all] @ git+{clone.as_uri()}")
+    shutil.rmtree(clone)
+    routes.assert_main_job_runs(venv)
+    routes.assert_programs_build(venv)
+    verdicts = in_prefix(venv, "scope-profiler", "doctor", "packages", "mpi4py", "hdf5").stdout
+    assert [line.split()[0] for line in verdicts.splitlines()[2:]] == ["ok"] * 3, verdicts
+
+
+def test_the_sdist_and_wheel_of_the_newest_tools(clone, tmp_path):
+    venv = routes.make_venv(tmp_path / "venv")
+    pip(venv, "install", "--upgrade", "pip", "build", "twine")
+    shell(f"{venv}/bin/python -m build --outdir {tmp_path}/dist", clone)
+    shutil.rmtree(clone)
+    (wheel,) = tmp_path.glob("dist/*.whl")
+    in_prefix(venv, "twine", "check", wheel, f"dist/scope_profiler-{VERSION}.tar.gz")
+    pip(venv, "install", f"{wheel}[mpi]")
+    routes.assert_main_job_runs(venv)
+
+
+@pytest.mark.parametrize("part", ["mpi", "likwid", "papi", "fortran"])
+def test_a_wheel_without_one_part(clone, tmp_path, part):
+    venv = routes.make_venv(tmp_path / "venv", "--system-site-packages")
+    pip(venv, "install", "--no-deps", "--config-settings", f"configure=--without-{part}", clone)
+    shutil.rmtree(clone)
+    assert not [*venv.glob(f"lib/scope-profiler/{part}.so"), *venv.glob(f"lib/*_{part}.a")]
+    script = "import scope_profiler as sp; sp.run(int); print(*sp.last_results().region_names)"
+    assert in_prefix(venv, "python", "-c", script).stdout == "scope_profiler.session\n"
+    in_prefix(venv, "scope-profiler", "doctor", "launch", "mpi", "likwid", "papi", "os", "journal")
