@@ -6,3 +6,5 @@ scope_launch_SOURCES = \
 	slurm/launch/execute.c slurm/launch/execute.h \
 	slurm/launch/main.c
 scope_launch_LDADD = libbase.la
+
+EXTRA_DIST += slurm/spack

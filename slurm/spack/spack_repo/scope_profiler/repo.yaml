@@ -1,0 +1,3 @@
+repo:
+  namespace: scope_profiler
+  api: v2.0
