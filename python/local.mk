@@ -60,12 +60,18 @@ $(python_extension): $(python_extension_sources) $(python_extension_headers) \
 		-L.libs -lscope_profiler -DSP_PACKAGE_TO_BIN='"$(call relative,$(python_package),$(bindir))"' \
 		-Wl,-rpath,'$$ORIGIN/$(call relative,$(python_package),$(libdir))' $(LDFLAGS) $(LIBS)
 
+# It also removes the modules that only an earlier release had.
 install-python: $(python_extension) $(python_metadata)
 	for file in $(python_modules); do \
 		$(MKDIR_P) "$(DESTDIR)$(python_package)/$$(dirname $$file)" && \
 		$(INSTALL_DATA) -p "$(srcdir)/python/scope_profiler/$$file" \
 			"$(DESTDIR)$(python_package)/$$file" || exit; \
 	done
+	find "$(DESTDIR)$(python_package)" -type f ! -name '*.so' ! -name '*.pyc' -printf '%P\n' | \
+		while read -r file; do \
+			test -e "$(srcdir)/python/scope_profiler/$$file" || \
+				rm "$(DESTDIR)$(python_package)/$$file" || exit; \
+		done
 	$(INSTALL_PROGRAM) $(python_extension) "$(DESTDIR)$(python_package)"
 	$(PYTHON) -m compileall -q -d "$(python_package)" "$(DESTDIR)$(python_package)"
 	rm -rf "$(DESTDIR)$(python_packages)"/scope_profiler-*.dist-info

@@ -62,8 +62,11 @@ def test_a_copied_installation_uses_nothing_of_the_original():
 
 def test_uninstall_removes_all_and_another_package_is_left_alone(tmp_path):
     prefix = tmp_path / PREFIX.relative_to("/")
+    stale = tmp_path / PYTHON_PACKAGE.relative_to("/") / "scope_profiler/of_an_earlier_release.py"
+    stale.parent.mkdir(parents=True)
+    stale.touch()
     make_into("install-python", tmp_path)
-    assert (prefix / SITE / "scope_profiler/__init__.py").exists()
+    assert (prefix / SITE / "scope_profiler/__init__.py").exists() and not stale.exists()
     make_into("uninstall-python", tmp_path)
     assert [path for path in prefix.rglob("*") if path.is_symlink() or path.is_file()] == []
 

@@ -21,7 +21,7 @@ from support.modules import BARE, VERSION
 from support.profile import ROOT, Profile
 from support.routes import LONG, QUICK, files_in, in_prefix, pip
 
-OPTIONAL_PARTS = ("mpi", "likwid", "papi", "fortran", "python", "slurm")
+OPTIONAL_PARTS = ("mpi", "likwid", "papi", "fortran", "python", "slurm", "stacks")
 
 
 @pytest.fixture(scope="module")
@@ -94,6 +94,8 @@ def test_a_laptop_reads_and_reports_with_no_compiler(folder, tarball, venv):
         return run("laptop/bin/scope-profiler", *arguments, env=env).stdout
 
     assert profiler("--version") == f"scope-profiler {VERSION}\n"
+    profiler("report", "p.h5", "-o", "report.html")
+    assert "CPU utilisation" in Path("report.html").read_text()
     assert profiler("inspect", "p.h5") == run("scope-profiler", "inspect", "p.h5").stdout
     assert json.loads(profiler("doctor", "--json", "launch"))["checks"]["launch"] == {
         "status": "skipped",

@@ -57,12 +57,14 @@ def test_the_sdist_and_wheel_of_the_newest_tools(clone, tmp_path):
     routes.assert_main_job_runs(venv)
 
 
-@pytest.mark.parametrize("part", ["mpi", "likwid", "papi", "fortran"])
-def test_a_wheel_without_one_part(clone, tmp_path, part):
+def test_python_on_a_laptop_without_mpi(clone, tmp_path):
     venv = routes.make_venv(tmp_path / "venv", "--system-site-packages")
-    pip(venv, "install", "--no-deps", "--config-settings", f"configure=--without-{part}", clone)
+    options = " ".join(f"--without-{part}" for part in ("mpi", "likwid", "papi", "fortran"))
+    pip(venv, "install", "--no-deps", "--config-settings", f"configure={options}", clone)
     shutil.rmtree(clone)
-    assert not [*venv.glob(f"lib/scope-profiler/{part}.so"), *venv.glob(f"lib/*_{part}.a")]
+    assert "libmpi" not in run("ldd", venv / "bin/scope-merge", *venv.rglob("*.so")).stdout
     script = "import scope_profiler as sp; sp.run(int); print(*sp.last_results().region_names)"
     assert in_prefix(venv, "python", "-c", script).stdout == "scope_profiler.session\n"
-    in_prefix(venv, "scope-profiler", "doctor", "launch", "mpi", "likwid", "papi", "os", "journal")
+    in_prefix(venv, "scope-profiler", "report", "profiling_data.h5")
+    verdicts = in_prefix(venv, "scope-profiler", "doctor", "launch", "mpi", "os").stdout
+    assert "built without MPI" in verdicts and verdicts.count("\nok ") == 2

@@ -17,6 +17,7 @@ class ScopeProfiler(AutotoolsPackage):
     variant("report", default=True, when="+python", description="Plots and HTML reports")
     variant("fortran", default=True, description="Compile the Fortran module")
     variant("papi", default=True, description="Count with PAPI")
+    variant("stacks", default=True, when="target=x86_64:", description="Sample call stacks")
     variant("likwid", default=False, description="Count with LIKWID")
     variant("slurm", default=False, description="The plugin for srun --scope")
 
@@ -36,6 +37,8 @@ class ScopeProfiler(AutotoolsPackage):
     depends_on("mpi", when="+mpi")
     depends_on("papi", when="+papi")
     depends_on("likwid@5:", when="+likwid")
+    depends_on("libunwind", when="+stacks")
+    depends_on("elfutils@0.171:", when="+stacks")
     depends_on("slurm", type="build", when="+slurm")
 
     extends("python", when="+python")
@@ -55,6 +58,7 @@ class ScopeProfiler(AutotoolsPackage):
             arguments += self.with_or_without(part)
         for part in "papi", "likwid", "slurm":
             arguments += self.with_or_without(part, activation_value="prefix")
+        arguments.append("--with-stacks" if spec.satisfies("+stacks") else "--without-stacks")
         if spec.satisfies("+mpi"):
             arguments.append(f"MPICC={spec['mpi'].mpicc}")
         if spec.satisfies("+python"):
