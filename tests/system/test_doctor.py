@@ -38,6 +38,7 @@ def test_a_compute_node_inside_a_job(cluster):
     env = {"PATH": f"{PREFIX}/bin:/usr/bin:/bin", "SCOPE_PROFILER_ARCHIVE": Path("kept").resolve()}
     checks = doctor(under=["srun", "--quiet", "--mpi=pmix", "-n1"], runner=cluster.run, env=env)
     sound = ["python", "launch", "mpi", "hdf5", "mpi4py", "pmix", "os", "clock", "pinning"]
+    sound += ["sampling"]
     assert {name: checks[name]["status"] for name in sound} == dict.fromkeys(sound, "ok"), checks
     assert "started an MPI rank" in checks["pmix"]["found"]
     assert "was recovered" in checks["journal"]["found"]
@@ -71,6 +72,19 @@ def test_counters_of_a_simulated_pmu(pmu, build):
     moving = build("system/counters/counts_at_start.c", "-shared", "-fPIC", instrumented=False)
     checks = doctor("likwid", "papi", env=env | {"LD_PRELOAD": f"{env['LD_PRELOAD']}:{moving}"})
     assert statuses(checks) == {"likwid": "ok", "papi": "ok"}, checks
+
+
+@pytest.mark.parametrize(
+    ("changes", "status", "expected"),
+    [
+        ({}, "ok", "timed on Simulated GPU A"),
+        ({"CUDA_VISIBLE_DEVICES": ""}, "limited", "shows no device"),
+        ({"parts": ["cuda"]}, "limited", "NVML gave no readings"),
+    ],
+)
+def test_a_simulated_gpu(gpus, changes, status, expected):
+    check = doctor("gpu", env=gpus.environment(**changes))["gpu"]
+    assert check["status"] == status and expected in check["found"], check
 
 
 def test_an_installation_that_lacks_parts(copy):

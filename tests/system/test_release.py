@@ -38,7 +38,8 @@ def test_distcheck_and_then_its_tarball(clone, tmp_path):
 
 def test_a_git_url_with_all_extras(clone, tmp_path):
     venv = routes.make_venv(tmp_path / "venv")
-    pip(venv, "install", f"scope-profiler[all] @ git+{clone.as_uri()}")
+    url = clone.as_uri().replace("///", "//localhost/")  # Debian's pip wants a host after "@"
+    pip(venv, "install", f"scope-profiler[all] @ git+{url}")
     shutil.rmtree(clone)
     routes.assert_main_job_runs(venv)
     routes.assert_programs_build(venv)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-from . import counters, mpi, node, software
+from . import counters, modes, mpi, node, software
 from .bench import Bench, Outcome, Verdict
 
 CHECKS: dict[str, Callable[[Bench], Verdict]] = {
@@ -19,6 +19,8 @@ CHECKS: dict[str, Callable[[Bench], Verdict]] = {
     "likwid": partial(counters.check, "likwid"),
     "papi": partial(counters.check, "papi"),
     "os": partial(counters.check, "os"),
+    "sampling": modes.check_sampling,
+    "gpu": modes.check_gpu,
     "clock": node.check_clock,
     "pinning": node.check_pinning,
     "journal": node.check_journal,

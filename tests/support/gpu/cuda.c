@@ -298,6 +298,17 @@ unsigned cuCtxPopCurrent_v2(struct context **context)
     return 0;
 }
 
+/* For scope-profiler doctor, which acts as the application. */
+unsigned cuInit(unsigned flags)
+{
+    enum { NO_DEVICE = 100 };
+    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+    if (flags || (visible && !*visible))
+        return NO_DEVICE;
+    sim_set_device(0);
+    return 0;
+}
+
 unsigned cuDeviceGetCount(int *count)
 {
     ENTER;
