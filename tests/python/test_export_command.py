@@ -109,7 +109,9 @@ def test_json_loses_nothing(kind, sample, export, sp):
 
 
 def test_filtered_json_says_where_its_rows_are(sample, export, sp, monkeypatch):
-    monkeypatch.setattr(importlib.import_module("scope_profiler._reader.stream"), "_CHUNK_ROWS", 5)
+    monkeypatch.setattr(
+        importlib.import_module("scope_profiler.export.json_profile"), "PIECE_ROWS", 5
+    )
     (file,) = export("json", sample("mpi").file, "-r", "1-2", "-i", "MPI_Send$", "fetch")
     tables = json.loads(Path(file).read_text())["tables"]
     names = [column["name"] for column in tables["rank_info"]["columns"]]

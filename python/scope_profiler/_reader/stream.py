@@ -17,7 +17,8 @@ _SAMPLES_PER_SLAB = 256
 class Stream:
     """An open profile. A table that the file lacks is empty."""
 
-    def __init__(self, tables: Tables, h5: h5py.File) -> None:
+    def __init__(self, tables: Tables, h5: h5py.File, rows: int | None = None) -> None:
+        self._rows = rows or _CHUNK_ROWS
         self._tables = tables
         self._h5 = h5
         self._events = h5["events"]
@@ -29,8 +30,8 @@ class Stream:
         return self._h5[table][name] if self.count(table) else np.zeros(0, int)
 
     def pieces(self, table: str) -> Iterator[Rows]:
-        for start in range(0, self.count(table), _CHUNK_ROWS):
-            yield self._h5[table][start : start + _CHUNK_ROWS]
+        for start in range(0, self.count(table), self._rows):
+            yield self._h5[table][start : start + self._rows]
 
     def events(self, lane: int) -> Iterator[Rows]:
         first, count = self._tables.lanes[["first_event", "event_count"]][lane].tolist()
@@ -48,8 +49,8 @@ class Stream:
             yield from self._event_rows(first, end)
 
     def _event_rows(self, first: int, end: int) -> Iterator[Rows]:
-        for start in range(first, end, _CHUNK_ROWS):
-            rows = self._events[start : min(start + _CHUNK_ROWS, end)]
+        for start in range(first, end, self._rows):
+            rows = self._events[start : min(start + self._rows, end)]
             yield checked(rows, "events", path=len(self._tables.paths))
 
     def message_slabs(self, size: int) -> Iterator[Rows]:
@@ -72,15 +73,15 @@ class Stream:
     def _count_by_slab(self, table: h5py.Dataset, slabs: int) -> Rows:
         """Rows by lane and slab. The table is in the order of lanes."""
         lanes = len(self._tables.lanes)
-        starts = range(0, len(table), _CHUNK_ROWS)
+        starts = range(0, len(table), self._rows)
         generator = np.random.default_rng(0)  # a stride would keep in step with the lanes
         share = min(_SAMPLES_PER_SLAB * slabs / len(table), 1)
-        chunks = (table[start : start + _CHUNK_ROWS]["end_ns"] for start in starts)
+        chunks = (table[start : start + self._rows]["end_ns"] for start in starts)
         sample = np.concatenate([ends[generator.random(len(ends)) <= share] for ends in chunks])
         bounds = np.quantile(sample, np.arange(1, slabs) / slabs)
         counts = np.zeros(lanes * slabs, int)
         for start in starts:
-            rows = checked(table[start : start + _CHUNK_ROWS], "messages", lane=lanes)
+            rows = checked(table[start : start + self._rows], "messages", lane=lanes)
             cells = rows["lane"].astype(int) * slabs + np.searchsorted(bounds, rows["end_ns"])
             counts += np.bincount(cells, minlength=len(counts))
         return counts.reshape(lanes, slabs)
@@ -94,8 +95,8 @@ def checked(rows: Rows, table: str, **limits: int) -> Rows:
 
 
 @contextmanager
-def open_stream(tables: Tables) -> Iterator[Stream]:
-    """Damage is a CorruptProfileError."""
+def open_stream(tables: Tables, rows: int | None = None) -> Iterator[Stream]:
+    """A piece has at most `rows`. Damage is a CorruptProfileError."""
     source = tables.source
     with source.open() as file, damage_reported(source.path), h5py.File(file) as h5:
-        yield Stream(tables, h5)
+        yield Stream(tables, h5, rows)

@@ -13,7 +13,7 @@ from .._reader.document import Document
 from .._reader.stream import checked, open_stream
 from .._reader.tables import Rows, Tables, plain
 from .._results import ProfilingResults
-from .timeline import Advance
+from .timeline import PIECE_ROWS, Advance
 
 if TYPE_CHECKING:
     from .._results import Patterns
@@ -35,7 +35,7 @@ class _LongTables:
 
     def _kept(self, name: str, advance: Advance) -> Iterator[tuple[int, Rows]]:
         """Events come with their lane."""
-        with open_stream(self._tables) as stream:
+        with open_stream(self._tables, PIECE_ROWS) as stream:
             if name == "events" and self._is_filtered:
                 for lane in np.flatnonzero(self._has_rank[self._tables.lanes["rank"]]).tolist():
                     for rows in stream.events(lane):

@@ -144,7 +144,7 @@ class Timeline:
         if self.message_count:
             size = max(PIECE_ROWS, _MESSAGES_PER_READ * int(self._tables.lanes.size))
             with damage_reported(self._tables.source.path):
-                yield from Stream(self._tables, self._h5).message_slabs(size)
+                yield from Stream(self._tables, self._h5, PIECE_ROWS).message_slabs(size)
 
 
 def _steps(calls: Rows, is_entry: bool) -> Rows:
