@@ -40,6 +40,7 @@ EXTRA_DIST = autogen.sh setup.sh pyproject.toml .clang-format .clang-tidy docs e
 include runtime/local.mk
 include runtime/placement/local.mk
 include runtime/stacks/local.mk
+include runtime/memory/local.mk
 include counters/local.mk
 include mpi/local.mk
 include mpi/calls/local.mk

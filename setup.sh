@@ -18,6 +18,7 @@ test_packages=(
     libhdf5-dev libslurm-dev lmod tcl cmake man-db bash-completion git
     mpich libmpich-dev libhdf5-mpich-dev netpipe-openmpi
     clang libclang-rt-dev clang-format clang-tidy libomp-dev shellcheck
+    libjemalloc2 libtcmalloc-minimal4
     chromium chromium-driver python3-selenium
     python3-otf2 otf2-tools libdevel-nytprof-perl
 )

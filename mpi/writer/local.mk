@@ -16,6 +16,7 @@ libwriter_la_SOURCES = \
 	mpi/writer/collect/gpu_rows.c mpi/writer/collect/gpu_rows.h \
 	mpi/writer/collect/index.c mpi/writer/collect/index.h \
 	mpi/writer/collect/line_rows.c mpi/writer/collect/line_rows.h \
+	mpi/writer/collect/memory_rows.c mpi/writer/collect/memory_rows.h \
 	mpi/writer/collect/message_rows.c mpi/writer/collect/message_rows.h \
 	mpi/writer/collect/rows.c mpi/writer/collect/rows.h \
 	mpi/writer/collect/sample_rows.c mpi/writer/collect/sample_rows.h \
@@ -35,6 +36,7 @@ libwriter_la_SOURCES = \
 	mpi/writer/summary/format.c mpi/writer/summary/format.h \
 	mpi/writer/summary/gpu.c mpi/writer/summary/gpu.h \
 	mpi/writer/summary/hot_lines.c mpi/writer/summary/hot_lines.h \
+	mpi/writer/summary/memory.c mpi/writer/summary/memory.h \
 	mpi/writer/summary/outline.c mpi/writer/summary/outline.h \
 	mpi/writer/summary/remarks.c mpi/writer/summary/remarks.h \
 	mpi/writer/summary/roles.c mpi/writer/summary/roles.h \

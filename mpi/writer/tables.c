@@ -4,6 +4,7 @@
 #include "mpi/writer/collect/frames.h"
 #include "mpi/writer/collect/gpu_rows.h"
 #include "mpi/writer/collect/line_rows.h"
+#include "mpi/writer/collect/memory_rows.h"
 #include "mpi/writer/collect/message_rows.h"
 #include "mpi/writer/collect/rows.h"
 #include "mpi/writer/collect/sample_rows.h"
@@ -90,6 +91,44 @@ static const struct sp_column stacks[] = {
     COLUMN(sp_stack_row, parent),
     COLUMN(sp_stack_row, frame),
     {0},
+};
+
+static const struct sp_column memory[] = {
+    COLUMN(sp_memory_row, rank),
+    COLUMN(sp_memory_row, lane),
+    COLUMN(sp_memory_row, path),
+    COLUMN(sp_memory_row, stack),
+    COLUMN(sp_memory_row, process),
+    COLUMN(sp_memory_row, allocated_bytes),
+    COLUMN(sp_memory_row, allocations),
+    COLUMN(sp_memory_row, peak_bytes),
+    COLUMN(sp_memory_row, at_peak_bytes),
+    COLUMN(sp_memory_row, unfreed_bytes),
+    COLUMN(sp_memory_row, unfreed_error_bytes),
+    COLUMN(sp_memory_row, growth_steps),
+    COLUMN(sp_memory_row, growth_start_ns),
+    COLUMN(sp_memory_row, growth_end_ns),
+    {0},
+};
+
+static const struct sp_column memory_peaks[] = {
+    COLUMN(sp_memory_peak_row, rank),       COLUMN(sp_memory_peak_row, frame),
+    COLUMN(sp_memory_peak_row, region),     COLUMN(sp_memory_peak_row, process),
+    COLUMN(sp_memory_peak_row, peak_bytes), {0},
+};
+
+static const struct sp_column memory_processes[] = {
+    COLUMN(sp_memory_process_row, rank),           COLUMN(sp_memory_process_row, pid),
+    COLUMN(sp_memory_process_row, is_rank),        COLUMN(sp_memory_process_row, has_ended),
+    COLUMN(sp_memory_process_row, process),        COLUMN(sp_memory_process_row, peak_bytes),
+    COLUMN(sp_memory_process_row, at_ns),          COLUMN(sp_memory_process_row, unfreed_bytes),
+    COLUMN(sp_memory_process_row, interval_bytes), {0},
+};
+
+static const struct sp_column memory_timeline[] = {
+    COLUMN(sp_memory_point_row, rank),       COLUMN(sp_memory_point_row, process),
+    COLUMN(sp_memory_point_row, at_ns),      COLUMN(sp_memory_point_row, rss_bytes),
+    COLUMN(sp_memory_point_row, live_bytes), {0},
 };
 
 static const struct sp_column messages[] = {
@@ -330,6 +369,14 @@ const struct sp_table sp_tables[SP_TABLES] = {
                               sp_produce_gpu_samples},
     [SP_TABLE_GPU_DEVICES] = {"gpu_devices", gpu_devices, sizeof(struct sp_gpu_device), NULL},
     [SP_TABLE_SAMPLES] = {"samples", samples, sizeof(struct sp_sample_row), sp_produce_samples},
+    [SP_TABLE_MEMORY] = {"memory", memory, sizeof(struct sp_memory_row), sp_produce_memory},
+    [SP_TABLE_MEMORY_PEAKS] = {"memory_peaks", memory_peaks, sizeof(struct sp_memory_peak_row),
+                               sp_produce_memory_peaks},
+    [SP_TABLE_MEMORY_PROCESSES] = {"memory_processes", memory_processes,
+                                   sizeof(struct sp_memory_process_row),
+                                   sp_produce_memory_processes},
+    [SP_TABLE_MEMORY_TIMELINE] = {"memory_timeline", memory_timeline,
+                                  sizeof(struct sp_memory_point_row), sp_produce_memory_timeline},
     [SP_TABLE_FRAMES] = {"frames", frames, sizeof(struct sp_frame_row), NULL},
     [SP_TABLE_STACKS] = {"stacks", stacks, sizeof(struct sp_stack_row), NULL},
     [SP_TABLE_REGIONS] = {"regions", regions, sizeof(struct sp_region_info), NULL},

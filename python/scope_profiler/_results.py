@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from typing import Any, TextIO
 
     from ._reader.document import Document
+    from ._reader.memory import Memory
     from ._reader.samples import Samples
     from ._reader.stacks import Stacks
     from ._reader.tables import Rows, Tables
@@ -390,6 +391,17 @@ class ProfilingResults(ResultsOfCounters, ResultsOfLanes):
             from ._reader.samples import read_samples
 
         return read_samples(self._load()._tables, self._stacks)
+
+    @cached_property
+    def memory(self) -> Memory:
+        """Allocations by line and region, and RSS over time. It is false without --memory."""
+        with reading():
+            from ._reader.memory import Memory
+            from ._reader.memory_tables import read_memory
+
+        tables = self._load()._tables
+        file = read_memory(tables, lambda: self._stacks) if tables else None
+        return Memory.of(file) if file else Memory()
 
     def _checked_rank(self, rank: int | None) -> int | None:
         if rank is not None and rank not in range(self.num_ranks):

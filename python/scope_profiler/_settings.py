@@ -142,6 +142,7 @@ _OPTIONS: dict[str, tuple[str, Callable[[str, Any], bytes | None]]] = {
     "label": ("label", _text),
     "likwid_access": ("likwid-access", _text),
     "max_size": ("max-size", _number),
+    "memory": ("memory", _flag),
     "mpi_counters": ("mpi-counters", _flag),
     "perf_events": ("events", _perf_events),
     "pin": ("pin", _text),

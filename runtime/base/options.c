@@ -44,6 +44,8 @@ const struct sp_option sp_option_table[] = {
      FIELD(mpi_counters)},
     {"sample", 0, SP_OPTION_RATE, "HZ", "sample each thread's stack (default 100 per CPU second)",
      FIELD(sample_hz)},
+    {"memory", 0, SP_OPTION_FLAG, NULL, "sample allocations: peaks and leaks by line, and RSS",
+     FIELD(memory)},
     {"recursive", 0, SP_OPTION_FLAG, NULL, "record every call of the program's Python functions",
      FIELD(recursive)},
     {"trace-include", 0, SP_OPTION_LIST, "G[,G...]", "only of those whose names match a glob",

@@ -117,6 +117,8 @@ enum sp_block_type {
     SP_BLOCK_CODE = 56, /* see stack_format.h */
     SP_BLOCK_STACK_FRAMES,
     SP_BLOCK_SITES,
+    SP_BLOCK_MEMORY = 72, /* see memory_format.h */
+    SP_BLOCK_ACCOUNTS,
     SP_BLOCK_GPU_STATE = 88, /* these are in gpu_format.h */
     SP_BLOCK_GPU_TOTAL,
     SP_BLOCK_GPU_TIMES,

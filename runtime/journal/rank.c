@@ -8,6 +8,7 @@
 
 #include "runtime/base/files.h"
 #include "runtime/journal/gpu.h"
+#include "runtime/journal/memory.h"
 #include "runtime/journal/pool.h"
 #include "runtime/journal/replay.h"
 #include "runtime/journal/site_reading.h"
@@ -82,7 +83,8 @@ static void judge_liveness(struct loading *loading, struct journal *journal, int
     /* A daemon that is only sampled does not keep its rank running. */
     has_ended |= !(journal->header.flags &
                    (SP_JOURNAL_OPENER | SP_JOURNAL_MPI_RANK | SP_JOURNAL_HAS_REGIONS)) &&
-                 (loading->has_left || loading->folder->options.sample_hz > 0);
+                 (loading->has_left || loading->folder->options.sample_hz > 0 ||
+                  loading->folder->options.memory);
     if (has_ended || (loading->has_left && loading->folder->kind == SP_RUN_SESSION))
         return;
     if (liveness == SP_ELSEWHERE) {
@@ -296,8 +298,11 @@ static int load_journal(struct loading *loading, struct journal *journal)
     int result = sp_snapshot_read(&snapshot, fd, journal->role.events_file, loading->pool);
     if (fd >= 0)
         close(fd);
+    size_t first_frame = rank->stack_frame_count;
     if (result == 0)
         result = sp_replay(&snapshot, &journal->role, rank, loading->pool, &end_ns);
+    if (result == 0)
+        sp_memory_read(&snapshot, &journal->role, first_frame, rank, loading->pool, &end_ns);
     for (size_t i = 0; i < snapshot.note_count; i++)
         add_note(loading, snapshot.notes[i]);
     for (size_t i = 0; i < snapshot.line_count; i++)

@@ -157,6 +157,9 @@ struct sp_rank {
     struct sp_site *sites;
     size_t stack_frame_count, site_count;
 
+    struct sp_process_memory *memory; /* see memory.h */
+    size_t memory_count;
+
     /* Of the process that is the rank: host, cpus, node_cpus, numa_nodes, pinning, command,
      * working_directory, user, cpu_model, kernel, clock, modules, omp_num_threads, job_id, step_id,
      * job_name, array_job_id, array_task_id, version. Any may be absent. */

@@ -345,6 +345,11 @@ int sp_snapshot_read(struct sp_snapshot *snapshot, int fd, bool with_windows, st
             read_annotations(snapshot, (const struct sp_annotations_block *)block);
         else if (block->type >= SP_BLOCK_GPU_STATE && block->type <= SP_BLOCK_GPU_SAMPLE)
             APPEND(&snapshot->scratch, snapshot->gpu_blocks, snapshot->gpu_block_count, block);
+        else if (block->type == SP_BLOCK_MEMORY && block->size >= sizeof *snapshot->memory)
+            snapshot->memory = (const struct sp_memory_block *)block;
+        else if (block->type == SP_BLOCK_ACCOUNTS)
+            APPEND(&snapshot->scratch, snapshot->accounts_blocks, snapshot->accounts_block_count,
+                   block);
         else if (block->type == SP_BLOCK_TALLIES)
             read_tallies(snapshot, (const struct sp_tallies_block *)block);
         else if (block->type == SP_BLOCK_ACTIVITY && block->size >= sizeof **snapshot->activities)

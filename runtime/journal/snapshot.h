@@ -8,6 +8,7 @@
 
 #include "runtime/base/intern.h"
 #include "runtime/journal/format.h"
+#include "runtime/journal/memory_format.h"
 #include "runtime/journal/pool.h"
 #include "runtime/journal/rank.h"
 #include "runtime/journal/stack_format.h"
@@ -53,7 +54,10 @@ struct sp_snapshot {
     struct sp_stack_frame_entry *stack_frames;
     struct sp_site_entry *sites;
     size_t code_count, stack_frame_count, site_count;
-    size_t first_site; /* in the rank */
+    size_t first_site;                    /* in the rank */
+    const struct sp_memory_block *memory; /* or NULL */
+    const struct sp_accounts_block **accounts_blocks;
+    size_t accounts_block_count;
 
     struct sp_intern region_ids;
     struct sp_region_info *regions; /* kept; by number in region_ids */

@@ -32,7 +32,7 @@ __attribute__((noinline)) static void check(const struct sp_member *member, cons
 void sp_hook_executing(const char *command, char *const *variables)
 {
     const struct sp_member *member = sp_launched_member();
-    if (member && member->channel.sample_hz) {
+    if (member && sp_channel_is_sampled(&member->channel)) {
         int saved_errno = errno;
         sp_sampler_remove_unused(member->channel.recording);
         errno = saved_errno;

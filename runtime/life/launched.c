@@ -11,6 +11,7 @@
 #include "runtime/life/aftermath.h"
 #include "runtime/life/describe.h"
 #include "runtime/life/time_axis.h"
+#include "runtime/memory/allocations.h"
 #include "runtime/record/clock.h"
 #include "runtime/record/shelter.h"
 #include "runtime/run/departure.h"
@@ -108,6 +109,7 @@ bool sp_launched_start(void)
                                           .records_mpi = !member->folder.options.no_mpi_calls,
                                           .is_switched_off = member->folder.options.off,
                                           .sample_hz = member->folder.options.sample_hz,
+                                          .samples_memory = member->folder.options.memory,
                                           .holds_hardware = sp_member_holds_hardware(member),
                                           .open = open_recording,
                                           .entered = entered,
@@ -120,7 +122,7 @@ bool sp_launched_start(void)
     if (launched.is_active && member->is_opener) {
         sp_descriptor_keep(&launched.error_stream, STDERR_FILENO);
         sp_channel_recording(&member->channel);
-    } else if (member->channel.sample_hz) {
+    } else if (sp_channel_is_sampled(&member->channel)) {
         sp_channels_open_sampled();
     }
     return launched.is_active;
@@ -257,8 +259,10 @@ static void write_jointly(struct sp_member *member)
 void sp_hook_mpi_finalizing(void)
 {
     struct sp_shelter shelter = sp_shelter_enter();
+    int64_t countdown = sp_allocations_hide();
     if (launched.communicator)
         write_jointly(&launched.member);
+    sp_allocations_reveal(countdown);
     launched.communicator = NULL;
     launched.is_mpi_rank = false;
     sp_aftermath_expect();

@@ -8,6 +8,7 @@
 #include "runtime/life/counting.h"
 #include "runtime/life/describe.h"
 #include "runtime/life/time_axis.h"
+#include "runtime/memory/tracking.h"
 #include "runtime/plugins/writer.h"
 #include "runtime/record/clock.h"
 #include "runtime/sample/sampler.h"
@@ -74,6 +75,7 @@ void sp_member_conclude(struct sp_member *member, enum sp_journal_state state, i
     if (is_normal)
         sp_gpu_update(recording);
     sp_channel_keep_reading(&member->channel);
+    sp_memory_note_resident(0);
     sp_recording_set_state(recording, state, exit_status);
     if (is_normal) {
         sp_counting_add_notes(recording);

@@ -14,6 +14,7 @@
 #include "runtime/life/member.h"
 #include "runtime/life/setup.h"
 #include "runtime/life/time_axis.h"
+#include "runtime/memory/allocations.h"
 #include "runtime/record/calls.h"
 #include "runtime/record/clock.h"
 #include "runtime/record/mpi_calls.h"
@@ -134,6 +135,7 @@ static int start(struct sp_run *run, const char *const *settings, int rank, stru
                                           .records_mpi = records_mpi,
                                           .is_switched_off = run->options.off,
                                           .sample_hz = run->options.sample_hz,
+                                          .samples_memory = run->options.memory,
                                           .holds_hardware = sp_member_holds_hardware(member),
                                           .open = open_recording,
                                           .entered = sp_member_entered,
@@ -271,12 +273,14 @@ static int write_locked(struct sp_run *run, unsigned flags, int exit_status,
     struct sp_recording *recording =
         sp_channel_detach(&member->channel, !run->has_ended, start_next_part);
     int status = member->is_opener ? SP_ERR_IO : SP_OK;
+    int64_t countdown = sp_allocations_hide();
     sp_own_mpi_begin();
     if (recording && member->is_opener)
         status = write_part(&run->written, recording, flags, result);
     else if (recording)
         sp_recording_seal(recording);
     sp_own_mpi_end();
+    sp_allocations_reveal(countdown);
     sp_recording_release(recording);
     return status;
 }
@@ -286,6 +290,9 @@ int sp_run_write(struct sp_run *run, unsigned flags, struct sp_write_result *res
     struct sp_shelter shelter = sp_shelter_enter();
     pthread_mutex_lock(&lock);
     int status = write_locked(run, flags, -1, result);
+    /* Samples cannot wait for the next region to open the next part. */
+    if (sp_channel_is_sampled(&run->member.channel) && !(run->flags & SP_RUN_WRITE_AT_EXIT))
+        sp_channel_recording(&run->member.channel);
     pthread_mutex_unlock(&lock);
     sp_shelter_leave(shelter);
     return status;

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "runtime/memory/tracking.h"
 #include "runtime/record/clock.h"
 #include "runtime/record/shelter.h"
 #include "runtime/record/tasks.h"
@@ -191,6 +192,8 @@ static struct sp_recording *recording_of(struct sp_channel *channel)
     }
     if (channel->recording && channel->sample_hz)
         sp_sampler_start(channel->recording, channel->sample_hz);
+    if (channel->recording && channel->samples_memory)
+        sp_memory_track(channel->recording);
     return channel->recording;
 }
 
@@ -432,7 +435,7 @@ void sp_channels_open_sampled(void)
     lock_channels();
     for (int slot = 0; slot < SP_MAX_CHANNELS; slot++) {
         struct sp_channel *channel = channels[slot];
-        if (channel && channel->sample_hz && !channel->holds_hardware && know_thread())
+        if (channel && sp_channel_is_sampled(channel) && !channel->holds_hardware && know_thread())
             bind(&self->bindings[slot], channel);
     }
     unlock_channels();

@@ -24,7 +24,8 @@ struct sp_channel {
     enum sp_reach reach;
     pid_t root_tid; /* the thread that has the root region, or 0 */
     atomic_bool records_mpi;
-    int sample_hz;        /* or 0 */
+    int sample_hz; /* or 0 */
+    bool samples_memory;
     bool holds_hardware;  /* its recordings take counters that one process alone can have */
     bool is_switched_off; /* where the next recording starts, unless its rank has been switched */
     /* Makes the recording, on first use, with the channels locked. NULL turns the channel off. */
@@ -99,6 +100,11 @@ const struct sp_lane *sp_channels_current_lane(const struct sp_recording *record
 
 /* Samples the channels that calls without a name reach, from now on. Returns an enum sp_status. */
 int sp_channels_sample(int hz);
+
+static inline bool sp_channel_is_sampled(const struct sp_channel *channel)
+{
+    return channel->sample_hz || channel->samples_memory;
+}
 
 /* For a new process, which may never enter a region: makes the recordings that are sampled. */
 void sp_channels_open_sampled(void);

@@ -4,12 +4,16 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "runtime/journal/memory_format.h"
+#include "runtime/memory/tracking.h"
 #include "runtime/record/channels.h"
 #include "runtime/sample/timers.h"
 #include "runtime/stacks/native.h"
 #include "runtime/stacks/stacks.h"
 
-static atomic_int sampled_recordings;
+enum { TICK_HZ = 50, TICK_SPACING_NS = 10000000, SLIGHT_MEMORY = 8 << 20 };
+
+static atomic_int sampled_recordings, tick_users;
 static int current_hz;
 
 static SP_FAST_TLS struct usage {
@@ -58,20 +62,31 @@ static void count_sample(const struct sp_stack_visit *visit, void *context)
 
 static void take_sample(const ucontext_t *interrupted, int64_t cpu_ns)
 {
+    sp_memory_note_resident(TICK_SPACING_NS);
+    if (sampled_recordings == 0)
+        return;
     struct sample sample = {cpu_ns, system_part(interrupted, cpu_ns)};
     sp_stacks_capture(SP_STACKS_FOR_TIME, interrupted, count_sample, &sample);
+}
+
+static void stop_if_unused(void)
+{
+    if (sampled_recordings + tick_users > 0)
+        return;
+    sp_timers_stop();
+    /* Another thread may have started a run meanwhile. */
+    if (sampled_recordings + tick_users > 0)
+        sp_timers_start(current_hz, take_sample, &(struct sp_error){0});
 }
 
 static void end_use(void *unused)
 {
     (void)unused;
-    if (--sampled_recordings > 0)
-        return;
-    sp_timers_stop();
-    /* Another thread may have started a run meanwhile. */
-    if (sampled_recordings > 0)
-        sp_timers_start(current_hz, take_sample, &(struct sp_error){0});
+    sampled_recordings--;
+    stop_if_unused();
 }
+
+static pthread_once_t once = PTHREAD_ONCE_INIT;
 
 static void watch_forks(void)
 {
@@ -80,7 +95,6 @@ static void watch_forks(void)
 
 int sp_sampler_start(struct sp_recording *recording, int hz)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
     struct sp_error error;
     bool is_alone = sampled_recordings == recording->is_sampled;
     if (!recording->is_sampled) {
@@ -97,15 +111,29 @@ int sp_sampler_start(struct sp_recording *recording, int hz)
     return -1;
 }
 
+int sp_sampler_begin_ticks(struct sp_error *error)
+{
+    tick_users++;
+    pthread_once(&once, watch_forks);
+    return sampled_recordings > 0 ? 0 : sp_timers_start(current_hz = TICK_HZ, take_sample, error);
+}
+
+void sp_sampler_end_ticks(void)
+{
+    tick_users--;
+    stop_if_unused();
+}
+
 bool sp_sampler_remove_unused(struct sp_recording *recording)
 {
     const unsigned uses = SP_JOURNAL_OPENER | SP_JOURNAL_MPI_RANK | SP_JOURNAL_HAS_REGIONS;
-    if (!recording || !recording->is_sampled)
+    if (!recording || !(recording->is_sampled || recording->memory))
         return false;
     /* The child of a vfork() sees its parent's. */
     const struct sp_journal_header *header = recording->store.header;
+    bool is_slight = !recording->is_sampled && recording->memory->peak < SLIGHT_MEMORY;
     if ((header->flags & uses) || header->process.pid != getpid() ||
-        !sp_stacks_are_absent(recording))
+        !(is_slight || sp_stacks_are_absent(recording)))
         return false;
     unlink(recording->store.path);
     return true;

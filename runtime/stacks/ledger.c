@@ -205,6 +205,20 @@ int32_t sp_ledger_add(struct sp_ledger *ledger, struct sp_site_key key,
     return site < 0 ? -1 : site;
 }
 
+struct sp_site_key sp_ledger_key(const struct sp_ledger *ledger, int32_t site)
+{
+    struct sp_site_key key;
+    memcpy(&key, &ledger->sites.entries[site].key, sizeof key);
+    return key;
+}
+
+struct sp_stack_frame_entry sp_ledger_frame(const struct sp_ledger *ledger, int32_t number)
+{
+    struct key key = ledger->frames.entries[number].key;
+    return (struct sp_stack_frame_entry){(uint32_t)key.first + 1, (int32_t)(key.first >> 32),
+                                         key.second};
+}
+
 bool sp_ledger_is_empty(const struct sp_ledger *ledger)
 {
     return ledger->sites.count == 0;

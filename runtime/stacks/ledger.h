@@ -25,6 +25,10 @@ int32_t sp_ledger_add(struct sp_ledger *ledger, struct sp_site_key key,
 
 struct sp_site_entry *sp_ledger_site(const struct sp_ledger *ledger, int32_t number);
 
+/* From private memory, which a damaged journal does not change. */
+struct sp_site_key sp_ledger_key(const struct sp_ledger *ledger, int32_t site);
+struct sp_stack_frame_entry sp_ledger_frame(const struct sp_ledger *ledger, int32_t number);
+
 bool sp_ledger_is_empty(const struct sp_ledger *ledger);
 
 #endif

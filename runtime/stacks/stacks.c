@@ -156,6 +156,33 @@ static int32_t add_site(const struct attachment *attachment, struct sp_capture *
     return sp_ledger_add(attachment->ledger, key, capture->frames, capture->count);
 }
 
+/* Those up to the site's node, unless the lane has left it. */
+static size_t read_regions(const struct sp_lane *unchecked, struct sp_site_key key,
+                           int32_t *regions, size_t capacity)
+{
+    struct sp_peeker peeker = {0};
+    struct sp_site_key now;
+    if (!read_path(&peeker, unchecked, &now) || now.lane != key.lane)
+        return 0;
+    const struct sp_frame *frame = unchecked->frames + 1;
+    for (size_t count = 0; count < capacity && frame <= unchecked->top; frame++) {
+        if (!sp_peek(&peeker, (uintptr_t)frame, sizeof *frame))
+            break;
+        if (frame->id != frame[-1].id)
+            regions[count++] = sp_frame_region(frame);
+        if (frame->id == (uint32_t)key.node || count == capacity)
+            return count;
+    }
+    return 0;
+}
+
+size_t sp_stacks_regions(const struct sp_stack_visit *visit, int32_t *regions, size_t capacity)
+{
+    struct sp_site_key key = sp_ledger_key(visit->ledger, visit->site);
+    size_t count = read_regions(sp_channels_current_lane(visit->recording), key, regions, capacity);
+    return count ? count : read_regions(visit->recording->leading_lane, key, regions, capacity);
+}
+
 static bool is_wanted(const struct attachment *attachment, enum sp_stack_user user, bool if_paused)
 {
     return attachment->uses[user].is_on && !attachment->recording->sealed &&
@@ -169,8 +196,8 @@ static void visit_all(const struct request *request, struct sp_capture *capture)
     for (const struct attachment *at = attached; at < attached + attached_count; at++) {
         if (!is_wanted(at, request->user, !capture))
             continue;
-        struct sp_stack_visit visit = {at->recording, at->uses[request->user].state, -1, false,
-                                       NULL};
+        struct sp_stack_visit visit = {
+            at->recording, at->uses[request->user].state, -1, false, NULL, at->ledger};
         if (capture) {
             if ((visit.site = add_site(at, capture)) < 0)
                 continue;

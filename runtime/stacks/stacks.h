@@ -31,7 +31,8 @@ struct sp_stack_visit {
     void *state;
     int32_t site;      /* -1 from sp_stacks_visit() */
     bool is_in_python; /* the interpreter was at work, and no native code that it called */
-    struct sp_site_entry *entry; /* the site's, which has the sampler's counts; or NULL */
+    struct sp_site_entry *entry;    /* the site's, which has the sampler's counts; or NULL */
+    const struct sp_ledger *ledger; /* has the site's stack */
 };
 
 /* Runs under one lock for the whole process, so it needs none of its own. It must be signal-safe
@@ -52,6 +53,9 @@ bool sp_stacks_visit(enum sp_stack_user user, sp_stack_visitor *visitor, void *c
 /* For visitors: a zeroed block in the journal, for sp_block_publish(). Returns NULL if there is no
  * room, or if the journal is busy, as when this thread was interrupted there. Signal-safe. */
 void *sp_stacks_allocate(struct sp_recording *recording, size_t size);
+
+/* For visitors of a site: the ids of the regions that it is in, up to `capacity`. Signal-safe. */
+size_t sp_stacks_regions(const struct sp_stack_visit *visit, int32_t *regions, size_t capacity);
 
 /* Whether the recording is attached, and has no site yet. Signal-safe. */
 bool sp_stacks_are_absent(const struct sp_recording *recording);

@@ -53,11 +53,11 @@ static int inject_tracing(const struct sp_options *options, struct sp_error *err
     return prepend("PYTHONPATH", ":", path, error);
 }
 
-int sp_environment_inject(const struct sp_options *options, struct sp_error *error)
+static int preload(const char *name, struct sp_error *error)
 {
     char path[PATH_MAX];
-    if (!find_part(path, "preload.so")) {
-        sp_install_path(path, SP_INSTALL_PLUGINS, "preload.so");
+    if (!find_part(path, name)) {
+        sp_install_path(path, SP_INSTALL_PLUGINS, name);
         return sp_fail(error, "the installation is incomplete: %s: %m", path);
     }
     if (strpbrk(path, PRELOAD_SEPARATORS))
@@ -65,7 +65,13 @@ int sp_environment_inject(const struct sp_options *options, struct sp_error *err
                        "cannot preload %s: LD_PRELOAD cannot hold a space or a colon; "
                        "move the installation to a path without them",
                        path);
-    if (prepend("LD_PRELOAD", PRELOAD_SEPARATORS, path, error) < 0)
+    return prepend("LD_PRELOAD", PRELOAD_SEPARATORS, path, error);
+}
+
+int sp_environment_inject(const struct sp_options *options, struct sp_error *error)
+{
+    char path[PATH_MAX];
+    if ((options->memory && preload("memory.so", error) < 0) || preload("preload.so", error) < 0)
         return -1;
     if (find_part(path, "python") && prepend("PYTHONPATH", ":", path, error) < 0)
         return -1;

@@ -7,6 +7,7 @@
 #include "mpi/writer/collect/counter_set.h"
 #include "mpi/writer/collect/gpu_rows.h"
 #include "mpi/writer/collect/line_rows.h"
+#include "mpi/writer/collect/memory_rows.h"
 #include "mpi/writer/collect/rows.h"
 #include "mpi/writer/collect/sample_rows.h"
 #include "mpi/writer/collect/stack_names.h"
@@ -212,6 +213,7 @@ int sp_share_load(struct sp_share *share, struct sp_team *team, const struct sp_
             renumber_lane(&part->lanes[lane], &to_team);
         sp_renumber_sites(part, &to_team);
         sp_sum_samples(part);
+        sp_renumber_memory_peaks(part, &to_team);
     }
     sp_renumbering_clear(&to_team);
     if (team->member != 0)
@@ -321,6 +323,8 @@ void sp_share_clear(struct sp_share *share)
         free(part->source_lines);
         free(part->sites);
         free(part->samples);
+        free(part->claiming_frames);
+        free(part->memory_peaks);
         sp_rank_destroy(part->rank);
     }
     free(share->parts);

@@ -36,6 +36,10 @@ struct sp_part {
     struct sp_part_site *sites; /* rank->site_count of them */
     struct sp_sample_row *samples;
     size_t sample_count;
+    /* For each of the rank's stack frames, the one of the catalog's that it would be charged as. */
+    int32_t *claiming_frames;
+    struct sp_memory_peak_row *memory_peaks;
+    size_t memory_peak_count;
     int64_t origin_ns; /* what the file's instants count from */
     struct sp_span rows[SP_SHARED_TABLES];
 };

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "mpi/writer/collect/frames.h"
+#include "mpi/writer/collect/memory_rows.h"
 #include "runtime/base/install.h"
 #include "runtime/plugins/symbols.h"
 
@@ -114,8 +115,9 @@ static const struct sp_span *frames_at(struct naming *naming, struct sp_rank *ra
                : (const struct sp_span *)naming->spans.data + place;
 }
 
-static int name_frames(struct naming *naming, struct sp_rank *rank, struct named_stack *stacks)
+static int name_frames(struct naming *naming, struct sp_part *part, struct named_stack *stacks)
 {
+    struct sp_rank *rank = part->rank;
     for (size_t i = 0; i < rank->stack_frame_count; i++) {
         const struct sp_stack_frame *frame = &rank->stack_frames[i];
         const struct sp_span *span = frames_at(naming, rank, frame);
@@ -123,13 +125,17 @@ static int name_frames(struct naming *naming, struct sp_rank *rank, struct named
             return -1;
         struct named_stack named =
             frame->parent < 0 ? (struct named_stack){-1, {-1, 0}} : stacks[frame->parent];
+        struct claimed_frame own = {-1, 0};
         for (int64_t at = span->first; at < span->first + span->count; at++) {
             struct claimed_frame next = ((const struct claimed_frame *)naming->frames.data)[at];
             struct sp_stack_row key = {named.stack, next.frame};
             named.stack = sp_catalog_add(naming->catalog, SP_NAME_STACK, &key, sizeof key);
             if (next.claim >= named.charged.claim)
                 named.charged = next;
+            if (next.claim >= own.claim)
+                own = next;
         }
+        part->claiming_frames[i] = own.frame;
         stacks[i] = named;
     }
     return 0;
@@ -141,14 +147,17 @@ static int name_part(struct naming *naming, struct sp_part *part)
     struct named_stack *stacks = calloc(rank->stack_frame_count + 1, sizeof *stacks);
     part->sites = calloc(rank->site_count + 1, sizeof *part->sites);
     part->samples = calloc(rank->site_count + 1, sizeof *part->samples);
-    int result = stacks && part->sites && part->samples ? name_frames(naming, rank, stacks) : -1;
+    part->claiming_frames = calloc(rank->stack_frame_count + 1, sizeof *part->claiming_frames);
+    int result = stacks && part->sites && part->samples && part->claiming_frames
+                     ? name_frames(naming, part, stacks)
+                     : -1;
     for (size_t i = 0; result == 0 && i < rank->site_count; i++) {
         int32_t stack = rank->sites[i].stack;
         part->sites[i].stack = stack < 0 ? -1 : stacks[stack].stack;
         part->sites[i].charged_frame = stack < 0 ? -1 : stacks[stack].charged.frame;
     }
     free(stacks);
-    return result;
+    return result < 0 ? -1 : sp_name_memory_peaks(part, naming->catalog);
 }
 
 int sp_name_stacks(struct sp_share *share)

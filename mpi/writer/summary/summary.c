@@ -7,6 +7,7 @@
 #include "mpi/writer/summary/format.h"
 #include "mpi/writer/summary/gpu.h"
 #include "mpi/writer/summary/hot_lines.h"
+#include "mpi/writer/summary/memory.h"
 #include "mpi/writer/summary/remarks.h"
 #include "mpi/writer/summary/tree.h"
 #include "mpi/writer/text.h"
@@ -80,6 +81,7 @@ void sp_summary_compose(struct sp_buffer *out, struct sp_team *team, const struc
     struct sp_workload workload = {0};
     struct sp_hot_lines hot_lines = {0};
     sp_hot_lines_reduce(&hot_lines, team, share);
+    struct sp_memory_outline memory = sp_memory_outline_reduce(team, share);
     sp_totals_reduce(&totals, team, share);
     sp_workload_reduce(&workload, team, share);
     struct sp_buffer gpu_totals = {0};
@@ -93,6 +95,7 @@ void sp_summary_compose(struct sp_buffer *out, struct sp_team *team, const struc
         sp_summary_tree(out, index, &share->catalog, &totals);
         sp_summary_gpu(out, index, &gpu_totals);
         sp_summary_hot_lines(out, index, &hot_lines);
+        sp_summary_memory(out, index, &memory);
         print_ending(out, index, file);
         uselocale(previous);
         if (ours)

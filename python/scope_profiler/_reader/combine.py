@@ -13,7 +13,8 @@ import numpy as np
 from .document import Document, columns_of, concatenate
 from .tables import CONVERTED, Rows, started_ns
 
-_INSTANTS = ("start_ns", "end_ns", "posted_ns", "open_since_ns")
+_INSTANTS: tuple[str, ...] = ("start_ns", "end_ns", "posted_ns", "open_since_ns")
+_INSTANTS += ("at_ns", "growth_start_ns", "growth_end_ns")
 _LOSSES = ("dropped_events", "dropped_messages", "unmatched_ends", "overflow_calls", "off_ns")
 _REFERENCES = {
     "regions": ("region",),

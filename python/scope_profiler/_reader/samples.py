@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._regions import as_ranks
-from .._results import is_chosen
-from .stacks import Files, Frame, Stacks, as_patterns
-from .tables import Rows, Tables, damage_reported, plain
+from .stacks import Files, Frame, Stacks, as_patterns, inside_regions, line_key
+from .tables import Rows, Tables, damage_reported
 
 if TYPE_CHECKING:
     from .._regions import Ranks
@@ -111,10 +110,6 @@ def _heaviest(values: Rows, weights: Rows) -> int:
     return int(distinct[np.bincount(index, weights).argmax()])
 
 
-def _line_key(frame: Frame) -> Hashable:
-    return (frame.file, frame.line) if frame.line else (frame.module, frame.function)
-
-
 def _function_key(frame: Frame) -> Hashable:
     return frame.module or frame.file, frame.function
 
@@ -177,12 +172,7 @@ class Samples:
     def _is_inside(self, patterns: str | Iterable[str]) -> Rows:
         if not self._tables:
             return np.zeros(0, bool)
-        patterns = as_patterns(patterns)
-        matches = [is_chosen(plain(name), patterns, None) for name in self._tables.regions["name"]]
-        inside = [False] * (len(self._tables.paths) + 1)
-        for path, (parent, region) in enumerate(self._tables.paths[["parent", "region"]].tolist()):
-            inside[path] = matches[region] or inside[parent]
-        found: Rows = np.array(inside)[self.rows["path"]]
+        found: Rows = inside_regions(self._tables, patterns)[self.rows["path"]]
         return found
 
     def lines(self, top: int | None = None, threshold: float = 0.0) -> list[HotSpot]:
@@ -190,7 +180,7 @@ class Samples:
         if not self._stacks or not self:
             return []
         charged = self._stacks.charged(*self._files)
-        return self._spots(charged, self._numbered(_line_key), top, threshold)
+        return self._spots(charged, self._numbered(line_key), top, threshold)
 
     def functions(
         self, top: int | None = None, threshold: float = 0.0, inclusive: bool = False

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 import numpy as np
 
-from .tables import Rows, Tables, damage_reported, described
+from .._results import is_chosen
+from .tables import Rows, Tables, damage_reported, described, plain
 
 Files = str | Iterable[str] | None
 
@@ -47,6 +48,20 @@ UNKNOWN_FRAME = Frame("(unknown)", "", None, "", "native", False, "")
 
 def as_patterns(files: Files) -> tuple[str, ...]:
     return () if files is None else (files,) if isinstance(files, str) else tuple(files)
+
+
+def line_key(frame: Frame) -> Hashable:
+    return (frame.file, frame.line) if frame.line else (frame.module, frame.function)
+
+
+def inside_regions(tables: Tables, patterns: str | Iterable[str]) -> Rows:
+    """For each path, and last for path -1: whether one of its regions matches."""
+    patterns = as_patterns(patterns)
+    matches = [is_chosen(plain(name), patterns, None) for name in tables.regions["name"]]
+    inside = [False] * (len(tables.paths) + 1)
+    for path, (parent, region) in enumerate(tables.paths[["parent", "region"]].tolist()):
+        inside[path] = matches[region] or inside[parent]
+    return np.array(inside)
 
 
 class Stacks:

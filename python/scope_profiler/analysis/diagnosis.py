@@ -10,7 +10,7 @@ import numpy as np
 from .._reader.stream import open_stream
 from .._reader.tree import Tree
 from .._results import ProfilingResults
-from . import efficiency, gpu, hot_lines, losses
+from . import efficiency, gpu, hot_lines, losses, memory
 from .arrays import sum_by
 from .causes import Cause, find_causes
 from .efficiency import Efficiency
@@ -71,6 +71,7 @@ def diagnose(results: ProfilingResults, *, timeline: bool | None = None) -> Diag
     causes = _reconcile(workers, excesses, causes, tiny.cost)
     findings = [
         *losses.findings(times, alive),
+        *memory.findings(results, alive.running),
         *placement.findings(),
         *Imbalance(workers, placement).findings(excesses),
         *(cause.finding(times) for cause in causes),

@@ -41,6 +41,14 @@ def duration_ns(nanoseconds: float) -> str:
     return duration(nanoseconds / SECOND)
 
 
+def size(count: float) -> str:
+    """Bytes, as in the end-of-run summary."""
+    for power, unit in ((4, "TiB"), (3, "GiB"), (2, "MiB"), (1, "KiB")):
+        if (value := count / 1024**power) >= 0.9995:
+            return f"{value:.{(value < 99.95) + (value < 9.995)}f} {unit}"
+    return f"{count:.0f} B"
+
+
 def counted(count: float, noun: str) -> str:
     return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
 

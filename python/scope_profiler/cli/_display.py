@@ -38,9 +38,9 @@ def new_table(*headers: str, right: Collection[str] = ()) -> Table:
 def stacked_table(*columns: tuple[str, str], left: int = 1) -> Table:
     """Each column has a heading, and below it how it combines the ranks. The first `left` hold
     text, and the rest numbers."""
-    table = new_table()
+    table, is_stacked = new_table(), any(over_ranks for _, over_ranks in columns)
     for number, (heading, over_ranks) in enumerate(columns):
-        header = Text("\n").join([text(heading), text(over_ranks, "not bold dim")])
+        header = Text("\n").join([text(heading), *[text(over_ranks, "not bold dim")] * is_stacked])
         table.add_column(header, justify="left" if number < left else "right", overflow="fold")
     return table
 

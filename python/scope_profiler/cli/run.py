@@ -21,12 +21,13 @@ from .._settings import Settings
 from .._shadowing import Shadowing
 from .._terminal import say
 from ._common import CommandError, Handover, UsageError
+from ._preload import preload_memory
 
 # An argument's name, where it is also a setting's.
 _SETTINGS = (
     *("label", "region_tags", "enable_tags", "use_line_profiler", "use_memray"),
     *("use_gpu_timing", "gpu_sync_on_exit", "use_nvtx"),
-    *("buffer_limit", "aggregation_mode", "profile_mpi_calls", "sample"),
+    *("buffer_limit", "aggregation_mode", "profile_mpi_calls", "sample", "memory"),
 )
 
 
@@ -57,6 +58,7 @@ def _add_selection(parser: argparse.ArgumentParser) -> None:
     for flag, setting, text in (
         ("--aggregation-mode", "aggregation_mode", "statistics only, and no timeline"),
         ("--line-profile", "use_line_profiler", "also each line, through line_profiler"),
+        ("--memory", "memory", "also peaks and leaks by line, from sampled allocations"),
         ("--memory-profile", "use_memray", "also allocations, through Memray"),
         ("--gpu", "use_gpu_timing", "also each region's GPU time, and the GPU's load and memory"),
         ("--gpu-sync", "gpu_sync_on_exit", "likewise, and end each region only when the GPU has"),
@@ -108,6 +110,8 @@ def _start(arguments: argparse.Namespace) -> tuple[ProfilingRun, bool]:
         keywords["output"] = arguments.outfile
     try:
         settings = resolve(None, arguments.config, keywords)
+        if Settings(settings).memory:
+            preload_memory()
         traces = bool(Settings(settings).get("recursive_profile"))
         # The whole script is traced, not only its decorated functions.
         run = _default._start_outer(Settings(settings | {"recursive_profile": None}))

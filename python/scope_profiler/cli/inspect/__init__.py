@@ -40,12 +40,13 @@ SECTIONS = (
     "tree",
     "regions",
     "samples",
+    "memory",
     "counters",
     "gpu",
     "placement",
     "metadata",
 )
-_NOT_OF_REGIONS = ("findings", "overview", "samples", "placement", "metadata")
+_NOT_OF_REGIONS = ("findings", "overview", "samples", "memory", "placement", "metadata")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -1,0 +1,120 @@
+"""Adds up the rows of /memory by line or region: first in each process, then in each rank."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .tables import Rows
+
+METRICS = ("allocated", "peak", "at_peak", "unfreed", "leaked")
+
+# A likely leak is at least this large, was not freed, and rose at least this often.
+LEAST_LEAK = 8 << 20
+_LEAST_STEPS = 5
+_LEAST_ERRORS = 3
+# It also grew for this part of its process's life, or in its second half, or unlike other ranks'.
+_LONG = 0.25
+_UNLIKE = 4
+
+_ADDED = ("allocated", "allocations", "peak", "at_peak", "unfreed", "variance", "grown", "steps")
+SUMS = np.dtype(
+    [
+        *((name, "i8") for name in ("group", "process", "rank")),
+        *((name, "f8") for name in (*_ADDED, "leaked", "growth_start", "growth_end")),
+    ]
+)
+
+
+@dataclass(frozen=True)
+class Lives:
+    """Arrays by process. Instants are nanoseconds."""
+
+    rank: Rows
+    start: Rows
+    end: Rows
+
+
+def as_sums(rows: Rows, processes: Rows, may_leak: Rows) -> Rows:
+    """One for each row of /memory."""
+    sums = np.zeros(len(rows), SUMS)
+    sums["process"], sums["rank"], sums["allocations"] = (
+        processes,
+        rows["rank"],
+        rows["allocations"],
+    )
+    for name in ("allocated", "peak", "at_peak", "unfreed"):
+        sums[name] = rows[f"{name}_bytes"]
+    sums["variance"] = rows["unfreed_error_bytes"].astype(float) ** 2
+    grew = may_leak & (sums["unfreed"] > 0) & (2 * sums["unfreed"] >= sums["peak"])
+    sums["grown"], sums["steps"] = sums["unfreed"] * grew, rows["growth_steps"] * grew
+    sums["growth_start"] = np.where(grew, rows["growth_start_ns"], np.inf)
+    sums["growth_end"] = np.where(grew, rows["growth_end_ns"], -np.inf)
+    return sums
+
+
+def _runs(sums: Rows, column: str) -> tuple[Rows, Rows]:
+    """The sums in the order of group and `column`, and where each pair of those begins."""
+    sums = sums[np.lexsort((sums[column], sums["group"]))]
+    is_first = np.ones(len(sums), bool)
+    is_first[1:] = (np.diff(sums["group"]) != 0) | (np.diff(sums[column]) != 0)
+    return sums, np.flatnonzero(is_first)
+
+
+def by_process(sums: Rows, groups: Rows) -> Rows:
+    """Their `peak` is only a bound, since the parts need not have peaked together."""
+    sums = sums.copy()
+    sums["group"] = groups
+    sums, starts = _runs(sums, "process")
+    added: Rows = sums[starts]
+    if len(sums):
+        for name in (*_ADDED, "leaked"):
+            added[name] = np.add.reduceat(sums[name], starts)
+        added["growth_start"] = np.minimum.reduceat(sums["growth_start"], starts)
+        added["growth_end"] = np.maximum.reduceat(sums["growth_end"], starts)
+    return added
+
+
+def limit_peaks(sums: Rows, groups: Rows, processes: Rows, peaks: Rows) -> None:
+    """Lowers the peaks of by_process() to those that were recorded for whole frames or regions."""
+    if not len(peaks) or not len(sums):
+        return
+    keys, index = np.unique(groups.astype("i8") << 32 | processes, return_inverse=True)
+    wanted = sums["group"] << 32 | sums["process"]
+    at = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
+    recorded = np.where(keys[at] == wanted, np.bincount(index, peaks)[at], np.inf)
+    least = np.maximum(sums["at_peak"], sums["unfreed"])
+    sums["peak"] = np.maximum(np.minimum(sums["peak"], recorded), least)
+
+
+def mark_leaks(sums: Rows, lives: Lives, rank_count: int) -> None:
+    """For the lines of by_process()."""
+    start, end = lives.start[sums["process"]], lives.end[sums["process"]]
+    is_late = sums["growth_end"] >= (start + end) / 2
+    is_long = sums["growth_end"] - sums["growth_start"] >= _LONG * (end - start)
+    sizable = np.flatnonzero(sums["grown"] >= LEAST_LEAK)
+    for group in np.unique(sums["group"][sizable]).tolist():
+        own = slice(*np.searchsorted(sums["group"], [group, group + 1]))
+        held = np.zeros(rank_count)
+        np.maximum.at(
+            held, np.unique(sums["rank"][own], return_inverse=True)[1], sums["grown"][own]
+        )
+        is_long[own] |= (rank_count > 2) & (sums["grown"][own] >= _UNLIKE * np.median(held))
+    is_real = sums["grown"] >= np.maximum(LEAST_LEAK, _LEAST_ERRORS * np.sqrt(sums["variance"]))
+    sums["leaked"] = sums["grown"] * (
+        is_real & (sums["steps"] >= _LEAST_STEPS) & (is_late | is_long)
+    )
+
+
+def by_rank(sums: Rows) -> Rows:
+    """What a rank's processes allocated adds up. The rest is that of the one with the most, since
+    they need not have lived at the same time."""
+    sums, starts = _runs(sums[np.argsort(-sums["unfreed"], kind="stable")], "rank")
+    joined: Rows = sums[starts]
+    if len(sums):
+        for name in ("allocated", "allocations"):
+            joined[name] = np.add.reduceat(sums[name], starts)
+        for name in ("peak", "at_peak", "leaked"):
+            joined[name] = np.maximum.reduceat(sums[name], starts)
+    return joined

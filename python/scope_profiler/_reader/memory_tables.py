@@ -1,0 +1,111 @@
+"""The tables of --memory, checked and linked."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sized
+from functools import cached_property
+
+import numpy as np
+
+from . import memory_sums as adding
+from .memory_records import ProcessMemory
+from .stacks import Stacks, line_key
+from .tables import Rows, Tables, damage_reported
+
+_SIZES = ("allocated", "peak", "at_peak", "unfreed", "unfreed_error")
+_COLUMNS = {
+    "memory": (
+        *("lane", "path", "stack", "allocations", *(f"{name}_bytes" for name in _SIZES)),
+        *("growth_steps", "growth_start_ns", "growth_end_ns"),
+    ),
+    "memory_peaks": ("frame", "region", "peak_bytes"),
+    "memory_timeline": ("at_ns", "rss_bytes", "live_bytes"),
+}
+_OF_PROCESS = (
+    *("rank", "pid", "is_rank", "has_ended"),
+    *("peak_bytes", "at_ns", "unfreed_bytes", "interval_bytes"),
+)
+
+
+def read_memory(tables: Tables, get_stacks: Callable[[], Stacks | None]) -> MemoryTables | None:
+    processes = tables.optional("memory_processes", "process", *_OF_PROCESS)
+    if processes is None or not len(processes) or (stacks := get_stacks()) is None:
+        return None
+    with damage_reported(tables.source.path):
+        return MemoryTables(tables, stacks, processes)
+
+
+def _check(rows: Rows, column: str, least: int, target: Sized) -> None:
+    if ((rows[column] < least) | (rows[column] >= len(target))).any():
+        raise ValueError(f"a table of memory has a {column} that the file lacks")
+
+
+class MemoryTables:
+    """`rows` are those of /memory. A process is an index in `processes`."""
+
+    def __init__(self, tables: Tables, stacks: Stacks, processes: Rows) -> None:
+        self.tables, self.stacks, self._processes = tables, stacks, processes
+        _check(processes, "rank", 0, tables.rank_info)
+        self.rows, owners = self._read("memory")
+        self._peaks, self._peak_owners = self._read("memory_peaks")
+        _check(self.rows, "path", -1, tables.paths)
+        _check(self.rows, "stack", -1, stacks)
+        self.sums = adding.as_sums(self.rows, owners, ~self._is_importing()[self.rows["stack"]])
+        self.processes = self._with_timelines(*self._read("memory_timeline"))
+        spans = [p.times[[0, -1]] if len(p.times) else [0, p.peak_time] for p in self.processes]
+        self.lives = adding.Lives(processes["rank"], *np.array(spans).T * 1e9)
+
+    def _read(self, name: str) -> tuple[Rows, Rows]:
+        """A table, and the process of each row."""
+        rows = self.tables.optional(name, "rank", "process", *_COLUMNS[name])
+        if rows is None:
+            raise ValueError(f"the table /{name} is missing")
+        numbers = {key: at for at, key in enumerate(self._processes[["rank", "process"]].tolist())}
+        is_first = np.ones(len(rows), bool)
+        is_first[1:] = (np.diff(rows["rank"]) != 0) | (np.diff(rows["process"]) != 0)
+        owners = [numbers.get(key, -1) for key in rows[["rank", "process"]][is_first].tolist()]
+        if -1 in owners:
+            raise ValueError(f"/{name} has a process that /memory_processes lacks")
+        return rows, np.array(owners, "i8")[np.cumsum(is_first) - 1]
+
+    def _with_timelines(self, points: Rows, owners: Rows) -> list[ProcessMemory]:
+        points = points[np.argsort(owners, kind="stable")]
+        ends = np.cumsum(np.bincount(owners, minlength=len(self._processes)))
+        processes = []
+        for own, row in zip(np.split(points, ends[:-1]), self._processes, strict=True):
+            rank, pid, is_rank, has_ended, peak, at_ns, *sizes = (int(row[n]) for n in _OF_PROCESS)
+            series = own["at_ns"] / 1e9, own["rss_bytes"], own["live_bytes"]
+            flags = bool(is_rank), bool(has_ended)
+            processes.append(
+                ProcessMemory(rank, pid, *flags, peak, at_ns / 1e9, sizes[0], sizes[1], *series)
+            )
+        return processes
+
+    def _is_importing(self) -> Rows:
+        """By stack. What Python allocates to import a module is meant to stay."""
+        frames = self.stacks.charged("<frozen importlib._bootstrap")
+        found: Rows = frames >= 0
+        return found
+
+    @cached_property
+    def line_of_frame(self) -> Rows:
+        """The first frame of the same line."""
+        firsts: dict[Hashable, int] = {}
+        lines = [firsts.setdefault(line_key(f), at) for at, f in enumerate(self.stacks.frames)]
+        return np.array(lines, "i8")
+
+    def limit_peaks(self, sums: Rows, column: str) -> None:
+        """For sums by `frame` or by `region`."""
+        peaks, owners = self._peaks[self._peaks[column] >= 0], self._peak_owners
+        owners = owners[self._peaks[column] >= 0]
+        adding.limit_peaks(sums, peaks[column], owners, peaks["peak_bytes"])
+
+    def regions_around(self, paths: Rows) -> tuple[Rows, Rows]:
+        """Pairs of an index in `paths` and a region on that path, each once."""
+        pairs, index = [np.zeros(0, "i8")], np.arange(len(paths), dtype="i8")
+        while (is_left := paths >= 0).any():
+            paths, index = paths[is_left], index[is_left]
+            pairs.append(index << 32 | self.tables.paths["region"][paths])
+            paths = self.tables.paths["parent"][paths]
+        distinct = np.unique(np.concatenate(pairs))
+        return distinct >> 32, distinct & 0xFFFFFFFF

@@ -1,0 +1,85 @@
+/* Mappings. Each call goes on to the next function and not to the kernel, since MPI libraries patch
+ * those of libc to learn which memory is gone. */
+#include <stdarg.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "runtime/memory/preload/wrapping.h"
+
+static __typeof__(mmap) *next_mmap;
+static __typeof__(munmap) *next_munmap;
+static __typeof__(mremap) *next_mremap;
+
+__attribute__((constructor(101))) static void find_functions(void)
+{
+    *(void **)&next_mmap = sp_next_function("mmap");
+    *(void **)&next_munmap = sp_next_function("munmap");
+    *(void **)&next_mremap = sp_next_function("mremap");
+}
+
+static size_t whole_pages(size_t size)
+{
+    size_t page = (size_t)getpagesize();
+    return (size + page - 1) / page * page;
+}
+
+/* Not a file, and not a mere reservation of addresses. */
+static bool is_allocation(int protection, int flags)
+{
+    return (flags & MAP_ANONYMOUS) && !(flags & MAP_NORESERVE) && (protection & PROT_WRITE);
+}
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's are reserved names
+SP_API void *mmap(void *wanted, size_t size, int protection, int flags, int fd, off_t offset)
+{
+    if (!next_mmap)
+        find_functions();
+    int64_t countdown = sp_allocations_hide();
+    void *start = next_mmap(wanted, size, protection, flags, fd, offset);
+    sp_allocations_reveal(countdown);
+    if (start == MAP_FAILED || sp_allocations_were_hidden(countdown))
+        return start;
+    if (is_allocation(protection, flags))
+        sp_hook_mapped(start, whole_pages(size), sp_allocations_hide());
+    else if (flags & MAP_FIXED)
+        sp_hook_unmapping(start, whole_pages(size), NULL);
+    return start;
+}
+
+SP_API void *mmap64(void *wanted, size_t size, int protection, int flags, int fd, off64_t offset)
+    __attribute__((alias("mmap")));
+
+SP_API int munmap(void *start, size_t size)
+{
+    if (!next_munmap)
+        find_functions();
+    if ((uintptr_t)start % (size_t)getpagesize() == 0 &&
+        !sp_allocations_were_hidden(sp_allocation_countdown))
+        sp_hook_unmapping(start, whole_pages(size), NULL);
+    return next_munmap(start, size);
+}
+
+SP_API void *mremap(void *start, size_t old_size, size_t size, int flags, ...)
+{
+    va_list arguments;
+    va_start(arguments, flags);
+    void *wanted = flags & ~MREMAP_MAYMOVE ? va_arg(arguments, void *) : NULL;
+    va_end(arguments);
+    if (!next_mremap)
+        find_functions();
+    if (sp_allocations_were_hidden(sp_allocation_countdown))
+        return next_mremap(start, old_size, size, flags, wanted);
+    struct sp_holdings taken = {0};
+    sp_hook_unmapping(start, whole_pages(old_size), &taken);
+    int64_t countdown = sp_allocations_hide();
+    void *moved = next_mremap(start, old_size, size, flags, wanted);
+    sp_allocations_reveal(countdown);
+    if (moved == MAP_FAILED)
+        sp_hook_keeping(start, whole_pages(old_size), &taken);
+    else if (taken.count > 0)
+        sp_hook_mapped(moved, whole_pages(size), sp_allocations_hide());
+    else if (flags & MREMAP_FIXED)
+        sp_hook_unmapping(moved, whole_pages(size), NULL);
+    return moved;
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -1,0 +1,67 @@
+#include "runtime/memory/resident.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { FIRST_SPAN_NS = 5000000 };
+
+struct sp_resident_series sp_resident_begin(int64_t now_ns)
+{
+    return (struct sp_resident_series){.start_ns = now_ns, .span_ns = FIRST_SPAN_NS};
+}
+
+/* libc's functions would be points at which a thread can be cancelled, inside malloc(). */
+static int open_source(struct sp_descriptor *source)
+{
+    int fd = sp_descriptor_get(source);
+    if (fd < 0 && (fd = (int)syscall(SYS_openat, AT_FDCWD, "/proc/self/statm", O_CLOEXEC)) >= 0) {
+        sp_descriptor_keep(source, fd);
+        syscall(SYS_close, fd);
+        fd = sp_descriptor_get(source);
+    }
+    return fd;
+}
+
+/* Returns 0 if it cannot be read. */
+static uint64_t resident_bytes(struct sp_descriptor *source)
+{
+    char text[128] = "";
+    int fd = open_source(source);
+    if (fd < 0 || syscall(SYS_pread64, fd, text, sizeof text - 1, 0L) <= 0)
+        return 0;
+    uint64_t pages = 0;
+    for (const char *digit = strchrnul(text, ' '); *digit && *++digit >= '0';)
+        pages = 10 * pages + (uint64_t)(*digit - '0');
+    return pages * (uint64_t)getpagesize();
+}
+
+static void join_spans(struct sp_resident_series *series, struct sp_resident_point *points)
+{
+    enum { HALF = SP_RESIDENT_POINTS / 2 };
+    for (size_t i = 0; i < HALF; i++)
+        points[i] = points[2 * i + (points[2 * i + 1].resident >= points[2 * i].resident)];
+    memset(points + HALF, 0, HALF * sizeof *points);
+    series->span_ns *= 2;
+}
+
+void sp_resident_note(struct sp_resident_series *series, struct sp_memory_block *block,
+                      int64_t now_ns)
+{
+    struct sp_resident_point point = {now_ns, resident_bytes(&series->source), block->live};
+    series->latest_ns = now_ns;
+    if (point.resident == 0 || now_ns < series->start_ns)
+        return;
+    while ((now_ns - series->start_ns) / series->span_ns >= SP_RESIDENT_POINTS)
+        join_spans(series, block->points);
+    struct sp_resident_point *kept = &block->points[(now_ns - series->start_ns) / series->span_ns];
+    if (point.resident >= kept->resident)
+        *kept = point;
+    block->latest = point;
+}
+
+void sp_resident_end(struct sp_resident_series *series)
+{
+    sp_descriptor_close(&series->source);
+}

@@ -1,0 +1,21 @@
+/* The resident set size over time. Signal-safe; the caller serialises the calls. */
+#ifndef SP_MEMORY_RESIDENT_H
+#define SP_MEMORY_RESIDENT_H
+
+#include "runtime/base/descriptor.h"
+#include "runtime/journal/memory_format.h"
+
+struct sp_resident_series {
+    struct sp_descriptor source;
+    int64_t start_ns, span_ns, latest_ns;
+};
+
+struct sp_resident_series sp_resident_begin(int64_t now_ns);
+
+/* Takes a reading into the block. */
+void sp_resident_note(struct sp_resident_series *series, struct sp_memory_block *block,
+                      int64_t now_ns);
+
+void sp_resident_end(struct sp_resident_series *series);
+
+#endif
