@@ -10,7 +10,7 @@ import os
 from importlib.metadata import distributions
 
 from ._formula import evaluate as evaluate
-from ._no_extension import cause, decline, is_launched
+from ._no_extension import decline, is_launched
 from ._no_extension import job_rank as job_rank
 from ._terminal import say
 
@@ -18,12 +18,6 @@ CAN_RECORD = False
 MAX_ANNOTATION = 0
 PACKAGE_TO_BIN = "../../../../bin"
 VERSION = next((found.version for found in distributions(name="scope-profiler")), "unknown")
-
-
-def __getattr__(name: str) -> object:
-    if name.startswith("__"):
-        raise AttributeError(name)
-    raise ImportError(cause())
 
 
 def _nothing(*arguments: object, **keywords: object) -> None:

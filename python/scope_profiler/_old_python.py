@@ -50,7 +50,7 @@ class _Inert:
 class _Module(ModuleType):
     def __getattr__(self, name: str) -> object:
         # pytest asks a plugin for its hooks.
-        if name.startswith(("__", "pytest")):
+        if name.startswith(("__", "pytest_")):
             raise AttributeError(name)
         return _Inert(name)
 

@@ -26,7 +26,7 @@ _scope_offer() {
 
 # Prints "FLAG ARGUMENT" for each flag, where a switch has no argument.
 _scope_flags() {
-    "$1" --help 2>/dev/null | sed -nE 's/^  (-[[:alnum:]], |    )(--[^ ]+( [^ ]+)?).*/\1\2/p' |
+    "$1" --help 2>/dev/null | sed -nE 's/^  (-[[:alnum:]], |    )(--[^ []+( [^ ]+)?).*/\1\2/p' |
         sed -E 's/^ +//; s/^(-.), (--[^ ]+)(.*)/\1\3\n\2\3/'
 }
 
