@@ -138,3 +138,10 @@ int sp_messages_visit(const struct sp_rank_lane *lane, uint64_t count, sp_messag
     (void)lane, (void)visitor, (void)context;
     return count == 0 ? 0 : sp_fail(error, "no script has messages");
 }
+
+int sp_gpu_times_visit(const struct sp_gpu_journal *journal, uint64_t count,
+                       sp_gpu_time_visitor *visitor, void *context, struct sp_error *error)
+{
+    (void)journal, (void)visitor, (void)context;
+    return count == 0 ? 0 : sp_fail(error, "no script has GPU times");
+}
