@@ -90,3 +90,9 @@ def test_a_dead_rank_stays_in_its_open_calls(timeline):
 def test_without_events_it_says_so(timeline):
     chart = timeline(solver().write(timeline=False))
     assert (chart.tracks, chart.notes) == ([], ["The profile has no timeline, only totals."])
+
+
+def test_a_short_window_of_many_calls_has_single_calls(timeline):
+    chart = timeline(solver().write(), most_calls=10, window=(0.0205, 0.021))
+    assert (chart.bins, chart.calls) == (0, 6)
+    assert bars_of(chart, chart.tracks[1].bars)[1:] == [(1, "step", 20, 30), (2, "a", 20, 27)]

@@ -6,8 +6,7 @@ from pathlib import Path
 
 from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
-
-from support.harness import wait_until
+from selenium.webdriver.support.wait import WebDriverWait
 
 _FLAGS = (
     "--headless=new",
@@ -33,7 +32,10 @@ class Browser:
         self.settle()
 
     def settle(self):
-        wait_until(lambda: not self.all("[aria-busy]"), timeout=120)
+        self.until(lambda: not self.all("[aria-busy]"))
+
+    def until(self, condition):
+        WebDriverWait(self.driver, 120, poll_frequency=0.1).until(lambda _: condition())
 
     def one(self, selector):
         return self.driver.find_element("css selector", selector)

@@ -1,6 +1,6 @@
 """The timeline as bars to draw: the single calls where they are few, and else bins of time.
 
-The events are streamed once. Memory grows with the limits that the caller sets, not with the run.
+The events are streamed. Memory grows with the limits that the caller sets, not with the run.
 """
 
 from __future__ import annotations
@@ -109,12 +109,14 @@ def timeline(
     if not len(lanes):
         return Timeline(names, notes=["The timeline has no calls of these regions and ranks."])
     groups, calls = _groups(tables, lanes, most_tracks), int(by_lane.sum())
-    is_binned = calls > most_calls or len(groups) < len(lanes)
-    bins = max(min(most_bins, most_cells // len(groups)), 1) if is_binned else 0
     start, end = _span_ns(tables, lanes, window)
     if start >= end:
         return Timeline(names, notes=["The timeline has no calls in this span of time."])
     is_wanted = _chooser(start, end, shortest) if shortest or window != (None, None) else None
+    if is_wanted:
+        calls = _count_calls(tables, lanes, nesting, is_wanted)
+    is_binned = calls > most_calls or len(groups) < len(lanes)
+    bins = max(min(most_bins, most_cells // len(groups)), 1) if is_binned else 0
     if is_binned:
         nesting.keep_longest(stats, _MOST_BINNED_REGIONS)
     tracks = list(_tracks(tables, stats, groups, nesting, (start, end, bins), is_wanted))
@@ -140,6 +142,15 @@ def _chooser(start: int, end: int, shortest: float) -> Callable[[Rows], Rows]:
         return is_inside & (durations >= round(shortest * SECOND))
 
     return is_wanted
+
+
+def _count_calls(
+    tables: Tables, lanes: Rows, nesting: Nesting, is_wanted: Callable[[Rows], Rows]
+) -> int:
+    """Reads the events an extra time, so that a short window of a long run gets single calls."""
+    with open_stream(tables) as stream:
+        batches = _batches(stream, lanes)
+        return sum(int((is_wanted(rows) & nesting.is_kept[rows["path"]]).sum()) for rows in batches)
 
 
 def _lane_label(tables: Tables, lane: int) -> str:

@@ -6,7 +6,6 @@ Several profiles give a comparison with the first, their scaling, and a report o
 from __future__ import annotations
 
 import argparse
-import math
 import webbrowser
 from dataclasses import fields
 from pathlib import Path
@@ -16,18 +15,8 @@ from ..analysis import TIMELINE_LIMIT
 from ..charts.selection import NoDataError
 from ..report import write_report
 from ..report.options import COLUMNS, SCALINGS, SORT_KEYS, SPEEDUP_FIELDS, Options
-from ._common import CommandError, matching_files, open_profile
+from ._common import CommandError, UsageError, matching_files, open_profile
 from ._filters import add_filters, chosen_ranks
-
-
-def _rate(word: str) -> float:
-    try:
-        rate = float(word)
-    except ValueError:
-        rate = 0
-    if not 0 < rate < math.inf:
-        raise argparse.ArgumentTypeError(f"expected a positive number, not {word!r}")
-    return rate
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -41,10 +30,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--columns", choices=COLUMNS, nargs="+", action="extend", metavar="COLUMN", help=help)
     add("--no-charts", dest="include_charts", action="store_false", help="only text and tables")
     add("--charts-cdn", action="store_true", help="load plotly.js from the network: a smaller file")
+    add("--start-time", type=float, metavar="SECONDS", help="where the timeline begins")
+    add("--end-time", type=float, metavar="SECONDS", help="where it ends")
     help = f"trace single waits also in a timeline of over {TIMELINE_LIMIT:,} rows; takes longer"
     add("--timeline", action="store_const", const=True, help=help)
-    add("--peak-flops", type=_rate, metavar="GFLOPS", help="the roofline's top, for all ranks")
-    add("--peak-bandwidth", type=_rate, metavar="GBS", help="its slope, in GB/s")
+    add("--peak-flops", type=float, metavar="GFLOP/S", help="the roofline's top, for all ranks")
+    add("--peak-bandwidth", type=float, metavar="GB/S", help="its slope")
     add_filters(parser)
     add = parser.add_argument_group("several profiles").add_argument
     help = "write only the comparison"
@@ -59,7 +50,11 @@ def run(arguments: argparse.Namespace) -> int:
     chosen = {field.name: getattr(arguments, field.name) for field in fields(Options)}
     chosen["ranks"] = chosen_ranks(arguments.ranks, max(it.num_ranks for it in profiles))
     try:
-        written = write_report(profiles, arguments.output, Options(**chosen))
+        options = Options(**chosen)
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+    try:
+        written = write_report(profiles, arguments.output, options)
     except (NoDataError, ImportError) as error:
         raise CommandError(str(error)) from None
     for path in written:

@@ -40,6 +40,8 @@ class Options:
     individual_reports: bool = True
     scaling: str = "both"
     speedup_x: str = "auto"
+    start_time: float | None = None
+    end_time: float | None = None
     timeline: bool | None = None
     peak_flops: float | None = None
     peak_bandwidth: float | None = None
@@ -52,6 +54,9 @@ class Options:
         _check(self.speedup_x, "speedup_x", ("auto", *SPEEDUP_FIELDS))
         for pattern in (*(self.include or ()), *(self.exclude or ())):
             re.compile(pattern)
+        for time in (self.start_time, self.end_time):
+            if time is not None and not 0 <= time < math.inf:
+                raise ValueError(f"a time must be a number of seconds from 0, not {time}")
         for peak in (self.peak_flops, self.peak_bandwidth):
             if peak is not None and not (math.isfinite(peak) and peak > 0):
                 raise ValueError(f"a peak must be a positive number, not {peak}")

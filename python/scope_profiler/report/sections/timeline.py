@@ -59,7 +59,8 @@ def _track(track: chart.Track, is_binned: bool, named: list[int], other: int) ->
 def timeline(run: Run) -> Section:
     selection = run.selection
     shown = {selection.names[region] for region in selection.regions}
-    drawn = chart.timeline(run.results, regions=shown, ranks=selection.ranks.tolist(), **_LIMITS)
+    ranks, window = selection.ranks.tolist(), (run.options.start_time, run.options.end_time)
+    drawn = chart.timeline(run.results, regions=shown, ranks=ranks, window=window, **_LIMITS)
     if not drawn.tracks:
         raise NoDataError(drawn.notes[0])
     by_time = sorted(selection.regions, key=lambda region: -selection.by_region.own[region])
@@ -83,5 +84,7 @@ def timeline(run: Run) -> Section:
     )
     notes = drawn.notes + selection.notes
     if drawn.bins:
-        notes.append("For single calls, choose fewer with --ranks or --include, or export a trace.")
+        notes.append("For single calls, choose fewer with --ranks, --start-time and --end-time.")
+    if window != (None, None):
+        notes.append("Only the chosen span of time is drawn. All else is of the whole run.")
     return Section("timeline", "Timeline", lead, [Custom("timeline.html", view)], notes)
