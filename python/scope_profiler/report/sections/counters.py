@@ -16,6 +16,8 @@ from ..run import NEUTRAL, SESSION, Run
 
 _MOST_REGIONS = 100
 _MARGIN = 4.0  # the factor by which the axes reach beyond the points
+_TICKS = [digit * 10.0**power for power in range(-9, 10) for digit in (1, 3)]
+_LOG_AXIS = {"type": "log", "tickvals": _TICKS, "ticktext": list(map(quantity, _TICKS))}
 
 
 def _table(
@@ -113,8 +115,8 @@ def roofline(run: Run) -> Section | None:
         [_roof(found, left, right), *_points(run, found)],
         height=440,
         showlegend=True,
-        xaxis=figures.axis("FLOP per byte", type="log", dtick="D2"),
-        yaxis=figures.axis("GFLOP/s", type="log", dtick="D2"),
+        xaxis=figures.axis("FLOP per byte", **_LOG_AXIS),
+        yaxis=figures.axis("GFLOP/s", **_LOG_AXIS),
     )
     lead = (
         f"From {found.flops_metric} and {found.bandwidth_metric}, of all ranks together. A region "
