@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runtime/journal/gpu.h"
+
 enum { MAX_LANES = 4, MAX_PATHS = 70000, MAX_NOTES = 4 };
 
 void (*script)(struct sp_rank *rank);
