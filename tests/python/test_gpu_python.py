@@ -241,7 +241,7 @@ def test_inspect_and_its_findings(two_ranks):
 def test_ranks_that_all_take_device_0_are_a_finding_and_diff_has_gpu_time(gpus, sp, two_ranks):
     from scope_profiler.analysis import diagnose
 
-    gpus.launch("capture_race", "--gpu", "--aggregation-mode", before=mpirun(2))
+    gpus.launch("overlap", "--gpu", "--aggregation-mode", before=mpirun(2))
     findings = diagnose(sp.read_h5("p.h5")).findings
     assert [(f.kind, f.ranks) for f in findings if "gpu" in f.kind] == [("gpu_shared", [0, 1])]
     gpus.launch("steps", "--gpu", "--aggregation-mode")

@@ -143,9 +143,9 @@ def test_aggregation_and_the_archive_keep_the_statistics(gpus, tmp_path):
 
 
 def test_max_size_counts_gpu_events(gpus):
-    gpus.launch("capture_race", "--gpu", "--max-size", "50K")
+    gpus.launch("threads", "--gpu", "--max-size", "50K")
     tables = Timed().tables
-    assert len(tables["gpu_events"]) > 0 and Timed().ms == {"racing": 5000}
+    assert len(tables["gpu_events"]) > 0 and Timed().ms == {"threaded": 18000}
     assert tables["gpu_events"].nbytes + tables["events"].nbytes <= 50 << 10
 
 
