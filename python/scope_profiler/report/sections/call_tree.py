@@ -208,7 +208,7 @@ def call_tree(run: Run) -> Section:
     ]
     headings.insert(0, Heading("Region", is_text=True))
     table = Table("Call tree", headings, rows, [depth for _, depth in order], shows_title=False)
-    lead = "Time includes the regions inside, and own time does not. A rank's threads add up."
+    lead = "Time includes the regions inside, and own time does not. Threads and tasks add up."
     if not is_alone:
         lead += " Means are over the ranks that entered the path."
     notes = [f"The {_MOST_ROWS:,} longest paths have a row each; the rest are added up by caller."]
