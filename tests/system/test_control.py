@@ -128,6 +128,37 @@ def test_time_that_was_off_is_no_imbalance(play_mpi):
     assert min(row["off_ns"] for row in load().ranks) >= 0.6e9
 
 
+def test_a_missed_message_gives_no_wrong_arrow():
+    script = """if True:
+        import os, subprocess
+        from mpi4py.MPI import COMM_WORLD as world
+        for position in "off", "on", "on":
+            if world.rank == 0:
+                subprocess.run(["scope-profiler", position, "--pid", str(os.getpid())], check=True)
+                world.Send(b"x", 1)
+            else:
+                world.Recv(bytearray(1), 0)
+    """
+    run(*mpirun(2), "scope-launch", "-q", PYTHON, "-c", script)
+    assert [load().region_calls()[name] for name in ("MPI_Send", "MPI_Recv")] == [2, 3]
+    done = run("scope-profiler", "export", "chrome-trace", OUTPUT, "-o", "out")
+    (trace,) = Path("out").iterdir()
+    assert "do not pair" in done.stderr
+    assert not [row for row in json.loads(trace.read_text())["traceEvents"] if row["ph"] == "s"]
+
+
+def test_a_slurm_job_is_switched_from_a_step_beside_it(cluster, play):
+    launch = ["srun", "-N2", "-n2", "scope-launch", "--off", "-o", OUTPUT, play]
+    with cluster.started(*launch, *phase("a"), "calls:2:b") as job:
+        reach("a", 2)
+        job_id = cluster.run("squeue", "-h", "-o", "%A").stdout.strip()
+        step = ["--overlap", f"--jobid={job_id}", "--nodes=2", "--ntasks-per-node=1"]
+        cluster.srun(*step, "scope-profiler", "on", OUTPUT)
+        leave("a")
+        job.communicate(timeout=60)
+    assert [counts(load(), rank) for rank in (0, 1)] == [{"b": 2}] * 2
+
+
 def test_a_wrong_target_is_named(play):
     with started("sleep", "60") as other:
         assert "is being profiled" in switch("on", "--pid", other.pid, status=1).stderr

@@ -89,6 +89,6 @@ def switch(arguments: argparse.Namespace, position: str) -> int:
     if wanted > len(reached):
         say(
             f"not switched: {counted(wanted - len(reached), 'rank')} not running on this node; "
-            "reach other nodes with srun --overlap --ntasks-per-node=1"
+            "reach the others with srun --overlap --jobid=ID --nodes=N --ntasks-per-node=1"
         )
     return 0

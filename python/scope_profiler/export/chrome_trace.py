@@ -111,12 +111,14 @@ class _Slices:
 def _matched(timeline: Timeline, advance: Advance) -> Iterator[tuple[Rows, Rows]]:
     """Sends and their receives. The filters come last, since every message has a turn."""
     selection, waiting = timeline.selection, None
+    # A rank that was switched off has missed turns.
+    can_match = selection.has_rank & (selection.losses("off_ns") == 0)
     for slab in timeline.message_slabs():
         peers = np.where(
             (slab["peer"] >= 0) & (slab["peer"] < len(selection.has_rank)), slab["peer"], -1
         )
-        is_usable = (slab["kind"] <= _RECEIVE) & (peers >= 0) & selection.has_rank[peers]
-        rows = slab[is_usable & selection.has_rank[slab["rank"]]]
+        is_usable = (slab["kind"] <= _RECEIVE) & (peers >= 0) & can_match[peers]
+        rows = slab[is_usable & can_match[slab["rank"]]]
         rows = rows if waiting is None else np.append(waiting, rows)
         sends, receives = match_messages(rows)
         is_kept = selection.is_kept[rows["end_path"]]

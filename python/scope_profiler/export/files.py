@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from .._progress import progress
 from .._terminal import printable, say
 from .call_tree import CallTree
@@ -37,6 +39,8 @@ def _caveats(selection: Selection, is_timeline: bool) -> Iterator[str]:
         yield f"the timeline lacks {count:,} of the calls; prof, folded and cube have them all"
     if is_timeline and (count := selection.losses("dropped_messages").sum()):
         yield f"the timeline lacks {count:,} of the messages"
+    if is_timeline and (count := np.count_nonzero(selection.losses("off_ns"))):
+        yield f"{count:,} of the ranks were switched off for a time, so their messages do not pair"
     if count := (selection.tables.rank_info["status"] == b"missing").sum():
         yield f"{count:,} of the ranks left no data"
 
