@@ -396,6 +396,14 @@ class MPIRegion(_Statistics):
             for event in part.events(origin)
         ]
 
+    @property
+    def last_duration(self) -> float | None:
+        """That of the rank which leaves the region last."""
+        parts = [part for part in self.regions.values() if part.num_calls]
+        if not (parts and self.has_event_data):
+            return super().last_duration
+        return max(parts, key=lambda part: part.last_end_time or 0.0).last_duration
+
     def num_calls_per_rank(self) -> dict[int, int]:
         return {rank: region.num_calls for rank, region in self.regions.items()}
 

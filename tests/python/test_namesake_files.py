@@ -140,6 +140,13 @@ def test_we_give_its_numbers(sp, folder, expected, file):
     assert numbers_of(back) == numbers_of(results)
 
 
+def test_the_last_call_is_that_of_the_rank_which_ends_last(sp):
+    with h5py.File("p.h5", "w") as h5:
+        for rank, times in enumerate([([0, 10], [2, 100]), ([1, 20], [4, 25])]):
+            h5[f"rank{rank}/regions/a/start_times"], h5[f"rank{rank}/regions/a/end_times"] = times
+    assert sp.load("p.h5")["a"].last_duration == 90e-9
+
+
 @pytest.mark.parametrize("file", ["aggregate.h5", "ranks.h5", "plain.h5", "0.2.1.h5"])
 def test_totals_without_calls(sp, folder, expected, file):
     rows = sp.read_h5_summary(folder / file).summary()

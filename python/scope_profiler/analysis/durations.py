@@ -24,7 +24,7 @@ _ONE = np.float64(1).view(np.int64)
 
 @dataclass(frozen=True)
 class Durations:
-    """Of a region's calls on all chosen ranks. `first` and `last` are by the time of start.
+    """Of a region's calls on all chosen ranks. `first` starts first, and `last` ends last.
 
     The percentiles are off by the fraction `percentile_error` at most; 0 means exact.
     """
@@ -98,7 +98,7 @@ class _Tally:
         groups, starts = Groups(regions), np.ascontiguousarray(events["start_ns"])
         for best, kept, scores in (
             (self._earliness, self.first, -starts),
-            (self._lateness, self.last, starts),
+            (self._lateness, self.last, starts + nanoseconds),
         ):
             rows = groups.argmax(scores)
             rows = rows[scores[rows] > best[groups.keys]]
