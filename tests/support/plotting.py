@@ -28,11 +28,11 @@ def draw(sp):
 
 
 @pytest.fixture
-def command(sp, capsys):
+def attempt(sp, capsys):
     """Runs scope-profiler in this process, and returns its status and its lines."""
     from scope_profiler.cli import main
 
-    def command(*words):
+    def attempt(*words):
         try:
             status = main(list(map(str, words)))
         except SystemExit as exit:
@@ -40,7 +40,7 @@ def command(sp, capsys):
         output = capsys.readouterr()
         return status, output.out.splitlines(), output.err.splitlines()
 
-    return command
+    return attempt
 
 
 def solver(size=2, scale=1.0):
