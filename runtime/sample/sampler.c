@@ -7,6 +7,7 @@
 #include "runtime/journal/memory_format.h"
 #include "runtime/memory/tracking.h"
 #include "runtime/record/channels.h"
+#include "runtime/sample/thread_starts.h"
 #include "runtime/sample/timers.h"
 #include "runtime/stacks/native.h"
 #include "runtime/stacks/stacks.h"
@@ -104,6 +105,7 @@ int sp_sampler_start(struct sp_recording *recording, int hz)
         sampled_recordings++;
     }
     pthread_once(&once, watch_forks);
+    sp_thread_starts_follow();
     current_hz = is_alone || hz > current_hz ? hz : current_hz;
     if (sp_timers_start(current_hz, take_sample, &error) == 0)
         return 0;

@@ -1,6 +1,7 @@
 libscope_profiler_la_SOURCES += \
 	runtime/sample/sampler.c runtime/sample/sampler.h \
 	runtime/sample/signal.c runtime/sample/signal.h \
+	runtime/sample/thread_starts.c runtime/sample/thread_starts.h \
 	runtime/sample/timers.c runtime/sample/timers.h \
 	runtime/stacks/capture.c runtime/stacks/capture.h \
 	runtime/stacks/ledger.c runtime/stacks/ledger.h \

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* Offsets that all versions share. */
 enum {
@@ -41,7 +42,12 @@ static uintptr_t code_type, bytes_type;
 const char *sp_python_prepare(void)
 {
     const char *(*get_version)(void);
-    *(void **)&get_version = layout ? NULL : dlsym(RTLD_DEFAULT, "Py_GetVersion");
+    /* A forked child may find the loader locked for good, and has its parent's interpreter. */
+    static pid_t process;
+    if (layout || (process && process != getpid()))
+        return NULL;
+    process = getpid();
+    *(void **)&get_version = dlsym(RTLD_DEFAULT, "Py_GetVersion");
     dlerror();
     if (!get_version)
         return NULL;

@@ -16,6 +16,7 @@ from .inspecting import inspect
 from .plots import plots
 from .report import html_report
 from .rig import HERE, Row, medians
+from .sampling import sampling
 
 MEBIBYTE = 1 << 20
 PROFILE = "profile.h5"
@@ -191,6 +192,7 @@ MEASURES = {
     "gpu": gpu_region,
     "lammps": lammps,
     "export": export_memory,
+    "sampling": sampling,
     "report": html_report,
     "inspect": inspect,
     "plots": plots,

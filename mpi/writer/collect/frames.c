@@ -96,8 +96,11 @@ struct sp_frame_row sp_frame_named(const struct sp_catalog *catalog, int32_t num
 int sp_frame_claim(const struct sp_frame_row *frame)
 {
     if (frame->own)
-        return frame->line > 0 ? 3 : 2;
-    return strcmp(frame->kind, "python") == 0;
+        return frame->line > 0 ? 4 : 3;
+    if (strcmp(frame->kind, "python") == 0)
+        return 2;
+    /* How MPI polls is of no use to anyone, but in which call is. */
+    return strncmp(frame->function + (*frame->function == 'P'), "MPI_", 4) == 0;
 }
 
 static void read_source(struct sp_buffer *content, const char *path)

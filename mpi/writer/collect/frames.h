@@ -15,7 +15,7 @@ int32_t sp_frame_add(struct sp_catalog *catalog, const struct sp_frame_row *fram
 /* With an empty `text`. The strings are the catalog's. */
 struct sp_frame_row sp_frame_named(const struct sp_catalog *catalog, int32_t number);
 
-/* A stack is charged to its innermost frame of the highest claim, which is 0 to 3. */
+/* A stack is charged to its innermost frame of the highest claim, which is 0 to 4. */
 int sp_frame_claim(const struct sp_frame_row *frame);
 
 /* The source files that have been read. All zeros is none. */

@@ -37,6 +37,10 @@ class Frame:
             return os.path.basename(self.module)
         return f"{os.path.basename(self.file)}:{self.line}"
 
+    @property
+    def is_mpi_call(self) -> bool:
+        return self.kind == "native" and self.function.startswith(("MPI_", "PMPI_"))
+
     def is_in(self, patterns: Iterable[str]) -> bool:
         """Whether its file or module has one of these in its path. They may be globs."""
         paths = [path for path in (self.file, self.module) if path]
@@ -97,8 +101,13 @@ class Stacks:
         return tuple(self.frames[frame] for frame in self.frame_ids(stack))
 
     def innermost(self) -> Rows:
-        """A frame id for each stack, and last for stack -1."""
-        return np.array([*self._frames, -1])
+        """A frame id for each stack, and last for stack -1. An MPI call stands for its insides."""
+        is_call = [frame.is_mpi_call for frame in self.frames]
+        chosen = [-1] * (len(self) + 1)
+        for stack, (parent, frame) in enumerate(zip(self._parents, self._frames, strict=True)):
+            is_inside = is_call[chosen[parent]] and not (is_call[frame] or self.frames[frame].own)
+            chosen[stack] = chosen[parent] if is_inside else frame
+        return np.array(chosen)
 
     def charged(self, files: Files = None, exclude_files: Files = None) -> Rows:
         """Like innermost(), but the frame to blame: the innermost line of the user's own code.
@@ -129,5 +138,5 @@ def _claim(frame: Frame, files: tuple[str, ...], exclude_files: tuple[str, ...])
     if files:
         return 0
     if frame.own:
-        return 2 if frame.line is None else 3
-    return int(frame.kind == "python")
+        return 3 if frame.line is None else 4
+    return 2 if frame.kind == "python" else int(frame.is_mpi_call)

@@ -1,0 +1,48 @@
+#include "runtime/sample/thread_starts.h"
+
+#include <dlfcn.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "runtime/base/imports.h"
+#include "runtime/hooks.h"
+
+/* A call, since the function's address may be an entry of the program's that leads back here. */
+static int create_plainly(pthread_t *thread, const pthread_attr_t *attributes,
+                          void *(*routine)(void *argument), void *argument)
+{
+    return pthread_create(thread, attributes, routine, argument);
+}
+
+static int create_thread(pthread_t *thread, const pthread_attr_t *attributes,
+                         void *(*routine)(void *argument), void *argument)
+{
+    return sp_hook_create_thread(create_plainly, thread, attributes, routine, argument);
+}
+
+static void *choose(const struct sp_import *import, void *context)
+{
+    (void)context;
+    bool is_wanted = strcmp(import->name, "pthread_create") == 0 && !import->is_own &&
+                     !strstr(import->object, "libscope_profiler");
+    return is_wanted ? __extension__(void *) create_thread : NULL;
+}
+
+static bool is_preloaded(void)
+{
+    Dl_info first;
+    return dladdr(dlsym(RTLD_DEFAULT, "pthread_create"), &first) &&
+           strstr(first.dli_fname, "/scope-profiler/preload.so");
+}
+
+void sp_thread_starts_follow(void)
+{
+    static pid_t process;
+    static int rebound_objects;
+    /* A forked child may find the loader locked for good. */
+    if (process && process != getpid())
+        return;
+    process = getpid();
+    if (!is_preloaded())
+        rebound_objects = sp_imports_rebind(rebound_objects, choose, NULL);
+}
