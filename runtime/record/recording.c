@@ -223,6 +223,8 @@ struct sp_lane_block *sp_recording_add_lane(struct sp_recording *recording)
     struct sp_lane_block *lane = sp_store_allocate(&recording->store, size, NULL);
     if (lane)
         lane->id = recording->lane_count++;
+    if (!recording->first_lane_block)
+        recording->first_lane_block = lane;
     pthread_mutex_unlock(&recording->lock);
     return lane;
 }

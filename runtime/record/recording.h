@@ -76,8 +76,9 @@ struct sp_recording {
     atomic_size_t annotation_bytes;
     atomic_bool has_task_lanes;
     atomic_bool is_sampled;
-    const struct sp_memory_block *_Atomic memory; /* if its allocations are sampled */
-    struct sp_lane *_Atomic leading_lane;         /* the root's or the main thread's, or NULL */
+    const struct sp_memory_block *_Atomic memory;   /* if its allocations are sampled */
+    struct sp_lane_block *_Atomic first_lane_block; /* or NULL */
+    struct sp_lane *_Atomic leading_lane;           /* the root's or the main thread's, or NULL */
     _Atomic uint64_t tracked_tasks, grown_window_bytes;
 
     pthread_mutex_t lock; /* for the rest of this group */

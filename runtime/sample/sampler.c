@@ -7,6 +7,7 @@
 #include "runtime/journal/memory_format.h"
 #include "runtime/memory/tracking.h"
 #include "runtime/record/channels.h"
+#include "runtime/record/clock.h"
 #include "runtime/sample/thread_starts.h"
 #include "runtime/sample/timers.h"
 #include "runtime/stacks/native.h"
@@ -53,8 +54,13 @@ static void count_sample(const struct sp_stack_visit *visit, void *context)
 {
     const struct sample *sample = context;
     struct sp_site_entry *entry = visit->entry;
-    if (visit->recording->store.header->state >= SP_JOURNAL_FINISHED)
+    struct sp_lane_block *lane = visit->recording->first_lane_block;
+    uint32_t state = visit->recording->store.header->state;
+    if (state >= SP_JOURNAL_FINISHED)
         return;
+    /* A program without regions gives no other sign of how long it lived. */
+    if (lane && state == SP_JOURNAL_RECORDING)
+        sp_clock_mark(&lane->latest);
     *(visit->is_in_python ? &entry->python_ns : &entry->native_ns) +=
         sample->cpu_ns - sample->system_ns;
     entry->system_ns += sample->system_ns;

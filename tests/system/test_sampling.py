@@ -95,6 +95,7 @@ def test_a_killed_job_keeps_its_samples_but_a_rebuilt_program_gives_no_wrong_nam
     samples = Sampled().at("places.c", "solve")
     assert seconds(samples) == about(0.2)
     assert {sample.path for sample in samples} == {(ROOT, "open")}
+    assert Sampled().metadata["wall_time_ns"] > 0.25e9
 
     os.remove("profiling_data.h5")
     shutil.copytree("kept", "profiling_data.h5.journal", dirs_exist_ok=True)
@@ -112,7 +113,7 @@ def test_a_program_starts_sampling_itself(places):
     assert seconds(profile.at("places.c", "helper")) == about(0.2)
 
 
-def test_a_script_has_lanes_only_for_the_programs_that_work(places):
+def test_a_script_keeps_journals_only_of_the_programs_that_work(places):
     script = f"for i in 1 2 3 4 5 6 7 8; do /bin/true; done; {places} solve; ls *.journal/*/rank-0"
     listing = run("scope-launch", "--sample=20", "sh", "-c", script).stdout
     assert listing.count(".journal") <= 6

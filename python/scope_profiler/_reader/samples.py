@@ -90,10 +90,11 @@ def read_samples(tables: Tables | None, stacks: Stacks | None) -> Samples:
     rows = tables.optional("samples", *_COLUMNS) if tables else None
     if tables is None or stacks is None or rows is None:
         return Samples(tables, stacks, np.zeros(0, [(name, "i8") for name in _COLUMNS]), [])
-    limits = {"rank": (0, tables.rank_info), "path": (-1, tables.paths), "stack": (-1, stacks)}
+    ends = {"rank": len(tables.rank_info), "path": len(tables.paths), "stack": len(stacks)}
     with damage_reported(tables.source.path):
-        for column, (least, target) in limits.items():
-            if ((rows[column] < least) | (rows[column] >= len(target))).any():
+        for column, end in ends.items():
+            least = 0 if column == "rank" else -1
+            if ((rows[column] < least) | (rows[column] >= end)).any():
                 raise ValueError(f"/samples has a {column} that the file lacks")
     rows = rows[_nanoseconds(rows) > 0]
     samples = Samples(tables, stacks, rows, np.unique(rows["rank"]).tolist())
