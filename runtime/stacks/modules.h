@@ -14,19 +14,19 @@ enum sp_module_role {
     SP_MODULE_PROFILER,
 };
 
-/* Never changes or moves. */
+/* Never moves, and only its trust changes. */
 struct sp_module {
     uint32_t number;
+    enum sp_module_role role;
     uintptr_t start, end;   /* of one mapping of code */
     uintptr_t bias;         /* an address in memory, minus the one in the file */
     uintptr_t unwind_index; /* its .eh_frame_hdr, or 0 */
-    enum sp_module_role role;
     const char *file;
-    char build_id[41];
 
-    uintptr_t mark_address; /* bytes that tell it from a later library at its address; or 0 */
-    char mark[20];
+    uintptr_t mark_address;           /* of bytes that tell it from a later library there; or 0 */
     _Atomic int64_t trusted_until_ns; /* without a mark */
+    char mark[20];
+    char build_id[41];
 };
 
 /* Returns NULL if the address is in no code. */

@@ -2,13 +2,14 @@
 
 import importlib
 import json
+import re
 import shutil
 from pathlib import Path
 
 import h5py
 import pytest
 
-from support.harness import PYTHON, PYTHON_PACKAGE, run
+from support.harness import PYTHON, PYTHON_PACKAGE, mpirun, run
 from support.profile import ROOT
 from support.sampling import PROGRAMS, Sampled, line_of, seconds
 
@@ -181,3 +182,32 @@ def test_run_finds_a_hot_line_outside_any_region(inspect, flag, hz):
     assert finding["kind"] == "hot_code"
     assert finding["message"].startswith("[red]a.py:6 in spin takes ")
     assert "\n[red]a.py:6 " in inspect("p.h5")
+
+
+def test_ranks_share_their_stacks_and_an_imbalance_gets_its_line(build, sp):
+    program = build("system/sampling/uneven.c", compiler="mpicc", instrumented=False)
+    run(*mpirun(3), "scope-launch", "--sample=200", program, timeout=120)
+    profile = Sampled()
+    assert profile.attrs["writer"] == "collective"
+    stacks = [
+        {s.row["stack"] for s in profile.at("uneven.c", "even") if s.row["rank"] == rank}
+        for rank in range(3)
+    ]
+    assert set.intersection(*stacks)
+    document = json.loads(run("scope-profiler", "inspect", "profiling_data.h5", "--json").stdout)
+    hottest, line = document["samples"]["lines"][0], line_of("uneven.c", "uneven")
+    assert (hottest["line"], hottest["max_rank"]) == (line, 1)
+    assert (hottest["min_time"], hottest["max_time"]) == (0, pytest.approx(0.9, abs=0.2))
+    assert line in [finding["values"].get("line") for finding in document["findings"]]
+
+    # On a busy machine the times may blame a second rank, which the samples must clear.
+    results = sp.read_h5("profiling_data.h5")
+    findings, hot_lines, times = (
+        importlib.import_module(f"scope_profiler.analysis.{name}")
+        for name in ("findings", "hot_lines", "times")
+    )
+    for ranks, is_blamed in (([1], True), ([1, 2], True), ([0], False)):
+        finding = findings.Finding("imbalance", ROOT, ranks, 0.5, "", [], "")
+        found = hot_lines.with_line_at_fault(finding, results.samples, times.Times(results._tables))
+        sentence = rf"extra time is at uneven.c:{line} in main: .* on rank 1, none on the others"
+        assert bool(re.search(sentence, " ".join(found.evidence))) == is_blamed

@@ -196,25 +196,6 @@ def test_a_journal_full_of_stacks_stops_growing_and_loses_no_time(places):
     assert int(Path("size").read_text().split()[0]) < 17 << 10
 
 
-def test_ranks_share_their_stacks_and_an_imbalance_gets_its_line(build):
-    program = build("system/sampling/uneven.c", compiler="mpicc", instrumented=False)
-    run(*mpirun(3), *LAUNCH, program, timeout=120)
-    profile = Sampled()
-    assert profile.attrs["writer"] == "collective"
-    stacks = [
-        {s.row["stack"] for s in profile.at("uneven.c", "even") if s.row["rank"] == rank}
-        for rank in range(3)
-    ]
-    assert set.intersection(*stacks)
-    document = json.loads(run("scope-profiler", "inspect", "profiling_data.h5", "--json").stdout)
-    hottest, line = document["samples"]["lines"][0], line_of("uneven.c", "uneven")
-    assert (hottest["line"], hottest["max_rank"]) == (line, 1)
-    assert (hottest["min_time"], hottest["max_time"]) == (about(0), about(0.9))
-    blamed = [f for f in document["findings"] if f["values"].get("line") == line]
-    assert blamed
-    assert all(finding["ranks"] == [1] for finding in blamed)
-
-
 def test_the_pair_force_is_the_top_function_of_lammps():
     melt = ["lmp", "-log", "none", "-in", "/usr/share/lammps/examples/melt/in.melt"]
     run(*mpirun(1), "scope-launch", "--sample", *melt, timeout=120)

@@ -74,8 +74,11 @@ def with_line_at_fault(finding: Finding, samples: Samples, times: Times) -> Find
     )
     if extra[at] < max(least, (finding.seconds or 0) * _AT_FAULT_SHARE / 2):
         return finding
+    by_rank = spots[at].rank_times
+    culprits = [rank for rank in culprits if by_rank[rank] >= own[at] / 2]
+    seconds = float(np.mean([by_rank[rank] for rank in culprits]))
     sentence = (
-        f"The extra time is at {_name(spots[at])}: {duration(own[at])} of CPU time on "
+        f"The extra time is at {_name(spots[at])}: {duration(seconds)} of CPU time on "
         f"{name_ranks(culprits)}, {duration(usual[at]) if usual[at] else 'none'} on the others."
     )
     return replace(
