@@ -108,6 +108,8 @@ if [[ ${1-} == --tests ]]; then
                 install --no-deps --target "build/namesake/$release" "scope-profiler==$release" \
                 tabulate==0.10.0
     done
+    [[ -d build/mcp/mcp ]] ||
+        step "Getting the MCP SDK" build/venv/bin/pip install --target build/mcp mcp==2.4.1
     [[ -d build/scalene/scalene ]] ||
         step "Getting Scalene for the benchmark" \
             build/venv/bin/pip install --no-compile --target build/scalene scalene==2.4.0

@@ -1,4 +1,4 @@
-"""Prints the help of scope-profiler and of each subcommand, from the folder of the sources.
+"""Prints the help of a command and of each subcommand, from the folder of the sources.
 
 Building needs no Python package, so those that the commands import are mocked.
 """
@@ -7,6 +7,7 @@ import argparse
 import os
 import re
 import sys
+from importlib import import_module
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from unittest.mock import MagicMock
@@ -35,15 +36,15 @@ def print_help(parser: argparse.ArgumentParser) -> None:
                 print_help(command)
 
 
-def main(sources: str) -> None:
+def main(sources: str, command: str) -> None:
     metadata = Path(sources, "packaging/METADATA.in").read_text()
     packages = set(re.findall(r"^Requires-Dist: (\w+)", metadata, re.MULTILINE))
     sys.meta_path.insert(0, MockImporter(packages))
     sys.path.insert(0, sources)
     os.environ |= {"COLUMNS": "1000", "NO_COLOR": "1"}
-    from scope_profiler.cli import build_parser
-
-    print_help(build_parser())
+    scripts = Path(sources, "packaging/entry_points.txt").read_text()
+    (module,) = re.findall(rf"^{command} = (.*):", scripts, re.MULTILINE)
+    print_help(import_module(module).build_parser())
 
 
 if __name__ == "__main__":

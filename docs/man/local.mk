@@ -20,10 +20,10 @@ man/scope-launch.help man/scope-merge.help: man/%.help: %$(EXEEXT)
 	$(AM_V_at)$(MKDIR_P) man && ./$< --help >$@.new && mv $@.new $@
 
 if HAVE_PYTHON
-man1_MANS += man/scope-profiler.1
-man/scope-profiler.help: $(man_sources)/command_help.py \
+man1_MANS += man/scope-profiler.1 man/scope-profiler-mcp.1
+man/scope-profiler.help man/scope-profiler-mcp.help: man/%.help: $(man_sources)/command_help.py \
 		$(python_modules:%=$(srcdir)/python/scope_profiler/%)
-	$(AM_V_at)$(MKDIR_P) man && $(PYTHON) -B -X utf8 $< $(srcdir)/python >$@.new && mv $@.new $@
+	$(AM_V_at)$(MKDIR_P) man && $(PYTHON) -B -X utf8 $< $(srcdir)/python $* >$@.new && mv $@.new $@
 endif
 
 # So that `man sp_begin` works.

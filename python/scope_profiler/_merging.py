@@ -28,7 +28,7 @@ def merged_if_needed(path: str) -> str:
     if os.path.exists(path):
         return _refreshed(run)
     say(f"{path} exists only as journals; merging them")
-    return _merge(run)
+    return merge_run(run)
 
 
 def _refreshed(run: Run) -> str:
@@ -49,13 +49,13 @@ def _refreshed(run: Run) -> str:
         return path
     say(f"the journals of {path} have grown since it was written; merging them again")
     try:
-        return _merge(run)
+        return merge_run(run)
     except OSError as error:
         say(f"{error}; reading it as it is")
         return path
 
 
-def _merge(run: Run) -> str:
+def merge_run(run: Run) -> str:
     ranks = run.read_ranks()
     done = subprocess.run(
         [_PROGRAM, "--quiet", "--print-file", "--run", run.id, "--", run.profile],

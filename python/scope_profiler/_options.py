@@ -101,11 +101,19 @@ def _toml_module() -> Any:
     raise ModuleNotFoundError("Python 3.10 needs the package tomli to read TOML", name="tomli")
 
 
+def load_toml(path: str) -> dict[str, Any]:
+    """Raises OSError or ValueError."""
+    try:
+        with open(path, encoding="utf-8-sig") as file:
+            return dict(_toml_module().loads(file.read()))
+    except UnicodeDecodeError:
+        raise ValueError("it is not UTF-8, which TOML must be; save it as that") from None
+
+
 def _read_toml(path: str) -> dict[str, Any]:
     """The table [profiling], or without one the whole file."""
     try:
-        with open(path, "rb") as file:
-            document = _toml_module().load(file)
+        document = load_toml(path)
         table = document.get("profiling", document)
         if not isinstance(table, dict):
             raise TypeError("profiling must be a table")

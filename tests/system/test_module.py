@@ -132,7 +132,9 @@ def manual(name):
     return " ".join(result.stdout.split())
 
 
-@pytest.mark.parametrize("command", ["scope-launch", "scope-merge", "scope-profiler"])
+@pytest.mark.parametrize(
+    "command", ["scope-launch", "scope-merge", "scope-profiler", "scope-profiler-mcp"]
+)
 def test_a_page_says_all_that_help_says(command):
     page = manual(command)
     wide = {"COLUMNS": 1000}

@@ -25,6 +25,7 @@ COMMANDS: dict[str, str] = {
     "report": "write one HTML file with the findings and interactive views",
     "diff": "compare two runs, or two sets of repeated runs",
     "check": "fail if a run is slower than its baseline",
+    "benchmark": "time repeated runs, and keep or reject a change",
     "line-profile": "show the time of each source line",
     "plot": "draw timelines, durations, ranks, counters and scaling",
     "export": "write a profile in the format of another tool",

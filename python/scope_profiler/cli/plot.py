@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import argparse
 import os
+from collections.abc import Iterator
 
 from .._terminal import printable
 from ..plotting import output
@@ -53,7 +54,8 @@ def _kind_and_files(first: str, others: list[str]) -> tuple[str, list[str]]:
     return (first, others) if is_known or is_misspelt else ("default", [first, *others])
 
 
-def _plot(word: str, files: list[str], arguments: argparse.Namespace) -> None:
+def draw(word: str, files: list[str], arguments: argparse.Namespace) -> Iterator[str]:
+    """Yields each file once it is written."""
     kinds_of([word], 1)  # a wrong word is told before any file is read
     backend = output.load_backend(arguments.backend)
     if arguments.show and not backend.can_show():
@@ -78,9 +80,9 @@ def _plot(word: str, files: list[str], arguments: argparse.Namespace) -> None:
             drawings += [drawing] * arguments.show
             if place:
                 backend.save(drawing, path := target(folder, file, runs))
-                print(printable(path), flush=True)
+                yield path
     if place and not is_file:
-        print(printable(write_statistics(runs, arguments, folder)), flush=True)
+        yield write_statistics(runs, arguments, folder)
     for drawing in drawings:
         backend.show(drawing)
 
@@ -90,7 +92,8 @@ def run(arguments: argparse.Namespace) -> int:
         _list_kinds()
         return 0
     try:
-        _plot(*_kind_and_files(arguments.kind, arguments.files or []), arguments)
+        for path in draw(*_kind_and_files(arguments.kind, arguments.files or []), arguments):
+            print(printable(path), flush=True)
     except (ValueError, ImportError) as error:
         raise CommandError(error) from None
     return 0

@@ -68,7 +68,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     profile = profile_name(arguments.path)
-    job = _choose_run(profile, arguments.run)
+    job = choose_run(profile, arguments.run)
     if job is None:
         _report_end(profile, arguments)
         return 0
@@ -78,7 +78,7 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _choose_run(path: str, run_id: str | None) -> Run | None:
+def choose_run(path: str, run_id: str | None) -> Run | None:
     """Returns None if `path` is the profile of a job that has ended."""
     if not os.path.isdir(path):
         if os.path.isfile(path) and not os.path.isdir(path + SUFFIX):
@@ -93,7 +93,7 @@ def _choose_run(path: str, run_id: str | None) -> Run | None:
         raise CommandError(f"no job has journals in {os.path.abspath(path)}")
     if len(runs) > 1:
         say(f"this is the newest job; there are also: {some_of([r.profile for r in runs[1:]])}")
-    return _choose_run(runs[0].profile, run_id)
+    return choose_run(runs[0].profile, run_id)
 
 
 def _views(job: Run, arguments: argparse.Namespace) -> Iterator[View]:
@@ -120,7 +120,7 @@ def _show(views: Iterator[View], arguments: argparse.Namespace) -> View | None:
     view = None
     if arguments.json:
         for view in views:
-            _print_document(_document(view), arguments)
+            _print_document(view_document(view), arguments)
         return view
 
     from rich.live import Live
@@ -155,7 +155,7 @@ def _print_document(document: dict[str, Any], arguments: argparse.Namespace) -> 
         print(json.dumps(document), flush=True)
 
 
-def _document(view: View) -> dict[str, Any]:
+def view_document(view: View) -> dict[str, Any]:
     ranks = [rank for group in view.groups for rank in _describe_ranks(view, group)]
     return {
         "profile": view.run.profile,

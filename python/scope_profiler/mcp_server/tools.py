@@ -1,0 +1,271 @@
+"""The tools as plain functions, which need no SDK. An agent reads their docstrings.
+
+Each returns plain JSON of a bounded size, or raises ToolError with one line.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+import os
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, ParamSpec
+
+from .. import benchmark
+from .._files import names_html, names_json, write_profile
+from .._job import Observer
+from .._journals import profile_name
+from .._launching import Outcome, program_words, run_profiled
+from ..analysis import compare
+from ..cli import diff, plot, watch
+from ..cli._common import CommandError, UsageError, explain, open_profile, open_runs
+from ..cli._filters import chosen_ranks
+from ..plotting.kinds import KINDS, PRESETS
+from . import _documents
+from ._bounds import bounded, one_line
+
+Arguments = ParamSpec("Arguments")
+
+_EXPLAINED = (OSError, ValueError, ImportError, CommandError, UsageError, benchmark.BenchmarkError)
+
+
+class ToolError(Exception):
+    """Its message is one line, for the agent."""
+
+
+def _tool(function: Callable[Arguments, dict[str, Any]]) -> Callable[Arguments, dict[str, Any]]:
+    @functools.wraps(function)
+    def call(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> dict[str, Any]:
+        try:
+            return bounded(function(*arguments, **keywords))
+        except _EXPLAINED as error:
+            raise ToolError(one_line(explain(error))) from None
+        except Exception as error:
+            raise ToolError(one_line(f"{type(error).__name__}: {error}")) from error
+
+    return call
+
+
+def _path(path: str) -> str:
+    """No shell has expanded it."""
+    return os.path.expanduser(path)
+
+
+@_tool
+def inspect_profile(
+    file_path: str,
+    include: list[str] | None = None,
+    exclude: list[str] | None = None,
+    ranks: list[int] | None = None,
+    sort: str = "total",
+    top_n: int | None = 20,
+    full_metadata: bool = False,
+) -> dict[str, Any]:
+    """A profile's table of regions, with their counters and GPU times, and its metadata.
+
+    include and exclude are regular expressions, matched at the start of a region's name. sort is
+    total, exclusive, calls, avg, min, max, first, last, std, p50, p95, p99, imbalance, name or
+    start. total and exclusive are sums over ranks; imbalance is the percentage by which the slowest
+    rank exceeds the mean. A job that was killed or still runs is read from its journals.
+    """
+    filters = {"include": include, "exclude": exclude, "ranks": ranks}
+    view = _documents.view_of(open_profile(_path(file_path)), top_n, sort=sort, **filters)
+    return _documents.inspection(view, full_metadata)
+
+
+@_tool
+def profile_findings(
+    file_path: str,
+    include: list[str] | None = None,
+    exclude: list[str] | None = None,
+    ranks: list[int] | None = None,
+    top_n: int | None = 10,
+) -> dict[str, Any]:
+    """What slowed a run down, the costliest first: the cause, its seconds, and the next step.
+
+    Also the parallel efficiencies, and the top_n hottest lines and memory users if the run
+    recorded samples or memory. The filters are those of inspect_profile.
+    """
+    filters = {"include": include, "exclude": exclude, "ranks": ranks}
+    return _documents.findings(_documents.view_of(open_profile(_path(file_path)), top_n, **filters))
+
+
+@_tool
+def compare_profiles(
+    baseline_path: str,
+    candidate_path: str,
+    include: list[str] | None = None,
+    exclude: list[str] | None = None,
+    ranks: list[int] | None = None,
+    metric: str = "total",
+    threshold_pct: float = 5.0,
+    top_n: int | None = 20,
+) -> dict[str, Any]:
+    """Compares two profiles region by region, and lists what changed in their environment.
+
+    A path may be a glob pattern for repeated runs; only then is noise told from change. metric is
+    total, exclusive, avg, min, max, p50, p95, p99, imbalance, calls, rank_mean, rank_max, or the
+    name of a counter. regressions and improvements are the changes beyond threshold_pct.
+    """
+    if not 0 <= threshold_pct < math.inf:
+        raise ValueError(f"threshold_pct must be a number from 0, not {threshold_pct}")
+    given = _documents.parsed(
+        diff.add_arguments, "-", "-", include=include, exclude=exclude, ranks=ranks
+    )
+    old, new = (open_runs([_path(path)], None) for path in (baseline_path, candidate_path))
+    chosen = chosen_ranks(given.ranks, max(run.num_ranks for run in old + new))
+    comparison = compare(
+        old, new, metric, include=given.include, exclude=given.exclude, ranks=chosen
+    )
+    sides = {
+        side: _documents.headline(runs[0]) | {"num_runs": len(runs)}
+        for side, runs in (("baseline", old), ("candidate", new))
+    }
+    return sides | _documents.differences(comparison, threshold_pct, _documents.count(top_n))
+
+
+def _output(path: str | None, command: list[str]) -> str:
+    if not path:
+        return os.path.join(tempfile.mkdtemp(prefix="scope-profiler-"), "profile.h5")
+    path = os.path.abspath(_path(path))
+    if not (path.lower().endswith((".h5", ".hdf5")) or names_json(path) or names_html(path)):
+        raise ValueError(f"output_path must end in .h5, .json, .json.gz or .html, unlike {path}")
+    if os.path.isfile(path) and os.path.realpath(path) in map(os.path.realpath, command):
+        raise ValueError(f"output_path would replace {path}, which the program is given")
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    return path
+
+
+def _ending(outcome: Outcome) -> dict[str, Any]:
+    return {
+        "timed_out": outcome.timed_out_after is not None,
+        "exit_status": outcome.status,
+        "stdout_tail": outcome.stdout,
+        "stderr_tail": outcome.stderr,
+    }
+
+
+@_tool
+def run_profile(
+    script_path: str,
+    script_args: list[str] | None = None,
+    only_user_code: bool = True,
+    buffer_limit: int = 1024,
+    output_path: str | None = None,
+    timeout_seconds: float = 300.0,
+    top_n: int | None = 20,
+    num_ranks: int = 1,
+    launcher: list[str] | None = None,
+    launch_options: list[str] | None = None,
+) -> dict[str, Any]:
+    """Runs a Python script or any program under the profiler; returns its regions and findings.
+
+    No shell is used. Marked regions and MPI calls are recorded. For unmarked code, give
+    launch_options, which go to scope-launch: ["--sample"] for the hottest lines, ["--recursive"]
+    for each Python function, ["--group", "FLOPS_DP"] for counters.
+    only_user_code=false traces each Python function, those of libraries too. num_ranks above 1
+    starts the ranks by `mpirun -n N`, or by a launcher such as ["srun", "--mpi=pmix"], which also
+    gets `-n N`. For another Python, give it as script_path, and the script in script_args.
+    After timeout_seconds all its processes are ended, and the partial profile is returned with
+    timed_out. The profile stays at file_path. buffer_limit has no effect.
+    """
+    if not 0 < timeout_seconds < math.inf or num_ranks < 1:
+        raise ValueError("timeout_seconds and num_ranks must be above 0")
+    _documents.count(top_n)
+    command = [*program_words(_path(script_path)), *(script_args or ())]
+    output = _output(output_path, command)
+    is_converted = names_json(output) or names_html(output)
+    outcome, results = run_profiled(
+        command,
+        _output(None, command) if is_converted else output,
+        timeout_seconds,
+        ranks=num_ranks,
+        launcher=launcher or (),
+        options=[*(launch_options or ()), *["--trace-all"] * (not only_user_code)],
+    )
+    if results is None:
+        with suppress(OSError):
+            if not output_path:
+                os.rmdir(os.path.dirname(output))
+        raise ValueError(f"{script_path} left no profile; it {outcome.failure or outcome.remark}")
+    if is_converted:
+        write_profile(results, output)
+    file_path = output if names_json(output) else str(results.file_path)
+    if outcome.failure and outcome.timed_out_after is None:
+        raise ValueError(f"{script_path} {outcome.failure} (its profile is {file_path})")
+    view = _documents.view_of(results, top_n)
+    document = _documents.findings(view) | _documents.inspection(view, False)
+    return _ending(outcome) | document | {"file_path": file_path}
+
+
+@_tool
+def job_status(
+    path: str = ".", stall_seconds: float = 5.0, top_n: int | None = 20
+) -> dict[str, Any]:
+    """Where the ranks of a running job are now, without disturbing it.
+
+    path is the profile that the job will write, or a folder for its newest job. Like ranks form a
+    group. A group is stalled if it entered and left no region for stall_seconds, and stands_out if
+    the others seem to wait for it. ranks has the details of each group's first two.
+    """
+    stall = _documents.parsed(watch.add_arguments, ".", stall=stall_seconds).stall
+    profile = profile_name(_path(path))
+    if run := watch.choose_run(profile, None):
+        view = Observer(stall).look(run)
+        if run.exists():
+            return _documents.job(view, _documents.count(top_n))
+    return {"profile": run.profile if run else profile, "ended": True, "groups": [], "ranks": []}
+
+
+@_tool
+def run_benchmark(config_path: str, label: str = "candidate") -> dict[str, Any]:
+    """Times repeated runs from a TOML file, and runs its correctness command.
+
+    The file's [benchmark] table has script (Python) or command (a list of words), and may have
+    name, args, ranks, runs, warmups, timeout_seconds, threshold_pct and correctness_command. Use
+    one label before a change and another after it; give both manifest_path to compare_benchmarks.
+    """
+    return benchmark.run_benchmark(benchmark.load_config(_path(config_path)), label)
+
+
+@_tool
+def compare_benchmarks(baseline_path: str, candidate_path: str) -> dict[str, Any]:
+    """From two manifests of run_benchmark, the decision on a change, with its reason.
+
+    It is keep if the candidate is correct, and faster beyond both the threshold and the noise;
+    else reject.
+    """
+    return benchmark.compare_benchmarks(_path(baseline_path), _path(candidate_path))
+
+
+@_tool
+def plot_profile(
+    file_paths: list[str] | str,
+    plot_type: str = "gantt",
+    output_dir: str | None = None,
+    include: list[str] | None = None,
+    exclude: list[str] | None = None,
+    ranks: list[int] | None = None,
+    backend: str = "matplotlib",
+    x_field: str | None = None,
+) -> dict[str, Any]:
+    """Draws profiles, and returns the paths of the files: PNG, or HTML with the backend plotly.
+
+    plot_type is gantt, flame_chart, flame_graph, durations, timeseries, histogram, imbalance,
+    rank_heatmap, communication_matrix, counters or roofline; or, for several profiles, speedup,
+    scaling_efficiency or weak_scaling, against x_field (default: num_ranks).
+    """
+    files = list(map(_path, [file_paths] if isinstance(file_paths, str) else file_paths))
+    kind = "flame_chart" if plot_type == "flame" else plot_type
+    if kind not in KINDS and kind not in PRESETS:
+        raise ValueError(f"no plot_type {plot_type!r}; there are: {', '.join([*KINDS, *PRESETS])}")
+    if not files:
+        raise ValueError("file_paths is empty")
+    options = {"include": include, "exclude": exclude, "ranks": ranks, "x": x_field}
+    arguments = _documents.parsed(plot.add_arguments, kind, "-", backend=backend, **options)
+    folder = _path(output_dir) if output_dir else tempfile.mkdtemp(prefix="scope-profiler-")
+    arguments.output = os.path.join(os.path.abspath(folder), "")
+    paths = [path for path in plot.draw(kind, files, arguments) if not path.endswith(".json")]
+    return {"plot_type": plot_type, "backend": backend, "paths": paths}
