@@ -7,9 +7,9 @@
 /* Each sample is a debt that SAMPLE_PERIOD_NS pays off. Past FREE_SAMPLES, the interval doubles
  * with every SAMPLES_PER_DOUBLING, so it settles where samples come once in a period. */
 enum {
-    SAMPLE_PERIOD_NS = 500000,
-    FREE_SAMPLES = 1024,
-    SAMPLES_PER_DOUBLING = 256,
+    SAMPLE_PERIOD_NS = 1000000,
+    FREE_SAMPLES = 1536,
+    SAMPLES_PER_DOUBLING = 512,
     MOST_DOUBLINGS = 10,
     MOST_DEBT = FREE_SAMPLES + (MOST_DOUBLINGS + 1) * SAMPLES_PER_DOUBLING,
     LIVE_SAMPLES = 1 << 14,

@@ -10,6 +10,7 @@ import h5py
 
 from support.harness import BUILD, mpirun
 
+from .allocating import allocations
 from .export import export_memory
 from .gpu import gpu_region
 from .inspecting import inspect
@@ -186,6 +187,7 @@ MEASURES = {
     "import": python_import,
     "tracing": tracing,
     "memory": memory,
+    "allocations": allocations,
     "finalize": finalize,
     "size": file_size,
     "mpi": mpi_call,

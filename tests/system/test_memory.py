@@ -197,3 +197,18 @@ def test_damaged_accounts_still_merge(build):
         journal.write_bytes(whole[: start + 8] + (filler * 4088)[:4088] + whole[start + 4096 :])
         run("scope-merge", "p.h5")
         assert json.loads(command_line("inspect", "--json", "p.h5"))["memory"]["ranks"] == [0]
+
+
+def test_stress_together_with_sampling(build):
+    flags = "-shared", "-fPIC"
+    libraries = [
+        build("system/sampling/loaded.c", *flags, f"-DNAME={name}", instrumented=False)
+        for name in ("first", "second")
+    ]
+    command = *LAUNCH, "-q", "--sample=1000", build("system/sampling/stress.c"), 500, *libraries
+    for _ in range(3):
+        done = run(*command, timeout=120)
+        assert (done.stdout, done.stderr) == ("survived\n", "")
+        memory = read("p.h5").memory
+        assert memory.lines(sort="allocated")[0].frame.function == "allocate"
+        assert memory.lines(sort="allocated")[0].by_rank[0].leaked == 0

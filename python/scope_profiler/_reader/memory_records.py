@@ -107,7 +107,7 @@ class ProcessMemory:
     peak: int
     peak_time: float
     unfreed: int
-    interval: int  # the most bytes that one sample stood for, apart from larger allocations
+    interval: int | None  # the longest stretch of allocated bytes that one sample stood for
     times: Rows
     rss: Rows
     live: Rows

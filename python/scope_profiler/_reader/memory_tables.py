@@ -73,11 +73,15 @@ class MemoryTables:
         ends = np.cumsum(np.bincount(owners, minlength=len(self._processes)))
         processes = []
         for own, row in zip(np.split(points, ends[:-1]), self._processes, strict=True):
-            rank, pid, is_rank, has_ended, peak, at_ns, *sizes = (int(row[n]) for n in _OF_PROCESS)
+            rank, pid, is_rank, has_ended, peak, at_ns, unfreed, interval = (
+                int(row[n]) for n in _OF_PROCESS
+            )
             series = own["at_ns"] / 1e9, own["rss_bytes"], own["live_bytes"]
             flags = bool(is_rank), bool(has_ended)
             processes.append(
-                ProcessMemory(rank, pid, *flags, peak, at_ns / 1e9, sizes[0], sizes[1], *series)
+                ProcessMemory(
+                    rank, pid, *flags, peak, at_ns / 1e9, unfreed, max(interval, 0) or None, *series
+                )
             )
         return processes
 
