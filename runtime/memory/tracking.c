@@ -249,13 +249,20 @@ static void open_book(struct sp_recording *recording)
 
 void sp_memory_track(struct sp_recording *recording)
 {
+    static const struct sp_memory_plugin *plugin;
+    static const char *gap;
+    static pid_t loading_process;
     int64_t countdown = sp_allocations_hide();
     struct sp_error error;
-    const struct sp_memory_plugin *plugin = sp_plugin_load("memory", &error);
+    /* A forked child keeps out of the loader, which another thread may have left half way. */
+    if (!plugin || loading_process == getpid()) {
+        loading_process = getpid();
+        plugin = sp_plugin_load("memory", &error);
+        gap = plugin ? plugin->attach() : NULL;
+    }
+    if (gap)
+        sp_recording_note(recording, gap);
     if (plugin) {
-        const char *gap = plugin->attach();
-        if (gap)
-            sp_recording_note(recording, gap);
         sp_ending_watch();
         open_book(recording);
     } else {

@@ -38,7 +38,7 @@ class Lives:
 
 def as_sums(rows: Rows, processes: Rows, may_leak: Rows) -> Rows:
     """One for each row of /memory."""
-    sums = np.zeros(len(rows), SUMS)
+    sums: Rows = np.zeros(len(rows), SUMS)
     sums["process"], sums["rank"], sums["allocations"] = (
         processes,
         rows["rank"],
