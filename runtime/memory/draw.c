@@ -12,10 +12,14 @@ enum {
     SAMPLES_PER_DOUBLING = 512,
     MOST_DOUBLINGS = 10,
     MOST_DEBT = FREE_SAMPLES + (MOST_DOUBLINGS + 1) * SAMPLES_PER_DOUBLING,
+    REST_NS = 1000000000, /* without a sample; it pays even if the process slept */
     LIVE_SAMPLES = 1 << 14,
 };
 
-static _Atomic int64_t paid_off_ns;
+/* As of the last sample. Threads may lose each other's updates, which makes a few samples free. */
+static struct {
+    _Atomic int64_t debt_ns, wall_ns, cpu_ns;
+} budget;
 
 static SP_FAST_TLS struct {
     uint64_t random;
@@ -34,7 +38,7 @@ static uint64_t next_random(void)
 
 void sp_draw_restart(void)
 {
-    paid_off_ns = 0;
+    budget.debt_ns = 0;
     if (!sp_allocations_were_hidden(sp_allocation_countdown)) {
         stretch.length = stretch.rest = 0;
         sp_allocation_countdown = 0;
@@ -59,13 +63,30 @@ static int64_t start_stretch(uint64_t length)
     return (int64_t)distance;
 }
 
+static int64_t within(int64_t value, int64_t least, int64_t most)
+{
+    return value < least ? least : value > most ? most : value;
+}
+
+/* Only time on a CPU pays, so that a crowded node is not slowed more; and only that of one CPU,
+ * since all threads share the lock of the samples. */
+static void charge_sample(int64_t debt_ns, int64_t now_ns)
+{
+    int64_t cpu_ns = sp_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+    int64_t paid_ns =
+        within(cpu_ns - budget.cpu_ns, 0, within(now_ns - budget.wall_ns, 0, REST_NS));
+    budget.debt_ns =
+        within(debt_ns - paid_ns, 0, (int64_t)MOST_DEBT * SAMPLE_PERIOD_NS) + SAMPLE_PERIOD_NS;
+    budget.wall_ns = now_ns;
+    budget.cpu_ns = cpu_ns;
+}
+
 struct sp_draw sp_draw(size_t size, int64_t *countdown, uint64_t live_bytes)
 {
     int64_t now = sp_clock_ns(CLOCK_MONOTONIC);
-    int64_t until = atomic_load_explicit(&paid_off_ns, memory_order_relaxed);
-    until = until > now ? until : now;
-    int64_t debt = (until - now) / SAMPLE_PERIOD_NS;
-    struct sp_draw draw = {.interval = choose_interval(debt, live_bytes)};
+    int64_t rested_ns = now - budget.wall_ns;
+    int64_t debt_ns = budget.debt_ns - (rested_ns > REST_NS ? rested_ns : 0);
+    struct sp_draw draw = {.interval = choose_interval(debt_ns / SAMPLE_PERIOD_NS, live_bytes)};
     if (stretch.length == 0) {
         stretch.random = (uint64_t)now ^ (uintptr_t)&stretch << 20;
         *countdown = start_stretch(draw.interval);
@@ -78,8 +99,7 @@ struct sp_draw sp_draw(size_t size, int64_t *countdown, uint64_t live_bytes)
             *countdown += start_stretch(draw.interval);
         }
     }
-    /* Threads may lose each other's updates, which only makes a few samples free. */
-    if (draw.bytes > 0 && debt < MOST_DEBT)
-        atomic_store_explicit(&paid_off_ns, until + SAMPLE_PERIOD_NS, memory_order_relaxed);
+    if (draw.bytes > 0)
+        charge_sample(debt_ns, now);
     return draw;
 }
