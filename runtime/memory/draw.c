@@ -7,9 +7,9 @@
 /* Each sample is a debt that SAMPLE_PERIOD_NS pays off. Past FREE_SAMPLES, the interval doubles
  * with every SAMPLES_PER_DOUBLING, so it settles where samples come once in a period. */
 enum {
-    SAMPLE_PERIOD_NS = 1000000,
-    FREE_SAMPLES = 1536,
-    SAMPLES_PER_DOUBLING = 512,
+    SAMPLE_PERIOD_NS = 2500000,
+    FREE_SAMPLES = 1024,
+    SAMPLES_PER_DOUBLING = 384,
     MOST_DOUBLINGS = 10,
     MOST_DEBT = FREE_SAMPLES + (MOST_DOUBLINGS + 1) * SAMPLES_PER_DOUBLING,
     REST_NS = 1000000000, /* without a sample; it pays even if the process slept */
@@ -81,6 +81,21 @@ static void charge_sample(int64_t debt_ns, int64_t now_ns)
     budget.cpu_ns = cpu_ns;
 }
 
+/* Large blocks of a size that is seldom asked for stay exact, however many others there are. */
+static bool is_rare(size_t size, int64_t now_ns)
+{
+    enum { RARE_BYTES = 256 << 10, FREE_BLOCKS = 256, BLOCK_PERIOD_NS = 50000000 };
+    static _Atomic int64_t paid_off_ns[SP_SIZE_CLASSES];
+    if (size < RARE_BYTES)
+        return false;
+    _Atomic int64_t *paid_off = &paid_off_ns[sp_size_class(size)];
+    int64_t debt_ns = within(*paid_off - now_ns, 0, INT64_MAX);
+    if (debt_ns >= (int64_t)FREE_BLOCKS * BLOCK_PERIOD_NS)
+        return false;
+    *paid_off = now_ns + debt_ns + BLOCK_PERIOD_NS;
+    return true;
+}
+
 struct sp_draw sp_draw(size_t size, int64_t *countdown, uint64_t live_bytes)
 {
     int64_t now = sp_clock_ns(CLOCK_MONOTONIC);
@@ -91,7 +106,7 @@ struct sp_draw sp_draw(size_t size, int64_t *countdown, uint64_t live_bytes)
         stretch.random = (uint64_t)now ^ (uintptr_t)&stretch << 20;
         *countdown = start_stretch(draw.interval);
     }
-    if (size >= draw.interval) {
+    if (size >= draw.interval || is_rare(size, now)) {
         draw.bytes = size;
     } else {
         for (*countdown -= (int64_t)size; *countdown < 0;) {

@@ -76,11 +76,18 @@ def test_the_peak_of_a_line_or_region_is_not_the_sum_of_its_parts(allocate):
 def test_small_blocks_of_threads_are_estimated_within_their_error(allocate):
     _, lines = allocate("threads")
     small, churn = lines["small"].by_rank[0], lines["churn"].by_rank[0]
-    assert 0 < small.unfreed_error < 12 * MIB
+    assert 0 < small.unfreed_error < 6 * MIB
     assert small.unfreed == pytest.approx(64 * MIB, abs=5 * small.unfreed_error)
     assert small.allocations == small.allocated // 1024
     assert small.allocated + churn.allocated == pytest.approx(256 * MIB, rel=0.1)
     assert churn.unfreed == 0
+
+
+def test_a_few_large_blocks_stay_exact_among_many_others(allocate):
+    memory, lines = allocate("crowd")
+    assert memory.by_rank[0].interval > 4 * MIB
+    assert (lines["rare"].max("unfreed"), lines["rare"].by_rank[0].unfreed_error) == (200 * MIB, 0)
+    assert lines["common"].max("allocated") == pytest.approx(200 * 1000 * 100e3, rel=0.05)
 
 
 def test_a_forked_child_has_its_own_account(allocate):

@@ -89,6 +89,15 @@ static void threads(void)
         pthread_join(each[i], NULL);
 }
 
+static void crowd(void)
+{
+    for (int step = 0; step < 200; step++) {
+        for (int i = 0; i < 1000; i++)
+            free(kept = malloc(100000)); /* @common */
+        kept = malloc(MIB);              /* @rare */
+    }
+}
+
 static void forks(void)
 {
     void *shared = kept = malloc(20 * MIB); /* @parent */
@@ -133,7 +142,7 @@ int main(int count, char **words)
         void (*run)(void);
     } ways[] = {{"families", families}, {"mappings", mappings}, {"peaks", peaks},
                 {"threads", threads},   {"forks", forks},       {"exit", frees_at_exit},
-                {"touches", touches}};
+                {"touches", touches},   {"crowd", crowd}};
     for (int word = 1; word < count; word++)
         for (size_t i = 0; i < sizeof ways / sizeof *ways; i++)
             if (strcmp(words[word], ways[i].name) == 0)
