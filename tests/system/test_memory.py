@@ -170,10 +170,8 @@ def test_a_leak_on_one_rank_of_four_is_found_with_its_line(build, source, is_kil
     memory = read("p.h5").memory
     leak = marked_lines(memory, PROGRAMS / source)["leak"]
     assert memory.leaks() == [leak]
-    # Among much other allocation, 10% is only three times the error.
-    error = leak.by_rank[2].unfreed_error
-    assert error < 0.05 * LEAK
-    expected = pytest.approx(LEAK, abs=max(0.1 * LEAK, 5 * error))
+    assert 0 < leak.by_rank[2].unfreed_error < 0.05 * LEAK
+    expected = pytest.approx(LEAK, rel=0.1)
     assert leak.per_rank("leaked") == {0: 0, 1: 0, 2: expected, 3: 0}
     assert memory.by_rank[2].peak_rss - memory.by_rank[1].peak_rss == pytest.approx(LEAK, rel=0.1)
     assert re.search(rf"memory: .* \(rank 2\), .* of it by {leak.name};", summary)
