@@ -1,13 +1,15 @@
 import importlib
 import json
 import random
+import signal
 import statistics
 from pathlib import Path
 
 import pytest
 
-from support.harness import PYTHON, environment, mpirun, run
+from support.harness import PYTHON, environment, mpirun, run, started, wait_until
 from support.namesake import release_folder, using
+from support.processes import announced, survivors
 
 APP = "import sys, time, scope_profiler as sp\nwith sp.region('work'): time.sleep({})\n"
 QUICK = "[benchmark]\nruns = 2\nwarmups = 0\n"
@@ -196,6 +198,23 @@ def test_a_file_from_windows(benchmark_api):
     Path("b.toml").write_bytes(text.encode("utf-16"))
     with pytest.raises(benchmark_api.BenchmarkError, match="not UTF-8"):
         benchmark_api.load_config("b.toml")
+
+
+def test_a_name_that_the_locale_lacks():
+    Path("b.toml").write_bytes(f"{QUICK}command = 'true'\nname = '温度'".encode())
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": 0, "PYTHONCOERCECLOCALE": 0}
+    done = run("scope-profiler", "benchmark", "run", "b.toml", env=ascii_only, status=1)
+    assert done.stderr.startswith("scope-profiler: this locale cannot spell")
+
+
+def test_an_interrupt_ends_the_run():
+    write("b.toml", f"{QUICK}command = ['sh', '-c', 'touch $$.pid; exec sleep 100']")
+    with started("scope-profiler", "benchmark", "run", "b.toml") as process:
+        wait_until(announced, 60)
+        process.send_signal(signal.SIGINT)
+        assert (process.communicate(timeout=60), process.returncode) == (("", ""), 130)
+    assert survivors(expected=1) == []
+    assert not list(Path(".scope-profiler/b/candidate").iterdir())
 
 
 def test_manifests_pass_between_the_two_packages(benchmark_api):

@@ -149,6 +149,19 @@ def test_the_hottest_line_and_traced_functions(tools):
     assert "__main__.spin" in [row["name"] for row in answer["regions"]["items"]]
 
 
+def test_the_line_that_allocates(tools):
+    Path("app.py").write_text("import time\nfield = bytearray(200_000_000)\ntime.sleep(0.05)")
+    memory = tools.run_profile("app.py", launch_options=["--memory"])["memory"]
+    assert memory["lines"][0]["place"].endswith("app.py:2")
+
+
+def test_a_failed_rank_is_quoted_and_not_mpirun(tools):
+    words = ["-c", "echo no mesh >&2; exit 3"]
+    with pytest.raises(tools.ToolError, match=r"^sh exited with status 3: no mesh") as raised:
+        tools.run_profile("sh", words, num_ranks=2, launcher=mpirun(2)[:2])
+    assert "mpirun" not in str(raised.value)
+
+
 def test_a_timeout_ends_all_of_a_job_and_keeps_its_profile(tools):
     Path("app.py").write_text(STUBBORN)
     solver("p.h5")

@@ -123,6 +123,8 @@ def run_benchmark(config: BenchmarkConfig, label: str = "candidate") -> dict[str
     """Returns the manifest, with its `manifest_path`. A failed check is in it, and no error."""
     try:
         return _run(config, label)
+    except UnicodeEncodeError as error:
+        raise BenchmarkError(f"this locale cannot spell {error.object!r}; use UTF-8") from None
     except OSError as error:
         cause = f"{error.filename}: {error.strerror}" if error.filename else error
         raise BenchmarkError(f"cannot run {config.name}: {cause}") from None

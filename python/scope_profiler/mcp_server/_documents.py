@@ -79,7 +79,9 @@ def headline(results: ProfilingResults) -> Document:
 
 def findings(view: View) -> Document:
     head = headline(view.results)
-    return head | _sections(view, *_OF_FINDINGS) | head
+    document = _sections(view, *_OF_FINDINGS)
+    del document["region_efficiencies"][view.arguments.top :]
+    return head | document | head
 
 
 def _metadata(results: ProfilingResults, is_full: bool) -> Document:
