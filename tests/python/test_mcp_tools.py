@@ -57,7 +57,8 @@ def test_comparison(tools):
     assert [row["name"] for row in answer["improvements"]] == ["solve"]
     assert (answer["regressions"], answer["regions"]["total"]) == ([], 2)
     assert tools.compare_profiles("a.h5", "b.h5", ["solve"], threshold_pct=30)["improvements"] == []
-    assert tools.compare_profiles("[ab].h5", "b.h5")["baseline"]["num_runs"] == 2
+    both = tools.compare_profiles("[ab].h5", "b.h5")["baseline"]
+    assert (both["num_runs"], both["total_time_seconds"]) == (2, pytest.approx(0.3075))
 
 
 def test_a_plot(tools):
@@ -152,7 +153,8 @@ def test_the_hottest_line_and_traced_functions(tools):
 def test_the_line_that_allocates(tools):
     Path("app.py").write_text("import time\nfield = bytearray(200_000_000)\ntime.sleep(0.05)")
     memory = tools.run_profile("app.py", launch_options=["--memory"])["memory"]
-    assert memory["lines"][0]["place"].endswith("app.py:2")
+    first = memory["lines"][0]
+    assert (Path(first["file"]).name, first["line"]) == ("app.py", 2)
 
 
 def test_a_failed_rank_is_quoted_and_not_mpirun(tools):

@@ -77,6 +77,11 @@ def headline(results: ProfilingResults) -> Document:
     }
 
 
+def side(runs: list[ProfilingResults], mean_seconds: float | None) -> Document:
+    times = dict.fromkeys(("total_time_seconds", "wall_clock_seconds"), mean_seconds)
+    return headline(runs[0]) | times | {"num_runs": len(runs)}
+
+
 def findings(view: View) -> Document:
     head = headline(view.results)
     document = _sections(view, *_OF_FINDINGS)

@@ -18,6 +18,7 @@ from .._files import names_html, names_json, write_profile
 from .._job import Observer
 from .._journals import profile_name
 from .._launching import Outcome, program_words, run_profiled
+from .._results import ProfilingResults
 from ..analysis import compare
 from ..cli import diff, plot, watch
 from ..cli._common import CommandError, UsageError, explain, open_profile, open_runs
@@ -119,9 +120,10 @@ def compare_profiles(
     comparison = compare(
         old, new, metric, include=given.include, exclude=given.exclude, ranks=chosen
     )
+    wall = comparison.wall_time
     sides = {
-        side: _documents.headline(runs[0]) | {"num_runs": len(runs)}
-        for side, runs in (("baseline", old), ("candidate", new))
+        "baseline": _documents.side(old, wall.baseline),
+        "candidate": _documents.side(new, wall.candidate),
     }
     return sides | _documents.differences(comparison, threshold_pct, _documents.count(top_n))
 
@@ -136,6 +138,13 @@ def _output(path: str | None, command: list[str]) -> str:
         raise ValueError(f"output_path would replace {path}, which the program is given")
     os.makedirs(os.path.dirname(path), exist_ok=True)
     return path
+
+
+def _convert(results: ProfilingResults, path: str) -> None:
+    try:
+        write_profile(results, path)
+    except _EXPLAINED as error:
+        raise ValueError(f"{explain(error)} (the profile is {results.file_path})") from None
 
 
 def _ending(outcome: Outcome) -> dict[str, Any]:
@@ -191,7 +200,7 @@ def run_profile(
                 os.rmdir(os.path.dirname(output))
         raise ValueError(f"{script_path} left no profile; it {outcome.failure or outcome.remark}")
     if is_converted:
-        write_profile(results, output)
+        _convert(results, output)
     file_path = output if names_json(output) else str(results.file_path)
     if outcome.failure and outcome.timed_out_after is None:
         raise ValueError(f"{script_path} {outcome.failure} (its profile is {file_path})")
