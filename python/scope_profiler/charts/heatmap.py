@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._reader.tables import Rows
+from ..analysis.arrays import Groups
 from .selection import RankBins, Selection
 
 STATISTICS = {
@@ -17,6 +18,7 @@ STATISTICS = {
     "min": "shortest call",
     "max": "longest call",
 }
+_NOTABLE_SHARE = 0.01  # of the busiest rank's time
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,34 @@ class RankHeatmap:
     notes: list[str]
 
 
+def _standing_out(selection: Selection) -> list[int]:
+    """The regions in which a rank's own time is well above the mean, the furthest first."""
+    width = len(selection.ranks)
+    columns = selection.column_of[selection.stats["rank"]]
+    cells = Groups(selection.region.astype(np.int64) * width + columns)
+    regions = Groups(cells.keys // width)
+    excess = regions.max(cells.sum(selection.own)) - selection.by_region.own[regions.keys] / width
+    notable = _NOTABLE_SHARE * np.bincount(columns, selection.own).max()
+    order = np.argsort(-excess, kind="stable")
+    found = regions.keys[order[excess[order] > notable]]
+    return list(found[selection.is_shown[found]].tolist())
+
+
+def _chosen(selection: Selection, limit: int, own: bool) -> tuple[list[int], list[str]]:
+    """One slow rank of thousands is lost in a sum, so up to half of the places go by excess."""
+    regions, notes = selection.largest(limit, own=own)
+    odd = _standing_out(selection)[: limit // 2] if notes else []
+    if set(odd) <= set(regions):
+        return regions, notes
+    others = [region for region in selection.regions if region not in odd]
+    kept = {*odd, *selection.largest(limit - len(odd), others, own)[0]}
+    note = (
+        f"{limit} of {len(selection.regions):,} regions: {len(odd)} in which a rank stands out, "
+        f"and those with the most {'own ' * own}time."
+    )
+    return [region for region in selection.regions if region in kept], [note]
+
+
 def rank_heatmap(
     selection: Selection,
     statistic: str = "total",
@@ -47,7 +77,7 @@ def rank_heatmap(
     """The regions in `also` are shown however little time they have in all."""
     if statistic not in STATISTICS:
         raise ValueError(f"no metric {statistic!r}; there are: {', '.join(STATISTICS)}")
-    regions, notes = selection.largest(max_regions, own=statistic == "own")
+    regions, notes = _chosen(selection, max_regions, own=statistic == "own")
     regions = [region for region in also if region not in regions] + regions
     if statistic in ("min", "max"):
         values = selection.extremes(regions, longest=statistic == "max")
