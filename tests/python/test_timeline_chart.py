@@ -1,7 +1,9 @@
 """The timeline that the report and the plots draw."""
 
+import h5py
 import numpy as np
 import pytest
+from numpy.lib.recfunctions import append_fields
 
 from support.constructed import Job, write_large_job
 from support.profile import ROOT
@@ -96,3 +98,17 @@ def test_a_short_window_of_many_calls_has_single_calls(timeline):
     chart = timeline(solver().write(), most_calls=10, window=(0.0205, 0.021))
     assert (chart.bins, chart.calls) == (0, 6)
     assert bars_of(chart, chart.tracks[1].bars)[1:] == [(1, "step", 20, 30), (2, "a", 20, 27)]
+
+
+def test_threads_of_one_name_are_told_apart(timeline):
+    file = solver(4).write()
+    with h5py.File(file, "a") as h5:
+        names = np.array([b"app", b"app", b"app", b"io"])
+        lanes = append_fields(h5["lanes"][:][["first_event", "event_count"]], "name", names)
+        kinds = np.array([b"main", b"thread", b"thread", b"thread"])
+        lanes = append_fields(lanes, ("rank", "kind"), (np.zeros(4, "i4"), kinds), usemask=False)
+        del h5["lanes"]
+        h5["lanes"] = lanes
+        h5["stats"]["rank"] = 0
+    labels = [track.label.removeprefix("rank 0, ") for track in timeline(file).tracks]
+    assert labels == ["rank 0", "thread 1 (app)", "thread 2 (app)", "io"]

@@ -158,7 +158,11 @@ def _lane_label(tables: Tables, lane: int) -> str:
     if row["kind"] == b"main":
         return f"rank {row['rank']}"
     number = lane - np.searchsorted(tables.lanes["rank"], row["rank"])
-    name = plain(lane_column(tables, "name", 0)[lane]) or f"{plain(row['kind'])} {number}"
+    names = lane_column(tables, "name", 0)
+    name = plain(names[lane]) or f"{plain(row['kind'])} {number}"
+    # A thread that nobody names has the name of its process.
+    if names[lane] and (names[tables.lanes["rank"] == row["rank"]] == names[lane]).sum() > 1:
+        name = f"{plain(row['kind'])} {number} ({name})"
     return f"rank {row['rank']}, {name}"
 
 
