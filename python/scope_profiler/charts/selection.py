@@ -12,7 +12,7 @@ import numpy as np
 from .._reader.lanes import awaiting_paths
 from .._reader.tables import Rows, plain
 from .._regions import as_ranks
-from .._results import _matches
+from .._results import is_chosen
 from ..analysis.arrays import Groups
 from ..analysis.findings import counted
 
@@ -63,14 +63,7 @@ class Selection:
         include, exclude = (
             p if p is None or isinstance(p, str) else list(p) for p in (include, exclude)
         )
-        self.is_shown = np.array(
-            [
-                (include is None or _matches(include, name))
-                and not (exclude is not None and _matches(exclude, name))
-                for name in self.names
-            ],
-            bool,
-        )
+        self.is_shown = np.array([is_chosen(name, include, exclude) for name in self.names], bool)
         self._choose_ranks(as_ranks(ranks))
         self._read_times()
 

@@ -9,7 +9,7 @@ import numpy as np
 from .._reader.lanes import TASK_KINDS
 from .._reader.tables import Rows, plain
 from .._regions import as_ranks
-from .._results import ProfilingResults, _matches
+from .._results import ProfilingResults, is_chosen
 from .stacks import Frame
 
 TYPE_CHECKING = False
@@ -42,7 +42,7 @@ class Selection:
         self.frames = [Frame(plain(name), plain(file), line) for name, file, line in places]
         self.names = [frame.name for frame in self.frames]
         self.region_of: Rows = tables.paths["region"]
-        is_wanted = [_is_wanted(name, include, exclude) for name in self.names]
+        is_wanted = [is_chosen(name, include, exclude) for name in self.names]
         self.is_kept: Rows = np.array(is_wanted, bool)[self.region_of]
         stats = tables.stats[(tables.stats["calls"] > 0) | (tables.stats["open_calls"] > 0)]
         if not len(stats):
@@ -108,8 +108,3 @@ class Selection:
         lasted = self.tables.rank_info["end_ns"][stats["rank"]] - stats["open_since_ns"]
         known: Rows = np.maximum(lasted, 0) * (stats["open_calls"] > 0)
         return known
-
-
-def _is_wanted(name: str, include: Patterns, exclude: Patterns) -> bool:
-    is_included = include is None or _matches(include, name)
-    return is_included and not (exclude is not None and _matches(exclude, name))
