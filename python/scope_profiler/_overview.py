@@ -57,6 +57,27 @@ def _region_statistics(
     }
 
 
+def _folders(paths: Sequence[Path]) -> list[str]:
+    """Of each path's folder, the parts in which they differ."""
+    parts = [path.absolute().parent.parts for path in paths]
+    for _ in range(2):
+        shared = min(len(os.path.commonprefix(parts)), min(map(len, parts)) - 1)
+        parts = [own[shared:][::-1] for own in parts]
+    return ["/".join(own) for own in parts]
+
+
+def run_names(runs: Sequence[ProfilingResults]) -> list[str]:
+    """Runs of one name go by their files, or else by their folders. If that fails, names repeat."""
+    paths = [run.file_path for run in runs]
+    stems = [it.stem.removesuffix(".html").removesuffix(".json") if it else "" for it in paths]
+    labels = [str(run.label or stem or "profile") for run, stem in zip(runs, stems, strict=True)]
+    if len(set(labels)) < len(runs) and all(paths):
+        for names in (stems, _folders([path for path in paths if path])):
+            if all(names) and len(set(names)) == len(runs):
+                return names
+    return labels
+
+
 def _distinct(labels: Iterable[str]) -> list[str]:
     seen: list[str] = []
     for label in labels:
@@ -79,9 +100,7 @@ def collect_region_statistics(
     files: list[dict[str, Any]] = [
         {"label": label, **_describe(run), "total_time_seconds": run.total_time}
         | {"region_statistics": _region_statistics(run, chosen, include, exclude)}
-        for run, label in zip(
-            runs, labels or _distinct(r.display_label for r in runs), strict=False
-        )
+        for run, label in zip(runs, labels or _distinct(run_names(runs)), strict=False)
     ]
     names = [file["region_statistics"] for file in files]
     return {

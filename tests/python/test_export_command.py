@@ -140,6 +140,23 @@ def test_file_names(kind, export):
     assert all(map(os.path.isfile, files)) and not list(Path("out").glob(".*"))
 
 
+@pytest.mark.parametrize(
+    "folders, names",
+    [
+        (("before", "after"), ("before", "after")),
+        (("n1/out", "n4/out"), ("n1", "n4")),
+        (("a/x", "a/y", "b/x"), ("a_x", "a_y", "b_x")),
+        (("a", "a/again"), ("a", "a_again")),
+        (("a", "a"), ("job", "job_2")),
+    ],
+)
+def test_files_of_one_name_go_by_their_folders(folders, names, export):
+    for folder in folders:
+        os.makedirs(folder, exist_ok=True)
+    files = [job(file=f"{folder}/job.h5") for folder in folders]
+    assert export("json", *files) == [f"out/profile_{name}.json" for name in names]
+
+
 def test_control_characters_and_bytes_that_are_no_text(export):
     file = job("a\n\x1b\ufffe", os.fsdecode(b"\xff.h5"))
     files = {kind: export(kind, file)[0] for kind in FILES}

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TextIO
 
+from .._overview import run_names
 from .._reader.formats import replacing
 from .._results import ProfilingResults
 
@@ -42,8 +43,8 @@ def labelled(stem: str, runs: Sequence[ProfilingResults]) -> list[str]:
     if len(runs) == 1:
         return [stem]
     stems: list[str] = []
-    for results in runs:
-        name = stem + "_" + re.sub(r"[^\w.-]+", "_", results.display_label)[:_LONGEST_LABEL]
+    for label in run_names(runs):
+        name = stem + "_" + re.sub(r"[^\w.-]+", "_", label)[:_LONGEST_LABEL]
         numbered = (f"{name}_{number}" for number in range(2, len(runs) + 1))
         stems.append(next(it for it in (name, *numbered) if it not in stems))
     return stems

@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import Any
 
 from .._optional import require
-from .._overview import _distinct, _runs
+from .._overview import _distinct, _runs, run_names
 from .._reader.formats import replacing
 from .._regions import as_ranks
 from .._results import ProfilingResults
@@ -41,7 +41,7 @@ def select(
     if runs and labels is not None and len(labels) != len(runs):
         raise ValueError(f"there are {len(labels)} labels for {len(runs)} results")
     filters = options.get("include"), options.get("exclude"), as_ranks(options.get("ranks"))
-    names = _distinct(labels or (run.display_label for run in runs))
+    names = _distinct(labels or run_names(runs))
     return [Selection(run, *filters, name) for run, name in zip(runs, names, strict=False)]
 
 

@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from urllib.parse import quote
 
+from .._overview import run_names
 from .._reader.formats import replacing
 from .._results import ProfilingResults
 from ..charts.selection import NoDataError
@@ -34,20 +35,6 @@ def _distinct(names: list[str], numbered: str) -> list[str]:
         name if counts[name.casefold()] == 1 else numbered.format(name, number)
         for number, name in enumerate(names, 1)
     ]
-
-
-def _labels(profiles: Sequence[ProfilingResults]) -> list[str]:
-    """Runs of one name go by their files, or else by their folders."""
-    paths = [results.file_path for results in profiles]
-    stems = [
-        path.stem.removesuffix(".html").removesuffix(".json") if path else "" for path in paths
-    ]
-    labels = [str(it.label or stem or "profile") for it, stem in zip(profiles, stems, strict=True)]
-    folders = [path.absolute().parent.name if path else "" for path in paths]
-    for names in (labels, stems, folders):
-        if all(names) and len(set(names)) == len(names):
-            return names
-    return _distinct(labels, "{} ({})")
 
 
 def _own_paths(path: str, labels: list[str]) -> list[str]:
@@ -77,7 +64,7 @@ def write_report(profiles: Sequence[ProfilingResults], path: str, options: Optio
     if not profiles:
         raise ValueError("a report needs a profile")
     require_packages(charts=options.include_charts)
-    labels = _labels(profiles)
+    labels = _distinct(run_names(profiles), "{} ({})")
     runs = [Run(results, options, label) for results, label in zip(profiles, labels, strict=True)]
     own_paths = _own_paths(path, labels) if len(runs) > 1 and options.individual_reports else []
     _check_outputs([path, *own_paths], profiles)

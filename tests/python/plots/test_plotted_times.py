@@ -204,6 +204,30 @@ def test_one_slow_rank_of_many_stays_visible(draw):
     assert "rank 777" in axes.get_title("left")
 
 
+def test_a_short_region_with_one_slow_rank_is_not_cut(draw):
+    job = Job(64)
+    for length in range(5, 10):
+        job.work(f"even {length}", length)
+    job.work("culprit", np.where(np.arange(64) == 41, 4, 1))
+    file = job.write()
+    figure, (axes,) = draw("rank_heatmap", file, top_n=4)
+    assert row_names(axes) == [ROOT, "even 8", "even 9", "culprit"]
+    assert "1 in which a rank stands out" in notes(figure)
+    _, panels = draw("imbalance", file, top_n=4)
+    assert "rank 41" in titled(panels)["culprit"].get_title("left")
+    for filters in ({"exclude": "culprit"}, {"ranks": range(40)}):
+        _, (axes,) = draw("rank_heatmap", file, top_n=4, **filters)
+        assert row_names(axes) == [ROOT, "even 7", "even 8", "even 9"]
+
+
+def test_the_legend_tells_files_of_one_name_apart(draw, tmp_path):
+    files = [tmp_path / folder / "profile.h5" for folder in ("before", "after")]
+    for file in files:
+        file.parent.mkdir()
+        solver().write(file)
+    assert legend(draw("durations", *files)[0]) == ["before", "after"]
+
+
 def scaled_runs():
     """Of 24 ms of work, all ranks share 16."""
     for size in (4, 1, 2):
