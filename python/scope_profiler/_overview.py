@@ -60,9 +60,9 @@ def _region_statistics(
 def _folders(paths: Sequence[Path]) -> list[str]:
     """Of each path's folder, the parts in which they differ."""
     parts = [path.absolute().parent.parts for path in paths]
-    for _ in range(2):
-        shared = min(len(os.path.commonprefix(parts)), min(map(len, parts)) - 1)
-        parts = [own[shared:][::-1] for own in parts]
+    for end, rest in ((0, slice(1, None)), (-1, slice(-1))):
+        while all(own[1:] and own[end] == parts[0][end] for own in parts):
+            parts = [own[rest] for own in parts]
     return ["/".join(own) for own in parts]
 
 
