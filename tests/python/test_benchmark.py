@@ -209,7 +209,10 @@ def test_a_name_that_the_locale_lacks():
 
 def test_an_interrupt_ends_the_run():
     write("b.toml", f"{QUICK}command = ['sh', '-c', 'touch $$.pid; exec sleep 100']")
-    with started("scope-profiler", "benchmark", "run", "b.toml") as process:
+    # Tests that a shell runs in the background inherit an ignored SIGINT.
+    with started(
+        "env", "--default-signal=INT", "scope-profiler", "benchmark", "run", "b.toml"
+    ) as process:
         wait_until(announced, 60)
         process.send_signal(signal.SIGINT)
         assert (process.communicate(timeout=60), process.returncode) == (("", ""), 130)
