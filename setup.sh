@@ -20,6 +20,7 @@ test_packages=(
     clang libclang-rt-dev clang-format clang-tidy libomp-dev shellcheck
     libjemalloc2 libtcmalloc-minimal4
     chromium chromium-driver python3-selenium
+    python3-ipykernel python3-nbclient
     python3-otf2 otf2-tools libdevel-nytprof-perl
 )
 namesake_releases=(0.1.11 0.2.1 0.5.2 0.7.5) # the tests compare with these, and read their files

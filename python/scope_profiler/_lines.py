@@ -63,6 +63,9 @@ class _RegionLines:
         self._in_journal: set[Label] = set()
 
     def add_function(self, function: Any) -> None:
+        if type(function) is CodeType:
+            self.add_running_code(function)
+            return
         if type(function) is not FunctionType or hasattr(function, "__wrapped__"):
             function = _plain_function(function)
         if function is None or id(function.__code__) in self._known:

@@ -151,6 +151,13 @@ class ProfilingResults(ResultsOfCounters, ResultsOfLanes):
             return f"<ProfilingResults {place}>"
         return f"<ProfilingResults {place}: {len(self)} regions, {self.num_ranks} ranks>"
 
+    def _repr_html_(self) -> str | None:
+        try:
+            from .ipython_magics._views import results_html
+        except ImportError:  # a notebook then shows the text
+            return None
+        return results_html(self) if self.is_root else None
+
     def get_region(self, region_name: str) -> MPIRegion:
         if region_name not in self:
             from difflib import get_close_matches

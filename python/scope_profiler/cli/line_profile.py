@@ -36,7 +36,7 @@ def _is_selected(record: dict[str, Any], arguments: argparse.Namespace) -> bool:
     )
 
 
-def _table(record: dict[str, Any]) -> Table:
+def line_table(record: dict[str, Any]) -> Table:
     first = record.get("source_first_lineno") or record["first_lineno"]
     source = dict(enumerate((record.get("source") or "").split("\n"), first))
     seconds = [float(time) * record["unit"] for time in record["times"]]
@@ -78,5 +78,5 @@ def run(arguments: argparse.Namespace) -> int:
         if index:
             console.print()
         console.print(text(f"Rank {rank}, region {record['region']}: {place}", "bold"))
-        console.print(_table(record))
+        console.print(line_table(record))
     return 0
