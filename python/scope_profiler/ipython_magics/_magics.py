@@ -89,7 +89,8 @@ def _show(run: Run, arguments: argparse.Namespace) -> None:
             parts = {"has_summary": has_summary, "has_lines": has_lines, "top": arguments.top}
             display(run_output(run, **parts, **_filters(arguments)))
         if arguments.plot:
-            plot_durations(run.results, top_n=arguments.top, show=True, **_filters(arguments))
+            filters = run.without_root(_filters(arguments))
+            plot_durations(run.results, top_n=arguments.top, show=True, **filters)
 
 
 @magics_class
@@ -218,9 +219,9 @@ class ScopeMagics(Magics):
         """Opens a job's profile as a run, and shows its findings."""
         arguments = _parse(self.scope_load, line)
         path = os.path.expanduser(arguments.path)
+        file = os.path.basename(profile_name(path)).removesuffix(".gz")
         with _explained():
             results = load(path)
-        file = os.path.basename(profile_name(path)).removesuffix(".gz")
         self._runs.add(run := Run(arguments.name or os.path.splitext(file)[0], results))
         _show(run, arguments)
 
@@ -251,6 +252,8 @@ class ScopeMagics(Magics):
         results = self._run(arguments.name).results
         with _explained():
             if arguments.events:
+                if len(results) and not results.has_event_data:
+                    raise ValueError("--events needs a timeline, and this run has only totals")
                 return results.to_events_dataframe(**_filters(arguments))
             return results.to_dataframe(per_rank=arguments.per_rank, **_filters(arguments))
 

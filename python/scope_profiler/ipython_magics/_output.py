@@ -77,7 +77,10 @@ def _spans(content: Any) -> list[tuple[str, str]]:
     cuts = sorted({0, len(text), *(edge for span in text.spans for edge in span[:2])})
     pieces = []
     for start, end in pairwise(cuts):
-        styles = [text.style, *(span.style for span in text.spans if span.start <= start < span.end)]
+        styles = [
+            text.style,
+            *(span.style for span in text.spans if span.start <= start < span.end),
+        ]
         pieces.append((text.plain[start:end], "".join(map(_css, styles))))
     return pieces
 

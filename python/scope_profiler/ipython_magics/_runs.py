@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
+from typing import Any
 
 from .._results import ProfilingResults
+from .._session import Session
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,13 @@ class Run:
         if self.region and self.region in self.results:
             return self.results[self.region].total_duration
         return self.results.total_time
+
+    def without_root(self, filters: dict[str, Any]) -> dict[str, Any]:
+        """A cell has its own region for the whole."""
+        if not self.region:
+            return filters
+        root = f"{re.escape(Session.ROOT_REGION_NAME)}$"
+        return filters | {"exclude": [*(filters.get("exclude") or ()), root]}
 
 
 class Runs:

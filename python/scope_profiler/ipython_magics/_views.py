@@ -11,7 +11,6 @@ from typing import Any
 from rich.console import Console
 
 from .._results import ProfilingResults, is_chosen
-from .._session import Session
 from ..analysis import Comparison
 from ..analysis.findings import counted, duration
 from ..analysis.outline import outline
@@ -36,10 +35,13 @@ def _view(results: ProfilingResults, options: dict[str, Any]) -> View:
     return View(results, arguments)
 
 
+def _section(name: str) -> Any:
+    return import_module(f"{inspect.__name__}.{name}")
+
+
 def _show_sections(console: Console, view: View, names: Iterable[str]) -> None:
     for name in names:
-        section = import_module(f"{inspect.__name__}.{name}")
-        section.show(console, view, section.describe(view))
+        _section(name).show(console, view, _section(name).describe(view))
 
 
 def _show_tree(console: Console, view: View, whole: float | None) -> None:
@@ -80,10 +82,8 @@ def _show_lines(console: Console, view: View) -> None:
 
 def _show_cell(console: Console, run: Run, options: dict[str, Any]) -> None:
     """What the magic itself did, outside the cell's region, is left out."""
-    of_regions = of_lines = options
+    of_regions, of_lines = run.without_root(options), options
     if run.region:
-        root = f"{re.escape(Session.ROOT_REGION_NAME)}$"
-        of_regions = options | {"exclude": [*(options.get("exclude") or ()), root]}
         of_lines = options | {"include": options.get("include") or [f"{re.escape(run.region)}$"]}
     if run.is_repeated:
         _show_sections(console, _view(run.results, of_regions | {"columns": _REPEATS}), ["regions"])
@@ -92,7 +92,10 @@ def _show_cell(console: Console, run: Run, options: dict[str, Any]) -> None:
     for name in inspect.SECTIONS:
         if name not in _NOT_OF_A_CELL:
             view = _view(run.results, of_lines if name in _OF_LINES else of_regions)
-            _show_sections(console, view, [name])
+            document = _section(name).describe(view)
+            if document.get("samples"):
+                document["samples"]["functions"] = []  # mostly numpy's, which have no names
+            _section(name).show(console, view, document)
     for note in run.results.notes:
         console.print(text(f"Note: {note}", "dim"))
 
@@ -103,7 +106,7 @@ def run_output(
     """`options` are arguments of `inspect`. A file, or a run of several ranks, has findings."""
     console, results = Collector(), run.results
     is_job = results.file_path is not None or results.num_ranks > 1
-    seconds = "" if is_job or run.seconds is None else f" {duration(run.seconds)}"
+    seconds = "" if is_job or run.seconds is None else f": {duration(run.seconds)}"
     console.print(text(run.title, "bold") + text(seconds))
     if not results.num_ranks:
         for note in results.notes or ["Nothing was recorded."]:
