@@ -42,7 +42,8 @@ def _source(shell: Any, body: str, heading: str) -> str:
 
 def _compile(shell: Any, source: str | ast.Module, file: str) -> CodeType:
     with shell.compile.extra_flags(ast.PyCF_ALLOW_TOP_LEVEL_AWAIT * shell.autoawait):
-        return compile(source, file, "exec", shell.compile.flags, dont_inherit=True)
+        code: CodeType = compile(source, file, "exec", shell.compile.flags, dont_inherit=True)
+    return code
 
 
 def prepare_call(lines: list[str]) -> list[str]:
