@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
+from support.constructed import dtype_of
 from support.harness import mpirun
 from support.profile import ROOT, Profile
 
@@ -246,6 +247,16 @@ def test_a_missing_table_is_reported(sp, editable):
     with h5py.File(editable, "r+") as h5:
         del h5["stats"]
     with pytest.raises(sp.CorruptProfileError, match="/stats is missing"):
+        sp.read_h5(editable)
+
+
+@pytest.mark.parametrize("column", ["bytes", "tag", "posted_ns"])
+def test_a_missing_column_of_the_messages_is_reported(sp, editable, column):
+    kept = [name for name in dtype_of("messages").names if name != column]
+    with h5py.File(editable, "r+") as h5:
+        h5.pop("messages", None)
+        h5["messages"] = np.zeros(1, [(name, "i8") for name in kept])
+    with pytest.raises(sp.CorruptProfileError, match=f"/messages has no column {column}"):
         sp.read_h5(editable)
 
 

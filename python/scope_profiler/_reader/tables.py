@@ -23,6 +23,10 @@ CONVERTED = "converted_from"  # in the metadata of what the pure-Python package 
 
 # The columns that we rely on. One that holds row numbers of another table names that table.
 _VALUE_COLUMNS = {"rank": "rank_info", "lane": "lanes", "path": "paths"}
+_MESSAGE_COLUMNS = [
+    *(*_VALUE_COLUMNS, "end_path", "kind", "peer", "tag", "communicator", "bytes"),
+    *("posted_ns", "start_ns", "end_ns"),
+]
 _COLUMNS: dict[str, dict[str, str | None]] = {
     "regions": dict.fromkeys(("name", "tags", "file", "line")),
     "paths": {"parent": None, "region": "regions"},
@@ -130,6 +134,8 @@ class Tables:
                     setattr(self, name, _table(h5, name, list(columns))[()])
             events = _table(h5, "events", ["start_ns", "duration_ns", "path"])
             self.event_type = events.dtype
+            if len(h5.get("messages", ())):
+                _table(h5, "messages", _MESSAGE_COLUMNS)
             self._check_references(len(events))
         self.source = source
         self.origin_ns: int = self.metadata.get("clock_origin_ns", 0)
