@@ -233,6 +233,25 @@ def test_a_killed_rank_is_shown_in_its_open_call(show, build):
     assert page.texts("#timeline .readout")[0].endswith("never ended")
 
 
+def test_one_dead_rank_of_many_has_a_mark_taller_than_its_row(show):
+    job = Job(128)
+    job.work("a", [5 if rank == 64 else 10 for rank in range(128)])
+    page = show(job.write(dead=[64]))
+    code = """
+        const { width, height } = arguments[0];
+        const context = arguments[0].getContext("2d");
+        const { data } = context.getImageData(width / 2, 0, width / 4, height);
+        const text = channels(themeColor("--text"));
+        const rows = new Set();
+        for (let at = 0; at < data.length; at += 4) {
+            const isText = data[at + 3] && text.every((value, part) => value === data[at + part]);
+            if (isText) rows.add(Math.floor(at / 4 / Math.floor(width / 4)));
+        }
+        return rows.size;
+    """
+    assert 12 <= page.script(code, page.one(CANVAS)) <= 14
+
+
 _GROUP = """SHORT Flops and memory
 EVENTSET
 PMC2 RETIRED_SSE_AVX_FLOPS_ALL

@@ -144,8 +144,9 @@ class TimelinePainter {
     if (isMarked) context.fillRect(this.left - 8, top, 4, rowHeight - this.gap);
     const { stopped } = row.track;
     if (stopped !== null && stopped >= state.from && stopped <= state.to) {
+      const height = Math.max(rowHeight - this.gap, TEXT_HEIGHT); // to be found among thin rows
       context.fillStyle = colors.text;
-      context.fillRect(this.xOf(stopped), top, 3, rowHeight - this.gap);
+      context.fillRect(this.xOf(stopped), top + (rowHeight - this.gap - height) / 2, 3, height);
     }
     if (index === state.cursor) {
       context.strokeStyle = colors.text;
