@@ -9,6 +9,11 @@ if TYPE_CHECKING:
     from typing import Any
 
 
+def lack_of(package: str | None, purpose: str) -> str:
+    line = f"{sys.executable} -m pip install {package}"
+    return f"{purpose} needs the package {package}; install it with: {line}"
+
+
 def require(package: str, purpose: str) -> Any:
     """Imports a package, or raises an ImportError that says how to get it."""
     from importlib import import_module
@@ -18,8 +23,7 @@ def require(package: str, purpose: str) -> Any:
     except ModuleNotFoundError as error:
         if error.name != package:
             raise
-    line = f"{sys.executable} -m pip install {package}"
-    raise ImportError(f"{purpose} needs the package {package}; install it with: {line}")
+    raise ImportError(lack_of(package, purpose))
 
 
 class reading:  # contextlib is slow to import

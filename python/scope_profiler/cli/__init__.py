@@ -16,8 +16,13 @@ from importlib import import_module
 
 from .. import __version__
 from .._errors import EventDataUnavailableError
+from .._optional import lack_of
 from .._terminal import say
 from ._common import CommandError, Handover, UsageError, explain
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, NoReturn
 
 COMMANDS: dict[str, str] = {
     "run": "profile a Python script or module",
@@ -39,9 +44,30 @@ COMMANDS: dict[str, str] = {
 }
 
 
+class _Parser(argparse.ArgumentParser):
+    """Says so if the cause of an error may be that an option's list has swallowed a file."""
+
+    _words: Sequence[str] = ()
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        self._words = args or ()
+        return super().parse_known_args(args, namespace)
+
+    def error(self, message: str) -> NoReturn:
+        lists = {flag for it in self._actions if it.nargs == "+" for flag in it.option_strings}
+        option = ""
+        for word in self._words:
+            if word.startswith("-"):
+                option = word
+            elif option in lists and (os.path.isfile(word) or word.endswith(".h5")):
+                message += f"; {option} takes a list, so put {word} before it"
+                break
+        super().error(message)
+
+
 def build_parser(commands: Collection[str] = COMMANDS) -> argparse.ArgumentParser:
     """Lists every subcommand, but imports only `commands` for their arguments."""
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="scope-profiler",
         description="Look at the profiles of jobs that ran under scope-launch.",
         allow_abbrev=False,
@@ -109,7 +135,7 @@ def _run_command(argv: Sequence[str] | None) -> int:
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except ModuleNotFoundError as error:
-        say(f"this command needs the Python package {error.name}, which {sys.executable} lacks")
+        say(lack_of((error.name or "").partition(".")[0], "this command"))
     except (OSError, CommandError, EventDataUnavailableError) as error:
         say(explain(error))
     return 1

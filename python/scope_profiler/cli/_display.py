@@ -18,7 +18,7 @@ _UNLIMITED_WIDTH = 10_000
 
 def new_console() -> Console:
     """On standard output. Lines are wrapped only for a terminal, so that grep finds whole names."""
-    width = None if sys.stdout.isatty() else _UNLIMITED_WIDTH
+    width = None if sys.stdout and sys.stdout.isatty() else _UNLIMITED_WIDTH
     return Console(markup=False, emoji=False, highlight=False, width=width)
 
 

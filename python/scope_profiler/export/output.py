@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import os
 import re
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TextIO
@@ -38,13 +39,19 @@ def split_extension(path: str, default: str) -> tuple[str, str]:
     return (path[: found.start()], found[0]) if found else (path, default)
 
 
+def file_word(label: str, longest: int) -> str:
+    """The label as a part of a file's name, in letters that the locale has."""
+    encoding = sys.getfilesystemencoding()
+    return re.sub(r"[^\w.-]+", "_", label.encode(encoding, "replace").decode(encoding))[:longest]
+
+
 def labelled(stem: str, runs: Sequence[ProfilingResults]) -> list[str]:
     """A stem for each run. That of a single run has no label."""
     if len(runs) == 1:
         return [stem]
     stems: list[str] = []
     for label in run_names(runs):
-        name = stem + "_" + re.sub(r"[^\w.-]+", "_", label)[:_LONGEST_LABEL]
+        name = f"{stem}_{file_word(label, _LONGEST_LABEL)}"
         numbered = (f"{name}_{number}" for number in range(2, len(runs) + 1))
         stems.append(next(it for it in (name, *numbered) if it not in stems))
     return stems

@@ -7,7 +7,6 @@ the templates with them. The scripts and style sheets in assets/ are copied into
 from __future__ import annotations
 
 import os
-import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -17,6 +16,7 @@ from .._overview import run_names
 from .._reader.formats import replacing
 from .._results import ProfilingResults
 from ..charts.selection import NoDataError
+from ..export.output import file_word
 from .blocks import Page
 from .comparison_page import comparison_page
 from .options import Options
@@ -39,7 +39,7 @@ def _distinct(names: list[str], numbered: str) -> list[str]:
 
 def _own_paths(path: str, labels: list[str]) -> list[str]:
     stem, extension = os.path.splitext(path)
-    names = [re.sub(r"[^\w.-]+", "_", label)[:_LONGEST_SUFFIX] for label in labels]
+    names = [file_word(label, _LONGEST_SUFFIX) for label in labels]
     return [f"{stem}_{name}{extension}" for name in _distinct(names, "{}+{}")]
 
 
