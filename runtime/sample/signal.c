@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -57,7 +58,8 @@ int sp_signal_share(sp_signal_handler *handler, struct sp_error *error)
         return sp_fail(error, "%m");
     if (action.handler == dispatch)
         return 0;
-    if (!(action.flags & SA_SIGINFO) && (have_glibc_install() < 0 || exchange(NULL, &action) < 0))
+    bool had_threads = action.flags & SA_SIGINFO;
+    if (!had_threads && (have_glibc_install() < 0 || exchange(NULL, &action) < 0))
         return sp_fail(error, "cannot start a thread: %m");
     if (!(action.flags & SA_SIGINFO))
         return sp_fail(error, "the C library is not glibc");
@@ -65,6 +67,10 @@ int sp_signal_share(sp_signal_handler *handler, struct sp_error *error)
     timer_handler = handler;
     action.handler = dispatch;
     action.flags |= SA_RESTART;
+    /* The program's alternate stack may be too small, or long gone. Go needs it, and sets this flag
+     * as it starts; so the flag stays if Go may be running already. */
+    if (!had_threads)
+        action.flags &= ~(unsigned long)SA_ONSTACK;
     /* No handler of the application's may jump out of ours. The journal needs SIGBUS. */
     action.mask = ~(UINT64_C(1) << (SIGBUS - 1) | UINT64_C(1) << (SIGSEGV - 1));
     return exchange(&action, NULL) < 0 ? sp_fail(error, "%m") : 0;

@@ -8,6 +8,7 @@
 #include "runtime/hooks.h"
 #include "runtime/record/clock.h"
 #include "runtime/record/shelter.h"
+#include "runtime/sample/interruption.h"
 #include "runtime/sample/signal.h"
 #include "runtime/stacks/lock.h"
 
@@ -127,6 +128,7 @@ static void handle_signal(int number, siginfo_t *info, void *interrupted)
         handle_expiry(interrupted, period * (1 + (int64_t)info->si_overrun));
         look_for_threads();
     }
+    sp_interruption_keep(interrupted);
     sp_shelter_leave(shelter);
 }
 

@@ -1,4 +1,5 @@
 libscope_profiler_la_SOURCES += \
+	runtime/sample/interruption.c runtime/sample/interruption.h \
 	runtime/sample/sampler.c runtime/sample/sampler.h \
 	runtime/sample/signal.c runtime/sample/signal.h \
 	runtime/sample/thread_starts.c runtime/sample/thread_starts.h \

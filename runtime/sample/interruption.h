@@ -1,0 +1,13 @@
+/* Whether a waiting system call is restarted depends on the first signal that the kernel delivers.
+ * If a timer ran out as the wait began, that is the sampler's and not the one that ended the wait.
+ */
+#ifndef SP_SAMPLE_INTERRUPTION_H
+#define SP_SAMPLE_INTERRUPTION_H
+
+#include <ucontext.h>
+
+/* Has the call fail with EINTR if the application's next handler would have. For a signal handler
+ * that blocks all other signals. */
+void sp_interruption_keep(ucontext_t *interrupted);
+
+#endif
