@@ -10,8 +10,10 @@ libjournal_la_SOURCES += runtime/journal/memory.c runtime/journal/memory.h \
 	runtime/journal/memory_format.h
 
 # What --memory preloads. The compiler must not turn one of its wrappers into a call of another.
+# Sanitizers follow frame pointers through them.
 plugin_LTLIBRARIES += memory.la
-memory_la_CFLAGS = $(AM_CFLAGS) -fno-builtin -fno-plt -fasynchronous-unwind-tables
+memory_la_CFLAGS = $(AM_CFLAGS) -fno-builtin -fno-plt -fasynchronous-unwind-tables \
+	-foptimize-sibling-calls -fno-omit-frame-pointer
 memory_la_LDFLAGS = $(AS_PLUGIN) -Wl,-z,now -Wl,-rpath,'$$ORIGIN/..'
 memory_la_LIBADD = libscope_profiler.la libbase.la
 memory_la_SOURCES = runtime/memory/preload/wrapping.h \

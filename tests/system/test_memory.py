@@ -154,7 +154,7 @@ def test_new_and_delete_of_a_library_in_a_process_without_them(build):
 
 def test_a_program_with_address_sanitizer_runs(build):
     program = build("system/memory/allocate.c", "-fsanitize=address")
-    run(*LAUNCH, program, "peaks", env={"ASAN_OPTIONS": "detect_leaks=0"})
+    run(*LAUNCH, program, "peaks")
     lines = marked_lines(read("p.h5").memory, PROGRAMS / "allocate.c")
     assert mebibytes(lines, "allocated") == {"buffer": 60, "spike": 25}
 

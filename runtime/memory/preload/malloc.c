@@ -1,7 +1,9 @@
 /* malloc() and its family. */
 #include <errno.h>
+#include <link.h>
 #include <malloc.h>
 #include <stdlib.h>
+#include <sys/auxv.h>
 
 #include "runtime/memory/preload/wrapping.h"
 
@@ -13,6 +15,26 @@ static struct {
     __typeof__(free) *free;
 } next;
 
+/* LeakSanitizer excuses the loader's blocks, which it knows by their caller. So with it, the
+ * loader's calls are passed on by a jump. */
+static uintptr_t loader_start, loader_size;
+#define IS_EXCUSED()                                                                               \
+    __builtin_expect((uintptr_t)__builtin_return_address(0) - loader_start < loader_size, 0)
+
+void __lsan_do_leak_check(void) __attribute__((weak)); // NOLINT(bugprone-reserved-identifier)
+
+static void find_loader(void)
+{
+    loader_start = getauxval(AT_BASE);
+    const ElfW(Ehdr) *header = (const void *)loader_start; // NOLINT(performance-no-int-to-ptr)
+    for (int i = 0; header && i < header->e_phnum; i++) {
+        const ElfW(Phdr) *segment =
+            (const ElfW(Phdr) *)((const char *)header + header->e_phoff) + i;
+        if (segment->p_type == PT_LOAD)
+            loader_size = segment->p_vaddr + segment->p_memsz;
+    }
+}
+
 #define FIND(name) (*(void **)&next.name = sp_next_function(#name))
 
 /* Before glibc 2.34, dlsym() calls calloc(), and does without if that fails. */
@@ -22,6 +44,8 @@ __attribute__((constructor(101), noinline)) static void find_allocator(void)
     if (is_finding || next.pvalloc)
         return;
     is_finding = true;
+    if (__lsan_do_leak_check)
+        find_loader();
     FIND(free);
     FIND(malloc);
     FIND(calloc);
@@ -40,6 +64,8 @@ __attribute__((constructor(101), noinline)) static void find_allocator(void)
 #define ALLOCATE(name, size, ...)                                                                  \
     if (!HAS(name))                                                                                \
         return NULL;                                                                               \
+    if (IS_EXCUSED())                                                                              \
+        return next.name(__VA_ARGS__);                                                             \
     int64_t countdown = sp_allocations_hide();                                                     \
     return sp_count(next.name(__VA_ARGS__), size, countdown)
 
