@@ -6,8 +6,8 @@ struct joining {
     const struct sp_native_frame *next, *end;
 };
 
-/* Adds the frames of what the interpreter called, up to `end`. The C library counts only as part of
- * other native code. Returns whether there was any. */
+/* Adds the frames of what the interpreter called, up to `end`. The C library and the profiler count
+ * only as part of other native code. Returns whether there was any. */
 static bool add_native(struct joining *joining, const struct sp_native_frame *end)
 {
     struct sp_capture *capture = joining->capture;
@@ -20,7 +20,7 @@ static bool add_native(struct joining *joining, const struct sp_native_frame *en
             continue;
         }
         capture->frames[capture->count++] = (struct sp_joined_frame){.native = joining->next};
-        if (module->role != SP_MODULE_C_LIBRARY)
+        if (module->role == SP_MODULE_OTHER)
             kept = capture->count;
     }
     capture->count = kept;
@@ -36,11 +36,22 @@ static const struct sp_native_frame *find_anchor(const struct joining *joining, 
     return frame;
 }
 
+/* They are no part of the program, and would make Python's allocations native time. */
+static size_t drop_wrappers(struct sp_native_frame *frames, size_t count)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (frames[i].module->role != SP_MODULE_WRAPPERS)
+            frames[kept++] = frames[i];
+    return kept;
+}
+
 void sp_capture_take(struct sp_capture *capture, const ucontext_t *context, bool hides_profiler)
 {
     struct sp_peeker *peeker = &capture->peeker;
     *peeker = (struct sp_peeker){0};
     size_t native_count = sp_native_walk(peeker, context, capture->native, SP_CAPTURE_DEPTH);
+    native_count = drop_wrappers(capture->native, native_count);
     size_t python_count = sp_python_walk(peeker, capture->python, SP_CAPTURE_DEPTH);
     struct joining joining = {capture, NULL, capture->native, capture->native + native_count};
     /* The first is swapcontext(). */

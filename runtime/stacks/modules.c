@@ -135,6 +135,8 @@ static enum sp_module_role role_of(const char *file)
             return SP_MODULE_C_LIBRARY;
     bool is_plugin = strstr(name, ".so") && (size_t)(name - file) >= strlen(plugins) &&
                      strncmp(name - strlen(plugins), plugins, strlen(plugins)) == 0;
+    if (is_plugin && strcmp(name, "/memory.so") == 0)
+        return SP_MODULE_WRAPPERS;
     return is_plugin || strstr(name, "/libscope_profiler.") ? SP_MODULE_PROFILER : SP_MODULE_OTHER;
 }
 

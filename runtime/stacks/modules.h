@@ -12,6 +12,7 @@ enum sp_module_role {
     SP_MODULE_OTHER,
     SP_MODULE_C_LIBRARY, /* with the loader */
     SP_MODULE_PROFILER,
+    SP_MODULE_WRAPPERS, /* the profiler's, around allocators */
 };
 
 /* Never moves, and only its trust changes. */

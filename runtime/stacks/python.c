@@ -109,7 +109,10 @@ static bool read_frame(struct sp_peeker *peeker, uintptr_t address, struct sp_py
         layout->minor == 10
             ? 2 * (int64_t)(int32_t)sp_peek_number(peeker, field)
             : (int64_t)(sp_peek_word(peeker, field) - code - layout->code_instructions);
-    bool has_begun = offset >= 0 && offset <= INT32_MAX;
+    /* A traced function's lines are in an array, which Python reads without a check. */
+    uintptr_t length =
+        layout->minor == 10 ? INT32_MAX : 2 * sp_peek_word(peeker, code + OBJECT_LENGTH);
+    bool has_begun = offset >= 0 && (uintptr_t)offset < length;
     frame->line = has_begun ? line_of_offset(sp_peek(peeker, code, 1), (int)offset) : -1;
     if (frame->line <= 0)
         frame->line = (int32_t)sp_peek_number(peeker, code + layout->code_first_line);

@@ -1,7 +1,8 @@
 #include "runtime/stacks/stacks.h"
 
-#include <sys/mman.h>
+#include <signal.h>
 
+#include "runtime/memory/pages.h"
 #include "runtime/record/channels.h"
 #include "runtime/record/shelter.h"
 #include "runtime/stacks/capture.h"
@@ -220,11 +221,8 @@ static void work(int slot)
 
 static struct workspace *workspace_in(int slot)
 {
-    if (!workspaces[slot].workspace) {
-        void *memory = mmap(NULL, sizeof(struct workspace), PROT_READ | PROT_WRITE,
-                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
-        workspaces[slot].workspace = memory == MAP_FAILED ? NULL : memory;
-    }
+    if (!workspaces[slot].workspace)
+        workspaces[slot].workspace = sp_pages_resize(NULL, 0, sizeof(struct workspace));
     return workspaces[slot].workspace;
 }
 
@@ -241,12 +239,25 @@ static void work_in(int slot, const struct request *request)
     swapcontext(&workspace->caller, &workspace->worker);
 }
 
+/* No handler of the application's may run on a workspace's stack. The journal needs SIGBUS. */
+static void hold_signals(sigset_t *before)
+{
+    sigset_t held;
+    sigfillset(&held);
+    sigdelset(&held, SIGBUS);
+    sigdelset(&held, SIGSEGV);
+    pthread_sigmask(SIG_BLOCK, &held, before);
+}
+
 bool sp_stacks_capture(enum sp_stack_user user, const void *interrupted, sp_stack_visitor *visitor,
                        void *context)
 {
     if (attached_count == 0)
         return true;
     struct sp_shelter shelter = sp_shelter_enter();
+    sigset_t before;
+    if (!interrupted)
+        hold_signals(&before);
     bool has_entered = enter();
     for (int slot = 0; has_entered && slot < MAX_WORKSPACES; slot++) {
         if (sp_signal_lock_try(&workspaces[slot].lock)) {
@@ -257,6 +268,8 @@ bool sp_stacks_capture(enum sp_stack_user user, const void *interrupted, sp_stac
     }
     if (has_entered)
         leave();
+    if (!interrupted)
+        pthread_sigmask(SIG_SETMASK, &before, NULL);
     sp_shelter_leave(shelter);
     return has_entered;
 }

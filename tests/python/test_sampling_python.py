@@ -145,6 +145,17 @@ def test_each_python_joins_its_frames_with_native_ones(each_python):
     assert {sample.lane["kind"] for sample in reading} == {"thread"}
 
 
+def test_the_wrappers_of_allocators_are_not_native_time(python):
+    script = """
+    with sp.session(output="p.h5", sample=250, memory=True, verbose=False):
+        spin(0.2)
+    """
+    python.run(SPIN + script.replace("\n    ", "\n"))
+    spinning = [sample for sample in Sampled("p.h5").samples if "spin" in sample.functions]
+    assert {sample.functions[-1] for sample in spinning} == {"spin"}
+    assert not any(sample.row["native_ns"] for sample in spinning)
+
+
 def test_pauses_tasks_and_later_sessions(python):
     script = """
     import asyncio

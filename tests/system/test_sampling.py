@@ -152,6 +152,7 @@ def test_a_wrong_rate_is_refused(rate):
 
 def test_the_application_notices_nothing(build):
     program = build("system/sampling/sensitive.c", instrumented=False)
+    assert run("scope-launch", "--memory", program).stdout == "unharmed\n"
     assert run("scope-launch", "--sample=1000", program).stdout == "unharmed\n"
     profile = Sampled()
     for comment in ("with handlers", "with defaults", "blocked"):

@@ -5,8 +5,10 @@
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <unistd.h>
 
@@ -61,6 +63,60 @@ static void masks_hold_nothing_back(void)
     sigprocmask(SIG_SETMASK, &before, NULL);
 }
 
+static volatile sig_atomic_t restarts;
+
+static void count_restart(int number, siginfo_t *info, void *interrupted)
+{
+    const greg_t *registers = ((ucontext_t *)interrupted)->uc_mcontext.gregs;
+    (void)number, (void)info;
+    restarts += registers[REG_RCX] == registers[REG_RIP] + 2 && registers[REG_RAX] == SYS_read;
+}
+
+static void alarms_end_waits(void)
+{
+    int ends[2];
+    CHECK(pipe(ends) == 0);
+    sigaction(SIGALRM, &(struct sigaction){.sa_sigaction = count_restart, .sa_flags = SA_SIGINFO},
+              NULL);
+    for (double end = thread_milliseconds() + 250; thread_milliseconds() < end;) {
+        setitimer(ITIMER_REAL, &(struct itimerval){{0, 1000}, {0, 60}}, NULL);
+        CHECK(read(ends[0], &(char){0}, 1) < 0 && errno == EINTR);
+    }
+    setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
+    CHECK(restarts == 0);
+    close(ends[0]);
+    close(ends[1]);
+}
+
+static void the_alternate_stack_is_left_alone(void)
+{
+    static char least[2048];
+    CHECK(sigaltstack(&(stack_t){.ss_sp = least, .ss_size = sizeof least}, NULL) == 0);
+    WORK(30);
+    for (size_t i = 0; i < sizeof least; i++)
+        CHECK(least[i] == 0);
+}
+
+static char *main_frame;
+
+static void check_stack(int number)
+{
+    (void)number;
+    CHECK((uintptr_t)main_frame - (uintptr_t)__builtin_frame_address(0) < 1 << 20);
+}
+
+static void handlers_run_on_the_threads_stack(void)
+{
+    main_frame = __builtin_frame_address(0);
+    signal(SIGALRM, check_stack);
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, 200}, {0, 200}}, NULL);
+    for (double end = thread_milliseconds() + 50; thread_milliseconds() < end;) {
+        void *volatile block = malloc(1 << 20);
+        free(block);
+    }
+    setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
+}
+
 static void *work_until_cancelled(void *unused)
 {
     for (;;) {
@@ -94,6 +150,9 @@ int main(void)
     waits_are_whole();
     handlers_get_only_their_own();
     masks_hold_nothing_back();
+    alarms_end_waits();
+    the_alternate_stack_is_left_alone();
+    handlers_run_on_the_threads_stack();
     threads_answer_setuid();
     CHECK(open("/dev/null", O_RDONLY) == first_free);
     execlp("echo", "echo", "unharmed", NULL);
