@@ -18,7 +18,7 @@ from ..analysis.findings import counted
 from .selection import NoDataError, Selection
 
 _BATCH_ROWS = 1 << 16
-_SPREAD_FOR_LOG = 100  # longest call over shortest
+_SPREAD_FOR_LOG = 8  # longest call over shortest; beyond it, one outlier squeezes the rest
 
 
 @dataclass(frozen=True)

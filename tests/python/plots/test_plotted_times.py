@@ -174,6 +174,14 @@ def test_histogram(draw):
     assert sum(box[3] for box in boxes(titled(panels)["b"])["job"]) == 6
 
 
+def test_an_outlier_leaves_the_histogram_its_shape(draw):
+    job = Job(1)
+    for milliseconds in 10, 12, 14, 200:
+        job.work("a", milliseconds)
+    _, panels = draw("duration_histogram", job.write())
+    assert [box[3] for box in boxes(titled(panels)["a"])["job"] if box[3]] == [1, 1, 1, 1]
+
+
 def test_imbalance_names_the_slowest_rank(draw):
     _, panels = draw("imbalance", solver().write())
     axes = titled(panels)["a"]
