@@ -34,7 +34,8 @@ def command(sp):
                 found = main([str(word) for word in words])
             except SystemExit as error:
                 found = error.code
-        assert found == status, output.getvalue() + errors.getvalue()
+        allowed = status if isinstance(status, tuple) else (status,)
+        assert found in allowed, output.getvalue() + errors.getvalue()
         shown = Shown(output.getvalue())
         shown.errors = errors.getvalue()
         return shown
