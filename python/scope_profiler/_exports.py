@@ -1,7 +1,8 @@
 """Writes results in other tools' formats. Each function imports its writer when it is called.
 
 They take one run's results or several, and return the files. With several, the names get the runs'
-labels. Of a rank that is not the root, they write nothing.
+labels. Of a rank that is not the root, they write nothing. `weight` is one of WEIGHTS: what the
+stacks weigh. By default that is regions, or what was sampled if the program has none of its own.
 """
 
 from __future__ import annotations
@@ -23,14 +24,16 @@ if TYPE_CHECKING:
     from .export.files import Export
     from .export.output import Runs
 
-TABLES = ("regions", "paths", "ranks", "counters", "metrics", "events", "messages")
+TABLES: tuple[str, ...] = ("regions", "paths", "ranks", "counters", "metrics", "events", "messages")
+TABLES += ("samples", "memory", "stacks", "rss")
+WEIGHTS = ("regions", "samples", "allocated", "at_peak", "unfreed")
 
 
-def _export(*arguments: Any, one_rank: bool = False) -> Export:
+def _export(*arguments: Any, one_rank: bool = False, weight: str | None = "regions") -> Export:
     with reading():
         from .export.files import Export
 
-    return Export(*arguments, one_rank=one_rank)  # type: ignore[misc]
+    return Export(*arguments, one_rank=one_rank, weight=weight)  # type: ignore[misc]
 
 
 def export_json(
@@ -66,10 +69,13 @@ def export_prof(
     verbose: bool = True,
     *,
     sum_ranks: bool = False,
+    weight: str | None = None,
 ) -> list[Path]:
     """A pstats file for each of `ranks`, by default the first, or one for their sum."""
     filters = ranks, include, exclude
-    export = _export(profiling_data, filepath, ".prof", filters, verbose, one_rank=not sum_ranks)
+    export = _export(
+        profiling_data, filepath, ".prof", filters, verbose, one_rank=not sum_ranks, weight=weight
+    )
     from .export.prof import write_prof
 
     return export.per_rank(lambda stacks, path: write_prof(stacks, path, call_paths), sum_ranks)
@@ -81,10 +87,12 @@ def to_pstats(
     include: Patterns = None,
     exclude: Patterns = None,
     call_paths: bool = True,
+    *,
+    weight: str | None = None,
 ) -> dict[tuple[str, int], Stats]:
     """What export_prof() would write, by label and rank. A label that comes again is numbered."""
     with reading():
-        from .export.files import stacks_by_rank
+        from .export.call_tree import stacks_by_rank
     from .export.output import root_runs
     from .export.prof import as_pstats
     from .export.selection import Selection
@@ -95,7 +103,7 @@ def to_pstats(
         labels.append(label := results.display_label)
         label += f"_{labels.count(label)}" * (labels.count(label) > 1)
         for rank, stacks in stacks_by_rank(
-            Selection(results, ranks, include, exclude, True), False
+            Selection(results, ranks, include, exclude, True, weight), False
         ):
             found[label, rank or 0] = as_pstats(stacks, call_paths)
     return found
@@ -125,6 +133,7 @@ def export_flamegraph_svg(
     verbose: bool = True,
     *,
     sum_ranks: bool = False,
+    weight: str | None = None,
 ) -> list[Path]:
     """A flame graph for each file of export_prof(). Shares below `threshold` are left out."""
     if not (width >= 1 and 0 <= threshold <= 1):
@@ -132,7 +141,9 @@ def export_flamegraph_svg(
             f"width must be from 1 and threshold from 0 to 1, not {width}, {threshold}"
         )
     filters = ranks, include, exclude
-    export = _export(profiling_data, filepath, ".svg", filters, verbose, one_rank=not sum_ranks)
+    export = _export(
+        profiling_data, filepath, ".svg", filters, verbose, one_rank=not sum_ranks, weight=weight
+    )
     from .export.flamegraph import write_flamegraph
 
     def write(stacks: Any, path: str) -> None:
@@ -150,10 +161,13 @@ def export_folded(
     verbose: bool = True,
     *,
     sum_ranks: bool = False,
+    weight: str | None = None,
 ) -> list[Path]:
-    """Folded stacks with their own nanoseconds, for each file of export_prof()."""
+    """Folded stacks with their own nanoseconds or bytes, for each file of export_prof()."""
     filters = ranks, include, exclude
-    export = _export(profiling_data, filepath, ".folded", filters, verbose, one_rank=not sum_ranks)
+    export = _export(
+        profiling_data, filepath, ".folded", filters, verbose, one_rank=not sum_ranks, weight=weight
+    )
     from .export.folded import write_folded
 
     return export.per_rank(write_folded, sum_ranks)
@@ -168,10 +182,13 @@ def export_speedscope(
     verbose: bool = True,
     *,
     sum_ranks: bool = False,
+    weight: str | None = None,
 ) -> list[Path]:
     """One file, with each lane of `ranks`, by default the first, or with their summed totals."""
     filters, extension = (ranks, include, exclude), ".speedscope.json"
-    export = _export(profiling_data, filepath, extension, filters, verbose, one_rank=not sum_ranks)
+    export = _export(
+        profiling_data, filepath, extension, filters, verbose, one_rank=not sum_ranks, weight=weight
+    )
     from .export.speedscope import write_speedscope
 
     return export.per_run(lambda run, path: write_speedscope(run, path, sum_ranks), False)

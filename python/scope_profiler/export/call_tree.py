@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
@@ -110,3 +110,12 @@ class CallTree:
             parent, region = self.nodes[missing]
             made[missing] = made[parent].child(self.selection.frames[region])
         return made[id]
+
+
+def stacks_by_rank(selection: Selection, sum_ranks: bool) -> Iterator[tuple[int | None, Stacks]]:
+    tree, ranks = selection.sampled or CallTree(selection), selection.ranks
+    if sum_ranks:
+        yield None, tree.stacks(f"{selection.label}, sum of {len(ranks)} ranks", ranks)
+        return
+    for rank in ranks:
+        yield rank, tree.stacks(f"{selection.label} rank {rank}", [rank])

@@ -11,7 +11,7 @@ import numpy as np
 
 from .._progress import progress
 from .._terminal import printable, say
-from .call_tree import CallTree
+from .call_tree import stacks_by_rank
 from .output import Runs, labelled, refuse_inputs, root_runs, split_extension
 from .selection import Selection
 from .stacks import Stacks
@@ -23,17 +23,10 @@ if TYPE_CHECKING:
     from .._results import FilePath, Patterns
 
 
-def stacks_by_rank(selection: Selection, sum_ranks: bool) -> Iterator[tuple[int | None, Stacks]]:
-    tree, ranks = CallTree(selection), selection.ranks
-    if sum_ranks:
-        yield None, tree.stacks(f"{selection.label}, sum of {len(ranks)} ranks", ranks)
-        return
-    for rank in ranks:
-        yield rank, tree.stacks(f"{selection.label} rank {rank}", [rank])
-
-
 def _caveats(selection: Selection, is_timeline: bool) -> Iterator[str]:
-    if count := selection.kept_stats["open_calls"].sum():
+    if selection.sampled and not selection.is_weight_given:
+        yield f"the program has no regions, so the stacks weigh {selection.sampled.weight.meaning}"
+    if not selection.sampled and (count := selection.kept_stats["open_calls"].sum()):
         yield f"{count:,} of the calls never ended; each lasts until its rank was last heard from"
     if is_timeline and (count := selection.losses("dropped_events").sum()):
         yield f"the timeline lacks {count:,} of the calls; prof, folded and cube have them all"
@@ -56,10 +49,11 @@ class Export:
         filters: tuple[Ranks, Patterns, Patterns],
         verbose: bool,
         one_rank: bool = False,
+        weight: str | None = "regions",
     ) -> None:
         self._runs, self._verbose = root_runs(profiling_data), verbose
         stem, self._extension = split_extension(os.fsdecode(filepath), extension)
-        selections = [Selection(results, *filters, one_rank) for results in self._runs]
+        selections = [Selection(results, *filters, one_rank, weight) for results in self._runs]
         self._parts = list(zip(selections, labelled(stem, self._runs), strict=True))
         self._written: list[Path] = []
 

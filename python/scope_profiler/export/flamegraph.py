@@ -11,7 +11,7 @@ from itertools import accumulate
 
 from .._terminal import printable
 from .output import text_file
-from .stacks import Node, Stacks, Unit
+from .stacks import Frame, Node, Stacks, Unit
 
 _ROW = 20
 _LETTER = 7.3  # the width of a monospace letter of 12 pixels
@@ -55,10 +55,11 @@ def _fitted(name: str, pixels: float) -> str:
     return name[: sum(end <= room - 1 for end in ends)] + "…" if room >= 3 else ""
 
 
-def _colour(name: str) -> str:
-    """The same in every graph: blue for MPI, and warm for the rest."""
-    shade = zlib.crc32(name.encode()) % 256 / 255
-    hue = 0.54 + 0.06 * shade if name.startswith("MPI_") else 0.02 + 0.12 * shade
+def _colour(frame: Frame, is_sampled: bool) -> str:
+    """The same in every graph: blue for MPI, green for a region below sampled code, else warm."""
+    shade = zlib.crc32(frame.name.encode()) % 256 / 255
+    hue = 0.25 + 0.1 * shade if is_sampled and not frame.is_code else 0.02 + 0.12 * shade
+    hue = 0.54 + 0.06 * shade if frame.name.startswith(("MPI_", "PMPI_")) else hue
     return "#" + bytes(round(255 * part) for part in colorsys.hls_to_rgb(hue, 0.72, 0.85)).hex()
 
 
@@ -84,9 +85,10 @@ def write_flamegraph(
         file.write(f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}"{size}')
         file.write(' font-family="monospace" font-size="12" fill="#000">\n')
         for node, depth, left in boxes:
-            name, share = printable(node.frame.name), weights[node] / whole if whole else 1
-            calls = f", {node.calls:,} call{'s' * (node.calls > 1)}" * (node.calls > 0)
+            name, share = printable(node.frame.label), weights[node] / whole if whole else 1
+            calls = f", {node.calls:,} {stacks.counted}{'s' * (node.calls > 1)}" * (node.calls > 0)
             details = f"{_amount(weights[node], stacks.unit)}, {share:.2%}{calls}"
             x, y = width * left / max(whole, 1), height - _ROW * (depth + 1)
-            file.write(_box(name, details, x, y, width * share, _colour(name) if depth else "#ddd"))
+            fill = _colour(node.frame, stacks.is_sampled) if depth else "#ddd"
+            file.write(_box(name, details, x, y, width * share, fill))
         file.write("</svg>\n")

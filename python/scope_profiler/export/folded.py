@@ -24,5 +24,5 @@ def write_folded(stacks: Stacks, path: str) -> None:
     with text_file(path) as file:
         for stack in stacks.walk():
             if stack[-1].own > 0:
-                names = ";".join(spelled(node.frame.name) for node in stack)
+                names = ";".join(spelled(node.frame.label) for node in stack)
                 file.write(f"{names} {stack[-1].own}\n")

@@ -171,7 +171,7 @@ class _Trace:
 
     def _define_regions(self) -> None:
         otf2 = self._otf2
-        for id, (name, file, line) in enumerate(self._selection.frames):
+        for id, (name, file, line, *_) in enumerate(self._selection.frames):
             kind = otf2.REGION_ROLE_FUNCTION, otf2.PARADIGM_USER
             if "mpi" in self._selection.tags(id):
                 kind = getattr(otf2, f"REGION_ROLE_{role(name)}"), otf2.PARADIGM_MPI

@@ -46,7 +46,8 @@ def stats_table(stacks: Stacks, call_paths: bool = True) -> dict[Function, Any]:
     """One more function calls all the roots, since viewers draw only one tree."""
     scale = 1e9 if stacks.unit == "nanoseconds" else 1.0
     root = ("~", 0, f"<{stacks.root.frame.name}>")
-    sums = _edge_sums(stacks, root, call_paths)
+    # Sampled stacks are too deep to be names.
+    sums = _edge_sums(stacks, root, call_paths and not stacks.is_sampled)
     in_roots = sum(node.total for node in stacks.root.children.values())
     whole = max(in_roots, sum(stack[-1].own for stack in stacks.walk()))
     table: dict[Function, Any] = {root: (1, 1, 0.0, whole / scale, {})}

@@ -10,6 +10,7 @@ from .._reader.lanes import TASK_KINDS
 from .._reader.tables import Rows, plain
 from .._regions import as_ranks
 from .._results import ProfilingResults, is_chosen
+from .sampled_stacks import SAMPLED, SampledTree, memory_rows, time_rows, usual_weight
 from .stacks import Frame
 
 TYPE_CHECKING = False
@@ -22,7 +23,8 @@ class Selection:
     """`stats` has every row of `ranks`, by lane and path; `is_kept` says which paths are wanted.
 
     `ranks` are the chosen ones that entered a wanted region. With `one_rank`, to choose none means
-    the first such. It is a ValueError if there is no such rank.
+    the first such. It is a ValueError if there is no such rank. `sampled` has the stacks, if
+    `weight` is not regions; then only ranks with some of it count. None is the usual weight.
     """
 
     def __init__(
@@ -32,12 +34,14 @@ class Selection:
         include: Patterns,
         exclude: Patterns,
         one_rank: bool = False,
+        weight: str | None = "regions",
     ) -> None:
         self.results, self.label = results, results.display_label
         self.place = str(results.file_path or "the profile")
         if not (tables := results._load()._tables):
             raise ValueError(f"{self.place} has no regions")
-        self.tables = tables
+        self.tables, self.is_weight_given = tables, weight is not None
+        self.include, self.exclude = include, exclude = _listed(include), _listed(exclude)
         places = tables.regions[["name", "file", "line"]].tolist()
         self.frames = [Frame(plain(name), plain(file), line) for name, file, line in places]
         self.names = [frame.name for frame in self.frames]
@@ -48,6 +52,8 @@ class Selection:
         if not len(stats):
             raise ValueError(f"{self.place} has no regions")
         self.ranks = self._ranks_with(stats[self.is_kept[stats["path"]]], as_ranks(ranks))
+        self.sampled = self._sampled(usual_weight(results) if weight is None else weight)
+        self.ranks = self.sampled.ranks if self.sampled else self.ranks
         if one_rank and ranks is None:
             del self.ranks[1:]
         self.has_rank: Rows = np.isin(np.arange(len(tables.rank_info)), self.ranks)
@@ -62,6 +68,23 @@ class Selection:
         if not ranks:
             raise ValueError(f"no region of {self.place} matches the filters")
         return ranks
+
+    def _sampled(self, weight: str) -> SampledTree | None:
+        if weight == "regions":
+            return None
+        if weight not in SAMPLED:
+            raise ValueError(f"no weight {weight!r}; there are: regions, {', '.join(SAMPLED)}")
+        results, filters = self.results, (self.include, self.exclude, self.ranks)
+        meaning, flag = SAMPLED[weight].meaning, SAMPLED[weight].flag
+        if not (results.samples if weight == "samples" else results.memory):
+            raise ValueError(f"{self.place} has no {meaning}; record with {flag}")
+        if weight == "samples":
+            rows = time_rows(results.samples.select(*filters))
+        else:
+            rows = memory_rows(results.memory.select(*filters), weight)
+        if not len(rows):
+            raise ValueError(f"{self.place} has no {meaning} in the chosen ranks and regions")
+        return SampledTree(results, weight, rows)
 
     @cached_property
     def kept_stats(self) -> Rows:
@@ -108,3 +131,7 @@ class Selection:
         lasted = self.tables.rank_info["end_ns"][stats["rank"]] - stats["open_since_ns"]
         known: Rows = np.maximum(lasted, 0) * (stats["open_calls"] > 0)
         return known
+
+
+def _listed(patterns: Patterns) -> Patterns:
+    return patterns if patterns is None or isinstance(patterns, str) else list(patterns)

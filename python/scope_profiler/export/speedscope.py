@@ -12,7 +12,7 @@ import numpy as np
 from .. import __version__
 from .._progress import progress
 from .._reader.tables import Rows
-from .call_tree import CallTree
+from .call_tree import CallTree, stacks_by_rank
 from .output import text_file
 from .selection import Selection
 from .stacks import Frame, Stacks
@@ -60,8 +60,10 @@ class Writer:
 
     def frames(self) -> list[dict[str, Any]]:
         return [
-            {"name": name} | ({"file": file} if file else {}) | ({"line": line} if line > 0 else {})
-            for name, file, line in self._frames
+            {"name": frame.label}
+            | ({"file": frame.file} if frame.file else {})
+            | ({"line": frame.line} if frame.line > 0 else {})
+            for frame in self._frames
         ]
 
 
@@ -92,6 +94,11 @@ def _whole_timelines(timeline: Timeline) -> set[int]:
 
 def write_speedscope(selection: Selection, path: str, sum_ranks: bool = False) -> None:
     """A rank whose timeline is not whole has its totals instead, which are."""
+    if selection.sampled:
+        with speedscope_file(path, selection.label) as writer:
+            for _, stacks in stacks_by_rank(selection, sum_ranks):
+                writer.add_stacks(stacks)
+        return
     with open_timeline(selection) as timeline, speedscope_file(path, selection.label) as writer:
         if sum_ranks:
             name = f"sum of {len(selection.ranks)} ranks"

@@ -10,9 +10,17 @@ Unit = Literal["nanoseconds", "bytes", "none"]  # as speedscope spells them
 
 
 class Frame(NamedTuple):
+    """A region, or with `is_code` a line of a function. `place` is its file and line in short."""
+
     name: str
     file: str = ""
     line: int = -1
+    place: str = ""
+    is_code: bool = False
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} ({self.place})" if self.place else self.name
 
 
 @dataclass(eq=False)
@@ -32,11 +40,18 @@ class Node:
 
 
 class Stacks:
-    """A tree under `root`, which stands for the whole, and is in no stack."""
+    """A tree under `root`, which stands for the whole, and is in no stack.
 
-    def __init__(self, name: str, unit: Unit = "nanoseconds") -> None:
+    `counted` is what a node's `calls` count: calls, samples or allocations, or nothing.
+    """
+
+    def __init__(self, name: str, unit: Unit = "nanoseconds", counted: str = "call") -> None:
         self.root = Node(Frame(name))
-        self.unit = unit
+        self.unit, self.counted = unit, counted
+
+    @property
+    def is_sampled(self) -> bool:
+        return self.counted != "call"
 
     def add(self, frames: Iterable[Frame], weight: int, count: int = 1) -> None:
         """A stack, outermost frame first, seen `count` times with `weight` in all."""
@@ -59,7 +74,8 @@ class Stacks:
 
     def flat(self) -> Stacks:
         """One stack for each frame, with its own weight under all callers."""
-        flat = Stacks(self.root.frame.name, self.unit)
-        for stack in self.walk():
-            flat.add([stack[-1].frame], stack[-1].own, stack[-1].calls)
+        flat = Stacks(self.root.frame.name, self.unit, self.counted)
+        for node in (stack[-1] for stack in self.walk()):
+            of_callees = sum(child.calls for child in node.children.values()) * self.is_sampled
+            flat.add([node.frame], node.own, node.calls - of_callees)
         return flat

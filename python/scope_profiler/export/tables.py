@@ -12,23 +12,11 @@ import numpy as np
 from .._progress import progress
 from .._reader.messages import KINDS
 from .._reader.stream import checked
-from .._reader.tables import Rows, damage_reported, plain
+from .._reader.tables import Rows, damage_reported
 from ..analysis.arrays import pair_keys
-from .table_files import Batch, write_table
+from .sampled_tables import SampledTables
+from .table_files import Batch, known, pieces, texts, write_table
 from .timeline import PIECE_ROWS, Advance, Timeline
-
-
-def _texts(values: Any) -> Rows:
-    return np.array([plain(value) for value in values], object)
-
-
-def _known(values: Rows, is_unknown: Rows | None = None) -> Rows:
-    masked: Callable[..., Rows] = np.ma.masked_array
-    return masked(values, values < 0 if is_unknown is None else is_unknown)
-
-
-def _pieces(rows: Rows) -> Iterator[Rows]:
-    return (rows[at : at + PIECE_ROWS] for at in range(0, len(rows), PIECE_ROWS))
 
 
 class FlatTables:
@@ -37,14 +25,18 @@ class FlatTables:
     def __init__(self, timeline: Timeline) -> None:
         self._timeline, self._selection = timeline, timeline.selection
         self._tables = self._selection.tables
-        self._names = _texts(self._selection.names)[self._selection.region_of]
+        self._names = texts(self._selection.names)[self._selection.region_of]
+
+    @cached_property
+    def _sampled(self) -> SampledTables:
+        return SampledTables(self._selection)
 
     @cached_property
     def _call_paths(self) -> Rows:
         paths: list[str] = []
         for name, parent in zip(self._names, self._tables.paths["parent"].tolist(), strict=True):
             paths.append(f"{paths[parent]} > {name}" if parent >= 0 else name)
-        return _texts(paths)
+        return texts(paths)
 
     def _place(self, rows: Rows, path: str = "path") -> dict[str, Any]:
         ids = {"rank": rows["rank"], "lane": rows["lane"], "path": rows[path]}
@@ -67,14 +59,14 @@ class FlatTables:
         for name in ("calls", "open_calls", "total_ns", "self_ns", "min_ns", "max_ns"):
             operation: Any = {"min_ns": np.minimum, "max_ns": np.maximum}.get(name, np.add)
             sums[name] = operation.reduceat(stats[name], firsts)
-        for rows in _pieces(sums):
+        for rows in pieces(sums):
             yield {"rank": rows["rank"], "region": self._names[rows["path"]]} | _statistics(rows)
             advance(len(rows))
 
     def paths(self, advance: Advance) -> Iterator[Batch]:
-        kinds, parents = _texts(self._tables.lanes["kind"]), self._tables.paths["parent"]
-        for rows in _pieces(self._selection.kept_stats):
-            about = {"parent": _known(parents[rows["path"]]), "lane_kind": kinds[rows["lane"]]}
+        kinds, parents = texts(self._tables.lanes["kind"]), self._tables.paths["parent"]
+        for rows in pieces(self._selection.kept_stats):
+            about = {"parent": known(parents[rows["path"]]), "lane_kind": kinds[rows["lane"]]}
             about["call_path"] = self._call_paths[rows["path"]]
             yield self._place(rows) | about | _statistics(rows)
             advance(len(rows))
@@ -84,9 +76,9 @@ class FlatTables:
         info = self._tables.rank_info
         columns = (name for name in info.dtype.names or () if not _places_rows(name))
         yield {"rank": np.arange(len(info))} | {
-            name: _texts(info[name])
+            name: texts(info[name])
             if info.dtype[name].kind == "O"
-            else _known(info[name], info[name] == -1)
+            else known(info[name], info[name] == -1)
             for name in columns
         }
 
@@ -106,8 +98,8 @@ class FlatTables:
         if count:
             yield self._event_batch(held)
 
-    def _event_batch(self, pieces: list[Rows]) -> Batch:
-        lane, path, start, end = np.concatenate(pieces, axis=1)
+    def _event_batch(self, held: list[Rows]) -> Batch:
+        lane, path, start, end = np.concatenate(held, axis=1)
         ids = {"rank": self._tables.lanes["rank"][lane], "lane": lane.astype("i4")}
         ids |= {"path": path.astype("i4"), "region": self._names[path]}
         return ids | {"start_ns": start, "duration_ns": end - start}
@@ -116,9 +108,9 @@ class FlatTables:
         for span in self._timeline.message_spans():
             if len(rows := self._timeline.messages(span)):
                 with damage_reported(self._tables.source.path):
-                    kinds = _texts(KINDS)[checked(rows, "messages", kind=len(KINDS))["kind"]]
+                    kinds = texts(KINDS)[checked(rows, "messages", kind=len(KINDS))["kind"]]
                 batch = self._place(rows, "end_path") | {"kind": kinds}
-                batch |= {name: _known(rows[name]) for name in ("peer", "tag", "communicator")}
+                batch |= {name: known(rows[name]) for name in ("peer", "tag", "communicator")}
                 yield batch | {it: rows[it] for it in ("bytes", "posted_ns", "start_ns", "end_ns")}
             advance(PIECE_ROWS)
 
@@ -129,16 +121,17 @@ class FlatTables:
         return self._values("metric", self._tables.metrics, self._tables.metric_names)
 
     def _values(self, column: str, values: Rows, names: Rows) -> Iterator[Batch]:
-        selection, name, scope = self._selection, _texts(names["name"]), _texts(names["scope"])
+        selection, name, scope = self._selection, texts(names["name"]), texts(names["scope"])
         is_kept = selection.is_kept[values["path"]] & selection.has_rank[values["rank"]]
-        for rows in _pieces(values[is_kept]):
+        for rows in pieces(values[is_kept]):
             about = {column: name[rows[column]], "scope": scope[rows[column]]}
             yield self._place(rows) | about | {"value": rows["value"]}
 
     def write(self, table: str, path: str, is_required: bool) -> bool:
         """Returns whether there was anything to write."""
         work = {"events": self._timeline.call_count, "messages": self._timeline.message_count}
-        make: Callable[[Advance], Iterator[Batch]] = getattr(self, table)
+        maker = self._sampled if hasattr(SampledTables, table) else self
+        make: Callable[[Advance], Iterator[Batch]] = getattr(maker, table)
         with progress(f"Writing {path}", work.get(table, len(self._selection.stats))) as advance:
             batches = make(advance)
             if (first := next(batches, None)) is not None:
@@ -154,4 +147,4 @@ def _places_rows(column: str) -> bool:
 
 def _statistics(rows: Rows) -> dict[str, Rows]:
     sums = {name: rows[name] for name in ("calls", "open_calls", "total_ns", "self_ns")}
-    return sums | {name: _known(rows[name], rows["calls"] == 0) for name in ("min_ns", "max_ns")}
+    return sums | {name: known(rows[name], rows["calls"] == 0) for name in ("min_ns", "max_ns")}
