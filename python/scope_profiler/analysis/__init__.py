@@ -3,7 +3,8 @@
 Every front end shows what these return. docs/diagnosis.md and docs/diff.md have the methods.
 """
 
-from .comparison import Change, Comparison, compare
+from .changes import Change
+from .comparison import Comparison, compare
 from .diagnosis import TIMELINE_LIMIT, Diagnosis, diagnose
 from .efficiency import Efficiency
 from .findings import Finding

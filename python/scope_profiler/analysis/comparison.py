@@ -5,14 +5,18 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from statistics import fmean
 from typing import TYPE_CHECKING, TypeAlias
 
 from .._progress import progress
+from .._reader.stacks import Files, as_patterns
+from .._regions import as_ranks
 from .._results import ProfilingResults
+from .changes import ROUNDING, Change, change_of
 from .environment import EnvironmentChange, environment_changes
 from .findings import counted, listed
-from .quantities import Measurements, Quantity, find_quantity, quantities_of
+from .quantities import Measurements, Quantity, find_quantity, quantities_of, usual_metrics
+from .sampled_changes import SampledComparison
+from .sampled_values import LineFilters
 from .selection import Selection
 
 if TYPE_CHECKING:
@@ -23,35 +27,6 @@ Runs: TypeAlias = "ProfilingResults | Sequence[ProfilingResults]"
 _Values: TypeAlias = "dict[tuple[str, str, int | None], list[float]]"  # by metric, region and rank
 
 ORDERS = ("delta", "pct", "name")
-_STANDARD_ERRORS = 2
-_ROUNDING = 1e-9
-
-
-@dataclass(frozen=True)
-class Change:
-    """One metric of one region: over the chosen ranks, or on `rank`. Values are means over runs.
-
-    `status` is "better", "worse", "same", "noise" if `delta` is within the band of ± `noise`,
-    "new" or "gone" if only one side entered the region, or "unmeasured" if a side lacks the metric.
-    `noise` is None without repeated runs, and `pct` if the baseline is 0.
-    """
-
-    region: str
-    rank: int | None
-    metric: str
-    status: str
-    baseline: float | None
-    candidate: float | None
-    delta: float | None = None
-    pct: float | None = None
-    noise: float | None = None
-
-    @property
-    def size_pct(self) -> float:
-        """The magnitude of `pct`. What appears, vanishes or leaves 0 has changed without bound."""
-        if self.pct is not None:
-            return abs(self.pct)
-        return 0.0 if self.status in ("same", "unmeasured") else math.inf
 
 
 @dataclass(frozen=True)
@@ -85,13 +60,13 @@ class Comparison:
         return self._beyond("better", least_pct)
 
     def _beyond(self, status: str, pct: float) -> list[Change]:
-        return [c for c in self.changes if c.status == status and c.size_pct > pct + _ROUNDING]
+        return [c for c in self.changes if c.status == status and c.size_pct > pct + ROUNDING]
 
 
 def compare(
     baseline: Runs,
     candidate: Runs,
-    metrics: str | Iterable[str] = "total",
+    metrics: str | Iterable[str] | None = "total",
     *,
     include: Patterns = None,
     exclude: Patterns = None,
@@ -99,30 +74,56 @@ def compare(
     by_rank: bool = False,
     sort: str = "delta",
     higher_is_better: bool | None = None,
+    files: Files = None,
+    exclude_files: Files = None,
+    min_share: float = 1.0,
 ) -> Comparison:
     """A metric is a key of quantities.BUILT_IN, a counter or a derived metric; else ValueError.
 
     `sort` is one of ORDERS. `higher_is_better` overrides what the metrics' names suggest.
+    None for `metrics` is the total, and the main ones of what all runs sampled. The last three
+    choose the lines; `min_share` is in percent.
     """
     runs = [[s] if isinstance(s, ProfilingResults) else list(s) for s in (baseline, candidate)]
     if not all(runs):
         raise ValueError("a comparison needs a run on each side")
     if sort not in ORDERS:
         raise ValueError(f"no order {sort!r}; there are: {', '.join(ORDERS)}")
+    include, exclude = (None if it is None else [*as_patterns(it)] for it in (include, exclude))
+    ranks = as_ranks(ranks)
     sides = [[Selection(run, include, exclude, ranks) for run in side] for side in runs]
     known = quantities_of(sides[0] + sides[1])
     names = [metrics] if isinstance(metrics, str) else metrics
+    names = usual_metrics(runs[0] + runs[1]) if names is None else names
     quantities = list(dict.fromkeys(find_quantity(name, known) for name in names))
     if higher_is_better is not None:
         quantities = [replace(q, higher_is_better=higher_is_better) for q in quantities]
-    before, after = (_measure(side, quantities, by_rank) for side in sides)
-    changes = [c for q in quantities for c in _sorted(_changes(q, before, after), sort)]
+    paths = as_patterns(files), as_patterns(exclude_files)
+    filters = LineFilters(include, exclude, ranks, *paths, min_share)
+    changes = [
+        c for own in _by_metric(sides, quantities, by_rank, filters) for c in _sorted(own, sort)
+    ]
     old, new = map(_describe, runs)
-    notes = list(_notes(old, new, changes))
+    notes = [*_notes(old, new, changes), *_sampling_notes(runs, quantities, changes)]
     chosen = max((selection.ranks for side in sides for selection in side), key=len)
     return Comparison(
         old, new, chosen, quantities, _wall_time(*runs), changes, environment_changes(*runs), notes
     )
+
+
+def _by_metric(
+    sides: list[list[Selection]], quantities: list[Quantity], by_rank: bool, filters: LineFilters
+) -> Iterator[Iterable[Change]]:
+    of_regions = [quantity for quantity in quantities if not quantity.is_sampled]
+    before, after = (_measure(side, of_regions, by_rank) if of_regions else {} for side in sides)
+    sampled = None
+    for quantity in quantities:
+        if quantity.is_sampled:
+            runs = [[selection.results for selection in side] for side in sides]
+            sampled = sampled or SampledComparison(runs, filters)
+            yield sampled.changes(quantity, by_rank)
+        else:
+            yield _changes(quantity, before, after)
 
 
 def _measure(side: list[Selection], quantities: list[Quantity], by_rank: bool) -> _Values:
@@ -145,44 +146,7 @@ def _measure(side: list[Selection], quantities: list[Quantity], by_rank: bool) -
 def _changes(quantity: Quantity, before: _Values, after: _Values) -> Iterator[Change]:
     for key in before | after:
         if key[0] == quantity.name and (before.get(key), after.get(key)) != ([], []):
-            yield _change(*key, before.get(key), after.get(key), quantity.higher_is_better)
-
-
-def _change(
-    metric: str,
-    region: str,
-    rank: int | None,
-    before: list[float] | None,
-    after: list[float] | None,
-    higher_is_better: bool,
-) -> Change:
-    if not before or not after:
-        status = "new" if before is None else "gone" if after is None else "unmeasured"
-        means = (fmean(values) if values else None for values in (before, after))
-        return Change(region, rank, metric, status, next(means), next(means))
-    old, new, noise = fmean(before), fmean(after), _noise(before, after)
-    delta = new - old
-    if math.isclose(old, new, rel_tol=_ROUNDING):
-        status = "same"
-    elif noise is not None and abs(delta) <= noise:
-        status = "noise"
-    else:
-        status = "better" if (delta > 0) == higher_is_better else "worse"
-    pct = 100 * delta / abs(old) if old else None
-    return Change(region, rank, metric, status, old, new, delta, pct, noise)
-
-
-def _variance(values: list[float]) -> float:
-    mean = fmean(values)
-    return math.fsum((value - mean) ** 2 for value in values) / (len(values) - 1)
-
-
-def _noise(before: list[float], after: list[float]) -> float | None:
-    """Of the difference of the means. A single run is taken to scatter as the other side does."""
-    variances = [_variance(values) for values in (before, after) if len(values) > 1]
-    if not variances:
-        return None
-    return _STANDARD_ERRORS * math.sqrt(variances[0] / len(before) + variances[-1] / len(after))
+            yield change_of(*key, before.get(key), after.get(key), quantity.higher_is_better)
 
 
 def _sorted(changes: Iterable[Change], order: str) -> list[Change]:
@@ -203,7 +167,7 @@ def _wall_time(baseline: list[ProfilingResults], candidate: list[ProfilingResult
         [run.total_time for run in runs if run.total_time is not None and run.total_time >= 0]
         for runs in (baseline, candidate)
     )
-    return _change("wall_time", "", None, before, after, higher_is_better=False)
+    return change_of("wall_time", "", None, before, after, higher_is_better=False)
 
 
 def _is_incomplete(run: ProfilingResults) -> bool:
@@ -230,7 +194,20 @@ def _notes(baseline: Side, candidate: Side, changes: list[Change]) -> Iterator[s
         yield "The runs differ in their number of ranks: compare rank_mean or rank_max, not sums."
     unmeasured: dict[str, set[str]] = {}
     for change in changes:
-        if change.status == "unmeasured":
+        if change.status == "unmeasured" and not change.code:
             unmeasured.setdefault(change.metric, set()).add(change.region)
     for metric, regions in unmeasured.items():
         yield f"{metric} was measured on one side only in {counted(len(regions), 'region')}."
+
+
+def _sampling_notes(
+    runs: list[list[ProfilingResults]], quantities: list[Quantity], changes: list[Change]
+) -> Iterator[str]:
+    for source, flag in (("samples", "--sample"), ("memory", "--memory")):
+        if any(quantity.source == source for quantity in quantities):
+            lacking = [run for side in runs for run in side if not getattr(run, source)]
+            if names := [str(run.file_path or run.display_label) for run in lacking]:
+                yield f"There is no data of {flag} in {listed(names)}."
+    codes = (change.code for change in changes if change.code and not change.code.text)
+    if any(code.baseline_line or code.candidate_line for code in codes):
+        yield "Lines without source text are matched by their number, which an edit can move."

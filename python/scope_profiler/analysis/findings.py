@@ -58,6 +58,12 @@ def listed(items: Sequence[str], most: int = 3) -> str:
     return ", ".join(items[:most]) + rest
 
 
+def shortened(name: str, most: int) -> str:
+    """Keeps both ends: functions of one class or library differ only in the last letters."""
+    head = (most - 3) // 2
+    return name if len(name) <= most else f"{name[:head]}...{name[head + 3 - most :]}"
+
+
 def number_list(numbers: Iterable[int]) -> str:
     """Such as `0,2-5`. A long list is cut, and says so."""
     ranges: list[list[int]] = []

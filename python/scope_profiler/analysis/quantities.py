@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from .._reader.tables import plain
 from .._regions import MPIRegion
+from .._results import ProfilingResults
 from .durations import read_durations
 from .regions import RegionStatistics, region_statistics
 from .selection import Selection
@@ -25,9 +26,10 @@ class UnknownQuantityError(ValueError):
 
 @dataclass(frozen=True)
 class Quantity:
-    """`unit` is "s", "%", or empty. `meaning` says how the ranks are combined.
+    """`unit` is "s", "%", "B", or empty. `meaning` says how the ranks are combined.
 
-    `source` is "statistics", "timeline", "gpu", "counter" or "metric".
+    `source` is "statistics", "timeline", "gpu", "counter", "metric", "samples", "memory" or
+    "process". `subject` is what has a value of it: "region", "line", "function" or "run".
     """
 
     name: str
@@ -35,7 +37,18 @@ class Quantity:
     meaning: str
     source: str
     higher_is_better: bool = False
+    subject: str = "region"
 
+    @property
+    def is_sampled(self) -> bool:
+        return self.source in ("samples", "memory", "process")
+
+
+_OF_MEMORY = {
+    "peak": "most bytes live at once, on the rank with the most",
+    "unfreed": "bytes never freed, on the rank with the most",
+    "allocated": "bytes allocated, summed over ranks",
+}
 
 BUILT_IN = {
     quantity.name: quantity
@@ -55,10 +68,26 @@ BUILT_IN = {
         Quantity("calls", "", "calls, summed over ranks", "statistics"),
         Quantity("gpu_total", "s", "GPU time, summed over ranks", "gpu"),
         Quantity("gpu_avg", "s", "GPU time of the mean call of all ranks", "gpu"),
+        Quantity("line_time", "s", "sampled CPU time, summed over ranks", "samples", False, "line"),
+        Quantity(
+            "function_time", "s", "own CPU time, summed over ranks", "samples", False, "function"
+        ),
+        *(
+            Quantity(f"{subject}_{name}", "B", meaning, "memory", False, subject)
+            for subject in ("line", "region")
+            for name, meaning in _OF_MEMORY.items()
+        ),
+        Quantity("peak_rss", "B", "highest RSS of any rank", "process", False, "run"),
     )
 }
 _FIELDS = {"calls": "calls", "imbalance": "imbalance_pct"}
 _GPU_MEMBERS = {"gpu_total": "gpu_total_duration", "gpu_avg": "gpu_average_duration"}
+
+
+def usual_metrics(runs: list[ProfilingResults]) -> list[str]:
+    names = ["total", *["line_time", "function_time"] * all(run.samples for run in runs)]
+    of_memory = ["peak_rss", "region_peak", "line_peak", "line_unfreed"]
+    return names + of_memory * all(run.memory for run in runs)
 
 
 def _counted(selections: Iterable[Selection]) -> Iterator[Quantity]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import math
+import os
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
@@ -14,14 +15,15 @@ from .._results import ProfilingResults
 from ..analysis import Change, Comparison, compare
 from ..analysis.comparison import Side
 from ..analysis.environment import EnvironmentChange
-from ..analysis.findings import counted, duration, listed, name_ranks
+from ..analysis.findings import counted, duration, listed, name_ranks, shortened, size
 from ..analysis.quantities import BUILT_IN, Quantity, UnknownQuantityError
 from ._common import CommandError, UsageError, matching_files, open_profile
 from ._display import add_row, new_table, number_cell, text
-from ._filters import add_filters, chosen_ranks, positive
+from ._filters import add_filters, add_line_filters, chosen_ranks, positive
 
 _STYLES = {"worse": "red", "better": "green", "noise": "dim", "same": "dim"}
 _MOST_ITEMS = 8
+_WIDEST_CODE = 48
 
 
 def amount(word: str) -> float:
@@ -38,29 +40,31 @@ def percentage(word: str) -> float:
     return amount(word.removesuffix("%"))
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_arguments(parser: argparse.ArgumentParser, usual_metrics: str) -> None:
     add = parser.add_argument
     repeats = "a profile, or a quoted glob pattern for repeated runs"
     add("baseline", metavar="BASELINE", help=repeats)
     add("candidate", metavar="CANDIDATE", help="likewise")
     add("surplus", nargs="*", help=argparse.SUPPRESS)
-    help = f"{', '.join(BUILT_IN)}; or a counter or derived metric. Repeatable (default: total)"
+    help = f"{', '.join(BUILT_IN)}; or a counter or derived metric. Repeatable"
+    help += f" (default: {usual_metrics})"
     metric = add("-m", "--metric", action="append", metavar="NAME", help=help)
     metric.completions = list(BUILT_IN)  # type: ignore[attr-defined]
     help = "which direction is an improvement (default: lower, but for rates such as FLOP/s)"
     add("--better", choices=("lower", "higher"), help=help)
     add("--by-rank", action="store_true", help="compare each rank with its counterpart")
-    help = "show N rows of each metric (default: 20; in JSON, all)"
+    help = "show N rows of each metric (default: 20, or 10 of what was sampled; in JSON, all)"
     add("--top", type=positive, metavar="N", help=help)
     add("--json", action="store_true", help="print JSON, for scripts")
     add_filters(parser)
+    add_line_filters(parser, "--min-share")
 
 
 def _runs(word: str) -> list[ProfilingResults]:
     return [open_profile(file) for file in matching_files(word)]
 
 
-def compared(arguments: argparse.Namespace, sort: str) -> Comparison:
+def compared(arguments: argparse.Namespace, sort: str, usual: str | None) -> Comparison:
     if arguments.surplus:
         raise UsageError("expected two profiles; to give a glob pattern, quote it: 'before/*.h5'")
     baseline, candidate = _runs(arguments.baseline), _runs(arguments.candidate)
@@ -69,13 +73,16 @@ def compared(arguments: argparse.Namespace, sort: str) -> Comparison:
         return compare(
             baseline,
             candidate,
-            arguments.metric or "total",
+            arguments.metric or usual,
             include=arguments.include,
             exclude=arguments.exclude,
             ranks=ranks,
             by_rank=arguments.by_rank,
             sort=sort,
             higher_is_better=arguments.better and arguments.better == "higher",
+            files=arguments.file,
+            exclude_files=arguments.exclude_file,
+            min_share=arguments.min_share,
         )
     except UnknownQuantityError as error:
         raise CommandError(str(error)) from None
@@ -85,8 +92,12 @@ def _of_metric(changes: Sequence[Change], metric: Quantity) -> list[Change]:
     return [change for change in changes if change.metric == metric.name]
 
 
+def _row(change: Change) -> dict[str, Any]:
+    return vars(change) | {"code": change.code and vars(change.code)}
+
+
 def rows_of(comparison: Comparison, changes: Sequence[Change], top: int | None) -> list[Any]:
-    return [vars(c) for metric in comparison.metrics for c in _of_metric(changes, metric)[:top]]
+    return [_row(c) for metric in comparison.metrics for c in _of_metric(changes, metric)[:top]]
 
 
 def describe(comparison: Comparison) -> dict[str, Any]:
@@ -103,7 +114,9 @@ def describe(comparison: Comparison) -> dict[str, Any]:
 def _amount(value: float | None, unit: str) -> str:
     if value is None or not unit:
         return number_cell(value)
-    return duration(value) if unit == "s" else f"{value:.1f}{unit}"
+    if unit in ("s", "B"):
+        return duration(value) if unit == "s" else size(value)
+    return f"{value:.1f}{unit}"
 
 
 def _signed(value: float | None, unit: str) -> str:
@@ -134,16 +147,30 @@ def show_runs(console: Console, comparison: Comparison) -> None:
         console.print(text(f"Note: {note}", "dim"))
 
 
+def _names(change: Change) -> list[str]:
+    """And the source of a line, or else its function; of a function, its file."""
+    if not (code := change.code):
+        return [change.region]
+    old, new = code.baseline_line, code.candidate_line
+    if not (old or new):
+        return [shortened(change.region, _WIDEST_CODE), os.path.basename(code.file)]
+    moved = f" (was {old})" if new and old and old != new else " (baseline)" * (not new)
+    return [change.region + moved, shortened(code.text or code.function, _WIDEST_CODE)]
+
+
 def _show_metric(console: Console, metric: Quantity, changes: Sequence[Change]) -> None:
     has_rank = any(change.rank is not None for change in changes)
     has_noise = any(change.noise is not None for change in changes)
     numbers = [*["rank"] * has_rank, "baseline", "candidate", "change", "%", *["noise"] * has_noise]
-    table = new_table("region", *numbers, "verdict", right=[*numbers, "verdict"])
+    is_line = metric.subject == "line"
+    table = new_table(
+        metric.subject, *["source"] * is_line, *numbers, "verdict", right=[*numbers, "verdict"]
+    )
     for change in changes:
         noise = "-" if change.noise is None else f"±{_amount(change.noise, metric.unit)}"
         add_row(
             table,
-            change.region,
+            *_names(change)[: 1 + is_line],
             *[str(change.rank)] * has_rank,
             _amount(change.baseline, metric.unit),
             _amount(change.candidate, metric.unit),
@@ -168,7 +195,7 @@ def show_changes(
         direction = "higher" if metric.higher_is_better else "lower"
         console.print()
         console.print(text(metric.name, "bold") + text(f": {over}; {direction} is better"))
-        _show_metric(console, metric, shown := rows[: top or 20])
+        _show_metric(console, metric, shown := rows[: top or (10 if metric.is_sampled else 20)])
         if len(shown) < len(rows):
             console.print(text(f"... and {counted(len(rows) - len(shown), 'more row')}; see --top"))
 

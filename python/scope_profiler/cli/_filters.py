@@ -57,14 +57,14 @@ def percentage(word: str) -> float:
     return float(word.rstrip("%"))
 
 
-def add_line_filters(parser: argparse.ArgumentParser) -> None:
+def add_line_filters(parser: argparse.ArgumentParser, share_flag: str = "--threshold") -> None:
     """For sampled lines. `file`, `exclude_file` and `threshold` go to the results as they are."""
     add = parser.add_argument_group("sampled lines").add_argument
     paths: dict[str, Any] = {"action": "append", "metavar": "TEXT"}
     add("--file", help="only files and libraries with this text or glob in their path", **paths)
     add("--exclude-file", help="charge those of such a path to their callers", **paths)
     help = "hide lines with less than this share (default: %(default)s)"
-    add("--threshold", type=percentage, default=1.0, metavar="PERCENT", help=help)
+    add(share_flag, type=percentage, default=1.0, metavar="PERCENT", help=help)
 
 
 def chosen_ranks(words: Sequence[Sequence[range]] | None, num_ranks: int) -> list[int] | None:

@@ -8,6 +8,7 @@ so does a metric that no region has on both sides.
 from __future__ import annotations
 
 import argparse
+from collections import Counter
 from collections.abc import Iterator
 
 from ..analysis import Change, Comparison
@@ -18,11 +19,11 @@ from ._display import new_console, text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    _comparing.add_arguments(parser)
+    _comparing.add_arguments(parser, "total")
     add = parser.add_argument
     help = "by how many percent a region may be worse (default: %(default)s)"
     add("--max-regression", type=_comparing.percentage, default=0, metavar="PCT", help=help)
-    help = "pass a change of up to this amount, in the metric's unit: seconds for a time"
+    help = "pass a change of up to this amount, in the metric's unit: seconds, or bytes"
     add("--min-change", type=_comparing.amount, default=0, metavar="AMOUNT", help=help)
     add("--fail-on-new", action="store_true", help="fail if the baseline lacks a region")
 
@@ -33,20 +34,31 @@ def _violations(comparison: Comparison, arguments: argparse.Namespace) -> list[C
     return [change for change in worse if abs(change.delta or 0) > arguments.min_change] + new
 
 
+def _count(comparison: Comparison, changes: list[Change]) -> Counter[str]:
+    """How many regions, lines and functions they are of."""
+    subjects = {metric.name: metric.subject for metric in comparison.metrics}
+    distinct = dict.fromkeys((subjects[change.metric], change.region) for change in changes)
+    return Counter(subject for subject, _ in distinct)
+
+
+def _in_words(counts: Counter[str]) -> str:
+    return " and ".join(counted(count, subject) for subject, count in counts.items())
+
+
 def _failures(comparison: Comparison, violations: list[Change], allowed: float) -> Iterator[str]:
     for status, what in (("worse", f"worse by more than {allowed:g}%"), ("new", "new")):
-        if regions := {change.region for change in violations if change.status == status}:
-            yield f"{counted(len(regions), 'region')} {'are' if len(regions) > 1 else 'is'} {what}"
+        if counts := _count(comparison, [c for c in violations if c.status == status]):
+            yield f"{_in_words(counts)} {'are' if counts.total() > 1 else 'is'} {what}"
     if incomplete := comparison.baseline.incomplete + comparison.candidate.incomplete:
         yield f"not every rank finished in {listed(incomplete)}"
     measured = {change.metric for change in comparison.changes if change.delta is not None}
     for metric in comparison.metrics:
         if metric.name not in measured:
-            yield f"no region has {metric.name} on both sides"
+            yield f"no {metric.subject} has {metric.name} on both sides"
 
 
-def _passed(comparison: Comparison, checked: int, allowed: float) -> str:
-    verdict = f"Passed: of {counted(checked, 'region')}, none is worse by more than {allowed:g}%."
+def _passed(comparison: Comparison, checked: Counter[str], allowed: float) -> str:
+    verdict = f"Passed: of {_in_words(checked)}, none is worse by more than {allowed:g}%."
     for status in ("new", "gone"):
         if regions := sorted({c.region for c in comparison.changes if c.status == status}):
             verdict += f" {status.capitalize()}, and not compared: {listed(regions)}."
@@ -54,12 +66,12 @@ def _passed(comparison: Comparison, checked: int, allowed: float) -> str:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    comparison = _comparing.compared(arguments, "delta")
+    comparison = _comparing.compared(arguments, "delta", "total")
     violations = _violations(comparison, arguments)
     failures = list(_failures(comparison, violations, arguments.max_regression))
-    checked = len({change.region for change in comparison.changes if change.delta is not None})
+    checked = _count(comparison, [c for c in comparison.changes if c.delta is not None])
     if arguments.json:
-        verdict = {"passed": not failures, "failures": failures, "regions_checked": checked}
+        verdict = {"passed": not failures, "failures": failures, "regions_checked": checked.total()}
         rows = _comparing.rows_of(comparison, violations, arguments.top)
         details = {"violations": rows, "violations_left_out": len(violations) - len(rows)}
         limit = {"max_regression_pct": arguments.max_regression}

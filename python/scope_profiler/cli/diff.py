@@ -1,7 +1,8 @@
 """Compares a candidate run with a baseline, region by region, and lists what changed around them.
 
 Either side may be a quoted glob pattern, such as 'before/*.h5'. Its runs are averaged, and a change
-of up to two standard errors is called noise.
+of up to two standard errors is called noise. Runs with --sample or --memory are also compared by
+line and function.
 """
 
 from __future__ import annotations
@@ -15,7 +16,7 @@ from ._display import new_console, text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    _comparing.add_arguments(parser)
+    _comparing.add_arguments(parser, "total, and the main ones of what all runs sampled")
     add = parser.add_argument
     help = "by the size of the change, by its percentage, or by region (default: %(default)s)"
     add("--sort", choices=ORDERS, default="delta", help=help)
@@ -24,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    comparison = _comparing.compared(arguments, arguments.sort)
+    comparison = _comparing.compared(arguments, arguments.sort, None)
     changes = [change for change in comparison.changes if change.size_pct >= arguments.threshold]
     if arguments.json:
         rows = _comparing.rows_of(comparison, changes, arguments.top)

@@ -14,6 +14,7 @@ from typing import Any
 
 from .._exports import (
     TABLES,
+    WEIGHTS,
     export_chrome_trace,
     export_cube,
     export_flamegraph_svg,
@@ -61,7 +62,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--indent", type=int, metavar="N", help="indent by N spaces (default: one line)")
     for name, title in ("csv", "CSV"), ("parquet", "Parquet"):
         write = _calling(export_tables, f"profile.{name}", "tables")
-        add = kind(name, f"tables of totals, calls and messages as {title}", write).add_argument
+        add = kind(
+            name, f"tables of totals, calls, messages and samples as {title}", write
+        ).add_argument
         help = f"any of: {' '.join(TABLES)} (default: all that the profile has)"
         add("--tables", nargs="+", choices=TABLES, metavar="TABLE", help=help)
     add_data_arguments(kind("plot-data", "the numbers behind the plots", export_data))
@@ -69,9 +72,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _add_stack_kinds(kind: Callable[..., argparse.ArgumentParser]) -> None:
     def stack_kind(name: str, summary: str, function: Any, file: str, *options: str) -> Any:
-        write = _calling(function, file, "sum_ranks", *options)
+        write = _calling(function, file, "sum_ranks", "weight", *options)
         add = kind(name, summary, write, "the first, or all with --sum-ranks").add_argument
         add("--sum-ranks", action="store_true", help="add the ranks up")
+        help = (
+            "the time of regions, sampled CPU time, or bytes: allocated, live at the peak, never "
+            "freed (default: regions, or what was sampled if the program has none of its own)"
+        )
+        add("--weight", choices=WEIGHTS, type=lambda word: word.replace("-", "_"), help=help)
         if "call_paths" in options:
             help = "one entry for each region, whatever its callers"
             add("--no-call-paths", dest="call_paths", action="store_false", help=help)
@@ -83,7 +91,7 @@ def _add_stack_kinds(kind: Callable[..., argparse.ArgumentParser]) -> None:
     options = "call_paths", "width", "threshold", "scalable"
     add = stack_kind("flamegraph", summary, export_flamegraph_svg, "flamegraph.svg", *options)
     add("--width", type=positive, default=1200, metavar="PX", help="in pixels (default: 1200)")
-    help = "leave out what has a smaller share of the time (default: 0.1)"
+    help = "leave out what has a smaller share of the whole (default: 0.1)"
     add("--threshold", type=_share, default=0.001, metavar="PERCENT", help=help)
     help = "keep that width, and do not scale to the page"
     add("--fixed-width", dest="scalable", action="store_false", help=help)
@@ -105,7 +113,9 @@ def _calling(function: Callable[..., list[Path]], file: str, *options: str) -> E
 
     def write(runs: list[ProfilingResults], arguments: argparse.Namespace) -> list[Path]:
         given = {name: vars(arguments)[name] for name in ("ranks", "include", "exclude", *options)}
-        return function(runs, os.path.join(arguments.output, file), verbose=False, **given)
+        is_sampled = given.get("weight") not in (None, "regions")
+        name = file.replace(".", f"_{given['weight']}.", 1) if is_sampled else file
+        return function(runs, os.path.join(arguments.output, name), verbose=False, **given)
 
     return write
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._reader.tables import Rows
-from ..analysis.comparison import Change, Comparison, compare
+from ..analysis import Change, Comparison, compare
 from ..analysis.findings import counted, listed
 from ..charts.selection import NoDataError
 from . import figures
