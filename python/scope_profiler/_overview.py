@@ -186,6 +186,9 @@ def create_html_report(
     timeline: bool | None = None,
     peak_flops: float | None = None,
     peak_bandwidth: float | None = None,
+    files: str | Iterable[str] | None = None,
+    exclude_files: str | Iterable[str] | None = None,
+    threshold: float = 1.0,
 ) -> Path:
     """Writes what `scope-profiler report` does, of results or files. Only rank 0 writes."""
     from pathlib import Path
@@ -214,5 +217,8 @@ def create_html_report(
         timeline=timeline,
         peak_flops=peak_flops,
         peak_bandwidth=peak_bandwidth,
+        files=_words(files),
+        exclude_files=_words(exclude_files),
+        threshold=threshold,
     )
     return Path(write_report(_runs(runs), os.fsdecode(filepath), options)[0])

@@ -16,7 +16,7 @@ from ..charts.selection import NoDataError
 from ..report import write_report
 from ..report.options import COLUMNS, SCALINGS, SORT_KEYS, SPEEDUP_FIELDS, Options
 from ._common import CommandError, UsageError, matching_files, open_profile
-from ._filters import add_filters, chosen_ranks
+from ._filters import add_filters, add_line_filters, chosen_ranks
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,6 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--peak-flops", type=float, metavar="GFLOP/S", help="the roofline's top, for all ranks")
     add("--peak-bandwidth", type=float, metavar="GB/S", help="its slope")
     add_filters(parser)
+    add_line_filters(parser)
     add = parser.add_argument_group("several profiles").add_argument
     help = "write only the comparison"
     add("--no-individual-reports", dest="individual_reports", action="store_false", help=help)
@@ -47,6 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     profiles = [open_profile(file) for word in arguments.files for file in matching_files(word)]
+    arguments.files, arguments.exclude_files = arguments.file, arguments.exclude_file
     chosen = {field.name: getattr(arguments, field.name) for field in fields(Options)}
     chosen["ranks"] = chosen_ranks(arguments.ranks, max(it.num_ranks for it in profiles))
     try:

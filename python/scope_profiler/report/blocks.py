@@ -42,7 +42,8 @@ def size(number: float) -> str:
 class Cell:
     """`value` is what it sorts by, `bar` a fraction drawn behind it, and `tone` good, fair or bad.
 
-    `region` adds that region's color, and a link to it in the call tree.
+    `region` adds that region's color, and a link to it in the call tree. `spread` are fractions,
+    drawn as small bars.
     """
 
     text: str
@@ -52,6 +53,7 @@ class Cell:
     region: int | None = None
     link: str = ""
     hint: str = ""
+    spread: tuple[float, ...] = ()
 
 
 def number(value: float | None, format: Format, **looks: Any) -> Cell:

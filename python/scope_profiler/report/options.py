@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 TIMELINE_COLUMNS = ("first", "last", "std", "p50", "p95", "p99", "gpu_total", "gpu_avg")
 _NUMBERS = ("total", "exclusive", "calls", "avg", "min", "max", "imbalance", *TIMELINE_COLUMNS)
@@ -45,6 +46,9 @@ class Options:
     timeline: bool | None = None
     peak_flops: float | None = None
     peak_bandwidth: float | None = None
+    files: Sequence[str] | None = None
+    exclude_files: Sequence[str] | None = None
+    threshold: float = 1.0
 
     def __post_init__(self) -> None:
         _check(self.sort, "sort key", SORT_KEYS)
@@ -60,6 +64,13 @@ class Options:
         for peak in (self.peak_flops, self.peak_bandwidth):
             if peak is not None and not (math.isfinite(peak) and peak > 0):
                 raise ValueError(f"a peak must be a positive number, not {peak}")
+        if not 0 <= self.threshold <= 100:
+            raise ValueError(f"the threshold must be from 0 to 100 percent, not {self.threshold}")
+
+    @property
+    def of_lines(self) -> tuple[Any, ...]:
+        """The arguments of select(), for samples and memory."""
+        return self.include, self.exclude, self.ranks, self.files, self.exclude_files
 
     @property
     def is_filtered(self) -> bool:

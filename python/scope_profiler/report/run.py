@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, cycle
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from .._reader.stacks import Frame, line_key
 from .._reader.tables import Rows, plain
 from .._results import ProfilingResults
 from ..analysis import Diagnosis, diagnose
@@ -15,7 +18,13 @@ from ..charts.selection import Selection
 from .blocks import Cell
 from .options import Options
 
+if TYPE_CHECKING:
+    from .._reader.memory import Memory
+    from .._reader.memory_records import MemoryUse
+    from .._reader.samples import HotSpot, Samples
+
 SESSION = "scope_profiler.session"
+_MOST_LINES, _MOST_MEMORY_LINES, _FEW_LINES, _MOST_FILES = 300, 80, 10, 50
 
 # All take dark text. Warm colors are for MPI alone, so that waiting stands out.
 _WORK = ("#5b9bd5", "#6cbf84", "#a98fd8", "#4cc3c7", "#c5cf5a", "#8fb8f2", "#3f9f8f", "#d79ad6")
@@ -79,6 +88,43 @@ class Run:
         """The shown regions that a finding names."""
         ids = dict.fromkeys(self.region_id(finding.region) for finding in self.diagnosis.findings)
         return [id for id in ids if id is not None]
+
+    @cached_property
+    def samples(self) -> Samples:
+        return self.results.samples.select(*self.options.of_lines)
+
+    @cached_property
+    def memory(self) -> Memory:
+        return self.results.memory.select(*self.options.of_lines)
+
+    @property
+    def frames(self) -> list[Frame]:
+        return self.results._stacks.frames if self.results._stacks else []
+
+    @cached_property
+    def hot_lines(self) -> list[HotSpot]:
+        return self.samples.lines(_MOST_LINES, self.options.threshold)
+
+    @cached_property
+    def memory_lines(self) -> list[MemoryUse]:
+        """Those that hold the most, the leaks, and a few that hold little but allocate much."""
+        threshold, lines = self.options.threshold, dict[Hashable, "MemoryUse"]()
+        for limits in (
+            (_MOST_MEMORY_LINES, threshold, "peak"),
+            (_FEW_LINES, 0, "leaked"),
+            (_FEW_LINES, max(threshold, 10), "allocated"),
+        ):
+            for use in self.memory.lines(*limits):
+                lines.setdefault(use.frame and line_key(use.frame), use)
+        return list(lines.values())
+
+    @cached_property
+    def listed_lines(self) -> set[tuple[str, int]]:
+        """The files and numbers of the sampled lines that the source section has."""
+        frames = [spot.frame for spot in self.hot_lines] + [use.frame for use in self.memory_lines]
+        places = [(f.file, f.line) for f in frames if f and f.line and f.text.strip()]
+        files = list(dict.fromkeys(file for file, _ in places))[:_MOST_FILES]
+        return {place for place in places if place[0] in files}
 
     def region_cell(self, name: str) -> Cell:
         return Cell(name, region=self.region_id(name))

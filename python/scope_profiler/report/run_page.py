@@ -17,8 +17,10 @@ from .sections import (
     findings,
     flame,
     gpu,
+    memory,
     placement,
     ranks,
+    samples,
     source,
     timeline,
 )
@@ -28,6 +30,9 @@ SECTIONS: list[tuple[Callable[[Run], Section | None], str, bool]] = [
     (findings.efficiencies, "Efficiency", False),
     (call_tree.call_tree, "Call tree", False),
     (flame.flame, "Flame graph", True),
+    (samples.hot_code, "Hot code", False),
+    (samples.sampled_stacks, "Stacks", True),
+    (memory.memory, "Memory", False),
     (timeline.timeline, "Timeline", True),
     (ranks.ranks, "Rank heatmap", True),
     (communication.communication, "Communication", False),
@@ -47,6 +52,10 @@ def describe_filters(options: Options) -> Iterator[str]:
         yield f"only regions that match {' or '.join(options.include)}"
     if options.exclude is not None:
         yield f"no regions that match {' or '.join(options.exclude)}"
+    if options.files:
+        yield f"only lines in {' or '.join(options.files)}"
+    if options.exclude_files:
+        yield f"no lines in {' or '.join(options.exclude_files)}"
 
 
 def wall_time(run: Run) -> float | None:

@@ -54,6 +54,7 @@ prefersDark.addEventListener("change", () => setTheme(prefersDark.matches));
 
 document.addEventListener("click", ({ target }) => {
   if (target.id === "theme") setTheme(root.dataset.theme === "light");
+  if (target.hash?.startsWith("#line-")) document.querySelector(target.hash).closest("details").open = true;
   const source = target.closest("a")?.closest(".evidence, .region");
   if (!source) return;
   const { region, ranks } = source.dataset;

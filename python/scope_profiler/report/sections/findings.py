@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from typing import Any
 
 from ...analysis import Efficiency, Finding
 from ...analysis.findings import name_ranks
-from ..blocks import Cell, Custom, Heading, Section, Table, count, duration, number, percent
+from ..blocks import Cell, Custom, Heading, Section, Table, count, duration, number, percent, size
 from ..run import Run
+from ..sampled import anchor
 
 _OF_PLACEMENT = ("placement", "ranks", "timeline")
 _OF_WAITS = ("timeline", "communication", "tree")
@@ -16,6 +18,8 @@ _EVIDENCE = {
     **dict.fromkeys(("shared_cpus", "too_many_threads", "descheduled", "slow_node"), _OF_PLACEMENT),
     **dict.fromkeys(("late_sender", "late_receiver", "collective_wait"), _OF_WAITS),
     **dict.fromkeys(("numa_span", "missing_ranks"), ("placement",)),
+    **dict.fromkeys(("memory_leak", "memory_imbalance", "memory_at_kill"), ("memory",)),
+    "hot_code": ("samples", "stacks"),
     "tiny_messages": ("communication", "tree"),
     "short_regions": ("tree",),
     "dead_ranks": ("timeline", "tree", "placement"),
@@ -33,6 +37,10 @@ def kind_of(finding: Finding) -> str:
 
 def cost_of(finding: Finding, whole: Efficiency | None) -> tuple[str, str]:
     """A figure, and the words under it."""
+    if finding.kind.startswith("memory_"):
+        return size(finding.values["bytes"]), "on one rank"
+    if finding.kind == "hot_code":
+        return percent(finding.values["share"]), "of the CPU time"
     if finding.seconds is None:
         return "?", "cost unknown"
     if finding.seconds == 0:
@@ -43,8 +51,13 @@ def cost_of(finding: Finding, whole: Efficiency | None) -> tuple[str, str]:
 
 
 def card(run: Run, finding: Finding, titles: Mapping[str, str]) -> dict[str, Any]:
-    places = _EVIDENCE.get(finding.kind, _USUAL_EVIDENCE)
+    places: tuple[str, ...] = _EVIDENCE.get(finding.kind, _USUAL_EVIDENCE)
+    if "function" in finding.values and "memory" not in places:
+        places = (*places, "samples")
+    file, line = finding.values.get("file") or "", finding.values.get("line") or 0
+    is_listed = "source" in titles and (file, line) in run.listed_lines
     return {
+        "line": is_listed and (anchor(file, line), f"{os.path.basename(file)}:{line}"),
         "finding": finding,
         "kind": kind_of(finding),
         "cost": cost_of(finding, run.diagnosis.efficiency),

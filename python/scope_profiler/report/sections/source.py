@@ -6,7 +6,6 @@ Each of ANNOTATORS yields listings. Those of one function are joined, with the c
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -15,25 +14,13 @@ from ..._results import is_chosen
 from ...analysis.arrays import Groups, max_by, pair_keys, sum_by
 from ...charts.selection import NoDataError
 from ..blocks import Cell, Custom, Heading, Section, count, duration, number, percent
+from ..listing import Listing
 from ..run import Run
+from .sampled_source import sampled_lines
 
 _MOST_LISTINGS = 100
 _MOST_LINES = 20_000
 _HOT_SHARE = 0.2
-
-
-@dataclass
-class Listing:
-    """`text` and each column's cells are by line number. The most `seconds` come first."""
-
-    file: str
-    function: str
-    first_line: int
-    text: dict[int, str]
-    seconds: float = 0.0
-    region: str = ""
-    columns: dict[Heading, dict[int, Cell]] = field(default_factory=dict)
-    hot_lines: set[int] = field(default_factory=set)
 
 
 def _line_columns(
@@ -96,7 +83,11 @@ def captured_regions(run: Run) -> Iterator[Listing]:
             yield Listing(row["file"], row["name"], first, lines, region=row["name"])
 
 
-ANNOTATORS: list[Callable[[Run], Iterable[Listing]]] = [timed_lines, captured_regions]
+ANNOTATORS: list[Callable[[Run], Iterable[Listing]]] = [
+    sampled_lines,
+    timed_lines,
+    captured_regions,
+]
 
 
 def _joined(run: Run) -> list[Listing]:
@@ -111,12 +102,14 @@ def _joined(run: Run) -> list[Listing]:
                 known.text = listing.text | known.text
                 known.columns |= listing.columns
                 known.hot_lines |= listing.hot_lines
-    return sorted(listings, key=lambda listing: -listing.seconds)
+    return sorted(listings, key=lambda listing: (not listing.anchors, -listing.seconds))
 
 
 def source(run: Run) -> Section:
     listings = _joined(run)
     if not listings:
+        if run.samples or run.memory:
+            raise NoDataError("No sampled line has source text; compile with -g to get it.")
         raise NoDataError("No lines were timed; in Python, record them with --line-profile.")
     fitting = np.searchsorted(np.cumsum([len(listing.text) for listing in listings]), _MOST_LINES)
     shown = listings[: min(int(fitting) + 1, _MOST_LISTINGS)]
@@ -124,4 +117,7 @@ def source(run: Run) -> Section:
         len(shown) < len(listings)
     )
     lead = "The longest function first. A line's time includes the calls that it makes."
+    if shown[0].anchors:
+        lead = "The sampled lines, by file. A line includes the library code that it calls."
+        lead += " In a timed function, it has all its calls." * (not shown[-1].anchors)
     return Section("source", "Source", lead, [Custom("source.html", shown)], notes)
