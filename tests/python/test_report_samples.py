@@ -39,6 +39,14 @@ def test_lines_with_their_parts_and_spread(page):
     assert "work (app.py:5)" in found.text["stacks"]
 
 
+def test_a_long_function_loses_its_parameters_first(page):
+    name = "NPairHalfBinAtomonlyNewton::build"
+    lines = [Line(1, "", 50, function=f"{name}(LAMMPS_NS::NeighList*) const")]
+    found = page(lines=lines)
+    assert found.rows["samples"][-1][0] == f"{name}(...)"
+    assert "No sampled line has source text" in found.text["details"]
+
+
 def test_filters_and_threshold(page):
     assert "cold()" not in page().text["samples"]
     assert "cold()" in page("--threshold", 0).text["samples"]

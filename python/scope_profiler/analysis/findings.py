@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -62,6 +63,13 @@ def shortened(name: str, most: int) -> str:
     """Keeps both ends: functions of one class or library differ only in the last letters."""
     head = (most - 3) // 2
     return name if len(name) <= most else f"{name[:head]}...{name[head + 3 - most :]}"
+
+
+def short_function(name: str, most: int) -> str:
+    """The parameters of a C++ function go first."""
+    if len(name) > most:
+        name = re.sub(r"(?<=[\w>])(?<!operator)\(.+\)( const)?$", "(...)", name)
+    return shortened(name, most)
 
 
 def number_list(numbers: Iterable[int]) -> str:

@@ -15,7 +15,15 @@ from .._results import ProfilingResults
 from ..analysis import Change, Comparison, compare
 from ..analysis.comparison import Side
 from ..analysis.environment import EnvironmentChange
-from ..analysis.findings import counted, duration, listed, name_ranks, shortened, size
+from ..analysis.findings import (
+    counted,
+    duration,
+    listed,
+    name_ranks,
+    short_function,
+    shortened,
+    size,
+)
 from ..analysis.quantities import BUILT_IN, Quantity, UnknownQuantityError
 from ._common import CommandError, UsageError, matching_files, open_profile
 from ._display import add_row, new_table, number_cell, text
@@ -153,7 +161,7 @@ def _names(change: Change) -> list[str]:
         return [change.region]
     old, new = code.baseline_line, code.candidate_line
     if not (old or new):
-        return [shortened(change.region, _WIDEST_CODE), os.path.basename(code.file)]
+        return [short_function(change.region, _WIDEST_CODE), os.path.basename(code.file)]
     moved = f" (was {old})" if new and old and old != new else " (baseline)" * (not new)
     return [change.region + moved, shortened(code.text or code.function, _WIDEST_CODE)]
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._reader.stacks import Frame
-from ..analysis.findings import counted, shortened
+from ..analysis.findings import counted, short_function, shortened
 from ..charts.selection import RankBins
 from ..export.stacks import Node, Stacks
 from .blocks import Cell, Custom, Format, percent
@@ -19,11 +19,16 @@ MOST_ROWS = 100
 _MOST_BARS = 32
 _LONGEST_PLACE, _LONGEST_FUNCTION = 28, 46
 _MOST_FRAMES, _LEAST_FRAME = 2000, 0.001
-_OWN_CODE, _LIBRARY, _MPI = "#f0d58c", "#d5dae2", "#f2c4b8"
+_OWN_CODE, _MPI = "#f0d58c", "#f2c4b8"
+_LIBRARIES = ("#d5dae2", "#c3d3e6", "#c6dad9", "#d2cfe3", "#bec6d2")
+
+
+def _hash(file: str) -> int:
+    return zlib.crc32(file.encode(errors="backslashreplace"))
 
 
 def anchor(file: str, line: int) -> str:
-    return f"line-{zlib.crc32(file.encode(errors='backslashreplace')):x}-{line}"
+    return f"line-{_hash(file):x}-{line}"
 
 
 def place_cell(run: Run, frame: Frame) -> Cell:
@@ -40,7 +45,7 @@ def source_cell(frame: Frame) -> Cell:
 
 
 def function_cell(frame: Frame) -> Cell:
-    return Cell(shortened(frame.function, _LONGEST_FUNCTION), tone="code", hint=frame.function)
+    return Cell(short_function(frame.function, _LONGEST_FUNCTION), tone="code", hint=frame.function)
 
 
 def spread_cell(by_rank: Mapping[int, float], format: Format) -> Cell:
@@ -69,6 +74,12 @@ def _facts(node: Node, whole: int, stacks: Stacks, ranks: int, format: Format) -
     return f"{percent(node.total / whole)}, {amounts}{count}"
 
 
+def _color(function: str, file: str, own_files: set[str]) -> str:
+    if function.startswith(("MPI_", "PMPI_")):
+        return _MPI
+    return _OWN_CODE if file in own_files else _LIBRARIES[_hash(file) % len(_LIBRARIES)]
+
+
 def stack_flame(run: Run, stacks: Stacks, ranks: int, format: Format) -> tuple[Custom, list[str]]:
     """The flame graph of stacks that have some weight, and a note if it leaves any out."""
     root = stacks.root
@@ -80,12 +91,12 @@ def stack_flame(run: Run, stacks: Stacks, ranks: int, format: Format) -> tuple[C
     pending = [(node, 0, start) for node, start in _placed(root, 0, 0)]
     while pending:
         node, depth, start = pending.pop()
-        frame, is_mpi = node.frame, node.frame.name.startswith(("MPI_", "PMPI_"))
+        frame = node.frame
         frames.append(
             {
                 "name": frame.label,
                 "region": None if frame.is_code else run.region_id(frame.name),
-                "color": _MPI if is_mpi else _OWN_CODE if frame.file in own_files else _LIBRARY,
+                "color": _color(frame.name, frame.file, own_files),
                 **{"depth": depth, "start": start / whole, "share": node.total / whole},
                 "facts": _facts(node, whole, stacks, ranks, format),
             }

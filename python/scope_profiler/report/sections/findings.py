@@ -52,7 +52,7 @@ def cost_of(finding: Finding, whole: Efficiency | None) -> tuple[str, str]:
 
 def card(run: Run, finding: Finding, titles: Mapping[str, str]) -> dict[str, Any]:
     places: tuple[str, ...] = _EVIDENCE.get(finding.kind, _USUAL_EVIDENCE)
-    if "function" in finding.values and "memory" not in places:
+    if finding.kind == "imbalance" or ("function" in finding.values and "memory" not in places):
         places = (*places, "samples")
     file, line = finding.values.get("file") or "", finding.values.get("line") or 0
     is_listed = "source" in titles and (file, line) in run.listed_lines

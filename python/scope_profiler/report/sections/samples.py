@@ -83,6 +83,10 @@ def _functions(run: Run, spots: list[HotSpot], has_ranks: bool) -> Table:
     return Table("Functions", headings, rows)
 
 
+def _counts(spots: list[HotSpot]) -> dict[str, int]:
+    return {spot.frame.function: spot.samples for spot in spots}
+
+
 def hot_code(run: Run) -> Section:
     if not (samples := run.samples):
         if run.results.samples:
@@ -92,8 +96,11 @@ def hot_code(run: Run) -> Section:
         raise NoDataError("CPU time was not sampled; record it with --sample.")
     limits, has_ranks = (MOST_ROWS, run.options.threshold), len(samples.ranks) > 1
     blocks: list[Table | Chart | Custom] = []
-    blocks += [_lines(run, spots, has_ranks)] if (spots := run.hot_lines[:MOST_ROWS]) else []
-    blocks += [_functions(run, spots, has_ranks)] if (spots := samples.functions(*limits)) else []
+    lines, functions = run.hot_lines[:MOST_ROWS], samples.functions(*limits)
+    # Without debug information, the lines may be just the functions again.
+    if any(spot.frame.line for spot in lines) or _counts(lines) != _counts(functions):
+        blocks += [_lines(run, lines, has_ranks)] if lines else []
+    blocks += [_functions(run, functions, has_ranks)] if functions else []
     lead = (
         f"{counted(samples.count, 'sample')} of {duration(samples.time)} of CPU time"
         f"{', so these are rough' * (samples.count < _FEWEST_USEFUL)}. A sample counts for the "
@@ -110,6 +117,6 @@ def sampled_stacks(run: Run) -> Section | None:
     flame, notes = stack_flame(run, stacks, len(run.samples.ranks), lambda ns: duration(ns / 1e9))
     lead = (
         "CPU time on all ranks and threads: first the regions, then the call stacks sampled in "
-        "them. Your own code is yellow, and that of libraries grey."
+        "them. Your own code is yellow, and each library has a pale color."
     )
     return Section("stacks", "Stacks", lead, [flame], notes)
