@@ -1,7 +1,8 @@
 """Every release opens what an earlier one stored. Each folder here is one format version.
 
 Its files come from two ranks of an mpi4py program, run to its end and killed inside "stuck";
-and from "modes", a killed Python run with lines, tasks and call metadata.
+from "modes", a killed Python run with lines, tasks and call metadata; and from "sampled", one with
+--sample, --memory and --gpu on the simulated driver.
 They are never made again: a new format version gets a new folder.
 """
 
@@ -74,3 +75,29 @@ print(results["task"][0].await_times[0] > 0.009)
 """
     answer = run(PYTHON, "-c", code, env={"PYTHONPATH": PYTHON_PACKAGE}).stdout
     assert answer.split() == ["2", "lines", "1", "True"]
+
+
+def test_samples_memory_and_gpu_times_open_and_merge():
+    """The names of native frames are left out: they come from the libraries that merging finds."""
+    code = """
+import scope_profiler as sp
+for results in map(sp.read_h5, ("sampled-merged.h5", "sampled.h5")):
+    for spot in results.samples.select("solve").lines():
+        print(spot.frame.place, spot.samples, round(spot.time, 6))
+    most = results.memory.lines()[0]
+    print(most.name, most.by_rank[0].unfreed, results["kernel"].gpu_total_duration)
+"""
+    run("scope-merge", "--ended", "sampled.h5")
+    answer = run(PYTHON, "-c", code, env={"PYTHONPATH": PYTHON_PACKAGE}).stdout
+    expected = [
+        "app.py:13 5 0.08",
+        "app.py:12 5 0.06",
+        "app.py:11 3 0.03",
+        "app.py:11 20971540 0.1",
+    ]
+    assert answer.splitlines() == 2 * expected
+    with h5py.File("sampled-merged.h5") as then, h5py.File("sampled.h5") as now:
+        for key in ("gpu_stats", "gpu_events", "gpu_devices", "gpu_samples"):
+            assert len(then[key])
+            for column in then[key].dtype.names:
+                np.testing.assert_equal(now[key][column].tolist(), then[key][column].tolist(), key)

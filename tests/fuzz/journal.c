@@ -1,5 +1,7 @@
 /* A rank's files, however damaged, load; and what loads is consistent and can be streamed. */
+#include "runtime/journal/memory.h"
 #include "runtime/journal/rank.h"
+#include "runtime/journal/sites.h"
 #include "tests/fuzz/run_folder.h"
 #include "tests/fuzz/target.h"
 
@@ -25,6 +27,35 @@ static void check_events(const struct sp_rank_lane *lane)
     sp_events_close(events);
 }
 
+static bool is_index_or_none(int32_t index, size_t count)
+{
+    return index == -1 || (size_t)index < count;
+}
+
+static void check_stacks(const struct sp_rank *rank)
+{
+    for (size_t i = 0; i < rank->stack_frame_count; i++)
+        assert(is_index_or_none(rank->stack_frames[i].parent, i) &&
+               rank->stack_frames[i].code->file);
+    for (size_t i = 0; i < rank->site_count; i++) {
+        const struct sp_site *site = &rank->sites[i];
+        assert((size_t)site->lane < rank->lane_count);
+        assert(is_index_or_none(site->stack, rank->stack_frame_count));
+        assert(site->path == -1 || ((size_t)site->path_lane < rank->lane_count &&
+                                    (size_t)site->path < rank->lanes[site->path_lane].path_count));
+    }
+}
+
+static void check_memory(const struct sp_rank *rank, const struct sp_process_memory *process)
+{
+    for (size_t i = 0; i < process->use_count; i++)
+        assert((size_t)process->uses[i].site < rank->site_count);
+    for (size_t i = 0; i < process->peak_count; i++)
+        assert(process->peaks[i].region
+                   ? process->peaks[i].region->name != NULL
+                   : (size_t)process->peaks[i].stack < rank->stack_frame_count);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct sp_error error;
@@ -38,6 +69,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         int result = sp_messages_visit(lane, lane->message_count, check_message, lane, &error);
         assert(result == 0);
     }
+    check_stacks(rank);
+    for (size_t i = 0; i < rank->memory_count; i++)
+        check_memory(rank, &rank->memory[i]);
     sp_rank_destroy(rank);
     return 0;
 }
