@@ -192,7 +192,28 @@ def test_run_finds_a_hot_line_outside_any_region(inspect, flag, hz):
     (finding,) = json.loads(inspect("p.h5", "--json"))["findings"]
     assert finding["kind"] == "hot_code"
     assert finding["message"].startswith("[red]a.py:6 in spin takes ")
-    assert "\n[red]a.py:6 " in inspect("p.h5")
+    text = inspect("p.h5")
+    assert "\n[red]a.py:6 " in text
+    assert "outside any region\n" in text
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("Grid<double>::sum(int)", "Grid<double>::sum(int)"),
+        ("void std::sort<ARGUMENT >(ARGUMENT)", "void std::sort<>()"),
+        ("bool Less<ARGUMENT >::operator()<int>(int) const", "bool Less<>::operator()<>() const"),
+        ("(anonymous namespace)::operator<<(ARGUMENT)", "(anonymous namespace)::operator<<()"),
+        ("cut<ARGUMENT, short<", "cut<"),
+        ("a" * 99 + "z", "..." + "a" * 56 + "z"),
+    ],
+)
+def test_long_names_are_shortened(sp, name, expected):
+    brief = importlib.import_module("scope_profiler.analysis.findings").brief
+    assert (
+        brief(name.replace("ARGUMENT", "std::vector<std::pair<int, long>, Allocator<int> >"))
+        == expected
+    )
 
 
 def test_ranks_share_their_stacks_and_an_imbalance_gets_its_line(build, sp):
@@ -209,7 +230,8 @@ def test_ranks_share_their_stacks_and_an_imbalance_gets_its_line(build, sp):
     hottest, line = document["samples"]["lines"][0], line_of("uneven.c", "uneven")
     assert (hottest["line"], hottest["max_rank"]) == (line, 1)
     assert (hottest["min_time"], hottest["max_time"]) == (0, pytest.approx(0.9, abs=0.2))
-    assert line in [finding["values"].get("line") for finding in document["findings"]]
+    kinds = [f["kind"] for f in document["findings"] if f["values"].get("line") == line]
+    assert kinds == ["hot_code"] or (kinds and "hot_code" not in kinds)
 
     # On a busy machine the times may blame a second rank, which the samples must clear.
     results = sp.read_h5("profiling_data.h5")

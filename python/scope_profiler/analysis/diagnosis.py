@@ -80,7 +80,7 @@ def diagnose(results: ProfilingResults, *, timeline: bool | None = None) -> Diag
         *gpu.findings(tables, results),
     ]
     findings = [hot_lines.with_line_at_fault(f, results.samples, workers) for f in findings]
-    findings += hot_lines.findings(results.samples, times)
+    findings += [*hot_lines.findings(results.samples, times, findings)]
     findings.sort(key=lambda finding: 1 if finding.seconds is None else -finding.seconds)
     window = times.mean(times.window)
     return Diagnosis(

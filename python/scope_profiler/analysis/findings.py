@@ -9,6 +9,10 @@ from typing import Any
 
 SECOND = 1e9
 _MOST_RANGES = 6
+_LONGEST_FUNCTION = 60
+_BRACKET = re.compile(
+    r"(operator ?(?:<=>|<<?=?|>>?=?|->\*?|\(\))|\(anonymous namespace\)|->|[<>()])"
+)
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,18 @@ class Finding:
     evidence: list[str]
     next_step: str
     values: dict[str, Any] = field(default_factory=dict)
+
+
+def brief(function: str) -> str:
+    """A long name of C++ without what is in its brackets, and then without its beginning."""
+    if len(function) <= _LONGEST_FUNCTION:
+        return function
+    kept, depth = "", 0
+    for piece in _BRACKET.split(function):
+        depth -= piece in (">", ")") and depth > 0
+        kept += piece * (depth == 0)
+        depth += piece in ("<", "(")
+    return kept if len(kept) <= _LONGEST_FUNCTION else "..." + kept[3 - _LONGEST_FUNCTION :]
 
 
 def duration(seconds: float) -> str:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .findings import Finding, duration, name_ranks
+from .findings import Finding, brief, duration, name_ranks
 from .times import Times
 
 if TYPE_CHECKING:
@@ -25,10 +25,10 @@ _MOSTLY = 0.6
 
 
 def _name(spot: HotSpot) -> str:
-    frame = spot.frame
-    if frame.line is None:
-        return f"{frame.function} in {frame.place}" if frame.place else frame.function
-    return f"{frame.place} in {frame.function}"
+    place, function = spot.frame.place, brief(spot.frame.function)
+    if spot.frame.line is None:
+        return f"{function} in {place}" if place else function
+    return f"{place} in {function}"
 
 
 def _values(spot: HotSpot) -> dict[str, Any]:
@@ -98,12 +98,15 @@ def _nature(spot: HotSpot) -> tuple[list[str], str]:
         step = "Move that work into numpy or compiled code."
         return [f"{spot.python_time / spot.time:.0%} of that is in the Python interpreter."], step
     is_callee = spot.innermost.function != spot.frame.function
-    evidence = [f"Its hottest callee is {spot.innermost.function}."] * is_callee
+    evidence = [f"Its hottest callee is {brief(spot.innermost.function)}."] * is_callee
     return evidence, "Tune that code first. A region around it gives its calls and counters."
 
 
-def findings(samples: Samples, times: Times) -> Iterator[Finding]:
-    """What it would save to tune the code is unknown, so the finding has no cost."""
+def findings(samples: Samples, times: Times, others: list[Finding]) -> Iterator[Finding]:
+    """What it would save to tune the code is unknown, so the finding has no cost.
+
+    There is none if one of the `others` already blames that line for uneven work.
+    """
     if not samples:
         return
     outside = _working_in(samples, times, times.root)
@@ -112,8 +115,12 @@ def findings(samples: Samples, times: Times) -> Iterator[Finding]:
             share = spot.time / samples.time
             if share < _HOT_SHARE or spot.max_time < _HOT_SECONDS or spot.samples < _LEAST_SAMPLES:
                 continue
+            place = _values(spot).items()
+            if any(f.kind in _OF_UNEVEN_WORK and place <= f.values.items() for f in others):
+                return
             is_line = spots == outside.lines
-            name = _name(spot) if is_line else f"{spot.frame.function} (most at {spot.frame.place})"
+            whole = f"{brief(spot.frame.function)} (most at {spot.frame.place})"
+            name = _name(spot) if is_line else whole
             ranks = [rank for rank, time in spot.rank_times.items() if time >= spot.max_time / 2]
             evidence, step = _nature(spot)
             yield Finding(

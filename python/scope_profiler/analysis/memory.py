@@ -7,7 +7,7 @@ from statistics import median
 from typing import TYPE_CHECKING, Any
 
 from .._results import ProfilingResults
-from .findings import Finding, counted, duration, name_ranks, size
+from .findings import Finding, brief, counted, duration, name_ranks, size
 
 if TYPE_CHECKING:
     from .._reader.memory import Memory
@@ -28,8 +28,8 @@ def _region(line: MemoryUse) -> str | None:
 
 def _place(line: MemoryUse) -> str:
     assert line.frame
-    function = f" in {line.frame.function}" if line.frame.line else ""
-    return f"{line.name}{function}"
+    function = f" in {brief(line.frame.function)}" if line.frame.line else ""
+    return f"{line.name}{function}" if function else brief(line.name)
 
 
 def _with_text(line: MemoryUse) -> str:

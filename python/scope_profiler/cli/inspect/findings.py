@@ -34,12 +34,12 @@ def describe(view: View) -> Document:
 
 def _cost(seconds: float | None, run: Efficiency | None) -> str:
     if seconds is None:
-        return "cost unknown"
+        return ""
     if seconds == 0:
-        return "costs no run time"
+        return " (costs no run time)"
     if not run or seconds >= run.seconds:
-        return f"costs the whole run, {duration(seconds)}"
-    return f"costs {duration(seconds)}, {seconds / run.seconds:.0%} of the run"
+        return f" (costs the whole run, {duration(seconds)})"
+    return f" (costs {duration(seconds)}, {seconds / run.seconds:.0%} of the run)"
 
 
 def show(console: Console, view: View, document: Document) -> None:
@@ -50,7 +50,7 @@ def show(console: Console, view: View, document: Document) -> None:
         kind = finding["kind"].replace("_", " ").capitalize().replace("cpus", "CPUs")
         kind = kind.replace("Gpu", "GPU")
         title = text(f"{number}. {kind.replace('Numa', 'NUMA')}: {finding['message']}", "bold")
-        console.print(title + text(f" ({_cost(finding['seconds'], view.diagnosis.efficiency)})"))
+        console.print(title + text(_cost(finding["seconds"], view.diagnosis.efficiency)))
         for line in (*finding["evidence"], f"Next: {finding['next_step']}"):
             console.print(Padding.indent(text(line), 3))
     for note in document["notes"]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from rich.console import Console
 
-from ...analysis.findings import counted, duration, name_ranks
+from ...analysis.findings import brief, counted, duration, name_ranks
 from .._display import add_row, stacked_table, text
 from .view import Document, View, heading
 
@@ -61,7 +61,7 @@ def _show_lines(console: Console, lines: list[Document], has_ranks: bool) -> Non
         add_row(
             table,
             line["place"],
-            _shortened(line["text"].strip() or line["function"]),
+            _shortened(line["text"].strip() or brief(line["function"])),
             *[region] * has_regions,
             *_spread(line, has_ranks),
             *(_share(line[f"{part.lower()}_time"], line["time"]) for part in parts),
@@ -74,7 +74,7 @@ def _show_functions(console: Console, samples: Document, has_ranks: bool) -> Non
     table = stacked_table(("function", ""), ("where", "mostly"), *numbers, left=2)
     for spot in samples["functions"]:
         inclusive = f"{spot['inclusive_time'] / samples['cpu_seconds']:.1%}"
-        add_row(table, spot["function"], spot["place"], *_spread(spot, has_ranks), inclusive)
+        add_row(table, brief(spot["function"]), spot["place"], *_spread(spot, has_ranks), inclusive)
     console.print(table)
 
 
