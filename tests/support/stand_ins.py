@@ -44,6 +44,9 @@ _SOURCES = {
     "app.f90": 'use scope_profiler\nprint *, sp_region("solve")\nend\n',
     "solver.toml": '[benchmark]\ncommand = ["./app"]\nruns = 2\nwarmups = 0\n',
 }
+# Copies of one real job, with samples and memory.
+_PROFILES = ("profile", "profiling_data", "n1", "n4", "baseline", "candidate")
+_PROFILES += ("sweep/1", "runs/1", "runs/2", "baseline/1", "baseline/2")
 HOLD = "hold"  # ./app does not end while this file exists
 
 
@@ -69,7 +72,7 @@ class StandIns:
             _write_script(self.bin / name, f'exec {command} "$@"')
 
     def furnish(self, text):
-        """Fills the working folder with the programs, and the profiles that `text` names."""
+        """Fills the working folder with the programs, and the profiles that `text` needs."""
         for name, source in _SOURCES.items():
             Path(name).parent.mkdir(exist_ok=True)
             Path(name).write_text(source)
@@ -80,22 +83,21 @@ class StandIns:
         self._add_profiles(text)
 
     def _add_profiles(self, text):
-        real = ["profile.h5", "profiling_data.h5", "n4.h5", "sweep/1.h5", "runs/1.h5", "runs/2.h5"]
-        for name, ranks in {**dict.fromkeys(real, 4), "n1.h5": 1}.items():
-            Path(name).parent.mkdir(exist_ok=True)
-            shutil.copy(self._job(ranks), name)
+        for name in _PROFILES:
+            file = Path(f"{name}.h5")
+            file.parent.mkdir(exist_ok=True)
+            shutil.copy(self._job(1 if name == "n1" else 4), file)
         for name in "profile-4711.0.h5", "run.h5":
             if name in text or (name != "run.h5" and "watch" in text):
                 run("scope-launch", "-o", name, "./app", "--die", status=-9)
         # Verdicts and findings must not depend on this machine's load.
-        for folder, slowest in ("before", 10), ("after", 40), ("baseline", 40):
+        for folder, slowest in ("before", 10), ("after", 40):
             if f"{folder}/" in text:
                 Path(folder).mkdir()
                 for number in 1, 2:
                     solver(Job(4), only(2, slowest, 10)).write(f"{folder}/{number}.h5")
-        for name, word in ("candidate.h5", "candidate.h5"), ("profiling_data.h5", "diagnose("):
-            if word in text:
-                solver(Job(4), only(2, 30, 10)).write(name)
+        if "diagnose(" in text:
+            solver(Job(4), only(2, 30, 10)).write("profiling_data.h5")
         if "main.h5" in text:
             slow_suite = Job(1)
             slow_suite.work("pytest::test_app.py::test_solve::call", 600_000)
