@@ -161,7 +161,8 @@ def _names(change: Change) -> list[str]:
         return [change.region]
     old, new = code.baseline_line, code.candidate_line
     if not (old or new):
-        return [short_function(change.region, _WIDEST_CODE), os.path.basename(code.file)]
+        file = os.path.basename(code.file)
+        return [short_function(change.region, _WIDEST_CODE), file * (file not in change.region)]
     moved = f" (was {old})" if new and old and old != new else " (baseline)" * (not new)
     return [change.region + moved, shortened(code.text or code.function, _WIDEST_CODE)]
 
