@@ -179,3 +179,12 @@ def test_real_jobs_differ_only_in_what_was_changed(play, command):
     shown = command("check", "a.h5", "b.h5", "-m", "calls", "--json", status=1)
     assert [(c["region"], c["pct"]) for c in shown.json["violations"]] == [("work", 20)]
     assert [change["name"] for change in shown.json["environment"]] == ["command", "option_group"]
+
+
+def test_what_one_side_lacks_is_said_and_not_called_a_change(command):
+    files = FORMATS / "finished.h5", FORMATS / "killed-merged.h5"
+    shown = command("diff", *files, "-m", "gpu_total")
+    assert "Wall time: 1.87 s -> at least 1.42 s" in shown.lines
+    assert "There is no data of --gpu in" in shown and "mpi_version" not in shown
+    shown = command("diff", job("two.h5"), job("one.h5", size=1), "-r", "1", status=1)
+    assert "has only rank 0" in shown.errors

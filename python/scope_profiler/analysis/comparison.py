@@ -200,12 +200,20 @@ def _notes(baseline: Side, candidate: Side, changes: list[Change]) -> Iterator[s
         yield f"{metric} was measured on one side only in {counted(len(regions), 'region')}."
 
 
+def _has_data(run: ProfilingResults, source: str) -> bool:
+    return (
+        any(region.has_gpu_timing for region in run)
+        if source == "gpu"
+        else bool(getattr(run, source))
+    )
+
+
 def _sampling_notes(
     runs: list[list[ProfilingResults]], quantities: list[Quantity], changes: list[Change]
 ) -> Iterator[str]:
-    for source, flag in (("samples", "--sample"), ("memory", "--memory")):
+    for source, flag in (("samples", "--sample"), ("memory", "--memory"), ("gpu", "--gpu")):
         if any(quantity.source == source for quantity in quantities):
-            lacking = [run for side in runs for run in side if not getattr(run, source)]
+            lacking = [run for side in runs for run in side if not _has_data(run, source)]
             if names := [str(run.file_path or run.display_label) for run in lacking]:
                 yield f"There is no data of {flag} in {listed(names)}."
     codes = (change.code for change in changes if change.code and not change.code.text)

@@ -73,6 +73,8 @@ def environment_changes(
             changes.append(EnvironmentChange(name, [*sorted(old - new)], [*sorted(new - old)]))
     sides = [list(map(_settings, runs)) for runs in (baseline, candidate)]
     old, new = ({key for settings in side for key in settings} for side in sides)
+    if "mpi_version" in old ^ new:  # scope-merge does not know it
+        old, new = old - {"mpi_version"}, new - {"mpi_version"}
     # The pure-Python package records other things, which is no change of the environment.
     for key in sorted(old & new | {CONVERTED} if CONVERTED in old ^ new else old | new):
         before, after = (list(dict.fromkeys(run.get(key) for run in side)) for side in sides)

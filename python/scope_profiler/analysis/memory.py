@@ -62,7 +62,8 @@ def _leak(memory: Memory, line: MemoryUse) -> Finding | None:
         f"{size(figures.unfreed)}{error} of the {size(figures.allocated)} that it allocated.",
     ]
     if others := [each.unfreed for rank, each in line.by_rank.items() if rank not in ranks]:
-        evidence.append(f"On the other ranks it kept at most {size(max(others))}.")
+        kept = f"at most {size(max(others))}" if max(others) else "nothing"
+        evidence.append(f"On the other ranks it kept {kept}.")
     return Finding(
         "memory_leak",
         _region(line),

@@ -77,6 +77,8 @@ def compared(arguments: argparse.Namespace, sort: str, usual: str | None) -> Com
         raise UsageError("expected two profiles; to give a glob pattern, quote it: 'before/*.h5'")
     baseline, candidate = _runs(arguments.baseline), _runs(arguments.candidate)
     ranks = chosen_ranks(arguments.ranks, max(run.num_ranks for run in baseline + candidate))
+    for run in baseline + candidate:
+        chosen_ranks(arguments.ranks, run.num_ranks)  # each must have one of them
     try:
         return compare(
             baseline,
@@ -145,8 +147,10 @@ def show_runs(console: Console, comparison: Comparison) -> None:
     console.print(text(f"Baseline:  {_side(comparison.baseline)}"))
     console.print(text(f"Candidate: {_side(comparison.candidate)}"))
     if (wall := comparison.wall_time).delta is not None:
-        line = f"Wall time: {_amount(wall.baseline, 's')} -> {_amount(wall.candidate, 's')}"
-        line += "" if wall.pct is None else f", {_signed(wall.pct, '%')}"
+        is_cut = [bool(side.incomplete) for side in (comparison.baseline, comparison.candidate)]
+        line = f"Wall time: {'at least ' * is_cut[0]}{_amount(wall.baseline, 's')} -> "
+        line += f"{'at least ' * is_cut[1]}{_amount(wall.candidate, 's')}"
+        line += "" if wall.pct is None or any(is_cut) else f", {_signed(wall.pct, '%')}"
         if wall.noise is not None:
             line += f" ({'within' if wall.status in ('noise', 'same') else 'beyond'} the noise of "
             line += f"±{duration(wall.noise)})"
