@@ -16,7 +16,7 @@ struct parser {
     const char *at;
     const struct sp_counter_set *set;
     const double *counts; /* NULL when only the form matters */
-    double seconds;
+    double seconds, summed_seconds;
     size_t next_counter; /* sums tend to name counters in order, so searches start here */
     int depth;
     bool per_socket;
@@ -121,6 +121,8 @@ static double look_up(struct parser *parser, const char *word, size_t length)
             return set->constants[i].value;
     if (is_named("time", word, length))
         return parser->seconds;
+    if (is_named("summed_time", word, length))
+        return parser->summed_seconds;
     sp_fail(parser->error, "unknown symbol '%.*s'", (int)length, word);
     parser->failed = true;
     return NAN;
@@ -212,8 +214,19 @@ static double parse_sum(struct parser *parser)
 int sp_formula_evaluate(const char *formula, const struct sp_counter_set *set, const double *counts,
                         double seconds, double *value, struct sp_error *error)
 {
-    struct parser parser = {
-        .at = formula, .set = set, .counts = counts, .seconds = seconds, .error = error};
+    return sp_formula_evaluate_sums(formula, set, counts, seconds, seconds, value, error);
+}
+
+int sp_formula_evaluate_sums(const char *formula, const struct sp_counter_set *set,
+                             const double *counts, double seconds, double summed_seconds,
+                             double *value, struct sp_error *error)
+{
+    struct parser parser = {.at = formula,
+                            .set = set,
+                            .counts = counts,
+                            .seconds = seconds,
+                            .summed_seconds = summed_seconds,
+                            .error = error};
     double result = parse_sum(&parser);
     if (!accept(&parser, '\0'))
         fail_here(&parser, "expected an operator");

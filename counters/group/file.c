@@ -125,7 +125,7 @@ static int check_symbol(const struct sp_event_list *events, const char *symbol,
     if (symbol[strspn(symbol, allowed)] || strchr("0123456789:=", symbol[0]))
         return sp_fail(error, "the symbol '%s' is not a letter, then letters, digits and '_'",
                        symbol);
-    if (sp_name_is(symbol, "time"))
+    if (sp_name_is(symbol, "time") || sp_name_is(symbol, "summed_time"))
         return sp_fail(error, "the symbol '%s' is taken: it is the region's time", symbol);
     char stem[SP_GROUP_TEXT_SIZE];
     size_t length = strcspn(symbol, ":");

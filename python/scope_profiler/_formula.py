@@ -21,7 +21,7 @@ _OPERATORS = {
 def evaluate(formula: str, values: dict[str, float], seconds: float) -> float:
     """NaN if the formula is wrong, needs another value, or divides by 0."""
     known: dict[str, float] = {}
-    for symbol, value in (*values.items(), ("time", seconds)):
+    for symbol, value in (*values.items(), ("time", seconds), ("summed_time", seconds)):
         known.setdefault(symbol.partition(":")[0].upper(), value)
     # Python refuses a number such as 007, and knows no options after a counter's name.
     text = _TOKEN.sub(lambda word: f" {word[2] or float(word[1])} ", formula.upper())

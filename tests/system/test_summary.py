@@ -61,3 +61,4 @@ def test_metrics_of_very_short_calls_are_marked(play):
     lines = run("scope-launch", "-g", "OS", play, *script).stderr.splitlines()
     assert [line.split()[0] for line in lines if line.endswith("~")] == ["short"]
     assert any(line.startswith("  ~ calls so short") for line in lines)
+    assert next(line for line in lines if line.endswith("~")).split()[-4] == "-"

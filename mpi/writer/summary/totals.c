@@ -16,7 +16,7 @@ struct times {
 };
 
 struct counts {
-    int64_t max_ns, lanes;
+    int64_t max_ns, total_ns, lanes;
     int64_t last_rank, last_rank_ns; /* as in struct times, over main lanes */
     struct sum {
         double value;
@@ -104,6 +104,7 @@ static void add_counts(struct sp_totals *totals, const struct sp_part_lane *lane
     if (!counts)
         return;
     counts->lanes++;
+    counts->total_ns += path->counted_ns;
     add_counted_time(counts, path->counted_ns, lane->source->kind, rank);
     for (size_t i = 0; i < count; i++) {
         if (!isnan(path->counts[i])) {
@@ -142,6 +143,7 @@ static void merge_times(struct sp_path_total *total, const struct sp_path_total 
 static void merge_counts(struct counts *counts, const struct counts *other, size_t size)
 {
     counts->lanes += other->lanes;
+    counts->total_ns += other->total_ns;
     if (other->max_ns > counts->max_ns)
         counts->max_ns = other->max_ns;
     for (size_t i = 0; i < (size - sizeof *counts) / sizeof(struct sum); i++) {
@@ -208,7 +210,8 @@ const struct sp_path_total *sp_totals_path(const struct sp_totals *totals, int32
 }
 
 bool sp_totals_counts(const struct sp_totals *totals, int32_t path, int32_t number,
-                      const struct sp_counter_set *set, double *counts, double *seconds)
+                      const struct sp_counter_set *set, double *counts, double *seconds,
+                      double *summed_seconds)
 {
     const struct counts *found = find(totals, (struct key){path, number});
     if (!found)
@@ -219,6 +222,7 @@ bool sp_totals_counts(const struct sp_totals *totals, int32_t path, int32_t numb
         counts[i] = found->sums[i].lanes >= needed ? found->sums[i].value : NAN;
     }
     *seconds = (double)found->max_ns / 1e9;
+    *summed_seconds = (double)found->total_ns / 1e9;
     return true;
 }
 

@@ -28,10 +28,12 @@ void sp_totals_reduce(struct sp_totals *totals, struct sp_team *team, const stru
 /* Returns NULL for a path without calls. */
 const struct sp_path_total *sp_totals_path(const struct sp_totals *totals, int32_t path);
 
-/* Gives the sums for `set`, number `number` of the catalog, and the longest time that any of them
- * covers. A sum that lacks a part is NaN. Returns false if the set counted nothing there. */
+/* Gives the sums for `set`, number `number` of the catalog, and the longest and the summed time
+ * that they cover. A sum that lacks a part is NaN. Returns false if the set counted nothing there.
+ */
 bool sp_totals_counts(const struct sp_totals *totals, int32_t path, int32_t number,
-                      const struct sp_counter_set *set, double *counts, double *seconds);
+                      const struct sp_counter_set *set, double *counts, double *seconds,
+                      double *summed_seconds);
 
 void sp_totals_clear(struct sp_totals *totals);
 

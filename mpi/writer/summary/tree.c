@@ -125,25 +125,34 @@ static void add_times(struct sp_grid *grid, const struct sp_path_total *total)
     sp_grid_add(grid, 0, slowest);
 }
 
+/* The counts also cover a part of their own reading, which the region's time does not. */
+static bool is_too_short(const struct tree *tree, const struct sp_path_total *total)
+{
+    return total && (double)total->total_ns < 4 * tree->event_cost_ns * (double)total->calls;
+}
+
 /* Returns the scope of the values, or SCOPES if there are none. */
-static enum scope add_metrics(struct sp_grid *grid, const struct sp_totals *totals,
+static enum scope add_metrics(struct sp_grid *grid, const struct tree *tree,
                               const struct group *group, int32_t path)
 {
     const struct sp_counter_set *set = &group->listed.set;
     double counts[SP_MAX_COUNTERS];
-    double seconds = 0;
+    double seconds = 0, summed = 0;
     enum scope scope = RANKS;
     while (scope < SCOPES &&
-           (group->sets[scope] < 0 ||
-            !sp_totals_counts(totals, path, group->sets[scope], set, counts, &seconds)))
+           (group->sets[scope] < 0 || !sp_totals_counts(tree->totals, path, group->sets[scope], set,
+                                                        counts, &seconds, &summed)))
         scope++;
+    if (is_too_short(tree, sp_totals_path(tree->totals, path)))
+        summed = NAN; /* or a CPU would be busy for longer than the call lasted */
     for (int column = 0; column < column_count(group); column++) {
         struct sp_error ignored;
         double value = NAN;
         if (scope < SCOPES && set->metric_count == 0)
             value = counts[column];
-        else if (scope < SCOPES && sp_formula_evaluate(set->metrics[column].formula, set, counts,
-                                                       seconds, &value, &ignored) < 0)
+        else if (scope < SCOPES &&
+                 sp_formula_evaluate_sums(set->metrics[column].formula, set, counts, seconds,
+                                          summed, &value, &ignored) < 0)
             value = NAN;
         sp_grid_add(grid, 0, sp_format_value(value).text);
     }
@@ -153,8 +162,7 @@ static enum scope add_metrics(struct sp_grid *grid, const struct sp_totals *tota
 static void add_remark(struct sp_grid *grid, struct tree *tree, const struct sp_path_total *total,
                        enum scope scope, bool with_times)
 {
-    bool is_distorted = scope < SCOPES && total &&
-                        (double)total->total_ns < 4 * tree->event_cost_ns * (double)total->calls;
+    bool is_distorted = scope < SCOPES && is_too_short(tree, total);
     bool is_in_tasks = with_times && total && total->has_tasks;
     char remark[64];
     int length = snprintf(remark, sizeof remark, "%s%s%s", is_in_tasks ? "+" : "",
@@ -180,7 +188,7 @@ static void print_table(struct sp_buffer *out, struct tree *tree, bool with_time
         sp_grid_add(&grid, 2 * row->depth, row->name);
         if (with_times)
             add_times(&grid, total);
-        enum scope scope = group ? add_metrics(&grid, tree->totals, group, row->path) : SCOPES;
+        enum scope scope = group ? add_metrics(&grid, tree, group, row->path) : SCOPES;
         add_remark(&grid, tree, total, scope, with_times);
     }
     sp_grid_finish(&grid, out);

@@ -90,14 +90,28 @@ class Counters:
         """Over several rows, the formulas are evaluated anew on the summed counts."""
         if len(stats) == 1:
             return {part.name: part.value for part in self._metrics.sums(stats)}
+        return self._derive_all(stats, is_short=False)
+
+    def shown_metrics(self, stats: Rows) -> dict[str, float]:
+        """As in the summary, very short calls have no `summed_time`, and so no CPU utilisation:
+        their counts also cover a part of their own reading, which their time does not."""
+        cost_ns = self._tables.metadata.get("event_cost_ns", 0)
+        if stats["total_ns"].sum() < 4 * cost_ns * stats["calls"].sum():
+            return self._derive_all(stats, is_short=True)
+        return self.metrics(stats)
+
+    def _derive_all(self, stats: Rows, is_short: bool) -> dict[str, float]:
         sums = self.sums(stats)
         metrics: dict[str, float] = {}
         for group in dict.fromkeys(part.group for part in sums):
-            found = self._derive(stats, group, [part for part in sums if part.group == group])
+            own = [part for part in sums if part.group == group]
+            found = self._derive(stats, group, own, is_short)
             metrics |= {name: value for name, value in found.items() if name not in metrics}
         return metrics
 
-    def _derive(self, stats: Rows, group: Group, sums: list[Sum]) -> dict[str, float]:
+    def _derive(
+        self, stats: Rows, group: Group, sums: list[Sum], is_short: bool
+    ) -> dict[str, float]:
         is_thread = all(part.scope == "thread" for part in sums)
 
         def belongs(row: dict[str, Any]) -> bool:
@@ -112,22 +126,25 @@ class Counters:
             if (part.scope == "thread") == is_thread
             and (part.scope == "socket" or part.places == len(counted))
         }
-        seconds = self.seconds(counted)
+        times = self._runners_seconds(counted)
+        seconds = float(times.max(initial=0))
+        values["summed_time"] = math.nan if is_short else float(times.sum())
         rows = (row for row in self._metrics.names if belongs(row) and "formula" in row)
         metrics = {row["name"]: _core.evaluate(row["formula"], values, seconds) for row in rows}
         return {name: value for name, value in metrics.items() if math.isfinite(value)}
 
     def seconds(self, stats: Rows) -> float:
-        """A formula's `time`: the longest of the ranks and threads, which run side by side.
+        """A formula's `time`: the longest of the ranks and threads, which run side by side."""
+        return float(self._runners_seconds(stats).max(initial=0))
 
-        A rank's tasks take turns, and count only while they run.
-        """
+    def _runners_seconds(self, stats: Rows) -> Rows:
+        """Of each rank and thread. A rank's tasks take turns, and count only while they run."""
         is_main = np.isin(self._tables.lanes["kind"][stats["lane"]], (b"main", *TASK_KINDS))
         running = stats["total_ns"] - awaited_ns(self._tables, stats)
         _, runner = np.unique(
             np.where(is_main, -1 - stats["rank"], stats["lane"]), return_inverse=True
         )
-        return float(np.bincount(runner, running).max(initial=0)) / 1e9
+        return np.bincount(runner, running) / 1e9
 
     @cached_property
     def _constants(self) -> dict[Group, dict[str, float]]:

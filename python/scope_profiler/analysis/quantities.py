@@ -119,7 +119,7 @@ def counts_of(selection: Selection, region: str) -> dict[str, float]:
 
 
 def metrics_of(selection: Selection, region: str) -> dict[str, float]:
-    return selection.tree.counters.metrics(selection.outermost_rows_of(region))
+    return selection.tree.counters.shown_metrics(selection.outermost_rows_of(region))
 
 
 def gpu_seconds(selection: Selection, region: str, name: str) -> float | None:

@@ -70,7 +70,7 @@ def _measure(selection: Selection, region: int) -> Measured:
     rows, counters = selection.rows_of(region), selection.tree.counters
     hidden = {part.name for part in counters.sums(rows) if part.group[1] == _RESOURCES}
     counts = {name: value for name, value in counters.counts(rows).items() if name not in hidden}
-    return counters.metrics(rows), counts
+    return counters.shown_metrics(rows), counts
 
 
 def counter_metrics(selection: Selection, max_regions: int = 30) -> CounterMetrics:
