@@ -10,12 +10,16 @@ from typing import Any
 
 import pytest
 
+from . import _core
 from ._files import load, merge_results, write_profile
 from ._manager import ProfileManager
+from ._no_extension import cause
 from ._results import ProfilingResults
+from ._terminal import printable
 
 _FOLDER = "scope_profiler_folder"
 _SLOWEST = 5
+_TROUBLE = (OSError, ImportError)
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -41,7 +45,9 @@ def pytest_configure(config: pytest.Config) -> None:
         return
     output = os.path.abspath(config.getoption("scope_profile_out"))
     worker: dict[str, str] | None = getattr(config, "workerinput", None)
-    if worker:
+    if not _core.CAN_RECORD:
+        config.pluginmanager.register(_Summary(f"nothing was recorded: {cause()}"))
+    elif worker:
         part = os.path.join(worker[_FOLDER], f"{worker['workerid']}.h5")
         config.pluginmanager.register(_Recorder(config, part, worker["workerid"]))
     elif config.getoption("dist", "no") != "no":
@@ -50,14 +56,25 @@ def pytest_configure(config: pytest.Config) -> None:
         config.pluginmanager.register(_Recorder(config, output))
 
 
-def _report(terminal: Any, results: ProfilingResults, output: str) -> None:
-    from ._terminal import printable
+class _Summary:
+    """What goes wrong with the profile is told here, and leaves pytest's status as it is."""
 
-    terminal.section("scope-profiler")
-    tests = results.get_regions("pytest::")
-    for test in sorted(tests, key=lambda test: -test.total_duration)[:_SLOWEST]:
-        terminal.line(f"{test.total_duration:9.3f} s  {printable(test.name)}")
-    terminal.line(f"wrote {printable(output)}")
+    def __init__(self, *lines: str) -> None:
+        self._lines = list(lines)
+
+    def _describe(self, results: ProfilingResults, output: str) -> None:
+        try:
+            tests = sorted(results.get_regions("pytest::"), key=lambda test: -test.total_duration)
+            self._lines += [f"{it.total_duration:9.3f} s  {it.name}" for it in tests[:_SLOWEST]]
+        except _TROUBLE as error:
+            self._lines.append(f"the slowest tests are not listed: {error}")
+        self._lines.append(f"wrote {output}")
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if self._lines:
+            terminalreporter.section("scope-profiler")
+        for line in self._lines:
+            terminalreporter.line(printable(line))
 
 
 def _start(manager: ProfileManager, config: pytest.Config, output: str | None) -> None:
@@ -67,13 +84,13 @@ def _start(manager: ProfileManager, config: pytest.Config, output: str | None) -
         raise pytest.UsageError(f"--scope-profile: {error}") from None
 
 
-class _Recorder:
+class _Recorder(_Summary):
     """In the process that runs the tests."""
 
     def __init__(self, config: pytest.Config, output: str, worker: str = "") -> None:
+        super().__init__()
         self._output = output
         self._records_all = config.getoption("scope_profile_phases") == "all"
-        self._results: ProfilingResults | None = None
         self._worker = worker
         self._manager = ProfileManager()
         _start(self._manager, config, output)
@@ -99,22 +116,23 @@ class _Recorder:
 
     @pytest.hookimpl(tryfirst=True)  # before a worker says that it has finished
     def pytest_sessionfinish(self) -> None:
-        self._results = self._manager.finalize(verbose=False, return_results=not self._worker)
+        try:
+            results = self._manager.finalize(verbose=False, return_results=not self._worker)
+            if results is not None and results.is_root:
+                self._describe(results, self._output)
+        except _TROUBLE as error:
+            self._lines.append(str(error))
         self._manager.reset()
 
-    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
-        if self._results is not None and self._results.is_root:
-            _report(terminalreporter, self._results, self._output)
 
-
-class _Gatherer:
+class _Gatherer(_Summary):
     """In the controller of pytest-xdist: joins the workers' profiles, also those that crashed."""
 
     def __init__(self, config: pytest.Config, output: str) -> None:
         if config.getoption("dist") == "each":
             raise pytest.UsageError("--scope-profile needs each test to run once: not --dist each")
+        super().__init__()
         self._output = output
-        self._results: ProfilingResults | None = None
         # A wrong setting or folder is reported once, and before the tests.
         trial = ProfileManager()
         _start(trial, config, output)
@@ -127,12 +145,12 @@ class _Gatherer:
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self) -> None:
-        names = sorted({name.removesuffix(".journal") for name in os.listdir(self._folder)})
-        if parts := [load(os.path.join(self._folder, name)) for name in names]:
-            self._results = merge_results(*parts)
-            write_profile(self._results, self._output)
-        shutil.rmtree(self._folder)
-
-    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
-        if self._results is not None:
-            _report(terminalreporter, self._results, self._output)
+        try:
+            names = sorted({name.removesuffix(".journal") for name in os.listdir(self._folder)})
+            if parts := [load(os.path.join(self._folder, name)) for name in names]:
+                results = merge_results(*parts)
+                write_profile(results, self._output)
+                self._describe(results, self._output)
+            shutil.rmtree(self._folder)
+        except _TROUBLE as error:
+            self._lines.append(f"the workers' profiles in {self._folder} were not joined: {error}")

@@ -92,3 +92,29 @@ def test_a_wrong_setting_stops_it_before_the_tests(workers):
     done = suite("--scope-profile", "--scope-profile-config=p.toml", "-n", workers, status=4)
     assert "label" in done.stderr and "Traceback" not in done.stderr
     assert files() == {"p.toml"}
+
+
+def test_it_is_loaded_once_beside_the_other_packages_entry_point_and_by_name():
+    other = Path("other/scope_profiler-9.dist-info")
+    other.mkdir(parents=True)
+    (other / "METADATA").write_text("Name: scope-profiler\nVersion: 9\n")
+    (other / "entry_points.txt").write_text(
+        "[pytest11]\nscope_profiler = scope_profiler.pytest_plugin\n"
+    )
+    env = {"PYTHONPATH": f"{PYTHON_PACKAGE}:{other.parent.resolve()}"}
+    done = run(PYTHON, "-m", "pytest", "-p", "scope_profiler.pytest_plugin", "--help", env=env)
+    assert "--scope-profile-out" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("change", "line", "is_written"),
+    [
+        ("sys.modules['h5py'] = None", "the slowest tests are not listed: ", True),
+        ("scope_profiler._core.CAN_RECORD = False", "nothing was recorded: ", False),
+    ],
+)
+def test_a_python_that_lacks_a_part_keeps_the_suites_status(change, line, is_written):
+    Path("conftest.py").write_text(f"import sys, scope_profiler\n{change}\n")
+    said = suite("--scope-profile", source="def test_it(): pass", status=0).stdout
+    assert f"\n{line}" in said
+    assert ("\nwrote " in said) == ("pytest-profile.h5" in files()) == is_written
