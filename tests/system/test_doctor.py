@@ -57,6 +57,11 @@ def test_the_mpirun_of_another_mpi():
     assert "each rank ran alone" in checks["mpi"]["found"]
 
 
+def test_mpi4py_is_not_blamed_if_mpi_has_no_launcher():
+    checks = doctor("mpi", "hdf5", "mpi4py", env={"PATH": PREFIX / "bin"})
+    assert statuses(checks) == {"mpi": "limited", "hdf5": "skipped", "mpi4py": "skipped"}
+
+
 def test_an_mpirun_that_hangs_is_ended():
     env = script_on_path("mpirun", "echo $$ >pid; exec sleep 600")
     assert "did not end" in doctor("mpi", "--timeout=1", env=env, status=1)["mpi"]["found"]
@@ -104,6 +109,10 @@ def test_an_installation_that_lacks_parts(copy):
 def test_a_wrong_variable_is_named():
     checks = doctor("launch", env={"SCOPE_PROFILER_PIN": "tight"}, status=1)
     assert "SCOPE_PROFILER_PIN must be one of" in checks["launch"]["found"]
+
+
+def test_an_installed_package_is_not_called_absent():
+    assert "ipython" not in doctor("packages")["packages"]["found"].lower()
 
 
 def test_a_python_without_the_packages_for_reading():

@@ -31,10 +31,13 @@ def _answers(trial: Trial) -> tuple[int, str]:
     return (int(found[1]), " ".join(found[2].split())) if found else (0, "")
 
 
+def _starter() -> str | None:
+    return shutil.which("mpirun") or shutil.which("mpiexec")
+
+
 def _two_ranks(bench: Bench) -> Trial:
     _need_mpi(bench)
-    starter = shutil.which("mpirun") or shutil.which("mpiexec")
-    if not starter:
+    if not (starter := _starter()):
         remedy = "load the module of your MPI, unless jobs here start only by srun"
         raise Outcome(Verdict("limited", "PATH has no mpirun or mpiexec", remedy))
     return bench.launch(part(_PROBE), under=[starter, "-n", "2"], env=_PERMISSIONS)
@@ -56,7 +59,7 @@ def check_mpi(bench: Bench) -> Verdict:
 
 def check_hdf5(bench: Bench) -> Verdict:
     bench.need("writer.so", "parallel HDF5", "build it again with --with-mpi")
-    if check_mpi(bench).status != "ok":
+    if not _starter() or check_mpi(bench).status != "ok":
         return Verdict("skipped", "this check needs two ranks")
     trial = bench.once(_two_ranks)
     version = trial.read().metadata["hdf5_version"]
@@ -80,6 +83,8 @@ def check_mpi4py(bench: Bench) -> Verdict:
         f"{sys.executable} -m pip install --force-reinstall --no-binary mpi4py mpi4py"
     )
     if trial.status != 0 or not trial.file.exists():
+        if (alone := bench.run(part(_PROBE), env=_PERMISSIONS)).status != 0:
+            return Verdict("skipped", f"MPI starts no rank without a launcher: {alone.cause}")
         cause = trial.stderr.strip().rpartition("\n")[2] if "Traceback" in trial.stderr else ""
         return Verdict("failed", f"mpi4py does not start: {cause or trial.cause}", remedy)
     if "MPI_Barrier" not in trial.read():
