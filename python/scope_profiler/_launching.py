@@ -124,6 +124,8 @@ def run_profiled(
     output = os.path.abspath(output)
     starter = [*(launcher or ["mpirun"]), "-n", str(ranks)] if launcher or ranks > 1 else []
     launch = [os.path.join(COMMANDS_FOLDER, "scope-launch"), *options, "--quiet"]
+    if not os.path.exists(launch[0]):
+        raise OSError("this installation has no scope-launch, and only reads profiles")
     launch += ["--output", output.replace("%", "%%"), "--"]
     earlier_file, earlier_run = _identity(output), _newest_run(output)
     outcome = run_command([*starter, *launch, *command], timeout, folder)

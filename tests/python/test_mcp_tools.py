@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from support.constructed import Job, write_large_job
-from support.harness import environment, mpirun, started, wait_until
+from support.harness import PYTHON, PYTHON_PACKAGE, environment, mpirun, started, wait_until
 from support.processes import STUBBORN, survivors
 
 MOST_BYTES = 48_000
@@ -182,6 +182,24 @@ def test_what_a_finished_program_left_running_is_ended(tools):
     answer = tools.run_profile("sh", ["-c", "setsid sleep 100 & touch $!.pid"])
     assert (answer["exit_status"], answer["timed_out"]) == (0, False)
     assert survivors(expected=1) == []
+
+
+def test_srun_as_the_launcher(cluster):
+    Path("app.py").write_text("from mpi4py import MPI; MPI.COMM_WORLD.Barrier()")
+    agent = (
+        "import json; from scope_profiler.mcp_server.tools import run_profile\n"
+        "print(json.dumps(run_profile('app.py', output_path='p.h5', num_ranks=2,"
+        " launcher=['srun', '--mpi=pmix', '-N2'])))"
+    )
+    answer = json.loads(cluster.run(PYTHON, "-c", agent, env={"PYTHONPATH": PYTHON_PACKAGE}).stdout)
+    assert (answer["state"], answer["num_ranks"], answer["num_nodes"]) == ("finished", 2, 2)
+    assert "MPI_Barrier" in {region["name"] for region in answer["regions"]["items"]}
+
+
+def test_an_installation_that_only_reads_says_so(tools, monkeypatch):
+    monkeypatch.setattr("scope_profiler._launching.COMMANDS_FOLDER", "absent")
+    with pytest.raises(tools.ToolError, match="only reads profiles"):
+        tools.run_profile("true", num_ranks=2)
 
 
 def test_a_running_job(tools):
