@@ -24,6 +24,7 @@ class ScopeProfiler(AutotoolsPackage):
     requires("platform=linux")
 
     depends_on("c", type="build")
+    depends_on("cxx", type="build", when="+stacks")  # libstdc++ demangles the names
     depends_on("fortran", type="build", when="+fortran")
     depends_on("autoconf", type="build")
     depends_on("automake", type="build")
