@@ -142,7 +142,7 @@ def in_background(env, line):
     """An application goes on until the end of the block."""
     Path(HOLD).touch()
     if ranks := re.search(r"mpirun -n (\d+)", line):
-        run("rm", "-r", *Path().glob("*.journal"))
+        run("rm", "-rf", *Path().glob("*.journal"))
     with started("bash", "-c", line.rpartition("&")[0], env=env) as process:
         if ranks:
             wait_until(lambda: len(glob.glob("*.journal/*/rank-*/*.journal")) >= int(ranks[1]))
