@@ -39,7 +39,7 @@ static void check_stacks(const struct sp_rank *rank)
                rank->stack_frames[i].code->file);
     for (size_t i = 0; i < rank->site_count; i++) {
         const struct sp_site *site = &rank->sites[i];
-        assert((size_t)site->lane < rank->lane_count);
+        assert(rank->lanes && (size_t)site->lane < rank->lane_count);
         assert(is_index_or_none(site->stack, rank->stack_frame_count));
         assert(site->path == -1 || ((size_t)site->path_lane < rank->lane_count &&
                                     (size_t)site->path < rank->lanes[site->path_lane].path_count));

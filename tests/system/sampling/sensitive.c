@@ -97,17 +97,17 @@ static void the_alternate_stack_is_left_alone(void)
         CHECK(least[i] == 0);
 }
 
-static char *main_frame;
+static uintptr_t main_frame;
+static volatile sig_atomic_t was_on_other_stack;
 
 static void check_stack(int number)
 {
-    (void)number;
-    CHECK((uintptr_t)main_frame - (uintptr_t)__builtin_frame_address(0) < 1 << 20);
+    was_on_other_stack |= main_frame - (uintptr_t)&number > 1 << 20;
 }
 
 static void handlers_run_on_the_threads_stack(void)
 {
-    main_frame = __builtin_frame_address(0);
+    main_frame = (uintptr_t)__builtin_frame_address(0);
     signal(SIGALRM, check_stack);
     setitimer(ITIMER_REAL, &(struct itimerval){{0, 200}, {0, 200}}, NULL);
     for (double end = thread_milliseconds() + 50; thread_milliseconds() < end;) {
@@ -115,6 +115,7 @@ static void handlers_run_on_the_threads_stack(void)
         free(block);
     }
     setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
+    CHECK(!was_on_other_stack);
 }
 
 static void *work_until_cancelled(void *unused)
