@@ -45,6 +45,9 @@ static void handlers_get_only_their_own(void)
     }
     setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_usec = 20000}, NULL);
     WORK(100); /* with handlers */
+    /* That timer counts ticks, which a thread on a busy machine can miss. */
+    while (!received[SIGPROF])
+        continue;
     for (int number = 1; number < NSIG; number++) {
         CHECK(received[number] == (number == SIGPROF));
         signal(number, SIG_DFL);
