@@ -358,7 +358,7 @@ void sp_channels_stop(void)
     sp_channels_epoch++;
 }
 
-static struct sp_lane *bind(struct binding *binding, struct sp_channel *channel)
+static struct sp_lane *bind_lane(struct binding *binding, struct sp_channel *channel)
 {
     struct sp_recording *recording = recording_of(channel);
     struct sp_lane *old = binding->lane;
@@ -399,7 +399,7 @@ void sp_channels_visit_tracking(void (*visit)(const struct sp_channel *channel,
     for (int slot = 0; slot < SP_MAX_CHANNELS; slot++) {
         struct sp_channel *channel = channels[slot];
         struct sp_lane *lane = channel && sp_channel_is_tracking(channel) && know_thread()
-                                   ? bind(&self->bindings[slot], channel)
+                                   ? bind_lane(&self->bindings[slot], channel)
                                    : NULL;
         if (lane && lane->recording->counter_plugin)
             self->counter_plugin = lane->recording->counter_plugin;
@@ -436,7 +436,7 @@ void sp_channels_open_sampled(void)
     for (int slot = 0; slot < SP_MAX_CHANNELS; slot++) {
         struct sp_channel *channel = channels[slot];
         if (channel && sp_channel_is_sampled(channel) && !channel->holds_hardware && know_thread())
-            bind(&self->bindings[slot], channel);
+            bind_lane(&self->bindings[slot], channel);
     }
     unlock_channels();
     sp_shelter_leave(shelter);
@@ -456,7 +456,7 @@ static void plan_route(struct sp_route *route, const struct sp_channel *named, b
     for (int slot = 0; slot < SP_MAX_CHANNELS && !stopped; slot++) {
         struct sp_channel *channel = channels[slot];
         struct sp_lane *lane =
-            channel && reaches(channel, named) ? bind(&self->bindings[slot], channel) : NULL;
+            channel && reaches(channel, named) ? bind_lane(&self->bindings[slot], channel) : NULL;
         if (!lane)
             continue;
         route->lanes[route->count++] = sp_tasks_lane(channel, lane);

@@ -125,8 +125,10 @@ static inline void release(enum form form, const void *caller, void *block, uint
         free(block);
 }
 
+typedef void *new_block;
+
 #define DEFINE_NEW(name, is_aligned, throws)                                                       \
-    SP_API void *name(size_t size, uintptr_t second, uintptr_t third)                              \
+    SP_API new_block name(size_t size, uintptr_t second, uintptr_t third)                          \
     {                                                                                              \
         return allocate(FORM##name, FORM##name + (throws), is_aligned,                             \
                         __builtin_return_address(0), size, second, third);                         \
