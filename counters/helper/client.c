@@ -24,6 +24,9 @@ struct spawn {
     int error;
 };
 
+/* By glibc's other name for it. ThreadSanitizer takes clone() for a fork, and then dies. */
+extern __typeof__(clone) plain_clone __asm__("__clone");
+
 static int spawn_and_leave(void *argument)
 {
     struct spawn *spawn = argument;
@@ -41,7 +44,7 @@ static void spawn_orphan(struct spawn *spawn, char *stack)
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    pid_t between = clone(spawn_and_leave, stack + STACK_SIZE, CLONE_VM | CLONE_VFORK, spawn);
+    pid_t between = plain_clone(spawn_and_leave, stack + STACK_SIZE, CLONE_VM | CLONE_VFORK, spawn);
     if (between < 0)
         spawn->error = errno;
     else

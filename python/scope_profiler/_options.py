@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+from . import _core
 from ._settings import (
     GROUPS,
     KEYWORDS,
@@ -110,10 +111,20 @@ def load_toml(path: str) -> dict[str, Any]:
         raise ValueError("it is not UTF-8, which TOML must be; save it as that") from None
 
 
+def _point_out_strays(document: dict[str, Any], path: str) -> None:
+    """Beside [profiling] the file may be another program's, whose keys can look like ours."""
+    for key in document:
+        if key != "profiling" and key.lower() == "profiling":
+            raise ValueError(f"write [{key}] as [profiling]")
+        if key in _NAMES and "profiling" in document:
+            _core.warn(f"{key} in {path} is ignored, since it is not under [profiling]")
+
+
 def _read_toml(path: str) -> dict[str, Any]:
     """The table [profiling], or without one the whole file."""
     try:
         document = load_toml(path)
+        _point_out_strays(document, path)
         table = document.get("profiling", document)
         if not isinstance(table, dict):
             raise TypeError("profiling must be a table")

@@ -76,7 +76,8 @@ static int add_slab(struct sp_store *store)
     store->slabs[count] = slab;
     store->slab_count = count + 1;
     store->used = 0;
-    store->header = (struct sp_journal_header *)store->slabs[0].memory;
+    if (count == 0) /* other threads read it without a lock */
+        store->header = (struct sp_journal_header *)slab.memory;
     store->header->size = slab.offset + slab.size;
     if (store->detour)
         store->header->flags |= SP_JOURNAL_IN_MEMORY;

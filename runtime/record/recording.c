@@ -458,7 +458,8 @@ static bool lock_spool_briefly(struct sp_recording *recording)
 /* If our own timeline filled the disk, its end is worth less than a profile of the statistics. */
 static void make_room(struct sp_recording *recording, const char *folder)
 {
-    uint64_t wanted = (1 << 20) + 2 * recording->store.header->size;
+    const struct sp_slab *last = &recording->store.slabs[recording->store.slab_count - 1];
+    uint64_t wanted = (1 << 20) + 2 * (last->offset + last->size);
     struct statvfs disk;
     if (!recording->disk_was_full || statvfs(folder, &disk) < 0 ||
         (uint64_t)disk.f_bavail * disk.f_frsize >= wanted)

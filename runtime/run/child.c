@@ -46,6 +46,19 @@ static int go_between(void *child)
     return 0;
 }
 
+static int go_directly(void *child)
+{
+    become(child);
+}
+
+/* ThreadSanitizer takes every clone() for a fork, and dies if the memory is shared after all. */
+static bool has_thread_sanitizer(void)
+{
+    // NOLINTNEXTLINE(*reserved-identifier,cert-dcl*): its name
+    extern void __tsan_init(void) __attribute__((weak, visibility("default")));
+    return __tsan_init != NULL;
+}
+
 static void run_to_end(struct child *child)
 {
     enum { STACK_SIZE = 256 << 10 };
@@ -57,10 +70,11 @@ static void run_to_end(struct child *child)
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    pid_t between = clone(go_between, stack + STACK_SIZE, CLONE_VM, child);
+    pid_t between = has_thread_sanitizer() ? clone(go_directly, stack + STACK_SIZE, 0, child)
+                                           : clone(go_between, stack + STACK_SIZE, CLONE_VM, child);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     /* The two share errno, so only a lack of the child ends the waiting early. */
-    while (between > 0 && waitpid(between, NULL, __WCLONE) < 0 && kill(between, 0) == 0)
+    while (between > 0 && waitpid(between, NULL, __WALL) < 0 && kill(between, 0) == 0)
         continue;
     munmap(stack, STACK_SIZE);
 }

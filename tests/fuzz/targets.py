@@ -5,19 +5,11 @@ import struct
 import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
-SOURCE = Path(__file__).resolve().parents[2]
+from support.harness import SOURCE
+from support.sanitized import sources_of
+
 _CHECKS = ["-fsanitize=fuzzer-no-link,address,undefined", "-fno-sanitize-recover=all"]
-
-
-def _sources_of(library):
-    """As the build lists them."""
-    rules = "\n".join(path.read_text() for path in SOURCE.glob("[cmr]*/**/local.mk")).replace(
-        "\\\n", " "
-    )
-    lists = re.findall(rf"^{library}_la_SOURCES \+?=(.*)", rules, re.MULTILINE)
-    return [word for words in lists for word in words.split() if word.endswith(".c")]
 
 
 def _packed(rank):
@@ -52,11 +44,11 @@ def _command_lines():
 # Its sources, and what gives its first inputs.
 TARGETS = {
     "formula": (["counters/formula.c"], lambda: [b"1.0E-06*max(PMC0,MBOX0C1)/time-inverseClock"]),
-    "group": (_sources_of("libformula") + _sources_of("libcounting"), _groups),
+    "group": (sources_of("libformula_la") + sources_of("libcounting_la"), _groups),
     "options": (["slurm/launch/arguments.c"], _command_lines),
-    "cpu_lists": (_sources_of("libplacement"), lambda: [b"0-3,8 2,9-11", b"0x0F,0xf0", b"4, 2"]),
+    "cpu_lists": (sources_of("libplacement_la"), lambda: [b"0-3,8 2,9-11", b"0x0F,0xf0", b"4, 2"]),
     "slurm_tasks": ([], lambda: [b"2(x3),1"]),
-    "journal": ([*_sources_of("libjournal"), "tests/fuzz/run_folder.c"], _journals),
+    "journal": ([*sources_of("libjournal_la"), "tests/fuzz/run_folder.c"], _journals),
 }
 
 
@@ -79,7 +71,7 @@ class Fuzzers:
         return self._objects[source]
 
     def _build(self, name):
-        sources = [f"tests/fuzz/{name}.c", *TARGETS[name][0], *_sources_of("libbase")]
+        sources = [f"tests/fuzz/{name}.c", *TARGETS[name][0], *sources_of("libbase_la")]
         with ThreadPoolExecutor(2) as pool:
             objects = list(pool.map(self._compile, sources))
         program = self.folder / name

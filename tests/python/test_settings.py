@@ -44,6 +44,31 @@ def test_keywords_win_over_options_and_those_over_the_file(python):
         assert h5["events"].compression == "gzip"
 
 
+def test_a_file_as_people_save_it(python):
+    windows = TOML.replace(" = ", "\t=\t").replace("\n", " \r\n\r\n\t")
+    Path("windows.toml").write_bytes(windows.encode("utf-8-sig"))
+    Path("wide.toml").write_bytes(TOML.encode("utf-16"))
+    Path("table.toml").write_text(TOML.replace("profiling.", "Profiling."))
+    Path("key.toml").write_text(TOML.replace("label", "Label"))
+    Path("value.toml").write_text(TOML.replace("zstd", "ZSTD"))
+    Path("stray.toml").write_text("steps = 3\n" + TOML.replace("profiling.", ""))
+    done = python.run("""
+        def config(path):
+            sp.setup(config_path=path, replace=True)
+            found = sp.ProfileManager.get_config()
+            return found.label, found.file_path, found.aggregation_mode, found.hdf5_compression
+
+        for name, cause in ("wide", "not UTF-8"), ("table", "Profiling"), ("key", "is 'label'"):
+            with raises(ValueError, cause):
+                config(name + ".toml")
+        with raises(ValueError, "zstd, not 'ZSTD'"):
+            config("value.toml")
+        assert config("windows.toml") == ("file", "file.h5", True, "zstd")
+        assert config("stray.toml") == ("file", "file.h5", True, None)
+    """)
+    assert "hdf5 in stray.toml is ignored" in done.stderr and done.stderr.count("is ignored") == 1
+
+
 def test_mistakes_name_their_cause(each_python):
     Path("typo.toml").write_text("[profiling.gpu]\nnvxt = true\n")
     Path("broken.toml").write_text("label = \n")

@@ -468,3 +468,11 @@ def test_on_a_real_pmu(build, workload, backend):
     short, long = (sum(counts(profile, (ROOT, name)).values()) for name in ("short", "long"))
     assert 0 < short < long
     assert 0 < metrics(profile, (ROOT, "long"))["Branch rate"] < 1
+
+
+def test_the_helper_starts_from_a_program_with_thread_sanitizer(pmu, build):
+    play = build("system/programs/play.c", "-fsanitize=thread")
+    run(*launch(*LIKWID, "-g", "FLOPS_DP", play, "threads:2:calls:5:a"), env=pmu.environment())
+    profile = Profile(FILE)
+    assert profile.region_calls()["a"] == 10
+    assert "RETIRED_INSTRUCTIONS" in counts(profile, (ROOT,))

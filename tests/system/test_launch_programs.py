@@ -142,8 +142,9 @@ def test_launcher_inside_a_launcher(serial):
     assert sorted(os.listdir()) == ["outer.h5", DEFAULT]
 
 
-def test_program_with_address_sanitizer(build):
-    assert "hello" in run("scope-launch", unmodified(build, "-fsanitize=address")).stdout
+@pytest.mark.parametrize("sanitizer", ["address", "thread"])
+def test_program_with_a_sanitizer(build, sanitizer):
+    assert "hello" in run("scope-launch", unmodified(build, f"-fsanitize={sanitizer}")).stdout
     finished_profile()
 
 

@@ -17,13 +17,13 @@ int sp_name_memory_peaks(struct sp_part *part, struct sp_catalog *catalog)
         count += rank->memory[i].peak_count;
     if (!(part->memory_peaks = calloc(count + 1, sizeof *part->memory_peaks)))
         return -1;
-    for (const struct sp_process_memory *p = rank->memory; p < rank->memory + rank->memory_count;
-         p++) {
+    for (size_t i = 0; i < rank->memory_count; i++) {
+        const struct sp_process_memory *p = &rank->memory[i];
         if (p->lost >= NOTABLE_LOSS)
             sp_rank_add_note(rank, "some allocations are missing, since the journal was busy or "
                                    "memory had run out");
-        for (const struct sp_memory_peak *peak = p->peaks; peak < p->peaks + p->peak_count;
-             peak++) {
+        for (size_t k = 0; k < p->peak_count; k++) {
+            const struct sp_memory_peak *peak = &p->peaks[k];
             const char *name = peak->region ? peak->region->name : NULL;
             part->memory_peaks[part->memory_peak_count++] = (struct sp_memory_peak_row){
                 rank->rank, name ? -1 : part->claiming_frames[peak->stack],
