@@ -126,7 +126,7 @@ def old_pythons():
     return sorted(pyenv.glob("versions/3.[6-9].*/bin/python3"))
 
 
-@pytest.mark.parametrize("old", old_pythons(), ids=lambda path: path.parents[1].name)
+@pytest.mark.parametrize("old", old_pythons(), ids=[it.parents[1].name for it in old_pythons()])
 def test_a_python_before_3_10(old):
     assert run("scope-launch", "-q", old, "-B", "-c", "print(1)").stderr == ""
     done = run("scope-launch", "-q", old, "-B", "-c", SIMPLE_WAYS_TO_RECORD, status=1)

@@ -48,7 +48,7 @@ def suite(*options, source=SUITE, status=1):
 
 
 def files():
-    return {path.name for path in Path().iterdir()} - {"test_it.py"}
+    return {path.name for path in Path().iterdir()} - {"test_it.py", "__pycache__"}
 
 
 def test_nothing_is_recorded_unasked():

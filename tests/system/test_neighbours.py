@@ -106,6 +106,8 @@ def work(_):
 if __name__ == "__main__":
     with multiprocessing.get_context(sys.argv[1]).Pool(2) as pool:
         pool.map(work, range(6))
+        pool.close()
+        pool.join()  # or a worker may be killed while it makes its journal
 """)
     run("scope-launch", "--recursive", PYTHON, "app.py", method)
     calls = load().region_calls()

@@ -25,6 +25,8 @@ int main(void)
     check(sp_set_output_format(sp_default_output_format()));
     check(sp_pin("none"));
     check(sp_init("own", 0));
+    check(sp_begin_on_stream(early, NULL));
+    check(sp_end(early));
     check(sp_reset());
     check(sp_begin(early));
     check(sp_end(sp_region("early")));
