@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from support.cluster import USER
-from support.harness import PYTHON, SOURCE, run
+from support.harness import PYTHON, SOURCE, run, wait_until
 from support.pmu import SimulatedPmu
 from support.profile import ROOT, Profile
 
@@ -133,8 +133,11 @@ def test_a_second_mpirun_keeps_the_first_ones_profile(cluster, serial):
 def test_a_heterogeneous_step_has_one_file(cluster, build):
     parallel = build("system/programs/launched.c", "-DUSE_MPI", compiler="mpicc")
     parts = f"-N1 -n2 scope-launch {parallel} b 1 : -N1 -n1 scope-launch {parallel} a 1"
-    job = cluster.sbatch("-N2", "-n4", "--wrap", f"srun --mpi=pmix {parts}")
-    profile = Profile(f"profile-{job.id}.0.h5").check()
+    # The srun of Slurm 22.05 sometimes hangs after such a step's tasks have left, profiled or not.
+    with cluster.submitted("-N2", "-n4", "--wrap", f"srun --mpi=pmix {parts}") as job:
+        file = f"profile-{job.id}.0.h5"
+        wait_until(lambda: Path(file).exists() and not Path(f"{file}.journal").exists(), timeout=60)
+    profile = Profile(file).check()
     assert hosts(profile) == ["n1", "n1", "n2"]
     assert (profile.region_calls()["a"], profile.region_calls()["b"]) == (1, 2)
     assert profile.attrs["writer"] == "collective"
