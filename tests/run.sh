@@ -12,7 +12,11 @@ done
 
 # The private Slurm cluster and the small file systems live in namespaces, which take root.
 as_root=()
-((EUID == 0)) || as_root=(sudo)
+if ((EUID != 0)); then
+    as_root=(sudo)
+    # Or the next build could not replace what the tests leave in the checkout.
+    trap 'sudo chown -hR --from=root "$EUID:$(id -g)" .' EXIT
+fi
 echo "== pytest"
 status=0
 # The tests spend much of their time waiting, so several run side by side.
