@@ -17,7 +17,7 @@ test_packages=(
     slurmctld slurmd slurm-client munge libpmix-dev iproute2 procps locales
     libhdf5-dev libslurm-dev lmod tcl cmake man-db bash-completion git
     mpich libmpich-dev libhdf5-mpich-dev netpipe-openmpi
-    clang libclang-rt-dev clang-format clang-tidy libomp-dev shellcheck
+    clang libclang-rt-dev llvm clang-format clang-tidy libomp-dev shellcheck
     libjemalloc2 libtcmalloc-minimal4
     chromium chromium-driver python3-selenium
     python3-ipykernel python3-nbclient
