@@ -1,8 +1,17 @@
 """Every release opens what an earlier one stored. Each folder here is one format version.
 
-Its files come from two ranks of an mpi4py program, run to its end and killed inside "stuck";
-from "modes", a killed Python run with lines, tasks and call metadata; and from "sampled", one with
---sample, --memory and --gpu on the simulated driver.
+A run has its journals, and what scope-merge made of them then, as <name>-merged.h5.
+
+    killed      two ranks of an mpi4py program, killed inside "stuck"; finished.h5 ran to its end
+    modes       a killed Python run with lines, tasks and call metadata
+    sampled     one with --sample, --memory, and --gpu on the simulated driver
+    counted     two ranks with LIKWID on the simulated PMU and every kind of message, killed after
+                MPI_Finalize; archived.h5 is what that left in the archive
+    partial     three ranks with Slurm's variables: one forks and uses the simulated GPU, one is
+                switched off and calls _exit() inside "stuck", and one never starts
+    checkpoint  a Python run with a greenlet and no timeline, killed after it wrote
+                checkpoint-first.h5
+
 They are never made again: a new format version gets a new folder.
 """
 
@@ -54,6 +63,9 @@ def test_journals_merge():
     [
         ("killed", {"events", "counters", "metrics", "messages"}),
         ("modes", {"events", "annotations", "lines", "source_lines"}),
+        ("counted", {"events", "constants", "messages", "communicators", "mpi_stats"}),
+        ("partial", {"events", "notes", "gpu_events"}),
+        ("checkpoint", {"stats", "lanes"}),
     ],
 )
 def test_journals_give_every_value_that_they_gave_when_they_were_stored(name, filled):
@@ -64,6 +76,9 @@ def test_journals_give_every_value_that_they_gave_when_they_were_stored(name, fi
         for key, table in tables.items():
             for column in table.dtype.names:
                 np.testing.assert_equal(now[key][column].tolist(), table[column].tolist(), key)
+        for key, value in then["metadata"].attrs.items():
+            if key not in ("option_output", "hdf5_version"):
+                assert now["metadata"].attrs[key] == value, key
 
 
 def test_lines_and_tasks_open():
@@ -97,7 +112,46 @@ for results in map(sp.read_h5, ("sampled-merged.h5", "sampled.h5")):
     ]
     assert answer.splitlines() == 2 * expected
     with h5py.File("sampled-merged.h5") as then, h5py.File("sampled.h5") as now:
-        for key in ("gpu_stats", "gpu_events", "gpu_devices", "gpu_samples"):
+        gpu = ("gpu_stats", "gpu_events", "gpu_devices", "gpu_samples")
+        for key in (*gpu, "memory_processes", "memory_timeline"):
             assert len(then[key])
             for column in then[key].dtype.names:
                 np.testing.assert_equal(now[key][column].tolist(), then[key][column].tolist(), key)
+
+
+def test_counts_messages_lost_ranks_and_checkpoints_open():
+    code = """
+import scope_profiler as sp
+for results in map(sp.read_h5, ("archived.h5", "counted-merged.h5", "counted.h5")):
+    flops = results["flops"]
+    assert flops.counters["RETIRED_SSE_AVX_FLOPS_ALL"] == 12e6 and flops.metrics["CPI"] == 2
+    assert results["MPI_Bcast"].num_calls == 8500
+    assert results.message_matrix() == {(0, 1): (1, 64)}
+    assert results.message_sizes() == {(64, 127): 1}
+    assert results.metadata["modules"] == "gcc/12:openmpi/4.1"
+    if results.has_event_data:
+        sizes = dict(results.messages()[["kind", "bytes"]].tolist())
+        del sizes["collective"]
+        assert sizes == dict(send=64, receive=64, put=16, get=24, read=32, write=40)
+        assert results["late"].num_calls == 1
+    else:
+        assert results.metadata["archive_of"] == "/mnt/job/counted.h5"
+    print(results.has_event_data)
+
+for results in map(sp.read_h5, ("partial-merged.h5", "partial.h5")):
+    assert [rank["status"] for rank in results.rank_info] == ["finished", "unfinished", "missing"]
+    assert results["child"].num_calls == results["on"].num_calls == 1
+    assert "off" not in results.region_names and results.rank_info[1]["off_ns"] > 1e8
+    assert round(results["kernel"].gpu_total_duration, 6) == 4.2
+    assert [ranks for text, ranks in results.notes.items() if "'never begun'" in text] == [[0]]
+    assert (results.metadata["job_id"], results.metadata["array_task_id"]) == ("4711", "1")
+
+assert sp.read_h5("checkpoint-first.h5").region_names == ["before"]
+for results in map(sp.read_h5, ("checkpoint-merged.h5", "checkpoint.h5")):
+    assert results["green"].num_calls == 1 and list(results["green"].tags) == ["io"]
+    assert "before" not in results.region_names and not results.has_event_data
+"""
+    for name in ("counted", "partial", "checkpoint"):
+        run("scope-merge", "--ended", f"{name}.h5")
+    answer = run(PYTHON, "-c", code, env={"PYTHONPATH": PYTHON_PACKAGE}).stdout
+    assert answer.split() == ["False", "True", "True"]

@@ -1,0 +1,103 @@
+"""All that the source can store is in a stored file, and in the manual.
+
+What is new here needs a new file from a real run, beside the others; see test_formats.py.
+"""
+
+import re
+import struct
+from pathlib import Path
+
+import h5py
+import pytest
+
+from support.harness import SOURCE
+
+STORED = Path(__file__).parent
+JOURNALS = sorted(STORED.glob("[0-9]*/*.journal/*/rank-*/*.journal"))
+FORMAT = "".join(path.read_text() for path in sorted(SOURCE.glob("runtime/journal/*format.h")))
+WRITER = "".join(path.read_text() for path in sorted(SOURCE.glob("mpi/writer/**/*.c")))
+HEADER_SIZE, STATE_OFFSET = 256, 12
+
+
+def enumeration(name):
+    """The members of a C enumeration, by value."""
+    body = re.search(rf"enum {name} {{(.*?)}};", re.sub(r"/\*.*?\*/", "", FORMAT, flags=re.S), re.S)
+    members, value = {}, -1
+    for member, given in re.findall(r"(\w+)(?: = (\d+))?", body[1]):
+        value = int(given) if given else value + 1
+        members[value] = member
+    return members
+
+
+def heads(path, start, layout, size_of):
+    """The first field of each record in a file."""
+    content = path.read_bytes()
+    while start < len(content) and size_of(head := struct.unpack_from(layout, content, start)):
+        yield head[0]
+        start += size_of(head)
+
+
+def quoted_in(page):
+    return set(re.findall(r"[\w-]+", " ".join(re.findall("`([^`\n]+)`", page.read_text()))))
+
+
+@pytest.fixture(scope="module")
+def profiles():
+    files = [h5py.File(path) for path in STORED.glob("[0-9]*/*.h5")]
+    yield files
+    for file in files:
+        file.close()
+
+
+def test_every_table_has_rows(profiles):
+    tables = set(re.findall(r'\[SP_TABLE_\w+\] =\s*{"(\w+)"', WRITER))
+    tables.remove("properties")  # it only travels between ranks, and becomes attributes
+    filled = [table for file in profiles for table in file.values() if len(table)]
+    assert {table.name[1:] for table in filled} == tables | {"ranks"}
+    columns = {name for table in filled if table.name != "/ranks" for name in table.dtype.names}
+    volumes = {name for name in columns if re.fullmatch("[a-z]+_(messages|bytes)", name)}
+    documented = quoted_in(SOURCE / "docs/file-format.md")
+    assert tables | (columns - volumes) <= documented
+
+
+def test_every_attribute_has_a_value(profiles):
+    names = set(re.findall(r'\badd(?:_text|_number)?\(&?attributes, "(\w+)"', WRITER))
+    names |= set(
+        re.findall(r'"(\w+)"', re.search(r"properties\[\] = {\s*(\".*?)}", WRITER, re.S)[1])
+    )
+    stored = {name for file in profiles for name in (*file.attrs, *file["metadata"].attrs)}
+    assert {name for name in stored if not name.startswith("option_")} == names
+    assert names <= quoted_in(SOURCE / "docs/file-format.md")
+
+
+def test_every_way_to_write_and_every_kind_of_row_is_stored(profiles):
+    def column(table, name):
+        return {value for file in profiles for value in file[table][name]}
+
+    ways = {(file.attrs["writer"], file["events"].compression) for file in profiles}
+    assert ways == {(by, how) for by in ("collective", "merge") for how in ("gzip", None)}
+    assert column("rank_info", "status") == {b"finished", b"unfinished", b"missing"}
+    assert column("lanes", "kind") == {b"main", b"thread", b"process", b"task", b"greenlet"}
+    assert column("messages", "kind") == set(range(len(enumeration("sp_message_kind")) - 1))
+
+
+def test_every_type_of_block_and_state_of_a_journal_is_stored():
+    types, states = enumeration("sp_block_type"), enumeration("sp_journal_state")
+    found = {kind for path in JOURNALS for kind in heads(path, HEADER_SIZE, "II", lambda h: h[1])}
+    assert {types[kind] for kind in found} == set(types.values())
+    found = {struct.unpack_from("I", path.read_bytes(), STATE_OFFSET)[0] for path in JOURNALS}
+    assert {states[state] for state in found} == set(states.values())
+    names = {name.removeprefix("SP_BLOCK_") for name in types.values()}
+    assert names <= quoted_in(SOURCE / "docs/journal.md")
+
+
+def test_every_kind_of_chunk_is_stored():
+    bits = {1 << int(bit) for bit in re.findall(r"SP_\w+_CHUNK = 1 << (\d+)", FORMAT)}
+    files = [path for journal in JOURNALS if (path := journal.with_suffix(".events")).exists()]
+    lanes = {lane for path in files for lane in heads(path, 0, "IIQ", lambda h: 24 + 8 * h[2])}
+    assert {lane & sum(bits) for lane in lanes} == {0, *bits} and len(bits) >= 2
+
+
+def test_every_mark_is_in_the_manual():
+    marks = re.findall(r'#define SP_MARK_\w+ "(\w+)"', (SOURCE / "runtime/run/marks.h").read_text())
+    assert marks and set(marks) <= quoted_in(SOURCE / "docs/journal.md")
