@@ -6,7 +6,7 @@ from pathlib import Path
 
 from support.harness import PYTHON
 
-from .rig import HERE, Row
+from .rig import PROGRAMS, Row
 
 HAS_GPU = any(Path("/dev").glob("nvidia[0-9]*"))
 TORCH_PYTHON = os.environ.get("SP_TEST_TORCH_PYTHON", PYTHON)
@@ -16,7 +16,7 @@ def gpu_region(rig):
     if not HAS_GPU:
         print("Python region, --gpu: skipped, since this machine has no NVIDIA GPU")
         return
-    runs = [rig.numbers(TORCH_PYTHON, HERE / "gpu_torch.py") for _ in range(5)]
+    runs = [rig.numbers(TORCH_PYTHON, PROGRAMS / "gpu_torch.py") for _ in range(5)]
     yield Row(
         "Python region, --gpu",
         "us",

@@ -25,7 +25,7 @@ def test_our_declarations_and_the_test_tool_agree_with_the_headers(build, gpus):
 @needs_gpu
 @pytest.mark.alone
 def test_times_agree_with_torch():
-    script = SOURCE / "tests/bench/gpu_torch.py"
+    script = SOURCE / "tests/bench/programs/gpu_torch.py"
     found = numbers(
         run(TORCH_PYTHON, script, env={"PYTHONPATH": PYTHON_PACKAGE}, timeout=300).stdout
     )

@@ -1,7 +1,6 @@
-"""Allocation-heavy Python: little but making and dropping objects. Prints its seconds."""
+"""Allocation-heavy Python: little but making and dropping objects. Prints its start and end."""
 
 import json
-import sys
 import time
 
 
@@ -22,7 +21,7 @@ def work():
     return len(json.loads(json.dumps(records))) + len(index) + len(buffers) + len(tree(13).children)
 
 
-start = time.perf_counter()
-for _ in range(int(sys.argv[1])):
+start = time.monotonic()
+for _ in range(12):
     work()
-print("seconds", time.perf_counter() - start)
+print("loop", start, time.monotonic())

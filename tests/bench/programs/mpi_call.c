@@ -4,7 +4,7 @@
 #include <mpi.h>
 #include <stdio.h>
 
-#include "timing.h"
+#include "../timing.h"
 
 enum { PASSES = 20000 };
 

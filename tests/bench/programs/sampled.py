@@ -1,4 +1,4 @@
-"""A Python loop and numpy calls. Prints how long they took."""
+"""A Python loop and numpy calls. Prints when they began and ended."""
 
 import time
 
@@ -12,7 +12,7 @@ def step(values, depth=20):
 
 
 values = np.random.default_rng(1).random(100_000)
-start = time.perf_counter()
+start = time.monotonic()
 for _ in range(100):
     step(values)
-print("seconds", time.perf_counter() - start)
+print("loop", start, time.monotonic())
