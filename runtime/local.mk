@@ -10,6 +10,7 @@ libbase_la_SOURCES = \
 	runtime/base/descriptor.c runtime/base/descriptor.h \
 	runtime/base/error.c runtime/base/error.h \
 	runtime/base/files.c runtime/base/files.h \
+	runtime/base/hints.c runtime/base/hints.h \
 	runtime/base/imports.c runtime/base/imports.h \
 	runtime/base/install.c runtime/base/install.h \
 	runtime/base/intern.c runtime/base/intern.h \

@@ -28,6 +28,7 @@ libwriter_la_SOURCES = \
 	mpi/writer/file/h5.c mpi/writer/file/h5.h \
 	mpi/writer/file/index_tables.c mpi/writer/file/index_tables.h \
 	mpi/writer/file/metadata.c mpi/writer/file/metadata.h \
+	mpi/writer/file/mpi_io.c mpi/writer/file/mpi_io.h \
 	mpi/writer/file/owner.c mpi/writer/file/owner.h \
 	mpi/writer/file/publish.c mpi/writer/file/publish.h \
 	mpi/writer/file/shared_tables.c mpi/writer/file/shared_tables.h \

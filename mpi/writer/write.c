@@ -58,7 +58,8 @@ static int create_draft(struct writing *writing)
     int result = 0;
     if (team->member == 0) {
         uint64_t index_size = sp_index_tables_size(&writing->index, &folder->options);
-        result = sp_draft_create(&writing->draft, folder, size + index_size, writing->error);
+        result = sp_draft_create(&writing->draft, folder, size + index_size, team->size > 1,
+                                 writing->error);
     } else if (!sp_size_allowed(size)) {
         result = sp_fail(writing->error, "%m");
     }

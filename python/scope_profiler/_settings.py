@@ -68,6 +68,12 @@ def _list(name: str, value: Any) -> bytes:
     return b",".join(_path(name, item) for item in items if item)
 
 
+def _hints(name: str, value: Any) -> bytes:
+    if isinstance(value, dict):
+        value = [f"{key}={hint}" for key, hint in value.items()]
+    return _list(name, value)
+
+
 def _tags(name: str, value: Any) -> bytes:
     if not hasattr(value, "__iter__"):
         raise _wrong_type(name, "a list of str", value)
@@ -144,6 +150,7 @@ _OPTIONS: dict[str, tuple[str, Callable[[str, Any], bytes | None]]] = {
     "max_size": ("max-size", _number),
     "memory": ("memory", _flag),
     "mpi_counters": ("mpi-counters", _flag),
+    "mpi_io_hints": ("mpi-io-hints", _hints),
     "perf_events": ("events", _perf_events),
     "pin": ("pin", _text),
     "profile_mpi_calls": ("mpi-calls", _flag),

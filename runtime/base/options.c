@@ -28,6 +28,8 @@ const struct sp_option sp_option_table[] = {
     {"max-size", 0, SP_OPTION_SIZE, "SIZE", "stop a rank's timeline at this size (default 2G)",
      FIELD(max_size)},
     {"compress", 0, SP_OPTION_FLAG, NULL, "compress the timeline", FIELD(compress)},
+    {"mpi-io-hints", 0, SP_OPTION_HINTS, "K=V[,K=V...]", "MPI-IO hints for writing the profile",
+     FIELD(mpi_io_hints)},
     {"journal-dir", 0, SP_OPTION_TEXT, "DIR", "keep journals here, not beside the profile",
      FIELD(journal_dir)},
     {"archive", 0, SP_OPTION_TEXT, "DIR", "also leave a profile without timeline here",
@@ -150,8 +152,11 @@ static int parse(struct sp_options *options, const struct sp_option *option, con
         break;
     case SP_OPTION_TEXT:
     case SP_OPTION_LIST:
+    case SP_OPTION_HINTS:
         if (strlen(value) >= option->size)
             return sp_fail(error, "%s is longer than %zu bytes", spelling, option->size - 1);
+        if (option->kind == SP_OPTION_HINTS && sp_hints_check(value, error) < 0)
+            return sp_fail(error, "%s %s", spelling, error->text);
         memmove(field, value, strlen(value) + 1);
         break;
     case SP_OPTION_CHOICE:
@@ -199,6 +204,7 @@ void sp_options_get(const struct sp_options *options, const struct sp_option *op
         break;
     case SP_OPTION_TEXT:
     case SP_OPTION_LIST:
+    case SP_OPTION_HINTS:
         snprintf(value, PATH_MAX, "%s", (const char *)field);
         break;
     case SP_OPTION_CHOICE:

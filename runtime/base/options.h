@@ -9,6 +9,7 @@
 #include <stdint.h>
 
 #include "runtime/base/error.h"
+#include "runtime/base/hints.h"
 
 /* In the order of each option's choices. */
 enum sp_backend { SP_BACKEND_AUTO, SP_BACKEND_LIKWID, SP_BACKEND_PAPI, SP_BACKEND_OS };
@@ -29,6 +30,7 @@ struct sp_options {
     char group[PATH_MAX];                          /* comma-separated */
     char events[PATH_MAX];                         /* comma-separated */
     char trace_include[1024], trace_exclude[1024]; /* comma-separated */
+    char mpi_io_hints[SP_HINTS_SIZE];
     char label[1024];
     char tag[1024];         /* comma-separated */
     char enable_tags[1024]; /* likewise; "*" is all */
@@ -54,7 +56,8 @@ struct sp_options {
 enum sp_option_kind {
     SP_OPTION_FLAG,
     SP_OPTION_TEXT,
-    SP_OPTION_LIST, /* text; repeating the flag adds to it */
+    SP_OPTION_LIST,  /* text; repeating the flag adds to it */
+    SP_OPTION_HINTS, /* such a list, of KEY=VALUE */
     SP_OPTION_CHOICE,
     SP_OPTION_SIZE,
     SP_OPTION_SECONDS,

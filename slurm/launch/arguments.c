@@ -123,7 +123,7 @@ static int set_option(struct sp_options *options, const struct sp_option *row, c
 {
     char earlier[PATH_MAX] = "";
     char *joined = NULL;
-    if (row->kind == SP_OPTION_LIST)
+    if (row->kind == SP_OPTION_LIST || row->kind == SP_OPTION_HINTS)
         sp_options_get(options, row, earlier);
     if (asprintf(&joined, "%s%s%s", earlier, *earlier && *value ? "," : "", value) < 0)
         return sp_fail(error, "out of memory");

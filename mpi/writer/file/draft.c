@@ -2,12 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "mpi/writer/file/h5.h"
+#include "mpi/writer/file/mpi_io.h"
 #include "mpi/writer/file/owner.h"
 #include "runtime/base/files.h"
 
@@ -72,8 +74,19 @@ static int conclude(int fd, int result, struct sp_error *error)
     return result;
 }
 
+/* MPI-IO would open what someone else has put there, so it creates only in the private folder. */
+static int create(const struct sp_draft *draft, const struct sp_run_folder *folder)
+{
+    char parent[PATH_MAX];
+    sp_path_parent(parent, draft->path);
+    bool has_hints = draft->hints[0] && strcmp(parent, folder->shared) == 0;
+    if (has_hints)
+        sp_mpi_io_create(draft->path, draft->hints);
+    return open(draft->path, O_WRONLY | O_CREAT | O_CLOEXEC | (has_hints ? 0 : O_EXCL), 0666);
+}
+
 int sp_draft_create(struct sp_draft *draft, const struct sp_run_folder *folder, uint64_t size,
-                    struct sp_error *error)
+                    bool for_mpi_io, struct sp_error *error)
 {
     /* No name is used twice: other NFS clients may still take it for the file that was renamed. */
     static unsigned number;
@@ -88,7 +101,9 @@ int sp_draft_create(struct sp_draft *draft, const struct sp_run_folder *folder, 
     ssize_t image_size = make_empty_image(draft->path, image);
     if (image_size < 0)
         return sp_fail(error, "HDF5 cannot create a file");
-    int fd = open(draft->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    snprintf(draft->hints, sizeof draft->hints, "%s",
+             for_mpi_io ? folder->options.mpi_io_hints : "");
+    int fd = create(draft, folder);
     bool failed =
         fd < 0 || reserve(draft, fd, size) < 0 || sp_write_at(fd, image, (size_t)image_size, 0) < 0;
     return conclude(fd, failed ? -1 : 0, error);

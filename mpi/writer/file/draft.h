@@ -10,12 +10,14 @@
 /* Plain data. */
 struct sp_draft {
     char path[PATH_MAX];
+    char hints[SP_HINTS_SIZE]; /* for MPI-IO, which needs the same on all members */
     bool reserved; /* false where the file system cannot set space aside; rows must be verified */
 };
 
-/* Creates an HDF5 file without content, with room to grow to `size`. */
+/* Creates an HDF5 file without content, with room to grow to `size`. It is striped as the
+ * run's hints say if it is `for_mpi_io`. */
 int sp_draft_create(struct sp_draft *draft, const struct sp_run_folder *folder, uint64_t size,
-                    struct sp_error *error);
+                    bool for_mpi_io, struct sp_error *error);
 
 /* For a draft that is not reserved: fills part `part` of `parts` of its `size` with zeros, which
  * finds a quota that the free space does not show. */

@@ -176,7 +176,7 @@ static int write_tables(const struct sp_draft *draft, struct sp_team *team,
 {
     struct checksum checksums[SP_SHARED_TABLES] = {0};
     struct sp_team_file file;
-    if (sp_team_file_open(&file, team, draft->path, error) < 0)
+    if (sp_team_file_open(&file, team, draft, error) < 0)
         return -1;
     int result = 0;
     for (int id = 0; result == 0 && id < SP_SHARED_TABLES; id++) {

@@ -2,17 +2,20 @@
 #ifndef SP_WRITER_TEAM_FILE_H
 #define SP_WRITER_TEAM_FILE_H
 
+#include "mpi/writer/file/draft.h"
 #include "mpi/writer/file/h5.h"
-#include "mpi/writer/team.h"
+#include "mpi/writer/file/mpi_io.h"
 
 struct sp_team_file {
     hid_t file;
     hid_t transfer; /* makes H5Dwrite() collective */
-    int folder;     /* open while it stands in for an awkward path, or -1 */
+#ifdef HAVE_MPI
+    struct sp_mpi_io io;
+#endif
 };
 
 /* Both are collective, and fail on all members or none. Close only what was opened. */
-int sp_team_file_open(struct sp_team_file *file, struct sp_team *team, const char *path,
+int sp_team_file_open(struct sp_team_file *file, struct sp_team *team, const struct sp_draft *draft,
                       struct sp_error *error);
 
 /* `result` is that of the work on the file. If it is negative, its error is kept. */

@@ -55,6 +55,28 @@ static void text_is_refused_rather_than_cut(void **state)
     assert_string_equal(options.label, label + 1);
 }
 
+static void malformed_hints_are_refused(void **state)
+{
+    (void)state;
+    static const char *const texts[] = {"cb_nodes",
+                                        "=1",
+                                        "a=",
+                                        "a=1 b=2",
+                                        "a=1;b=2",
+                                        "a b=1",
+                                        "a=1,b",
+                                        "cb_nodes=0",
+                                        "cb_nodes=two",
+                                        "cb_buffer_size=16",
+                                        "striping_unit=4294967296"};
+    for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
+        assert_int_equal(sp_options_set(&options, "mpi-io-hints", texts[i], &error), -1);
+    assert_int_equal(sp_options_set(&options, "mpi-io-hints", "a=1,striping_unit=4M", &error), -1);
+    assert_string_equal(error.text, "mpi-io-hints needs a plain number from 65536 to 2147483647 "
+                                    "for striping_unit, not '4M'");
+    assert_string_equal(options.mpi_io_hints, "");
+}
+
 static const char *unusual_value(const struct sp_option *option)
 {
     switch (option->kind) {
@@ -66,6 +88,8 @@ static const char *unusual_value(const struct sp_option *option)
     case SP_OPTION_SECONDS:
     case SP_OPTION_RATE:
         return "17";
+    case SP_OPTION_HINTS:
+        return "cb_nodes=2, cb_config_list = *:1";
     default:
         return "a b,'c'=\n";
     }
@@ -101,6 +125,7 @@ int main(void)
         cmocka_unit_test_setup(sizes_are_read_as_people_type_them, start_afresh),
         cmocka_unit_test_setup(a_bad_size_is_named_and_changes_nothing, start_afresh),
         cmocka_unit_test_setup(text_is_refused_rather_than_cut, start_afresh),
+        cmocka_unit_test_setup(malformed_hints_are_refused, start_afresh),
         cmocka_unit_test_setup(every_option_survives_the_environment, start_afresh),
         cmocka_unit_test_setup(a_bad_variable_is_named, start_afresh),
     };
