@@ -37,11 +37,14 @@ libwriter_la_SOURCES = \
 	mpi/writer/summary/format.c mpi/writer/summary/format.h \
 	mpi/writer/summary/gpu.c mpi/writer/summary/gpu.h \
 	mpi/writer/summary/hot_lines.c mpi/writer/summary/hot_lines.h \
+	mpi/writer/summary/imbalance.c mpi/writer/summary/imbalance.h \
 	mpi/writer/summary/memory.c mpi/writer/summary/memory.h \
 	mpi/writer/summary/outline.c mpi/writer/summary/outline.h \
+	mpi/writer/summary/reduce.c mpi/writer/summary/reduce.h \
 	mpi/writer/summary/remarks.c mpi/writer/summary/remarks.h \
 	mpi/writer/summary/roles.c mpi/writer/summary/roles.h \
 	mpi/writer/summary/summary.c mpi/writer/summary/summary.h \
+	mpi/writer/summary/tally.c mpi/writer/summary/tally.h \
 	mpi/writer/summary/totals.c mpi/writer/summary/totals.h \
 	mpi/writer/summary/tree.c mpi/writer/summary/tree.h \
 	mpi/writer/summary/workload.c mpi/writer/summary/workload.h

@@ -5,7 +5,6 @@
 #include "mpi/writer/collect/index.h"
 #include "mpi/writer/summary/workload.h"
 
-/* An imbalance must pass the thresholds of `scope-profiler inspect`. */
 void sp_summary_balance(struct sp_buffer *out, const struct sp_index *index,
                         const struct sp_workload *workload);
 

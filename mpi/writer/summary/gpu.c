@@ -1,10 +1,8 @@
 #include "mpi/writer/summary/gpu.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 #include "mpi/writer/collect/gpu_rows.h"
 #include "mpi/writer/summary/format.h"
+#include "mpi/writer/summary/reduce.h"
 #include "mpi/writer/text.h"
 
 enum { SHOWN_REGIONS = 8 };
@@ -40,6 +38,18 @@ static void add_part(struct sp_buffer *totals, const struct sp_part *part)
     }
 }
 
+static void pack(const void *context, struct sp_buffer *message)
+{
+    const struct sp_buffer *totals = context;
+    sp_buffer_put(message, sp_buffer_text(totals), totals->size);
+}
+
+static void merge(void *totals, const struct sp_buffer *message)
+{
+    for (size_t path = message->size / sizeof(struct total); path-- > 0;)
+        add(totals, path, ((const struct total *)message->data)[path]);
+}
+
 void sp_gpu_totals_reduce(struct sp_buffer *totals, struct sp_team *team,
                           const struct sp_share *share)
 {
@@ -47,17 +57,7 @@ void sp_gpu_totals_reduce(struct sp_buffer *totals, struct sp_team *team,
         return;
     for (size_t i = 0; i < share->part_count; i++)
         add_part(totals, &share->parts[i]);
-    int children[SP_TEAM_MAX_CHILDREN];
-    for (int i = 0, count = sp_team_children(team, children); i < count; i++) {
-        struct sp_buffer message = {0};
-        sp_team_receive(team, children[i], &message);
-        totals->failed |= message.failed;
-        for (size_t path = message.size / sizeof(struct total); path-- > 0;)
-            add(totals, path, ((const struct total *)message.data)[path]);
-        sp_buffer_clear(&message);
-    }
-    if (team->member > 0)
-        sp_team_send(team, sp_team_parent(team), totals);
+    sp_reduce(team, totals, &totals->failed, pack, merge);
 }
 
 static void sum_by_region(struct sp_buffer *regions, const struct sp_index *index,

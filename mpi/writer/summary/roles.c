@@ -4,7 +4,6 @@
 
 static const double minority = 0.45;
 static const double managers_share = 1.0 / 3;
-static const double waking = 4; /* how much longer than its sleep a nap may last on a busy node */
 
 static double least_of_all(const struct sp_workload *workload, const struct sp_region_times *region)
 {
@@ -57,36 +56,6 @@ bool sp_roles_is_holdup(const struct sp_workload *workload, const struct sp_regi
     return mirrors(workload, &workload->outside, region);
 }
 
-static double polling(const struct sp_rank_times *times)
-{
-    return times->polling + (times->polls_outside ? sp_rank_outside(times) : 0);
-}
-
-/* A nap is what a rank has more of than the rank that polls least, as far as it has less other work
- * than the rank with the most, and slept. */
-void sp_roles_charge_naps(struct sp_workload *workload)
-{
-    struct sp_rank_times *ranks = (struct sp_rank_times *)workload->ranks.data;
-    struct sp_rank_times *end = ranks + workload->ranks.size / sizeof *ranks;
-    double least_polling = INFINITY;
-    double most_rest = 0;
-    for (struct sp_rank_times *times = ranks; times < end; times++) {
-        if (times->is_compared) {
-            least_polling = fmin(least_polling, polling(times));
-            most_rest = fmax(most_rest, sp_rank_useful(times) - polling(times));
-        }
-    }
-    for (struct sp_rank_times *times = ranks; times < end; times++) {
-        double own = polling(times);
-        double off_cpu = times->window - fmax(times->cpu, 0);
-        double slept = fmin(off_cpu, waking * (off_cpu - fmax(times->cpu_wait, 0)));
-        double naps = fmin(own - least_polling, most_rest - (sp_rank_useful(times) - own));
-        naps = fmax(fmin(naps, slept), 0);
-        times->named -= naps * times->polling / fmax(own, 1);
-        times->waiting += naps;
-    }
-}
-
 static double named(const struct sp_rank_times *times)
 {
     return times->named;
@@ -109,7 +78,9 @@ static int find_light(const struct sp_workload *workload,
     return least < share * second && second >= sp_workload_notable(workload) ? lightest : -1;
 }
 
-int sp_roles_find_manager(const struct sp_workload *workload)
+/* The one rank, of three or more, that has little of the work that each of the others has; or -1.
+ */
+static int find_manager(const struct sp_workload *workload)
 {
     const struct sp_rank_times *ranks = (const struct sp_rank_times *)workload->ranks.data;
     const struct sp_region_times *regions = (const struct sp_region_times *)workload->regions.data;
@@ -126,4 +97,17 @@ int sp_roles_find_manager(const struct sp_workload *workload)
     bool is_asleep = rank >= 0 && ranks[rank].cpu >= 0 &&
                      ranks[rank].cpu < managers_share * sp_rank_useful(&ranks[rank]);
     return is_asleep ? rank : -1;
+}
+
+/* Sums over the ranks cannot be taken apart, so those without a manager are gathered anew. */
+void sp_roles_reduce_workload(struct sp_workload *workload, struct sp_team *team,
+                              const struct sp_share *share)
+{
+    sp_workload_reduce(workload, team, share, -1);
+    int64_t manager = team->member == 0 && !workload->failed ? find_manager(workload) : -1;
+    sp_team_combine(team, SP_TEAM_MAX, &manager, 1);
+    if (manager >= 0) {
+        sp_workload_clear(workload);
+        sp_workload_reduce(workload, team, share, (int)manager);
+    }
 }

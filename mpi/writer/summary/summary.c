@@ -9,6 +9,7 @@
 #include "mpi/writer/summary/hot_lines.h"
 #include "mpi/writer/summary/memory.h"
 #include "mpi/writer/summary/remarks.h"
+#include "mpi/writer/summary/roles.h"
 #include "mpi/writer/summary/tree.h"
 #include "mpi/writer/text.h"
 
@@ -83,7 +84,7 @@ void sp_summary_compose(struct sp_buffer *out, struct sp_team *team, const struc
     sp_hot_lines_reduce(&hot_lines, team, share);
     struct sp_memory_outline memory = sp_memory_outline_reduce(team, share);
     sp_totals_reduce(&totals, team, share);
-    sp_workload_reduce(&workload, team, share);
+    sp_roles_reduce_workload(&workload, team, share);
     struct sp_buffer gpu_totals = {0};
     sp_gpu_totals_reduce(&gpu_totals, team, share);
     if (team->member == 0) {

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "mpi/writer/summary/reduce.h"
+
 enum { TIMES = -1 };
 
 struct key {
@@ -153,7 +155,7 @@ static void merge_counts(struct counts *counts, const struct counts *other, size
 }
 
 /* Every field of a message is a multiple of 8 bytes, so its records can be read in place. */
-static void merge(struct sp_totals *totals, const struct sp_buffer *message)
+static void merge(void *totals, const struct sp_buffer *message)
 {
     for (const char *cursor = message->data; cursor < message->data + message->size;) {
         struct key key;
@@ -170,17 +172,15 @@ static void merge(struct sp_totals *totals, const struct sp_buffer *message)
     }
 }
 
-static void send_to_parent(const struct sp_totals *totals, struct sp_team *team)
+static void pack(const void *context, struct sp_buffer *message)
 {
-    struct sp_buffer message = {.failed = totals->failed};
-    for (int32_t i = 0; i < (int32_t)totals->keys.count && !message.failed; i++) {
+    const struct sp_totals *totals = context;
+    for (int32_t i = 0; i < (int32_t)totals->keys.count; i++) {
         size_t size = offset_of(totals, i + 1) - offset_of(totals, i);
-        sp_buffer_put(&message, sp_intern_key(&totals->keys, i, NULL), sizeof(struct key));
-        sp_buffer_put_number(&message, (int64_t)size);
-        sp_buffer_put(&message, totals->records.data + offset_of(totals, i), size);
+        sp_buffer_put(message, sp_intern_key(&totals->keys, i, NULL), sizeof(struct key));
+        sp_buffer_put_number(message, (int64_t)size);
+        sp_buffer_put(message, totals->records.data + offset_of(totals, i), size);
     }
-    sp_team_send(team, sp_team_parent(team), &message);
-    sp_buffer_clear(&message);
 }
 
 void sp_totals_reduce(struct sp_totals *totals, struct sp_team *team, const struct sp_share *share)
@@ -190,18 +190,7 @@ void sp_totals_reduce(struct sp_totals *totals, struct sp_team *team, const stru
         for (size_t lane = 0; lane < part->rank->lane_count; lane++)
             add_lane(totals, &part->lanes[lane], part->rank->rank);
     }
-    int children[SP_TEAM_MAX_CHILDREN];
-    int count = sp_team_children(team, children);
-    for (int i = 0; i < count; i++) {
-        struct sp_buffer message = {0};
-        sp_team_receive(team, children[i], &message);
-        totals->failed |= message.failed;
-        if (!totals->failed)
-            merge(totals, &message);
-        sp_buffer_clear(&message);
-    }
-    if (team->member != 0)
-        send_to_parent(totals, team);
+    sp_reduce(team, totals, &totals->failed, pack, merge);
 }
 
 const struct sp_path_total *sp_totals_path(const struct sp_totals *totals, int32_t path)

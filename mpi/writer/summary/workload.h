@@ -1,21 +1,9 @@
-/* How each rank's main thread divides its time between work and waiting, and how the work in each
- * region is spread over the ranks. Times are nanoseconds. */
+/* The tallies of all ranks, and how the work in each region is spread over them. Times are
+ * nanoseconds. */
 #ifndef SP_WRITER_WORKLOAD_H
 #define SP_WRITER_WORKLOAD_H
 
-#include "mpi/writer/collect/share.h"
-
-struct sp_rank_times {
-    bool is_compared; /* not missing, and not dead long before the others */
-    double window;    /* from the end of its start-up */
-    double waiting;   /* in MPI calls and naps; if none were recorded, in regions named like them */
-    double idle;      /* the part of `waiting` that was in an event loop instead */
-    double named;     /* the rest of its time in regions */
-    double polling;   /* the part of `named` in regions that call MPI_Test or the like */
-    bool polls_outside;
-    double longest_wait;
-    double cpu, cpu_wait; /* or -1 */
-};
+#include "mpi/writer/summary/tally.h"
 
 enum { SP_TOP_RANKS = 8 };
 
@@ -48,10 +36,7 @@ struct sp_workload {
 
 /* Collective. Member 0 gets the team's workload, or `failed`. */
 void sp_workload_reduce(struct sp_workload *workload, struct sp_team *team,
-                        const struct sp_share *share);
-
-double sp_rank_useful(const struct sp_rank_times *times);
-double sp_rank_outside(const struct sp_rank_times *times); /* useful, and in no region */
+                        const struct sp_share *share, int manager);
 
 /* The least cost that is worth a word. */
 double sp_workload_notable(const struct sp_workload *workload);

@@ -11,7 +11,7 @@ from .arrays import Groups, max_by, sum_by
 from .roles import NEXT_TO_NONE
 from .times import ONE_OFF_NS, Times
 
-# mpi/writer/summary/balance.c has the same limits.
+# mpi/writer/summary/imbalance.c has the same limits.
 SLOWER = 1.15
 _MILD = 1.4  # caches and clock rates make equal work this uneven for a while
 _A_WHILE_NS = 250e6

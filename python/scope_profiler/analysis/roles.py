@@ -1,6 +1,6 @@
 """Tells from the ranks' times who is waited for, who naps between polls, and who only manages.
 
-mpi/writer/summary/roles.c has the same rules and limits.
+mpi/writer/summary has the same rules and limits.
 """
 
 from __future__ import annotations

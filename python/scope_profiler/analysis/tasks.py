@@ -1,6 +1,6 @@
 """What the tasks of main threads did, as part of those threads' time. Times are nanoseconds.
 
-mpi/writer/summary/workload.c does the same.
+mpi/writer/summary/tally.c does the same.
 """
 
 from __future__ import annotations

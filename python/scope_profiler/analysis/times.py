@@ -16,7 +16,7 @@ from .tasks import TaskTimes, task_times
 
 ROOT = "scope_profiler.session"
 
-# mpi/writer/summary/workload.c and balance.c have the same limits and names.
+# mpi/writer/summary has the same limits and names.
 NOTABLE_SHARE = 0.05
 NOTABLE_NS = 20e6
 ONE_OFF_NS = 1e9  # a single delay that costs less is taken for start-up or noise
