@@ -87,6 +87,14 @@ def test_other_builds(build, compiler, flags):
     assert hottest.seconds == about(0.3)
 
 
+@pytest.mark.parametrize("flag", ["-g", "-gsplit-dwarf"])
+def test_what_is_inlined_in_a_lambda(build, flag):
+    run(*LAUNCH, build("system/sampling/lambda.cpp", "-O0", flag, compiler="c++"))
+    samples = Sampled().at("lambda.cpp", "inlined")
+    assert samples
+    assert all(sample.is_at("lambda.cpp", "calls inlined") for sample in samples)
+
+
 def test_a_killed_job_keeps_its_samples_but_a_rebuilt_program_gives_no_wrong_names(places):
     shutil.copy(places, "app")
     run(*LAUNCH, "./app", "killed", status=-signal.SIGKILL)

@@ -1,5 +1,6 @@
 #include "mpi/writer/symbols/functions.h"
 
+#include <dwarf.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,6 +12,9 @@ struct unwind_index {
 
 static struct unwind_index find_unwind_index(Elf *elf)
 {
+    /* Version 1, then how the frames' address, the count and the entries are encoded. */
+    static const unsigned char usual[] = {1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
+                                          DW_EH_PE_datarel | DW_EH_PE_sdata4};
     enum { HEAD = 12, ENTRY = 8 };
     GElf_Phdr segment;
     for (int i = 0; elf && gelf_getphdr(elf, i, &segment); i++) {
@@ -18,7 +22,7 @@ static struct unwind_index find_unwind_index(Elf *elf)
             segment.p_type == PT_GNU_EH_FRAME && segment.p_filesz >= HEAD
                 ? elf_getdata_rawchunk(elf, (int64_t)segment.p_offset, segment.p_filesz, ELF_T_BYTE)
                 : NULL;
-        if (data)
+        if (data && memcmp(data->d_buf, usual, sizeof usual) == 0)
             return (struct unwind_index){(const char *)data->d_buf + HEAD,
                                          (data->d_size - HEAD) / ENTRY, segment.p_vaddr};
     }

@@ -122,7 +122,25 @@ struct inlined {
     int count;
 };
 
-/* Returns whether a child of `parent` has the address. OpenMP's functions lie in their hosts. */
+/* gcc puts a function inside the entry of its host, whatever their addresses: OpenMP's regions,
+ * Fortran's contained procedures, and in their classes C++'s lambdas. */
+static bool may_host_functions(Dwarf_Die *entry, Dwarf_Die *parent)
+{
+    switch (dwarf_tag(entry)) {
+    case DW_TAG_namespace:
+    case DW_TAG_module:
+    case DW_TAG_subprogram:
+    case DW_TAG_lexical_block:
+        return true;
+    case DW_TAG_structure_type:
+    case DW_TAG_class_type:
+        return dwarf_tag(parent) == DW_TAG_subprogram || dwarf_tag(parent) == DW_TAG_lexical_block;
+    default:
+        return false;
+    }
+}
+
+/* Returns whether something inside `parent` has the address. */
 static bool find_inlined(Dwarf_Die *parent, uint64_t address, struct inlined *inlined, int depth)
 {
     Dwarf_Die child;
@@ -134,12 +152,20 @@ static bool find_inlined(Dwarf_Die *parent, uint64_t address, struct inlined *in
         bool has_address = is_code && dwarf_haspc(&child, address) > 0;
         if (has_address && tag == DW_TAG_inlined_subroutine && inlined->count < MAX_INLINED)
             inlined->calls[inlined->count++] = child;
-        bool may_hold = has_address || tag == DW_TAG_namespace || tag == DW_TAG_module ||
-                        (tag == DW_TAG_subprogram && dwarf_hasattr(&child, DW_AT_low_pc));
+        bool may_hold = has_address || may_host_functions(&child, parent);
         if ((may_hold && find_inlined(&child, address, inlined, depth + 1)) || has_address)
             return true;
     }
     return false;
+}
+
+/* With -gsplit-dwarf the unit is a skeleton, whose entries are in a file beside the object's. */
+static Dwarf_Die entries_of(const Dwarf_Die *unit)
+{
+    uint8_t type = 0;
+    Dwarf_Die split;
+    dwarf_cu_info(unit->cu, NULL, &type, NULL, &split, NULL, NULL, NULL);
+    return type == DW_UT_skeleton && split.cu ? split : *unit;
 }
 
 struct reporting {
@@ -177,7 +203,8 @@ static void resolve(struct sp_symbol_file *file, uint64_t address, sp_symbol_vis
         return;
     }
     struct inlined inlined = {.count = 0};
-    find_inlined(&reporting.unit, address - bias, &inlined, 0);
+    Dwarf_Die entries = entries_of(&reporting.unit);
+    find_inlined(&entries, address - bias, &inlined, 0);
     for (Dwarf_Die *call = inlined.calls; call < inlined.calls + inlined.count; call++) {
         report(&reporting, name,
                dwarf_filesrc(sources, number_of(call, DW_AT_call_file), NULL, NULL),
