@@ -1,5 +1,6 @@
 """The measures. To add one, write a function that yields Rows, and list it here."""
 
+from .counters import counters
 from .export import export_memory
 from .gpu import gpu_region
 from .inspecting import inspect
@@ -20,6 +21,7 @@ MEASURES = {
     "finalize": finalize,
     "size": file_size,
     "mpi": mpi_call,
+    "counters": counters,
     "gpu": gpu_region,
     "lammps": lammps,
     "export": export_memory,

@@ -85,9 +85,7 @@ def _topology(real, family, model):
     return re.sub(r'(type="Package" os_index=)"\d+"', r'\1"0"', real)
 
 
-@pytest.fixture(scope="session")
-def pmu_parts(tmp_path_factory):
-    parts = tmp_path_factory.mktemp("pmu-parts")
+def build_parts(parts):
     cc = ["cc", "-O1", "-Wall", "-Wextra", "-Werror", "-D_GNU_SOURCE", "-pthread"]
     shared = [*cc, "-shared", "-fPIC"]
     registers = SOURCES / "registers.c"
@@ -100,10 +98,19 @@ def pmu_parts(tmp_path_factory):
     return parts
 
 
-@pytest.fixture
-def pmu(pmu_parts, tmp_path_factory):
-    """A fresh machine, with nothing programmed."""
-    machine = SimulatedPmu(pmu_parts, tmp_path_factory.mktemp("pmu"))
-    shutil.copy(pmu_parts / "likwid-accessD", machine.folder)
+def fresh_machine(parts, folder):
+    """A machine with nothing programmed."""
+    machine = SimulatedPmu(parts, folder)
+    shutil.copy(parts / "likwid-accessD", folder)
     machine.registers.write_bytes(bytes(8 * _WORDS))
     return machine
+
+
+@pytest.fixture(scope="session")
+def pmu_parts(tmp_path_factory):
+    return build_parts(tmp_path_factory.mktemp("pmu-parts"))
+
+
+@pytest.fixture
+def pmu(pmu_parts, tmp_path_factory):
+    return fresh_machine(pmu_parts, tmp_path_factory.mktemp("pmu"))
