@@ -4,7 +4,6 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdint.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <time.h>
@@ -43,6 +42,7 @@ static const char *const event_names[EVENT_COUNT] = {
 
 /* Room for "rchar: N\nwchar: N\n". */
 enum { IO_TEXT_SIZE = 57 };
+#define READ_LABEL "rchar: "
 
 static enum os_event chosen[SP_MAX_COUNTERS];
 static size_t chosen_count;
@@ -74,27 +74,44 @@ bool sp_os_has_event(const char *name)
     return find_event(name) != EVENT_COUNT;
 }
 
-static ssize_t read_io_text(bool whole_rank, char text[IO_TEXT_SIZE])
+/* The application may have given the descriptor's number to a file of its own. pread() takes
+ * nothing from that, so the text can tell, which saves asking the kernel each time. */
+static inline bool read_io_text(int fd, char text[IO_TEXT_SIZE])
 {
-    int fd = whole_rank ? sp_descriptor_get(&rank_io) : -1;
-    if (fd >= 0)
-        return pread(fd, text, IO_TEXT_SIZE - 1, 0);
-    fd = open(whole_rank ? "/proc/self/io" : "/proc/thread-self/io", O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return -1;
-    ssize_t length = read(fd, text, IO_TEXT_SIZE - 1);
-    if (whole_rank)
-        sp_descriptor_keep(&rank_io, fd);
-    close(fd);
-    return length;
+    ssize_t length = pread(fd, text, IO_TEXT_SIZE - 1, 0);
+    if (length <= 0)
+        return false;
+    text[length] = '\0';
+    rank_own.read += (uint64_t)length;
+    thread_own.read += (uint64_t)length;
+    return strncmp(text, READ_LABEL, strlen(READ_LABEL)) == 0;
 }
 
-static void tally(size_t bytes_read, size_t bytes_written)
+static bool open_and_read_io_text(bool whole_rank, char text[IO_TEXT_SIZE])
 {
-    rank_own.read += bytes_read;
-    rank_own.written += bytes_written;
-    thread_own.read += bytes_read;
-    thread_own.written += bytes_written;
+    int fd = open(whole_rank ? "/proc/self/io" : "/proc/thread-self/io", O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    bool is_read = read_io_text(fd, text);
+    if (whole_rank) {
+        sp_descriptor_close(&rank_io);
+        sp_descriptor_keep(&rank_io, fd);
+    }
+    close(fd);
+    return is_read;
+}
+
+/* Moves past the number. Quicker than strtoull(). */
+static uint64_t take_number(const char **text)
+{
+    uint64_t number = 0;
+    const char *c = *text;
+    while (*c && (*c < '0' || *c > '9'))
+        c++;
+    for (; *c >= '0' && *c <= '9'; c++)
+        number = (10 * number) + (uint64_t)(*c - '0');
+    *text = c;
+    return number;
 }
 
 static void os_begin_own_write(void)
@@ -104,7 +121,8 @@ static void os_begin_own_write(void)
 
 static void os_end_own_write(size_t bytes)
 {
-    tally(0, bytes);
+    rank_own.written += bytes;
+    thread_own.written += bytes;
     pthread_rwlock_unlock(&io_lock);
 }
 
@@ -116,56 +134,54 @@ static bool read_io(bool whole_rank, double totals[EVENT_COUNT])
     else
         pthread_rwlock_rdlock(&io_lock);
     const struct own_bytes *own = whole_rank ? &rank_own : &thread_own;
+    bool is_read = whole_rank && rank_io.fd;
     uint64_t own_read = own->read;
+    if (!is_read || !read_io_text(rank_io.fd, text)) {
+        own_read = own->read;
+        is_read = open_and_read_io_text(whole_rank, text);
+    }
     uint64_t own_written = own->written;
-    ssize_t length = read_io_text(whole_rank, text);
-    tally(length > 0 ? (size_t)length : 0, 0);
     pthread_rwlock_unlock(&io_lock);
 
-    const char *bytes_read = strstr(text, "rchar:");
-    const char *bytes_written = strstr(text, "wchar:");
-    if (!bytes_read || !bytes_written) {
-        totals[READ_BYTES] = totals[WRITE_BYTES] = NAN;
-        return false;
-    }
-    totals[READ_BYTES] = (double)(strtoull(bytes_read + strlen("rchar:"), NULL, 10) - own_read);
-    totals[WRITE_BYTES] =
-        (double)(strtoull(bytes_written + strlen("wchar:"), NULL, 10) - own_written);
-    return true;
+    const char *next = text;
+    totals[READ_BYTES] = is_read ? (double)(take_number(&next) - own_read) : NAN;
+    totals[WRITE_BYTES] = is_read ? (double)(take_number(&next) - own_written) : NAN;
+    return is_read;
 }
 
-static double seconds(struct timeval time)
+static double seconds(struct timeval one, struct timeval other)
 {
-    return (double)time.tv_sec + (double)time.tv_usec / 1e6;
+    return (double)(one.tv_sec + other.tv_sec) + ((double)(one.tv_usec + other.tv_usec) * 1e-6);
 }
 
-static void add_usage(int who, double totals[EVENT_COUNT])
+static void read_usage(bool whole_rank, double totals[EVENT_COUNT])
 {
     enum { BLOCK_SIZE = 512 };
-    struct rusage usage = {0};
-    getrusage(who, &usage);
-    totals[USER_TIME] += seconds(usage.ru_utime);
-    totals[SYSTEM_TIME] += seconds(usage.ru_stime);
-    totals[MINOR_FAULTS] += (double)usage.ru_minflt;
-    totals[MAJOR_FAULTS] += (double)usage.ru_majflt;
-    totals[VOLUNTARY_SWITCHES] += (double)usage.ru_nvcsw;
-    totals[INVOLUNTARY_SWITCHES] += (double)usage.ru_nivcsw;
-    totals[STORAGE_READ_BYTES] += (double)usage.ru_inblock * BLOCK_SIZE;
-    totals[STORAGE_WRITE_BYTES] += (double)usage.ru_oublock * BLOCK_SIZE;
+    struct rusage own;
+    struct rusage children;
+    if (whole_rank) {
+        getrusage(RUSAGE_CHILDREN, &children);
+    } else {
+        children = (struct rusage){0};
+        /* Brings the thread's time up to date, which otherwise moves only at scheduler ticks. */
+        clock_gettime(CLOCK_THREAD_CPUTIME_ID, &(struct timespec){0});
+    }
+    getrusage(whole_rank ? RUSAGE_SELF : RUSAGE_THREAD, &own);
+    totals[USER_TIME] = seconds(own.ru_utime, children.ru_utime);
+    totals[SYSTEM_TIME] = seconds(own.ru_stime, children.ru_stime);
+    totals[MINOR_FAULTS] = (double)(own.ru_minflt + children.ru_minflt);
+    totals[MAJOR_FAULTS] = (double)(own.ru_majflt + children.ru_majflt);
+    totals[VOLUNTARY_SWITCHES] = (double)(own.ru_nvcsw + children.ru_nvcsw);
+    totals[INVOLUNTARY_SWITCHES] = (double)(own.ru_nivcsw + children.ru_nivcsw);
+    totals[STORAGE_READ_BYTES] = (double)(own.ru_inblock + children.ru_inblock) * BLOCK_SIZE;
+    totals[STORAGE_WRITE_BYTES] = (double)(own.ru_oublock + children.ru_oublock) * BLOCK_SIZE;
 }
 
 static const char *os_read(bool whole_rank, double *values)
 {
-    double totals[EVENT_COUNT] = {0};
+    double totals[EVENT_COUNT];
     bool complete = !wants_io || read_io(whole_rank, totals);
-    if (whole_rank) {
-        add_usage(RUSAGE_SELF, totals);
-        add_usage(RUSAGE_CHILDREN, totals);
-    } else {
-        /* Brings the thread's time up to date, which otherwise moves only at scheduler ticks. */
-        clock_gettime(CLOCK_THREAD_CPUTIME_ID, &(struct timespec){0});
-        add_usage(RUSAGE_THREAD, totals);
-    }
+    read_usage(whole_rank, totals);
     for (size_t i = 0; i < chosen_count; i++)
         values[i] = totals[chosen[i]];
     return complete ? NULL : "READ_BYTES and WRITE_BYTES are absent: /proc/self/io cannot be read";

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/perf_event.h>
 #include <papi.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -52,6 +53,8 @@ static int adopt_descriptor(const char *name, void *context)
     if (sp_intern_find(&census->before, name, strlen(name)) < 0 &&
         set->descriptor_count < SP_PAPI_MAX_DESCRIPTORS && ioctl(fd, PERF_EVENT_IOC_ID, &id) == 0) {
         fcntl(fd, F_SETFD, FD_CLOEXEC); /* or the events would hold their counters past an exec */
+        if (id < set->descriptors[set->leader].id)
+            set->leader = set->descriptor_count;
         set->descriptors[set->descriptor_count].fd = fd;
         set->descriptors[set->descriptor_count++].id = id;
     }
@@ -85,36 +88,59 @@ static bool owns_descriptor(const struct sp_papi_set *set, size_t index)
            id == set->descriptors[index].id;
 }
 
-static bool is_intact(struct sp_papi_set *set)
+static bool owns_descriptors(const struct sp_papi_set *set)
 {
-    for (size_t i = 0; i < set->descriptor_count && !set->is_lost; i++)
-        set->is_lost = !owns_descriptor(set, i);
-    if (!set->is_lost && PAPI_is_initialized() == PAPI_NOT_INITED)
-        set->is_lost = true;
-    if (!set->is_lost && set->attached) {
-        PAPI_option_t option = {.attach = {.eventset = set->handle}};
-        set->is_lost = PAPI_get_opt(PAPI_ATTACH, &option) <= 0 ||
-                       option.attach.tid != (unsigned long)set->attached;
-    }
-    return !set->is_lost;
+    for (size_t i = 0; i < set->descriptor_count; i++)
+        if (!owns_descriptor(set, i))
+            return false;
+    return true;
 }
 
-/* An event that has lost its counter to another user reads as an empty file. For inherited events
- * PAPI overlooks that, and repeats the last totals. */
+/* Inherited events have no ring buffer, so they poll as hung up and as nothing else. A file of the
+ * application's does so only if it has nothing left to read. */
+static bool all_poll_as_events(const struct sp_papi_set *set)
+{
+    struct pollfd polled[SP_PAPI_MAX_DESCRIPTORS];
+    for (size_t i = 0; i < set->descriptor_count; i++)
+        polled[i] = (struct pollfd){.fd = set->descriptors[i].fd, .events = POLLIN | POLLOUT};
+    poll(polled, set->descriptor_count, 0);
+    for (size_t i = 0; i < set->descriptor_count; i++)
+        if (polled[i].revents != POLLHUP)
+            return false;
+    return true;
+}
+
+/* With one system call. PAPI reads each inherited event, but of others only the group's leader. */
+static bool is_safe_to_read(const struct sp_papi_set *set)
+{
+    if (set->attached)
+        return all_poll_as_events(set) || owns_descriptors(set);
+    return set->descriptor_count == 0 || owns_descriptor(set, set->leader);
+}
+
+static bool owns_handle(const struct sp_papi_set *set)
+{
+    PAPI_option_t option;
+    option.attach = (PAPI_attach_option_t){.eventset = set->handle};
+    return !set->is_lost && PAPI_is_initialized() != PAPI_NOT_INITED &&
+           (!set->attached || (PAPI_get_opt(PAPI_ATTACH, &option) > 0 &&
+                               option.attach.tid == (unsigned long)set->attached));
+}
+
+/* The leader of a group that has lost its counters to another user reads as an empty file. For
+ * inherited events PAPI overlooks that, and repeats the last totals. */
 static bool is_evicted(const struct sp_papi_set *set)
 {
-    uint64_t record[SP_PAPI_MAX_DESCRIPTORS + 4];
-    for (size_t i = 0; i < set->descriptor_count; i++)
-        if (read(set->descriptors[i].fd, record, sizeof record) == 0)
-            return true;
-    return false;
+    uint64_t count;
+    return set->descriptor_count > 0 &&
+           read(set->descriptors[set->leader].fd, &count, sizeof count) == 0;
 }
 
 bool sp_papi_set_read(struct sp_papi_set *set)
 {
     long long totals[SP_PAPI_MAX_EVENTS];
     size_t size = set->event_count * sizeof *totals;
-    if (!is_intact(set) || PAPI_read(set->handle, totals) != PAPI_OK ||
+    if (!owns_handle(set) || !is_safe_to_read(set) || PAPI_read(set->handle, totals) != PAPI_OK ||
         (set->attached && memcmp(totals, set->last, size) == 0 && is_evicted(set))) {
         set->is_lost = true;
         return false;
@@ -133,7 +159,7 @@ void sp_papi_set_halt(struct sp_papi_set *set)
 
 bool sp_papi_set_destroy(struct sp_papi_set *set)
 {
-    if (!is_intact(set))
+    if (!owns_handle(set) || !owns_descriptors(set))
         return false;
     PAPI_stop(set->handle, set->last);
     PAPI_cleanup_eventset(set->handle);

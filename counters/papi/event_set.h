@@ -17,6 +17,7 @@ struct sp_papi_set {
     pid_t attached; /* the thread that it follows with all that this starts, or 0 */
     bool is_lost;
     size_t event_count, descriptor_count;
+    size_t leader; /* the oldest of the descriptors */
     struct {
         int fd;
         uint64_t id;

@@ -36,10 +36,10 @@ static int set = PAPI_NULL;
 static bool start(char **events)
 {
     if (PAPI_library_init(PAPI_VER_CURRENT) != PAPI_VER_CURRENT ||
-        PAPI_create_eventset(&set) != PAPI_OK || PAPI_assign_eventset_component(set, 0) != PAPI_OK)
+        PAPI_create_eventset(&set) != PAPI_OK ||
+        PAPI_assign_eventset_component(set, 0) != PAPI_OK ||
+        PAPI_set_opt(PAPI_INHERIT, &(PAPI_option_t){.inherit = {set, PAPI_INHERIT_ALL}}) != PAPI_OK)
         return false;
-    /* As for a region, the other threads are included where PAPI can: with a PMU. */
-    PAPI_set_opt(PAPI_INHERIT, &(PAPI_option_t){.inherit = {set, PAPI_INHERIT_ALL}});
     for (; *events; events++)
         if (PAPI_add_named_event(set, *events) != PAPI_OK)
             return false;

@@ -13,8 +13,8 @@ from .rig import HERE, Row, medians
 PROFILE = "counters.h5"
 ROUNDS = 301
 ROUND_NS = 200_000  # far below a time slice, so that other processes disturb few rounds
-PAPI_HARDWARE = ["PAPI_TOT_INS", "PAPI_TOT_CYC"]
-PAPI_SOFTWARE = ["perf::TASK-CLOCK", "perf::PAGE-FAULTS"]
+PAPI_HARDWARE = ["PAPI_TOT_INS", "PAPI_TOT_CYC", "PAPI_BR_INS"]
+PAPI_SOFTWARE = ["perf::TASK-CLOCK", "perf::PAGE-FAULTS", "perf::CPU-CLOCK"]
 
 
 def timer(process):
@@ -26,7 +26,7 @@ def timer(process):
         print(passes, file=process.stdin, flush=True)
         answer = process.stdout.readline()
         assert answer, f"{shlex.join(process.args)} failed\n{process.stderr.read()}"
-        passes = max(4, int(ROUND_NS / float(answer)))
+        passes = max(1, int(ROUND_NS / float(answer)))
         return float(answer)
 
     one_round()
@@ -71,10 +71,11 @@ def os_cases(rig):
 def papi_cases(rig, machine):
     kind, events, env = "real PMU", PAPI_HARDWARE, None
     if not has_hardware(rig, "papi"):
-        kind, events, env = "software events", PAPI_SOFTWARE, machine.software_environment()
+        kind, events = "software events", PAPI_SOFTWARE
+        env = machine.software_environment(inherited=True)
     options = ["--counters", "papi", "--events", ",".join(events)]
     times = compare(rig, options, [build_bare(rig, "papi", "-lpapi"), *events], env)
-    yield f"PAPI, {kind}", f"two PAPI_read() of {' and '.join(events)}", times
+    yield f"PAPI, {kind}", f"two PAPI_read() of {', '.join(events)}, inherited by threads", times
 
 
 def likwid_cases(rig, machine):

@@ -49,9 +49,14 @@ class SimulatedPmu:
             "LIBPFM_FORCE_PMU": "amd64_fam19h_zen3" if known_cpu else "perf",
         } | extra
 
-    def software_environment(self):
-        """No simulation: PAPI counts the real kernel's software events, on any CPU."""
-        return {"LD_PRELOAD": self.parts / "software_core.so", "LIBPFM_FORCE_PMU": "perf"}
+    def software_environment(self, inherited=False):
+        """No simulation: PAPI counts the real kernel's software events, on any CPU. With
+        `inherited` it follows other threads, as it does where there is a PMU."""
+        return {
+            "LD_PRELOAD": self.parts / "software_core.so",
+            "LIBPFM_FORCE_PMU": "perf",
+            "SIMULATED_PMU_PROBE": 1 if inherited else None,
+        }
 
     def _write(self, word, value):
         with self.registers.open("r+b") as file:

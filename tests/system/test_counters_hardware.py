@@ -117,6 +117,28 @@ def test_papi_software_events_say_which_threads_they_cover(pmu, workload):
         assert counts(profile, OUTER, scope="rank")["perf::PAGE-FAULTS"] >= 500
 
 
+FAULTS = ["--events", "perf::PAGE-FAULTS,perf::TASK-CLOCK"]
+
+
+def test_papi_follows_threads_and_children_in_the_real_kernel(pmu, workload):
+    others = ["thread", *region("task", "touch", 5000), "join", "fork", "touch", 3000, "wait"]
+    command = launch(*FAULTS, workload, *region("outer", "touch", 1000, *others))
+    run(*command, env=pmu.software_environment(inherited=True))
+    profile = Profile(FILE)
+    assert 9000 <= counts(profile, OUTER, scope="rank")["perf::PAGE-FAULTS"] < 9900
+    assert 5000 <= lane_counts(profile, "task", scope="thread")[0]["perf::PAGE-FAULTS"] < 5010
+
+
+@pytest.mark.parametrize("inherited", [False, True])
+def test_papi_reads_no_file_that_took_a_real_events_number(pmu, workload, inherited):
+    steps = [*region("before", "touch", 5), "reuse", *region("outer"), "check-reuse"]
+    run(*launch(*FAULTS, workload, *steps), env=pmu.software_environment(inherited))
+    profile = Profile(FILE)
+    assert counts(profile, (ROOT, "before"))["perf::PAGE-FAULTS"] >= 5
+    assert counts(profile, OUTER) == {}
+    assert "closed its descriptors" in profile.notes()
+
+
 @two_cpus
 @both
 def test_main_thread_includes_openmp_workers(pmu, build, backend):
