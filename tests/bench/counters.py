@@ -4,13 +4,12 @@ import os
 import shlex
 import subprocess
 
-from support import harness, pmu
+from support import pmu
 from support.profile import ROOT, Profile
 from support.workload import counts
 
-from .rig import HERE, Row, medians
+from .rig import PROFILE, PROGRAMS, Row, medians
 
-PROFILE = "counters.h5"
 ROUNDS = 301
 ROUND_NS = 200_000  # far below a time slice, so that other processes disturb few rounds
 PAPI_HARDWARE = ["PAPI_TOT_INS", "PAPI_TOT_CYC", "PAPI_BR_INS"]
@@ -36,25 +35,25 @@ def timer(process):
 def compare(rig, options, bare, env=None):
     """The nanoseconds of a region under these options, and of the bare program's pass."""
     launcher = rig.run("which", "scope-launch").strip()
-    ours = [launcher, "-q", "-o", PROFILE, *options, rig.build("counter_reads.c")]
+    ours = [launcher, "-q", "-o", PROFILE, *options, rig.build(PROGRAMS / "counter_reads.c")]
     pinned = ["taskset", "-c", max(os.sched_getaffinity(0))]
-    popen = {"cwd": rig.folder, "stdin": subprocess.PIPE}
     # The bare program starts second, and shares the registers that ours has programmed.
     forced = (env or {}) | {"LIKWID_FORCE": 1}
-    with harness.started(*pinned, *ours, env=env, **popen) as profiled:
+    with rig.started(*pinned, *ours, env=env, stdin=subprocess.PIPE) as profiled:
         regions = timer(profiled)
-        with harness.started(*pinned, *bare, env=forced, **popen) as reading:
+        with rig.started(*pinned, *bare, env=forced, stdin=subprocess.PIPE) as reading:
             times = medians(ROUNDS, regions, timer(reading))
             profiled.communicate(timeout=60)
             reading.communicate(timeout=60)
     assert counts(Profile(rig.folder / PROFILE), (ROOT, "empty")), "the regions have no counts"
+    rig.take_profile(ROUNDS)
     return times
 
 
 def build_bare(rig, backend, *libraries):
     program = rig.folder / f"bare_{backend}"
     flags = ["-O2", "-Wall", "-Wextra", "-D_GNU_SOURCE", f"-DBARE_{backend.upper()}"]
-    rig.run("cc", *flags, HERE / "counter_reads.c", "-o", program, *libraries)
+    rig.run("cc", *flags, PROGRAMS / "counter_reads.c", "-o", program, *libraries)
     return program
 
 
