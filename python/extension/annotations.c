@@ -1,5 +1,6 @@
-/* The metadata of calls. A context variable holds it, so each thread and task has its own. */
-#include "python/extension/core.h"
+#include "python/extension/annotations.h"
+
+#include "python/extension/exceptions.h"
 
 static void apply(const struct sp_py_recorder *recorder, PyObject *annotation)
 {
@@ -19,11 +20,8 @@ void sp_py_annotation_apply(struct sp_py_recorder *recorder)
 
 PyObject *sp_py_annotation_swap(struct sp_py_recorder *recorder, PyObject *annotation)
 {
-    PyObject *kind;
-    PyObject *exception;
-    PyObject *traceback;
     PyObject *previous = NULL;
-    PyErr_Fetch(&kind, &exception, &traceback);
+    struct sp_py_exception exception = sp_py_put_aside();
     if (!recorder->annotation)
         recorder->annotation = PyContextVar_New("scope_profiler.metadata", Py_None);
     if (recorder->annotation && PyContextVar_Get(recorder->annotation, NULL, &previous) == 0) {
@@ -32,7 +30,7 @@ PyObject *sp_py_annotation_swap(struct sp_py_recorder *recorder, PyObject *annot
         apply(recorder, annotation);
     }
     Py_DECREF(annotation);
-    PyErr_Restore(kind, exception, traceback);
+    sp_py_put_back(exception);
     return previous ? previous : Py_NewRef(Py_None);
 }
 

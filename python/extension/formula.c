@@ -1,5 +1,5 @@
 /* Lets the reader derive metrics from counts that it has summed. */
-#include "python/extension/core.h"
+#include "python/extension/parts.h"
 
 #include <math.h>
 
@@ -20,7 +20,7 @@ static int take_constants(PyObject *values, struct sp_constant *constants)
     return 0;
 }
 
-PyObject *sp_py_evaluate(PyObject *Py_UNUSED(module), PyObject *arguments)
+static PyObject *evaluate(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     const char *formula;
     PyObject *values;
@@ -38,4 +38,13 @@ PyObject *sp_py_evaluate(PyObject *Py_UNUSED(module), PyObject *arguments)
         result = NAN;
     PyMem_Free(constants);
     return status < 0 ? NULL : PyFloat_FromDouble(result);
+}
+
+int sp_py_formula_add(PyObject *module)
+{
+    static PyMethodDef functions[] = {
+        {"evaluate", evaluate, METH_VARARGS, NULL},
+        {0},
+    };
+    return PyModule_AddFunctions(module, functions);
 }

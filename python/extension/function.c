@@ -1,7 +1,11 @@
-/* What @profile puts in a function's place. */
-#include "python/extension/core.h"
+#include "python/extension/function.h"
 
 #include <pthread.h>
+
+#include "python/extension/annotations.h"
+#include "python/extension/observers.h"
+#include "python/extension/region.h"
+#include "python/extension/stand_ins.h"
 
 enum { UNCHECKED_DEPTH = 64, STACK_RESERVE = 64 << 10 };
 
@@ -48,14 +52,14 @@ static PyObject *call_stepwise(PyObject *object, PyObject *const *args, size_t c
 {
     struct sp_py_function *self = (struct sp_py_function *)object;
     PyObject *result = PyObject_Vectorcall(self->inner, args, count, keywords);
-    return result ? sp_py_steps_wrap(self, result, NULL) : NULL;
+    return result ? sp_py_stand_in(self, result, NULL) : NULL;
 }
 
 static PyObject *call_timed_and_stepwise(PyObject *object, PyObject *const *args, size_t count,
                                          PyObject *keywords)
 {
     PyObject *result = call_timed(object, args, count, keywords);
-    return result ? sp_py_steps_wrap((struct sp_py_function *)object, result, NULL) : NULL;
+    return result ? sp_py_stand_in((struct sp_py_function *)object, result, NULL) : NULL;
 }
 
 /* Apart from the three above, which it would slow down. */
@@ -78,7 +82,7 @@ static PyObject *call_described(PyObject *object, PyObject *const *args, size_t 
         Py_DECREF(sp_py_annotation_swap(recorder, outer));
     }
     if (result && self->plain_call != call_timed)
-        result = sp_py_steps_wrap(self, result, annotation);
+        result = sp_py_stand_in(self, result, annotation);
     Py_DECREF(annotation);
     return result;
 }
@@ -113,19 +117,10 @@ static PyObject *function_new(PyTypeObject *type, PyObject *args, PyObject *keyw
     return (PyObject *)self;
 }
 
-static PyObject *function_bind(PyObject *self, PyObject *instance, PyObject *Py_UNUSED(type))
-{
-    return instance && instance != Py_None ? PyMethod_New(self, instance) : Py_NewRef(self);
-}
-
 /* __code__, __defaults__ and the like are the inner function's. */
 static PyObject *function_get_attribute(PyObject *self, PyObject *name)
 {
-    PyObject *value = PyObject_GenericGetAttr(self, name);
-    if (value || !PyErr_ExceptionMatches(PyExc_AttributeError))
-        return value;
-    PyErr_Clear();
-    return PyObject_GetAttr(((struct sp_py_function *)self)->inner, name);
+    return sp_py_own_or_inner_attribute(self, ((struct sp_py_function *)self)->inner, name);
 }
 
 /* Passing for a function keeps inspect, doctest and cloudpickle working. */
@@ -137,10 +132,14 @@ static PyObject *function_get_class(PyObject *self, void *Py_UNUSED(closure))
     return Py_NewRef(Py_TYPE(self));
 }
 
-/* Functions are pickled and copied by name. */
+/* Functions are pickled and copied by name. A partial or another callable object has none. */
 static PyObject *function_reduce(PyObject *self, PyObject *Py_UNUSED(ignored))
 {
-    return PyObject_GetAttrString(self, "__qualname__");
+    PyObject *name = PyObject_GetAttrString(self, "__qualname__");
+    if (name || !PyErr_ExceptionMatches(PyExc_AttributeError))
+        return name;
+    PyErr_Clear();
+    return Py_NewRef(((struct sp_py_function *)self)->region->name);
 }
 
 static PyObject *function_repr(PyObject *self)
@@ -222,7 +221,7 @@ PyTypeObject sp_py_function_type = {
     .tp_vectorcall_offset = offsetof(struct sp_py_function, call),
     .tp_dictoffset = offsetof(struct sp_py_function, dict),
     .tp_weaklistoffset = offsetof(struct sp_py_function, weak_references),
-    .tp_descr_get = function_bind,
+    .tp_descr_get = sp_py_bind,
     .tp_getattro = function_get_attribute,
     .tp_repr = function_repr,
     .tp_methods = function_methods,

@@ -1,6 +1,9 @@
-/* The runtime calls in here on any thread, with or without the GIL. */
-#include "python/extension/gpu.h"
+/* Python's part in GPU timing: the frameworks' current streams, and back ends that are objects.
+ * The runtime calls in here on any thread, with or without the GIL. */
+#include "python/extension/parts.h"
 
+#include "python/extension/exceptions.h"
+#include "python/extension/tasks.h"
 #include "runtime/gpu.h"
 
 static bool asks_torch = true, asks_cupy = true;
@@ -20,25 +23,6 @@ static bool holds_gil(void)
 {
     PyThreadState *own = Py_IsInitialized() ? PyGILState_GetThisThreadState() : NULL;
     return own && own == _PyThreadState_UncheckedGet();
-}
-
-struct exception {
-    PyObject *kind, *value, *traceback;
-};
-
-static struct exception put_aside(void)
-{
-    struct exception exception;
-    PyErr_Fetch(&exception.kind, &exception.value, &exception.traceback);
-    return exception;
-}
-
-/* Drops our own failure, unless it is the user's Ctrl-C. */
-static void put_back(struct exception exception)
-{
-    if (PyErr_Occurred() && PyErr_ExceptionMatches(PyExc_KeyboardInterrupt))
-        PyErr_SetInterrupt();
-    PyErr_Restore(exception.kind, exception.value, exception.traceback);
 }
 
 /* Borrowed. It imports nothing, and wakes no lazy module. */
@@ -92,13 +76,13 @@ static void *find_stream(int device)
 {
     if (!holds_gil())
         return NULL;
-    struct exception exception = put_aside();
+    struct sp_py_exception exception = sp_py_put_aside();
     void *stream = asks_torch ? torch_stream(device) : NULL;
     if (asks_cupy && (!stream || stream == SP_GPU_LEGACY_STREAM) && !PyErr_Occurred()) {
         void *other = cupy_stream(device);
         stream = other ? other : stream;
     }
-    put_back(exception);
+    sp_py_put_back(exception);
     return stream;
 }
 
@@ -117,11 +101,11 @@ static enum sp_gpu_cause start_span(struct sp_gpu_span *span)
 {
     if (!holds_gil() || !backend)
         return SP_GPU_FAILED;
-    struct exception exception = put_aside();
+    struct sp_py_exception exception = sp_py_put_aside();
     span->context = Py_NewRef(backend);
     if (!(span->start = PyObject_CallMethod(span->context, "record_event", NULL)))
         Py_DECREF((PyObject *)span->context);
-    put_back(exception);
+    sp_py_put_back(exception);
     return span->start ? SP_GPU_MEASURED : SP_GPU_FAILED;
 }
 
@@ -140,12 +124,12 @@ static void settle_oldest(void)
     if (!(first_span = span->next))
         last_span = &first_span;
     span_count--;
-    struct exception exception = put_aside();
+    struct sp_py_exception exception = sp_py_put_aside();
     PyObject *result =
         PyObject_CallMethod(span->context, "elapsed_time_ns", "OO", span->start, span->end);
     double ns = result ? PyFloat_AsDouble(result) : -1;
     Py_XDECREF(result);
-    put_back(exception);
+    sp_py_put_back(exception);
     drop_events(span);
     bool is_time = ns >= 0 && ns < 1e18;
     span->settle(span, is_time ? SP_GPU_MEASURED : SP_GPU_FAILED, is_time ? (int64_t)ns : 0);
@@ -154,11 +138,11 @@ static void settle_oldest(void)
 static void stop_span(struct sp_gpu_span *span, bool synchronizes)
 {
     if (holds_gil()) {
-        struct exception exception = put_aside();
+        struct sp_py_exception exception = sp_py_put_aside();
         span->end = PyObject_CallMethod(span->context, "record_event", NULL);
         if (span->end && synchronizes)
             Py_XDECREF(PyObject_CallMethod(span->context, "synchronize", NULL));
-        put_back(exception);
+        sp_py_put_back(exception);
     }
     if (!span->end) {
         drop_events(span);
@@ -191,7 +175,7 @@ static PyObject *use_gpu_backend(PyObject *Py_UNUSED(module), PyObject *choice)
     Py_RETURN_NONE;
 }
 
-int sp_py_gpu_prepare(PyObject *module)
+int sp_py_gpu_start(void)
 {
     static const char *const texts[NAMES] = {[TORCH_CUDA] = "torch.cuda",
                                              [TORCH_C] = "torch._C",
@@ -201,14 +185,20 @@ int sp_py_gpu_prepare(PyObject *module)
                                              [CURRENT_STREAM] = "get_current_stream",
                                              [PTR] = "ptr"};
     static const struct sp_gpu_binding binding = {find_stream, begin_wait, end_wait};
+    for (int i = 0; i < NAMES; i++)
+        if (!(names[i] = PyUnicode_FromString(texts[i])))
+            return -1;
+    backend = NULL;
+    sp_gpu_bind(&binding);
+    return 0;
+}
+
+int sp_py_gpu_add(PyObject *module)
+{
     static PyMethodDef functions[] = {
         {"settle_gpu_backend", settle_gpu_backend, METH_NOARGS, NULL},
         {"use_gpu_backend", use_gpu_backend, METH_O, NULL},
         {0},
     };
-    for (int i = 0; i < NAMES; i++)
-        if (!(names[i] = PyUnicode_InternFromString(texts[i])))
-            return -1;
-    sp_gpu_bind(&binding);
     return PyModule_AddFunctions(module, functions);
 }

@@ -1,5 +1,5 @@
 /* The runtime's journal reader, which reads no events here, and the switch, for Python. */
-#include "python/extension/core.h"
+#include "python/extension/parts.h"
 
 #include "runtime/journal/rank.h"
 #include "runtime/journal/switch.h"
@@ -33,7 +33,7 @@ static void free_folder(PyObject *capsule)
     PyMem_Free(PyCapsule_GetPointer(capsule, capsule_name));
 }
 
-PyObject *sp_py_open_journals(PyObject *Py_UNUSED(module), PyObject *arguments)
+static PyObject *open_journals(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     const char *output;
     const char *id;
@@ -48,7 +48,10 @@ PyObject *sp_py_open_journals(PyObject *Py_UNUSED(module), PyObject *arguments)
         return NULL;
     }
     struct sp_error error;
-    if (sp_run_folder_open(folder, output, *id ? id : NULL, &error) < 0) {
+    PyThreadState *thread = PyEval_SaveThread();
+    int status = sp_run_folder_open(folder, output, *id ? id : NULL, &error);
+    PyEval_RestoreThread(thread);
+    if (status < 0) {
         raise_error(errno == ENOENT ? PyExc_FileNotFoundError : PyExc_OSError, &error);
         Py_DECREF(capsule);
         return NULL;
@@ -60,14 +63,16 @@ PyObject *sp_py_open_journals(PyObject *Py_UNUSED(module), PyObject *arguments)
                          PyUnicode_DecodeFSDefault(folder->local));
 }
 
-PyObject *sp_py_switch(PyObject *Py_UNUSED(module), PyObject *arguments)
+static PyObject *switch_journal(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     const char *journal;
     int is_off;
     if (!PyArg_ParseTuple(arguments, "yp", &journal, &is_off))
         return NULL;
     struct sp_error error;
+    PyThreadState *thread = PyEval_SaveThread();
     enum sp_switch_result result = sp_switch_journal(journal, is_off, &error);
+    PyEval_RestoreThread(thread);
     if (result == SP_SWITCH_FAILED)
         return raise_error(PyExc_OSError, &error);
     if (result == SP_SWITCH_OUT_OF_REACH)
@@ -151,7 +156,7 @@ static PyObject *describe_rank(const struct sp_rank *rank)
     return fields;
 }
 
-PyObject *sp_py_read_rank(PyObject *Py_UNUSED(module), PyObject *arguments)
+static PyObject *read_rank(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     PyObject *capsule;
     int number;
@@ -167,4 +172,15 @@ PyObject *sp_py_read_rank(PyObject *Py_UNUSED(module), PyObject *arguments)
     PyObject *result = rank ? describe_rank(rank) : raise_error(PyExc_OSError, &error);
     sp_rank_destroy(rank);
     return result;
+}
+
+int sp_py_journals_add(PyObject *module)
+{
+    static PyMethodDef functions[] = {
+        {"open_journals", open_journals, METH_VARARGS, NULL},
+        {"read_rank", read_rank, METH_VARARGS, NULL},
+        {"switch", switch_journal, METH_VARARGS, NULL},
+        {0},
+    };
+    return PyModule_AddFunctions(module, functions);
 }

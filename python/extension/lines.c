@@ -1,18 +1,12 @@
 /* Hands what line_profiler has measured, and what a mode could not measure, to the runtime. */
-#include "python/extension/core.h"
+#include "python/extension/parts.h"
 
+#include "python/extension/recorder.h"
+#include "python/extension/region.h"
+#include "python/extension/text.h"
 #include "runtime/tracing.h"
 
-static int encode(PyObject *text, PyObject **bytes)
-{
-    if (!text) { /* a later argument is wrong */
-        Py_CLEAR(*bytes);
-        return 0;
-    }
-    return (*bytes = sp_py_encode(text)) ? Py_CLEANUP_SUPPORTED : 0;
-}
-
-PyObject *sp_py_count_line(PyObject *Py_UNUSED(module), PyObject *arguments)
+static PyObject *count_line(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     enum { REGION, FILE_NAME, FUNCTION, TEXT, TEXTS };
     struct sp_py_recorder *recorder;
@@ -20,25 +14,31 @@ PyObject *sp_py_count_line(PyObject *Py_UNUSED(module), PyObject *arguments)
     struct sp_source_line line;
     long long hits;
     long long time_ns;
-    if (!PyArg_ParseTuple(arguments, "O!O&O&iO&iO&LL", &sp_py_recorder_type, &recorder, encode,
-                          &texts[REGION], encode, &texts[FILE_NAME], &line.first_line, encode,
-                          &texts[FUNCTION], &line.line, encode, &texts[TEXT], &hits, &time_ns))
+    if (!PyArg_ParseTuple(arguments, "O!UUiUiULL", &sp_py_recorder_type, &recorder, &texts[REGION],
+                          &texts[FILE_NAME], &line.first_line, &texts[FUNCTION], &line.line,
+                          &texts[TEXT], &hits, &time_ns))
         return NULL;
-    line.region = PyBytes_AS_STRING(texts[REGION]);
-    line.file = PyBytes_AS_STRING(texts[FILE_NAME]);
-    line.function = PyBytes_AS_STRING(texts[FUNCTION]);
-    line.text = PyBytes_AS_STRING(texts[TEXT]);
-    sp_run_count_line(recorder->run, &line, hits, time_ns);
-    for (int i = 0; i < TEXTS; i++)
+    const char **fields[TEXTS] = {&line.region, &line.file, &line.function, &line.text};
+    int count = 0;
+    for (; count < TEXTS; count++) {
+        texts[count] = (count == FILE_NAME ? sp_py_encode_path : sp_py_encode)(texts[count]);
+        if (!texts[count])
+            break;
+        *fields[count] = PyBytes_AS_STRING(texts[count]);
+    }
+    if (count == TEXTS)
+        sp_run_count_line(recorder->run, &line, hits, time_ns);
+    for (int i = 0; i < count; i++)
         Py_DECREF(texts[i]);
-    Py_RETURN_NONE;
+    return count == TEXTS ? Py_NewRef(Py_None) : NULL;
 }
 
-PyObject *sp_py_report(PyObject *Py_UNUSED(module), PyObject *arguments)
+static PyObject *report(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     struct sp_py_recorder *recorder;
     PyObject *text;
-    if (!PyArg_ParseTuple(arguments, "O!O&", &sp_py_recorder_type, &recorder, encode, &text))
+    if (!PyArg_ParseTuple(arguments, "O!U", &sp_py_recorder_type, &recorder, &text) ||
+        !(text = sp_py_encode(text)))
         return NULL;
     sp_run_report(recorder->run, PyBytes_AS_STRING(text));
     Py_DECREF(text);
@@ -74,7 +74,7 @@ static PyObject *would_record(PyObject *self, PyObject *Py_UNUSED(ignored))
     return PyBool_FromLong(sp_run_would_record(region->recorder->run, region->id));
 }
 
-int sp_py_lines_prepare(void)
+int sp_py_lines_add(PyObject *module)
 {
     static PyMethodDef methods[] = {
         {"_would_record", would_record, METH_NOARGS, NULL},
@@ -82,15 +82,14 @@ int sp_py_lines_prepare(void)
          "The region's line timings so far, as line_profiler's LineStats."},
         {"print_stats", SP_PY_METHOD(print_stats), METH_VARARGS | METH_KEYWORDS,
          "Prints them. The arguments are those of LineProfiler.print_stats()."},
+        {0},
     };
-    int status = 0;
-    for (size_t i = 0; status == 0 && i < sizeof methods / sizeof *methods; i++) {
-        PyObject *method = PyDescr_NewMethod(&sp_py_region_type, &methods[i]);
-        status = method
-                     ? PyDict_SetItemString(sp_py_region_type.tp_dict, methods[i].ml_name, method)
-                     : -1;
-        Py_XDECREF(method);
-    }
-    PyType_Modified(&sp_py_region_type);
-    return status;
+    static PyMethodDef functions[] = {
+        {"count_line", count_line, METH_VARARGS, NULL},
+        {"report", report, METH_VARARGS, NULL},
+        {0},
+    };
+    return sp_py_add_methods(&sp_py_region_type, methods) < 0
+               ? -1
+               : PyModule_AddFunctions(module, functions);
 }

@@ -1,8 +1,14 @@
 /* The module itself. _core.pyi describes it to Python. */
-#include "python/extension/core.h"
+#include "python/extension/cpython.h"
 
-#include "python/extension/gpu.h"
-#include "python/extension/tracing.h"
+#include "python/extension/function.h"
+#include "python/extension/observers.h"
+#include "python/extension/parts.h"
+#include "python/extension/recorder.h"
+#include "python/extension/region.h"
+#include "python/extension/stand_ins.h"
+#include "python/extension/text.h"
+#include "python/extension/trace_calls.h"
 #include "runtime/base/job.h"
 
 static PyObject *job(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored))
@@ -52,44 +58,70 @@ static PyObject *warn(PyObject *Py_UNUSED(module), PyObject *text)
 }
 
 static PyMethodDef functions[] = {
-    {"count_line", sp_py_count_line, METH_VARARGS, NULL},
     {"is_launched", is_launched, METH_NOARGS, NULL},
-    {"evaluate", sp_py_evaluate, METH_VARARGS, NULL},
     {"job", job, METH_NOARGS, NULL},
     {"job_rank", job_rank, METH_NOARGS, NULL},
     {"join_tags", join_tags, METH_O, NULL},
-    {"switch", sp_py_switch, METH_VARARGS, NULL},
-    {"open_journals", sp_py_open_journals, METH_VARARGS, NULL},
-    {"read_rank", sp_py_read_rank, METH_VARARGS, NULL},
-    {"report", sp_py_report, METH_VARARGS, NULL},
     {"set_opt_in_tags", set_opt_in_tags, METH_O, NULL},
     {"warn", warn, METH_O, NULL},
+    {0},
+};
+
+/* The types are static, and all interpreters that share the GIL share them and the files' state. A
+ * program that embeds Python may finalize it and begin again, and that state then starts afresh. */
+static bool has_started;
+
+static void stop(void)
+{
+    has_started = false;
+}
+
+static int start(void)
+{
+    sp_py_calls_start();
+    sp_py_task_hooks_start();
+    if (sp_py_stand_ins_prepare() < 0 || sp_py_region_start() < 0 || sp_py_tasks_start() < 0 ||
+        sp_py_observers_start() < 0 || sp_py_tracing_start() < 0 || sp_py_gpu_start() < 0)
+        return -1;
+    Py_AtExit(stop);
+    has_started = true;
+    return 0;
+}
+
+static int add_core(PyObject *module)
+{
+    bool has_failed = (!has_started && start() < 0) || sp_py_tasks_adopt() < 0 ||
+                      PyModule_AddType(module, &sp_py_recorder_type) < 0 ||
+                      PyModule_AddType(module, &sp_py_region_type) < 0 ||
+                      PyModule_AddType(module, &sp_py_function_type) < 0 ||
+                      PyModule_AddStringConstant(module, "PACKAGE_TO_BIN", SP_PACKAGE_TO_BIN) < 0 ||
+                      PyModule_AddObjectRef(module, "CAN_RECORD", Py_True) < 0 ||
+                      PyModule_AddIntConstant(module, "MAX_ANNOTATION", SP_MAX_ANNOTATION) < 0 ||
+                      PyModule_AddStringConstant(module, "VERSION", PACKAGE_VERSION) < 0;
+    return has_failed ? -1 : 0;
+}
+
+/* With slots, Python refuses an interpreter that has a GIL of its own before any of this runs. */
+static PyModuleDef_Slot parts[] = {
+    {Py_mod_exec, add_core},
+    {Py_mod_exec, sp_py_formula_add},
+    {Py_mod_exec, sp_py_gpu_add},
+    {Py_mod_exec, sp_py_journals_add},
+    {Py_mod_exec, sp_py_lines_add},
+    {Py_mod_exec, sp_py_steering_add},
+    {Py_mod_exec, sp_py_task_hooks_add},
+    {Py_mod_exec, sp_py_trace_blocks_add},
     {0},
 };
 
 static PyModuleDef definition = {
     .m_base = PyModuleDef_HEAD_INIT,
     .m_name = "scope_profiler._core",
-    .m_size = -1,
     .m_methods = functions,
+    .m_slots = parts,
 };
 
 PyMODINIT_FUNC PyInit__core(void)
 {
-    if (sp_py_region_prepare() < 0 || sp_py_steps_prepare() < 0 || sp_py_tasks_prepare() < 0)
-        return NULL;
-    if (sp_py_steering_prepare() < 0)
-        return NULL;
-    PyObject *module = PyModule_Create(&definition);
-    if (module && (PyModule_AddType(module, &sp_py_recorder_type) < 0 ||
-                   PyModule_AddType(module, &sp_py_region_type) < 0 ||
-                   PyModule_AddType(module, &sp_py_function_type) < 0 ||
-                   sp_py_task_hooks_add(module) < 0 || sp_py_gpu_prepare(module) < 0 ||
-                   sp_py_lines_prepare() < 0 || sp_py_tracing_prepare(module) < 0 ||
-                   PyModule_AddStringConstant(module, "PACKAGE_TO_BIN", SP_PACKAGE_TO_BIN) < 0 ||
-                   PyModule_AddObjectRef(module, "CAN_RECORD", Py_True) < 0 ||
-                   PyModule_AddIntConstant(module, "MAX_ANNOTATION", SP_MAX_ANNOTATION) < 0 ||
-                   PyModule_AddStringConstant(module, "VERSION", PACKAGE_VERSION) < 0))
-        Py_CLEAR(module);
-    return module;
+    return PyModuleDef_Init(&definition);
 }

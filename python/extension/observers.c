@@ -1,46 +1,28 @@
-/* Tells the modes that ask for it of each region call. */
-#include "python/extension/core.h"
+#include "python/extension/observers.h"
 
-/* A KeyboardInterrupt that strikes inside an observer is the application's. */
-static void report_failure(PyObject *observer)
-{
-    if (PyErr_ExceptionMatches(PyExc_KeyboardInterrupt)) {
-        PyErr_Clear();
-        PyErr_SetInterrupt();
-        return;
-    }
-    static bool has_reported;
-    if (has_reported)
-        PyErr_Clear();
-    else
-        PyErr_WriteUnraisable(observer);
-    has_reported = true;
-}
+#include "python/extension/annotations.h"
+#include "python/extension/exceptions.h"
+
+static PyObject *names[2];
 
 static void tell(PyObject *observers, bool is_entry, struct sp_py_region *region,
                  PyObject *function)
 {
-    static PyObject *names[2];
     if (!observers)
         return;
-    PyObject *kind;
-    PyObject *exception;
-    PyObject *traceback;
-    PyErr_Fetch(&kind, &exception, &traceback);
-    if (!names[is_entry])
-        names[is_entry] = PyUnicode_InternFromString(is_entry ? "enter" : "exit");
+    struct sp_py_exception exception = sp_py_put_aside();
     Py_INCREF(observers); /* one of them may end the run */
-    Py_ssize_t count = names[is_entry] ? PyTuple_GET_SIZE(observers) : 0;
+    Py_ssize_t count = PyTuple_GET_SIZE(observers);
     for (Py_ssize_t i = 0; i < count; i++) {
         PyObject *args[] = {PyTuple_GET_ITEM(observers, is_entry ? i : count - 1 - i),
                             (PyObject *)region, function ? function : Py_None};
         PyObject *result = PyObject_VectorcallMethod(names[is_entry], args, 3, NULL);
         if (!result)
-            report_failure(args[0]);
+            sp_py_show_exception(args[0]);
         Py_XDECREF(result);
     }
     Py_DECREF(observers);
-    PyErr_Restore(kind, exception, traceback);
+    sp_py_put_back(exception);
 }
 
 void sp_py_observe_enter(struct sp_py_region *region, PyObject *function, PyObject *own)
@@ -55,4 +37,11 @@ void sp_py_observe_exit(struct sp_py_region *region, PyObject *function, PyObjec
 {
     tell(own, false, region, function);
     tell(region->recorder->observers, false, region, function);
+}
+
+int sp_py_observers_start(void)
+{
+    names[false] = PyUnicode_FromString("exit");
+    names[true] = names[false] ? PyUnicode_FromString("enter") : NULL;
+    return names[true] ? 0 : -1;
 }

@@ -1,7 +1,9 @@
-/* One manager's regions, and its run. The caller lets one thread at a time open, write or close. */
-#include "python/extension/core.h"
+#include "python/extension/recorder.h"
 
 #include <structmember.h>
+
+#include "python/extension/exceptions.h"
+#include "python/extension/region.h"
 
 static void announce(const struct sp_py_recorder *self, PyObject *region)
 {
@@ -11,7 +13,7 @@ static void announce(const struct sp_py_recorder *self, PyObject *region)
     PyObject *hook = Py_NewRef(self->on_new_region);
     PyObject *result = PyObject_CallOneArg(hook, region);
     if (!result)
-        PyErr_WriteUnraisable(hook);
+        sp_py_show_exception(hook);
     Py_XDECREF(result);
     Py_DECREF(hook);
 }
@@ -224,7 +226,7 @@ static PyObject *recorder_observe(struct sp_py_recorder *self, PyObject *observe
 
 static PyObject *recorder_is_active(struct sp_py_recorder *self, PyObject *Py_UNUSED(ignored))
 {
-    return PyBool_FromLong(self->is_default ? sp_is_active() : self->run || sp_is_launched());
+    return PyBool_FromLong(self->is_default ? sp_is_active() : sp_py_is_recording(self));
 }
 
 static PyObject *recorder_new(PyTypeObject *type, PyObject *args, PyObject *keywords)

@@ -1,7 +1,10 @@
-/* The context manager that region() returns. */
-#include "python/extension/core.h"
+#include "python/extension/region.h"
 
 #include <structmember.h>
+
+#include "python/extension/held.h"
+#include "python/extension/observers.h"
+#include "python/extension/text.h"
 
 /* Tuples by region name. The runtime keeps one set of tags per name, for all managers. */
 static PyObject *tags_by_name;
@@ -11,7 +14,7 @@ static PyObject *region_enter(struct sp_py_region *self, PyObject *Py_UNUSED(ign
     if (self->recorder->is_watched)
         sp_py_observe_enter(self, NULL, NULL);
     if (sp_py_running_steps)
-        sp_py_steps_hold(self);
+        sp_py_hold(self);
     sp_py_region_begin(self);
     return Py_NewRef(self);
 }
@@ -19,7 +22,7 @@ static PyObject *region_enter(struct sp_py_region *self, PyObject *Py_UNUSED(ign
 static PyObject *region_exit(struct sp_py_region *self, PyObject *const *Py_UNUSED(args),
                              Py_ssize_t Py_UNUSED(count))
 {
-    bool was_held = sp_py_running_steps && sp_py_steps_release(self);
+    bool was_held = sp_py_running_steps && sp_py_release(self);
     if (self->suspended > 0 && !was_held && (self->open == 0 || sp_py_task_is_idle())) {
         self->suspended--; /* an abandoned generator is being cleaned up */
         Py_RETURN_NONE;
@@ -72,13 +75,12 @@ static int add_kept_method(PyMethodDef *method, size_t offset)
     return status;
 }
 
-int sp_py_region_prepare(void)
+int sp_py_region_start(void)
 {
-    if (tags_by_name)
-        return 0;
-    if (PyType_Ready(&kept_method_type) < 0 || PyType_Ready(&sp_py_region_type) < 0 ||
-        add_kept_method(&enter_method, offsetof(struct sp_py_region, enter)) < 0 ||
-        add_kept_method(&exit_method, offsetof(struct sp_py_region, exit)) < 0)
+    if (!tags_by_name &&
+        (PyType_Ready(&kept_method_type) < 0 || PyType_Ready(&sp_py_region_type) < 0 ||
+         add_kept_method(&enter_method, offsetof(struct sp_py_region, enter)) < 0 ||
+         add_kept_method(&exit_method, offsetof(struct sp_py_region, exit)) < 0))
         return -1;
     tags_by_name = PyDict_New();
     return tags_by_name ? 0 : -1;
@@ -100,13 +102,9 @@ static int register_name(struct sp_py_region *self, PyObject *file, int line)
 {
     self->line = line;
     self->file = file ? Py_NewRef(file) : calling_file(&self->line);
-    PyObject *name = self->file ? sp_py_encode(self->name) : NULL;
-    PyObject *place = name ? sp_py_encode(self->file) : NULL;
-    if (place)
-        self->id = sp_region_at(PyBytes_AS_STRING(name), PyBytes_AS_STRING(place), self->line);
-    Py_XDECREF(name);
-    Py_XDECREF(place);
-    return place ? 0 : -1;
+    return self->file && sp_py_register(sp_region_at, self->name, self->file, self->line, &self->id)
+               ? 0
+               : -1;
 }
 
 PyObject *sp_py_region_create(struct sp_py_recorder *recorder, PyObject *name, PyObject *file,
@@ -253,6 +251,8 @@ static void region_dealloc(PyObject *object)
 {
     struct sp_py_region *self = (struct sp_py_region *)object;
     PyObject_GC_UnTrack(object);
+    if (self->weak_references)
+        PyObject_ClearWeakRefs(object);
     region_clear(object);
     Py_DECREF(self->recorder);
     Py_DECREF(self->name);
@@ -260,6 +260,18 @@ static void region_dealloc(PyObject *object)
     Py_XDECREF(self->file);
     PyObject_GC_Del(object);
 }
+
+/* There is one for each name, so an object that keeps it can be copied. */
+static PyObject *region_copy(PyObject *self, PyObject *Py_UNUSED(memo))
+{
+    return Py_NewRef(self);
+}
+
+static PyMethodDef region_methods[] = {
+    {"__copy__", region_copy, METH_NOARGS, NULL},
+    {"__deepcopy__", region_copy, METH_O, NULL},
+    {0},
+};
 
 static PyMemberDef region_members[] = {
     {"region_name", T_OBJECT_EX, offsetof(struct sp_py_region, name), READONLY, NULL},
@@ -284,6 +296,8 @@ PyTypeObject sp_py_region_type = {
     .tp_clear = region_clear,
     .tp_getattro = region_get_attribute,
     .tp_repr = region_repr,
+    .tp_weaklistoffset = offsetof(struct sp_py_region, weak_references),
+    .tp_methods = region_methods,
     .tp_members = region_members,
     .tp_getset = region_properties,
 };

@@ -1,6 +1,10 @@
 /* The recorder's methods that steer a run, or look at it. _core.pyi describes them. */
-#include "python/extension/core.h"
+#include "python/extension/parts.h"
 
+#include "python/extension/annotations.h"
+#include "python/extension/recorder.h"
+#include "python/extension/region.h"
+#include "python/extension/text.h"
 #include "runtime/journal/rank.h"
 
 static struct sp_py_region *as_region(PyObject *object)
@@ -61,12 +65,12 @@ static PyObject *open_regions(struct sp_py_recorder *self, PyObject *Py_UNUSED(i
     return names;
 }
 
-void sp_py_forget_regions(struct sp_py_recorder *recorder, bool keep_lasting)
+static PyObject *forget(struct sp_py_recorder *recorder, PyObject *keep_lasting)
 {
     PyObject *object;
     for (Py_ssize_t at = 0; PyDict_Next(recorder->regions, &at, NULL, &object);) {
         struct sp_py_region *region = (struct sp_py_region *)object;
-        region->is_registered = keep_lasting && region->is_lasting;
+        region->is_registered = keep_lasting == Py_True && region->is_lasting;
         region->may_retag = !region->is_lasting;
     }
     for (size_t i = 0; i < sizeof recorder->cache / sizeof *recorder->cache; i++)
@@ -75,11 +79,6 @@ void sp_py_forget_regions(struct sp_py_recorder *recorder, bool keep_lasting)
     recorder->written_calls = NULL;
     recorder->written_calls_length = 0;
     Py_CLEAR(recorder->kept_results);
-}
-
-static PyObject *forget(struct sp_py_recorder *self, PyObject *keep_lasting)
-{
-    sp_py_forget_regions(self, keep_lasting == Py_True);
     Py_RETURN_NONE;
 }
 
@@ -171,7 +170,7 @@ static PyObject *swap_run(struct sp_py_recorder *self, PyObject *args)
     Py_RETURN_NONE;
 }
 
-int sp_py_steering_prepare(void)
+int sp_py_steering_add(PyObject *Py_UNUSED(module))
 {
     static PyMethodDef methods[] = {
         {"count_calls", SP_PY_METHOD(count_calls), METH_NOARGS, NULL},
@@ -184,14 +183,7 @@ int sp_py_steering_prepare(void)
         {"swap_annotation", SP_PY_METHOD(swap_annotation), METH_O, NULL},
         {"swap_run", SP_PY_METHOD(swap_run), METH_VARARGS, NULL},
         {"timeline", SP_PY_METHOD(timeline), METH_O, NULL},
+        {0},
     };
-    int status = PyType_Ready(&sp_py_recorder_type);
-    for (size_t i = 0; status == 0 && i < sizeof methods / sizeof *methods; i++) {
-        PyObject *method = PyDescr_NewMethod(&sp_py_recorder_type, &methods[i]);
-        PyObject *members = sp_py_recorder_type.tp_dict;
-        status = method ? PyDict_SetItemString(members, methods[i].ml_name, method) : -1;
-        Py_XDECREF(method);
-    }
-    PyType_Modified(&sp_py_recorder_type);
-    return status;
+    return sp_py_add_methods(&sp_py_recorder_type, methods);
 }

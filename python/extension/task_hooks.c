@@ -2,9 +2,14 @@
  *
  * Every step of a task, on any loop, is a callback that the task or a future hands to the loop's
  * call_soon(). _core.pyi describes the module's functions. */
-#include "python/extension/tasks.h"
+#include "python/extension/parts.h"
 
 #include <frameobject.h>
+
+#include "python/extension/exceptions.h"
+#include "python/extension/recorder.h"
+#include "python/extension/tasks.h"
+#include "python/extension/text.h"
 
 /* Stands in for `inner`, whose attributes it shows. */
 struct hook {
@@ -22,7 +27,7 @@ static PyObject *encoded(PyObject *text)
 {
     PyObject *bytes = text && PyUnicode_Check(text) ? sp_py_encode(text) : NULL;
     Py_XDECREF(text);
-    PyErr_Clear();
+    sp_py_drop_exception();
     return bytes;
 }
 
@@ -58,7 +63,7 @@ static void name_greenlet_function(struct sp_py_task *task, PyObject *greenlet)
         Py_DECREF(code);
     }
     Py_XDECREF(found);
-    PyErr_Clear();
+    sp_py_drop_exception();
 }
 
 static void measure(struct sp_py_task *task, PyObject *object)
@@ -78,7 +83,7 @@ static bool is_true(PyObject *answer)
 {
     bool result = answer == Py_True;
     Py_XDECREF(answer);
-    PyErr_Clear();
+    sp_py_drop_exception();
     return result;
 }
 
@@ -125,13 +130,10 @@ static PyObject *run_step(PyObject *hook, PyObject *const *args, size_t count, P
         sp_py_task_switch(task);
     }
     PyObject *result = call_inner(hook, args, count, keywords);
-    PyObject *type;
-    PyObject *value;
-    PyObject *traceback;
-    PyErr_Fetch(&type, &value, &traceback);
+    struct sp_py_exception exception = sp_py_put_aside();
     finish_if_done(self->task);
     sp_py_task_switch(NULL);
-    PyErr_Restore(type, value, traceback);
+    sp_py_put_back(exception);
     return result;
 }
 
@@ -153,7 +155,7 @@ static PyObject *task_stepped_by(PyObject *callback)
                        ? is_step_of_python_task(PyMethod_GET_FUNCTION(callback))
                        : strstr(type, "TaskStepMethWrapper") != NULL;
     PyObject *task = is_step ? PyObject_GetAttrString(callback, "__self__") : NULL;
-    PyErr_Clear();
+    sp_py_drop_exception();
     return task;
 }
 
@@ -171,7 +173,7 @@ static PyObject *call_soon(PyObject *hook, PyObject *const *args, size_t count, 
     if (step && !task->is_measured)
         measure(task, object);
     Py_XDECREF(object);
-    PyErr_Clear();
+    sp_py_drop_exception();
     if (!step)
         return call_inner(hook, args, count, keywords);
     PyObject *changed[MOST];
@@ -223,11 +225,11 @@ static bool await_end_of_step(PyObject *object, PyObject *loop)
     Py_XDECREF(handle);
     Py_XDECREF(marker);
     Py_XDECREF(method);
-    PyErr_Clear();
+    sp_py_drop_exception();
     return handle != NULL;
 }
 
-void sp_py_task_found(struct sp_py_task *task, PyObject *object, PyObject *loop)
+static void measure_found(struct sp_py_task *task, PyObject *object, PyObject *loop)
 {
     static _Thread_local bool is_busy; /* call_soon() is Python code, which may be traced */
     if (tracking_runs == 0 || is_busy)
@@ -249,11 +251,6 @@ static PyObject *hook_new(PyTypeObject *Py_UNUSED(type), PyObject *args,
                           : strcmp(name, "create_task") == 0 ? create_task
                                                              : trace_greenlets;
     return create_hook(call, inner, NULL);
-}
-
-static PyObject *hook_bind(PyObject *self, PyObject *instance, PyObject *Py_UNUSED(type))
-{
-    return instance && instance != Py_None ? PyMethod_New(self, instance) : Py_NewRef(self);
 }
 
 static PyObject *hook_get_attribute(PyObject *self, PyObject *name)
@@ -292,7 +289,7 @@ static PyTypeObject hook_type = {
     .tp_traverse = hook_traverse,
     .tp_call = PyVectorcall_Call,
     .tp_vectorcall_offset = offsetof(struct hook, call),
-    .tp_descr_get = hook_bind,
+    .tp_descr_get = sp_py_bind,
     .tp_getattro = hook_get_attribute,
     .tp_repr = hook_repr,
 };
@@ -328,6 +325,7 @@ static PyObject *start_tracking_tasks(PyObject *Py_UNUSED(module), PyObject *arg
     if (!PyArg_ParseTuple(args, "O!", &sp_py_recorder_type, &recorder))
         return NULL;
     tracking_runs++;
+    sp_py_on_task_found = measure_found;
     sp_py_tasks_unhost(recorder);
     sp_py_tasks_look(true);
     Py_RETURN_NONE;
@@ -345,6 +343,11 @@ static PyObject *stop_tracking_tasks(PyObject *Py_UNUSED(module), PyObject *Py_U
     }
     sp_task_settle();
     Py_RETURN_NONE;
+}
+
+void sp_py_task_hooks_start(void)
+{
+    tracking_runs = 0;
 }
 
 int sp_py_task_hooks_add(PyObject *module)

@@ -4,9 +4,15 @@
 
 #include <frameobject.h>
 
+#include "python/extension/exceptions.h"
+
 PyObject *sp_py_tasks;
 PyObject *sp_py_modules;
 Py_ssize_t sp_py_modules_without_tasks = -1;
+_Thread_local int sp_py_timing_awaitables;
+void (*sp_py_on_task_found)(struct sp_py_task *task, PyObject *object, PyObject *loop);
+
+static const PyInterpreterState *followed; /* or NULL */
 
 /* The last answer. A thread's id is never 0. */
 static struct {
@@ -123,7 +129,7 @@ static PyObject *unless_none(PyObject *object)
 {
     if (object == Py_None)
         Py_CLEAR(object);
-    PyErr_Clear();
+    sp_py_drop_exception();
     return object;
 }
 
@@ -180,9 +186,9 @@ static struct sp_py_task *look(uint64_t context_version, bool saw_switch)
     /* It may have been away without our seeing anything else run. */
     if (task && !task->is_measured && task->context_version != context_version)
         sp_task_switch(NULL);
-    if (task && !task->is_measured && task != host.task &&
+    if (sp_py_on_task_found && task && !task->is_measured && task != host.task &&
         (is_greenlet ? saw_switch : loop != NULL))
-        sp_py_task_found(task, object, is_greenlet ? NULL : loop);
+        sp_py_on_task_found(task, object, is_greenlet ? NULL : loop);
     if (task)
         task->context_version = context_version;
     sp_py_task_switch(task);
@@ -195,24 +201,18 @@ static struct sp_py_task *look(uint64_t context_version, bool saw_switch)
 void sp_py_tasks_look(bool saw_switch)
 {
     const PyThreadState *thread = PyThreadState_Get();
-    PyObject *type;
-    PyObject *value;
-    PyObject *traceback;
-    PyErr_Fetch(&type, &value, &traceback);
+    struct sp_py_exception exception = sp_py_put_aside();
     seen.task = look(thread->context_ver, saw_switch);
     seen.thread = thread->id;
     seen.context_version = thread->context_ver;
-    PyErr_Restore(type, value, traceback);
+    sp_py_put_back(exception);
 }
 
 static __attribute__((noinline)) bool may_have_tasks(void)
 {
-    PyObject *type;
-    PyObject *value;
-    PyObject *traceback;
-    PyErr_Fetch(&type, &value, &traceback);
+    struct sp_py_exception exception = sp_py_put_aside();
     bool found = find_modules();
-    PyErr_Restore(type, value, traceback);
+    sp_py_put_back(exception);
     sp_py_modules_without_tasks = found ? -1 : PyDict_GET_SIZE(sp_py_modules);
     return found;
 }
@@ -259,16 +259,51 @@ void sp_py_tasks_unhost(const struct sp_py_recorder *recorder)
     seen.thread = 0;
 }
 
-int sp_py_tasks_prepare(void)
+/* A module that is kept alive, as _asyncio up to 3.11, would be broken in the next interpreter. */
+static void release_modules(void)
 {
-    if (sp_py_tasks)
+    followed = NULL;
+    seen.thread = 0;
+    seen.task = NULL;
+    sp_py_modules_without_tasks = -1;
+    Py_CLEAR(get_running_loop);
+    Py_CLEAR(current_tasks);
+    Py_CLEAR(task_class);
+    Py_CLEAR(get_current_greenlet);
+    Py_CLEAR(run_trio);
+}
+
+static void on_interpreter_end(PyObject *capsule)
+{
+    if (PyCapsule_GetPointer(capsule, NULL) == followed)
+        release_modules();
+}
+
+int sp_py_tasks_adopt(void)
+{
+    PyInterpreterState *interpreter = PyInterpreterState_Get();
+    if (followed && (followed == interpreter || interpreter != PyInterpreterState_Main()))
         return 0;
-    sp_py_modules = Py_NewRef(PyImport_GetModuleDict());
-    asyncio_name = PyUnicode_InternFromString("_asyncio");
-    greenlet_name = PyUnicode_InternFromString("greenlet._greenlet");
-    trio_name = PyUnicode_InternFromString("trio");
-    parent_name = PyUnicode_InternFromString("parent");
-    if (asyncio_name && greenlet_name && trio_name && parent_name && PyType_Ready(&task_type) == 0)
-        sp_py_tasks = PyDict_New();
-    return sp_py_tasks ? 0 : -1;
+    PyObject *state = PyInterpreterState_GetDict(interpreter);
+    PyObject *capsule =
+        state ? PyCapsule_New(interpreter, NULL, on_interpreter_end) : PyErr_NoMemory();
+    int status = capsule ? PyDict_SetItemString(state, "scope_profiler", capsule) : -1;
+    Py_XDECREF(capsule);
+    if (status < 0)
+        return -1;
+    release_modules();
+    followed = interpreter;
+    sp_py_modules = Py_NewRef(PyImport_GetModuleDict()); /* for good: regions may outlive it */
+    return 0;
+}
+
+int sp_py_tasks_start(void)
+{
+    host.task = NULL;
+    sp_py_on_task_found = NULL;
+    bool is_ready = (asyncio_name = PyUnicode_FromString("_asyncio")) &&
+                    (greenlet_name = PyUnicode_FromString("greenlet._greenlet")) &&
+                    (trio_name = PyUnicode_FromString("trio")) &&
+                    (parent_name = PyUnicode_FromString("parent")) && (sp_py_tasks = PyDict_New());
+    return is_ready ? PyType_Ready(&task_type) : -1;
 }

@@ -1,9 +1,13 @@
 /* Which asyncio task or greenlet is running. tasks.c finds that out at the ends of regions, and
- * task_hooks.c, under track_async, at each switch. None of these raises an exception. */
+ * task_hooks.c, under track_async, at each switch. Only the first two functions raise exceptions.
+ */
 #ifndef SP_PYTHON_TASKS_H
 #define SP_PYTHON_TASKS_H
 
-#include "python/extension/core.h"
+#include "python/extension/cpython.h"
+#include "runtime/concurrency.h"
+
+struct sp_py_recorder;
 
 /* What we keep of a task or greenlet, for as long as it lives. */
 struct sp_py_task {
@@ -16,6 +20,35 @@ struct sp_py_task {
 
 /* A dict of all of them. */
 extern PyObject *sp_py_tasks;
+
+/* Not 0 while the call of an awaitable begins or ends, which is outside its coroutine's frame. */
+extern _Thread_local int sp_py_timing_awaitables;
+
+/* Forgets the objects of an earlier Py_Initialize(). */
+int sp_py_tasks_start(void);
+
+/* Follows the tasks of this interpreter, if it is the main one or no other's are followed. */
+int sp_py_tasks_adopt(void);
+
+/* sys.modules, and its size when it last had none of asyncio, Trio and greenlet; or -1. */
+SP_PY_SHARED PyObject *sp_py_modules;
+SP_PY_SHARED Py_ssize_t sp_py_modules_without_tasks;
+bool sp_py_tasks_catch_up(void);
+
+/* Comes before each begin and end, so that it reaches the lane of the task or greenlet that runs.
+ * If it returns true, sp_task_settle() must follow an end. Keeps the current exception. */
+static inline bool sp_py_follow_tasks(void)
+{
+    return __builtin_expect(PyDict_GET_SIZE(sp_py_modules) != sp_py_modules_without_tasks, 0) &&
+           sp_py_tasks_catch_up();
+}
+
+/* The task that opens a run records on its thread's lane, as it does in a notebook. */
+void sp_py_tasks_host(const struct sp_py_recorder *recorder);
+void sp_py_tasks_unhost(const struct sp_py_recorder *recorder);
+
+/* Whether a task runs that has no open call, like one that a loop closes an async generator in. */
+bool sp_py_task_is_idle(void);
 
 /* Both return a borrowed reference, or NULL. The second does not make one. */
 struct sp_py_task *sp_py_task_of(PyObject *object, bool is_greenlet);
@@ -31,8 +64,8 @@ void sp_py_task_switch(struct sp_py_task *task);
  */
 void sp_py_tasks_look(bool saw_switch);
 
-/* task_hooks.c: `object` was found running, though no hook told of it. `loop` is NULL for a
- * greenlet. */
-void sp_py_task_found(struct sp_py_task *task, PyObject *object, PyObject *loop);
+/* If it is set, it hears that `object` was found running, though no hook told of it. `loop` is NULL
+ * for a greenlet. */
+extern void (*sp_py_on_task_found)(struct sp_py_task *task, PyObject *object, PyObject *loop);
 
 #endif

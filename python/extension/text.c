@@ -1,5 +1,4 @@
-/* Python's strings as the runtime takes them. */
-#include "python/extension/core.h"
+#include "python/extension/text.h"
 
 PyObject *sp_py_encode(PyObject *text)
 {
@@ -9,6 +8,16 @@ PyObject *sp_py_encode(PyObject *text)
     /* The overlong form of NUL, which the encoder never produces. */
     Py_SETREF(bytes, PyObject_CallMethod(bytes, "replace", "y#y", "", (Py_ssize_t)1, "\xC0\x80"));
     return bytes;
+}
+
+PyObject *sp_py_encode_path(PyObject *path)
+{
+    PyObject *bytes = PyUnicode_AsEncodedString(path, "utf-8", "surrogateescape");
+    if (bytes && strlen(PyBytes_AS_STRING(bytes)) == (size_t)PyBytes_GET_SIZE(bytes))
+        return bytes;
+    Py_XDECREF(bytes);
+    PyErr_Clear();
+    return sp_py_encode(path);
 }
 
 PyObject *sp_py_decode(const char *text)
@@ -57,4 +66,16 @@ PyObject *sp_py_join_tags(PyObject *tags)
     Py_XDECREF(joined);
     Py_XDECREF(comma);
     return bytes;
+}
+
+bool sp_py_register(int (*define)(const char *name, const char *file, int line), PyObject *name,
+                    PyObject *file, int line, int *id)
+{
+    PyObject *encoded = sp_py_encode(name);
+    PyObject *place = encoded ? sp_py_encode_path(file) : NULL;
+    if (place)
+        *id = define(PyBytes_AS_STRING(encoded), PyBytes_AS_STRING(place), line);
+    Py_XDECREF(encoded);
+    Py_XDECREF(place);
+    return place != NULL;
 }

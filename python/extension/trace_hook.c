@@ -1,6 +1,6 @@
 /* Hears of Python's calls through each thread's profile hook, and passes them on to the hook that
  * was there before, such as cProfile's. */
-#include "python/extension/tracing.h"
+#include "python/extension/trace_calls.h"
 
 #if !SP_PY_HAS_MONITORING
 
@@ -22,7 +22,7 @@ struct hook {
 };
 
 static PyTypeObject hook_type;
-static PyObject *threading;  /* the module's dict */
+static PyObject *threading;  /* the module's dict, while subscribed */
 static struct hook *starter; /* what new threads get, while subscribed */
 
 SP_PY_INLINE int record(const PyThreadState *thread, PyFrameObject *frame, int what)
@@ -64,6 +64,11 @@ static bool has_memray(const PyThreadState *thread)
            (!object || strncmp(object->ob_type->tp_name, "memray.", 7) == 0);
 }
 
+static bool is_hooked(const PyThreadState *thread)
+{
+    return thread->c_profilefunc == on_event || thread->c_tracefunc == on_event;
+}
+
 static int set_hook(PyThreadState *thread, bool is_trace_hook, Py_tracefunc function,
                     PyObject *object)
 {
@@ -73,7 +78,7 @@ static int set_hook(PyThreadState *thread, bool is_trace_hook, Py_tracefunc func
 /* Memray keeps no stacks unless the profile hook is its own, so the slower trace hook serves. */
 static int hook_thread(PyThreadState *thread)
 {
-    if (thread->c_profilefunc == on_event || thread->c_tracefunc == on_event)
+    if (is_hooked(thread))
         return 0;
     bool is_trace_hook = has_memray(thread);
     struct hook *hook = is_trace_hook ? create_hook(thread->c_tracefunc, thread->c_traceobj)
@@ -108,6 +113,9 @@ static PyObject *hook_call(PyObject *self, PyObject *event, PyObject *Py_UNUSED(
     if (!PyArg_ParseTuple(event, "O!sO", &PyFrame_Type, &frame, &what, &argument))
         return NULL;
     PyThreadState *thread = PyThreadState_Get();
+    /* A hook of the program's passes on what on_event() has passed to it. */
+    if (is_hooked(thread) && thread->c_profileobj != self && thread->c_traceobj != self)
+        Py_RETURN_NONE;
     Py_INCREF(self);
     int status = thread->c_profileobj == self || thread->c_traceobj == self
                      ? restore(thread, (struct hook *)self, event)
@@ -143,9 +151,11 @@ static PyTypeObject hook_type = {
 static int find_threading(void)
 {
     PyObject *module = PyType_Ready(&hook_type) < 0 ? NULL : PyImport_ImportModule("threading");
-    threading = module ? Py_NewRef(PyModule_GetDict(module)) : NULL;
-    Py_XDECREF(module);
-    return threading ? 0 : -1;
+    if (!module)
+        return -1;
+    Py_XSETREF(threading, Py_NewRef(PyModule_GetDict(module)));
+    Py_DECREF(module);
+    return 0;
 }
 
 static PyThreadState *first_thread(void)
@@ -153,9 +163,15 @@ static PyThreadState *first_thread(void)
     return PyInterpreterState_ThreadHead(PyInterpreterState_Get());
 }
 
+void sp_py_calls_start(void)
+{
+    threading = NULL;
+    starter = NULL;
+}
+
 int sp_py_calls_subscribe(const struct sp_py_filter *Py_UNUSED(filter))
 {
-    if (!threading && find_threading() < 0)
+    if (!starter && find_threading() < 0)
         return -1;
     if (starter)
         return has_memray(PyThreadState_Get()) ? 0 : hook_thread(PyThreadState_Get());
@@ -173,16 +189,15 @@ const char *sp_py_calls_unsubscribe(bool Py_UNUSED(soon_again))
 {
     if (!starter)
         return NULL;
-    bool was_displaced = PyThreadState_Get()->c_profilefunc != on_event &&
-                         PyThreadState_Get()->c_tracefunc != on_event &&
-                         !has_memray(PyThreadState_Get());
+    bool was_displaced = !is_hooked(PyThreadState_Get()) && !has_memray(PyThreadState_Get());
     if (PyDict_GetItemString(threading, NEW_THREADS_HOOK) == (PyObject *)starter)
         PyDict_SetItemString(threading, NEW_THREADS_HOOK,
                              starter->earlier_object ? starter->earlier_object : Py_None);
     Py_CLEAR(starter);
+    Py_CLEAR(threading);
     for (PyThreadState *thread = first_thread(); thread; thread = PyThreadState_Next(thread)) {
         PyErr_Clear();
-        if (thread->c_profilefunc != on_event && thread->c_tracefunc != on_event)
+        if (!is_hooked(thread))
             continue;
         struct hook *hook = (struct hook *)Py_NewRef(
             thread->c_profilefunc == on_event ? thread->c_profileobj : thread->c_traceobj);

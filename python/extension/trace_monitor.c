@@ -1,5 +1,5 @@
 /* Hears of Python's calls through sys.monitoring. */
-#include "python/extension/tracing.h"
+#include "python/extension/trace_calls.h"
 
 #if SP_PY_HAS_MONITORING
 
@@ -10,13 +10,19 @@ enum { PATIENCE = 2000 };
 /* The ids that Python keeps for no kind of tool, so that cProfile and line_profiler still work. */
 enum { FIRST_TOOL = 3, LAST_TOOL = 4 };
 
-static PyObject *monitoring, *disable;
+static PyObject *disable; /* static in CPython */
 static int tool = -1;
 static int idle_events;
 
 /* Code that this filter rejects stops reporting. NULL while different filters are in use. */
 static const struct sp_py_filter *sole_filter;
 static bool has_disabled;
+
+/* Borrowed. If it is NULL, calling its methods raises an exception. */
+static PyObject *monitoring(void)
+{
+    return PySys_GetObject("monitoring");
+}
 
 static int check(PyObject *result)
 {
@@ -93,7 +99,7 @@ static const struct event {
 /* Returns the event's bit, or -1. */
 static long register_callback(const struct event *event)
 {
-    PyObject *names = PyObject_GetAttrString(monitoring, "events");
+    PyObject *names = PyObject_CallMethod(monitoring(), "__getattribute__", "s", "events");
     PyObject *bit = names ? PyObject_GetAttrString(names, event->name) : NULL;
     struct callback *callback = bit ? PyObject_New(struct callback, &callback_type) : NULL;
     long result = -1;
@@ -101,7 +107,7 @@ static long register_callback(const struct event *event)
         callback->call = event->call;
         callback->can_disable = event->can_disable;
         if (!check(
-                PyObject_CallMethod(monitoring, "register_callback", "iON", tool, bit, callback)))
+                PyObject_CallMethod(monitoring(), "register_callback", "iON", tool, bit, callback)))
             result = PyLong_AsLong(bit);
     }
     Py_XDECREF(bit);
@@ -112,7 +118,8 @@ static long register_callback(const struct event *event)
 static int take_tool(void)
 {
     for (int id = FIRST_TOOL; id <= LAST_TOOL; id++) {
-        if (check(PyObject_CallMethod(monitoring, "use_tool_id", "is", id, "scope-profiler")) == 0)
+        if (check(PyObject_CallMethod(monitoring(), "use_tool_id", "is", id, "scope-profiler")) ==
+            0)
             return tool = id;
         PyErr_Clear();
     }
@@ -127,7 +134,7 @@ static int start_events(void)
     long all = 0;
     for (size_t i = 0; all >= 0 && i < sizeof events / sizeof *events; i++)
         all |= register_callback(&events[i]);
-    if (all >= 0 && check(PyObject_CallMethod(monitoring, "set_events", "il", tool, all)) == 0)
+    if (all >= 0 && check(PyObject_CallMethod(monitoring(), "set_events", "il", tool, all)) == 0)
         return 0;
     PyObject *error = PyErr_GetRaisedException();
     sp_py_calls_unsubscribe(false);
@@ -135,18 +142,32 @@ static int start_events(void)
     return -1;
 }
 
+/* It would last for another filter, and for the next tool that takes our id. */
+static int undo_disabling(void)
+{
+    if (has_disabled && check(PyObject_CallMethod(monitoring(), "restart_events", NULL)) < 0)
+        return -1;
+    has_disabled = false;
+    return 0;
+}
+
+void sp_py_calls_start(void)
+{
+    tool = -1;
+    sole_filter = NULL;
+    has_disabled = false;
+}
+
 int sp_py_calls_subscribe(const struct sp_py_filter *filter)
 {
     if (!disable) {
-        monitoring = Py_XNewRef(PySys_GetObject("monitoring"));
         if (PyType_Ready(&callback_type) < 0 ||
-            !(disable = PyObject_CallMethod(monitoring, "__getattribute__", "s", "DISABLE")))
+            !(disable = PyObject_CallMethod(monitoring(), "__getattribute__", "s", "DISABLE")))
             return -1;
     }
     if (filter != sole_filter) {
-        if (has_disabled && check(PyObject_CallMethod(monitoring, "restart_events", NULL)) < 0)
+        if (undo_disabling() < 0)
             return -1;
-        has_disabled = false;
         sole_filter = sp_py_tracing.tracing_blocks ? NULL : filter;
     }
     idle_events = 0;
@@ -157,8 +178,9 @@ const char *sp_py_calls_unsubscribe(bool soon_again)
 {
     if (soon_again || tool < 0)
         return NULL;
-    if (check(PyObject_CallMethod(monitoring, "set_events", "ii", tool, 0)) < 0 ||
-        check(PyObject_CallMethod(monitoring, "free_tool_id", "i", tool)) < 0)
+    if (check(PyObject_CallMethod(monitoring(), "set_events", "ii", tool, 0)) < 0 ||
+        check(PyObject_CallMethod(monitoring(), "free_tool_id", "i", tool)) < 0 ||
+        undo_disabling() < 0)
         PyErr_Clear();
     tool = -1;
     return NULL;

@@ -1,0 +1,42 @@
+/* What all files of the extension need of CPython. It comes before any other header.
+ *
+ * Every function of the extension needs the GIL, which also guards every field. One that returns
+ * NULL or -1 has set a Python exception, unless it says that it raises none. */
+#ifndef SP_PYTHON_CPYTHON_H
+#define SP_PYTHON_CPYTHON_H
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#if PY_VERSION_HEX < 0x030A0000 || defined(Py_GIL_DISABLED)
+#error "scope-profiler needs CPython 3.10 or newer, with the GIL"
+#endif
+
+/* Python's tables hold functions of several signatures under one type. */
+#define SP_PY_METHOD(function) ((PyCFunction)(void (*)(void))(function))
+
+/* clang-format takes the bare macro, which ends in a comma, for part of the next field. */
+#define SP_PY_TYPE_HEAD .ob_base = {.ob_base = PyObject_HEAD_INIT(NULL).ob_size = 0}
+
+#define SP_PY_INLINE static inline __attribute__((always_inline))
+
+/* Lets other files reach a variable without the global offset table. */
+#define SP_PY_SHARED extern __attribute__((visibility("hidden")))
+
+/* Unlike PyObject_GetAttrString(), this hits the interpreter's attribute cache, and does not fill
+ * it with copies of the name. */
+PyObject *sp_py_attribute(PyObject *object, const char *name);
+
+/* For an object that stands in for `inner`: its own attribute, or else that of `inner`. */
+PyObject *sp_py_own_or_inner_attribute(PyObject *self, PyObject *inner, PyObject *name);
+
+/* The tp_descr_get of what becomes a method in a class, as a function does. */
+PyObject *sp_py_bind(PyObject *self, PyObject *instance, PyObject *type);
+
+/* Adds to a static type those of the methods that it lacks. An entry without a name ends them. */
+int sp_py_add_methods(PyTypeObject *type, PyMethodDef *methods);
+
+#endif

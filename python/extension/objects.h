@@ -1,0 +1,106 @@
+/* The extension's objects, and how a call of a region reaches the runtime. */
+#ifndef SP_PYTHON_OBJECTS_H
+#define SP_PYTHON_OBJECTS_H
+
+#include "python/extension/tasks.h"
+#include "runtime/bindings.h"
+#include "runtime/steering.h"
+
+enum { SP_PY_CACHE_BITS = 8 };
+
+/* What one ProfileManager records with. */
+struct sp_py_recorder {
+    PyObject ob_base;
+    struct sp_run *run;      /* or NULL */
+    bool is_default;         /* it shares its run with sp_begin() and sp_end() */
+    bool has_written;        /* `run` was written at least once */
+    bool has_root;           /* its latest run is a session */
+    PyObject *regions;       /* dict by name */
+    PyObject *observers;     /* tuple, or NULL for none */
+    bool is_watched;         /* it has observers or `annotation` */
+    PyObject *annotation;    /* ContextVar of the current one; NULL until metadata is first used */
+    PyObject *on_new_region; /* callable, or NULL or None */
+    PyObject *kept_results;  /* of a run in memory; NULL or None otherwise */
+    uint64_t *written_calls; /* by region id, since the run opened */
+    size_t written_calls_length;
+    /* Finds a region by the address of its name, which is the same on each pass of a loop. */
+    struct sp_py_cached_region {
+        PyObject *name, *region;
+    } cache[1 << SP_PY_CACHE_BITS];
+};
+
+struct sp_py_region {
+    PyObject ob_base;
+    struct sp_py_recorder *recorder;
+    int id;
+    bool was_recorded;      /* one of the open entries reached a run */
+    Py_ssize_t open;        /* entries not yet left, over all threads */
+    Py_ssize_t suspended;   /* entries that wait in a suspended generator */
+    PyObject *enter, *exit; /* the bound methods */
+    PyObject *name;
+    PyObject *functions; /* list */
+    PyObject *file, *weak_references;
+    int line;
+    bool is_registered; /* asked for since the run opened */
+    bool is_lasting;    /* registered in every run, as a decorated function's is */
+    bool may_retag;     /* its tags are those of an earlier run */
+};
+
+/* What @profile puts in a function's place. */
+struct sp_py_function {
+    PyObject ob_base;
+    vectorcallfunc call, plain_call; /* with metadata, and without */
+    PyObject *inner;
+    struct sp_py_region *region;
+    PyObject *observers; /* tuple, or NULL for none */
+    PyObject *describe;  /* makes a call's annotation of its arguments; or NULL */
+    bool records_outcome;
+    PyObject *dict, *weak_references;
+};
+
+static inline const struct sp_channel *sp_py_named(const struct sp_py_recorder *recorder)
+{
+    return recorder->is_default ? NULL : sp_run_channel(recorder->run);
+}
+
+static inline bool sp_py_is_recording(const struct sp_py_recorder *recorder)
+{
+    return recorder->run || (recorder->is_default ? sp_is_active() : sp_is_launched());
+}
+
+SP_PY_INLINE int sp_py_begin(const struct sp_py_recorder *recorder, int region)
+{
+    sp_py_follow_tasks();
+    return recorder->is_default ? sp_begin(region) : sp_run_begin(recorder->run, region);
+}
+
+SP_PY_INLINE void sp_py_end(const struct sp_py_recorder *recorder, int region)
+{
+    bool is_in_task = sp_py_follow_tasks();
+    if (recorder->is_default)
+        sp_end(region);
+    else
+        sp_run_end(recorder->run, region);
+    if (is_in_task)
+        sp_task_settle();
+}
+
+static inline void sp_py_region_begin(struct sp_py_region *region)
+{
+    int status = sp_py_begin(region->recorder, region->id);
+    region->was_recorded = status != SP_ERR_INACTIVE || (region->was_recorded && region->open > 0);
+    region->open++;
+}
+
+/* A region that was entered before setup() is no unmatched end of the new run. */
+static inline void sp_py_region_end(struct sp_py_region *region)
+{
+    if (region->open > 0) {
+        region->open--;
+        if (!region->was_recorded)
+            return;
+    }
+    sp_py_end(region->recorder, region->id);
+}
+
+#endif
