@@ -91,7 +91,7 @@ static bool make_room(struct sp_recording *recording)
     struct sp_gpu_log *log = recording->gpu_log;
     if (!log->window && (log->window = sp_recording_allocate(recording, sizeof *log->window)))
         sp_block_publish(&log->window->block, SP_BLOCK_GPU_TIMES);
-    if (!log->window || log->words + SP_GPU_TIME_WORDS <= SP_WINDOW_WORDS)
+    if (!log->window || log->words + SP_GPU_TIME_WORDS <= SP_SPOOL_WORDS)
         return log->window != NULL;
     struct sp_chunk *chunk = &log->window->chunk;
     uint64_t bytes = (uint64_t)log->words / SP_GPU_TIME_WORDS * SP_FILE_GPU_TIME_SIZE;

@@ -305,6 +305,9 @@ struct sp_chunk {
     uint64_t checksum; /* see sp_chunk_checksum() */
 };
 
+/* The `lane` of a chunk of zeros, which only moves the next one to a round offset. */
+enum { SP_FILLER_CHUNK = 1 << 28 };
+
 /* A task's window is a shorter block, with fewer. */
 enum { SP_WINDOW_WORDS = 8188 };
 

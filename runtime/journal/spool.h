@@ -9,10 +9,17 @@
 #include "runtime/base/descriptor.h"
 #include "runtime/journal/format.h"
 
+/* File systems take whole, aligned pieces fastest. A chunk of at most SP_SPOOL_WORDS leaves room in
+ * its piece for the head of a filler. */
+enum {
+    SP_SPOOL_PIECE = 65536,
+    SP_SPOOL_WORDS = (SP_SPOOL_PIECE - 2 * sizeof(struct sp_chunk)) / sizeof(uint64_t),
+};
+
 struct sp_spool {
     char path[PATH_MAX];
     struct sp_descriptor file;
-    uint64_t size; /* bytes */
+    uint64_t size, filled; /* bytes in all, and in fillers */
 };
 
 /* Appends a window whose chunk has its lane, sequence and words set. */

@@ -9,6 +9,7 @@
 
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define NOINLINE __attribute__((noinline))
+#define HOT inline __attribute__((always_inline))
 
 static const struct sp_marker_plugin *_Atomic mirror;
 
@@ -186,7 +187,7 @@ static NOINLINE int end_unless_left_out(const struct sp_shortcut *shortcut,
     return is_left_out(shortcut, named, region) ? SP_OK : end_on_route(named, region);
 }
 
-static inline int begin(const struct sp_shortcut *shortcut, const struct sp_channel *named,
+static HOT int begin(const struct sp_shortcut *shortcut, const struct sp_channel *named,
                         int region)
 {
     if (LIKELY(holds(shortcut, named)) && LIKELY(sp_shortcut_is_on(shortcut))) {
@@ -199,7 +200,7 @@ static inline int begin(const struct sp_shortcut *shortcut, const struct sp_chan
     return is_idle() ? SP_ERR_INACTIVE : begin_unless_left_out(shortcut, named, region);
 }
 
-static inline int end(const struct sp_shortcut *shortcut, const struct sp_channel *named,
+static HOT int end(const struct sp_shortcut *shortcut, const struct sp_channel *named,
                       int region)
 {
     if (LIKELY(holds(shortcut, named)) &&

@@ -204,8 +204,10 @@ static inline void sp_lane_commit(struct sp_lane *lane, uint64_t duration)
 {
     struct sp_frame *frame = lane->top;
     struct sp_node *node = frame->node;
-    node->min = duration < node->min ? duration : node->min;
-    node->max = duration > node->max ? duration : node->max;
+    if (__builtin_expect(duration < node->min, 0))
+        node->min = duration;
+    if (__builtin_expect(duration > node->max, 0))
+        node->max = duration;
     node->self += duration - frame->inner;
     sp_pair counted = {node->state + 1, node->total + duration};
     atomic_signal_fence(memory_order_release);

@@ -322,8 +322,8 @@ int sp_recording_add_communicator(struct sp_recording *recording,
 
 struct sp_window sp_recording_take_window(struct sp_recording *recording, size_t size)
 {
-    size_t room = size - offsetof(struct sp_window_block, words);
-    struct sp_window window = {.words = (uint32_t)(room / sizeof(uint64_t))};
+    size_t room = (size - offsetof(struct sp_window_block, words)) / sizeof(uint64_t);
+    struct sp_window window = {.words = room < SP_SPOOL_WORDS ? (uint32_t)room : SP_SPOOL_WORDS};
     if (!recording->keeps_timeline)
         return window;
     pthread_mutex_lock(&recording->lock);
@@ -343,7 +343,7 @@ struct sp_window sp_recording_take_window(struct sp_recording *recording, size_t
 
 void sp_recording_return_window(struct sp_recording *recording, struct sp_window window)
 {
-    struct sp_spare_window *spare = window.words == SP_WINDOW_WORDS ? malloc(sizeof *spare) : NULL;
+    struct sp_spare_window *spare = window.words == SP_SPOOL_WORDS ? malloc(sizeof *spare) : NULL;
     if (!spare)
         return;
     pthread_mutex_lock(&recording->lock);

@@ -50,13 +50,14 @@ static inline bool sp_timeline_try_store(struct sp_timeline *timeline, uint32_t 
                                          uint64_t duration)
 {
     uint64_t gap = end - timeline->previous_end;
-    uint32_t used = (uint32_t)timeline->position;
-    uint64_t too_wide = (gap | duration | (uint64_t)(node + 1) << 8) >> SP_SHORT_TICK_BITS;
-    if (__builtin_expect(too_wide || used >= timeline->capacity, 0))
+    uint64_t position = timeline->position;
+    if (__builtin_expect((gap | duration) >> SP_SHORT_TICK_BITS || node >= SP_WIDE_EVENT ||
+                             (uint32_t)position >= timeline->capacity,
+                         0))
         return false;
-    timeline->words[used] = gap << 40 | duration << 16 | node;
-    timeline->position++;
     timeline->previous_end = end;
+    timeline->words[(uint32_t)position] = (gap << SP_SHORT_TICK_BITS | duration) << 16 | node;
+    timeline->position = position + 1;
     return true;
 }
 
