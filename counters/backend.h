@@ -64,6 +64,7 @@ struct sp_backend_ops {
     /* Only in the helper, for counters that belong to CPUs. */
     int (*describe)(struct sp_machine *machine, struct sp_error *error);
     int (*read_cpu)(int cpu, double *values); /* with -1, the sum over the rank */
+    const struct sp_marker_ops *markers;
 };
 
 extern const struct sp_backend_ops sp_os_backend;

@@ -5,25 +5,25 @@
 
 #include "mpi/calls/gate.h"
 #include "mpi/resolve.h"
-#include "runtime/hooks.h"
+#include "runtime/inner/link.h"
 
 /* One name may lead to the other, through the MPI library or another tool. */
 static _Thread_local bool is_inside;
 
-static bool enter(void (*hook)(void))
+static bool enter(void (*const *hook)(void))
 {
-    if (is_inside)
+    if (is_inside || !sp_inner_link())
         return false;
     is_inside = true;
-    hook();
+    (*hook)();
     return true;
 }
 
 static int leave_init(bool entered, int result)
 {
     if (entered && result == 0) {
-        sp_hook_mpi_started();
-        if (sp_hook_wants_mpi_calls())
+        sp_inner.hook_mpi_started();
+        if (sp_inner.hook_wants_mpi_calls())
             sp_gate_open();
     }
     is_inside &= !entered;
@@ -35,7 +35,7 @@ static int init(const char *name, int *argc, char ***argv)
     int (*real)(int *, char ***);
     if (!(*(void **)&real = sp_mpi_resolve(name)))
         return SP_NO_MPI;
-    bool entered = enter(sp_hook_mpi_starting);
+    bool entered = enter(&sp_inner.hook_mpi_starting);
     return leave_init(entered, real(argc, argv));
 }
 
@@ -44,7 +44,7 @@ static int init_thread(const char *name, int *argc, char ***argv, int required, 
     int (*real)(int *, char ***, int, int *);
     if (!(*(void **)&real = sp_mpi_resolve(name)))
         return SP_NO_MPI;
-    bool entered = enter(sp_hook_mpi_starting);
+    bool entered = enter(&sp_inner.hook_mpi_starting);
     return leave_init(entered, real(argc, argv, required, provided));
 }
 
@@ -54,10 +54,10 @@ static int finalize(const char *name)
     if (!(*(void **)&real = sp_mpi_resolve(name)))
         return SP_NO_MPI;
     sp_gate_close();
-    bool entered = enter(sp_hook_mpi_finalizing);
+    bool entered = enter(&sp_inner.hook_mpi_finalizing);
     int result = real();
     if (entered)
-        sp_hook_mpi_finalized();
+        sp_inner.hook_mpi_finalized();
     is_inside &= !entered;
     return result;
 }

@@ -5,7 +5,7 @@ plugin_LTLIBRARIES += mpi.la
 mpi_la_SOURCES = mpi/world.c mpi/clocks.c mpi/clocks.h
 mpi_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CFLAGS)
 mpi_la_LDFLAGS = $(AS_PLUGIN)
-mpi_la_LIBADD = $(MPI_LIBS)
+mpi_la_LIBADD = libbase.la $(MPI_LIBS)
 
 plugin_PROGRAMS += mpi-probe
 mpi_probe_SOURCES = mpi/probe.c

@@ -49,14 +49,13 @@ $(python_commands): $(srcdir)/python/packaging/command.in $(python_entry_points)
 
 # Not by libtool, which would add an absolute run path and knows only one suffix.
 $(python_extension): $(python_extension_sources) $(python_extension_headers) \
-		runtime/bindings.h runtime/concurrency.h runtime/scope_profiler.h config.h \
-		libbase.la libformula.la libjournal.la libscope_profiler.la
+		config.h libinner.la libbase.la libformula.la libjournal.la libscope_profiler.la
 	@$(PYTHON) $(srcdir)/python/packaging/check_python.py
 	$(AM_V_at)$(MKDIR_P) python
 	$(AM_V_CCLD)$(CC) -I. $(AM_CPPFLAGS) -isystem '$(python_include)' -DNDEBUG $(CPPFLAGS) \
 		$(AM_CFLAGS) -fPIC -fno-plt $(CFLAGS) -shared -o $@ \
 		$(python_extension_sources:%=$(srcdir)/%) .libs/libjournal.a .libs/libformula.a \
-		.libs/libbase.a -lm \
+		.libs/libinner.a .libs/libbase.a -lm \
 		-L.libs -lscope_profiler -DSP_PACKAGE_TO_BIN='"$(call relative,$(python_package),$(bindir))"' \
 		-Wl,-rpath,'$$ORIGIN/$(call relative,$(python_package),$(libdir))' $(LDFLAGS) $(LIBS)
 

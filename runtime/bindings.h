@@ -26,8 +26,8 @@ enum sp_run_flags {
 /* `settings` is name, value, name, value, ..., NULL, with the long option names of base/options.c;
  * they override the SCOPE_PROFILER_* variables. Returns SP_OK, SP_ERR_INVALID_ARGUMENT for a bad
  * setting, or SP_ERR_IO for an output that cannot be written. Not collective. */
-SP_API int sp_run_open(const char *const *settings, unsigned flags, struct sp_run **run,
-                       struct sp_error *error);
+SP_INNER int sp_run_open(const char *const *settings, unsigned flags, struct sp_run **run,
+                         struct sp_error *error);
 
 enum sp_write_flags {
     SP_WRITE_QUIET = 1, /* no summary */
@@ -44,23 +44,23 @@ struct sp_write_result {
 /* Writes what was recorded since the run opened or was last written. Collective as sp_finalize()
  * is, and may block for seconds. Failures are reported on stderr and return SP_ERR_IO. In a forked
  * child it only ends the child's part. */
-SP_API int sp_run_write(struct sp_run *run, unsigned flags, struct sp_write_result *result);
+SP_INNER int sp_run_write(struct sp_run *run, unsigned flags, struct sp_write_result *result);
 
 /* Stops recording, drops what was not written, and frees the run. Accepts NULL. */
-SP_API void sp_run_close(struct sp_run *run);
+SP_INNER void sp_run_close(struct sp_run *run);
 
 /* The absolute output path, owned by the run. */
-SP_API const char *sp_run_output(const struct sp_run *run);
+SP_INNER const char *sp_run_output(const struct sp_run *run);
 
 /* Like sp_begin() and sp_end(), for `run` (which may be NULL) and the launcher's run. */
-SP_API int sp_run_begin(struct sp_run *run, int region);
-SP_API int sp_run_end(struct sp_run *run, int region);
+SP_INNER int sp_run_begin(struct sp_run *run, int region);
+SP_INNER int sp_run_end(struct sp_run *run, int region);
 
 /* Like sp_region_at(), with comma-separated tags. `tags` and `file` may be NULL. The first tags
  * given stay. */
-SP_API int sp_region_tagged(const char *name, const char *tags, const char *file, int line);
+SP_INNER int sp_region_tagged(const char *name, const char *tags, const char *file, int line);
 
 /* Whether this process runs under scope-launch. */
-SP_API bool sp_is_launched(void);
+SP_INNER bool sp_is_launched(void);
 
 #endif

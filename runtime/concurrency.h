@@ -13,7 +13,7 @@
 
 /* From now on the run, like the launcher's, keeps what sp_thread_note() and sp_task_measure() say.
  */
-SP_API void sp_run_track(struct sp_run *run);
+SP_INNER void sp_run_track(struct sp_run *run);
 
 struct sp_thread {
     pid_t tid;
@@ -25,41 +25,41 @@ struct sp_thread {
 
 /* Records a living thread, from any thread. Its CPU time is that between the first note of it and
  * the last. */
-SP_API void sp_thread_note(const struct sp_thread *thread);
+SP_INNER void sp_thread_note(const struct sp_thread *thread);
 
 struct sp_task;
 
 enum sp_task_kind { SP_TASK_COROUTINE, SP_TASK_GREENLET };
 
 /* Returns NULL for lack of memory. */
-SP_API struct sp_task *sp_task_create(enum sp_task_kind kind);
+SP_INNER struct sp_task *sp_task_create(enum sp_task_kind kind);
 
 /* Calls that it has left open end. Accepts NULL. */
-SP_API void sp_task_destroy(struct sp_task *task);
+SP_INNER void sp_task_destroy(struct sp_task *task);
 
 /* Suspends the calling thread's current task, and resumes `task`. NULL is the thread itself. */
-SP_API void sp_task_switch(struct sp_task *task);
+SP_INNER void sp_task_switch(struct sp_task *task);
 
 /* Whether it has an open call. */
-SP_API bool sp_task_is_busy(const struct sp_task *task);
+SP_INNER bool sp_task_is_busy(const struct sp_task *task);
 
 /* Switches to the thread if its current task is not measured and has no open call. */
-SP_API void sp_task_settle(void);
+SP_INNER void sp_task_settle(void);
 
 /* Promises that every switch from and to the task is told as it happens. Then it gets a lane of
  * its own, and the time that its regions spend suspended is recorded. */
-SP_API void sp_task_measure(struct sp_task *task);
+SP_INNER void sp_task_measure(struct sp_task *task);
 
 /* Takes that promise back. */
-SP_API void sp_task_stop_measuring(struct sp_task *task);
+SP_INNER void sp_task_stop_measuring(struct sp_task *task);
 
 /* Whether sp_task_name() has any effect: the task is measured, and is within the limit. */
-SP_API bool sp_task_has_record(const struct sp_task *task);
+SP_INNER bool sp_task_has_record(const struct sp_task *task);
 
 /* NULL leaves a name as it is. */
-SP_API void sp_task_name(struct sp_task *task, const char *name, const char *coroutine);
+SP_INNER void sp_task_name(struct sp_task *task, const char *name, const char *coroutine);
 
 /* The task has returned. Calls that it has left open end. */
-SP_API void sp_task_finish(struct sp_task *task);
+SP_INNER void sp_task_finish(struct sp_task *task);
 
 #endif

@@ -2,8 +2,8 @@
 #ifndef SP_GPU_H
 #define SP_GPU_H
 
+#include "runtime/base/error.h"
 #include "runtime/plugins/gpu.h"
-#include "runtime/scope_profiler.h"
 
 /* As in struct sp_gpu_host. They are called on any thread that has regions. */
 struct sp_gpu_binding {
@@ -13,9 +13,9 @@ struct sp_gpu_binding {
 };
 
 /* Both keep the pointer, for good. */
-SP_API void sp_gpu_bind(const struct sp_gpu_binding *binding);
+SP_INNER void sp_gpu_bind(const struct sp_gpu_binding *binding);
 
 /* Times the calls that begin from now on with `timer`, or with NULL by CUDA events. */
-SP_API void sp_gpu_use_timer(const struct sp_gpu_timer *timer);
+SP_INNER void sp_gpu_use_timer(const struct sp_gpu_timer *timer);
 
 #endif

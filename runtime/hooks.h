@@ -5,32 +5,32 @@
 #include <pthread.h>
 #include <stdbool.h>
 
-#include "runtime/scope_profiler.h"
+#include "runtime/base/error.h"
 
 /* Around MPI_Init(); the second only if it succeeded. It is collective over the ranks that are
  * profiled, and waits a moment for the others. */
-SP_API void sp_hook_mpi_starting(void);
-SP_API void sp_hook_mpi_started(void);
+SP_INNER void sp_hook_mpi_starting(void);
+SP_INNER void sp_hook_mpi_started(void);
 
 /* Around MPI_Finalize(). The first is collective if all ranks are profiled. */
-SP_API void sp_hook_mpi_finalizing(void);
-SP_API void sp_hook_mpi_finalized(void);
+SP_INNER void sp_hook_mpi_finalizing(void);
+SP_INNER void sp_hook_mpi_finalized(void);
 
 /* Whether a run of this process records MPI calls. */
-SP_API bool sp_hook_wants_mpi_calls(void);
+SP_INNER bool sp_hook_wants_mpi_calls(void);
 
 /* Warns, and puts the cause in the profiles of those runs. Only the first cause counts. */
-SP_API void sp_hook_mpi_calls_lost(const char *cause);
+SP_INNER void sp_hook_mpi_calls_lost(const char *cause);
 
 /* In place of pthread_create(), which is `create`. */
-SP_API int sp_hook_create_thread(__typeof__(pthread_create) *create, pthread_t *thread,
-                                 const pthread_attr_t *attributes, void *(*routine)(void *argument),
-                                 void *argument);
+SP_INNER int sp_hook_create_thread(__typeof__(pthread_create) *create, pthread_t *thread,
+                                   const pthread_attr_t *attributes,
+                                   void *(*routine)(void *argument), void *argument);
 
 /* Before _exit(), which may be called from a signal handler or the child of a vfork(). */
-SP_API void sp_hook_exiting(int status);
+SP_INNER void sp_hook_exiting(int status);
 
 /* Before an exec, likewise. `command` is searched for as by execvp(). */
-SP_API void sp_hook_executing(const char *command, char *const *variables);
+SP_INNER void sp_hook_executing(const char *command, char *const *variables);
 
 #endif

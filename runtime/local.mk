@@ -23,6 +23,19 @@ libbase_la_SOURCES = \
 	runtime/run/manifest.c runtime/run/manifest.h \
 	runtime/run/marks.c runtime/run/marks.h
 
+nodist_libbase_la_SOURCES = build_id.c
+CLEANFILES += build_id.c
+shared_headers = $(sort $(wildcard $(addprefix $(srcdir)/,runtime/*.h runtime/inner/table.h \
+	runtime/plugins/*.h runtime/base/error.h runtime/base/job.h runtime/base/options.h \
+	runtime/memory/allocations.h runtime/run/folder.h counters/backend.h mpi/calls/table.h)))
+build_id.c: $(shared_headers) config.h
+	$(AM_V_GEN)sum=$$(cat $(shared_headers) | cksum) && \
+		printf 'const char sp_build_id[] = "%s+%08x";\n' '$(VERSION)' $${sum%% *} >$@
+
+# For the parts that call the library beyond its public header.
+noinst_LTLIBRARIES += libinner.la
+libinner_la_SOURCES = runtime/inner/link.c runtime/inner/link.h
+
 # Reads journals.
 noinst_LTLIBRARIES += libjournal.la
 libjournal_la_SOURCES = runtime/journal/format.h \
@@ -44,6 +57,7 @@ libscope_profiler_la_LDFLAGS = -version-info 0:0:0 -Wl,--no-undefined -Wl,-z,nod
 libscope_profiler_la_LIBADD = libbase.la
 libscope_profiler_la_SOURCES = runtime/interface.c runtime/life/process.c runtime/record/shelter.h \
 	runtime/life/exec.c \
+	runtime/inner/table.c runtime/inner/table.h \
 	runtime/gpu/calls.c runtime/gpu/calls.h \
 	runtime/gpu/log.c runtime/gpu/log.h \
 	runtime/gpu/monitor.c runtime/gpu/monitor.h \
@@ -83,9 +97,9 @@ libscope_profiler_la_SOURCES = runtime/interface.c runtime/life/process.c runtim
 
 # What scope-launch preloads: the wrappers, which bring the library with them.
 plugin_LTLIBRARIES += preload.la
-preload_la_SOURCES = runtime/preload/exec.c runtime/preload/exit.c
+preload_la_SOURCES = runtime/preload/exec.c runtime/preload/exit.c runtime/preload/start.c
 preload_la_LDFLAGS = $(AS_PLUGIN) -Wl,-rpath,'$$ORIGIN/..'
-preload_la_LIBADD = libscope_profiler.la
+preload_la_LIBADD = libscope_profiler.la libinner.la libbase.la
 
 # Installing a plugin links it against the installed library.
 install_plugins = install-pluginLTLIBRARIES

@@ -6,8 +6,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "runtime/base/error.h"
 #include "runtime/journal/format.h"
-#include "runtime/scope_profiler.h"
 
 /* The strings are copied when a run first meets the id. */
 struct sp_mpi_communicator {
@@ -45,18 +45,18 @@ struct sp_mpi_post {
 
 /* Enters the region. Returns false, and nothing may follow, inside another MPI call or while the
  * profiler itself uses MPI. */
-SP_API bool sp_mpi_call_begin(struct sp_mpi_call *call, int region);
+SP_INNER bool sp_mpi_call_begin(struct sp_mpi_call *call, int region);
 
 /* A call that is not listed counts in the statistics, but has no event. */
-SP_API void sp_mpi_call_end(struct sp_mpi_call *call, bool is_listed);
+SP_INNER void sp_mpi_call_end(struct sp_mpi_call *call, bool is_listed);
 
 /* These follow the end directly, any number of times. The first takes a message apart, so that it
  * travels in registers; the second is for a message that an earlier call has posted. */
-SP_API void sp_mpi_call_add(const struct sp_mpi_call *call, enum sp_message_kind kind, int peer,
-                            int tag, uint64_t bytes,
-                            const struct sp_mpi_communicator *communicator);
-SP_API void sp_mpi_call_complete(const struct sp_mpi_call *call, const struct sp_mpi_post *post,
-                                 const struct sp_mpi_message *message);
-SP_API void sp_mpi_call_post(const struct sp_mpi_call *call, struct sp_mpi_post *post);
+SP_INNER void sp_mpi_call_add(const struct sp_mpi_call *call, enum sp_message_kind kind, int peer,
+                              int tag, uint64_t bytes,
+                              const struct sp_mpi_communicator *communicator);
+SP_INNER void sp_mpi_call_complete(const struct sp_mpi_call *call, const struct sp_mpi_post *post,
+                                   const struct sp_mpi_message *message);
+SP_INNER void sp_mpi_call_post(const struct sp_mpi_call *call, struct sp_mpi_post *post);
 
 #endif

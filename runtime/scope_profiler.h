@@ -119,6 +119,10 @@ SP_API int sp_is_active(void);
 /* Describes a status. The text is static. */
 SP_API const char *sp_error_string(int status);
 
+/* Reserved: the entry of scope-profiler's own MPI wrappers and Python package. What it returns
+ * differs from build to build, and is of no use to a program. */
+SP_API const void *sp_internal(void);
+
 #ifdef __cplusplus
 }
 #endif

@@ -60,13 +60,14 @@ void sp_run_report(struct sp_run *run, const char *text)
     sp_shelter_leave(shelter);
 }
 
-void sp_launcher_report(const char *text)
+bool sp_launcher_report(const char *text)
 {
     const struct sp_member *member = sp_launched_member();
     if (!member)
-        return;
+        return false;
     struct sp_shelter shelter = sp_shelter_enter();
     sp_run_warn_once(&member->folder, text);
     note(NULL, text);
     sp_shelter_leave(shelter);
+    return true;
 }

@@ -15,6 +15,7 @@
 
 #include "counters/helper/channel.h"
 #include "runtime/base/files.h"
+#include "runtime/base/install.h"
 
 enum {
     GRACE_SECONDS = 10,
@@ -81,11 +82,10 @@ static int load(const char *plugin)
 {
     if (backend)
         return 0;
-    void *object = dlopen(plugin, RTLD_LAZY | RTLD_LOCAL);
-    backend = object ? dlsym(object, "sp_plugin") : NULL;
+    backend = sp_plugin_open(plugin, &channel->error);
     if (!backend)
-        return sp_fail(&channel->error, "cannot be loaded: %s", dlerror());
-    markers = dlsym(object, "sp_marker_ops");
+        return sp_fail(&channel->error, "cannot be loaded: %s", channel->error.text);
+    markers = backend->markers;
     return 0;
 }
 

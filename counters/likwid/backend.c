@@ -11,6 +11,7 @@
 #include "counters/backend.h"
 #include "counters/group/names.h"
 #include "counters/likwid/machine.h"
+#include "counters/likwid/markers.h"
 #include "counters/likwid/units.h"
 #include "runtime/base/install.h"
 
@@ -284,4 +285,5 @@ SP_PLUGIN(struct sp_backend_ops) = {
     .start = likwid_start,
     .read_cpu = likwid_read_cpu,
     .stop = likwid_stop,
+    .markers = &sp_likwid_markers,
 };

@@ -85,7 +85,7 @@ static void markers_stop(void)
     likwid_markerClose();
 }
 
-__attribute__((visibility("default"))) const struct sp_marker_ops sp_marker_ops = {
+const struct sp_marker_ops sp_likwid_markers = {
     .start = markers_start,
     .begin = markers_begin,
     .end = markers_end,

@@ -17,6 +17,8 @@ struct sp_marker_ops {
     void (*stop)(void); /* hands the results to likwid-perfctr */
 };
 
+extern const struct sp_marker_ops sp_likwid_markers;
+
 /* Turns a region's name into a tag that LIKWID can carry. Different names give different tags. */
 void sp_marker_tag(const char *name, char tag[SP_MARKER_TAG_SIZE]);
 

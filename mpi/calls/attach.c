@@ -8,6 +8,7 @@
 #include "mpi/resolve.h"
 #include "runtime/base/imports.h"
 #include "runtime/base/install.h"
+#include "runtime/inner/link.h"
 #include "runtime/plugins/preload.h"
 
 struct rebinding {
@@ -38,7 +39,8 @@ static void attach(bool is_preloaded)
             sp_imports_rebind(0, replacement, &rebinding);
     }
     is_attached = true;
-    sp_gate_open();
+    if (sp_inner_link())
+        sp_gate_open();
     dlerror();
 }
 

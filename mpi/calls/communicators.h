@@ -13,7 +13,7 @@
 
 #include "mpi/calls/handles.h"
 #include "mpi/calls/members.h"
-#include "runtime/mpi_calls.h"
+#include "runtime/inner/link.h"
 
 struct sp_communicator {
     struct sp_handle spare;

@@ -10,7 +10,7 @@
 #include "mpi/calls/plugin.h"
 #include "mpi/resolve.h"
 #include "runtime/base/install.h"
-#include "runtime/hooks.h"
+#include "runtime/inner/link.h"
 
 /* Open MPI's Fortran bindings, and other tools, call the second. */
 enum spelling { PLAIN, PROFILING, SPELLINGS };
@@ -122,7 +122,7 @@ void sp_gate_open(void)
         if (plugin)
             redirect(plugin, library);
         else
-            sp_hook_mpi_calls_lost(error.text);
+            sp_inner.hook_mpi_calls_lost(error.text);
         state = plugin ? OPEN : SHUT;
         dlerror();
     }

@@ -1,12 +1,11 @@
 if HAVE_MPI
 preload_la_SOURCES += mpi/calls/attach.c mpi/calls/gate.c mpi/calls/gate.h
-preload_la_LIBADD += libbase.la
 
 plugin_LTLIBRARIES += calls.la
 calls_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CFLAGS)
 calls_la_CFLAGS = $(AM_CFLAGS) -fno-plt -fexceptions
 calls_la_LDFLAGS = $(AS_PLUGIN) -Wl,-rpath,'$$ORIGIN/..'
-calls_la_LIBADD = libscope_profiler.la libbase.la $(MPI_LIBS)
+calls_la_LIBADD = libscope_profiler.la libinner.la libbase.la $(MPI_LIBS)
 calls_la_SOURCES = mpi/calls/wrappers.c \
 	mpi/calls/parameters.h mpi/calls/plugin.h mpi/calls/table.h \
 	mpi/calls/communicators.c mpi/calls/communicators.h \

@@ -39,7 +39,7 @@ static inline __attribute__((always_inline)) void follow(const struct sp_mpi_cal
     entry->is_active = call;
     entry->is_null = is_null;
     if (call)
-        sp_mpi_call_post(call, &entry->post);
+        sp_inner.mpi_call_post(call, &entry->post);
     sp_handles_put(&table, entry);
 }
 
@@ -89,7 +89,7 @@ static void start(const struct sp_mpi_call *call, struct sp_request *entry, MPI_
     entry->handle.key = SP_KEY(request);
     entry->is_active = true;
     if (entry->message.kind != SP_MESSAGE_SEND)
-        sp_mpi_call_post(call, &entry->post);
+        sp_inner.mpi_call_post(call, &entry->post);
     else if (!entry->is_null)
         sp_note(call, entry->message);
 }
@@ -177,7 +177,7 @@ static void record(const struct sp_mpi_call *call, struct sp_request *entry,
         return;
     if (kind != SP_MESSAGE_COLLECTIVE)
         entry->message = sp_message_from_status(kind, status, entry->communicator);
-    sp_mpi_call_complete(call, &entry->post, &entry->message);
+    sp_inner.mpi_call_complete(call, &entry->post, &entry->message);
 }
 
 void sp_completion_end(struct sp_completion *completion, const struct sp_mpi_call *call, int result,

@@ -6,7 +6,7 @@
 #include <mpi.h>
 #include <stdbool.h>
 
-#include "runtime/mpi_calls.h"
+#include "runtime/inner/link.h"
 
 /* After a non-blocking call has succeeded. */
 void sp_post_receive(const struct sp_mpi_call *call, MPI_Request request, int peer, MPI_Comm comm);

@@ -8,7 +8,7 @@
 #include "mpi/calls/plugin.h"
 #include "mpi/calls/requests.h"
 #include "runtime/base/install.h"
-#include "runtime/bindings.h"
+#include "runtime/inner/link.h"
 
 static sp_function next[SP_CALLS];
 static int regions[SP_CALLS];
@@ -17,7 +17,7 @@ static int regions[SP_CALLS];
 static inline void end_if_open(struct sp_mpi_call *const *call)
 {
     if (*call)
-        sp_mpi_call_end(*call, true);
+        sp_inner.mpi_call_end(*call, true);
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are statements and lists
@@ -29,13 +29,13 @@ static inline void end_if_open(struct sp_mpi_call *const *call)
             "the row differs from mpi.h");                                                         \
         __typeof__(PMPI_##name) *real = (__typeof__(real))next[SP_CALL_##name];                    \
         struct sp_mpi_call call;                                                                   \
-        if (!sp_mpi_call_begin(&call, regions[SP_CALL_##name]))                                    \
+        if (!sp_inner.mpi_call_begin(&call, regions[SP_CALL_##name]))                              \
             return real parameters;                                                                \
         struct sp_mpi_call *open __attribute__((cleanup(end_if_open))) = &call;                    \
         before;                                                                                    \
         int result = real parameters;                                                              \
         open = NULL;                                                                               \
-        sp_mpi_call_end(&call, is_listed);                                                         \
+        sp_inner.mpi_call_end(&call, is_listed);                                                   \
         after;                                                                                     \
         return result;                                                                             \
     }
@@ -48,9 +48,10 @@ static void start(const sp_function functions[SP_CALLS])
 #define WRAPPER(name, ...) "MPI_" #name,
 #include "mpi/calls/table.h"
     };
+    sp_inner_link(); /* succeeds, since the preload is of this build and has linked */
     memcpy(next, functions, sizeof next);
     for (int call = 0; call < SP_CALLS; call++)
-        regions[call] = sp_region_tagged(names[call], "mpi", NULL, -1);
+        regions[call] = sp_inner.region_tagged(names[call], "mpi", NULL, -1);
     int level = MPI_THREAD_MULTIPLE;
     PMPI_Query_thread(&level);
     sp_handles_are_shared = level == MPI_THREAD_MULTIPLE;

@@ -61,7 +61,7 @@ if HAVE_STACKS
 plugin_LTLIBRARIES += symbols.la
 symbols_la_CPPFLAGS = $(AM_CPPFLAGS) $(DW_CFLAGS)
 symbols_la_LDFLAGS = $(AS_PLUGIN)
-symbols_la_LIBADD = $(DW_LIBS) -lstdc++
+symbols_la_LIBADD = libbase.la $(DW_LIBS) -lstdc++
 symbols_la_SOURCES = mpi/writer/symbols/plugin.c \
 	mpi/writer/symbols/functions.c mpi/writer/symbols/functions.h
 endif

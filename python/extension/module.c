@@ -20,7 +20,7 @@ static PyObject *job(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored))
 
 static PyObject *is_launched(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored))
 {
-    return PyBool_FromLong(sp_is_launched());
+    return PyBool_FromLong(sp_inner.is_launched());
 }
 
 static PyObject *job_rank(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored))
@@ -43,7 +43,7 @@ static PyObject *set_opt_in_tags(PyObject *Py_UNUSED(module), PyObject *tags)
     const char *text = PyBytes_AsString(tags);
     if (!text)
         return NULL;
-    sp_set_opt_in_tags(text);
+    sp_inner.set_opt_in_tags(text);
     Py_RETURN_NONE;
 }
 
@@ -121,7 +121,27 @@ static PyModuleDef definition = {
     .m_slots = parts,
 };
 
+/* With a library of another build, the module gets the contents of _core.py and records nothing. */
+static int stand_in(PyObject *module)
+{
+    struct sp_error cause;
+    sp_inner_explain(&cause);
+    PyObject *filler = PyImport_ImportModule("scope_profiler._no_extension");
+    PyObject *done =
+        filler ? PyObject_CallMethod(filler, "stand_in", "Oy", module, cause.text) : NULL;
+    int result = done ? 0 : -1;
+    Py_XDECREF(done);
+    Py_XDECREF(filler);
+    return result;
+}
+
+static PyModuleDef definition_of_stand_in = {
+    .m_base = PyModuleDef_HEAD_INIT,
+    .m_name = "scope_profiler._core",
+    .m_slots = (PyModuleDef_Slot[]){{Py_mod_exec, stand_in}, {0}},
+};
+
 PyMODINIT_FUNC PyInit__core(void)
 {
-    return PyModuleDef_Init(&definition);
+    return PyModuleDef_Init(sp_inner_link() ? &definition : &definition_of_stand_in);
 }

@@ -3,8 +3,7 @@
 #define SP_PYTHON_OBJECTS_H
 
 #include "python/extension/tasks.h"
-#include "runtime/bindings.h"
-#include "runtime/steering.h"
+#include "runtime/inner/link.h"
 
 enum { SP_PY_CACHE_BITS = 8 };
 
@@ -60,18 +59,18 @@ struct sp_py_function {
 
 static inline const struct sp_channel *sp_py_named(const struct sp_py_recorder *recorder)
 {
-    return recorder->is_default ? NULL : sp_run_channel(recorder->run);
+    return recorder->is_default ? NULL : sp_inner.run_channel(recorder->run);
 }
 
 static inline bool sp_py_is_recording(const struct sp_py_recorder *recorder)
 {
-    return recorder->run || (recorder->is_default ? sp_is_active() : sp_is_launched());
+    return recorder->run || (recorder->is_default ? sp_is_active() : sp_inner.is_launched());
 }
 
 SP_PY_INLINE int sp_py_begin(const struct sp_py_recorder *recorder, int region)
 {
     sp_py_follow_tasks();
-    return recorder->is_default ? sp_begin(region) : sp_run_begin(recorder->run, region);
+    return recorder->is_default ? sp_begin(region) : sp_inner.run_begin(recorder->run, region);
 }
 
 SP_PY_INLINE void sp_py_end(const struct sp_py_recorder *recorder, int region)
@@ -80,9 +79,9 @@ SP_PY_INLINE void sp_py_end(const struct sp_py_recorder *recorder, int region)
     if (recorder->is_default)
         sp_end(region);
     else
-        sp_run_end(recorder->run, region);
+        sp_inner.run_end(recorder->run, region);
     if (is_in_task)
-        sp_task_settle();
+        sp_inner.task_settle();
 }
 
 static inline void sp_py_region_begin(struct sp_py_region *region)

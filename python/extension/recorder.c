@@ -153,7 +153,7 @@ static void close_run(struct sp_py_recorder *self)
     self->run = NULL;
     self->has_written = false;
     PyThreadState *thread = PyEval_SaveThread();
-    sp_run_close(run);
+    sp_inner.run_close(run);
     PyEval_RestoreThread(thread);
 }
 
@@ -179,7 +179,7 @@ static PyObject *recorder_open(struct sp_py_recorder *self, PyObject *args)
     struct sp_error error = {""};
     struct sp_run *run = NULL;
     PyThreadState *thread = PyEval_SaveThread();
-    int status = sp_run_open(array, flags, &run, &error);
+    int status = sp_inner.run_open(array, flags, &run, &error);
     PyEval_RestoreThread(thread);
     PyMem_Free((void *)array);
     if (status != SP_OK) {
@@ -190,7 +190,7 @@ static PyObject *recorder_open(struct sp_py_recorder *self, PyObject *args)
     }
     self->run = run;
     sp_py_tasks_host(self);
-    return PyUnicode_DecodeFSDefault(sp_run_output(run));
+    return PyUnicode_DecodeFSDefault(sp_inner.run_output(run));
 }
 
 static PyObject *recorder_write(struct sp_py_recorder *self, PyObject *args, PyObject *keywords)
@@ -206,9 +206,9 @@ static PyObject *recorder_write(struct sp_py_recorder *self, PyObject *args, PyO
     unsigned flags =
         (quiet ? SP_WRITE_QUIET : 0) | (alone ? SP_WRITE_ALONE : 0) | (last ? SP_WRITE_LAST : 0);
     struct sp_write_result result = {0};
-    sp_run_count_calls(self->run, &self->written_calls, &self->written_calls_length);
+    sp_inner.run_count_calls(self->run, &self->written_calls, &self->written_calls_length);
     PyThreadState *thread = PyEval_SaveThread();
-    int status = sp_run_write(self->run, flags, &result);
+    int status = sp_inner.run_write(self->run, flags, &result);
     PyEval_RestoreThread(thread);
     self->has_written = true;
     return Py_BuildValue("NNNN", PyBool_FromLong(status != SP_OK), PyBool_FromLong(result.is_root),

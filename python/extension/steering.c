@@ -17,13 +17,14 @@ static struct sp_py_region *as_region(PyObject *object)
 
 static PyObject *set_paused(struct sp_py_recorder *self, PyObject *is_paused)
 {
-    sp_set_paused(sp_py_named(self), is_paused == Py_True);
+    sp_inner.set_paused(sp_py_named(self), is_paused == Py_True);
     Py_RETURN_NONE;
 }
 
 static PyObject *record_mpi_calls(struct sp_py_recorder *self, PyObject *is_wanted)
 {
-    return PyBool_FromLong(self->run && sp_run_record_mpi_calls(self->run, is_wanted == Py_True));
+    return PyBool_FromLong(self->run &&
+                           sp_inner.run_record_mpi_calls(self->run, is_wanted == Py_True));
 }
 
 static PyObject *swap_annotation(struct sp_py_recorder *self, PyObject *annotation)
@@ -46,7 +47,7 @@ static PyObject *keep_source(struct sp_py_recorder *self, PyObject *args)
     if (!PyArg_ParseTuple(args, "O!y", &sp_py_region_type, &region, &text))
         return NULL;
     if (self->run)
-        sp_run_keep_source(self->run, region->id, text);
+        sp_inner.run_keep_source(self->run, region->id, text);
     Py_RETURN_NONE;
 }
 
@@ -58,7 +59,7 @@ static PyObject *open_regions(struct sp_py_recorder *self, PyObject *Py_UNUSED(i
     PyObject *object;
     for (Py_ssize_t at = 0; names && PyDict_Next(self->regions, &at, &name, &object);) {
         const struct sp_py_region *region = (struct sp_py_region *)object;
-        if (region->open > 0 && sp_is_inside(sp_py_named(self), region->id) &&
+        if (region->open > 0 && sp_inner.is_inside(sp_py_named(self), region->id) &&
             PyList_Append(names, name) < 0)
             Py_CLEAR(names);
     }
@@ -101,7 +102,7 @@ static PyObject *count_calls(struct sp_py_recorder *self, PyObject *Py_UNUSED(ig
     if (length > 0)
         memcpy(counts, self->written_calls, length * sizeof *counts);
     bool is_live = self->run || length == 0;
-    bool is_counted = !is_live || sp_run_count_calls(self->run, &counts, &length) == SP_OK;
+    bool is_counted = !is_live || sp_inner.run_count_calls(self->run, &counts, &length) == SP_OK;
     PyObject *calls = is_counted ? PyDict_New() : PyErr_NoMemory();
     if (calls && self->has_root)
         Py_SETREF(calls, Py_BuildValue("{si}", SP_ROOT_REGION, 1));
@@ -142,7 +143,7 @@ static PyObject *timeline(struct sp_py_recorder *self, PyObject *object)
     const struct sp_py_region *region = as_region(object);
     PyObject *pairs = region ? PyByteArray_FromStringAndSize(NULL, 0) : NULL;
     int number;
-    if (!pairs || !sp_run_journals(self->run, &folder, &number))
+    if (!pairs || !sp_inner.run_journals(self->run, &folder, &number))
         return pairs;
     struct sp_error error;
     struct sp_rank *rank = sp_rank_load(&folder, number, SP_RANK_WITH_EVENTS, &error);

@@ -5,7 +5,7 @@
 #define SP_PYTHON_TASKS_H
 
 #include "python/extension/cpython.h"
-#include "runtime/concurrency.h"
+#include "runtime/inner/link.h"
 
 struct sp_py_recorder;
 

@@ -1,7 +1,7 @@
 #include "python/extension/trace_filter.h"
 
 #include "python/extension/text.h"
-#include "runtime/tracing.h"
+#include "runtime/inner/link.h"
 
 int sp_py_filter_decide(struct sp_py_filter *filter, PyObject *code)
 {
@@ -9,7 +9,8 @@ int sp_py_filter_decide(struct sp_py_filter *filter, PyObject *code)
     const PyCodeObject *place = (PyCodeObject *)code;
     int region = name == Py_None ? SP_PY_REJECTED : SP_PY_FAILED;
     if (name && name != Py_None)
-        sp_py_register(sp_region_traced, name, place->co_filename, place->co_firstlineno, &region);
+        sp_py_register(sp_inner.region_traced, name, place->co_filename, place->co_firstlineno,
+                       &region);
     Py_XDECREF(name);
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): a slot holds a pointer */
     void *kept = (void *)(intptr_t)region;

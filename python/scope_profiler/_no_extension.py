@@ -11,10 +11,22 @@ _RANK_AND_SIZE = (
     ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS"),
 )
 _has_told = False
+_mismatch = ""
+
+
+def stand_in(extension: object, mismatch: bytes) -> None:
+    """Called by an extension that cannot use the process's library, to be filled from _core.py."""
+    global _mismatch
+    _mismatch = os.fsdecode(mismatch)
+    source = os.path.join(os.path.dirname(__file__), "_core.py")
+    with open(source, "rb") as file:
+        exec(compile(file.read(), source, "exec"), vars(extension))
 
 
 def cause() -> str:
     """With its remedy."""
+    if _mismatch:
+        return _mismatch
     if sys.hexversion < 0x030A0000:
         return f"scope_profiler needs CPython 3.10 or newer, and {sys.executable} is older"
     files = sorted(os.listdir(os.path.dirname(__file__)))
@@ -42,12 +54,13 @@ def job_rank() -> "tuple[int, int]":
 def _tell_launcher(text: str) -> bool:
     """Its library is preloaded, and puts the sentence in the profile too."""
     try:
-        from ctypes import CDLL
+        from ctypes import CDLL, CFUNCTYPE, POINTER, c_bool, c_char_p
 
-        CDLL(None).sp_launcher_report(os.fsencode(text))
+        entry = CDLL(None).sp_internal
     except (ImportError, AttributeError):
         return False
-    return True
+    entry.restype = POINTER(CFUNCTYPE(c_bool, c_char_p))  # the start of runtime/inner/table.h
+    return bool(entry()[0](os.fsencode(text)))
 
 
 def decline() -> None:

@@ -9,6 +9,9 @@
 
 #define SP_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 
+/* Known not to be exported: it is reached directly, and a use from outside fails to link. */
+#define SP_INNER __attribute__((visibility("hidden")))
+
 struct sp_error {
     char text[2048]; /* for the user: no prefix, no final period or newline */
 };
@@ -26,7 +29,7 @@ void sp_print(const char *text, size_t size);
 /* The descriptor that those two write to, or -1 for none. */
 int sp_error_stream(void);
 
-/* If set, gives it. Exported, so that the plugins of a preloaded library share its one. */
-extern __attribute__((visibility("default"))) int (*sp_find_error_stream)(void);
+/* If set, gives it. Each plugin has its own, which is set to its loader's sp_error_stream(). */
+extern int (*sp_find_error_stream)(void);
 
 #endif

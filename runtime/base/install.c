@@ -43,6 +43,24 @@ int sp_install_path(char path[PATH_MAX], enum sp_install_folder folder, const ch
     return sp_path(path, "%s/%s%s", library_folder, from_library[folder], name);
 }
 
+const void *sp_plugin_open(const char *path, struct sp_error *error)
+{
+    void *object = dlopen(path, RTLD_LAZY | RTLD_LOCAL);
+    const struct sp_plugin_entry *entry = object ? dlsym(object, "sp_plugin_entry") : NULL;
+    if (!entry) {
+        sp_fail(error, "%s", dlerror());
+        return NULL;
+    }
+    if (strcmp(entry->build_id, sp_build_id) != 0) {
+        sp_fail(error, "%s is of build %s, not %s; was the installation replaced?", path,
+                entry->build_id, sp_build_id);
+        return NULL;
+    }
+    if (!*entry->find_error_stream)
+        *entry->find_error_stream = sp_error_stream;
+    return entry->table;
+}
+
 const void *sp_plugin_load(const char *name, struct sp_error *error)
 {
     char file[PATH_MAX];
@@ -52,9 +70,8 @@ const void *sp_plugin_load(const char *name, struct sp_error *error)
         sp_fail(error, "this installation has no %s plugin", name);
         return NULL;
     }
-    void *object = dlopen(path, RTLD_LAZY | RTLD_LOCAL);
-    const void *table = object ? dlsym(object, "sp_plugin") : NULL;
+    const void *table = sp_plugin_open(path, error);
     if (!table)
-        sp_fail(error, "cannot load the %s plugin: %s", name, dlerror());
+        sp_fail(error, "cannot load the %s plugin: %s", name, error->text);
     return table;
 }

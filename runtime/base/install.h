@@ -5,6 +5,7 @@
 
 #include <limits.h>
 
+#include "runtime/base/build_id.h"
 #include "runtime/base/error.h"
 
 enum sp_install_folder {
@@ -17,11 +18,25 @@ enum sp_install_folder {
 /* The absolute path of `name` in one of the folders. Uses no heap. */
 int sp_install_path(char path[PATH_MAX], enum sp_install_folder folder, const char *name);
 
-/* A plugin <name>.so exports one table of operations, and nothing else:
- *     SP_PLUGIN(struct sp_placement_plugin) = {...}; */
-#define SP_PLUGIN(type) __attribute__((visibility("default"))) const type sp_plugin
+struct sp_plugin_entry {
+    const char *build_id; /* stays first in every release */
+    const void *table;
+    int (**find_error_stream)(void);
+};
 
-/* Returns that table. A plugin stays loaded. */
+/* A plugin <name>.so exports one entry, which leads to its table of operations:
+ *     SP_PLUGIN(struct sp_placement_plugin) = {...}; */
+#define SP_PLUGIN(type)                                                                            \
+    static const type plugin_table;                                                                \
+    __attribute__((visibility("default"))) const struct sp_plugin_entry sp_plugin_entry = {        \
+        sp_build_id, &plugin_table, &sp_find_error_stream};                                        \
+    static const type plugin_table
+
+/* Returns that table, unless the plugin is of another build, as after an update under a running
+ * job. A plugin stays loaded. */
 const void *sp_plugin_load(const char *name, struct sp_error *error);
+
+/* Likewise, by its path. */
+const void *sp_plugin_open(const char *path, struct sp_error *error);
 
 #endif

@@ -11,7 +11,7 @@
 #include "runtime/life/aftermath.h"
 #include "runtime/life/describe.h"
 #include "runtime/life/time_axis.h"
-#include "runtime/memory/allocations.h"
+#include "runtime/memory/countdown.h"
 #include "runtime/record/clock.h"
 #include "runtime/record/shelter.h"
 #include "runtime/run/departure.h"

@@ -14,7 +14,7 @@
 #include "runtime/life/member.h"
 #include "runtime/life/setup.h"
 #include "runtime/life/time_axis.h"
-#include "runtime/memory/allocations.h"
+#include "runtime/memory/countdown.h"
 #include "runtime/record/calls.h"
 #include "runtime/record/clock.h"
 #include "runtime/record/mpi_calls.h"

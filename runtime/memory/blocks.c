@@ -12,8 +12,7 @@ struct entry {
     struct sp_holding holding;
 };
 
-_Atomic uint64_t sp_allocation_filter[SP_FILTER_BITS / 64];
-
+static _Atomic uint64_t *_Atomic filter;
 static struct entry *_Atomic buckets[BUCKETS];
 static struct entry *spare_entries;
 static _Atomic uint64_t removals;
@@ -54,7 +53,7 @@ static int add(uintptr_t address, struct sp_holding holding)
     entry->address = address;
     entry->next = *bucket;
     *bucket = entry;
-    sp_allocation_filter[index / 64] |= UINT64_C(1) << index % 64;
+    filter[index / 64] |= UINT64_C(1) << index % 64;
     return 0;
 }
 
@@ -69,7 +68,7 @@ static void remove_at(struct entry *_Atomic *link)
         if (sp_filter_index(other->address) == index)
             break;
     if (!other)
-        sp_allocation_filter[index / 64] &= ~(UINT64_C(1) << index % 64);
+        filter[index / 64] &= ~(UINT64_C(1) << index % 64);
     put_aside(entry);
 }
 
@@ -84,6 +83,11 @@ static bool take(uintptr_t address, uint32_t book, struct sp_holding *holding)
         }
     }
     return false;
+}
+
+void sp_blocks_use_filter(_Atomic uint64_t *bits)
+{
+    filter = bits;
 }
 
 int sp_blocks_add(uintptr_t address, struct sp_holding holding)

@@ -5,6 +5,9 @@
 
 #include "runtime/memory/allocations.h"
 
+/* Comes before the rest. They keep these SP_FILTER_BITS bits up to date. */
+void sp_blocks_use_filter(_Atomic uint64_t *bits);
+
 /* Fails for lack of memory. */
 int sp_blocks_add(uintptr_t address, struct sp_holding holding);
 

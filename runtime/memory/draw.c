@@ -1,6 +1,6 @@
 #include "runtime/memory/draw.h"
 
-#include "runtime/memory/allocations.h"
+#include "runtime/memory/countdown.h"
 #include "runtime/record/channels.h"
 #include "runtime/record/clock.h"
 

@@ -7,14 +7,13 @@
 #include "runtime/base/install.h"
 #include "runtime/memory/blocks.h"
 #include "runtime/memory/book.h"
+#include "runtime/memory/countdown.h"
 #include "runtime/memory/draw.h"
 #include "runtime/memory/ending.h"
 #include "runtime/record/clock.h"
 #include "runtime/sample/sampler.h"
 
 enum { ATTEMPTS = 4, READING_PERIOD_NS = 5000000, NOTABLE_BYTES = 4 << 20 };
-
-_Thread_local int64_t sp_allocation_countdown;
 
 static atomic_int book_count;
 static _Atomic uint64_t live_bytes; /* of the book that last had a sample */
@@ -162,25 +161,25 @@ static void allocated(void *start, size_t size, bool is_mapping, int64_t countdo
     sp_allocations_reveal(countdown);
 }
 
-void *sp_hook_allocated(void *block, size_t size, int64_t countdown)
+static void *on_allocated(void *block, size_t size, int64_t countdown)
 {
     allocated(block, size, false, countdown);
     return block;
 }
 
-void sp_hook_mapped(void *start, size_t size, int64_t countdown)
+static void on_mapped(void *start, size_t size, int64_t countdown)
 {
     allocated(start, size, true, countdown);
 }
 
-void sp_hook_freeing(const void *block, struct sp_holdings *taken)
+static void on_freeing(const void *block, struct sp_holdings *taken)
 {
     if (sp_blocks_may_have((uintptr_t)block))
         sp_stacks_visit(SP_STACKS_FOR_MEMORY, forget,
                         &(struct event){.start = (uintptr_t)block, .taken = taken});
 }
 
-void sp_hook_unmapping(const void *start, size_t size, struct sp_holdings *taken)
+static void on_unmapping(const void *start, size_t size, struct sp_holdings *taken)
 {
     struct event event = {(uintptr_t)start, size, .is_mapping = true, .taken = taken};
     if (book_count > 0)
@@ -196,12 +195,15 @@ static void restore(const struct sp_stack_visit *visit, void *context)
             hold(book, event, event->taken->each[i]);
 }
 
-void sp_hook_keeping(const void *start, size_t mapped_size, const struct sp_holdings *taken)
+static void on_keeping(const void *start, size_t mapped_size, const struct sp_holdings *taken)
 {
     struct sp_holdings copy = *taken;
     struct event event = {(uintptr_t)start, mapped_size, mapped_size > 0, .taken = &copy};
     sp_stacks_visit(SP_STACKS_FOR_MEMORY, restore, &event);
 }
+
+static const struct sp_memory_hooks hooks = {on_allocated, on_mapped, on_freeing, on_unmapping,
+                                             on_keeping};
 
 static void note_resident(const struct sp_stack_visit *visit, void *spacing_ns)
 {
@@ -258,7 +260,9 @@ void sp_memory_track(struct sp_recording *recording)
     if (!plugin || loading_process == getpid()) {
         loading_process = getpid();
         plugin = sp_plugin_load("memory", &error);
-        gap = plugin ? plugin->attach() : NULL;
+        if (plugin)
+            sp_blocks_use_filter(plugin->filter);
+        gap = plugin ? plugin->attach(&hooks, &sp_allocation_countdown) : NULL;
     }
     if (gap)
         sp_recording_note(recording, gap);

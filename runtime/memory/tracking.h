@@ -1,5 +1,4 @@
-/* Samples the process's allocations into its recordings. tracking.c also defines the hooks of
- * allocations.h. */
+/* Samples the process's allocations into its recordings. */
 #ifndef SP_MEMORY_TRACKING_H
 #define SP_MEMORY_TRACKING_H
 

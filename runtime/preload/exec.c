@@ -2,7 +2,7 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
-#include "runtime/hooks.h"
+#include "runtime/inner/link.h"
 
 static __typeof__(execve) *next_execve;
 static __typeof__(execvp) *next_execvp;
@@ -18,7 +18,8 @@ SP_API int execve(const char *path, char *const argv[], char *const envp[])
 {
     if (!next_execve)
         find_next_execs();
-    sp_hook_executing(path, envp);
+    if (sp_inner_link())
+        sp_inner.hook_executing(path, envp);
     return next_execve(path, argv, envp);
 }
 
@@ -31,6 +32,7 @@ SP_API int execvp(const char *file, char *const argv[])
 {
     if (!next_execvp)
         find_next_execs();
-    sp_hook_executing(file, environ);
+    if (sp_inner_link())
+        sp_inner.hook_executing(file, environ);
     return next_execvp(file, argv);
 }

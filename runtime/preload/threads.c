@@ -2,7 +2,7 @@
 #include <dlfcn.h>
 #include <stdatomic.h>
 
-#include "runtime/hooks.h"
+#include "runtime/inner/link.h"
 
 SP_API int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                           void *(*routine)(void *argument), void *argument)
@@ -10,5 +10,7 @@ SP_API int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
     static __typeof__(pthread_create) *_Atomic next;
     if (!next)
         next = __extension__(__typeof__(pthread_create) *) dlsym(RTLD_NEXT, "pthread_create");
-    return sp_hook_create_thread(next, thread, attributes, routine, argument);
+    if (!sp_inner_link())
+        return next(thread, attributes, routine, argument);
+    return sp_inner.hook_create_thread(next, thread, attributes, routine, argument);
 }

@@ -60,6 +60,7 @@ class Fuzzers:
         self.folder.mkdir(exist_ok=True)
         self._flags = ["-std=c11", "-O1", "-g", f"-I{SOURCE}", "-include", build / "config.h"]
         self._flags += [f'-DSP_{name}=".."' for name in ("BIN_TO_LIB", "LIB_TO_BIN", "LIB_TO_DATA")]
+        self._build_id = str(build.resolve() / "build_id.c")
         self._objects = {}
 
     def _compile(self, source):
@@ -73,7 +74,7 @@ class Fuzzers:
     def _build(self, name):
         sources = [f"tests/fuzz/{name}.c", *TARGETS[name][0], *sources_of("libbase_la")]
         with ThreadPoolExecutor(2) as pool:
-            objects = list(pool.map(self._compile, sources))
+            objects = list(pool.map(self._compile, [*sources, self._build_id]))
         program = self.folder / name
         link = ["clang", *_CHECKS, "-fsanitize=fuzzer", *objects, "-lhwloc", "-o", program]
         subprocess.run(link, check=True, timeout=300)

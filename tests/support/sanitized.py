@@ -31,8 +31,6 @@ class Sanitized:
         self.prefix = prefix
         self._checks = [f"-fsanitize={sanitizers}", "-fno-sanitize-recover=all"]
         self._flags = ["-std=c11", "-gline-tables-only", "-fPIC", "-fvisibility=hidden"]
-        # Or the guard zone of a variable lands in an unsanitized plugin that exports it too.
-        self._flags += ["-mllvm", "-asan-use-private-alias"]
         self._flags += [f"-I{SOURCE}", f"-I{SOURCE}/runtime", "-include", BUILD / "config.h"]
         self._flags += ['-DSP_BIN_TO_LIB="../lib"', '-DSP_LIB_TO_BIN="../bin"']
         self._flags += ['-DSP_LIB_TO_DATA="../share/scope-profiler"']
@@ -51,7 +49,7 @@ class Sanitized:
 
     def link(self, name, sources, *flags):
         with ThreadPoolExecutor(2) as pool:
-            objects = list(pool.map(self._compile, sources))
+            objects = list(pool.map(self._compile, [*sources, str(BUILD / "build_id.c")]))
         file = self.prefix / name
         libraries = ["-Wl,--as-needed", *self._libraries, "-lm"]
         run("clang", *self._checks, *objects, "-o", file, *flags, *libraries, timeout=300)

@@ -97,7 +97,7 @@ def test_no_function_is_left_out_of_the_programs_that_use_them_all():
     header = (PREFIX / "include/scope_profiler.h").read_text()
     declared = set(re.findall(r"^(?:SP_API|static inline) .*?(sp_\w+)\(", header, re.MULTILINE))
     used = set(re.findall(r"sp_\w+", (PROGRAMS / "every_call.c").read_text()))
-    assert declared - used == {"sp_region_at"}  # through its macro
+    assert declared - used == {"sp_region_at", "sp_internal"}  # through its macro; reserved
 
 
 @pytest.mark.parametrize(("compiler", "standard"), [("g++", "c++11"), ("clang++", "c++20")])

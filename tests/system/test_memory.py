@@ -128,7 +128,7 @@ def test_nothing_is_sampled_while_off(allocate):
 
 def test_the_preload_brings_only_libc():
     needed = run("ldd", PREFIX / "lib/scope-profiler/memory.so").stdout
-    assert set(re.findall(r"\blib(\w+)\.so\S* =>", needed)) == {"c", "scope_profiler"}
+    assert set(re.findall(r"\blib(\w+)\.so\S* =>", needed)) == {"c"}
 
 
 def check_operators():

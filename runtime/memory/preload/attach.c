@@ -97,8 +97,9 @@ __attribute__((constructor)) static void start(void)
         sp_wrap_python();
 }
 
-static const char *attach(void)
+static const char *attach(const struct sp_memory_hooks *hooks, const int64_t *countdown)
 {
+    sp_wrapping_connect(hooks, countdown);
     if (sp_is_preloaded())
         return sp_are_of_one_object(sp_first_function("malloc"), wrapped)
                    ? NULL
@@ -117,4 +118,4 @@ static const char *attach(void)
            "during the run may be missed; scope-launch --memory sees all";
 }
 
-SP_PLUGIN(struct sp_memory_plugin) = {attach};
+SP_PLUGIN(struct sp_memory_plugin) = {attach, sp_filter};

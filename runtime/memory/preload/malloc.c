@@ -66,7 +66,7 @@ __attribute__((constructor(101), noinline)) static void find_allocator(void)
         return NULL;                                                                               \
     if (IS_EXCUSED())                                                                              \
         return next.name(__VA_ARGS__);                                                             \
-    int64_t countdown = sp_allocations_hide();                                                     \
+    int64_t countdown = sp_hide();                                                                 \
     return sp_count(next.name(__VA_ARGS__), size, countdown)
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's are reserved names
@@ -104,7 +104,7 @@ SP_API int posix_memalign(void **block, size_t alignment, size_t size)
 {
     if (!HAS(posix_memalign))
         return ENOMEM;
-    int64_t countdown = sp_allocations_hide();
+    int64_t countdown = sp_hide();
     int result = next.posix_memalign(block, alignment, size);
     sp_count(result == 0 ? *block : NULL, size, countdown);
     return result;
@@ -130,7 +130,7 @@ SP_API void *reallocarray(void *block, size_t count, size_t size)
 
 __attribute__((noinline)) static void free_slowly(void *block)
 {
-    sp_hook_freeing(block, NULL);
+    sp_hooks.freeing(block, NULL);
     if (HAS(free))
         next.free(block);
 }

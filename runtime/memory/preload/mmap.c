@@ -34,15 +34,15 @@ SP_API void *mmap(void *wanted, size_t size, int protection, int flags, int fd, 
 {
     if (!next_mmap)
         find_functions();
-    int64_t countdown = sp_allocations_hide();
+    int64_t countdown = sp_hide();
     void *start = next_mmap(wanted, size, protection, flags, fd, offset);
-    sp_allocations_reveal(countdown);
+    sp_reveal(countdown);
     if (start == MAP_FAILED || sp_allocations_were_hidden(countdown))
         return start;
     if (is_allocation(protection, flags))
-        sp_hook_mapped(start, whole_pages(size), sp_allocations_hide());
+        sp_hooks.mapped(start, whole_pages(size), sp_hide());
     else if (flags & MAP_FIXED)
-        sp_hook_unmapping(start, whole_pages(size), NULL);
+        sp_hooks.unmapping(start, whole_pages(size), NULL);
     return start;
 }
 
@@ -54,8 +54,8 @@ SP_API int munmap(void *start, size_t size)
     if (!next_munmap)
         find_functions();
     if ((uintptr_t)start % (size_t)getpagesize() == 0 &&
-        !sp_allocations_were_hidden(sp_allocation_countdown))
-        sp_hook_unmapping(start, whole_pages(size), NULL);
+        !sp_allocations_were_hidden(*sp_countdown()))
+        sp_hooks.unmapping(start, whole_pages(size), NULL);
     return next_munmap(start, size);
 }
 
@@ -67,19 +67,19 @@ SP_API void *mremap(void *start, size_t old_size, size_t size, int flags, ...)
     va_end(arguments);
     if (!next_mremap)
         find_functions();
-    if (sp_allocations_were_hidden(sp_allocation_countdown))
+    if (sp_allocations_were_hidden(*sp_countdown()))
         return next_mremap(start, old_size, size, flags, wanted);
     struct sp_holdings taken = {0};
-    sp_hook_unmapping(start, whole_pages(old_size), &taken);
-    int64_t countdown = sp_allocations_hide();
+    sp_hooks.unmapping(start, whole_pages(old_size), &taken);
+    int64_t countdown = sp_hide();
     void *moved = next_mremap(start, old_size, size, flags, wanted);
-    sp_allocations_reveal(countdown);
+    sp_reveal(countdown);
     if (moved == MAP_FAILED)
-        sp_hook_keeping(start, whole_pages(old_size), &taken);
+        sp_hooks.keeping(start, whole_pages(old_size), &taken);
     else if (taken.count > 0)
-        sp_hook_mapped(moved, whole_pages(size), sp_allocations_hide());
+        sp_hooks.mapped(moved, whole_pages(size), sp_hide());
     else if (flags & MREMAP_FIXED)
-        sp_hook_unmapping(moved, whole_pages(size), NULL);
+        sp_hooks.unmapping(moved, whole_pages(size), NULL);
     return moved;
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -102,7 +102,7 @@ static inline void *allocate(enum form form, enum form nothrow, bool is_aligned,
         decide();
     if (bypasses_malloc && next[nothrow]) {
         uintptr_t tag = (uintptr_t)names;
-        int64_t countdown = sp_allocations_hide();
+        int64_t countdown = sp_hide();
         block = sp_count(next[nothrow](size, is_aligned ? second : tag, tag), size, countdown);
     } else if (!next[form] && !program_has_some) {
         block = is_aligned ? allocate_aligned(size ? size : 1, second) : malloc(size ? size : 1);
@@ -118,7 +118,7 @@ static inline void release(enum form form, const void *caller, void *block, uint
     if (!is_decided)
         decide();
     if (bypasses_malloc && sp_may_be_sampled(block))
-        sp_hook_freeing(block, NULL);
+        sp_hooks.freeing(block, NULL);
     if (next[form] || program_has_some)
         (next[form] ? next[form] : find_in_library(form, caller))((uintptr_t)block, second, third);
     else

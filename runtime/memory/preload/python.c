@@ -21,12 +21,12 @@ static struct allocator next[OBJECTS + 1];
 #define WRAP(domain, prefix)                                                                       \
     static void *prefix##_malloc(void *context, size_t size)                                       \
     {                                                                                              \
-        int64_t countdown = sp_allocations_hide();                                                 \
+        int64_t countdown = sp_hide();                                                             \
         return sp_count(next[domain].malloc(context, size), size, countdown);                      \
     }                                                                                              \
     static void *prefix##_calloc(void *context, size_t count, size_t size)                         \
     {                                                                                              \
-        int64_t countdown = sp_allocations_hide();                                                 \
+        int64_t countdown = sp_hide();                                                             \
         return sp_count(next[domain].calloc(context, count, size), count * size, countdown);       \
     }                                                                                              \
     static void *prefix##_realloc(void *context, void *block, size_t size)                         \
@@ -38,7 +38,7 @@ static struct allocator next[OBJECTS + 1];
     }                                                                                              \
     __attribute__((noinline)) static void prefix##_free_slowly(void *context, void *block)         \
     {                                                                                              \
-        sp_hook_freeing(block, NULL);                                                              \
+        sp_hooks.freeing(block, NULL);                                                             \
         next[domain].free(context, block);                                                         \
     }                                                                                              \
     static void prefix##_free(void *context, void *block)                                          \

@@ -2,15 +2,54 @@
 #ifndef SP_MEMORY_WRAPPING_H
 #define SP_MEMORY_WRAPPING_H
 
+#include "runtime/base/error.h"
 #include "runtime/memory/allocations.h"
+#include "runtime/scope_profiler.h"
 
-/* Follows sp_allocations_hide() and the allocator's call. Returns `block`. */
+extern SP_INNER struct sp_memory_hooks sp_hooks;
+extern SP_INNER _Atomic uint64_t sp_filter[SP_FILTER_BITS / 64];
+
+/* Static TLS is laid out alike in all threads, so the library's countdown, which has no exported
+ * name, is at one distance from ours. That is 0 until sp_wrapping_connect(). */
+extern SP_INNER _Thread_local int64_t sp_own_countdown __attribute__((tls_model("initial-exec")));
+extern SP_INNER uintptr_t sp_countdown_distance;
+
+/* As attach() of struct sp_memory_plugin. Wrappers may be running meanwhile. */
+void sp_wrapping_connect(const struct sp_memory_hooks *hooks, const int64_t *countdown);
+
+static inline int64_t *sp_countdown(void)
+{
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): it leads into another object
+    return (int64_t *)((uintptr_t)&sp_own_countdown + sp_countdown_distance);
+}
+
+/* The thread's allocations are not counted until the result is put back. */
+static inline int64_t sp_hide(void)
+{
+    int64_t countdown = *sp_countdown();
+    *sp_countdown() = SP_HIDDEN;
+    return countdown;
+}
+
+static inline void sp_reveal(int64_t countdown)
+{
+    *sp_countdown() = countdown;
+}
+
+static inline bool sp_may_be_sampled(const void *block)
+{
+    uint32_t index = sp_filter_index((uintptr_t)block);
+    uint64_t word = atomic_load_explicit(&sp_filter[index / 64], memory_order_relaxed);
+    return __builtin_expect(word >> index % 64 & 1, 0);
+}
+
+/* Follows sp_hide() and the allocator's call. Returns `block`. */
 static inline void *sp_count(void *block, size_t size, int64_t countdown)
 {
     int64_t left = (int64_t)((uint64_t)countdown - size);
     if (__builtin_expect(size >= SP_LEAST_INTERVAL || left < 0, 0))
-        return sp_hook_allocated(block, size, countdown);
-    sp_allocations_reveal(left);
+        return sp_hooks.allocated(block, size, countdown);
+    sp_reveal(left);
     return block;
 }
 
@@ -19,15 +58,15 @@ static inline int64_t sp_before_resize(const void *block, struct sp_holdings *ta
 {
     taken->count = 0;
     if (sp_may_be_sampled(block))
-        sp_hook_freeing(block, taken);
-    return sp_allocations_hide();
+        sp_hooks.freeing(block, taken);
+    return sp_hide();
 }
 
 static inline void *sp_after_resize(const void *block, const struct sp_holdings *taken, void *moved,
                                     size_t size, int64_t countdown)
 {
     if (!moved && size > 0 && taken->count > 0)
-        sp_hook_keeping(block, 0, taken);
+        sp_hooks.keeping(block, 0, taken);
     return sp_count(moved, size, countdown);
 }
 

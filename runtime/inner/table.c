@@ -1,0 +1,14 @@
+#include "runtime/inner/table.h"
+
+#include "runtime/base/build_id.h"
+
+#define ENTRY(name) .name = sp_##name,
+
+const void *sp_internal(void)
+{
+    static const struct sp_inner table = {.launcher_report = sp_launcher_report,
+                                          .build_id = sp_build_id,
+                                          .error_stream = sp_error_stream,
+                                          SP_INNER_FUNCTIONS(ENTRY)};
+    return &table;
+}

@@ -1,0 +1,50 @@
+/* What the library offers to our own preload, MPI wrappers and Python extension, beyond its public
+ * header. It exports none of it by name: sp_internal() returns one table. Not installed. */
+#ifndef SP_INNER_TABLE_H
+#define SP_INNER_TABLE_H
+
+#include "runtime/bindings.h"
+#include "runtime/concurrency.h"
+#include "runtime/gpu.h"
+#include "runtime/hooks.h"
+#include "runtime/mpi_calls.h"
+#include "runtime/steering.h"
+#include "runtime/tracing.h"
+
+/* Each is declared, with the prefix sp_, in one of those headers. */
+// clang-format off
+#define SP_INNER_FUNCTIONS(X)                                                                      \
+    X(run_open) X(run_write) X(run_close) X(run_output) X(run_begin) X(run_end)                    \
+    X(region_tagged) X(is_launched)                                                                \
+                                                                                                   \
+    X(run_track) X(thread_note) X(task_create) X(task_destroy) X(task_switch) X(task_is_busy)      \
+    X(task_settle) X(task_measure) X(task_stop_measuring) X(task_has_record) X(task_name)          \
+    X(task_finish)                                                                                 \
+                                                                                                   \
+    X(gpu_bind) X(gpu_use_timer)                                                                   \
+                                                                                                   \
+    X(hook_mpi_starting) X(hook_mpi_started) X(hook_mpi_finalizing) X(hook_mpi_finalized)          \
+    X(hook_wants_mpi_calls) X(hook_mpi_calls_lost) X(hook_create_thread) X(hook_exiting)           \
+    X(hook_executing)                                                                              \
+                                                                                                   \
+    X(mpi_call_begin) X(mpi_call_end) X(mpi_call_add) X(mpi_call_complete) X(mpi_call_post)        \
+                                                                                                   \
+    X(run_channel) X(run_record_mpi_calls) X(run_journals) X(set_opt_in_tags) X(region_retag)      \
+    X(set_paused) X(is_inside) X(run_count_calls) X(annotate) X(annotate_call) X(run_keep_source)  \
+                                                                                                   \
+    X(region_traced) X(traced_now) X(traced_end_since) X(run_would_record) X(run_count_line)       \
+    X(run_report)
+// clang-format on
+
+struct sp_inner {
+    /* These two keep their places in every release: they are all that another build may use, and
+     * Python without an extension calls the first through ctypes. */
+    __typeof__(sp_launcher_report) *launcher_report;
+    const char *build_id;
+
+    int (*error_stream)(void);
+#define SP_INNER_FIELD(name) __typeof__(sp_##name) *(name);
+    SP_INNER_FUNCTIONS(SP_INNER_FIELD)
+};
+
+#endif
