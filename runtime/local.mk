@@ -18,10 +18,13 @@ libbase_la_SOURCES = \
 	runtime/base/options.c runtime/base/options.h \
 	runtime/base/process.c runtime/base/process.h \
 	runtime/journal/switch.c runtime/journal/switch.h \
+	runtime/run/child.c runtime/run/child.h \
+	runtime/run/departure.c runtime/run/departure.h \
 	runtime/run/folder.c runtime/run/folder.h \
 	runtime/run/launch.c runtime/run/launch.h \
 	runtime/run/manifest.c runtime/run/manifest.h \
-	runtime/run/marks.c runtime/run/marks.h
+	runtime/run/marks.c runtime/run/marks.h \
+	runtime/run/meeting.c runtime/run/meeting.h
 
 nodist_libbase_la_SOURCES = build_id.c
 CLEANFILES += build_id.c
@@ -90,10 +93,7 @@ libscope_profiler_la_SOURCES = runtime/interface.c runtime/life/process.c runtim
 	runtime/record/statistics.c runtime/record/statistics.h \
 	runtime/record/tasks.c runtime/record/tasks.h runtime/record/threads.c runtime/concurrency.h \
 	runtime/record/timeline.c runtime/record/timeline.h \
-	runtime/record/traffic.c runtime/record/traffic.h \
-	runtime/run/child.c runtime/run/child.h \
-	runtime/run/departure.c runtime/run/departure.h \
-	runtime/run/meeting.c runtime/run/meeting.h
+	runtime/record/traffic.c runtime/record/traffic.h
 
 # What scope-launch preloads: the wrappers, which bring the library with them.
 plugin_LTLIBRARIES += preload.la

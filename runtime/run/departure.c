@@ -13,18 +13,42 @@
 
 enum { PAUSE_MS = 25 };
 
-/* Each rank starts with its successor, so most meet a present rank after a few steps. */
-int sp_ranks_left(const struct sp_run_folder *folder, int after_rank)
+/* Counts in the block of `size` ranks from `first`. A block that all ranks have left gets a mark,
+ * or ranks that leave together would each look at all others. Each starts in its own part, so they
+ * share the work. */
+// NOLINTNEXTLINE(misc-no-recursion): one level for each factor of SP_MARKS_FAN_OUT
+static int count_left(const struct sp_run_folder *folder, int first, int size, int own_rank)
 {
-    int left = 0;
-    for (int step = 1; step <= folder->rank_count; step++) {
-        enum sp_rank_presence presence =
-            sp_rank_presence(folder, (after_rank + step) % folder->rank_count);
-        if (presence == SP_RANK_PRESENT)
-            return -1;
-        left += presence == SP_RANK_LEFT;
+    if (size == 1) {
+        enum sp_rank_presence presence = sp_rank_presence(folder, first);
+        return presence == SP_RANK_PRESENT ? -1 : presence == SP_RANK_LEFT;
     }
+    int members = folder->rank_count - first < size ? folder->rank_count - first : size;
+    bool takes_mark = members > 1 && members < folder->rank_count;
+    char mark[32];
+    snprintf(mark, sizeof mark, SP_MARK_LEFT "-%d", size);
+    if (takes_mark && sp_rank_has_mark(folder, first, mark))
+        return members;
+    int part_size = size / SP_MARKS_FAN_OUT;
+    int left = 0;
+    for (int step = 0; step < SP_MARKS_FAN_OUT; step++) {
+        int part = first + (own_rank / part_size + step) % SP_MARKS_FAN_OUT * part_size;
+        int count = part < folder->rank_count ? count_left(folder, part, part_size, own_rank) : 0;
+        if (count < 0)
+            return -1;
+        left += count;
+    }
+    if (takes_mark && left == members)
+        sp_rank_mark(folder, first, mark);
     return left;
+}
+
+int sp_ranks_left(const struct sp_run_folder *folder, int own_rank)
+{
+    int size = 1;
+    while (size < folder->rank_count)
+        size *= SP_MARKS_FAN_OUT;
+    return count_left(folder, 0, size, own_rank);
 }
 
 /* The merge must neither be profiled nor take itself for a rank. */
@@ -102,6 +126,36 @@ static void linger(const struct sp_departure *departure)
                 departure->rank, folder->options.output);
 }
 
+/* Any rank may yet record something, and then all journals are needed. So they go only once the
+ * last rank has left, which in a large job would take long to remove them alone. */
+static void help_to_remove(const struct sp_departure *departure)
+{
+    enum { LARGE_JOB = 64, LOOKS = 16, RANKS_PER_MS = 128 };
+    const struct sp_run_folder *folder = departure->folder;
+    if (folder->rank_count <= LARGE_JOB || sp_run_has_mark(folder, SP_MARK_LATE) ||
+        !sp_rank_has_mark(folder, departure->rank, SP_MARK_WRITTEN))
+        return;
+    for (int look = 0; sp_manifest_exists(folder); look++) {
+        if (look == LOOKS)
+            return;
+        sp_sleep_ms(5 + folder->rank_count / RANKS_PER_MS);
+    }
+    char path[PATH_MAX];
+    if (sp_rank_path(path, folder->shared, departure->rank, "") == 0)
+        sp_remove_tree(path);
+}
+
+/* Ranks that leave together all see the same count; one that comes late sees a higher one. */
+static bool wins_election(const struct sp_run_folder *folder, int left)
+{
+    char election[32];
+    snprintf(election, sizeof election, "merger-%d", left);
+    if (sp_run_has_mark(folder, election) ||
+        (sp_run_mark(folder, election) < 0 && (errno == EEXIST || errno == ENOENT)))
+        return false;
+    return sp_manifest_exists(folder);
+}
+
 int sp_depart(struct sp_departure *departure)
 {
     const struct sp_run_folder *folder = departure->folder;
@@ -116,13 +170,11 @@ int sp_depart(struct sp_departure *departure)
         return -1;
     }
     int left = wait_for_absent_ranks(departure);
-    /* Ranks that leave together all see the same count; one that comes late sees a higher one. */
-    char election[32];
-    snprintf(election, sizeof election, "merger-%d", left);
-    if (left <= 0 || (sp_run_mark(folder, election) < 0 && (errno == EEXIST || errno == ENOENT)) ||
-        !sp_manifest_exists(folder)) {
+    if (left <= 0 || !wins_election(folder, left)) {
         if (departure->has_failed)
             linger(departure);
+        else
+            help_to_remove(departure);
         return result;
     }
     departure->ranks_left = left;

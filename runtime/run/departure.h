@@ -24,6 +24,6 @@ struct sp_departure {
 int sp_depart(struct sp_departure *departure);
 
 /* How many ranks have left, or -1 if one is still in the run. */
-int sp_ranks_left(const struct sp_run_folder *folder, int after_rank);
+int sp_ranks_left(const struct sp_run_folder *folder, int own_rank);
 
 #endif

@@ -371,7 +371,10 @@ void sp_run_folder_remove(const struct sp_run_folder *folder)
 {
     /* The manifest goes first, so that a removal cut short leaves nothing that could be merged. */
     sp_manifest_remove(folder);
-    sp_remove_tree(folder->shared);
+    /* A rank that is slow to leave may still add a mark. A new manifest is another run's. */
+    for (int attempt = 0; attempt < 4; attempt++)
+        if (sp_remove_tree(folder->shared) == 0 || sp_manifest_exists(folder))
+            break;
     prune(folder->shared);
     if (folder->options.journal_dir[0]) {
         sp_remove_tree(folder->local);

@@ -18,6 +18,9 @@
 #define SP_MARK_LEFT "left"       /* it has finished, and its journals are beside the output */
 #define SP_MARK_WRITTEN "written" /* it took part in a collective write */
 
+/* No rank looks at every other's marks: one mark sums up this many, level by level. */
+enum { SP_MARKS_FAN_OUT = 16 };
+
 /* Fail with EEXIST if the mark is there, so exactly one caller succeeds. */
 int sp_run_mark(const struct sp_run_folder *folder, const char *mark);
 int sp_rank_mark(const struct sp_run_folder *folder, int rank, const char *mark);

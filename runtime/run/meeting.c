@@ -61,24 +61,25 @@ static enum verdict publish(const struct sp_meeting *meeting, enum verdict verdi
 
 struct wait {
     struct timespec start;
-    int pause_us;
+    int64_t pause_us, longest_pause_us;
 };
 
-static struct wait start_waiting(void)
+/* One file server hears all ranks ask, so they ask less often the more they are. */
+static struct wait start_waiting(const struct sp_meeting *meeting)
 {
-    struct wait wait = {.pause_us = 50};
+    int64_t ranks = meeting->folder->rank_count;
+    struct wait wait = {.pause_us = 50 + 2 * ranks, .longest_pause_us = 50000 + 10 * ranks};
     clock_gettime(CLOCK_MONOTONIC, &wait.start);
     return wait;
 }
 
-/* Pauses, ever longer so as to spare the file server, and returns the milliseconds so far. */
+/* Pauses, ever longer, and returns the milliseconds so far. */
 static long keep_waiting(const struct sp_meeting *meeting, struct wait *wait)
 {
-    enum { LONGEST_PAUSE_US = 50000 };
     if (meeting->progress)
         meeting->progress();
     usleep((useconds_t)wait->pause_us);
-    if (wait->pause_us < LONGEST_PAUSE_US)
+    if (wait->pause_us < wait->longest_pause_us)
         wait->pause_us += wait->pause_us / 8;
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
@@ -93,37 +94,60 @@ static bool is_in_vain(struct sp_meeting *meeting, int rank, long waited_ms)
     return presence == SP_RANK_LEFT || waited_ms > meeting->patience_ms;
 }
 
-static enum verdict lead(struct sp_meeting *meeting)
+/* A rank that is ready looks for others in turn, and publishes the verdict if it gives up. */
+static bool gives_up_on(struct sp_meeting *meeting, int rank, long waited_ms)
 {
-    struct wait wait = start_waiting();
-    for (int rank = 0; rank < meeting->folder->rank_count; rank++)
-        while (!is_ready(meeting, rank))
+    if (is_ready(meeting, rank))
+        return waited_ms > meeting->patience_ms + 30000L + meeting->folder->rank_count;
+    return is_in_vain(meeting, rank, waited_ms) && !is_ready(meeting, rank);
+}
+
+static int first_child(int rank)
+{
+    return rank * SP_MARKS_FAN_OUT + 1;
+}
+
+static bool has_children(const struct sp_meeting *meeting, int rank)
+{
+    return first_child(rank) < meeting->folder->rank_count;
+}
+
+/* Whether the rank and all below it in the tree are ready. */
+static bool has_gathered(const struct sp_meeting *meeting, int rank)
+{
+    const char *kind = has_children(meeting, rank) ? "gathered" : "ready";
+    return sp_rank_has_mark(meeting->folder, rank, mark_for(meeting, kind).name);
+}
+
+static bool gather(struct sp_meeting *meeting)
+{
+    struct wait wait = start_waiting(meeting);
+    int first = first_child(meeting->rank);
+    for (int rank = first; rank < first + SP_MARKS_FAN_OUT && rank < meeting->folder->rank_count;
+         rank++)
+        while (!has_gathered(meeting, rank))
             if (read_verdict(meeting) != UNDECIDED ||
-                (is_in_vain(meeting, rank, keep_waiting(meeting, &wait)) &&
-                 !is_ready(meeting, rank)))
-                return publish(meeting, MERGE);
-    return publish(meeting, COLLECTIVE);
+                gives_up_on(meeting, rank, keep_waiting(meeting, &wait)))
+                return false;
+    return meeting->rank == 0 || !has_children(meeting, meeting->rank) ||
+           sp_rank_mark(meeting->folder, meeting->rank, mark_for(meeting, "gathered").name) == 0;
 }
 
 static enum verdict follow(struct sp_meeting *meeting)
 {
-    /* Rank 0 looks for every rank, and may wait for one. */
-    long leader_ms = meeting->patience_ms + 30000L + meeting->folder->rank_count;
-    struct wait wait = start_waiting();
+    struct wait wait = start_waiting(meeting);
     enum verdict verdict;
-    while ((verdict = read_verdict(meeting)) == UNDECIDED) {
-        long waited_ms = keep_waiting(meeting, &wait);
-        if (is_ready(meeting, 0) ? waited_ms > leader_ms : is_in_vain(meeting, 0, waited_ms))
+    while ((verdict = read_verdict(meeting)) == UNDECIDED)
+        if (gives_up_on(meeting, 0, keep_waiting(meeting, &wait)))
             return publish(meeting, MERGE);
-    }
     return verdict;
 }
 
 bool sp_meeting_decide(struct sp_meeting *meeting)
 {
-    if (!is_ready(meeting, meeting->rank))
+    if (!is_ready(meeting, meeting->rank) || !gather(meeting))
         return publish(meeting, MERGE) == COLLECTIVE;
-    return (meeting->rank == 0 ? lead(meeting) : follow(meeting)) == COLLECTIVE;
+    return (meeting->rank == 0 ? publish(meeting, COLLECTIVE) : follow(meeting)) == COLLECTIVE;
 }
 
 void sp_meeting_decline(struct sp_meeting *meeting)

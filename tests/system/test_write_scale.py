@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy
 import pytest
 
 from support.harness import PYTHON, PYTHON_PACKAGE, mpirun, run
@@ -12,13 +13,33 @@ from support.writing import OUTPUT, files, load, own_calls
 def counting(build):
     """mpirun's options for the preload scale_calls.c."""
     flags = ["-shared", "-fPIC"]
-    preload = build("bench/scale_calls.c", *flags, compiler="mpicc", instrumented=False)
+    preload = build("bench/programs/scale_calls.c", *flags, compiler="mpicc", instrumented=False)
     return ["-x", f"LD_PRELOAD={preload}"]
 
 
 def opens(rank):
     lines = map(str.split, Path(f"opens-{rank}").read_text().splitlines())
     return [(how, dict(hint.split("=") for hint in hints)) for how, *hints in lines]
+
+
+def tallies(ranks, steps, counting):
+    """Each rank's MPI calls and their bytes, in a job where all are the profiler's."""
+    run(*mpirun(ranks, *counting), "scope-launch", steps, "mpi", "call:a", "mpi-end")
+    assert load().attrs["writer"] == "collective"
+    found = []
+    for log in (Path(f"calls-{rank}") for rank in range(ranks)):
+        found.append(numpy.loadtxt(log, dtype=int, usecols=(1, 2)).sum(axis=0))
+        log.unlink()
+    return numpy.array(found)
+
+
+def test_each_doubling_of_the_ranks_adds_the_same_to_the_busiest_but_rank_0(steps, counting):
+    (calls_4, bytes_4), (calls_8, bytes_8), (calls_16, bytes_16) = (
+        tallies(ranks, steps, counting)[1:].max(axis=0) for ranks in (4, 8, 16)
+    )
+    # HDF5 deals its few writes of metadata round the ranks.
+    assert 0 < calls_16 - calls_8 <= calls_8 - calls_4 + 4
+    assert 0 < bytes_16 - bytes_8 <= bytes_8 - bytes_4 + 8
 
 
 def test_rank_0s_hints_reach_the_files_creation_and_every_ranks_open(steps, counting):

@@ -31,6 +31,7 @@ struct stream {
     const struct sp_table *table;
     hid_t dataset, type, transfer;
     int64_t total_rows;
+    bool compress;
     char *piece;
     struct sp_span pending;    /* the rows in `piece` */
     struct checksum *checksum; /* or NULL */
@@ -77,7 +78,8 @@ static void run_round(struct stream *stream)
 static size_t room_left(const struct stream *stream)
 {
     int64_t size = rows_per_piece(stream->table);
-    int64_t in_chunk = size < CHUNK_ROWS ? 0 : stream->pending.first % CHUNK_ROWS;
+    int64_t in_chunk =
+        stream->compress && size >= CHUNK_ROWS ? stream->pending.first % CHUNK_ROWS : 0;
     return (size_t)(size - in_chunk - stream->pending.count);
 }
 
@@ -105,12 +107,12 @@ static int stream_rows(struct stream *stream, const struct sp_share *share)
     return stream->failed ? -1 : 0;
 }
 
-static hid_t create_dataset(hid_t file, const struct stream *stream, bool compress)
+static hid_t create_dataset(hid_t file, const struct stream *stream)
 {
     hid_t creation = H5Pcreate(H5P_DATASET_CREATE);
     hid_t space = sp_h5_space(stream->total_rows);
     bool failed = H5Pset_obj_track_times(creation, false) < 0;
-    if (compress && stream->total_rows > 0) {
+    if (stream->compress && stream->total_rows > 0) {
         hsize_t chunk = stream->total_rows < CHUNK_ROWS ? (hsize_t)stream->total_rows : CHUNK_ROWS;
         failed |= H5Pset_chunk(creation, 1, &chunk) < 0 || H5Pset_shuffle(creation) < 0 ||
                   H5Pset_deflate(creation, DEFLATE_LEVEL) < 0;
@@ -125,11 +127,10 @@ static hid_t create_dataset(hid_t file, const struct stream *stream, bool compre
     return dataset;
 }
 
-static int write_table(struct stream *stream, hid_t file, const struct sp_share *share,
-                       bool compress)
+static int write_table(struct stream *stream, hid_t file, const struct sp_share *share)
 {
     stream->type = sp_h5_row_type(stream->table);
-    stream->dataset = create_dataset(file, stream, compress);
+    stream->dataset = create_dataset(file, stream);
     if (stream->dataset < 0) {
         sp_h5_fail(stream->error, "cannot create a table");
         stream->failed = true;
@@ -185,11 +186,12 @@ static int write_tables(const struct sp_draft *draft, struct sp_team *team,
                                 .table = &sp_tables[id],
                                 .transfer = file.transfer,
                                 .total_rows = share->total_rows[id],
+                                .compress = compress && sp_table_is_timeline(id),
                                 .piece = piece,
                                 .pending = {share->rows[id].first, 0},
                                 .checksum = draft->reserved ? NULL : &checksums[id],
                                 .error = error};
-        result = write_table(&stream, file.file, share, compress && sp_table_is_timeline(id));
+        result = write_table(&stream, file.file, share);
     }
     result = sp_team_file_close(&file, team, result, error);
     if (result < 0 || draft->reserved)

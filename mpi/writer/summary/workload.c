@@ -73,11 +73,7 @@ static void add_rank(struct sp_workload *workload, const struct sp_rank *rank)
 static void merge(void *context, const struct sp_buffer *message)
 {
     struct sp_workload *workload = context;
-    const char *cursor = message->data;
-    size_t size = (size_t)sp_take_number(&cursor);
-    sp_buffer_put(&workload->ranks, cursor, size);
-    workload->failed |= workload->ranks.failed;
-    for (cursor += size; cursor < message->data + message->size;) {
+    for (const char *cursor = message->data; cursor < message->data + message->size;) {
         struct sp_region_times times;
         sp_take(&cursor, &times, sizeof times);
         add_region(workload, sp_take_text(&cursor), &times);
@@ -88,8 +84,6 @@ static void pack(const void *context, struct sp_buffer *message)
 {
     const struct sp_workload *workload = context;
     const struct sp_region_times *regions = (const struct sp_region_times *)workload->regions.data;
-    sp_buffer_put_number(message, (int64_t)workload->ranks.size);
-    sp_buffer_put(message, sp_buffer_text(&workload->ranks), workload->ranks.size);
     for (int32_t i = 0; i < (int32_t)workload->names.count; i++) {
         sp_buffer_put(message, &regions[i], sizeof *regions);
         sp_buffer_put_text(message, sp_intern_key(&workload->names, i, NULL));
@@ -130,6 +124,8 @@ void sp_workload_reduce(struct sp_workload *workload, struct sp_team *team,
     for (size_t i = 0; i < share->part_count; i++)
         add_rank(workload, share->parts[i].rank);
     sp_reduce(team, workload, &workload->failed, pack, merge);
+    /* Not along the tree, where other members would carry a share that grows with the job. */
+    workload->failed |= sp_team_gather(team, &workload->ranks, &(struct sp_error){0}) < 0;
     if (team->member == 0 && !workload->failed && workload->ranks.size > 0) {
         sp_charge_naps((struct sp_rank_times *)workload->ranks.data,
                        workload->ranks.size / sizeof(struct sp_rank_times));

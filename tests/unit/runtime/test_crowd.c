@@ -1,0 +1,173 @@
+/* How hundreds of ranks, played by threads, meet in the run's folder and leave it. */
+#include <fcntl.h>
+#include <pthread.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include <cmocka.h>
+
+#include "runtime/base/files.h"
+#include "runtime/base/process.h"
+#include "runtime/run/departure.h"
+#include "runtime/run/manifest.h"
+#include "runtime/run/marks.h"
+#include "runtime/run/meeting.h"
+
+enum { RANKS = 300, NOBODY = -1, LONG_MS = 60000 };
+
+static char place[32];
+static struct sp_run_folder folder;
+static _Thread_local long looks;
+
+/* Every look for a mark comes this way. */
+int lstat(const char *restrict file, struct stat *restrict buf)
+{
+    looks++;
+    return fstatat(AT_FDCWD, file, buf, AT_SYMLINK_NOFOLLOW);
+}
+
+static void open_run(int absent)
+{
+    struct sp_options options;
+    struct sp_error error;
+    sp_options_init(&options);
+    sp_path(options.output, "%s/p.h5", place);
+    for (int rank = 0; rank < RANKS; rank++) {
+        struct sp_job job = {.rank = rank, .size = RANKS, .key = "job"};
+        if (rank != absent)
+            assert_int_equal(sp_run_folder_join(&folder, &options, &job, SP_RUN_LAUNCH, 0, &error),
+                             0);
+    }
+}
+
+static int make_place(void **state)
+{
+    (void)state;
+    snprintf(place, sizeof place, "/tmp/crowd-XXXXXX");
+    return mkdtemp(place) ? 0 : -1;
+}
+
+static int remove_place(void **state)
+{
+    (void)state;
+    return sp_remove_tree(place);
+}
+
+static struct player {
+    struct sp_meeting meeting;
+    pthread_t thread;
+    bool is_collective;
+} players[RANKS];
+
+static void *decide(void *context)
+{
+    struct player *player = context;
+    player->is_collective = sp_meeting_decide(&player->meeting);
+    return NULL;
+}
+
+/* All ranks but 0 start to decide. */
+static void start_meeting(int absent)
+{
+    open_run(absent);
+    for (int rank = RANKS - 1; rank >= 0; rank--) {
+        struct player *player = &players[rank];
+        *player =
+            (struct player){.meeting = {&folder, rank, .grace_ms = 20, .patience_ms = LONG_MS}};
+        if (rank != absent)
+            sp_meeting_announce(&player->meeting);
+    }
+    for (int rank = RANKS - 1; rank > 0; rank--)
+        if (rank != absent)
+            assert_int_equal(pthread_create(&players[rank].thread, NULL, decide, &players[rank]),
+                             0);
+}
+
+static int count_collective(int absent)
+{
+    int count = players[0].is_collective;
+    for (int rank = 1; rank < RANKS; rank++)
+        if (rank != absent && pthread_join(players[rank].thread, NULL) == 0)
+            count += players[rank].is_collective;
+    return count;
+}
+
+static void rank_0_hears_of_all_ranks_from_a_few(void **state)
+{
+    (void)state;
+    start_meeting(NOBODY);
+    for (int rank = 1, waited_ms = 0; rank <= SP_MARKS_FAN_OUT; rank++)
+        while (!sp_rank_has_mark(&folder, rank, "gathered-0") && waited_ms++ < LONG_MS)
+            sp_sleep_ms(1);
+    looks = 0;
+    decide(&players[0]);
+    assert_in_range(looks, SP_MARKS_FAN_OUT, 2 * SP_MARKS_FAN_OUT);
+    assert_int_equal(count_collective(NOBODY), RANKS);
+}
+
+static void one_absent_rank_anywhere_in_the_tree_makes_all_merge(void **state)
+{
+    const int absent[] = {18, RANKS - 1};
+    for (size_t i = 0; i < sizeof absent / sizeof *absent; i++) {
+        start_meeting(absent[i]);
+        decide(&players[0]);
+        assert_int_equal(count_collective(absent[i]), 0);
+        assert_true(players[(absent[i] - 1) / SP_MARKS_FAN_OUT].meeting.met_absence);
+        assert_int_equal(remove_place(state) | make_place(state), 0);
+    }
+}
+
+static void ranks_that_leave_together_do_not_each_look_at_all(void **state)
+{
+    (void)state;
+    open_run(NOBODY);
+    for (int rank = 0; rank < RANKS; rank++)
+        sp_rank_mark(&folder, rank, SP_MARK_LEFT);
+    looks = 0;
+    for (int rank = 0; rank < RANKS; rank++)
+        assert_int_equal(sp_ranks_left(&folder, rank), RANKS);
+    assert_in_range(looks, RANKS, 4 * RANKS);
+}
+
+static void only_the_last_rank_out_finds_none_present(void **state)
+{
+    (void)state;
+    const int absent = 100;
+    open_run(absent);
+    for (int step = 1; step < RANKS; step++) {
+        int rank = (absent + step * 7) % RANKS;
+        sp_rank_mark(&folder, rank, SP_MARK_LEFT);
+        assert_int_equal(sp_ranks_left(&folder, rank), step < RANKS - 1 ? -1 : RANKS - 1);
+    }
+}
+
+static void a_rank_removes_its_journals_only_once_the_run_is_over(void **state)
+{
+    (void)state;
+    open_run(NOBODY);
+    for (int rank = 0; rank < RANKS; rank++)
+        sp_rank_mark(&folder, rank, SP_MARK_WRITTEN);
+    assert_int_equal(sp_depart(&(struct sp_departure){.folder = &folder, .rank = 1}), 0);
+    assert_int_equal(sp_rank_presence(&folder, 1), SP_RANK_LEFT);
+    sp_manifest_remove(&folder);
+    assert_int_equal(sp_depart(&(struct sp_departure){.folder = &folder, .rank = 2}), 0);
+    assert_int_equal(sp_rank_presence(&folder, 2), SP_RANK_ABSENT);
+}
+
+#define TEST(function) cmocka_unit_test_setup_teardown(function, make_place, remove_place)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(rank_0_hears_of_all_ranks_from_a_few),
+        TEST(one_absent_rank_anywhere_in_the_tree_makes_all_merge),
+        TEST(ranks_that_leave_together_do_not_each_look_at_all),
+        TEST(only_the_last_rank_out_finds_none_present),
+        TEST(a_rank_removes_its_journals_only_once_the_run_is_over),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
