@@ -18,11 +18,15 @@ enum { MOST_SPANS = 4096 };
 enum name { TORCH_CUDA, TORCH_C, INITIALIZED, RAW_STREAM, CUPY_CUDA, CURRENT_STREAM, PTR, NAMES };
 static PyObject *names[NAMES];
 
+#if PY_VERSION_HEX < 0x030D0000
+#define PyThreadState_GetUnchecked _PyThreadState_UncheckedGet
+#endif
+
 /* PyGILState_Check() always says yes once there has been a second interpreter. */
 static bool holds_gil(void)
 {
     PyThreadState *own = Py_IsInitialized() ? PyGILState_GetThisThreadState() : NULL;
-    return own && own == _PyThreadState_UncheckedGet();
+    return own && own == PyThreadState_GetUnchecked();
 }
 
 /* Borrowed. It imports nothing, and wakes no lazy module. */
