@@ -7,6 +7,7 @@
 
 #include "runtime/base/files.h"
 #include "runtime/bindings.h"
+#include "runtime/gpu/calls.h"
 #include "runtime/gpu/process.h"
 #include "runtime/life/describe.h"
 #include "runtime/life/launched.h"
@@ -17,6 +18,7 @@
 #include "runtime/record/regions.h"
 #include "runtime/record/shelter.h"
 #include "runtime/record/statistics.h"
+#include "runtime/sample/sampler.h"
 
 static struct sp_run *_Atomic initialized;
 
@@ -64,6 +66,14 @@ const char *sp_region_name(int region)
 {
     const struct sp_region *known = sp_regions_get(region);
     return known ? known->name : NULL;
+}
+
+int sp_begin_on_stream(int region, void *stream)
+{
+    sp_gpu_calls_use_stream(stream);
+    int status = sp_begin(region);
+    sp_gpu_calls_use_stream(NULL);
+    return status;
 }
 
 int sp_init(const char *prefix, int rank)
@@ -198,7 +208,7 @@ int sp_start_sampling(int hz)
     if (hz < 0 || hz > SP_MAX_SAMPLE_HZ)
         return SP_ERR_INVALID_ARGUMENT;
     struct sp_shelter shelter = sp_shelter_enter();
-    int status = sp_channels_sample(hz ? hz : SP_DEFAULT_SAMPLE_HZ);
+    int status = sp_channels_sample(hz ? hz : SP_DEFAULT_SAMPLE_HZ, sp_sampler_start);
     sp_shelter_leave(shelter);
     return status;
 }

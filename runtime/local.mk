@@ -22,6 +22,7 @@ libbase_la_SOURCES = \
 	runtime/run/departure.c runtime/run/departure.h \
 	runtime/run/folder.c runtime/run/folder.h \
 	runtime/run/launch.c runtime/run/launch.h \
+	runtime/run/layout.c runtime/run/layout.h \
 	runtime/run/manifest.c runtime/run/manifest.h \
 	runtime/run/marks.c runtime/run/marks.h \
 	runtime/run/meeting.c runtime/run/meeting.h
@@ -30,7 +31,7 @@ nodist_libbase_la_SOURCES = build_id.c
 CLEANFILES += build_id.c
 shared_headers = $(sort $(wildcard $(addprefix $(srcdir)/,runtime/*.h runtime/inner/table.h \
 	runtime/plugins/*.h runtime/base/error.h runtime/base/job.h runtime/base/options.h \
-	runtime/memory/allocations.h runtime/run/folder.h counters/backend.h mpi/calls/table.h)))
+	runtime/memory/allocations.h runtime/run/layout.h counters/backend.h mpi/calls/table.h)))
 build_id.c: $(shared_headers) config.h
 	$(AM_V_GEN)sum=$$(cat $(shared_headers) | cksum) && \
 		printf 'const char sp_build_id[] = "%s+%08x";\n' '$(VERSION)' $${sum%% *} >$@
@@ -85,13 +86,13 @@ libscope_profiler_la_SOURCES = runtime/interface.c runtime/life/process.c runtim
 	runtime/record/clock.c runtime/record/clock.h \
 	runtime/record/lane.c runtime/record/lane.h \
 	runtime/record/lines.c runtime/record/lines.h \
-	runtime/record/traced.c runtime/record/traced.h runtime/tracing.c runtime/tracing.h \
+	runtime/record/traced.c runtime/record/traced.h runtime/life/tracing.c runtime/tracing.h \
 	runtime/record/mpi_calls.c runtime/record/mpi_calls.h \
 	runtime/record/recording.c runtime/record/recording.h \
 	runtime/record/steering.c runtime/steering.h \
 	runtime/record/regions.c runtime/record/regions.h \
 	runtime/record/statistics.c runtime/record/statistics.h \
-	runtime/record/tasks.c runtime/record/tasks.h runtime/record/threads.c runtime/concurrency.h \
+	runtime/record/tasks.c runtime/record/threads.c runtime/concurrency.h \
 	runtime/record/timeline.c runtime/record/timeline.h \
 	runtime/record/traffic.c runtime/record/traffic.h
 

@@ -129,3 +129,16 @@ void sp_sleep_ms(int milliseconds)
     while (nanosleep(&left, &left) < 0 && errno == EINTR)
         continue;
 }
+
+bool sp_process_is_wrapper(void)
+{
+    static const char wrappers[] = " sh bash dash ksh ksh93 zsh csh tcsh fish busybox env time "
+                                   "timeout nice nohup setsid stdbuf numactl taskset hwloc-bind "
+                                   "mpirun mpiexec orterun prterun srun ";
+    char program[PATH_MAX] = "";
+    char word[NAME_MAX + 3];
+    if (readlink("/proc/self/exe", program, sizeof program - 1) < 0)
+        return false;
+    snprintf(word, sizeof word, " %.255s ", basename(program));
+    return strstr(wrappers, word);
+}

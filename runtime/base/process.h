@@ -38,4 +38,7 @@ struct sp_schedule sp_process_schedule(void);
 
 void sp_sleep_ms(int milliseconds);
 
+/* Whether this program only starts another, which should have the hardware in its place. */
+bool sp_process_is_wrapper(void);
+
 #endif

@@ -7,7 +7,6 @@
 #include "runtime/gpu/process.h"
 #include "runtime/record/regions.h"
 #include "runtime/record/shelter.h"
-#include "runtime/scope_profiler.h"
 
 /* Where a call's time goes. */
 struct target {
@@ -33,12 +32,9 @@ static SP_FAST_TLS bool is_in_timer;
 /* Tells the calls that a forked child has inherited. */
 static unsigned forks;
 
-int sp_begin_on_stream(int region, void *stream)
+void sp_gpu_calls_use_stream(void *stream)
 {
     named_stream = stream;
-    int status = sp_begin(region);
-    named_stream = NULL;
-    return status;
 }
 
 static void count_fork(void)
@@ -144,6 +140,28 @@ static struct sp_gpu_call *call_of(const struct sp_lane *lane, const struct sp_f
     return depth < lane->gpu_call_capacity ? lane->gpu_calls[depth] : NULL;
 }
 
+static void close_top(struct sp_lane *lane)
+{
+    struct sp_gpu_call *call = call_of(lane, lane->top);
+    if (!call)
+        return;
+    lane->gpu_calls[lane->top - lane->frames] = NULL;
+    struct sp_shelter shelter = sp_shelter_enter();
+    if (call->forks == forks)
+        end_range(call);
+    release(call);
+    sp_shelter_leave(shelter);
+}
+
+static void destroy_all(struct sp_lane *lane)
+{
+    for (size_t depth = lane->gpu_call_capacity; depth-- > 0;)
+        release(lane->gpu_calls[depth]);
+    free((void *)lane->gpu_calls);
+}
+
+static const struct sp_lane_gpu_hooks hooks;
+
 static bool hold(struct sp_lane *lane, struct sp_gpu_call *call)
 {
     size_t old = lane->gpu_call_capacity;
@@ -153,14 +171,27 @@ static bool hold(struct sp_lane *lane, struct sp_gpu_call *call)
         if (!calls)
             return false;
         memset((void *)(calls + old), 0, (lane->frame_capacity - old) * sizeof(void *));
+        lane->gpu_hooks = &hooks;
         lane->gpu_calls = (struct sp_gpu_call **)calls;
         lane->gpu_call_capacity = lane->frame_capacity;
     }
     call->references++;
-    sp_gpu_calls_close(lane);
+    close_top(lane);
     lane->gpu_calls[lane->top - lane->frames] = call;
     return true;
 }
+
+static void carry_over(struct sp_lane *lane, const struct sp_lane *old,
+                       const struct sp_frame *frame)
+{
+    struct sp_gpu_call *call = call_of(old, frame);
+    if (!call || call->forks != forks || !hold(lane, call))
+        return;
+    if (call->timer && call->cause == SP_GPU_MEASURED && lane->recording->gpu_log)
+        sp_gpu_log_cause(lane->recording, SP_GPU_CUT_SHORT);
+}
+
+static const struct sp_lane_gpu_hooks hooks = {carry_over, close_top, destroy_all};
 
 void sp_gpu_call_attach(struct sp_gpu_call *call, const struct sp_route *route, const bool *opened)
 {
@@ -218,34 +249,4 @@ bool sp_gpu_call_end(const struct sp_route *route, int region)
     is_in_timer = false;
     sp_shelter_leave(shelter);
     return waits;
-}
-
-void sp_gpu_calls_carry_over(struct sp_lane *lane, const struct sp_lane *old,
-                             const struct sp_frame *frame)
-{
-    struct sp_gpu_call *call = call_of(old, frame);
-    if (!call || call->forks != forks || !hold(lane, call))
-        return;
-    if (call->timer && call->cause == SP_GPU_MEASURED && lane->recording->gpu_log)
-        sp_gpu_log_cause(lane->recording, SP_GPU_CUT_SHORT);
-}
-
-void sp_gpu_calls_close(struct sp_lane *lane)
-{
-    struct sp_gpu_call *call = call_of(lane, lane->top);
-    if (!call)
-        return;
-    lane->gpu_calls[lane->top - lane->frames] = NULL;
-    struct sp_shelter shelter = sp_shelter_enter();
-    if (call->forks == forks)
-        end_range(call);
-    release(call);
-    sp_shelter_leave(shelter);
-}
-
-void sp_gpu_calls_destroy(struct sp_lane *lane)
-{
-    for (size_t depth = lane->gpu_call_capacity; depth-- > 0;)
-        release(lane->gpu_calls[depth]);
-    free((void *)lane->gpu_calls);
 }

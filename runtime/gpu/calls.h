@@ -1,5 +1,5 @@
 /* The GPU's side of a region's call: its device time and its NVTX range. The lanes of a route share
- * one. Only the lanes' thread may call these. calls.c also defines sp_begin_on_stream(). */
+ * one. Only the lanes' thread may call these. */
 #ifndef SP_GPU_CALLS_H
 #define SP_GPU_CALLS_H
 
@@ -16,14 +16,7 @@ bool sp_gpu_call_end(const struct sp_route *route, int region);
 /* Gives the call to the lanes that have `opened` it. `call` and `route` may be NULL. */
 void sp_gpu_call_attach(struct sp_gpu_call *call, const struct sp_route *route, const bool *opened);
 
-/* The lane's top frame goes on with what `frame` of the lane `old` had. */
-void sp_gpu_calls_carry_over(struct sp_lane *lane, const struct sp_lane *old,
-                             const struct sp_frame *frame);
-
-/* The top frame is about to close. */
-void sp_gpu_calls_close(struct sp_lane *lane);
-
-/* The lane is about to be freed. */
-void sp_gpu_calls_destroy(struct sp_lane *lane);
+/* For the calls that this thread begins from now on. NULL is the default. */
+void sp_gpu_calls_use_stream(void *stream);
 
 #endif

@@ -25,6 +25,13 @@ struct sp_gpu_log {
     struct device devices[SP_MAX_GPUS];
 };
 
+static void destroy(struct sp_gpu_log *log)
+{
+    sp_intern_clear(&log->places);
+    free((void *)log->totals);
+    free(log);
+}
+
 int sp_gpu_log_open(struct sp_recording *recording)
 {
     struct sp_gpu_log *log = calloc(1, sizeof *log);
@@ -35,17 +42,9 @@ int sp_gpu_log_open(struct sp_recording *recording)
     sp_block_publish(&log->state->block, SP_BLOCK_GPU_STATE);
     pthread_mutex_init(&log->lock, NULL);
     log->opened_ns = sp_clock_ns(CLOCK_MONOTONIC);
+    recording->destroy_gpu_log = destroy;
     recording->gpu_log = log;
     return 0;
-}
-
-void sp_gpu_log_destroy(struct sp_gpu_log *log)
-{
-    if (!log)
-        return;
-    sp_intern_clear(&log->places);
-    free((void *)log->totals);
-    free(log);
 }
 
 void sp_gpu_log_cause(struct sp_recording *recording, enum sp_gpu_cause cause)

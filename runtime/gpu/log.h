@@ -7,7 +7,6 @@
 
 /* Sets recording->gpu_log, which the other functions need. Fails for lack of memory. */
 int sp_gpu_log_open(struct sp_recording *recording);
-void sp_gpu_log_destroy(struct sp_gpu_log *log);
 
 void sp_gpu_log_cause(struct sp_recording *recording, enum sp_gpu_cause cause);
 void sp_gpu_log_in_flight(struct sp_recording *recording, int change);

@@ -8,7 +8,6 @@
 
 #include "runtime/base/files.h"
 #include "runtime/gpu/log.h"
-#include "runtime/gpu/process.h"
 
 /* NVML averages the utilisation over 1/6 s to 1 s, by the device. */
 enum { INTERVAL_NS = 250000000 };
@@ -46,10 +45,10 @@ bool sp_gpu_monitor_has_recordings(void)
     return has_any;
 }
 
-void sp_gpu_monitor_read(void)
+void sp_gpu_monitor_read(const struct sp_gpu_plugin *plugin)
 {
     struct sp_gpu_reading *readings = calloc(SP_MAX_GPUS, sizeof *readings);
-    int count = readings ? sp_gpu_plugin()->read_devices(readings) : 0;
+    int count = readings ? plugin->read_devices(readings) : 0;
     pthread_mutex_lock(&lock);
     for (const struct subscriber *each = subscribers; each; each = each->next)
         for (int i = 0; i < count; i++)
@@ -67,7 +66,7 @@ static bool has_main_thread_left(void)
     return name_end && strncmp(name_end, ") Z", 3) == 0;
 }
 
-static void *keep_reading(void *unused)
+static void *keep_reading(void *plugin)
 {
     prctl(PR_SET_NAME, "scope-gpu");
     for (;;) {
@@ -78,13 +77,13 @@ static void *keep_reading(void *unused)
         has_thread = is_wanted = is_wanted && subscribers;
         pthread_mutex_unlock(&lock);
         if (!is_wanted)
-            return unused;
-        sp_gpu_monitor_read();
+            return NULL;
+        sp_gpu_monitor_read(plugin);
     }
 }
 
 /* The application's signals are not for it. */
-static bool start_thread(void)
+static bool start_thread(const struct sp_gpu_plugin *plugin)
 {
     sigset_t all;
     sigset_t before;
@@ -92,7 +91,7 @@ static bool start_thread(void)
     sigfillset(&all);
     sigdelset(&all, SIGBUS); /* the journal's guard needs it */
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    bool has_started = pthread_create(&thread, NULL, keep_reading, NULL) == 0;
+    bool has_started = pthread_create(&thread, NULL, keep_reading, (void *)plugin) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (has_started)
         pthread_detach(thread);
@@ -111,7 +110,8 @@ static void watch_forks(void)
     pthread_atfork(NULL, NULL, start_child);
 }
 
-void sp_gpu_monitor_add(struct sp_recording *recording, bool repeats)
+void sp_gpu_monitor_add(const struct sp_gpu_plugin *plugin, struct sp_recording *recording,
+                        bool repeats)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
@@ -124,6 +124,6 @@ void sp_gpu_monitor_add(struct sp_recording *recording, bool repeats)
     *subscriber = (struct subscriber){recording, subscribers};
     subscribers = subscriber;
     if (repeats && !has_thread)
-        has_thread = start_thread();
+        has_thread = start_thread(plugin);
     pthread_mutex_unlock(&lock);
 }

@@ -1,10 +1,10 @@
 #include "runtime/gpu/process.h"
 
 #include "runtime/base/install.h"
+#include "runtime/base/process.h"
 #include "runtime/gpu.h"
 #include "runtime/gpu/log.h"
 #include "runtime/gpu/monitor.h"
-#include "runtime/life/counting.h"
 #include "runtime/record/shelter.h"
 
 static const struct sp_gpu_plugin *_Atomic plugin;
@@ -52,7 +52,7 @@ static void update(void)
 {
     struct sp_shelter shelter = sp_shelter_enter();
     plugin->timer.collect();
-    sp_gpu_monitor_read();
+    sp_gpu_monitor_read(plugin);
     sp_shelter_leave(shelter);
 }
 
@@ -104,7 +104,7 @@ static void join_nvtx(struct sp_recording *recording)
 void sp_gpu_join(struct sp_recording *recording, const struct sp_options *options)
 {
     bool times = options->gpu || options->gpu_sync;
-    if ((!times && !options->nvtx) || sp_counting_is_wrapper())
+    if ((!times && !options->nvtx) || sp_process_is_wrapper())
         return;
     load_plugin();
     if (options->nvtx)
@@ -119,5 +119,5 @@ void sp_gpu_join(struct sp_recording *recording, const struct sp_options *option
     bool has_nvml = plugin->has_nvml();
     if (!has_nvml)
         sp_gpu_log_cause(recording, SP_GPU_NO_NVML);
-    sp_gpu_monitor_add(recording, has_nvml);
+    sp_gpu_monitor_add(plugin, recording, has_nvml);
 }

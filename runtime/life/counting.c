@@ -168,19 +168,6 @@ enum sp_backend sp_counting_backend(void)
     return counting.set ? counting.backend : SP_BACKEND_AUTO;
 }
 
-bool sp_counting_is_wrapper(void)
-{
-    static const char wrappers[] = " sh bash dash ksh ksh93 zsh csh tcsh fish busybox env time "
-                                   "timeout nice nohup setsid stdbuf numactl taskset hwloc-bind "
-                                   "mpirun mpiexec orterun prterun srun ";
-    char program[PATH_MAX] = "";
-    char word[NAME_MAX + 3];
-    if (readlink("/proc/self/exe", program, sizeof program - 1) < 0)
-        return false;
-    snprintf(word, sizeof word, " %.255s ", basename(program));
-    return strstr(wrappers, word);
-}
-
 void sp_counting_start_markers(void)
 {
     static bool has_tried;

@@ -28,9 +28,6 @@ void sp_counting_add_notes(struct sp_recording *recording);
 /* Whether the process counts already, and then with which back end. Else SP_BACKEND_AUTO. */
 enum sp_backend sp_counting_backend(void);
 
-/* Whether this program only starts another, which should have the hardware in its place. */
-bool sp_counting_is_wrapper(void);
-
 /* Under likwid-perfctr -m, starts to repeat all regions as markers. */
 void sp_counting_start_markers(void);
 

@@ -10,7 +10,6 @@
 #include "runtime/hooks.h"
 #include "runtime/life/aftermath.h"
 #include "runtime/life/describe.h"
-#include "runtime/life/time_axis.h"
 #include "runtime/memory/countdown.h"
 #include "runtime/record/clock.h"
 #include "runtime/record/shelter.h"
@@ -112,6 +111,7 @@ bool sp_launched_start(void)
                                           .samples_memory = member->folder.options.memory,
                                           .holds_hardware = sp_member_holds_hardware(member),
                                           .open = open_recording,
+                                          .opened = sp_member_opened,
                                           .entered = entered,
                                           .forked = forked};
     launched.opener = launch.process;
@@ -220,8 +220,8 @@ void sp_hook_mpi_started(void)
             give_up_on_absent_ranks(member);
     }
     if (launched.communicator)
-        sp_time_axis_measure(member, member->channel.recording, SP_FIRST_COMPARISON,
-                             launched.communicator);
+        sp_member_compare_clocks(member, member->channel.recording, SP_FIRST_COMPARISON,
+                                 launched.communicator);
     sp_recording_mark_started_up(member->channel.recording);
     sp_shelter_leave(shelter);
 }
@@ -238,7 +238,7 @@ static void write_jointly(struct sp_member *member)
     sp_channel_watch(&member->channel);
     sp_member_conclude(member, SP_JOURNAL_CHECKPOINT, -1, true);
     bool is_saved = !recording->sealed && sp_member_save(member, recording, false) == 0;
-    sp_time_axis_measure(member, recording, SP_LAST_COMPARISON, launched.communicator);
+    sp_member_compare_clocks(member, recording, SP_LAST_COMPARISON, launched.communicator);
     bool others_go_on = other_process_has(SP_JOURNAL_HAS_REGIONS, SP_JOURNAL_RECORDING);
     enum sp_joint_result result = sp_write_jointly(folder, member->job.rank, launched.communicator,
                                                    is_saved, folder->options.quiet, file);

@@ -32,7 +32,7 @@ struct sp_recording *sp_member_record(struct sp_member *member)
                                        .options = &member->folder.options,
                                        .origin = member->origin,
                                        .flags = member->is_opener ? SP_JOURNAL_OPENER : 0};
-    bool leaves_counters = sp_member_holds_hardware(member) && sp_counting_is_wrapper();
+    bool leaves_counters = sp_member_holds_hardware(member) && sp_process_is_wrapper();
     if (member->backend != SP_BACKEND_AUTO && !leaves_counters)
         start_counters(member, &setup);
     struct sp_recording *recording = sp_recording_create(&setup);
@@ -52,6 +52,14 @@ struct sp_recording *sp_member_record(struct sp_member *member)
     if (member->is_opener || member->folder.kind == SP_RUN_LAUNCH)
         recording->store.header->event_cost_ticks = sp_lane_measure_cost(recording->counter_plugin);
     return recording;
+}
+
+void sp_member_opened(struct sp_channel *channel)
+{
+    if (channel->sample_hz)
+        sp_sampler_start(channel->recording, channel->sample_hz);
+    if (channel->samples_memory)
+        sp_memory_track(channel->recording);
 }
 
 void sp_member_entered(struct sp_channel *channel, struct sp_recording *recording)
@@ -110,6 +118,14 @@ const struct sp_mpi_plugin *sp_mpi(void)
     dlerror();
 #endif
     return plugin;
+}
+
+void sp_member_compare_clocks(struct sp_member *member, struct sp_recording *recording,
+                              enum sp_comparison_slot slot, const void *communicator)
+{
+    if (sp_time_axis_measure(sp_mpi(), recording, slot, communicator) && !recording->sealed &&
+        !sp_store_is_on_disk(&recording->store))
+        sp_member_save(member, recording, false);
 }
 
 bool sp_member_can_use_mpi(const struct sp_member *member)

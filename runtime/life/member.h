@@ -30,7 +30,8 @@ static inline bool sp_member_holds_hardware(const struct sp_member *member)
 /* For the channel's `open`: makes a recording in the rank's folder, or warns and returns NULL. */
 struct sp_recording *sp_member_record(struct sp_member *member);
 
-/* For the channel's `entered` and `forked`. */
+/* For the channel's `opened`, `entered` and `forked`. */
+void sp_member_opened(struct sp_channel *channel);
 void sp_member_entered(struct sp_channel *channel, struct sp_recording *recording);
 void sp_member_forked(struct sp_channel *channel);
 
@@ -45,6 +46,10 @@ int sp_member_save(struct sp_member *member, struct sp_recording *recording, boo
 
 /* Returns NULL unless the application has loaded the MPI library of this build. */
 const struct sp_mpi_plugin *sp_mpi(void);
+
+/* sp_time_axis_measure(), after which a recording that lives in memory is saved again. */
+void sp_member_compare_clocks(struct sp_member *member, struct sp_recording *recording,
+                              enum sp_comparison_slot slot, const void *communicator);
 
 /* Whether this thread can use MPI, and the world is the run's job. */
 bool sp_member_can_use_mpi(const struct sp_member *member);

@@ -138,6 +138,7 @@ static int start(struct sp_run *run, const char *const *settings, int rank, stru
                                           .samples_memory = run->options.memory,
                                           .holds_hardware = sp_member_holds_hardware(member),
                                           .open = open_recording,
+                                          .opened = sp_member_opened,
                                           .entered = sp_member_entered,
                                           .forked = forked};
     if (sp_channel_add(&member->channel) < 0) {
@@ -188,7 +189,7 @@ static enum sp_joint_result try_jointly(struct sp_member *member, struct sp_reco
     void *communicator = sp_meeting_decide(meeting) ? mpi->connect() : NULL;
     if (!communicator)
         return SP_JOINT_FAILED;
-    sp_time_axis_measure(member, recording, SP_LAST_COMPARISON, communicator);
+    sp_member_compare_clocks(member, recording, SP_LAST_COMPARISON, communicator);
     const struct sp_run_folder *folder = &member->folder;
     enum sp_joint_result result =
         sp_write_jointly(folder, member->job.rank, communicator, is_saved, quiet, file);

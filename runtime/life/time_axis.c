@@ -43,13 +43,13 @@ void sp_time_axis_recall(struct sp_recording *recording)
     pthread_mutex_unlock(&lock);
 }
 
-void sp_time_axis_measure(struct sp_member *member, struct sp_recording *recording,
+bool sp_time_axis_measure(const struct sp_mpi_plugin *mpi, struct sp_recording *recording,
                           enum sp_comparison_slot slot, const void *communicator)
 {
     struct sp_clock_offset offset;
     struct sp_clock_point point;
-    if (!sp_mpi()->compare_clocks(communicator, first_wall_offset(), &offset))
-        return;
+    if (!mpi->compare_clocks(communicator, first_wall_offset(), &offset))
+        return false;
     sp_clock_mark(&point);
     offset = sp_clock_offset_at(offset, point.monotonic_ns);
     int64_t half = (offset.most_ns - offset.least_ns + 1) / 2;
@@ -61,6 +61,5 @@ void sp_time_axis_measure(struct sp_member *member, struct sp_recording *recordi
     measurer = getpid();
     store_latest(recording, slot);
     pthread_mutex_unlock(&lock);
-    if (!recording->sealed && !sp_store_is_on_disk(&recording->store))
-        sp_member_save(member, recording, false);
+    return true;
 }

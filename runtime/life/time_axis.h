@@ -3,11 +3,12 @@
 #ifndef SP_LIFE_TIME_AXIS_H
 #define SP_LIFE_TIME_AXIS_H
 
-#include "runtime/life/member.h"
+#include "runtime/plugins/mpi.h"
+#include "runtime/record/recording.h"
 
-/* Collective over `communicator`, one of our own. The recording keeps the result in `slot`, and is
- * saved again if it lives in memory. */
-void sp_time_axis_measure(struct sp_member *member, struct sp_recording *recording,
+/* Collective over `communicator`, one of our own. The recording keeps the result in `slot`. Returns
+ * whether there is one. */
+bool sp_time_axis_measure(const struct sp_mpi_plugin *mpi, struct sp_recording *recording,
                           enum sp_comparison_slot slot, const void *communicator);
 
 /* Makes the process's latest measurement the recording's first, if it lacks one. Not collective. */

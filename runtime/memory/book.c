@@ -53,7 +53,7 @@ static struct sp_account *open_account(struct sp_book *book, struct sp_recording
                                        enum sp_account_kind kind, int32_t number)
 {
     if (book->spare_accounts == 0) {
-        struct sp_accounts_block *block = sp_stacks_allocate(recording, ACCOUNTS_BLOCK_SIZE);
+        struct sp_accounts_block *block = sp_recording_try_allocate(recording, ACCOUNTS_BLOCK_SIZE);
         if (!block)
             return NULL;
         sp_block_publish(&block->block, SP_BLOCK_ACCOUNTS);

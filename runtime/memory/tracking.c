@@ -219,6 +219,12 @@ void sp_memory_note_resident(int64_t spacing_ns)
         sp_stacks_visit(SP_STACKS_FOR_MEMORY, note_resident, &spacing_ns);
 }
 
+static void tick(void)
+{
+    enum { SPACING_NS = 10000000 };
+    sp_memory_note_resident(SPACING_NS);
+}
+
 static void close_book(void *state)
 {
     struct sp_book *book = state;
@@ -237,7 +243,7 @@ static void open_book(struct sp_recording *recording)
     }
     book_count++;
     struct sp_error error;
-    if (sp_sampler_begin_ticks(&error) < 0) {
+    if (sp_sampler_begin_ticks(tick, &error) < 0) {
         sp_fail(&error, "RSS is read only when memory is allocated or freed: %s", error.text);
         sp_recording_note(recording, error.text);
     }

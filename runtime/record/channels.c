@@ -5,12 +5,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "runtime/memory/tracking.h"
 #include "runtime/record/clock.h"
 #include "runtime/record/shelter.h"
-#include "runtime/record/tasks.h"
 #include "runtime/record/traffic.h"
-#include "runtime/sample/sampler.h"
+#include "runtime/scope_profiler.h"
 
 struct binding {
     struct sp_lane *lane;
@@ -34,6 +32,7 @@ static struct sp_channel *channels[SP_MAX_CHANNELS];
 static uint64_t last_serial;
 static atomic_bool stopped;
 static pthread_key_t exit_key;
+static const struct sp_task_hooks *_Atomic tasks;
 
 static SP_FAST_TLS struct thread *self;
 /* Making a recording runs other libraries, which may call back into the recorder. */
@@ -98,7 +97,8 @@ static void leave_thread(void *state)
 {
     struct thread *thread = state;
     struct sp_shelter shelter = sp_shelter_enter();
-    sp_task_switch(NULL);
+    if (tasks)
+        tasks->leave_thread();
     drop_shortcuts();
     self = NULL;
     for (struct binding *b = thread->bindings; b < thread->bindings + SP_MAX_CHANNELS; b++) {
@@ -183,17 +183,14 @@ static struct sp_recording *recording_of(struct sp_channel *channel)
     channel->recording = channel->open(channel);
     channel->is_off = !channel->recording;
     channel->is_watched = true;
-    if (channel->recording && channel->root_tid)
+    if (!channel->recording)
+        return NULL;
+    if (channel->root_tid)
         open_root(channel);
-    if (channel->recording) {
-        sp_recording_pause(channel->recording, channel->is_paused);
-        sp_recording_place_switch(channel->recording, channel->is_switched_off);
-        sp_recording_tend(channel->recording);
-    }
-    if (channel->recording && channel->sample_hz)
-        sp_sampler_start(channel->recording, channel->sample_hz);
-    if (channel->recording && channel->samples_memory)
-        sp_memory_track(channel->recording);
+    sp_recording_pause(channel->recording, channel->is_paused);
+    sp_recording_place_switch(channel->recording, channel->is_switched_off);
+    sp_recording_tend(channel->recording);
+    channel->opened(channel);
     return channel->recording;
 }
 
@@ -314,6 +311,11 @@ void sp_channel_track(struct sp_channel *channel)
     unlock_channels();
 }
 
+void sp_channels_use_tasks(const struct sp_task_hooks *hooks)
+{
+    atomic_store_explicit(&tasks, hooks, memory_order_release);
+}
+
 struct sp_lane *sp_channels_thread_lane(int slot)
 {
     return self ? self->bindings[slot].lane : NULL;
@@ -323,7 +325,8 @@ const struct sp_lane *sp_channels_current_lane(const struct sp_recording *record
 {
     for (int slot = 0; self && !holds_lock && slot < SP_MAX_CHANNELS; slot++)
         if (self->bindings[slot].lane && self->bindings[slot].lane->recording == recording)
-            return sp_tasks_current_lane(slot, self->bindings[slot].lane);
+            return tasks ? tasks->current_lane(slot, self->bindings[slot].lane)
+                         : self->bindings[slot].lane;
     return NULL;
 }
 
@@ -410,7 +413,7 @@ void sp_channels_visit_tracking(void (*visit)(const struct sp_channel *channel,
     sp_shelter_leave(shelter);
 }
 
-int sp_channels_sample(int hz)
+int sp_channels_sample(int hz, int (*start)(struct sp_recording *recording, int hz))
 {
     int status = SP_ERR_INACTIVE;
     if (holds_lock || stopped)
@@ -421,7 +424,7 @@ int sp_channels_sample(int hz)
         if (!channel || channel->reach == SP_REACH_NAMED || !recording_of(channel))
             continue;
         channel->sample_hz = hz;
-        status = sp_sampler_start(channel->recording, hz) < 0 ? SP_ERR_UNSUPPORTED : SP_OK;
+        status = start(channel->recording, hz) < 0 ? SP_ERR_UNSUPPORTED : SP_OK;
     }
     unlock_channels();
     return status;
@@ -459,7 +462,7 @@ static void plan_route(struct sp_route *route, const struct sp_channel *named, b
             channel && reaches(channel, named) ? bind_lane(&self->bindings[slot], channel) : NULL;
         if (!lane)
             continue;
-        route->lanes[route->count++] = sp_tasks_lane(channel, lane);
+        route->lanes[route->count++] = tasks ? tasks->lane(channel, lane) : lane;
         if (lane->recording->counter_plugin)
             self->counter_plugin = route->counter_plugin = lane->recording->counter_plugin;
         route->uses_gpu |= lane->recording->gpu_modes != 0;

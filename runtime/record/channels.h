@@ -30,6 +30,8 @@ struct sp_channel {
     bool is_switched_off; /* where the next recording starts, unless its rank has been switched */
     /* Makes the recording, on first use, with the channels locked. NULL turns the channel off. */
     struct sp_recording *(*open)(struct sp_channel *channel);
+    /* Follows, once the recording is ready to be sampled. */
+    void (*opened)(struct sp_channel *channel);
     /* Called before the first region is entered, and again after sp_channel_watch(). */
     void (*entered)(struct sp_channel *channel, struct sp_recording *recording);
     /* Called in a forked child, which starts without a recording. */
@@ -91,6 +93,19 @@ void sp_channels_visit_tracking(void (*visit)(const struct sp_channel *channel,
                                               struct sp_lane *lane, void *context),
                                 void *context);
 
+/* How tasks come between a thread and its lanes. */
+struct sp_task_hooks {
+    /* The lane that the calling thread's calls go to: its current task's, or else `host`. */
+    struct sp_lane *(*lane)(const struct sp_channel *channel, struct sp_lane *host);
+    /* Likewise, but makes nothing, and is safe in a signal handler unless the channels are locked.
+     */
+    const struct sp_lane *(*current_lane)(int slot, const struct sp_lane *host);
+    void (*leave_thread)(void);
+};
+
+/* Keeps the pointer, for good. */
+void sp_channels_use_tasks(const struct sp_task_hooks *hooks);
+
 /* The lane that the calling thread last had in this slot, or NULL. Takes no lock. */
 struct sp_lane *sp_channels_thread_lane(int slot);
 
@@ -98,8 +113,9 @@ struct sp_lane *sp_channels_thread_lane(int slot);
  * handler, which must not trust the lane's content. */
 const struct sp_lane *sp_channels_current_lane(const struct sp_recording *recording);
 
-/* Samples the channels that calls without a name reach, from now on. Returns an enum sp_status. */
-int sp_channels_sample(int hz);
+/* Samples the channels that calls without a name reach, from now on: `start` gets their recordings,
+ * with the channels locked. Returns an enum sp_status. */
+int sp_channels_sample(int hz, int (*start)(struct sp_recording *recording, int hz));
 
 static inline bool sp_channel_is_sampled(const struct sp_channel *channel)
 {

@@ -5,11 +5,9 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "runtime/gpu/calls.h"
 #include "runtime/record/clock.h"
 #include "runtime/record/regions.h"
 #include "runtime/record/shelter.h"
-#include "runtime/record/traffic.h"
 
 enum { SCRATCH_WORDS = 256 };
 
@@ -99,11 +97,13 @@ struct sp_lane *sp_lane_create_for_tasks(const struct sp_lane *host, unsigned ta
 
 static void free_lane(struct sp_lane *lane)
 {
-    sp_gpu_calls_destroy(lane);
+    if (lane->gpu_calls)
+        lane->gpu_hooks->destroy(lane);
     if (lane->recording->leading_lane == lane)
         lane->recording->leading_lane = NULL;
     sp_recording_release(lane->recording);
-    sp_traffic_destroy(lane);
+    if (lane->traffic)
+        lane->destroy_traffic(lane->traffic);
     free(lane->edges);
     free(lane->frames);
     free(lane);
@@ -338,7 +338,7 @@ void sp_lane_carry_over(struct sp_lane *lane, const struct sp_lane *old, bool in
         else
             open_from(lane, lane->recording->start_ticks, reading);
         if (old->gpu_calls)
-            sp_gpu_calls_carry_over(lane, old, frame);
+            old->gpu_hooks->carry_over(lane, old, frame);
         if (sp_frame_kind(frame) >= SP_FRAME_RETURNED && sp_frame_kind(lane->top) == SP_FRAME_CALL)
             lane->top->key = frame->key;
     }
@@ -411,7 +411,7 @@ void sp_lane_close_uncounted(struct sp_lane *lane, uint64_t now)
 void sp_lane_close(struct sp_lane *lane, const struct sp_reading *reading)
 {
     if (lane->gpu_calls)
-        sp_gpu_calls_close(lane);
+        lane->gpu_hooks->close(lane);
     if (sp_frame_kind(lane->top) == SP_FRAME_INHERITED) {
         lane->top--;
         return;

@@ -39,6 +39,17 @@ struct sp_edge {
     uint32_t id;
 };
 
+struct sp_lane;
+
+/* What a lane that has GPU calls tells their keeper. */
+struct sp_lane_gpu_hooks {
+    /* The top frame goes on with what `frame` of the lane `old` had. */
+    void (*carry_over)(struct sp_lane *lane, const struct sp_lane *old,
+                       const struct sp_frame *frame);
+    void (*close)(struct sp_lane *lane);   /* the top frame is about to */
+    void (*destroy)(struct sp_lane *lane); /* it is about to be freed */
+};
+
 struct sp_lane {
     struct sp_frame *top;
     struct sp_edge *edges;
@@ -60,10 +71,12 @@ struct sp_lane {
     uint64_t hidden_depth; /* calls open inside an overflow, or for which memory ran out */
     pid_t tid;
     bool is_main_thread;
-    uint32_t serial;                /* unique in the process, and not 0 */
-    struct sp_traffic *traffic;     /* NULL until its first message */
+    uint32_t serial;            /* unique in the process, and not 0 */
+    struct sp_traffic *traffic; /* NULL until its first message */
+    void (*destroy_traffic)(struct sp_traffic *traffic);
     struct sp_gpu_call **gpu_calls; /* by depth; NULL until it has had one */
     size_t gpu_call_capacity;
+    const struct sp_lane_gpu_hooks *gpu_hooks; /* set with `gpu_calls` */
 
     unsigned task_flags;           /* SP_LANE_OF_TASKS, SP_LANE_OF_GREENLETS or 0 */
     struct sp_lane *idle_lanes[2]; /* a thread's lanes that tasks and greenlets have given back */

@@ -10,11 +10,9 @@
 #include <unistd.h>
 
 #include "runtime/base/files.h"
-#include "runtime/gpu/log.h"
 #include "runtime/journal/switch.h"
 #include "runtime/record/clock.h"
 #include "runtime/record/regions.h"
-#include "runtime/stacks/stacks.h"
 
 enum { MAX_TEXT = 16384, MAX_COMMUNICATORS = 65536 };
 
@@ -130,7 +128,8 @@ void sp_recording_release(struct sp_recording *recording)
     if (!recording || --recording->references > 0)
         return;
     sp_recording_disown(recording);
-    sp_gpu_log_destroy(recording->gpu_log);
+    if (recording->gpu_log)
+        recording->destroy_gpu_log(recording->gpu_log);
     sp_intern_clear(&recording->known_lines);
     free((void *)recording->lines);
     sp_intern_clear(&recording->known_regions);
@@ -150,7 +149,9 @@ void sp_recording_release(struct sp_recording *recording)
 void sp_recording_disown(struct sp_recording *recording)
 {
     recording->sealed = true;
-    sp_stacks_detach(recording);
+    void (*detach_stacks)(struct sp_recording *) = recording->detach_stacks;
+    if (detach_stacks)
+        detach_stacks(recording);
     sp_store_close(&recording->store);
     sp_descriptor_close(&recording->spool.file);
 }
@@ -211,6 +212,15 @@ void sp_recording_report(struct sp_recording *recording, enum sp_trouble trouble
 void *sp_recording_allocate(struct sp_recording *recording, size_t size)
 {
     pthread_mutex_lock(&recording->lock);
+    void *block = sp_store_allocate(&recording->store, size, NULL);
+    pthread_mutex_unlock(&recording->lock);
+    return block;
+}
+
+void *sp_recording_try_allocate(struct sp_recording *recording, size_t size)
+{
+    if (pthread_mutex_trylock(&recording->lock) != 0)
+        return NULL;
     void *block = sp_store_allocate(&recording->store, size, NULL);
     pthread_mutex_unlock(&recording->lock);
     return block;

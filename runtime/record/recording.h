@@ -67,6 +67,7 @@ struct sp_recording {
     uint64_t start_ticks;
     unsigned gpu_modes;         /* enum sp_gpu_mode */
     struct sp_gpu_log *gpu_log; /* NULL without SP_GPU_TIMES */
+    void (*destroy_gpu_log)(struct sp_gpu_log *log);
 
     atomic_int references;
     atomic_uint troubles;
@@ -76,6 +77,8 @@ struct sp_recording {
     atomic_size_t annotation_bytes;
     atomic_bool has_task_lanes;
     atomic_bool is_sampled;
+    /* If set, called before the journal is unmapped. */
+    void (*_Atomic detach_stacks)(struct sp_recording *recording);
     const struct sp_memory_block *_Atomic memory;   /* if its allocations are sampled */
     struct sp_lane_block *_Atomic first_lane_block; /* or NULL */
     struct sp_lane *_Atomic leading_lane;           /* the root's or the main thread's, or NULL */
@@ -126,6 +129,9 @@ void sp_recording_report(struct sp_recording *recording, enum sp_trouble trouble
 /* For lanes. Each returns a block that the lane must publish, or NULL for lack of memory. */
 void *sp_recording_allocate(struct sp_recording *recording, size_t size);
 struct sp_lane_block *sp_recording_add_lane(struct sp_recording *recording);
+
+/* Likewise signal-safe: it also fails if the journal is busy, perhaps with this very thread. */
+void *sp_recording_try_allocate(struct sp_recording *recording, size_t size);
 
 /* Makes sure that the journal has this region's name. */
 int sp_recording_add_region(struct sp_recording *recording, int id);

@@ -1,13 +1,17 @@
-#include "runtime/record/tasks.h"
-
+/* The lanes of tasks: the sp_task functions of runtime/concurrency.h. */
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "runtime/concurrency.h"
+#include "runtime/record/channels.h"
 #include "runtime/record/clock.h"
 #include "runtime/record/regions.h"
 #include "runtime/record/shelter.h"
+
+/* Of one recording. Later tasks share lanes, as those that are not measured do. */
+enum { MAX_TRACKED_TASKS = 10000 };
 
 /* A task in one channel. */
 struct place {
@@ -91,14 +95,14 @@ static void give_lane_back(const struct sp_task *task, struct place *place)
 static void add_record(const struct sp_task *task, struct place *place, const struct sp_lane *host)
 {
     uint64_t number = place->recording->tracked_tasks++;
-    if (number == SP_MAX_TRACKED_TASKS) {
+    if (number == MAX_TRACKED_TASKS) {
         char note[160];
         snprintf(note, sizeof note,
                  "tasks past the first %d are not listed and share lanes; statistics stay exact",
-                 SP_MAX_TRACKED_TASKS);
+                 MAX_TRACKED_TASKS);
         sp_recording_note(place->recording, note);
     }
-    if (number >= SP_MAX_TRACKED_TASKS ||
+    if (number >= MAX_TRACKED_TASKS ||
         !(place->record = sp_recording_allocate(place->recording, sizeof *place->record)))
         return;
     place->record->flags = flags_of(task);
@@ -170,7 +174,7 @@ static struct place *update_place(struct sp_task *task, const struct sp_channel 
     return place;
 }
 
-struct sp_lane *sp_tasks_lane(const struct sp_channel *channel, struct sp_lane *host)
+static struct sp_lane *lane_for_calls(const struct sp_channel *channel, struct sp_lane *host)
 {
     struct place *place = current ? update_place(current, channel, host) : NULL;
     if (place && !place->lane)
@@ -178,7 +182,7 @@ struct sp_lane *sp_tasks_lane(const struct sp_channel *channel, struct sp_lane *
     return place && place->lane ? place->lane : host;
 }
 
-const struct sp_lane *sp_tasks_current_lane(int slot, const struct sp_lane *host)
+static const struct sp_lane *current_lane(int slot, const struct sp_lane *host)
 {
     const struct place *place =
         current && slot < current->place_count ? &current->places[slot] : NULL;
@@ -329,8 +333,15 @@ static void leave_places(struct sp_task *task)
     }
 }
 
+static void leave_thread(void)
+{
+    sp_task_switch(NULL);
+}
+
 struct sp_task *sp_task_create(enum sp_task_kind kind)
 {
+    static const struct sp_task_hooks hooks = {lane_for_calls, current_lane, leave_thread};
+    sp_channels_use_tasks(&hooks);
     struct sp_task *task = malloc(sizeof *task);
     if (task)
         *task = (struct sp_task){.references = 1, .kind = kind};

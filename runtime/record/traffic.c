@@ -45,9 +45,17 @@ static void report_no_memory(struct sp_lane *lane)
                         "memory ran out, so some messages were not counted");
 }
 
+static void destroy(struct sp_traffic *traffic)
+{
+    for (int kind = 0; kind < SP_TALLY_KINDS; kind++)
+        free(traffic->tallies[kind].by_number);
+    free(traffic);
+}
+
 static COLD struct sp_traffic *open_traffic(struct sp_lane *lane)
 {
     struct sp_shelter shelter = sp_shelter_enter();
+    lane->destroy_traffic = destroy;
     struct sp_traffic *traffic = lane->traffic = calloc(1, sizeof *traffic);
     if (traffic)
         traffic->window = sp_recording_take_window(
@@ -269,11 +277,4 @@ void sp_traffic_close(struct sp_lane *lane)
     traffic->log = NULL;
     lane->block->message_window = 0;
     sp_recording_return_window(lane->recording, traffic->window);
-}
-
-void sp_traffic_destroy(struct sp_lane *lane)
-{
-    for (int kind = 0; lane->traffic && kind < SP_TALLY_KINDS; kind++)
-        free(lane->traffic->tallies[kind].by_number);
-    free(lane->traffic);
 }

@@ -8,7 +8,4 @@
 /* Appends what the window holds, and gives the window back. */
 void sp_traffic_close(struct sp_lane *lane);
 
-/* Frees the private memory. The journal is not touched. */
-void sp_traffic_destroy(struct sp_lane *lane);
-
 #endif

@@ -29,11 +29,6 @@ int sp_run_folder_locate(struct sp_run_folder *folder)
                    basename(options->output), folder->id);
 }
 
-int sp_rank_path(char path[PATH_MAX], const char *base, int rank, const char *name)
-{
-    return sp_path(path, "%s/rank-%d%s%s", base, rank, *name ? "/" : "", name);
-}
-
 /* Where root is squashed, its files are nobody's. */
 static bool is_own(const struct stat *status)
 {

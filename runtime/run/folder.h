@@ -1,10 +1,5 @@
-/* Where a run keeps its journals, and the marks by which its ranks coordinate outside MPI:
- *
- *     <output>.journal/<run id>/manifest      options and number of ranks
- *                              /rank-<N>/     one journal per process of rank N, and its marks
- *
- * With --journal-dir the journals are in a like tree there until the rank leaves; the marks are
- * always beside the output. No function uses the heap or keeps state. */
+/* Makes, opens, stages and removes the folders that layout.h describes. Thread-safe: no function
+ * uses the heap or keeps state. Not collective. */
 #ifndef SP_RUN_FOLDER_H
 #define SP_RUN_FOLDER_H
 
@@ -14,25 +9,7 @@
 
 #include "runtime/base/error.h"
 #include "runtime/base/job.h"
-#include "runtime/base/options.h"
-
-enum sp_run_kind { SP_RUN_LAUNCH, SP_RUN_SESSION };
-
-enum { SP_RUN_ID_SIZE = 96, SP_MAX_RANKS = 1 << 24 };
-
-/* Plain data. */
-struct sp_run_folder {
-    struct sp_options options; /* `output`, `journal_dir` and `archive` are absolute */
-    char id[SP_RUN_ID_SIZE];   /* <job key>.<launch|session>.<sequence number> */
-    char job_key[64];
-    enum sp_run_kind kind;
-    int sequence;
-    int rank_count;
-    bool lost_manifest;    /* it is damaged, so the options are the defaults */
-    int64_t created_ns;    /* wall clock, when the first rank arrived */
-    char shared[PATH_MAX]; /* the run's folder beside the output */
-    char local[PATH_MAX];  /* where running ranks keep journals; `shared` without --journal-dir */
-};
+#include "runtime/run/layout.h"
 
 /* Joins the job's earliest run, from `first_sequence` on, that this rank is not yet part of, or
  * starts a new one. Creates the rank's folders. */
@@ -53,10 +30,6 @@ int sp_run_folder_restore(const struct sp_run_folder *folder, int rank);
  * with errno ENOENT if there is none. The files may have been moved since the run. */
 int sp_run_folder_open(struct sp_run_folder *folder, const char *output, const char *id,
                        struct sp_error *error);
-
-/* The path of `name` in a rank's folder under `base`, which is folder->shared or folder->local.
- * An empty name gives the folder. */
-int sp_rank_path(char path[PATH_MAX], const char *base, int rank, const char *name);
 
 enum sp_rank_presence { SP_RANK_ABSENT, SP_RANK_PRESENT, SP_RANK_LEFT };
 

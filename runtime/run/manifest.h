@@ -3,7 +3,7 @@
 #ifndef SP_RUN_MANIFEST_H
 #define SP_RUN_MANIFEST_H
 
-#include "runtime/run/folder.h"
+#include "runtime/run/layout.h"
 
 /* Writes it into folder->shared, unless another rank has. */
 int sp_manifest_write(const struct sp_run_folder *folder);

@@ -5,7 +5,7 @@
 
 #include <stdbool.h>
 
-#include "runtime/run/folder.h"
+#include "runtime/run/layout.h"
 
 /* Of a run. */
 #define SP_MARK_CLOSED "closed" /* the ranks that are absent will never come */

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "runtime/journal/memory_format.h"
-#include "runtime/memory/tracking.h"
 #include "runtime/record/channels.h"
 #include "runtime/record/clock.h"
 #include "runtime/sample/thread_starts.h"
@@ -13,10 +12,11 @@
 #include "runtime/stacks/native.h"
 #include "runtime/stacks/stacks.h"
 
-enum { TICK_HZ = 50, TICK_SPACING_NS = 10000000, SLIGHT_MEMORY = 8 << 20 };
+enum { TICK_HZ = 50, SLIGHT_MEMORY = 8 << 20 };
 
 static atomic_int sampled_recordings, tick_users;
 static int current_hz;
+static void (*_Atomic on_tick)(void);
 
 static SP_FAST_TLS struct usage {
     int64_t system_ns, faults;
@@ -69,7 +69,8 @@ static void count_sample(const struct sp_stack_visit *visit, void *context)
 
 static void take_sample(const ucontext_t *interrupted, int64_t cpu_ns)
 {
-    sp_memory_note_resident(TICK_SPACING_NS);
+    if (on_tick)
+        on_tick();
     if (sampled_recordings == 0)
         return;
     struct sample sample = {cpu_ns, system_part(interrupted, cpu_ns)};
@@ -119,8 +120,9 @@ int sp_sampler_start(struct sp_recording *recording, int hz)
     return -1;
 }
 
-int sp_sampler_begin_ticks(struct sp_error *error)
+int sp_sampler_begin_ticks(void (*tick)(void), struct sp_error *error)
 {
+    on_tick = tick;
     tick_users++;
     pthread_once(&once, watch_forks);
     return sampled_recordings > 0 ? 0 : sp_timers_start(current_hz = TICK_HZ, take_sample, error);

@@ -8,9 +8,10 @@
  * failure is reported in the profile. Call it with the channels locked. */
 int sp_sampler_start(struct sp_recording *recording, int hz);
 
-/* Keeps the timers running, slowly if no time is sampled, for sp_memory_note_resident(). Each call
- * is ended by one of the second. Call the first with the channels locked. */
-int sp_sampler_begin_ticks(struct sp_error *error);
+/* Keeps the timers running, slowly if no time is sampled, and has their signal handler call `tick`,
+ * of which the process has one. Each call is ended by one of the second. Call the first with the
+ * channels locked. */
+int sp_sampler_begin_ticks(void (*tick)(void), struct sp_error *error);
 void sp_sampler_end_ticks(void);
 
 /* Before the process ends or runs another program: a child that has a journal only to be sampled,

@@ -4,8 +4,6 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 
-#include "runtime/stacks/stacks.h"
-
 enum { BUCKET_BITS = 14, MAX_CODES = 1 << 15, MAX_NAME = 1024 };
 enum { ABSENT = -1, BUSY = -2, FULL = -3 };
 
@@ -105,7 +103,8 @@ static int32_t add_code(struct sp_ledger *ledger, const struct sp_joined_frame *
     if (ledger->codes.count == MAX_CODES)
         return FULL;
     size_t size = describe_code(ledger->texts, frame);
-    struct sp_text_block *block = sp_stacks_allocate(ledger->recording, sizeof *block + size);
+    struct sp_text_block *block =
+        sp_recording_try_allocate(ledger->recording, sizeof *block + size);
     if (!block)
         return BUSY;
     block->number = ledger->codes.count;
@@ -131,7 +130,8 @@ static int32_t add_frame(struct sp_ledger *ledger, int32_t parent,
         return FULL;
     uint32_t index = ledger->frames.count % SP_FRAMES_PER_BLOCK;
     if (index == 0) {
-        struct sp_stack_frames_block *block = sp_stacks_allocate(ledger->recording, sizeof *block);
+        struct sp_stack_frames_block *block =
+            sp_recording_try_allocate(ledger->recording, sizeof *block);
         if (!block)
             return BUSY;
         block->first = ledger->frames.count;
@@ -160,7 +160,7 @@ static int32_t add_site(struct sp_ledger *ledger, struct sp_site_key site, uint3
     if (number != ABSENT || count >= limit)
         return number != ABSENT ? number : FULL;
     if (count % SP_SITES_PER_BLOCK == 0) {
-        struct sp_sites_block *block = sp_stacks_allocate(ledger->recording, sizeof *block);
+        struct sp_sites_block *block = sp_recording_try_allocate(ledger->recording, sizeof *block);
         if (!block)
             return BUSY;
         block->first = count;

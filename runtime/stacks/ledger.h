@@ -8,6 +8,8 @@
 #include "runtime/stacks/native.h"
 #include "runtime/stacks/python.h"
 
+enum { SP_MAX_SITES = 1 << 17 };
+
 /* A frame of either kind; the other is NULL. */
 struct sp_joined_frame {
     const struct sp_native_frame *native;

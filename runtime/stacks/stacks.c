@@ -67,8 +67,30 @@ static struct attachment *attachment_of(const struct sp_recording *recording)
     return NULL;
 }
 
+static void detach(struct sp_recording *recording)
+{
+    if (attached_count == 0)
+        return;
+    /* A signal handler may fork from inside a visit, and its child then has a lock to take. */
+    bool has_entered = enter();
+    bool is_locked = sp_signal_lock_take(&lock);
+    struct attachment *attachment = attachment_of(recording);
+    struct attachment ended = attachment ? *attachment : (struct attachment){0};
+    if (attachment)
+        *attachment = attached[--attached_count];
+    if (is_locked)
+        sp_signal_lock_release(&lock);
+    sp_ledger_destroy(ended.ledger);
+    if (has_entered)
+        leave();
+    for (const struct use *use = ended.uses; use < ended.uses + SP_STACK_USERS; use++)
+        if (use->destroy)
+            use->destroy(use->state);
+}
+
 static bool add_use(struct sp_recording *recording, enum sp_stack_user user, struct use use)
 {
+    recording->detach_stacks = detach;
     struct attachment *attachment = attachment_of(recording);
     if (!attachment && attached_count < MAX_ATTACHED) {
         attachment = &attached[attached_count];
@@ -100,36 +122,6 @@ int sp_stacks_attach(struct sp_recording *recording, enum sp_stack_user user, vo
     if (!is_attached)
         sp_recording_report(recording, SP_TROUBLE_STACKS, "nothing is sampled: %s", error.text);
     return is_attached ? 0 : -1;
-}
-
-void sp_stacks_detach(struct sp_recording *recording)
-{
-    if (attached_count == 0)
-        return;
-    /* A signal handler may fork from inside a visit, and its child then has a lock to take. */
-    bool has_entered = enter();
-    bool is_locked = sp_signal_lock_take(&lock);
-    struct attachment *attachment = attachment_of(recording);
-    struct attachment ended = attachment ? *attachment : (struct attachment){0};
-    if (attachment)
-        *attachment = attached[--attached_count];
-    if (is_locked)
-        sp_signal_lock_release(&lock);
-    sp_ledger_destroy(ended.ledger);
-    if (has_entered)
-        leave();
-    for (const struct use *use = ended.uses; use < ended.uses + SP_STACK_USERS; use++)
-        if (use->destroy)
-            use->destroy(use->state);
-}
-
-void *sp_stacks_allocate(struct sp_recording *recording, size_t size)
-{
-    if (pthread_mutex_trylock(&recording->lock) != 0)
-        return NULL;
-    void *block = sp_store_allocate(&recording->store, size, NULL);
-    pthread_mutex_unlock(&recording->lock);
-    return block;
 }
 
 /* The lane may be in the middle of a change, or another thread's and just freed. */

@@ -15,8 +15,7 @@
 
 #include "runtime/journal/stack_format.h"
 #include "runtime/record/recording.h"
-
-enum { SP_MAX_SITES = 1 << 17 };
+#include "runtime/stacks/ledger.h"
 
 enum sp_stack_user { SP_STACKS_FOR_TIME, SP_STACKS_FOR_MEMORY, SP_STACK_USERS };
 
@@ -50,17 +49,10 @@ bool sp_stacks_capture(enum sp_stack_user user, const void *interrupted, sp_stac
 /* Likewise without a stack, and for paused recordings too. */
 bool sp_stacks_visit(enum sp_stack_user user, sp_stack_visitor *visitor, void *context);
 
-/* For visitors: a zeroed block in the journal, for sp_block_publish(). Returns NULL if there is no
- * room, or if the journal is busy, as when this thread was interrupted there. Signal-safe. */
-void *sp_stacks_allocate(struct sp_recording *recording, size_t size);
-
 /* For visitors of a site: the ids of the regions that it is in, up to `capacity`. Signal-safe. */
 size_t sp_stacks_regions(const struct sp_stack_visit *visit, int32_t *regions, size_t capacity);
 
 /* Whether the recording is attached, and has no site yet. Signal-safe. */
 bool sp_stacks_are_absent(const struct sp_recording *recording);
-
-/* For the recorder, before a journal is unmapped. */
-void sp_stacks_detach(struct sp_recording *recording);
 
 #endif

@@ -1,3 +1,4 @@
+/* The functions of runtime/tracing.h. */
 #include "runtime/tracing.h"
 
 #include "runtime/life/launched.h"
