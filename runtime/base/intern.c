@@ -4,8 +4,14 @@
 #include <string.h>
 
 struct sp_intern_key {
-    uint64_t hash, size;
+    uint64_t size;
     char bytes[];
+};
+
+/* With the hash at hand, a search and a growth touch no other keys, which in a large table would
+ * each miss the cache. */
+struct sp_intern_slot {
+    uint32_t hash, entry; /* 1 + the key's number, or 0 if the slot is empty */
 };
 
 /* FNV-1a, with its high bits folded in because tables use the low ones. */
@@ -18,15 +24,17 @@ uint64_t sp_hash(const void *data, size_t size)
 }
 
 /* The key's slot, or the empty one where it belongs. */
-static uint32_t *find_slot(const struct sp_intern *table, const void *key, size_t size,
-                           uint64_t hash)
+static struct sp_intern_slot *find_slot(const struct sp_intern *table, const void *key, size_t size,
+                                        uint32_t hash)
 {
-    for (uint64_t at = hash;; at++) {
-        uint32_t *slot = &table->slots[at & (table->slot_count - 1)];
-        if (*slot == 0)
+    for (uint32_t at = hash;; at++) {
+        struct sp_intern_slot *slot = &table->slots[at & (table->slot_count - 1)];
+        if (slot->entry == 0)
             return slot;
-        const struct sp_intern_key *known = table->keys[*slot - 1];
-        if (known->hash == hash && known->size == size && memcmp(known->bytes, key, size) == 0)
+        if (slot->hash != hash)
+            continue;
+        const struct sp_intern_key *known = table->keys[slot->entry - 1];
+        if (known->size == size && memcmp(known->bytes, key, size) == 0)
             return slot;
     }
 }
@@ -41,39 +49,47 @@ static int grow(struct sp_intern *table)
     if (!keys)
         return -1;
     table->keys = keys;
-    uint32_t *slots = calloc(slot_count, sizeof *slots);
+    struct sp_intern_slot *slots = calloc(slot_count, sizeof *slots);
     if (!slots)
         return -1;
+    for (uint32_t old = 0; old < table->slot_count; old++) {
+        if (table->slots[old].entry == 0)
+            continue;
+        uint32_t at = table->slots[old].hash & (slot_count - 1);
+        while (slots[at].entry)
+            at = (at + 1) & (slot_count - 1);
+        slots[at] = table->slots[old];
+    }
     free(table->slots);
     table->slots = slots;
     table->slot_count = slot_count;
-    for (uint32_t i = 0; i < table->count; i++)
-        *find_slot(table, keys[i]->bytes, keys[i]->size, keys[i]->hash) = i + 1;
     return 0;
 }
 
 int32_t sp_intern_find(const struct sp_intern *table, const void *key, size_t size)
 {
-    return table->count ? (int32_t)*find_slot(table, key, size, sp_hash(key, size)) - 1 : -1;
+    if (table->count == 0)
+        return -1;
+    return (int32_t)find_slot(table, key, size, (uint32_t)sp_hash(key, size))->entry - 1;
 }
 
 int32_t sp_intern_add(struct sp_intern *table, const void *key, size_t size)
 {
     if (table->count == table->slot_count / 2 && grow(table) < 0)
         return -1;
-    uint64_t hash = sp_hash(key, size);
-    uint32_t *slot = find_slot(table, key, size, hash);
-    if (*slot == 0) {
+    uint32_t hash = (uint32_t)sp_hash(key, size);
+    struct sp_intern_slot *slot = find_slot(table, key, size, hash);
+    if (slot->entry == 0) {
         struct sp_intern_key *copy = malloc(sizeof *copy + size + 1);
         if (!copy)
             return -1;
-        *copy = (struct sp_intern_key){hash, size};
+        copy->size = size;
         memcpy(copy->bytes, key, size);
         copy->bytes[size] = '\0';
         table->keys[table->count] = copy;
-        *slot = ++table->count;
+        *slot = (struct sp_intern_slot){hash, ++table->count};
     }
-    return (int32_t)*slot - 1;
+    return (int32_t)slot->entry - 1;
 }
 
 const void *sp_intern_key(const struct sp_intern *table, int32_t number, size_t *size)

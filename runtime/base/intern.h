@@ -8,7 +8,7 @@
 /* All zeros is an empty table. */
 struct sp_intern {
     struct sp_intern_key **keys; /* by number */
-    uint32_t *slots;             /* number + 1, or 0 */
+    struct sp_intern_slot *slots;
     uint32_t count, slot_count;
 };
 

@@ -1,0 +1,101 @@
+"""What a rank asks of MPI and of the file system, from launch to exit, as ranks are added."""
+
+import collections
+import math
+import statistics
+
+from support.harness import mpirun
+
+from .rig import PROGRAMS, Row
+from .scale import LAUNCH, job
+
+SMALL, LARGE = 16, 128
+LOGARITHMIC = math.log(LARGE) / math.log(SMALL)
+POINT_TO_POINT = "Send", "Isend", "Recv", "Imrecv", "Sendrecv"
+# Open MPI's own count of all that a rank sends, for collectives and MPI-IO too.
+MONITORING = {
+    "OMPI_MCA_pml": "ob1,monitoring",
+    "OMPI_MCA_pml_monitoring_enable": 2,
+    "OMPI_MCA_pml_monitoring_enable_output": 3,
+    "OMPI_MCA_pml_monitoring_filename": "sent",
+}
+
+
+def _take_lines(path):
+    lines = path.read_text().splitlines()
+    path.unlink()
+    return lines
+
+
+def _calls_of(rig, rank):
+    found = collections.Counter()
+    (rig.folder / f"opens-{rank}").unlink()
+    for name, calls, size in map(str.split, _take_lines(rig.folder / f"calls-{rank}")):
+        kind = "point-to-point" if name in POINT_TO_POINT else "collective"
+        found[f"{kind} calls"] += 0 if name.endswith("_at") else int(calls)
+        found["KiB in calls"] += int(size) / 1024
+    return found
+
+
+def _received(rig, ranks):
+    received = [0] * ranks
+    for rank in range(ranks):
+        for line in _take_lines(rig.folder / f"sent.{rank}.prof"):
+            if line.startswith(("E\t", "I\t")):
+                _, _, peer, size, *_ = line.split()
+                received[int(peer)] += int(size) / 1024
+    return received
+
+
+def _count_mpi(rig, ranks, *options):
+    preload = rig.folder / "scale_calls.so"
+    flags = "-O2", "-D_GNU_SOURCE", "-shared", "-fPIC"
+    rig.run("mpicc", *flags, PROGRAMS / "scale_calls.c", "-o", preload)
+    start = mpirun(ranks, "-x", f"LD_PRELOAD={preload}")
+    rig.run(*start, *LAUNCH, *options, *job(rig, 1, 10, 10_000), env=MONITORING)
+    rig.take_profile(ranks * 100_000)
+    first, *others = (_calls_of(rig, rank) for rank in range(ranks))
+    found = {f"{key}, most": max(rank[key] for rank in others) for key in first}
+    found["KiB received, median"] = statistics.median(_received(rig, ranks))
+    return found | {"KiB in calls, rank 0": first["KiB in calls"]}
+
+
+def _count_files(rig, ranks):
+    """System calls on the run's folder, but for looks at the verdict, which depend on the wait."""
+    trace = 'exec strace -qq -y -e trace=%file,getdents64 -o "files-$OMPI_COMM_WORLD_RANK" "$@"'
+    rig.run(*mpirun(ranks), "sh", "-c", trace, "sh", *LAUNCH, *job(rig, 1, 10, 10))
+    rig.take_profile(ranks * 100)
+    counts, polls = [], []
+    for rank in range(ranks):
+        lines = [line for line in _take_lines(rig.folder / f"files-{rank}") if ".journal" in line]
+        waiting = _after(lines, "/ready-0", "readlink(")
+        counts.append(len(lines) - waiting)
+        polls.append(waiting)
+    return {
+        "file operations, median": statistics.median(counts),
+        "file operations, most": max(counts),
+        "those of the meeting, median": statistics.median(polls),
+    }
+
+
+def _after(lines, first, last):
+    """How many lines there are from the first with one text to the first with the other."""
+    start, end = (next(i for i, line in enumerate(lines) if text in line) for text in (first, last))
+    return end - start
+
+
+def _rows(name, small, large):
+    for key, ours in large.items():
+        factor = LARGE / SMALL if key.endswith("rank 0") else LOGARITHMIC
+        yield Row(f"{name}: {key}", "", ours, small[key], f"{SMALL} ranks", round(factor, 2))
+
+
+def scale_calls(rig):
+    yield from _rows(f"{LARGE} ranks", *(_count_mpi(rig, ranks) for ranks in (SMALL, LARGE)))
+    compressed = (_count_mpi(rig, ranks, "--compress") for ranks in (SMALL, LARGE))
+    key = "KiB in calls, most"
+    yield from _rows("Compressed", *({key: found[key]} for found in compressed))
+
+
+def scale_files(rig):
+    yield from _rows(f"{LARGE} ranks", *(_count_files(rig, ranks) for ranks in (SMALL, LARGE)))
