@@ -166,14 +166,21 @@ static inline void return_entries(struct sp_completion *completion)
         free(completion->memory);
 }
 
+/* A persistent request that has failed in a single wait or test has the empty status in the next.
+ */
+static bool has_arrived(const MPI_Status *status)
+{
+    int is_cancelled = 0;
+    if (has_cancelled)
+        PMPI_Test_cancelled(status, &is_cancelled);
+    return !is_cancelled && status->MPI_SOURCE != MPI_ANY_SOURCE;
+}
+
 static void record(const struct sp_mpi_call *call, struct sp_request *entry,
                    const MPI_Status *status)
 {
     enum sp_message_kind kind = entry->message.kind;
-    int is_cancelled = 0;
-    if (kind == SP_MESSAGE_RECEIVE && has_cancelled)
-        PMPI_Test_cancelled(status, &is_cancelled);
-    if (is_cancelled)
+    if (kind == SP_MESSAGE_RECEIVE && !has_arrived(status))
         return;
     if (kind != SP_MESSAGE_COLLECTIVE)
         entry->message = sp_message_from_status(kind, status, entry->communicator);

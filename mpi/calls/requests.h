@@ -49,8 +49,9 @@ MPI_Status *sp_completion_begin(struct sp_completion *completion, int count,
 void sp_completion_end(struct sp_completion *completion, const struct sp_mpi_call *call, int result,
                        int done, const int *indices);
 
-/* Open MPI's MPI_Waitall() reports a persistent request's failure only if it gets no statuses.
- * After it has succeeded with ours, this does what it would have done, and returns the result. */
+/* Before 5.0.10, Open MPI's MPI_Waitall() reports a persistent request's failure only if it gets
+ * no statuses. After it has succeeded with ours, this does what it would have done, and returns the
+ * result. */
 int sp_completion_restore_error(const struct sp_completion *completion, MPI_Request *requests);
 
 /* Ends it for a call that starts persistent requests. */

@@ -26,10 +26,6 @@
     CALL(immediate, (in, count, type, peer, tag, comm, request), SENT(count, type, tag)) \
     CALL(blocking##_init, (in, count, type, peer, tag, comm, request), \
          sp_prepare_send(*request, count, type, peer, tag, comm))
-#define START(name, parameters, count, requests) \
-    WRAPPER(name, parameters, \
-            struct sp_completion completion; sp_completion_begin(&completion, count, requests, NULL), \
-            true, sp_completion_restart(&completion, &call, result))
 
 SEND(Send, Isend)
 SEND(Bsend, Ibsend)
@@ -42,8 +38,6 @@ WITH_STATUS(Sendrecv, (in, in_count, in_type, peer, tag, out, out_count, out_typ
             SENT(in_count, in_type, tag); RECEIVED)
 WITH_STATUS(Sendrecv_replace, (out, count, type, peer, tag, source, out_tag, comm, status),
             SENT(count, type, tag); RECEIVED)
-START(Start, (request), 1, request)
-START(Startall, (count, requests), count, requests)
 REGION(Probe, (peer, tag, comm, status))
 WRAPPER(Iprobe, (peer, tag, comm, flag, status), , FOUND, )
 /* A matched probe is what waits for the message, and what fixes its place in the order. */
@@ -52,6 +46,15 @@ WRAPPER(Improbe, (peer, tag, comm, flag, message, status), OWN_STATUS, FOUND, ON
 REGION(Mrecv, (out, count, type, message, status))
 REGION(Imrecv, (out, count, type, message, request))
 REGION(Buffer_detach, (out, size_out))
+
+/* From here to the collectives, the calls take requests that exist already. */
+#define START(name, parameters, count, requests) \
+    WRAPPER(name, parameters, \
+            struct sp_completion completion; sp_completion_begin(&completion, count, requests, NULL), \
+            true, sp_completion_restart(&completion, &call, result))
+
+START(Start, (request), 1, request)
+START(Startall, (count, requests), count, requests)
 WRAPPER(Cancel, (request), sp_requests_expect_cancelled(), true, )
 WRAPPER(Request_free, (request), if (request) sp_request_forget(*request), true, )
 
@@ -73,7 +76,9 @@ WRAPPER(Waitall, (count, requests, statuses),
         true,
         if (statuses != given && result == MPI_SUCCESS) result = sp_completion_restore_error(&completion, requests);
         sp_completion_end(&completion, &call, result, sp_has_outcome(result) ? count : 0, NULL))
-COMPLETE(Testall, (count, requests, flag, statuses), count, requests, statuses, true, *flag ? count : 0, NULL)
+/* When one request fails, MPICH completes those that it can, and leaves the flag false. */
+COMPLETE(Testall, (count, requests, flag, statuses), count, requests, statuses, true,
+         *flag || result != MPI_SUCCESS ? count : 0, NULL)
 COMPLETE(Waitany, (count, requests, index, status), count, requests, status, false, ANY, index)
 COMPLETE(Testany, (count, requests, index, flag, status), count, requests, status, true, *flag && ANY, index)
 COMPLETE(Waitsome, (count, requests, done, indices, statuses), count, requests, statuses, false, SOME, indices)
@@ -161,7 +166,8 @@ DERIVE(Dist_graph_create, (comm, count, sources, degrees, destinations, out_weig
 DERIVE(Dist_graph_create_adjacent,
        (comm, in_count, sources, in_weights, out_count, destinations, out_weights, info, reorder, new_comm))
 ASSEMBLE(Comm_create_group, (comm, group, tag, new_comm), tag)
-ASSEMBLE(Intercomm_create, (comm, root, bridge, peer, tag, new_comm), tag)
+/* Only the two leaders need agree on its tag. */
+ASSEMBLE(Intercomm_create, (comm, root, bridge, peer, tag, new_comm), 0)
 ASSEMBLE(Comm_accept, (text, info, root, comm, new_comm), 0)
 ASSEMBLE(Comm_connect, (text, info, root, comm, new_comm), 0)
 ASSEMBLE(Comm_join, (key, new_comm), 0)

@@ -20,8 +20,20 @@ static inline void end_if_open(struct sp_mpi_call *const *call)
         sp_inner.mpi_call_end(*call, true);
 }
 
+/* A callback's calls are not recorded, but a request that one of them ends must be forgotten, or it
+ * would be taken for the next with its handle. A call of all zeros reaches no run. */
+#define IS_ON_REQUESTS(call) ((call) >= SP_CALL_Start && (call) <= SP_CALL_Request_get_status)
+
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are statements and lists
 #define WRAPPER(name, parameters, before, is_listed, after)                                        \
+    static __attribute__((noinline, cold)) int follow_##name(EACH(DECLARE, parameters))            \
+    {                                                                                              \
+        struct sp_mpi_call call __attribute__((unused)) = {0};                                     \
+        before;                                                                                    \
+        int result = ((__typeof__(&PMPI_##name))next[SP_CALL_##name])parameters;                   \
+        after;                                                                                     \
+        return result;                                                                             \
+    }                                                                                              \
     static int wrap_##name(EACH(DECLARE, parameters))                                              \
     {                                                                                              \
         static_assert(                                                                             \
@@ -30,7 +42,7 @@ static inline void end_if_open(struct sp_mpi_call *const *call)
         __typeof__(PMPI_##name) *real = (__typeof__(real))next[SP_CALL_##name];                    \
         struct sp_mpi_call call;                                                                   \
         if (!sp_inner.mpi_call_begin(&call, regions[SP_CALL_##name]))                              \
-            return real parameters;                                                                \
+            return (IS_ON_REQUESTS(SP_CALL_##name) ? follow_##name : real)parameters;              \
         struct sp_mpi_call *open __attribute__((cleanup(end_if_open))) = &call;                    \
         before;                                                                                    \
         int result = real parameters;                                                              \

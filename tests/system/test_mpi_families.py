@@ -60,6 +60,21 @@ def test_a_failed_call_has_no_message(profile):
     assert profile.calls(0)["scope_profiler.session", "failures", "MPI_Send"] == 4
 
 
+def received(profile, region):
+    return [row for row in messages(profile, 0, region) if row[2] == "receive"]
+
+
+def test_a_failure_takes_no_other_message_and_makes_none_up(profile):
+    assert received(profile, "partial_failures") == [
+        ("Sendrecv", "Sendrecv", "receive", 2, 9, 0),
+        ("Irecv", "Testall", "receive", 2, 0, 4),
+    ]
+
+
+def test_a_request_that_ends_in_a_callback_is_not_taken_for_a_later_one(profile):
+    assert received(profile, "callbacks") == [("Mprobe", "Mprobe", "receive", 2, 1, 4)]
+
+
 def both(name, root, size):
     return [
         (name, name, "collective", root, -1, size),

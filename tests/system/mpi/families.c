@@ -113,6 +113,55 @@ static void failures(void)
     MPI_Wait(post(1) + 1, MPI_STATUS_IGNORE);
 }
 
+/* MPICH completes what it can when one request fails, and keeps a persistent one that has. */
+static void partial_failures(void)
+{
+    int flag = 0;
+    MPI_Request requests[3];
+    for (int tag = 0; tag < 3; tag++)
+        MPI_Irecv(out + tag, 1, MPI_INT, left, tag, WORLD, &requests[tag]);
+    MPI_Send(in, 1, MPI_INT, right, 0, WORLD);
+    MPI_Send(in, 2, MPI_INT, right, 1, WORLD);
+    MPI_Sendrecv(in, 0, MPI_INT, right, 9, out, 0, MPI_INT, left, 9, WORLD, MPI_STATUS_IGNORE);
+    MPI_Testall(3, requests, &flag, MPI_STATUSES_IGNORE);
+    MPI_Cancel(&requests[2]);
+    while (!flag)
+        MPI_Testall(3, requests, &flag, MPI_STATUSES_IGNORE);
+
+    MPI_Recv_init(out, 1, MPI_INT, left, 3, WORLD, &request);
+    MPI_Start(&request);
+    MPI_Send(in, 2, MPI_INT, right, 3, WORLD);
+    require(MPI_Wait(&request, MPI_STATUS_IGNORE) != MPI_SUCCESS);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
+static int wait_for_both(MPI_Comm comm, int key, void *requests, void *context)
+{
+    (void)comm, (void)key, (void)context;
+    return MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+}
+
+/* Two receives end inside another call. One's handle is used again, and the other stays. */
+static void callbacks(void)
+{
+    int key;
+    MPI_Comm comm;
+    MPI_Message message;
+    MPI_Request requests[2];
+    MPI_Comm_dup(MPI_COMM_SELF, &comm);
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, wait_for_both, &key, NULL);
+    MPI_Comm_set_attr(comm, key, requests);
+    MPI_Irecv(out, 1, MPI_INT, left, 1, WORLD, &requests[0]);
+    MPI_Recv_init(out + 1, 1, MPI_INT, left, 1, WORLD, &requests[1]);
+    MPI_Start(&requests[1]);
+    for (int i = 0; i < 3; i++)
+        MPI_Send(in, 1, MPI_INT, right, 1, WORLD);
+    MPI_Comm_free(&comm);
+    MPI_Mprobe(left, 1, WORLD, &message, MPI_STATUS_IGNORE);
+    MPI_Imrecv(out, 1, MPI_INT, &message, &requests[0]);
+    MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+}
+
 static void collectives(void)
 {
     const int counts[] = {1, 2, 3};
@@ -206,7 +255,7 @@ static void communicators(void)
         use(comm, tag, tag == 4 ? "pair" : "pair again");
     }
     MPI_Comm_split(WORLD, rank > 0, -rank, &side);
-    MPI_Intercomm_create(side, 0, WORLD, rank > 0 ? 0 : 2, 50, &bridge);
+    MPI_Intercomm_create(side, 0, WORLD, rank > 0 ? 0 : 2, rank == 1 ? 0 : 50, &bridge);
     MPI_Comm_set_name(bridge, "bridge");
     MPI_Bcast(out, 2, MPI_INT, rank == 0 ? 1 : rank == 1 ? MPI_ROOT : MPI_PROC_NULL, bridge);
     MPI_Intercomm_merge(bridge, rank == 0, &comm);
@@ -271,9 +320,11 @@ int main(int argc, char **argv)
     const struct {
         const char *name;
         void (*run)(void);
-    } families[] = {
-        FAMILY(completions), FAMILY(persistent_and_matched), FAMILY(failures),  FAMILY(collectives),
-        FAMILY(neighbours),  FAMILY(communicators),          FAMILY(one_sided), FAMILY(files)};
+    } families[] = {FAMILY(completions), FAMILY(persistent_and_matched),
+                    FAMILY(failures),    FAMILY(partial_failures),
+                    FAMILY(callbacks),   FAMILY(collectives),
+                    FAMILY(neighbours),  FAMILY(communicators),
+                    FAMILY(one_sided),   FAMILY(files)};
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(WORLD, &rank);
     left = (rank + 2) % 3;
