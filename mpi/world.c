@@ -1,8 +1,8 @@
 /* The plugin "mpi". */
 #include <mpi.h>
-#include <stdlib.h>
 
 #include "mpi/clocks.h"
+#include "mpi/finalizing.h"
 #include "runtime/base/install.h"
 #include "runtime/plugins/mpi.h"
 
@@ -34,26 +34,6 @@ static void progress(void)
     PMPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
 }
 
-static void (*finalize_callback)(void);
-
-static int call_back(MPI_Comm communicator, int key, void *value, void *context)
-{
-    (void)communicator, (void)key, (void)value, (void)context;
-    finalize_callback();
-    return MPI_SUCCESS;
-}
-
-/* MPI_Finalize() begins by deleting the attributes of MPI_COMM_SELF. */
-static void at_finalize(void (*callback)(void))
-{
-    int key;
-    finalize_callback = callback;
-    if (PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, call_back, &key, NULL) == MPI_SUCCESS) {
-        PMPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
-        PMPI_Comm_free_keyval(&key);
-    }
-}
-
 static void *connect_ranks(void)
 {
     /* One for the launcher's run, and one for the session that is being written. */
@@ -83,6 +63,14 @@ static void disconnect(void *communicator)
     PMPI_Comm_free(communicator);
 }
 
-SP_PLUGIN(struct sp_mpi_plugin) = {state,       allows_this_thread, progress,
-                                   at_finalize, connect_ranks,      all,
-                                   disconnect,  sp_compare_clocks};
+SP_PLUGIN(struct sp_mpi_plugin) = {
+    .state = state,
+    .allows_this_thread = allows_this_thread,
+    .progress = progress,
+    .connect = connect_ranks,
+    .all = all,
+    .disconnect = disconnect,
+    .compare_clocks = sp_compare_clocks,
+    .expect_finalize = sp_expect_finalize,
+    .meet_to_finalize = sp_meet_to_finalize,
+};

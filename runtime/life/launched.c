@@ -219,11 +219,24 @@ void sp_hook_mpi_started(void)
         else if (meeting.met_absence)
             give_up_on_absent_ranks(member);
     }
-    if (launched.communicator)
+    if (launched.communicator) {
+        sp_mpi()->expect_finalize();
         sp_member_compare_clocks(member, member->channel.recording, SP_FIRST_COMPARISON,
                                  launched.communicator);
+    }
     sp_recording_mark_started_up(member->channel.recording);
     sp_shelter_leave(shelter);
+}
+
+/* Ranks often end minutes apart, so this is more patient than a session. */
+static bool meet_to_finalize(const struct sp_member *member, struct sp_recording *recording)
+{
+    if (sp_mpi()->meet_to_finalize(launched.communicator, 10.0 * member->folder.options.wait))
+        return true;
+    sp_recording_note(recording, "the ranks did not all reach MPI_Finalize within ten times "
+                                 "--wait, so the last to exit wrote the profile");
+    sp_run_mark(&member->folder, SP_MARK_LATE);
+    return false;
 }
 
 /* The journal stays: a region that is entered from here on has the file written again at exit. */
@@ -238,6 +251,10 @@ static void write_jointly(struct sp_member *member)
     sp_channel_watch(&member->channel);
     sp_member_conclude(member, SP_JOURNAL_CHECKPOINT, -1, true);
     bool is_saved = !recording->sealed && sp_member_save(member, recording, false) == 0;
+    if (!meet_to_finalize(member, recording)) {
+        launched.is_writing = false;
+        return;
+    }
     sp_member_compare_clocks(member, recording, SP_LAST_COMPARISON, launched.communicator);
     bool others_go_on = other_process_has(SP_JOURNAL_HAS_REGIONS, SP_JOURNAL_RECORDING);
     enum sp_joint_result result = sp_write_jointly(folder, member->job.rank, launched.communicator,

@@ -35,9 +35,6 @@ struct sp_mpi_plugin {
     /* Moves the application's pending messages along, while we wait outside MPI. */
     void (*progress)(void);
 
-    /* Has MPI_Finalize() call `callback` first, while MPI still works. Call it once. */
-    void (*at_finalize)(void (*callback)(void));
-
     /* Collective over the world. Returns a pointer to an MPI_Comm of our own, or NULL. */
     void *(*connect)(void);
 
@@ -49,6 +46,12 @@ struct sp_mpi_plugin {
      * job's time is rank 0's monotonic clock plus the `rank_0_offset_ns` that rank 0 passes. */
     bool (*compare_clocks)(const void *communicator, int64_t rank_0_offset_ns,
                            struct sp_clock_offset *offset);
+
+    /* Call the first once, right after MPI_Init(), and the second just before MPI_Finalize(). That
+     * is collective, and tells whether every rank saw all others come within its patience. If not,
+     * the communicator is no longer the caller's. */
+    void (*expect_finalize)(void);
+    bool (*meet_to_finalize)(void *communicator, double patience_s);
 };
 
 #endif

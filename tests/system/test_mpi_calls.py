@@ -155,7 +155,7 @@ UNWRAPPED = re.compile(
     r"|Comm_(rank|size|group|compare|remote_.*|test_inter|get_parent|set_info)"
     r"|File_(seek|get_(position|atomicity|byte_offset|type_extent))"
     r"|Win_(attach|detach|shared_query|set_info)|Buffer_attach|Test_cancelled|Register_datarep"
-    r"|Init|Initialized|Finalize|Finalized|Abort|Is_thread_main|Pcontrol|Wtime|Wtick|Address"
+    r"|Init|Initialized|Finalize|Finalized|Abort|Is_thread_main|Wtime|Wtick|Address"
 )
 
 

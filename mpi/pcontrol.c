@@ -1,0 +1,43 @@
+/* Preloaded wrappers of MPI_Pcontrol(), by which a program steers whichever tool profiles it. */
+#include <stdatomic.h>
+#include <stdint.h>
+
+#include "mpi/resolve.h"
+#include "runtime/inner/link.h"
+
+/* The standard's third level asks for a flush, which a journal does not need. */
+enum { DISABLED, ENABLED };
+
+/* The arguments after the level are for other tools, which take integers and pointers. A caller
+ * passes those in registers, just as to a function that is not variadic. */
+#define PARAMETERS int level, uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e
+#define ARGUMENTS level, a, b, c, d, e
+
+static void steer(int level)
+{
+    static atomic_int last = ENABLED;
+    if ((level == DISABLED || level == ENABLED) && atomic_exchange(&last, level) != level &&
+        sp_inner_link())
+        sp_inner.set_paused(NULL, level == DISABLED);
+}
+
+static int control(void *_Atomic *next, const char *name, PARAMETERS)
+{
+    steer(level);
+    if (!*next)
+        *next = sp_mpi_resolve(name);
+    int (*real)(int, ...) = (int (*)(int, ...)) * next;
+    return real ? real(ARGUMENTS) : SP_NO_MPI;
+}
+
+SP_API int MPI_Pcontrol(PARAMETERS)
+{
+    static void *_Atomic next;
+    return control(&next, __func__, ARGUMENTS);
+}
+
+SP_API int PMPI_Pcontrol(PARAMETERS)
+{
+    static void *_Atomic next;
+    return control(&next, __func__, ARGUMENTS);
+}
