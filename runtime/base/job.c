@@ -118,6 +118,14 @@ static bool detect_hydra(struct sp_job *job)
     return true;
 }
 
+/* In `srun --pty bash` the task leads the terminal's session, and gives each command a process
+ * group. The step's other tasks do not run what is typed there. */
+static bool is_typed_at_a_shell(void)
+{
+    pid_t task = number_in("SLURM_TASK_PID");
+    return getenv("SLURM_PTY_PORT") && getsid(0) == task && getpgrp() != task;
+}
+
 /* A batch shell has SLURM_PROCID but no step, and the step numbers past INT_MAX are not srun's. */
 static bool detect_slurm(struct sp_job *job)
 {
@@ -127,22 +135,39 @@ static bool detect_slurm(struct sp_job *job)
     if (step < 0 || !set_place(job, number_in("SLURM_PROCID"), number_in("SLURM_STEP_NUM_TASKS"),
                                number_in("SLURM_LOCALID"), local_size))
         return false;
+    if (is_typed_at_a_shell())
+        set_place(job, 0, 1, 0, 1);
     /* Job numbers come again after a requeue, and on another cluster. srun's port would not do:
-     * each part of a heterogeneous step has its own. */
+     * each part of a heterogeneous step has its own. Nor would SLURM_LAUNCH_NODE_IPADDR, which is
+     * srun's address as each node sees it. */
     char identity[512];
     char step_name[40];
-    snprintf(identity, sizeof identity, "%s %s %s", text_in("SLURM_RESTART_COUNT", ""),
-             text_in("SLURM_LAUNCH_NODE_IPADDR", ""), text_in("SLURM_CLUSTER_NAME", ""));
+    snprintf(identity, sizeof identity, "%s %s", text_in("SLURM_RESTART_COUNT", ""),
+             text_in("SLURM_CLUSTER_NAME", ""));
     snprintf(step_name, sizeof step_name, "srun-%d-%d", number_in("SLURM_JOB_ID"), step);
     set_key(job, step_name, identity);
     return true;
 }
 
 /* Slurm comes last: under mpirun in a batch job, every rank has Slurm's variables too. */
+static enum sp_starter detect_starter(struct sp_job *job)
+{
+    if (detect_open_mpi(job))
+        return SP_STARTER_OPEN_MPI;
+    if (detect_hydra(job))
+        return SP_STARTER_HYDRA;
+    return detect_slurm(job) ? SP_STARTER_SLURM : SP_STARTER_NONE;
+}
+
+enum sp_starter sp_job_starter(void)
+{
+    return detect_starter(&(struct sp_job){0});
+}
+
 void sp_job_detect(struct sp_job *job)
 {
     bool is_alone = strcmp(text_in("SCOPE_PROFILER_MPI", "1"), "0") == 0;
-    if (!is_alone && (detect_open_mpi(job) || detect_hydra(job) || detect_slurm(job)))
+    if (!is_alone && detect_starter(job) != SP_STARTER_NONE)
         return;
     struct sp_process self = sp_process_self();
     *job = (struct sp_job){.size = 1, .local_size = 1};
@@ -152,7 +177,6 @@ void sp_job_detect(struct sp_job *job)
 /* What is put in a file name. */
 static const char *placeholder(char letter)
 {
-    struct sp_job job;
     switch (letter) {
     case '%':
         return "%";
@@ -162,9 +186,7 @@ static const char *placeholder(char letter)
         return text_in("SLURM_JOB_NAME", "job");
     case 's':
         /* Under mpirun only the ranks on other nodes are in a step, and all must agree. */
-        if (detect_open_mpi(&job) || detect_hydra(&job) || !detect_slurm(&job))
-            return "batch";
-        return text_in("SLURM_STEP_ID", "0");
+        return sp_job_starter() == SP_STARTER_SLURM ? text_in("SLURM_STEP_ID", "0") : "batch";
     default:
         return NULL;
     }

@@ -1,6 +1,5 @@
 #include "runtime/placement/sharing.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -10,21 +9,11 @@
 
 enum { START_PATIENCE_MS = 500, PIN_PATIENCE_MS = 3000 };
 
-enum starter { OPEN_MPI, HYDRA, SLURM, STARTER_COUNT };
-
-static const char *const local_rank_variables[STARTER_COUNT] = {
-    [OPEN_MPI] = "OMPI_COMM_WORLD_LOCAL_RANK",
-    [HYDRA] = "MPI_LOCALRANKID",
-    [SLURM] = "SLURM_LOCALID",
-};
-
-/* Slurm comes last: under mpirun in a batch job, every rank has Slurm's variables too. */
-static enum starter find_starter(void)
+static const char *local_rank_variable(enum sp_starter starter)
 {
-    enum starter starter = OPEN_MPI;
-    while (starter < SLURM && !getenv(local_rank_variables[starter]))
-        starter++;
-    return starter;
+    if (starter == SP_STARTER_OPEN_MPI)
+        return "OMPI_COMM_WORLD_LOCAL_RANK";
+    return starter == SP_STARTER_HYDRA ? "MPI_LOCALRANKID" : "SLURM_LOCALID";
 }
 
 static const char *text_in(const char *variable)
@@ -33,18 +22,19 @@ static const char *text_in(const char *variable)
     return text ? text : "";
 }
 
-static bool starter_has_bound(enum starter starter)
+static bool starter_has_bound(enum sp_starter starter)
 {
-    if (starter == SLURM)
+    if (starter == SP_STARTER_SLURM)
         return *text_in("SLURM_CPU_BIND_LIST");
-    return *text_in(starter == OPEN_MPI ? "OMPI_MCA_orte_bound_at_launch" : "I_MPI_PIN_INFO");
+    return *text_in(starter == SP_STARTER_OPEN_MPI ? "OMPI_MCA_orte_bound_at_launch"
+                                                   : "I_MPI_PIN_INFO");
 }
 
 /* As opposed to mpirun's default. srun's variables look the same either way. */
-static bool user_chose_binding(enum starter starter)
+static bool user_chose_binding(enum sp_starter starter)
 {
     const char *policy = text_in("OMPI_MCA_hwloc_base_binding_policy");
-    return starter == OPEN_MPI && *policy && strncmp(policy, "none", 4) != 0;
+    return starter == SP_STARTER_OPEN_MPI && *policy && strncmp(policy, "none", 4) != 0;
 }
 
 /* Slurm's masks are longer than any integer. */
@@ -89,7 +79,7 @@ static bool read_slurm_masks(const struct sp_job *job, hwloc_const_bitmap_t cpus
 }
 
 /* Whether nothing has narrowed this rank's CPUs, so that there is no need to look at others. */
-static bool has_all_cpus(enum starter starter, pid_t daemon, hwloc_const_bitmap_t cpus)
+static bool has_all_cpus(enum sp_starter starter, pid_t daemon, hwloc_const_bitmap_t cpus)
 {
     if (hwloc_bitmap_weight(cpus) >= sysconf(_SC_NPROCESSORS_ONLN))
         return true;
@@ -132,10 +122,10 @@ static bool any_is(enum sp_relation relation, const struct sp_job *job,
     return false;
 }
 
-static struct sp_sibling_search describe_search(enum starter starter, const struct sp_job *job,
+static struct sp_sibling_search describe_search(enum sp_starter starter, const struct sp_job *job,
                                                 hwloc_const_bitmap_t cpus)
 {
-    const char *variable = local_rank_variables[starter];
+    const char *variable = local_rank_variable(starter);
     return (struct sp_sibling_search){job, variable, sp_siblings_daemon(variable), cpus,
                                       .patience_ms = START_PATIENCE_MS};
 }
@@ -143,8 +133,8 @@ static struct sp_sibling_search describe_search(enum starter starter, const stru
 static struct sp_sharing find_among(const struct sp_job *job, hwloc_const_bitmap_t cpus,
                                     struct sp_sibling *siblings)
 {
-    enum starter starter = find_starter();
-    if (starter == SLURM && read_slurm_masks(job, cpus, siblings))
+    enum sp_starter starter = sp_job_starter();
+    if (starter == SP_STARTER_SLURM && read_slurm_masks(job, cpus, siblings))
         return summarize(job, siblings, SP_UNSEEN);
     struct sp_sibling_search search = describe_search(starter, job, cpus);
     bool is_common = has_all_cpus(starter, search.daemon, cpus);
@@ -178,7 +168,7 @@ bool sp_sharing_persists(const struct sp_job *job, hwloc_const_bitmap_t cpus)
     struct sp_sibling *siblings = calloc((size_t)job->local_size, sizeof *siblings);
     if (!siblings)
         return true;
-    struct sp_sibling_search search = describe_search(find_starter(), job, cpus);
+    struct sp_sibling_search search = describe_search(sp_job_starter(), job, cpus);
     search.until_apart = true;
     search.patience_ms = PIN_PATIENCE_MS;
     sp_siblings_observe(&search, siblings);

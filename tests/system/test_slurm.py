@@ -1,6 +1,7 @@
 """scope-launch on a real two-node Slurm cluster."""
 
 import os
+import pty
 import re
 import shutil
 from pathlib import Path
@@ -128,6 +129,17 @@ def test_a_second_mpirun_keeps_the_first_ones_profile(cluster, serial):
     (second,) = Path().glob(f"profile-{job.id}.batch.*.h5")
     assert Profile(second).region_calls() == {ROOT: 1, "second": 1}
     assert job.output().endswith(f"{second}\n")
+
+
+def test_a_command_typed_at_a_shell_of_srun_is_one_rank(cluster, serial):
+    keyboard, terminal = pty.openpty()
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
+    with cluster.started("srun", "-n2", "--pty", "bash", "--norc", **streams) as shell:
+        os.write(keyboard, f"HISTFILE=; scope-launch -q '{serial}' work 1; exit\n".encode())
+        assert shell.wait(60) == 0
+    os.close(keyboard)
+    os.close(terminal)
+    assert hosts(Profile(only_file(r"profile-\d+\.0\.h5"))) == ["n1"]
 
 
 def test_a_heterogeneous_step_has_one_file(cluster, build):

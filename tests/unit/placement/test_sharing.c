@@ -14,6 +14,9 @@ static struct sp_sharing find(const char *masks, int rank, int ranks, const char
     struct sp_job job = {.rank = rank, .size = ranks, .local_rank = rank, .local_size = ranks};
     hwloc_bitmap_t cpus = hwloc_bitmap_alloc();
     assert_int_equal(hwloc_bitmap_list_sscanf(cpus, cpu_list), 0);
+    setenv("SLURM_STEP_ID", "0", 1);
+    setenv("SLURM_PROCID", "0", 1);
+    setenv("SLURM_STEP_NUM_TASKS", "1", 1);
     setenv("SLURM_CPU_BIND_TYPE", "mask_cpu:", 1);
     setenv("SLURM_CPU_BIND_LIST", masks, 1);
     struct sp_sharing sharing = sp_sharing_find(&job, cpus);

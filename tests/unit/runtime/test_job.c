@@ -98,6 +98,19 @@ static void a_requeued_job_is_another_run(void **state)
     assert_string_not_equal(first.key, other.key);
 }
 
+static void nodes_that_see_srun_at_different_addresses_share_a_run(void **state)
+{
+    (void)state;
+    struct sp_job near;
+    struct sp_job far;
+    enter_step();
+    setenv("SLURM_LAUNCH_NODE_IPADDR", "127.0.0.1", 1);
+    sp_job_detect(&near);
+    setenv("SLURM_LAUNCH_NODE_IPADDR", "10.0.0.2", 1);
+    sp_job_detect(&far);
+    assert_string_equal(near.key, far.key);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -106,6 +119,8 @@ int main(void)
         cmocka_unit_test_setup(srun_gives_the_place, in_a_batch_shell),
         cmocka_unit_test_setup(mpirun_outranks_the_step_that_started_its_daemon, in_a_batch_shell),
         cmocka_unit_test_setup(a_requeued_job_is_another_run, in_a_batch_shell),
+        cmocka_unit_test_setup(nodes_that_see_srun_at_different_addresses_share_a_run,
+                               in_a_batch_shell),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
