@@ -75,9 +75,12 @@ static int check_for_simulation(struct pinning *self, struct sp_error *error)
         return 0;
     if (load_topology(self, error) < 0)
         return -1;
-    hwloc_const_bitmap_t all = hwloc_topology_get_complete_cpuset(self->topology);
-    self->is_simulated = !hwloc_topology_is_thissystem(self->topology) &&
-                         hwloc_bitmap_weight(all) != sysconf(_SC_NPROCESSORS_ONLN);
+    /* The one set has the offline CPUs too; the other lacks those outside the saver's cgroup. */
+    long online = sysconf(_SC_NPROCESSORS_ONLN);
+    self->is_simulated =
+        !hwloc_topology_is_thissystem(self->topology) &&
+        hwloc_bitmap_weight(hwloc_topology_get_complete_cpuset(self->topology)) != online &&
+        hwloc_bitmap_weight(hwloc_topology_get_topology_cpuset(self->topology)) != online;
     if (self->is_simulated) {
         hwloc_bitmap_copy(self->allowed, hwloc_topology_get_allowed_cpuset(self->topology));
         self->sharing = (struct sp_sharing){true, self->job->local_rank, self->job->local_size,

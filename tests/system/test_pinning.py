@@ -190,3 +190,13 @@ def test_tasks_that_srun_gives_the_same_cpus_split_them_on_each_node(
     cpus = bindings(binding_cluster.srun(*layout, option, *launch()))
     assert not cpus[0] & cpus[1]
     assert cpus[2:] == cpus[:2]
+
+
+def test_a_saved_topology_with_offline_cpus_is_this_machines(pair, on_pair):
+    saved = run("lstopo-no-graphics", "--whole-system", "--no-io", "--of", "xml").stdout
+    offline = ",".join(["0xffffffff"] * (os.cpu_count() // 32 + 1))
+    saved = re.sub('complete_cpuset="[^"]*"', f'complete_cpuset="{offline}"', saved, count=1)
+    Path("node.xml").write_text(saved)
+    launcher = ["env", "HWLOC_XMLFILE=node.xml", "OMP_NUM_THREADS=1", "scope-launch", "-q"]
+    result = run(*on_pair, *launcher, "--pin", "cores", *REPORT)
+    assert bindings(result) in ([{pair[0]}], [{pair[1]}])
