@@ -48,7 +48,9 @@ plugin_LTLIBRARIES += likwid.la likwid-markers.la
 likwid_la_SOURCES = \
 	counters/likwid/backend.c \
 	counters/likwid/machine.c counters/likwid/machine.h \
-	counters/likwid/markers.c
+	counters/likwid/markers.c \
+	counters/likwid/perf.c counters/likwid/perf.h \
+	counters/likwid/witness.c counters/likwid/witness.h
 likwid_la_CPPFLAGS = $(AM_CPPFLAGS) $(LIKWID_CFLAGS)
 likwid_la_LDFLAGS = $(AS_PLUGIN)
 likwid_la_LIBADD = libcounting.la $(LIKWID_LIBS)

@@ -20,7 +20,7 @@
 enum {
     GRACE_SECONDS = 10,
     /* LIKWID notices one wrap of a register between two reads. Energy wraps within minutes. */
-    IDLE_READ_SECONDS = 10,
+    WRAP_READ_SECONDS = 10,
 };
 
 static struct sp_channel *channel;
@@ -134,15 +134,19 @@ static int obey(enum sp_command command)
     return 0;
 }
 
+/* The whole rank is read in time even while commands keep coming, since those may be for one CPU.
+ */
 static bool await_command(void)
 {
-    for (;;) {
-        struct timespec end = {.tv_sec = time(NULL) + IDLE_READ_SECONDS};
-        if (sem_timedwait(&channel->asked, &end) == 0)
-            return !client_has_left;
+    static struct timespec due;
+    do {
+        if (time(NULL) + 1 < due.tv_sec) /* time() lags behind the clock of the wait */
+            continue;
         if (is_counting && backend->read_cpu)
             backend->read_cpu(-1, (double[SP_MAX_COUNTERS]){0});
-    }
+        due.tv_sec = time(NULL) + WRAP_READ_SECONDS;
+    } while (sem_timedwait(&channel->asked, &due) < 0);
+    return !client_has_left;
 }
 
 static bool attach(void)

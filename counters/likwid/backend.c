@@ -1,18 +1,18 @@
 /* The plugin "likwid": LIKWID's perfmon API. It runs in the helper, which has one thread. */
 #include <likwid.h>
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "counters/backend.h"
 #include "counters/group/names.h"
 #include "counters/likwid/machine.h"
 #include "counters/likwid/markers.h"
+#include "counters/likwid/perf.h"
 #include "counters/likwid/units.h"
+#include "counters/likwid/witness.h"
 #include "runtime/base/install.h"
 
 static int cpus[SP_MAX_CPUS];
@@ -23,6 +23,7 @@ static struct slot {
     struct sp_group_event *event;
     size_t index; /* in the group */
     enum sp_unit unit;
+    bool is_refused; /* by the kernel, to a LIKWID that uses perf_event */
 } slots[SP_MAX_COUNTERS];
 static int slot_count;
 static char event_string[SP_MAX_COUNTERS * 2 * SP_GROUP_TEXT_SIZE];
@@ -37,6 +38,12 @@ static void note_events(struct sp_setup *setup, const char *names, const char *f
 static void list_event(char list[SP_NOTE_SIZE], const struct sp_group_event *event)
 {
     sp_append(list, SP_NOTE_SIZE, "%s%s:%s", *list ? ", " : "", event->name, event->symbol);
+}
+
+/* AMD counts flops on a pair of counters, of which this is the upper half. */
+static bool is_merge(const struct sp_group_event *event)
+{
+    return strcmp(event->name, "MERGE") == 0;
 }
 
 static void choose_slots(struct sp_setup *setup)
@@ -60,14 +67,14 @@ static void choose_slots(struct sp_setup *setup)
         }
         sp_append(event_string, sizeof event_string, "%s%s:%s", slot_count ? "," : "", event->name,
                   event->symbol);
-        slots[slot_count++] = (struct slot){event, i, unit};
+        slots[slot_count++] = (struct slot){event, i, unit, false};
     }
     note_events(setup, gauges, "absent, since a level has no total over a region");
 }
 
 static bool is_accepted(int slot)
 {
-    return set >= 0 && !isnan(perfmon_getResult(set, slot, 0));
+    return sp_likwid_has_accepted(set, slot) && !slots[slot].is_refused;
 }
 
 /* Only what LIKWID prints tells why it dropped an event. */
@@ -106,7 +113,7 @@ static int review_events(struct sp_setup *setup, const char *log, struct sp_erro
     char no_unit[SP_NOTE_SIZE] = "";
     for (int i = 0; i < slot_count; i++) {
         struct sp_group_event *event = slots[i].event;
-        if (strcmp(event->name, "MERGE") == 0)
+        if (is_merge(event))
             event->state = SP_EVENT_HIDDEN;
         if (is_accepted(i))
             continue;
@@ -123,57 +130,20 @@ static int review_events(struct sp_setup *setup, const char *log, struct sp_erro
     }
     if (set < 0)
         return sp_fail(error, "cannot count %s on this CPU", absent);
-    note_events(setup, absent, "absent, since this machine lacks them or they are in use");
+    note_events(setup, absent,
+                sp_likwid_uses_perf()
+                    ? "absent, since this machine lacks them or perf_event_paranoid forbids them"
+                    : "absent, since this machine lacks them or they are in use");
     note_events(setup, no_unit, "left out of the metrics, since this machine lacks their units");
     return 0;
 }
 
-/* Without a real PMU, as on most virtual machines, writes to the registers succeed and do nothing,
- * and every count is 0. LIKWID cannot read a register for us, but it refuses one that is in use.
- * So a copy of this process, made before the programming, asks for the same counters afterwards:
- * any that it is given has not kept its setting. */
-struct witness {
-    pid_t pid;
-    int cue;
-    bool *is_dead; /* by slot; shared */
-};
-
-static int fork_witness(struct witness *witness)
-{
-    int cue[2];
-    witness->is_dead =
-        mmap(NULL, SP_MAX_COUNTERS, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (witness->is_dead == MAP_FAILED || pipe(cue) < 0 || (witness->pid = fork()) < 0)
-        return -1;
-    if (witness->pid == 0) {
-        char go;
-        close(cue[1]);
-        unsetenv("LIKWID_FORCE");
-        if (read(cue[0], &go, 1) == 1)
-            set = perfmon_addEventSet(event_string);
-        for (int i = 0; i < slot_count; i++)
-            witness->is_dead[i] = sp_likwid_is_programmable(slots[i].event) && is_accepted(i);
-        _exit(0);
-    }
-    close(cue[0]);
-    witness->cue = cue[1];
-    return 0;
-}
-
-static void hear_witness(struct witness *witness, bool is_programmed)
-{
-    if (is_programmed && write(witness->cue, "", 1) < 0)
-        return;
-    close(witness->cue);
-    waitpid(witness->pid, NULL, 0);
-}
-
-static int review_dead(struct sp_setup *setup, const bool *is_dead, struct sp_error *error)
+static int review_dead(struct sp_setup *setup, const bool *is_free, struct sp_error *error)
 {
     char dead[SP_NOTE_SIZE] = "";
     for (int i = 0; i < slot_count; i++) {
         struct sp_group_event *event = slots[i].event;
-        if (!is_dead[i] || event->state != SP_EVENT_COUNTED)
+        if (!is_free[i] || !sp_likwid_is_programmable(event) || event->state != SP_EVENT_COUNTED)
             continue;
         if (!event->per_socket)
             return sp_fail(error, "the counter %s does not work (a virtual machine without a PMU?)",
@@ -208,17 +178,27 @@ static int program(struct sp_setup *setup, struct sp_error *error)
     return sp_fail(error, "cannot program the counters");
 }
 
-static int program_with_witness(struct sp_setup *setup, struct sp_error *error)
+static int program_registers(struct sp_setup *setup, struct sp_error *error)
 {
-    struct witness witness;
-    if (fork_witness(&witness) < 0)
+    struct sp_witness witness;
+    if (sp_witness_fork(&witness, event_string, slot_count) < 0)
         return sp_fail(error, "cannot check the counters: %m");
     int result = program(setup, error);
-    hear_witness(&witness, result == 0 && !sp_likwid_uses_perf());
-    if (result == 0 && review_dead(setup, witness.is_dead, error) == 0)
+    sp_witness_hear(&witness, result == 0);
+    if (result == 0 && review_dead(setup, witness.is_free, error) == 0)
         return 0;
     likwid_stop();
     return -1;
+}
+
+static int program_perf_events(struct sp_setup *setup, struct sp_error *error)
+{
+    for (int i = 0; i < slot_count; i++) {
+        const struct sp_group_event *event = slots[i].event;
+        int needed = slots[i].unit == SP_UNIT_CPU ? cpu_count : 1;
+        slots[i].is_refused = !is_merge(event) && !sp_likwid_perf_opens(event, needed);
+    }
+    return program(setup, error);
 }
 
 static int likwid_read_cpu(int cpu, double *values)
@@ -271,7 +251,8 @@ static int likwid_start(struct sp_setup *setup, const struct sp_counter_request 
         setenv("LIKWID_FORCE", "1", 1);
     if (sp_likwid_connect(setup, cpus, cpu_count, error) < 0)
         return -1;
-    if (slot_count > 0 && program_with_witness(setup, error) < 0)
+    if (slot_count > 0 &&
+        (sp_likwid_uses_perf() ? program_perf_events : program_registers)(setup, error) < 0)
         return -1;
     if (!setup->is_trial) {
         sp_likwid_measure_constants(setup->constants); /* long enough for energy to be spent */

@@ -1,18 +1,19 @@
 #include "counters/likwid/machine.h"
 
 #include <likwid.h>
-#include <linux/perf_event.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/un.h>
 #include <time.h>
 #include <unistd.h>
 #ifdef __x86_64__
 #include <x86intrin.h>
 #endif
+
+#include "counters/likwid/perf.h"
 
 int sp_likwid_describe(struct sp_machine *machine, struct sp_error *error)
 {
@@ -37,9 +38,9 @@ int sp_likwid_describe(struct sp_machine *machine, struct sp_error *error)
     return 0;
 }
 
-bool sp_likwid_uses_perf(void)
+bool sp_likwid_has_accepted(int set, int event)
 {
-    return get_configuration()->daemonMode == ACCESSMODE_PERF;
+    return set >= 0 && !isnan(perfmon_getResult(set, event, 0));
 }
 
 /* After an exec or a kill, the rank's last helper may still be clearing the registers. A name in
@@ -61,33 +62,11 @@ static int outwait_last_helper(const struct sp_setup *setup, struct sp_error *er
     return sp_fail(error, "another process of this rank holds the counters");
 }
 
-/* Without this check, such a build would count zeros where there is no PMU. */
-static int prepare_perf(pid_t application, struct sp_error *error)
-{
-    struct perf_event_attr instructions = {
-        .size = sizeof instructions,
-        .type = PERF_TYPE_HARDWARE,
-        .config = PERF_COUNT_HW_INSTRUCTIONS,
-        .exclude_kernel = 1,
-        .exclude_hv = 1,
-    };
-    int fd = (int)syscall(SYS_perf_event_open, &instructions, application, -1, -1, 0);
-    if (fd < 0)
-        return sp_fail(error, "perf_event offers no hardware counters: %m");
-    close(fd);
-    if (geteuid() != 0) {
-        char pid[16];
-        snprintf(pid, sizeof pid, "%d", (int)application);
-        setenv("LIKWID_PERF_PID", pid, 1);
-    }
-    return 0;
-}
-
-static int prepare_access(const struct sp_setup *setup, struct sp_error *error)
+static int prepare_access(struct sp_setup *setup, struct sp_error *error)
 {
     if (sp_likwid_uses_perf())
         return setup->access == SP_LIKWID_DEFAULT
-                   ? prepare_perf(setup->pid, error)
+                   ? sp_likwid_perf_prepare(setup, error)
                    : sp_fail(error, "built for perf_event, so --likwid-access does not apply");
     if (setup->access != SP_LIKWID_DEFAULT)
         HPMmode(setup->access == SP_LIKWID_DIRECT ? ACCESSMODE_DIRECT : ACCESSMODE_DAEMON);
@@ -98,7 +77,7 @@ static int prepare_access(const struct sp_setup *setup, struct sp_error *error)
     return 0;
 }
 
-int sp_likwid_connect(const struct sp_setup *setup, const int *cpus, int cpu_count,
+int sp_likwid_connect(struct sp_setup *setup, const int *cpus, int cpu_count,
                       struct sp_error *error)
 {
     CpuTopology_t topology = get_cpuTopology();

@@ -8,11 +8,11 @@
 int sp_likwid_describe(struct sp_machine *machine, struct sp_error *error);
 
 /* Prepares the perfmon API for these CPUs, and programs nothing. */
-int sp_likwid_connect(const struct sp_setup *setup, const int *cpus, int cpu_count,
+int sp_likwid_connect(struct sp_setup *setup, const int *cpus, int cpu_count,
                       struct sp_error *error);
 
-/* Whether this LIKWID was built to count through perf_event, and not through registers. */
-bool sp_likwid_uses_perf(void);
+/* perfmon_addEventSet() succeeds even if it drops events. `set` is what it returned. */
+bool sp_likwid_has_accepted(int set, int event);
 
 void sp_likwid_measure_constants(double constants[SP_LIKWID_CONSTANTS]);
 

@@ -18,6 +18,8 @@
 #include "runtime/base/files.h"
 #include "runtime/base/install.h"
 
+#define PMU_FOLDER "/sys/bus/event_source/devices"
+
 static int codes[SP_PAPI_MAX_EVENTS];
 static size_t code_count;
 static int code_of_event[SP_MAX_COUNTERS]; /* an index in `codes`, or -1 */
@@ -219,12 +221,34 @@ static bool can_inherit(void)
     return true;
 }
 
+static int count_kind_of_core(const char *device, void *count)
+{
+    char path[PATH_MAX];
+    char cpus[8];
+    sp_path(path, PMU_FOLDER "/%s/cpus", device);
+    *(int *)count += sp_read_text(path, cpus, sizeof cpus) > 0;
+    return 0;
+}
+
+/* Each kind of core has a PMU of its own, and an event belongs to one. */
+static void note_hybrid_cores(struct sp_setup *setup)
+{
+    int kinds = 0;
+    sp_list_folder(PMU_FOLDER, count_kind_of_core, &kinds);
+    if (kinds > 1)
+        sp_setup_note(setup,
+                      "PAPI: this CPU has %d kinds of core, and a hardware event counts on one "
+                      "kind only; bind the ranks to that kind",
+                      kinds);
+}
+
 static int papi_start(struct sp_setup *setup, const struct sp_counter_request *request,
                       struct sp_error *error)
 {
     (void)request;
     if (initialise(error) < 0 || settle_events(setup, error) < 0)
         return -1;
+    note_hybrid_cores(setup);
     if (!can_inherit()) {
         setup->counts_threads_only = true;
         sp_setup_note(setup, "without a PMU, PAPI cannot follow other threads: regions on the main "

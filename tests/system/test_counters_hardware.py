@@ -94,6 +94,15 @@ def test_likwid_counts_past_a_wrap_of_the_register(pmu, workload):
     assert instructions(counts(Profile(FILE), OUTER)) == pytest.approx(3 * (2**47 + 5), abs=1)
 
 
+@two_cpus
+def test_likwid_notices_wraps_on_one_cpu_while_a_thread_reads_another(pmu, workload):
+    # The second region is the proof that the helper has had its turn after the first.
+    step = [*work(2**47 + 5, 1, 0), "thread", "bind", 1, *region("task") * 2, "join"]
+    steps = ["bind", 0, *region("outer", *step * 3)]
+    run(*launch(*LIKWID, "-g", "CPI", workload, *steps), env=pmu.environment(SIMULATED_PMU_HASTE=1))
+    assert instructions(counts(Profile(FILE), OUTER)) == pytest.approx(3 * (2**47 + 5), abs=1)
+
+
 def test_papi_page_faults_equal_the_pages_touched(pmu, workload):
     warm = region("warm", *region("inner", "touch", 1))
     steps = [*warm, *region("outer", "touch", 300, *region("inner", "touch", 2000))]
@@ -153,6 +162,30 @@ def test_papi_includes_workers_older_than_the_session(pmu, build):
     steps = ["parallel", 1, "init", "own", *region("outer", "parallel", 500), "finalize"]
     run(program, *steps, env=pmu.environment(SCOPE_PROFILER_EVENTS="PAPI_TOT_INS"))
     assert list(lane_counts(Profile("own.h5"), "outer")) == [{"PAPI_TOT_INS": 1000}]
+
+
+def test_papi_outlives_the_thread_that_started_it(pmu, workload):
+    starter = ["thread", "init", "own", *region("task", *work(3, 1, 0)), "join"]
+    steps = [*starter, *region("outer", *work(40, 1, 0)), "finalize"]
+    run(workload, *steps, env=pmu.environment(SCOPE_PROFILER_EVENTS="PAPI_TOT_INS"))
+    assert list(lane_counts(Profile("own.h5"), "outer")) == [{"PAPI_TOT_INS": 40}]
+
+
+@pytest.mark.parametrize("cpu", ["amd64_fam17h_zen2", "amd64_fam19h_zen4"])
+def test_papi_estimates_memory_traffic_on_other_generations_of_amd(pmu, workload, cpu):
+    command = launch(*PAPI, "-g", "MEM", workload, *region("outer"))
+    run(*command, env=pmu.environment(LIBPFM_FORCE_PMU=cpu))
+    assert any("FILLS_FROM_SYSTEM" in name for name in counts(Profile(FILE), OUTER))
+
+
+@pytest.mark.parametrize("kinds", [["cpu"], ["cpu_atom", "cpu_core"]], ids=["uniform", "hybrid"])
+def test_papi_warns_of_cores_of_two_kinds(pmu, workload, kinds):
+    for cpu, kind in enumerate(kinds):
+        Path("devices", kind).mkdir(parents=True)
+        Path("devices", kind, "cpus").write_text(f"{cpu}\n")
+    env = pmu.environment(SIMULATED_PMU_DEVICES=Path("devices").resolve())
+    run(*launch(*PAPI, "-g", "CPI", workload), env=env)
+    assert ("2 kinds of core" in Profile(FILE).notes()) == (len(kinds) == 2)
 
 
 THREADED = region("outer", *work(100, 1, 0), "thread", *region("task", *work(30, 1, 0)), "join")

@@ -2,23 +2,27 @@
  * perf_event_open(), for PAPI. Software events go to the real kernel.
  *
  * SIMULATED_PMU names the file of registers. SIMULATED_PMU_COUNTERS limits the perf events that a
- * thread can have at once. Perf events are private to the process, and are never multiplexed. */
+ * thread can have at once. Perf events are private to the process, and are never multiplexed.
+ * SIMULATED_PMU_DEVICES is a folder that stands for the kernel's list of PMUs. */
 #undef _FORTIFY_SOURCE
 #undef _FILE_OFFSET_BITS
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/perf_event.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdarg.h>
 #include <stdbool.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "events.h"
@@ -281,6 +285,13 @@ int open(const char *path, int flags, ...)
     int cpu = cpu_of_device(path);
     if (cpu >= 0)
         return add_device((struct device){.kind = MSR, .cpu = cpu});
+    static const char pmus[] = "/sys/bus/event_source/devices";
+    const char *substitute = getenv("SIMULATED_PMU_DEVICES");
+    char moved[PATH_MAX];
+    if (substitute && strncmp(path, pmus, strlen(pmus)) == 0) {
+        snprintf(moved, sizeof moved, "%s%s", substitute, path + strlen(pmus));
+        path = moved;
+    }
     return REAL(open)(path, flags, mode);
 }
 
@@ -309,4 +320,15 @@ int usleep(useconds_t microseconds)
     if (microseconds == 100 && strcmp(program_invocation_short_name, "counter-helper") == 0)
         _exit(1);
     return REAL(usleep)(microseconds);
+}
+
+/* With SIMULATED_PMU_HASTE, a minute passes for the helper whenever it asks the time. */
+time_t time(time_t *result)
+{
+    static time_t skipped;
+    if (getenv("SIMULATED_PMU_HASTE") &&
+        strcmp(program_invocation_short_name, "counter-helper") == 0)
+        skipped += 60;
+    time_t now = REAL(time)(NULL) + skipped;
+    return result ? (*result = now) : now;
 }
