@@ -8,6 +8,7 @@ libbase_la_SOURCES = \
 	runtime/base/command.c runtime/base/command.h \
 	runtime/base/cpu_list.c runtime/base/cpu_list.h \
 	runtime/base/descriptor.c runtime/base/descriptor.h \
+	runtime/base/compiler.h \
 	runtime/base/error.c runtime/base/error.h \
 	runtime/base/files.c runtime/base/files.h \
 	runtime/base/hints.c runtime/base/hints.h \

@@ -59,20 +59,6 @@ uint64_t sp_bytes_to_neighbours(struct sp_blocks blocks, MPI_Comm comm)
     return total_bytes(blocks, count);
 }
 
-void sp_note_send(const struct sp_mpi_call *call, int count, MPI_Datatype type, int peer, int tag,
-                  MPI_Comm comm)
-{
-    if (peer != MPI_PROC_NULL)
-        sp_note(call, sp_message(SP_MESSAGE_SEND, peer, tag, sp_bytes(count, type),
-                                 sp_communicator_of(comm)));
-}
-
-void sp_note_receive(const struct sp_mpi_call *call, const MPI_Status *status, MPI_Comm comm)
-{
-    if (status->MPI_SOURCE != MPI_PROC_NULL)
-        sp_note(call, sp_message_from_status(SP_MESSAGE_RECEIVE, status, sp_communicator_of(comm)));
-}
-
 void sp_note_collective(const struct sp_mpi_call *call, int root, uint64_t bytes, MPI_Comm comm)
 {
     sp_note(call, sp_collective_message(root, bytes, sp_communicator_of(comm)));

@@ -7,6 +7,7 @@
 #include <mpi.h>
 
 #include "mpi/calls/communicators.h"
+#include "runtime/base/compiler.h"
 #include "runtime/inner/link.h"
 
 /* The parts of a buffer, one for each peer. An array takes the place of the single value. */
@@ -79,9 +80,21 @@ static inline void sp_note(const struct sp_mpi_call *call, struct sp_mpi_message
 }
 
 /* Each records the message of a call that needs no later one to tell about it. */
-void sp_note_send(const struct sp_mpi_call *call, int count, MPI_Datatype type, int peer, int tag,
-                  MPI_Comm comm);
-void sp_note_receive(const struct sp_mpi_call *call, const MPI_Status *status, MPI_Comm comm);
+static SP_INLINE void sp_note_send(const struct sp_mpi_call *call, int count, MPI_Datatype type,
+                                   int peer, int tag, MPI_Comm comm)
+{
+    if (peer != MPI_PROC_NULL)
+        sp_note(call, sp_message(SP_MESSAGE_SEND, peer, tag, sp_bytes(count, type),
+                                 sp_communicator_of(comm)));
+}
+
+static SP_INLINE void sp_note_receive(const struct sp_mpi_call *call, const MPI_Status *status,
+                                      MPI_Comm comm)
+{
+    if (status->MPI_SOURCE != MPI_PROC_NULL)
+        sp_note(call, sp_message_from_status(SP_MESSAGE_RECEIVE, status, sp_communicator_of(comm)));
+}
+
 void sp_note_collective(const struct sp_mpi_call *call, int root, uint64_t bytes, MPI_Comm comm);
 void sp_note_access(const struct sp_mpi_call *call, enum sp_message_kind kind, int count,
                     MPI_Datatype type, int peer, MPI_Win window);

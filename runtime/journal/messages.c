@@ -5,6 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "runtime/base/compiler.h"
+
 struct cursor {
     const uint8_t *next, *limit;
     uint64_t end; /* of the previous message */
@@ -22,8 +24,10 @@ static bool has_more(const struct cursor *cursor)
     return cursor->next < cursor->limit && *cursor->next != 0;
 }
 
-static inline uint64_t take(struct cursor *cursor)
+static SP_INLINE uint64_t take(struct cursor *cursor)
 {
+    if (SP_LIKELY(cursor->next < cursor->limit && *cursor->next < 0x80))
+        return *cursor->next++;
     uint64_t number = 0;
     for (int shift = 0; shift < 64 && cursor->next < cursor->limit; shift += 7) {
         uint8_t byte = *cursor->next++;
@@ -36,8 +40,8 @@ static inline uint64_t take(struct cursor *cursor)
 }
 
 /* Returns false if the bytes make no sense. */
-static inline bool decode(const struct sp_message_log *log, struct cursor *cursor,
-                          struct sp_message *message)
+static SP_INLINE bool decode(const struct sp_message_log *log, struct cursor *cursor,
+                             struct sp_message *message)
 {
     uint64_t head = take(cursor);
     uint64_t kind = (head & ~(uint64_t)SP_MESSAGE_WAS_POSTED) - 1;

@@ -1,15 +1,12 @@
 #include "runtime/record/calls.h"
 
+#include "runtime/base/compiler.h"
 #include "runtime/gpu/calls.h"
 #include "runtime/record/clock.h"
 #include "runtime/record/regions.h"
 #include "runtime/record/shelter.h"
 #include "runtime/record/traced.h"
 #include "runtime/scope_profiler.h"
-
-#define LIKELY(condition) __builtin_expect(!!(condition), 1)
-#define NOINLINE __attribute__((noinline))
-#define HOT inline __attribute__((always_inline))
 
 static const struct sp_marker_plugin *_Atomic mirror;
 
@@ -23,7 +20,7 @@ static void update_shortcut(const struct sp_route *route)
     sp_shortcut_update(route, !route->counter_plugin && !mirror && !route->uses_gpu);
 }
 
-static NOINLINE int begin_on_route(const struct sp_channel *named, int region)
+static SP_NOINLINE int begin_on_route(const struct sp_channel *named, int region)
 {
     const struct sp_route *route = sp_channels_route(named, true);
     if (!route)
@@ -119,7 +116,7 @@ static int end_in_lanes(const struct sp_route *route, int region, struct sp_read
     return SP_ERR_UNMATCHED_END;
 }
 
-static NOINLINE int end_on_route(const struct sp_channel *named, int region)
+static SP_NOINLINE int end_on_route(const struct sp_channel *named, int region)
 {
     const struct sp_route *route = sp_channels_route(named, false);
     if (!route)
@@ -175,24 +172,24 @@ static inline bool is_left_out(const struct sp_shortcut *shortcut, const struct 
            sp_frame_region(shortcut->lane->top) != region;
 }
 
-static NOINLINE int begin_unless_left_out(const struct sp_shortcut *shortcut,
-                                          const struct sp_channel *named, int region)
+static SP_NOINLINE int begin_unless_left_out(const struct sp_shortcut *shortcut,
+                                             const struct sp_channel *named, int region)
 {
     return is_left_out(shortcut, named, region) ? SP_OK : begin_on_route(named, region);
 }
 
-static NOINLINE int end_unless_left_out(const struct sp_shortcut *shortcut,
-                                        const struct sp_channel *named, int region)
+static SP_NOINLINE int end_unless_left_out(const struct sp_shortcut *shortcut,
+                                           const struct sp_channel *named, int region)
 {
     return is_left_out(shortcut, named, region) ? SP_OK : end_on_route(named, region);
 }
 
-static HOT int begin(const struct sp_shortcut *shortcut, const struct sp_channel *named,
-                        int region)
+static SP_INLINE int begin(const struct sp_shortcut *shortcut, const struct sp_channel *named,
+                           int region)
 {
-    if (LIKELY(holds(shortcut, named)) && LIKELY(sp_shortcut_is_on(shortcut))) {
+    if (SP_LIKELY(holds(shortcut, named)) && SP_LIKELY(sp_shortcut_is_on(shortcut))) {
         struct sp_frame *frame = sp_lane_try_descend(shortcut->lane, region);
-        if (LIKELY(frame)) {
+        if (SP_LIKELY(frame)) {
             sp_frame_open(frame, sp_clock_cycles());
             return SP_OK;
         }
@@ -200,11 +197,11 @@ static HOT int begin(const struct sp_shortcut *shortcut, const struct sp_channel
     return is_idle() ? SP_ERR_INACTIVE : begin_unless_left_out(shortcut, named, region);
 }
 
-static HOT int end(const struct sp_shortcut *shortcut, const struct sp_channel *named,
-                      int region)
+static SP_INLINE int end(const struct sp_shortcut *shortcut, const struct sp_channel *named,
+                         int region)
 {
-    if (LIKELY(holds(shortcut, named)) &&
-        LIKELY(sp_lane_try_close(shortcut->lane, region, sp_clock_cycles())))
+    if (SP_LIKELY(holds(shortcut, named)) &&
+        SP_LIKELY(sp_lane_try_close(shortcut->lane, region, sp_clock_cycles())))
         return SP_OK;
     return is_idle() ? SP_ERR_INACTIVE : end_unless_left_out(shortcut, named, region);
 }

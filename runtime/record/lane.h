@@ -9,6 +9,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "runtime/base/compiler.h"
 #include "runtime/record/recording.h"
 #include "runtime/record/timeline.h"
 
@@ -179,7 +180,7 @@ static inline struct sp_edge *sp_lane_find_edge(const struct sp_lane *lane, uint
 {
     for (uint64_t at = key * UINT64_C(0x9e3779b97f4a7c15) >> 40;; at++) {
         struct sp_edge *edge = &lane->edges[at & lane->edge_mask];
-        if (__builtin_expect(edge->key == key, 1) || edge->key == 0)
+        if (SP_LIKELY(edge->key == key) || edge->key == 0)
             return edge;
     }
 }
@@ -199,7 +200,7 @@ static inline struct sp_frame *sp_lane_try_descend(struct sp_lane *lane, int reg
 {
     uint64_t key = sp_edge_key(lane->top->id, region);
     const struct sp_edge *edge = sp_lane_find_edge(lane, key);
-    return __builtin_expect(edge->key == key, 1) ? sp_lane_push(lane, edge, region) : NULL;
+    return SP_LIKELY(edge->key == key) ? sp_lane_push(lane, edge, region) : NULL;
 }
 
 static inline void sp_frame_open(struct sp_frame *frame, uint64_t now)
@@ -217,9 +218,9 @@ static inline void sp_lane_commit(struct sp_lane *lane, uint64_t duration)
 {
     struct sp_frame *frame = lane->top;
     struct sp_node *node = frame->node;
-    if (__builtin_expect(duration < node->min, 0))
+    if (SP_UNLIKELY(duration < node->min))
         node->min = duration;
-    if (__builtin_expect(duration > node->max, 0))
+    if (SP_UNLIKELY(duration > node->max))
         node->max = duration;
     node->self += duration - frame->inner;
     sp_pair counted = {node->state + 1, node->total + duration};
@@ -234,7 +235,7 @@ static inline bool sp_lane_try_close(struct sp_lane *lane, int region, uint64_t 
 {
     const struct sp_frame *frame = lane->top;
     uint64_t duration = now - frame->start;
-    if (__builtin_expect(frame->key != (uint32_t)region, 0) ||
+    if (SP_UNLIKELY(frame->key != (uint32_t)region) ||
         !sp_timeline_try_store(&lane->timeline, frame->id, now, duration))
         return false;
     sp_lane_commit(lane, duration);

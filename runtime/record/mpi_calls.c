@@ -1,12 +1,10 @@
 #include "runtime/record/mpi_calls.h"
 
+#include "runtime/base/compiler.h"
 #include "runtime/mpi_calls.h"
 #include "runtime/record/channels.h"
 #include "runtime/record/clock.h"
 #include "runtime/record/shelter.h"
-
-#define LIKELY(condition) __builtin_expect(!!(condition), 1)
-#define NOINLINE __attribute__((noinline))
 
 static_assert((int)SP_MAX_CALL_LANES >= SP_MAX_CHANNELS, "a call may reach every channel");
 
@@ -44,7 +42,7 @@ static const struct sp_counter_plugin *wanted_counters(const struct sp_route *ro
     return NULL;
 }
 
-static NOINLINE void begin_on_route(int region)
+static void begin_in_lanes(int region)
 {
     const struct sp_route *route = sp_channels_route(&sp_mpi_caller, true);
     if (!route)
@@ -64,23 +62,28 @@ static NOINLINE void begin_on_route(int region)
     }
 }
 
+/* Both halves end in a function of their own, so that the shortcut saves no registers for it. */
+static SP_NOINLINE bool begin_on_route(int region)
+{
+    int saved_errno = errno;
+    begin_in_lanes(region);
+    errno = saved_errno;
+    return true;
+}
+
 bool sp_mpi_call_begin(struct sp_mpi_call *call, int region)
 {
-    if (depth > 0)
+    if (SP_UNLIKELY(depth > 0))
         return false;
     depth = 1;
     call->region = region;
     struct sp_lane *lane = shortcut_lane();
-    struct sp_frame *frame = LIKELY(lane && sp_shortcut_is_on(&sp_shortcuts[SP_CALLER_MPI]))
+    struct sp_frame *frame = SP_LIKELY(lane && sp_shortcut_is_on(&sp_shortcuts[SP_CALLER_MPI]))
                                  ? sp_lane_try_descend(lane, region)
                                  : NULL;
-    if (LIKELY(frame)) {
-        sp_frame_open(frame, sp_clock_cycles());
-    } else {
-        int saved_errno = errno;
-        begin_on_route(region);
-        errno = saved_errno;
-    }
+    if (SP_UNLIKELY(!frame))
+        return begin_on_route(region);
+    sp_frame_open(frame, sp_clock_cycles());
     return true;
 }
 
@@ -111,7 +114,7 @@ static void close_call(struct sp_lane *lane, const struct sp_reading *reading, b
 
 /* A run that started during the call has no frame for it. Regions that a callback has left open
  * end with the call, and need the counters whether or not it does. */
-static NOINLINE void end_on_route(struct sp_mpi_call *call, bool is_listed)
+static void end_in_lanes(struct sp_mpi_call *call, bool is_listed)
 {
     const struct sp_route *route = sp_channels_route(&sp_mpi_caller, false);
     if (!route)
@@ -145,14 +148,24 @@ static NOINLINE void end_on_route(struct sp_mpi_call *call, bool is_listed)
         call->end = call->start;
 }
 
+static SP_NOINLINE void end_on_route(struct sp_mpi_call *call, bool is_listed)
+{
+    int saved_errno = errno;
+    call->count = 0;
+    end_in_lanes(call, is_listed);
+    errno = saved_errno;
+    depth = 0;
+}
+
 static inline bool try_end(struct sp_mpi_call *call, bool is_listed)
 {
     struct sp_lane *lane = shortcut_lane();
-    if (!LIKELY(lane && lane->top->key == (uint32_t)call->region))
+    if (SP_UNLIKELY(!lane || lane->top->key != (uint32_t)call->region))
         return false;
     call->end = sp_clock_cycles();
+    call->count = 0;
     add_place(call, lane);
-    if (is_listed)
+    if (SP_LIKELY(is_listed))
         return sp_lane_try_close(lane, call->region, call->end);
     commit_unlisted(lane, call->end);
     return true;
@@ -160,12 +173,8 @@ static inline bool try_end(struct sp_mpi_call *call, bool is_listed)
 
 void sp_mpi_call_end(struct sp_mpi_call *call, bool is_listed)
 {
-    call->count = 0;
-    if (!LIKELY(try_end(call, is_listed))) {
-        int saved_errno = errno;
-        call->count = 0;
+    if (SP_LIKELY(try_end(call, is_listed)))
+        depth = 0;
+    else
         end_on_route(call, is_listed);
-        errno = saved_errno;
-    }
-    depth = 0;
 }

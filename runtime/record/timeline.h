@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
+#include "runtime/base/compiler.h"
 #include "runtime/record/recording.h"
 
 /* How much a timeline starts with. Tasks are many, so theirs are small and grow as they fill. */
@@ -51,9 +52,8 @@ static inline bool sp_timeline_try_store(struct sp_timeline *timeline, uint32_t 
 {
     uint64_t gap = end - timeline->previous_end;
     uint64_t position = timeline->position;
-    if (__builtin_expect((gap | duration) >> SP_SHORT_TICK_BITS || node >= SP_WIDE_EVENT ||
-                             (uint32_t)position >= timeline->capacity,
-                         0))
+    if (SP_UNLIKELY((gap | duration) >> SP_SHORT_TICK_BITS || node >= SP_WIDE_EVENT ||
+                    (uint32_t)position >= timeline->capacity))
         return false;
     timeline->previous_end = end;
     timeline->words[(uint32_t)position] = (gap << SP_SHORT_TICK_BITS | duration) << 16 | node;

@@ -3,13 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runtime/base/compiler.h"
 #include "runtime/record/clock.h"
 #include "runtime/record/lane.h"
 #include "runtime/record/shelter.h"
-
-#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
-#define COLD __attribute__((noinline, cold))
-#define HOT inline __attribute__((always_inline))
 
 enum { FIRST_TALLIES = 14, KNOWN_COMMUNICATORS = 64, TASK_WINDOW_SIZE = 1024 };
 
@@ -52,7 +49,7 @@ static void destroy(struct sp_traffic *traffic)
     free(traffic);
 }
 
-static COLD struct sp_traffic *open_traffic(struct sp_lane *lane)
+static SP_COLD struct sp_traffic *open_traffic(struct sp_lane *lane)
 {
     struct sp_shelter shelter = sp_shelter_enter();
     lane->destroy_traffic = destroy;
@@ -104,7 +101,7 @@ static bool reserve_number(struct sp_traffic *traffic, uint32_t kind, uint32_t n
     return true;
 }
 
-static COLD struct sp_tally *add_tally(struct sp_lane *lane, uint32_t kind, uint32_t number)
+static SP_COLD struct sp_tally *add_tally(struct sp_lane *lane, uint32_t kind, uint32_t number)
 {
     struct sp_traffic *traffic = lane->traffic;
     struct sp_shelter shelter = sp_shelter_enter();
@@ -123,19 +120,20 @@ static COLD struct sp_tally *add_tally(struct sp_lane *lane, uint32_t kind, uint
     return tally;
 }
 
-static HOT void count(struct sp_lane *lane, const struct sp_traffic *traffic, uint32_t kind,
-                      uint32_t number, uint64_t bytes)
+static SP_INLINE void count(struct sp_lane *lane, const struct sp_traffic *traffic, uint32_t kind,
+                            uint32_t number, uint64_t bytes)
 {
     struct sp_tally *const *by_number = traffic->tallies[kind].by_number;
     // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): without an array the size is 0
-    struct sp_tally *tally = number < traffic->tallies[kind].size ? by_number[number] : NULL;
-    if (UNLIKELY(!tally) && !(tally = add_tally(lane, kind, number)))
+    struct sp_tally *tally =
+        SP_LIKELY(number < traffic->tallies[kind].size) ? by_number[number] : NULL;
+    if (SP_UNLIKELY(!tally) && !(tally = add_tally(lane, kind, number)))
         return;
     *(volatile sp_pair *)tally = *(sp_pair *)tally + (sp_pair){1, bytes};
 }
 
 /* A window that cannot be appended stays as it is, so a log has no holes, only an end. */
-static COLD void flush(struct sp_lane *lane)
+static SP_COLD void flush(struct sp_lane *lane)
 {
     struct sp_traffic *traffic = lane->traffic;
     struct sp_shelter shelter = sp_shelter_enter();
@@ -158,8 +156,8 @@ static COLD void flush(struct sp_lane *lane)
     sp_shelter_leave(shelter);
 }
 
-static COLD void learn(struct sp_lane *lane, struct known *known,
-                       const struct sp_mpi_communicator *on)
+static SP_COLD void learn(struct sp_lane *lane, struct known *known,
+                          const struct sp_mpi_communicator *on)
 {
     struct sp_shelter shelter = sp_shelter_enter();
     known->id = on->id;
@@ -167,19 +165,26 @@ static COLD void learn(struct sp_lane *lane, struct known *known,
     sp_shelter_leave(shelter);
 }
 
-static HOT uint8_t *put(uint8_t *next, uint64_t number)
+static SP_INLINE uint8_t *put(uint8_t *next, uint64_t number)
 {
-    for (; number >= 0x80; number >>= 7)
+    for (; SP_UNLIKELY(number >= 0x80); number >>= 7)
         *next++ = (uint8_t)(number | 0x80);
     *next++ = (uint8_t)number;
     return next;
 }
 
-static HOT void log_message(struct sp_lane *lane, struct sp_traffic *traffic,
-                            struct sp_mpi_message message, struct place place)
+/* Times vary from call to call, so they take two bytes at least, which spares a wrong guess. */
+static SP_INLINE uint8_t *put_ticks(uint8_t *next, uint64_t ticks)
+{
+    *next = (uint8_t)(ticks | 0x80);
+    return put(next + 1, ticks >> 7);
+}
+
+static SP_INLINE void log_message(struct sp_lane *lane, struct sp_traffic *traffic,
+                                  struct sp_mpi_message message, struct place place)
 {
     struct known *known = &traffic->known[message.communicator->id / 2 % KNOWN_COMMUNICATORS];
-    if (UNLIKELY(known->id != message.communicator->id))
+    if (SP_UNLIKELY(known->id != message.communicator->id))
         learn(lane, known, message.communicator);
     /* All is loaded first, since a stored byte might be any of it for all the compiler knows. */
     uint32_t communicator = known->number;
@@ -197,24 +202,24 @@ static HOT void log_message(struct sp_lane *lane, struct sp_traffic *traffic,
     next = put(next, (uint32_t)message.tag + 1);
     next = put(next, communicator);
     next = put(next, message.bytes);
-    next = put(next, gap);
-    next = put(next, place.end - place.start);
+    next = put_ticks(next, gap);
+    next = put_ticks(next, place.end - place.start);
     if (was_posted) {
         next = put(next, place.node);
-        next = put(next, place.start - place.posted);
+        next = put_ticks(next, place.start - place.posted);
     }
     traffic->position = position += (uint64_t)(next - first);
     atomic_store_explicit(published, position, memory_order_release);
-    if (UNLIKELY((uint32_t)position > 8 * traffic->window.words - SP_MAX_MESSAGE_SIZE))
+    if (SP_UNLIKELY((uint32_t)position > 8 * traffic->window.words - SP_MAX_MESSAGE_SIZE))
         flush(lane);
 }
 
-static HOT void add(const struct sp_mpi_call *call, int index, const struct sp_mpi_post *post,
-                    struct sp_mpi_message message)
+static SP_INLINE void add(const struct sp_mpi_call *call, int index, const struct sp_mpi_post *post,
+                          struct sp_mpi_message message)
 {
     struct sp_lane *lane = call->places[index].lane;
     struct sp_traffic *traffic = lane->traffic;
-    if (UNLIKELY(!traffic) && !(traffic = open_traffic(lane)))
+    if (SP_UNLIKELY(!traffic) && !(traffic = open_traffic(lane)))
         return;
     struct place place = {call->places[index].node, call->places[index].node,
                           post ? post->start : call->start, call->start, call->end};
@@ -225,16 +230,15 @@ static HOT void add(const struct sp_mpi_call *call, int index, const struct sp_m
     count(lane, traffic, message.kind, place.node, message.bytes);
     if (message.kind == SP_MESSAGE_SEND) {
         count(lane, traffic, SP_TALLY_SIZE, sp_size_class(message.bytes), message.bytes);
-        if (message.peer >= 0)
+        if (SP_LIKELY(message.peer >= 0))
             count(lane, traffic, SP_TALLY_PEER, (uint32_t)message.peer, message.bytes);
     }
-    if (traffic->log)
+    if (SP_LIKELY(traffic->log))
         log_message(lane, traffic, message, place);
 }
 
-static __attribute__((noinline)) void add_to_all(const struct sp_mpi_call *call,
-                                                 const struct sp_mpi_post *post,
-                                                 const struct sp_mpi_message *message)
+static SP_NOINLINE void add_to_all(const struct sp_mpi_call *call, const struct sp_mpi_post *post,
+                                   const struct sp_mpi_message *message)
 {
     for (int i = 0; i < call->count; i++)
         add(call, i, post, *message);
@@ -243,7 +247,7 @@ static __attribute__((noinline)) void add_to_all(const struct sp_mpi_call *call,
 void sp_mpi_call_add(const struct sp_mpi_call *call, enum sp_message_kind kind, int peer, int tag,
                      uint64_t bytes, const struct sp_mpi_communicator *communicator)
 {
-    if (UNLIKELY(call->count != 1))
+    if (SP_UNLIKELY(call->count != 1))
         add_to_all(call, NULL, &(struct sp_mpi_message){kind, peer, tag, bytes, communicator});
     else
         add(call, 0, NULL, (struct sp_mpi_message){kind, peer, tag, bytes, communicator});
@@ -252,7 +256,7 @@ void sp_mpi_call_add(const struct sp_mpi_call *call, enum sp_message_kind kind, 
 void sp_mpi_call_complete(const struct sp_mpi_call *call, const struct sp_mpi_post *post,
                           const struct sp_mpi_message *message)
 {
-    if (UNLIKELY(call->count != 1))
+    if (SP_UNLIKELY(call->count != 1))
         add_to_all(call, post, message);
     else
         add(call, 0, post, *message);
@@ -260,7 +264,7 @@ void sp_mpi_call_complete(const struct sp_mpi_call *call, const struct sp_mpi_po
 
 void sp_mpi_call_post(const struct sp_mpi_call *call, struct sp_mpi_post *post)
 {
-    post->start = call->count > 0 ? call->start : sp_clock_ticks();
+    post->start = SP_LIKELY(call->count > 0) ? call->start : sp_clock_ticks();
     for (int i = 0; i < SP_MAX_POST_LANES; i++) {
         post->places[i].lane_serial = i < call->count ? call->places[i].lane->serial : 0;
         post->places[i].node = i < call->count ? call->places[i].node : 0;

@@ -11,6 +11,7 @@ A run has its journals, and what scope-merge made of them then, as <name>-merged
                 switched off and calls _exit() inside "stuck", and one never starts
     checkpoint  a Python run with a greenlet and no timeline, killed after it wrote
                 checkpoint-first.h5
+    long        a killed rank that sent itself 4,500 messages, so that its chunks have fillers
 
 They are never made again: a new format version gets a new folder.
 """
@@ -66,6 +67,7 @@ def test_journals_merge():
         ("counted", {"events", "constants", "messages", "communicators", "mpi_stats"}),
         ("partial", {"events", "notes", "gpu_events"}),
         ("checkpoint", {"stats", "lanes"}),
+        ("long", {"events", "messages"}),
     ],
 )
 def test_journals_give_every_value_that_they_gave_when_they_were_stored(name, filled):
@@ -79,6 +81,15 @@ def test_journals_give_every_value_that_they_gave_when_they_were_stored(name, fi
         for key, value in then["metadata"].attrs.items():
             if key not in ("option_output", "hdf5_version"):
                 assert now["metadata"].attrs[key] == value, key
+
+
+def test_fillers_are_skipped():
+    run("scope-merge", "--ended", "long.h5")
+    profile = load("long.h5")
+    assert profile.region_calls() == {"MPI_Send": 4500, "MPI_Recv": 4500}
+    assert_every_call_is_an_event(profile)
+    with h5py.File("long.h5") as h5:
+        assert h5["messages"]["tag"].tolist() == [i // 2 % 7 for i in range(9000)]
 
 
 def test_lines_and_tasks_open():
