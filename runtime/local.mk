@@ -50,8 +50,11 @@ libjournal_la_SOURCES = runtime/journal/format.h \
 	runtime/journal/events.c runtime/journal/events.h \
 	runtime/journal/gpu.c runtime/journal/gpu.h runtime/journal/gpu_format.h \
 	runtime/journal/lines.c runtime/journal/lines.h \
+	runtime/journal/loading.c runtime/journal/loading.h \
 	runtime/journal/messages.c runtime/journal/messages.h \
+	runtime/journal/parser.c runtime/journal/parser.h \
 	runtime/journal/pool.c runtime/journal/pool.h \
+	runtime/journal/programs.c runtime/journal/programs.h \
 	runtime/journal/rank.c runtime/journal/rank.h \
 	runtime/journal/replay.c runtime/journal/replay.h \
 	runtime/journal/snapshot.c runtime/journal/snapshot.h

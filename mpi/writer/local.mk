@@ -6,6 +6,7 @@ noinst_LTLIBRARIES += libwriter.la
 libwriter_la_CPPFLAGS = $(WRITER_CPPFLAGS)
 libwriter_la_SOURCES = \
 	mpi/writer/buffer.c mpi/writer/buffer.h \
+	mpi/writer/request.h mpi/writer/row_types.h mpi/writer/collect/part.h \
 	mpi/writer/tables.c mpi/writer/tables.h \
 	mpi/writer/team.c mpi/writer/team.h \
 	mpi/writer/text.c mpi/writer/text.h \

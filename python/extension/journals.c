@@ -1,6 +1,7 @@
 /* The runtime's journal reader, which reads no events here, and the switch, for Python. */
 #include "python/extension/parts.h"
 
+#include "runtime/journal/loading.h"
 #include "runtime/journal/rank.h"
 #include "runtime/journal/switch.h"
 

@@ -5,6 +5,7 @@
 #include "python/extension/recorder.h"
 #include "python/extension/region.h"
 #include "python/extension/text.h"
+#include "runtime/journal/loading.h"
 #include "runtime/journal/rank.h"
 
 static struct sp_py_region *as_region(PyObject *object)

@@ -7,9 +7,6 @@
 
 #include "runtime/base/files.h"
 
-#define APPEND(pool, array, count, element)                                                        \
-    sp_pool_append(pool, &(array), &(count), &(element), sizeof(element))
-
 static bool has_place(const struct sp_gpu_journal *journal, uint32_t lane, uint32_t node)
 {
     return lane < journal->lane_count && node < journal->lanes[lane].node_count;
@@ -39,7 +36,7 @@ static void read_device(struct sp_gpu_journal *journal, const struct sp_gpu_devi
                                    .utilization = sp_gpu_utilization(usage),
                                    .peak_device_bytes = usage->device_bytes,
                                    .peak_process_bytes = usage->process_bytes};
-    APPEND(kept, journal->devices, journal->device_count, device);
+    SP_POOL_APPEND(kept, journal->devices, journal->device_count, device);
 }
 
 static void read_block(struct sp_gpu_journal *journal, const struct sp_block *block, int rank,
@@ -49,14 +46,14 @@ static void read_block(struct sp_gpu_journal *journal, const struct sp_block *bl
     const struct sp_gpu_sample_block *source = (const void *)block;
     if (block->type == SP_BLOCK_GPU_TOTAL && total->calls > 0 &&
         has_place(journal, total->lane, total->node)) {
-        APPEND(kept, journal->totals, journal->total_count, *total);
+        SP_POOL_APPEND(kept, journal->totals, journal->total_count, *total);
     } else if (block->type == SP_BLOCK_GPU_DEVICE &&
                block->size >= sizeof(struct sp_gpu_device_block)) {
         read_device(journal, (const void *)block, rank, kept);
     } else if (block->type == SP_BLOCK_GPU_SAMPLE && journal->file) {
         struct sp_gpu_sample sample = {
             source->device, sp_scale_instant(&journal->scale, source->start), source->usage};
-        APPEND(kept, journal->samples, journal->sample_count, sample);
+        SP_POOL_APPEND(kept, journal->samples, journal->sample_count, sample);
     }
 }
 
@@ -79,7 +76,7 @@ static void find_chunks(struct sp_gpu_journal *journal, struct sp_window_block *
             continue;
         if (sp_chunk_read(fd, offset, buffer) < 0)
             break;
-        APPEND(kept, journal->chunks, journal->chunk_count, offset);
+        SP_POOL_APPEND(kept, journal->chunks, journal->chunk_count, offset);
         size_t count;
         for (const struct sp_gpu_time *time = times_of(buffer, &count); count > 0; count--)
             journal->time_count += is_sound(journal, time++);
@@ -99,7 +96,7 @@ static void read_times(struct sp_gpu_journal *journal, const struct sp_window_bl
     size_t count;
     for (const struct sp_gpu_time *time = times_of(window, &count); count > 0; count--, time++)
         if (is_sound(journal, time))
-            APPEND(kept, journal->window, journal->window_count, *time);
+            SP_POOL_APPEND(kept, journal->window, journal->window_count, *time);
     journal->time_count += journal->window_count;
 }
 

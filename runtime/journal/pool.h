@@ -20,6 +20,8 @@ const char *sp_pool_copy_text(struct sp_pool *pool, const char *text);
 /* Adds an element to `*array`, which has `*count` of them and was made by this function alone. */
 void sp_pool_append(struct sp_pool *pool, void *array, size_t *count, const void *element,
                     size_t size);
+#define SP_POOL_APPEND(pool, array, count, element)                                                \
+    sp_pool_append(pool, &(array), &(count), &(element), sizeof(element))
 
 void sp_pool_clear(struct sp_pool *pool);
 

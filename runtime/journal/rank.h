@@ -171,21 +171,18 @@ struct sp_rank {
     const char **notes;
     size_t note_count;
 
-    struct sp_rank_storage *storage;
+    struct sp_pool *pool; /* holds all of the above */
 };
 
-enum sp_rank_parts {
-    SP_RANK_WITH_EVENTS,
-    SP_RANK_WITHOUT_EVENTS, /* quick: no event or message is counted, nor any that was dropped */
-};
-
-/* Fails only when memory runs out. A rank without journals is returned as missing. */
-struct sp_rank *sp_rank_load(const struct sp_run_folder *folder, int rank, enum sp_rank_parts parts,
-                             struct sp_error *error);
+/* A missing rank, or NULL for lack of memory. loading.h makes one from journals. */
+struct sp_rank *sp_rank_create(int rank);
 void sp_rank_destroy(struct sp_rank *rank);
 
 /* Copies the text, unless the rank has that note. */
 void sp_rank_add_note(struct sp_rank *rank, const char *text);
+
+/* Likewise, and marks the rank as damaged. */
+void sp_rank_add_damage(struct sp_rank *rank, const char *text);
 
 /* As the file spells them. */
 static inline const char *sp_rank_status_name(enum sp_rank_status status)

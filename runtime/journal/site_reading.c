@@ -5,9 +5,6 @@
 
 #include "runtime/journal/activities.h"
 
-#define APPEND(pool, array, count, element)                                                        \
-    sp_pool_append(pool, &(array), &(count), &(element), sizeof(element))
-
 static void read_code(struct sp_snapshot *snapshot, const struct sp_text_block *block,
                       struct sp_pool *kept)
 {
@@ -18,7 +15,7 @@ static void read_code(struct sp_snapshot *snapshot, const struct sp_text_block *
         return;
     struct sp_code code = {block->value == 1, sp_pool_copy_text(kept, block->text),
                            sp_pool_copy_text(kept, file_end + 1)};
-    APPEND(kept, snapshot->codes, snapshot->code_count, code);
+    SP_POOL_APPEND(kept, snapshot->codes, snapshot->code_count, code);
 }
 
 static void read_frames(struct sp_snapshot *snapshot, const struct sp_stack_frames_block *block)
@@ -26,8 +23,8 @@ static void read_frames(struct sp_snapshot *snapshot, const struct sp_stack_fram
     if (block->first != snapshot->stack_frame_count)
         return;
     for (int i = 0; i < SP_FRAMES_PER_BLOCK && block->frames[i].code; i++)
-        APPEND(&snapshot->scratch, snapshot->stack_frames, snapshot->stack_frame_count,
-               block->frames[i]);
+        SP_POOL_APPEND(&snapshot->scratch, snapshot->stack_frames, snapshot->stack_frame_count,
+                       block->frames[i]);
 }
 
 static void read_sites(struct sp_snapshot *snapshot, const struct sp_sites_block *block)
@@ -36,7 +33,7 @@ static void read_sites(struct sp_snapshot *snapshot, const struct sp_sites_block
         return;
     for (int i = 0; i < SP_SITES_PER_BLOCK && block->sites[i].key.tid; i++) {
         const struct sp_site_key *key = &block->sites[i].key;
-        APPEND(&snapshot->scratch, snapshot->sites, snapshot->site_count, block->sites[i]);
+        SP_POOL_APPEND(&snapshot->scratch, snapshot->sites, snapshot->site_count, block->sites[i]);
         if ((size_t)key->lane < snapshot->lane_count)
             snapshot->lanes[key->lane].has_sites = true;
     }
@@ -75,7 +72,8 @@ static void add_frames(const struct adding *adding)
         struct sp_stack_frame frame = {
             entry->parent < 0 ? -1 : (int32_t)adding->first_frame + entry->parent,
             &snapshot->codes[entry->code - 1], entry->place};
-        APPEND(adding->kept, adding->rank->stack_frames, adding->rank->stack_frame_count, frame);
+        SP_POOL_APPEND(adding->kept, adding->rank->stack_frames, adding->rank->stack_frame_count,
+                       frame);
     }
 }
 
@@ -107,7 +105,7 @@ static int32_t lane_of_thread(struct adding *adding, const struct sp_site_entry 
     }
     snprintf(lane.name, sizeof lane.name, "%.*s", (int)sizeof entry->thread_name,
              tid == SP_OTHER_THREADS ? "(other threads)" : entry->thread_name);
-    APPEND(adding->kept, rank->lanes, rank->lane_count, lane);
+    SP_POOL_APPEND(adding->kept, rank->lanes, rank->lane_count, lane);
     return index;
 }
 
@@ -149,7 +147,7 @@ static void note_limits(struct sp_snapshot *snapshot, struct sp_pool *kept)
     for (size_t i = 0; i < snapshot->site_count; i++)
         is_full |= snapshot->sites[i].key.tid == SP_OTHER_THREADS;
     if (is_full)
-        APPEND(kept, snapshot->notes, snapshot->note_count, note);
+        SP_POOL_APPEND(kept, snapshot->notes, snapshot->note_count, note);
 }
 
 void sp_sites_add(struct sp_snapshot *snapshot, size_t first_lane, bool is_rank_process,
@@ -169,7 +167,7 @@ void sp_sites_add(struct sp_snapshot *snapshot, size_t first_lane, bool is_rank_
             know_thread(&adding, rank->lanes[i].tid, i);
     for (size_t i = 0; i < snapshot->site_count && !kept->exhausted; i++) {
         struct sp_site site = place_site(&adding, &snapshot->sites[i]);
-        APPEND(kept, rank->sites, rank->site_count, site);
+        SP_POOL_APPEND(kept, rank->sites, rank->site_count, site);
     }
     note_limits(snapshot, kept);
     sp_intern_clear(&adding.tids);

@@ -1,5 +1,4 @@
-/* A copy of one process's mapped journal, checked and indexed. The file may be damaged, or still
- * being written. Not thread-safe. */
+/* A copy of one process's mapped journal, checked and indexed. Not thread-safe. */
 #ifndef SP_JOURNAL_SNAPSHOT_H
 #define SP_JOURNAL_SNAPSHOT_H
 
@@ -66,14 +65,6 @@ struct sp_snapshot {
     size_t size;
     struct sp_pool scratch;
 };
-
-enum sp_header_check { SP_HEADER_VALID, SP_HEADER_BLANK, SP_HEADER_NEWER, SP_HEADER_DAMAGED };
-
-/* BLANK means that the process has not written it yet, or died before it did. */
-enum sp_header_check sp_snapshot_read_header(int fd, struct sp_journal_header *header);
-
-/* Reads the journal whose valid header is in the zeroed snapshot. Fails for lack of memory. */
-int sp_snapshot_read(struct sp_snapshot *snapshot, int fd, bool with_windows, struct sp_pool *kept);
 
 void sp_snapshot_clear(struct sp_snapshot *snapshot);
 

@@ -1,4 +1,5 @@
 /* A rank's files, however damaged, load; and what loads is consistent and can be streamed. */
+#include "runtime/journal/loading.h"
 #include "runtime/journal/memory.h"
 #include "runtime/journal/rank.h"
 #include "runtime/journal/sites.h"

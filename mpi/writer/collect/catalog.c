@@ -1,6 +1,6 @@
 #include "mpi/writer/collect/catalog.h"
 
-#include "mpi/writer/tables.h"
+#include "mpi/writer/row_types.h"
 
 struct detail_owner {
     int32_t detail, name;

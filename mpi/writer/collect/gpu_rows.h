@@ -2,7 +2,7 @@
 #ifndef SP_WRITER_GPU_ROWS_H
 #define SP_WRITER_GPU_ROWS_H
 
-#include "mpi/writer/collect/share.h"
+#include "mpi/writer/collect/part.h"
 #include "runtime/journal/gpu.h"
 
 struct __attribute__((packed)) sp_gpu_stats_row {

@@ -2,7 +2,7 @@
 #ifndef SP_WRITER_LINE_ROWS_H
 #define SP_WRITER_LINE_ROWS_H
 
-#include "mpi/writer/collect/share.h"
+#include "mpi/writer/collect/part.h"
 
 /* Gives each of the rank's lines its number in the catalog. Fails for lack of memory. */
 int sp_name_lines(struct sp_part *part, struct sp_catalog *catalog);

@@ -2,7 +2,7 @@
 #ifndef SP_WRITER_MEMORY_ROWS_H
 #define SP_WRITER_MEMORY_ROWS_H
 
-#include "mpi/writer/collect/share.h"
+#include "mpi/writer/collect/part.h"
 
 struct __attribute__((packed)) sp_memory_row {
     int32_t rank, lane, path, stack;

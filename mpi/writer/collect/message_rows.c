@@ -1,7 +1,6 @@
 #include "mpi/writer/collect/message_rows.h"
 
 #include "mpi/writer/collect/rows.h"
-#include "mpi/writer/collect/share.h"
 
 struct lane_messages {
     const struct sp_part *part;

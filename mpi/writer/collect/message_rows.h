@@ -2,7 +2,7 @@
 #ifndef SP_WRITER_MESSAGE_ROWS_H
 #define SP_WRITER_MESSAGE_ROWS_H
 
-#include "mpi/writer/tables.h"
+#include "mpi/writer/collect/part.h"
 
 int sp_produce_messages(const struct sp_part *part, struct sp_sink *sink, struct sp_error *error);
 int sp_produce_mpi_stats(const struct sp_part *part, struct sp_sink *sink, struct sp_error *error);

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "counters/formula.h"
-#include "mpi/writer/collect/share.h"
 
 int sp_put_row(struct sp_sink *sink, const void *row, size_t size)
 {
@@ -178,34 +177,4 @@ int sp_produce_annotations(const struct sp_part *part, struct sp_sink *sink, str
         }
     }
     return 0;
-}
-
-struct counting_sink {
-    struct sp_sink sink;
-    int64_t count;
-    char row[256]; /* larger than any table's */
-};
-
-static void *claim_to_count(struct sp_sink *sink, size_t *count)
-{
-    struct counting_sink *counter = (struct counting_sink *)sink;
-    *count = 1;
-    counter->count++;
-    return counter->row;
-}
-
-int64_t sp_count_rows(const struct sp_part *part, enum sp_table_id table)
-{
-    struct counting_sink counter = {.sink = {claim_to_count}};
-    struct sp_error unused;
-    if (table == SP_TABLE_GPU_EVENTS)
-        return (int64_t)part->gpu_time_count;
-    if (sp_table_is_timeline(table)) /* too many to read twice */
-        for (const struct sp_part_lane *lane = part->lanes;
-             lane < part->lanes + part->rank->lane_count; lane++)
-            counter.count +=
-                table == SP_TABLE_EVENTS ? lane->events.count : (int64_t)lane->message_count;
-    else
-        sp_tables[table].produce(part, &counter.sink, &unused);
-    return counter.count;
 }

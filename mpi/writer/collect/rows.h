@@ -3,7 +3,7 @@
 #ifndef SP_WRITER_ROWS_H
 #define SP_WRITER_ROWS_H
 
-#include "mpi/writer/tables.h"
+#include "mpi/writer/collect/part.h"
 
 int sp_produce_events(const struct sp_part *part, struct sp_sink *sink, struct sp_error *error);
 int sp_produce_stats(const struct sp_part *part, struct sp_sink *sink, struct sp_error *error);
@@ -13,7 +13,5 @@ int sp_produce_annotations(const struct sp_part *part, struct sp_sink *sink,
                            struct sp_error *error);
 
 int sp_put_row(struct sp_sink *sink, const void *row, size_t size);
-
-int64_t sp_count_rows(const struct sp_part *part, enum sp_table_id table);
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef SP_WRITER_SAMPLE_ROWS_H
 #define SP_WRITER_SAMPLE_ROWS_H
 
-#include "mpi/writer/collect/share.h"
+#include "mpi/writer/collect/part.h"
 
 /* Once the sites have the team's numbers: adds up those that are one row. */
 void sp_sum_samples(struct sp_part *part);

@@ -8,9 +8,9 @@
 #include "mpi/writer/collect/gpu_rows.h"
 #include "mpi/writer/collect/line_rows.h"
 #include "mpi/writer/collect/memory_rows.h"
-#include "mpi/writer/collect/rows.h"
 #include "mpi/writer/collect/sample_rows.h"
 #include "mpi/writer/collect/stack_names.h"
+#include "runtime/journal/loading.h"
 
 static int32_t add_region(struct sp_catalog *catalog, const struct sp_region_info *region)
 {
@@ -156,7 +156,9 @@ static int load_block(struct sp_share *share, const struct sp_team *team,
     for (int rank = first; rank < end; rank++)
         if (load_part(&share->parts[share->part_count++], &share->catalog, folder, rank, error) < 0)
             return -1;
-    return sp_name_stacks(share) < 0 ? sp_out_of_memory(error) : 0;
+    return sp_name_stacks(&share->catalog, share->parts, share->part_count) < 0
+               ? sp_out_of_memory(error)
+               : 0;
 }
 
 static void renumber(int32_t *numbers, size_t count, const struct sp_renumbering *to_team,
@@ -258,11 +260,41 @@ static void cut_timeline(struct sp_part *part, uint64_t max_events)
     }
 }
 
+struct counting_sink {
+    struct sp_sink sink;
+    int64_t count;
+    char row[256]; /* larger than any table's */
+};
+
+static void *claim_to_count(struct sp_sink *sink, size_t *count)
+{
+    struct counting_sink *counter = (struct counting_sink *)sink;
+    *count = 1;
+    counter->count++;
+    return counter->row;
+}
+
+static int64_t count_rows(const struct sp_part *part, enum sp_table_id table)
+{
+    struct counting_sink counter = {.sink = {claim_to_count}};
+    struct sp_error unused;
+    if (table == SP_TABLE_GPU_EVENTS)
+        return (int64_t)part->gpu_time_count;
+    if (sp_table_is_timeline(table)) /* too many to read twice */
+        for (const struct sp_part_lane *lane = part->lanes;
+             lane < part->lanes + part->rank->lane_count; lane++)
+            counter.count +=
+                table == SP_TABLE_EVENTS ? lane->events.count : (int64_t)lane->message_count;
+    else
+        sp_tables[table].produce(part, &counter.sink, &unused);
+    return counter.count;
+}
+
 static void count_part(struct sp_part *part, uint64_t max_events, int64_t counts[COUNTED])
 {
     cut_timeline(part, max_events);
     for (int table = 0; table < SP_SHARED_TABLES; table++) {
-        part->rows[table].count = sp_count_rows(part, table);
+        part->rows[table].count = count_rows(part, table);
         counts[table] += part->rows[table].count;
     }
     counts[LANES] += (int64_t)part->rank->lane_count;

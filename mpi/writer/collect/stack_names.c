@@ -160,14 +160,14 @@ static int name_part(struct naming *naming, struct sp_part *part)
     return result < 0 ? -1 : sp_name_memory_peaks(part, naming->catalog);
 }
 
-int sp_name_stacks(struct sp_share *share)
+int sp_name_stacks(struct sp_catalog *catalog, struct sp_part *parts, size_t count)
 {
-    struct naming naming = {.catalog = &share->catalog};
+    struct naming naming = {.catalog = catalog};
     int result = 0;
-    for (size_t i = 0; result == 0 && i < share->part_count; i++) {
-        if (!naming.plugin && share->parts[i].rank->stack_frame_count > 0)
+    for (size_t i = 0; result == 0 && i < count; i++) {
+        if (!naming.plugin && parts[i].rank->stack_frame_count > 0)
             naming.plugin = sp_plugin_load("symbols", &naming.absence);
-        result = name_part(&naming, &share->parts[i]);
+        result = name_part(&naming, &parts[i]);
     }
     const struct module *modules = (const struct module *)naming.modules.data;
     for (size_t i = 0; naming.plugin && i < naming.modules.size / sizeof *modules; i++)

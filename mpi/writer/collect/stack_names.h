@@ -2,11 +2,11 @@
 #ifndef SP_WRITER_STACK_NAMES_H
 #define SP_WRITER_STACK_NAMES_H
 
-#include "mpi/writer/collect/share.h"
+#include "mpi/writer/collect/part.h"
 
 /* Once the lanes have their paths: fills each part's `sites`, and makes room for its `samples`.
  * Fails for lack of memory. */
-int sp_name_stacks(struct sp_share *share);
+int sp_name_stacks(struct sp_catalog *catalog, struct sp_part *parts, size_t count);
 
 /* Once the lanes have the team's paths. */
 void sp_renumber_sites(struct sp_part *part, const struct sp_renumbering *to_team);

@@ -5,7 +5,7 @@
 
 #include "mpi/writer/collect/index.h"
 #include "mpi/writer/file/draft.h"
-#include "mpi/writer/write.h"
+#include "mpi/writer/request.h"
 
 /* The most bytes that it can add. */
 uint64_t sp_index_tables_size(const struct sp_index *index, const struct sp_options *options);

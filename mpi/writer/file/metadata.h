@@ -4,7 +4,7 @@
 
 #include "mpi/writer/collect/index.h"
 #include "mpi/writer/file/h5.h"
-#include "mpi/writer/write.h"
+#include "mpi/writer/request.h"
 
 /* On failure the cause is HDF5's last error. */
 int sp_metadata_write(hid_t file, const struct sp_index *index,

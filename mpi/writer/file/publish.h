@@ -4,7 +4,7 @@
 
 #include "mpi/writer/collect/index.h"
 #include "mpi/writer/file/draft.h"
-#include "mpi/writer/write.h"
+#include "mpi/writer/request.h"
 
 /* Sets outcome->file and outcome->kept_existing. The draft may be left for the caller to discard.
  * Warns when a name is taken. */

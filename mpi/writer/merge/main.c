@@ -13,6 +13,7 @@
 #include "mpi/writer/file/publish.h"
 #include "mpi/writer/merge/command.h"
 #include "mpi/writer/merge/tasks.h"
+#include "mpi/writer/write.h"
 #include "runtime/base/files.h"
 #include "runtime/run/manifest.h"
 #include "runtime/run/marks.h"

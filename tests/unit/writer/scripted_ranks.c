@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "runtime/journal/gpu.h"
+#include "runtime/journal/loading.h"
 
 enum { MAX_LANES = 4, MAX_PATHS = 70000, MAX_NOTES = 4 };
 

@@ -1,0 +1,22 @@
+/* Finds a rank's journals, and tells from their headers what part each has in the rank. */
+#ifndef SP_JOURNAL_PROGRAMS_H
+#define SP_JOURNAL_PROGRAMS_H
+
+#include "runtime/journal/replay.h"
+#include "runtime/run/layout.h"
+
+/* One program that one of the rank's processes ran. */
+struct sp_program {
+    struct sp_journal_header header;
+    const char *path;
+    const char *events_file;
+    bool is_changing, is_running, may_change;
+    struct sp_role role;
+};
+
+/* Returns `*count` of them by their start, in the rank's pool. Their roles lack `events_file` and
+ * `alignment`. A journal that cannot be read marks the rank as damaged. */
+struct sp_program *sp_programs_find(const struct sp_run_folder *folder, struct sp_rank *rank,
+                                    bool has_left, size_t *count);
+
+#endif
