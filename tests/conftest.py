@@ -6,12 +6,12 @@ import pytest
 
 from support.harness import BUILD, PREFIX, SOURCE, run
 
+pytest.register_assert_rewrite("support.commands")
 pytest.register_assert_rewrite(
     "support.exchange", "support.messages", "support.profile", "support.routes", "support.writing"
 )
 pytest_plugins = [
     "support.cluster",
-    "support.commands",
     "support.gpu",
     "support.exported",
     "support.play",

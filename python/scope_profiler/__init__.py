@@ -49,6 +49,8 @@ from ._exports import (
     export_tables,
     load_prof,
     to_pstats,
+    write_json,
+    write_profile,
 )
 from ._files import (
     load,
@@ -57,8 +59,6 @@ from ._files import (
     read_json,
     read_profile,
     sniff_profile_format,
-    write_json,
-    write_profile,
 )
 from ._manager import ProfileManager
 from ._mpi import (
@@ -104,6 +104,18 @@ from .plotting_scripts import (
     plot_weak_scaling,
     plot_weak_scaling_efficiency,
 )
+
+
+def _results_html(results: ProfilingResults) -> "str | None":
+    try:
+        from .ipython_magics._views import results_html
+    except ImportError:  # a notebook then shows the text
+        return None
+    return results_html(results) if results.is_root else None
+
+
+# A notebook shows results through a front end, which the results themselves must not depend on.
+ProfilingResults._repr_html_ = _results_html  # type: ignore[attr-defined]
 
 setup = ProfileManager.setup
 finalize = ProfileManager.finalize

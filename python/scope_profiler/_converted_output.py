@@ -8,7 +8,8 @@ from contextlib import suppress
 from importlib.util import find_spec
 
 from . import _core
-from ._files import names_html, names_json, write_profile
+from ._exports import write_profile
+from ._files import names_html, names_json
 from ._results import read_h5
 from ._sources import AwaitedFile, identity
 

@@ -215,7 +215,7 @@ class ResultsOfCounters:
     def print_likwid_summary(self, stream: TextIO | None = None) -> None:
         if self.is_root:
             with reading():
-                from ._reader.text import likwid_tables
+                from ._summary import likwid_tables
             print(likwid_tables(self._likwid_rows()), file=stream)
 
     @property

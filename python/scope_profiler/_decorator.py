@@ -2,43 +2,17 @@
 
 from __future__ import annotations
 
-from _functools import partial  # type: ignore[import-not-found]  # functools is slow to import
-
 from . import _core
+from ._light import code_of, default_name, suspension_flag
+from ._modes import decorated, not_recursive
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
     from typing import Any
 
-# Flags of a code object, as in the module inspect, which is slow to import.
-CO_GENERATOR, CO_COROUTINE, CO_ASYNC_GENERATOR = 0x20, 0x80, 0x200
 
 _MAX_WRAPPERS = 100  # __wrapped__ can be a loop
-
-# For tracing: the file, first line and name of the functions that are regions already, and the
-# regions of @profile(recursive=False).
-decorated: set[tuple[str, int, str]] = set()
-not_recursive: set[str] = set()
-
-
-def _without_partial(function: Any) -> Any:
-    return function.func if isinstance(function, partial) else function
-
-
-def _code(function: Any) -> Any:
-    function = _without_partial(function)
-    return getattr(function, "__code__", None) or getattr(type(function).__call__, "__code__", None)
-
-
-def suspension_flag(function: Any) -> int:
-    """One of the CO_ flags, or 0 for a function that runs when it is called."""
-    flags: int = getattr(_code(function), "co_flags", 0)
-    return flags & (CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR)
-
-
-def default_name(function: Any) -> str:
-    return getattr(_without_partial(function), "__name__", type(function).__name__)
 
 
 def _innermost(function: Any) -> Any:
@@ -87,7 +61,7 @@ def decorate(
 
         describe = describer(recorder, name, metadata)
     innermost = _innermost(function)
-    code = _code(innermost)
+    code = code_of(innermost)
     place = getattr(code, "co_filename", ""), getattr(code, "co_firstlineno", -1)
     suspends = bool(suspension_flag(function))
     wrapper = _core.ProfiledFunction(

@@ -1,16 +1,18 @@
-"""Writes results in other tools' formats. Each function imports its writer when it is called.
+"""Writes results, in our formats and other tools'. Each function imports its writer when called.
 
-They take one run's results or several, and return the files. With several, the names get the runs'
-labels. Of a rank that is not the root, they write nothing. `weight` is one of WEIGHTS: what the
-stacks weigh. By default that is regions, or what was sampled if the program has none of its own.
+The exports take one run's results or several, and return the files. With several, the names get the
+runs' labels. Of a rank that is not the root, they write nothing. `weight` is one of WEIGHTS: what
+the stacks weigh. By default that is regions, or what was sampled if the program has no regions.
 """
 
 from __future__ import annotations
 
 import os
 
-from ._files import write_json
+from ._files import names_html, names_json
+from ._filters import as_patterns, as_ranks, as_tuple
 from ._optional import reading
+from ._overview import create_html_report
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,21 +21,57 @@ if TYPE_CHECKING:
     from pstats import Stats
     from typing import Any
 
-    from ._regions import Ranks
-    from ._results import FilePath, Patterns
+    from ._filters import Patterns, Ranks
+    from ._labels import Runs
+    from ._results import FilePath, ProfilingResults
     from .export.files import Export
-    from .export.output import Runs
 
 TABLES: tuple[str, ...] = ("regions", "paths", "ranks", "counters", "metrics", "events", "messages")
 TABLES += ("samples", "memory", "stacks", "rss")
 WEIGHTS = ("regions", "samples", "allocated", "at_peak", "unfreed")
 
 
-def _export(*arguments: Any, one_rank: bool = False, weight: str | None = "regions") -> Export:
+def write_profile(results: ProfilingResults, file_path: FilePath, **options: Any) -> Path:
+    """By the name: JSON or a report, with the options of their own functions, and else HDF5."""
+    from pathlib import Path
+
+    path = os.fsdecode(file_path)
+    if names_json(path):
+        return write_json(results, path, **options)
+    if names_html(path):
+        return create_html_report(results, path, **options)
+    if options:
+        raise TypeError(f"only JSON and HTML take the option {next(iter(options))!r}")
+    if results.is_root:
+        with reading():
+            from ._reader.formats import write_h5
+        write_h5(results._document(), path)
+    return Path(path)
+
+
+def write_json(
+    results: ProfilingResults,
+    filepath: FilePath,
+    include: Patterns = None,
+    exclude: Patterns = None,
+    ranks: Ranks = None,
+    indent: int | None = None,
+) -> Path:
+    """Without filters nothing is lost. A name that ends in .gz is compressed."""
+    from pathlib import Path
+
+    path = os.fsdecode(filepath)
+    if results.is_root:
+        with reading():
+            from .export.json_profile import write_json_profile
+        write_json_profile(results, path, include, exclude, as_ranks(ranks), indent)
+    return Path(path)
+
+
+def _export(extension: str, options: dict[str, Any]) -> Export:
     with reading():
         from .export.files import Export
-
-    return Export(*arguments, one_rank=one_rank, weight=weight)  # type: ignore[misc]
+    return Export(extension, options)
 
 
 def export_json(
@@ -46,17 +84,7 @@ def export_json(
     indent: int | None = None,
 ) -> list[Path]:
     """write_json() for each run."""
-    with reading():
-        from .export.output import labelled, refuse_inputs, root_runs, split_extension
-
-    runs, written = root_runs(profiling_data), []
-    stem, extension = split_extension(os.fsdecode(filepath), "")
-    for results, name in zip(runs, labelled(stem, runs), strict=True):
-        refuse_inputs(name + extension, runs)
-        written.append(write_json(results, name + extension, include, exclude, ranks, indent))
-        if verbose:
-            print(f"Wrote {name}{extension}")
-    return written
+    return _export("", locals()).as_json(indent)
 
 
 def export_prof(
@@ -72,13 +100,10 @@ def export_prof(
     weight: str | None = None,
 ) -> list[Path]:
     """A pstats file for each of `ranks`, by default the first, or one for their sum."""
-    filters = ranks, include, exclude
-    export = _export(
-        profiling_data, filepath, ".prof", filters, verbose, one_rank=not sum_ranks, weight=weight
-    )
+    export = _export(".prof", locals())
     from .export.prof import write_prof
 
-    return export.per_rank(lambda stacks, path: write_prof(stacks, path, call_paths), sum_ranks)
+    return export.per_rank(lambda stacks, path: write_prof(stacks, path, call_paths))
 
 
 def to_pstats(
@@ -93,20 +118,19 @@ def to_pstats(
     """What export_prof() would write, by label and rank. A label that comes again is numbered."""
     with reading():
         from .export.call_tree import stacks_by_rank
-    from .export.output import root_runs
+    from ._labels import distinct, root_runs
     from .export.prof import as_pstats
-    from .export.selection import Selection
+    from .export.selection import ExportSelection
 
-    found: dict[tuple[str, int], Stats] = {}
-    labels: list[str] = []
-    for results in root_runs(profiling_data):
-        labels.append(label := results.display_label)
-        label += f"_{labels.count(label)}" * (labels.count(label) > 1)
+    runs, filters = root_runs(profiling_data), (as_patterns(include), as_patterns(exclude))
+    labels, ranks = distinct((run.display_label for run in runs), "{}_{}"), as_ranks(ranks)
+    return {
+        (label, rank or 0): as_pstats(stacks, call_paths)
+        for run, label in zip(runs, labels, strict=True)
         for rank, stacks in stacks_by_rank(
-            Selection(results, ranks, include, exclude, True, weight), False
-        ):
-            found[label, rank or 0] = as_pstats(stacks, call_paths)
-    return found
+            ExportSelection(run, *filters, ranks, True, weight), False
+        )
+    }
 
 
 def load_prof(filepath: FilePath) -> Stats:
@@ -140,16 +164,13 @@ def export_flamegraph_svg(
         raise ValueError(
             f"width must be from 1 and threshold from 0 to 1, not {width}, {threshold}"
         )
-    filters = ranks, include, exclude
-    export = _export(
-        profiling_data, filepath, ".svg", filters, verbose, one_rank=not sum_ranks, weight=weight
-    )
+    export = _export(".svg", locals())
     from .export.flamegraph import write_flamegraph
 
     def write(stacks: Any, path: str) -> None:
         write_flamegraph(stacks if call_paths else stacks.flat(), path, width, threshold, scalable)
 
-    return export.per_rank(write, sum_ranks)
+    return export.per_rank(write)
 
 
 def export_folded(
@@ -164,13 +185,10 @@ def export_folded(
     weight: str | None = None,
 ) -> list[Path]:
     """Folded stacks with their own nanoseconds or bytes, for each file of export_prof()."""
-    filters = ranks, include, exclude
-    export = _export(
-        profiling_data, filepath, ".folded", filters, verbose, one_rank=not sum_ranks, weight=weight
-    )
+    export = _export(".folded", locals())
     from .export.folded import write_folded
 
-    return export.per_rank(write_folded, sum_ranks)
+    return export.per_rank(write_folded)
 
 
 def export_speedscope(
@@ -185,10 +203,7 @@ def export_speedscope(
     weight: str | None = None,
 ) -> list[Path]:
     """One file, with each lane of `ranks`, by default the first, or with their summed totals."""
-    filters, extension = (ranks, include, exclude), ".speedscope.json"
-    export = _export(
-        profiling_data, filepath, extension, filters, verbose, one_rank=not sum_ranks, weight=weight
-    )
+    export = _export(".speedscope.json", locals())
     from .export.speedscope import write_speedscope
 
     return export.per_run(lambda run, path: write_speedscope(run, path, sum_ranks), False)
@@ -203,7 +218,7 @@ def export_chrome_trace(
     verbose: bool = True,
 ) -> list[Path]:
     """The timeline for Perfetto, with a track for each lane and an arrow for each message."""
-    export = _export(profiling_data, filepath, ".trace.json", (ranks, include, exclude), verbose)
+    export = _export(".trace.json", locals())
     from .export.chrome_trace import write_chrome_trace
 
     return export.per_run(write_chrome_trace, True)
@@ -218,8 +233,8 @@ def export_otf2(
     verbose: bool = True,
 ) -> list[Path]:
     """The timeline with its MPI records. It writes NAME.otf2, NAME.def and the folder NAME."""
-    anchor = os.fsdecode(filepath).removesuffix(".otf2") + ".otf2"
-    export = _export(profiling_data, anchor, ".otf2", (ranks, include, exclude), verbose)
+    filepath = os.fsdecode(filepath).removesuffix(".otf2") + ".otf2"
+    export = _export(".otf2", locals())
     from .export.otf2_archive import write_otf2
 
     return export.per_run(write_otf2, True)
@@ -234,7 +249,7 @@ def export_cube(
     verbose: bool = True,
 ) -> list[Path]:
     """Visits, time, bytes and counters for each call path and lane, as a Cube 4 archive."""
-    export = _export(profiling_data, filepath, ".cubex", (ranks, include, exclude), verbose)
+    export = _export(".cubex", locals())
     from .export.cube import write_cube
 
     return export.per_run(write_cube, False)
@@ -251,8 +266,8 @@ def export_tables(
     tables: str | Iterable[str] | None = None,
 ) -> list[Path]:
     """NAME_TABLE.parquet if `filepath` is NAME.parquet, else CSV. By default, all there are."""
-    names = TABLES if tables is None else [tables] if isinstance(tables, str) else [*tables]
+    names = TABLES if tables is None else as_tuple(tables)
     for name in set(names) - set(TABLES):
         raise ValueError(f"no table {name!r}; there are: {', '.join(TABLES)}")
-    export = _export(profiling_data, filepath, ".csv", (ranks, include, exclude), verbose)
+    export = _export(".csv", locals())
     return export.per_table(dict.fromkeys(names), tables is not None)

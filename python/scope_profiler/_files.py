@@ -1,22 +1,20 @@
-"""Reads and writes profiles, as HDF5 or JSON."""
+"""Reads profiles, from HDF5 or JSON, and merges results."""
 
 from __future__ import annotations
 
 import os
 
+from ._filters import as_ranks, as_tuple
 from ._optional import reading
-from ._regions import as_ranks
 from ._results import ProfilingResults, locate_profile, read_h5
 from ._sources import Snapshot
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
-    from pathlib import Path
-    from typing import Any
 
-    from ._regions import Ranks
-    from ._results import FilePath, Patterns
+    from ._filters import Ranks
+    from ._results import FilePath
 
 
 def names_json(file_path: FilePath) -> bool:
@@ -79,48 +77,9 @@ def read_h5_summary(
         results._likwid = {}
     if not include_line_profile:
         results.line_profile = {}
-    names = regions if regions is None else {regions} if isinstance(regions, str) else set(regions)
+    names = None if regions is None else set(as_tuple(regions))
     results._tables.keep_statistics(names, as_ranks(ranks))
     return results._announce(verbose)
-
-
-def write_profile(results: ProfilingResults, file_path: FilePath, **options: Any) -> Path:
-    """By the name: JSON or a report, with the options of their own functions, and else HDF5."""
-    from pathlib import Path
-
-    path = os.fsdecode(file_path)
-    if names_json(path):
-        return write_json(results, path, **options)
-    if names_html(path):
-        from ._overview import create_html_report
-
-        return create_html_report(results, path, **options)
-    if options:
-        raise TypeError(f"only JSON and HTML take the option {next(iter(options))!r}")
-    if results.is_root:
-        with reading():
-            from ._reader.formats import write_h5
-        write_h5(results._document(), path)
-    return Path(path)
-
-
-def write_json(
-    results: ProfilingResults,
-    filepath: FilePath,
-    include: Patterns = None,
-    exclude: Patterns = None,
-    ranks: Ranks = None,
-    indent: int | None = None,
-) -> Path:
-    """Without filters nothing is lost. A name that ends in .gz is compressed."""
-    from pathlib import Path
-
-    path = os.fsdecode(filepath)
-    if results.is_root:
-        with reading():
-            from .export.json_profile import write_json_profile
-        write_json_profile(results, path, as_ranks(ranks), include, exclude, indent)
-    return Path(path)
 
 
 def merge_results(

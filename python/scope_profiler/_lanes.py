@@ -7,12 +7,13 @@ from ._light import cached_property
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import Any
+    from typing import Any, TypeVar
 
     from ._reader.lanes import TaskInfo, ThreadInfo
     from ._reader.tables import Rows
     from ._reader.tree import Tree
-    from ._regions import Region
+
+    Self = TypeVar("Self", bound="RegionOfLanes")
 
 
 class ResultsOfLanes:
@@ -81,10 +82,8 @@ class RegionOfLanes:
         """The indices of the threads that entered the region."""
         return sorted(set(self._tree.lanes.thread_of[self._stats["lane"]].tolist()) - {-1})
 
-    def for_thread(self, thread_index: int) -> Region:
+    def for_thread(self: Self, thread_index: int) -> Self:
         """The calls on one thread, those in its tasks included."""
-        from ._regions import Region
-
         if not self.has_thread_data:
             raise ValueError("this run has no thread indices; profile with track_threads=True")
         stats = self._stats[self._tree.lanes.thread_of[self._stats["lane"]] == thread_index]
@@ -92,7 +91,7 @@ class RegionOfLanes:
             stats = self._stats[:1].copy()
             for column in ("calls", "open_calls", "total_ns", "self_ns", "min_ns", "max_ns"):
                 stats[column] = 0
-        return Region(self._tree, stats)
+        return type(self)(self._tree, stats)  # type: ignore[call-arg]
 
     @property
     def await_times_ns(self) -> Rows | None:

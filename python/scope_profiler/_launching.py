@@ -18,6 +18,7 @@ from ._installation import COMMANDS_FOLDER
 from ._journals import Run
 from ._merging import merge_run
 from ._results import ProfilingResults
+from ._sources import identity
 
 TAIL = 4000  # characters
 _KEPT_BYTES = 4 * TAIL
@@ -97,13 +98,6 @@ def program_words(path: str) -> list[str]:
     raise FileNotFoundError(f"there is no script or program {path}")
 
 
-def _identity(path: str) -> tuple[int, int] | None:
-    with suppress(OSError):
-        status = os.stat(path)
-        return status.st_ino, status.st_mtime_ns
-    return None
-
-
 def _newest_run(path: str) -> Run | None:
     with suppress(OSError):
         return Run(path)
@@ -127,9 +121,9 @@ def run_profiled(
     if not os.path.exists(launch[0]):
         raise OSError("this installation has no scope-launch, and only reads profiles")
     launch += ["--output", output.replace("%", "%%"), "--"]
-    earlier_file, earlier_run = _identity(output), _newest_run(output)
+    earlier_file, earlier_run = identity(output), _newest_run(output)
     outcome = run_command([*starter, *launch, *command], timeout, folder)
-    if _identity(output) != earlier_file:
+    if identity(output) != earlier_file:
         return outcome, load(output)
     run = _newest_run(output)
     if not run or (earlier_run and earlier_run.created_ns == run.created_ns):

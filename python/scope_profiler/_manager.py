@@ -7,11 +7,11 @@ import os
 from . import _core, _selection
 from ._decorator import decorate
 from ._files import load
+from ._filters import as_tuple
 from ._options import resolve
 from ._results import ProfilingResults
-from ._run import ProfilingRun, lock_of
-from ._selection import RegionFactory, as_tuple, callers_place
-from ._session import Session
+from ._run import ProfilingRun, Session, lock_of
+from ._selection import RegionFactory, callers_place
 from ._settings import DEFAULT_FILE, Settings
 
 TYPE_CHECKING = False
@@ -22,10 +22,11 @@ if TYPE_CHECKING:
     from typing import Any, TypeVar, overload
 
     from ._options import ProfilingOptions
+    from ._results import FilePath
+    from ._script import Program
 
     Function = TypeVar("Function", bound=Callable[..., Any])
     Result = TypeVar("Result")
-    FilePath = str | os.PathLike[str]
     Words = str | Iterable[str]
     CallMetadata = Mapping[str, Any] | Callable[..., Mapping[str, Any] | None]
 
@@ -166,7 +167,11 @@ class Manager:
         parameters = ("verbose", "return_results", "replace", "verbose_line_profiler")
         checked = Settings(resolve(options, config_path, settings, parameters))
         report = native_traces, verbose_line_profiler
-        return Session(self, checked, verbose, return_results, replace, report)
+
+        def start() -> ProfilingRun:
+            return self._start(checked, replace=replace, is_session=True)
+
+        return Session(start, self._set_paused, verbose, return_results, report)
 
     def run(self, func: Callable[..., Result], *args: Any, **session_options: Any) -> Result:
         """Calls func(*args) in a quiet session, whose results last_results() then gives."""
@@ -227,13 +232,19 @@ class Manager:
         from ._script import Borrowed, Program
 
         program = Program(os.fsdecode(script_path), script_args or ())
-        filters = {"include": include_patterns, "exclude": exclude_patterns}
+        filters = {
+            "include": include_patterns,
+            "exclude": exclude_patterns,
+            "entrypoint": entrypoint,
+        }
         if recursive:
-            program.add_tracing(
-                self, region_name, only_user_code=only_user_code, entrypoint=entrypoint, **filters
-            )
+            self._trace(program, region_name, only_user_code=only_user_code, **filters)
         with Borrowed(program):
             program.execute()
+
+    def _trace(self, program: Program, region_name: str | None, **filters: Any) -> None:
+        self._script_regions.add(name := region_name or program.name)
+        program.add_tracing(self._recorder, name, **filters)
 
     def profile_script(
         self, script_path: FilePath, *, script_args: Iterable[str] | None = None, **settings: Any
@@ -387,7 +398,7 @@ class Manager:
 
     def sample_every(self, every: int, start: int = 0) -> _selection.Sampler:
         """`with sample_every(10) as step:`, then `with step(i):` records steps 0, 10, 20..."""
-        return _selection.Sampler(self, every, start)
+        return _selection.Sampler(self._set_paused, every, start)
 
     def instrument(
         self,
@@ -400,11 +411,11 @@ class Manager:
     ) -> dict[str, Any]:
         """Decorates the functions of a module or class whose names match, and returns them."""
         globs = as_tuple(include), as_tuple(exclude)
-        return _selection.instrument(self, module, *globs, prefix, as_tuple(tags) or None)
+        return _selection.instrument(self._recorder, module, *globs, prefix, as_tuple(tags) or None)
 
     def library(self, tag: str) -> _selection.Library:
         """For a library's own regions, which are off until a run enables `tag`."""
-        return _selection.Library(self, tag)
+        return _selection.Library(self._recorder, tag)
 
     def _record_mpi_calls(self, is_wanted: bool) -> bool:
         """In this run and later ones. Returns whether that was so."""

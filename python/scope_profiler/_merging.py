@@ -10,6 +10,7 @@ from ._installation import COMMANDS_FOLDER
 from ._journals import Run, profile_name
 from ._sources import Snapshot
 from ._terminal import say
+from ._words import counted
 
 _PROGRAM = os.path.join(COMMANDS_FOLDER, "scope-merge")
 # No more than these, or inside a job the merge would be profiled, and take itself for a rank.
@@ -78,6 +79,6 @@ def merge_run(run: Run) -> str:
     )
     if states:
         counts = ", ".join(f"{count} {state}" for state, count in states.items())
-        say(f"the profile is partial: of {len(ranks)} rank{'s' * (len(ranks) != 1)}, {counts}")
+        say(f"the profile is partial: of {counted(len(ranks), 'rank')}, {counts}")
     file = os.fsdecode(done.stdout).removesuffix("\n")
     return run.profile if os.path.realpath(file) == os.path.realpath(run.profile) else file

@@ -23,6 +23,11 @@ _MODES: tuple[tuple[str, str, tuple[str, ...]], ...] = (
     ("_tracing", "RecursiveMode", ("recursive_profile",)),
 )
 
+# What the decorator leaves for tracing: the file, first line and name of the functions that are
+# regions already, and the regions of @profile(recursive=False).
+decorated: set[tuple[str, int, str]] = set()
+not_recursive: set[str] = set()
+
 
 class Mode:
     """The constructor runs before the run opens, and may refuse it by raising an exception.

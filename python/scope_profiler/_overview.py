@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 
 from ._files import load
+from ._filters import as_patterns, as_ranks, as_tuple
 from ._optional import reading
-from ._regions import as_ranks
 from ._results import ProfilingResults
 
 TYPE_CHECKING = False
@@ -15,18 +15,13 @@ if TYPE_CHECKING:
     from pathlib import Path
     from typing import Any, TextIO
 
-    from ._regions import Ranks, _Statistics
-    from ._results import FilePath, Patterns
-
-    Runs = ProfilingResults | Iterable[ProfilingResults]
+    from ._filters import Patterns, Ranks
+    from ._labels import Runs
+    from ._regions import _Statistics
+    from ._results import FilePath
 
 _DURATIONS = ("average", "min", "max", "first", "last", "std", "total")
 _LONGEST_VALUE = 100
-
-
-def _runs(profiling_data: Runs) -> list[ProfilingResults]:
-    runs = [profiling_data] if isinstance(profiling_data, ProfilingResults) else profiling_data
-    return [run for run in runs if run.is_root]
 
 
 def _describe(run: ProfilingResults) -> dict[str, Any]:
@@ -35,7 +30,9 @@ def _describe(run: ProfilingResults) -> dict[str, Any]:
 
 
 def collect_file_metadata(profiling_data: Runs) -> dict[str, Any]:
-    runs = _runs(profiling_data)
+    from ._labels import root_runs
+
+    runs = root_runs(profiling_data)
     return {"files": [_describe(run) | {"metadata": dict(run.metadata)} for run in runs]}
 
 
@@ -57,35 +54,6 @@ def _region_statistics(
     }
 
 
-def _folders(paths: Sequence[Path]) -> list[str]:
-    """Of each path's folder, the parts in which they differ."""
-    parts = [path.absolute().parent.parts for path in paths]
-    for end, rest in ((0, slice(1, None)), (-1, slice(-1))):
-        while all(own[1:] and own[end] == parts[0][end] for own in parts):
-            parts = [own[rest] for own in parts]
-    return ["/".join(own) for own in parts]
-
-
-def run_names(runs: Sequence[ProfilingResults]) -> list[str]:
-    """Runs of one name go by their files, or else by their folders. If that fails, names repeat."""
-    paths = [run.file_path for run in runs]
-    stems = [it.stem.removesuffix(".html").removesuffix(".json") if it else "" for it in paths]
-    labels = [str(run.label or stem or "profile") for run, stem in zip(runs, stems, strict=True)]
-    if len(set(labels)) < len(runs) and all(paths):
-        for names in (stems, _folders([path for path in paths if path])):
-            if all(names) and len(set(names)) == len(runs):
-                return names
-    return labels
-
-
-def _distinct(labels: Iterable[str]) -> list[str]:
-    seen: list[str] = []
-    for label in labels:
-        candidates = [label, *(f"{label} ({number})" for number in range(2, len(seen) + 2))]
-        seen.append(next(candidate for candidate in candidates if candidate not in seen))
-    return seen
-
-
 def collect_region_statistics(
     profiling_data: Runs,
     ranks: Ranks = None,
@@ -94,13 +62,14 @@ def collect_region_statistics(
     labels: Sequence[str] | None = None,
 ) -> dict[str, Any]:
     """Each region of each run, pooled and by rank. It reads the timeline."""
-    runs, chosen = _runs(profiling_data), as_ranks(ranks)
-    if runs and labels is not None and len(labels) != len(runs):
-        raise ValueError(f"there are {len(labels)} labels for {len(runs)} results")
+    from ._labels import labels_of, root_runs
+
+    runs, chosen = root_runs(profiling_data), as_ranks(ranks)
+    include, exclude = (it if isinstance(it, str | None) else list(it) for it in (include, exclude))
     files: list[dict[str, Any]] = [
         {"label": label, **_describe(run), "total_time_seconds": run.total_time}
         | {"region_statistics": _region_statistics(run, chosen, include, exclude)}
-        for run, label in zip(runs, labels or _distinct(run_names(runs)), strict=False)
+        for run, label in zip(runs, labels_of(runs, labels), strict=True)
     ]
     names = [file["region_statistics"] for file in files]
     return {
@@ -124,9 +93,10 @@ def write_region_statistics_json(
     if statistics["files"]:
         import json
 
-        with reading():
-            from ._reader.formats import replacing
-        with replacing(os.fsdecode(filepath)) as file:
+        from ._writing import refuse_inputs, replacing
+
+        inputs = (file["file_path"] for file in statistics["files"])
+        with replacing(refuse_inputs(os.fsdecode(filepath), inputs)) as file:
             file.write(json.dumps(statistics, indent=2, default=list).encode() + b"\n")
     return statistics
 
@@ -156,15 +126,11 @@ def inspect_file(
     if show_regions:
         options: dict[str, Any] = {"columns": columns, "percentage_mode": percentage_mode}
         results.print_summary(include, exclude, ranks, sort, stream=stream, **options)
-    for name in [source] if isinstance(source, str) else source or ():
+    for name in as_tuple(source):
         region = results[name]
         place = f"{region.source_file}:{region.source_lineno}" if region.has_source else "no source"
         for line in ("", f"{name}: {place}", *(region.source_text or "").expandtabs().splitlines()):
             print(printable(line), file=stream)
-
-
-def _words(words: str | Iterable[str] | None) -> list[str] | None:
-    return None if words is None else [words] if isinstance(words, str) else list(words)
 
 
 def create_html_report(
@@ -196,17 +162,18 @@ def create_html_report(
     is_one = isinstance(profiling_data, ProfilingResults | str | os.PathLike)
     given: Any = [profiling_data] if is_one else profiling_data
     runs = [run if isinstance(run, ProfilingResults) else load(run) for run in given]
-    if runs and not _runs(runs):
+    roots = [run for run in runs if run.is_root]
+    if runs and not roots:
         return Path(filepath)
     with reading():
         from .report import Options, write_report
 
     options = Options(
-        include=_words(include),
-        exclude=_words(exclude),
+        include=as_patterns(include),
+        exclude=as_patterns(exclude),
         ranks=as_ranks(ranks),
         sort=sort,
-        columns=_words(columns.split(",") if isinstance(columns, str) else columns),
+        columns=as_patterns(columns.split(",") if isinstance(columns, str) else columns),
         include_charts=include_charts,
         charts_cdn=charts_cdn,
         individual_reports=individual_reports,
@@ -217,8 +184,8 @@ def create_html_report(
         timeline=timeline,
         peak_flops=peak_flops,
         peak_bandwidth=peak_bandwidth,
-        files=_words(files),
-        exclude_files=_words(exclude_files),
+        files=as_patterns(files),
+        exclude_files=as_patterns(exclude_files),
         threshold=threshold,
     )
-    return Path(write_report(_runs(runs), os.fsdecode(filepath), options)[0])
+    return Path(write_report(roots, os.fsdecode(filepath), options)[0])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ._filters import as_ranks
 from ._lanes import RegionOfLanes
 from ._light import cached_property
 
@@ -10,11 +11,10 @@ if TYPE_CHECKING:
     from collections.abc import Collection, Iterable, Iterator
     from typing import Any
 
+    from ._filters import Ranks
     from ._reader.gpu import GpuTotal
     from ._reader.tables import Rows
     from ._reader.tree import CallPath, Tree
-
-    Ranks = int | Iterable[int] | None
 
 _FROM_STATISTICS = (
     "num_calls",
@@ -25,12 +25,6 @@ _FROM_EVENTS = {
     **{f"{kind}_duration": f"{kind}_duration" for kind in ("first", "last", "std")},
     **{f"p{n}{suffix}": f"p{n}_duration" for n in (50, 95, 99) for suffix in ("", "_duration")},
 }
-
-
-def as_ranks(ranks: Ranks) -> set[int] | None:
-    if ranks is None:
-        return None
-    return set(ranks) if hasattr(ranks, "__iter__") else {ranks.__index__()}
 
 
 class _Summary(dict[str, "Any"]):

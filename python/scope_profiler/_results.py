@@ -6,10 +6,11 @@ import os
 
 from . import _calls
 from ._counters import ResultsOfCounters
+from ._filters import as_patterns, as_ranks, is_chosen
 from ._lanes import ResultsOfLanes
 from ._light import cached_property
 from ._optional import reading, require
-from ._regions import MPIRegion, as_ranks
+from ._regions import MPIRegion
 from ._sources import Snapshot
 
 TYPE_CHECKING = False
@@ -18,17 +19,16 @@ if TYPE_CHECKING:
     from pathlib import Path
     from typing import Any, TextIO
 
+    from ._filters import Patterns, Ranks
     from ._reader.document import Document
     from ._reader.memory import Memory
     from ._reader.samples import Samples
     from ._reader.stacks import Stacks
     from ._reader.tables import Rows, Tables
     from ._reader.tree import Tree
-    from ._regions import Ranks
     from ._sources import Source
 
     FilePath = str | os.PathLike[str]
-    Patterns = str | Iterable[str] | None
 
 
 def read_h5(file_path: FilePath, verbose: bool = False) -> ProfilingResults:
@@ -50,17 +50,6 @@ def locate_profile(path: str) -> str:
     from ._merging import merged_if_needed
 
     return merged_if_needed(path)
-
-
-def _matches(patterns: str | Iterable[str], name: str) -> bool:
-    import re
-
-    return any(re.match(p, name) for p in ([patterns] if isinstance(patterns, str) else patterns))
-
-
-def is_chosen(name: str, include: Patterns, exclude: Patterns) -> bool:
-    is_included = include is None or _matches(include, name)
-    return is_included and not (exclude is not None and _matches(exclude, name))
 
 
 class ProfilingResults(ResultsOfCounters, ResultsOfLanes):
@@ -151,13 +140,6 @@ class ProfilingResults(ResultsOfCounters, ResultsOfLanes):
             return f"<ProfilingResults {place}>"
         return f"<ProfilingResults {place}: {len(self)} regions, {self.num_ranks} ranks>"
 
-    def _repr_html_(self) -> str | None:
-        try:
-            from .ipython_magics._views import results_html
-        except ImportError:  # a notebook then shows the text
-            return None
-        return results_html(self) if self.is_root else None
-
     def get_region(self, region_name: str) -> MPIRegion:
         if region_name not in self:
             from difflib import get_close_matches
@@ -169,6 +151,7 @@ class ProfilingResults(ResultsOfCounters, ResultsOfLanes):
 
     def get_regions(self, include: Patterns = None, exclude: Patterns = None) -> list[MPIRegion]:
         """Regions in the order of their first entry. The filters match at a name's start."""
+        include, exclude = as_patterns(include), as_patterns(exclude)
         return [region for region in self if is_chosen(region.name, include, exclude)]
 
     def summary(self, include: Patterns = None, exclude: Patterns = None) -> list[dict[str, Any]]:
@@ -207,7 +190,7 @@ class ProfilingResults(ResultsOfCounters, ResultsOfLanes):
         if not self.is_root:
             return
         with reading():
-            from ._reader.text import region_table
+            from ._summary import region_table
         from ._terminal import printable
 
         regions = self.get_regions(include, exclude)

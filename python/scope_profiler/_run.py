@@ -10,6 +10,7 @@ from stat import S_ISDIR
 
 from . import _core
 from ._files import names_html, names_json
+from ._light import CO_ASYNC_GENERATOR, CO_COROUTINE, CO_GENERATOR, suspension_flag
 from ._modes import Modes
 from ._results import ProfilingResults
 from ._sources import AwaitedFile, identity
@@ -17,9 +18,12 @@ from ._sources import AwaitedFile, identity
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from typing import Any, TypeVar
 
     from ._settings import Settings
     from ._sources import Source
+
+    Function = TypeVar("Function", bound=Callable[..., Any])
 
 _locks: dict[tuple[int, int], RLock] = {}
 _run_numbers = iter(range(sys.maxsize))
@@ -208,3 +212,61 @@ class ProfilingRun:
         else:  # nobody could find the journal of a run in memory
             with lock_of(self._recorder):
                 self._close()
+
+
+class Session:
+    """What session() returns. With return_results, `results` is set when it ends."""
+
+    ROOT_REGION_NAME = "scope_profiler.session"
+
+    def __init__(
+        self,
+        start: Callable[[], ProfilingRun],
+        set_paused: Callable[[bool], bool],
+        verbose: bool,
+        return_results: bool,
+        report: tuple[object, bool],
+    ) -> None:
+        self.results: ProfilingResults | None = None
+        self._start = start
+        self._set_paused = set_paused
+        self._verbose = verbose
+        self._return_results = return_results
+        self._report = report
+        self._runs: list[ProfilingRun] = []
+
+    def __enter__(self) -> Session:
+        self._runs.append(self._start())
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
+        run = self._runs.pop()
+        try:
+            self.results = run._end(
+                verbose=self._verbose, return_results=self._return_results, alone=kind is not None
+            )
+            self._set_paused(False)
+            run._report(*self._report)
+        except Exception as error:  # such as MemoryError; the application's own must stay
+            _core.warn(f"the session could not be finalized: {error!r}")
+
+    def __call__(self, function: Function) -> Function:
+        from functools import wraps
+
+        def plain(*args: Any, **kwargs: Any) -> Any:
+            with self:
+                return function(*args, **kwargs)
+
+        def generator(*args: Any, **kwargs: Any) -> Any:
+            with self:
+                return (yield from function(*args, **kwargs))
+
+        async def coroutine(*args: Any, **kwargs: Any) -> Any:
+            with self:
+                return await function(*args, **kwargs)
+
+        kind = suspension_flag(function)
+        if kind == CO_ASYNC_GENERATOR:
+            raise TypeError("session() cannot decorate an async generator; use `with` inside it")
+        wrapper: Any = {CO_GENERATOR: generator, CO_COROUTINE: coroutine}.get(kind, plain)
+        return wraps(function)(wrapper)  # type: ignore[return-value]

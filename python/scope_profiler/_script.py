@@ -19,8 +19,6 @@ if TYPE_CHECKING:
     from subprocess import CompletedProcess
     from typing import Any
 
-    from ._manager import Manager
-
 PACKAGE_FOLDER = os.path.dirname(os.path.abspath(__file__))
 
 
@@ -62,15 +60,13 @@ class Program:
         if self.search_folder:
             sys.path.insert(0, self.search_folder)
 
-    def add_tracing(self, manager: Manager, region_name: str | None = None, **filters: Any) -> None:
+    def add_tracing(self, recorder: _core.Recorder, name: str, **filters: Any) -> None:
         """It will execute under one region, with calls traced. `filters` are trace_program()'s."""
         from ._tracing import trace_program
 
-        name = region_name or self.name
-        manager._script_regions.add(name)
-        self._region = manager._recorder.region_at(name, None, self._file, -1)
-        self._tracing = trace_program(manager._recorder, **filters)
-        self._entrypoint = filters.get("entrypoint") if manager.is_active() else None
+        self._region = recorder.region_at(name, None, self._file, -1)
+        self._tracing = trace_program(recorder, **filters)
+        self._entrypoint = filters.get("entrypoint") if recorder.is_active() else None
 
     def execute(self) -> None:
         namespace = vars(sys.modules["__main__"])

@@ -7,6 +7,9 @@ from _operator import index
 from types import FunctionType
 
 from . import _core
+from ._decorator import decorate
+from ._filters import as_tuple
+from ._light import default_name
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,16 +17,10 @@ if TYPE_CHECKING:
     from contextlib import AbstractContextManager
     from typing import Any, TypeVar, overload
 
-    from ._manager import Manager
-
     Function = TypeVar("Function", bound=Callable[..., Any])
 
 _MAX_OPT_IN_BYTES = 4096
 _opt_in_tags: set[str] = set()
-
-
-def as_tuple(words: str | Iterable[str] | None) -> tuple[str, ...]:
-    return (words,) if isinstance(words, str) else tuple(words or ())
 
 
 def callers_place() -> tuple[str, int]:
@@ -50,10 +47,10 @@ def opt_in_tags() -> tuple[str, ...]:
 class Library:
     """A library's own regions, named `<tag>.<name>`. They are off until a run enables the tag."""
 
-    def __init__(self, manager: Manager, tag: str) -> None:
+    def __init__(self, recorder: _core.Recorder, tag: str) -> None:
         register_opt_in_tag(tag)
         self.tag = tag
-        self._manager = manager
+        self._recorder = recorder
         self._regions: dict[str, _core.ProfileRegion] = {}
 
     def _tags(self, more: Iterable[str] | None) -> tuple[str, ...]:
@@ -67,7 +64,7 @@ class Library:
     ) -> _core.ProfileRegion:
         region = self._regions.get(region_name)
         if region is None or functions or tags:
-            name, recorder = f"{self.tag}.{region_name}", self._manager._recorder
+            name, recorder = f"{self.tag}.{region_name}", self._recorder
             recorder.region_at(name, self._tags(tags), *callers_place(), True)
             region = self._regions[region_name] = recorder.region(name, functions)
         return region
@@ -83,63 +80,63 @@ class Library:
 
     def profile(self, region_name: Any = None, **options: Any) -> Any:
         """Takes the keywords of the manager's profile()."""
-        from ._decorator import default_name
-
         options["tags"] = self._tags(options.get("tags"))
         is_named = isinstance(region_name, str)
 
-        def decorate(function: Any) -> Any:
+        def decorator(function: Any) -> Any:
             name = region_name if is_named else default_name(function)
-            return self._manager.profile(f"{self.tag}.{name}", **options)(function)
+            return decorate(self._recorder, function, f"{self.tag}.{name}", **options)
 
-        return decorate if is_named or region_name is None else decorate(region_name)
+        return decorator if is_named or region_name is None else decorator(region_name)
 
 
 class Sampler:
     """What sample_every() returns. Inside it, only the chosen steps are recorded."""
 
-    def __init__(self, manager: Manager, every: int, start: int) -> None:
-        self._manager = manager
+    def __init__(self, set_paused: Callable[[bool], bool], every: int, start: int) -> None:
+        self._set_paused = set_paused
         self._every, self._start = index(every), index(start)
         if self._every < 1:
             raise ValueError(f"every must be a positive integer, not {every!r}")
         self._was_paused = False
 
     def __enter__(self) -> Callable[[int], _Step]:
-        self._was_paused = self._manager._set_paused(True)
+        self._was_paused = self._set_paused(True)
         return self._step
 
     def __exit__(self, *exception: object) -> None:
-        self._manager._set_paused(self._was_paused)
+        self._set_paused(self._was_paused)
 
     def _step(self, number: int) -> _Step:
         distance = index(number) - self._start
-        return _Step(self._manager, distance >= 0 and distance % self._every == 0)
+        return _Step(self._set_paused, distance >= 0 and distance % self._every == 0)
 
 
 class _Step:
-    def __init__(self, manager: Manager, is_recorded: bool) -> None:
-        self._manager = manager
+    def __init__(self, set_paused: Callable[[bool], bool], is_recorded: bool) -> None:
+        self._set_paused = set_paused
         self._is_recorded = is_recorded
 
     def __enter__(self) -> bool:
-        self._was_paused = self._manager._set_paused(not self._is_recorded)
+        self._was_paused = self._set_paused(not self._is_recorded)
         return self._is_recorded
 
     def __exit__(self, *exception: object) -> None:
-        self._manager._set_paused(self._was_paused)
+        self._set_paused(self._was_paused)
 
 
-def _decorated_once(manager: Manager, function: Any, name: str, tags: Iterable[str] | None) -> Any:
-    mark = id(manager), name
+def _decorated_once(
+    recorder: _core.Recorder, function: Any, name: str, tags: Iterable[str] | None
+) -> Any:
+    mark = id(recorder), name
     if getattr(getattr(function, "__func__", function), "_instrumented_as", None) != mark:
-        function = manager.profile(name, tags=tags)(function)
+        function = decorate(recorder, function, name, tags)
         getattr(function, "__func__", function)._instrumented_as = mark
     return function
 
 
 def instrument(
-    manager: Manager,
+    recorder: _core.Recorder,
     module: Any,
     include: tuple[str, ...],
     exclude: tuple[str, ...],
@@ -158,7 +155,7 @@ def instrument(
             and not any(fnmatchcase(name, glob) for glob in exclude)
         ):
             region_name = f"{prefix or module.__name__}.{name}"
-            wrapped[name] = _decorated_once(manager, function, region_name, tags)
+            wrapped[name] = _decorated_once(recorder, function, region_name, tags)
             setattr(module, name, wrapped[name])
     return wrapped
 

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import os
 from contextvars import ContextVar
 
 from . import _core
-from ._decorator import CO_ASYNC_GENERATOR, CO_COROUTINE, decorated, not_recursive, suspension_flag
-from ._modes import Mode
+from ._light import CO_ASYNC_GENERATOR, CO_COROUTINE, suspension_flag
+from ._modes import Mode, decorated, not_recursive
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -115,25 +114,6 @@ def trace_program(
 ) -> Tracing:
     """A context manager that traces all threads. Enter it once the run has started."""
     return Tracing(recorder, _filter(include, exclude, only_user_code, entrypoint), is_global=True)
-
-
-def trace_launched() -> None:
-    """Traces the process until it exits, as `scope-launch --recursive` asks."""
-    import atexit
-
-    from ._manager import _default
-
-    def globs(name: str) -> list[str]:
-        return [glob for glob in os.environ.get(f"SCOPE_PROFILER_{name}", "").split(",") if glob]
-
-    tracing = trace_program(
-        _default._recorder,
-        include=globs("TRACE_INCLUDE"),
-        exclude=globs("TRACE_EXCLUDE"),
-        only_user_code=globs("TRACE_ALL") != ["1"],
-    )
-    atexit.register(tracing.__exit__)
-    tracing.__enter__()
 
 
 # The running calls of decorated functions, as a linked list: observer, block or None, and the rest.

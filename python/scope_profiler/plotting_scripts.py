@@ -15,9 +15,9 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
     from typing import Any
 
-    from ._overview import Runs
-    from ._regions import Ranks
-    from ._results import FilePath, Patterns
+    from ._filters import Patterns, Ranks
+    from ._labels import Runs
+    from ._results import FilePath
     from .charts.durations import Combinations
 
 DEFAULT_CMAP = "tab20"

@@ -11,7 +11,8 @@ from typing import Any
 import pytest
 
 from . import _core
-from ._files import load, merge_results, write_profile
+from ._exports import write_profile
+from ._files import load, merge_results
 from ._manager import ProfileManager
 from ._no_extension import cause
 from ._results import ProfilingResults

@@ -1,10 +1,8 @@
-import importlib
 import shutil
-import sys
 
 import pytest
 
-from support.harness import PREFIX, PYTHON, PYTHON_PACKAGE, make
+from support.harness import PREFIX, PYTHON, PYTHON_PACKAGE, installed, make
 from support.pythons import Interpreter, find_interpreters
 
 
@@ -33,8 +31,4 @@ def each_python(request, staged_prefix):
 @pytest.fixture(scope="session")
 def sp():
     """The installed package, in this process. For reading only."""
-    sys.path.insert(0, str(PYTHON_PACKAGE))
-    try:
-        return importlib.import_module("scope_profiler")
-    finally:
-        sys.path.remove(str(PYTHON_PACKAGE))
+    return installed("scope_profiler")

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from support.commands import command
 from support.harness import PYTHON, environment, mpirun, run, started, wait_until
 from support.namesake import release_folder, using
 from support.processes import announced, survivors
@@ -42,7 +43,7 @@ def manifest(*times, passed=True, **config):
     }
 
 
-def test_two_labels_are_measured_and_compared(command, sp):
+def test_two_labels_are_measured_and_compared(sp):
     write("p/check.py", "print('fine')")
     check = f"[correctness]\ncommand = ['{PYTHON}', 'check.py']"
     write("p/b.toml", f"[benchmark]\nscript = 'app.py'\nruns = 2\n{check}")
@@ -63,7 +64,7 @@ def test_two_labels_are_measured_and_compared(command, sp):
     assert command("benchmark", "compare", new, new, status=1).lines[-1].startswith("Reject: ")
 
 
-def test_a_compiled_program_on_two_ranks(command, build, sp):
+def test_a_compiled_program_on_two_ranks(build, sp):
     program = build("system/programs/unmodified.c", instrumented=False)
     launcher = json.dumps(mpirun(2)[:2])
     write("100%j/b.toml", f"{QUICK}command = ['{program}']\nranks = 2\nlauncher = {launcher}")
@@ -79,14 +80,14 @@ def test_a_compiled_program_on_two_ranks(command, build, sp):
         ("command = './absent'", "cannot run ./absent"),
     ],
 )
-def test_an_incorrect_run_exits_with_1(command, check, words):
+def test_an_incorrect_run_exits_with_1(check, words):
     write("b.toml", f"{QUICK}command = 'true'\n[correctness]\n{check}")
     assert words in command("benchmark", "run", "b.toml", status=1)
     recorded = json.loads(Path(".scope-profiler/b/candidate/benchmark.json").read_text())
     assert recorded["correctness"]["passed"] is False
 
 
-def test_a_failed_run_leaves_the_earlier_results(command):
+def test_a_failed_run_leaves_the_earlier_results():
     def files():
         return {path: path.read_bytes() for path in Path(".scope-profiler/b/candidate").iterdir()}
 
@@ -108,7 +109,7 @@ def test_a_failed_run_leaves_the_earlier_results(command):
         (manifest(11.0, 11.1, 10.9), "reject", "10.0% slower"),
     ],
 )
-def test_the_verdict(command, candidate, decision, reason):
+def test_the_verdict(candidate, decision, reason):
     write("a.json", json.dumps(manifest(10.0, 10.1, 9.9)))
     write("b.json", json.dumps(candidate))
     status = int(decision == "reject")
@@ -145,7 +146,7 @@ def test_unlike_benchmarks_get_a_note(benchmark_api):
 @pytest.mark.parametrize(
     "text", ["", "[1]", "{}", "{", '{"format": 2}', json.dumps(manifest(0, 0)), "\x89HDF"]
 )
-def test_what_is_no_manifest(command, text):
+def test_what_is_no_manifest(text):
     errors = command("benchmark", "compare", write("a", text), "a", status=1).errors
     assert errors.startswith("scope-profiler: a is not the benchmark.json of a benchmark: ")
 
@@ -172,7 +173,7 @@ def test_what_is_no_manifest(command, text):
         ("", "there is no script or program"),
     ],
 )
-def test_a_wrong_file_is_explained(command, line, cause):
+def test_a_wrong_file_is_explained(line, cause):
     write("b.toml", f"[benchmark]\nscript = 'absent.py'\n{line}\n")
     (error,) = command("benchmark", "run", "b.toml", status=1).errors.splitlines()
     assert cause in error
@@ -180,7 +181,7 @@ def test_a_wrong_file_is_explained(command, line, cause):
 
 
 @pytest.mark.parametrize("label", ["..", "../../x", "a/../../..", "{}/elsewhere", "", "link"])
-def test_a_label_stays_inside_the_output_folder(command, tmp_path, label):
+def test_a_label_stays_inside_the_output_folder(tmp_path, label):
     write("b.toml", f"{QUICK}command = 'true'\noutput_dir = 'out'")
     Path("out/b").mkdir(parents=True)
     Path("out/b/link").symlink_to(tmp_path)

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from support.commands import command
 from support.constructed import Job
 from support.harness import PREFIX, PYTHON, PYTHON_PACKAGE, run
 
@@ -39,12 +40,9 @@ def job(file="job.h5", **metadata):
 
 
 @pytest.mark.parametrize("words", ["inspect -r 0", "report -i a b", "export csv -o out -e a"])
-def test_a_file_that_a_list_swallows_is_named(words, sp, capsys):
-    from scope_profiler.cli import main
-
-    with pytest.raises(SystemExit):
-        main([*words.split(), job()])
-    assert capsys.readouterr().err.endswith("takes a list, so put job.h5 before it\n")
+def test_a_file_that_a_list_swallows_is_named(words):
+    errors = command(*words.split(), job(), status=2).errors
+    assert errors.endswith("takes a list, so put job.h5 before it\n")
 
 
 @pytest.mark.parametrize("package", ["rich", "h5py"])

@@ -8,6 +8,7 @@ import h5py
 import pytest
 from pytest import approx
 
+from support.commands import command
 from support.constructed import Job, write_tables
 from support.harness import SOURCE, mpirun, run
 from support.profile import ROOT
@@ -35,7 +36,7 @@ def by_region(shown, key="changes"):
     return {change["region"]: change for change in shown.json[key]}
 
 
-def test_diff_shows_the_largest_change_first_and_then_the_environment(command):
+def test_diff_shows_the_largest_change_first_and_then_the_environment():
     job("a.h5", metadata={"modules": "gcc/12:fftw/3", "job_id": "1", "option_group": "OS"})
     new = {"modules": "gcc/13:fftw/3", "job_id": "2"}
     job("b.h5", [100, 150], "output", metadata=new, cpus=["0", "0"])
@@ -56,7 +57,7 @@ def test_diff_shows_the_largest_change_first_and_then_the_environment(command):
     ]
 
 
-def test_metrics_ranks_order_and_threshold(command):
+def test_metrics_ranks_order_and_threshold():
     files = job("a.h5"), job("b.h5", [80, 150])
 
     def solve(*words):
@@ -80,7 +81,7 @@ def test_metrics_ranks_order_and_threshold(command):
     )
 
 
-def test_repeated_runs_give_a_noise_band(command):
+def test_repeated_runs_give_a_noise_band():
     before = repeats("a", [90, 100, 110])
     for times, noise, status in (
         ([100, 110, 120], 2 * math.sqrt(200 / 3), "noise"),
@@ -97,7 +98,7 @@ def test_repeated_runs_give_a_noise_band(command):
     )
 
 
-def test_check_fails_only_beyond_its_limits(command):
+def test_check_fails_only_beyond_its_limits():
     files = job("a.h5"), job("b.h5", 110, "output")
     shown = command("check", *files, "--max-regression", "9.5", status=1)
     assert shown.lines[-1] == "FAILED: 1 region is worse by more than 9.5%."
@@ -115,7 +116,7 @@ def test_check_fails_only_beyond_its_limits(command):
     assert (len(document["violations"]), document["violations_left_out"]) == (1, 1)
 
 
-def test_check_never_passes_on_what_it_could_not_compare(command):
+def test_check_never_passes_on_what_it_could_not_compare():
     job("a.h5")
     empty = write_tables("empty.h5", {}, {})
     for words, cause in (
@@ -129,7 +130,7 @@ def test_check_never_passes_on_what_it_could_not_compare(command):
     assert "There is no region to compare." in command("diff", empty, empty).lines
 
 
-def test_counters_and_derived_metrics_know_their_direction(sp, command):
+def test_counters_and_derived_metrics_know_their_direction(sp):
     before = FORMATS / "finished.h5"
     Path("b.h5").write_bytes(before.read_bytes())
     with h5py.File("b.h5", "r+") as h5:
@@ -150,7 +151,7 @@ def test_the_direction_of_each_metric_of_the_groups(sp):
 
 
 @pytest.mark.parametrize("name", ["</script><b>", "[red]x[/red]", "温度", "a\x1b[2J\nb"])
-def test_a_name_stays_text(command, name):
+def test_a_name_stays_text(name):
     files = job("a.h5"), job("b.h5", other=name, metadata={"command": name})
     for shown in (command("diff", *files), command("check", *files)):
         assert shown.count(name.replace("\x1b", "\\x1b").replace("\n", "\\n")) == 2
@@ -158,7 +159,7 @@ def test_a_name_stays_text(command, name):
 
 
 @pytest.mark.parametrize("verb", ["diff", "check"])
-def test_bad_input_gets_one_line(command, verb):
+def test_bad_input_gets_one_line(verb):
     Path("cut.h5").write_bytes(Path(job("a.h5")).read_bytes()[:3000])
     for words, cause in (
         (["cut.h5"], "cut.h5 is damaged"),
@@ -173,7 +174,7 @@ def test_bad_input_gets_one_line(command, verb):
     assert "quote it" in command(verb, "a.h5", "a.h5", "a.h5", status=2).errors
 
 
-def test_real_jobs_differ_only_in_what_was_changed(play, command):
+def test_real_jobs_differ_only_in_what_was_changed(play):
     for file, calls, options in (("a.h5", 5, []), ("b.h5", 6, ["--group", "OS"])):
         run(*mpirun(2), "scope-launch", "-q", "-o", file, *options, play, f"calls:{calls}:work")
     shown = command("check", "a.h5", "b.h5", "-m", "calls", "--json", status=1)
@@ -181,7 +182,7 @@ def test_real_jobs_differ_only_in_what_was_changed(play, command):
     assert [change["name"] for change in shown.json["environment"]] == ["command", "option_group"]
 
 
-def test_what_one_side_lacks_is_said_and_not_called_a_change(command):
+def test_what_one_side_lacks_is_said_and_not_called_a_change():
     files = FORMATS / "finished.h5", FORMATS / "killed-merged.h5"
     shown = command("diff", *files, "-m", "gpu_total")
     assert "Wall time: 1.87 s -> at least 1.42 s" in shown.lines

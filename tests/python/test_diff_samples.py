@@ -4,12 +4,13 @@ import math
 
 import pytest
 
+from support.commands import command
 from support.reports import solver
 from support.sampled import MIB, Line, sampled_job
 
 
 @pytest.fixture
-def changes(command):
+def changes():
     def changes(before, after, metric, *words, source="/other/app.py"):
         files = sampled_job("a.h5", before), sampled_job("b.h5", after, source=source)
         rows = command("diff", *files, "-m", metric, "--json", *words).json["changes"]
@@ -54,7 +55,7 @@ def test_counts_of_samples_give_a_band_to_single_runs(changes):
     assert changes(before, before, "function_time")["work"]["baseline"] == pytest.approx(8.82)
 
 
-def test_repeated_runs_widen_the_band_if_they_scatter_more(command):
+def test_repeated_runs_widen_the_band_if_they_scatter_more():
     for name, count in {"a1": 100, "a2": 300, "b1": 300, "b2": 300, "c1": 200, "c2": 200}.items():
         sampled_job(f"{name}.h5", [Line(1, "a", count)])
     (wide,), (narrow,) = (
@@ -83,7 +84,7 @@ def test_memory_by_line_region_and_rank(changes):
     assert not changes(before, after, "line_unfreed", "-r", 0)
 
 
-def test_diff_shows_what_was_sampled_and_check_only_what_is_asked_for(command):
+def test_diff_shows_what_was_sampled_and_check_only_what_is_asked_for():
     a = sampled_job("a.h5", [Line(1, "[red]\x1b", 100, holds=30)])
     b = sampled_job("b.h5", [Line(2, "[red]\x1b", 100, holds=30), Line(3, "keep", leaks=[0, 200])])
     lines = command("diff", a, b).lines
@@ -94,7 +95,7 @@ def test_diff_shows_what_was_sampled_and_check_only_what_is_asked_for(command):
     assert failed.lines[-1] == "FAILED: 1 line is worse by more than 0%."
 
 
-def test_a_side_without_samples_is_unmeasured(command):
+def test_a_side_without_samples_is_unmeasured():
     files = sampled_job("a.h5", [Line(1, "a", 100)]), solver(2).write("b.h5")
     assert [it["name"] for it in command("diff", *files, "--json").json["metrics"]] == ["total"]
     lines = command("check", *files, "-m", "line_time", status=1).lines
@@ -102,6 +103,6 @@ def test_a_side_without_samples_is_unmeasured(command):
     assert lines[-1] == "FAILED: no line has line_time on both sides."
 
 
-def test_lines_without_text_get_a_note(command):
+def test_lines_without_text_get_a_note():
     file = sampled_job("a.h5", [Line(1, "", 100)])
     assert "matched by their number" in command("diff", file, file)

@@ -10,6 +10,7 @@ import gprof2dot
 import pandas
 import pytest
 
+from support.commands import command
 from support.harness import run
 from support.profile import ROOT
 from support.reports import solver
@@ -32,7 +33,7 @@ with sp.session(output="real.h5", sample=True, memory=True):
 
 
 @pytest.fixture
-def exported(command):
+def exported():
     def exported(kind, *words, file=None):
         file = file or sampled_job("a.h5", LINES)
         return command("export", kind, file, "-o", "out", *words).splitlines()
@@ -80,7 +81,7 @@ def test_samples_are_the_default_only_without_regions(exported):
     assert folded(*exported("folded", "--weight", "regions", file=file)) == {ROOT: 100 * SAMPLE}
 
 
-def test_a_weight_that_is_lacking_has_a_cause(command, sp):
+def test_a_weight_that_is_lacking_has_a_cause(sp):
     words = "-o", "out", "--weight"
     shown = command("export", "prof", solver().write(), *words, "at-peak", status=1)
     assert "has no bytes live at the peak; record with --memory" in shown.errors

@@ -80,7 +80,10 @@ def test_inspect_reads_json(sp):
         (lambda content: content.update(format="x"), "not a profile"),
         (lambda content: content.pop("tables"), "'tables' is missing"),
         (lambda content: content["tables"].pop("stats"), "/stats is missing"),
-        (lambda content: content["tables"]["paths"]["rows"].pop(), "/paths lacks"),
+        (
+            lambda content: content["tables"]["paths"]["rows"].pop(),
+            "/stats refers to a path that does not exist",
+        ),
         (lambda content: content["tables"]["events"]["rows"][0].pop(), "does not have 3 values"),
         (lambda content: content["tables"]["events"]["columns"][0].update(type="O"), "type 'O'"),
         (lambda content: content["tables"]["events"]["rows"].append([1, None, 0]), "None"),

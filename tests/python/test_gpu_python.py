@@ -2,12 +2,14 @@
 stand-ins."""
 
 import json
+import re
 from pathlib import Path
 
 import h5py
 import pytest
 
-from support.harness import PYTHON, mpirun, run
+from support.commands import command
+from support.harness import PYTHON, mpirun
 
 GIB = 1 << 30
 
@@ -34,9 +36,9 @@ def gpu_ms(results):
 
 
 @pytest.mark.parametrize("name", ["torch", "cupy"])
-@pytest.mark.parametrize("command", [("scope-profiler", "run"), ("scope-launch", PYTHON)])
-def test_frameworks_are_timed_on_their_current_stream(gpus, sp, name, command):
-    first, second = command
+@pytest.mark.parametrize("starter", [("scope-profiler", "run"), ("scope-launch", PYTHON)])
+def test_frameworks_are_timed_on_their_current_stream(gpus, sp, name, starter):
+    first, second = starter
     words = (first, second, "--gpu") if second == "run" else (first, "--gpu", second)
     gpus.python(FRAMEWORK.format(name=name), *words)
     results = sp.read_h5("profiling_data.h5")
@@ -225,17 +227,17 @@ def test_json_keeps_everything(two_ranks, sp):
 
 
 def test_inspect_and_its_findings(two_ranks):
-    document = json.loads(run("scope-profiler", "inspect", "--json", two_ranks).stdout)
+    document = json.loads(command("inspect", "--json", two_ranks))
     found = {f["kind"]: (f["ranks"], f["region"]) for f in document["findings"]}
     assert {kind: what for kind, what in found.items() if kind.startswith("gpu")} == {
         "gpu_idle": ([1], None),
         "gpu_memory": ([1], None),
         "gpu_imbalance": ([1], "kernel"),
     }
-    text = run("scope-profiler", "inspect", two_ranks, "--sections", "gpu", "--ranks", "1").stdout
+    text = command("inspect", two_ranks, "--sections", "gpu", "--ranks", "1")
     rows = [line.split() for line in text.splitlines()]
     assert next(row for row in rows if row[:1] == ["kernel"])[:4] == ["kernel", "3", "120", "ms"]
-    assert " ".join(rows[-1]) == "Simulated GPU B 1 1 10% 15.00 GiB 15.50 GiB 16.00 GiB"
+    assert " ".join(rows[-1]) == "Simulated GPU B 1 1 10% 15.0 GiB 15.5 GiB 16.0 GiB"
 
 
 def test_ranks_that_all_take_device_0_are_a_finding_and_diff_has_gpu_time(gpus, sp, two_ranks):
@@ -246,16 +248,18 @@ def test_ranks_that_all_take_device_0_are_a_finding_and_diff_has_gpu_time(gpus, 
     assert [(f.kind, f.ranks) for f in findings if "gpu" in f.kind] == [("gpu_shared", [0, 1])]
     gpus.launch("steps", "--gpu", "--aggregation-mode")
     for metric, cells in (("gpu_total", "60.0 ms 180 ms"), ("gpu_avg", "20.0 ms 30.0 ms")):
-        text = run("scope-profiler", "diff", "p.h5", two_ranks, "--metric", metric).stdout
+        text = command("diff", "p.h5", two_ranks, "--metric", metric)
         assert f"kernel {cells}" in " ".join(text.split())
 
 
 def test_the_report_and_the_chrome_trace(two_ranks, sp):
     results = sp.read_h5(two_ranks)
-    run("scope-profiler", "report", two_ranks, "--no-charts", "-o", "r.html")
+    command("report", two_ranks, "--no-charts", "-o", "r.html")
     section = Path("r.html").read_text().split('id="gpu"')[1].split("</section>")[0]
     assert all(text in section for text in ("180 ms", "Simulated GPU B", "15.5 GiB", "80%"))
-    run("scope-profiler", "export", "chrome-trace", two_ranks, "-o", "out", "--ranks", "1")
+    costs = re.findall(r'class="cost"><b>(.*)</b> (.*)</p>', Path("r.html").read_text())
+    assert {("10%", "of the time busy"), ("97%", "full"), ("30.0 ms", "over the mean")} <= {*costs}
+    command("export", "chrome-trace", two_ranks, "-o", "out", "--ranks", "1")
     records = json.loads(next(Path("out").iterdir()).read_text())["traceEvents"]
     kernels = [record["args"]["gpu_us"] for record in records if record["name"] == "kernel"]
     assert kernels == [20_000, 40_000, 60_000]

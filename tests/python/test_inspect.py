@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
+from support.commands import command
 from support.constructed import Job, write_tables
 from support.harness import SOURCE, mpirun, started, wait_until
 from support.profile import ROOT
@@ -28,7 +29,7 @@ def solver(name="precond", file="job.h5", **options):
 
 
 @pytest.fixture
-def inspect(command):
+def inspect(sp):
     return lambda *words, **options: command("inspect", *words, **options)
 
 

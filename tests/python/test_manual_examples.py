@@ -16,6 +16,7 @@ from pathlib import Path
 import pytest
 
 from support import manual
+from support.commands import command
 from support.harness import PREFIX, PYTHON, run, started, wait_until
 from support.manual import blocks, is_operator, words_of
 from support.modules import VERSION, module_shell
@@ -116,7 +117,7 @@ def way_to_run(line):
     return "here" if is_plain and words[1] != "run" else "shell"
 
 
-def run_here(command, line):
+def run_here(line):
     words = []
     for word in words_of(line)[1:]:
         words += (f"'{word}'" not in line and sorted(glob.glob(word))) or [word]
@@ -153,7 +154,7 @@ def in_background(env, line):
 
 
 @each_block(*SHELL)
-def test_shell(block, request, stand_ins, env, command):
+def test_shell(block, request, stand_ins, env):
     stand_ins.furnish(block.text)
     if block.text.startswith("#SBATCH"):
         Path("job.sbatch").write_text(f"#!/bin/bash\n{block.text}")
@@ -167,7 +168,7 @@ def test_shell(block, request, stand_ins, env, command):
                 continue
             for line in lines:
                 if way == "here":
-                    run_here(command, line)
+                    run_here(line)
                 else:
                     jobs.enter_context(in_background(env, line))
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from support.commands import command
 from support.constructed import Job, write_large_job
 from support.harness import PYTHON, PYTHON_PACKAGE, environment, mpirun, started, wait_until
 from support.processes import STUBBORN, survivors
@@ -44,7 +45,7 @@ def test_inspection(tools):
     assert full["other"]["event_cost_ns"] == 25
 
 
-def test_findings_are_those_of_the_command(tools, command):
+def test_findings_are_those_of_the_command(tools):
     findings = tools.profile_findings(solver())["findings"]
     assert (findings[0]["region"], findings[0]["ranks"]) == ("solve", [2])
     assert findings == command("inspect", "job.h5", "--json").json["findings"]

@@ -1,13 +1,13 @@
 """--memory and memory=True, on Python programs."""
 
-import json
 from pathlib import Path
 
 import h5py
 import pytest
 
+from support.commands import command
 from support.harness import PYTHON, run
-from support.memory import MIB, command_line, marked_lines
+from support.memory import MIB, marked_lines
 
 LAUNCH = ("scope-launch", "-q", "--memory", "-o", "p.h5")
 OBJECTS = """
@@ -139,11 +139,11 @@ def uneven(tmp_path_factory):
 
 
 def test_a_rank_that_holds_far_more_is_a_finding(uneven):
-    findings = json.loads(command_line("inspect", "--json", uneven))["findings"]
+    findings = command("inspect", "--json", uneven).json["findings"]
     (finding,) = (f for f in findings if f["kind"].startswith("memory"))
     assert (finding["kind"], finding["ranks"]) == ("memory_imbalance", [2])
     assert finding["evidence"][0].startswith("300 MiB, against 20.0 MiB on the rest, from [red]")
-    assert "return bytes(size) # [bold]" in command_line("inspect", uneven, "--sections", "memory")
+    assert "return bytes(size) # [bold]" in command("inspect", uneven, "--sections", "memory")
 
 
 def test_filters_and_threshold(sp, uneven):
@@ -185,5 +185,7 @@ def test_json_keeps_it_and_damage_is_named(sp, uneven):
         rows = h5["memory"][()]
         rows["stack"][0] = 1 << 30
         h5["memory"][:] = rows
-    with pytest.raises(sp.CorruptProfileError, match="stack that the file lacks"):
+    with pytest.raises(
+        sp.CorruptProfileError, match="/memory refers to a stack that does not exist"
+    ):
         sp.load("p.h5").memory.lines()

@@ -10,6 +10,7 @@ import pytest
 from bench.profiles import events_profile, ranks_profile
 from pytest import approx
 
+from support.commands import command
 from support.constructed import Job
 from support.harness import SOURCE
 
@@ -101,7 +102,7 @@ def test_percentiles_are_rounded_to_keep_memory_bounded(sp, library, monkeypatch
         assert found.std_seconds == approx(results[name].std_duration)
 
 
-def test_the_profiles_of_the_benchmarks_are_consistent(sp, command, tmp_path):
+def test_the_profiles_of_the_benchmarks_are_consistent(sp, tmp_path):
     results = sp.read_h5(events_profile(tmp_path, 100_000))
     for region in results:
         assert region.durations.sum() == approx(region.total_duration)

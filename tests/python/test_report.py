@@ -9,23 +9,24 @@ import h5py
 import pytest
 
 from support import namesake
+from support.commands import command
 from support.constructed import Job, write_tables
 from support.harness import PYTHON, PYTHON_PACKAGE, SOURCE, mpirun, run
 from support.profile import ROOT
-from support.reports import Page, report, solver
+from support.reports import Page, solver
 
 FORMATS = SOURCE / "tests/formats/1"
 pytestmark = pytest.mark.usefixtures("sp")
 
 
 def page_of(*words):
-    assert report("--charts-cdn", *words) == 0
+    command("report", "--charts-cdn", *words)
     return Page()
 
 
-def test_findings_and_efficiencies_come_first_and_the_numbers_are_the_runs(capsys):
-    page = page_of(solver().write())
-    assert capsys.readouterr().out == "Wrote report.html\n"
+def test_findings_and_efficiencies_come_first_and_the_numbers_are_the_runs():
+    assert command("report", "--charts-cdn", solver().write()) == "Wrote report.html\n"
+    page = Page()
     assert list(page.text)[1:] == [
         *("findings", "efficiency", "tree", "flame", "timeline", "ranks", "communication"),
         *("placement", "details"),
@@ -45,7 +46,7 @@ def test_only_the_flag_makes_it_refer_to_the_network():
     (address,) = [link for link in page_of(file).links if "//" in link]
     assert address.startswith("https://cdn.plot.ly/plotly-")
     small = Path("report.html").stat().st_size
-    assert report(file) == 0
+    command("report", file)
     assert [link for link in Page().links if not link.startswith(("#", "data:"))] == []
     assert Path("report.html").stat().st_size > small + 1e6
 
@@ -221,12 +222,11 @@ def bad_files():
         ("whole.h5 -o .", "not a file"),
     ],
 )
-def test_a_failure_is_one_line_and_changes_no_file(capsys, words, cause):
+def test_a_failure_is_one_line_and_changes_no_file(words, cause):
     bad_files()
     Path("report.html").write_text("earlier")
     before = {file: file.read_bytes() for file in Path().iterdir()}
-    assert report("--charts-cdn", *words.split()) == 1
-    (line,) = capsys.readouterr().err.splitlines()
+    (line,) = command("report", "--charts-cdn", *words.split(), status=1).errors.splitlines()
     assert cause in line
     assert {file: file.read_bytes() for file in Path().iterdir()} == before
 
@@ -236,14 +236,13 @@ def test_an_empty_run_can_be_compared():
     assert page.row("regions", "precond") == ["400 ms", "\u2013", "gone"]
 
 
-def test_a_missing_package_is_named_with_its_install_line(capsys, monkeypatch):
+def test_a_missing_package_is_named_with_its_install_line(monkeypatch):
     monkeypatch.setitem(sys.modules, "plotly", None)
-    assert report(solver().write()) == 1
-    assert "-m pip install plotly" in capsys.readouterr().err
-    assert report("job.h5", "--no-charts") == 0
+    assert "-m pip install plotly" in command("report", solver().write(), status=1).errors
+    command("report", "job.h5", "--no-charts")
 
 
-def test_show_opens_the_file(capsys):
+def test_show_opens_the_file():
     Path("viewer").write_text('#!/bin/sh\necho "$1" >opened\n')
     Path("viewer").chmod(0o755)
     words = solver().write(), "--no-charts", "--show"

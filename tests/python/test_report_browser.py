@@ -6,10 +6,11 @@ import pytest
 from selenium.webdriver import ActionChains, Keys
 
 from support.browser import chromium
+from support.commands import command
 from support.constructed import Job, write_large_job
 from support.harness import mpirun, run
 from support.profile import ROOT
-from support.reports import ODD_NAMES, report, solver
+from support.reports import ODD_NAMES, solver
 from support.workload import FILE, launch, region, work
 
 NAMES = "#tree td.name"
@@ -26,7 +27,7 @@ def browser():
 @pytest.fixture
 def show(sp, browser):
     def show(*words, theme="light"):
-        assert report(*words) == 0
+        command("report", *words)
         browser.open("report.html", theme)
         return browser
 

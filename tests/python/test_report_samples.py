@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from support.browser import chromium
-from support.reports import ODD_NAMES, Page, report
+from support.commands import command
+from support.reports import ODD_NAMES, Page
 from support.sampled import Line, sampled_job
 
 LINES = [
@@ -19,7 +20,7 @@ LINES = [
 @pytest.fixture
 def page(sp):
     def page(*words, lines=LINES, **job):
-        assert report(sampled_job("a.h5", lines, **job), *words) == 0
+        command("report", sampled_job("a.h5", lines, **job), *words)
         return Page()
 
     return page
@@ -31,7 +32,7 @@ def test_lines_with_their_parts_and_spread(page):
     assert found.row("samples", "app.py:5") == ["sort()", "solve", *times]
     assert found.row("memory", "app.py:7")[:4] == ["keep()", "solve", "200 MiB", "1"]
     assert found.row("memory", "solve")[:2] == ["208 MiB", "1"]
-    times, sizes = ["420 ms", "120 ms", "60.0 ms", ""], ["8 MiB", "", "24 MiB", ""]
+    times, sizes = ["420 ms", "120 ms", "60.0 ms", ""], ["8.00 MiB", "", "24.0 MiB", ""]
     assert found.row("source", "75%") == [*times, *sizes, "5", "sort()"]
     assert "least 300 ms on rank 0, mean 600 ms, most 900 ms" in Path("report.html").read_text()
     rss = found.data["memory"][0][0]["data"]

@@ -9,6 +9,7 @@ from pathlib import Path
 import h5py
 import pytest
 
+from support.commands import command
 from support.harness import PYTHON, PYTHON_PACKAGE, mpirun, run
 from support.profile import ROOT
 from support.sampling import PROGRAMS, Sampled, line_of, seconds
@@ -27,15 +28,6 @@ def split(tmp_path_factory):
     file = tmp_path_factory.mktemp("split") / "split.h5"
     run("scope-launch", "--sample", "-o", file, PYTHON, SPLIT, env={"PYTHONPATH": PYTHON_PACKAGE})
     return str(file)
-
-
-@pytest.fixture
-def inspect(sp, capsys):
-    def output(*words, status=0):
-        assert importlib.import_module("scope_profiler.cli").main(["inspect", *words]) == status
-        return capsys.readouterr()[status]
-
-    return output
 
 
 def test_seventy_percent_python_and_thirty_numpy(sp, split):
@@ -74,15 +66,17 @@ def test_filters_and_limits(sp, split):
     assert [spot.frame.function for spot in own] == ["loop", "<module>"]
 
 
-def test_inspect(split, inspect):
-    text = inspect(split, "--sections", "samples")
+def test_inspect(split):
+    text = command("inspect", split, "--sections", "samples")
     assert f"split.py:{line_of('split.py', 'numpy')} " in text
     assert "total += number * number  # body" in text
-    chosen = inspect(split, "--json", "--file", "split.py", "--threshold", "20", "-i", "work")
+    chosen = command(
+        "inspect", split, "--json", "--file", "split.py", "--threshold", "20", "-i", "work"
+    )
     lines = {line["line"] for line in json.loads(chosen)["samples"]["lines"]}
     assert lines >= {line_of("split.py", "body"), line_of("split.py", "numpy")}
     assert lines <= {line_of("split.py", comment) for comment in ("loop", "body", "numpy")}
-    assert "No samples" in inspect(split, "--include", "absent")
+    assert "No samples" in command("inspect", split, "--include", "absent")
 
 
 def test_samples_survive_json_and_checkpoints(sp, split):
@@ -99,10 +93,13 @@ def test_samples_survive_json_and_checkpoints(sp, split):
 @pytest.mark.parametrize(
     ("table", "column"), [("samples", "stack"), ("stacks", "parent"), ("stacks", "frame")]
 )
-def test_damaged_tables_are_named(split, inspect, table, column):
+def test_damaged_tables_are_named(split, table, column):
     with h5py.File(shutil.copy(split, "damaged.h5"), "r+") as h5:
         h5[table][0, column] = 1 << 30
-    assert f"is damaged, or is not an HDF5 file: /{table}" in inspect("damaged.h5", status=1)
+    assert (
+        f"is damaged, or is not an HDF5 file: /{table}"
+        in command("inspect", "damaged.h5", status=1).errors
+    )
 
 
 def test_each_python_joins_its_frames_with_native_ones(each_python):
@@ -184,15 +181,15 @@ def test_pauses_tasks_and_later_sessions(python):
 
 
 @pytest.mark.parametrize(("flag", "hz"), [("--sample", "100"), ("--sample=200", "200")])
-def test_run_finds_a_hot_line_outside_any_region(inspect, flag, hz):
+def test_run_finds_a_hot_line_outside_any_region(flag, hz):
     Path("[red]a.py").write_text(f"import sys, time\nprint(sys.argv[1:]){SPIN}spin(0.4)")
     done = run("scope-profiler", "run", flag, "-o", "p.h5", "[red]a.py", "--sample=3")
     assert done.stdout.startswith("['--sample=3']\n")
     assert Sampled("p.h5").metadata["option_sample"] == hz
-    (finding,) = json.loads(inspect("p.h5", "--json"))["findings"]
+    (finding,) = json.loads(command("inspect", "p.h5", "--json"))["findings"]
     assert finding["kind"] == "hot_code"
     assert finding["message"].startswith("[red]a.py:6 in spin takes ")
-    text = inspect("p.h5")
+    text = command("inspect", "p.h5")
     assert "\n[red]a.py:6 " in text
     assert "outside any region\n" in text
 
@@ -209,7 +206,7 @@ def test_run_finds_a_hot_line_outside_any_region(inspect, flag, hz):
     ],
 )
 def test_long_names_are_shortened(sp, name, expected):
-    brief = importlib.import_module("scope_profiler.analysis.findings").brief
+    brief = importlib.import_module("scope_profiler._words").brief
     assert (
         brief(name.replace("ARGUMENT", "std::vector<std::pair<int, long>, Allocator<int> >"))
         == expected

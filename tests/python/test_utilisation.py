@@ -2,6 +2,7 @@
 
 from pytest import approx
 
+from support.commands import command
 from support.harness import PYTHON, mpirun, run
 
 NAME = "CPU utilisation [%]"
@@ -18,7 +19,7 @@ with sp.region("short"):
 """
 
 
-def test_it_is_the_mean_of_the_ranks_and_left_out_for_very_short_calls(sp, command):
+def test_it_is_the_mean_of_the_ranks_and_left_out_for_very_short_calls(sp):
     launch = ["scope-launch", "-g", "OS", "-o", "p.h5", PYTHON, "-c", PROGRAM]
     summary = run(*mpirun(2), *launch).stderr.splitlines()
     results = sp.read_h5("p.h5")

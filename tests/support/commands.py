@@ -1,11 +1,10 @@
 """Runs `scope-profiler` in this process, which saves starting Python."""
 
 import contextlib
-import importlib
 import io
 import json
 
-import pytest
+from support.harness import installed
 
 
 class Shown(str):
@@ -23,21 +22,17 @@ class Shown(str):
         return json.loads(self)
 
 
-@pytest.fixture
-def command(sp):
-    main = importlib.import_module("scope_profiler.cli").main
-
-    def call(*words, status=0):
-        output, errors = io.StringIO(), io.StringIO()
-        with contextlib.redirect_stdout(output), contextlib.redirect_stderr(errors):
-            try:
-                found = main([str(word) for word in words])
-            except SystemExit as error:
-                found = error.code
-        allowed = status if isinstance(status, tuple) else (status,)
-        assert found in allowed, output.getvalue() + errors.getvalue()
-        shown = Shown(output.getvalue())
-        shown.errors = errors.getvalue()
-        return shown
-
-    return call
+def command(*words, status=0):
+    """Checks the exit status, which may be any of a tuple."""
+    main = installed("scope_profiler.cli").main
+    output, errors = io.StringIO(), io.StringIO()
+    with contextlib.redirect_stdout(output), contextlib.redirect_stderr(errors):
+        try:
+            found = main([str(word) for word in words])
+        except SystemExit as error:
+            found = error.code
+    allowed = status if isinstance(status, tuple) else (status,)
+    assert found in allowed, output.getvalue() + errors.getvalue()
+    shown = Shown(output.getvalue())
+    shown.errors = errors.getvalue()
+    return shown

@@ -2,13 +2,13 @@
 
 import contextlib
 import functools
-import importlib
 import os
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
+from support.commands import command
 from support.constructed import Job
 from support.harness import PYTHON, PYTHON_PACKAGE, SOURCE, mpirun, run
 from support.namesake import run_release
@@ -204,15 +204,12 @@ def sample(sp, tmp_path_factory):
 
 
 @pytest.fixture
-def export(sp, capsys):
+def export():
     """Runs the command in this process. Returns its files, and keeps what it `said`."""
-    main = importlib.import_module("scope_profiler.cli").main
 
     def call(kind, *words, status=0):
-        capsys.readouterr()
-        returned = main(["export", kind, "-o", "out", *map(str, words)])
-        output, call.said = capsys.readouterr()
-        assert returned == status, call.said
-        return output.splitlines()
+        shown = command("export", kind, "-o", "out", *words, status=status)
+        call.said = shown.errors
+        return shown.splitlines()
 
     return call

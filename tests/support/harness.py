@@ -1,6 +1,7 @@
 """Runs programs against the installed build, each under a timeout."""
 
 import contextlib
+import importlib
 import os
 import shlex
 import signal
@@ -33,6 +34,15 @@ def environment(extra=None):
     }
     env |= extra or {}
     return {key: str(value) for key, value in env.items() if value is not None}
+
+
+def installed(name):
+    """A module of the installed package, in this process."""
+    sys.path.insert(0, str(PYTHON_PACKAGE))
+    try:
+        return importlib.import_module(name)
+    finally:
+        sys.path.remove(str(PYTHON_PACKAGE))
 
 
 def mpirun(ranks, *options):

@@ -1,33 +1,14 @@
 """Reads the memory of a profile, in this process."""
 
-import contextlib
-import importlib
-import io
 import re
-import sys
 
-from support.harness import PYTHON_PACKAGE
+from support.harness import installed
 
 MIB = 1 << 20
 
 
-def _installed(name):
-    sys.path.insert(0, str(PYTHON_PACKAGE))
-    try:
-        return importlib.import_module(name)
-    finally:
-        sys.path.remove(str(PYTHON_PACKAGE))
-
-
 def read(path):
-    return _installed("scope_profiler").load(path)
-
-
-def command_line(*words):
-    """What `scope-profiler` prints."""
-    with contextlib.redirect_stdout(io.StringIO()) as output:
-        assert _installed("scope_profiler.cli").main(list(map(str, words))) == 0
-    return output.getvalue()
+    return installed("scope_profiler").load(path)
 
 
 def marked_lines(memory, source):

@@ -27,22 +27,6 @@ def draw(sp):
     pyplot.close("all")
 
 
-@pytest.fixture
-def attempt(sp, capsys):
-    """Runs scope-profiler in this process, and returns its status and its lines."""
-    from scope_profiler.cli import main
-
-    def attempt(*words):
-        try:
-            status = main(list(map(str, words)))
-        except SystemExit as exit:
-            status = exit.code
-        output = capsys.readouterr()
-        return status, output.out.splitlines(), output.err.splitlines()
-
-    return attempt
-
-
 def solver(size=2, scale=1.0):
     """Three steps. In step k, "a" takes k + 1 on even ranks and k + 5 on odd ones; "b" takes 2."""
     job = Job(size)

@@ -23,13 +23,6 @@ def solver(size=4, precond="precond"):
     return job
 
 
-def report(*words):
-    """Runs the command in this process, and returns its exit status."""
-    from scope_profiler.cli import main
-
-    return main(["report", *map(str, words)])
-
-
 class Page(HTMLParser):
     """By section: its `text`, its tables' `rows`, and its packed `data`."""
 

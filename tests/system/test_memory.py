@@ -1,15 +1,15 @@
 """--memory, on programs that allocate known amounts."""
 
 import ctypes.util
-import json
 import re
 import shutil
 from pathlib import Path
 
 import pytest
 
+from support.commands import command
 from support.harness import PREFIX, PYTHON, SOURCE, mpirun, run
-from support.memory import MIB, command_line, marked_lines, read
+from support.memory import MIB, marked_lines, read
 
 PROGRAMS = SOURCE / "tests/system/memory"
 LAUNCH = ("scope-launch", "--memory", "-o", "p.h5")
@@ -176,13 +176,13 @@ def test_a_leak_on_one_rank_of_four_is_found_with_its_line(build, source, is_kil
     assert memory.by_rank[2].peak_rss - memory.by_rank[1].peak_rss == pytest.approx(LEAK, rel=0.1)
     assert re.search(rf"memory: .* \(rank 2\), .* of it by {leak.name};", summary)
 
-    document = json.loads(command_line("inspect", "--json", "p.h5"))
+    document = command("inspect", "--json", "p.h5").json
     found = {f["kind"]: f for f in document["findings"] if f["kind"].startswith("memory")}
     assert set(found) == {"memory_leak", *["memory_at_kill"] * is_killed}
     for finding in found.values():
         assert (finding["ranks"], finding["values"]["line"]) == ([2], leak.frame.line)
     assert document["memory"]["lines"][0] == leak.as_dict()
-    assert re.search(rf"\n{leak.name} +\S.* MiB +2 ", command_line("inspect", "p.h5"))
+    assert re.search(rf"\n{leak.name} +\S.* MiB +2 ", command("inspect", "p.h5"))
 
 
 def test_damaged_accounts_still_merge(build):
@@ -201,7 +201,7 @@ def test_damaged_accounts_still_merge(build):
         shutil.copytree("whole", "p.h5.journal")
         journal.write_bytes(whole[: start + 8] + (filler * 4088)[:4088] + whole[start + 4096 :])
         run("scope-merge", "p.h5")
-        assert json.loads(command_line("inspect", "--json", "p.h5"))["memory"]["ranks"] == [0]
+        assert command("inspect", "--json", "p.h5").json["memory"]["ranks"] == [0]
 
 
 def test_stress_together_with_sampling(build):

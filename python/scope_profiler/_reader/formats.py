@@ -5,15 +5,14 @@ from __future__ import annotations
 import gzip
 import io
 import json
-import os
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any, BinaryIO
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
 
 import h5py
 
-from .._errors import CorruptProfileError, EventDataUnavailableError, JSONProfileError
+from .._errors import EventDataUnavailableError, JSONProfileError
+from .._writing import replacing
 from . import json_file
 from .document import Document
 from .foreign import layouts
@@ -72,27 +71,6 @@ def from_h5(source: Source, *, with_calls: bool = True, fallback: bool = True) -
 def without_calls(source: Source) -> Source:
     """Any format, for its metadata and totals."""
     return from_json(source) if is_json(source) else from_h5(source, with_calls=False)
-
-
-@contextmanager
-def replacing(path: str) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once it is whole."""
-    os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
-    target = os.path.realpath(path)
-    if os.path.exists(target) and not os.path.isfile(target):
-        raise OSError(f"{path} is not a file")
-    unfinished = os.path.join(os.path.dirname(target), f".{os.urandom(8).hex()}.tmp")
-    try:
-        with open(unfinished, "x+b") as file:
-            yield file
-        os.replace(unfinished, target)
-    except CorruptProfileError:  # of a file that was being read
-        raise
-    except OSError as error:
-        raise OSError(error.errno, error.strerror or str(error), path) from None
-    finally:
-        with suppress(FileNotFoundError):
-            os.unlink(unfinished)
 
 
 def write_json(

@@ -9,16 +9,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._regions import as_ranks
 from . import memory_sums as adding
 from .memory_records import MemoryFigures, MemoryStack, MemoryUse, ProcessMemory, checked_metric
 from .memory_tables import MemoryTables
-from .stacks import Files, as_patterns, inside_regions
-from .tables import Rows, plain
+from .stacks import FileFilters, filter_rows, heaviest, narrowed
+from .tables import Rows
 
 if TYPE_CHECKING:
-    from .._regions import Ranks
-    from .._results import Patterns
+    from .._filters import Patterns, Ranks
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,7 +26,7 @@ class Memory:
     _file: MemoryTables | None = None
     _chosen: Rows = field(default_factory=lambda: np.zeros(0, int))  # rows of /memory
     ranks: list[int] = field(default_factory=list)
-    _files: tuple[tuple[str, ...], tuple[str, ...]] = ((), ())
+    _files: FileFilters = ((), ())
 
     @staticmethod
     def of(file: MemoryTables) -> Memory:
@@ -47,8 +45,8 @@ class Memory:
         include: Patterns = None,
         exclude: Patterns = None,
         ranks: Ranks = None,
-        files: Files = None,
-        exclude_files: Files = None,
+        files: Patterns = None,
+        exclude_files: Patterns = None,
     ) -> Memory:
         """What was allocated inside a region that `include` matches, and none that `exclude` does.
 
@@ -57,16 +55,9 @@ class Memory:
         """
         if not (file := self._file):
             return self
-        chosen, kept_ranks = self._chosen, self.ranks
-        for patterns, is_wanted in ((include, True), (exclude, False)):
-            if patterns is not None:
-                inside = inside_regions(file.tables, patterns)
-                chosen = chosen[inside[file.rows["path"][chosen]] == is_wanted]
-        if (wanted_ranks := as_ranks(ranks)) is not None:
-            kept_ranks = sorted(set(self.ranks) & set(wanted_ranks))
-            chosen = chosen[np.isin(file.rows["rank"][chosen], kept_ranks)]
-        wanted, unwanted = self._files
-        filters = as_patterns(files) or wanted, unwanted + as_patterns(exclude_files)
+        rows = file.rows[self._chosen]
+        is_kept, kept_ranks = filter_rows(file.tables, rows, self.ranks, include, exclude, ranks)
+        chosen, filters = self._chosen[is_kept], narrowed(self._files, files, exclude_files)
         if any(filters):
             chosen = chosen[file.stacks.charged(*filters)[file.rows["stack"][chosen]] >= 0]
         return replace(self, _chosen=chosen, ranks=kept_ranks, _files=filters)
@@ -124,9 +115,8 @@ class Memory:
         index, regions = file.regions_around(paths["group"])
         sums = adding.by_process(paths[index], regions)
         file.limit_peaks(sums, "region")
-        names = file.tables.regions["name"]
         return [
-            MemoryUse(None, (plain(names[own["group"][0]]),), self._figures(own))
+            MemoryUse(None, (file.tables.names[own["group"][0]],), self._figures(own))
             for own in self._largest(adding.by_rank(sums), top, threshold, sort)
         ]
 
@@ -185,10 +175,9 @@ class Memory:
     def _line(self, chosen: Rows, sums: Rows, sort: str) -> MemoryUse:
         assert self._file
         weights = self._file.sums["grown" if sort == "leaked" else sort][chosen]
-        heaviest = self._file.rows[chosen[weights.argmax()]]
-        frame = self._file.stacks.frames[self._file.stacks.charged(*self._files)[heaviest["stack"]]]
-        paths, index = np.unique(self._file.rows["path"][chosen], return_inverse=True)
-        regions = self._file.tables.path_names(int(paths[np.bincount(index, weights).argmax()]))
+        largest = self._file.rows[chosen[weights.argmax()]]
+        frame = self._file.stacks.frames[self._file.stacks.charged(*self._files)[largest["stack"]]]
+        regions = self._file.tables.path_names(heaviest(self._file.rows["path"][chosen], weights))
         return MemoryUse(frame, regions, self._figures(sums))
 
     def _figures(self, sums: Rows) -> dict[int, MemoryFigures]:

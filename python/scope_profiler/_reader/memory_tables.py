@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sized
+from collections.abc import Callable, Hashable
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from . import memory_sums as adding
 from .memory_records import ProcessMemory
 from .stacks import Stacks, line_key
-from .tables import Rows, Tables, damage_reported
+from .tables import Rows, Tables, checked, damage_reported
 
 _SIZES = ("allocated", "peak", "at_peak", "unfreed", "unfreed_error")
 _COLUMNS = {
@@ -35,21 +35,15 @@ def read_memory(tables: Tables, get_stacks: Callable[[], Stacks | None]) -> Memo
         return MemoryTables(tables, stacks, processes)
 
 
-def _check(rows: Rows, column: str, least: int, target: Sized) -> None:
-    if ((rows[column] < least) | (rows[column] >= len(target))).any():
-        raise ValueError(f"a table of memory has a {column} that the file lacks")
-
-
 class MemoryTables:
     """`rows` are those of /memory. A process is an index in `processes`."""
 
     def __init__(self, tables: Tables, stacks: Stacks, processes: Rows) -> None:
         self.tables, self.stacks, self._processes = tables, stacks, processes
-        _check(processes, "rank", 0, tables.rank_info)
+        checked(processes, "memory_processes", rank=len(tables.rank_info))
         self.rows, owners = self._read("memory")
         self._peaks, self._peak_owners = self._read("memory_peaks")
-        _check(self.rows, "path", -1, tables.paths)
-        _check(self.rows, "stack", -1, stacks)
+        checked(self.rows, "memory", -1, path=len(tables.paths), stack=len(stacks))
         self.sums = adding.as_sums(self.rows, owners, ~self._is_importing()[self.rows["stack"]])
         self.processes = self._with_timelines(*self._read("memory_timeline"))
         spans = [p.times[[0, -1]] if len(p.times) else [0, p.peak_time] for p in self.processes]

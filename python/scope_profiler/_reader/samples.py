@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable, Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._regions import as_ranks
-from .stacks import Files, Frame, Stacks, as_patterns, inside_regions, line_key
-from .tables import Rows, Tables, damage_reported
+from .stacks import FileFilters, Frame, Stacks, filter_rows, heaviest, line_key, narrowed
+from .tables import Rows, Tables, checked, damage_reported
 
 if TYPE_CHECKING:
-    from .._regions import Ranks
-    from .._results import Patterns
+    from .._filters import Patterns, Ranks
 
 _PARTS = ("python_ns", "native_ns", "system_ns")
 _COLUMNS = ("rank", "lane", "path", "stack", "samples", *_PARTS)
@@ -90,12 +88,9 @@ def read_samples(tables: Tables | None, stacks: Stacks | None) -> Samples:
     rows = tables.optional("samples", *_COLUMNS) if tables else None
     if tables is None or stacks is None or rows is None:
         return Samples(tables, stacks, np.zeros(0, [(name, "i8") for name in _COLUMNS]), [])
-    ends = {"rank": len(tables.rank_info), "path": len(tables.paths), "stack": len(stacks)}
     with damage_reported(tables.source.path):
-        for column, end in ends.items():
-            least = 0 if column == "rank" else -1
-            if ((rows[column] < least) | (rows[column] >= end)).any():
-                raise ValueError(f"/samples has a {column} that the file lacks")
+        checked(rows, "samples", rank=len(tables.rank_info))
+        checked(rows, "samples", -1, path=len(tables.paths), stack=len(stacks))
     rows = rows[_nanoseconds(rows) > 0]
     samples = Samples(tables, stacks, rows, np.unique(rows["rank"]).tolist())
     return samples.select(ranks=tables.kept[1]) if tables.kept else samples
@@ -104,11 +99,6 @@ def read_samples(tables: Tables | None, stacks: Stacks | None) -> Samples:
 def _nanoseconds(rows: Rows) -> Rows:
     total: Rows = sum((rows[part].astype(float) for part in _PARTS), np.zeros(len(rows)))
     return total
-
-
-def _heaviest(values: Rows, weights: Rows) -> int:
-    distinct, index = np.unique(values, return_inverse=True)
-    return int(distinct[np.bincount(index, weights).argmax()])
 
 
 def _function_key(frame: Frame) -> Hashable:
@@ -123,7 +113,7 @@ class Samples:
     _stacks: Stacks | None
     rows: Rows
     ranks: list[int]
-    _files: tuple[tuple[str, ...], tuple[str, ...]] = ((), ())
+    _files: FileFilters = ((), ())
 
     def __bool__(self) -> bool:
         return len(self.rows) > 0
@@ -145,36 +135,23 @@ class Samples:
         include: Patterns = None,
         exclude: Patterns = None,
         ranks: Ranks = None,
-        files: Files = None,
-        exclude_files: Files = None,
+        files: Patterns = None,
+        exclude_files: Patterns = None,
     ) -> Samples:
         """Those inside a region that `include` matches, and inside none that `exclude` does.
 
         `files` and `exclude_files` are parts of paths, or globs. Time goes to the innermost frame
         that they allow.
         """
-        is_kept = np.ones(len(self.rows), bool)
-        if include is not None:
-            is_kept &= self._is_inside(include)
-        if exclude is not None:
-            is_kept &= ~self._is_inside(exclude)
-        kept_ranks = self.ranks
-        if (chosen := as_ranks(ranks)) is not None:
-            kept_ranks = sorted(set(self.ranks) & set(chosen))
-            is_kept &= np.isin(self.rows["rank"], kept_ranks)
-        wanted, unwanted = self._files
-        filters = as_patterns(files) or wanted, unwanted + as_patterns(exclude_files)
-        return replace(self, rows=self.rows[is_kept], ranks=kept_ranks, _files=filters)
+        if not self._tables:
+            return self
+        is_kept, kept = filter_rows(self._tables, self.rows, self.ranks, include, exclude, ranks)
+        filters = narrowed(self._files, files, exclude_files)
+        return replace(self, rows=self.rows[is_kept], ranks=kept, _files=filters)
 
     def on_paths(self, paths: Collection[int]) -> Samples:
         """Those whose innermost region is one of these rows of /paths. -1 is outside all."""
         return replace(self, rows=self.rows[np.isin(self.rows["path"], list(paths))])
-
-    def _is_inside(self, patterns: str | Iterable[str]) -> Rows:
-        if not self._tables:
-            return np.zeros(0, bool)
-        found: Rows = inside_regions(self._tables, patterns)[self.rows["path"]]
-        return found
 
     def lines(self, top: int | None = None, threshold: float = 0.0) -> list[HotSpot]:
         """The lines that the time is charged to, hottest first, down to `threshold` percent."""
@@ -278,9 +255,9 @@ class Samples:
         frame = inner = known[group]
         regions: tuple[str, ...] = ()
         if len(rows):
-            frame = known[_heaviest(frames[rows["stack"]], weights)]
-            inner = known[_heaviest(innermost[rows["stack"]], weights)]
-            regions = self._tables.path_names(_heaviest(rows["path"], weights))
+            frame = known[heaviest(frames[rows["stack"]], weights)]
+            inner = known[heaviest(innermost[rows["stack"]], weights)]
+            regions = self._tables.path_names(heaviest(rows["path"], weights))
         count, rank_times = (
             int(rows["samples"].sum()),
             dict(zip(self.ranks, by_rank.tolist(), strict=True)),

@@ -6,13 +6,17 @@ import os
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._results import is_chosen
-from .tables import Rows, Tables, damage_reported, described, plain
+from .._filters import as_ranks, as_tuple, is_chosen
+from .tables import Rows, Tables, damage_reported, described
 
-Files = str | Iterable[str] | None
+if TYPE_CHECKING:
+    from .._filters import Patterns, Ranks
+
+FileFilters = tuple[tuple[str, ...], tuple[str, ...]]  # what is wanted, and what is not
 
 _FRAME_COLUMNS = ("function", "file", "line", "module", "kind", "own", "text")
 _UNWANTED = -1
@@ -50,22 +54,40 @@ class Frame:
 UNKNOWN_FRAME = Frame("(unknown)", "", None, "", "native", False, "")
 
 
-def as_patterns(files: Files) -> tuple[str, ...]:
-    return () if files is None else (files,) if isinstance(files, str) else tuple(files)
-
-
 def line_key(frame: Frame) -> Hashable:
     return (frame.file, frame.line) if frame.line else (frame.module, frame.function)
 
 
-def inside_regions(tables: Tables, patterns: str | Iterable[str]) -> Rows:
+def heaviest(values: Rows, weights: Rows) -> int:
+    distinct, index = np.unique(values, return_inverse=True)
+    return int(distinct[np.bincount(index, weights).argmax()])
+
+
+def _inside_regions(tables: Tables, patterns: tuple[str, ...]) -> Rows:
     """For each path, and last for path -1: whether one of its regions matches."""
-    patterns = as_patterns(patterns)
-    matches = [is_chosen(plain(name), patterns, None) for name in tables.regions["name"]]
+    matches = [is_chosen(name, patterns, None) for name in tables.names]
     inside = [False] * (len(tables.paths) + 1)
     for path, (parent, region) in enumerate(tables.paths[["parent", "region"]].tolist()):
         inside[path] = matches[region] or inside[parent]
     return np.array(inside)
+
+
+def filter_rows(
+    tables: Tables, rows: Rows, among: list[int], include: Patterns, exclude: Patterns, ranks: Ranks
+) -> tuple[Rows, list[int]]:
+    """Which rows of /samples or /memory pass the filters, and which of the ranks `among`."""
+    is_kept = np.ones(len(rows), bool)
+    for patterns, is_wanted in ((include, True), (exclude, False)):
+        if patterns is not None:
+            is_kept &= _inside_regions(tables, as_tuple(patterns))[rows["path"]] == is_wanted
+    if (chosen := as_ranks(ranks)) is not None:
+        among = sorted(chosen.intersection(among))
+        is_kept &= np.isin(rows["rank"], among)
+    return is_kept, among
+
+
+def narrowed(filters: FileFilters, files: Patterns, exclude_files: Patterns) -> FileFilters:
+    return as_tuple(files) or filters[0], filters[1] + as_tuple(exclude_files)
 
 
 class Stacks:
@@ -109,14 +131,14 @@ class Stacks:
             chosen[stack] = chosen[parent] if is_inside else frame
         return np.array(chosen)
 
-    def charged(self, files: Files = None, exclude_files: Files = None) -> Rows:
+    def charged(self, files: Patterns = None, exclude_files: Patterns = None) -> Rows:
         """Like innermost(), but the frame to blame: the innermost line of the user's own code.
 
         Failing that, it is their innermost function, or Python's innermost line, or the innermost
         frame. With `files` it is the innermost frame in those. No frame of `exclude_files` is
         chosen. Where the filters leave none, it is -1.
         """
-        key = as_patterns(files), as_patterns(exclude_files)
+        key = as_tuple(files), as_tuple(exclude_files)
         if key not in self._charged:
             claims = [_claim(frame, *key) for frame in self.frames[:-1]] + [0]
             chosen = [-1] * (len(self) + 1)

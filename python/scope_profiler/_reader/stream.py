@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import h5py
 import numpy as np
 
-from .tables import Rows, Tables, damage_reported
+from .tables import Rows, Tables, checked, damage_reported
 
 _CHUNK_ROWS = 1 << 18
 _SAMPLES_PER_SLAB = 256
@@ -85,13 +85,6 @@ class Stream:
             cells = rows["lane"].astype(int) * slabs + np.searchsorted(bounds, rows["end_ns"])
             counts += np.bincount(cells, minlength=len(counts))
         return counts.reshape(lanes, slabs)
-
-
-def checked(rows: Rows, table: str, **limits: int) -> Rows:
-    for column, limit in limits.items():
-        if ((rows[column] < 0) | (rows[column] >= limit)).any():
-            raise ValueError(f"/{table} refers to a {column} that does not exist")
-    return rows
 
 
 @contextmanager

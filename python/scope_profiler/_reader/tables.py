@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import h5py
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 Rows: TypeAlias = NDArray[Any]
 
 FORMAT_VERSION = 1
+ROOT_REGION = "scope_profiler.session"
 CONVERTED = "converted_from"  # in the metadata of what the pure-Python package wrote
 
 # The columns that we rely on. One that holds row numbers of another table names that table.
@@ -98,9 +100,13 @@ def started_ns(metadata: dict[str, Any]) -> int | None:
         return None
 
 
-def _is_outside(ids: Rows, count: int) -> bool:
-    ids = np.ascontiguousarray(ids)  # so that the wide rows are gone through once
-    return bool(ids.min() < 0 or ids.max() >= count)
+def checked(rows: Rows, table: str, least: int = 0, **limits: int) -> Rows:
+    """Returns the rows, if each of these columns holds row numbers below its limit."""
+    for column, limit in limits.items():
+        ids = np.ascontiguousarray(rows[column])  # so that the wide rows are gone through once
+        if len(ids) and (ids.min() < least or ids.max() >= limit):
+            raise ValueError(f"/{table} refers to a {column} that does not exist")
+    return rows
 
 
 class Tables:
@@ -145,10 +151,8 @@ class Tables:
 
     def _check_references(self, event_count: int) -> None:
         for name, columns in _COLUMNS.items():
-            for column, target in columns.items():
-                ids = getattr(self, name)[column]
-                if target and len(ids) and _is_outside(ids, len(getattr(self, target))):
-                    raise ValueError(f"/{name} refers to a row that /{target} lacks")
+            limits = {key: len(getattr(self, table)) for key, table in columns.items() if table}
+            checked(getattr(self, name), name, **limits)
         parents = self.paths["parent"]
         if ((parents < -1) | (parents >= np.arange(len(parents)))).any():
             raise ValueError("/paths is not a tree")
@@ -156,12 +160,28 @@ class Tables:
         if ((first < 0) | (count < 0) | (first + count > event_count)).any():
             raise ValueError("/lanes refers to a row that /events lacks")
 
+    @cached_property
+    def names(self) -> list[str]:
+        """By region."""
+        return [plain(name) for name in self.regions["name"]]
+
+    @cached_property
+    def is_mpi(self) -> Rows:
+        """By region."""
+        return np.array(["mpi" in plain(tags).split(",") for tags in self.regions["tags"]], bool)
+
+    def open_ns(self, stats: Rows) -> Rows:
+        """For each row, how long its open call had lasted when the rank was last heard from."""
+        lasted = self.rank_info["end_ns"][stats["rank"]] - stats["open_since_ns"]
+        known: Rows = np.maximum(lasted, 0) * (stats["open_calls"] > 0)
+        return known
+
     def keep_statistics(self, names: Collection[str] | None, ranks: Collection[int] | None) -> None:
         """Forgets the timeline, and all other regions and ranks. None keeps all."""
         self.kept = names, ranks
         self.lanes["event_count"] = 0
         if names is not None:
-            is_kept = np.array([plain(name) in names for name in self.regions["name"]], bool)
+            is_kept = np.array([name in names for name in self.names], bool)
             self.stats = self.stats[is_kept[self.paths["region"][self.stats["path"]]]]
         if ranks is not None:
             self.stats = self.stats[np.isin(self.stats["rank"], list(ranks))]
@@ -227,7 +247,7 @@ class Tables:
     def path_names(self, path: int) -> tuple[str, ...]:
         names = []
         while path >= 0:
-            names.append(plain(self.regions["name"][self.paths["region"][path]]))
+            names.append(self.names[self.paths["region"][path]])
             path = self.paths["parent"][path]
         return tuple(reversed(names))
 

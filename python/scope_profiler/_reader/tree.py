@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,9 +13,7 @@ from .calls import Calls, callers, read_calls
 from .counters import Counters
 from .gpu import GpuTimes
 from .lanes import Lanes, awaiting_paths
-from .tables import CONVERTED, Rows, Tables
-
-_SESSION = b"scope_profiler.session"
+from .tables import CONVERTED, ROOT_REGION, Rows, Tables
 
 
 @dataclass(frozen=True)
@@ -36,6 +34,18 @@ def _split(rows: Rows, keys: Rows) -> Iterator[tuple[int, Rows]]:
     order = np.argsort(keys, kind="stable")
     distinct, starts = np.unique(keys[order], return_index=True)
     return zip(distinct.tolist(), np.split(rows[order], starts[1:]), strict=False)
+
+
+def depth_first(nodes: Sequence[int], parents: Sequence[int]) -> Iterator[tuple[int, int]]:
+    """Each node with its depth. Siblings keep their order; one whose parent is absent is a root."""
+    children: dict[int, list[int]] = {node: [] for node in (-1, *nodes)}
+    for node in reversed(nodes):
+        children.get(parents[node], children[-1]).append(node)
+    pending = [(node, 0) for node in children[-1]]
+    while pending:
+        node, depth = pending.pop()
+        yield node, depth
+        pending += [(child, depth + 1) for child in children[node]]
 
 
 class Tree:
@@ -96,6 +106,36 @@ class Tree:
             if row is not None:
                 calls["self_ns"][row] = min(calls["self_ns"][row] + total, calls["total_ns"][row])
         return calls
+
+    def folded_paths(self, shown: Collection[int]) -> tuple[Rows, list[int]]:
+        """Each path's row or -1, and each row's parent. All levels of a recursion are one row."""
+        paths = self.tables.paths[["parent", "region"]].tolist()
+        rows: dict[tuple[int, int], int] = {}
+        row_of, around = np.full(len(paths), -1), [-1] * (len(paths) + 1)
+        for path, (parent, region) in enumerate(paths):
+            if region not in shown:
+                around[path] = around[parent]
+            elif self.is_outermost[path]:
+                around[path] = row_of[path] = rows.setdefault((around[parent], region), len(rows))
+            else:
+                while paths[parent][1] != region:
+                    parent = paths[parent][0]
+                around[path] = row_of[path] = around[parent]
+        return row_of, [parent for parent, _ in rows]
+
+    def with_open_calls(self, stats: Rows) -> tuple[Rows, Rows]:
+        """The total and own nanoseconds of whole lanes' rows, with calls that never ended."""
+        total, own = stats["total_ns"].astype(np.int64), stats["self_ns"].astype(np.int64)
+        if len(rows := np.flatnonzero(stats["open_calls"])):
+            total[rows] += self.tables.open_ns(stats[rows])
+            lanes = stats["lane"].astype(np.int64) * (len(self.tables.paths) + 1) + 1
+            keys, index = np.unique(lanes[rows] + stats["path"][rows], return_inverse=True)
+            callers = lanes + self.tables.paths["parent"][stats["path"]]
+            place = np.minimum(np.searchsorted(keys, callers), len(keys) - 1)
+            inner, is_inside = np.zeros(len(keys), np.int64), keys[place] == callers
+            np.add.at(inner, place[is_inside], total[is_inside])
+            own[rows] = total[rows] - inner[index]
+        return total, np.maximum(own, 0, out=own)
 
     split = staticmethod(_split)
 
@@ -187,7 +227,8 @@ class Tree:
         top = stats[(tables.paths["parent"] < 0)[stats["path"]]]
         top = top[np.isin(top["rank"], chosen) & (tables.lanes["kind"][top["lane"]] == b"main")]
         if CONVERTED in tables.metadata:  # its aggregated files have no nesting: all are roots
-            sessions = top[tables.regions["name"][tables.paths["region"][top["path"]]] == _SESSION]
+            is_root = tables.regions["name"] == ROOT_REGION.encode()
+            sessions = top[is_root[tables.paths["region"][top["path"]]]]
             top = sessions if len(sessions) else top
         if len(top) and not top["open_calls"].any():
             return float(top["total_ns"].sum(dtype=float))

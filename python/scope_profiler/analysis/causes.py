@@ -9,9 +9,10 @@ import numpy as np
 
 from .._reader.stream import Stream
 from .._reader.tables import Rows
+from .._words import duration_ns, name_ranks
 from .activity import Activity
 from .arrays import Groups, pair_keys, sum_by
-from .findings import SECOND, Finding, duration_ns, name_ranks
+from .findings import SECOND, Finding
 from .times import ONE_OFF_NS, Times
 
 _MOST_HOPS = 1000

@@ -7,21 +7,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, TypeAlias
 
+from .._filters import as_ranks, as_tuple
 from .._progress import progress
-from .._reader.stacks import Files, as_patterns
-from .._regions import as_ranks
 from .._results import ProfilingResults
+from .._words import counted, listed, one_of
 from .changes import ROUNDING, Change, change_of
 from .environment import EnvironmentChange, environment_changes
-from .findings import counted, listed
 from .quantities import Measurements, Quantity, find_quantity, quantities_of, usual_metrics
 from .sampled_changes import SampledComparison
 from .sampled_values import LineFilters
 from .selection import Selection
 
 if TYPE_CHECKING:
-    from .._regions import Ranks
-    from .._results import Patterns
+    from .._filters import Patterns, Ranks
 
 Runs: TypeAlias = "ProfilingResults | Sequence[ProfilingResults]"
 _Values: TypeAlias = "dict[tuple[str, str, int | None], list[float]]"  # by metric, region and rank
@@ -74,8 +72,8 @@ def compare(
     by_rank: bool = False,
     sort: str = "delta",
     higher_is_better: bool | None = None,
-    files: Files = None,
-    exclude_files: Files = None,
+    files: Patterns = None,
+    exclude_files: Patterns = None,
     min_share: float = 1.0,
 ) -> Comparison:
     """A metric is a key of quantities.BUILT_IN, a counter or a derived metric; else ValueError.
@@ -87,18 +85,16 @@ def compare(
     runs = [[s] if isinstance(s, ProfilingResults) else list(s) for s in (baseline, candidate)]
     if not all(runs):
         raise ValueError("a comparison needs a run on each side")
-    if sort not in ORDERS:
-        raise ValueError(f"no order {sort!r}; there are: {', '.join(ORDERS)}")
-    include, exclude = (None if it is None else [*as_patterns(it)] for it in (include, exclude))
+    one_of(ORDERS, sort, "order")
+    include, exclude = (None if it is None else [*as_tuple(it)] for it in (include, exclude))
     ranks = as_ranks(ranks)
     sides = [[Selection(run, include, exclude, ranks) for run in side] for side in runs]
     known = quantities_of(sides[0] + sides[1])
-    names = [metrics] if isinstance(metrics, str) else metrics
-    names = usual_metrics(runs[0] + runs[1]) if names is None else names
+    names = usual_metrics(runs[0] + runs[1]) if metrics is None else as_tuple(metrics)
     quantities = list(dict.fromkeys(find_quantity(name, known) for name in names))
     if higher_is_better is not None:
         quantities = [replace(q, higher_is_better=higher_is_better) for q in quantities]
-    paths = as_patterns(files), as_patterns(exclude_files)
+    paths = as_tuple(files), as_tuple(exclude_files)
     filters = LineFilters(include, exclude, ranks, *paths, min_share)
     changes = [
         c for own in _by_metric(sides, quantities, by_rank, filters) for c in _sorted(own, sort)

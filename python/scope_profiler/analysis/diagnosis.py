@@ -10,12 +10,13 @@ import numpy as np
 from .._reader.stream import open_stream
 from .._reader.tree import Tree
 from .._results import ProfilingResults
+from .._words import counted, name_ranks
 from . import efficiency, gpu, hot_lines, losses, memory
 from .arrays import sum_by
 from .causes import Cause, find_causes
 from .efficiency import Efficiency
 from .excess import Excess, find_excesses
-from .findings import Finding, counted, name_ranks
+from .findings import Finding
 from .imbalance import Imbalance
 from .overhead import TinyMessages, short_regions
 from .placement import Placement
@@ -56,7 +57,8 @@ def diagnose(results: ProfilingResults, *, timeline: bool | None = None) -> Diag
     notes = [*_notes_on_progress(alive), *placement.notes()]
     tiny = TinyMessages(times, tables.mpi_stats)
     workers = times
-    if (manager := find_manager(times)) is not None:
+    named = times.useful - times.spread(times.work, times.root, times.work.own)
+    if (manager := find_manager(times, named)) is not None:
         workers = times.without(manager)
         notes.append(
             f"Rank {manager} has little of the work, and is taken for a manager: only the others "

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from .._reader.tables import CONVERTED, plain
 from .._results import ProfilingResults
-from .findings import listed
+from .._words import listed
 
 # These name a run or are measured in it, so they always differ.
 _OF_ONE_RUN = re.compile(

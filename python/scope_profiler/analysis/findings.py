@@ -1,18 +1,13 @@
-"""What the analysis reports, and the words that findings share."""
+"""What the analysis reports."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from .._words import name_ranks
+
 SECOND = 1e9
-_MOST_RANGES = 6
-_LONGEST_FUNCTION = 60
-_BRACKET = re.compile(
-    r"(operator ?(?:<=>|<<?=?|>>?=?|->\*?|\(\))|\(anonymous namespace\)|->|[<>()])"
-)
 
 
 @dataclass(frozen=True)
@@ -34,76 +29,11 @@ class Finding:
     values: dict[str, Any] = field(default_factory=dict)
 
 
-def brief(function: str) -> str:
-    """A long name of C++ without what is in its brackets, and then without its beginning."""
-    if len(function) <= _LONGEST_FUNCTION:
-        return function
-    kept, depth = "", 0
-    for piece in _BRACKET.split(function):
-        depth -= piece in (">", ")") and depth > 0
-        kept += piece * (depth == 0)
-        depth += piece in ("<", "(")
-    return kept if len(kept) <= _LONGEST_FUNCTION else "..." + kept[3 - _LONGEST_FUNCTION :]
+def kind_title(kind: str) -> str:
+    words = kind.replace("_", " ").capitalize().replace("Gpu", "GPU")
+    return words.replace("cpus", "CPUs").replace("Numa", "NUMA")
 
 
-def duration(seconds: float) -> str:
-    """Three digits, as in the end-of-run summary."""
-    for unit, scale in (("s", 1.0), ("ms", 1e-3), ("us", 1e-6)):
-        if (value := float(seconds) / scale) >= 0.9995:
-            return f"{value:.{(value < 99.95) + (value < 9.995)}f} {unit}"
-    return f"{seconds * SECOND:.0f} ns"
-
-
-def duration_ns(nanoseconds: float) -> str:
-    return duration(nanoseconds / SECOND)
-
-
-def size(count: float) -> str:
-    """Bytes, as in the end-of-run summary."""
-    for power, unit in ((4, "TiB"), (3, "GiB"), (2, "MiB"), (1, "KiB")):
-        if (value := count / 1024**power) >= 0.9995:
-            return f"{value:.{(value < 99.95) + (value < 9.995)}f} {unit}"
-    return f"{count:.0f} B"
-
-
-def counted(count: float, noun: str) -> str:
-    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
-
-
-def listed(items: Sequence[str], most: int = 3) -> str:
-    rest = f" and {len(items) - most} more" if len(items) > most else ""
-    return ", ".join(items[:most]) + rest
-
-
-def shortened(name: str, most: int) -> str:
-    """Keeps both ends: functions of one class or library differ only in the last letters."""
-    head = (most - 3) // 2
-    return name if len(name) <= most else f"{name[:head]}...{name[head + 3 - most :]}"
-
-
-def short_function(name: str, most: int) -> str:
-    """The parameters of a C++ function go first."""
-    if len(name) > most:
-        name = re.sub(r"(?<=[\w>])(?<!operator)\(.+\)( const)?$", "(...)", name)
-    return shortened(name, most)
-
-
-def number_list(numbers: Iterable[int]) -> str:
-    """Such as `0,2-5`. A long list is cut, and says so."""
-    ranges: list[list[int]] = []
-    for number in sorted(numbers):
-        if ranges and ranges[-1][1] == number - 1:
-            ranges[-1][1] = number
-        else:
-            ranges.append([number, number])
-    shown = (str(a) if a == b else f"{a}-{b}" for a, b in ranges[:_MOST_RANGES])
-    rest = sum(b - a + 1 for a, b in ranges[_MOST_RANGES:])
-    return ",".join(shown) + (f" and {rest} more" if rest else "")
-
-
-def name_ranks(ranks: Sequence[int], verb: str = "") -> str:
-    """`rank 2 waits` or `ranks 0-1 wait`, for the verb `wait`."""
-    if len(ranks) == 1:
-        singular = {"": "", "are": "is", "were": "was", "have": "has"}.get(verb, f"{verb}s")
-        return f"rank {ranks[0]} {singular}".rstrip()
-    return f"ranks {number_list(ranks)} {verb}".rstrip()
+def ranked_notes(notes: dict[str, list[int]]) -> list[str]:
+    """The results' notes as sentences."""
+    return [f"{name_ranks(at).capitalize()}: {note}" if at else note for note, at in notes.items()]

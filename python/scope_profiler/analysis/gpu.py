@@ -11,8 +11,9 @@ import numpy as np
 from .._reader import gpu
 from .._reader.tables import Tables
 from .._results import ProfilingResults
+from .._words import counted, duration, name_ranks, size
 from .arrays import Groups
-from .findings import SECOND, Finding, counted, duration, name_ranks
+from .findings import SECOND, Finding
 from .selection import Selection
 
 _IDLE_PERCENT = 30
@@ -76,10 +77,6 @@ def gpu_regions(selection: Selection) -> list[GpuRegion]:
     return sorted(regions, key=lambda region: -region.total_seconds)
 
 
-def gibibytes(count: float | None) -> str:
-    return "-" if count is None else f"{count / 2**30:.2f} GiB"
-
-
 def _ranks(devices: list[Device]) -> list[int]:
     return sorted({device["rank"] for device in devices})
 
@@ -123,8 +120,8 @@ def _full(devices: list[Device]) -> Iterator[Finding]:
         None,
         f"The GPU memory of {name_ranks(_ranks(full))} is up to {share(worst):.0%} full.",
         [
-            f"Device {worst['device']} of rank {worst['rank']} had {gibibytes(used)} of "
-            f"{gibibytes(total)} in use" + (f", and the rank {gibibytes(own)}." if own else ".")
+            f"Device {worst['device']} of rank {worst['rank']} had {size(used)} of "
+            f"{size(total)} in use" + (f", and the rank {size(own)}." if own else ".")
         ],
         "A larger problem will not fit, unless most of that is a framework's cache of free memory.",
         {"peak_device_bytes": used, "memory_bytes": total},

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .findings import Finding, brief, duration, name_ranks
+from .._words import brief, duration, name_ranks
+from .findings import Finding
 from .times import Times
 
 if TYPE_CHECKING:

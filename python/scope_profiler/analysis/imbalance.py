@@ -12,10 +12,11 @@ from itertools import takewhile
 import numpy as np
 
 from .._reader.tables import Rows
+from .._words import duration_ns, listed, name_ranks
 from .arrays import pair_keys, sum_by
 from .counters import cpu_use
 from .excess import SLOWER, Excess, is_distinct
-from .findings import SECOND, Finding, duration_ns, listed, name_ranks
+from .findings import SECOND, Finding
 from .placement import CONTENDED, Placement
 from .roles import NEXT_TO_NONE
 from .times import Times

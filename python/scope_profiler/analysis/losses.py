@@ -7,7 +7,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .findings import SECOND, Finding, counted, duration_ns, name_ranks
+from .._words import counted, duration_ns, name_ranks
+from .findings import SECOND, Finding
 from .running import Liveness
 from .times import Times
 

@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from statistics import median
 from typing import TYPE_CHECKING, Any
 
+from .._reader.tables import ROOT_REGION
 from .._results import ProfilingResults
-from .findings import Finding, brief, counted, duration, name_ranks, size
+from .._words import brief, counted, duration, name_ranks, size
+from .findings import Finding
 
 if TYPE_CHECKING:
     from .._reader.memory import Memory
@@ -19,11 +21,10 @@ _LEAST_LEAK = 16 << 20
 _LEAST_LEAK_SHARE = 0.05  # of the rank's peak
 _LEAST_EXCESS = 64 << 20
 _FAR_MORE = 1.5
-_ROOT = "scope_profiler.session"
 
 
 def _region(line: MemoryUse) -> str | None:
-    return line.regions[-1] if line.regions and line.regions[-1] != _ROOT else None
+    return line.regions[-1] if line.regions and line.regions[-1] != ROOT_REGION else None
 
 
 def _place(line: MemoryUse) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._reader.tables import Rows
+from .._reader.tree import depth_first
 from .._results import ProfilingResults
 from .arrays import max_by
 from .findings import SECOND
@@ -38,7 +39,8 @@ def outline(run: ProfilingResults | Selection, most: int) -> tuple[list[Node], i
     selection = run if isinstance(run, Selection) else Selection(run)
     stats = selection.tables.stats  # with the awaits of tasks, which are no regions
     stats = selection.stats if selection.tree.entered is stats else selection.of_ranks(stats)
-    node_of, places = _nodes(selection)
+    node_of, places = selection.shown_tree()
+    node_of[~selection.is_kept] = -1
     totals = RankTotals(stats, node_of, len(places))
     is_used = totals.ranks > 0
     weights = np.where(totals.open_calls > 0, np.inf, totals.rank_max)
@@ -54,24 +56,11 @@ def outline(run: ProfilingResults | Selection, most: int) -> tuple[list[Node], i
     return list(nodes.values()), int(is_used.sum() - is_used[chosen].sum())
 
 
-def _nodes(selection: Selection) -> tuple[Rows, list[tuple[int, int]]]:
-    """Each path's node or -1, and each node's parent and region."""
-    paths = selection.tables.paths[["parent", "region"]].tolist()
-    is_shown = selection.is_shown.tolist()
-    nodes: dict[tuple[int, int], int] = {}
-    around = [-1] * (len(paths) + 1)
-    for path, (parent, region) in enumerate(paths):
-        outer = around[parent]
-        around[path] = nodes.setdefault((outer, region), len(nodes)) if is_shown[region] else outer
-    return np.where(selection.is_shown[selection.region_of], np.array(around)[:-1], -1), list(nodes)
-
-
 def _longest_open(selection: Selection, rows: Rows, node_of: Rows, count: int) -> Rows:
     rows = rows[node_of[rows["path"]] >= 0]
     if not len(rows):
         return np.zeros(count)
-    lengths = selection.tables.rank_info["end_ns"][rows["rank"]] - rows["open_since_ns"]
-    return max_by(node_of[rows["path"]], np.maximum(lengths, 0), count)
+    return max_by(node_of[rows["path"]], selection.tables.open_ns(rows), count)
 
 
 def _node(path: tuple[str, ...], totals: RankTotals, id: int, open_ns: float) -> Node:
@@ -89,11 +78,5 @@ def _choose(parents: list[int], weights: list[float], most: int) -> list[int]:
         if parents[path] >= 0:
             weights[parents[path]] = max(weights[parents[path]], weights[path])
     used = (path for path, weight in enumerate(weights) if weight >= 0)
-    children: dict[int, list[int]] = {}
-    for path in sorted(used, key=lambda path: -weights[path])[:most]:
-        children.setdefault(parents[path], []).append(path)
-    chosen, pending = [], children.get(-1, [])[::-1]
-    while pending:
-        chosen.append(pending.pop())
-        pending += children.get(chosen[-1], [])[::-1]
-    return chosen
+    longest = sorted(used, key=lambda path: -weights[path])[:most]
+    return [path for path, _ in depth_first(longest, parents)]

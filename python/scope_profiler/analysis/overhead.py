@@ -9,8 +9,9 @@ import numpy as np
 
 from .._reader.lanes import AWAITING
 from .._reader.tables import Rows
+from .._words import counted, duration_ns, listed, name_ranks
 from .arrays import Groups, max_by, sum_by
-from .findings import SECOND, Finding, counted, duration_ns, listed, name_ranks
+from .findings import SECOND, Finding
 from .times import NOTABLE_SHARE, Times
 
 _TINY_BYTES = 256

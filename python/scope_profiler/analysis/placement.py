@@ -12,8 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from .._reader.tables import Rows, plain
+from .._words import counted, duration_ns, listed, name_ranks, number_list
 from .arrays import sum_by
-from .findings import SECOND, Finding, counted, duration_ns, listed, name_ranks, number_list
+from .findings import SECOND, Finding
 from .times import Times
 
 CONTENDED = 0.13  # the share of time without a CPU that makes equal work look uneven

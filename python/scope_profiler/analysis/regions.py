@@ -39,7 +39,7 @@ class RegionStatistics:
 
 def region_statistics(selection: Selection) -> list[RegionStatistics]:
     """In the order of first entry."""
-    region_of = np.where(selection.is_shown[selection.region_of], selection.region_of, -1)
+    region_of = np.where(selection.is_kept, selection.region_of, -1)
     totals = RegionTotals(
         selection.stats, region_of, len(selection.names), selection.tree.is_in_total
     )

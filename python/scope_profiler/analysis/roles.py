@@ -5,20 +5,35 @@ mpi/writer/summary has the same rules and limits.
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 
 from .._reader.tables import Rows
 from .arrays import Groups, max_by, sum_by
-
-if TYPE_CHECKING:
-    from .times import Cells, Times
+from .cells import Cells
 
 NEXT_TO_NONE = 0.05
 _MINORITY = 0.45
 _MANAGERS_SHARE = 1 / 3
 _WAKING = 4  # how much longer than its sleep a nap may last on a busy node
+
+
+class Times(Protocol):
+    """What the rules need of a run's times, which in turn depend on the rules."""
+
+    names: list[str]
+    root: int
+    rank_count: int
+    compared: Rows
+    compared_count: int
+    notable_ns: float
+    window: Rows
+    useful: Rows
+    has_mpi: bool
+    is_holdup: Rows
+
+    def rank_column(self, name: str) -> Rows: ...
 
 
 def find_holdups(times: Times, cells: Cells) -> Rows:
@@ -68,12 +83,14 @@ def find_naps(times: Times, polling: Rows) -> Rows:
     return waiting
 
 
-def find_manager(times: Times) -> int | None:
-    """The one rank, of three or more, that has little of the work that each of the others has."""
+def find_manager(times: Times, named: Rows) -> int | None:
+    """The one rank, of three or more, that has little of the work that each of the others has.
+
+    `named` is each rank's useful time inside the program's own regions.
+    """
     ranks = np.flatnonzero(times.compared)
     if len(ranks) < 3 or times.is_holdup.any():
         return None
-    named = times.useful - times.spread(times.work, times.root, times.work.own)
     cpu = times.rank_column("main_cpu_ns")
     is_asleep = (cpu >= 0) & (cpu < _MANAGERS_SHARE * times.useful)
     tests = [(times.useful if times.has_mpi else named, _MANAGERS_SHARE, times.compared)]

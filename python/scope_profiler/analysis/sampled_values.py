@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._filters import is_chosen
 from .._reader.stacks import Frame
 from .._reader.tables import Rows
-from .._results import ProfilingResults, is_chosen
+from .._results import ProfilingResults
 from .line_matching import LineMatching
 from .quantities import Quantity
 

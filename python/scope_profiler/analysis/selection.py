@@ -9,19 +9,53 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from .._filters import as_patterns, as_ranks, is_chosen
 from .._reader.document import Document
-from .._reader.tables import Rows, Tables, plain
+from .._reader.tables import Rows, Tables
 from .._reader.tree import Tree
-from .._regions import as_ranks
-from .._results import ProfilingResults, is_chosen
+from .._results import ProfilingResults
 
 if TYPE_CHECKING:
-    from .._regions import Ranks
-    from .._results import Patterns
+    from .._filters import Patterns, Ranks
 
 
-class Selection:
-    """A region is an index into `names` and `is_shown`. `ranks` are those that the run has.
+class Filtered:
+    """A run under the filters. The analysis, the charts and the exports each add their statistics.
+
+    A region is an index into `names` and `is_shown`, a path into `region_of` and `is_kept`, and a
+    rank into `has_rank`.
+    """
+
+    def __init__(
+        self, results: ProfilingResults, include: Patterns, exclude: Patterns, ranks: Ranks
+    ) -> None:
+        self.results = results
+        self.tree = results._tree or Tree(Tables(Document.empty().image("in memory")))
+        self.tables, self.names = self.tree.tables, self.tree.tables.names
+        self.patterns = as_patterns(include), as_patterns(exclude)
+        self.is_shown = np.array([is_chosen(name, *self.patterns) for name in self.names], bool)
+        self.region_of: Rows = self.tables.paths["region"].astype(int)
+        self.is_kept: Rows = self.is_shown[self.region_of]
+        everyone, wanted = np.arange(len(self.tables.rank_info)), as_ranks(ranks)
+        self.has_rank: Rows = np.isin(everyone, everyone if wanted is None else list(wanted))
+
+    def shown_tree(self) -> tuple[Rows, list[tuple[int, int]]]:
+        """The tree without the regions that are filtered out.
+
+        Gives each path's node, which for such a region is that of its nearest shown caller or -1,
+        and each node's parent and region.
+        """
+        nodes: dict[tuple[int, int], int] = {}
+        node_of = [-1] * (len(self.tables.paths) + 1)
+        for path, (parent, region) in enumerate(self.tables.paths[["parent", "region"]].tolist()):
+            node_of[path] = node_of[parent]
+            if self.is_shown[region]:
+                node_of[path] = nodes.setdefault((node_of[parent], region), len(nodes))
+        return np.array(node_of[:-1], int), list(nodes)
+
+
+class Selection(Filtered):
+    """`ranks` are the chosen ones that the run has.
 
     `stats` are the chosen ranks' rows, in the order of ranks, of shown and hidden regions alike.
     """
@@ -33,21 +67,15 @@ class Selection:
         exclude: Patterns = None,
         ranks: Ranks = None,
     ) -> None:
-        self.results = results
-        self.tree = results._tree or Tree(Tables(Document.empty().image("in memory")))
-        self.tables = self.tree.tables
-        self.names: list[str] = [plain(name) for name in self.tables.regions["name"]]
-        self.is_shown = np.array([is_chosen(name, include, exclude) for name in self.names], bool)
-        self.region_of: Rows = self.tables.paths["region"].astype(int)
-        everyone, wanted = range(len(self.tables.rank_info)), as_ranks(ranks)
-        self.ranks = [rank for rank in everyone if wanted is None or rank in wanted]
-        self.has_all_ranks = len(self.ranks) == len(everyone)
+        super().__init__(results, include, exclude, ranks)
+        self.ranks: list[int] = np.flatnonzero(self.has_rank).tolist()
+        self.has_all_ranks = bool(self.has_rank.all())
         self.stats = self.of_ranks(self.tree.entered)
 
     def of_ranks(self, rows: Rows) -> Rows:
         """The chosen ranks' rows of a table that has the column `rank`, in the order of ranks."""
         if not self.has_all_ranks:
-            rows = rows[np.isin(rows["rank"], self.ranks)]
+            rows = rows[self.has_rank[rows["rank"]]]
         ranks = np.ascontiguousarray(rows["rank"])
         return rows[np.argsort(ranks, kind="stable")] if (ranks[1:] < ranks[:-1]).any() else rows
 
@@ -67,7 +95,9 @@ class Selection:
         part = copy(self)
         vars(part).pop("_by_region", None)
         part.ranks, part.stats = ranks, stats
-        part.has_all_ranks = len(ranks) == len(self.tables.rank_info)
+        part.has_rank = np.zeros(len(self.has_rank), bool)
+        part.has_rank[ranks] = True
+        part.has_all_ranks = len(ranks) == len(self.has_rank)
         return part
 
     @cached_property

@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import re
 from copy import copy
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from .._reader.tables import Rows, Tables, plain
-from .arrays import Groups, max_by, pair_keys, sum_by
+from .._reader.tables import ROOT_REGION, Rows, Tables
+from .arrays import max_by, pair_keys, sum_by
+from .cells import Cells
 from .roles import find_holdups, find_naps
 from .tasks import TaskTimes, task_times
-
-ROOT = "scope_profiler.session"
 
 # mpi/writer/summary has the same limits and names.
 NOTABLE_SHARE = 0.05
@@ -28,48 +26,6 @@ _SOUNDS_LIKE_WAITING = re.compile(
     "alltoall|sync|communicat",
     re.IGNORECASE,
 )
-
-
-@dataclass
-class Cells:
-    """One row for each id and rank, in that order. An id is a path or a region."""
-
-    id: Rows
-    rank: Rows
-    calls: Rows
-    total: Rows
-    own: Rows  # without the regions inside
-    longest: Rows
-
-    def span(self, id: int) -> slice:
-        return slice(*np.searchsorted(self.id, [id, id + 1]))
-
-    def find(self, ids: Rows, ranks: Rows, rank_count: int) -> Rows:
-        """The row of each pair, or -1. That of an id which all ranks have needs no search."""
-        if not len(self.id) or not len(ids):
-            return np.full(len(ids), -1)
-        firsts = np.searchsorted(self.id, np.arange(ids.max() + 2))
-        rows: Rows = firsts[ids] + ranks
-        rows[ids < 0] = -1
-        is_whole = np.append(np.diff(firsts) == rank_count, True)
-        if len(rest := np.flatnonzero(~is_whole[ids])):
-            keys = pair_keys(self.id, self.rank, rank_count)
-            wanted = pair_keys(ids[rest], ranks[rest], rank_count)
-            found = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
-            rows[rest] = np.where(keys[found] == wanted, found, -1)
-        return rows
-
-    def select(self, rows: Rows) -> Cells:
-        return Cells(**{name: column[rows] for name, column in vars(self).items()})
-
-    def regrouped(self, rank_count: int) -> Cells:
-        """In order, with one row for each id and rank."""
-        keys = pair_keys(self.id, self.rank, rank_count)
-        if self.calls.dtype == float and (keys[1:] > keys[:-1]).all():
-            return self
-        groups = Groups(keys)
-        sums = (groups.sum(column) for column in (self.calls, self.total, self.own))
-        return Cells(*np.divmod(groups.keys, rank_count), *sums, groups.max(self.longest))  # type: ignore[call-arg]
 
 
 class Times:
@@ -121,15 +77,13 @@ class Times:
         return rest
 
     def _name_regions(self) -> None:
-        regions = self.tables.regions
-        numbers = {ROOT: 0}
-        ids = [numbers.setdefault(plain(name), len(numbers)) for name in regions["name"]]
+        numbers = {ROOT_REGION: 0}
+        ids = [numbers.setdefault(name, len(numbers)) for name in self.tables.names]
         self.names, self.root = list(numbers), 0
         self.region_of = np.array(ids, int)[self.tables.paths["region"]]
         self.parent_of = self.tables.paths["parent"]
         self.is_mpi = np.zeros(len(numbers), bool)
-        tagged = zip(ids, regions["tags"], strict=True)
-        self.is_mpi[[id for id, tags in tagged if "mpi" in plain(tags).split(",")]] = True
+        self.is_mpi[np.array(ids, int)[self.tables.is_mpi]] = True
 
     def rank_column(self, name: str) -> Rows:
         """A column of /rank_info, or -1 throughout if the file lacks it."""
@@ -151,7 +105,7 @@ class Times:
             stats = stats[is_main[stats["lane"]]]
         is_open = stats["open_calls"] > 0
         total, unended = stats["total_ns"].astype(float), stats[np.flatnonzero(is_open)]
-        total[is_open] += np.maximum(self.end[unended["rank"]] - unended["open_since_ns"], 0)
+        total[is_open] += self.tables.open_ns(unended)
         columns = stats["calls"] + is_open, total, stats["self_ns"], stats["max_ns"]
         cells = Cells(stats["path"], stats["rank"], *columns)
         cells = cells.regrouped(self.rank_count)

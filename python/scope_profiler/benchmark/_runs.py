@@ -13,7 +13,7 @@ from typing import Any
 
 from .._launching import program_words, run_command, run_profiled
 from .._progress import progress
-from .._reader.formats import replacing
+from .._writing import replacing
 from ..analysis.regions import region_statistics
 from ..analysis.selection import Selection
 from ._config import BenchmarkConfig, BenchmarkError, folder_name

@@ -13,9 +13,9 @@ import numpy as np
 from .._progress import progress
 from .._reader.stream import Stream, open_stream
 from .._reader.tables import Rows
+from .._words import counted
 from ..analysis.arrays import ordinals, run_starts
-from ..analysis.findings import counted
-from .selection import NoDataError, Selection
+from .selection import ChartSelection, NoDataError
 
 _BATCH_ROWS = 1 << 16
 _SPREAD_FOR_LOG = 8  # longest call over shortest; beyond it, one outlier squeezes the rest
@@ -43,7 +43,7 @@ def _pieces(stream: Stream, lanes: Rows) -> Iterator[list[tuple[int, Rows]]]:
         yield pieces
 
 
-def _batches(selection: Selection, regions: Sequence[int]) -> Iterator[_Batch]:
+def _batches(selection: ChartSelection, regions: Sequence[int]) -> Iterator[_Batch]:
     tables = selection.tables
     tables.require_events()
     counts = tables.lanes["event_count"] * (selection.column_of[tables.lanes["rank"]] >= 0)
@@ -66,7 +66,7 @@ def _batches(selection: Selection, regions: Sequence[int]) -> Iterator[_Batch]:
             advance(len(path))
 
 
-def loss_notes(selection: Selection) -> list[str]:
+def loss_notes(selection: ChartSelection) -> list[str]:
     notes = ["Calls that never ended are left out."] * bool(len(selection.open_rows))
     dropped = np.maximum(selection.tables.rank_info["dropped_events"][selection.ranks], 0).sum()
     return notes + [f"The timeline lacks {counted(dropped, 'call')}."] * bool(dropped)
@@ -85,7 +85,7 @@ class Series:
     count: Rows
 
 
-def most_calls_of_a_lane(selection: Selection, regions: Sequence[int]) -> Rows:
+def most_calls_of_a_lane(selection: ChartSelection, regions: Sequence[int]) -> Rows:
     most = []
     for region in regions:
         rows = np.flatnonzero(selection.region == region)
@@ -106,7 +106,7 @@ def _numbered(batches: Iterator[_Batch], count: int) -> Iterator[tuple[_Batch, R
 
 
 def duration_series(
-    selection: Selection, regions: Sequence[int], max_points: int = 400
+    selection: ChartSelection, regions: Sequence[int], max_points: int = 400
 ) -> list[Series]:
     sizes = np.maximum(-(-most_calls_of_a_lane(selection, regions) // max_points), 1)
     cells = len(regions) * max_points
@@ -135,7 +135,9 @@ def histogram_edges(shortest: float, longest: float, bins: int) -> tuple[Rows, b
     return np.linspace(max(shortest - margin, 0), longest + margin, bins + 1), False
 
 
-def histograms(selection: Selection, regions: Sequence[int], edges: Sequence[Rows]) -> list[Rows]:
+def histograms(
+    selection: ChartSelection, regions: Sequence[int], edges: Sequence[Rows]
+) -> list[Rows]:
     """For each region, the number of calls between each two of its edges."""
     counts = [np.zeros(len(own) - 1, int) for own in edges]
     for batch in _batches(selection, regions):
@@ -147,7 +149,7 @@ def histograms(selection: Selection, regions: Sequence[int], edges: Sequence[Row
     return counts
 
 
-def outer_calls(selection: Selection, regions: Sequence[int], last: bool) -> tuple[Rows, Rows]:
+def outer_calls(selection: ChartSelection, regions: Sequence[int], last: bool) -> tuple[Rows, Rows]:
     """The duration of each region's first or last call, or NaN, and a key that is least for it."""
     durations, keys = np.full(len(regions), np.nan), np.full(len(regions), np.inf)
     for batch in _batches(selection, regions):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._reader.tables import CONVERTED, Rows, plain
-from .selection import NoDataError, Selection
+from .selection import ChartSelection, NoDataError
 
 _RESOURCES = "RESOURCES"  # what every rank's root region has
 
@@ -34,7 +34,7 @@ def _columns(rows: list[dict[str, float]]) -> dict[str, Rows]:
     return {name: np.array([row.get(name, np.nan) for row in rows], float) for name in names}
 
 
-def _converted(selection: Selection) -> dict[str, Measured]:
+def _converted(selection: ChartSelection) -> dict[str, Measured]:
     """The pure-Python package keeps no formulas: rates and volumes add, and the rest is a mean."""
     results, parts = selection.results, {}  # type: ignore[var-annotated]
     ranks = set(selection.ranks.tolist())
@@ -57,7 +57,7 @@ def _converted(selection: Selection) -> dict[str, Measured]:
     return measured
 
 
-def _counted_regions(selection: Selection) -> set[int]:
+def _counted_regions(selection: ChartSelection) -> set[int]:
     tables = selection.tables
     names, rows = tables.counter_names, tables.counters
     if "group" in (names.dtype.names or ()):
@@ -66,14 +66,14 @@ def _counted_regions(selection: Selection) -> set[int]:
     return set(tables.paths["region"][np.flatnonzero(np.bincount(paths))].tolist())
 
 
-def _measure(selection: Selection, region: int) -> Measured:
+def _measure(selection: ChartSelection, region: int) -> Measured:
     rows, counters = selection.rows_of(region), selection.tree.counters
     hidden = {part.name for part in counters.sums(rows) if part.group[1] == _RESOURCES}
     counts = {name: value for name, value in counters.counts(rows).items() if name not in hidden}
     return counters.shown_metrics(rows), counts
 
 
-def counter_metrics(selection: Selection, max_regions: int = 30) -> CounterMetrics:
+def counter_metrics(selection: ChartSelection, max_regions: int = 30) -> CounterMetrics:
     tables = selection.tables
     old = _converted(selection) if CONVERTED in tables.metadata else {}
     counted = _counted_regions(selection)

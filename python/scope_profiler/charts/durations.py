@@ -7,10 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
+from .._filters import is_chosen
 from .._reader.tables import Rows
-from .._results import _matches
 from .calls import outer_calls
-from .selection import NoDataError, Selection
+from .selection import ChartSelection, NoDataError
 
 METRICS = {
     "total": "total time",
@@ -29,13 +29,15 @@ Combinations = Mapping[str, "str | Iterable[str]"]
 class Durations:
     """Seconds over the chosen ranks, by bar. A bar is an index of `names`."""
 
-    def __init__(self, selection: Selection, combine: Combinations | None = None) -> None:
+    def __init__(self, selection: ChartSelection, combine: Combinations | None = None) -> None:
         self._selection = selection
         bars: dict[str, int] = {}
         self._bar_of = np.full(len(selection.names), -1)
         for region in selection.regions:
             name = selection.names[region]
-            joined = (key for key, patterns in (combine or {}).items() if _matches(patterns, name))
+            joined = (
+                key for key, patterns in (combine or {}).items() if is_chosen(name, patterns, None)
+            )
             self._bar_of[region] = bars.setdefault(next(joined, name), len(bars))
         self.names = list(bars)
         self._path_bar = self._bar_of[selection.tables.paths["region"]]

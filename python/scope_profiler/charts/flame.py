@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._reader.tables import Rows
-from .selection import NoDataError, Selection
+from .._reader.tree import depth_first
+from .selection import ChartSelection, NoDataError
 
 
 @dataclass(frozen=True)
@@ -32,25 +32,10 @@ class FlameGraph:
     notes: list[str]
 
 
-def shown_tree(selection: Selection) -> tuple[Rows, list[tuple[int, int]]]:
-    """The tree without the regions that are filtered out.
-
-    Gives each path's node, which for such a region is that of its nearest shown caller or -1,
-    and each node's parent and region.
-    """
-    nodes: dict[tuple[int, int], int] = {}
-    node_of = [-1] * (len(selection.tables.paths) + 1)
-    for path, (parent, region) in enumerate(selection.tables.paths[["parent", "region"]].tolist()):
-        node_of[path] = node_of[parent]
-        if selection.is_shown[region]:
-            node_of[path] = nodes.setdefault((node_of[parent], region), len(nodes))
-    return np.array(node_of[:-1], int), list(nodes)
-
-
-def flame_graph(selection: Selection, max_frames: int = 2000) -> FlameGraph:
+def flame_graph(selection: ChartSelection, max_frames: int = 2000) -> FlameGraph:
     """A frame is as wide as the own times in and above it, so threads and tasks always fit."""
     regions = selection.regions
-    node_of, nodes = shown_tree(selection)
+    node_of, nodes = selection.shown_tree()
     places = node_of[selection.path] + 1
     own = np.bincount(places, selection.own, len(nodes) + 1)[1:].tolist()
     shown_calls = selection.calls * selection.is_shown[selection.region]
@@ -61,18 +46,12 @@ def flame_graph(selection: Selection, max_frames: int = 2000) -> FlameGraph:
     if not (regions and total[-1] > 0):
         raise NoDataError(f"{selection.label} has no time in its regions")
     widest = sorted((n for n in range(len(nodes)) if total[n] > 0), key=lambda n: -total[n])
-    children: dict[int, list[int]] = {}
-    for node in widest[:max_frames]:
-        children.setdefault(nodes[node][0], []).append(node)
-
     frames: list[Frame] = []
-    free = {-1: 0.0}  # by frame, where its next child starts
-    pending = [(node, -1, 0) for node in reversed(children[-1])]
-    while pending:
-        node, parent, depth = pending.pop()
+    frame_of, free = {-1: -1}, {-1: 0.0}  # by frame, where its next child starts
+    for node, depth in depth_first(widest[:max_frames], [parent for parent, _ in nodes]):
+        parent, frame_of[node] = frame_of[nodes[node][0]], len(frames)
         start = free[len(frames)] = free[parent]
         free[parent] += total[node]
-        pending += [(child, len(frames), depth + 1) for child in reversed(children.get(node, ()))]
         name = selection.names[nodes[node][1]]
         frames.append(Frame(name, parent, depth, start, total[node], own[node], int(calls[node])))
     notes = [f"The {max_frames:,} widest of {len(widest):,} call paths."] * (

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._reader.tables import Rows
+from .._words import one_of
 from ..analysis.arrays import Groups
-from .selection import RankBins, Selection
+from .selection import ChartSelection, RankBins
 
 STATISTICS = {
     "total": "total time",
@@ -39,7 +40,7 @@ class RankHeatmap:
     notes: list[str]
 
 
-def _standing_out(selection: Selection) -> list[int]:
+def _standing_out(selection: ChartSelection) -> list[int]:
     """The regions in which a rank's own time is well above the mean, the furthest first."""
     width = len(selection.ranks)
     columns = selection.column_of[selection.stats["rank"]]
@@ -52,7 +53,7 @@ def _standing_out(selection: Selection) -> list[int]:
     return list(found[selection.is_shown[found]].tolist())
 
 
-def _chosen(selection: Selection, limit: int, own: bool) -> tuple[list[int], list[str]]:
+def _chosen(selection: ChartSelection, limit: int, own: bool) -> tuple[list[int], list[str]]:
     """One slow rank of thousands is lost in a sum, so up to half of the places go by excess."""
     regions, notes = selection.largest(limit, own=own)
     odd = _standing_out(selection)[: limit // 2] if notes else []
@@ -68,15 +69,14 @@ def _chosen(selection: Selection, limit: int, own: bool) -> tuple[list[int], lis
 
 
 def rank_heatmap(
-    selection: Selection,
+    selection: ChartSelection,
     statistic: str = "total",
     max_regions: int = 30,
     max_bins: int = 256,
     also: Collection[int] = (),
 ) -> RankHeatmap:
     """The regions in `also` are shown however little time they have in all."""
-    if statistic not in STATISTICS:
-        raise ValueError(f"no metric {statistic!r}; there are: {', '.join(STATISTICS)}")
+    one_of(STATISTICS, statistic, "metric")
     regions, notes = _chosen(selection, max_regions, own=statistic == "own")
     regions = [region for region in also if region not in regions] + regions
     if statistic in ("min", "max"):

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._reader.stream import open_stream
 from .._reader.tables import Rows
-from .selection import NoDataError, RankBins, Selection
+from .selection import ChartSelection, NoDataError, RankBins
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class CommunicationMatrix:
     notes: list[str]
 
 
-def communication_matrix(selection: Selection, max_bins: int = 256) -> CommunicationMatrix:
+def communication_matrix(selection: ChartSelection, max_bins: int = 256) -> CommunicationMatrix:
     """Among the chosen ranks. The profile does not split it by region."""
     bins = RankBins.of(selection.ranks, max_bins)
     side, count = len(bins.first), len(selection.column_of)

@@ -11,7 +11,7 @@ import numpy as np
 
 from .._reader.tables import Rows, described
 from .counters import counter_metrics
-from .selection import NoDataError, Selection
+from .selection import ChartSelection, NoDataError
 
 _TO_GIGA = {"": 1e-9, "K": 1e-6, "M": 1e-3, "G": 1.0, "T": 1e3}
 _UNIT = r"\[([KMGT]?)(?:{})/s\]"
@@ -55,7 +55,7 @@ def _find(
     return name, factors[name]
 
 
-def _to_all_ranks(selection: Selection, group: str, regions: list[int]) -> Rows:
+def _to_all_ranks(selection: ChartSelection, group: str, regions: list[int]) -> Rows:
     """By region: the ranks that entered it, over those of them that counted this group."""
     tables = selection.tables
     is_member = np.zeros(len(tables.rank_info), bool)
@@ -67,7 +67,7 @@ def _to_all_ranks(selection: Selection, group: str, regions: list[int]) -> Rows:
 
 
 def _coverage(
-    selection: Selection, flops: str, bandwidth: str, regions: list[int]
+    selection: ChartSelection, flops: str, bandwidth: str, regions: list[int]
 ) -> tuple[Rows, list[str]]:
     """Factors by metric and region that make both metrics cover the same ranks."""
     tables, same = selection.tables, np.ones((2, len(regions)))
@@ -93,7 +93,7 @@ def _coverage(
 
 
 def roofline(
-    selection: Selection,
+    selection: ChartSelection,
     flops_metric: str | None = None,
     bandwidth_metric: str | None = None,
     peak_flops: float | None = None,

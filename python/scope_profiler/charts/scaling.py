@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._reader.tables import Rows
-from ..analysis.findings import counted
-from .selection import NoDataError, Selection
+from .._words import counted
+from .selection import ChartSelection, NoDataError
 
 FIELD_NAMES = {
     "num_ranks": "MPI ranks",
@@ -73,7 +73,7 @@ def _number(value: object) -> float | None:
     return number if math.isfinite(number) and number > 0 else None
 
 
-def field_of(run: Selection, field: str) -> object:
+def field_of(run: ChartSelection, field: str) -> object:
     """A run's size, or any key of its metadata. Unless it says otherwise, a rank has one thread."""
     results = run.results
     threads = _number(str(results.metadata.get("omp_num_threads")).partition(",")[0]) or 1
@@ -85,7 +85,7 @@ def field_of(run: Selection, field: str) -> object:
     return value
 
 
-def _columns(runs: Sequence[Selection], field: str) -> tuple[list[str], Rows | None, Rows]:
+def _columns(runs: Sequence[ChartSelection], field: str) -> tuple[list[str], Rows | None, Rows]:
     """The labels and sizes of the columns, and each run's column."""
     values = [field_of(run, field) for run in runs]
     numbers = [number for number in map(_number, values) if number is not None]
@@ -96,14 +96,14 @@ def _columns(runs: Sequence[Selection], field: str) -> tuple[list[str], Rows | N
     return labels, None, np.array([labels.index(str(value)) for value in values])
 
 
-def _slowest(run: Selection, names: Sequence[str]) -> Rows:
+def _slowest(run: ChartSelection, names: Sequence[str]) -> Rows:
     region_of = {name: region for region, name in enumerate(run.names)}
     slowest: Rows = run.by_rank([region_of[name] for name in names]).total.max(axis=1)
     return slowest
 
 
 def scaling(
-    runs: Sequence[Selection],
+    runs: Sequence[ChartSelection],
     field: str = "num_ranks",
     work_per_rank: Sequence[float] | None = None,
     max_regions: int = 10,

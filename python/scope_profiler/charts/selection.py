@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -10,15 +10,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .._reader.lanes import awaiting_paths
-from .._reader.tables import Rows, plain
-from .._regions import as_ranks
-from .._results import is_chosen
+from .._reader.tables import Rows
+from .._words import counted
 from ..analysis.arrays import Groups
-from ..analysis.findings import counted
+from ..analysis.selection import Filtered
 
 if TYPE_CHECKING:
-    from .._regions import Ranks
-    from .._results import Patterns, ProfilingResults
+    from .._filters import Patterns, Ranks
+    from .._results import ProfilingResults
 
 
 class NoDataError(ValueError):
@@ -40,8 +39,8 @@ class Times:
         return np.where(self.calls > 0, self.completed / np.maximum(self.calls, 1), np.nan)
 
 
-class Selection:
-    """Filters applied to a run. A region is a row of /regions, a column an index into `ranks`.
+class ChartSelection(Filtered):
+    """With times in seconds. A column is an index into `ranks`.
 
     `stats` has the chosen ranks' rows of every region, and so have `region`, `total` and `own`.
     """
@@ -54,59 +53,32 @@ class Selection:
         ranks: Ranks = None,
         label: str | None = None,
     ) -> None:
-        self.results = results
+        super().__init__(results, include, exclude, ranks)
         self.label = results.display_label if label is None else label
-        if not (tree := results._tree):
+        if not results._tree:
             raise NoDataError(f"{self.label} has no regions")
-        self.tree, self.tables = tree, tree.tables
-        self.names: list[str] = [plain(name) for name in self.tables.regions["name"]]
-        include, exclude = (
-            p if p is None or isinstance(p, str) else list(p) for p in (include, exclude)
-        )
-        self.is_shown = np.array([is_chosen(name, include, exclude) for name in self.names], bool)
-        self._choose_ranks(as_ranks(ranks))
-        self._read_times()
-
-    def _choose_ranks(self, ranks: Iterable[int] | None) -> None:
-        count, stats = len(self.tables.rank_info), self.tables.stats
-        self.ranks: Rows = np.arange(count)
+        count, stats = len(self.has_rank), self.tables.stats
+        self.ranks: Rows = np.flatnonzero(self.has_rank)
         self.has_rank_filter = ranks is not None
-        if ranks is not None:
-            self.ranks = self.ranks[np.isin(self.ranks, list(ranks))]
-            if not len(self.ranks):
-                raise NoDataError(f"{self.label} has {counted(count, 'rank')}, none of them chosen")
-        self.column_of = np.full(count, -1)
-        self.column_of[self.ranks] = np.arange(len(self.ranks))
-        self.stats = stats if ranks is None else stats[self.column_of[stats["rank"]] >= 0]
+        if self.has_rank_filter and not len(self.ranks):
+            raise NoDataError(f"{self.label} has {counted(count, 'rank')}, none of them chosen")
+        self.column_of = np.where(self.has_rank, np.cumsum(self.has_rank) - 1, -1)
+        self.stats = stats if ranks is None else stats[self.has_rank[stats["rank"]]]
+        self._read_times()
 
     def _read_times(self) -> None:
         stats, parents = self.stats, self.tables.paths["parent"]
         self.path: Rows = stats["path"].astype(np.int64)
         self.calls: Rows = stats["calls"].astype(float)
         self.completed: Rows = stats["total_ns"] / 1e9
-        self.total, self.own = self.completed.copy(), stats["self_ns"] / 1e9
+        self.total, self.own = (ns / 1e9 for ns in self.tree.with_open_calls(stats))
         self.open_rows = np.flatnonzero(stats["open_calls"])
-        self._add_open_calls()
         # Being suspended is own time of the region around it, as in the results.
         is_await = awaiting_paths(self.tables) & (parents >= 0)
         if len(rows := np.flatnonzero(is_await[self.path])):
             self.path[rows] = parents[self.path[rows]]
             self.calls[rows] = self.total[rows] = self.completed[rows] = 0
         self.region: Rows = self.tables.paths["region"][self.path]
-
-    def _add_open_calls(self) -> None:
-        """They count until their rank was last heard from."""
-        rows, stats, width = self.open_rows, self.stats, len(self.tables.paths) + 1
-        if not len(rows):
-            return
-        ends = self.tables.rank_info["end_ns"][stats["rank"][rows]]
-        self.total[rows] += np.maximum(ends - stats["open_since_ns"][rows], 0) / 1e9
-        lanes = stats["lane"].astype(np.int64) * width + 1
-        keys, index = np.unique(lanes[rows] + self.path[rows], return_inverse=True)
-        callers = lanes + self.tables.paths["parent"][self.path]
-        place = np.minimum(np.searchsorted(keys, callers), len(keys) - 1)
-        inner = np.bincount(place, self.total * (keys[place] == callers), len(keys))
-        self.own[rows] = np.maximum(self.total[rows] - inner[index], 0)
 
     def _sums(self, keys: Rows, rows: Rows | slice, shape: tuple[int, ...]) -> Times:
         def summed(values: Rows | None) -> Rows:

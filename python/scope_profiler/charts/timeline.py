@@ -15,7 +15,8 @@ from .._reader.lanes import AWAITING, lane_column
 from .._reader.stream import Stream, open_stream
 from .._reader.tables import Rows, Tables, plain
 from .._results import ProfilingResults
-from ..analysis.findings import SECOND, counted, duration, name_ranks
+from .._words import counted, duration, name_ranks
+from ..analysis.findings import SECOND
 from ._time_bins import OTHER, Bars, Nesting, TimeBins
 
 __all__ = ["OTHER", "Bars", "Timeline", "Track", "timeline"]
@@ -95,7 +96,7 @@ def timeline(
     tables = results._load()._tables
     if not tables or not tables.lanes["event_count"].any():
         return Timeline(notes=["The profile has no timeline, only totals."])
-    names = [plain(name) for name in tables.regions["name"]]
+    names = tables.names
     is_kept = [name != AWAITING and (regions is None or name in regions) for name in names]
     nesting = Nesting(tables, np.array(is_kept, bool))
     if deepest is not None:
@@ -206,8 +207,7 @@ def _open_calls(tables: Tables, stats: Rows) -> Rows:
     stats = stats[(stats["open_calls"] > 0) & (stats["open_since_ns"] >= 0)]
     events = np.zeros(len(stats), tables.event_type)
     events["path"], events["start_ns"] = stats["path"], stats["open_since_ns"]
-    last_heard = tables.rank_info["end_ns"][stats["rank"]]
-    events["duration_ns"] = np.maximum(last_heard - stats["open_since_ns"], 0)
+    events["duration_ns"] = tables.open_ns(stats)
     return events
 
 

@@ -2,6 +2,7 @@
 
 Each subcommand is a module here, with `add_arguments(parser)` and `run(arguments) -> int`. Its
 docstring is the description in its help. It fails by raising OSError, CommandError or UsageError.
+It may set the default `_respell`, a function that each word goes through before it is parsed.
 """
 
 from __future__ import annotations
@@ -14,7 +15,7 @@ import sys
 from collections.abc import Collection, Sequence
 from importlib import import_module
 
-from .. import __version__
+from .._core import VERSION
 from .._errors import EventDataUnavailableError
 from .._optional import lack_of
 from .._terminal import say
@@ -51,6 +52,8 @@ class _Parser(argparse.ArgumentParser):
 
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
         self._words = args or ()
+        if respell := self.get_default("_respell"):
+            args = list(map(respell, args))
         return super().parse_known_args(args, namespace)
 
     def error(self, message: str) -> NoReturn:
@@ -72,7 +75,7 @@ def build_parser(commands: Collection[str] = COMMANDS) -> argparse.ArgumentParse
         description="Look at the profiles of jobs that ran under scope-launch.",
         allow_abbrev=False,
     )
-    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
+    parser.add_argument("--version", action="version", version=f"%(prog)s {VERSION}")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
         subparser = subparsers.add_parser(

@@ -37,11 +37,6 @@ def explain(error: Exception) -> str:
     return str(error)
 
 
-def open_profile(path: str) -> ProfilingResults:
-    """Reads the profile that a command line names. One that exists as journals is merged."""
-    return load(path)
-
-
 def is_pattern(word: str) -> bool:
     """A name that exists, as a file or as journals, stands for itself."""
     return glob.escape(word) != word and not any(map(os.path.exists, (word, f"{word}.journal")))
@@ -62,7 +57,7 @@ def open_runs(words: list[str], labels: list[str] | None) -> list[ProfilingResul
     files = [file for word in words for file in matching_files(word)]
     if labels and len(labels) != len(files):
         raise UsageError(f"give --label once for each file: {len(files)} times, not {len(labels)}")
-    runs = list(map(open_profile, files))
+    runs = list(map(load, files))
     for results, label in zip(runs, labels or (), strict=False):
         results.label = label
     return runs

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import math
 import os
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -11,41 +10,21 @@ from typing import Any
 
 from rich.console import Console
 
+from .._files import load
 from .._results import ProfilingResults
+from .._words import counted, duration, listed, name_ranks, short_function, shortened, size
 from ..analysis import Change, Comparison, compare
 from ..analysis.comparison import Side
 from ..analysis.environment import EnvironmentChange
-from ..analysis.findings import (
-    counted,
-    duration,
-    listed,
-    name_ranks,
-    short_function,
-    shortened,
-    size,
-)
 from ..analysis.quantities import BUILT_IN, Quantity, UnknownQuantityError
-from ._common import CommandError, UsageError, matching_files, open_profile
+from ._common import CommandError, UsageError, matching_files
 from ._display import add_row, new_table, number_cell, text
-from ._filters import add_filters, add_line_filters, chosen_ranks, positive
+from ._filters import add_filters, add_line_filters, chosen_ranks
+from ._values import positive
 
 _STYLES = {"worse": "red", "better": "green", "noise": "dim", "same": "dim"}
 _MOST_ITEMS = 8
 _WIDEST_CODE = 48
-
-
-def amount(word: str) -> float:
-    try:
-        value = float(word)
-    except ValueError:
-        value = math.nan
-    if not 0 <= value < math.inf:
-        raise argparse.ArgumentTypeError(f"expected a number from 0, not {word!r}")
-    return value
-
-
-def percentage(word: str) -> float:
-    return amount(word.removesuffix("%"))
 
 
 def add_arguments(parser: argparse.ArgumentParser, usual_metrics: str) -> None:
@@ -69,7 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser, usual_metrics: str) -> None:
 
 
 def _runs(word: str) -> list[ProfilingResults]:
-    return [open_profile(file) for file in matching_files(word)]
+    return [load(file) for file in matching_files(word)]
 
 
 def compared(arguments: argparse.Namespace, sort: str, usual: str | None) -> Comparison:

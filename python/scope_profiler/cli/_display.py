@@ -11,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from .._terminal import printable
-from ..analysis.findings import duration
+from .._words import duration, size
 
 _UNLIMITED_WIDTH = 10_000
 
@@ -47,6 +47,10 @@ def stacked_table(*columns: tuple[str, str], left: int = 1) -> Table:
 
 def time_cell(seconds: float | None) -> str:
     return "-" if seconds is None else duration(seconds)
+
+
+def size_cell(count: float | None) -> str:
+    return "-" if count is None else size(count)
 
 
 def number_cell(value: float | None) -> str:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ._common import CommandError
+from ._values import pattern, percentage
 
 _SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend"}
 
@@ -19,20 +20,6 @@ def _rank_spans(word: str) -> list[range]:
         if all(spans):
             return spans
     raise argparse.ArgumentTypeError(f"expected ranks such as 0,2,4-7, not {word!r}")
-
-
-def pattern(word: str) -> str:
-    try:
-        re.compile(word)
-    except re.error as error:
-        raise argparse.ArgumentTypeError(f"{word!r} is no regular expression: {error}") from None
-    return word
-
-
-def positive(word: str) -> int:
-    if not word.isdecimal() or int(word) < 1:
-        raise argparse.ArgumentTypeError(f"expected a whole number from 1, not {word!r}")
-    return int(word)
 
 
 def add_filters(
@@ -49,12 +36,6 @@ def add_filters(
 def add_rank_filter(add: Callable[..., object], default_ranks: str, *other_flags: str) -> None:
     help = f"such as 0,2,4-7 (default: {default_ranks})"
     add("-r", "--ranks", *other_flags, type=_rank_spans, metavar="RANKS", help=help, **_SEVERAL)
-
-
-def percentage(word: str) -> float:
-    if not re.fullmatch(r"(\d+\.?\d*|\.\d+)%?", word) or float(word.rstrip("%")) > 100:
-        raise argparse.ArgumentTypeError(f"expected a percentage from 0 to 100, not {word!r}")
-    return float(word.rstrip("%"))
 
 
 def add_line_filters(parser: argparse.ArgumentParser, share_flag: str = "--threshold") -> None:

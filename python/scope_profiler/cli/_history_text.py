@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from rich.console import Console
 from rich.table import Table
 
+from .._words import clock_time, job_number
 from ._display import add_row, new_console, new_table, text
 from ._records import Record
-from ._words import duration, job_number
 
 Columns = dict[str, list[str]]
 
@@ -111,4 +111,4 @@ def _changes(records: list[Record]) -> Iterator[str]:
 def _wall_time(record: Record) -> str:
     if record.wall_seconds is None:
         return "-"
-    return ">" * (record.status == "unfinished") + duration(record.wall_seconds)
+    return ">" * (record.status == "unfinished") + clock_time(record.wall_seconds)

@@ -10,8 +10,8 @@ from rich.text import Text
 
 from .._job import AT_WORK, STATES, TASK_KINDS, Group, View, main_stack, regions_of
 from .._journals import Frame, Rank
+from .._words import clock_time, counted, job_number, listed, name_ranks, number_list
 from ._display import text
-from ._words import counted, duration, job_number, number_list, some_of
 
 _ROOT = "scope_profiler.session"
 _OUTERMOST_SHOWN, _INNERMOST_SHOWN = 3, 8
@@ -37,7 +37,7 @@ def describe(view: View) -> Text:
 def _heading(view: View) -> Iterator[Text]:
     job = job_number(view.job_property("job_id"), view.job_property("step_id"))
     name = view.run.label or view.job_property("job_name")
-    age = f"started {duration(view.seconds_since(view.run.created_ns))} ago"
+    age = f"started {clock_time(view.seconds_since(view.run.created_ns))} ago"
     facts = filter(None, (job and f"job {job}", name, age))
     yield text(f"{view.run.profile}: {', '.join(facts)}", "bold")
     sizes: Counter[str] = Counter()
@@ -53,7 +53,7 @@ def _who(ranks: Sequence[Rank]) -> str:
     hosts = list(dict.fromkeys(rank.host for rank in ranks if rank.host))
     if len(hosts) > 2:
         return f"{who} on {len(hosts)} nodes"
-    return f"{who} on {some_of(hosts)}" if hosts else who
+    return f"{who} on {listed(hosts)}" if hosts else who
 
 
 def _condition(view: View, group: Group) -> str:
@@ -62,7 +62,7 @@ def _condition(view: View, group: Group) -> str:
     status = group.ranks[0].exit_status
     state = group.state + (f" with status {status}" if status > 0 else "")
     last_ns = max(rank.end_ns for rank in group.ranks)
-    silence = duration(view.seconds_since(last_ns))
+    silence = clock_time(view.seconds_since(last_ns))
     if group.state == "dead":
         return f"{state}, last heard from {silence} ago" if last_ns else state
     if group.state == "finished":
@@ -91,7 +91,7 @@ def _stacks(view: View, group: Group) -> Iterator[Text]:
     rarest_first = sorted(others.items(), key=lambda item: len(item[1]))
     for (noun, _), lanes in rarest_first[:_OTHER_STACKS_SHOWN]:
         owners = sorted({rank.rank for rank, _ in lanes})
-        of = f" of rank{'s' * (len(owners) > 1)} {number_list(owners)}" * (len(group.ranks) > 1)
+        of = f" of {name_ranks(owners)}" * (len(group.ranks) > 1)
         yield text(f"  {counted(len(lanes), noun)}{of}:")
         yield from _frames(view, [stack for _, stack in lanes], is_timed)
     if hidden := sum(len(lanes) for _, lanes in rarest_first[_OTHER_STACKS_SHOWN:]):
@@ -117,7 +117,7 @@ def _frames(view: View, stacks: list[list[Frame]], is_timed: bool) -> Iterator[T
 
 def _time_inside(view: View, frames: Sequence[Frame]) -> str:
     starts = [frame.since_ns for frame in frames]
-    least, most = (duration(view.seconds_since(start)) for start in (max(starts), min(starts)))
+    least, most = (clock_time(view.seconds_since(start)) for start in (max(starts), min(starts)))
     return most if least == most else f"{least} - {most}"
 
 
@@ -131,4 +131,4 @@ def _remarks(view: View) -> Iterator[str]:
         ("Journals in memory, which lag", [rank.rank for rank in view.ranks if rank.lags]),
     ):
         if affected:
-            yield f"{flaw}: rank{'s' * (len(affected) > 1)} {number_list(affected)}"
+            yield f"{flaw}: {name_ranks(affected)}"

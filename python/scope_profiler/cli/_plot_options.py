@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import math
 import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -11,29 +10,21 @@ from typing import Any
 
 from .._results import ProfilingResults
 from .._terminal import say
+from .._writing import refuse_inputs
 from ..charts.durations import METRICS
 from ..charts.heatmap import STATISTICS
-from ..charts.selection import NoDataError, Selection
+from ..charts.selection import ChartSelection, NoDataError
 from ..plotting import output, statistics
 from ..plotting.kinds import KINDS, NOT_OFFERED, PRESETS, SCALING_KINDS
 from ..plotting.scene import Scene
-from ._common import CommandError, UsageError
-from ._filters import pattern, positive
+from ._common import UsageError
+from ._values import amount, pattern, positive
 
 _OWN_METRICS = {
     "durations": METRICS,
     "imbalance": STATISTICS,
     "communication_matrix": ("bytes", "messages"),
 }
-
-
-def _number(word: str) -> float:
-    try:
-        if 0 <= float(word) < math.inf:
-            return float(word)
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError(f"expected a number from 0, not {word!r}")
 
 
 def _depth(word: str) -> int:
@@ -52,7 +43,7 @@ def _combination(word: str) -> tuple[str, list[str]]:
 def add_plot_options(parser: argparse.ArgumentParser) -> None:
     several: dict[str, Any] = {"nargs": "+", "action": "extend"}
     count: dict[str, Any] = {"type": positive, "metavar": "N"}
-    seconds: dict[str, Any] = {"type": _number, "metavar": "SECONDS"}
+    seconds: dict[str, Any] = {"type": amount, "metavar": "SECONDS"}
     add = parser.add_argument_group("what to show").add_argument
     add("--top-n", **count, help="the N regions with the most time, or first by --sort-by")
     names = "--metric", "--likwid-metric", "--imbalance-metric"
@@ -79,9 +70,9 @@ def add_plot_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("scaling and roofline").add_argument
     help = "num_ranks (default), num_nodes, omp_num_threads, total_cores, or a key of the metadata"
     add("--x", dest="x_field", metavar="FIELD", help=help)
-    add("--work-per-rank", **several, type=_number, metavar="WORK", help="one for each file")
-    add("--peak-flops", type=_number, metavar="GFLOP/S", help="of all the ranks' CPUs together")
-    add("--peak-bandwidth", type=_number, metavar="GB/S", help="likewise")
+    add("--work-per-rank", **several, type=amount, metavar="WORK", help="one for each file")
+    add("--peak-flops", type=amount, metavar="GFLOP/S", help="of all the ranks' CPUs together")
+    add("--peak-bandwidth", type=amount, metavar="GB/S", help="likewise")
     add("--flops-metric", metavar="NAME", help="default: DP, or else SP")
     add("--bandwidth-metric", metavar="NAME", help="default: that of the memory")
 
@@ -113,7 +104,7 @@ def _options(kind: str, arguments: argparse.Namespace, is_alone: bool) -> dict[s
 
 def scenes(
     kinds: Sequence[str],
-    runs: list[Selection],
+    runs: list[ChartSelection],
     arguments: argparse.Namespace,
     name_of: Callable[[str], str] = str,
 ) -> Iterator[tuple[str, list[tuple[Scene, str]]]]:
@@ -135,20 +126,16 @@ def scenes(
             yield kind, built
 
 
-def select(runs: list[ProfilingResults], arguments: argparse.Namespace) -> list[Selection]:
+def select(runs: list[ProfilingResults], arguments: argparse.Namespace) -> list[ChartSelection]:
     selections = output.select(runs, vars(arguments))
     return [run for run in selections if run.regions]  # raises at once for a run that has none
 
 
-def target(folder: str, name: str, runs: list[Selection]) -> str:
-    path = os.path.join(folder, name)
-    inputs = (run.results.file_path for run in runs)
-    if any(file and os.path.realpath(file) == os.path.realpath(path) for file in inputs):
-        raise CommandError(f"{path} is a profile that is being read; choose another output")
-    return path
+def target(folder: str, name: str, runs: list[ChartSelection]) -> str:
+    return refuse_inputs(os.path.join(folder, name), (run.results.file_path for run in runs))
 
 
-def write_statistics(runs: list[Selection], arguments: argparse.Namespace, folder: str) -> str:
+def write_statistics(runs: list[ChartSelection], arguments: argparse.Namespace, folder: str) -> str:
     path = target(folder, statistics.FILE_NAME, runs)
     statistics.write_statistics(runs, vars(arguments), path)
     return path

@@ -13,9 +13,10 @@ from pathlib import Path
 from .. import _core
 from .._journals import SUFFIX, Run, profile_name
 from .._terminal import say
+from .._words import counted
 from ._common import CommandError, UsageError
-from ._filters import add_rank_filter, chosen_ranks, positive
-from ._words import counted
+from ._filters import add_rank_filter, chosen_ranks
+from ._values import positive
 
 _MAPPED_JOURNAL = re.compile(rb" (/.*/rank-\d+/\d+-\d+\.journal)$", re.MULTILINE)
 

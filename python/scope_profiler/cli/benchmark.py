@@ -13,7 +13,7 @@ import argparse
 from typing import Any
 
 from .._terminal import printable
-from ..analysis.findings import duration
+from .._words import duration
 from ..benchmark import BenchmarkError, compare_benchmarks, load_config, run_benchmark
 from ._common import CommandError, finite, print_json
 

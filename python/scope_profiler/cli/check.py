@@ -11,20 +11,21 @@ import argparse
 from collections import Counter
 from collections.abc import Iterator
 
+from .._words import counted, listed
 from ..analysis import Change, Comparison
-from ..analysis.findings import counted, listed
 from . import _comparing
 from ._common import print_json
 from ._display import new_console, text
+from ._values import amount, percent_change
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     _comparing.add_arguments(parser, "total")
     add = parser.add_argument
     help = "by how many percent a region may be worse (default: %(default)s)"
-    add("--max-regression", type=_comparing.percentage, default=0, metavar="PCT", help=help)
+    add("--max-regression", type=percent_change, default=0, metavar="PCT", help=help)
     help = "pass a change of up to this amount, in the metric's unit: seconds, or bytes"
-    add("--min-change", type=_comparing.amount, default=0, metavar="AMOUNT", help=help)
+    add("--min-change", type=amount, default=0, metavar="AMOUNT", help=help)
     add("--fail-on-new", action="store_true", help="fail if the baseline lacks a region")
 
 

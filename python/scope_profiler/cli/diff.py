@@ -13,6 +13,7 @@ from ..analysis.comparison import ORDERS
 from . import _comparing
 from ._common import print_json
 from ._display import new_console, text
+from ._values import percent_change
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     help = "by the size of the change, by its percentage, or by region (default: %(default)s)"
     add("--sort", choices=ORDERS, default="delta", help=help)
     help = "only changes of at least this percentage"
-    add("--threshold", type=_comparing.percentage, default=0, metavar="PCT", help=help)
+    add("--threshold", type=percent_change, default=0, metavar="PCT", help=help)
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -13,7 +13,7 @@ import shutil
 import sys
 import textwrap
 
-from .. import __version__
+from .._core import VERSION
 from .._doctor import CHECKS, examine
 from .._doctor.bench import Verdict, bench_in
 from .._terminal import printable
@@ -52,7 +52,7 @@ def run(arguments: argparse.Namespace) -> int:
     if not os.path.isdir(arguments.folder):
         raise CommandError(f"{arguments.folder} is not a folder")
     if not arguments.json:
-        print(f"scope-profiler {__version__} on {printable(platform.node())}\n", flush=True)
+        print(f"scope-profiler {VERSION} on {printable(platform.node())}\n", flush=True)
     verdicts = {}
     with bench_in(os.path.abspath(arguments.folder), arguments.timeout) as bench:
         for name in dict.fromkeys(arguments.checks or CHECKS):
@@ -62,5 +62,5 @@ def run(arguments: argparse.Namespace) -> int:
     is_ok = all(verdict.status != "failed" for verdict in verdicts.values())
     if arguments.json:
         checks = {name: verdict._asdict() for name, verdict in verdicts.items()}
-        print_json({"version": __version__, "host": platform.node(), "ok": is_ok, "checks": checks})
+        print_json({"version": VERSION, "host": platform.node(), "ok": is_ok, "checks": checks})
     return 0 if is_ok else 1

@@ -8,7 +8,6 @@ from __future__ import annotations
 import argparse
 import os
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -28,8 +27,9 @@ from .._exports import (
 from .._results import ProfilingResults
 from .._terminal import printable
 from ._common import CommandError, open_runs
-from ._filters import add_filters, chosen_ranks, positive
+from ._filters import add_filters, chosen_ranks
 from ._plot_options import add_data_arguments, export_data
+from ._values import percentage, positive
 
 # Writes one kind, and returns the files.
 Exporter = Callable[[list[ProfilingResults], argparse.Namespace], list[Path]]
@@ -92,20 +92,19 @@ def _add_stack_kinds(kind: Callable[..., argparse.ArgumentParser]) -> None:
     add = stack_kind("flamegraph", summary, export_flamegraph_svg, "flamegraph.svg", *options)
     add("--width", type=positive, default=1200, metavar="PX", help="in pixels (default: 1200)")
     help = "leave out what has a smaller share of the whole (default: 0.1)"
-    add("--threshold", type=_share, default=0.001, metavar="PERCENT", help=help)
+    add(
+        "--threshold",
+        type=lambda word: percentage(word) / 100,
+        default=0.001,
+        metavar="PERCENT",
+        help=help,
+    )
     help = "keep that width, and do not scale to the page"
     add("--fixed-width", dest="scalable", action="store_false", help=help)
     summary = "folded stacks per rank, for flame graph tools"
     stack_kind("folded", summary, export_folded, "profile.folded")
     summary = "each thread's calls, for speedscope"
     stack_kind("speedscope", summary, export_speedscope, "profile.speedscope.json")
-
-
-def _share(word: str) -> float:
-    with suppress(ValueError):
-        if 0 <= float(word) <= 100:
-            return float(word) / 100
-    raise argparse.ArgumentTypeError(f"expected a percentage from 0 to 100, not {word!r}")
 
 
 def _calling(function: Callable[..., list[Path]], file: str, *options: str) -> Exporter:

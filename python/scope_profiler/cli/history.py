@@ -14,18 +14,13 @@ from typing import TYPE_CHECKING
 
 from .._results import locate_profile
 from .._terminal import say
+from .._words import counted, listed
 from ._common import CommandError, explain, print_json
 from ._isolation import read_each
-from ._words import counted, some_of
+from ._values import positive
 
 if TYPE_CHECKING:
     from ._records import Record
-
-
-def _count(word: str) -> int:
-    if not word.isdecimal() or int(word) == 0:
-        raise argparse.ArgumentTypeError(f"{word!r} is not a whole number above 0")
-    return int(word)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--region", metavar="NAME", help="show this region's time in each profile")
     parser.add_argument("--label", metavar="TEXT", help="only runs with this label or job name")
     parser.add_argument("--user", metavar="NAME", help="only this user's runs")
-    parser.add_argument("--last", type=_count, metavar="N", help="only the newest N runs")
+    parser.add_argument("--last", type=positive, metavar="N", help="only the newest N runs")
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 
@@ -93,7 +88,7 @@ def _read(folder: str) -> _History:
         elif result.run_id not in still_running:
             history.records.append(result)
     if others:
-        names = some_of([os.path.basename(path) for path in others])
+        names = listed([os.path.basename(path) for path in others])
         say(f"skipped: {counted(len(others), 'other file')}: {names}")
         history.skipped += [{"file": path, "reason": "not an HDF5 file"} for path in others]
     return history

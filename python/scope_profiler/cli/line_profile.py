@@ -11,12 +11,13 @@ from typing import Any
 
 from rich.table import Table
 
-from .._results import is_chosen
-from ..analysis.findings import duration
-from ._common import CommandError, open_profile
+from .._files import load
+from .._filters import is_chosen
+from .._words import duration, number_list
+from ._common import CommandError
 from ._display import add_row, new_console, new_table, text
-from ._filters import add_filters, chosen_ranks, pattern
-from ._words import number_list
+from ._filters import add_filters, chosen_ranks
+from ._values import pattern
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -55,7 +56,7 @@ def line_table(record: dict[str, Any]) -> Table:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    results = open_profile(arguments.file)
+    results = load(arguments.file)
     by_rank = results.line_profile
     if not any(by_rank.values()):
         raise CommandError(

@@ -10,12 +10,13 @@ import webbrowser
 from dataclasses import fields
 from pathlib import Path
 
+from .._files import load
 from .._terminal import printable, say
 from ..analysis import TIMELINE_LIMIT
 from ..charts.selection import NoDataError
 from ..report import write_report
 from ..report.options import COLUMNS, SCALINGS, SORT_KEYS, SPEEDUP_FIELDS, Options
-from ._common import CommandError, UsageError, matching_files, open_profile
+from ._common import CommandError, UsageError, matching_files
 from ._filters import add_filters, add_line_filters, chosen_ranks
 
 
@@ -47,7 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    profiles = [open_profile(file) for word in arguments.files for file in matching_files(word)]
+    profiles = [load(file) for word in arguments.files for file in matching_files(word)]
     arguments.files, arguments.exclude_files = arguments.file, arguments.exclude_file
     chosen = {field.name: getattr(arguments, field.name) for field in fields(Options)}
     chosen["ranks"] = chosen_ranks(arguments.ranks, max(it.num_ranks for it in profiles))

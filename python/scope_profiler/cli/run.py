@@ -31,6 +31,25 @@ _SETTINGS = (
 )
 
 
+class _Respelled(str):
+    """`--sample=HZ` as the parser must see it. The script gets its own as `typed`."""
+
+    typed: str
+
+    @classmethod
+    def of(cls, word: str) -> str:
+        if not word.startswith("--sample="):
+            return word
+        respelled = cls(word.replace("=", "-hz=", 1))
+        respelled.typed = word
+        return respelled
+
+
+def _hertz(word: str) -> int | str:
+    """The setting refuses what is no number, and under the name that was typed."""
+    return int(word) if word.isdecimal() else word
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s [options] (SCRIPT | -m MODULE) [ARGUMENT ...]"
     add = parser.add_argument
@@ -67,12 +86,9 @@ def _add_selection(parser: argparse.ArgumentParser) -> None:
         add(flag, dest=setting, action="store_const", const=True, help=text)
     sampling = "also the hottest lines, from 100 samples a second, or --sample=HZ"
     add("--sample", action="store_const", const=True, help=sampling)
-    add("--sample-hz", dest="sample", type=int, help=argparse.SUPPRESS)
+    add("--sample-hz", dest="sample", type=_hertz, help=argparse.SUPPRESS)
     # An optional value would take the script for it, so the two forms are two options.
-    classify = parser._parse_optional
-    vars(parser)["_parse_optional"] = lambda word: classify(
-        word.replace("--sample=", "--sample-hz=", 1)
-    )
+    parser.set_defaults(_respell=_Respelled.of)
     either = argparse.BooleanOptionalAction
     add("--mpi-calls", dest="profile_mpi_calls", action=either, help="also MPI calls")
 
@@ -92,7 +108,7 @@ def _split(tags: str) -> list[str]:
 
 def _program(arguments: argparse.Namespace) -> Program:
     is_module = arguments.module is not None
-    words = [*(arguments.module or ()), *arguments.script]
+    words = [getattr(it, "typed", it) for it in (*(arguments.module or ()), *arguments.script)]
     if not is_module and words[:1] == ["--"]:
         del words[0]
     if not words:
@@ -175,7 +191,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     def execute() -> None:
         if traces:
-            program.add_tracing(_default, only_user_code=not arguments.all, **filters)
+            _default._trace(program, None, only_user_code=not arguments.all, **filters)
         _leave_search_path()
         if program.search_folder:
             # Runs after the program's exit handlers, and before the one that writes.

@@ -15,11 +15,12 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
+from .._files import load
 from .._job import AT_WORK, Group, Observer, View, main_stack, regions_of
 from .._journals import SUFFIX, Frame, Run, profile_name, runs_in
 from .._terminal import say
-from ._common import CommandError, open_profile, print_json
-from ._words import counted, some_of
+from .._words import counted, listed
+from ._common import CommandError, print_json
 
 # However slow the file system is, reading takes at most a fifth of the time.
 _REST_PER_LOOK = 4
@@ -82,17 +83,17 @@ def choose_run(path: str, run_id: str | None) -> Run | None:
     """Returns None if `path` is the profile of a job that has ended."""
     if not os.path.isdir(path):
         if os.path.isfile(path) and not os.path.isdir(path + SUFFIX):
-            open_profile(path)
+            load(path)
             return None
         chosen = Run(path, run_id)
         if not run_id and (others := chosen.other_ids()):
-            say(f"{path} has {counted(len(others), 'older run')}, for --run: {some_of(others)}")
+            say(f"{path} has {counted(len(others), 'older run')}, for --run: {listed(others)}")
         return chosen
     runs = sorted(runs_in(path), key=lambda found: -found.created_ns)
     if not runs:
         raise CommandError(f"no job has journals in {os.path.abspath(path)}")
     if len(runs) > 1:
-        say(f"this is the newest job; there are also: {some_of([r.profile for r in runs[1:]])}")
+        say(f"this is the newest job; there are also: {listed([r.profile for r in runs[1:]])}")
     return choose_run(runs[0].profile, run_id)
 
 

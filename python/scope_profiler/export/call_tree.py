@@ -8,7 +8,7 @@ import numpy as np
 
 from .._reader.tables import Rows
 from ..analysis.arrays import pair_keys
-from .selection import Selection
+from .selection import ExportSelection
 from .stacks import Node, Stacks
 
 
@@ -35,19 +35,14 @@ class CallTree:
     it runs beside the regions that its thread is in, and so would not fit inside them.
     """
 
-    def __init__(self, selection: Selection) -> None:
+    def __init__(self, selection: ExportSelection) -> None:
         self.selection = selection
         stats = selection.stats
         self._parents = selection.tables.paths["parent"]
         self._keys = self._key(stats["lane"], stats["path"])
         self.above = _find(self._keys, self._key(stats["lane"], self._parents[stats["path"]]))
         is_kept = selection.is_kept[stats["path"]]
-        total = stats["total_ns"] + selection.open_ns(stats)
-        inner = np.zeros(len(stats) + 1, np.int64)
-        np.add.at(inner, self.above, total)
-        self.own = np.maximum(
-            np.where(stats["open_calls"], total - inner[:-1], stats["self_ns"]), 0
-        )
+        total, self.own = selection.tree.with_open_calls(stats)
         self.total = total * is_kept
         self.calls = (stats["calls"] + stats["open_calls"]) * is_kept
         self._ids: dict[tuple[int, int], int] = {}
@@ -112,7 +107,9 @@ class CallTree:
         return made[id]
 
 
-def stacks_by_rank(selection: Selection, sum_ranks: bool) -> Iterator[tuple[int | None, Stacks]]:
+def stacks_by_rank(
+    selection: ExportSelection, sum_ranks: bool
+) -> Iterator[tuple[int | None, Stacks]]:
     tree, ranks = selection.sampled or CallTree(selection), selection.ranks
     if sum_ranks:
         yield None, tree.stacks(f"{selection.label}, sum of {len(ranks)} ranks", ranks)

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from .. import __version__
+from .._core import VERSION
 from .._progress import progress
 from .._reader.annotations import Annotations
 from .._reader.tables import Rows
+from .._writing import text_file
 from ..analysis.waits import match_messages
 from .gpu_tracks import gpu_tracks
-from .output import text_file
-from .selection import Selection
+from .selection import ExportSelection
 from .timeline import Advance, Timeline, open_timeline
 
 _RECEIVE = 1
@@ -34,7 +34,7 @@ def _place(rank: int, lane: int) -> str:
     return f'"pid":{rank + 1},"tid":{lane + 1}'
 
 
-def _track_names(selection: Selection) -> Iterator[str]:
+def _track_names(selection: ExportSelection) -> Iterator[str]:
     def record(name: str, place: str, /, **args: Any) -> str:
         return f'{{"ph":"M","name":"{name}",{place},"args":{_compact(args)}}}'
 
@@ -165,8 +165,8 @@ def _records(timeline: Timeline, advance: Advance) -> Iterator[list[str]]:
     yield from gpu_tracks(timeline.selection)
 
 
-def write_chrome_trace(selection: Selection, path: str) -> None:
-    about = {"name": selection.label, "exporter": f"scope-profiler@{__version__}"}
+def write_chrome_trace(selection: ExportSelection, path: str) -> None:
+    about = {"name": selection.label, "exporter": f"scope-profiler@{VERSION}"}
     with open_timeline(selection) as timeline:
         timeline.require_calls()
         work = timeline.call_count + timeline.message_count

@@ -16,13 +16,13 @@ from typing import BinaryIO
 
 import numpy as np
 
-from .. import __version__
+from .._core import VERSION
 from .._progress import progress
-from .._reader.formats import replacing
 from .._reader.tables import Rows, plain
 from .._terminal import printable
+from .._writing import replacing
 from .call_tree import CallTree, nearest
-from .selection import Selection
+from .selection import ExportSelection
 from .stacks import Frame
 
 _INDEX_HEAD = b"CUBEX.INDEX" + struct.pack("<IHB", 1, 0, 1)  # byte order, version, sparse
@@ -97,7 +97,7 @@ def _program_xml(tree: CallTree) -> tuple[str, Rows]:
     used = sorted({region for _, region in tree.nodes})
     ids = {region: id for id, region in enumerate(used)}
     parts = [
-        _region_xml(id, selection.frames[it], "mpi" if "mpi" in selection.tags(it) else "user")
+        _region_xml(id, selection.frames[it], "mpi" if selection.tables.is_mpi[it] else "user")
         for it, id in ids.items()
     ]
     children: list[list[int]] = [[] for _ in range(len(tree.nodes) + 1)]
@@ -118,7 +118,7 @@ def _program_xml(tree: CallTree) -> tuple[str, Rows]:
     return "".join(parts), numbers
 
 
-def _system_xml(selection: Selection) -> tuple[str, list[int]]:
+def _system_xml(selection: ExportSelection) -> tuple[str, list[int]]:
     """With the lanes in the order of their locations."""
     hosts: dict[str, list[int]] = {}
     for rank in selection.ranks:
@@ -144,7 +144,7 @@ def _anchor(metrics: list[_Metric], program: str, system: str) -> bytes:
     described = "".join(_metric_xml(id, metric) for id, metric in enumerate(metrics))
     return (
         '<?xml version="1.0" encoding="UTF-8"?>\n<cube version="4.4">\n'
-        f'<attr key="Creator" value="scope-profiler {__version__}"/>\n'
+        f'<attr key="Creator" value="scope-profiler {VERSION}"/>\n'
         "<doc>\n<mirrors>\n</mirrors>\n</doc>\n"
         f"<metrics>\n{described}</metrics>\n<program>\n{program}</program>\n"
         f"<system>\n{system}</system>\n</cube>\n"
@@ -169,7 +169,7 @@ def _value_rows(values: Rows, locations: Rows, groups: list[Rows], width: int) -
         yield sums.tobytes()
 
 
-def write_cube(selection: Selection, path: str) -> None:
+def write_cube(selection: ExportSelection, path: str) -> None:
     tree = CallTree(selection)
     metrics, (program, numbers) = _metrics(tree), _program_xml(tree)
     system, lanes = _system_xml(selection)

@@ -2,28 +2,26 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
+from .._filters import as_patterns, as_ranks
+from .._labels import file_stems, root_runs
 from .._progress import progress
 from .._terminal import printable, say
+from .._writing import refuse_inputs
 from .call_tree import stacks_by_rank
-from .output import Runs, labelled, refuse_inputs, root_runs, split_extension
-from .selection import Selection
+from .json_profile import write_json_profile
+from .selection import ExportSelection
 from .stacks import Stacks
 from .tables import FlatTables
 from .timeline import open_timeline
 
-if TYPE_CHECKING:
-    from .._regions import Ranks
-    from .._results import FilePath, Patterns
 
-
-def _caveats(selection: Selection, is_timeline: bool) -> Iterator[str]:
+def _caveats(selection: ExportSelection, is_timeline: bool) -> Iterator[str]:
     if selection.sampled and not selection.is_weight_given:
         yield f"the program has no regions, so the stacks weigh {selection.sampled.weight.meaning}"
     if not selection.sampled and (count := selection.kept_stats["open_calls"].sum()):
@@ -39,27 +37,24 @@ def _caveats(selection: Selection, is_timeline: bool) -> Iterator[str]:
 
 
 class Export:
-    """Every run is checked against the filters before the first file is written."""
+    """`options` are the arguments of a function such as export_prof()."""
 
-    def __init__(
-        self,
-        profiling_data: Runs,
-        filepath: FilePath,
-        extension: str,
-        filters: tuple[Ranks, Patterns, Patterns],
-        verbose: bool,
-        one_rank: bool = False,
-        weight: str | None = "regions",
-    ) -> None:
-        self._runs, self._verbose = root_runs(profiling_data), verbose
-        stem, self._extension = split_extension(os.fsdecode(filepath), extension)
-        selections = [Selection(results, *filters, one_rank, weight) for results in self._runs]
-        self._parts = list(zip(selections, labelled(stem, self._runs), strict=True))
+    def __init__(self, extension: str, options: Mapping[str, Any]) -> None:
+        self._runs, self._verbose = root_runs(options["profiling_data"]), options["verbose"]
+        self._stems, self._extension = file_stems(options["filepath"], extension, self._runs)
+        patterns = as_patterns(options["include"]), as_patterns(options["exclude"])
+        self._filters = *patterns, as_ranks(options["ranks"])
+        self._sum_ranks = options.get("sum_ranks", True)
+        self._weight = options.get("weight", "regions")
         self._written: list[Path] = []
 
+    def _parts(self) -> Iterator[tuple[ExportSelection, str]]:
+        """Every run is checked against the filters before the first file is written."""
+        choices = *self._filters, not self._sum_ranks, self._weight
+        return zip([ExportSelection(run, *choices) for run in self._runs], self._stems, strict=True)
+
     def _path(self, stem: str) -> str:
-        refuse_inputs(stem + self._extension, self._runs)
-        return stem + self._extension
+        return refuse_inputs(stem + self._extension, (run.file_path for run in self._runs))
 
     def _wrote(self, path: str) -> None:
         self._written.append(Path(path))
@@ -67,29 +62,38 @@ class Export:
             print(f"Wrote {printable(path)}")
 
     @staticmethod
-    def _warn(selection: Selection, is_timeline: bool) -> None:
+    def _warn(selection: ExportSelection, is_timeline: bool) -> None:
         for caveat in _caveats(selection, is_timeline):
             say(f"{selection.place}: {caveat}")
 
-    def per_run(self, write: Callable[[Selection, str], None], is_timeline: bool) -> list[Path]:
-        for selection, stem in self._parts:
+    def as_json(self, indent: int | None) -> list[Path]:
+        """The filters may leave nothing."""
+        for results, stem in zip(self._runs, self._stems, strict=True):
+            write_json_profile(results, path := self._path(stem), *self._filters, indent)
+            self._wrote(path)
+        return self._written
+
+    def per_run(
+        self, write: Callable[[ExportSelection, str], None], is_timeline: bool
+    ) -> list[Path]:
+        for selection, stem in self._parts():
             write(selection, path := self._path(stem))
             self._warn(selection, is_timeline)
             self._wrote(path)
         return self._written
 
-    def per_rank(self, write: Callable[[Stacks, str], None], sum_ranks: bool) -> list[Path]:
-        for selection, stem in self._parts:
+    def per_rank(self, write: Callable[[Stacks, str], None]) -> list[Path]:
+        for selection, stem in self._parts():
             self._warn(selection, False)
             with progress(f"Writing {stem}", len(selection.ranks)) as advance:
-                for rank, stacks in stacks_by_rank(selection, sum_ranks):
+                for rank, stacks in stacks_by_rank(selection, self._sum_ranks):
                     write(stacks, path := self._path(stem + f"_rank{rank}" * (rank is not None)))
                     self._wrote(path)
                     advance(1)
         return self._written
 
     def per_table(self, names: Iterable[str], are_required: bool) -> list[Path]:
-        for selection, stem in self._parts:
+        for selection, stem in self._parts():
             with open_timeline(selection) as timeline:
                 tables = FlatTables(timeline)
                 for name in names:

@@ -10,7 +10,7 @@ from html import escape
 from itertools import accumulate
 
 from .._terminal import printable
-from .output import text_file
+from .._writing import text_file
 from .stacks import Frame, Node, Stacks, Unit
 
 _ROW = 20

@@ -6,7 +6,7 @@ import re
 from functools import cache
 
 from .._terminal import printable
-from .output import text_file
+from .._writing import text_file
 from .stacks import Stacks
 
 # flamegraph.pl would take that number for the weight in a second profile.

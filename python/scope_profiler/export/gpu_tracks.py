@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from .._reader.gpu import samples
-from .selection import Selection
+from .selection import ExportSelection
 
 _TRACKS = (
     ("utilization", "busy [%]", 1),
@@ -14,7 +14,7 @@ _TRACKS = (
 )
 
 
-def gpu_tracks(selection: Selection) -> Iterator[list[str]]:
+def gpu_tracks(selection: ExportSelection) -> Iterator[list[str]]:
     rows = samples(selection.tables, None)
     for column, name, unit in _TRACKS:
         known = rows[rows[column] >= 0][["rank", "device", "start_ns", column]]

@@ -10,13 +10,13 @@ import numpy as np
 from .._progress import progress
 from .._reader import formats
 from .._reader.document import Document
-from .._reader.stream import checked, open_stream
-from .._reader.tables import Rows, Tables, plain
+from .._reader.stream import open_stream
+from .._reader.tables import Rows, Tables, checked
 from .._results import ProfilingResults
 from .timeline import PIECE_ROWS, Advance
 
 if TYPE_CHECKING:
-    from .._results import Patterns
+    from .._filters import Patterns
 
 _LONG = ("events", "messages", "annotations")
 
@@ -26,7 +26,7 @@ class _LongTables:
 
     def __init__(self, tables: Tables, names: set[str] | None, ranks: set[int] | None) -> None:
         self._tables, self._is_filtered = tables, names is not None
-        regions = [names is None or plain(name) in names for name in tables.regions["name"]]
+        regions = [names is None or name in names for name in tables.names]
         self._has_path = np.append(np.array(regions, bool)[tables.paths["region"]], True)
         size = len(tables.rank_info)
         self._has_rank = np.array([ranks is None or rank in ranks for rank in range(size)], bool)
@@ -68,9 +68,9 @@ class _LongTables:
 def write_json_profile(
     results: ProfilingResults,
     path: str,
-    ranks: set[int] | None,
     include: Patterns,
     exclude: Patterns,
+    ranks: set[int] | None,
     indent: int | None,
 ) -> None:
     tables, names = results._load()._tables, None

@@ -14,14 +14,14 @@ from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
-from .. import __version__
+from .._core import VERSION
 from .._optional import require
 from .._progress import progress
 from .._reader.tables import started_ns
 from .._terminal import printable
 from .otf2_events import LaneWriter
 from .otf2_messages import Communicators, LaneMessages, role
-from .selection import Selection
+from .selection import ExportSelection
 from .timeline import Timeline, open_timeline
 
 _UNDEFINED = 2**32 - 1
@@ -95,7 +95,7 @@ def _archive(otf2: Any, folder: str, name: str, size: int) -> Iterator[Any]:
         otf2.Archive_SetFlushCallbacks(archive, flushing, None)
         otf2.Config.conf.lib["OTF2_Archive_SetMemoryCallbacks"](archive, ctypes.byref(memory), None)
         otf2.Archive_SetSerialCollectiveCallbacks(archive)
-        otf2.Archive_SetCreator(archive, f"scope-profiler {__version__}")
+        otf2.Archive_SetCreator(archive, f"scope-profiler {VERSION}")
         yield archive
     finally:
         otf2.Archive_Close(archive)
@@ -173,7 +173,7 @@ class _Trace:
         otf2 = self._otf2
         for id, (name, file, line, *_) in enumerate(self._selection.frames):
             kind = otf2.REGION_ROLE_FUNCTION, otf2.PARADIGM_USER
-            if "mpi" in self._selection.tags(id):
+            if self._selection.tables.is_mpi[id]:
                 kind = getattr(otf2, f"REGION_ROLE_{role(name)}"), otf2.PARADIGM_MPI
             source = file or _UNDEFINED, max(line, 0), 0
             self._define("Region", id, name, name, "", *kind, otf2.REGION_FLAG_NONE, *source)
@@ -202,7 +202,7 @@ def _refuse_other_files(stem: str) -> None:
         raise OSError(f"{stem} is in the way of the archive's folder")
 
 
-def write_otf2(selection: Selection, path: str) -> None:
+def write_otf2(selection: ExportSelection, path: str) -> None:
     require("otf2", "OTF2")
     otf2, stem = import_module("_otf2"), path.removesuffix(".otf2")
     folder, name = os.path.split(os.path.abspath(stem))

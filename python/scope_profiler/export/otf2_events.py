@@ -19,7 +19,7 @@ from .otf2_messages import (
     operation,
     role,
 )
-from .selection import Selection
+from .selection import ExportSelection
 
 _UNDEFINED = 2**32 - 1
 
@@ -37,7 +37,9 @@ class LaneWriter:
     `shift` is added to every instant. `windows` collects the communicators of one-sided calls.
     """
 
-    def __init__(self, otf2: Any, selection: Selection, comms: Communicators, shift: int) -> None:
+    def __init__(
+        self, otf2: Any, selection: ExportSelection, comms: Communicators, shift: int
+    ) -> None:
         self._otf2, self._selection, self._comms, self._shift = otf2, selection, comms, shift
         self._enter, self._leave = _direct(otf2, "Enter"), _direct(otf2, "Leave")
         self._operations = [operation(name) for name in selection.names]

@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from types import SimpleNamespace
 from typing import Any
 
-from .._reader.formats import replacing
+from .._writing import replacing
 from .stacks import Frame, Node, Stacks
 
 Function = tuple[str, int, str]

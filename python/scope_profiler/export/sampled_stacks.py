@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from .._reader import stacks as recorded
-from .._reader.tables import Rows, plain
+from .._reader.tables import ROOT_REGION, Rows, Tables, plain
 from .._results import ProfilingResults
 from ..analysis.arrays import pair_keys
 from .stacks import Frame, Stacks, Unit
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from .._reader.memory import Memory
     from .._reader.samples import Samples
 
-_SESSION = "scope_profiler.session"
 _ROW = np.dtype([(name, "i8") for name in ("rank", "path", "stack", "weight", "count")])
 
 
@@ -39,9 +38,8 @@ SAMPLED = {
 def usual_weight(results: ProfilingResults) -> str:
     """Regions, unless the program has none but its MPI calls, and something was sampled."""
     tables = results._load()._tables
-    for name, tags in tables.regions[["name", "tags"]].tolist() if tables else ():
-        if plain(name) != _SESSION and "mpi" not in plain(tags).split(","):
-            return "regions"
+    if tables and any(tables.names[id] != ROOT_REGION for id in np.flatnonzero(~tables.is_mpi)):
+        return "regions"
     return "samples" if results.samples else "at_peak" if results.memory else "regions"
 
 
@@ -75,6 +73,11 @@ def memory_rows(memory: Memory, weight: str) -> Rows:
     return _weighted(rows, rows[f"{weight}_bytes"], 0)
 
 
+def region_frames(tables: Tables) -> list[Frame]:
+    places = tables.regions[["name", "file", "line"]].tolist()
+    return [Frame(plain(name), plain(file), line) for name, file, line in places]
+
+
 def code_frame(frame: recorded.Frame) -> Frame:
     place = "" if frame.function.startswith(f"{frame.place}+") else frame.place
     file = frame.file if frame.line else frame.module
@@ -93,8 +96,7 @@ class SampledTree:
         self.ranks: list[int] = np.unique(rows["rank"]).tolist()
         self._starts = np.searchsorted(self._rows["rank"], range(len(tables.rank_info) + 1))
         self._code = [code_frame(frame) for frame in stacks.frames]
-        places = tables.regions[["name", "file", "line"]].tolist()
-        self._regions = [Frame(plain(name), plain(file), line) for name, file, line in places]
+        self._regions = region_frames(tables)
         self._paths = tables.paths[["parent", "region"]].tolist()
 
     def _frames(self, path: int, stack: int) -> list[Frame]:

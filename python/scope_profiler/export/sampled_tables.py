@@ -11,7 +11,7 @@ import numpy as np
 from .._reader.stacks import Stacks
 from .._reader.tables import Rows
 from .sampled_stacks import code_frame
-from .selection import Selection
+from .selection import ExportSelection
 from .table_files import Batch, known, pieces, texts
 from .timeline import Advance
 
@@ -22,9 +22,9 @@ _SIZES = ("allocated", "peak", "at_peak", "unfreed", "unfreed_error")
 class SampledTables:
     """Like FlatTables, which offers these too."""
 
-    def __init__(self, selection: Selection) -> None:
+    def __init__(self, selection: ExportSelection) -> None:
         self._selection, results = selection, selection.results
-        filters = selection.include, selection.exclude, selection.ranks
+        filters = *selection.patterns, selection.ranks
         self._samples = results.samples.select(*filters).rows
         self._memory = results.memory.select(*filters)
 

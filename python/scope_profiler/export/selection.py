@@ -6,21 +6,28 @@ from functools import cached_property
 
 import numpy as np
 
+from .._filters import as_ranks
 from .._reader.lanes import TASK_KINDS
 from .._reader.tables import Rows, plain
-from .._regions import as_ranks
-from .._results import ProfilingResults, is_chosen
-from .sampled_stacks import SAMPLED, SampledTree, memory_rows, time_rows, usual_weight
-from .stacks import Frame
+from .._results import ProfilingResults
+from .._words import one_of
+from ..analysis.selection import Filtered
+from .sampled_stacks import (
+    SAMPLED,
+    SampledTree,
+    memory_rows,
+    region_frames,
+    time_rows,
+    usual_weight,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from .._regions import Ranks
-    from .._results import Patterns
+    from .._filters import Patterns, Ranks
 
 
-class Selection:
-    """`stats` has every row of `ranks`, by lane and path; `is_kept` says which paths are wanted.
+class ExportSelection(Filtered):
+    """`stats` has every row of `ranks`, by lane and path, wanted or not.
 
     `ranks` are the chosen ones that entered a wanted region. With `one_rank`, to choose none means
     the first such. It is a ValueError if there is no such rank. `sampled` has the stacks, if
@@ -30,51 +37,41 @@ class Selection:
     def __init__(
         self,
         results: ProfilingResults,
-        ranks: Ranks,
         include: Patterns,
         exclude: Patterns,
+        ranks: Ranks,
         one_rank: bool = False,
         weight: str | None = "regions",
     ) -> None:
-        self.results, self.label = results, results.display_label
-        self.place = str(results.file_path or "the profile")
-        if not (tables := results._load()._tables):
-            raise ValueError(f"{self.place} has no regions")
-        self.tables, self.is_weight_given = tables, weight is not None
-        self.include, self.exclude = include, exclude = _listed(include), _listed(exclude)
-        places = tables.regions[["name", "file", "line"]].tolist()
-        self.frames = [Frame(plain(name), plain(file), line) for name, file, line in places]
-        self.names = [frame.name for frame in self.frames]
-        self.region_of: Rows = tables.paths["region"]
-        is_wanted = [is_chosen(name, include, exclude) for name in self.names]
-        self.is_kept: Rows = np.array(is_wanted, bool)[self.region_of]
+        super().__init__(results, include, exclude, ranks := as_ranks(ranks))
+        self.label, self.place = results.display_label, str(results.file_path or "the profile")
+        tables, self.is_weight_given = self.tables, weight is not None
+        self.frames = region_frames(tables)
         stats = tables.stats[(tables.stats["calls"] > 0) | (tables.stats["open_calls"] > 0)]
         if not len(stats):
             raise ValueError(f"{self.place} has no regions")
-        self.ranks = self._ranks_with(stats[self.is_kept[stats["path"]]], as_ranks(ranks))
+        self.ranks = self._ranks_with(stats[self.is_kept[stats["path"]]], ranks)
         self.sampled = self._sampled(usual_weight(results) if weight is None else weight)
         self.ranks = self.sampled.ranks if self.sampled else self.ranks
         if one_rank and ranks is None:
             del self.ranks[1:]
-        self.has_rank: Rows = np.isin(np.arange(len(tables.rank_info)), self.ranks)
+        self.has_rank = np.isin(np.arange(len(tables.rank_info)), self.ranks)
         stats = stats[self.has_rank[stats["rank"]]]
         self.stats: Rows = stats[np.lexsort((stats["path"], stats["lane"]))]
 
     def _ranks_with(self, stats: Rows, chosen: set[int] | None) -> list[int]:
         size = len(self.tables.rank_info)
-        if chosen and not any(0 <= rank < size for rank in chosen):
+        if chosen and not self.has_rank.any():
             raise ValueError(f"{self.place} has no rank {min(chosen)}; it has {size}")
-        ranks = [r for r in np.unique(stats["rank"]).tolist() if chosen is None or r in chosen]
+        ranks = [rank for rank in np.unique(stats["rank"]).tolist() if self.has_rank[rank]]
         if not ranks:
             raise ValueError(f"no region of {self.place} matches the filters")
         return ranks
 
     def _sampled(self, weight: str) -> SampledTree | None:
-        if weight == "regions":
+        if one_of(("regions", *SAMPLED), weight, "weight") == "regions":
             return None
-        if weight not in SAMPLED:
-            raise ValueError(f"no weight {weight!r}; there are: regions, {', '.join(SAMPLED)}")
-        results, filters = self.results, (self.include, self.exclude, self.ranks)
+        results, filters = self.results, (*self.patterns, self.ranks)
         meaning, flag = SAMPLED[weight].meaning, SAMPLED[weight].flag
         if not (results.samples if weight == "samples" else results.memory):
             raise ValueError(f"{self.place} has no {meaning}; record with {flag}")
@@ -125,13 +122,3 @@ class Selection:
         counts = info[column] if column in (info.dtype.names or ()) else 0
         lost: Rows = np.maximum(counts, 0) * self.has_rank
         return lost
-
-    def open_ns(self, stats: Rows) -> Rows:
-        """For each row, how long its open call had lasted when the rank was last heard from."""
-        lasted = self.tables.rank_info["end_ns"][stats["rank"]] - stats["open_since_ns"]
-        known: Rows = np.maximum(lasted, 0) * (stats["open_calls"] > 0)
-        return known
-
-
-def _listed(patterns: Patterns) -> Patterns:
-    return patterns if patterns is None or isinstance(patterns, str) else list(patterns)

@@ -9,12 +9,12 @@ from typing import Any, TextIO
 
 import numpy as np
 
-from .. import __version__
+from .._core import VERSION
 from .._progress import progress
 from .._reader.tables import Rows
+from .._writing import text_file
 from .call_tree import CallTree, stacks_by_rank
-from .output import text_file
-from .selection import Selection
+from .selection import ExportSelection
 from .stacks import Frame, Stacks
 from .timeline import Timeline, open_timeline
 
@@ -41,7 +41,7 @@ class Writer:
             self._file.write("," * (index > 0) + str([self._id(node.frame) for node in stack]))
         self._file.write("]}")
 
-    def add_steps(self, name: str, selection: Selection, pieces: Iterable[Rows]) -> None:
+    def add_steps(self, name: str, selection: ExportSelection, pieces: Iterable[Rows]) -> None:
         self._begin(type="evented", name=name, unit="nanoseconds")
         self._file.write(',"events":[')
         times: list[int] = []
@@ -71,7 +71,7 @@ class Writer:
 def speedscope_file(path: str, name: str) -> Iterator[Writer]:
     head = {
         "$schema": "https://www.speedscope.app/file-format-schema.json",
-        "exporter": f"scope-profiler@{__version__}",
+        "exporter": f"scope-profiler@{VERSION}",
         "name": name,
         "activeProfileIndex": 0,
     }
@@ -92,7 +92,7 @@ def _whole_timelines(timeline: Timeline) -> set[int]:
     }
 
 
-def write_speedscope(selection: Selection, path: str, sum_ranks: bool = False) -> None:
+def write_speedscope(selection: ExportSelection, path: str, sum_ranks: bool = False) -> None:
     """A rank whose timeline is not whole has its totals instead, which are."""
     if selection.sampled:
         with speedscope_file(path, selection.label) as writer:

@@ -13,8 +13,8 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from .._optional import require
-from .._reader.formats import replacing
 from .._reader.tables import Rows, plain
+from .._writing import replacing
 from .timeline import PIECE_ROWS
 
 # Columns of one length by name, each a list or an array. None, NaN and masked values are unknown.

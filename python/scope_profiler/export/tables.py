@@ -11,8 +11,7 @@ import numpy as np
 
 from .._progress import progress
 from .._reader.messages import KINDS
-from .._reader.stream import checked
-from .._reader.tables import Rows, damage_reported
+from .._reader.tables import Rows, checked, damage_reported
 from ..analysis.arrays import pair_keys
 from .sampled_tables import SampledTables
 from .table_files import Batch, known, pieces, texts, write_table

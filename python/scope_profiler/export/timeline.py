@@ -14,9 +14,9 @@ import numpy as np
 
 from .._errors import EventDataUnavailableError, NestingError
 from .._reader.calls import depths_of
-from .._reader.stream import Stream, checked
-from .._reader.tables import Rows, damage_reported
-from .selection import Selection
+from .._reader.stream import Stream
+from .._reader.tables import Rows, checked, damage_reported
+from .selection import ExportSelection
 
 PIECE_ROWS = 1 << 15
 _MESSAGES_PER_READ = 32  # a span of time takes a read for each lane
@@ -29,7 +29,7 @@ Advance = Callable[[float], None]
 class Timeline:
     """An open profile. Instants count from the run's start."""
 
-    def __init__(self, selection: Selection, h5: h5py.File) -> None:
+    def __init__(self, selection: ExportSelection, h5: h5py.File) -> None:
         self.selection = selection
         self._tables = tables = selection.tables
         self._h5, self._events = h5, h5["events"]
@@ -71,7 +71,7 @@ class Timeline:
         stats = self._open[slice(*np.searchsorted(self._open["lane"], [lane, lane + 1]))][::-1]
         calls = np.ones(len(stats), _CALL)
         calls["start"], calls["path"] = stats["open_since_ns"], stats["path"]
-        calls["end"] = stats["open_since_ns"] + self.selection.open_ns(stats)
+        calls["end"] = stats["open_since_ns"] + self.selection.tables.open_ns(stats)
         return calls
 
     def calls(self, lane: int, advance: Advance) -> Iterator[Rows]:
@@ -182,7 +182,7 @@ class _NestingCheck:
 
 
 @contextmanager
-def open_timeline(selection: Selection) -> Iterator[Timeline]:
+def open_timeline(selection: ExportSelection) -> Iterator[Timeline]:
     """Unlike the reader's stream, it does not take an error of the caller's for damage."""
     source = selection.tables.source
     with ExitStack() as opened:

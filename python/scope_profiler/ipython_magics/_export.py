@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import _exports
-from .._files import write_profile
+from .._exports import write_profile
 from .._overview import create_html_report
 from .._results import ProfilingResults
 

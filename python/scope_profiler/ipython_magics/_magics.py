@@ -24,7 +24,7 @@ from ..analysis import compare
 from ..analysis.comparison import ORDERS
 from ..analysis.quantities import BUILT_IN
 from ..cli._common import CommandError, explain
-from ..cli._filters import pattern, positive
+from ..cli._values import pattern, positive
 from ..plotting_scripts import plot_durations
 from ._cell import Cell, cell_numbers
 from ._export import FORMATS, export

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._results import ProfilingResults
-from .._session import Session
+from .._run import Session
 
 
 @dataclass(frozen=True)

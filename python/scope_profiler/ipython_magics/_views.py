@@ -10,9 +10,10 @@ from typing import Any
 
 from rich.console import Console
 
-from .._results import ProfilingResults, is_chosen
+from .._filters import is_chosen
+from .._results import ProfilingResults
+from .._words import counted, duration
 from ..analysis import Comparison
-from ..analysis.findings import counted, duration
 from ..analysis.outline import outline
 from ..cli import _comparing, inspect, line_profile
 from ..cli._display import add_row, new_table, text, time_cell

@@ -11,8 +11,8 @@ from typing import Any, NoReturn
 
 from .._job import View as JobView
 from .._results import ProfilingResults
+from .._words import number_list
 from ..analysis import Change, Comparison
-from ..analysis.findings import number_list
 from ..analysis.selection import Selection
 from ..cli import inspect
 from ..cli.inspect.view import Document, View

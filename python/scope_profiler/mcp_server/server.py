@@ -15,7 +15,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import CallToolResult, TextContent, ToolAnnotations
 from pydantic import ValidationError
 
-from .. import __version__
+from .._core import VERSION
 from . import _worker, tools
 from ._bounds import one_line
 
@@ -77,7 +77,7 @@ class _Server(MCPServer):  # type: ignore[misc, unused-ignore]
 
 def create_server() -> Any:
     server = _Server(
-        "scope-profiler", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING"
+        "scope-profiler", instructions=_INSTRUCTIONS, version=VERSION, log_level="WARNING"
     )
     for tool in _TOOLS.values():
         hints = ToolAnnotations(read_only_hint=tool in _READING, open_world_hint=tool in _RUNNING)

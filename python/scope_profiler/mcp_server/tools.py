@@ -14,14 +14,16 @@ from contextlib import suppress
 from typing import Any, ParamSpec
 
 from .. import benchmark
-from .._files import names_html, names_json, write_profile
+from .._exports import write_profile
+from .._files import load, names_html, names_json
+from .._filters import as_tuple
 from .._job import Observer
 from .._journals import profile_name
 from .._launching import Outcome, program_words, run_profiled
 from .._results import ProfilingResults
 from ..analysis import compare
 from ..cli import diff, plot, watch
-from ..cli._common import CommandError, UsageError, explain, open_profile, open_runs
+from ..cli._common import CommandError, UsageError, explain, open_runs
 from ..cli._filters import chosen_ranks
 from ..plotting.kinds import KINDS, PRESETS
 from . import _documents
@@ -72,7 +74,7 @@ def inspect_profile(
     rank exceeds the mean. A job that was killed or still runs is read from its journals.
     """
     filters = {"include": include, "exclude": exclude, "ranks": ranks}
-    view = _documents.view_of(open_profile(_path(file_path)), top_n, sort=sort, **filters)
+    view = _documents.view_of(load(_path(file_path)), top_n, sort=sort, **filters)
     return _documents.inspection(view, full_metadata)
 
 
@@ -90,7 +92,7 @@ def profile_findings(
     recorded samples or memory. The filters are those of inspect_profile.
     """
     filters = {"include": include, "exclude": exclude, "ranks": ranks}
-    return _documents.findings(_documents.view_of(open_profile(_path(file_path)), top_n, **filters))
+    return _documents.findings(_documents.view_of(load(_path(file_path)), top_n, **filters))
 
 
 @_tool
@@ -266,7 +268,7 @@ def plot_profile(
     rank_heatmap, communication_matrix, counters or roofline; or, for several profiles, speedup,
     scaling_efficiency or weak_scaling, against x_field (default: num_ranks).
     """
-    files = list(map(_path, [file_paths] if isinstance(file_paths, str) else file_paths))
+    files = list(map(_path, as_tuple(file_paths)))
     kind = "flame_chart" if plot_type == "flame" else plot_type
     if kind not in KINDS and kind not in PRESETS:
         raise ValueError(f"no plot_type {plot_type!r}; there are: {', '.join([*KINDS, *PRESETS])}")

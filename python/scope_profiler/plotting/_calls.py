@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..analysis.times import ROOT
+from .._reader.tables import ROOT_REGION
 from ..charts import calls
 from ..charts.selection import NoDataError
 from ._runs import Runs, cut_note, gathered, leading, run_legend, titled
@@ -25,7 +25,7 @@ def _begin(title: str, runs: Runs, top_n: int) -> tuple[Scene, list[str], list[d
     for run in runs:
         times, bonus = run.by_region, run.by_region.completed.sum()
         timed = [region for region in run.regions if times.calls[region]]
-        timed = [region for region in timed if run.names[region] != ROOT] or timed
+        timed = [region for region in timed if run.names[region] != ROOT_REGION] or timed
         repeats = times.calls > len(run.ranks)
         weights.append({run.names[r]: times.completed[r] + bonus * repeats[r] for r in timed})
     names, count = leading(weights, top_n)

@@ -11,7 +11,7 @@ from .._reader.tables import Rows
 from ..charts.roofline import Roofline
 from ..charts.roofline import roofline as roofline_of
 from ..charts.scaling import FIELD_NAMES, Scaling, scaling
-from ..charts.selection import Selection
+from ..charts.selection import ChartSelection
 from ._runs import Runs, gathered, panel_title, titled
 from .scene import GREY, INK, Axis, Line, Panel, Scene, records, shortened, value_axis
 
@@ -104,7 +104,7 @@ def _roofs(chart: Roofline) -> tuple[Axis, Axis, list[Line]]:
     return Axis("FLOP per byte", limits=(left, right), is_log=True), y, lines
 
 
-def _roofline_rows(run: Selection, chart: Roofline) -> list[dict[str, Any]]:
+def _roofline_rows(run: ChartSelection, chart: Roofline) -> list[dict[str, Any]]:
     return records(
         file=run.label,
         region=chart.regions,

@@ -16,10 +16,11 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from .._reader.formats import replacing
+from .._words import text_width
+from .._writing import replacing
 from ._colours import Palette, contrasting
 from ._fonts import Lettering
-from .scene import INK, Axis, Boxes, Cells, Label, Line, Panel, Scene, shortened, text_width
+from .scene import INK, Axis, Boxes, Cells, Label, Line, Panel, Scene, shortened
 
 SUFFIX = ".png"
 

@@ -11,22 +11,11 @@ from typing import Any
 import numpy as np
 from plotly import graph_objects
 
-from .._reader.formats import replacing
 from .._terminal import printable
+from .._words import text_width
+from .._writing import replacing
 from ._colours import Palette
-from .scene import (
-    INK,
-    Axis,
-    Boxes,
-    Cells,
-    Label,
-    Line,
-    Panel,
-    Scene,
-    quantity,
-    shortened,
-    text_width,
-)
+from .scene import INK, Axis, Boxes, Cells, Label, Line, Panel, Scene, quantity, shortened
 
 SUFFIX = ".html"
 

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ..analysis.times import ROOT
+from .._reader.tables import ROOT_REGION
+from .._words import one_of
 from ..charts import heatmap, matrix
 from ..charts.heatmap import STATISTICS, RankHeatmap
-from ..charts.selection import RankBins, Selection
+from ..charts.selection import ChartSelection, RankBins
 from ._runs import Runs, gathered, panel_title, run_legend, titled
 from .scene import (
     INK,
@@ -52,7 +53,7 @@ def _cells(values: Any, scale: Axis) -> Cells:
     return cells
 
 
-def _bin_columns(run: Selection, chart: RankHeatmap, row: int) -> dict[str, Any]:
+def _bin_columns(run: ChartSelection, chart: RankHeatmap, row: int) -> dict[str, Any]:
     return {"file": run.label, "region": chart.regions[row], "rank": chart.bins.first}
 
 
@@ -63,7 +64,7 @@ def rank_heatmap(
     charts = [heatmap.rank_heatmap(run, statistic, top_n) for run in runs]
     scene = Scene(titled("Time by region and rank", runs), [], [])
     # The root's time would leave all other regions in one colour.
-    inner = [chart.most[[name != ROOT for name in chart.regions]] for chart in charts]
+    inner = [chart.most[[name != ROOT_REGION for name in chart.regions]] for chart in charts]
     inner = inner if any(part.size for part in inner) else [chart.most for chart in charts]
     scale = value_axis(STATISTICS[statistic], "s", inner, log_scale, 0)
     column = f"{'exclusive' if exclusive else 'total'}_duration_seconds"
@@ -83,7 +84,7 @@ def rank_heatmap(
             scene.rows += records(**place, **{column: values}, last_rank=chart.bins.last)
     scene.notes = gathered(runs, notes)
     if scale.limits and max(np.nanmax(chart.most) for chart in charts) > 1.001 * scale.limits[1]:
-        scene.notes.append(f"{ROOT} is beyond the scale.")
+        scene.notes.append(f"{ROOT_REGION} is beyond the scale.")
     scene.inches = min(6.0 + 0.6 * max(len(chart.bins.first) for chart in charts), scene.inches)
     return scene
 
@@ -146,8 +147,7 @@ def imbalance(runs: Runs, metric: str = "total", top_n: int = 12, log_scale: boo
 
 
 def communication_matrix(runs: Runs, metric: str = "bytes", log_scale: bool = False) -> Scene:
-    if metric not in ("bytes", "messages"):
-        raise ValueError(f"no metric {metric!r}; there are: bytes, messages")
+    one_of(("bytes", "messages"), metric, "metric")
     charts = [matrix.communication_matrix(run, max_bins=128) for run in runs]
     side = min(2.0 + 0.4 * max(len(chart.messages) for chart in charts), 5.4)
     scene = Scene(titled("Messages", runs), [], [], inches=max(side + 2.1, 6.0))

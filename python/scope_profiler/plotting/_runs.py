@@ -6,12 +6,12 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from ..analysis.findings import counted, name_ranks
-from ..analysis.times import ROOT
-from ..charts.selection import Selection
+from .._reader.tables import ROOT_REGION
+from .._words import counted, name_ranks
+from ..charts.selection import ChartSelection
 from .scene import COLOUR_COUNT, GREY, PALE, Boxes, Line, shortened, swatch
 
-Runs = Sequence[Selection]
+Runs = Sequence[ChartSelection]
 
 OTHERS = "(other regions)"
 
@@ -25,9 +25,9 @@ class RegionColours:
             for region in run.regions:
                 name = run.names[region]
                 own[name] = own.get(name, 0.0) + run.by_region.own[region]
-        own.pop(ROOT, None)
+        own.pop(ROOT_REGION, None)
         ranking = sorted(own, key=lambda name: -own[name])[:COLOUR_COUNT]
-        self._colours = {name: colour for colour, name in enumerate(ranking)} | {ROOT: PALE}
+        self._colours = {name: colour for colour, name in enumerate(ranking)} | {ROOT_REGION: PALE}
 
     def of(self, name: str) -> int:
         return self._colours.get(name, GREY)
@@ -42,13 +42,13 @@ def run_legend(runs: Runs) -> list[Boxes | Line]:
     return [swatch(run.label, at) for at, run in enumerate(runs) if len(runs) > 1]
 
 
-def ranks_of(run: Selection) -> str:
+def ranks_of(run: ChartSelection) -> str:
     if len(run.ranks) == len(run.column_of):
         return counted(len(run.ranks), "rank")
     return f"{name_ranks(run.ranks.tolist())} of {len(run.column_of):,}"
 
 
-def described(run: Selection) -> str:
+def described(run: ChartSelection) -> str:
     return f"{shortened(run.label, 50)} ({ranks_of(run)})"
 
 
@@ -56,7 +56,7 @@ def titled(what: str, runs: Runs) -> str:
     return f"{what}: {described(runs[0])}" if len(runs) == 1 else what
 
 
-def panel_title(run: Selection, runs: Runs) -> str:
+def panel_title(run: ChartSelection, runs: Runs) -> str:
     return described(run) if len(runs) > 1 else ""
 
 

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from .._reader.tables import Rows
-from ..analysis.findings import counted
+from .._words import counted, text_width
 from ..charts import flame
-from ..charts.selection import NoDataError, Selection
+from ..charts.selection import ChartSelection, NoDataError
 from ..charts.timeline import Bars, Timeline, Track, timeline
 from ._runs import RegionColours, Runs, cut_note, gathered, leading, panel_title, ranks_of, titled
 from .scene import (
@@ -27,7 +27,6 @@ from .scene import (
     records,
     row_axis,
     shortened,
-    text_width,
 )
 
 _NEVER_ENDED = "never ended"
@@ -36,7 +35,7 @@ _MOST_REGION_ROWS = 30
 _MOST_STACKS = 8
 
 
-def _timeline(run: Selection, ranks: Rows, **options: Any) -> Timeline:
+def _timeline(run: ChartSelection, ranks: Rows, **options: Any) -> Timeline:
     run.tables.require_events()
     names = {run.names[region] for region in run.regions}
     line = timeline(run.results, regions=names, ranks=ranks.tolist(), **options)
@@ -82,7 +81,9 @@ def _joined(bars: Bars, count: int) -> Bars:
     return Bars(bars.start[first], end, bars.depth[first], bars.region[first], bars.coverage[first])
 
 
-def _bar_rows(run: Selection, line: Timeline, track: Track, bars: Bars) -> list[dict[str, Any]]:
+def _bar_rows(
+    run: ChartSelection, line: Timeline, track: Track, bars: Bars
+) -> list[dict[str, Any]]:
     return records(
         file=run.label,
         rank=track.ranks[0],
@@ -95,7 +96,7 @@ def _bar_rows(run: Selection, line: Timeline, track: Track, bars: Bars) -> list[
     )
 
 
-def _mix_rows(run: Selection, line: Timeline, track: Track) -> list[dict[str, Any]]:
+def _mix_rows(run: ChartSelection, line: Timeline, track: Track) -> list[dict[str, Any]]:
     regions, bins = np.nonzero(track.mix > 1e-6)
     edges = np.linspace(line.start, line.end, line.bins + 1)
     bars = Bars(
@@ -273,7 +274,7 @@ def flame_graph(runs: Runs) -> Scene:
     return scene
 
 
-def _frame_rows(run: Selection, frames: list[flame.Frame]) -> list[dict[str, Any]]:
+def _frame_rows(run: ChartSelection, frames: list[flame.Frame]) -> list[dict[str, Any]]:
     paths: list[str] = []
     for frame in frames:
         paths.append(frame.name if frame.parent < 0 else f"{paths[frame.parent]} > {frame.name}")

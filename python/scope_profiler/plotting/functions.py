@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from .._terminal import printable
+from .._writing import refuse_inputs
 from ..charts.counters import counter_metrics
 from ..charts.selection import NoDataError
 from ._bars import measures
@@ -22,28 +23,25 @@ def plot(kind: str, options: Options) -> Any:
         return [] if kind == "durations" else None
     backend, palette = load_backend(options["backend"]), Palette(options["cmap"])
     file, data_file = (os.fsdecode(options[key] or "") for key in ("filepath", "data_filepath"))
+    inputs = [run.results.file_path for run in runs]
     paths, drawings, scenes = [], [], []
     for variant, path in variants(kind, {**options, "with_rows": bool(data_file)}, file):
         scenes.append(KINDS[kind].scene(runs, variant))
         drawings.append(backend.draw(scenes[-1], palette, options["show"] or options["return_fig"]))
         if file:
-            backend.save(drawings[-1], path)
+            backend.save(drawings[-1], refuse_inputs(path, inputs))
             paths.append(path)
     if data_file:
-        write_data(kind, scenes, data_file, options["data_format"])
+        write_data(kind, scenes, refuse_inputs(data_file, inputs), options["data_format"])
     for path in filter(None, [*paths, data_file]) if options["verbose"] else ():
         print(printable(f"Wrote {path}"))
     for drawing in drawings if options["show"] else ():
         backend.show(drawing)
     if options["return_fig"]:
         return drawings if drawings[1:] else drawings[0]
-    return (
-        _roofline(scenes[0], options)
-        if kind == "roofline"
-        else paths
-        if kind == "durations"
-        else None
-    )
+    if kind == "roofline":
+        return _roofline(scenes[0], options)
+    return paths if kind == "durations" else None
 
 
 def _roofline(scene: Scene, options: Options) -> dict[str, Any]:

@@ -8,12 +8,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib import import_module
 from typing import Any
 
+from .._filters import as_patterns, as_ranks, as_tuple
+from .._labels import labels_of, root_runs
 from .._optional import require
-from .._overview import _distinct, _runs, run_names
-from .._reader.formats import replacing
-from .._regions import as_ranks
 from .._results import ProfilingResults
-from ..charts.selection import Selection
+from .._words import one_of
+from .._writing import replacing
+from ..charts.selection import ChartSelection
 from ..export.table_files import write_table
 from .kinds import KINDS
 from .scene import Scene
@@ -35,20 +36,18 @@ def load_backend(name: str) -> Any:
 
 def select(
     data: ProfilingResults | Iterable[ProfilingResults], options: Options
-) -> list[Selection]:
+) -> list[ChartSelection]:
     """None of them on a rank other than the root."""
-    runs, labels = _runs(data), options.get("labels")
-    if runs and labels is not None and len(labels) != len(runs):
-        raise ValueError(f"there are {len(labels)} labels for {len(runs)} results")
-    filters = options.get("include"), options.get("exclude"), as_ranks(options.get("ranks"))
-    names = _distinct(labels or run_names(runs))
-    return [Selection(run, *filters, name) for run, name in zip(runs, names, strict=False)]
+    runs, ranks = root_runs(data), as_ranks(options.get("ranks"))
+    filters = as_patterns(options.get("include")), as_patterns(options.get("exclude")), ranks
+    labels = labels_of(runs, options.get("labels"))
+    return [ChartSelection(run, *filters, label) for run, label in zip(runs, labels, strict=True)]
 
 
 def variants(kind: str, options: Options, path: str) -> Iterator[tuple[Options, str]]:
     """Durations have a plot for each of `metrics`. Of several, each file is named for its own."""
     metrics = options.get("metrics") if kind == "durations" else None
-    metrics = [metrics] if isinstance(metrics, str) else list(dict.fromkeys(metrics or ()))
+    metrics = list(dict.fromkeys(as_tuple(metrics)))
     stem, suffix = os.path.splitext(path)
     for metric in metrics or [options.get("metric")]:
         yield {**options, "metric": metric}, f"{stem}_{metric}{suffix}" if metrics[1:] else path
@@ -64,8 +63,7 @@ def write_json(document: object, path: str) -> None:
 
 
 def write_data(kind: str, scenes: Sequence[Scene], path: str, data_format: str) -> None:
-    if data_format not in DATA_FORMATS:
-        raise ValueError(f"no data format {data_format!r}; there are: {', '.join(DATA_FORMATS)}")
+    one_of(DATA_FORMATS, data_format, "data format")
     if data_format == "parquet" and not path.lower().endswith(".parquet"):
         raise ValueError(f"the name of a Parquet file ends in .parquet, unlike {path}")
     rows = [row for scene in scenes for row in scene.rows]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,7 +10,7 @@ import numpy as np
 
 from .._reader.tables import Rows
 from .._terminal import printable
-from ..analysis.findings import duration
+from .._words import duration, text_width
 
 # A colour is an index into the user's colour map, or one of these.
 PALE, GREY, INK = -1, -2, -3
@@ -122,10 +121,6 @@ class Scene:
     def grid(self) -> list[list[Panel]]:
         starts = range(0, len(self.panels), self.columns)
         return [self.panels[start : start + self.columns] for start in starts]
-
-
-def text_width(text: str) -> int:
-    return len(text) + sum(unicodedata.east_asian_width(letter) in "WF" for letter in text)
 
 
 def shortened(name: str, width: int = NAME_WIDTH, keeps_end: bool = True) -> str:

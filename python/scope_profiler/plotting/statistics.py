@@ -6,7 +6,7 @@ from typing import Any
 
 from .._overview import _describe, _region_statistics
 from ..charts.durations import Durations
-from ..charts.selection import Selection
+from ..charts.selection import ChartSelection
 from ._runs import Runs
 from .output import Options, header, write_json
 from .scene import records
@@ -18,7 +18,7 @@ _MOST_ROWS = 10_000  # of /stats
 _LARGE = "A large run: no per_rank, and no first, last or std. Choose fewer ranks for those."
 
 
-def _from_totals(run: Selection) -> dict[str, Any]:
+def _from_totals(run: ChartSelection) -> dict[str, Any]:
     bars = Durations(run)
     columns: dict[str, Any] = {
         f"{name}_duration_seconds": bars.values(metric) if metric else None
@@ -32,7 +32,7 @@ def _from_totals(run: Selection) -> dict[str, Any]:
     return {name: row | {"per_rank": {}} for name, row in zip(bars.names, rows, strict=True)}
 
 
-def _file(run: Selection, options: Options) -> dict[str, Any]:
+def _file(run: ChartSelection, options: Options) -> dict[str, Any]:
     lanes, results = run.tables.lanes, run.results
     events = lanes["event_count"][run.column_of[lanes["rank"]] >= 0].sum()
     file = {"label": run.label, **_describe(results), "total_time_seconds": results.total_time}

@@ -12,11 +12,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from urllib.parse import quote
 
-from .._overview import run_names
-from .._reader.formats import replacing
+from .._labels import file_word, run_names
 from .._results import ProfilingResults
+from .._writing import is_among, replacing
 from ..charts.selection import NoDataError
-from ..export.output import file_word
 from .blocks import Page
 from .comparison_page import comparison_page
 from .options import Options
@@ -44,9 +43,8 @@ def _own_paths(path: str, labels: list[str]) -> list[str]:
 
 
 def _check_outputs(paths: list[str], profiles: Sequence[ProfilingResults]) -> None:
-    inputs = [it.file_path for it in profiles if it.file_path and it.file_path.exists()]
     for path in paths:
-        is_input = os.path.exists(path) and any(os.path.samefile(path, it) for it in inputs)
+        is_input = is_among(path, (results.file_path for results in profiles))
         if is_input or path.lower().endswith((".h5", ".hdf5", ".json", ".json.gz")):
             raise OSError(
                 f"{path} is the name of a profile; give the report one that ends in .html"

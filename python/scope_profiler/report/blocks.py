@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-from ..analysis import findings
+from .. import _words
 
 Format = Callable[[float], str]
 
@@ -18,7 +18,7 @@ Format = Callable[[float], str]
 def duration(seconds: float) -> str:
     if seconds < 0:
         return "\N{MINUS SIGN}" + duration(-seconds)
-    return findings.duration(seconds).replace(" us", " µs") if seconds >= 5e-10 else "0"
+    return _words.duration(seconds).replace(" us", " µs") if seconds >= 5e-10 else "0"
 
 
 def count(number: float) -> str:
@@ -31,11 +31,6 @@ def quantity(number: float) -> str:
 
 def percent(fraction: float) -> str:
     return f"{fraction:,.{int(0 < abs(fraction) < 0.0995)}%}"
-
-
-def size(number: float) -> str:
-    power = min(int(math.log(max(number, 1), 1024)), 5)
-    return f"{quantity(number / 1024**power)} {('B', 'KiB', 'MiB', 'GiB', 'TiB', 'PiB')[power]}"
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from .._reader.tables import Rows
+from .._reader.tables import ROOT_REGION, Rows
+from .._words import counted, listed
 from ..analysis import Change, Comparison, compare
-from ..analysis.findings import counted, listed
 from ..charts.selection import NoDataError
 from . import figures
 from .blocks import (
@@ -26,7 +26,7 @@ from .blocks import (
     number,
     percent,
 )
-from .run import MAIN_COLORS, SESSION, Run, region_colors
+from .run import MAIN_COLORS, Run, region_colors
 from .run_page import describe_filters, wall_time
 from .scaling import scaling_section, threads_of
 from .sections.findings import card, meter
@@ -102,7 +102,7 @@ def _own_times(runs: list[Run]) -> tuple[list[str], Rows, Rows]:
         for region in np.flatnonzero(selection.is_shown).tolist():
             name, own = selection.names[region], selection.by_region.own[region]
             seconds.setdefault(name, np.zeros(len(runs)))[column] = own / len(selection.ranks)
-            is_mpi[name] = run.is_mpi[region]
+            is_mpi[name] = run.selection.tables.is_mpi[region]
     return (
         list(seconds),
         np.array([*is_mpi.values()]),
@@ -111,7 +111,9 @@ def _own_times(runs: list[Run]) -> tuple[list[str], Rows, Rows]:
 
 
 def _breakdown(runs: list[Run], names: list[str], colors: list[str], seconds: Rows) -> Chart:
-    is_named = np.isin(colors, list(MAIN_COLORS)) | np.array([name == SESSION for name in names])
+    is_named = np.isin(colors, list(MAIN_COLORS)) | np.array(
+        [name == ROOT_REGION for name in names]
+    )
     order = [id for id in np.argsort(-seconds.sum(axis=1)).tolist() if is_named[id]]
     parts = [(names[id], colors[id], seconds[id]) for id in order]
     parts.append(("other regions", "#d5dae1", seconds[~is_named].sum(axis=0)))

@@ -8,6 +8,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from .._words import one_of
+
 TIMELINE_COLUMNS = ("first", "last", "std", "p50", "p95", "p99", "gpu_total", "gpu_avg")
 _NUMBERS = ("total", "exclusive", "calls", "avg", "min", "max", "imbalance", *TIMELINE_COLUMNS)
 _OF_RANKS = ("rank_mean", "rank_max", "slowest_rank")
@@ -20,11 +22,6 @@ SPEEDUP_FIELDS = {
     "cores": "total_cores",
     "nodes": "num_nodes",
 }
-
-
-def _check(word: str, what: str, choices: Collection[str]) -> None:
-    if word not in choices:
-        raise ValueError(f"no {what} {word!r}; there are: {', '.join(choices)}")
 
 
 @dataclass(frozen=True)
@@ -51,11 +48,11 @@ class Options:
     threshold: float = 1.0
 
     def __post_init__(self) -> None:
-        _check(self.sort, "sort key", SORT_KEYS)
+        one_of(SORT_KEYS, self.sort, "sort key")
         for column in self.columns or ():
-            _check(column, "column", COLUMNS)
-        _check(self.scaling, "scaling", SCALINGS)
-        _check(self.speedup_x, "speedup_x", ("auto", *SPEEDUP_FIELDS))
+            one_of(COLUMNS, column, "column")
+        one_of(SCALINGS, self.scaling, "scaling")
+        one_of(("auto", *SPEEDUP_FIELDS), self.speedup_x, "speedup_x")
         for pattern in (*(self.include or ()), *(self.exclude or ())):
             re.compile(pattern)
         for time in (self.start_time, self.end_time):

@@ -10,7 +10,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from .. import __version__
+from .._core import VERSION
 from .._optional import require
 from .._terminal import printable
 from . import blocks
@@ -76,7 +76,5 @@ def render(page: Page, *, charts_cdn: bool) -> str:
         else:
             plotly = _packed_plotly()
     template = _environment().get_template("page.html")
-    html: str = template.render(
-        page=page, version=__version__, plotly=plotly, plotly_url=plotly_url
-    )
+    html: str = template.render(page=page, version=VERSION, plotly=plotly, plotly_url=plotly_url)
     return html

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .._reader.stacks import Frame, line_key
-from .._reader.tables import Rows, plain
+from .._reader.tables import ROOT_REGION, Rows
 from .._results import ProfilingResults
 from ..analysis import Diagnosis, diagnose
-from ..charts.selection import Selection
+from ..charts.selection import ChartSelection
 from .blocks import Cell
 from .options import Options
 
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from .._reader.memory_records import MemoryUse
     from .._reader.samples import HotSpot, Samples
 
-SESSION = "scope_profiler.session"
 _MOST_LINES, _MOST_MEMORY_LINES, _FEW_LINES, _MOST_FILES = 300, 80, 10, 50
 
 # All take dark text. Warm colors are for MPI alone, so that waiting stands out.
@@ -40,7 +39,7 @@ def region_colors(own: Rows, is_mpi: Rows, names: list[str]) -> list[str]:
     palettes = chain(_WORK, cycle(_MINOR_WORK)), chain(_MPI, cycle(_MINOR_MPI))
     colors = [NEUTRAL] * len(names)
     for region in np.argsort(-own, kind="stable").tolist():
-        if names[region] != SESSION:
+        if names[region] != ROOT_REGION:
             colors[region] = next(palettes[int(is_mpi[region])])
     return colors
 
@@ -52,26 +51,23 @@ class Run:
     label: str
 
     @cached_property
-    def selection(self) -> Selection:
+    def selection(self) -> ChartSelection:
         """Raises NoDataError if there is nothing to select from."""
         options = self.options
-        return Selection(self.results, options.include, options.exclude, options.ranks, self.label)
+        return ChartSelection(
+            self.results, options.include, options.exclude, options.ranks, self.label
+        )
 
     @cached_property
     def diagnosis(self) -> Diagnosis:
         return diagnose(self.results, timeline=self.options.timeline)
 
     @cached_property
-    def is_mpi(self) -> Rows:
-        tags = self.selection.tables.regions["tags"]
-        return np.array(["mpi" in plain(words).split(",") for words in tags], bool)
-
-    @cached_property
     def colors(self) -> list[str]:
         selection = self.selection
         own = selection.by_region.own * selection.is_shown
         own[self.blamed] = np.maximum(own[self.blamed], np.sort(own)[-3:][:1])  # never pale
-        return region_colors(own, self.is_mpi, selection.names)
+        return region_colors(own, selection.tables.is_mpi, selection.names)
 
     @cached_property
     def _shown_ids(self) -> dict[str, int]:

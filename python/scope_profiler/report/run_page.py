@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ..analysis.findings import counted, name_ranks
+from .._reader.tables import ROOT_REGION
+from .._words import counted, name_ranks
 from ..charts.selection import NoDataError
 from .blocks import Custom, Page, Section, duration, percent
 from .options import Options
-from .run import SESSION, Run
+from .run import Run
 from .sections import (
     call_tree,
     communication,
@@ -93,7 +94,7 @@ def _shares(run: Run) -> list[dict[str, Any]]:
     regions = [r for r in (-own).argsort()[:_MOST_SHARES].tolist() if shares[r] >= _LEAST_SHARE]
     parts = [{"region": r, "name": selection.names[r], "share": shares[r]} for r in regions]
     for part in parts:
-        if part["name"] == SESSION:
+        if part["name"] == ROOT_REGION:
             part["name"] = "outside all regions" + ", with start-up" * (
                 run.diagnosis.mpi_share is not None
             )

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._reader.stacks import Frame
-from ..analysis.findings import counted, short_function, shortened
+from .._words import counted, short_function, shortened
 from ..charts.selection import RankBins
 from ..export.stacks import Node, Stacks
 from .blocks import Cell, Custom, Format, percent

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from .._reader.tables import Rows
+from .._reader.tables import ROOT_REGION, Rows
 from ..charts.scaling import FIELD_NAMES, Scaling, field_of, scaling
 from ..charts.selection import NoDataError
 from . import figures
 from .blocks import Chart, Section, duration, quantity
 from .figures import Figure
 from .options import SPEEDUP_FIELDS
-from .run import SESSION, Run
+from .run import Run
 
 _CANDIDATES, _MOST_REGIONS = 200, 8
 _LEAST_SHARE = 0.02
@@ -67,7 +67,7 @@ def _figure(
         ]
         style = (
             {"color": figures.css("text"), "width": 3}
-            if name == SESSION
+            if name == ROOT_REGION
             else {"color": colors[name]}
         )
         traces.append(

@@ -1,6 +1,9 @@
 import importlib
+from unittest import mock
 
 import pytest
+
+from support.commands import command
 
 JSON_SECTIONS = "findings", "overview", "tree"
 
@@ -15,9 +18,10 @@ def diagnose(sp, analysis):
     def diagnose_and_show(job, **options):
         """Every finding must also get through the command, as text and as JSON."""
         file = job.write(**options)
-        command = importlib.import_module("scope_profiler.cli")
-        assert command.main(["inspect", file, "--sections", "findings"]) == 0
-        assert command.main(["inspect", file, "--json", "--sections", *JSON_SECTIONS]) == 0
-        return analysis.diagnose(sp.read_h5(file))
+        diagnosis = analysis.diagnose(sp.read_h5(file))
+        with mock.patch("scope_profiler.cli.inspect.view.diagnose", return_value=diagnosis):
+            command("inspect", file, "--sections", "findings")
+            assert command("inspect", file, "--json", "--sections", *JSON_SECTIONS).json
+        return diagnosis
 
     return diagnose_and_show

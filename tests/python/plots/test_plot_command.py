@@ -12,6 +12,7 @@ import pandas
 import pytest
 
 from support.browser import chromium
+from support.commands import command
 from support.constructed import Job, write_large_job, write_tables
 from support.harness import SOURCE
 from support.namesake import run_release
@@ -27,11 +28,11 @@ def files_in(folder):
     return {path.name for path in Path(folder).iterdir()}
 
 
-def test_the_default_plots_and_the_statistics(sp, attempt):
+def test_the_default_plots_and_the_statistics(sp):
     file = solver().write()
-    status, output, errors = attempt("plot", file, "-o", "out", "-r", "1", "-e", "b")
+    shown = command("plot", file, "-o", "out", "-r", "1", "-e", "b")
     names = ["gantt_plot.png", "durations_plot.png", "region_statistics.json"]
-    assert (status, output, errors) == (0, [f"out/{name}" for name in names], [])
+    assert (shown.lines, shown.errors) == ([f"out/{name}" for name in names], "")
     assert files_in("out") == set(names)
     assert Path("out/gantt_plot.png").read_bytes().startswith(b"\x89PNG")
     written = json.loads(Path("out/region_statistics.json").read_text())
@@ -39,8 +40,8 @@ def test_the_default_plots_and_the_statistics(sp, attempt):
     assert written["files"][0]["region_statistics"]["a"]["total_duration_seconds"] == 0.018
 
 
-def test_the_statistics_of_a_large_run_come_from_its_totals(attempt):
-    attempt(
+def test_the_statistics_of_a_large_run_come_from_its_totals():
+    command(
         "export", "plot-data", write_large_job("large.h5", 4000, 2), "-o", ".", "-p", "durations"
     )
     (file,) = json.loads(Path("region_statistics.json").read_text())["files"]
@@ -50,9 +51,10 @@ def test_the_statistics_of_a_large_run_come_from_its_totals(attempt):
     assert "no per_rank" in file["note"]
 
 
-def test_one_kind_goes_to_a_file_and_each_metric_to_its_own(attempt):
+def test_one_kind_goes_to_a_file_and_each_metric_to_its_own():
     words = "plot", "durations", "-o", "d.svg", solver().write(), "--metrics", "avg", "max"
-    assert attempt(*words) == (0, ["d_avg.svg", "d_max.svg"], [])
+    shown = command(*words)
+    assert (shown.lines, shown.errors) == (["d_avg.svg", "d_max.svg"], "")
     assert files_in(".") == {"job.h5", "d_avg.svg", "d_max.svg"}
     assert ElementTree.parse("d_max.svg").getroot().tag.endswith("svg")
 
@@ -81,29 +83,31 @@ def test_one_kind_goes_to_a_file_and_each_metric_to_its_own(attempt):
         ("empty.h5", 1, "has no regions"),
     ],
 )
-def test_what_cannot_be_plotted_gets_its_cause(attempt, words, status, cause):
+def test_what_cannot_be_plotted_gets_its_cause(words, status, cause):
     content = Path(solver().write()).read_bytes()
     Path("half.h5").write_bytes(content[: len(content) // 2])
     write_tables("empty.h5", {}, {})
-    found, output, errors = attempt("plot", *words.split())
-    assert (found, output) == (status, [])
+    shown = command("plot", *words.split(), status=status)
+    errors = shown.errors.splitlines()
+    assert shown == ""
     assert cause in errors[-1]
     assert len(errors) == status  # a wrong command line has its usage too
     assert files_in(".") == {"job.h5", "half.h5", "empty.h5"}
 
 
-def test_a_missing_package_is_named_with_its_install_line(attempt, monkeypatch):
+def test_a_missing_package_is_named_with_its_install_line(monkeypatch):
     monkeypatch.setitem(sys.modules, "plotly", None)
-    status, _, (error,) = attempt("plot", solver().write(), "--backend", "plotly")
-    assert (status, error.endswith("-m pip install plotly")) == (1, True)
+    shown = command("plot", solver().write(), "--backend", "plotly", status=1)
+    (error,) = shown.errors.splitlines()
+    assert error.endswith("-m pip install plotly")
     monkeypatch.setitem(sys.modules, "matplotlib", None)
-    assert attempt("export", "plot-data", "job.h5", "-o", "data")[0] == 0
+    command("export", "plot-data", "job.h5", "-o", "data")
 
 
-def test_the_profile_is_never_replaced(sp, attempt):
+def test_the_profile_is_never_replaced(sp):
     content = sp.write_json(sp.load(solver().write()), "durations_data.json").read_bytes()
     words = "durations_data.json", "-o", ".", "--format", "json", "-p", "durations"
-    assert attempt("export", "plot-data", *words)[0] == 1
+    command("export", "plot-data", *words, status=1)
     assert Path("durations_data.json").read_bytes() == content
 
 
@@ -134,22 +138,20 @@ ODD_PROFILES = {
 
 
 @pytest.mark.parametrize("case", ODD_PROFILES)
-def test_an_odd_profile_gives_each_plot_or_its_cause(attempt, case):
+def test_an_odd_profile_gives_each_plot_or_its_cause(case):
     write, expected = ODD_PROFILES[case]
     with warnings.catch_warnings():
         warnings.simplefilter("error", RuntimeWarning)
-        status, output, errors = attempt("export", "plot-data", write(), "-o", "d", "-p", "all")
-    assert status == 0
+        shown = command("export", "plot-data", write(), "-o", "d", "-p", "all")
     assert files_in("d") >= {f"{name}_data.csv" for name in expected}
-    causes = [line for line in errors if line.startswith("scope-profiler: no ")]
-    assert len(output) - 1 + len(causes) == 12
+    causes = [line for line in shown.errors.splitlines() if line.startswith("scope-profiler: no ")]
+    assert len(shown.lines) - 1 + len(causes) == 12
 
 
-def test_a_killed_job_is_drawn_in_every_way(attempt):
+def test_a_killed_job_is_drawn_in_every_way():
     with warnings.catch_warnings():
         warnings.simplefilter("error", UserWarning)  # such as a layout that does not fit
-        status, _, _ = attempt("plot", "all", FORMATS / "killed-merged.h5", "-o", "p", "--top-n", 2)
-    assert status == 0
+        command("plot", "all", FORMATS / "killed-merged.h5", "-o", "p", "--top-n", 2)
     assert files_in("p") >= {f"{name}_plot.png" for name in FROM_TOTALS | FROM_CALLS}
 
 
@@ -161,9 +163,9 @@ def read_json_rows(file):
     ("suffix", "read"),
     [("csv", pandas.read_csv), ("parquet", pandas.read_parquet), ("json", read_json_rows)],
 )
-def test_plot_data_has_the_profiles_totals(sp, attempt, suffix, read):
+def test_plot_data_has_the_profiles_totals(sp, suffix, read):
     file = named_oddly().write()
-    assert attempt("export", "plot-data", file, "-o", "d", "--format", suffix)[0] == 0
+    command("export", "plot-data", file, "-o", "d", "--format", suffix)
     table = read(f"d/durations_data.{suffix}")
     totals = {region.name: region.total_duration for region in sp.load(file)}
     if suffix == "csv":
@@ -172,13 +174,13 @@ def test_plot_data_has_the_profiles_totals(sp, attempt, suffix, read):
     assert files_in("d") >= {f"gantt_data.{suffix}", "region_statistics.json"}
 
 
-def test_binned_plot_data_adds_up_to_the_own_times(sp, attempt):
+def test_binned_plot_data_adds_up_to_the_own_times(sp):
     file = write_large_job("large.h5", 128, 4)
-    _, _, errors = attempt("export", "plot-data", file, "-o", ".", "-p", "gantt")
+    shown = command("export", "plot-data", file, "-o", ".", "-p", "gantt")
     table = pandas.read_csv("gantt_data.csv").query("region == 'refine'")
     mean_of_two = ((table["end_seconds"] - table["start_seconds"]) * table["coverage"]).sum()
     assert 2 * mean_of_two == pytest.approx(sp.load(file)["refine"].total_duration)
-    assert "binned" in errors[0]
+    assert "binned" in shown.errors.splitlines()[0]
 
 
 @pytest.mark.parametrize("name", ["durations", "gantt", "flame_graph", "imbalance"])
@@ -200,10 +202,10 @@ def test_a_letter_that_no_font_has_is_spelled_out(draw):
     assert "no installed font" in notes(figure)
 
 
-def test_plotly_pages_work_offline_and_keep_names_as_text(attempt):
+def test_plotly_pages_work_offline_and_keep_names_as_text():
     file = named_oddly().write()
     for kind in ("durations", "gantt"):
-        assert attempt("plot", kind, file, "--backend", "plotly", "-o", ".")[0] == 0
+        command("plot", kind, file, "--backend", "plotly", "-o", ".")
     with chromium() as browser:
         browser.open("durations_plot.html")
         assert set(browser.texts(".ytick text")) == {ROOT, *NAMES}

@@ -9,25 +9,18 @@ from __future__ import annotations
 
 import argparse
 import json
-import os
 from importlib import import_module
 from typing import Any
 
+from ..._files import load
 from ..._overview import collect_file_metadata
-from ..._reader.formats import replacing
 from ..._terminal import say
+from ..._writing import is_among, replacing
 from ...analysis import TIMELINE_LIMIT
-from .._common import (
-    CommandError,
-    explain,
-    finite,
-    is_pattern,
-    matching_files,
-    open_profile,
-    print_json,
-)
+from .._common import CommandError, explain, finite, is_pattern, matching_files, print_json
 from .._display import new_console, text
-from .._filters import add_filters, add_line_filters, positive
+from .._filters import add_filters, add_line_filters
+from .._values import positive
 from . import regions
 from .view import View
 
@@ -112,13 +105,13 @@ def _export_metadata(path: str, metadata: list[dict[str, Any]]) -> None:
 def run(arguments: argparse.Namespace) -> int:
     files = [file for word in arguments.files for file in matching_files(word)]
     target = arguments.export_metadata
-    if target and os.path.realpath(target) in map(os.path.realpath, files):
+    if target and is_among(target, files):
         raise CommandError(f"--export-metadata would replace the profile {target}")
     is_list = len(arguments.files) > 1 or is_pattern(arguments.files[0])
     documents, metadata, status = [], [], 0
     for file in files:
         try:
-            results = open_profile(file)
+            results = load(file)
             if not arguments.quiet:
                 documents.append(_inspect(View(results, arguments), file if is_list else None))
             metadata += collect_file_metadata(results)["files"]

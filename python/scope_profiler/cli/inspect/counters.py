@@ -11,7 +11,7 @@ from rich.console import Console
 
 from ..._reader.counters import widest
 from ..._reader.tables import described
-from ...analysis.findings import name_ranks
+from ..._words import name_ranks
 from ...analysis.quantities import metrics_of
 from .._display import add_row, number_cell, stacked_table
 from .view import Document, View, heading

@@ -5,9 +5,10 @@ from __future__ import annotations
 from rich.console import Console
 from rich.padding import Padding
 
-from ..._results import is_chosen
+from ..._filters import is_chosen
+from ..._words import counted, duration
 from ...analysis import Efficiency, Finding
-from ...analysis.findings import counted, duration, name_ranks
+from ...analysis.findings import kind_title, ranked_notes
 from .._display import text
 from .view import Document, View
 
@@ -23,10 +24,7 @@ def _is_shown(finding: Finding, view: View) -> bool:
 
 def describe(view: View) -> Document:
     findings = [vars(finding) for finding in view.diagnosis.findings if _is_shown(finding, view)]
-    notes = view.diagnosis.notes + [
-        f"{name_ranks(ranks).capitalize()}: {note}" if ranks else note
-        for note, ranks in view.results.notes.items()
-    ]
+    notes = view.diagnosis.notes + ranked_notes(view.results.notes)
     if hidden := len(view.diagnosis.findings) - len(findings):
         notes.append(f"The filters hide {counted(hidden, 'finding')} on other regions or ranks.")
     return {"findings": findings, "notes": notes}
@@ -47,9 +45,7 @@ def show(console: Console, view: View, document: Document) -> None:
         so_far = " so far" if view.diagnosis.running_ranks else ""
         console.print(text(f"No findings{so_far}.", "bold"))
     for number, finding in enumerate(document["findings"], 1):
-        kind = finding["kind"].replace("_", " ").capitalize().replace("cpus", "CPUs")
-        kind = kind.replace("Gpu", "GPU")
-        title = text(f"{number}. {kind.replace('Numa', 'NUMA')}: {finding['message']}", "bold")
+        title = text(f"{number}. {kind_title(finding['kind'])}: {finding['message']}", "bold")
         console.print(title + text(_cost(finding["seconds"], view.diagnosis.efficiency)))
         for line in (*finding["evidence"], f"Next: {finding['next_step']}"):
             console.print(Padding.indent(text(line), 3))

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from rich.console import Console
 
-from ...analysis.findings import counted
-from ...analysis.gpu import gibibytes, gpu_regions
-from .._display import add_row, stacked_table, text, time_cell
+from ..._words import counted
+from ...analysis.gpu import gpu_regions
+from .._display import add_row, size_cell, stacked_table, text, time_cell
 from .view import Document, View, heading
 
 
@@ -45,7 +45,7 @@ def _show_devices(console: Console, view: View, devices: list[Document]) -> None
         busy = "-" if device["utilization"] is None else f"{device['utilization']:.0f}%"
         sizes = (device[key] for key in ("peak_process_bytes", "peak_device_bytes", "memory_bytes"))
         place = str(device["rank"]), str(device["device"])
-        add_row(table, device["name"], *place, busy, *map(gibibytes, sizes))
+        add_row(table, device["name"], *place, busy, *map(size_cell, sizes))
     heading(console, "GPUs", "that are least busy" if left_out else "")
     console.print(table)
     if left_out:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from rich.console import Console
 
-from ...analysis.findings import duration, name_ranks, size
-from .._display import add_row, stacked_table, text
+from ..._words import duration, name_ranks, size
+from .._display import add_row, size_cell, stacked_table, text
 from .view import Document, View, heading
 
 if TYPE_CHECKING:
@@ -70,10 +70,6 @@ def describe(view: View) -> Document:
     }
 
 
-def _size_cell(count: int | None) -> str:
-    return "-" if count is None else size(count)
-
-
 def _show_uses(console: Console, uses: list[Document], kind: str, has_ranks: bool) -> None:
     over = "max" * has_ranks
     columns = [(kind, ""), *[("source", "")] * (kind == "line")]
@@ -109,7 +105,7 @@ def _show_ranks(console: Console, processes: list[Document]) -> None:
             table,
             f"{process['rank']}" + ("" if process["is_rank"] else f" (pid {process['pid']})"),
             "".join(levels),
-            _size_cell(process["peak_rss_bytes"]),
+            size_cell(process["peak_rss_bytes"]),
             size(process["peak_bytes"]),
             duration(max(process["peak_time"], 0)),
             size(process["unfreed_bytes"]),

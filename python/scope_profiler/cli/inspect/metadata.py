@@ -5,7 +5,7 @@ from __future__ import annotations
 from rich.console import Console
 from rich.table import Table
 
-from ...analysis.findings import counted
+from ..._words import counted
 from .._display import add_row, text
 from .view import Document, View, heading
 

@@ -6,8 +6,8 @@ from dataclasses import asdict
 
 from rich.console import Console
 
-from ..._results import is_chosen
-from ...analysis.findings import counted, duration, name_ranks
+from ..._filters import is_chosen
+from ..._words import counted, duration, name_ranks
 from .._display import add_row, stacked_table, text
 from .view import Document, View, heading
 

@@ -10,9 +10,10 @@ import numpy as np
 from rich.console import Console
 
 from ..._reader.tables import Rows, plain
-from ...analysis.findings import SECOND, counted, listed, number_list
+from ..._words import counted, listed, number_list
+from ...analysis.findings import SECOND
 from ...analysis.placement import cpu_list, parse_cpus
-from .._display import add_row, stacked_table, text, time_cell
+from .._display import add_row, size_cell, stacked_table, text, time_cell
 from .view import Document, View, heading
 
 _MOST_ROWS = 16
@@ -65,7 +66,7 @@ def _cells(place: Document) -> list[str]:
         ", ".join(f"{n} {state}" if len(states) > 1 else state for state, n in states.items()),
         time_cell(place["mean_cpu_seconds"]),
         time_cell(place["max_cpu_wait_seconds"]),
-        "-" if peak is None else f"{peak / 2**20:,.0f} MiB",
+        size_cell(peak),
     ]
 
 

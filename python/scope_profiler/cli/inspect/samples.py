@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from rich.console import Console
 
-from ...analysis.findings import brief, counted, duration, name_ranks
+from ..._words import brief, counted, duration, name_ranks
 from .._display import add_row, stacked_table, text
 from .view import Document, View, heading
 

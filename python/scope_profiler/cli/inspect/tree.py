@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 from rich.console import Console
 
-from ...analysis.findings import counted
+from ..._words import counted
 from ...analysis.outline import outline
 from .._display import add_row, stacked_table, text, time_cell
 from .view import Document, View, calls_cell, heading

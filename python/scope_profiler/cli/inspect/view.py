@@ -11,8 +11,8 @@ from rich.console import Console
 
 from ..._reader.tables import Rows
 from ..._results import ProfilingResults
+from ..._words import name_ranks
 from ...analysis import Diagnosis, diagnose
-from ...analysis.findings import name_ranks
 from ...analysis.regions import RegionStatistics, region_statistics
 from ...analysis.running import liveness
 from ...analysis.selection import Selection

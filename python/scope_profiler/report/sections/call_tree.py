@@ -7,15 +7,15 @@ from functools import cached_property
 
 import numpy as np
 
-from ..._reader.tables import Rows, plain
-from ..._reader.text import _group_paths
+from ..._reader.tables import ROOT_REGION, Rows, plain
+from ..._reader.tree import depth_first
 from ..._regions import MPIRegion
+from ..._words import counted
 from ...analysis.arrays import Groups, pair_keys, sum_by
-from ...analysis.findings import counted
-from ...charts.selection import Selection
+from ...charts.selection import ChartSelection
 from ..blocks import Cell, Format, Heading, Section, Table, count, duration, number, percent
 from ..options import TIMELINE_COLUMNS
-from ..run import SESSION, Run
+from ..run import Run
 
 _MOST_ROWS = 1000
 _FOLDED = -1  # the region of a row that stands for its caller's shorter paths
@@ -50,9 +50,9 @@ def _ratio(part: Rows, whole: Rows | float) -> Rows:
 class _Outline:
     """Arrays by row. A caller's row comes before those of its callees."""
 
-    def __init__(self, selection: Selection) -> None:
+    def __init__(self, selection: ChartSelection) -> None:
         self._selection = selection
-        self._row_of, parents = _group_paths(selection.tree, set(selection.regions))
+        self._row_of, parents = selection.tree.folded_paths(set(selection.regions))
         self._is_timed: Rows = selection.tree.is_in_total.copy()
         self.parents = np.array(parents, int)
         self.regions = np.zeros(len(parents), int)
@@ -153,24 +153,16 @@ class _Outline:
 
     def walk(self, sort: str) -> Iterator[tuple[int, int]]:
         """Depth first: each row that was entered, and its depth."""
-        is_entered = np.append(self.columns["ranks"] > 0, False)
-        rows = np.flatnonzero(is_entered).tolist()
+        rows = np.flatnonzero(self.columns["ranks"]).tolist()
         if sort == "name":
             rows.sort(key=lambda row: self._selection.names[self.regions[row]])
         elif sort != "start":
             rows.sort(key=(-np.nan_to_num(self.column(sort))).__getitem__)
-        children: dict[int, list[int]] = {}
-        for row in reversed(sorted(rows, key=lambda row: self.regions[row] == _FOLDED)):
-            parent = int(self.parents[row])
-            children.setdefault(parent if is_entered[parent] else -1, []).append(row)
-        pending = [(row, 0) for row in children[-1]]
-        while pending:
-            row, depth = pending.pop()
-            yield row, depth
-            pending += [(child, depth + 1) for child in children.get(row, ())]
+        rows.sort(key=lambda row: self.regions[row] == _FOLDED)
+        return depth_first(rows, self.parents.tolist())
 
 
-def _name_cell(selection: Selection, outline: _Outline, row: int) -> Cell:
+def _name_cell(selection: ChartSelection, outline: _Outline, row: int) -> Cell:
     region = int(outline.regions[row])
     if region == _FOLDED:
         return Cell(f"({counted(outline.folded[row], 'shorter path')})")
@@ -195,7 +187,7 @@ def call_tree(run: Run) -> Section:
     keys = [key for key in options.columns or () if key != "region"]
     keys = keys if options.columns else list(_OF_ONE_RANK if is_alone else _OF_SEVERAL)
     headings = [_COLUMNS[key][0] for key in keys]
-    if "percent" in keys and SESSION not in selection.names and not run.unfinished:
+    if "percent" in keys and ROOT_REGION not in selection.names and not run.unfinished:
         headings[keys.index("percent")] = Heading("Share", "of time in regions")
     if is_alone:
         headings = [Heading(h.text) if h.covers.endswith(" ranks") else h for h in headings]

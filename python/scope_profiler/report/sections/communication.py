@@ -7,11 +7,12 @@ from contextlib import suppress
 import numpy as np
 
 from ..._reader.tables import Rows
+from ..._words import size
 from ...analysis.arrays import sum_by
 from ...charts.matrix import CommunicationMatrix, communication_matrix
-from ...charts.selection import NoDataError, Selection
+from ...charts.selection import ChartSelection, NoDataError
 from .. import figures
-from ..blocks import Chart, Custom, Format, Heading, Section, Table, count, duration, number, size
+from ..blocks import Chart, Custom, Format, Heading, Section, Table, count, duration, number
 from ..figures import Figure
 from ..run import Run
 
@@ -21,7 +22,7 @@ _TRAFFIC = {"sent": "Sent", "received": "Received", "collective": "In collective
 _TRAFFIC |= {"put": "Put", "get": "Got", "read": "Read", "written": "Written"}
 
 
-def _bytes_by_region(selection: Selection) -> dict[str, Rows]:
+def _bytes_by_region(selection: ChartSelection) -> dict[str, Rows]:
     """By heading; NaN for a call that has no messages of that kind."""
     rows = selection.tables.mpi_stats
     regions = selection.tables.paths["region"][rows["path"]]
@@ -88,7 +89,7 @@ def _matrix_figure(matrix: CommunicationMatrix, sums: Rows, unit: str, format: F
     )
 
 
-def _sizes_chart(selection: Selection) -> list[Chart]:
+def _sizes_chart(selection: ChartSelection) -> list[Chart]:
     rows = selection.tables.optional("message_sizes", "rank", "min_bytes", "messages")
     if rows is None or not len(rows := rows[np.isin(rows["rank"], selection.ranks)]):
         return []
@@ -111,7 +112,7 @@ def _sizes_chart(selection: Selection) -> list[Chart]:
 
 def communication(run: Run) -> Section | None:
     selection = run.selection
-    regions = [region for region in selection.regions if run.is_mpi[region]]
+    regions = [region for region in selection.regions if run.selection.tables.is_mpi[region]]
     if not regions and len(selection.column_of) == 1:
         return None
     blocks: list[Table | Chart | Custom] = []

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ..._reader.tables import Rows
+from ..._reader.tables import ROOT_REGION, Rows
 from ...charts import roofline as chart
 from ...charts.counters import counter_metrics
 from ...charts.selection import NoDataError
 from .. import figures
 from ..blocks import Chart, Heading, Section, Table, number, quantity
-from ..run import NEUTRAL, SESSION, Run
+from ..run import NEUTRAL, Run
 
 _MOST_REGIONS = 100
 _MARGIN = 4.0  # the factor by which the axes reach beyond the points
@@ -58,7 +58,7 @@ def _points(run: Run, roofline: chart.Roofline) -> list[dict[str, Any]]:
     traces = []
     for name, x, y in zip(roofline.regions, roofline.intensity, roofline.gflops, strict=True):
         region = run.region_id(name)
-        color = NEUTRAL if region is None or name == SESSION else run.colors[region]
+        color = NEUTRAL if region is None or name == ROOT_REGION else run.colors[region]
         facts = f"{quantity(y)} GFLOP/s<br>{quantity(y / x)} GB/s<br>{quantity(x)} FLOP per byte"
         traces.append(
             {"type": "scatter", "mode": "markers", "x": [x], "y": [y], "name": figures.label(name)}

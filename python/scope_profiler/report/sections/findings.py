@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
+from ..._words import size
 from ...analysis import Efficiency, Finding
-from ...analysis.findings import name_ranks
-from ..blocks import Cell, Custom, Heading, Section, Table, count, duration, number, percent, size
+from ...analysis.findings import kind_title, ranked_notes
+from ..blocks import Cell, Custom, Heading, Section, Table, count, duration, number, percent
 from ..run import Run
 from ..sampled import anchor
 
 _OF_PLACEMENT = ("placement", "ranks", "timeline")
 _OF_WAITS = ("timeline", "communication", "tree")
+_OF_MEMORY = ("memory_leak", "memory_imbalance", "memory_at_kill")
 _EVIDENCE = {
     **dict.fromkeys(("shared_cpus", "too_many_threads", "descheduled", "slow_node"), _OF_PLACEMENT),
     **dict.fromkeys(("late_sender", "late_receiver", "collective_wait"), _OF_WAITS),
     **dict.fromkeys(("numa_span", "missing_ranks"), ("placement",)),
-    **dict.fromkeys(("memory_leak", "memory_imbalance", "memory_at_kill"), ("memory",)),
+    **dict.fromkeys(_OF_MEMORY, ("memory",)),
     "hot_code": ("samples", "stacks"),
     "tiny_messages": ("communication", "tree"),
     "short_regions": ("tree",),
@@ -26,23 +28,29 @@ _EVIDENCE = {
     "dropped_data": ("timeline", "details"),
 }
 _USUAL_EVIDENCE = ("ranks", "timeline", "tree")
+# A profile cannot tell the run time that these cost, so each shows its own measure.
+_WITHOUT_COST: dict[str, tuple[Callable[[dict[str, Any]], str], str]] = {
+    **dict.fromkeys(_OF_MEMORY, (lambda it: size(it["bytes"]), "on one rank")),
+    "hot_code": (lambda it: percent(it["share"]), "of the CPU time"),
+    "gpu_idle": (lambda it: f"{it['utilization']:.0f}%", "of the time busy"),
+    "gpu_memory": (lambda it: percent(it["peak_device_bytes"] / it["memory_bytes"]), "full"),
+    "gpu_shared": (lambda it: count(it["most_ranks"]), "ranks on one GPU"),
+    "gpu_imbalance": (
+        lambda it: duration(it["rank_max_seconds"] - it["rank_mean_seconds"]),
+        "over the mean",
+    ),
+    "numa_span": (lambda it: count(it["numa_nodes"]), "NUMA nodes"),
+    "missing_ranks": (lambda it: count(it["ranks"]), "without data"),
+}
 _MOST_EFFICIENCIES = 200
 _GOOD, _FAIR = 0.8, 0.6
 
 
-def kind_of(finding: Finding) -> str:
-    words = finding.kind.replace("_", " ").capitalize().replace("Gpu", "GPU")
-    return words.replace("cpus", "CPUs").replace("Numa", "NUMA")
-
-
 def cost_of(finding: Finding, whole: Efficiency | None) -> tuple[str, str]:
     """A figure, and the words under it."""
-    if finding.kind.startswith("memory_"):
-        return size(finding.values["bytes"]), "on one rank"
-    if finding.kind == "hot_code":
-        return percent(finding.values["share"]), "of the CPU time"
     if finding.seconds is None:
-        return "?", "cost unknown"
+        figure, words = _WITHOUT_COST[finding.kind]
+        return figure(finding.values | {"ranks": len(finding.ranks)}), words
     if finding.seconds == 0:
         return "0 s", "costs no run time"
     if not whole or finding.seconds >= whole.seconds:
@@ -59,7 +67,7 @@ def card(run: Run, finding: Finding, titles: Mapping[str, str]) -> dict[str, Any
     return {
         "line": is_listed and (anchor(file, line), f"{os.path.basename(file)}:{line}"),
         "finding": finding,
-        "kind": kind_of(finding),
+        "kind": kind_title(finding.kind),
         "cost": cost_of(finding, run.diagnosis.efficiency),
         "region": run.region_id(finding.region),
         "links": {id: titles[id] for id in places if id in titles},
@@ -68,10 +76,7 @@ def card(run: Run, finding: Finding, titles: Mapping[str, str]) -> dict[str, Any
 
 def findings(run: Run, titles: Mapping[str, str]) -> Section:
     """`titles` are those of the page's other sections, by id."""
-    notes = run.diagnosis.notes + [
-        f"{name_ranks(ranks).capitalize()}: {note}" if ranks else note
-        for note, ranks in run.results.notes.items()
-    ]
+    notes = run.diagnosis.notes + ranked_notes(run.results.notes)
     if run.options.is_filtered:
         notes.append("Findings and efficiencies are of the whole run, whatever the filters.")
     cards = [card(run, finding, titles) for finding in run.diagnosis.findings]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...analysis.findings import counted
+from ..._words import counted
 from ...charts.flame import flame_graph
 from ..blocks import Custom, Section, duration, percent
 from ..run import Run

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from ..._reader.tables import Rows
+from ..._words import size
 from ...analysis.arrays import sum_by
 from ...analysis.gpu import GpuRegion, gpu_regions
 from ...analysis.selection import Selection
-from ..blocks import Cell, Chart, Custom, Heading, Section, Table, count, duration, number, size
+from ..blocks import Cell, Chart, Custom, Heading, Section, Table, count, duration, number
 from ..figures import axis, figure, heatmap, named_axis
 from ..run import Run
 

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..._filters import is_chosen
 from ..._reader.tables import Rows
-from ..._results import is_chosen
+from ..._words import size
 from ...charts.selection import NoDataError, RankBins
 from ...export.sampled_stacks import SampledTree, memory_rows
-from ..blocks import Cell, Chart, Custom, Heading, Section, Table, count, duration, number, size
+from ..blocks import Cell, Chart, Custom, Heading, Section, Table, count, duration, number
 from ..figures import Figure, axis, css, figure, heatmap, rank_axis, rank_names, values
 from ..run import Run
 from ..sampled import MOST_ROWS, place_cell, source_cell, spread_cell, spread_notes, stack_flame

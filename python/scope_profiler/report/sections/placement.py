@@ -6,10 +6,10 @@ from collections.abc import Callable
 from itertools import groupby
 from typing import Any
 
-from ...analysis.findings import counted, listed, name_ranks, number_list
+from ..._words import counted, listed, name_ranks, number_list, size
 from ...analysis.placement import parse_cpus
 from ...charts.selection import NoDataError
-from ..blocks import Cell, Custom, Format, Heading, Section, Table, count, duration, number, size
+from ..blocks import Cell, Custom, Format, Heading, Section, Table, count, duration, number
 from ..run import Run
 
 Rank = dict[str, Any]

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from ..blocks import Cell, Heading, duration, number, percent, size
+from ..._words import size
+from ..blocks import Cell, Heading, duration, number, percent
 from ..listing import Listing
 from ..run import Run
 from ..sampled import anchor, spread_cell

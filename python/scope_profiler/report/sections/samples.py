@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ...analysis.findings import counted
+from ..._reader.tables import ROOT_REGION
+from ..._words import counted
 from ...charts.selection import NoDataError
 from ...export.sampled_stacks import SampledTree, time_rows
 from ..blocks import Cell, Chart, Custom, Heading, Section, Table, count, duration, number, percent
-from ..run import SESSION, Run
+from ..run import Run
 from ..sampled import (
     MOST_ROWS,
     function_cell,
@@ -43,7 +44,7 @@ def _part(spot: HotSpot, part: str) -> Cell:
 
 
 def region_of(run: Run, regions: tuple[str, ...]) -> Cell:
-    return run.region_cell(regions[-1]) if regions and regions[-1] != SESSION else Cell("")
+    return run.region_cell(regions[-1]) if regions and regions[-1] != ROOT_REGION else Cell("")
 
 
 def _lines(run: Run, spots: list[HotSpot], has_ranks: bool) -> Table:

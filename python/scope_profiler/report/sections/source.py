@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
+from ..._filters import is_chosen
 from ..._reader.tables import Rows, described, plain
-from ..._results import is_chosen
 from ...analysis.arrays import Groups, max_by, pair_keys, sum_by
 from ...charts.selection import NoDataError
 from ..blocks import Cell, Custom, Heading, Section, count, duration, number, percent

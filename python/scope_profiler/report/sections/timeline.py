@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ..._reader.tables import Rows
+from ..._reader.tables import ROOT_REGION, Rows
 from ..._terminal import printable
 from ...charts import timeline as chart
 from ...charts.selection import NoDataError
 from ..blocks import Custom, Section
-from ..run import MAIN_COLORS, NEUTRAL, SESSION, Run
+from ..run import MAIN_COLORS, NEUTRAL, Run
 
 # These bound the page: a call takes about 9 bytes in it, and a cell up to 1 for each region.
 _LIMITS: dict[str, Any] = {"most_tracks": 256, "most_calls": 500_000}
@@ -64,11 +64,13 @@ def timeline(run: Run) -> Section:
     if not drawn.tracks:
         raise NoDataError(drawn.notes[0])
     by_time = sorted(selection.regions, key=lambda region: -selection.by_region.own[region])
-    named = [r for r in by_time if run.colors[r] in MAIN_COLORS or selection.names[r] == SESSION]
+    named = [
+        r for r in by_time if run.colors[r] in MAIN_COLORS or selection.names[r] == ROOT_REGION
+    ]
     data = {
         "names": [*map(printable, selection.names), "other regions"],
-        "colors": [*run.colors, "#d5dae1" if SESSION in shown else NEUTRAL],
-        "isMpi": [*run.is_mpi.tolist(), False],
+        "colors": [*run.colors, "#d5dae1" if ROOT_REGION in shown else NEUTRAL],
+        "isMpi": [*run.selection.tables.is_mpi.tolist(), False],
         "span": _nanoseconds(np.array([drawn.start, drawn.end])).tolist(),
         "bins": drawn.bins,
         "tracks": [_track(t, drawn.bins > 0, named, len(selection.names)) for t in drawn.tracks],
@@ -80,7 +82,7 @@ def timeline(run: Run) -> Section:
     }
     lead = (
         "Where many calls share a pixel, the row's height is split by their time."
-        + " Warm colors are MPI calls." * bool(run.is_mpi.any())
+        + " Warm colors are MPI calls." * bool(run.selection.tables.is_mpi.any())
     )
     notes = drawn.notes + selection.notes
     if drawn.bins:

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from .._regions import MPIRegion
-from .._terminal import printable
-from .tables import Rows
-from .tree import Tree
+from ._reader.tables import Rows
+from ._reader.tree import Tree, depth_first
+from ._regions import MPIRegion
+from ._terminal import printable
+from ._words import one_of, text_width
 
 # By column: its heading, and the member of a region that it shows.
 _COLUMNS = {
@@ -36,11 +36,6 @@ _SORT_KEYS = ("start", "name", *(key for key in _COLUMNS if _COLUMNS[key][1] and
 _DEEPEST_INDENT = 40
 
 
-def _width(text: str) -> int:
-    wide = sum(unicodedata.east_asian_width(character) in "WF" for character in text)
-    return len(text) + wide - sum(map(bool, map(unicodedata.combining, text)))
-
-
 def _cell(value: object) -> str:
     if isinstance(value, float):
         return f"{value:.6g}"
@@ -52,12 +47,12 @@ def _cell(value: object) -> str:
 def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
     """A column of texts is flush left, any other flush right."""
     lines = [[_cell(value) for value in row] for row in (headings, *rows)]
-    widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
+    widths = [max(map(text_width, column)) for column in zip(*lines, strict=True)]
     is_text = [any(isinstance(row[at], str) for row in rows) for at in range(len(headings))]
     lines.insert(1, ["-" * width for width in widths])
 
     def padded(cell: str, width: int, is_left: bool) -> str:
-        blanks = " " * (width - _width(cell))
+        blanks = " " * (width - text_width(cell))
         return cell + blanks if is_left else blanks + cell
 
     return "\n".join("  ".join(map(padded, line, widths, is_text)).rstrip() for line in lines)
@@ -74,23 +69,6 @@ class _Row(MPIRegion):
         self.is_recursive = len(self._outermost) < len(stats)
 
 
-def _group_paths(tree: Tree, shown: Collection[int]) -> tuple[Rows, list[int]]:
-    """Each path's row or -1, and each row's parent row."""
-    paths = tree.tables.paths[["parent", "region"]].tolist()
-    rows: dict[tuple[int, int], int] = {}
-    row_of, around = np.full(len(paths), -1), [-1] * (len(paths) + 1)
-    for path, (parent, region) in enumerate(paths):
-        if region not in shown:
-            around[path] = around[parent]
-        elif tree.is_outermost[path]:
-            around[path] = row_of[path] = rows.setdefault((around[parent], region), len(rows))
-        else:
-            while paths[parent][1] != region:
-                parent = paths[parent][0]
-            around[path] = row_of[path] = around[parent]
-    return row_of, [parent for parent, _ in rows]
-
-
 def _outline(
     regions: Sequence[MPIRegion], ranks: Collection[int] | None, sort: str
 ) -> Iterator[tuple[int, _Row, _Row | None]]:
@@ -98,7 +76,7 @@ def _outline(
     tree = regions[0]._tree
     stats = np.concatenate([region._stats for region in regions])
     stats = stats if ranks is None else stats[np.isin(stats["rank"], list(ranks))]
-    row_of, parents = _group_paths(tree, {region._id for region in regions})
+    row_of, parents = tree.folded_paths({region._id for region in regions})
     rows = {id: _Row(tree, own) for id, own in tree.split(stats, row_of[stats["path"]])}
 
     def order(id: int) -> Any:
@@ -106,20 +84,8 @@ def _outline(
             return id if sort == "start" else rows[id].name
         return -(getattr(rows[id], _COLUMNS[sort][1]) or 0)
 
-    children: dict[int, list[int]] = {}
-    for id in sorted(rows, key=order, reverse=True):
-        children.setdefault(parents[id] if parents[id] in rows else -1, []).append(id)
-    pending = [(0, id) for id in children.get(-1, ())]
-    while pending:
-        depth, id = pending.pop()
+    for id, depth in depth_first(sorted(rows, key=order), parents):
         yield depth, rows[id], rows.get(parents[id])
-        pending += [(depth + 1, child) for child in children.get(id, ())]
-
-
-def _chosen(word: str, what: str, choices: Iterable[str]) -> str:
-    if word not in choices:
-        raise ValueError(f"no {what} {word!r}; there are: {', '.join(choices)}")
-    return word
 
 
 def region_table(
@@ -130,9 +96,9 @@ def region_table(
     percentage_mode: str,
 ) -> str:
     columns = columns.split(",") if isinstance(columns, str) else columns
-    shown = [_chosen(column, "column", _COLUMNS) for column in columns or _DEFAULT_COLUMNS]
-    _chosen(sort, "sort key", _SORT_KEYS)
-    _chosen(percentage_mode, "percentage_mode", ("coverage", "exclusive"))
+    shown = [one_of(_COLUMNS, column, "column") for column in columns or _DEFAULT_COLUMNS]
+    one_of(_SORT_KEYS, sort, "sort key")
+    one_of(("coverage", "exclusive"), percentage_mode, "percentage_mode")
     outline = list(_outline(regions, ranks, sort)) if regions else []
     if not outline:
         return "No region was recorded."

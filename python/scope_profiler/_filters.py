@@ -1,0 +1,34 @@
+"""The filters on regions and ranks, from the forms in which users may give them."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    Patterns = str | Iterable[str] | None
+    Ranks = int | Iterable[int] | None
+
+
+def as_tuple(words: Patterns) -> tuple[str, ...]:
+    return (words,) if isinstance(words, str) else tuple(() if words is None else words)
+
+
+def as_patterns(patterns: Patterns) -> tuple[str, ...] | None:
+    """What can be gone through more than once, unlike a generator. None stays: it is no filter."""
+    return None if patterns is None else as_tuple(patterns)
+
+
+def as_ranks(ranks: Ranks) -> set[int] | None:
+    if ranks is None:
+        return None
+    return set(ranks) if hasattr(ranks, "__iter__") else {ranks.__index__()}
+
+
+def is_chosen(name: str, include: Patterns, exclude: Patterns) -> bool:
+    """The patterns match at the name's start. For several names, they must be no generators."""
+    from re import match
+
+    if include is not None and not any(match(pattern, name) for pattern in as_tuple(include)):
+        return False
+    return not any(match(pattern, name) for pattern in as_tuple(exclude))
