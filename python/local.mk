@@ -59,13 +59,15 @@ $(python_extension): $(python_extension_sources) $(python_extension_headers) \
 		-L.libs -lscope_profiler -DSP_PACKAGE_TO_BIN='"$(call relative,$(python_package),$(bindir))"' \
 		-Wl,-rpath,'$$ORIGIN/$(call relative,$(python_package),$(libdir))' $(LDFLAGS) $(LIBS)
 
+python_folders = $(sort $(dir $(python_modules)))
+python_files_in = $(foreach name,$(python_modules),\
+	$(if $(filter $(1),$(dir $(name))),"$(srcdir)/python/scope_profiler/$(name)"))
+
 # It also removes the modules that only an earlier release had.
 install-python: $(python_extension) $(python_metadata)
-	for file in $(python_modules); do \
-		$(MKDIR_P) "$(DESTDIR)$(python_package)/$$(dirname $$file)" && \
-		$(INSTALL_DATA) -p "$(srcdir)/python/scope_profiler/$$file" \
-			"$(DESTDIR)$(python_package)/$$file" || exit; \
-	done
+	$(MKDIR_P) $(python_folders:%="$(DESTDIR)$(python_package)/%")
+	$(foreach folder,$(python_folders),$(INSTALL_DATA) -p $(call python_files_in,$(folder)) \
+		"$(DESTDIR)$(python_package)/$(folder)" &&) true
 	find "$(DESTDIR)$(python_package)" -type f ! -name '*.so' ! -name '*.pyc' -printf '%P\n' | \
 		while read -r file; do \
 			test -e "$(srcdir)/python/scope_profiler/$$file" || \
