@@ -1,5 +1,37 @@
 #include "python/extension/cpython.h"
 
+enum { MOST_TYPES = 32 };
+
+static PyTypeObject *ready_types[MOST_TYPES];
+static size_t ready_count;
+
+int sp_py_ready(PyTypeObject *type)
+{
+    if (PyType_HasFeature(type, Py_TPFLAGS_READY))
+        return 0;
+    if (ready_count == MOST_TYPES) {
+        PyErr_SetString(PyExc_SystemError, "scope_profiler._core has too many types");
+        return -1;
+    }
+    ready_types[ready_count++] = type;
+    return PyType_Ready(type);
+}
+
+int sp_py_add_type(PyObject *module, PyTypeObject *type)
+{
+    return sp_py_ready(type) < 0 ? -1 : PyModule_AddType(module, type);
+}
+
+void sp_py_forget_types(void)
+{
+    while (ready_count > 0) {
+        PyTypeObject *type = ready_types[--ready_count];
+        type->tp_flags &= ~(Py_TPFLAGS_READY | Py_TPFLAGS_VALID_VERSION_TAG);
+        type->tp_version_tag = 0;
+        type->tp_dict = type->tp_bases = type->tp_mro = type->tp_weaklist = NULL;
+    }
+}
+
 PyObject *sp_py_attribute(PyObject *object, const char *name)
 {
     PyObject *interned = PyUnicode_InternFromString(name);
@@ -24,7 +56,7 @@ PyObject *sp_py_bind(PyObject *self, PyObject *instance, PyObject *Py_UNUSED(typ
 
 int sp_py_add_methods(PyTypeObject *type, PyMethodDef *methods)
 {
-    int status = PyType_Ready(type);
+    int status = sp_py_ready(type);
     for (; status == 0 && methods->ml_name; methods++) {
         if (PyDict_GetItemString(type->tp_dict, methods->ml_name))
             continue;

@@ -26,6 +26,14 @@
 /* Lets other files reach a variable without the global offset table. */
 #define SP_PY_SHARED extern __attribute__((visibility("hidden")))
 
+/* PyType_Ready() and PyModule_AddType(), for a static type. */
+int sp_py_ready(PyTypeObject *type);
+int sp_py_add_type(PyObject *module, PyTypeObject *type);
+
+/* After Py_Finalize(), the names in their dicts may be freed, and their version tags are given to
+ * other types. This has them made ready anew. */
+void sp_py_forget_types(void);
+
 /* Unlike PyObject_GetAttrString(), this hits the interpreter's attribute cache, and does not fill
  * it with copies of the name. */
 PyObject *sp_py_attribute(PyObject *object, const char *name);

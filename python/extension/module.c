@@ -78,6 +78,7 @@ static void stop(void)
 
 static int start(void)
 {
+    sp_py_forget_types();
     sp_py_calls_start();
     sp_py_task_hooks_start();
     if (sp_py_stand_ins_prepare() < 0 || sp_py_region_start() < 0 || sp_py_tasks_start() < 0 ||
@@ -91,9 +92,9 @@ static int start(void)
 static int add_core(PyObject *module)
 {
     bool has_failed = (!has_started && start() < 0) || sp_py_tasks_adopt() < 0 ||
-                      PyModule_AddType(module, &sp_py_recorder_type) < 0 ||
-                      PyModule_AddType(module, &sp_py_region_type) < 0 ||
-                      PyModule_AddType(module, &sp_py_function_type) < 0 ||
+                      sp_py_add_type(module, &sp_py_recorder_type) < 0 ||
+                      sp_py_add_type(module, &sp_py_region_type) < 0 ||
+                      sp_py_add_type(module, &sp_py_function_type) < 0 ||
                       PyModule_AddStringConstant(module, "PACKAGE_TO_BIN", SP_PACKAGE_TO_BIN) < 0 ||
                       PyModule_AddObjectRef(module, "CAN_RECORD", Py_True) < 0 ||
                       PyModule_AddIntConstant(module, "MAX_ANNOTATION", SP_MAX_ANNOTATION) < 0 ||

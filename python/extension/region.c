@@ -77,10 +77,9 @@ static int add_kept_method(PyMethodDef *method, size_t offset)
 
 int sp_py_region_start(void)
 {
-    if (!tags_by_name &&
-        (PyType_Ready(&kept_method_type) < 0 || PyType_Ready(&sp_py_region_type) < 0 ||
-         add_kept_method(&enter_method, offsetof(struct sp_py_region, enter)) < 0 ||
-         add_kept_method(&exit_method, offsetof(struct sp_py_region, exit)) < 0))
+    if (sp_py_ready(&kept_method_type) < 0 || sp_py_ready(&sp_py_region_type) < 0 ||
+        add_kept_method(&enter_method, offsetof(struct sp_py_region, enter)) < 0 ||
+        add_kept_method(&exit_method, offsetof(struct sp_py_region, exit)) < 0)
         return -1;
     tags_by_name = PyDict_New();
     return tags_by_name ? 0 : -1;

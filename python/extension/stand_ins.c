@@ -145,8 +145,6 @@ static PyAsyncMethods async_generator_slots = {.am_aiter = PyObject_SelfIter,
 
 static int prepare(PyTypeObject *type, const char *name, PyAsyncMethods *slots)
 {
-    if (type->tp_name)
-        return 0;
     *type = (PyTypeObject){
         SP_PY_TYPE_HEAD,
         .tp_name = name,
@@ -165,7 +163,7 @@ static int prepare(PyTypeObject *type, const char *name, PyAsyncMethods *slots)
         .tp_iter = slots->am_send ? PyObject_SelfIter : NULL,
         .tp_iternext = slots->am_send ? steps_next : NULL,
     };
-    return PyType_Ready(type);
+    return sp_py_ready(type);
 }
 
 int sp_py_stand_ins_prepare(void)

@@ -360,5 +360,5 @@ int sp_py_task_hooks_add(PyObject *module)
         {"track_threads", track_threads, METH_VARARGS, NULL},
         {0},
     };
-    return PyModule_AddType(module, &hook_type) < 0 ? -1 : PyModule_AddFunctions(module, functions);
+    return sp_py_add_type(module, &hook_type) < 0 ? -1 : PyModule_AddFunctions(module, functions);
 }

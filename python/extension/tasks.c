@@ -305,5 +305,5 @@ int sp_py_tasks_start(void)
                     (greenlet_name = PyUnicode_FromString("greenlet._greenlet")) &&
                     (trio_name = PyUnicode_FromString("trio")) &&
                     (parent_name = PyUnicode_FromString("parent")) && (sp_py_tasks = PyDict_New());
-    return is_ready ? PyType_Ready(&task_type) : -1;
+    return is_ready ? sp_py_ready(&task_type) : -1;
 }

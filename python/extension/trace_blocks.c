@@ -121,6 +121,6 @@ static PyTypeObject block_type = {
 
 int sp_py_trace_blocks_add(PyObject *module)
 {
-    return PyModule_AddType(module, &sp_py_filter_type) < 0 ? -1
-                                                            : PyModule_AddType(module, &block_type);
+    return sp_py_add_type(module, &sp_py_filter_type) < 0 ? -1
+                                                          : sp_py_add_type(module, &block_type);
 }

@@ -150,7 +150,7 @@ static PyTypeObject hook_type = {
 
 static int find_threading(void)
 {
-    PyObject *module = PyType_Ready(&hook_type) < 0 ? NULL : PyImport_ImportModule("threading");
+    PyObject *module = sp_py_ready(&hook_type) < 0 ? NULL : PyImport_ImportModule("threading");
     if (!module)
         return -1;
     Py_XSETREF(threading, Py_NewRef(PyModule_GetDict(module)));

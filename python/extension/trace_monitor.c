@@ -161,7 +161,7 @@ void sp_py_calls_start(void)
 int sp_py_calls_subscribe(const struct sp_py_filter *filter)
 {
     if (!disable) {
-        if (PyType_Ready(&callback_type) < 0 ||
+        if (sp_py_ready(&callback_type) < 0 ||
             !(disable = PyObject_CallMethod(monitoring(), "__getattribute__", "s", "DISABLE")))
             return -1;
     }
