@@ -31,7 +31,8 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct sp_channel *channels[SP_MAX_CHANNELS];
 static uint64_t last_serial;
 static atomic_bool stopped;
-static pthread_key_t exit_key;
+static pthread_once_t prepared = PTHREAD_ONCE_INIT;
+static pthread_key_t exit_key; /* 0, which is someone else's key, until then */
 static const struct sp_task_hooks *_Atomic tasks;
 
 static SP_FAST_TLS struct thread *self;
@@ -143,8 +144,7 @@ static void prepare_process(void)
 
 int sp_channel_add(struct sp_channel *channel)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, prepare_process);
+    pthread_once(&prepared, prepare_process);
     lock_channels();
     int slot = 0;
     while (slot < SP_MAX_CHANNELS && channels[slot])
@@ -386,7 +386,10 @@ static struct sp_lane *bind_lane(struct binding *binding, struct sp_channel *cha
 
 static bool know_thread(void)
 {
-    if (!self && (self = calloc(1, sizeof *self)))
+    if (self)
+        return true;
+    pthread_once(&prepared, prepare_process);
+    if (!stopped && (self = calloc(1, sizeof *self)))
         pthread_setspecific(exit_key, self);
     return self != NULL;
 }

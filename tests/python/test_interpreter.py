@@ -128,6 +128,16 @@ def test_regions_and_any_decorated_callable_can_be_copied(python):
     """)
 
 
+def test_without_a_run_python_still_knows_its_threads(python):
+    """It keeps them under the first key of pthread_key_create(), which is 0."""
+    python.run("""
+        import ctypes
+        with sp.metadata(step=1), sp.region("idle"):
+            sp.profile(record_outcome=True)(lambda: None)()
+        assert ctypes.pythonapi.PyGILState_Check() == 1
+    """)
+
+
 def test_a_file_name_that_is_not_utf_8_keeps_its_bytes(python):
     name = os.fsdecode(b"caf\xe9.py")
     profile = python.profile(f"""
