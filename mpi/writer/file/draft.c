@@ -32,10 +32,11 @@ static int draft_prefix(char prefix[PATH_MAX], const struct sp_run_folder *folde
 /* H5Fcreate() on the disk would give up the reserved space, so it happens in memory. */
 static ssize_t make_empty_image(const char *name, char image[BLOCK])
 {
-    hid_t access = H5Pcreate(H5P_FILE_ACCESS);
-    hid_t file = H5Pset_fapl_core(access, BLOCK, false) < 0
-                     ? -1
-                     : H5Fcreate(name, H5F_ACC_TRUNC, H5P_DEFAULT, access);
+    hid_t access = sp_h5_access();
+    /* The default for a new file's superblock changes with HDF5 2. */
+    bool failed = H5Pset_libver_bounds(access, H5F_LIBVER_EARLIEST, H5F_LIBVER_V110) < 0 ||
+                  H5Pset_fapl_core(access, BLOCK, false) < 0;
+    hid_t file = failed ? -1 : H5Fcreate(name, H5F_ACC_TRUNC, H5P_DEFAULT, access);
     ssize_t size = H5Fflush(file, H5F_SCOPE_LOCAL) < 0 ? -1 : H5Fget_file_image(file, image, BLOCK);
     H5Fclose(file);
     sp_h5_release(access);

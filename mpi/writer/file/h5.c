@@ -107,6 +107,11 @@ hid_t sp_h5_access(void)
     hid_t access = H5Pcreate(H5P_FILE_ACCESS);
     /* Groups in the 1.8 format are a fraction of the size, and every rank has one. */
     bool failed = H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_V110) < 0;
+    /* HDF5_DRIVER and HDF5_VOL_CONNECTOR change the defaults, for the application's own files. */
+    failed |= H5Pset_fapl_sec2(access) < 0;
+#if H5_VERSION_GE(1, 12, 0)
+    failed |= H5Pset_vol(access, H5VL_NATIVE, NULL) < 0;
+#endif
 #if H5_VERSION_GE(1, 12, 1) || (H5_VERS_MINOR == 10 && H5_VERS_RELEASE >= 7)
     failed |= H5Pset_file_locking(access, false, true) < 0;
 #endif

@@ -1,6 +1,7 @@
 /* scope-merge: builds a profile from the journals of a dead or running job. */
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -259,6 +260,9 @@ int main(int argc, char **argv)
     if (merge.command.answer)
         return fputs(merge.command.answer, stdout) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
     (void)signal(SIGXFSZ, SIG_IGN);
+    /* On the heap, the copy of each rank's journal would leave a hole that the next does not fit.
+     */
+    mallopt(M_MMAP_THRESHOLD, 128 << 10);
     /* Every file is closed by then, and HDF5's own cleanup crashes if closing one has failed. */
     H5dont_atexit();
     sp_tasks_start(&merge.tasks);
