@@ -38,7 +38,7 @@ def assert_exact_with_dropped_events(profile, calls):
 def test_full_windows_are_appended_in_whole_pieces_with_little_waste(play):
     """Each thread that ends leaves a short chunk, which puts the file out of step."""
     short_and_full = ["threads:1:calls:10:late", "calls:9000:a"] * 40
-    run("scope-launch", play, *short_and_full, f"calls:{MANY}:a", "raise:9", status=-9)
+    run("scope-launch", play, *short_and_full, f"calls:{MANY}:a", "kill:9", status=-9)
     size = next(Path().glob("*.journal/*/rank-0/*.events")).stat().st_size
     assert size % 65536 == 0 and size < 1.08 * 8 * (MANY + 40 * 9000)
     profile = merged()
