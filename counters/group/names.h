@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "runtime/base/compiler.h"
+
 /* These ignore letter case. */
 bool sp_name_is(const char *name, const char *other);
 bool sp_name_starts(const char *name, const char *prefix);
@@ -19,7 +21,6 @@ void sp_name_to_upper(char *name);
 char *sp_trim(char *text);
 
 /* Appends to a string in a buffer of `size` bytes, as far as it fits. */
-void sp_append(char *text, size_t size, const char *format, ...)
-    __attribute__((format(printf, 3, 4)));
+void sp_append(char *text, size_t size, const char *format, ...) SP_PRINTF(3);
 
 #endif

@@ -13,6 +13,7 @@
 
 #include "mpi/calls/handles.h"
 #include "mpi/calls/members.h"
+#include "runtime/base/compiler.h"
 #include "runtime/inner/link.h"
 
 struct sp_communicator {
@@ -33,7 +34,7 @@ struct sp_communicator *sp_communicator_of_file(MPI_File file);
 /* A locked instruction would be a good part of what a receive costs us. */
 static inline int sp_communicator_add_references(struct sp_communicator *communicator, int change)
 {
-    if (__builtin_expect(sp_handles_are_shared, 0))
+    if (SP_UNLIKELY(sp_handles_are_shared))
         return atomic_fetch_add(&communicator->references, change) + change;
     int count = atomic_load_explicit(&communicator->references, memory_order_relaxed) + change;
     atomic_store_explicit(&communicator->references, count, memory_order_relaxed);
@@ -71,8 +72,7 @@ void sp_window_forget(MPI_Win window);
 void sp_file_forget(MPI_File file);
 
 enum { SP_RECENT_COMMUNICATORS = 256 };
-extern __attribute__((visibility(
-    "hidden"))) struct sp_communicator *_Atomic sp_recent_communicators[SP_RECENT_COMMUNICATORS];
+extern SP_INNER struct sp_communicator *_Atomic sp_recent_communicators[SP_RECENT_COMMUNICATORS];
 
 static inline struct sp_communicator *_Atomic *sp_communicator_slot(MPI_Comm comm)
 {
@@ -83,9 +83,8 @@ static inline struct sp_communicator *_Atomic *sp_communicator_slot(MPI_Comm com
 static inline struct sp_communicator *sp_communicator_of(MPI_Comm comm)
 {
     struct sp_communicator *record = *sp_communicator_slot(comm);
-    return __builtin_expect(record && record->key == SP_KEY(comm), 1)
-               ? record
-               : sp_communicator_look_up(comm);
+    return SP_LIKELY(record && record->key == SP_KEY(comm)) ? record
+                                                            : sp_communicator_look_up(comm);
 }
 
 /* Returns -1 for a process outside the world, and for what is not a rank. */

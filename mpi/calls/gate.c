@@ -9,6 +9,7 @@
 #include "mpi/calls/parameters.h"
 #include "mpi/calls/plugin.h"
 #include "mpi/resolve.h"
+#include "runtime/base/compiler.h"
 #include "runtime/base/install.h"
 #include "runtime/inner/link.h"
 
@@ -52,7 +53,7 @@ static_assert(sizeof(uintptr_t) == sizeof(int64_t), "an MPI_Offset must fit in a
 /* The first call has a function of its own, so that all later ones are one load and one jump. */
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names and lists
 #define ENTRY(symbol, call, spelling, parameters)                                                  \
-    static __attribute__((noinline, cold)) int first_##symbol(EACH(WORD, parameters))              \
+    static SP_COLD int first_##symbol(EACH(WORD, parameters))                                      \
     {                                                                                              \
         return ((__typeof__(&first_##symbol))find_target(call, spelling))parameters;               \
     }                                                                                              \

@@ -7,6 +7,8 @@
 #include <stdint.h>
 #include <stdlib.h>
 
+#include "runtime/base/compiler.h"
+
 /* A handle is an integer or a pointer, by the kind of MPI. */
 #define SP_KEY(handle) ((uintptr_t)(handle))
 
@@ -24,8 +26,8 @@ struct sp_handles {
 };
 
 /* Whether threads may call MPI at the same time. Only then is a lock taken. */
-extern __attribute__((visibility("hidden"))) bool sp_handles_are_shared;
-extern __attribute__((visibility("hidden"))) pthread_mutex_t sp_handles_mutex;
+extern SP_INNER bool sp_handles_are_shared;
+extern SP_INNER pthread_mutex_t sp_handles_mutex;
 
 /* With the lock held. Without memory the chains only get longer. */
 void sp_handles_grow(struct sp_handles *table);
@@ -34,13 +36,13 @@ void sp_handles_grow(struct sp_handles *table);
 
 static inline void sp_handles_lock(void)
 {
-    if (__builtin_expect(sp_handles_are_shared, 0))
+    if (SP_UNLIKELY(sp_handles_are_shared))
         pthread_mutex_lock(&sp_handles_mutex);
 }
 
 static inline void sp_handles_unlock(void)
 {
-    if (__builtin_expect(sp_handles_are_shared, 0))
+    if (SP_UNLIKELY(sp_handles_are_shared))
         pthread_mutex_unlock(&sp_handles_mutex);
 }
 

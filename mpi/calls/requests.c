@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "mpi/calls/messages.h"
+#include "runtime/base/compiler.h"
 
 #ifdef OPEN_MPI
 enum { HIDES_ERRORS = true };
@@ -25,10 +26,9 @@ static struct sp_handles table;
 static atomic_bool has_cancelled;
 
 /* A persistent request has no `call`. */
-static inline __attribute__((always_inline)) void follow(const struct sp_mpi_call *call,
-                                                         MPI_Request request,
-                                                         struct sp_mpi_message message,
-                                                         struct sp_communicator *on, bool is_null)
+static SP_INLINE void follow(const struct sp_mpi_call *call, MPI_Request request,
+                             struct sp_mpi_message message, struct sp_communicator *on,
+                             bool is_null)
 {
     struct sp_request *entry = sp_handles_allocate(&table, sizeof *entry);
     if (!entry)

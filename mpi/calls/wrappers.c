@@ -7,6 +7,7 @@
 #include "mpi/calls/parameters.h"
 #include "mpi/calls/plugin.h"
 #include "mpi/calls/requests.h"
+#include "runtime/base/compiler.h"
 #include "runtime/base/install.h"
 #include "runtime/inner/link.h"
 
@@ -26,7 +27,7 @@ static inline void end_if_open(struct sp_mpi_call *const *call)
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are statements and lists
 #define WRAPPER(name, parameters, before, is_listed, after)                                        \
-    static __attribute__((noinline, cold)) int follow_##name(EACH(DECLARE, parameters))            \
+    static SP_COLD int follow_##name(EACH(DECLARE, parameters))                                    \
     {                                                                                              \
         struct sp_mpi_call call __attribute__((unused)) = {0};                                     \
         before;                                                                                    \

@@ -11,6 +11,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "runtime/base/compiler.h"
+
 #if PY_VERSION_HEX < 0x030A0000 || defined(Py_GIL_DISABLED)
 #error "scope-profiler needs CPython 3.10 or newer, with the GIL"
 #endif
@@ -20,11 +22,6 @@
 
 /* clang-format takes the bare macro, which ends in a comma, for part of the next field. */
 #define SP_PY_TYPE_HEAD .ob_base = {.ob_base = PyObject_HEAD_INIT(NULL).ob_size = 0}
-
-#define SP_PY_INLINE static inline __attribute__((always_inline))
-
-/* Lets other files reach a variable without the global offset table. */
-#define SP_PY_SHARED extern __attribute__((visibility("hidden")))
 
 /* PyType_Ready() and PyModule_AddType(), for a static type. */
 int sp_py_ready(PyTypeObject *type);

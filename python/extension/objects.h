@@ -67,13 +67,13 @@ static inline bool sp_py_is_recording(const struct sp_py_recorder *recorder)
     return recorder->run || (recorder->is_default ? sp_is_active() : sp_inner.is_launched());
 }
 
-SP_PY_INLINE int sp_py_begin(const struct sp_py_recorder *recorder, int region)
+static SP_INLINE int sp_py_begin(const struct sp_py_recorder *recorder, int region)
 {
     sp_py_follow_tasks();
     return recorder->is_default ? sp_begin(region) : sp_inner.run_begin(recorder->run, region);
 }
 
-SP_PY_INLINE void sp_py_end(const struct sp_py_recorder *recorder, int region)
+static SP_INLINE void sp_py_end(const struct sp_py_recorder *recorder, int region)
 {
     bool is_in_task = sp_py_follow_tasks();
     if (recorder->is_default)

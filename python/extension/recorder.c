@@ -81,9 +81,8 @@ static PyObject *with_tags(PyObject *region, PyObject *tags)
 }
 
 /* Apart, so that the common call needs no stack frame. */
-__attribute__((noinline)) static PyObject *any_region_call(struct sp_py_recorder *self,
-                                                           PyObject *const *args, Py_ssize_t count,
-                                                           PyObject *keywords)
+static SP_NOINLINE PyObject *any_region_call(struct sp_py_recorder *self, PyObject *const *args,
+                                             Py_ssize_t count, PyObject *keywords)
 {
     PyObject *values[PARAMETER_COUNT] = {0};
     if (parse_region_call(args, count, keywords, values) < 0)

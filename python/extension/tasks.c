@@ -208,7 +208,7 @@ void sp_py_tasks_look(bool saw_switch)
     sp_py_put_back(exception);
 }
 
-static __attribute__((noinline)) bool may_have_tasks(void)
+static SP_NOINLINE bool may_have_tasks(void)
 {
     struct sp_py_exception exception = sp_py_put_aside();
     bool found = find_modules();

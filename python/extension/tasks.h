@@ -31,15 +31,15 @@ int sp_py_tasks_start(void);
 int sp_py_tasks_adopt(void);
 
 /* sys.modules, and its size when it last had none of asyncio, Trio and greenlet; or -1. */
-SP_PY_SHARED PyObject *sp_py_modules;
-SP_PY_SHARED Py_ssize_t sp_py_modules_without_tasks;
+extern SP_INNER PyObject *sp_py_modules;
+extern SP_INNER Py_ssize_t sp_py_modules_without_tasks;
 bool sp_py_tasks_catch_up(void);
 
 /* Comes before each begin and end, so that it reaches the lane of the task or greenlet that runs.
  * If it returns true, sp_task_settle() must follow an end. Keeps the current exception. */
 static inline bool sp_py_follow_tasks(void)
 {
-    return __builtin_expect(PyDict_GET_SIZE(sp_py_modules) != sp_py_modules_without_tasks, 0) &&
+    return SP_UNLIKELY(PyDict_GET_SIZE(sp_py_modules) != sp_py_modules_without_tasks) &&
            sp_py_tasks_catch_up();
 }
 

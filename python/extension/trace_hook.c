@@ -25,7 +25,7 @@ static PyTypeObject hook_type;
 static PyObject *threading;  /* the module's dict, while subscribed */
 static struct hook *starter; /* what new threads get, while subscribed */
 
-SP_PY_INLINE int record(const PyThreadState *thread, PyFrameObject *frame, int what)
+static SP_INLINE int record(const PyThreadState *thread, PyFrameObject *frame, int what)
 {
     const struct sp_py_block *block =
         what == PyTrace_CALL || what == PyTrace_RETURN ? sp_py_tracing_block(thread) : NULL;
@@ -40,7 +40,7 @@ static int on_event(PyObject *object, PyFrameObject *frame, int what, PyObject *
 {
     const struct hook *hook = (struct hook *)object;
     const PyThreadState *thread = hook->thread;
-    if (__builtin_expect(hook->earlier != NULL, 0) &&
+    if (SP_UNLIKELY(hook->earlier != NULL) &&
         hook->earlier(hook->earlier_object, frame, what, argument) < 0)
         return -1;
     return record(thread, frame, what);

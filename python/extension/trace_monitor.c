@@ -47,7 +47,7 @@ struct callback {
 static inline PyObject *answer(const PyObject *callback, const struct sp_py_block *block,
                                int decision)
 {
-    if (__builtin_expect(decision >= SP_PY_UNDECIDED, 1))
+    if (SP_LIKELY(decision >= SP_PY_UNDECIDED))
         return Py_None; /* immortal */
     if (decision == SP_PY_FAILED)
         return NULL;

@@ -18,7 +18,7 @@ struct sp_py_block {
     char is_open, is_exempt, is_global;
 };
 
-SP_PY_SHARED struct sp_py_tracing {
+extern SP_INNER struct sp_py_tracing {
     struct sp_py_block *global; /* the newest of those that cover all threads, or NULL */
     Py_ssize_t local_blocks;    /* how many others are open */
     Py_ssize_t tracing_blocks;  /* how many of either kind are not exempt */
@@ -48,17 +48,16 @@ static inline const struct sp_py_block *sp_py_tracing_block(const PyThreadState 
         thread = thread ? thread : PyThreadState_Get();
         bool is_known = thread->id == sp_py_tracing.seen_thread &&
                         thread->context_ver == sp_py_tracing.seen_context;
-        block =
-            __builtin_expect(is_known, 1) ? sp_py_tracing.seen_block : sp_py_tracing_find_block();
+        block = SP_LIKELY(is_known) ? sp_py_tracing.seen_block : sp_py_tracing_find_block();
     }
     return block && !block->is_exempt ? block : NULL;
 }
 
 /* Both return the filter's decision. */
-SP_PY_INLINE int sp_py_trace_begin(const struct sp_py_block *block, PyObject *code)
+static SP_INLINE int sp_py_trace_begin(const struct sp_py_block *block, PyObject *code)
 {
     int region = sp_py_filter_recall(block->filter, code);
-    if (__builtin_expect(region == SP_PY_UNDECIDED, 0)) {
+    if (SP_UNLIKELY(region == SP_PY_UNDECIDED)) {
         region = sp_py_filter_decide(block->filter, code);
         if (sp_py_tracing_block(NULL) != block) /* another thread has closed it */
             return region == SP_PY_FAILED ? region : SP_PY_UNDECIDED;
@@ -68,7 +67,7 @@ SP_PY_INLINE int sp_py_trace_begin(const struct sp_py_block *block, PyObject *co
     return region;
 }
 
-SP_PY_INLINE int sp_py_trace_end(const struct sp_py_block *block, PyObject *code)
+static SP_INLINE int sp_py_trace_end(const struct sp_py_block *block, PyObject *code)
 {
     int region = sp_py_filter_recall(block->filter, code);
     if (region > 0)

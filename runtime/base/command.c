@@ -12,6 +12,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include "runtime/base/compiler.h"
 #include "runtime/base/files.h"
 
 static int check_executable(const char *path)
@@ -134,7 +135,7 @@ static bool is_static(int fd, const ElfW(Ehdr) * header)
 static const char *format_obstacle(int fd)
 {
     /* The linker's name for this program's own header. */
-    extern const ElfW(Ehdr) own __asm__("__ehdr_start") __attribute__((visibility("hidden")));
+    extern const ElfW(Ehdr) own __asm__("__ehdr_start") SP_INNER;
     ElfW(Ehdr) header;
     if (sp_read_at(fd, &header, sizeof header, 0) < 0 ||
         memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)

@@ -7,10 +7,7 @@
 
 #include <stddef.h>
 
-#define SP_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
-
-/* Known not to be exported: it is reached directly, and a use from outside fails to link. */
-#define SP_INNER __attribute__((visibility("hidden")))
+#include "runtime/base/compiler.h"
 
 struct sp_error {
     char text[2048]; /* for the user: no prefix, no final period or newline */

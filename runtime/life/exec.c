@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "runtime/base/command.h"
+#include "runtime/base/compiler.h"
 #include "runtime/hooks.h"
 #include "runtime/life/launched.h"
 #include "runtime/record/shelter.h"
@@ -10,8 +11,8 @@
 #include "runtime/sample/sampler.h"
 
 /* Not inlined, so that a child on a small stack does not get its frame. */
-__attribute__((noinline)) static void check(const struct sp_member *member, const char *name,
-                                            char *const *variables)
+static SP_NOINLINE void check(const struct sp_member *member, const char *name,
+                              char *const *variables)
 {
     struct sp_command command;
     struct sp_error message;

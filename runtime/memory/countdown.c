@@ -1,6 +1,6 @@
 #include "runtime/memory/countdown.h"
 
-_Thread_local int64_t sp_allocation_countdown __attribute__((tls_model("initial-exec")));
+SP_FAST_TLS int64_t sp_allocation_countdown;
 
 int64_t sp_allocations_hide(void)
 {

@@ -2,9 +2,10 @@
 #ifndef SP_MEMORY_COUNTDOWN_H
 #define SP_MEMORY_COUNTDOWN_H
 
+#include "runtime/base/compiler.h"
 #include "runtime/memory/allocations.h"
 
-extern _Thread_local int64_t sp_allocation_countdown __attribute__((tls_model("initial-exec")));
+extern SP_FAST_TLS int64_t sp_allocation_countdown;
 
 /* The thread's allocations are not counted until the result is put back. */
 int64_t sp_allocations_hide(void);

@@ -7,13 +7,14 @@
 #include <stdint.h>
 #include <time.h>
 
+#include "runtime/base/compiler.h"
 #include "runtime/base/options.h"
 #include "runtime/journal/format.h"
 
 /* The first call decides for the process. */
 void sp_clock_choose(enum sp_clock_choice choice);
 
-extern __attribute__((visibility("hidden"))) bool sp_clock_is_cycles;
+extern SP_INNER bool sp_clock_is_cycles;
 
 static inline int64_t sp_clock_ns(clockid_t clock)
 {

@@ -19,7 +19,7 @@ static struct {
  * loader's calls are passed on by a jump. */
 static uintptr_t loader_start, loader_size;
 #define IS_EXCUSED()                                                                               \
-    __builtin_expect((uintptr_t)__builtin_return_address(0) - loader_start < loader_size, 0)
+    SP_UNLIKELY((uintptr_t)__builtin_return_address(0) - loader_start < loader_size)
 
 void __lsan_do_leak_check(void) __attribute__((weak)); // NOLINT(bugprone-reserved-identifier)
 
@@ -38,9 +38,9 @@ static void find_loader(void)
 #define FIND(name) (*(void **)&next.name = sp_next_function(#name))
 
 /* Before glibc 2.34, dlsym() calls calloc(), and does without if that fails. */
-__attribute__((constructor(101), noinline)) static void find_allocator(void)
+__attribute__((constructor(101))) static SP_NOINLINE void find_allocator(void)
 {
-    static _Thread_local bool is_finding __attribute__((tls_model("initial-exec")));
+    static SP_FAST_TLS bool is_finding;
     if (is_finding || next.pvalloc)
         return;
     is_finding = true;
@@ -59,7 +59,7 @@ __attribute__((constructor(101), noinline)) static void find_allocator(void)
 }
 
 /* Other libraries' constructors may come before ours. */
-#define HAS(name) (__builtin_expect(next.name != NULL, 1) || (find_allocator(), next.name))
+#define HAS(name) (SP_LIKELY(next.name != NULL) || (find_allocator(), next.name))
 
 #define ALLOCATE(name, size, ...)                                                                  \
     if (!HAS(name))                                                                                \
@@ -128,7 +128,7 @@ SP_API void *reallocarray(void *block, size_t count, size_t size)
     return NULL;
 }
 
-__attribute__((noinline)) static void free_slowly(void *block)
+static SP_NOINLINE void free_slowly(void *block)
 {
     sp_hooks.freeing(block, NULL);
     if (HAS(free))

@@ -51,7 +51,7 @@ static operator_function *as_operator(void *address)
 }
 
 /* Early, because the loader's lock may later be held by a thread that waits for this one. */
-__attribute__((constructor, noinline)) static void decide(void)
+__attribute__((constructor)) static SP_NOINLINE void decide(void)
 {
     if (is_decided)
         return;
@@ -72,8 +72,7 @@ bool sp_operators_bypass_malloc(void)
 }
 
 /* Only a C++ library can throw, or pair its operators with those that the program has replaced. */
-__attribute__((noinline)) static operator_function *find_in_library(enum form form,
-                                                                    const void *caller)
+static SP_NOINLINE operator_function *find_in_library(enum form form, const void *caller)
 {
     Dl_info info;
     const char *holders[] = {"libstdc++.so.6", "libc++.so.1",

@@ -36,7 +36,7 @@ static struct allocator next[OBJECTS + 1];
         void *moved = next[domain].realloc(context, block, size);                                  \
         return sp_after_resize(block, &taken, moved, size, countdown);                             \
     }                                                                                              \
-    __attribute__((noinline)) static void prefix##_free_slowly(void *context, void *block)         \
+    static SP_NOINLINE void prefix##_free_slowly(void *context, void *block)                       \
     {                                                                                              \
         sp_hooks.freeing(block, NULL);                                                             \
         next[domain].free(context, block);                                                         \

@@ -1,7 +1,7 @@
 #include "runtime/memory/preload/wrapping.h"
 
 _Atomic uint64_t sp_filter[SP_FILTER_BITS / 64];
-_Thread_local int64_t sp_own_countdown __attribute__((tls_model("initial-exec")));
+SP_FAST_TLS int64_t sp_own_countdown;
 uintptr_t sp_countdown_distance;
 
 static void ignore_mapping(void *start, size_t size, int64_t countdown)

@@ -2,6 +2,7 @@
 #ifndef SP_MEMORY_WRAPPING_H
 #define SP_MEMORY_WRAPPING_H
 
+#include "runtime/base/compiler.h"
 #include "runtime/base/error.h"
 #include "runtime/memory/allocations.h"
 #include "runtime/scope_profiler.h"
@@ -11,7 +12,7 @@ extern SP_INNER _Atomic uint64_t sp_filter[SP_FILTER_BITS / 64];
 
 /* Static TLS is laid out alike in all threads, so the library's countdown, which has no exported
  * name, is at one distance from ours. That is 0 until sp_wrapping_connect(). */
-extern SP_INNER _Thread_local int64_t sp_own_countdown __attribute__((tls_model("initial-exec")));
+extern SP_INNER SP_FAST_TLS int64_t sp_own_countdown;
 extern SP_INNER uintptr_t sp_countdown_distance;
 
 /* As attach() of struct sp_memory_plugin. Wrappers may be running meanwhile. */
@@ -40,14 +41,14 @@ static inline bool sp_may_be_sampled(const void *block)
 {
     uint32_t index = sp_filter_index((uintptr_t)block);
     uint64_t word = atomic_load_explicit(&sp_filter[index / 64], memory_order_relaxed);
-    return __builtin_expect(word >> index % 64 & 1, 0);
+    return SP_UNLIKELY(word >> index % 64 & 1);
 }
 
 /* Follows sp_hide() and the allocator's call. Returns `block`. */
 static inline void *sp_count(void *block, size_t size, int64_t countdown)
 {
     int64_t left = (int64_t)((uint64_t)countdown - size);
-    if (__builtin_expect(size >= SP_LEAST_INTERVAL || left < 0, 0))
+    if (SP_UNLIKELY(size >= SP_LEAST_INTERVAL || left < 0))
         return sp_hooks.allocated(block, size, countdown);
     sp_reveal(left);
     return block;
