@@ -14,6 +14,7 @@ enum {
     STR_STATE = 32,
     FRAME_IS_ENTRY_3_11 = 68,
     FRAME_OWNER = 70,
+    CODE_FIRST_TRACEABLE_3_13 = 184,
 };
 
 enum { STR_IS_COMPACT = 0x20, STR_IS_ASCII = 0x40, OWNED_BY_C_STACK = 3, MAX_CHARACTERS = 4096 };
@@ -98,10 +99,18 @@ static bool is_live_code(struct sp_peeker *peeker, uintptr_t code)
            sp_peek(peeker, lines + BYTES_CONTENT, sp_peek_word(peeker, lines + OBJECT_LENGTH));
 }
 
+/* 3.13 runs code of its own below a constructor, which never comes to a traceable instruction. */
+static bool is_hidden(struct sp_peeker *peeker, uintptr_t code)
+{
+    return layout->minor == 13 && sp_peek_number(peeker, code + CODE_FIRST_TRACEABLE_3_13) >=
+                                      sp_peek_word(peeker, code + OBJECT_LENGTH);
+}
+
 static bool read_frame(struct sp_peeker *peeker, uintptr_t address, struct sp_python_frame *frame)
 {
     uintptr_t code = sp_peek_word(peeker, address + layout->frame_code);
-    if (!is_live_code(peeker, code) || !read_text(peeker, code + layout->code_file, &frame->file) ||
+    if (!is_live_code(peeker, code) || is_hidden(peeker, code) ||
+        !read_text(peeker, code + layout->code_file, &frame->file) ||
         !read_text(peeker, code + layout->code_name, &frame->function))
         return false;
     uintptr_t field = address + layout->frame_instruction;

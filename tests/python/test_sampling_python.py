@@ -142,6 +142,25 @@ def test_each_python_joins_its_frames_with_native_ones(each_python):
     assert {sample.lane["kind"] for sample in reading} == {"thread"}
 
 
+def test_a_constructor_has_one_frame(each_python):
+    """Once the call is specialized, 3.13 has a frame of its own below it, and hides that."""
+    script = """
+    class Thing:
+        def __init__(self, seconds):
+            spin(seconds)
+    with sp.session(output="p.h5", sample=250, verbose=False):
+        for seconds in 100 * [0] + [0.05]:
+            Thing(seconds)
+    """
+    each_python.run(SPIN + script.replace("\n    ", "\n"))
+    stacks = {
+        tuple(it["function"].split(".")[-1] for it in sample.frames if it["kind"] == "python")
+        for sample in Sampled("p.h5").samples
+        if "spin" in sample.functions
+    }
+    assert stacks == {("<module>", "__init__", "spin")}
+
+
 def test_the_wrappers_of_allocators_are_not_native_time(python):
     script = """
     with sp.session(output="p.h5", sample=250, memory=True, verbose=False):
