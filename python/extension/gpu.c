@@ -193,6 +193,9 @@ int sp_py_gpu_start(void)
         if (!(names[i] = PyUnicode_FromString(texts[i])))
             return -1;
     backend = NULL;
+    first_span = NULL;
+    last_span = &first_span;
+    span_count = 0;
     sp_inner.gpu_bind(&binding);
     return 0;
 }

@@ -42,6 +42,7 @@ struct callback {
     PyObject ob_base;
     vectorcallfunc call;
     bool can_disable;
+    const char *event;
 };
 
 static inline PyObject *answer(const PyObject *callback, const struct sp_py_block *block,
@@ -87,32 +88,31 @@ static PyTypeObject callback_type = {
     .tp_vectorcall_offset = offsetof(struct callback, call),
 };
 
-static const struct event {
-    const char *name;
-    vectorcallfunc call;
-    bool can_disable;
-} events[] = {
-    {"PY_START", on_begin, true}, {"PY_RESUME", on_begin, true}, {"PY_THROW", on_begin, false},
-    {"PY_RETURN", on_end, true},  {"PY_YIELD", on_end, true},    {"PY_UNWIND", on_end, false},
+/* Static, since Python holds no reference to one that it calls, and that one may unsubscribe. */
+static struct callback callbacks[] = {
+    {PyObject_HEAD_INIT(&callback_type) on_begin, true, "PY_START"},
+    {PyObject_HEAD_INIT(&callback_type) on_begin, true, "PY_RESUME"},
+    {PyObject_HEAD_INIT(&callback_type) on_begin, false, "PY_THROW"},
+    {PyObject_HEAD_INIT(&callback_type) on_end, true, "PY_RETURN"},
+    {PyObject_HEAD_INIT(&callback_type) on_end, true, "PY_YIELD"},
+    {PyObject_HEAD_INIT(&callback_type) on_end, false, "PY_UNWIND"},
 };
 
-/* Returns the event's bit, or -1. */
-static long register_callback(const struct event *event)
+/* Registers them all, or with `false` none. Returns the bits of their events, or -1. */
+static long register_callbacks(bool are_wanted)
 {
     PyObject *names = PyObject_CallMethod(monitoring(), "__getattribute__", "s", "events");
-    PyObject *bit = names ? PyObject_GetAttrString(names, event->name) : NULL;
-    struct callback *callback = bit ? PyObject_New(struct callback, &callback_type) : NULL;
-    long result = -1;
-    if (callback) {
-        callback->call = event->call;
-        callback->can_disable = event->can_disable;
-        if (!check(
-                PyObject_CallMethod(monitoring(), "register_callback", "iON", tool, bit, callback)))
-            result = PyLong_AsLong(bit);
+    long all = names ? 0 : -1;
+    for (size_t i = 0; all >= 0 && i < sizeof callbacks / sizeof *callbacks; i++) {
+        PyObject *callback = are_wanted ? (PyObject *)&callbacks[i] : Py_None;
+        PyObject *bit = sp_py_attribute(names, callbacks[i].event);
+        bool is_set = bit && check(PyObject_CallMethod(monitoring(), "register_callback", "iOO",
+                                                       tool, bit, callback)) == 0;
+        all = is_set ? all | PyLong_AsLong(bit) : -1;
+        Py_XDECREF(bit);
     }
-    Py_XDECREF(bit);
     Py_XDECREF(names);
-    return result;
+    return all;
 }
 
 static int take_tool(void)
@@ -131,9 +131,7 @@ static int start_events(void)
 {
     if (take_tool() < 0)
         return -1;
-    long all = 0;
-    for (size_t i = 0; all >= 0 && i < sizeof events / sizeof *events; i++)
-        all |= register_callback(&events[i]);
+    long all = register_callbacks(true);
     if (all >= 0 && check(PyObject_CallMethod(monitoring(), "set_events", "il", tool, all)) == 0)
         return 0;
     PyObject *error = PyErr_GetRaisedException();
@@ -153,6 +151,7 @@ static int undo_disabling(void)
 
 void sp_py_calls_start(void)
 {
+    disable = NULL;
     tool = -1;
     sole_filter = NULL;
     has_disabled = false;
@@ -174,11 +173,13 @@ int sp_py_calls_subscribe(const struct sp_py_filter *filter)
     return tool < 0 ? start_events() : 0;
 }
 
+/* free_tool_id() would leave the events and the callbacks to the next tool that takes our id. */
 const char *sp_py_calls_unsubscribe(bool soon_again)
 {
     if (soon_again || tool < 0)
         return NULL;
     if (check(PyObject_CallMethod(monitoring(), "set_events", "ii", tool, 0)) < 0 ||
+        register_callbacks(false) < 0 ||
         check(PyObject_CallMethod(monitoring(), "free_tool_id", "i", tool)) < 0 ||
         undo_disabling() < 0)
         PyErr_Clear();

@@ -120,6 +120,20 @@ def test_another_tool_hears_all_calls_during_and_after_tracing(each_python):
     assert profile.region_calls()["__main__.traced"] == 3
 
 
+def test_the_next_tool_with_our_id_makes_us_hear_nothing_twice(each_python):
+    profile = each_python.profile("""
+        def traced(): pass
+        with sp.tracing():
+            traced()
+        if monitoring := getattr(sys, "monitoring", None):
+            monitoring.use_tool_id(3, "another")
+            monitoring.set_events(3, monitoring.events.PY_START)
+        with sp.tracing():
+            traced()
+    """)
+    assert profile.region_calls()["__main__.traced"] == 2
+
+
 def test_regions_and_any_decorated_callable_can_be_copied(python):
     python.run("""
         import copy, functools, weakref
