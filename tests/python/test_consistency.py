@@ -2,13 +2,14 @@
 
 import json
 import os
+import pickle
 from pathlib import Path
 
 import pytest
 
 from support.commands import command
 from support.constructed import Job
-from support.harness import installed, run
+from support.harness import SOURCE, installed, run
 from support.reports import Page, solver
 
 
@@ -31,6 +32,18 @@ def test_filters_may_be_generators(sp):
     sp.plot_durations(runs, data_filepath="bars.json", data_format="json", **filters())
     bars = json.loads(Path("bars.json").read_text())["bars"]
     assert sorted(bar["region"] for bar in bars) == sorted(names * 2)
+
+
+@pytest.mark.parametrize("name", ["modes-merged", "sampled-merged", "partial-merged"])
+def test_results_can_be_pickled_after_any_use(sp, name):
+    def use(results):
+        spots = results.samples.lines(), results.memory.lines(), results.line_profile
+        return repr((results.summary(), results.events(), results.call_stack(), *spots))
+
+    results = sp.load(SOURCE / f"tests/formats/1/{name}.h5")
+    values = use(results)
+    sp.create_html_report(results, "report.html")
+    assert use(pickle.loads(pickle.dumps(results))) == values
 
 
 @pytest.mark.parametrize("target", ["p.json", "link.json"])

@@ -15,7 +15,7 @@ Values = dict[str, Any]
 class Annotations:
     def __init__(self, tables: Tables) -> None:
         self._starts: dict[int, list[int]] = defaultdict(list)
-        self._spans: dict[int, list[Values]] = defaultdict(lambda: [{}])
+        self._spans: dict[int, list[Values]] = {}
         self._of_call: dict[tuple[int, int, int], Values] = defaultdict(dict)
         rows = tables.records("annotations", "lane", "path", "text", "start_ns")
         with damage_reported(tables.source.path):
@@ -27,8 +27,8 @@ class Annotations:
                     self._of_call[lane, row["path"], start] |= values
                 else:
                     self._starts[lane].append(start)
-                    self._spans[lane].append(values)
+                    self._spans.setdefault(lane, [{}]).append(values)
 
     def of_call(self, lane: int, path: int, start_ns: int) -> Values:
-        around = self._spans[lane][bisect_right(self._starts[lane], start_ns)]
+        around = self._spans.get(lane, [{}])[bisect_right(self._starts[lane], start_ns)]
         return around | self._of_call.get((lane, path, start_ns), {})
