@@ -6,7 +6,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-    Patterns = str | Iterable[str] | None
+    Words = str | Iterable[str]
+    Patterns = Words | None
     Ranks = int | Iterable[int] | None
 
 

@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 
     from ._filters import Patterns, Ranks
     from ._labels import Runs
-    from ._regions import _Statistics
     from ._results import FilePath
+    from ._statistics import Statistics
 
 _DURATIONS = ("average", "min", "max", "first", "last", "std", "total")
 _LONGEST_VALUE = 100
@@ -36,7 +36,7 @@ def collect_file_metadata(profiling_data: Runs) -> dict[str, Any]:
     return {"files": [_describe(run) | {"metadata": dict(run.metadata)} for run in runs]}
 
 
-def _statistics(region: _Statistics) -> dict[str, Any]:
+def _statistics(region: Statistics) -> dict[str, Any]:
     seconds = {
         f"{kind}_duration_seconds": getattr(region, f"{kind}_duration") for kind in _DURATIONS
     }
