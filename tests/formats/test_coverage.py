@@ -17,6 +17,8 @@ JOURNALS = sorted(STORED.glob("[0-9]*/*.journal/*/rank-*/*.journal"))
 FORMAT = "".join(path.read_text() for path in sorted(SOURCE.glob("runtime/journal/*format.h")))
 WRITER = "".join(path.read_text() for path in sorted(SOURCE.glob("mpi/writer/**/*.c")))
 HEADER_SIZE, STATE_OFFSET = 256, 12
+# Only the processes of a running job, or the tasks of one merge, read these.
+MARKS_OF_THE_LIVING = {"claim-", "gathered-", "left-", "merge-", "said-", "shed"}
 
 
 def enumeration(name):
@@ -49,15 +51,26 @@ def profiles():
         file.close()
 
 
-def test_every_table_has_rows(profiles):
-    tables = set(re.findall(r'\[SP_TABLE_\w+\] =\s*{"(\w+)"', WRITER))
-    tables.remove("properties")  # it only travels between ranks, and becomes attributes
-    filled = [table for file in profiles for table in file.values() if len(table)]
-    assert {table.name[1:] for table in filled} == tables | {"ranks"}
-    columns = {name for table in filled if table.name != "/ranks" for name in table.dtype.names}
+def columns_of(array):
+    """The names in one of the writer's lists of columns."""
+    body = re.search(rf"struct sp_column {array}\[\] = {{(.*?)}};", WRITER, re.S)[1]
+    names = re.findall(r'COLUMN\(\w+, (\w+)\)|(?:NAMED\(|{)"(\w+)"', body)
+    volumes = re.findall(r'VOLUME\("(\w+)"', body)
+    return {*map("".join, names), *(it + end for it in volumes for end in ("_messages", "_bytes"))}
+
+
+def test_every_column_of_every_table_has_rows(profiles):
+    arrays = dict(re.findall(r'\[SP_TABLE_\w+\] =\s*{"(\w+)",\s*(\w+)', WRITER))
+    del arrays["properties"]  # it only travels between ranks, and becomes attributes
+    stored = {}
+    for name, table in (item for file in profiles for item in file.items()):
+        if name != "ranks" and len(table):
+            stored.setdefault(name, set()).update(table.dtype.names)
+    assert stored == {name: columns_of(array) for name, array in arrays.items()}
+    assert any(len(file["ranks"]) for file in profiles)
+    columns = set().union(*stored.values())
     volumes = {name for name in columns if re.fullmatch("[a-z]+_(messages|bytes)", name)}
-    documented = quoted_in(SOURCE / "docs/file-format.md")
-    assert tables | (columns - volumes) <= documented
+    assert stored.keys() | (columns - volumes) <= quoted_in(SOURCE / "docs/file-format.md")
 
 
 def test_every_attribute_has_a_value(profiles):
@@ -98,6 +111,22 @@ def test_every_kind_of_chunk_is_stored():
     assert {lane & sum(bits) for lane in lanes} == {0, *bits} and len(bits) >= 2
 
 
-def test_every_mark_is_in_the_manual():
-    marks = re.findall(r'#define SP_MARK_\w+ "(\w+)"', (SOURCE / "runtime/run/marks.h").read_text())
-    assert marks and set(marks) <= quoted_in(SOURCE / "docs/journal.md")
+def marks_in_the_source():
+    """A name that goes on, as with a number, ends in its hyphen."""
+    folders = "runtime/journal", "runtime/life", "runtime/record", "runtime/run", "mpi/writer/merge"
+    code = "".join(path.read_text() for it in folders for path in SOURCE.glob(f"{it}/*.[ch]"))
+    fixed = dict(re.findall(r'#define (SP_MARK_\w+) "(\w+)"', code))
+    stems = [fixed[name] for name in re.findall(r'(SP_MARK_\w+) "-%', code)]
+    stems += re.findall(r'mark_for\(meeting, "(\w+)"', code) + re.findall(r'["/]([a-z]+)-%', code)
+    assert "switched" in stems and '/merging"' in code
+    numbered = {f"{stem}-" for stem in stems} - {"rank-", "switched-"}
+    return {*fixed.values(), *numbered, "merging", "switched-on", "switched-off"}
+
+
+def test_every_mark_is_stored_and_in_the_manual():
+    marks = marks_in_the_source()
+    runs = STORED.glob("[0-9]*/*.journal/*")
+    files = {path.name for run in runs for path in run.rglob("*") if not path.is_dir()}
+    found = {re.sub(r"-\d+$", "-", name) for name in files if "." not in name} - {"manifest"}
+    assert found == marks - MARKS_OF_THE_LIVING and marks >= MARKS_OF_THE_LIVING
+    assert marks <= quoted_in(SOURCE / "docs/journal.md")

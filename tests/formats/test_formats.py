@@ -12,6 +12,9 @@ A run has its journals, and what scope-merge made of them then, as <name>-merged
     checkpoint  a Python run with a greenlet and no timeline, killed after it wrote
                 checkpoint-first.h5
     long        a killed rank that sent itself 4,500 messages, so that its chunks have fillers
+    awaited     three ranks with Slurm's variables: one is switched on and ends inside "leaving",
+                one fails, and scope-merge has kept their journals for the one that never starts
+    closed      a killed rank that had given up on the other, which was not profiled
 
 They are never made again: a new format version gets a new folder.
 """
@@ -68,6 +71,8 @@ def test_journals_merge():
         ("partial", {"events", "notes", "gpu_events"}),
         ("checkpoint", {"stats", "lanes"}),
         ("long", {"events", "messages"}),
+        ("awaited", {"events", "notes"}),
+        ("closed", {"events", "notes"}),
     ],
 )
 def test_journals_give_every_value_that_they_gave_when_they_were_stored(name, filled):
