@@ -57,23 +57,6 @@ static int check(struct sp_error *error)
     return result < 0 ? -1 : check_version(error);
 }
 
-/* A file gets the handler of MPI_FILE_NULL, which the application may have made fatal. */
-static MPI_Errhandler have_files_return_errors(void)
-{
-    MPI_Errhandler previous = MPI_ERRHANDLER_NULL;
-    if (PMPI_File_get_errhandler(MPI_FILE_NULL, &previous) == MPI_SUCCESS)
-        PMPI_File_set_errhandler(MPI_FILE_NULL, MPI_ERRORS_RETURN);
-    return previous;
-}
-
-static void restore_file_handler(MPI_Errhandler previous)
-{
-    if (previous == MPI_ERRHANDLER_NULL)
-        return;
-    PMPI_File_set_errhandler(MPI_FILE_NULL, previous);
-    PMPI_Errhandler_free(&previous);
-}
-
 static int write_collectively(const struct sp_run_folder *folder, const void *communicator,
                               bool quiet, char file[PATH_MAX], bool *complete,
                               struct sp_error *error)
@@ -86,9 +69,7 @@ static int write_collectively(const struct sp_run_folder *folder, const void *co
     struct sp_write_request request = {.folder = folder, .mpi_version = version, .quiet = quiet};
     struct sp_write_outcome outcome;
     struct sp_buffer summary = {0};
-    MPI_Errhandler applications = have_files_return_errors();
     int result = sp_write_profile(&team, &request, &outcome, &summary, error);
-    restore_file_handler(applications);
     sp_path(file, "%s", result == 0 ? outcome.file : "");
     *complete = result == 0 && sp_write_is_complete(&outcome);
     if (summary.size > 0)

@@ -135,14 +135,9 @@ static void help_to_remove(const struct sp_departure *departure)
     if (folder->rank_count <= LARGE_JOB || sp_run_has_mark(folder, SP_MARK_LATE) ||
         !sp_rank_has_mark(folder, departure->rank, SP_MARK_WRITTEN))
         return;
-    for (int look = 0; sp_manifest_exists(folder); look++) {
-        if (look == LOOKS)
-            return;
+    for (int look = 0; look < LOOKS && sp_rank_has_mark(folder, departure->rank, ""); look++)
         sp_sleep_ms(5 + folder->rank_count / RANKS_PER_MS);
-    }
-    char path[PATH_MAX];
-    if (sp_rank_path(path, folder->shared, departure->rank, "") == 0)
-        sp_remove_tree(path);
+    sp_run_folder_help_to_remove(folder, departure->rank);
 }
 
 /* Ranks that leave together all see the same count; one that comes late sees a higher one. */

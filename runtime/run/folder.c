@@ -84,9 +84,9 @@ int sp_run_folder_restore(const struct sp_run_folder *folder, int rank)
 struct sequence_search {
     const struct sp_run_folder *folder;
     const char *parent;
-    int rank;
+    int rank, least;
     int joinable; /* the earliest run without this rank, or INT_MAX */
-    int unused;   /* after all runs that exist */
+    int unused;   /* after all runs that it cannot join */
 };
 
 static int consider_sequence(const char *name, void *context)
@@ -97,50 +97,73 @@ static int consider_sequence(const char *name, void *context)
     if (strncmp(name, folder->id, stem) != 0)
         return 0;
     long sequence = strtol(name + stem, NULL, 10);
-    if (sequence < folder->sequence || sequence >= INT_MAX - 1)
+    if (sequence < search->least || sequence >= INT_MAX - 1)
         return 0;
-    if (sequence >= search->unused)
-        search->unused = (int)sequence + 1;
     char path[PATH_MAX];
     sp_path(path, "%s/%s/rank-%d", search->parent, name, search->rank);
-    if (sp_exists(path))
-        return 0;
+    bool is_taken = sp_exists(path);
     sp_path(path, "%s/%s/" SP_MARK_CLOSED, search->parent, name);
-    if (!sp_exists(path) && sequence < search->joinable)
+    is_taken = is_taken || sp_exists(path);
+    /* It may have been removed since it was listed. */
+    sp_path(path, "%s/%s", search->parent, name);
+    if (is_taken && sequence >= search->unused)
+        search->unused = (int)sequence + 1;
+    else if (!is_taken && sequence < search->joinable && sp_exists(path))
         search->joinable = (int)sequence;
     return 0;
 }
 
+static struct sequence_search search_runs(const struct sp_run_folder *folder, const char *parent,
+                                          int rank, int least)
+{
+    struct sequence_search search = {folder, parent, rank, least, INT_MAX, least};
+    sp_list_folder(parent, consider_sequence, &search);
+    return search;
+}
+
+static void unclaim_rank(const struct sp_run_folder *folder, int rank)
+{
+    char path[PATH_MAX];
+    sp_rank_path(path, folder->shared, rank, "");
+    rmdir(path);
+    rmdir(folder->shared);
+}
+
 /* Creating the rank's folder is the claim: of two processes of one rank, one moves on. */
-static int claim_rank(struct sp_run_folder *folder, int rank)
+static int claim_rank(struct sp_run_folder *folder, int rank, int least)
 {
     char parent[PATH_MAX];
     if (sp_run_folder_locate(folder) < 0)
         return -1;
     sp_path_parent(parent, folder->shared);
-    for (;; folder->sequence++) {
-        struct sequence_search search = {folder, parent, rank, INT_MAX, folder->sequence};
-        sp_list_folder(parent, consider_sequence, &search);
+    for (;;) {
+        struct sequence_search search = search_runs(folder, parent, rank, least);
         folder->sequence = search.joinable < INT_MAX ? search.joinable : search.unused;
         if (sp_run_folder_locate(folder) < 0)
             return -1;
-        if (make_rank_folder(folder->shared, rank) == 0)
+        if (make_rank_folder(folder->shared, rank) < 0) {
+            if (errno != EEXIST)
+                return -1;
+            least = folder->sequence + 1;
+            continue;
+        }
+        /* The run that was in the way may be gone by now, and other ranks have taken its name. */
+        if (folder->sequence == least ||
+            search_runs(folder, parent, rank, least).joinable > folder->sequence)
             return 0;
-        if (errno != EEXIST)
-            return -1;
+        unclaim_rank(folder, rank);
     }
 }
 
 /* A rank that withdraws takes the run's folder with it, even as another rank enters. */
 static int enter_run(struct sp_run_folder *folder, int rank)
 {
-    for (int attempt = 0; claim_rank(folder, rank) < 0 || sp_manifest_write(folder) < 0;
+    int least = folder->sequence;
+    for (int attempt = 0; claim_rank(folder, rank, least) < 0 || sp_manifest_write(folder) < 0;
          attempt++) {
         if (errno != ENOENT || attempt == 32)
             return -1;
-        char path[PATH_MAX];
-        sp_rank_path(path, folder->shared, rank, "");
-        rmdir(path);
+        unclaim_rank(folder, rank);
     }
     return 0;
 }
@@ -362,17 +385,36 @@ void sp_run_folder_withdraw(const struct sp_run_folder *folder, int rank)
     prune(folder->shared);
 }
 
+static int locate_remains(char path[PATH_MAX], const struct sp_run_folder *folder)
+{
+    char parent[PATH_MAX];
+    sp_path_parent(parent, folder->shared);
+    return sp_path(path, "%s/.removed-%s", parent, basename(folder->shared));
+}
+
 void sp_run_folder_remove(const struct sp_run_folder *folder)
 {
     /* The manifest goes first, so that a removal cut short leaves nothing that could be merged. */
     sp_manifest_remove(folder);
-    /* A rank that is slow to leave may still add a mark. A new manifest is another run's. */
-    for (int attempt = 0; attempt < 4; attempt++)
-        if (sp_remove_tree(folder->shared) == 0 || sp_manifest_exists(folder))
-            break;
-    prune(folder->shared);
-    if (folder->options.journal_dir[0]) {
+    if (sp_run_folder_is_split(folder))
         sp_remove_tree(folder->local);
+    if (folder->options.journal_dir[0])
         prune(folder->local);
-    }
+    /* The name goes in one step, or a rank's next program would join what is half removed. */
+    char remains[PATH_MAX];
+    bool is_renamed = locate_remains(remains, folder) == 0 && sp_remove_tree(remains) == 0 &&
+                      rename(folder->shared, remains) == 0;
+    const char *path = is_renamed ? remains : folder->shared;
+    /* A rank that is slow to leave may still add a mark. */
+    for (int attempt = 1; sp_remove_tree(path) < 0 && is_renamed && attempt < 4;)
+        attempt++;
+    prune(path);
+}
+
+void sp_run_folder_help_to_remove(const struct sp_run_folder *folder, int rank)
+{
+    char remains[PATH_MAX];
+    char path[PATH_MAX];
+    if (locate_remains(remains, folder) == 0 && sp_rank_path(path, remains, rank, "") == 0)
+        sp_remove_tree(path);
 }

@@ -51,4 +51,7 @@ bool sp_run_folder_is_closed(const struct sp_run_folder *folder);
  * empty. */
 void sp_run_folder_remove(const struct sp_run_folder *folder);
 
+/* Removes a rank's part of a run that another process is removing, and nothing of any other. */
+void sp_run_folder_help_to_remove(const struct sp_run_folder *folder, int rank);
+
 #endif

@@ -6,7 +6,10 @@
 #include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <cmocka.h>
 
@@ -30,18 +33,55 @@ int lstat(const char *restrict file, struct stat *restrict buf)
     return fstatat(AT_FDCWD, file, buf, AT_SYMLINK_NOFOLLOW);
 }
 
-static void open_run(int absent)
+static void (*on_rank_removed)(int rank);
+
+/* And every removal this way. */
+int unlinkat(int fd, const char *name, int flag)
+{
+    int result = (int)syscall(SYS_unlinkat, fd, name, flag);
+    if (result == 0 && on_rank_removed && strncmp(name, "rank-", 5) == 0)
+        on_rank_removed((int)strtol(name + 5, NULL, 10));
+    return result;
+}
+
+/* Plays another process, just before the first use of a path that contains `awaited`. */
+static void (*interruption)(void);
+static const char *awaited;
+
+static const char *about_to_use(const char *path)
+{
+    if (awaited && strstr(path, awaited)) {
+        awaited = NULL;
+        interruption();
+    }
+    return path;
+}
+
+int access(const char *name, int type)
+{
+    return faccessat(AT_FDCWD, about_to_use(name), type, 0);
+}
+
+int mkdir(const char *path, mode_t mode)
+{
+    return mkdirat(AT_FDCWD, about_to_use(path), mode);
+}
+
+static void join(struct sp_run_folder *run, int rank)
 {
     struct sp_options options;
     struct sp_error error;
+    struct sp_job job = {.rank = rank, .size = RANKS, .key = "job"};
     sp_options_init(&options);
     sp_path(options.output, "%s/p.h5", place);
-    for (int rank = 0; rank < RANKS; rank++) {
-        struct sp_job job = {.rank = rank, .size = RANKS, .key = "job"};
+    assert_int_equal(sp_run_folder_join(run, &options, &job, SP_RUN_LAUNCH, 0, &error), 0);
+}
+
+static void open_run(int absent)
+{
+    for (int rank = 0; rank < RANKS; rank++)
         if (rank != absent)
-            assert_int_equal(sp_run_folder_join(&folder, &options, &job, SP_RUN_LAUNCH, 0, &error),
-                             0);
-    }
+            join(&folder, rank);
 }
 
 static int make_place(void **state)
@@ -54,6 +94,7 @@ static int make_place(void **state)
 static int remove_place(void **state)
 {
     (void)state;
+    on_rank_removed = NULL;
     return sp_remove_tree(place);
 }
 
@@ -145,6 +186,17 @@ static void only_the_last_rank_out_finds_none_present(void **state)
     }
 }
 
+static int removed_by_the_last;
+
+static void let_others_help(int rank)
+{
+    if (removed_by_the_last++ > 0)
+        return;
+    for (int other = 0; other < RANKS; other++)
+        if (other != rank)
+            sp_run_folder_help_to_remove(&folder, other);
+}
+
 static void a_rank_removes_its_journals_only_once_the_run_is_over(void **state)
 {
     (void)state;
@@ -153,9 +205,59 @@ static void a_rank_removes_its_journals_only_once_the_run_is_over(void **state)
         sp_rank_mark(&folder, rank, SP_MARK_WRITTEN);
     assert_int_equal(sp_depart(&(struct sp_departure){.folder = &folder, .rank = 1}), 0);
     assert_int_equal(sp_rank_presence(&folder, 1), SP_RANK_LEFT);
-    sp_manifest_remove(&folder);
-    assert_int_equal(sp_depart(&(struct sp_departure){.folder = &folder, .rank = 2}), 0);
-    assert_int_equal(sp_rank_presence(&folder, 2), SP_RANK_ABSENT);
+    on_rank_removed = let_others_help;
+    sp_run_folder_remove(&folder);
+    assert_int_equal(removed_by_the_last, 1);
+    assert_int_equal(rmdir(place), 0);
+}
+
+static struct sp_run_folder next_run;
+
+static void start_next_program(int rank)
+{
+    if (rank != 0)
+        join(&next_run, rank);
+}
+
+static void programs_that_start_while_a_run_is_removed_all_join_the_next(void **state)
+{
+    (void)state;
+    open_run(NOBODY);
+    join(&next_run, 0);
+    on_rank_removed = start_next_program;
+    sp_run_folder_remove(&folder);
+    assert_int_equal(next_run.sequence, 1);
+    for (int rank = 0; rank < RANKS; rank++)
+        assert_int_equal(sp_rank_presence(&next_run, rank), SP_RANK_PRESENT);
+}
+
+static void remove_run(void)
+{
+    sp_run_folder_remove(&folder);
+}
+
+static void remove_run_and_open_next(void)
+{
+    remove_run();
+    join(&next_run, 0);
+}
+
+static void a_rank_follows_the_others_if_a_run_goes_while_it_chooses(void **state)
+{
+    struct sp_run_folder own;
+    open_run(NOBODY);
+    join(&next_run, 0);
+    awaited = "launch.0/rank-1", interruption = remove_run;
+    join(&own, 1);
+    assert_null(awaited);
+    assert_string_equal(own.id, next_run.id);
+
+    assert_int_equal(remove_place(state) | make_place(state), 0);
+    open_run(NOBODY);
+    awaited = "launch.1", interruption = remove_run_and_open_next;
+    join(&own, 1);
+    assert_null(awaited);
+    assert_string_equal(own.id, next_run.id);
 }
 
 #define TEST(function) cmocka_unit_test_setup_teardown(function, make_place, remove_place)
@@ -168,6 +270,8 @@ int main(void)
         TEST(ranks_that_leave_together_do_not_each_look_at_all),
         TEST(only_the_last_rank_out_finds_none_present),
         TEST(a_rank_removes_its_journals_only_once_the_run_is_over),
+        TEST(programs_that_start_while_a_run_is_removed_all_join_the_next),
+        TEST(a_rank_follows_the_others_if_a_run_goes_while_it_chooses),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
