@@ -21,7 +21,8 @@ hid_t sp_h5_row_type(const struct sp_table *table); /* as the rows are in memory
 hid_t sp_h5_space(int64_t rows);
 hid_t sp_h5_slice(int64_t rows, struct sp_span selected);
 
-/* File access that takes no lock, since NFS and Lustre may refuse or hang on one. */
+/* Access to a plain file, whatever the environment chooses for the application's. It takes no lock,
+ * since NFS and Lustre may refuse or hang on one. */
 hid_t sp_h5_access(void);
 
 /* Opens a file in this process alone. Close it with H5Fclose(). */

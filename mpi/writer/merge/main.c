@@ -250,6 +250,18 @@ static int follow(struct merge *merge)
     return run(merge);
 }
 
+static void prepare_process(void)
+{
+    (void)signal(SIGXFSZ, SIG_IGN);
+    /* On the heap, each rank's journal would leave a hole that the next does not fit. */
+    mallopt(M_MMAP_THRESHOLD, 128 << 10);
+    /* They are for the application's HDF5. Ours does not start if it lacks what they name. */
+    unsetenv("HDF5_DRIVER");
+    unsetenv("HDF5_VOL_CONNECTOR");
+    /* Every file is closed by then, and HDF5's own cleanup crashes if closing one has failed. */
+    H5dont_atexit();
+}
+
 int main(int argc, char **argv)
 {
     static struct merge merge = {.lock = -1};
@@ -259,12 +271,7 @@ int main(int argc, char **argv)
     }
     if (merge.command.answer)
         return fputs(merge.command.answer, stdout) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
-    (void)signal(SIGXFSZ, SIG_IGN);
-    /* On the heap, the copy of each rank's journal would leave a hole that the next does not fit.
-     */
-    mallopt(M_MMAP_THRESHOLD, 128 << 10);
-    /* Every file is closed by then, and HDF5's own cleanup crashes if closing one has failed. */
-    H5dont_atexit();
+    prepare_process();
     sp_tasks_start(&merge.tasks);
     int status = merge.command.every_ms ? follow(&merge) : run(&merge);
     sp_tasks_stop(&merge.tasks);
