@@ -41,6 +41,13 @@ def test_findings_and_efficiencies_come_first_and_the_numbers_are_the_runs():
     assert "use --group" in page.text["details"]
 
 
+def test_the_classes_of_message_sizes_are_round():
+    job = Job(2)
+    job.send(0, 1)
+    charts = str(page_of(job.write()).data["communication"])
+    assert "from 512 B to under 1 KiB" in charts and "from 8 KiB to under 16 KiB" in charts
+
+
 def test_only_the_flag_makes_it_refer_to_the_network():
     file = solver().write()
     (address,) = [link for link in page_of(file).links if "//" in link]

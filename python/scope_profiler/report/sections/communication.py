@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from contextlib import suppress
 
 import numpy as np
@@ -94,7 +95,7 @@ def _sizes_chart(selection: ChartSelection) -> list[Chart]:
     if rows is None or not len(rows := rows[np.isin(rows["rank"], selection.ranks)]):
         return []
     messages = np.bincount(np.frexp(np.maximum(rows["min_bytes"], 0))[1], rows["messages"], 22)
-    least = [size(2**power // 2) for power in range(len(messages) + 1)]
+    least = [re.sub(r"\.0+ ", " ", size(2**power // 2)) for power in range(len(messages) + 1)]
     hints = [
         f"from {a} to under {b}: {count(n)}"
         for a, b, n in zip(least, least[1:], messages, strict=False)
