@@ -5,15 +5,8 @@ import re
 
 import pytest
 
-from support.concurrency import AWAITING, lanes_of, record, script
+from support.concurrency import AWAITING, BOTH_WAYS, TRACKED, lanes_of, own_calls, record, script
 from support.profile import ROOT
-
-TRACKED = "track_async=True"
-BOTH_WAYS = pytest.mark.parametrize("settings", ["", TRACKED], ids=["untracked", "tracked"])
-
-
-def own_calls(profile):
-    return {path[1:]: n for path, n in profile.calls().items() if path[-1] not in (ROOT, AWAITING)}
 
 
 def test_threads_get_names_and_cpu_time(each_python):

@@ -1,18 +1,8 @@
 """Decorated coroutines and async generators, whose calls last across their awaits."""
 
-import pytest
-
-from support.concurrency import AWAITING, record
+from support.concurrency import AWAITING, BOTH_WAYS, own_calls, record
 from support.profile import ROOT, Profile
 from support.pythons import with_profilers
-
-BOTH_WAYS = pytest.mark.parametrize(
-    "settings", ["", "track_async=True"], ids=["untracked", "tracked"]
-)
-
-
-def own_calls(profile):
-    return {path[1:]: n for path, n in profile.calls().items() if path[-1] not in (ROOT, AWAITING)}
 
 
 @BOTH_WAYS

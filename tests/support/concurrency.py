@@ -2,10 +2,14 @@
 
 import textwrap
 
+import pytest
+
 from support.harness import BUILD
-from support.profile import Profile
+from support.profile import ROOT, Profile
 
 AWAITING = "(awaiting)"
+TRACKED = "track_async=True"
+BOTH_WAYS = pytest.mark.parametrize("settings", ["", TRACKED], ids=["untracked", "tracked"])
 
 _PRELUDE = f"""\
 import asyncio, threading
@@ -44,6 +48,10 @@ def _assert_nested(events):
             around.pop()
         assert not around or end <= around[-1]
         around.append(end)
+
+
+def own_calls(profile):
+    return {path[1:]: n for path, n in profile.calls().items() if path[-1] not in (ROOT, AWAITING)}
 
 
 def lanes_of(profile, kind):
