@@ -32,7 +32,8 @@ nodist_libbase_la_SOURCES = build_id.c
 CLEANFILES += build_id.c
 shared_headers = $(sort $(wildcard $(addprefix $(srcdir)/,runtime/*.h runtime/inner/table.h \
 	runtime/plugins/*.h runtime/base/error.h runtime/base/job.h runtime/base/options.h \
-	runtime/memory/allocations.h runtime/run/layout.h counters/backend.h mpi/calls/table.h)))
+	runtime/memory/allocations.h runtime/run/layout.h counters/backend.h \
+	mpi/calls/table.h mpi/calls/counted.h)))
 build_id.c: $(shared_headers) config.h
 	$(AM_V_GEN)sum=$$(cat $(shared_headers) | cksum) && \
 		printf 'const char sp_build_id[] = "%s+%08x";\n' '$(VERSION)' $${sum%% *} >$@

@@ -5,11 +5,13 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdint.h>
+#include <string.h>
 
 #include "mpi/calls/parameters.h"
 #include "mpi/calls/plugin.h"
 #include "mpi/resolve.h"
 #include "runtime/base/compiler.h"
+#include "runtime/base/imports.h"
 #include "runtime/base/install.h"
 #include "runtime/inner/link.h"
 
@@ -57,7 +59,7 @@ static_assert(sizeof(uintptr_t) == sizeof(int64_t), "an MPI_Offset must fit in a
     {                                                                                              \
         return ((__typeof__(&first_##symbol))find_target(call, spelling))parameters;               \
     }                                                                                              \
-    SP_API int symbol(EACH(WORD, parameters))                                                      \
+    BY_COUNTS(SP_API, static) int symbol(EACH(WORD, parameters))                                   \
     {                                                                                              \
         sp_function target = atomic_load_explicit(&targets[call][spelling], memory_order_acquire); \
         return (target ? (__typeof__(&symbol))target : first_##symbol)parameters;                  \
@@ -67,6 +69,26 @@ static_assert(sizeof(uintptr_t) == sizeof(int64_t), "an MPI_Offset must fit in a
     ENTRY(MPI_##name, SP_CALL_##name, PLAIN, parameters)                                           \
     ENTRY(PMPI_##name, SP_CALL_##name, PROFILING, parameters)
 #include "mpi/calls/table.h"
+
+/* The forms with large counts are not exported, since mpi4py asks the linker whether MPI has them.
+ * Once we know that it does, the objects that import them are pointed here. */
+static const sp_function unexported[SP_CALLS][SPELLINGS] = {
+#define WRAPPER(name, ...)                                                                         \
+    {BY_COUNTS(NULL, (sp_function)MPI_##name), BY_COUNTS(NULL, (sp_function)PMPI_##name)},
+#include "mpi/calls/table.h"
+};
+
+static void *find_unexported(const struct sp_import *import, void *context)
+{
+    (void)context;
+    enum spelling spelling = import->name[0] == 'P' ? PROFILING : PLAIN;
+    if (import->is_own || strncmp(import->name + (spelling == PROFILING), "MPI_", 4) != 0)
+        return NULL;
+    for (int call = SP_CALLS - 1; unexported[call][spelling]; call--)
+        if (targets[call][spelling] && strcmp(import->name, name_of(call, spelling)) == 0)
+            return (void *)unexported[call][spelling];
+    return NULL;
+}
 
 static bool says_yes(const char *question)
 {
@@ -94,8 +116,8 @@ static void *find_own_mpi(struct sp_error *error)
 /* Where another tool defines MPI_X, it keeps its place, and we record the PMPI_X that it calls. */
 static void redirect(const struct sp_calls_plugin *plugin, void *library)
 {
-    sp_function next[SP_CALLS];
-    for (int call = 0; call < SP_CALLS; call++) {
+    sp_function next[SP_CALLS] = {0};
+    for (int call = 0; call < SP_CALLS && plugin->wrappers[call]; call++) {
         for (int spelling = 0; spelling < SPELLINGS; spelling++) {
             void *found = dlsym(RTLD_NEXT, name_of(call, spelling));
             originals[call][spelling] =
@@ -111,6 +133,8 @@ static void redirect(const struct sp_calls_plugin *plugin, void *library)
         if (originals[call][PLAIN] == (sp_function)dlsym(library, name_of(call, PLAIN)))
             targets[call][PLAIN] = plugin->wrappers[call];
     }
+    if (next[SP_CALL_Send_c])
+        sp_imports_rebind(0, find_unexported, NULL);
 }
 
 void sp_gate_open(void)

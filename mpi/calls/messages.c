@@ -1,16 +1,23 @@
 #include "mpi/calls/messages.h"
 
+static MPI_Count block_count(struct sp_blocks blocks, int index)
+{
+    if (blocks.large_counts)
+        return blocks.large_counts[index];
+    return blocks.counts ? blocks.counts[index] : blocks.count;
+}
+
 static uint64_t block_bytes(struct sp_blocks blocks, int index)
 {
-    return sp_bytes(blocks.counts ? blocks.counts[index] : blocks.count,
-                    blocks.types ? blocks.types[index] : blocks.type);
+    return sp_bytes(block_count(blocks, index), blocks.types ? blocks.types[index] : blocks.type);
 }
 
 static uint64_t total_bytes(struct sp_blocks blocks, int count)
 {
-    uint64_t total = blocks.counts ? 0 : (uint64_t)count * (uint64_t)blocks.count;
-    for (int i = 0; blocks.counts && i < count; i++)
-        total += blocks.types ? block_bytes(blocks, i) : (uint64_t)blocks.counts[i];
+    bool vary = blocks.counts || blocks.large_counts;
+    uint64_t total = vary ? 0 : (uint64_t)count * (uint64_t)blocks.count;
+    for (int i = 0; vary && i < count; i++)
+        total += blocks.types ? block_bytes(blocks, i) : (uint64_t)block_count(blocks, i);
     return blocks.types || total == 0 ? total : total * sp_bytes(1, blocks.type);
 }
 
@@ -64,7 +71,7 @@ void sp_note_collective(const struct sp_mpi_call *call, int root, uint64_t bytes
     sp_note(call, sp_collective_message(root, bytes, sp_communicator_of(comm)));
 }
 
-void sp_note_access(const struct sp_mpi_call *call, enum sp_message_kind kind, int count,
+void sp_note_access(const struct sp_mpi_call *call, enum sp_message_kind kind, MPI_Count count,
                     MPI_Datatype type, int peer, MPI_Win window)
 {
     if (peer != MPI_PROC_NULL)
@@ -82,7 +89,8 @@ void sp_note_read(const struct sp_mpi_call *call, const MPI_Status *status, MPI_
     sp_note(call, sp_message_from_status(SP_MESSAGE_READ, status, sp_communicator_of_file(file)));
 }
 
-void sp_note_write(const struct sp_mpi_call *call, int count, MPI_Datatype type, MPI_File file)
+void sp_note_write(const struct sp_mpi_call *call, MPI_Count count, MPI_Datatype type,
+                   MPI_File file)
 {
     sp_note(call, sp_message(SP_MESSAGE_WRITE, -1, -1, sp_bytes(count, type),
                              sp_communicator_of_file(file)));

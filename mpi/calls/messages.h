@@ -12,14 +12,15 @@
 
 /* The parts of a buffer, one for each peer. An array takes the place of the single value. */
 struct sp_blocks {
-    int count;
+    MPI_Count count;
     MPI_Datatype type;
     const int *counts;
+    const MPI_Count *large_counts;
     const MPI_Datatype *types;
 };
 
 /* The type of an empty buffer need not be valid. */
-static inline uint64_t sp_bytes(int count, MPI_Datatype type)
+static inline uint64_t sp_bytes(MPI_Count count, MPI_Datatype type)
 {
     MPI_Count size = 0;
     if (count > 0 && type != MPI_DATATYPE_NULL)
@@ -80,8 +81,8 @@ static inline void sp_note(const struct sp_mpi_call *call, struct sp_mpi_message
 }
 
 /* Each records the message of a call that needs no later one to tell about it. */
-static SP_INLINE void sp_note_send(const struct sp_mpi_call *call, int count, MPI_Datatype type,
-                                   int peer, int tag, MPI_Comm comm)
+static SP_INLINE void sp_note_send(const struct sp_mpi_call *call, MPI_Count count,
+                                   MPI_Datatype type, int peer, int tag, MPI_Comm comm)
 {
     if (peer != MPI_PROC_NULL)
         sp_note(call, sp_message(SP_MESSAGE_SEND, peer, tag, sp_bytes(count, type),
@@ -96,10 +97,11 @@ static SP_INLINE void sp_note_receive(const struct sp_mpi_call *call, const MPI_
 }
 
 void sp_note_collective(const struct sp_mpi_call *call, int root, uint64_t bytes, MPI_Comm comm);
-void sp_note_access(const struct sp_mpi_call *call, enum sp_message_kind kind, int count,
+void sp_note_access(const struct sp_mpi_call *call, enum sp_message_kind kind, MPI_Count count,
                     MPI_Datatype type, int peer, MPI_Win window);
 void sp_note_fence(const struct sp_mpi_call *call, MPI_Win window);
 void sp_note_read(const struct sp_mpi_call *call, const MPI_Status *status, MPI_File file);
-void sp_note_write(const struct sp_mpi_call *call, int count, MPI_Datatype type, MPI_File file);
+void sp_note_write(const struct sp_mpi_call *call, MPI_Count count, MPI_Datatype type,
+                   MPI_File file);
 
 #endif

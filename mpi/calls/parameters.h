@@ -22,15 +22,15 @@
 #define EACH_12(f, name, ...) f(name), EACH_11(f, __VA_ARGS__)
 #define EACH_13(f, name, ...) f(name), EACH_12(f, __VA_ARGS__)
 
-/* A name has one type in every call. wrappers.c checks them against mpi.h. */
+/* A name has one type in all calls of a form. wrappers.c checks them against mpi.h. */
 #define DECLARE(name) TYPE_OF_##name name
 #define TYPE_OF_in const void *
 #define TYPE_OF_expected const void *
 #define TYPE_OF_out void *
-#define TYPE_OF_count int
-#define TYPE_OF_in_count int
-#define TYPE_OF_out_count int
-#define TYPE_OF_target_count int
+#define TYPE_OF_count BY_COUNTS(int, MPI_Count)
+#define TYPE_OF_in_count BY_COUNTS(int, MPI_Count)
+#define TYPE_OF_out_count BY_COUNTS(int, MPI_Count)
+#define TYPE_OF_target_count BY_COUNTS(int, MPI_Count)
 #define TYPE_OF_peer int
 #define TYPE_OF_source int
 #define TYPE_OF_root int
@@ -39,18 +39,18 @@
 #define TYPE_OF_color int
 #define TYPE_OF_key int
 #define TYPE_OF_reorder int
-#define TYPE_OF_unit int
+#define TYPE_OF_unit BY_COUNTS(int, MPI_Aint)
 #define TYPE_OF_mode int
 #define TYPE_OF_flag int *
 #define TYPE_OF_index int *
 #define TYPE_OF_indices int *
 #define TYPE_OF_done int *
-#define TYPE_OF_size_out int *
+#define TYPE_OF_size_out BY_COUNTS(int, MPI_Count) *
 #define TYPE_OF_codes int *
-#define TYPE_OF_in_counts const int *
-#define TYPE_OF_out_counts const int *
-#define TYPE_OF_in_offsets const int *
-#define TYPE_OF_out_offsets const int *
+#define TYPE_OF_in_counts const BY_COUNTS(int, MPI_Count) *
+#define TYPE_OF_out_counts const BY_COUNTS(int, MPI_Count) *
+#define TYPE_OF_in_offsets const BY_COUNTS(int, MPI_Aint) *
+#define TYPE_OF_out_offsets const BY_COUNTS(int, MPI_Aint) *
 #define TYPE_OF_dimensions const int *
 #define TYPE_OF_periods const int *
 #define TYPE_OF_degrees const int *

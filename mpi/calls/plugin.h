@@ -13,7 +13,7 @@ typedef void (*sp_function)(void);
 struct sp_calls_plugin {
     /* Call it once, while MPI is running. `next` is what each wrapper calls in turn. */
     void (*start)(const sp_function next[SP_CALLS]);
-    sp_function wrappers[SP_CALLS];
+    sp_function wrappers[SP_CALLS]; /* NULL for the calls that this MPI lacks, which come last */
 };
 
 #endif

@@ -69,7 +69,7 @@ void sp_post_collective(const struct sp_mpi_call *call, MPI_Request request, int
     follow(call, request, sp_collective_message(root, bytes, on), on, false);
 }
 
-void sp_prepare_send(MPI_Request request, int count, MPI_Datatype type, int peer, int tag,
+void sp_prepare_send(MPI_Request request, MPI_Count count, MPI_Datatype type, int peer, int tag,
                      MPI_Comm comm)
 {
     struct sp_communicator *on = sp_communicator_of(comm);

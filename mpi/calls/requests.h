@@ -15,7 +15,7 @@ void sp_post_collective(const struct sp_mpi_call *call, MPI_Request request, int
                         uint64_t bytes, MPI_Comm comm);
 
 /* After a persistent request was made. */
-void sp_prepare_send(MPI_Request request, int count, MPI_Datatype type, int peer, int tag,
+void sp_prepare_send(MPI_Request request, MPI_Count count, MPI_Datatype type, int peer, int tag,
                      MPI_Comm comm);
 void sp_prepare_receive(MPI_Request request, int peer, MPI_Comm comm);
 

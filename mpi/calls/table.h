@@ -4,18 +4,24 @@
  *
  * and include it. `parameters` are names, whose types parameters.h gives. The other three are C,
  * and see the parameters, the `call` and its `result`: `before` runs before MPI is called,
- * `is_listed` says whether the call belongs in the timeline, and `after` records its messages. */
+ * `is_listed` says whether the call belongs in the timeline, and `after` records its messages.
+ *
+ * The rows of counted.h come twice, the second time as MPI-4's forms with large counts, unless
+ * SP_WITHOUT_LARGE_COUNTS is defined. BY_COUNTS(usual, large) tells a WRAPPER which it is. */
 
 // clang-format off
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names and statements
 
+#define ROW(name, ...) WRAPPER(name, __VA_ARGS__)
+#define BY_COUNTS(usual, large) usual
+
 /* Kinds of row. */
 #define ON_SUCCESS(action) if (result == MPI_SUCCESS) { action; }
-#define REGION(name, parameters) WRAPPER(name, parameters, , true, )
-#define CALL(name, parameters, action) WRAPPER(name, parameters, , true, ON_SUCCESS(action))
+#define REGION(name, parameters) ROW(name, parameters, , true, )
+#define CALL(name, parameters, action) ROW(name, parameters, , true, ON_SUCCESS(action))
 #define OWN_STATUS MPI_Status own; status = status == MPI_STATUS_IGNORE ? &own : status
 #define WITH_STATUS(name, parameters, action) \
-    WRAPPER(name, parameters, OWN_STATUS, true, ON_SUCCESS(action))
+    ROW(name, parameters, OWN_STATUS, true, ON_SUCCESS(action))
 #define FOUND (result != MPI_SUCCESS || *flag)
 
 /* Point-to-point */
@@ -27,25 +33,11 @@
     CALL(blocking##_init, (in, count, type, peer, tag, comm, request), \
          sp_prepare_send(*request, count, type, peer, tag, comm))
 
-SEND(Send, Isend)
-SEND(Bsend, Ibsend)
-SEND(Ssend, Issend)
-SEND(Rsend, Irsend)
-WITH_STATUS(Recv, (out, count, type, peer, tag, comm, status), RECEIVED)
-CALL(Irecv, (out, count, type, peer, tag, comm, request), sp_post_receive(&call, *request, peer, comm))
-CALL(Recv_init, (out, count, type, peer, tag, comm, request), sp_prepare_receive(*request, peer, comm))
-WITH_STATUS(Sendrecv, (in, in_count, in_type, peer, tag, out, out_count, out_type, source, out_tag, comm, status),
-            SENT(in_count, in_type, tag); RECEIVED)
-WITH_STATUS(Sendrecv_replace, (out, count, type, peer, tag, source, out_tag, comm, status),
-            SENT(count, type, tag); RECEIVED)
 REGION(Probe, (peer, tag, comm, status))
 WRAPPER(Iprobe, (peer, tag, comm, flag, status), , FOUND, )
 /* A matched probe is what waits for the message, and what fixes its place in the order. */
 WITH_STATUS(Mprobe, (peer, tag, comm, message, status), RECEIVED)
 WRAPPER(Improbe, (peer, tag, comm, flag, message, status), OWN_STATUS, FOUND, ON_SUCCESS(if (*flag) RECEIVED))
-REGION(Mrecv, (out, count, type, message, status))
-REGION(Imrecv, (out, count, type, message, request))
-REGION(Buffer_detach, (out, size_out))
 
 /* From here to the collectives, the calls take requests that exist already. */
 #define START(name, parameters, count, requests) \
@@ -100,50 +92,14 @@ WRAPPER(Request_get_status, (held, flag, status),
 #define ROOTED(blocking, immediate, parameters, bytes) \
     PAIR(blocking, immediate, parameters, root, root < 0 ? 0 : (bytes))
 #define EQUAL(side) ((struct sp_blocks){.count = side##_count, .type = side##_type})
-#define VARIED(side) ((struct sp_blocks){.counts = side##_counts, .type = side##_type})
-#define TYPED(side) ((struct sp_blocks){.counts = side##_counts, .types = side##_types})
+#define COUNTS(side) .BY_COUNTS(counts, large_counts) = side##_counts
+#define VARIED(side) ((struct sp_blocks){COUNTS(side), .type = side##_type})
+#define TYPED(side) ((struct sp_blocks){COUNTS(side), .types = side##_types})
 #define OWN(side, other) \
     (side == MPI_IN_PLACE ? sp_bytes_of_own_block(other, comm) : sp_bytes(side##_count, side##_type))
 #define TO_ALL(blocks) sp_bytes_to_all(in == MPI_IN_PLACE ? blocks(out) : blocks(in), comm)
 
 COLLECTIVE(Barrier, Ibarrier, (comm), 0)
-PAIR(Bcast, Ibcast, (out, count, type, root, comm), root, root == MPI_PROC_NULL ? 0 : sp_bytes(count, type))
-ROOTED(Reduce, Ireduce, (in, out, count, type, op, root, comm), sp_bytes(count, type))
-COLLECTIVE(Allreduce, Iallreduce, (in, out, count, type, op, comm), sp_bytes(count, type))
-COLLECTIVE(Scan, Iscan, (in, out, count, type, op, comm), sp_bytes(count, type))
-COLLECTIVE(Exscan, Iexscan, (in, out, count, type, op, comm), sp_bytes(count, type))
-COLLECTIVE(Reduce_scatter, Ireduce_scatter, (in, out, out_counts, out_type, op, comm),
-           sp_bytes_of_group(VARIED(out), comm))
-COLLECTIVE(Reduce_scatter_block, Ireduce_scatter_block, (in, out, out_count, out_type, op, comm),
-           sp_bytes_of_group(EQUAL(out), comm))
-ROOTED(Gather, Igather, (in, in_count, in_type, out, out_count, out_type, root, comm), OWN(in, EQUAL(out)))
-ROOTED(Gatherv, Igatherv, (in, in_count, in_type, out, out_counts, out_offsets, out_type, root, comm),
-       OWN(in, VARIED(out)))
-ROOTED(Scatter, Iscatter, (in, in_count, in_type, out, out_count, out_type, root, comm), OWN(out, EQUAL(in)))
-ROOTED(Scatterv, Iscatterv, (in, in_counts, in_offsets, in_type, out, out_count, out_type, root, comm),
-       OWN(out, VARIED(in)))
-COLLECTIVE(Allgather, Iallgather, (in, in_count, in_type, out, out_count, out_type, comm), OWN(in, EQUAL(out)))
-COLLECTIVE(Allgatherv, Iallgatherv, (in, in_count, in_type, out, out_counts, out_offsets, out_type, comm),
-           OWN(in, VARIED(out)))
-COLLECTIVE(Alltoall, Ialltoall, (in, in_count, in_type, out, out_count, out_type, comm), TO_ALL(EQUAL))
-COLLECTIVE(Alltoallv, Ialltoallv,
-           (in, in_counts, in_offsets, in_type, out, out_counts, out_offsets, out_type, comm), TO_ALL(VARIED))
-COLLECTIVE(Alltoallw, Ialltoallw,
-           (in, in_counts, in_offsets, in_types, out, out_counts, out_offsets, out_types, comm), TO_ALL(TYPED))
-
-/* Neighbourhood collectives */
-COLLECTIVE(Neighbor_allgather, Ineighbor_allgather,
-           (in, in_count, in_type, out, out_count, out_type, comm), sp_bytes(in_count, in_type))
-COLLECTIVE(Neighbor_allgatherv, Ineighbor_allgatherv,
-           (in, in_count, in_type, out, out_counts, out_offsets, out_type, comm), sp_bytes(in_count, in_type))
-COLLECTIVE(Neighbor_alltoall, Ineighbor_alltoall,
-           (in, in_count, in_type, out, out_count, out_type, comm), sp_bytes_to_neighbours(EQUAL(in), comm))
-COLLECTIVE(Neighbor_alltoallv, Ineighbor_alltoallv,
-           (in, in_counts, in_offsets, in_type, out, out_counts, out_offsets, out_type, comm),
-           sp_bytes_to_neighbours(VARIED(in), comm))
-COLLECTIVE(Neighbor_alltoallw, Ineighbor_alltoallw,
-           (in, in_counts, in_addresses, in_types, out, out_counts, out_addresses, out_types, comm),
-           sp_bytes_to_neighbours(TYPED(in), comm))
 
 /* Communicators: those that all of `comm` make, and those that only their members do. */
 #define MET sp_note_collective(&call, MPI_PROC_NULL, 0, comm)
@@ -184,17 +140,8 @@ FREE(Comm_disconnect)
 #define ACCESS(plain, with_request, parameters, action) \
     CALL(plain, parameters, action) CALL(with_request, AND_REQUEST parameters, action)
 
-WINDOW(Win_create, (out, extent, unit, info, comm, new_win))
-WINDOW(Win_allocate, (extent, unit, info, comm, out, new_win))
-WINDOW(Win_allocate_shared, (extent, unit, info, comm, out, new_win))
 WINDOW(Win_create_dynamic, (info, comm, new_win))
 WRAPPER(Win_free, (new_win), if (new_win) sp_window_forget(*new_win), true, )
-ACCESS(Put, Rput, (in, count, type, peer, address, target_count, target_type, win), PUT(count))
-ACCESS(Get, Rget, (out, count, type, peer, address, target_count, target_type, win), GET(count, type))
-ACCESS(Accumulate, Raccumulate, (in, count, type, peer, address, target_count, target_type, op, win), PUT(count))
-ACCESS(Get_accumulate, Rget_accumulate,
-       (in, count, type, out, out_count, out_type, peer, address, target_count, target_type, op, win),
-       if (op != MPI_NO_OP) PUT(count); GET(out_count, out_type))
 CALL(Fetch_and_op, (in, out, type, peer, address, op, win), if (op != MPI_NO_OP) PUT(1); GET(1, type))
 CALL(Compare_and_swap, (in, expected, out, type, peer, address, win), PUT(1); GET(1, type))
 CALL(Win_fence, (mode, win), sp_note_fence(&call, win))
@@ -224,10 +171,11 @@ WRAPPER(Win_sync, (win), , false, )
     CALL(File_iread##suffix, (__VA_ARGS__, out, count, type, request), sp_post_read(&call, *request, file)) \
     WRITE(File_write##suffix, (__VA_ARGS__, in, count, type, status)) \
     WRITE(File_iwrite##suffix, (__VA_ARGS__, in, count, type, request))
-#define SPLIT_ACCESS(suffix, ...) \
+#define SPLIT_BEGIN(suffix, ...) \
     REGION(File_read##suffix##_begin, (__VA_ARGS__, out, count, type)) \
+    WRITE(File_write##suffix##_begin, (__VA_ARGS__, in, count, type))
+#define SPLIT_END(suffix) \
     READ(File_read##suffix##_end, (file, out)) \
-    WRITE(File_write##suffix##_begin, (__VA_ARGS__, in, count, type)) \
     REGION(File_write##suffix##_end, (file, in, status))
 
 CALL(File_open, (comm, text, mode, info, new_file), MET; sp_file_opened(*new_file, comm))
@@ -243,16 +191,21 @@ REGION(File_set_view, (file, offset, type, target_type, text, info))
 REGION(File_seek, (file, offset, mode))
 REGION(File_seek_shared, (file, offset, mode))
 REGION(File_get_position_shared, (file, offset_out))
-FILE_ACCESS(, file)
-FILE_ACCESS(_all, file)
-FILE_ACCESS(_shared, file)
-FILE_ACCESS(_at, file, offset)
-FILE_ACCESS(_at_all, file, offset)
-READ(File_read_ordered, (file, out, count, type))
-WRITE(File_write_ordered, (file, in, count, type, status))
-SPLIT_ACCESS(_all, file)
-SPLIT_ACCESS(_ordered, file)
-SPLIT_ACCESS(_at_all, file, offset)
+SPLIT_END(_all)
+SPLIT_END(_ordered)
+SPLIT_END(_at_all)
+
+#include "mpi/calls/counted.h"
+
+#undef ROW
+#undef BY_COUNTS
+#ifndef SP_WITHOUT_LARGE_COUNTS
+#define ROW(name, ...) WRAPPER(name##_c, __VA_ARGS__)
+#define BY_COUNTS(usual, large) large
+#include "mpi/calls/counted.h"
+#undef ROW
+#undef BY_COUNTS
+#endif
 
 // NOLINTEND(bugprone-macro-parentheses)
 // clang-format on

@@ -11,6 +11,10 @@
 #include "runtime/base/install.h"
 #include "runtime/inner/link.h"
 
+#if MPI_VERSION < 4
+#define SP_WITHOUT_LARGE_COUNTS
+#endif
+
 static sp_function next[SP_CALLS];
 static int regions[SP_CALLS];
 
@@ -57,14 +61,20 @@ static inline void end_if_open(struct sp_mpi_call *const *call)
 
 static void start(const sp_function functions[SP_CALLS])
 {
-    static const char *const names[SP_CALLS] = {
-#define WRAPPER(name, ...) "MPI_" #name,
+    static const struct {
+        const char *text;
+        size_t suffix; /* both forms of a call are one region */
+    } names[SP_CALLS] = {
+#define WRAPPER(name, ...) [SP_CALL_##name] = {"MPI_" #name, BY_COUNTS(0, sizeof "_c" - 1)},
 #include "mpi/calls/table.h"
     };
     sp_inner_link(); /* succeeds, since the preload is of this build and has linked */
     memcpy(next, functions, sizeof next);
-    for (int call = 0; call < SP_CALLS; call++)
-        regions[call] = sp_inner.region_tagged(names[call], "mpi", NULL, -1);
+    for (int call = 0; call < SP_CALLS && names[call].text; call++) {
+        char name[64] = "";
+        memcpy(name, names[call].text, strlen(names[call].text) - names[call].suffix);
+        regions[call] = sp_inner.region_tagged(name, "mpi", NULL, -1);
+    }
     int level = MPI_THREAD_MULTIPLE;
     PMPI_Query_thread(&level);
     sp_handles_are_shared = level == MPI_THREAD_MULTIPLE;

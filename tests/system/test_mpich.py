@@ -1,5 +1,6 @@
 """The build for MPICH, and each build on a program of the other MPI."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -46,18 +47,29 @@ def test_fortran(build, binding):
     check_exchange(Profile("out.h5"))
 
 
-def build_instrumented(build, name):
+def build_instrumented(build, name, *extra):
     flags = [f"-I{MPICH}/include", f"-L{MPICH}/lib", f"-Wl,-rpath,{MPICH}/lib", "-lscope_profiler"]
-    flags += ["-Wno-stringop-overflow", "-Wno-stringop-overread"]
+    flags += ["-Wno-stringop-overflow", "-Wno-stringop-overread", *extra]
     return build(PROGRAMS / name, *flags, compiler="mpicc.mpich", instrumented=False)
 
 
-def test_every_family_gives_what_it_does_on_open_mpi(build):
+def test_every_family_gives_what_it_does_on_open_mpi_and_with_large_counts(build):
     run(*mpirun(3), *launch(PREFIX), build("system/mpi/families.c", compiler="mpicc"))
     expected = messages(Profile("out.h5"))
     Path("data").unlink()
     run(*mpiexec(3), *launch(MPICH), build_instrumented(build, "families.c"))
     assert messages(Profile("out.h5").check()) == expected
+    calls = Profile("out.h5").region_calls()
+
+    header = run("mpicc.mpich", "-E", "-include", "mpi.h", "-xc", "/dev/null").stdout
+    renamed = [f"#define {name} {name}_c\n" for name in re.findall(r"\b(MPI_\w+)_c\(", header)]
+    Path("large.h").write_text("".join(["#include <mpi.h>\n", *renamed]))
+    program = build_instrumented(build, "families.c", "-include", Path("large.h").resolve())
+    assert " MPI_Send_c" in run("nm", "-u", program).stdout
+    Path("data").unlink()
+    run(*mpiexec(3), *launch(MPICH), program)
+    assert messages(Profile("out.h5").check()) == expected
+    assert Profile("out.h5").region_calls().keys() == calls.keys()
 
 
 def test_threads(build):

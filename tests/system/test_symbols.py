@@ -27,8 +27,9 @@ def exports(file):
 
 
 def mpi_wrappers():
-    rows = run("cc", "-E", "-DWRAPPER(name,...)=row=name", SOURCE / "mpi/calls/table.h").stdout
-    calls = [*re.findall(r"row=(\w+)", rows), "Init", "Init_thread", "Finalize"]
+    flags = [f"-I{SOURCE}", "-DWRAPPER(name,...)=row=name", "-DSP_WITHOUT_LARGE_COUNTS"]
+    rows = run("cc", "-E", *flags, SOURCE / "mpi/calls/table.h").stdout
+    calls = [*re.findall(r"row=(\w+)", rows), "Init", "Init_thread", "Finalize", "Pcontrol"]
     return {f"{prefix}_{call}" for prefix in ("MPI", "PMPI") for call in calls}
 
 

@@ -7,6 +7,14 @@
 #define WAITED(call, ...) (call(__VA_ARGS__, &request), MPI_Wait(&request, MPI_STATUS_IGNORE))
 #define BOTH(blocking, immediate, ...) (blocking(__VA_ARGS__), WAITED(immediate, __VA_ARGS__))
 
+/* The test may have renamed the calls to their forms with large counts. */
+#ifdef MPI_Send
+typedef MPI_Count block_count;
+typedef MPI_Aint block_offset;
+#else
+typedef int block_count, block_offset;
+#endif
+
 // NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): it knows few of the ways to end a request
 static int rank, left, right;
 static int in[4096], out[4096];
@@ -164,9 +172,9 @@ static void callbacks(void)
 
 static void collectives(void)
 {
-    const int counts[] = {1, 2, 3};
-    const int offsets[] = {0, 16, 32};
-    const int mine[] = {rank + 1, rank + 1, rank + 1};
+    const block_count counts[] = {1, 2, 3};
+    const block_offset offsets[] = {0, 16, 32};
+    const block_count mine[] = {rank + 1, rank + 1, rank + 1};
     const MPI_Datatype types[] = {MPI_CHAR, MPI_SHORT, MPI_INT};
     const MPI_Datatype my_types[] = {types[rank], types[rank], types[rank]};
     const void *from = rank == 1 ? MPI_IN_PLACE : in;
@@ -198,8 +206,9 @@ static void collectives(void)
 
 static void neighbours(void)
 {
-    const int counts[] = {2, 2};
-    const int offsets[] = {0, 16};
+    const block_count counts[] = {2, 2};
+    const block_offset offsets[] = {0, 16};
+    const int weights[] = {2};
     const MPI_Aint addresses[] = {0, 64};
     const MPI_Datatype types[] = {MPI_SHORT, MPI_SHORT};
     MPI_Comm line;
@@ -211,7 +220,7 @@ static void neighbours(void)
     BOTH(MPI_Neighbor_alltoall, MPI_Ineighbor_alltoall, in, 3, MPI_INT, out, 3, MPI_INT, line);
     BOTH(MPI_Neighbor_alltoallw, MPI_Ineighbor_alltoallw, in, counts, addresses, types, out, counts,
          addresses, types, line);
-    MPI_Dist_graph_create_adjacent(WORLD, 1, &left, counts, 1, &right, counts, MPI_INFO_NULL, 0,
+    MPI_Dist_graph_create_adjacent(WORLD, 1, &left, weights, 1, &right, weights, MPI_INFO_NULL, 0,
                                    &ring);
     BOTH(MPI_Neighbor_alltoallv, MPI_Ineighbor_alltoallv, in, counts, offsets, MPI_INT, out, counts,
          offsets, MPI_INT, ring);
