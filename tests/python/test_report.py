@@ -42,9 +42,7 @@ def test_findings_and_efficiencies_come_first_and_the_numbers_are_the_runs():
 
 
 def test_the_classes_of_message_sizes_are_round():
-    job = Job(2)
-    job.send(0, 1)
-    charts = str(page_of(job.write()).data["communication"])
+    charts = str(page_of(SOURCE / "tests/formats/1/archived.h5").data["communication"])
     assert "from 512 B to under 1 KiB" in charts and "from 8 KiB to under 16 KiB" in charts
 
 
