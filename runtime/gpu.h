@@ -2,7 +2,7 @@
 #ifndef SP_GPU_H
 #define SP_GPU_H
 
-#include "runtime/base/error.h"
+#include "runtime/base/compiler.h"
 #include "runtime/plugins/gpu.h"
 
 /* As in struct sp_gpu_host. They are called on any thread that has regions. */

@@ -5,7 +5,7 @@
 #include <pthread.h>
 #include <stdbool.h>
 
-#include "runtime/base/error.h"
+#include "runtime/base/compiler.h"
 
 /* Around MPI_Init(); the second only if it succeeded. It is collective over the ranks that are
  * profiled, and waits a moment for the others. */

@@ -1,4 +1,6 @@
 /* The functions of scope_profiler.h and bindings.h that are not on the hot path, nor a run's. */
+#include "runtime/base/times.h"
+#include "runtime/record/saving.h"
 #include "runtime/scope_profiler.h"
 
 #include <stdatomic.h>
@@ -14,7 +16,6 @@
 #include "runtime/life/pinning.h"
 #include "runtime/life/session.h"
 #include "runtime/life/setup.h"
-#include "runtime/record/clock.h"
 #include "runtime/record/regions.h"
 #include "runtime/record/shelter.h"
 #include "runtime/record/statistics.h"

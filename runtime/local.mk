@@ -18,10 +18,12 @@ libbase_la_SOURCES = \
 	runtime/base/job.c runtime/base/job.h \
 	runtime/base/options.c runtime/base/options.h \
 	runtime/base/process.c runtime/base/process.h \
+	runtime/base/times.h \
 	runtime/journal/switch.c runtime/journal/switch.h \
 	runtime/run/child.c runtime/run/child.h \
 	runtime/run/departure.c runtime/run/departure.h \
 	runtime/run/folder.c runtime/run/folder.h \
+	runtime/run/joining.c runtime/run/joining.h \
 	runtime/run/launch.c runtime/run/launch.h \
 	runtime/run/layout.c runtime/run/layout.h \
 	runtime/run/manifest.c runtime/run/manifest.h \
@@ -48,6 +50,7 @@ libjournal_la_SOURCES = runtime/journal/format.h \
 	runtime/journal/activities.c runtime/journal/activities.h \
 	runtime/journal/alignment.c runtime/journal/alignment.h \
 	runtime/journal/annotations.c runtime/journal/annotations.h \
+	runtime/journal/calibration.c runtime/journal/calibration.h \
 	runtime/journal/events.c runtime/journal/events.h \
 	runtime/journal/gpu.c runtime/journal/gpu.h runtime/journal/gpu_format.h \
 	runtime/journal/lines.c runtime/journal/lines.h \
@@ -77,7 +80,9 @@ libscope_profiler_la_SOURCES = runtime/interface.c runtime/life/process.c runtim
 	runtime/life/aftermath.c runtime/life/aftermath.h \
 	runtime/life/counting.c runtime/life/counting.h \
 	runtime/life/describe.c runtime/life/describe.h \
+	runtime/life/handover.c runtime/life/handover.h \
 	runtime/life/interception.c runtime/life/interception.h \
+	runtime/life/joint.c runtime/life/joint.h \
 	runtime/life/launched.c runtime/life/launched.h \
 	runtime/life/leftovers.c runtime/life/leftovers.h \
 	runtime/life/member.c runtime/life/member.h \
@@ -86,9 +91,11 @@ libscope_profiler_la_SOURCES = runtime/interface.c runtime/life/process.c runtim
 	runtime/life/session.c runtime/life/session.h \
 	runtime/life/setup.c runtime/life/setup.h \
 	runtime/life/time_axis.c runtime/life/time_axis.h \
+	runtime/record/awaits.c runtime/record/awaits.h \
 	runtime/record/calls.c runtime/record/calls.h \
 	runtime/record/channels.c runtime/record/channels.h \
 	runtime/record/clock.c runtime/record/clock.h \
+	runtime/record/cost.c runtime/record/cost.h \
 	runtime/record/lane.c runtime/record/lane.h \
 	runtime/record/lines.c runtime/record/lines.h \
 	runtime/record/traced.c runtime/record/traced.h runtime/life/tracing.c runtime/tracing.h \
@@ -96,9 +103,11 @@ libscope_profiler_la_SOURCES = runtime/interface.c runtime/life/process.c runtim
 	runtime/record/recording.c runtime/record/recording.h \
 	runtime/record/steering.c runtime/steering.h \
 	runtime/record/regions.c runtime/record/regions.h \
+	runtime/record/saving.c runtime/record/saving.h \
 	runtime/record/statistics.c runtime/record/statistics.h \
 	runtime/record/tasks.c runtime/record/threads.c runtime/concurrency.h \
 	runtime/record/timeline.c runtime/record/timeline.h \
+	runtime/record/windows.c runtime/record/windows.h \
 	runtime/record/traffic.c runtime/record/traffic.h
 
 # What scope-launch preloads: the wrappers, which bring the library with them.

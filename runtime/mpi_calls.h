@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "runtime/base/error.h"
+#include "runtime/base/compiler.h"
 #include "runtime/journal/format.h"
 
 /* The strings are copied when a run first meets the id. */

@@ -8,6 +8,7 @@
 
 #include "counters/gpu/driver.h"
 #include "counters/gpu/parts.h"
+#include "runtime/base/times.h"
 
 static struct {
     SP_NVML_FUNCTIONS(SP_FUNCTION_FIELD)
@@ -119,9 +120,7 @@ static void find_primary_contexts(void)
 /* NVML can hang on a failing device, which must not hold up the end of the job. */
 static bool lock_soon(void)
 {
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec += 2;
+    struct timespec deadline = sp_deadline_in_ms(2000);
     return pthread_mutex_timedlock(&lock, &deadline) == 0;
 }
 

@@ -4,7 +4,7 @@
 #include "counters/gpu/contexts.h"
 #include "counters/gpu/driver.h"
 #include "counters/gpu/parts.h"
-#include "runtime/record/clock.h"
+#include "runtime/base/times.h"
 
 enum {
     PATIENCE_NS = 2000000000, /* at the end of a run, for a device that finishes nothing */

@@ -52,7 +52,7 @@ enum sp_group_reading {
     SP_GROUP_TOLERANT, /* for LIKWID's own files, a few of which hold a faulty metric */
 };
 
-/* Reads a group file. Errors name the file and the line. */
+/* Reads a group file. Errors name the file and the line. The caller destroys the group. */
 struct sp_group *sp_group_read(const char *path, enum sp_group_reading reading,
                                struct sp_error *error);
 

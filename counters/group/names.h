@@ -1,4 +1,5 @@
-/* Names of groups and events. They are ASCII, and are handled alike in every locale. */
+/* Names of groups and events. They are ASCII, and are handled alike in every locale. Thread-safe.
+ */
 #ifndef SP_COUNTERS_NAMES_H
 #define SP_COUNTERS_NAMES_H
 

@@ -14,6 +14,7 @@
 #include "counters/helper/channel.h"
 #include "runtime/base/files.h"
 #include "runtime/base/install.h"
+#include "runtime/base/times.h"
 
 enum { SLICE_MS = 20, START_LIMIT_MS = 30000, CALL_LIMIT_MS = 10000, STACK_SIZE = 256 << 10 };
 
@@ -150,12 +151,7 @@ static bool is_dead(const struct sp_helper *helper)
 
 static bool wait_one_slice(sem_t *semaphore)
 {
-    const long second = 1000000000;
-    struct timespec end;
-    clock_gettime(CLOCK_REALTIME, &end);
-    end.tv_nsec += SLICE_MS * (second / 1000);
-    end.tv_sec += end.tv_nsec / second;
-    end.tv_nsec %= second;
+    struct timespec end = sp_deadline_in_ms(SLICE_MS);
     return TEMP_FAILURE_RETRY(sem_timedwait(semaphore, &end)) == 0;
 }
 

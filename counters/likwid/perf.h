@@ -1,5 +1,6 @@
 /* For a LIKWID that was built to count through perf_event, and not through registers. Where the
- * kernel refuses an event, such a build reports success and counts 0. For the helper only. */
+ * kernel refuses an event, such a build reports success and counts 0. For the helper only; not
+ * thread-safe. */
 #ifndef SP_COUNTERS_LIKWID_PERF_H
 #define SP_COUNTERS_LIKWID_PERF_H
 

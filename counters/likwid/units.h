@@ -1,4 +1,4 @@
-/* What a LIKWID counter covers, as its name tells it. */
+/* What a LIKWID counter covers, as its name tells it. Thread-safe. */
 #ifndef SP_COUNTERS_LIKWID_UNITS_H
 #define SP_COUNTERS_LIKWID_UNITS_H
 

@@ -1,7 +1,8 @@
 /* Finds counters that do not work. Without a real PMU, as on most virtual machines, writes to the
  * registers succeed and do nothing, and every count is 0. LIKWID cannot read a register for us, but
  * it refuses one that is in use. So a copy of the helper, made before the programming, asks for the
- * same counters afterwards: any that it is given has not kept its setting. */
+ * same counters afterwards: any that it is given has not kept its setting. For the helper only; not
+ * thread-safe. */
 #ifndef SP_COUNTERS_LIKWID_WITNESS_H
 #define SP_COUNTERS_LIKWID_WITNESS_H
 

@@ -1,4 +1,5 @@
-/* Finds a command, and tells whether the profiler can be loaded into it. No heap is used. */
+/* Finds a command, and tells whether the profiler can be loaded into it. No heap is used.
+ * Thread-safe. */
 #ifndef SP_BASE_COMMAND_H
 #define SP_BASE_COMMAND_H
 

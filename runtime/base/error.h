@@ -1,4 +1,4 @@
-/* Errors and warnings.
+/* Errors and warnings. Thread-safe.
  *
  * Throughout the project, a function that takes a struct sp_error returns 0, or -1 (or NULL) with
  * the cause in it. One that takes none returns -1 and sets errno. Destructors accept NULL. */

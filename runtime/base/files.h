@@ -8,7 +8,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "runtime/base/error.h"
+#include "runtime/base/compiler.h"
 
 /* Formats a path. One that is too long fails, and leaves "", which no system call accepts. */
 int sp_path(char path[PATH_MAX], const char *format, ...) SP_PRINTF(2);

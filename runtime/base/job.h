@@ -1,4 +1,5 @@
-/* This process's place in a parallel job, as its launcher's variables tell it. Needs no MPI. */
+/* This process's place in a parallel job, as its launcher's variables tell it. Needs no MPI.
+ * Thread-safe, unless the environment changes meanwhile. */
 #ifndef SP_BASE_JOB_H
 #define SP_BASE_JOB_H
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "runtime/record/clock.h"
+#include "runtime/record/windows.h"
 
 /* A sample covers at least this share of the time so far, so a day makes a few thousand. */
 enum { SAMPLE_SHARE = 500 };

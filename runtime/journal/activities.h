@@ -1,4 +1,4 @@
-/* Reads a journal's records of threads and tasks, and finds the lane of each. */
+/* Reads a journal's records of threads and tasks, and finds the lane of each. Not thread-safe. */
 #ifndef SP_JOURNAL_ACTIVITIES_H
 #define SP_JOURNAL_ACTIVITIES_H
 

@@ -1,4 +1,5 @@
-/* Puts a node's monotonic clock on the job's time axis. docs/clock.md explains the bound. */
+/* Puts a node's monotonic clock on the job's time axis. docs/clock.md explains the bound.
+ * Thread-safe. */
 #ifndef SP_JOURNAL_ALIGNMENT_H
 #define SP_JOURNAL_ALIGNMENT_H
 

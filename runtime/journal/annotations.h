@@ -1,4 +1,4 @@
-/* Reads the metadata of a lane's calls back. */
+/* Reads the metadata of a lane's calls back. Not thread-safe. */
 #ifndef SP_JOURNAL_ANNOTATIONS_H
 #define SP_JOURNAL_ANNOTATIONS_H
 

@@ -1,5 +1,6 @@
 /* Reads a lane's events back: its chunks in the events file, its window, and the calls that are
- * closed for it at the end. events.c also defines the sp_events functions of rank.h. */
+ * closed for it at the end. events.c also defines the sp_events functions of rank.h. Not
+ * thread-safe. */
 #ifndef SP_JOURNAL_EVENTS_H
 #define SP_JOURNAL_EVENTS_H
 

@@ -12,12 +12,6 @@ struct reading {
     struct sp_process_memory process;
 };
 
-/* A damaged journal must not overflow the sums of readers. */
-static int64_t sane(uint64_t number)
-{
-    return number < UINT64_C(1) << 56 ? (int64_t)number : 0;
-}
-
 static int64_t rounded(double number)
 {
     return number > 0 && number < 0x1p56 ? (int64_t)(number + 0.5) : 0;
@@ -35,13 +29,13 @@ static void add_use(struct reading *reading, const struct sp_account *account)
     bool has_changed = account->peak_serial == reading->totals->peak_serial;
     struct sp_memory_use use = {
         .site = (int32_t)reading->snapshot->first_site + account->number,
-        .allocated = sane(account->allocated),
+        .allocated = sp_sane_amount(account->allocated),
         .allocations = rounded(account->allocations),
-        .peak = sane(account->peak > account->live ? account->peak : account->live),
-        .at_peak = sane(has_changed ? account->at_peak : account->live),
-        .unfreed = sane(account->live),
+        .peak = sp_sane_amount(account->peak > account->live ? account->peak : account->live),
+        .at_peak = sp_sane_amount(has_changed ? account->at_peak : account->live),
+        .unfreed = sp_sane_amount(account->live),
         .unfreed_error = account->variance > 0 ? rounded(sqrt(account->variance)) : 0,
-        .growth_steps = sane(account->growth_steps),
+        .growth_steps = sp_sane_amount(account->growth_steps),
         .growth_start_ns = instant(reading, account->first_growth_ns),
         .growth_end_ns = instant(reading, account->last_growth_ns)};
     sp_pool_append(reading->kept, &reading->process.uses, &reading->process.use_count, &use,
@@ -52,7 +46,7 @@ static void add_account(struct reading *reading, const struct sp_account *accoun
 {
     const struct sp_snapshot *snapshot = reading->snapshot;
     const struct sp_rank *rank = reading->rank;
-    struct sp_memory_peak peak = {.stack = -1, .bytes = sane(account->peak)};
+    struct sp_memory_peak peak = {.stack = -1, .bytes = sp_sane_amount(account->peak)};
     size_t number = (uint32_t)account->number;
     if (account->kind == SP_ACCOUNT_OF_SITE && number < rank->site_count - snapshot->first_site)
         add_use(reading, account);
@@ -69,10 +63,10 @@ static void add_account(struct reading *reading, const struct sp_account *accoun
 static void add_point(struct reading *reading, struct sp_resident_point point)
 {
     struct sp_process_memory *process = &reading->process;
-    if (point.time_ns == 0 || sane(point.resident) == 0)
+    if (point.time_ns == 0 || sp_sane_amount(point.resident) == 0)
         return;
     point.time_ns = instant(reading, point.time_ns);
-    point.live = (uint64_t)sane(point.live);
+    point.live = (uint64_t)sp_sane_amount(point.live);
     if (process->point_count == 0 ||
         point.time_ns > process->points[process->point_count - 1].time_ns)
         sp_pool_append(reading->kept, &process->points, &process->point_count, &point,
@@ -88,11 +82,11 @@ static void add_totals(struct reading *reading)
         .pid = (int32_t)header->process.pid,
         .is_rank = reading->role->is_rank,
         .has_ended = header->state != SP_JOURNAL_RECORDING || reading->role->replaced_ns,
-        .peak = sane(totals->peak),
+        .peak = sp_sane_amount(totals->peak),
         .peak_ns = instant(reading, totals->peak_ns),
-        .unfreed = sane(totals->live),
-        .longest_interval = sane(totals->longest_interval),
-        .lost = sane(totals->lost)};
+        .unfreed = sp_sane_amount(totals->live),
+        .longest_interval = sp_sane_amount(totals->longest_interval),
+        .lost = sp_sane_amount(totals->lost)};
     for (int i = 0; i < SP_RESIDENT_POINTS; i++)
         add_point(reading, totals->points[i]);
     add_point(reading, totals->latest);

@@ -1,4 +1,5 @@
-/* What a rank's journals tell of its memory. Sizes are bytes, and instants are the job's time. */
+/* What a rank's journals tell of its memory. Sizes are bytes, and instants are the job's time. Not
+ * thread-safe. */
 #ifndef SP_JOURNAL_MEMORY_H
 #define SP_JOURNAL_MEMORY_H
 

@@ -1,5 +1,5 @@
 /* Reads a journal's messages back: its tallies, and each lane's log in the events file and in its
- * window. messages.c also defines sp_messages_visit() of rank.h. */
+ * window. messages.c also defines sp_messages_visit() of rank.h. Not thread-safe. */
 #ifndef SP_JOURNAL_MESSAGES_H
 #define SP_JOURNAL_MESSAGES_H
 

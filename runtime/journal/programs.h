@@ -1,4 +1,5 @@
-/* Finds a rank's journals, and tells from their headers what part each has in the rank. */
+/* Finds a rank's journals, and tells from their headers what part each has in the rank. Not
+ * thread-safe. */
 #ifndef SP_JOURNAL_PROGRAMS_H
 #define SP_JOURNAL_PROGRAMS_H
 

@@ -7,6 +7,7 @@
 
 #include "runtime/journal/activities.h"
 #include "runtime/journal/annotations.h"
+#include "runtime/journal/calibration.h"
 #include "runtime/journal/events.h"
 #include "runtime/journal/gpu.h"
 #include "runtime/journal/messages.h"
@@ -51,76 +52,9 @@ static int64_t later(int64_t a, int64_t b)
     return a > b ? a : b;
 }
 
-static void keep_later_point(struct sp_clock_point *latest, const struct sp_clock_point *point,
-                             const struct sp_clock_point *first)
-{
-    if (point->monotonic_ns <= latest->monotonic_ns || point->ticks <= first->ticks ||
-        point->monotonic_ns > INT64_C(1) << 60)
-        return;
-    /* No clock is slower than 1 MHz or faster than 100 GHz; such a point is damaged. */
-    double ns_per_tick = ((double)point->monotonic_ns - (double)first->monotonic_ns) /
-                         (double)(point->ticks - first->ticks);
-    if (ns_per_tick > 0.01 && ns_per_tick < 1000)
-        *latest = *point;
-}
-
 static int64_t job_time(const struct replay *replay, int64_t monotonic_ns)
 {
     return sp_alignment_apply(replay->role->alignment, monotonic_ns);
-}
-
-static bool is_sound(const struct sp_clock_comparison *comparison)
-{
-    const int64_t most = INT64_C(1) << 60;
-    return comparison->error_ns > 0 && comparison->error_ns < most &&
-           comparison->point.monotonic_ns >= 0 && comparison->point.monotonic_ns < most &&
-           comparison->offset_ns > -most && comparison->offset_ns < 4 * most;
-}
-
-/* The offsets are taken from `local`, the line that the ticks go through, and not from the
- * monotonic clock, which NTP bends. `baseline_ns` is the time over which that line was measured. */
-static void align(struct replay *replay, const struct sp_time_scale *local, int64_t baseline_ns)
-{
-    const double slew = 1e-6; /* of one node's monotonic clock against its ticks */
-    const struct sp_journal_header *header = &replay->snapshot->header;
-    struct sp_offset_sample samples[SP_COMPARISONS];
-    int count = 0;
-    for (int i = 0; i < SP_COMPARISONS; i++) {
-        const struct sp_clock_comparison *comparison = &header->comparisons[i];
-        int64_t ns = sp_scale_instant(local, comparison->point.ticks);
-        if (is_sound(comparison))
-            samples[count++] = (struct sp_offset_sample){
-                ns, comparison->point.monotonic_ns - ns + comparison->offset_ns,
-                comparison->error_ns};
-    }
-    double most_drift = (header->flags & SP_JOURNAL_RANK_0_CLOCK ? slew : SP_MOST_DRIFT) +
-                        2.0 * SP_CLOCK_POINT_ERROR_NS / (double)later(baseline_ns, 1);
-    if (count > 0 && replay->role->is_rank)
-        *replay->role->alignment = sp_alignment_fit(samples, count, most_drift);
-}
-
-/* The line through the first and the last point, moved onto the job's time axis. */
-static void calibrate(struct replay *replay)
-{
-    const struct sp_journal_header *header = &replay->snapshot->header;
-    const struct sp_clock_point *first = &header->first;
-    struct sp_clock_point latest = *first;
-    keep_later_point(&latest, &header->ready, first);
-    keep_later_point(&latest, &header->end, first);
-    if (is_sound(&header->comparisons[SP_FIRST_COMPARISON]))
-        keep_later_point(&latest, &header->comparisons[SP_FIRST_COMPARISON].point, first);
-    for (size_t i = 0; i < replay->snapshot->lane_count; i++)
-        if (replay->snapshot->lanes[i].block)
-            keep_later_point(&latest, &replay->snapshot->lanes[i].block->latest, first);
-    uint64_t ticks = latest.ticks - first->ticks;
-    int64_t baseline_ns = latest.monotonic_ns - first->monotonic_ns;
-    struct sp_time_scale local = {first->ticks, first->monotonic_ns,
-                                  ticks ? (double)baseline_ns / (double)ticks : 1};
-    align(replay, &local, baseline_ns);
-    replay->scale =
-        (struct sp_time_scale){first->ticks, job_time(replay, first->monotonic_ns),
-                               local.ns_per_tick * (1 + replay->role->alignment->drift)};
-    replay->end_ns = job_time(replay, latest.monotonic_ns);
 }
 
 static void add_call(struct tally *tally, int64_t duration_ns)
@@ -403,13 +337,15 @@ int sp_replay(struct sp_snapshot *snapshot, const struct sp_role *role, struct s
               struct sp_pool *kept, int64_t *end_ns)
 {
     uint32_t state = snapshot->header.state;
+    struct sp_calibration calibration = sp_calibrate(snapshot, role->is_rank, role->alignment);
     struct replay replay = {.snapshot = snapshot,
                             .role = role,
                             .kept = kept,
+                            .scale = calibration.scale,
+                            .end_ns = calibration.last_ns,
                             .closes = state == SP_JOURNAL_CHECKPOINT ||
                                       state == SP_JOURNAL_FINISHED || role->replaced_ns};
     size_t first_lane = rank->lane_count;
-    calibrate(&replay);
     if (prepare_lanes(&replay, rank->communicator_count) < 0)
         return -1;
     for (size_t i = 0; i < snapshot->communicator_count; i++)

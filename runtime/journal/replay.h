@@ -1,5 +1,6 @@
 /* Turns the snapshot of one journal into lanes of a rank: ticks become nanoseconds, events are
- * checked and counted, and the regions that were open at a normal end are closed. */
+ * checked and counted, and the regions that were open at a normal end are closed. Not thread-safe.
+ */
 #ifndef SP_JOURNAL_REPLAY_H
 #define SP_JOURNAL_REPLAY_H
 

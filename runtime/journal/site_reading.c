@@ -109,11 +109,6 @@ static int32_t lane_of_thread(struct adding *adding, const struct sp_site_entry 
     return index;
 }
 
-static int64_t sane(int64_t amount)
-{
-    return amount > 0 && amount < INT64_C(1) << 56 ? amount : 0;
-}
-
 static struct sp_site place_site(struct adding *adding, const struct sp_site_entry *entry)
 {
     const struct sp_snapshot *snapshot = adding->snapshot;
@@ -122,10 +117,10 @@ static struct sp_site place_site(struct adding *adding, const struct sp_site_ent
                            -1,
                            -1,
                            -1,
-                           sane(entry->samples),
-                           sane(entry->python_ns),
-                           sane(entry->native_ns),
-                           sane(entry->system_ns)};
+                           sp_sane_amount(entry->samples),
+                           sp_sane_amount(entry->python_ns),
+                           sp_sane_amount(entry->native_ns),
+                           sp_sane_amount(entry->system_ns)};
     const struct sp_snapshot_lane *lane =
         (size_t)key->lane < snapshot->lane_count ? &snapshot->lanes[key->lane] : NULL;
     if (lane && lane->block && (uint32_t)key->node < lane->node_count) {

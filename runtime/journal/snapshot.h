@@ -71,4 +71,10 @@ void sp_snapshot_clear(struct sp_snapshot *snapshot);
 /* Returns NULL if the journal lacks the region. */
 const struct sp_region_info *sp_snapshot_region(const struct sp_snapshot *snapshot, int32_t id);
 
+/* Gives 0 for what only a damaged journal holds, so that the sums of readers cannot overflow. */
+static inline int64_t sp_sane_amount(uint64_t amount)
+{
+    return amount < UINT64_C(1) << 56 ? (int64_t)amount : 0;
+}
+
 #endif

@@ -5,10 +5,10 @@
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "runtime/base/files.h"
+#include "runtime/base/times.h"
 
 bool sp_switch_set(struct sp_switch *position, bool is_off, int64_t now_ns)
 {
@@ -47,14 +47,11 @@ static int leave_mark(const char *journal, bool is_off)
 /* Through a mapping, since on GPFS the process would not see a write(). */
 static enum sp_switch_result switch_mapped(int fd, bool is_off)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
     struct sp_journal_header *header =
         mmap(NULL, sizeof *header, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (header == MAP_FAILED)
         return SP_SWITCH_FAILED;
-    bool has_changed =
-        sp_switch_set(&header->position, is_off, now.tv_sec * INT64_C(1000000000) + now.tv_nsec);
+    bool has_changed = sp_switch_set(&header->position, is_off, sp_clock_ns(CLOCK_MONOTONIC));
     munmap(header, sizeof *header);
     return has_changed ? SP_SWITCH_CHANGED : SP_SWITCH_UNCHANGED;
 }

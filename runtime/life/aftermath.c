@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "runtime/base/process.h"
+#include "runtime/base/times.h"
 #include "runtime/hooks.h"
-#include "runtime/record/clock.h"
 #include "runtime/record/shelter.h"
 
 static struct {

@@ -1,4 +1,5 @@
-/* Puts what a profile says about the process and its machine into a recording. */
+/* Puts what a profile says about the process and its machine into a recording. Thread-safe, unless
+ * the environment changes meanwhile. */
 #ifndef SP_LIFE_DESCRIBE_H
 #define SP_LIFE_DESCRIBE_H
 

@@ -10,10 +10,13 @@
 #include "runtime/hooks.h"
 #include "runtime/life/aftermath.h"
 #include "runtime/life/describe.h"
+#include "runtime/life/joint.h"
 #include "runtime/memory/countdown.h"
 #include "runtime/record/clock.h"
+#include "runtime/record/saving.h"
 #include "runtime/record/shelter.h"
 #include "runtime/run/departure.h"
+#include "runtime/run/joining.h"
 #include "runtime/run/launch.h"
 #include "runtime/run/marks.h"
 #include "runtime/run/meeting.h"
@@ -103,17 +106,13 @@ bool sp_launched_start(void)
     member->exclusive_cpus = launch.exclusive_cpus;
     memcpy(member->pinning, launch.pinning, sizeof member->pinning);
     memcpy(member->note, launch.note, sizeof member->note);
-    member->channel = (struct sp_channel){.reach = SP_REACH_ALL,
-                                          .root_tid = getpid(),
-                                          .records_mpi = !member->folder.options.no_mpi_calls,
-                                          .is_switched_off = member->folder.options.off,
-                                          .sample_hz = member->folder.options.sample_hz,
-                                          .samples_memory = member->folder.options.memory,
-                                          .holds_hardware = sp_member_holds_hardware(member),
-                                          .open = open_recording,
-                                          .opened = sp_member_opened,
-                                          .entered = entered,
-                                          .forked = forked};
+    sp_member_prepare_channel(member);
+    member->channel.reach = SP_REACH_ALL;
+    member->channel.root_tid = getpid();
+    member->channel.records_mpi = !member->folder.options.no_mpi_calls;
+    member->channel.open = open_recording;
+    member->channel.entered = entered;
+    member->channel.forked = forked;
     launched.opener = launch.process;
     launched.first_stderr = sp_descriptor_identify(STDERR_FILENO);
     sp_find_error_stream = find_error_stream;

@@ -1,5 +1,5 @@
 /* The launcher's run, in every process under scope-launch. launched.c also defines the MPI hooks.
- */
+ * Nothing here takes a lock: the load, MPI_Init(), MPI_Finalize() and the exit come in turn. */
 #ifndef SP_LIFE_LAUNCHED_H
 #define SP_LIFE_LAUNCHED_H
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "runtime/life/member.h"
+#include "runtime/life/joint.h"
 #include "runtime/run/marks.h"
 
 struct unfinished {

@@ -1,17 +1,19 @@
 #include "runtime/life/member.h"
 
-#include <dlfcn.h>
-
-#include "runtime/base/files.h"
-#include "runtime/base/install.h"
 #include "runtime/gpu/process.h"
 #include "runtime/life/counting.h"
 #include "runtime/life/describe.h"
 #include "runtime/life/time_axis.h"
 #include "runtime/memory/tracking.h"
-#include "runtime/plugins/writer.h"
-#include "runtime/record/clock.h"
+#include "runtime/record/cost.h"
+#include "runtime/record/saving.h"
+#include "runtime/run/joining.h"
 #include "runtime/sample/sampler.h"
+
+static bool holds_hardware(const struct sp_member *member)
+{
+    return member->backend != SP_BACKEND_AUTO && member->backend != SP_BACKEND_OS;
+}
 
 /* Starting LIKWID takes a second, which is not the program's. */
 static void start_counters(struct sp_member *member, struct sp_recording_setup *setup)
@@ -32,7 +34,7 @@ struct sp_recording *sp_member_record(struct sp_member *member)
                                        .options = &member->folder.options,
                                        .origin = member->origin,
                                        .flags = member->is_opener ? SP_JOURNAL_OPENER : 0};
-    bool leaves_counters = sp_member_holds_hardware(member) && sp_process_is_wrapper();
+    bool leaves_counters = holds_hardware(member) && sp_process_is_wrapper();
     if (member->backend != SP_BACKEND_AUTO && !leaves_counters)
         start_counters(member, &setup);
     struct sp_recording *recording = sp_recording_create(&setup);
@@ -50,16 +52,26 @@ struct sp_recording *sp_member_record(struct sp_member *member)
         sp_recording_note(recording, member->note);
     sp_counting_add_notes(recording);
     if (member->is_opener || member->folder.kind == SP_RUN_LAUNCH)
-        recording->store.header->event_cost_ticks = sp_lane_measure_cost(recording->counter_plugin);
+        recording->store.header->event_cost_ticks = sp_measure_call_cost(recording->counter_plugin);
     return recording;
 }
 
-void sp_member_opened(struct sp_channel *channel)
+static void opened(struct sp_channel *channel)
 {
     if (channel->sample_hz)
         sp_sampler_start(channel->recording, channel->sample_hz);
     if (channel->samples_memory)
         sp_memory_track(channel->recording);
+}
+
+void sp_member_prepare_channel(struct sp_member *member)
+{
+    const struct sp_options *options = &member->folder.options;
+    member->channel = (struct sp_channel){.is_switched_off = options->off,
+                                          .sample_hz = options->sample_hz,
+                                          .samples_memory = options->memory,
+                                          .holds_hardware = holds_hardware(member),
+                                          .opened = opened};
 }
 
 void sp_member_entered(struct sp_channel *channel, struct sp_recording *recording)
@@ -102,54 +114,4 @@ int sp_member_save(struct sp_member *member, struct sp_recording *recording, boo
         return 0;
     sp_warn("rank %d cannot save its journal in %s: %m", member->job.rank, shared);
     return -1;
-}
-
-const struct sp_mpi_plugin *sp_mpi(void)
-{
-    static const struct sp_mpi_plugin *_Atomic plugin;
-#ifdef HAVE_MPI
-    struct sp_error ignored;
-    /* The handle is not closed, since the plugin needs the library from now on. */
-    void *library = plugin ? NULL : dlopen(SP_MPI_SONAME, RTLD_LAZY | RTLD_NOLOAD);
-    /* A second MPI that comes before it would get the plugin's calls. */
-    void *first = library ? dlsym(RTLD_DEFAULT, "PMPI_Initialized") : NULL;
-    if (library && (!first || first == dlsym(library, "PMPI_Initialized")))
-        plugin = sp_plugin_load("mpi", &ignored);
-    dlerror();
-#endif
-    return plugin;
-}
-
-void sp_member_compare_clocks(struct sp_member *member, struct sp_recording *recording,
-                              enum sp_comparison_slot slot, const void *communicator)
-{
-    if (sp_time_axis_measure(sp_mpi(), recording, slot, communicator) && !recording->sealed &&
-        !sp_store_is_on_disk(&recording->store))
-        sp_member_save(member, recording, false);
-}
-
-bool sp_member_can_use_mpi(const struct sp_member *member)
-{
-    const struct sp_mpi_plugin *mpi = sp_mpi();
-    int rank;
-    int size;
-    return mpi && mpi->state(&rank, &size) == SP_MPI_RUNNING && rank == member->job.rank &&
-           size == member->job.size && mpi->allows_this_thread();
-}
-
-enum sp_joint_result sp_write_jointly(const struct sp_run_folder *folder, int rank,
-                                      const void *communicator, bool ready, bool quiet,
-                                      char file[PATH_MAX])
-{
-    struct sp_error error;
-    const struct sp_writer_plugin *writer = ready ? sp_plugin_load("writer", &error) : NULL;
-    bool can_write = writer && writer->check(&error) == 0;
-    if (!sp_mpi()->all(communicator, can_write) || !can_write)
-        return SP_JOINT_FAILED;
-    bool complete = false;
-    if (writer->write(folder, communicator, quiet, file, &complete, &error) == 0)
-        return complete ? SP_JOINT_WRITTEN : SP_JOINT_PARTIAL;
-    if (rank == 0)
-        sp_warn("the collective write failed: %s", error.text);
-    return SP_JOINT_FAILED;
 }

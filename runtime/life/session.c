@@ -8,21 +8,20 @@
 #include "runtime/base/intern.h"
 #include "runtime/concurrency.h"
 #include "runtime/life/describe.h"
+#include "runtime/life/handover.h"
 #include "runtime/life/interception.h"
 #include "runtime/life/launched.h"
 #include "runtime/life/leftovers.h"
 #include "runtime/life/member.h"
 #include "runtime/life/setup.h"
-#include "runtime/life/time_axis.h"
 #include "runtime/memory/countdown.h"
 #include "runtime/record/calls.h"
 #include "runtime/record/clock.h"
 #include "runtime/record/mpi_calls.h"
+#include "runtime/record/saving.h"
 #include "runtime/record/shelter.h"
 #include "runtime/record/statistics.h"
-#include "runtime/run/departure.h"
-#include "runtime/run/marks.h"
-#include "runtime/run/meeting.h"
+#include "runtime/run/joining.h"
 #include "runtime/steering.h"
 
 struct sp_run {
@@ -38,9 +37,6 @@ struct sp_run {
 /* Opening and writing are serialised, also because they use MPI and HDF5. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct sp_run *_Atomic runs[SP_MAX_CHANNELS];
-/* Ranks that stayed away from the last run, as in a task farm, are not waited for as long. */
-static int grace_ms = SP_GRACE_MS;
-enum { SHORT_GRACE_MS = 50 };
 
 /* A process never uses the folder name of an output twice, since other nodes may remember it. */
 static int *next_sequence(const char *output)
@@ -129,18 +125,13 @@ static int start(struct sp_run *run, const char *const *settings, int rank, stru
     if (records_mpi)
         sp_interception_start();
     member->origin = sp_origin_now();
-    member->channel = (struct sp_channel){.reach = run->flags & SP_RUN_DEFAULT ? SP_REACH_DEFAULT
-                                                                               : SP_REACH_NAMED,
-                                          .root_tid = run->flags & SP_RUN_ROOT ? gettid() : 0,
-                                          .records_mpi = records_mpi,
-                                          .is_switched_off = run->options.off,
-                                          .sample_hz = run->options.sample_hz,
-                                          .samples_memory = run->options.memory,
-                                          .holds_hardware = sp_member_holds_hardware(member),
-                                          .open = open_recording,
-                                          .opened = sp_member_opened,
-                                          .entered = sp_member_entered,
-                                          .forked = forked};
+    sp_member_prepare_channel(member);
+    member->channel.reach = run->flags & SP_RUN_DEFAULT ? SP_REACH_DEFAULT : SP_REACH_NAMED;
+    member->channel.root_tid = run->flags & SP_RUN_ROOT ? gettid() : 0;
+    member->channel.records_mpi = records_mpi;
+    member->channel.open = open_recording;
+    member->channel.entered = sp_member_entered;
+    member->channel.forked = forked;
     if (sp_channel_add(&member->channel) < 0) {
         sp_run_folder_withdraw(&member->folder, member->job.rank);
         sp_fail(error, "at most %d runs can be open at once", SP_MAX_CHANNELS);
@@ -179,74 +170,6 @@ int sp_run_open(const char *const *settings, unsigned flags, struct sp_run **run
     return sp_session_open(settings, flags, 0, run, error);
 }
 
-static enum sp_joint_result try_jointly(struct sp_member *member, struct sp_recording *recording,
-                                        bool is_saved, bool quiet, struct sp_meeting *meeting,
-                                        char file[PATH_MAX])
-{
-    const struct sp_mpi_plugin *mpi = sp_mpi();
-    meeting->progress = mpi->progress;
-    sp_meeting_announce(meeting);
-    void *communicator = sp_meeting_decide(meeting) ? mpi->connect() : NULL;
-    if (!communicator)
-        return SP_JOINT_FAILED;
-    sp_member_compare_clocks(member, recording, SP_LAST_COMPARISON, communicator);
-    const struct sp_run_folder *folder = &member->folder;
-    enum sp_joint_result result =
-        sp_write_jointly(folder, member->job.rank, communicator, is_saved, quiet, file);
-    if (result == SP_JOINT_WRITTEN) {
-        /* Each removes its own, so that rank 0's share does not grow with the job. */
-        sp_run_folder_withdraw(folder, member->job.rank);
-        mpi->all(communicator, true);
-        if (member->job.rank == 0)
-            sp_run_folder_remove(folder);
-        mpi->all(communicator, true);
-    }
-    mpi->disconnect(communicator);
-    return result;
-}
-
-static int write_part(struct sp_member *member, struct sp_recording *recording, unsigned flags,
-                      struct sp_write_result *result)
-{
-    const struct sp_run_folder *folder = &member->folder;
-    const struct sp_job *job = &member->job;
-    bool quiet = folder->options.quiet || (flags & SP_WRITE_QUIET);
-    sp_time_axis_recall(recording);
-    bool is_saved = sp_member_save(member, recording, false) == 0;
-    struct sp_meeting meeting = {.folder = folder,
-                                 .rank = job->rank,
-                                 .grace_ms = grace_ms,
-                                 .patience_ms = 1000 * folder->options.wait};
-    enum sp_joint_result joint = SP_JOINT_FAILED;
-    if (!(flags & SP_WRITE_ALONE) && sp_member_can_use_mpi(member))
-        joint = try_jointly(member, recording, is_saved, quiet, &meeting, result->file);
-    else if (job->size > 1)
-        sp_meeting_decline(&meeting);
-    if (joint == SP_JOINT_FAILED && is_saved && job->size > job->local_size)
-        sp_member_save(member, recording, true);
-    sp_recording_seal(recording);
-    if ((result->written = joint != SP_JOINT_FAILED)) {
-        grace_ms = SP_GRACE_MS;
-        return SP_OK;
-    }
-
-    bool waits = job->has_launcher && !meeting.met_absence && !(flags & SP_WRITE_ALONE);
-    struct sp_departure departure = {
-        .folder = folder, .rank = job->rank, .grace_ms = waits ? grace_ms : 0, .quiet = quiet};
-    if (!job->has_launcher)
-        sp_run_mark(folder, SP_MARK_CLOSED);
-    bool has_departed = sp_depart(&departure) == 0;
-    if (departure.ranks_left > 0)
-        grace_ms = departure.ranks_left < job->size ? SHORT_GRACE_MS : SP_GRACE_MS;
-    result->is_root |= departure.ranks_left == 1;
-    if ((result->written = departure.file[0])) {
-        memcpy(result->file, departure.file, sizeof result->file);
-        if (departure.ranks_left < job->size)
-            sp_leftovers_add(&departure);
-    }
-    return has_departed && is_saved ? SP_OK : SP_ERR_IO;
-}
-
 static void start_next_part(struct sp_channel *channel)
 {
     struct sp_run *run = (struct sp_run *)channel;
@@ -277,7 +200,7 @@ static int write_locked(struct sp_run *run, unsigned flags, int exit_status,
     int64_t countdown = sp_allocations_hide();
     sp_own_mpi_begin();
     if (recording && member->is_opener)
-        status = write_part(&run->written, recording, flags, result);
+        status = sp_hand_over(&run->written, recording, flags, result);
     else if (recording)
         sp_recording_seal(recording);
     sp_own_mpi_end();

@@ -1,4 +1,5 @@
-/* A program's own runs. session.c also defines the sp_run functions of bindings.h. */
+/* A program's own runs. session.c also defines the sp_run functions of bindings.h. Thread-safe, and
+ * none of the functions here is collective. */
 #ifndef SP_LIFE_SESSION_H
 #define SP_LIFE_SESSION_H
 

@@ -5,6 +5,7 @@
 
 #include "runtime/base/install.h"
 #include "runtime/life/counting.h"
+#include "runtime/life/joint.h"
 #include "runtime/life/launched.h"
 #include "runtime/life/pinning.h"
 

@@ -1,7 +1,7 @@
 #include "runtime/memory/book.h"
 
+#include "runtime/base/times.h"
 #include "runtime/memory/pages.h"
-#include "runtime/record/clock.h"
 #include "runtime/stacks/ledger.h"
 
 enum { ACCOUNTS_BLOCK_SIZE = 4096, MOST_GROUPS = SP_GROUP_SLOTS / 4 * 3, MOST_REGIONS = 256 };

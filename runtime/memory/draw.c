@@ -1,8 +1,9 @@
 #include "runtime/memory/draw.h"
 
+#include "runtime/base/compiler.h"
+#include "runtime/base/times.h"
+#include "runtime/journal/format.h"
 #include "runtime/memory/countdown.h"
-#include "runtime/record/channels.h"
-#include "runtime/record/clock.h"
 
 /* Each sample is a debt that SAMPLE_PERIOD_NS pays off. Past FREE_SAMPLES, the interval doubles
  * with every SAMPLES_PER_DOUBLING, so it settles where samples come once in a period. */

@@ -5,12 +5,12 @@
 #include <unistd.h>
 
 #include "runtime/base/install.h"
+#include "runtime/base/times.h"
 #include "runtime/memory/blocks.h"
 #include "runtime/memory/book.h"
 #include "runtime/memory/countdown.h"
 #include "runtime/memory/draw.h"
 #include "runtime/memory/ending.h"
-#include "runtime/record/clock.h"
 #include "runtime/sample/sampler.h"
 
 enum { ATTEMPTS = 4, READING_PERIOD_NS = 5000000, NOTABLE_BYTES = 4 << 20 };

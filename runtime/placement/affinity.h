@@ -1,4 +1,5 @@
-/* The kernel's CPU affinity as hwloc bitmaps. Needs no topology, so it costs no discovery. */
+/* The kernel's CPU affinity as hwloc bitmaps. Needs no topology, so it costs no discovery.
+ * Thread-safe. */
 #ifndef SP_PLACEMENT_AFFINITY_H
 #define SP_PLACEMENT_AFFINITY_H
 

@@ -1,6 +1,6 @@
 /* Tells which of the node's ranks were started on the same CPUs as this one. A rank's own affinity
  * cannot tell that: a part of the node may be its own binding, a socket that mpirun gave to several
- * ranks, or all that the job has. */
+ * ranks, or all that the job has. Not collective, and no function keeps state. */
 #ifndef SP_PLACEMENT_SHARING_H
 #define SP_PLACEMENT_SHARING_H
 

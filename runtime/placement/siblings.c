@@ -9,7 +9,7 @@
 #include "runtime/base/process.h"
 #include "runtime/placement/affinity.h"
 
-enum sp_relation sp_relation_to(hwloc_const_bitmap_t ours, hwloc_const_bitmap_t theirs)
+static enum sp_relation relation_to(hwloc_const_bitmap_t ours, hwloc_const_bitmap_t theirs)
 {
     if (!hwloc_bitmap_intersects(ours, theirs))
         return SP_APART;
@@ -131,7 +131,7 @@ static void measure(pid_t pid, void *context)
     }
     int cpu_count = hwloc_bitmap_weight(observation->cpus);
     if (sibling->relation == SP_UNSEEN || cpu_count < sibling->cpu_count) {
-        sibling->relation = sp_relation_to(observation->search->cpus, observation->cpus);
+        sibling->relation = relation_to(observation->search->cpus, observation->cpus);
         sibling->cpu_count = cpu_count;
         observation->has_changed = true;
     }

@@ -1,5 +1,6 @@
 /* Looks at the node's other ranks through /proc: they are the children of the daemon that started
- * this one. It needs nothing of them, so they need not be profiled. */
+ * this one. It needs nothing of them, so they need not be profiled. Not collective, and no function
+ * keeps state. */
 #ifndef SP_PLACEMENT_SIBLINGS_H
 #define SP_PLACEMENT_SIBLINGS_H
 
@@ -22,8 +23,6 @@ struct sp_sibling {
     int cpu_count;
     pid_t pid; /* 0 if unknown */
 };
-
-enum sp_relation sp_relation_to(hwloc_const_bitmap_t ours, hwloc_const_bitmap_t theirs);
 
 /* The nearest ancestor that is not part of this rank, or 0. `variable` holds the local rank. */
 pid_t sp_siblings_daemon(const char *variable);

@@ -1,5 +1,5 @@
 /* The plugin "writer": turns the journals of an MPI job into one HDF5 file, collectively.
- * scope-merge is built from the same code. */
+ * scope-merge is built from the same code. Not thread-safe. */
 #ifndef SP_PLUGINS_WRITER_H
 #define SP_PLUGINS_WRITER_H
 

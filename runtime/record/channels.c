@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "runtime/record/clock.h"
+#include "runtime/record/saving.h"
 #include "runtime/record/shelter.h"
 #include "runtime/record/traffic.h"
 #include "runtime/scope_profiler.h"

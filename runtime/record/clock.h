@@ -5,23 +5,16 @@
 
 #include <stdbool.h>
 #include <stdint.h>
-#include <time.h>
 
 #include "runtime/base/compiler.h"
 #include "runtime/base/options.h"
+#include "runtime/base/times.h"
 #include "runtime/journal/format.h"
 
 /* The first call decides for the process. */
 void sp_clock_choose(enum sp_clock_choice choice);
 
 extern SP_INNER bool sp_clock_is_cycles;
-
-static inline int64_t sp_clock_ns(clockid_t clock)
-{
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
-}
 
 /* Only meaningful if sp_clock_is_cycles. */
 static inline uint64_t sp_clock_cycles(void)

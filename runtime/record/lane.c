@@ -9,16 +9,9 @@
 #include "runtime/record/regions.h"
 #include "runtime/record/shelter.h"
 
-enum { SCRATCH_WORDS = 256 };
-
 static uint64_t frame_key(enum sp_frame_kind kind, int region)
 {
     return (uint64_t)kind << 32 | (uint32_t)region;
-}
-
-static struct sp_frame floor_frame(void)
-{
-    return (struct sp_frame){.key = frame_key(SP_FRAME_FLOOR, 0), .id = UINT32_MAX};
 }
 
 /* What a lane starts with. */
@@ -26,7 +19,7 @@ struct lane_size {
     uint32_t edges, frames, nodes, scratch_words, window_bytes;
 };
 
-static const struct lane_size thread_size = {32, 16, 7, SCRATCH_WORDS, SP_MAX_BLOCK_SIZE};
+static const struct lane_size thread_size = {32, 16, 7, 256, SP_MAX_BLOCK_SIZE};
 static const struct lane_size task_size = {16, 4, 3, 8, 256};
 
 /* The caller describes its block, and publishes that. */
@@ -51,7 +44,7 @@ static struct sp_lane *create(struct sp_recording *recording, const struct lane_
         return NULL;
     }
     lane->top = lane->frames;
-    *lane->top = floor_frame();
+    *lane->top = sp_floor_frame();
     sp_timeline_open(
         &lane->timeline, recording, lane->block,
         (struct sp_timeline_room){size->window_bytes, lane->scratch, size->scratch_words});
@@ -432,46 +425,4 @@ void sp_lane_keep_reading(struct sp_lane *lane, const struct sp_reading *reading
 {
     memcpy(lane->block->reading, reading->values, lane->recording->counter_count * sizeof(double));
     lane->block->flags |= SP_LANE_HAS_READING;
-}
-
-static double measure_bare_cost(void)
-{
-    enum { ROUNDS = 4, CALLS = 64 };
-    struct sp_node node = {0};
-    struct sp_frame frames[2] = {floor_frame()};
-    struct sp_edge edges[2] = {0};
-    struct sp_lane lane = {.top = frames, .edges = edges, .edge_mask = 1};
-    uint64_t key = sp_edge_key(frames[0].id, SP_REGION_ROOT);
-    *sp_lane_find_edge(&lane, key) = (struct sp_edge){key, &node, 0};
-    uint64_t best = UINT64_MAX;
-    uint64_t scratch[SCRATCH_WORDS];
-    for (int round = 0; round < ROUNDS; round++) {
-        sp_timeline_open(&lane.timeline, NULL, NULL,
-                         (struct sp_timeline_room){0, scratch, SCRATCH_WORDS});
-        uint64_t start = lane.timeline.previous_end = sp_clock_ticks();
-        for (int call = 0; call < CALLS; call++) {
-            struct sp_frame *frame = sp_lane_try_descend(&lane, SP_REGION_ROOT);
-            if (frame)
-                sp_frame_open(frame, sp_clock_ticks());
-            if (!sp_lane_try_close(&lane, SP_REGION_ROOT, sp_clock_ticks()))
-                lane.top = frames;
-        }
-        uint64_t ticks = sp_clock_ticks() - start;
-        best = ticks < best ? ticks : best;
-    }
-    return (double)best / CALLS;
-}
-
-double sp_lane_measure_cost(const struct sp_counter_plugin *counter_plugin)
-{
-    double values[SP_MAX_COUNTERS];
-    uint64_t best = counter_plugin ? UINT64_MAX : 0;
-    bool is_main_thread = gettid() == getpid();
-    for (int round = 0; counter_plugin && is_main_thread && round < 4; round++) {
-        uint64_t start = sp_clock_ticks();
-        counter_plugin->read(true, values);
-        uint64_t ticks = sp_clock_ticks() - start;
-        best = ticks < best ? ticks : best;
-    }
-    return best == UINT64_MAX ? 0 : measure_bare_cost() + 2 * (double)best;
 }

@@ -148,9 +148,10 @@ bool sp_lane_has_open_calls(const struct sp_lane *lane);
 /* Keeps the counters at the recording's end, with which readers close the open calls. */
 void sp_lane_keep_reading(struct sp_lane *lane, const struct sp_reading *reading);
 
-/* Ticks that one empty call costs, without the writing of full windows; 0 if it cannot be told.
- * `counter_plugin` may be NULL. */
-double sp_lane_measure_cost(const struct sp_counter_plugin *counter_plugin);
+static inline struct sp_frame sp_floor_frame(void)
+{
+    return (struct sp_frame){.key = (uint64_t)SP_FRAME_FLOOR << 32, .id = UINT32_MAX};
+}
 
 static inline enum sp_frame_kind sp_frame_kind(const struct sp_frame *frame)
 {

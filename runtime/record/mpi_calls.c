@@ -1,10 +1,11 @@
 #include "runtime/record/mpi_calls.h"
 
+#include <errno.h>
+
 #include "runtime/base/compiler.h"
 #include "runtime/mpi_calls.h"
 #include "runtime/record/channels.h"
 #include "runtime/record/clock.h"
-#include "runtime/record/shelter.h"
 
 static_assert((int)SP_MAX_CALL_LANES >= SP_MAX_CHANNELS, "a call may reach every channel");
 

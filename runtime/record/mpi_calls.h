@@ -1,4 +1,5 @@
-/* mpi_calls.c also defines the begin and the end of runtime/mpi_calls.h. */
+/* Hides the profiler's own MPI calls. Thread-safe. mpi_calls.c also defines the begin and the end
+ * of runtime/mpi_calls.h. */
 #ifndef SP_RECORD_MPI_CALLS_H
 #define SP_RECORD_MPI_CALLS_H
 

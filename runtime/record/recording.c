@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "runtime/base/files.h"
@@ -15,11 +14,6 @@
 #include "runtime/record/regions.h"
 
 enum { MAX_TEXT = 16384, MAX_COMMUNICATORS = 65536 };
-
-struct sp_spare_window {
-    struct sp_window window;
-    struct sp_spare_window *next;
-};
 
 struct sp_origin sp_origin_now(void)
 {
@@ -175,6 +169,21 @@ void sp_recording_mark_started_up(struct sp_recording *recording)
                                        header->started_up_ns);
 }
 
+void sp_recording_set_state(struct sp_recording *recording, enum sp_journal_state state,
+                            int exit_status)
+{
+    struct sp_journal_header *header = recording->store.header;
+    sp_clock_mark(&header->end);
+    header->cpu_end_ns = sp_process_cpu_ns();
+    header->schedule = sp_process_schedule();
+    header->schedule.cpu_ns -= recording->schedule_at_start.cpu_ns;
+    header->schedule.wait_ns -= recording->schedule_at_start.wait_ns;
+    header->peak_rss_bytes = sp_process_peak_rss_bytes();
+    header->exit_status = exit_status;
+    atomic_thread_fence(memory_order_release);
+    header->state = state;
+}
+
 void sp_recording_note(struct sp_recording *recording, const char *text)
 {
     pthread_mutex_lock(&recording->lock);
@@ -328,193 +337,4 @@ int sp_recording_add_communicator(struct sp_recording *recording,
                             "messages lack theirs",
                             MAX_COMMUNICATORS);
     return number;
-}
-
-struct sp_window sp_recording_take_window(struct sp_recording *recording, size_t size)
-{
-    size_t room = (size - offsetof(struct sp_window_block, words)) / sizeof(uint64_t);
-    struct sp_window window = {.words = room < SP_SPOOL_WORDS ? (uint32_t)room : SP_SPOOL_WORDS};
-    if (!recording->keeps_timeline)
-        return window;
-    pthread_mutex_lock(&recording->lock);
-    struct sp_spare_window *spare = size == SP_MAX_BLOCK_SIZE ? recording->spare_windows : NULL;
-    if (spare) {
-        window = spare->window;
-        recording->spare_windows = spare->next;
-    } else {
-        window.block = sp_store_allocate(&recording->store, size, &window.offset);
-    }
-    pthread_mutex_unlock(&recording->lock);
-    free(spare);
-    if (window.block)
-        sp_block_publish(&window.block->block, SP_BLOCK_WINDOW);
-    return window;
-}
-
-void sp_recording_return_window(struct sp_recording *recording, struct sp_window window)
-{
-    struct sp_spare_window *spare = window.words == SP_SPOOL_WORDS ? malloc(sizeof *spare) : NULL;
-    if (!spare)
-        return;
-    pthread_mutex_lock(&recording->lock);
-    *spare = (struct sp_spare_window){window, recording->spare_windows};
-    recording->spare_windows = spare;
-    pthread_mutex_unlock(&recording->lock);
-}
-
-/* Someone may have removed the folder while the job runs. */
-static int append(struct sp_recording *recording, struct sp_window_block *window)
-{
-    char folder[PATH_MAX];
-    if (sp_spool_append(&recording->spool, window) == 0)
-        return 0;
-    if (errno != ENOENT || recording->spool.size > 0)
-        return -1;
-    sp_path_parent(folder, recording->spool.path);
-    return sp_make_folders(folder) < 0 ? -1 : sp_spool_append(&recording->spool, window);
-}
-
-static int append_uncounted(struct sp_recording *recording, struct sp_window_block *window)
-{
-    const struct sp_counter_plugin *counters = recording->counter_plugin;
-    uint64_t before = recording->spool.size;
-    if (counters)
-        counters->begin_own_write();
-    int result = append(recording, window);
-    if (counters)
-        counters->end_own_write(recording->spool.size - before);
-    return result;
-}
-
-int sp_recording_spool(struct sp_recording *recording, struct sp_window_block *window,
-                       uint64_t events)
-{
-    pthread_mutex_lock(&recording->spool_lock);
-    int result = -1;
-    if (recording->sealed || !recording->keeps_timeline) {
-        recording->keeps_timeline = false;
-    } else if ((result = append_uncounted(recording, window)) < 0) {
-        recording->keeps_timeline = false;
-        recording->disk_was_full = errno == ENOSPC || errno == EDQUOT;
-        sp_recording_report(recording, SP_TROUBLE_TIMELINE,
-                            "the timeline stopped because its journal cannot be written (%m); "
-                            "statistics stay exact");
-    } else if ((recording->spooled_events += events) >= recording->max_events) {
-        recording->keeps_timeline = false;
-        sp_recording_report(recording, SP_TROUBLE_TIMELINE,
-                            "the timeline stopped at --max-size; statistics stay exact");
-    }
-    pthread_mutex_unlock(&recording->spool_lock);
-    return result;
-}
-
-void sp_recording_tend(struct sp_recording *recording)
-{
-    enum { SAVE_INTERVAL_NS = 1000000000 };
-    if (!recording->store.detour || pthread_mutex_trylock(&recording->spool_lock) != 0)
-        return;
-    errno = recording->store.detour;
-    sp_recording_report(recording, SP_TROUBLE_STORE,
-                        "the journal cannot be mapped (%m), so it is kept in memory; a kill "
-                        "loses what was not saved");
-    /* A file that is mapped in part stays more current than a copy of it would. */
-    int64_t now = sp_clock_ns(CLOCK_MONOTONIC);
-    if (!recording->store.is_mapped && !recording->sealed && now >= recording->next_save_ns) {
-        recording->next_save_ns = now + SAVE_INTERVAL_NS;
-        sp_store_save(&recording->store, recording->store.path);
-    }
-    pthread_mutex_unlock(&recording->spool_lock);
-}
-
-int sp_recording_flush(struct sp_recording *recording)
-{
-    const struct sp_store *store = &recording->store;
-    int result = 0;
-    pthread_mutex_lock(&recording->spool_lock);
-    if (!recording->sealed) {
-        sp_spool_restore(&recording->spool);
-        sp_spool_sync(&recording->spool);
-        sp_store_sync(store);
-        result = sp_store_is_on_disk(store) ? 0 : sp_store_save(store, store->path);
-    }
-    pthread_mutex_unlock(&recording->spool_lock);
-    return result;
-}
-
-void sp_recording_set_state(struct sp_recording *recording, enum sp_journal_state state,
-                            int exit_status)
-{
-    struct sp_journal_header *header = recording->store.header;
-    sp_clock_mark(&header->end);
-    header->cpu_end_ns = sp_process_cpu_ns();
-    header->schedule = sp_process_schedule();
-    header->schedule.cpu_ns -= recording->schedule_at_start.cpu_ns;
-    header->schedule.wait_ns -= recording->schedule_at_start.wait_ns;
-    header->peak_rss_bytes = sp_process_peak_rss_bytes();
-    header->exit_status = exit_status;
-    atomic_thread_fence(memory_order_release);
-    header->state = state;
-}
-
-/* The holder may be this thread, interrupted by a signal handler that calls _exit(). */
-static bool lock_spool_briefly(struct sp_recording *recording)
-{
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec++;
-    return pthread_mutex_timedlock(&recording->spool_lock, &deadline) == 0;
-}
-
-/* If our own timeline filled the disk, its end is worth less than a profile of the statistics. */
-static void make_room(struct sp_recording *recording, const char *folder)
-{
-    const struct sp_slab *last = &recording->store.slabs[recording->store.slab_count - 1];
-    uint64_t wanted = (1 << 20) + 2 * (last->offset + last->size);
-    struct statvfs disk;
-    if (!recording->disk_was_full || statvfs(folder, &disk) < 0 ||
-        (uint64_t)disk.f_bavail * disk.f_frsize >= wanted)
-        return;
-    recording->disk_was_full = false;
-    recording->store.header->flags |= SP_JOURNAL_EVENTS_CUT;
-    sp_spool_cut(&recording->spool, wanted);
-}
-
-static int save_store(const struct sp_store *store, const char *other_folder)
-{
-    char path[PATH_MAX];
-    if (sp_store_is_on_disk(store) || sp_store_save(store, store->path) == 0)
-        return 0;
-    sp_path(path, "%s/%s", other_folder, basename(store->path));
-    if (strcmp(path, store->path) == 0 || sp_store_save(store, path) < 0)
-        return -1;
-    unlink(store->path);
-    return 0;
-}
-
-int sp_recording_save(struct sp_recording *recording, const char *other_folder,
-                      bool for_other_nodes)
-{
-    bool locked = lock_spool_briefly(recording);
-    if (locked) {
-        make_room(recording, other_folder);
-        sp_spool_restore(&recording->spool);
-    }
-    int result = save_store(&recording->store, other_folder);
-    if (result == 0 && (for_other_nodes || !sp_store_is_coherent(&recording->store)))
-        sp_store_sync(&recording->store);
-    if (result == 0 && for_other_nodes)
-        sp_spool_sync(&recording->spool);
-    if (locked)
-        pthread_mutex_unlock(&recording->spool_lock);
-    return result;
-}
-
-void sp_recording_seal(struct sp_recording *recording)
-{
-    recording->sealed = true;
-    /* An idle thread may hold the recording for long; the removed file should not take up space. */
-    if (lock_spool_briefly(recording)) {
-        sp_descriptor_close(&recording->spool.file);
-        pthread_mutex_unlock(&recording->spool_lock);
-    }
 }

@@ -36,6 +36,17 @@ struct sp_live_thread {
     int64_t cpu_start_ns; /* or -1 */
 };
 
+struct sp_window {
+    struct sp_window_block *block; /* NULL if there is none */
+    uint64_t offset;
+    uint32_t words; /* that it has room for */
+};
+
+struct sp_spare_window {
+    struct sp_window window;
+    struct sp_spare_window *next;
+};
+
 /* Troubles that are reported once for each recording. */
 enum sp_trouble {
     SP_TROUBLE_UNMATCHED_END,
@@ -119,6 +130,10 @@ void sp_recording_set_property(struct sp_recording *recording, const char *key, 
 /* The program's start-up is over. */
 void sp_recording_mark_started_up(struct sp_recording *recording);
 
+/* Notes the time and the resources used, and moves to `state`. Fit for _exit(). */
+void sp_recording_set_state(struct sp_recording *recording, enum sp_journal_state state,
+                            int exit_status);
+
 /* Puts a sentence in the profile. */
 void sp_recording_note(struct sp_recording *recording, const char *text);
 
@@ -162,41 +177,5 @@ static inline bool sp_recording_is_paused(const struct sp_recording *recording)
 {
     return recording->is_paused || sp_recording_is_switched_off(recording);
 }
-
-struct sp_window {
-    struct sp_window_block *block; /* NULL if there is none */
-    uint64_t offset;
-    uint32_t words; /* that it has room for */
-};
-
-/* `size` is that of the block. Whole windows are used again, so that threads which come and go
- * need few. */
-struct sp_window sp_recording_take_window(struct sp_recording *recording, size_t size);
-void sp_recording_return_window(struct sp_recording *recording, struct sp_window window);
-
-/* Appends a window of `events` events to the journal. After a failure, which is reported, or at
- * the size limit, keeps_timeline is false. */
-int sp_recording_spool(struct sp_recording *recording, struct sp_window_block *window,
-                       uint64_t events);
-
-/* Call now and then: saves a journal that could not be mapped, at most once a second. */
-void sp_recording_tend(struct sp_recording *recording);
-
-/* Makes the journal's files current and sends them to the file server, unless it is sealed. */
-int sp_recording_flush(struct sp_recording *recording);
-
-/* The next three never wait long for a lock, and use no heap: they are fit for _exit(). */
-
-/* Notes the time and the resources used, and moves to `state`. */
-void sp_recording_set_state(struct sp_recording *recording, enum sp_journal_state state,
-                            int exit_status);
-
-/* Makes the journal's files whole and current, in its folder or else in `other_folder`.
- * With `for_other_nodes` they are also sent to the file server. */
-int sp_recording_save(struct sp_recording *recording, const char *other_folder,
-                      bool for_other_nodes);
-
-/* From here on its files are left alone. */
-void sp_recording_seal(struct sp_recording *recording);
 
 #endif

@@ -1,13 +1,12 @@
 /* The lanes of tasks: the sp_task functions of runtime/concurrency.h. */
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "runtime/concurrency.h"
+#include "runtime/record/awaits.h"
 #include "runtime/record/channels.h"
 #include "runtime/record/clock.h"
-#include "runtime/record/regions.h"
 #include "runtime/record/shelter.h"
 
 /* Of one recording. Later tasks share lanes, as those that are not measured do. */
@@ -112,8 +111,6 @@ static void add_record(const struct sp_task *task, struct place *place, const st
     sp_block_publish(&place->record->block, SP_BLOCK_ACTIVITY);
 }
 
-static void end_await(struct sp_lane *lane, uint64_t now);
-
 /* After a checkpoint or a fork, the calls that are open go on in the new recording. */
 static void carry_over(const struct sp_task *task, struct place *place, const struct place *old,
                        struct sp_lane *host)
@@ -133,7 +130,7 @@ static void carry_over(const struct sp_task *task, struct place *place, const st
     sp_reading_at_entry(&reading, place->recording->counter_plugin, host->is_main_thread);
     sp_lane_carry_over(place->lane, old->lane, is_inherited, &reading);
     if (task == current)
-        end_await(place->lane, reading.ticks);
+        sp_await_end(place->lane, reading.ticks);
 }
 
 static struct place *place_in(struct sp_task *task, int slot)
@@ -203,74 +200,6 @@ static void update_places(struct sp_task *task)
     }
 }
 
-/* Adds `sign` times the reading to what each open call's counters were at its entry. */
-static void shift_counts(struct sp_lane *lane, const struct sp_reading *reading, double sign,
-                         uint64_t ticks)
-{
-    size_t count = lane->recording->counter_count;
-    for (const struct sp_frame *frame = lane->frames + 1; frame <= lane->top; frame++) {
-        struct sp_node_counts *counts = sp_frame_counts(frame);
-        if (sp_frame_kind(frame) == SP_FRAME_ROOT || sp_frame_kind(frame) == SP_FRAME_INHERITED ||
-            counts->counted_from < frame->start)
-            continue;
-        counts->counted_from += ticks;
-        for (size_t i = 0; i < count; i++)
-            counts->values[count + i] += sign * reading->values[i];
-    }
-}
-
-/* Returns whether there is a frame to open. In a pause there is one that stays unmeasured. */
-static bool descend_to_await(struct sp_lane *lane)
-{
-    if (lane->hidden_depth > 0 || sp_frame_kind(lane->top) == SP_FRAME_OVERFLOW)
-        return false;
-    bool descended = sp_lane_descend(lane, SP_REGION_AWAIT);
-    lane->hidden_depth = 0;
-    return descended;
-}
-
-/* What other tasks do meanwhile must not count for the calls that are suspended. */
-static void begin_await(struct sp_lane *lane, uint64_t now)
-{
-    if (lane->recording->counter_plugin) {
-        struct sp_reading reading;
-        sp_reading_at_entry(&reading, lane->recording->counter_plugin, lane->is_main_thread);
-        shift_counts(lane, &reading, -1, 0);
-        lane->suspended_at = reading.ticks;
-    }
-    if (descend_to_await(lane))
-        sp_frame_open(lane->top, now);
-}
-
-static void end_await(struct sp_lane *lane, uint64_t now)
-{
-    if (sp_frame_region(lane->top) == SP_REGION_AWAIT &&
-        sp_frame_kind(lane->top) != SP_FRAME_INHERITED)
-        sp_lane_close_uncounted(lane, now);
-    else if (sp_frame_region(lane->top) == SP_REGION_AWAIT)
-        lane->top--;
-    if (lane->suspended_at) {
-        struct sp_reading reading;
-        sp_reading_at_entry(&reading, lane->recording->counter_plugin, lane->is_main_thread);
-        shift_counts(lane, &reading, 1, reading.ticks - lane->suspended_at);
-        lane->suspended_at = 0;
-    }
-}
-
-/* An await path without calls marks the path whose own time holds the await. */
-static void hide_await(struct sp_lane *lane)
-{
-    descend_to_await(lane);
-    lane->top -= sp_frame_region(lane->top) == SP_REGION_AWAIT;
-    lane->block->flags |= SP_LANE_HIDES_AWAITS;
-    if (!lane->recording->counter_plugin)
-        return;
-    shift_counts(lane, &(struct sp_reading){0}, NAN, 0);
-    sp_recording_report(lane->recording, SP_TROUBLE_SUSPENDED_COUNTS,
-                        "regions that tasks hold across an await have no counts without "
-                        "track_async, since other tasks run meanwhile");
-}
-
 static void end_step(struct sp_task *task, uint64_t now)
 {
     for (struct place *place = task->places; place < end_of(task); place++)
@@ -289,9 +218,9 @@ static void suspend(struct sp_task *task, uint64_t now)
         if (!is_busy(place->lane) && !place->record)
             give_lane_back(task, place);
         else if (is_busy(place->lane) && place->is_tracked && task->is_measured)
-            begin_await(place->lane, now);
+            sp_await_begin(place->lane, now);
         else if (is_busy(place->lane))
-            hide_await(place->lane);
+            sp_await_hide(place->lane);
     }
 }
 
@@ -306,7 +235,7 @@ static void resume(struct sp_task *task, uint64_t now)
             place->record->awaiting += task->has_run ? ticks_since_switch(task, place, now) : 0;
         }
         if (is_busy(place->lane))
-            end_await(place->lane, now);
+            sp_await_end(place->lane, now);
     }
     task->has_run = task->is_measured;
     task->switched_at = now;
@@ -315,7 +244,7 @@ static void resume(struct sp_task *task, uint64_t now)
 static void close_calls(struct sp_lane *lane)
 {
     struct sp_reading reading;
-    end_await(lane, sp_clock_ticks());
+    sp_await_end(lane, sp_clock_ticks());
     sp_reading_at_entry(&reading, lane->recording->counter_plugin, lane->is_main_thread);
     lane->hidden_depth = 0;
     while (is_busy(lane))

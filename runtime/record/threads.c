@@ -14,7 +14,7 @@ static int64_t cpu_ns_of(pid_t tid)
     struct timespec time;
     if (clock_gettime((clockid_t)(~(unsigned)tid << 3 | PER_THREAD | SCHEDULER_CLOCK), &time) < 0)
         return -1;
-    return time.tv_sec * INT64_C(1000000000) + time.tv_nsec;
+    return sp_timespec_ns(time);
 }
 
 static struct sp_live_thread *add_thread(struct sp_recording *recording, pid_t tid)

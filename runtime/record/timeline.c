@@ -3,7 +3,9 @@
 #include <string.h>
 
 #include "runtime/record/clock.h"
+#include "runtime/record/saving.h"
 #include "runtime/record/shelter.h"
+#include "runtime/record/windows.h"
 
 static void use_scratch(struct sp_timeline *timeline)
 {

@@ -7,6 +7,7 @@
 #include "runtime/record/clock.h"
 #include "runtime/record/lane.h"
 #include "runtime/record/shelter.h"
+#include "runtime/record/windows.h"
 
 enum { FIRST_TALLIES = 14, KNOWN_COMMUNICATORS = 64, TASK_WINDOW_SIZE = 1024 };
 

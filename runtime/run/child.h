@@ -1,5 +1,5 @@
 /* Runs a program of ours from inside the application, whose wait() and SIGCHLD handler never learn
- * of it. No fork handler runs and no heap is used, so it is fit for _exit(). */
+ * of it. No fork handler runs and no heap is used, so it is fit for _exit(). Thread-safe. */
 #ifndef SP_RUN_CHILD_H
 #define SP_RUN_CHILD_H
 

@@ -1,5 +1,6 @@
 /* How a rank leaves a run that is not written collectively: the last one out has scope-merge write
- * the file. No function uses the heap, so all are fit for _exit(). */
+ * the file. No function uses the heap, so all are fit for _exit(). Not collective, and one thread
+ * of a rank calls them. */
 #ifndef SP_RUN_DEPARTURE_H
 #define SP_RUN_DEPARTURE_H
 

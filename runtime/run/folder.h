@@ -1,21 +1,16 @@
-/* Makes, opens, stages and removes the folders that layout.h describes. Thread-safe: no function
- * uses the heap or keeps state. Not collective. */
+/* Opens, stages and removes the folders that layout.h describes and joining.h makes. Thread-safe:
+ * no function uses the heap or keeps state. Not collective. */
 #ifndef SP_RUN_FOLDER_H
 #define SP_RUN_FOLDER_H
 
 #include <limits.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/stat.h>
 
 #include "runtime/base/error.h"
 #include "runtime/base/job.h"
 #include "runtime/run/layout.h"
-
-/* Joins the job's earliest run, from `first_sequence` on, that this rank is not yet part of, or
- * starts a new one. Creates the rank's folders. */
-int sp_run_folder_join(struct sp_run_folder *folder, const struct sp_options *options,
-                       const struct sp_job *job, enum sp_run_kind kind, int first_sequence,
-                       struct sp_error *error);
 
 /* Undoes sp_run_folder_join(): removes the rank's folders, and the run's if no rank is left. */
 void sp_run_folder_withdraw(const struct sp_run_folder *folder, int rank);
@@ -23,8 +18,8 @@ void sp_run_folder_withdraw(const struct sp_run_folder *folder, int rank);
 /* Fills in `id`, `shared` and `local` from the other fields. */
 int sp_run_folder_locate(struct sp_run_folder *folder);
 
-/* Creates the run's and the rank's folders again, if someone removed them. */
-int sp_run_folder_restore(const struct sp_run_folder *folder, int rank);
+/* Whether the file belongs to this user. */
+bool sp_is_own(const struct stat *status);
 
 /* Opens a run of `output`, an absolute path: the one named `id`, or with NULL the newest. Fails
  * with errno ENOENT if there is none. The files may have been moved since the run. */

@@ -1,5 +1,6 @@
 /* A run's manifest: what a merge must know even if no rank has left a journal. It is a sequence
- * of NUL-terminated "name=value" entries; a reader skips the names that it does not know. */
+ * of NUL-terminated "name=value" entries; a reader skips the names that it does not know.
+ * Thread-safe. */
 #ifndef SP_RUN_MANIFEST_H
 #define SP_RUN_MANIFEST_H
 

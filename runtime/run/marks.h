@@ -1,5 +1,5 @@
 /* Marks: empty files by which ranks tell each other how far they are. They take no disk blocks,
- * so they work on a full disk. No function uses the heap. */
+ * so they work on a full disk. No function uses the heap. Thread-safe. */
 #ifndef SP_RUN_MARKS_H
 #define SP_RUN_MARKS_H
 

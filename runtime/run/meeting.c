@@ -3,11 +3,9 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
-#include "runtime/base/files.h"
-#include "runtime/base/process.h"
+#include "runtime/base/times.h"
 #include "runtime/run/marks.h"
 
 enum verdict { UNDECIDED, COLLECTIVE, MERGE };
@@ -60,7 +58,7 @@ static enum verdict publish(const struct sp_meeting *meeting, enum verdict verdi
 }
 
 struct wait {
-    struct timespec start;
+    int64_t start_ns;
     int64_t pause_us, longest_pause_us;
 };
 
@@ -68,9 +66,9 @@ struct wait {
 static struct wait start_waiting(const struct sp_meeting *meeting)
 {
     int64_t ranks = meeting->folder->rank_count;
-    struct wait wait = {.pause_us = 50 + 2 * ranks, .longest_pause_us = 50000 + 10 * ranks};
-    clock_gettime(CLOCK_MONOTONIC, &wait.start);
-    return wait;
+    return (struct wait){.start_ns = sp_clock_ns(CLOCK_MONOTONIC),
+                         .pause_us = 50 + 2 * ranks,
+                         .longest_pause_us = 50000 + 10 * ranks};
 }
 
 /* Pauses, ever longer, and returns the milliseconds so far. */
@@ -81,9 +79,7 @@ static long keep_waiting(const struct sp_meeting *meeting, struct wait *wait)
     usleep((useconds_t)wait->pause_us);
     if (wait->pause_us < wait->longest_pause_us)
         wait->pause_us += wait->pause_us / 8;
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (now.tv_sec - wait->start.tv_sec) * 1000 + (now.tv_nsec - wait->start.tv_nsec) / 1000000;
+    return (sp_clock_ns(CLOCK_MONOTONIC) - wait->start_ns) / 1000000;
 }
 
 static bool is_in_vain(struct sp_meeting *meeting, int rank, long waited_ms)

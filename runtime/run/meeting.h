@@ -3,7 +3,8 @@
  * If only some ranks are profiled, a message of ours would reach the application or hang it. So
  * each rank announces itself in the run's folder, and the first verdict that is published binds
  * them all. The announcements are gathered up a tree, at whose root rank 0 alone publishes
- * "collective". No heap is used. */
+ * "collective". No heap is used. Collective through files, with a bound on each wait; one thread of
+ * a rank takes part. */
 #ifndef SP_RUN_MEETING_H
 #define SP_RUN_MEETING_H
 

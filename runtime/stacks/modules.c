@@ -5,7 +5,7 @@
 #include <limits.h>
 #include <string.h>
 
-#include "runtime/record/clock.h"
+#include "runtime/base/times.h"
 #include "runtime/stacks/lock.h"
 
 enum { MAX_MODULES = 4096, TRUST_NS = 1000000000, RETRY_NS = 100000000 };

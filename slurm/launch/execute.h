@@ -1,4 +1,4 @@
-/* Runs the command. */
+/* Runs the command. Not thread-safe. */
 #ifndef SP_LAUNCH_EXECUTE_H
 #define SP_LAUNCH_EXECUTE_H
 

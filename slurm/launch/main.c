@@ -10,6 +10,7 @@
 #include "runtime/base/install.h"
 #include "runtime/plugins/counters.h"
 #include "runtime/plugins/placement.h"
+#include "runtime/run/joining.h"
 #include "runtime/run/launch.h"
 #include "runtime/run/marks.h"
 #include "slurm/launch/announce.h"

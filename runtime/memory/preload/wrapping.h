@@ -3,7 +3,6 @@
 #define SP_MEMORY_WRAPPING_H
 
 #include "runtime/base/compiler.h"
-#include "runtime/base/error.h"
 #include "runtime/memory/allocations.h"
 #include "runtime/scope_profiler.h"
 

@@ -16,6 +16,7 @@
 #include "runtime/base/files.h"
 #include "runtime/base/process.h"
 #include "runtime/run/departure.h"
+#include "runtime/run/joining.h"
 #include "runtime/run/manifest.h"
 #include "runtime/run/marks.h"
 #include "runtime/run/meeting.h"

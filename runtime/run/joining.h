@@ -1,0 +1,19 @@
+/* How a rank finds the run that it belongs to, and makes its folders there. Thread-safe: no
+ * function uses the heap or keeps state. Not collective. */
+#ifndef SP_RUN_JOINING_H
+#define SP_RUN_JOINING_H
+
+#include "runtime/base/error.h"
+#include "runtime/base/job.h"
+#include "runtime/run/layout.h"
+
+/* Joins the job's earliest run, from `first_sequence` on, that this rank is not yet part of, or
+ * starts a new one. Creates the rank's folders. */
+int sp_run_folder_join(struct sp_run_folder *folder, const struct sp_options *options,
+                       const struct sp_job *job, enum sp_run_kind kind, int first_sequence,
+                       struct sp_error *error);
+
+/* Creates the run's and the rank's folders again, if someone removed them. */
+int sp_run_folder_restore(const struct sp_run_folder *folder, int rank);
+
+#endif
