@@ -57,7 +57,7 @@ def uses():
     for user, used in [*inclusions(), *references()]:
         graph[user] |= {used} - {user}
     assert "runtime/record/tasks" in graph["runtime/inner/table"]  # only by symbols
-    assert "runtime/inner/link" in graph["python/extension/module"]  # only by an include
+    assert "runtime/base/compiler" in graph["python/extension/cpython"]  # only by an include
     return graph
 
 
