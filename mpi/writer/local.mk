@@ -16,9 +16,11 @@ libwriter_la_SOURCES = \
 	mpi/writer/collect/frames.c mpi/writer/collect/frames.h \
 	mpi/writer/collect/gpu_rows.c mpi/writer/collect/gpu_rows.h \
 	mpi/writer/collect/index.c mpi/writer/collect/index.h \
+	mpi/writer/collect/layout.c mpi/writer/collect/layout.h \
 	mpi/writer/collect/line_rows.c mpi/writer/collect/line_rows.h \
 	mpi/writer/collect/memory_rows.c mpi/writer/collect/memory_rows.h \
 	mpi/writer/collect/message_rows.c mpi/writer/collect/message_rows.h \
+	mpi/writer/collect/part_loading.c mpi/writer/collect/part_loading.h \
 	mpi/writer/collect/rows.c mpi/writer/collect/rows.h \
 	mpi/writer/collect/sample_rows.c mpi/writer/collect/sample_rows.h \
 	mpi/writer/collect/share.c mpi/writer/collect/share.h \
@@ -55,7 +57,9 @@ scope_merge_CPPFLAGS = $(WRITER_CPPFLAGS)
 scope_merge_LDADD = $(WRITER_LIBS)
 scope_merge_SOURCES = \
 	mpi/writer/merge/command.c mpi/writer/merge/command.h \
+	mpi/writer/merge/follow.c mpi/writer/merge/follow.h \
 	mpi/writer/merge/main.c \
+	mpi/writer/merge/merge.c mpi/writer/merge/merge.h \
 	mpi/writer/merge/tasks.c mpi/writer/merge/tasks.h
 
 if HAVE_STACKS

@@ -3,6 +3,7 @@
 #include <fenv.h>
 
 #include "mpi/writer/collect/index.h"
+#include "mpi/writer/collect/layout.h"
 #include "mpi/writer/file/archive.h"
 #include "mpi/writer/file/h5.h"
 #include "mpi/writer/file/index_tables.h"

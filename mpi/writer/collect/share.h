@@ -22,13 +22,6 @@ struct sp_share {
 int sp_share_load(struct sp_share *share, struct sp_team *team, const struct sp_run_folder *folder,
                   struct sp_error *error);
 
-/* Collective. Gives every row its place, keeping of each rank's timeline what takes as much room
- * as `max_events` events. */
-void sp_share_lay_out(struct sp_share *share, struct sp_team *team, uint64_t max_events);
-
-/* Makes the ranks look as if they had recorded no timeline. Lay them out again afterwards. */
-void sp_share_forget_timeline(struct sp_share *share);
-
 void sp_share_clear(struct sp_share *share);
 
 #endif
