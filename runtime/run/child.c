@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -59,6 +61,13 @@ static bool has_thread_sanitizer(void)
     return __tsan_init != NULL;
 }
 
+/* Valgrind ends a program that shares its memory with anything but a thread. */
+static bool is_under_valgrind(void)
+{
+    const char *preloaded = getenv("LD_PRELOAD");
+    return preloaded && strstr(preloaded, "/vgpreload_core-");
+}
+
 static void run_to_end(struct child *child)
 {
     enum { STACK_SIZE = 256 << 10 };
@@ -70,8 +79,9 @@ static void run_to_end(struct child *child)
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    pid_t between = has_thread_sanitizer() ? clone(go_directly, stack + STACK_SIZE, 0, child)
-                                           : clone(go_between, stack + STACK_SIZE, CLONE_VM, child);
+    pid_t between = has_thread_sanitizer() || is_under_valgrind()
+                        ? clone(go_directly, stack + STACK_SIZE, 0, child)
+                        : clone(go_between, stack + STACK_SIZE, CLONE_VM, child);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     /* The two share errno, so only a lack of the child ends the waiting early. */
     while (between > 0 && waitpid(between, NULL, __WALL) < 0 && kill(between, 0) == 0)

@@ -264,6 +264,12 @@ def test_the_merge_raises_no_sigchld(play):
     assert load().region_calls()["a"] == 1
 
 
+def test_a_program_under_valgrind_gets_its_profile(play):
+    steps = ["sp:init own", "calls:3:a", "sp:finalize", "exit:7"]
+    run("valgrind", "--tool=none", "--quiet", play, *steps, status=7)
+    assert load("own.h5").region_calls()["a"] == 3
+
+
 @pytest.mark.parametrize("step", ["exit:7", "_exit:7"])
 def test_a_thread_with_a_small_stack_records_and_exits(play, step):
     script = ["small:calls:20000:a", "small:-a", f"small:{step}"]
