@@ -1,26 +1,43 @@
-/* The ways in which shells, env and Python replace themselves with another program. */
+/* The ways in which a wrapper replaces itself with another program. Within libc they do not call
+ * each other through the loader, so each needs its own definition. */
 #include <dlfcn.h>
+#include <stdarg.h>
+#include <stdbool.h>
 #include <unistd.h>
 
 #include "runtime/inner/link.h"
 
-static __typeof__(execve) *next_execve;
+typedef int exec_function(const char *command, char *const argv[], char *const envp[]);
+
+static exec_function *next_execve, *next_execvpe;
 static __typeof__(execvp) *next_execvp;
 
 /* Looked up early, since dlsym() is not safe in the child of a fork() or vfork(). */
 __attribute__((constructor)) static void find_next_execs(void)
 {
     *(void **)&next_execve = dlsym(RTLD_NEXT, "execve");
+    *(void **)&next_execvpe = dlsym(RTLD_NEXT, "execvpe");
     *(void **)&next_execvp = dlsym(RTLD_NEXT, "execvp");
 }
 
-SP_API int execve(const char *path, char *const argv[], char *const envp[])
+static void announce(const char *command, char *const envp[])
 {
     if (!next_execve)
         find_next_execs();
     if (sp_inner_link())
-        sp_inner.hook_executing(path, envp);
+        sp_inner.hook_executing(command, envp);
+}
+
+SP_API int execve(const char *path, char *const argv[], char *const envp[])
+{
+    announce(path, envp);
     return next_execve(path, argv, envp);
+}
+
+SP_API int execvpe(const char *file, char *const argv[], char *const envp[])
+{
+    announce(file, envp);
+    return next_execvpe(file, argv, envp);
 }
 
 SP_API int execv(const char *path, char *const argv[])
@@ -30,9 +47,50 @@ SP_API int execv(const char *path, char *const argv[])
 
 SP_API int execvp(const char *file, char *const argv[])
 {
-    if (!next_execvp)
-        find_next_execs();
-    if (sp_inner_link())
-        sp_inner.hook_executing(file, environ);
+    announce(file, environ);
     return next_execvp(file, argv);
+}
+
+/* The arguments end with NULL. */
+static int exec_list(exec_function *exec, const char *command, const char *first, va_list rest,
+                     bool environment_follows)
+{
+    va_list counted;
+    va_copy(counted, rest);
+    size_t count = 0;
+    for (const char *word = first; word; word = va_arg(counted, const char *))
+        count++;
+    va_end(counted);
+    char *argv[count + 1]; /* not on the heap, which the child of a vfork() must leave alone */
+    argv[0] = (char *)first;
+    for (size_t i = 1; i <= count; i++)
+        argv[i] = va_arg(rest, char *);
+    return exec(command, argv, environment_follows ? va_arg(rest, char *const *) : environ);
+}
+
+SP_API int execl(const char *path, const char *arg, ...)
+{
+    va_list rest;
+    va_start(rest, arg);
+    int result = exec_list(execve, path, arg, rest, false);
+    va_end(rest);
+    return result;
+}
+
+SP_API int execle(const char *path, const char *arg, ...)
+{
+    va_list rest;
+    va_start(rest, arg);
+    int result = exec_list(execve, path, arg, rest, true);
+    va_end(rest);
+    return result;
+}
+
+SP_API int execlp(const char *file, const char *arg, ...)
+{
+    va_list rest;
+    va_start(rest, arg);
+    int result = exec_list(execvpe, file, arg, rest, false);
+    va_end(rest);
+    return result;
 }

@@ -180,6 +180,18 @@ def test_a_wrapper_that_execs_what_cannot_be_profiled(build, wrapper, flags, cau
     assert cause in run("scope-merge", "profiling_data.h5").stderr
 
 
+@pytest.mark.parametrize("form", ["l", "le", "lp", "v", "ve", "vp", "vpe"])
+def test_each_form_of_exec_works_and_is_noticed(build, form):
+    wrapper = "scope-launch", build("system/programs/exec_by.c", instrumented=False), f"exec{form}"
+    shell = "sh" if "p" in form else "/bin/sh"
+    result = run(*wrapper, shell, "-c", 'echo "$GIVEN,$KEPT"', env={"KEPT": 2})
+    assert result.stdout == ("1,\n" if "e" in form else ",2\n")
+    assert ("without scope-launch's LD_PRELOAD" in result.stderr) == ("e" in form)
+    static = run(*wrapper, unmodified(build, "-static"), "a", "b", status=2)
+    assert "hello" in static.stdout and "is statically linked" in static.stderr
+    assert "No such file" in run(*wrapper, "missing", "a", "b", status=1).stderr
+
+
 def test_under_mpirun_a_command_is_also_found_in_the_working_folder(build):
     shutil.copy(unmodified(build), "solver")
     plain = run(*mpirun(1), "solver")

@@ -14,7 +14,8 @@ OPERATORS = {f"_Z{new}m{form}" for new in ("nw", "na") for form in BOTH_FORMS} |
     f"_Z{delete}Pv{form}" for delete in ("dl", "da") for form in [*BOTH_FORMS, "m", "m" + ALIGNED]
 }
 MEMORY = {*MALLOC.split(), "posix_memalign", "mmap", "mmap64", "mremap", "munmap", *OPERATORS}
-PROCESS = {"_exit", "_Exit", "execv", "execve", "execvp", "pthread_create"}
+EXECS = {"execl", "execle", "execlp", "execv", "execve", "execvp", "execvpe"}
+PROCESS = {"_exit", "_Exit", "pthread_create", *EXECS}
 SPANK = {"plugin_name", "plugin_type", "plugin_version", "spank_plugin_version"}
 
 EITHER_MPI = pytest.mark.parametrize(
