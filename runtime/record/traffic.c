@@ -125,9 +125,9 @@ static SP_INLINE void count(struct sp_lane *lane, const struct sp_traffic *traff
                             uint32_t number, uint64_t bytes)
 {
     struct sp_tally *const *by_number = traffic->tallies[kind].by_number;
+    size_t size = traffic->tallies[kind].size;
     // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): without an array the size is 0
-    struct sp_tally *tally =
-        SP_LIKELY(number < traffic->tallies[kind].size) ? by_number[number] : NULL;
+    struct sp_tally *tally = SP_LIKELY(number < size) ? by_number[number] : NULL;
     if (SP_UNLIKELY(!tally) && !(tally = add_tally(lane, kind, number)))
         return;
     *(volatile sp_pair *)tally = *(sp_pair *)tally + (sp_pair){1, bytes};
