@@ -72,7 +72,13 @@ def job(request):
     if request.param == "mpirun":
         return lambda *command: run(*mpirun(RANKS), *command, **options)
     cluster = request.getfixturevalue("cluster")
-    return lambda *command: cluster.srun(*SRUN, "--kill-on-bad-exit", *command, **options)
+
+    def srun(*command):
+        # MPI_Abort ends the step itself, and srun's own signal would race it for the exit status.
+        aborts = any("mpi:abort" in str(word) for word in command)
+        return cluster.srun(*SRUN, *([] if aborts else ["--kill-on-bad-exit"]), *command, **options)
+
+    return srun
 
 
 @pytest.mark.parametrize(
