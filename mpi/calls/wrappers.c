@@ -1,6 +1,7 @@
 /* The plugin "calls": a function for each row of table.h. */
 #include <assert.h>
 #include <mpi.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "mpi/calls/messages.h"
@@ -71,8 +72,9 @@ static void start(const sp_function functions[SP_CALLS])
     sp_inner_link(); /* succeeds, since the preload is of this build and has linked */
     memcpy(next, functions, sizeof next);
     for (int call = 0; call < SP_CALLS && names[call].text; call++) {
-        char name[64] = "";
-        memcpy(name, names[call].text, strlen(names[call].text) - names[call].suffix);
+        char name[64];
+        int length = (int)(strlen(names[call].text) - names[call].suffix);
+        snprintf(name, sizeof name, "%.*s", length, names[call].text);
         regions[call] = sp_inner.region_tagged(name, "mpi", NULL, -1);
     }
     int level = MPI_THREAD_MULTIPLE;
