@@ -66,6 +66,8 @@ const struct sp_option sp_option_table[] = {
      FIELD(clock)},
     {"wait", 0, SP_OPTION_SECONDS, "SECONDS",
      "how long a session's end waits for other ranks (default 60)", FIELD(wait)},
+    {"finalize-wait", 0, SP_OPTION_SECONDS, "SECONDS",
+     "how long MPI_Finalize waits for other ranks (default 600)", FIELD(finalize_wait)},
     {"quiet", 'q', SP_OPTION_FLAG, NULL, "print no summary", FIELD(quiet)},
     {0},
 };
@@ -75,6 +77,7 @@ void sp_options_init(struct sp_options *options)
     memset(options, 0, sizeof *options);
     options->max_size = UINT64_C(2) << 30;
     options->wait = 60;
+    options->finalize_wait = 600; /* ranks often end minutes apart */
 }
 
 /* The position of `value` among "a|b|c", or -1. */

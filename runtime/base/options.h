@@ -40,6 +40,7 @@ struct sp_options {
     int pin;                /* enum sp_pin_mode */
     int clock;              /* enum sp_clock_choice */
     int wait;               /* seconds that a session's exit waits for the other ranks */
+    int finalize_wait;      /* likewise for MPI_Finalize() under the launcher */
     int sample_hz;          /* or 0 */
     bool show_pinning;
     bool aggregation_mode;

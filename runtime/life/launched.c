@@ -227,13 +227,12 @@ void sp_hook_mpi_started(void)
     sp_shelter_leave(shelter);
 }
 
-/* Ranks often end minutes apart, so this is more patient than a session. */
 static bool meet_to_finalize(const struct sp_member *member, struct sp_recording *recording)
 {
-    if (sp_mpi()->meet_to_finalize(launched.communicator, 10.0 * member->folder.options.wait))
+    if (sp_mpi()->meet_to_finalize(launched.communicator, member->folder.options.finalize_wait))
         return true;
-    sp_recording_note(recording, "the ranks did not all reach MPI_Finalize within ten times "
-                                 "--wait, so the last to exit wrote the profile");
+    sp_recording_note(recording, "the ranks did not all reach MPI_Finalize within "
+                                 "--finalize-wait, so the last to exit wrote the profile");
     sp_run_mark(&member->folder, SP_MARK_LATE);
     return false;
 }

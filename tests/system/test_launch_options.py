@@ -26,6 +26,7 @@ VALUES = {
     "tag": "x,y",
     "clock": "monotonic",
     "wait": "7",
+    "finalize-wait": "8",
     "quiet": "1",
 }
 

@@ -2,6 +2,7 @@
 #include <mpi.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #define WORLD MPI_COMM_WORLD
 
@@ -65,5 +66,7 @@ int main(int argc, char **argv)
         MPI_Comm_set_attr(MPI_COMM_SELF, key, serves ? &rank : NULL);
     else if (serves)
         MPI_Recv(NULL, 0, MPI_INT, 1, 0, WORLD, MPI_STATUS_IGNORE);
+    if (rank == 1 && strcmp(argv[1], "late") == 0)
+        usleep(200000);
     return MPI_Finalize();
 }
