@@ -18,7 +18,8 @@ static SP_NOINLINE void check(const struct sp_member *member, const char *name,
     struct sp_error message;
     if (sp_command_find(&command, name, &message) < 0)
         return;
-    const char *obstacle = sp_command_obstacle(command.program);
+    const char *obstacle =
+        sp_launch_is_by_valgrind(variables) ? NULL : sp_command_obstacle(command.program);
     if (!obstacle && !sp_launch_is_in(variables))
         obstacle = "is started without scope-launch's LD_PRELOAD or other variables";
     if (!obstacle)

@@ -114,3 +114,8 @@ bool sp_launch_is_in(char *const *variables)
     return has_variable(variables, PREFIX "=", "") &&
            has_variable(variables, "LD_PRELOAD=", "/preload.so");
 }
+
+bool sp_launch_is_by_valgrind(char *const *variables)
+{
+    return has_variable(variables, "VALGRIND_LAUNCHER=", "");
+}

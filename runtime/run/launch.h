@@ -30,4 +30,8 @@ bool sp_launch_import(struct sp_launch *launch, struct sp_run_folder *folder);
 /* Whether a program that is started with these variables is under scope-launch. */
 bool sp_launch_is_in(char *const *variables);
 
+/* Whether they are for one of Valgrind's tools. That is statically linked, but loads the program as
+ * usual, with all variables but the one that gives it away. */
+bool sp_launch_is_by_valgrind(char *const *variables);
+
 #endif

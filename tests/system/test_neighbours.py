@@ -270,6 +270,12 @@ def test_a_program_under_valgrind_gets_its_profile(play):
     assert load("own.h5").region_calls()["a"] == 3
 
 
+def test_valgrind_hides_no_program_from_the_launcher(play):
+    result = run("scope-launch", "-q", "valgrind", "--tool=none", "--quiet", play, "calls:3:a")
+    assert result.stderr == "" and "cannot be loaded" not in load().notes()
+    assert load().region_calls()["a"] == 3
+
+
 @pytest.mark.parametrize("step", ["exit:7", "_exit:7"])
 def test_a_thread_with_a_small_stack_records_and_exits(play, step):
     script = ["small:calls:20000:a", "small:-a", f"small:{step}"]
