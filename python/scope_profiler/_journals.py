@@ -67,10 +67,11 @@ def profile_name(path: str) -> str:
     )
 
 
-def _has_private_runs(folder: str) -> bool:
-    with suppress(FileNotFoundError), os.scandir(folder) as entries:
-        return any(entry.is_dir() and not os.access(entry, os.X_OK) for entry in entries)
-    return False
+def run_folders(profile: str) -> list[os.DirEntry[str]]:
+    """A hidden folder is no run, but what a kill has left of one that was being removed."""
+    with suppress(FileNotFoundError, NotADirectoryError), os.scandir(profile + SUFFIX) as entries:
+        return [entry for entry in entries if entry.is_dir() and not entry.name.startswith(".")]
+    return []
 
 
 class Run:
@@ -82,7 +83,7 @@ class Run:
         try:
             opened = _core.open_journals(os.fsencode(absolute), os.fsencode(run_id or ""))
         except FileNotFoundError:
-            if not run_id and _has_private_runs(profile + SUFFIX):
+            if not run_id and not all(os.access(run, os.X_OK) for run in run_folders(profile)):
                 raise PermissionError(f"only the job's owner can read {profile}{SUFFIX}") from None
             raise
         self._folder, self.id, self.job_key, self.rank_count = opened[:4]
@@ -96,8 +97,7 @@ class Run:
 
     def other_ids(self) -> list[str]:
         """Of the other runs that have journals for this profile."""
-        with os.scandir(self.profile + SUFFIX) as entries:
-            return sorted(e.name for e in entries if e.is_dir() and e.name != self.id)
+        return sorted(run.name for run in run_folders(self.profile) if run.name != self.id)
 
     def next_part(self) -> Run | None:
         """A job starts a new run with each session, and after each finalize()."""

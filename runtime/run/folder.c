@@ -11,6 +11,9 @@
 #include "runtime/run/manifest.h"
 #include "runtime/run/marks.h"
 
+/* Goes before the name of a run while it is removed. */
+#define REMAINS ".removed-"
+
 static const char *const kind_names[] = {[SP_RUN_LAUNCH] = "launch", [SP_RUN_SESSION] = "session"};
 
 int sp_run_folder_locate(struct sp_run_folder *folder)
@@ -65,12 +68,17 @@ static int read_run(struct sp_run_folder *folder, const char *output, const char
     return folder->options.journal_dir[0] ? 0 : sp_path(folder->local, "%s", path);
 }
 
+static bool is_remains(const char *name)
+{
+    return strncmp(name, REMAINS, strlen(REMAINS)) == 0;
+}
+
 static int consider_newest(const char *name, void *context)
 {
     struct newest_search *search = context;
     struct sp_run_folder folder;
-    if (strlen(name) < sizeof search->id && read_run(&folder, search->output, name) == 0 &&
-        folder.created_ns > search->created_ns) {
+    if (!is_remains(name) && strlen(name) < sizeof search->id &&
+        read_run(&folder, search->output, name) == 0 && folder.created_ns > search->created_ns) {
         search->created_ns = folder.created_ns;
         memcpy(search->id, name, strlen(name) + 1);
     }
@@ -191,7 +199,17 @@ static int locate_remains(char path[PATH_MAX], const struct sp_run_folder *folde
 {
     char parent[PATH_MAX];
     sp_path_parent(parent, folder->shared);
-    return sp_path(path, "%s/.removed-%s", parent, basename(folder->shared));
+    return sp_path(path, "%s/" REMAINS "%s", parent, basename(folder->shared));
+}
+
+/* A kill leaves them. If their own process is still removing them, this only helps it. */
+static int remove_if_remains(const char *name, void *parent)
+{
+    char path[PATH_MAX];
+    if (is_remains(name) && sp_path(path, "%s/%s", (const char *)parent, name) == 0 &&
+        check_run(path) == 0)
+        sp_remove_tree(path);
+    return 0;
 }
 
 void sp_run_folder_remove(const struct sp_run_folder *folder)
@@ -210,6 +228,9 @@ void sp_run_folder_remove(const struct sp_run_folder *folder)
     /* A rank that is slow to leave may still add a mark. */
     for (int attempt = 1; sp_remove_tree(path) < 0 && is_renamed && attempt < 4;)
         attempt++;
+    char parent[PATH_MAX];
+    sp_path_parent(parent, path);
+    sp_list_folder(parent, remove_if_remains, parent);
     prune(path);
 }
 

@@ -42,8 +42,8 @@ void sp_run_folder_remove_local(const struct sp_run_folder *folder, int rank);
 /* Whether it is known that the ranks which are absent now will never come. */
 bool sp_run_folder_is_closed(const struct sp_run_folder *folder);
 
-/* Removes the run's folders, as far as this node sees them, and <output>.journal if it is then
- * empty. */
+/* Removes the run's folders, as far as this node sees them, what earlier removals have left, and
+ * <output>.journal if it is then empty. */
 void sp_run_folder_remove(const struct sp_run_folder *folder);
 
 /* Removes a rank's part of a run that another process is removing, and nothing of any other. */

@@ -195,6 +195,21 @@ def test_the_newest_job_is_chosen_and_the_others_are_named(play):
     assert "two" in run(*WATCH, "out/b.h5.journal/", "--run", older).stdout
 
 
+def test_what_a_kill_left_of_a_removal_is_no_run_and_goes_with_the_next(play):
+    launch = ("scope-launch", "-o", "p.h5", play)
+    run(*launch, "calls:1:whole")
+    ended = run(*WATCH, "p.h5").stdout
+    run(*launch, "+one", "kill:9", status=-signal.SIGKILL)
+    (folder,) = Path("p.h5.journal").iterdir()
+    folder.rename(folder.with_name(f".removed-{folder.name}"))
+    assert run(*WATCH, "p.h5").stdout == ended
+    run(*launch, "+two", "kill:9", status=-signal.SIGKILL)
+    done = run(*WATCH, "p.h5")
+    assert "two" in done.stdout and "older run" not in done.stderr
+    run("scope-merge", "p.h5")
+    assert os.listdir() == ["p.h5"]
+
+
 @pytest.mark.parametrize(
     ("options", "status", "message"),
     [

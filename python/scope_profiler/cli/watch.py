@@ -17,7 +17,7 @@ from typing import Any
 
 from .._files import load
 from .._job import AT_WORK, Group, Observer, View, main_stack, regions_of
-from .._journals import SUFFIX, Frame, Run, profile_name, runs_in
+from .._journals import Frame, Run, profile_name, run_folders, runs_in
 from .._terminal import say
 from .._words import counted, listed
 from ._common import CommandError, print_json
@@ -82,7 +82,7 @@ def run(arguments: argparse.Namespace) -> int:
 def choose_run(path: str, run_id: str | None) -> Run | None:
     """Returns None if `path` is the profile of a job that has ended."""
     if not os.path.isdir(path):
-        if os.path.isfile(path) and not os.path.isdir(path + SUFFIX):
+        if os.path.isfile(path) and not run_folders(path):
             load(path)
             return None
         chosen = Run(path, run_id)
