@@ -157,6 +157,7 @@ static int write_profile(void *context)
     if (sp_share_load(&writing->share, team, folder, writing->error) < 0)
         return -1;
     survey_ranks(writing);
+    writing->settings.compress = writing->settings.compress && sp_shared_tables_can_compress(team);
     if (team->member == 0)
         sp_draft_sweep(folder, writing->outcome->changing == 0);
     if (write_best_draft(writing) < 0 || publish(writing) < 0)

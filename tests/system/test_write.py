@@ -135,6 +135,33 @@ def test_compression_with_uneven_and_empty_ranks(steps, calls):
         assert h5["events"].compression == "gzip"
 
 
+@pytest.fixture(scope="module")
+def beside_hdf5(build):
+    flags = run("pkg-config", "--cflags", "--libs", "hdf5-openmpi").stdout.split()
+    return build("system/programs/write_beside_hdf5.c", *flags, compiler="mpicc")
+
+
+def test_an_hdf5_without_zlib_gives_a_plain_timeline(beside_hdf5):
+    result = launch(2, "--compress", beside_hdf5, "no-zlib")
+    profile = load()
+    assert profile.attrs["writer"] == "collective"
+    assert [profile.region_calls(rank)["no-zlib"] for rank in range(2)] == [1, 1]
+    with h5py.File(OUTPUT) as h5:
+        assert h5["events"].compression is None
+    assert result.stderr.count("not compressed, because this HDF5 was built without zlib") == 1
+
+
+def test_a_profile_that_the_application_has_open_is_recognized(steps, beside_hdf5):
+    first = "profile-7.h5"
+    in_job = [*mpirun(2), "env", "SLURM_JOB_ID=7", "scope-launch", "--output", first]
+    run(*in_job, steps, "mpi", "own:1", "mpi-end")
+    run(*in_job, beside_hdf5, "hold", first)
+    assert own_calls(load(first)) == {0: 1, 1: 2}
+    (second,) = set(files()) - {first}
+    assert load(second).attrs["writer"] == "collective"
+    assert load(second).region_calls(0)["hold"] == 1
+
+
 def test_an_event_takes_twenty_bytes(steps):
     launch(2, steps, "mpi", "own:200000", "mpi-end")
     assert 20 < Path(OUTPUT).stat().st_size / len(load().events) <= 20.1

@@ -5,6 +5,16 @@
 
 #include "mpi/writer/file/h5.h"
 
+/* The application may have the file open. With the same driver HDF5 would share it, and refuse
+ * because our settings for locks differ. */
+static hid_t open_apart(const char *path)
+{
+    hid_t access = sp_h5_access();
+    hid_t file = H5Pset_fapl_stdio(access) < 0 ? -1 : H5Fopen(path, H5F_ACC_RDONLY, access);
+    sp_h5_release(access);
+    return file;
+}
+
 /* Reads a scalar attribute. */
 static bool read_attribute(hid_t file, const char *group, const char *name, hid_t type, void *value)
 {
@@ -29,7 +39,7 @@ static void read_text(hid_t file, const char *group, const char *name, char *tex
 bool sp_existing_identify(struct sp_existing *existing, const char *path)
 {
     *existing = (struct sp_existing){0};
-    hid_t file = sp_h5_open(path, H5F_ACC_RDONLY);
+    hid_t file = open_apart(path);
     if (file < 0)
         return false;
     char format[32];
@@ -122,7 +132,7 @@ static bool has_more(hid_t file, const struct sp_rank_row *ours, int64_t rank_co
 bool sp_existing_is_richer(const struct sp_existing *existing, const char *path,
                            const struct sp_index *index)
 {
-    hid_t file = sp_h5_open(path, H5F_ACC_RDONLY);
+    hid_t file = open_apart(path);
     if (file < 0)
         return false;
     bool richer = has_more(file, sp_index_rows(index, SP_TABLE_RANK_INFO),

@@ -210,6 +210,16 @@ int sp_shared_tables_write(const struct sp_draft *draft, struct sp_team *team,
     return result;
 }
 
+/* H5Pset_deflate() succeeds without zlib, and a parallel write then fails or hangs. */
+bool sp_shared_tables_can_compress(struct sp_team *team)
+{
+    int64_t has_zlib = H5Zfilter_avail(H5Z_FILTER_DEFLATE) > 0;
+    sp_team_combine(team, SP_TEAM_MIN, &has_zlib, 1);
+    if (!has_zlib && team->member == 0)
+        sp_warn("the timeline is not compressed, because this HDF5 was built without zlib");
+    return has_zlib;
+}
+
 uint64_t sp_shared_tables_size(const struct sp_share *share, const struct sp_team *team,
                                bool compress)
 {

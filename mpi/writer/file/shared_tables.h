@@ -5,6 +5,9 @@
 #include "mpi/writer/collect/share.h"
 #include "mpi/writer/file/draft.h"
 
+/* Collective. If not, member 0 warns. */
+bool sp_shared_tables_can_compress(struct sp_team *team);
+
 /* The most bytes that they can take. */
 uint64_t sp_shared_tables_size(const struct sp_share *share, const struct sp_team *team,
                                bool compress);
