@@ -45,12 +45,14 @@ static int raise_again(void *value)
     return -1;
 }
 
-/* Only the main thread runs signal handlers and pending calls. Another can be sent just a class. */
+/* Only the main thread of the main interpreter runs signal handlers and, from 3.12, pending calls.
+ * Another can be sent just a class. */
 static void hand_to_program(const struct sp_py_exception *exception)
 {
     if (exception->traceback)
         PyException_SetTraceback(exception->value, exception->traceback);
-    if (gettid() == getpid() && Py_AddPendingCall(raise_again, exception->value) == 0)
+    bool is_main = gettid() == getpid() && PyInterpreterState_Get() == PyInterpreterState_Main();
+    if (is_main && Py_AddPendingCall(raise_again, exception->value) == 0)
         Py_INCREF(exception->value);
     else
         PyThreadState_SetAsyncExc(PyThread_get_thread_ident(), exception->kind);

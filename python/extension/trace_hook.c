@@ -69,10 +69,21 @@ static bool is_hooked(const PyThreadState *thread)
     return thread->c_profilefunc == on_event || thread->c_tracefunc == on_event;
 }
 
-static int set_hook(PyThreadState *thread, bool is_trace_hook, Py_tracefunc function,
-                    PyObject *object)
+/* _PyEval_SetProfile() would first run audit hooks, during which `thread` may be freed. */
+static void set_hook(PyThreadState *thread, bool is_trace_hook, Py_tracefunc function,
+                     PyObject *object)
 {
-    return (is_trace_hook ? _PyEval_SetTrace : _PyEval_SetProfile)(thread, function, object);
+    PyObject **place = is_trace_hook ? &thread->c_traceobj : &thread->c_profileobj;
+    PyObject *replaced = *place;
+    *place = Py_XNewRef(object);
+    *(is_trace_hook ? &thread->c_tracefunc : &thread->c_profilefunc) = function;
+#if PY_VERSION_HEX >= 0x030B0000
+    PyThreadState_EnterTracing(thread);
+    PyThreadState_LeaveTracing(thread); /* looks at the hooks anew */
+#else
+    thread->cframe->use_tracing = thread->c_tracefunc || thread->c_profilefunc;
+#endif
+    Py_XDECREF(replaced);
 }
 
 /* Memray keeps no stacks unless the profile hook is its own, so the slower trace hook serves. */
@@ -86,16 +97,18 @@ static int hook_thread(PyThreadState *thread)
     if (!hook)
         return -1;
     hook->thread = thread;
-    int status = set_hook(thread, is_trace_hook, on_event, (PyObject *)hook);
+    set_hook(thread, is_trace_hook, on_event, (PyObject *)hook);
     Py_DECREF(hook);
-    return status;
+    return 0;
 }
 
 static int restore(PyThreadState *thread, struct hook *hook, PyObject *event)
 {
-    if (hook->earlier || !hook->earlier_object)
-        return set_hook(thread, thread->c_traceobj == (PyObject *)hook, hook->earlier,
-                        hook->earlier_object);
+    if (hook->earlier || !hook->earlier_object) {
+        set_hook(thread, thread->c_traceobj == (PyObject *)hook, hook->earlier,
+                 hook->earlier_object);
+        return 0;
+    }
     /* It is what threading would have given the thread. */
     PyObject *result = PyObject_CallOneArg(PySys_GetObject("setprofile"), hook->earlier_object);
     if (result && event)
@@ -171,7 +184,8 @@ void sp_py_calls_start(void)
 
 int sp_py_calls_subscribe(const struct sp_py_filter *Py_UNUSED(filter))
 {
-    if (!starter && find_threading() < 0)
+    const char *event = has_memray(PyThreadState_Get()) ? "sys.settrace" : "sys.setprofile";
+    if (PySys_Audit(event, NULL) < 0 || (!starter && find_threading() < 0))
         return -1;
     if (starter)
         return has_memray(PyThreadState_Get()) ? 0 : hook_thread(PyThreadState_Get());

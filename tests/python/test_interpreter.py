@@ -134,6 +134,45 @@ def test_the_next_tool_with_our_id_makes_us_hear_nothing_twice(each_python):
     assert profile.region_calls()["__main__.traced"] == 2
 
 
+def test_threads_may_end_while_an_audit_hook_runs(each_python):
+    script = """
+        import threading
+        def traced(): pass
+        def end_threads(event, arguments):
+            if event in ("sys.setprofile", "sys.monitoring.register_callback"):
+                may_end.set()
+                for thread in threads:
+                    thread.join()
+        may_end, threads = threading.Event(), []
+        sys.addaudithook(end_threads)
+        threads += [threading.Thread(target=may_end.wait) for _ in range(2)]
+        for thread in threads:
+            thread.start()
+        with sp.tracing():
+            traced()
+        assert may_end.is_set()
+    """
+    profile = each_python.profile(script, env={"PYTHONMALLOC": "debug"})
+    assert profile.region_calls()["__main__.traced"] == 1
+
+
+def test_threads_still_run_after_an_audit_hook_has_refused_tracing(each_python):
+    done = each_python.run("""
+        import contextlib, threading
+        def refuse(event, arguments):
+            if event in ("sys.setprofile", "sys.monitoring.register_callback"):
+                raise PermissionError("refused")
+        with sp.session(output="p.h5", verbose=False):
+            sys.addaudithook(refuse)
+            with contextlib.suppress(PermissionError), sp.tracing():
+                pass
+            thread = threading.Thread(target=print, args=["ran"])
+            thread.start()
+            thread.join()
+    """)
+    assert done.stdout == "ran\n"
+
+
 def test_regions_and_any_decorated_callable_can_be_copied(python):
     python.run("""
         import copy, functools, weakref
@@ -196,3 +235,25 @@ with sp.session(output="both.h5", verbose=False), sp.tracing():
     has_own_gil = ask(each_python, "sys.version_info >= (3, 12)") == ["True"]
     assert ("does not support loading in subinterpreters" in done.stdout) == has_own_gil
     assert "another interpreter of this process is being traced" in done.stderr
+
+
+def test_an_exit_in_our_code_stays_in_its_subinterpreter(each_python):
+    code = """
+import scope_profiler as sp
+from scope_profiler._manager import _default
+class Exiting:
+    def enter(self, region, function): raise SystemExit
+    def exit(self, region, function): pass
+_default._recorder.observe((Exiting(),))
+try:
+    with sp.region("work"):
+        for _ in range(2):
+            len(())
+except SystemExit:
+    print("inner", flush=True)
+"""
+    Path("app.py").write_text(
+        f"import sys\n{SUBINTERPRETER}\nin_subinterpreter({code!r})\nprint('outer')"
+    )
+    done = run(each_python.program, "app.py", env={"PYTHONPATH": each_python.package_folder})
+    assert done.stdout.split() == ["inner", "outer"]
