@@ -18,7 +18,7 @@ static void steer(int level)
     static atomic_int last = ENABLED;
     if ((level == DISABLED || level == ENABLED) && atomic_exchange(&last, level) != level &&
         sp_inner_link())
-        sp_inner.set_paused(NULL, level == DISABLED);
+        sp_inner.hook_mpi_controlled(level == DISABLED);
 }
 
 static int control(void *_Atomic *next, const char *name, PARAMETERS)

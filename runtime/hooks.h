@@ -22,6 +22,9 @@ SP_INNER bool sp_hook_wants_mpi_calls(void);
 /* Warns, and puts the cause in the profiles of those runs. Only the first cause counts. */
 SP_INNER void sp_hook_mpi_calls_lost(const char *cause);
 
+/* When MPI_Pcontrol() disables profiling or enables it again. */
+SP_INNER void sp_hook_mpi_controlled(bool is_disabled);
+
 /* In place of pthread_create(), which is `create`. */
 SP_INNER int sp_hook_create_thread(__typeof__(pthread_create) *create, pthread_t *thread,
                                    const pthread_attr_t *attributes,

@@ -44,6 +44,8 @@ const struct sp_option sp_option_table[] = {
     {"no-mpi-calls", 0, SP_OPTION_FLAG, NULL, "do not record MPI calls", FIELD(no_mpi_calls)},
     {"mpi-counters", 0, SP_OPTION_FLAG, NULL, "read the counters at MPI calls too",
      FIELD(mpi_counters)},
+    {"mpi-pcontrol", 0, SP_OPTION_FLAG, NULL, "pause from MPI_Pcontrol(0) to MPI_Pcontrol(1)",
+     FIELD(mpi_pcontrol)},
     {"sample", 0, SP_OPTION_RATE, "HZ", "sample each thread's stack (default 100 per CPU second)",
      FIELD(sample_hz)},
     {"memory", 0, SP_OPTION_FLAG, NULL, "sample allocations: peaks and leaks by line, and RSS",

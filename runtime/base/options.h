@@ -48,6 +48,7 @@ struct sp_options {
     bool mpi_calls, no_mpi_calls; /* the second wins; with neither, only the launcher has them */
     bool recursive, trace_all;
     bool mpi_counters;
+    bool mpi_pcontrol;
     bool memory;
     bool off;
     bool gpu, gpu_sync, nvtx; /* the second implies the first */

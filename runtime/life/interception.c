@@ -4,6 +4,7 @@
 #include "runtime/hooks.h"
 #include "runtime/life/launched.h"
 #include "runtime/plugins/preload.h"
+#include "runtime/steering.h"
 
 static atomic_bool is_asked_for;
 static struct sp_error reason;
@@ -41,6 +42,14 @@ bool sp_hook_wants_mpi_calls(void)
                           "the MPI calls of a program are not recorded, because its MPI_COMM_WORLD "
                           "is not the ranks that scope-launch ran on");
     return is_rank;
+}
+
+/* Only on request, since tools disagree on the levels: to IPM, 0 marks an event. */
+void sp_hook_mpi_controlled(bool is_disabled)
+{
+    const struct sp_member *launched = sp_launched_member();
+    if (launched && launched->folder.options.mpi_pcontrol)
+        sp_set_paused(NULL, is_disabled);
 }
 
 void sp_hook_mpi_calls_lost(const char *cause)

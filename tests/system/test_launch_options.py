@@ -27,6 +27,7 @@ VALUES = {
     "clock": "monotonic",
     "wait": "7",
     "finalize-wait": "8",
+    "mpi-pcontrol": "1",
     "quiet": "1",
 }
 

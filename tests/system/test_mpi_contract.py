@@ -19,7 +19,7 @@ def launch(build):
 
 
 def test_pcontrol_pauses_and_a_failed_write_is_not_fatal(launch):
-    profile = launch("refused")
+    profile = launch("refused", "--mpi-pcontrol")
     assert profile.attrs["writer"] == "merge"
     assert profile.region_calls() == {ROOT: 2, "MPI_Barrier": 2}
     assert "the program paused recording" in profile.notes()
@@ -36,3 +36,9 @@ def test_the_wait_of_sessions_does_not_hurry_mpi_finalize(launch):
     profile = launch("late", "--wait", 0)
     assert profile.attrs["writer"] == "collective"
     assert "MPI_Finalize" not in profile.notes()
+
+
+def test_pcontrol_is_ignored_unless_asked_for(launch):
+    profile = launch("refused")
+    assert profile.region_calls() == {ROOT: 2, "MPI_Barrier": 6}
+    assert "paused" not in profile.notes()
