@@ -1,7 +1,6 @@
 """What a rank asks of MPI and of the file system, from launch to exit, as ranks are added."""
 
 import collections
-import math
 import statistics
 
 from support.harness import mpirun
@@ -9,8 +8,7 @@ from support.harness import mpirun
 from .rig import PROGRAMS, Row
 from .scale import LAUNCH, job
 
-SMALL, LARGE = 16, 128
-LOGARITHMIC = math.log(LARGE) / math.log(SMALL)
+SIZES = 8, 32, 128
 POINT_TO_POINT = "Send", "Isend", "Recv", "Imrecv", "Sendrecv"
 # Open MPI's own count of all that a rank sends, for collectives and MPI-IO too.
 MONITORING = {
@@ -62,7 +60,8 @@ def _count_mpi(rig, ranks, *options):
 
 def _count_files(rig, ranks):
     """System calls on the run's folder, but for looks at the verdict, which depend on the wait."""
-    trace = 'exec strace -qq -y -e trace=%file,getdents64 -o "files-$OMPI_COMM_WORLD_RANK" "$@"'
+    strace = "strace -qq -y -f --seccomp-bpf -e trace=%file,getdents64"
+    trace = f'exec {strace} -o "files-$OMPI_COMM_WORLD_RANK" "$@"'
     rig.run(*mpirun(ranks), "sh", "-c", trace, "sh", *LAUNCH, *job(rig, 1, 10, 10))
     rig.take_profile(ranks * 100)
     counts, polls = [], []
@@ -84,18 +83,22 @@ def _after(lines, first, last):
     return end - start
 
 
-def _rows(name, small, large):
+def _rows(name, small, medium, large):
+    """What grows with the logarithm adds as much at each size; what grows with the ranks adds four
+    times as much. The target leaves a tenth for noise."""
     for key, ours in large.items():
-        factor = LARGE / SMALL if key.endswith("rank 0") else LOGARITHMIC
-        yield Row(f"{name}: {key}", "", ours, small[key], f"{SMALL} ranks", round(factor, 2))
+        growth, factor = ("linear", 4) if key.endswith("rank 0") else ("logarithmic", 1)
+        expected = medium[key] + factor * max(0, medium[key] - small[key])
+        baseline = f"{growth} growth from {small[key]:.1f} on 8 ranks and {medium[key]:.1f} on 32"
+        yield Row(f"{name}: {key}", "", ours, expected, baseline, 1.1)
 
 
 def scale_calls(rig):
-    yield from _rows(f"{LARGE} ranks", *(_count_mpi(rig, ranks) for ranks in (SMALL, LARGE)))
-    compressed = (_count_mpi(rig, ranks, "--compress") for ranks in (SMALL, LARGE))
+    yield from _rows("128 ranks", *(_count_mpi(rig, ranks) for ranks in SIZES))
+    compressed = (_count_mpi(rig, ranks, "--compress") for ranks in SIZES)
     key = "KiB in calls, most"
     yield from _rows("Compressed", *({key: found[key]} for found in compressed))
 
 
 def scale_files(rig):
-    yield from _rows(f"{LARGE} ranks", *(_count_files(rig, ranks) for ranks in (SMALL, LARGE)))
+    yield from _rows("128 ranks", *(_count_files(rig, ranks) for ranks in SIZES))
