@@ -1,6 +1,5 @@
 """What one region, traced call or MPI call costs."""
 
-import functools
 import statistics
 import sys
 import sysconfig
@@ -11,6 +10,8 @@ from support.harness import BUILD, mpirun
 
 from .rig import PROFILE, PROGRAMS, Row, medians
 
+RUNS = 15
+CLOCK = "two clock_gettime calls"
 CALIPER_CONFIGS = {"runtime-report": "(output=caliper.txt)", "event-trace": "(output=caliper.cali)"}
 
 
@@ -18,10 +19,19 @@ def _median_of_each(runs):
     return {name: statistics.median(run[name] for run in runs) for name in runs[0]}
 
 
+def _median_row(name, runs, ours, baseline, baseline_name, factor):
+    """The run with the median ratio. On a shared core, ratios change from second to second."""
+    runs = sorted(runs, key=lambda run: run[ours] / run[baseline])
+    low, high = (run[ours] / run[baseline] for run in (runs[0], runs[-1]))
+    middle = runs[len(runs) // 2]
+    baseline_name += f"; {len(runs)} ratios from {low:.2f} to {high:.2f}"
+    return Row(name, "ns", middle[ours], middle[baseline], baseline_name, factor)
+
+
 def _c_runs(rig, threads):
-    """The medians of our runs, and of those of each of Caliper's configurations."""
+    """Our runs, and those of each of Caliper's configurations."""
     runs = {"ours": []}
-    for _ in range(5):
+    for _ in range(RUNS):
         env = {"SCOPE_PROFILER_QUIET": 1}
         runs["ours"].append(rig.numbers(rig.build("programs/region.c"), threads, 200_000, env=env))
         rig.take_profile(runs["ours"][-1]["events"])
@@ -29,22 +39,19 @@ def _c_runs(rig, threads):
             program = rig.build("programs/region.c", on_caliper=True)
             env = {"CALIPER_CONFIG": config + options}
             runs.setdefault(config, []).append(rig.numbers(program, threads, 20_000, env=env))
-    return {name: _median_of_each(found) for name, found in runs.items()}
+    return runs
 
 
 def c_region(rig):
     for threads, name in ((1, "C region, one thread"), (2, "C region, two threads")):
         caliper = _c_runs(rig, threads)
         ours = caliper.pop("ours")
-        row = functools.partial(Row, unit="ns", ours=ours["region"])
-        yield row(
-            name, baseline=ours["cycles"], baseline_name="two cycle-counter reads", factor=1.35
-        )
-        clock = {"baseline": ours["clock"], "baseline_name": "two clock_gettime calls"}
-        yield row("  beside clock_gettime", **clock, factor=0.75)
-        for config, found in caliper.items():
-            peer = {"baseline": found["region"], "baseline_name": "the same program on Caliper"}
-            yield row(f"  beside Caliper's {config}", **peer, speedup=7)
+        yield _median_row(name, ours, "region", "cycles", "two cycle-counter reads", 1.35)
+        yield _median_row("  beside clock_gettime", ours, "region", "clock", CLOCK, 0.75)
+        for config, theirs in caliper.items():
+            times = (_median_of_each(runs)["region"] for runs in (ours, theirs))
+            baseline = "the same program on Caliper"
+            yield Row(f"  beside Caliper's {config}", "ns", *times, baseline, speedup=7)
 
 
 def python_region(rig):
@@ -105,13 +112,18 @@ def tracing(rig):
         yield Row(f"Added to a traced call, beside {tool}", "ns", found["ours"], *baseline, factor)
 
 
-def mpi_call(rig):
+def _mpi_run(rig):
     program = rig.build("programs/mpi_call.c", "mpicc")
     spinning = {"OMPI_MCA_mpi_yield_when_idle": 0}
     found = rig.numbers(*mpirun(1), "scope-launch", "-q", "-o", PROFILE, program, env=spinning)
     with h5py.File(rig.folder / PROFILE) as h5:
         assert len(h5["messages"]) == found.pop("messages"), "messages are missing"
     rig.take_profile(1)
-    baseline = found.pop("clock"), "two clock_gettime calls"
-    for calls, added in found.items():
-        yield Row(f"Added to each of MPI_{calls}", "ns", added, *baseline, factor=1.5)
+    return found
+
+
+def mpi_call(rig):
+    runs = [_mpi_run(rig) for _ in range(RUNS)]
+    for calls in runs[0]:
+        if calls != "clock":
+            yield _median_row(f"Added to each of MPI_{calls}", runs, calls, "clock", CLOCK, 1.5)
