@@ -74,8 +74,9 @@ def limited_jobs(cluster, play, tmp_path_factory):
             jobs[event, place] = stack.enter_context(
                 cluster.submitted(*command, cwd=folder, **options)
             )
+            # One at a time: Slurm 22.05's slurmd has died of steps that started together.
+            await_ranks(folder)
         for (event, _), job in jobs.items():
-            await_ranks(job.folder)
             if event == "limit":
                 cluster.run("scontrol", "update", f"JobId={job.id}", "EndTime=now+2")
         yield jobs
