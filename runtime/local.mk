@@ -18,6 +18,7 @@ libbase_la_SOURCES = \
 	runtime/base/job.c runtime/base/job.h \
 	runtime/base/options.c runtime/base/options.h \
 	runtime/base/process.c runtime/base/process.h \
+	runtime/base/stack.c runtime/base/stack.h \
 	runtime/base/times.h \
 	runtime/journal/switch.c runtime/journal/switch.h \
 	runtime/run/child.c runtime/run/child.h \
@@ -86,6 +87,7 @@ libscope_profiler_la_SOURCES = runtime/interface.c runtime/life/process.c runtim
 	runtime/life/launched.c runtime/life/launched.h \
 	runtime/life/leftovers.c runtime/life/leftovers.h \
 	runtime/life/member.c runtime/life/member.h \
+	runtime/life/mpi_rank.c runtime/life/mpi_rank.h \
 	runtime/life/node.c runtime/life/node.h \
 	runtime/life/pinning.c runtime/life/pinning.h \
 	runtime/life/session.c runtime/life/session.h \

@@ -25,7 +25,7 @@ const struct sp_option sp_option_table[] = {
     {"show-pinning", 0, SP_OPTION_FLAG, NULL, "print each rank's CPUs", FIELD(show_pinning)},
     {"aggregation-mode", 0, SP_OPTION_FLAG, NULL, "keep statistics only, and no timeline",
      FIELD(aggregation_mode)},
-    {"max-size", 0, SP_OPTION_SIZE, "SIZE", "stop a rank's timeline at this size (default 2G)",
+    {"max-size", 0, SP_OPTION_SIZE, "SIZE", "stop a rank's timeline at this size (default auto)",
      FIELD(max_size)},
     {"compress", 0, SP_OPTION_FLAG, NULL, "compress the timeline", FIELD(compress)},
     {"mpi-io-hints", 0, SP_OPTION_HINTS, "K=V[,K=V...]", "MPI-IO hints for writing the profile",
@@ -77,7 +77,7 @@ const struct sp_option sp_option_table[] = {
 void sp_options_init(struct sp_options *options)
 {
     memset(options, 0, sizeof *options);
-    options->max_size = UINT64_C(2) << 30;
+    options->max_size = SP_SIZE_AUTO;
     options->wait = 60;
     options->finalize_wait = 600; /* ranks often end minutes apart */
 }
@@ -99,6 +99,10 @@ static bool parse_size(const char *text, uint64_t *size)
 {
     static const char prefixes[] = "KMGTP";
     long double number = 0;
+    if (find_choice("auto", text) == 0) {
+        *size = SP_SIZE_AUTO;
+        return true;
+    }
     if (!isdigit((unsigned char)*text))
         return false;
     for (; isdigit((unsigned char)*text); text++)
@@ -218,7 +222,10 @@ void sp_options_get(const struct sp_options *options, const struct sp_option *op
         snprintf(value, PATH_MAX, "%.*s", (int)strcspn(choice, "|"), choice);
         break;
     case SP_OPTION_SIZE:
-        snprintf(value, PATH_MAX, "%" PRIu64, *(const uint64_t *)field);
+        if (*(const uint64_t *)field == SP_SIZE_AUTO)
+            snprintf(value, PATH_MAX, "auto");
+        else
+            snprintf(value, PATH_MAX, "%" PRIu64, *(const uint64_t *)field);
         break;
     case SP_OPTION_RATE:
         snprintf(value, PATH_MAX, *(const int *)field == 1 ? "%dHz" : "%d", *(const int *)field);

@@ -19,6 +19,9 @@ enum sp_clock_choice { SP_CLOCK_AUTO, SP_CLOCK_MONOTONIC };
 
 enum { SP_DEFAULT_SAMPLE_HZ = 100, SP_MAX_SAMPLE_HZ = 10000 };
 
+/* A `max_size` that leaves the size to the run's budget. */
+#define SP_SIZE_AUTO UINT64_MAX
+
 /* A second variable for the option "sample". In the first, 1 means on, as for any switch. */
 #define SP_SAMPLE_HZ_VARIABLE "SCOPE_PROFILER_SAMPLE_HZ"
 

@@ -6,6 +6,7 @@
 #include "runtime/base/times.h"
 #include "runtime/hooks.h"
 #include "runtime/record/shelter.h"
+#include "runtime/run/marks.h"
 
 static struct {
     pid_t pid;
@@ -29,7 +30,7 @@ void sp_hook_mpi_finalized(void)
 
 /* On a crowded node, merely exiting takes long. The wait for a CPU shows part of that, and the time
  * that MPI_Finalize took shows the rest. */
-bool sp_aftermath_is_long(int64_t start_ns)
+static bool is_long(int64_t start_ns)
 {
     if (aftermath.pid != getpid())
         return false;
@@ -37,4 +38,20 @@ bool sp_aftermath_is_long(int64_t start_ns)
     int64_t since_ns = sp_clock_ns(CLOCK_MONOTONIC) - aftermath.finalized_ns - waited_ns;
     return since_ns > 250000000 && since_ns > (aftermath.finalized_ns - start_ns) / 100 &&
            since_ns > aftermath.finalized_ns - aftermath.finalizing_ns;
+}
+
+void sp_aftermath_note_work(const struct sp_member *member)
+{
+    struct sp_journal_header *header = member->channel.recording->store.header;
+    if (header->state == SP_JOURNAL_CHECKPOINT)
+        header->state = SP_JOURNAL_RECORDING;
+    if (sp_member_was_written(member))
+        sp_run_mark(&member->folder, SP_MARK_LATE);
+}
+
+void sp_aftermath_conclude(const struct sp_member *member, int exit_status)
+{
+    (void)exit_status;
+    if (is_long(member->origin.clock.monotonic_ns))
+        sp_aftermath_note_work(member);
 }

@@ -3,14 +3,15 @@
 #ifndef SP_LIFE_AFTERMATH_H
 #define SP_LIFE_AFTERMATH_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "runtime/life/member.h"
 
 /* Call it just before the MPI library's own MPI_Finalize. */
 void sp_aftermath_expect(void);
 
-/* Whether it is by now worth a second write, which is serial. `start_ns` is the process's start on
- * the monotonic clock. */
-bool sp_aftermath_is_long(int64_t start_ns);
+/* Has the profile written again at exit, if it was written before this process's latest region. */
+void sp_aftermath_note_work(const struct sp_member *member);
+
+/* Call it at exit, in a process of the launcher's run that has a recording. */
+void sp_aftermath_conclude(const struct sp_member *member, int exit_status);
 
 #endif

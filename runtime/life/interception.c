@@ -3,6 +3,7 @@
 #include "runtime/base/install.h"
 #include "runtime/hooks.h"
 #include "runtime/life/launched.h"
+#include "runtime/life/mpi_rank.h"
 #include "runtime/plugins/preload.h"
 #include "runtime/steering.h"
 
@@ -36,7 +37,7 @@ bool sp_hook_wants_mpi_calls(void)
     const struct sp_member *launched = sp_launched_member();
     if (is_asked_for || !launched || !launched->channel.records_mpi)
         return is_asked_for;
-    bool is_rank = sp_launched_is_mpi_rank();
+    bool is_rank = sp_mpi_rank_is_in_job();
     if (!is_rank && launched->channel.recording)
         sp_recording_note(launched->channel.recording,
                           "the MPI calls of a program are not recorded, because its MPI_COMM_WORLD "

@@ -1,5 +1,5 @@
-/* The launcher's run, in every process under scope-launch. launched.c also defines the MPI hooks.
- * Nothing here takes a lock: the load, MPI_Init(), MPI_Finalize() and the exit come in turn. */
+/* The launcher's run, in every process under scope-launch. Nothing here takes a lock: the load
+ * and the exit come in turn. */
 #ifndef SP_LIFE_LAUNCHED_H
 #define SP_LIFE_LAUNCHED_H
 
@@ -12,9 +12,6 @@ bool sp_launched_start(void);
 
 /* NULL unless it is. */
 struct sp_member *sp_launched_member(void);
-
-/* Whether this process is the rank, in an MPI world that is the launcher's job. */
-bool sp_launched_is_mpi_rank(void);
 
 /* At exit, in two steps, between which the counters stop. Fit for _exit() unless `is_normal`. */
 void sp_launched_conclude(int exit_status, bool is_normal);

@@ -1,5 +1,10 @@
 #include "runtime/life/member.h"
 
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "runtime/base/files.h"
 #include "runtime/gpu/process.h"
 #include "runtime/life/counting.h"
 #include "runtime/life/describe.h"
@@ -8,6 +13,7 @@
 #include "runtime/record/cost.h"
 #include "runtime/record/saving.h"
 #include "runtime/run/joining.h"
+#include "runtime/run/marks.h"
 #include "runtime/sample/sampler.h"
 
 static bool holds_hardware(const struct sp_member *member)
@@ -114,4 +120,48 @@ int sp_member_save(struct sp_member *member, struct sp_recording *recording, boo
         return 0;
     sp_warn("rank %d cannot save its journal in %s: %m", member->job.rank, shared);
     return -1;
+}
+
+struct search {
+    const struct sp_member *member;
+    unsigned flag; /* enum sp_journal_flags */
+    uint32_t last_state;
+};
+
+static int is_sought_journal(const char *name, void *context)
+{
+    const struct search *search = context;
+    const struct sp_member *member = search->member;
+    char path[PATH_MAX];
+    struct sp_journal_header header;
+    sp_rank_path(path, member->folder.local, member->job.rank, name);
+    const char *suffix = strrchr(name, '.');
+    if (!suffix || strcmp(suffix, SP_JOURNAL_SUFFIX) != 0)
+        return false;
+    int fd = open(path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    bool is_read = sp_read_at(fd, &header, sizeof header, 0) == 0;
+    close(fd);
+    return is_read && (header.flags & search->flag) && header.state <= search->last_state &&
+           header.process.pid != getpid() && sp_process_liveness(&header.process) == SP_ALIVE;
+}
+
+bool sp_member_has_other_process(const struct sp_member *member, unsigned flag,
+                                 enum sp_journal_state last_state)
+{
+    char folder[PATH_MAX];
+    sp_rank_path(folder, member->folder.local, member->job.rank, "");
+    return sp_list_folder(folder, is_sought_journal, &(struct search){member, flag, last_state}) >
+           0;
+}
+
+void sp_member_mark_written(const struct sp_member *member)
+{
+    sp_rank_mark(&member->folder, member->job.rank, SP_MARK_WRITTEN);
+}
+
+bool sp_member_was_written(const struct sp_member *member)
+{
+    return sp_rank_has_mark(&member->folder, member->job.rank, SP_MARK_WRITTEN);
 }

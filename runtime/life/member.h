@@ -41,4 +41,13 @@ void sp_member_conclude(struct sp_member *member, enum sp_journal_state state, i
  * Fit for _exit(). */
 int sp_member_save(struct sp_member *member, struct sp_recording *recording, bool for_other_nodes);
 
+/* Whether another process of this rank is alive, with this enum sp_journal_flags in its journal,
+ * and not past `last_state`. */
+bool sp_member_has_other_process(const struct sp_member *member, unsigned flag,
+                                 enum sp_journal_state last_state);
+
+/* Tells the rank's processes that it took part in a collective write, and asks whether it did. */
+void sp_member_mark_written(const struct sp_member *member);
+bool sp_member_was_written(const struct sp_member *member);
+
 #endif

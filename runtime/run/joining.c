@@ -150,10 +150,11 @@ static int check_output(const char *output, struct sp_error *error)
     enum { MAX_NAME = 200, MAX_PATH = PATH_MAX - 512 };
     const char *name = basename(output);
     struct stat status;
+    bool exists = stat(output, &status) == 0;
+    errno = EINVAL;
     if (strlen(name) > MAX_NAME || strlen(output) > MAX_PATH)
         return sp_fail(error, "the output's name is longer than %d bytes, or its path than %d",
                        MAX_NAME, MAX_PATH);
-    bool exists = stat(output, &status) == 0;
     if (!*name || (exists && S_ISDIR(status.st_mode)))
         return sp_fail(error, "cannot write %s: it is a folder; give a file name", output);
     if (exists && !S_ISREG(status.st_mode))
@@ -173,8 +174,10 @@ int sp_run_folder_join(struct sp_run_folder *folder, const struct sp_options *op
                                      .rank_count = job->size,
                                      .created_ns = sp_clock_ns(CLOCK_REALTIME)};
     memcpy(folder->job_key, job->key, sizeof folder->job_key);
-    if (job->size > SP_MAX_RANKS)
+    if (job->size > SP_MAX_RANKS) {
+        errno = ERANGE;
         return sp_fail(error, "a job can have at most %d ranks", SP_MAX_RANKS);
+    }
     if (sp_path_absolute(folder->options.output, options->output) < 0 ||
         (options->journal_dir[0] &&
          sp_path_absolute(folder->options.journal_dir, options->journal_dir) < 0))
@@ -198,9 +201,11 @@ int sp_run_folder_join(struct sp_run_folder *folder, const struct sp_options *op
     else
         sp_fail(error, "cannot write %s: %m", folder->options.output);
     /* Nothing is removed through a folder that was refused. */
+    int cause = errno;
     if (errno == EPERM && has_entered)
         folder->options.journal_dir[0] = '\0';
     if (errno != EPERM || has_entered)
         sp_run_folder_withdraw(folder, job->rank);
+    errno = cause == ENOTDIR || cause == ENAMETOOLONG ? EINVAL : cause;
     return -1;
 }

@@ -8,7 +8,8 @@
 #include "runtime/run/layout.h"
 
 /* Joins the job's earliest run, from `first_sequence` on, that this rank is not yet part of, or
- * starts a new one. Creates the rank's folders. */
+ * starts a new one. Creates the rank's folders. On failure errno is EINVAL if the user's name for
+ * the output or the journals is a mistake, and another if room, rights or the like are lacking. */
 int sp_run_folder_join(struct sp_run_folder *folder, const struct sp_options *options,
                        const struct sp_job *job, enum sp_run_kind kind, int first_sequence,
                        struct sp_error *error);

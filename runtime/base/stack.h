@@ -1,0 +1,15 @@
+/* Runs our own work on a stack of its own, since an application's thread or fiber may have only a
+ * few KiB left. Thread-safe and signal-safe; uses no heap. Calls may be nested. */
+#ifndef SP_BASE_STACK_H
+#define SP_BASE_STACK_H
+
+#include <stddef.h>
+
+/* Bytes: for work with paths and options, and for work that calls MPI, HDF5 or the loader. */
+enum { SP_STACK_SMALL = 256 << 10, SP_STACK_LARGE = 2 << 20 };
+
+/* Calls `work` on a new stack, and leaves errno as `work` did. Without address space for the stack
+ * it fails, and `work` is not called. */
+int sp_stack_call(size_t size, void (*work)(void *context), void *context);
+
+#endif
