@@ -1,11 +1,11 @@
 #include "runtime/base/options.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
+
+#include "runtime/base/ascii.h"
 
 #define FIELD(name) offsetof(struct sp_options, name), sizeof((struct sp_options *)0)->name
 
@@ -35,6 +35,8 @@ const struct sp_option sp_option_table[] = {
     {"archive", 0, SP_OPTION_TEXT, "DIR", "also leave a profile without timeline here",
      FIELD(archive)},
     {"label", 0, SP_OPTION_TEXT, "TEXT", "a name for the run", FIELD(label)},
+    {"metadata-detail", 0, SP_OPTION_CHOICE, "full|minimal",
+     "minimal leaves out the user, hosts, command, folders and job", FIELD(metadata_detail)},
     {"tag", 0, SP_OPTION_LIST, "T[,T...]", "record only regions with one of these tags",
      FIELD(tag)},
     {"enable-tags", 0, SP_OPTION_LIST, "T[,T...]",
@@ -87,7 +89,7 @@ static int find_choice(const char *choices, const char *value)
 {
     for (int index = 0; *choices; index++) {
         size_t length = strcspn(choices, "|");
-        if (strlen(value) == length && strncasecmp(choices, value, length) == 0)
+        if (strlen(value) == length && sp_starts_alike(choices, value, length))
             return index;
         choices += length + (choices[length] == '|');
     }
@@ -103,23 +105,23 @@ static bool parse_size(const char *text, uint64_t *size)
         *size = SP_SIZE_AUTO;
         return true;
     }
-    if (!isdigit((unsigned char)*text))
+    if (!sp_is_digit(*text))
         return false;
-    for (; isdigit((unsigned char)*text); text++)
+    for (; sp_is_digit(*text); text++)
         number = number * 10 + (*text - '0');
     bool has_fraction = *text == '.';
     if (has_fraction) {
         long double place = 1;
-        for (text++; isdigit((unsigned char)*text); text++)
+        for (text++; sp_is_digit(*text); text++)
             number += (*text - '0') * (place /= 10);
     }
     text += strspn(text, " ");
-    const char *prefix = *text ? strchr(prefixes, toupper((unsigned char)*text)) : NULL;
+    const char *prefix = *text ? strchr(prefixes, sp_to_upper(*text)) : NULL;
     if (prefix) {
         number *= UINT64_C(1) << 10 * (prefix - prefixes + 1);
-        text += tolower((unsigned char)text[1]) == 'i' ? 2 : 1;
+        text += sp_to_lower(text[1]) == 'i' ? 2 : 1;
     }
-    if ((*text && strcasecmp(text, "B") != 0) || (has_fraction && !prefix) || number >= 0x1p63L)
+    if ((*text && !sp_is_alike(text, "B")) || (has_fraction && !prefix) || number >= 0x1p63L)
         return false;
     *size = (uint64_t)number;
     return true;
@@ -140,7 +142,7 @@ static bool parse_rate(const char *text, int *hz)
     int word = find_choice("false|true|no|yes|off|on", text);
     char *end;
     long number = strtol(text, &end, 10);
-    if (word < 0 && (end == text || (*end && strcasecmp(end, "Hz") != 0) || number < 0 ||
+    if (word < 0 && (end == text || (*end && !sp_is_alike(end, "Hz")) || number < 0 ||
                      number > SP_MAX_SAMPLE_HZ))
         return false;
     *hz = word < 0 ? (int)number : word % 2 * SP_DEFAULT_SAMPLE_HZ;
@@ -239,12 +241,8 @@ void sp_options_get(const struct sp_options *options, const struct sp_option *op
 void sp_option_variable(const struct sp_option *option, char name[SP_VARIABLE_SIZE])
 {
     snprintf(name, SP_VARIABLE_SIZE, "SCOPE_PROFILER_%s", option->name);
-    for (char *c = name; *c; c++) {
-        if (*c == '-')
-            *c = '_';
-        else if (*c >= 'a' && *c <= 'z')
-            *c = (char)(*c - 'a' + 'A');
-    }
+    for (char *c = name; *c; c++)
+        *c = (char)(*c == '-' ? '_' : sp_to_upper(*c));
 }
 
 static const char *choose_rate_variable(char name[SP_VARIABLE_SIZE], const char *value)

@@ -16,6 +16,7 @@ enum sp_backend { SP_BACKEND_AUTO, SP_BACKEND_LIKWID, SP_BACKEND_PAPI, SP_BACKEN
 enum sp_likwid_access { SP_LIKWID_DEFAULT, SP_LIKWID_DIRECT, SP_LIKWID_DAEMON };
 enum sp_pin_mode { SP_PIN_AUTO, SP_PIN_CORES, SP_PIN_NUMA, SP_PIN_SOCKETS, SP_PIN_NONE };
 enum sp_clock_choice { SP_CLOCK_AUTO, SP_CLOCK_MONOTONIC };
+enum sp_metadata_detail { SP_METADATA_FULL, SP_METADATA_MINIMAL };
 
 enum { SP_DEFAULT_SAMPLE_HZ = 100, SP_MAX_SAMPLE_HZ = 10000 };
 
@@ -42,6 +43,7 @@ struct sp_options {
     int likwid_access;      /* enum sp_likwid_access */
     int pin;                /* enum sp_pin_mode */
     int clock;              /* enum sp_clock_choice */
+    int metadata_detail;    /* enum sp_metadata_detail */
     int wait;               /* seconds that a session's exit waits for the other ranks */
     int finalize_wait;      /* likewise for MPI_Finalize() under the launcher */
     int sample_hz;          /* or 0 */
