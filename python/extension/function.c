@@ -1,46 +1,42 @@
 #include "python/extension/function.h"
 
-#include <pthread.h>
-
 #include "python/extension/annotations.h"
+#include "python/extension/depth.h"
 #include "python/extension/observers.h"
 #include "python/extension/region.h"
 #include "python/extension/stand_ins.h"
 
-enum { UNCHECKED_DEPTH = 64, STACK_RESERVE = 64 << 10 };
+struct deep_call {
+    PyObject *function;
+    PyObject *const *args;
+    size_t count;
+    PyObject *keywords;
+};
 
-/* From 3.11 Python recurses without using the C stack, so programs raise the recursion limit
- * freely. A call through us does use it, and must not run off its end. */
-static bool stack_is_nearly_full(void)
+static PyObject *make_deep_call(void *context)
 {
-    static _Thread_local uintptr_t lowest;
-    if (!lowest) {
-        pthread_attr_t attributes;
-        void *address = NULL;
-        size_t size;
-        if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
-            pthread_attr_getstack(&attributes, &address, &size);
-            pthread_attr_destroy(&attributes);
-        }
-        lowest = address ? (uintptr_t)address : 1;
-    }
-    return (uintptr_t)__builtin_frame_address(0) - lowest < STACK_RESERVE;
+    const struct deep_call *call = context;
+    return PyObject_Vectorcall(call->function, call->args, call->count, call->keywords);
+}
+
+static SP_NOINLINE PyObject *call_deep(PyObject *function, PyObject *const *args, size_t count,
+                                       PyObject *keywords)
+{
+    return sp_py_call_deep(make_deep_call, &(struct deep_call){function, args, count, keywords});
 }
 
 static PyObject *call_timed(PyObject *object, PyObject *const *args, size_t count,
                             PyObject *keywords)
 {
     struct sp_py_function *self = (struct sp_py_function *)object;
-    if (self->region->open > UNCHECKED_DEPTH && stack_is_nearly_full())
-        return PyErr_Format(PyExc_RecursionError,
-                            "the C stack is too small for this recursion through @profile; "
-                            "use `with region(%R)` in the function, or raise `ulimit -s`",
-                            self->region->name);
-    vectorcallfunc call = PyFunction_Check(self->inner)
+    vectorcallfunc call = sp_py_is_deep() ? call_deep
+                          : PyFunction_Check(self->inner)
                               ? ((PyFunctionObject *)self->inner)->vectorcall
                               : PyObject_Vectorcall;
     sp_py_function_begin(self);
+    sp_py_depth++;
     PyObject *result = call(self->inner, args, count, keywords);
+    sp_py_depth--;
     if (self->records_outcome)
         sp_py_annotate_outcome(self, !result);
     sp_py_function_end(self);
@@ -70,7 +66,9 @@ static PyObject *call_described(PyObject *object, PyObject *const *args, size_t 
     struct sp_py_recorder *recorder = self->region->recorder;
     if (!sp_py_is_recording(recorder))
         return self->plain_call(object, args, count, keywords);
+    sp_py_lend_frames(SP_PY_OWN_FRAMES);
     PyObject *annotation = PyObject_Vectorcall(self->describe, args, count, keywords);
+    sp_py_lend_frames(-SP_PY_OWN_FRAMES);
     if (!annotation)
         return NULL;
     PyObject *result;

@@ -1,6 +1,7 @@
 #include "python/extension/observers.h"
 
 #include "python/extension/annotations.h"
+#include "python/extension/depth.h"
 #include "python/extension/exceptions.h"
 
 static PyObject *names[2];
@@ -13,6 +14,7 @@ static void tell(PyObject *observers, bool is_entry, struct sp_py_region *region
     struct sp_py_exception exception = sp_py_put_aside();
     Py_INCREF(observers); /* one of them may end the run */
     Py_ssize_t count = PyTuple_GET_SIZE(observers);
+    sp_py_lend_frames(SP_PY_OWN_FRAMES);
     for (Py_ssize_t i = 0; i < count; i++) {
         PyObject *args[] = {PyTuple_GET_ITEM(observers, is_entry ? i : count - 1 - i),
                             (PyObject *)region, function ? function : Py_None};
@@ -21,6 +23,7 @@ static void tell(PyObject *observers, bool is_entry, struct sp_py_region *region
             sp_py_show_exception(args[0]);
         Py_XDECREF(result);
     }
+    sp_py_lend_frames(-SP_PY_OWN_FRAMES);
     Py_DECREF(observers);
     sp_py_put_back(exception);
 }

@@ -1,6 +1,7 @@
 #include "python/extension/steps.h"
 
 #include "python/extension/annotations.h"
+#include "python/extension/depth.h"
 #include "python/extension/exceptions.h"
 #include "python/extension/held.h"
 #include "python/extension/observers.h"
@@ -100,6 +101,39 @@ PyObject *sp_py_steps_call_inner(struct sp_py_steps *self, const char *name, PyO
     return result;
 }
 
+struct inner_step {
+    struct sp_py_steps *self;
+    const char *method; /* or NULL to send */
+    PyObject *argument; /* the method's tuple or NULL; or the value to send */
+    PySendResult status;
+};
+
+/* Python passes throw() and close() down a chain of bare generators without counting a call. Here
+ * it counts two for each link, before 3.12: our method, and the generator's. */
+static inline PyObject *take_inner_step(void *context)
+{
+    enum { METHOD_CALLS = PY_VERSION_HEX < 0x030C0000 ? 2 : 0 };
+    struct inner_step *step = context;
+    PyObject *result;
+    if (step->method) {
+        sp_py_lend_frames(METHOD_CALLS);
+        result = sp_py_steps_call_inner(step->self, step->method, step->argument);
+        sp_py_lend_frames(-METHOD_CALLS);
+    } else {
+        step->status = PyIter_Send(step->self->inner, step->argument, &result);
+    }
+    return result;
+}
+
+static SP_INLINE PyObject *nest(struct inner_step *step)
+{
+    sp_py_depth++;
+    PyObject *result =
+        sp_py_is_deep() ? sp_py_call_deep(take_inner_step, step) : take_inner_step(step);
+    sp_py_depth--;
+    return result;
+}
+
 static PyObject *step(struct sp_py_steps *self, const char *name, PyObject *args,
                       enum step_end success)
 {
@@ -110,7 +144,7 @@ static PyObject *step(struct sp_py_steps *self, const char *name, PyObject *args
         return sp_py_steps_call_inner(self, name, args);
     }
     PyObject *outer = resume(self);
-    PyObject *result = sp_py_steps_call_inner(self, name, args);
+    PyObject *result = nest(&(struct inner_step){self, name, args, PYGEN_ERROR});
     suspend(self, outer, result ? success : RAISED);
     return result;
 }
@@ -121,9 +155,10 @@ PySendResult sp_py_steps_send(PyObject *object, PyObject *value, PyObject **resu
     if (self->running || self->finished || (value != Py_None && is_unstarted_coroutine(self)))
         return PyIter_Send(self->inner, value, result);
     PyObject *outer = resume(self);
-    PySendResult status = PyIter_Send(self->inner, value, result);
-    suspend(self, outer, status == PYGEN_NEXT ? YIELDED : *result ? RETURNED : RAISED);
-    return status;
+    struct inner_step sent = {self, NULL, value, PYGEN_ERROR};
+    *result = nest(&sent);
+    suspend(self, outer, sent.status == PYGEN_NEXT ? YIELDED : *result ? RETURNED : RAISED);
+    return sent.status;
 }
 
 PyObject *sp_py_steps_throw(struct sp_py_steps *self, PyObject *args)

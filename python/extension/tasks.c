@@ -124,6 +124,11 @@ static bool find_modules(void)
     return fetch(&get_current_greenlet, greenlet_name, "getcurrent") || has_asyncio || has_trio;
 }
 
+bool sp_py_has_greenlets(void)
+{
+    return PyDict_GetItem(sp_py_modules, greenlet_name) != NULL;
+}
+
 /* Takes over the reference, and turns None and a failure into NULL. */
 static PyObject *unless_none(PyObject *object)
 {

@@ -50,6 +50,9 @@ void sp_py_tasks_unhost(const struct sp_py_recorder *recorder);
 /* Whether a task runs that has no open call, like one that a loop closes an async generator in. */
 bool sp_py_task_is_idle(void);
 
+/* Whether the program has imported greenlet. */
+bool sp_py_has_greenlets(void);
+
 /* Both return a borrowed reference, or NULL. The second does not make one. */
 struct sp_py_task *sp_py_task_of(PyObject *object, bool is_greenlet);
 struct sp_py_task *sp_py_known_task(PyObject *object);

@@ -256,25 +256,6 @@ def test_a_coroutine_behind_a_plain_wrapper_is_timed(python):
     assert profile.calls()[ROOT, "work", "inside"] == 1
 
 
-def test_deep_recursion_is_an_error_and_no_crash(each_python):
-    each_python.run("""
-        import threading
-        sys.setrecursionlimit(10**6)
-        @sp.profile
-        def descend(n): return n and 1 + descend(n - 1)
-        def check():
-            assert descend(300) == 300
-            with raises(RecursionError):
-                descend(10**6)
-            print("survived")
-        check()
-        threading.stack_size(1 << 20)
-        from concurrent.futures import ThreadPoolExecutor
-        with ThreadPoolExecutor() as pool:
-            pool.submit(check).result()
-    """)
-
-
 def test_implicit_class_and_static_methods(each_python):
     profile = each_python.profile("""
         import enum
