@@ -1,3 +1,6 @@
+libbase_la_SOURCES += runtime/base/ascii.h \
+	runtime/base/secrets.c runtime/base/secrets.h
+
 bin_PROGRAMS += scope-launch
 scope_launch_SOURCES = \
 	slurm/launch/announce.c slurm/launch/announce.h \
@@ -6,5 +9,8 @@ scope_launch_SOURCES = \
 	slurm/launch/execute.c slurm/launch/execute.h \
 	slurm/launch/main.c
 scope_launch_LDADD = libbase.la
+
+plugin_PROGRAMS += user-name
+user_name_SOURCES = slurm/user_name.c
 
 EXTRA_DIST += slurm/spack

@@ -115,8 +115,9 @@ class Observer:
 
     def _learn(self, view: View) -> None:
         # Only its lock can have told that a rank on another node is running.
-        here = socket.gethostname()
-        self._locks_cross_nodes |= any(r.running and r.host not in (here, "") for r in view.ranks)
+        # A host with a "#" is an alias, which may stand for this node.
+        hosts = {rank.host for rank in view.ranks if rank.running and "#" not in rank.host}
+        self._locks_cross_nodes |= bool(hosts - {socket.gethostname(), ""})
         in_doubt = any(self._state_of(rank) in ("unknown", "unseen") for rank in view.ranks)
         job_id = view.job_property("job_id")
         if in_doubt and job_id.isdecimal() and time.monotonic() >= self._next_question:

@@ -1,5 +1,6 @@
 #include "runtime/life/describe.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,22 +8,19 @@
 #include <unistd.h>
 
 #include "runtime/base/files.h"
+#include "runtime/base/intern.h"
 #include "runtime/base/process.h"
+#include "runtime/base/secrets.h"
 #include "runtime/life/node.h"
 #include "runtime/record/clock.h"
 
 enum { TEXT_SIZE = 16384 };
 
-/* No other variable of the environment gets into a profile. */
+/* Besides OMP_NUM_THREADS, no other variable of the environment gets into a profile. */
 static const char *const variables[][2] = {
-    {"user", "USER"},
-    {"modules", "LOADEDMODULES"},
-    {"omp_num_threads", "OMP_NUM_THREADS"},
-    {"job_id", "SLURM_JOB_ID"},
-    {"step_id", "SLURM_STEP_ID"},
-    {"job_name", "SLURM_JOB_NAME"},
-    {"array_job_id", "SLURM_ARRAY_JOB_ID"},
-    {"array_task_id", "SLURM_ARRAY_TASK_ID"},
+    {"modules", "LOADEDMODULES"},           {"job_id", "SLURM_JOB_ID"},
+    {"step_id", "SLURM_STEP_ID"},           {"job_name", "SLURM_JOB_NAME"},
+    {"array_job_id", "SLURM_ARRAY_JOB_ID"}, {"array_task_id", "SLURM_ARRAY_TASK_ID"},
 };
 
 /* Writes the word so that a shell reads it back as it is. */
@@ -48,10 +46,18 @@ static void describe_command(struct sp_recording *recording, char text[TEXT_SIZE
     if (!stream)
         return;
     ssize_t length = sp_read_text("/proc/self/cmdline", text, TEXT_SIZE);
+    /* A URL that is cut before its host would show a part of its password. */
+    if (length == TEXT_SIZE - 1)
+        while (length > 0 && text[length - 1] && text[length - 1] != ' ')
+            text[--length] = '\0';
+    const char *previous = "";
     for (const char *word = text; word < text + length; word += strlen(word) + 1) {
+        char *shown = sp_without_secrets(previous, word);
         if (word > text)
             fputc(' ', stream);
-        write_quoted(stream, word);
+        write_quoted(stream, shown ? shown : "?");
+        free(shown);
+        previous = word;
     }
     if (fclose(stream) == 0)
         sp_recording_set_property(recording, "command", command);
@@ -69,36 +75,70 @@ static void describe_cpu_model(struct sp_recording *recording, char text[TEXT_SI
     sp_recording_set_property(recording, "cpu_model", model + 2);
 }
 
-static void describe_number(struct sp_recording *recording, const char *key, int number)
+static void describe_number(struct sp_recording *recording, const char *key, int64_t number)
 {
-    char text[16];
-    snprintf(text, sizeof text, "%d", number);
+    char text[24];
+    snprintf(text, sizeof text, "%" PRId64, number);
     sp_recording_set_property(recording, key, text);
+}
+
+static void describe_variable(struct sp_recording *recording, const char *key, const char *name)
+{
+    const char *value = getenv(name);
+    if (value)
+        sp_recording_set_property(recording, key, value);
+}
+
+/* Who ran what, and where. The writer finds the name that goes with the user's id. */
+static void describe_identity(struct sp_recording *recording, const char *host,
+                              char text[TEXT_SIZE])
+{
+    sp_recording_set_property(recording, "host", host);
+    describe_number(recording, "user", getuid());
+    for (size_t i = 0; i < sizeof variables / sizeof *variables; i++)
+        describe_variable(recording, variables[i][0], variables[i][1]);
+    if (getcwd(text, TEXT_SIZE))
+        sp_recording_set_property(recording, "working_directory", text);
+    describe_command(recording, text);
+}
+
+/* Ranks of one node must still be known as such, so the host gets an alias. The boot id is random,
+ * and keeps anyone from finding the host by trying names. No real host has a "#" in its name. */
+static void describe_anonymously(struct sp_recording *recording, const char *host,
+                                 char text[TEXT_SIZE])
+{
+    int length = snprintf(text, TEXT_SIZE, "%s ", host);
+    sp_read_text("/proc/sys/kernel/random/boot_id", text + length, 64);
+    snprintf(text, TEXT_SIZE, "node#%012" PRIx64, sp_hash(text, strlen(text)) >> 16);
+    sp_recording_set_property(recording, "host", text);
+    if (getenv("SLURM_ARRAY_JOB_ID"))
+        sp_recording_set_property(recording, "is_array_task", "1");
+}
+
+void sp_describe_member(struct sp_recording *recording, const struct sp_options *options)
+{
+    struct utsname system = {0};
+    uname(&system);
+    sp_recording_set_property(recording, "kernel", system.release);
+    sp_recording_set_property(recording, "version", PACKAGE_VERSION);
+    sp_recording_set_property(recording, "clock", sp_clock_name());
+    describe_number(recording, "node_cpus", sp_node_cpu_count());
+    describe_variable(recording, "omp_num_threads", "OMP_NUM_THREADS");
+    char *text = malloc(TEXT_SIZE);
+    if (!text)
+        return;
+    if (options->metadata_detail == SP_METADATA_MINIMAL)
+        describe_anonymously(recording, system.nodename, text);
+    else
+        describe_identity(recording, system.nodename, text);
+    describe_cpu_model(recording, text);
+    free(text);
 }
 
 void sp_describe_process(struct sp_recording *recording)
 {
-    struct utsname system;
-    if (uname(&system) == 0) {
-        sp_recording_set_property(recording, "host", system.nodename);
-        sp_recording_set_property(recording, "kernel", system.release);
-    }
-    sp_recording_set_property(recording, "version", PACKAGE_VERSION);
-    sp_recording_set_property(recording, "clock", sp_clock_name());
-    describe_number(recording, "node_cpus", sp_node_cpu_count());
-    for (size_t i = 0; i < sizeof variables / sizeof *variables; i++) {
-        const char *value = getenv(variables[i][1]);
-        if (value)
-            sp_recording_set_property(recording, variables[i][0], value);
-    }
-    char *text = malloc(TEXT_SIZE);
-    if (!text)
-        return;
-    if (getcwd(text, TEXT_SIZE))
-        sp_recording_set_property(recording, "working_directory", text);
-    describe_command(recording, text);
-    describe_cpu_model(recording, text);
-    free(text);
+    static const struct sp_options defaults;
+    sp_describe_member(recording, &defaults);
 }
 
 void sp_describe_cpus(struct sp_recording *recording, const char *pinning)

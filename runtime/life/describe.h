@@ -5,6 +5,7 @@
 
 #include "runtime/record/recording.h"
 
+void sp_describe_member(struct sp_recording *recording, const struct sp_options *options);
 void sp_describe_process(struct sp_recording *recording);
 
 /* Again, after they have changed. `pinning` says how they came about, or is "". */

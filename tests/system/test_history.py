@@ -41,9 +41,11 @@ def runs(play, tmp_path_factory):
     for number, (name, script) in enumerate(
         [("z", "calls:2:solve"), ("y", "calls:1:other"), ("x", "calls:3:solve")]
     ):
-        env = {"SLURM_JOB_ID": 4711000 + number, "SLURM_JOB_NAME": "nightly", "USER": name}
+        env = {"SLURM_JOB_ID": 4711000 + number, "SLURM_JOB_NAME": "nightly"}
         options = ["-o", f"{name}.h5", "--archive", "archive", *["--label=[b]\x1b"] * (name == "y")]
         run(*mpirun(2), "scope-launch", *options, play, script, env=env, cwd=folder)
+        with h5py.File(folder / f"{name}.h5", "r+") as h5:
+            h5["metadata"].attrs["user"] = name
     set_solve_times(folder / "z.h5", [1, 2])
     set_solve_times(folder / "x.h5", [5, 3])
     return folder

@@ -13,9 +13,8 @@ static hid_t creation_properties(hid_t class)
     return creation;
 }
 
-static int write_table(hid_t file, const struct sp_index *index, enum sp_table_id id)
+static int write_table(hid_t file, enum sp_table_id id, const void *rows, size_t count)
 {
-    size_t count = sp_index_count(index, id);
     hid_t type = sp_h5_row_type(&sp_tables[id]);
     hid_t packed = H5Tcopy(type);
     hid_t space = sp_h5_space((int64_t)count);
@@ -23,8 +22,8 @@ static int write_table(hid_t file, const struct sp_index *index, enum sp_table_i
     hid_t dataset = H5Tpack(packed) < 0 ? -1
                                         : H5Dcreate2(file, sp_tables[id].name, packed, space,
                                                      H5P_DEFAULT, creation, H5P_DEFAULT);
-    bool failed = dataset < 0 || (count > 0 && H5Dwrite(dataset, type, H5S_ALL, H5S_ALL,
-                                                        H5P_DEFAULT, sp_index_rows(index, id)) < 0);
+    bool failed = dataset < 0 ||
+                  (count > 0 && H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, rows) < 0);
     if (failed)
         sp_h5_release(dataset);
     else
@@ -34,6 +33,61 @@ static int write_table(hid_t file, const struct sp_index *index, enum sp_table_i
     sp_h5_release(packed);
     sp_h5_release(type);
     return failed ? -1 : 0;
+}
+
+/* Of a profile with minimal metadata. Each folder is known by a number, so that files of one name
+ * stay apart. */
+struct aliases {
+    struct sp_intern folders, texts;
+    bool failed;
+};
+
+static void put_path(struct sp_buffer *out, struct aliases *aliases, const char *path, size_t size)
+{
+    const char *name = *path == '/' ? memrchr(path, '/', size) : path;
+    if (name > path) {
+        int32_t number = sp_intern_add(&aliases->folders, path, (size_t)(name - path));
+        aliases->failed |= number < 0;
+        sp_buffer_print(out, "folder#%d", number + 1);
+    }
+    sp_buffer_put(out, name, size - (size_t)(name - path));
+}
+
+/* `separators` divide a text that has several words. The result belongs to `aliases`. */
+static const char *without_folders(struct aliases *aliases, const char *text,
+                                   const char *separators)
+{
+    struct sp_buffer out = {0};
+    while (*text) {
+        size_t size = strspn(text, separators) ? 1 : strcspn(text, separators);
+        put_path(&out, aliases, text, size);
+        text += size;
+    }
+    int32_t number = sp_intern_add(&aliases->texts, sp_buffer_text(&out), out.size);
+    aliases->failed |= number < 0 || out.failed;
+    sp_buffer_clear(&out);
+    return number < 0 ? "" : sp_intern_key(&aliases->texts, number, NULL);
+}
+
+static int write_without_folders(hid_t file, const struct sp_index *index, enum sp_table_id id,
+                                 struct aliases *aliases)
+{
+    struct sp_buffer rows = {0};
+    sp_buffer_put(&rows, sp_buffer_text(&index->tables[id]), index->tables[id].size);
+    for (const struct sp_column *column = sp_tables[id].columns; column->name; column++) {
+        bool is_path = strcmp(column->name, "file") == 0 || strcmp(column->name, "module") == 0;
+        if (column->type != SP_TEXT || (!is_path && id != SP_TABLE_NOTES))
+            continue;
+        for (size_t at = column->offset; at < rows.size; at += sp_tables[id].row_size) {
+            const char **text = (const char **)(rows.data + at);
+            *text = without_folders(aliases, *text, is_path ? "" : " '(");
+        }
+    }
+    int result = rows.failed || aliases->failed
+                     ? -1
+                     : write_table(file, id, rows.data, sp_index_count(index, id));
+    sp_buffer_clear(&rows);
+    return result;
 }
 
 /* What the views of one shared table have in common. */
@@ -100,10 +154,16 @@ static int write_views(hid_t file, const struct sp_index *index)
 static int write_content(hid_t file, const struct sp_index *index,
                          const struct sp_write_request *request)
 {
-    for (int id = SP_SHARED_TABLES; id < SP_FILE_TABLES; id++)
-        if (write_table(file, index, id) < 0)
-            return -1;
-    return write_views(file, index) < 0 ? -1 : sp_metadata_write(file, index, request);
+    struct aliases aliases = {0};
+    int result = 0;
+    for (int id = SP_SHARED_TABLES; result == 0 && id < SP_FILE_TABLES; id++)
+        result = request->folder->options.metadata_detail == SP_METADATA_MINIMAL
+                     ? write_without_folders(file, index, id, &aliases)
+                     : write_table(file, id, sp_index_rows(index, id), sp_index_count(index, id));
+    sp_intern_clear(&aliases.folders);
+    sp_intern_clear(&aliases.texts);
+    return result < 0 || write_views(file, index) < 0 ? -1
+                                                      : sp_metadata_write(file, index, request);
 }
 
 int sp_index_tables_write(const struct sp_draft *draft, const struct sp_index *index,

@@ -6,6 +6,8 @@
 #include <time.h>
 
 #include "mpi/writer/text.h"
+#include "runtime/base/install.h"
+#include "runtime/run/child.h"
 
 /* After a failure nothing more is added, so one look at `failed` at the end is enough. */
 struct attributes {
@@ -75,6 +77,11 @@ static void add_versions(struct attributes *attributes, const struct sp_index *i
              request->mpi_version ? request->mpi_version : sp_index_property(index, "mpi_version"));
 }
 
+static bool is_a_path(const struct sp_option *option, const char *value)
+{
+    return option->offset != offsetof(struct sp_options, label) && strchr(value, '/');
+}
+
 static void add_options(struct attributes *attributes, const struct sp_options *options)
 {
     for (const struct sp_option *option = sp_option_table; option->name; option++) {
@@ -84,8 +91,25 @@ static void add_options(struct attributes *attributes, const struct sp_options *
         for (char *dash = strchr(name, '-'); dash; dash = strchr(dash, '-'))
             *dash = '_';
         sp_options_get(options, option, value);
-        add_text(attributes, name, value);
+        if (options->metadata_detail == SP_METADATA_FULL || !is_a_path(option, value))
+            add_text(attributes, name, value);
     }
+}
+
+static bool is_ours(const char *variable)
+{
+    return strncmp(variable, "SCOPE_PROFILER_", strlen("SCOPE_PROFILER_")) == 0;
+}
+
+/* A journal has the user's id. One without a name stays a number, as in `ls -l`. */
+static void add_user(struct attributes *attributes, const char *user)
+{
+    char program[PATH_MAX];
+    char name[PATH_MAX];
+    bool is_id = *user && !user[strspn(user, "0123456789")];
+    bool has_name = is_id && sp_install_path(program, SP_INSTALL_PLUGINS, "user-name") == 0 &&
+                    sp_child_run((char *[]){program, (char *)user, NULL}, is_ours, name) == 0;
+    add_text(attributes, "user", has_name ? name : user);
 }
 
 static void add_run(struct attributes *attributes, const struct sp_index *index,
@@ -93,11 +117,11 @@ static void add_run(struct attributes *attributes, const struct sp_index *index,
 {
     const struct sp_run_folder *folder = request->folder;
     static const char *const properties[] = {
-        "command", "working_directory", "user",          "job_id",  "step_id",   "job_name",
-        "kernel",  "array_job_id",      "array_task_id", "modules", "cpu_model", "omp_num_threads",
-        "clock"};
+        "command",      "working_directory", "job_id",  "step_id",   "job_name",        "kernel",
+        "array_job_id", "array_task_id",     "modules", "cpu_model", "omp_num_threads", "clock"};
     for (size_t i = 0; i < sizeof properties / sizeof *properties; i++)
         add_text(attributes, properties[i], sp_index_property(index, properties[i]));
+    add_user(attributes, sp_index_property(index, "user"));
     add_text(attributes, "label", folder->options.label);
     add_text(attributes, "run_id", folder->id);
     add_text(attributes, "job_key", folder->job_key);
@@ -107,7 +131,11 @@ static void add_run(struct attributes *attributes, const struct sp_index *index,
         add_number(attributes, "num_nodes", index->node_count);
     add_number(attributes, "aggregation_mode",
                folder->options.aggregation_mode || request->archive_of);
-    add_text(attributes, "archive_of", request->archive_of ? request->archive_of : "");
+    if (request->archive_of)
+        add_text(attributes, "archive_of",
+                 folder->options.metadata_detail == SP_METADATA_FULL
+                     ? request->archive_of
+                     : basename(request->archive_of));
 }
 
 int sp_metadata_write(hid_t file, const struct sp_index *index,

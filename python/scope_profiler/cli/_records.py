@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import pwd
 import re
 import zlib
 from collections import Counter
@@ -89,8 +90,16 @@ def running_job(path: str) -> Record | None:
     if not rank and (not is_unseen or os.path.exists(path)):
         return None
     rank, status = (rank, "running") if rank else (ranks[0], "unseen")
-    texts = run.id, rank.job_id, rank.step_id, rank.job_name, run.label, rank.user
+    texts = run.id, rank.job_id, rank.step_id, rank.job_name, run.label, _user_name(rank.user)
     return Record(path, run.created_ns, run.rank_count, None, status, *(t or None for t in texts))
+
+
+def _user_name(user: str) -> str:
+    """A journal has the user's id."""
+    try:
+        return pwd.getpwuid(int(user)).pw_name
+    except (KeyError, ValueError, OverflowError):
+        return user
 
 
 def read_record(path: str) -> Record:

@@ -1,0 +1,182 @@
+#include "runtime/base/secrets.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "runtime/base/ascii.h"
+
+#define HIDDEN "***"
+#define BLANKS " \t\r\n"
+#define QUOTES "'\""
+
+/* A name consists of parts: "db-password", "DB_PASSWORD" and "dbPassword" have two each. */
+static const char telling_anywhere[] = "password passwd passphrase passcode secret credential "
+                                       "apikey accesskey privatekey authkey licensekey sshpass";
+static const char telling_parts[] = "pass pw pwd dbpass key auth authorization bearer cookie creds "
+                                    "jwt pat sig signature";
+/* With such a part at its start or end, a name is about a secret, or about no secret at all. */
+static const char harmless_first[] = "no ask num max min sort public primary";
+static const char harmless_last[] = "file path dir count size length limit budget type method "
+                                    "mode name stdin";
+
+struct span {
+    const char *start, *end;
+};
+
+static size_t length_of(struct span span)
+{
+    return (size_t)(span.end - span.start);
+}
+
+/* Whether one of the words of `list` is the span, or with `may_be_inside`, occurs in it. */
+static bool is_listed(const char *list, struct span span, bool may_be_inside)
+{
+    for (size_t length; (length = strcspn(list, " ")); list += length + (list[length] == ' '))
+        for (const char *at = span.start; at + length <= span.end; at++)
+            if ((may_be_inside || length == length_of(span)) && sp_starts_alike(at, list, length))
+                return true;
+    return false;
+}
+
+/* The first run of letters from `at`. A capital after a small letter starts another. */
+static struct span next_part(const char *at, const char *end)
+{
+    while (at < end && !sp_is_letter(*at))
+        at++;
+    struct span part = {at, at};
+    for (bool was_small = false; part.end < end && sp_is_letter(*part.end); part.end++) {
+        bool is_small = *part.end == sp_to_lower(*part.end);
+        if (was_small && !is_small)
+            break;
+        was_small = is_small;
+    }
+    return part;
+}
+
+static bool is_secret_name(struct span name)
+{
+    bool tells = is_listed(telling_anywhere, name, true);
+    struct span first = next_part(name.start, name.end);
+    struct span last = first;
+    for (struct span part = first; length_of(part); part = next_part(part.end, name.end)) {
+        /* "hftoken" is one, but neither "tokens" nor "tokenizer". */
+        tells |= is_listed(telling_parts, part, false) ||
+                 (length_of(part) >= 5 && sp_starts_alike(part.end - 5, "token", 5));
+        last = part;
+    }
+    return tells && !is_listed(harmless_first, first, false) &&
+           !is_listed(harmless_last, last, false);
+}
+
+static struct span name_at(const char *at)
+{
+    struct span name = {at, at};
+    while (sp_is_alphanumeric(*name.end) || (*name.end && strchr("_-.", *name.end)))
+        name.end++;
+    return name;
+}
+
+/* Where the value of a flag or variable starts, or NULL. These forms have one: name=x, name = x,
+ * name: x, "name": x, --name x, "--name", x. */
+static const char *value_of(struct span name)
+{
+    const char *after = name.end + strspn(name.end, QUOTES "\\]");
+    const char *sign = after + strspn(after, " ");
+    if (*sign == '=' && sign == after)
+        return sign + 1;
+    if (*sign == '=' || (*sign == ':' && !memchr(name.start, '.', length_of(name))))
+        return sign + 1 + strspn(sign + 1, " ");
+    const char *next = after + strspn(after, BLANKS ",\\");
+    return *name.start == '-' && next > after && strncmp(next, "--", 2) != 0 ? next : NULL;
+}
+
+/* The end of the shell's word that `value` lies in. Quotes before it may still be open. */
+static const char *end_of_shell_word(const char *script, const char *value)
+{
+    char quote = 0;
+    int depth = 0;
+    const char *at = script;
+    for (; *at; at++) {
+        if (*at == '\\' && quote != '\'' && at[1])
+            at++;
+        else if (quote)
+            quote = (char)(*at == quote ? 0 : quote);
+        else if (strchr(QUOTES "`", *at))
+            quote = *at;
+        else if (at >= value && *at == '(')
+            depth++;
+        else if (depth > 0)
+            depth -= *at == ')';
+        else if (at >= value && strchr(BLANKS ";&|", *at))
+            break;
+    }
+    return at;
+}
+
+/* The password of "://user:password@host". It may hold a slash or an at sign. */
+static struct span url_password(const char *at)
+{
+    struct span none = {at, at};
+    if (strncmp(at, "://", 3) != 0)
+        return none;
+    const char *colon = at + 3 + strcspn(at + 3, ":/" BLANKS);
+    if (*colon != ':')
+        return none;
+    size_t digits = strspn(colon + 1, "0123456789");
+    const char *host = memrchr(colon, '@', strcspn(colon, BLANKS));
+    bool is_port = digits > 0 && colon[1 + digits] == '/';
+    return host && !is_port ? (struct span){colon + 1, host} : none;
+}
+
+/* Where the secret starts in the value of a flag or variable, or NULL if it has none. */
+static const char *secret_in(struct span name, const char *value)
+{
+    if (is_secret_name(name))
+        return value;
+    if (!is_listed("-u --user --proxy-user", name, false))
+        return NULL;
+    const char *colon = value + strcspn(value, ":/" BLANKS);
+    return *colon == ':' ? colon + 1 : NULL;
+}
+
+/* The first secret from `at` on, or an empty span at the word's end. Where the word is no script,
+ * nothing tells where a value ends, so it is all the rest. */
+static struct span next_secret(const char *word, const char *at, bool is_script)
+{
+    while (*at) {
+        struct span secret = url_password(at);
+        struct span name = name_at(at);
+        const char *value = length_of(name) ? value_of(name) : NULL;
+        if (value && (value = secret_in(name, value)))
+            secret =
+                (struct span){value, is_script ? end_of_shell_word(word, value) : strchr(value, 0)};
+        if (length_of(secret))
+            return secret;
+        at = length_of(name) ? name.end : at + 1;
+    }
+    return (struct span){at, at};
+}
+
+char *sp_without_secrets(const char *previous, const char *word)
+{
+    char *copy = NULL;
+    size_t size;
+    FILE *stream = open_memstream(&copy, &size);
+    if (!stream)
+        return NULL;
+    struct span flag = name_at(previous);
+    bool is_value = *previous == '-' && !*flag.end && strncmp(word, "--", 2) != 0;
+    bool is_script = is_value && previous[1] != '-' && flag.end[-1] == 'c'; /* as in bash -lc */
+    const char *value = is_value ? secret_in(flag, word) : NULL;
+    for (const char *at = word; *at;) {
+        struct span secret =
+            value ? (struct span){value, strchr(value, 0)} : next_secret(word, at, is_script);
+        fprintf(stream, "%.*s%s", (int)(secret.start - at), at, length_of(secret) ? HIDDEN : "");
+        at = secret.end;
+    }
+    if (fclose(stream) == 0)
+        return copy;
+    free(copy);
+    return NULL;
+}
