@@ -17,6 +17,19 @@ static inline void *sp_pages_resize(void *pages, size_t old_size, size_t size)
     return address == -1 ? NULL : (void *)address; // NOLINT(performance-no-int-to-ptr)
 }
 
+/* A stack of `size` bytes, above `guard_size` that cannot be touched. Returns its lowest address.
+ */
+static inline void *sp_pages_map_stack(size_t guard_size, size_t size)
+{
+    long address =
+        syscall(SYS_mmap, NULL, guard_size + size, (long)(PROT_READ | PROT_WRITE),
+                (long)(MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK), -1L, 0L);
+    if (address == -1)
+        return NULL;
+    syscall(SYS_mprotect, address, guard_size, (long)PROT_NONE);
+    return (char *)address + guard_size; // NOLINT(performance-no-int-to-ptr)
+}
+
 static inline void sp_pages_free(void *pages, size_t size)
 {
     if (pages)

@@ -1,6 +1,5 @@
 #include "runtime/memory/resident.h"
 
-#include <fcntl.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -12,25 +11,13 @@ struct sp_resident_series sp_resident_begin(int64_t now_ns)
     return (struct sp_resident_series){.start_ns = now_ns, .span_ns = FIRST_SPAN_NS};
 }
 
-/* libc's functions would be points at which a thread can be cancelled, inside malloc(). */
-static int open_source(struct sp_descriptor *source)
-{
-    int fd = sp_descriptor_get(source);
-    if (fd < 0 && (fd = (int)syscall(SYS_openat, AT_FDCWD, "/proc/self/statm", O_CLOEXEC)) >= 0) {
-        sp_descriptor_keep(source, fd);
-        syscall(SYS_close, fd);
-        fd = sp_descriptor_get(source);
-    }
-    return fd;
-}
-
-/* Returns 0 if it cannot be read. */
-static uint64_t resident_bytes(struct sp_descriptor *source)
+/* Returns 0 if it cannot be read. libc's read() would let a thread be cancelled inside malloc(). */
+static uint64_t resident_bytes(struct sp_proc_file *source)
 {
     char text[128] = "";
-    int fd = open_source(source);
-    if (fd < 0 || syscall(SYS_pread64, fd, text, sizeof text - 1, 0L) <= 0)
-        return 0;
+    int fd = sp_proc_file_get(source, "/proc/self/statm");
+    syscall(SYS_read, fd, text, sizeof text - 1);
+    sp_proc_file_put(source, fd);
     uint64_t pages = 0;
     for (const char *digit = strchrnul(text, ' '); *digit && *++digit >= '0';)
         pages = 10 * pages + (uint64_t)(*digit - '0');
@@ -63,5 +50,5 @@ void sp_resident_note(struct sp_resident_series *series, struct sp_memory_block 
 
 void sp_resident_end(struct sp_resident_series *series)
 {
-    sp_descriptor_close(&series->source);
+    sp_proc_file_close(&series->source);
 }

@@ -2,11 +2,11 @@
 #ifndef SP_MEMORY_RESIDENT_H
 #define SP_MEMORY_RESIDENT_H
 
-#include "runtime/base/descriptor.h"
 #include "runtime/journal/memory_format.h"
+#include "runtime/stacks/proc_file.h"
 
 struct sp_resident_series {
-    struct sp_descriptor source;
+    struct sp_proc_file source;
     int64_t start_ns, span_ns, latest_ns;
 };
 

@@ -9,6 +9,12 @@
 
 enum { SYSCALL_LENGTH = 2 };
 
+static bool is_futex_wait(const greg_t *registers)
+{
+    int operation = (int)registers[REG_RSI] & FUTEX_CMD_MASK;
+    return operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET;
+}
+
 /* Others, such as fork(), are restarted after any handler. */
 static bool obeys_restart_flag(const greg_t *registers)
 {
@@ -20,9 +26,7 @@ static bool obeys_restart_flag(const greg_t *registers)
     for (size_t i = 0; i < sizeof calls / sizeof *calls; i++)
         if (registers[REG_RAX] == calls[i])
             return true;
-    int operation = (int)registers[REG_RSI] & FUTEX_CMD_MASK;
-    return registers[REG_RAX] == SYS_futex &&
-           (operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET);
+    return registers[REG_RAX] == SYS_futex && is_futex_wait(registers);
 }
 
 static bool next_handler_interrupts(const sigset_t *blocked)
@@ -49,10 +53,25 @@ void sp_interruption_keep(ucontext_t *interrupted)
         registers[REG_RAX] = -EINTR;
     }
 }
+
+void sp_interruption_restart_futex(ucontext_t *interrupted, uintptr_t return_address)
+{
+    greg_t *registers = interrupted->uc_mcontext.gregs;
+    if ((uintptr_t)registers[REG_RIP] == return_address && registers[REG_RAX] == -EINTR &&
+        is_futex_wait(registers)) {
+        registers[REG_RIP] -= SYSCALL_LENGTH;
+        registers[REG_RAX] = SYS_futex;
+    }
+}
 #else
 /* Nothing is sampled here. */
 void sp_interruption_keep(ucontext_t *interrupted)
 {
     (void)interrupted;
+}
+
+void sp_interruption_restart_futex(ucontext_t *interrupted, uintptr_t return_address)
+{
+    (void)interrupted, (void)return_address;
 }
 #endif

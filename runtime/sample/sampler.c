@@ -7,7 +7,8 @@
 #include "runtime/journal/memory_format.h"
 #include "runtime/record/channels.h"
 #include "runtime/record/clock.h"
-#include "runtime/sample/thread_starts.h"
+#include "runtime/sample/cpu_clock.h"
+#include "runtime/sample/redirect.h"
 #include "runtime/sample/timers.h"
 #include "runtime/stacks/native.h"
 #include "runtime/stacks/stacks.h"
@@ -16,12 +17,13 @@ enum { TICK_HZ = 50, SLIGHT_MEMORY = 8 << 20 };
 
 static atomic_int sampled_recordings, tick_users;
 static int current_hz;
+static atomic_int sampling_number; /* counts the times that sampling has started */
 static void (*_Atomic on_tick)(void);
 
 static SP_FAST_TLS struct usage {
     int64_t system_ns, faults;
     int64_t unplaced_system_ns; /* that the kernel has counted, and no sample has */
-    bool is_known;
+    int sampling_number;        /* when it was read */
 } usage;
 
 struct sample {
@@ -29,16 +31,21 @@ struct sample {
 };
 
 /* A sample that ends a system call is system time. Page faults leave no such sign, so after any,
- * the sample gets what else the kernel has counted as system time. */
-static int64_t system_part(const ucontext_t *interrupted, int64_t cpu_ns)
+ * the sample gets what else the kernel has counted as system time. If the timers count only user
+ * time, it gets all of that on top. */
+static struct sample split_time(const ucontext_t *interrupted, int64_t cpu_ns)
 {
     struct rusage now;
     if (getrusage(RUSAGE_THREAD, &now) < 0)
-        return 0;
+        return (struct sample){cpu_ns, 0};
     int64_t system_ns = now.ru_stime.tv_sec * INT64_C(1000000000) + now.ru_stime.tv_usec * 1000;
     int64_t faults = now.ru_minflt + now.ru_majflt;
-    bool has_history = usage.is_known && system_ns >= usage.system_ns;
+    bool has_history = usage.sampling_number == sampling_number && system_ns >= usage.system_ns;
     int64_t unplaced = has_history ? usage.unplaced_system_ns + system_ns - usage.system_ns : 0;
+    if (!sp_cpu_clock_counts_system_time()) {
+        usage = (struct usage){system_ns, faults, 0, sampling_number};
+        return (struct sample){cpu_ns + unplaced, unplaced};
+    }
     int64_t part = sp_native_was_in_system_call(interrupted) ? cpu_ns
                    : faults == usage.faults || unplaced < 0  ? 0
                    : unplaced < cpu_ns                       ? unplaced
@@ -46,8 +53,8 @@ static int64_t system_part(const ucontext_t *interrupted, int64_t cpu_ns)
     int64_t most = 4 * cpu_ns; /* what is older belongs to other lines */
     unplaced -= part;
     unplaced = unplaced > most ? most : unplaced < -most ? -most : unplaced;
-    usage = (struct usage){system_ns, faults, unplaced, true};
-    return part;
+    usage = (struct usage){system_ns, faults, unplaced, sampling_number};
+    return (struct sample){cpu_ns, part};
 }
 
 static void count_sample(const struct sp_stack_visit *visit, void *context)
@@ -73,7 +80,7 @@ static void take_sample(const ucontext_t *interrupted, int64_t cpu_ns)
         on_tick();
     if (sampled_recordings == 0)
         return;
-    struct sample sample = {cpu_ns, system_part(interrupted, cpu_ns)};
+    struct sample sample = split_time(interrupted, cpu_ns);
     sp_stacks_capture(SP_STACKS_FOR_TIME, interrupted, count_sample, &sample);
 }
 
@@ -112,12 +119,18 @@ int sp_sampler_start(struct sp_recording *recording, int hz)
         sampled_recordings++;
     }
     pthread_once(&once, watch_forks);
-    sp_thread_starts_follow();
+    sp_sampler_redirect_calls();
     current_hz = is_alone || hz > current_hz ? hz : current_hz;
-    if (sp_timers_start(current_hz, take_sample, &error) == 0)
-        return 0;
-    sp_recording_report(recording, SP_TROUBLE_TIMERS, "time is not sampled: %s", error.text);
-    return -1;
+    if (is_alone)
+        sampling_number++;
+    if (sp_timers_start(current_hz, take_sample, &error) < 0) {
+        sp_recording_report(recording, SP_TROUBLE_TIMERS, "time is not sampled: %s", error.text);
+        return -1;
+    }
+    if (!sp_cpu_clock_counts_system_time())
+        sp_recording_note(recording, "before Linux 5.10 no sample is taken in the kernel, so "
+                                     "system time is charged to the next line that is sampled");
+    return 0;
 }
 
 int sp_sampler_begin_ticks(void (*tick)(void), struct sp_error *error)
@@ -125,6 +138,7 @@ int sp_sampler_begin_ticks(void (*tick)(void), struct sp_error *error)
     on_tick = tick;
     tick_users++;
     pthread_once(&once, watch_forks);
+    sp_sampler_redirect_calls();
     return sampled_recordings > 0 ? 0 : sp_timers_start(current_hz = TICK_HZ, take_sample, error);
 }
 
@@ -152,7 +166,7 @@ bool sp_sampler_remove_unused(struct sp_recording *recording)
 void sp_sampler_add_notes(struct sp_recording *recording)
 {
     if (recording->is_sampled && (errno = sp_timers_failure()))
-        sp_recording_report(
-            recording, SP_TROUBLE_TIMERS,
-            "some threads were not sampled, for lack of timers (%m); see ulimit -i");
+        sp_recording_report(recording, SP_TROUBLE_TIMERS,
+                            "some threads were not sampled, for lack of timers or signal stacks "
+                            "(%m); see ulimit -i and -v");
 }

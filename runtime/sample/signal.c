@@ -19,7 +19,8 @@ static sp_signal_handler *glibc_handler, *timer_handler;
 
 static void dispatch(int number, siginfo_t *info, void *interrupted)
 {
-    (info->si_code == SI_TIMER ? timer_handler : glibc_handler)(number, info, interrupted);
+    bool is_ours = info->si_code == SI_TIMER || info->si_code == SI_QUEUE;
+    (is_ours ? timer_handler : glibc_handler)(number, info, interrupted);
 }
 
 static int exchange(const struct action *action, struct action *old)
@@ -66,11 +67,7 @@ int sp_signal_share(sp_signal_handler *handler, struct sp_error *error)
     glibc_handler = action.handler;
     timer_handler = handler;
     action.handler = dispatch;
-    action.flags |= SA_RESTART;
-    /* The program's alternate stack may be too small, or long gone. Go needs it, and sets this flag
-     * as it starts; so the flag stays if Go may be running already. */
-    if (!had_threads)
-        action.flags &= ~(unsigned long)SA_ONSTACK;
+    action.flags |= SA_RESTART | SA_ONSTACK;
     /* No handler of the application's may jump out of ours. The journal needs SIGBUS. */
     action.mask = ~(UINT64_C(1) << (SIGBUS - 1) | UINT64_C(1) << (SIGSEGV - 1));
     return exchange(&action, NULL) < 0 ? sp_fail(error, "%m") : 0;

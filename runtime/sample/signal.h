@@ -14,7 +14,7 @@ enum { SP_SAMPLE_SIGNAL = 33 };
 
 typedef void sp_signal_handler(int number, siginfo_t *info, void *interrupted);
 
-/* Gives `handler` the signals of timers, for good. Not thread-safe. */
+/* Gives `handler` the signals of timers and of sigqueue(), for good. Not thread-safe. */
 int sp_signal_share(sp_signal_handler *handler, struct sp_error *error);
 
 #endif

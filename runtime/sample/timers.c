@@ -1,18 +1,21 @@
 #include "runtime/sample/timers.h"
 
 #include <dirent.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
 #include "runtime/hooks.h"
 #include "runtime/record/clock.h"
 #include "runtime/record/shelter.h"
+#include "runtime/sample/altstack.h"
+#include "runtime/sample/cpu_clock.h"
 #include "runtime/sample/interruption.h"
 #include "runtime/sample/signal.h"
+#include "runtime/sample/sleepers.h"
 #include "runtime/stacks/lock.h"
+#include "runtime/stacks/proc_file.h"
 
-enum { MAX_THREADS = 8192, SECOND = 1000000000, COUNT_EVERY_NS = 20000000 };
+enum { MAX_THREADS = 8192, SECOND = 1000000000, COUNT_EVERY_NS = 20000000, STACK_OFFERS = 16 };
 
 static sp_timer_handler *handle_expiry;
 static _Atomic int64_t period_ns; /* 0 while stopped */
@@ -25,10 +28,12 @@ static struct timer {
     pid_t tid;
     int id;
     bool is_listed;
+    int offers_left; /* of a signal stack, while it may have none */
 } timers[MAX_THREADS];
 static size_t timer_count;
 static pid_t timed_process; /* a forked child has none of its parent's timers */
 static int64_t next_listing_ns;
+static struct sp_proc_file thread_folder;
 
 static struct timespec as_timespec(int64_t ns)
 {
@@ -58,16 +63,22 @@ static void remove_timer(struct timer *timer)
     *timer = timers[--timer_count];
 }
 
+static void offer_stack(struct timer *timer)
+{
+    if (timer->offers_left > 0)
+        timer->offers_left = sp_sleeper_signal(timer->tid) ? 0 : timer->offers_left - 1;
+}
+
 static void add_timer(pid_t tid)
 {
-    /* As pthread_getcpuclockid() encodes it. */
-    clockid_t clock = (clockid_t)(~(unsigned)tid << 3 | 6);
+    clockid_t clock = sp_cpu_clock_of(tid);
     struct sigevent event = {
         .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SP_SAMPLE_SIGNAL, ._sigev_un._tid = tid};
     int id;
     errno = EAGAIN;
     if (timer_count < MAX_THREADS && syscall(SYS_timer_create, clock, &event, &id) == 0) {
-        timers[timer_count++] = (struct timer){tid, id, true};
+        timers[timer_count++] = (struct timer){tid, id, true, tid == gettid() ? 0 : STACK_OFFERS};
+        offer_stack(&timers[timer_count - 1]);
         arm(id);
     } else if (errno != EINVAL) { /* the thread has just ended */
         failure = errno;
@@ -78,7 +89,7 @@ static void add_timer(pid_t tid)
 static void time_listed_threads(void)
 {
     static alignas(struct dirent64) char entries[4096];
-    int fd = open("/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int fd = sp_proc_file_get(&thread_folder, "/proc/self/task");
     if (fd < 0)
         return;
     for (size_t i = 0; i < timer_count; i++)
@@ -95,7 +106,7 @@ static void time_listed_threads(void)
             at += entry->d_reclen;
         }
     }
-    close(fd);
+    sp_proc_file_put(&thread_folder, fd);
     /* The listing can skip a thread when another ends. */
     for (size_t i = timer_count; i-- > 0;)
         if (!timers[i].is_listed && syscall(SYS_tgkill, timed_process, timers[i].tid, 0) < 0)
@@ -110,6 +121,8 @@ static void look_for_threads(void)
     if (now < next_count_ns || !sp_signal_lock_try(&lock))
         return;
     next_count_ns = now + COUNT_EVERY_NS;
+    for (size_t i = 0; i < timer_count; i++)
+        offer_stack(&timers[i]);
     if (period_ns && stat("/proc/self/task", &folder) == 0 &&
         (folder.st_nlink != timer_count + 2 || now >= next_listing_ns)) {
         next_listing_ns = now + SECOND;
@@ -124,7 +137,10 @@ static void handle_signal(int number, siginfo_t *info, void *interrupted)
     (void)number;
     struct sp_shelter shelter = sp_shelter_enter();
     int64_t period = period_ns;
-    if (period) {
+    sp_altstack_ensure_on_return(interrupted);
+    if (info->si_code != SI_TIMER) {
+        sp_sleeper_resume(info, interrupted);
+    } else if (period) {
         handle_expiry(interrupted, period * (1 + (int64_t)info->si_overrun));
         look_for_threads();
     }
@@ -144,6 +160,14 @@ static bool lock_timers(void)
     return true;
 }
 
+static void add_own_timer(void)
+{
+    if (sp_altstack_ensure() < 0)
+        failure = errno;
+    else if (!find_timer(gettid()))
+        add_timer(gettid());
+}
+
 /* An earlier thread may have had this id. */
 static void renew_own_timer(bool is_wanted)
 {
@@ -153,7 +177,7 @@ static void renew_own_timer(bool is_wanted)
         if (timer)
             remove_timer(timer);
         if (is_wanted && period_ns)
-            add_timer(gettid());
+            add_own_timer();
         sp_signal_lock_release(&lock);
     }
     sp_shelter_leave(shelter);
@@ -170,8 +194,11 @@ int sp_timers_start(int hz, sp_timer_handler *handler, struct sp_error *error)
     if (!handle_expiry && pthread_key_create(&exit_key, end_thread) != 0)
         return sp_fail(error, "no thread-specific key is left");
     handle_expiry = handler;
-    if (sp_signal_share(handle_signal, error) < 0)
+    sp_altstack_prepare();
+    if (sp_cpu_clock_choose(error) < 0 || sp_signal_share(handle_signal, error) < 0)
         return -1;
+    if (sp_altstack_ensure() < 0)
+        return sp_fail(error, "cannot make a signal stack: %m");
     if (!lock_timers())
         return sp_fail(error, "the timers are busy");
     period_ns = SECOND / hz;
@@ -193,6 +220,7 @@ void sp_timers_stop(void)
     period_ns = 0;
     while (timer_count > 0)
         remove_timer(timers);
+    sp_proc_file_close(&thread_folder);
     sp_signal_lock_release(&lock);
 }
 

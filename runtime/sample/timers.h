@@ -8,7 +8,8 @@
 
 #include "runtime/base/error.h"
 
-/* Runs in a signal handler, on the thread that has used `cpu_ns` more. errno is kept for it. */
+/* Runs in a signal handler, on the thread whose clock (cpu_clock.h) has moved by `cpu_ns`. errno is
+ * kept for it. */
 typedef void sp_timer_handler(const ucontext_t *interrupted, int64_t cpu_ns);
 
 /* Times every thread, now and later, or changes the rate. The handler is always the same. */

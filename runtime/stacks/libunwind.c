@@ -1,8 +1,12 @@
 /* The unwind plugin. libunwind sees this process as a remote one, since for its own it would call
  * dl_iterate_phdr(). A rule is found by taking one step with made-up registers. */
+#include <errno.h>
 #include <libunwind.h>
+#include <link.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "runtime/base/imports.h"
 #include "runtime/base/install.h"
 #include "runtime/plugins/unwind.h"
 
@@ -137,7 +141,38 @@ static bool step(struct sp_peeker *peeker, uintptr_t index, struct sp_registers 
     return take_step(&(struct stepping){peeker, index, *registers, false, false}, registers) > 0;
 }
 
-static bool start(void)
+/* As it starts, libunwind 1.6 opens a pipe at the lowest descriptors, and keeps it. Only unwinding
+ * of the local kind uses the pipe, and opens it if it is missing. */
+static _Thread_local bool is_starting;
+
+static int open_pipe(int ends[2], int flags)
+{
+    if (!is_starting)
+        return pipe2(ends, flags);
+    errno = EMFILE;
+    return -1;
+}
+
+static bool is_libunwind(const char *object)
+{
+    return strstr(object, "/libunwind-") != NULL;
+}
+
+static int count_earlier_objects(struct dl_phdr_info *object, size_t size, void *count)
+{
+    (void)size;
+    *(int *)count += !is_libunwind(object->dlpi_name);
+    return is_libunwind(object->dlpi_name);
+}
+
+static void *replace_pipe(const struct sp_import *import, void *context)
+{
+    (void)context;
+    bool is_wanted = is_libunwind(import->object) && strcmp(import->name, "pipe2") == 0;
+    return is_wanted ? __extension__(void *) open_pipe : NULL;
+}
+
+static bool make_address_space(void)
 {
     unw_accessors_t accessors = {.find_proc_info = find_procedure,
                                  .put_unwind_info = keep_info,
@@ -148,6 +183,17 @@ static bool start(void)
         return false;
     /* Its cache would outlive a library. This call also initialises libunwind. */
     return unw_set_caching_policy(space, UNW_CACHE_NONE) == 0;
+}
+
+static bool start(void)
+{
+    int first = 0;
+    dl_iterate_phdr(count_earlier_objects, &first);
+    sp_imports_rebind(first, replace_pipe, NULL);
+    is_starting = true;
+    bool is_made = make_address_space();
+    is_starting = false;
+    return is_made;
 }
 
 SP_PLUGIN(struct sp_unwind_plugin) = {start, find_rule, step};

@@ -1,14 +1,18 @@
 libscope_profiler_la_SOURCES += \
+	runtime/sample/altstack.c runtime/sample/altstack.h \
+	runtime/sample/cpu_clock.c runtime/sample/cpu_clock.h \
 	runtime/sample/interruption.c runtime/sample/interruption.h \
+	runtime/sample/redirect.c runtime/sample/redirect.h \
 	runtime/sample/sampler.c runtime/sample/sampler.h \
 	runtime/sample/signal.c runtime/sample/signal.h \
-	runtime/sample/thread_starts.c runtime/sample/thread_starts.h \
+	runtime/sample/sleepers.c runtime/sample/sleepers.h \
 	runtime/sample/timers.c runtime/sample/timers.h \
 	runtime/stacks/capture.c runtime/stacks/capture.h \
 	runtime/stacks/ledger.c runtime/stacks/ledger.h \
 	runtime/stacks/lock.h \
 	runtime/stacks/modules.c runtime/stacks/modules.h \
 	runtime/stacks/native.c runtime/stacks/native.h \
+	runtime/stacks/proc_file.c runtime/stacks/proc_file.h \
 	runtime/stacks/python.c runtime/stacks/python.h \
 	runtime/stacks/stacks.c runtime/stacks/stacks.h
 libbase_la_SOURCES += runtime/stacks/peek.c runtime/stacks/peek.h

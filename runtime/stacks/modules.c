@@ -1,12 +1,12 @@
 #include "runtime/stacks/modules.h"
 
 #include <elf.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <string.h>
 
 #include "runtime/base/times.h"
 #include "runtime/stacks/lock.h"
+#include "runtime/stacks/proc_file.h"
 
 enum { MAX_MODULES = 4096, TRUST_NS = 1000000000, RETRY_NS = 100000000 };
 
@@ -16,6 +16,7 @@ static _Atomic uint32_t module_count;
 static sp_signal_lock lock; /* for additions, and for what follows */
 static char names[MAX_MODULES * 128];
 static size_t names_used;
+static struct sp_proc_file maps;
 static int64_t next_search_ns; /* a search is slow, and stray addresses keep coming */
 
 struct mapping {
@@ -64,10 +65,30 @@ static void parse_mapping(struct mapping *mapping, const char *line)
         mapping->file_start = 0;
 }
 
+/* The process's own list is empty once its first thread has ended. A thread's ends with it. */
+static int get_maps(void)
+{
+    static const char path[] = "/proc/thread-self/maps";
+    int fd = sp_proc_file_get(&maps, path);
+    if (fd < 0 || (read(fd, &(char){0}, 1) == 1 && lseek(fd, 0, SEEK_SET) == 0))
+        return fd;
+    sp_proc_file_put(&maps, fd);
+    sp_proc_file_close(&maps);
+    return sp_proc_file_get(&maps, path);
+}
+
+void sp_modules_prepare(void)
+{
+    if (!sp_signal_lock_take(&lock))
+        return;
+    sp_proc_file_put(&maps, get_maps());
+    sp_signal_lock_release(&lock);
+}
+
 static bool find_mapping(struct mapping *mapping, uintptr_t address)
 {
     static char text[2 * PATH_MAX + 1];
-    int fd = open("/proc/thread-self/maps", O_RDONLY | O_CLOEXEC);
+    int fd = get_maps();
     size_t kept = 0;
     for (ssize_t size; fd >= 0 && mapping->end <= address &&
                        (size = read(fd, text + kept, sizeof text - 1 - kept)) > 0;) {
@@ -80,8 +101,7 @@ static bool find_mapping(struct mapping *mapping, uintptr_t address)
         if (mapping->end <= address)
             memmove(text, line, kept = strlen(line));
     }
-    if (fd >= 0)
-        close(fd);
+    sp_proc_file_put(&maps, fd);
     return mapping->start <= address && address < mapping->end && mapping->is_code;
 }
 

@@ -30,6 +30,9 @@ struct sp_module {
     char build_id[41];
 };
 
+/* Opens the list now, so that no signal handler has to. */
+void sp_modules_prepare(void);
+
 /* Returns NULL if the address is in no code. */
 const struct sp_module *sp_module_at(struct sp_peeker *peeker, uintptr_t address);
 

@@ -5,6 +5,7 @@
 #include "runtime/memory/pages.h"
 #include "runtime/record/channels.h"
 #include "runtime/record/shelter.h"
+#include "runtime/sample/signal.h"
 #include "runtime/stacks/capture.h"
 #include "runtime/stacks/lock.h"
 
@@ -36,6 +37,7 @@ struct request {
 struct workspace {
     char stack[128 << 10];
     ucontext_t caller, worker;
+    stack_t signal_stack; /* the caller's */
     struct request request;
     struct sp_capture capture;
 };
@@ -109,6 +111,7 @@ int sp_stacks_attach(struct sp_recording *recording, enum sp_stack_user user, vo
     struct sp_error error;
     bool is_attached = false;
     if (sp_native_prepare(&error) == 0 && enter()) {
+        sp_modules_prepare();
         const char *obstacle = sp_python_prepare();
         if (obstacle)
             sp_recording_note(recording, obstacle);
@@ -202,13 +205,21 @@ static void visit_all(const struct request *request, struct sp_capture *capture)
     sp_signal_lock_release(&lock);
 }
 
+/* If the caller is on its signal stack, the kernel takes that to be free once we have left it, and
+ * would write the next signal over the caller's frames. So it is switched off meanwhile. */
 static void work(int slot)
 {
     struct workspace *workspace = workspaces[slot].workspace;
     const ucontext_t *interrupted = workspace->request.interrupted;
+    bool was_on_signal_stack = workspace->signal_stack.ss_flags & SS_ONSTACK;
+    if (was_on_signal_stack)
+        syscall(SYS_sigaltstack, &(stack_t){.ss_flags = SS_DISABLE}, NULL);
     sp_capture_take(&workspace->capture, interrupted ? interrupted : &workspace->caller,
                     !interrupted);
     visit_all(&workspace->request, &workspace->capture);
+    workspace->signal_stack.ss_flags &= ~SS_ONSTACK;
+    if (was_on_signal_stack)
+        syscall(SYS_sigaltstack, &workspace->signal_stack, NULL);
 }
 
 static struct workspace *workspace_in(int slot)
@@ -224,6 +235,7 @@ static void work_in(int slot, const struct request *request)
     if (!workspace || getcontext(&workspace->worker) < 0)
         return;
     workspace->request = *request;
+    syscall(SYS_sigaltstack, NULL, &workspace->signal_stack);
     workspace->worker.uc_stack =
         (stack_t){.ss_sp = workspace->stack, .ss_size = sizeof workspace->stack};
     workspace->worker.uc_link = &workspace->caller;
@@ -231,14 +243,16 @@ static void work_in(int slot, const struct request *request)
     swapcontext(&workspace->caller, &workspace->worker);
 }
 
-/* No handler of the application's may run on a workspace's stack. The journal needs SIGBUS. */
-static void hold_signals(sigset_t *before)
+/* No handler of the application's may run on a workspace's stack. The journal needs SIGBUS. The
+ * sampler's signal, which libc never blocks, must wait only on a signal stack; see work(). */
+static void hold_signals(uint64_t *before)
 {
-    sigset_t held;
-    sigfillset(&held);
-    sigdelset(&held, SIGBUS);
-    sigdelset(&held, SIGSEGV);
-    pthread_sigmask(SIG_BLOCK, &held, before);
+    stack_t stack = {0};
+    uint64_t held = ~(UINT64_C(1) << (SIGBUS - 1) | UINT64_C(1) << (SIGSEGV - 1));
+    syscall(SYS_sigaltstack, NULL, &stack);
+    if (!(stack.ss_flags & SS_ONSTACK))
+        held &= ~(UINT64_C(1) << (SP_SAMPLE_SIGNAL - 1));
+    syscall(SYS_rt_sigprocmask, SIG_BLOCK, &held, before, sizeof held);
 }
 
 bool sp_stacks_capture(enum sp_stack_user user, const void *interrupted, sp_stack_visitor *visitor,
@@ -247,7 +261,7 @@ bool sp_stacks_capture(enum sp_stack_user user, const void *interrupted, sp_stac
     if (attached_count == 0)
         return true;
     struct sp_shelter shelter = sp_shelter_enter();
-    sigset_t before;
+    uint64_t before;
     if (!interrupted)
         hold_signals(&before);
     bool has_entered = enter();
@@ -261,7 +275,7 @@ bool sp_stacks_capture(enum sp_stack_user user, const void *interrupted, sp_stac
     if (has_entered)
         leave();
     if (!interrupted)
-        pthread_sigmask(SIG_SETMASK, &before, NULL);
+        syscall(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof before);
     sp_shelter_leave(shelter);
     return has_entered;
 }

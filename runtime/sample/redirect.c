@@ -1,4 +1,4 @@
-#include "runtime/sample/thread_starts.h"
+#include "runtime/sample/redirect.h"
 
 #include <dlfcn.h>
 #include <string.h>
@@ -6,6 +6,7 @@
 
 #include "runtime/base/imports.h"
 #include "runtime/hooks.h"
+#include "runtime/sample/altstack.h"
 
 /* A call, since the function's address may be an entry of the program's that leads back here. */
 static int create_plainly(pthread_t *thread, const pthread_attr_t *attributes,
@@ -23,9 +24,11 @@ static int create_thread(pthread_t *thread, const pthread_attr_t *attributes,
 static void *choose(const struct sp_import *import, void *context)
 {
     (void)context;
-    bool is_wanted = strcmp(import->name, "pthread_create") == 0 && !import->is_own &&
-                     !strstr(import->object, "libscope_profiler");
-    return is_wanted ? __extension__(void *) create_thread : NULL;
+    if (import->is_own || strstr(import->object, "libscope_profiler"))
+        return NULL;
+    if (strcmp(import->name, "sigaltstack") == 0)
+        return __extension__(void *) sp_hook_sigaltstack;
+    return strcmp(import->name, "pthread_create") == 0 ? __extension__(void *) create_thread : NULL;
 }
 
 static bool is_preloaded(void)
@@ -35,7 +38,7 @@ static bool is_preloaded(void)
            strstr(first.dli_fname, "/scope-profiler/preload.so");
 }
 
-void sp_thread_starts_follow(void)
+void sp_sampler_redirect_calls(void)
 {
     static pid_t process;
     static int rebound_objects;
