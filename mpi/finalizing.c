@@ -1,63 +1,102 @@
 #include "mpi/finalizing.h"
 
-#include <mpi.h>
+#include <stdlib.h>
 
-#include "runtime/record/clock.h"
+#include "mpi/waiting.h"
 
-enum { ARRIVAL, VOTE, STEPS };
+/* A rank has called MPI_Finalize(); it is past the application's callbacks; it will write. */
+enum step { ENTERED, READY, VOTE, STEPS };
 
-/* A rank that gives up leaves its steps pending, for the others to complete when they come. */
 static struct {
-    MPI_Comm *communicator; /* of a meeting that has failed */
-    MPI_Request steps[STEPS];
-    int all_waited;
+    MPI_Comm world;
+    void (*callback)(void);
+    MPI_Request requests[STEPS];
+    int answers[STEPS];
+    void *ballast; /* freed for MPI, in case the application has used up all memory */
 } meeting;
 
-static int end_failed_meeting(MPI_Comm self, int key, void *value, void *context)
+static int start(enum step step, bool answer)
+{
+    meeting.answers[step] = answer;
+    meeting.requests[step] = MPI_REQUEST_NULL;
+    return PMPI_Iallreduce(MPI_IN_PLACE, &meeting.answers[step], 1, MPI_INT, MPI_LAND,
+                           meeting.world, &meeting.requests[step]);
+}
+
+void sp_enter_finalize(void)
+{
+    free(meeting.ballast);
+    meeting.ballast = NULL;
+    if (sp_finalize_waits())
+        start(ENTERED, true);
+}
+
+/* Open MPI skips the remaining callbacks after one that fails, so a rank may never be ready. The
+ * steps that are left pending go on during its own wait for all ranks. Others call every one. */
+static double patience_for_callbacks(double patience_s)
+{
+#ifdef OPEN_MPI
+    return patience_s;
+#else
+    (void)patience_s;
+    return INFINITY;
+#endif
+}
+
+bool sp_meet_in_finalize(bool is_willing, double patience_s)
+{
+    bool are_ready =
+        start(READY, true) == MPI_SUCCESS &&
+        sp_mpi_wait_at_most(&meeting.requests[ENTERED], INFINITY) &&
+        sp_mpi_wait_at_most(&meeting.requests[READY], patience_for_callbacks(patience_s));
+    int status = start(VOTE, are_ready && is_willing);
+    return are_ready && sp_mpi_wait(status, &meeting.requests[VOTE]) && meeting.answers[VOTE];
+}
+
+bool sp_finalize_waits(void)
+{
+    /* Open MPI's parameter async_mpi_finalize, from wherever it was set. */
+    extern bool ompi_async_mpi_finalize __attribute__((weak, visibility("default")));
+    return !&ompi_async_mpi_finalize || !ompi_async_mpi_finalize;
+}
+
+static int get_no_extent(MPI_Datatype type, MPI_Aint *extent, void *context)
+{
+    (void)type, (void)context;
+    *extent = 0;
+    return MPI_ERR_TYPE;
+}
+
+/* ROMIO too ends in a callback, which it sets at its first use, and cannot start again. That use
+ * must come before ours is set. This one touches no file, and its error is not fatal. */
+static void start_mpi_io(void)
+{
+    PMPI_Register_datarep("scope-profiler", MPI_CONVERSION_FN_NULL, MPI_CONVERSION_FN_NULL,
+                          get_no_extent, NULL);
+}
+
+static int call_back(MPI_Comm self, int key, void *value, void *context)
 {
     (void)self, (void)key, (void)value, (void)context;
-    if (meeting.communicator) {
-        PMPI_Wait(&meeting.steps[ARRIVAL], MPI_STATUS_IGNORE);
-        PMPI_Wait(&meeting.steps[VOTE], MPI_STATUS_IGNORE);
-        PMPI_Comm_free(meeting.communicator);
-    }
+    meeting.callback();
     return MPI_SUCCESS;
 }
 
-/* The attribute that is set first is deleted last. */
-void sp_expect_finalize(void)
+void sp_expect_finalize(const void *communicator, void (*callback)(void))
 {
+    enum { BALLAST_SIZE = 64 << 10 };
+    meeting.world = *(const MPI_Comm *)communicator;
+    meeting.callback = callback;
+    /* A rehearsal has MPI make the connections and buffers now, while there is room for them. */
+    start(ENTERED, true);
+    sp_meet_in_finalize(true, INFINITY);
+    meeting.ballast = malloc(BALLAST_SIZE);
+
+    start_mpi_io();
+    /* The attribute that is set first is deleted last. */
     int key;
-    if (PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, end_failed_meeting, &key, NULL) ==
-        MPI_SUCCESS) {
+    if (PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, call_back, &key, NULL) == MPI_SUCCESS) {
         PMPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
         PMPI_Comm_free_keyval(&key);
     }
-}
-
-static bool completes_within(MPI_Request *request, double seconds)
-{
-    int64_t deadline_ns = sp_clock_ns(CLOCK_MONOTONIC) + (int64_t)(seconds * 1e9);
-    int is_complete = 0;
-    while (PMPI_Test(request, &is_complete, MPI_STATUS_IGNORE) == MPI_SUCCESS)
-        if (is_complete || sp_clock_ns(CLOCK_MONOTONIC) > deadline_ns)
-            return is_complete;
-    return false;
-}
-
-bool sp_meet_to_finalize(void *communicator, double patience_s)
-{
-    MPI_Comm world = *(MPI_Comm *)communicator;
-    MPI_Request *steps = meeting.steps;
-    steps[ARRIVAL] = steps[VOTE] = MPI_REQUEST_NULL;
-    bool has_waited = PMPI_Ibarrier(world, &steps[ARRIVAL]) == MPI_SUCCESS &&
-                      completes_within(&steps[ARRIVAL], patience_s);
-    meeting.all_waited = has_waited;
-    if (PMPI_Iallreduce(MPI_IN_PLACE, &meeting.all_waited, 1, MPI_INT, MPI_LAND, world,
-                        &steps[VOTE]) == MPI_SUCCESS &&
-        has_waited && PMPI_Wait(&steps[VOTE], MPI_STATUS_IGNORE) == MPI_SUCCESS &&
-        meeting.all_waited)
-        return true;
-    meeting.communicator = communicator;
-    return false;
 }

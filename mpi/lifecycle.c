@@ -5,6 +5,7 @@
 
 #include "mpi/calls/gate.h"
 #include "mpi/resolve.h"
+#include "runtime/base/stack.h"
 #include "runtime/inner/link.h"
 
 /* One name may lead to the other, through the MPI library or another tool. */
@@ -19,12 +20,19 @@ static bool enter(void (*const *hook)(void))
     return true;
 }
 
+static void open_gate(void *context)
+{
+    (void)context;
+    if (sp_inner.hook_wants_mpi_calls())
+        sp_gate_open();
+}
+
 static int leave_init(bool entered, int result)
 {
     if (entered && result == 0) {
         sp_inner.hook_mpi_started();
-        if (sp_inner.hook_wants_mpi_calls())
-            sp_gate_open();
+        if (sp_stack_call(SP_STACK_SMALL, open_gate, NULL) < 0)
+            open_gate(NULL);
     }
     is_inside &= !entered;
     return result;

@@ -3,6 +3,7 @@
 
 #include "mpi/clocks.h"
 #include "mpi/finalizing.h"
+#include "mpi/waiting.h"
 #include "runtime/base/install.h"
 #include "runtime/plugins/mpi.h"
 
@@ -53,9 +54,10 @@ static void *connect_ranks(void)
 static bool all(const void *communicator, bool mine)
 {
     int agreed = mine;
-    return PMPI_Allreduce(MPI_IN_PLACE, &agreed, 1, MPI_INT, MPI_LAND,
-                          *(const MPI_Comm *)communicator) == MPI_SUCCESS &&
-           agreed;
+    MPI_Request request;
+    int status = PMPI_Iallreduce(MPI_IN_PLACE, &agreed, 1, MPI_INT, MPI_LAND,
+                                 *(const MPI_Comm *)communicator, &request);
+    return sp_mpi_wait(status, &request) && agreed;
 }
 
 static void disconnect(void *communicator)
@@ -72,5 +74,7 @@ SP_PLUGIN(struct sp_mpi_plugin) = {
     .disconnect = disconnect,
     .compare_clocks = sp_compare_clocks,
     .expect_finalize = sp_expect_finalize,
-    .meet_to_finalize = sp_meet_to_finalize,
+    .finalize_waits = sp_finalize_waits,
+    .enter_finalize = sp_enter_finalize,
+    .meet_in_finalize = sp_meet_in_finalize,
 };

@@ -5,6 +5,7 @@
 #include "mpi/writer/file/h5.h"
 #include "mpi/writer/write.h"
 #include "runtime/base/files.h"
+#include "runtime/base/imports.h"
 #include "runtime/base/install.h"
 #include "runtime/plugins/writer.h"
 
@@ -44,16 +45,52 @@ static int check_version(void *context)
                    major, minor, release, H5_VERS_MAJOR, H5_VERS_MINOR, H5_VERS_RELEASE);
 }
 
-static int check(struct sp_error *error)
+static bool has_started_hdf5; /* without its attribute, so that it is for us to close it */
+
+static int omit_attribute(MPI_Comm communicator, int key, void *value)
+{
+    (void)communicator, (void)key, (void)value;
+    has_started_hdf5 = true;
+    return MPI_SUCCESS;
+}
+
+static void *choose_for_hdf5(const struct sp_import *import, void *function)
+{
+    Dl_info hdf5;
+    bool is_sought = strcmp(import->name, "MPI_Comm_set_attr") == 0 &&
+                     dladdr((const void *)H5open, &hdf5) &&
+                     strcmp(import->object, hdf5.dli_fname) == 0;
+    return is_sought ? function : NULL;
+}
+
+/* As it starts, HDF5 sets an attribute whose callback closes it. MPICH would link that into a list
+ * of which it has freed a part. */
+static void start_hdf5_without_attribute(void)
+{
+    sp_imports_rebind(0, choose_for_hdf5, (void *)omit_attribute);
+    H5open();
+    sp_imports_rebind(0, choose_for_hdf5, (void *)MPI_Comm_set_attr);
+}
+
+static void stop(void)
+{
+    if (has_started_hdf5)
+        H5close();
+    has_started_hdf5 = false;
+}
+
+static int start(bool leaves_no_trace, struct sp_error *error)
 {
     Dl_info plugin;
-    void *self = dladdr((const void *)check, &plugin)
+    void *self = dladdr((const void *)start, &plugin)
                      ? dlopen(plugin.dli_fname, RTLD_LAZY | RTLD_NOLOAD)
                      : NULL;
     if (!self)
         return sp_fail(error, "the writer cannot tell which HDF5 it would use");
     int result = check_symbols(self, error);
     dlclose(self);
+    if (result == 0 && leaves_no_trace)
+        start_hdf5_without_attribute();
     return result < 0 ? -1 : check_version(error);
 }
 
@@ -78,4 +115,4 @@ static int write_collectively(const struct sp_run_folder *folder, const void *co
     return result;
 }
 
-SP_PLUGIN(struct sp_writer_plugin) = {.check = check, .write = write_collectively};
+SP_PLUGIN(struct sp_writer_plugin) = {.start = start, .stop = stop, .write = write_collectively};

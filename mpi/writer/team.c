@@ -19,9 +19,17 @@ int sp_team_children(const struct sp_team *team, int children[SP_TEAM_MAX_CHILDR
 
 #ifdef HAVE_MPI
 
+#include "mpi/waiting.h"
+
 static void check(struct sp_team *team, int status)
 {
     team->broken |= status != MPI_SUCCESS;
+}
+
+/* For the calls in which a member may wait long, as while member 0 writes the index. */
+static void await(struct sp_team *team, int status, MPI_Request *request)
+{
+    team->broken |= !sp_mpi_wait(status, request);
 }
 
 struct sp_team sp_team_of(MPI_Comm communicator)
@@ -38,9 +46,12 @@ void sp_team_combine(struct sp_team *team, enum sp_team_operation operation, int
 {
     const MPI_Op operations[] = {
         [SP_TEAM_SUM] = MPI_SUM, [SP_TEAM_MIN] = MPI_MIN, [SP_TEAM_MAX] = MPI_MAX};
+    MPI_Request request;
     if (team->size > 1)
-        check(team, MPI_Allreduce(MPI_IN_PLACE, values, count, MPI_INT64_T, operations[operation],
-                                  team->communicator));
+        await(team,
+              MPI_Iallreduce(MPI_IN_PLACE, values, count, MPI_INT64_T, operations[operation],
+                             team->communicator, &request),
+              &request);
 }
 
 void sp_team_offsets(struct sp_team *team, int64_t *values, int count)
@@ -54,8 +65,10 @@ void sp_team_offsets(struct sp_team *team, int64_t *values, int count)
 
 static void broadcast_from(struct sp_team *team, int root, void *data, size_t size)
 {
+    MPI_Request request;
     if (team->size > 1)
-        check(team, MPI_Bcast(data, (int)size, MPI_BYTE, root, team->communicator));
+        await(team, MPI_Ibcast(data, (int)size, MPI_BYTE, root, team->communicator, &request),
+              &request);
 }
 
 void sp_team_broadcast(struct sp_team *team, void *data, size_t size)
@@ -106,22 +119,27 @@ int sp_team_gather(struct sp_team *team, struct sp_buffer *buffer, struct sp_err
     return result < 0 ? -1 : sp_team_agree(team, 0, error);
 }
 
+static int receive_number(struct sp_team *team, int from)
+{
+    int number = -1;
+    MPI_Request request;
+    await(team, MPI_Irecv(&number, 1, MPI_INT, from, 0, team->communicator, &request), &request);
+    return number;
+}
+
 /* The receiver says whether it has room before the bytes travel, so neither side is left waiting.
  */
 void sp_team_send(struct sp_team *team, int to, const struct sp_buffer *message)
 {
     int size = message->failed || message->size > INT_MAX ? -1 : (int)message->size;
-    int accepted = 0;
-    check(team, MPI_Sendrecv(&size, 1, MPI_INT, to, 0, &accepted, 1, MPI_INT, to, 0,
-                             team->communicator, MPI_STATUS_IGNORE));
-    if (accepted)
+    check(team, MPI_Send(&size, 1, MPI_INT, to, 0, team->communicator));
+    if (receive_number(team, to) > 0)
         check(team, MPI_Send(message->data, size, MPI_BYTE, to, 0, team->communicator));
 }
 
 void sp_team_receive(struct sp_team *team, int from, struct sp_buffer *message)
 {
-    int size = -1;
-    check(team, MPI_Recv(&size, 1, MPI_INT, from, 0, team->communicator, MPI_STATUS_IGNORE));
+    int size = receive_number(team, from);
     int accepted = size >= 0 && sp_buffer_extend(message, (size_t)size);
     check(team, MPI_Send(&accepted, 1, MPI_INT, from, 0, team->communicator));
     if (accepted)

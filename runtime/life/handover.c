@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "runtime/base/stack.h"
 #include "runtime/life/joint.h"
 #include "runtime/life/leftovers.h"
 #include "runtime/life/time_axis.h"
@@ -24,10 +25,10 @@ static enum sp_joint_result try_jointly(struct sp_member *member, struct sp_reco
     void *communicator = sp_meeting_decide(meeting) ? mpi->connect() : NULL;
     if (!communicator)
         return SP_JOINT_FAILED;
-    sp_member_compare_clocks(member, recording, SP_LAST_COMPARISON, communicator);
     const struct sp_run_folder *folder = &member->folder;
-    enum sp_joint_result result =
-        sp_write_jointly(folder, member->job.rank, communicator, is_saved, quiet, file);
+    struct sp_joint_write write = {member, recording, communicator, .is_saved = is_saved,
+                                   .quiet = quiet};
+    enum sp_joint_result result = sp_write_jointly(&write, file);
     if (result == SP_JOINT_WRITTEN) {
         /* Each removes its own, so that rank 0's share does not grow with the job. */
         sp_run_folder_withdraw(folder, member->job.rank);
@@ -40,8 +41,8 @@ static enum sp_joint_result try_jointly(struct sp_member *member, struct sp_reco
     return result;
 }
 
-int sp_hand_over(struct sp_member *member, struct sp_recording *recording, unsigned flags,
-                 struct sp_write_result *result)
+static int hand_over(struct sp_member *member, struct sp_recording *recording, unsigned flags,
+                     struct sp_write_result *result)
 {
     const struct sp_run_folder *folder = &member->folder;
     const struct sp_job *job = &member->job;
@@ -53,7 +54,8 @@ int sp_hand_over(struct sp_member *member, struct sp_recording *recording, unsig
                                  .grace_ms = grace_ms,
                                  .patience_ms = 1000 * folder->options.wait};
     enum sp_joint_result joint = SP_JOINT_FAILED;
-    if (!(flags & SP_WRITE_ALONE) && sp_member_can_use_mpi(member))
+    if (!(flags & SP_WRITE_ALONE) && sp_member_can_use_mpi(member) &&
+        sp_member_has_room_for_mpi(member))
         joint = try_jointly(member, recording, is_saved, quiet, &meeting, result->file);
     else if (job->size > 1)
         sp_meeting_decline(&meeting);
@@ -80,4 +82,30 @@ int sp_hand_over(struct sp_member *member, struct sp_recording *recording, unsig
             sp_leftovers_add(&departure);
     }
     return has_departed && is_saved ? SP_OK : SP_ERR_IO;
+}
+
+struct call {
+    struct sp_member *member;
+    struct sp_recording *recording;
+    unsigned flags;
+    struct sp_write_result *result;
+    int status;
+};
+
+static void call_hand_over(void *context)
+{
+    struct call *call = context;
+    call->status = hand_over(call->member, call->recording, call->flags, call->result);
+}
+
+int sp_hand_over(struct sp_member *member, struct sp_recording *recording, unsigned flags,
+                 struct sp_write_result *result)
+{
+    struct call call = {member, recording, flags, result, SP_ERR_IO};
+    if (sp_stack_call(SP_STACK_LARGE, call_hand_over, &call) == 0)
+        return call.status;
+    call.flags |= SP_WRITE_ALONE;
+    if (sp_stack_call(SP_STACK_SMALL, call_hand_over, &call) < 0)
+        call_hand_over(&call);
+    return call.status;
 }

@@ -1,10 +1,20 @@
 #include "runtime/life/joint.h"
 
 #include <dlfcn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
+#include "runtime/base/files.h"
 #include "runtime/base/install.h"
+#include "runtime/base/room.h"
 #include "runtime/life/time_axis.h"
 #include "runtime/plugins/writer.h"
+
+enum { MIB = 1 << 20 };
+
+static atomic_bool is_out_of_reach;
 
 const struct sp_mpi_plugin *sp_mpi(void)
 {
@@ -15,11 +25,18 @@ const struct sp_mpi_plugin *sp_mpi(void)
     void *library = plugin ? NULL : dlopen(SP_MPI_SONAME, RTLD_LAZY | RTLD_NOLOAD);
     /* A second MPI that comes before it would get the plugin's calls. */
     void *first = library ? dlsym(RTLD_DEFAULT, "PMPI_Initialized") : NULL;
-    if (library && (!first || first == dlsym(library, "PMPI_Initialized")))
+    if (library && (!first || first == dlsym(library, "PMPI_Initialized"))) {
         plugin = sp_plugin_load("mpi", &ignored);
+        is_out_of_reach = !plugin;
+    }
     dlerror();
 #endif
     return plugin;
+}
+
+bool sp_mpi_is_out_of_reach(void)
+{
+    return !sp_mpi() && is_out_of_reach;
 }
 
 void sp_member_compare_clocks(struct sp_member *member, struct sp_recording *recording,
@@ -39,19 +56,116 @@ bool sp_member_can_use_mpi(const struct sp_member *member)
            size == member->job.size && mpi->allows_this_thread();
 }
 
-enum sp_joint_result sp_write_jointly(const struct sp_run_folder *folder, int rank,
-                                      const void *communicator, bool ready, bool quiet,
-                                      char file[PATH_MAX])
+/* Where Open MPI keeps the files that it maps. A page of those that finds no room is a SIGBUS. */
+static const char *session_folder(void)
+{
+    static const char *const names[] = {"OMPI_MCA_orte_jobfam_session_dir", "PMIX_SERVER_TMPDIR",
+                                        "TMPDIR", "TEMP", "TMP"};
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+        const char *folder = getenv(names[i]);
+        if (folder && *folder)
+            return folder;
+    }
+    return "/tmp";
+}
+
+static bool has_scratch_space(const struct sp_job *job)
+{
+    /* The segments for messages within the node get their pages at first use. */
+    uint64_t size = (uint64_t)(2 + job->local_size) * MIB;
+    return sp_room_in_folder(session_folder(), size) &&
+           (access("/dev/shm", W_OK) < 0 || sp_room_in_folder("/dev/shm", size));
+}
+
+bool sp_member_has_room_for_mpi(const struct sp_member *member)
+{
+    /* A rank on another node may cost a socket. Few are spoken to directly in a large job. */
+    enum { FILES = 16, MOST_SOCKETS = 128 };
+    const struct sp_job *job = &member->job;
+    int sockets = job->size - job->local_size;
+    return sp_room_for_descriptors(FILES + (sockets < MOST_SOCKETS ? sockets : MOST_SOCKETS)) &&
+           sp_room_in_memory(16 * (uint64_t)MIB) && (job->size == 1 || has_scratch_space(job));
+}
+
+struct journals {
+    const struct sp_member *member;
+    uint64_t size;
+};
+
+static int add_journal(const char *name, void *context)
+{
+    struct journals *journals = context;
+    char path[PATH_MAX];
+    struct stat status;
+    const char *suffix = strrchr(name, '.');
+    sp_rank_path(path, journals->member->folder.local, journals->member->job.rank, name);
+    if (suffix && strcmp(suffix, SP_JOURNAL_SUFFIX) == 0 && stat(path, &status) == 0)
+        journals->size += (uint64_t)status.st_size;
+    return 0;
+}
+
+static bool has_stacks(const struct sp_member *member)
+{
+    return member->folder.options.sample_hz || member->folder.options.memory;
+}
+
+/* Bytes of address space, about twice what was measured. Events are streamed, and take none. */
+static uint64_t memory_to_write(const struct sp_member *member)
+{
+    enum { HDF5_AND_MPI_IO = 128 * MIB, SYMBOLS = 512 * MIB };
+    enum { PER_JOURNAL_BYTE = 16, PER_RANK_ON_RANK_0 = 64 << 10 };
+    char folder[PATH_MAX];
+    struct journals journals = {member, 0};
+    sp_rank_path(folder, member->folder.local, member->job.rank, "");
+    sp_list_folder(folder, add_journal, &journals);
+    uint64_t ranks = member->job.rank == 0 ? (uint64_t)member->job.size : 0;
+    return HDF5_AND_MPI_IO + PER_JOURNAL_BYTE * journals.size + PER_RANK_ON_RANK_0 * ranks +
+           (has_stacks(member) ? SYMBOLS : 0);
+}
+
+static void unload(const struct sp_writer_plugin *writer)
+{
+    Dl_info plugin;
+    void *handle =
+        dladdr(writer, &plugin) ? dlopen(plugin.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    if (handle && dlclose(handle) == 0)
+        dlclose(handle);
+}
+
+static enum sp_joint_result run_writer(const struct sp_writer_plugin *writer,
+                                       const struct sp_joint_write *write, char file[PATH_MAX])
 {
     struct sp_error error;
-    const struct sp_writer_plugin *writer = ready ? sp_plugin_load("writer", &error) : NULL;
-    bool can_write = writer && writer->check(&error) == 0;
-    if (!sp_mpi()->all(communicator, can_write) || !can_write)
-        return SP_JOINT_FAILED;
     bool complete = false;
-    if (writer->write(folder, communicator, quiet, file, &complete, &error) == 0)
+    if (writer->write(&write->member->folder, write->communicator, write->quiet, file, &complete,
+                      &error) == 0)
         return complete ? SP_JOINT_WRITTEN : SP_JOINT_PARTIAL;
-    if (rank == 0)
+    if (write->member->job.rank == 0)
         sp_warn("the collective write failed: %s", error.text);
     return SP_JOINT_FAILED;
+}
+
+enum sp_joint_result sp_write_jointly(const struct sp_joint_write *write, char file[PATH_MAX])
+{
+    struct sp_member *member = write->member;
+    const struct sp_mpi_plugin *mpi = sp_mpi();
+    if (!mpi->all(write->communicator, sp_member_has_room_for_mpi(member)))
+        return SP_JOINT_FAILED;
+    sp_member_compare_clocks(member, write->recording, SP_LAST_COMPARISON, write->communicator);
+
+    /* The application gets back the address space of HDF5 and all that it links. The plugin for
+     * symbols would stay, with pointers into the writer. */
+    bool unloads = sp_memory_is_limited() && !has_stacks(member);
+    struct sp_error error;
+    bool is_able = write->is_saved && sp_room_in_memory(memory_to_write(member));
+    const struct sp_writer_plugin *writer = is_able ? sp_plugin_load("writer", &error) : NULL;
+    bool has_started = writer && writer->start(unloads || write->is_in_finalize, &error) == 0;
+    enum sp_joint_result result = mpi->all(write->communicator, has_started) && has_started
+                                      ? run_writer(writer, write, file)
+                                      : SP_JOINT_FAILED;
+    if (writer)
+        writer->stop();
+    if (writer && unloads)
+        unload(writer);
+    return result;
 }

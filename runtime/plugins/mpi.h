@@ -8,6 +8,9 @@
 
 #include "runtime/journal/format.h"
 
+/* The longest sleep between two calls into MPI. The application's last messages move only then. */
+enum { SP_PROGRESS_PAUSE_US = 100 };
+
 enum sp_mpi_state { SP_MPI_NOT_STARTED, SP_MPI_RUNNING, SP_MPI_FINALIZED };
 
 /* Limits on how far the job's time was ahead of this process's monotonic clock, at `at_ns`. */
@@ -47,11 +50,20 @@ struct sp_mpi_plugin {
     bool (*compare_clocks)(const void *communicator, int64_t rank_0_offset_ns,
                            struct sp_clock_offset *offset);
 
-    /* Call the first once, right after MPI_Init(), and the second just before MPI_Finalize(). That
-     * is collective, and tells whether every rank saw all others come within its patience. If not,
-     * the communicator is no longer the caller's. */
-    void (*expect_finalize)(void);
-    bool (*meet_to_finalize)(void *communicator, double patience_s);
+    /* Collective over it; call it once, right after MPI_Init(). MPI_Finalize() will then call
+     * `callback`, after the application's own callbacks and while MPI and MPI-IO still work. */
+    void (*expect_finalize)(const void *communicator, void (*callback)(void));
+
+    /* Whether the library's own MPI_Finalize() waits for all ranks. */
+    bool (*finalize_waits)(void);
+
+    /* Call it just before MPI_Finalize(). It does not wait. */
+    void (*enter_finalize)(void);
+
+    /* Collective, in the callback, and only if finalize_waits(). Sleeps until all ranks have
+     * entered MPI_Finalize(), and then for at most `patience_s` until they are here. Tells whether
+     * all came and are willing. If not, the communicator must not be used or freed. */
+    bool (*meet_in_finalize)(bool is_willing, double patience_s);
 };
 
 #endif

@@ -11,8 +11,11 @@
 
 struct sp_writer_plugin {
     /* Fails if the writer's HDF5 calls would land in another HDF5 that the application brought.
-     * Not collective. */
-    int (*check)(struct sp_error *error);
+     * With `leaves_no_trace`, HDF5 sets no attribute on MPI_COMM_SELF, which is unsafe while
+     * MPI_Finalize() deletes them, and after stop() the plugin can be unloaded. stop() is due in
+     * any case. Neither is collective. */
+    int (*start)(bool leaves_no_trace, struct sp_error *error);
+    void (*stop)(void);
 
     /* Collective over *communicator, an MPI_Comm of our own whose ranks are the run's. Each rank
      * contributes its own journals. All ranks return the same result, with the path of the

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "runtime/base/times.h"
+#include "runtime/plugins/mpi.h"
 #include "runtime/run/marks.h"
 
 enum verdict { UNDECIDED, COLLECTIVE, MERGE };
@@ -71,12 +72,21 @@ static struct wait start_waiting(const struct sp_meeting *meeting)
                          .longest_pause_us = 50000 + 10 * ranks};
 }
 
+static void pause_for(const struct sp_meeting *meeting, int64_t microseconds)
+{
+    int64_t end_ns = sp_clock_ns(CLOCK_MONOTONIC) + 1000 * microseconds;
+    bool is_cut = meeting->progress && microseconds > SP_PROGRESS_PAUSE_US;
+    do {
+        if (meeting->progress)
+            meeting->progress();
+        usleep(is_cut ? SP_PROGRESS_PAUSE_US : (useconds_t)microseconds);
+    } while (is_cut && sp_clock_ns(CLOCK_MONOTONIC) < end_ns);
+}
+
 /* Pauses, ever longer, and returns the milliseconds so far. */
 static long keep_waiting(const struct sp_meeting *meeting, struct wait *wait)
 {
-    if (meeting->progress)
-        meeting->progress();
-    usleep((useconds_t)wait->pause_us);
+    pause_for(meeting, wait->pause_us);
     if (wait->pause_us < wait->longest_pause_us)
         wait->pause_us += wait->pause_us / 8;
     return (sp_clock_ns(CLOCK_MONOTONIC) - wait->start_ns) / 1000000;
@@ -149,4 +159,13 @@ bool sp_meeting_decide(struct sp_meeting *meeting)
 void sp_meeting_decline(struct sp_meeting *meeting)
 {
     publish(meeting, MERGE);
+}
+
+void sp_meeting_skip(struct sp_meeting *meeting)
+{
+    for (meeting->round = 0; is_ready(meeting, meeting->rank);)
+        meeting->round++;
+    sp_meeting_decline(meeting);
+    if (read_verdict(meeting) == MERGE)
+        sp_meeting_announce(meeting);
 }

@@ -34,4 +34,7 @@ bool sp_meeting_decide(struct sp_meeting *meeting);
 /* Says that this rank will not, which releases those that wait. */
 void sp_meeting_decline(struct sp_meeting *meeting);
 
+/* Declines in place of sp_meeting_announce(), in a run that may have further rounds. */
+void sp_meeting_skip(struct sp_meeting *meeting);
+
 #endif

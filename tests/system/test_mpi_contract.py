@@ -26,10 +26,10 @@ def test_pcontrol_pauses_and_a_failed_write_is_not_fatal(launch):
 
 
 def test_a_rank_may_wait_for_what_another_sends_in_mpi_finalize(launch):
-    profile = launch("server", "--finalize-wait", 0)
+    profile = launch("server")
     assert profile.region_calls()["MPI_Recv"] == 1
     assert [rank["status"] for rank in profile.ranks] == 2 * ["finished"]
-    assert "did not all reach MPI_Finalize" in profile.notes()
+    assert profile.attrs["writer"] == "collective"
 
 
 def test_the_wait_of_sessions_does_not_hurry_mpi_finalize(launch):

@@ -8,6 +8,7 @@
 
 #include "runtime/base/files.h"
 #include "runtime/base/hints.h"
+#include "runtime/base/room.h"
 
 /* Open MPI 4's own MPI-IO knows two of the standard's hints by other names. */
 static void set_hint(MPI_Info info, const struct sp_hint *hint)
@@ -57,7 +58,10 @@ int sp_mpi_io_begin(struct sp_mpi_io *io, const char *path, const char *hints, b
         MPI_File_set_errhandler(MPI_FILE_NULL, MPI_ERRORS_RETURN);
     if (MPI_Info_create(&io->hints) == MPI_SUCCESS)
         set_hints(io->hints, hints, warns);
-    return choose_name(io, path);
+    /* Neither MPI-IO nor HDF5 survives a failed allocation, and the tables have taken their share.
+     */
+    enum { WORKING_MEMORY = 64 << 20 };
+    return sp_room_in_memory(WORKING_MEMORY) ? choose_name(io, path) : -1;
 }
 
 void sp_mpi_io_end(struct sp_mpi_io *io)
