@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import stat
+import struct
 from pathlib import Path
 
 import pytest
@@ -39,7 +40,30 @@ def test_the_copy_has_all_but_the_timeline(play, play_mpi, writer):
     assert small.metadata["archive_of"] == os.path.abspath(OUTPUT)
     assert (small.metadata["aggregation_mode"], full.metadata["aggregation_mode"]) == (1, 0)
     assert len(full.events) > 150_000 and archived().stat().st_size < 100_000
-    assert stat.S_IMODE(archived().stat().st_mode) == 0o640
+    assert stat.S_IMODE(archived().stat().st_mode) == 0o600
+
+
+def default_acl(group):
+    """What `setfacl -d -m g:GROUP:r,o::r` stores: a version, then tag, rights and id of each entry."""
+    entries = [(0x01, 7, -1), (0x04, 0, -1), (0x08, 4, group), (0x10, 7, -1), (0x20, 4, -1)]
+    return struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
+
+
+@pytest.mark.parametrize("sharing", ["none", "group", "acl"])
+def test_only_the_folder_can_share_a_copy_and_never_with_everyone(sharing):
+    staff, other = 4242, 4343
+    Path("archive").mkdir()
+    os.chown("archive", 0, staff)
+    Path("archive").chmod(0o3777 if sharing == "group" else 0o1777)
+    if sharing == "acl":
+        os.setxattr("archive", "system.posix_acl_default", default_acl(staff))
+    run(*LAUNCH, "true", umask=0o022)
+
+    def can_read(group):
+        user = ["setpriv", "--reuid=4444", f"--regid={group}", "--clear-groups"]
+        return run(*user, "test", "-r", archived().name, cwd="archive", status=None).returncode == 0
+
+    assert (can_read(staff), can_read(other)) == (sharing != "none", False)
 
 
 def test_each_run_gets_one_file_however_often_it_is_written(play_mpi):

@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -49,6 +51,18 @@ static int name_entry(char path[PATH_MAX], const struct sp_run_folder *folder)
                    sp_hash(identity, strlen(identity)));
 }
 
+/* A folder says that its copies are shared by giving them its group, or by a default ACL. The
+ * group's bits are also the mask of that ACL. */
+static mode_t mode_for(const char *archive)
+{
+    const mode_t passes_group = S_ISGID | S_IRGRP;
+    struct stat status;
+    bool is_shared =
+        (stat(archive, &status) == 0 && (status.st_mode & passes_group) == passes_group) ||
+        getxattr(archive, "system.posix_acl_default", NULL, 0) > 0;
+    return is_shared ? 0640 : 0600;
+}
+
 int sp_archive_deposit(const struct sp_draft *draft, const struct sp_run_folder *folder,
                        struct sp_error *error)
 {
@@ -58,7 +72,8 @@ int sp_archive_deposit(const struct sp_draft *draft, const struct sp_run_folder 
     int fd = open(draft->path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return sp_fail(error, "%m");
-    int result = sp_copy_file(fd, path) < 0 ? sp_fail(error, "%m") : 0;
+    bool failed = fchmod(fd, mode_for(folder->options.archive)) < 0 || sp_copy_file(fd, path) < 0;
+    int result = failed ? sp_fail(error, "%m") : 0;
     close(fd);
     return result;
 }
