@@ -1,9 +1,9 @@
 #include "mpi/writer/file/existing.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
-
-#include "mpi/writer/file/h5.h"
+#include <sys/stat.h>
 
 /* The application may have the file open. With the same driver HDF5 would share it, and refuse
  * because our settings for locks differ. */
@@ -36,30 +36,45 @@ static void read_text(hid_t file, const char *group, const char *name, char *tex
     sp_h5_release(type);
 }
 
-bool sp_existing_identify(struct sp_existing *existing, const char *path)
+bool sp_existing_read(struct sp_existing *existing, hid_t file)
 {
     *existing = (struct sp_existing){0};
-    hid_t file = open_apart(path);
-    if (file < 0)
-        return false;
     char format[32];
     read_text(file, "/", "format", format, sizeof format);
-    bool is_profile = strcmp(format, SP_FORMAT_NAME) == 0;
-    if (is_profile) {
-        int64_t wall_time_ns = 0;
-        read_text(file, "metadata", "run_id", existing->run_id, sizeof existing->run_id);
-        read_text(file, "metadata", "job_key", existing->job_key, sizeof existing->job_key);
-        read_text(file, "metadata", "job_id", existing->job_id, sizeof existing->job_id);
-        read_text(file, "metadata", "array_job_id", existing->array_job_id,
-                  sizeof existing->array_job_id);
-        read_text(file, "metadata", "run_kind", existing->run_kind, sizeof existing->run_kind);
-        read_attribute(file, "metadata", "start_time_ns", H5T_NATIVE_INT64, &existing->start_ns);
-        read_attribute(file, "metadata", "wall_time_ns", H5T_NATIVE_INT64, &wall_time_ns);
-        if (__builtin_add_overflow(existing->start_ns, wall_time_ns, &existing->end_ns))
-            existing->end_ns = 0;
-    }
+    if (strcmp(format, SP_FORMAT_NAME) != 0)
+        return H5Aexists(file, "scope_profiler_schema") > 0;
+    int64_t wall_time_ns = 0;
+    read_text(file, "metadata", "run_id", existing->run_id, sizeof existing->run_id);
+    read_text(file, "metadata", "job_key", existing->job_key, sizeof existing->job_key);
+    read_text(file, "metadata", "job_id", existing->job_id, sizeof existing->job_id);
+    read_text(file, "metadata", "array_job_id", existing->array_job_id,
+              sizeof existing->array_job_id);
+    read_text(file, "metadata", "run_kind", existing->run_kind, sizeof existing->run_kind);
+    read_attribute(file, "metadata", "start_time_ns", H5T_NATIVE_INT64, &existing->start_ns);
+    read_attribute(file, "metadata", "wall_time_ns", H5T_NATIVE_INT64, &wall_time_ns);
+    if (__builtin_add_overflow(existing->start_ns, wall_time_ns, &existing->end_ns))
+        existing->end_ns = 0;
+    const char *dot = strrchr(existing->run_id, '.');
+    existing->sequence = dot ? strtol(dot + 1, NULL, 10) : 0;
+    return true;
+}
+
+bool sp_existing_identify(struct sp_existing *existing, const char *path)
+{
+    /* Opening a pipe would wait for its other end. */
+    struct stat status;
+    hid_t file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? open_apart(path) : -1;
+    *existing = (struct sp_existing){0};
+    if (file < 0)
+        return false;
+    bool is_profile = sp_existing_read(existing, file);
     H5Fclose(file);
     return is_profile;
+}
+
+bool sp_existing_is_of(const struct sp_existing *existing, const char *run_id, int64_t began_ns)
+{
+    return strcmp(existing->run_id, run_id) == 0 && existing->end_ns >= began_ns;
 }
 
 /* Reads two integer columns of a table, piece by piece. */

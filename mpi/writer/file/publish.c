@@ -1,6 +1,7 @@
 #include "mpi/writer/file/publish.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -11,20 +12,51 @@
 #include "mpi/writer/file/owner.h"
 #include "runtime/base/files.h"
 
-int sp_side_name(char path[PATH_MAX], const char *output, const char *run_id)
+/* <stem>.<run id>.h5, and from the second `number` on <stem>.<run id>-<number>.h5. */
+static int side_name(char path[PATH_MAX], const char *output, const char *run_id, int number)
 {
     const char *name = basename(output);
-    size_t stem = strlen(name);
-    if (stem > 3 && strcmp(name + stem - 3, ".h5") == 0)
-        stem -= 3;
-    size_t added = strlen(run_id) + strlen("..h5");
-    if (added >= NAME_MAX || strchr(run_id, '/')) {
+    char ending[SP_RUN_ID_SIZE + 20];
+    if (number > 1)
+        snprintf(ending, sizeof ending, ".%s-%d.h5", run_id, number);
+    else
+        snprintf(ending, sizeof ending, ".%s.h5", run_id);
+    if (strchr(run_id, '/')) {
         errno = EINVAL;
         return -1;
     }
-    if (stem > NAME_MAX - added)
-        stem = NAME_MAX - added;
-    return sp_path(path, "%.*s.%s.h5", (int)(name + stem - output), output, run_id);
+    size_t stem = strlen(name);
+    if (stem > 3 && strcmp(name + stem - 3, ".h5") == 0)
+        stem -= 3;
+    if (stem > NAME_MAX - strlen(ending))
+        stem = NAME_MAX - strlen(ending);
+    return sp_path(path, "%.*s%s", (int)(name + stem - output), output, ending);
+}
+
+static bool is_taken(const char *path)
+{
+    struct stat status;
+    return lstat(path, &status) == 0;
+}
+
+static int free_side_name(char path[PATH_MAX], const char *output, const char *run_id)
+{
+    for (int number = 1; side_name(path, output, run_id, number) == 0; number++)
+        if (!is_taken(path))
+            return 0;
+    return -1;
+}
+
+bool sp_find_profile(char path[PATH_MAX], struct sp_existing *existing, const char *output,
+                     const char *run_id, int64_t began_ns)
+{
+    int number = 0;
+    sp_path(path, "%s", output);
+    do {
+        if (sp_existing_identify(existing, path) && sp_existing_is_of(existing, run_id, began_ns))
+            return true;
+    } while (side_name(path, output, run_id, ++number) == 0 && is_taken(path));
+    return false;
 }
 
 /* Looking at the output and replacing it must be one step. The lock is a symbolic link to its
@@ -53,83 +85,114 @@ static bool take_lock(const char *lock)
     return true;
 }
 
+/* What has the output's name, if it is not this run's profile. */
 enum occupant {
     NONE_OR_OUTDATED,
-    SAME_RUN,
     OUR_LAUNCHER, /* we are a session, and this is the profile of the same job's launcher */
-    OTHER_RUN,    /* or any other file that must stay */
+    OUR_FORERUNNER,
+    OTHER_RUN,
+    NO_PROFILE,
 };
 
-/* Runs that nobody meant to replace each other: the mpirun commands and requeued attempts of a job,
- * under its default name, and the tasks of an array. */
-static bool is_sibling(const char *path, const struct sp_existing *existing,
+/* Runs that nobody meant to replace each other: those of one job under its default name, and the
+ * tasks of an array. */
+static bool is_sibling(const struct sp_existing *existing, const struct sp_run_folder *folder,
                        const struct sp_index *index)
 {
-    char prefix[PATH_MAX];
-    sp_path(prefix, "profile-%s.", existing->job_id);
+    const char *name = basename(folder->options.output);
+    /* A minimal profile does not say which job it is of. */
+    if (folder->options.metadata_detail == SP_METADATA_MINIMAL)
+        return fnmatch("profile-[0-9]*.*.h5", name, 0) == 0 ||
+               *sp_index_property(index, "is_array_task");
+    char prefix[64];
+    snprintf(prefix, sizeof prefix, "profile-%s.", existing->job_id);
     const char *array = sp_index_property(index, "array_job_id");
-    return (*existing->job_id && strncmp(basename(path), prefix, strlen(prefix)) == 0) ||
+    return (*existing->job_id && strncmp(name, prefix, strlen(prefix)) == 0) ||
            (*array && strcmp(array, existing->array_job_id) == 0 &&
             strcmp(sp_index_property(index, "job_id"), existing->job_id) != 0);
 }
 
-static enum occupant classify(const char *path, const struct sp_run_folder *folder,
-                              const struct sp_index *index, struct sp_existing *existing)
+/* A job's runs have rising numbers if one process opens them, or if they overlap. A rank may start
+ * its next run before another has left the last, so only runs of one rank are known to be side by
+ * side. */
+static bool is_forerunner(const struct sp_existing *existing, const struct sp_run_folder *folder,
+                          const struct sp_index *index)
 {
-    struct stat status;
-    if (stat(path, &status) < 0)
-        return NONE_OR_OUTDATED;
-    if (!S_ISREG(status.st_mode))
-        return OTHER_RUN;
-    sp_existing_identify(existing, path);
-    bool same_job = strcmp(existing->job_key, folder->job_key) == 0;
-    if (same_job && strcmp(existing->run_kind, sp_run_kind_name(folder->kind)) != 0)
-        return folder->kind == SP_RUN_SESSION ? OUR_LAUNCHER : OTHER_RUN;
-    if (!same_job && is_sibling(path, existing, index))
-        return OTHER_RUN;
-    /* A file server's clock may lag, so the times inside the file count too. */
-    int64_t written_ns = status.st_mtim.tv_sec * INT64_C(1000000000) + status.st_mtim.tv_nsec;
-    int64_t began_ns =
-        folder->created_ns < index->origin_ns ? folder->created_ns : index->origin_ns;
-    if (written_ns <= began_ns && existing->end_ns <= began_ns)
-        return NONE_OR_OUTDATED;
-    if (!same_job)
-        return OTHER_RUN;
-    /* A job may use an id again once the run that had it is over. */
-    if (strcmp(existing->run_id, folder->id) == 0)
-        return existing->end_ns < began_ns ? NONE_OR_OUTDATED : SAME_RUN;
-    return existing->start_ns > index->origin_ns ? OTHER_RUN : NONE_OR_OUTDATED;
+    enum { CLOCK_ERROR_NS = 1000000 };
+    return strcmp(existing->job_key, folder->job_key) == 0 &&
+           existing->sequence < folder->sequence &&
+           (folder->rank_count > 1 || existing->end_ns <= index->origin_ns + CLOCK_ERROR_NS);
 }
 
-static int move_aside(const char *output, const char *run_id)
+static int64_t beginning_of(const struct sp_run_folder *folder, const struct sp_index *index)
 {
-    char side[PATH_MAX];
-    if (sp_side_name(side, output, run_id) < 0 || rename(output, side) < 0)
+    return folder->created_ns < index->origin_ns ? folder->created_ns : index->origin_ns;
+}
+
+static enum occupant classify(const struct sp_run_folder *folder, const struct sp_index *index,
+                              struct sp_existing *existing)
+{
+    struct stat status;
+    if (stat(folder->options.output, &status) < 0)
+        return NONE_OR_OUTDATED;
+    int64_t written_ns = status.st_mtim.tv_sec * INT64_C(1000000000) + status.st_mtim.tv_nsec;
+    int64_t began_ns = beginning_of(folder, index);
+    /* An empty file, as mktemp makes, only holds the place. */
+    if (S_ISREG(status.st_mode) && status.st_size == 0 && written_ns <= began_ns)
+        return NONE_OR_OUTDATED;
+    if (!sp_existing_identify(existing, folder->options.output))
+        return NO_PROFILE;
+    if (strcmp(existing->job_key, folder->job_key) == 0 &&
+        strcmp(existing->run_kind, sp_run_kind_name(folder->kind)) != 0)
+        return folder->kind == SP_RUN_SESSION ? OUR_LAUNCHER : OTHER_RUN;
+    if (is_sibling(existing, folder, index))
+        return OTHER_RUN;
+    /* A file server's clock may lag, so the times inside the file count too. A job uses an id again
+     * only once the run that had it is over. */
+    bool is_older = (written_ns <= began_ns && existing->end_ns <= began_ns) ||
+                    strcmp(existing->run_id, folder->id) == 0;
+    if (is_forerunner(existing, folder, index) && (folder->kind == SP_RUN_SESSION || !is_older))
+        return OUR_FORERUNNER;
+    return is_older ? NONE_OR_OUTDATED : OTHER_RUN;
+}
+
+/* Sets `file` to a name that holds nothing worth keeping. */
+static int make_room(char file[PATH_MAX], const struct sp_index *index,
+                     const struct sp_write_request *request)
+{
+    const struct sp_run_folder *folder = request->folder;
+    const char *output = folder->options.output;
+    struct sp_existing existing;
+    enum occupant occupant = classify(folder, index, &existing);
+    if (occupant == OTHER_RUN || occupant == NO_PROFILE) {
+        if (free_side_name(file, output, folder->id) < 0)
+            return -1;
+        sp_warn("%s %s, so this profile is %s", output,
+                occupant == OTHER_RUN ? "belongs to another run" : "is no profile and stays", file);
+        return 0;
+    }
+    if (occupant != NONE_OR_OUTDATED &&
+        (free_side_name(file, output, existing.run_id) < 0 || rename(output, file) < 0))
         return -1;
-    sp_warn("the program's own session writes %s, so the launcher's profile is now %s", output,
-            side);
-    return 0;
+    if (occupant == OUR_LAUNCHER)
+        sp_warn("the program's own session writes %s, so the launcher's profile is now %s", output,
+                file);
+    if (occupant == OUR_FORERUNNER && !request->quiet)
+        sp_warn("%s gets the newer calls, so the earlier profile is now %s", output, file);
+    return sp_path(file, "%s", output);
 }
 
 static int publish_locked(const struct sp_draft *draft, const struct sp_index *index,
                           const struct sp_write_request *request, struct sp_write_outcome *outcome)
 {
     const struct sp_run_folder *folder = request->folder;
-    const char *output = folder->options.output;
-    struct sp_existing existing = {0};
-    enum occupant occupant = classify(output, folder, index, &existing);
-    sp_path(outcome->file, "%s", output);
-    if (occupant == OUR_LAUNCHER && move_aside(output, existing.run_id) < 0)
+    struct sp_existing existing;
+    if (sp_find_profile(outcome->file, &existing, folder->options.output, folder->id,
+                        beginning_of(folder, index)))
+        outcome->kept_existing =
+            request->is_merge && sp_existing_is_richer(&existing, outcome->file, index);
+    else if (make_room(outcome->file, index, request) < 0)
         return -1;
-    if (occupant == OTHER_RUN) {
-        if (sp_side_name(outcome->file, output, folder->id) < 0)
-            return -1;
-        occupant = classify(outcome->file, folder, index, &existing);
-        if (occupant != SAME_RUN)
-            sp_warn("%s belongs to another run, so this profile is %s", output, outcome->file);
-    }
-    outcome->kept_existing = occupant == SAME_RUN && request->is_merge &&
-                             sp_existing_is_richer(&existing, outcome->file, index);
     return outcome->kept_existing ? 0 : rename(draft->path, outcome->file);
 }
 

@@ -71,23 +71,16 @@ static enum sp_search find_run(struct sp_merge *merge)
     return search;
 }
 
-static bool is_profile_of(const char *path, const char *run_id)
-{
-    struct sp_existing existing;
-    return sp_existing_identify(&existing, path) &&
-           (!run_id || strcmp(existing.run_id, run_id) == 0);
-}
-
 /* Having no journals is fine if they have been merged before. */
 static int find_earlier_result(void *context)
 {
     struct sp_merge *merge = context;
     const struct sp_merge_command *command = &merge->command;
     char *file = merge->outcome.file;
+    struct sp_existing existing;
     sp_path(file, "%s", command->output);
-    if (!is_profile_of(file, command->run) &&
-        (!command->run || sp_side_name(file, command->output, command->run) < 0 ||
-         !is_profile_of(file, command->run)))
+    if (command->run ? !sp_find_profile(file, &existing, command->output, command->run, INT64_MIN)
+                     : !sp_existing_identify(&existing, file))
         return sp_fail(&merge->error, "%s, and %s is %s", merge->error.text, command->output,
                        sp_exists(command->output) ? "not its profile" : "not there either");
     if (!command->quiet)
