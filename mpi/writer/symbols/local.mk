@@ -1,0 +1,1 @@
+# What names addresses and reads source files, for the writer and its symbols plugin.
