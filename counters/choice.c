@@ -20,6 +20,7 @@ struct search {
     bool has_asked_likwid, likwid_works;
     struct sp_likwid_folders likwid;
     struct sp_error likwid_problem;
+    bool lacks_catalog; /* a name may be unknown only because the installation is broken */
 };
 
 enum outcome {
@@ -55,7 +56,7 @@ static int check_name(struct search *search, const char *name, struct sp_error *
 {
     char path[PATH_MAX];
     if (find_user_file(name, path)) {
-        struct sp_group *group = sp_group_read(path, SP_GROUP_STRICT, error);
+        struct sp_group *group = sp_group_read(path, error);
         int result = group ? 0 : -1;
         sp_group_destroy(group);
         return result;
@@ -63,6 +64,14 @@ static int check_name(struct search *search, const char *name, struct sp_error *
     if (find_our_file(name, path) ||
         sp_catalog_find((struct sp_shelf){SP_SHELF_LIKWID_ANY, likwid_folders(search)}, name, path))
         return 0;
+    search->lacks_catalog = true;
+    if (!find_our_file("OS", path))
+        return sp_fail(error, "cannot find %.100s: the installation lacks its groups", name);
+#ifdef HAVE_LIKWID
+    if (!search->likwid.root[0])
+        return sp_fail(error, "cannot find %.100s (LIKWID: %s)", name, search->likwid_problem.text);
+#endif
+    search->lacks_catalog = false;
     return sp_catalog_fail_unknown(name, &search->likwid, error);
 }
 
@@ -142,7 +151,7 @@ static enum outcome load_likwid_group(struct search *search, struct sp_group **g
     else if (!sp_catalog_find(shelf, search->name, path))
         sp_fail(error, "has no such group for this CPU (%s)", search->likwid.architecture);
     else
-        *group = sp_group_read(path, SP_GROUP_TOLERANT, error);
+        *group = sp_group_read(path, error);
     return *group ? SUCCEEDED : FAILED;
 }
 
@@ -158,7 +167,7 @@ static enum outcome load_group(struct search *search, enum sp_backend backend,
             return FOREIGN;
     } else if (find_user_file(search->name, path) ||
                (backend != SP_BACKEND_LIKWID && find_our_file(search->name, path))) {
-        *group = sp_group_read(path, SP_GROUP_STRICT, error);
+        *group = sp_group_read(path, error);
     } else {
         return backend == SP_BACKEND_LIKWID ? load_likwid_group(search, group, error) : FOREIGN;
     }
@@ -229,6 +238,8 @@ static enum outcome attempt(struct search *search, enum sp_backend backend, bool
         if (run_backend(search->request, backend, counting, error) < 0)
             outcome = counting->setup.is_misspelt ? MISTAKEN : FAILED;
     }
+    if (is_trial && outcome == SUCCEEDED && counting->group->fault[0] && search->request->note)
+        search->request->note(counting->group->fault, search->request->context);
     if (is_trial || outcome != SUCCEEDED) {
         sp_group_destroy(counting->group);
         counting->group = NULL;
@@ -266,7 +277,7 @@ static enum sp_counter_verdict try_backends(struct search *search, struct sp_cou
                   titles[backend], why.text,
                   backend == named || backend == SP_BACKEND_OS ? ")" : "");
     }
-    return named == SP_BACKEND_AUTO && is_anyones ? SP_COUNTERS_UNAVAILABLE : SP_COUNTERS_REFUSED;
+    return is_anyones ? SP_COUNTERS_UNAVAILABLE : SP_COUNTERS_REFUSED;
 }
 
 enum sp_counter_verdict sp_counters_choose(const struct sp_counter_request *request,
@@ -275,7 +286,7 @@ enum sp_counter_verdict sp_counters_choose(const struct sp_counter_request *requ
     struct search search = {.request = request};
     *backend = SP_BACKEND_AUTO;
     if (deal_group(&search, true, reason) < 0)
-        return SP_COUNTERS_REFUSED;
+        return search.lacks_catalog ? SP_COUNTERS_UNAVAILABLE : SP_COUNTERS_REFUSED;
     struct sp_counting *scratch = malloc(sizeof *scratch);
     if (!scratch) {
         sp_fail(reason, "out of memory");

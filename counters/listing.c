@@ -6,28 +6,22 @@
 #include "runtime/base/files.h"
 #include "runtime/base/install.h"
 
-struct listing {
-    enum sp_backend backend; /* whose groups to show, or SP_BACKEND_AUTO for all */
-    enum sp_group_reading reading;
-};
-
+/* The context says whose groups to show; SP_BACKEND_AUTO stands for all. */
 static void print_group(const char *path, void *context)
 {
-    const struct listing *listing = context;
+    enum sp_backend backend = *(enum sp_backend *)context;
     struct sp_error error;
-    struct sp_group *group = sp_group_read(path, listing->reading, &error);
+    struct sp_group *group = sp_group_read(path, &error);
     if (!group)
         sp_warn("%s", error.text);
-    else if (listing->backend == SP_BACKEND_AUTO || sp_backend_suits(listing->backend, group))
+    else if (backend == SP_BACKEND_AUTO || sp_backend_suits(backend, group))
         printf("  %-16s %s\n", group->name, group->description);
     sp_group_destroy(group);
 }
 
 static int print_shelf(struct sp_shelf shelf, enum sp_backend backend)
 {
-    bool is_likwids = shelf.kind == SP_SHELF_LIKWID;
-    struct listing listing = {backend, is_likwids ? SP_GROUP_TOLERANT : SP_GROUP_STRICT};
-    return sp_catalog_list(shelf, print_group, &listing);
+    return sp_catalog_list(shelf, print_group, &backend);
 }
 
 static int print_likwid_groups(void)

@@ -22,6 +22,7 @@ counters_la_SOURCES = \
 	counters/listing.c \
 	counters/os.c \
 	counters/plugin.c
+counters_la_CPPFLAGS = $(AM_CPPFLAGS)
 counters_la_LDFLAGS = $(AS_PLUGIN)
 counters_la_LIBADD = libcounting.la
 
@@ -44,6 +45,7 @@ counter_helper_LDFLAGS = -export-dynamic
 counter_helper_LDADD = libbase.la
 
 if HAVE_LIKWID
+counters_la_CPPFLAGS += -DHAVE_LIKWID
 plugin_LTLIBRARIES += likwid.la likwid-markers.la
 likwid_la_SOURCES = \
 	counters/likwid/backend.c \

@@ -80,8 +80,7 @@ static const struct sp_counter_set *counters_start(const struct sp_counter_reque
         return NULL;
     publish(backend);
     if (counting.group->broken_metrics > 0)
-        sp_setup_note(&counting.setup, "%zu of the metrics in LIKWID's group %s are faulty there",
-                      counting.group->broken_metrics, counting.group->name);
+        sp_setup_note(&counting.setup, "%s", counting.group->fault);
     note = request->note;
     note_context = request->context;
     for (size_t i = 0; note && i < counting.setup.note_count; i++)

@@ -14,6 +14,7 @@ enum section { PREAMBLE, EVENTSET, METRICS, SUMMARY, LONG, SECTION_COUNT };
 
 struct reader {
     struct sp_group *group;
+    const char *file;
     enum section section;
     bool seen[SECTION_COUNT];
     int line;
@@ -212,6 +213,24 @@ static int read_metric(struct reader *reader, char *line, struct sp_error *error
     return 0;
 }
 
+/* The rest of the group is still worth counting. */
+static void leave_out(struct reader *reader, const struct sp_error *error)
+{
+    struct sp_group *group = reader->group;
+    if (group->broken_metrics++ == 0)
+        snprintf(group->fault, sizeof group->fault, "%.150s:%d: %.250s; that line is left out",
+                 reader->file, reader->line, error->text);
+}
+
+static int read_summary(struct reader *reader, const char *line, struct sp_error *error)
+{
+    if (reader->summary_count == SP_MAX_MAIN_METRICS)
+        return sp_fail(error, "SUMMARY lists at most %d metrics", SP_MAX_MAIN_METRICS);
+    reader->summary[reader->summary_count].name = line;
+    reader->summary[reader->summary_count++].line = reader->line;
+    return 0;
+}
+
 static int read_line(struct reader *reader, char *line, struct sp_error *error)
 {
     line = without_comment(line);
@@ -223,12 +242,10 @@ static int read_line(struct reader *reader, char *line, struct sp_error *error)
     case EVENTSET:
         return read_event(&reader->group->events, line, error);
     case METRICS:
-        return read_metric(reader, line, error);
     case SUMMARY:
-        if (reader->summary_count == SP_MAX_MAIN_METRICS)
-            return sp_fail(error, "SUMMARY lists at most %d metrics", SP_MAX_MAIN_METRICS);
-        reader->summary[reader->summary_count].name = line;
-        reader->summary[reader->summary_count++].line = reader->line;
+        if ((reader->section == METRICS ? read_metric(reader, line, error)
+                                        : read_summary(reader, line, error)) < 0)
+            leave_out(reader, error);
         return 0;
     default:
         return 0;
@@ -244,8 +261,7 @@ static struct sp_metric *find_metric(struct sp_group *group, const char *name)
 }
 
 /* Runs once all is read, since the sections may come in any order. */
-static int check_metrics(struct reader *reader, enum sp_group_reading reading,
-                         struct sp_error *error)
+static void check_metrics(struct reader *reader, struct sp_error *error)
 {
     struct sp_group *group = reader->group;
     size_t count = group->metric_count;
@@ -258,25 +274,26 @@ static int check_metrics(struct reader *reader, enum sp_group_reading reading,
                          : sp_group_check_formula(group, metric.formula, error);
         if (result == 0)
             group->metrics[group->metric_count++] = metric;
-        else if (reading == SP_GROUP_TOLERANT)
-            group->broken_metrics++;
         else
-            return -1;
+            leave_out(reader, error);
     }
     for (size_t i = 0; i < reader->summary_count; i++) {
         struct sp_metric *metric = find_metric(group, reader->summary[i].name);
         reader->line = reader->summary[i].line;
-        if (!metric)
-            return sp_fail(error, "METRICS has no '%s'", reader->summary[i].name);
-        metric->is_main = true;
+        if (metric) {
+            metric->is_main = true;
+        } else {
+            sp_fail(error, "METRICS has no '%s'", reader->summary[i].name);
+            leave_out(reader, error);
+        }
     }
-    return 0;
+    if (group->broken_metrics > 1)
+        sp_append(group->fault, sizeof group->fault, ", and %zu more", group->broken_metrics - 1);
 }
 
-static int parse(struct sp_group *group, const char *path, enum sp_group_reading reading,
-                 struct sp_error *error)
+static int parse(struct sp_group *group, const char *path, struct sp_error *error)
 {
-    struct reader reader = {.group = group};
+    struct reader reader = {.group = group, .file = basename(path)};
     int result = 0;
     for (char *rest = group->text; rest && result == 0;) {
         reader.line++;
@@ -284,14 +301,14 @@ static int parse(struct sp_group *group, const char *path, enum sp_group_reading
     }
     if (result == 0 && group->events.count == 0)
         return sp_fail(error, "%s: no event is listed under EVENTSET", path);
-    if (result < 0 || check_metrics(&reader, reading, error) < 0)
+    if (result < 0)
         return sp_fail(error, "%s:%d: %s", path, reader.line, error->text);
+    check_metrics(&reader, error);
     sp_group_finish(group);
     return 0;
 }
 
-struct sp_group *sp_group_read(const char *path, enum sp_group_reading reading,
-                               struct sp_error *error)
+struct sp_group *sp_group_read(const char *path, struct sp_error *error)
 {
     struct sp_group *group = calloc(1, sizeof *group);
     if (!group) {
@@ -302,7 +319,7 @@ struct sp_group *sp_group_read(const char *path, enum sp_group_reading reading,
     size_t length = strlen(file) - (sp_name_ends(file, ".txt") ? strlen(".txt") : 0);
     snprintf(group->name, sizeof group->name, "%.*s", (int)length, file);
     group->description = "";
-    if (load_text(group, path, error) == 0 && parse(group, path, reading, error) == 0)
+    if (load_text(group, path, error) == 0 && parse(group, path, error) == 0)
         return group;
     sp_group_destroy(group);
     return NULL;

@@ -37,8 +37,9 @@ struct sp_group {
     struct sp_event_list events;
     struct sp_metric metrics[SP_MAX_METRICS];
     size_t metric_count;
-    size_t broken_metrics; /* left out of one of LIKWID's own files */
-    bool needs_likwid;     /* a formula uses one of LIKWID's constants */
+    size_t broken_metrics;
+    char fault[2 * SP_GROUP_TEXT_SIZE]; /* a sentence on the first of them, or "" */
+    bool needs_likwid;                  /* a formula uses one of LIKWID's constants */
     bool needs_smt_off;
     char *text; /* what the strings above point into */
 };
@@ -47,14 +48,9 @@ struct sp_group {
 enum { SP_INVERSE_CLOCK, SP_SOCKET_COUNT, SP_NUMA_COUNT, SP_LIKWID_CONSTANTS };
 extern const char *const sp_likwid_constants[SP_LIKWID_CONSTANTS];
 
-enum sp_group_reading {
-    SP_GROUP_STRICT,
-    SP_GROUP_TOLERANT, /* for LIKWID's own files, a few of which hold a faulty metric */
-};
-
-/* Reads a group file. Errors name the file and the line. The caller destroys the group. */
-struct sp_group *sp_group_read(const char *path, enum sp_group_reading reading,
-                               struct sp_error *error);
+/* Reads a group file. Errors name the file and the line. A faulty metric is no error: it is left
+ * out, and `fault` tells of it. The caller destroys the group. */
+struct sp_group *sp_group_read(const char *path, struct sp_error *error);
 
 /* Makes a group without metrics from a comma-separated list. */
 struct sp_group *sp_group_of_events(const char *list, struct sp_error *error);

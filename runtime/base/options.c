@@ -71,7 +71,8 @@ const struct sp_option sp_option_table[] = {
     {"wait", 0, SP_OPTION_SECONDS, "SECONDS",
      "how long a session's end waits for other ranks (default 60)", FIELD(wait)},
     {"finalize-wait", 0, SP_OPTION_SECONDS, "SECONDS",
-     "how long MPI_Finalize waits for other ranks (default 600)", FIELD(finalize_wait)},
+     "how long MPI_Finalize may wait for other ranks where MPI itself would not (default 3)",
+     FIELD(finalize_wait)},
     {"quiet", 'q', SP_OPTION_FLAG, NULL, "print no summary", FIELD(quiet)},
     {0},
 };
@@ -81,7 +82,7 @@ void sp_options_init(struct sp_options *options)
     memset(options, 0, sizeof *options);
     options->max_size = SP_SIZE_AUTO;
     options->wait = 60;
-    options->finalize_wait = 600; /* ranks often end minutes apart */
+    options->finalize_wait = 3;
 }
 
 /* The position of `value` among "a|b|c", or -1. */
@@ -257,6 +258,7 @@ static const char *choose_rate_variable(char name[SP_VARIABLE_SIZE], const char 
 
 int sp_options_read_environment(struct sp_options *options, struct sp_error *error)
 {
+    int result = 0;
     for (const struct sp_option *option = sp_option_table; option->name; option++) {
         char name[SP_VARIABLE_SIZE];
         sp_option_variable(option, name);
@@ -264,9 +266,9 @@ int sp_options_read_environment(struct sp_options *options, struct sp_error *err
         if (option->kind == SP_OPTION_RATE)
             value = choose_rate_variable(name, value);
         if (value && *value && parse(options, option, name, value, error) < 0)
-            return -1;
+            result = -1;
     }
-    return 0;
+    return result;
 }
 
 int sp_options_export(const struct sp_options *options)

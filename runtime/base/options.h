@@ -98,7 +98,8 @@ enum { SP_VARIABLE_SIZE = 64 };
 /* The name of an option's variable. */
 void sp_option_variable(const struct sp_option *option, char name[SP_VARIABLE_SIZE]);
 
-/* Applies every SCOPE_PROFILER_* variable that is set and not empty. */
+/* Applies every SCOPE_PROFILER_* variable that is set and not empty. If some are wrong, it applies
+ * the others, and the error names one. */
 int sp_options_read_environment(struct sp_options *options, struct sp_error *error);
 
 /* Makes the environment say what `options` says. Not thread-safe, as setenv() is not. */

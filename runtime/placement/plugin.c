@@ -16,7 +16,8 @@
 struct pinning {
     enum sp_pin_mode mode;
     const struct sp_job *job;
-    int threads; /* 0 if unknown */
+    bool stays_unbound; /* by the choice of the user */
+    int threads;        /* 0 if unknown */
     hwloc_bitmap_t allowed;
     hwloc_topology_t topology; /* NULL until it is needed */
     bool is_simulated;         /* the topology is another machine's, so nothing is bound */
@@ -116,6 +117,8 @@ static const char *reason_to_keep(const struct pinning *self)
         return "left alone: the only rank on its node";
     if (self->mode == SP_PIN_AUTO && self->sharing.is_binding)
         return "kept the binding it was started with";
+    if (self->mode == SP_PIN_AUTO && self->stays_unbound)
+        return "left alone: srun or mpirun was told not to bind";
     if (!self->sharing.is_known)
         return "kept the binding it was started with: cannot tell which ranks share it";
     return NULL;
@@ -195,19 +198,19 @@ static bool word_warning(const struct pinning *self)
     return result->warning[0] && self->job->local_rank == 0;
 }
 
-static void report(const struct pinning *self, bool show)
+static void report(const struct pinning *self, const struct sp_pin_request *request)
 {
     struct sp_placement *result = self->result;
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, sizeof host - 1);
-    if (word_warning(self))
+    if (word_warning(self) && !request->is_trial)
         sp_warn("on %s: %s", host, result->warning);
     if (self->is_simulated) {
         size_t length = strlen(result->action);
         snprintf(result->action + length, sizeof result->action - length,
                  "; not applied, as the topology is simulated");
     }
-    if (show) {
+    if (request->show && !request->is_trial) {
         char cpus[SP_CPU_LIST_SIZE];
         hwloc_bitmap_list_snprintf(cpus, sizeof cpus, self->plan.cpus);
         sp_warn("rank %d on %s: CPUs %s (%s)", self->job->rank, host, cpus, result->action);
@@ -215,11 +218,12 @@ static void report(const struct pinning *self, bool show)
     result->exclusive = self->is_simulated ? self->job->local_size == 1 : self->plan.exclusive;
 }
 
-static int pin(enum sp_pin_mode mode, const struct sp_job *job, bool show,
-               struct sp_placement *placement, struct sp_error *error)
+static int pin(const struct sp_pin_request *request, struct sp_placement *placement,
+               struct sp_error *error)
 {
-    struct pinning self = {.mode = mode,
-                           .job = job,
+    struct pinning self = {.mode = request->mode,
+                           .job = request->job,
+                           .stays_unbound = !request->for_likwid && sp_sharing_is_declined(),
                            .threads = sp_plan_parse_threads(getenv("OMP_NUM_THREADS")),
                            .allowed = hwloc_bitmap_alloc(),
                            .plan.cpus = hwloc_bitmap_alloc(),
@@ -228,7 +232,7 @@ static int pin(enum sp_pin_mode mode, const struct sp_job *job, bool show,
     bool is_done =
         find_allowed(&self, error) == 0 && decide(&self, error) == 0 && apply(&self, error) == 0;
     if (is_done)
-        report(&self, show);
+        report(&self, request);
     sp_process_cpus(placement->cpus);
     if (self.topology)
         hwloc_topology_destroy(self.topology);
@@ -245,4 +249,8 @@ static bool confirm_exclusive(const struct sp_job *job)
     return is_alone;
 }
 
-SP_PLUGIN(struct sp_placement_plugin) = {.pin = pin, .confirm_exclusive = confirm_exclusive};
+SP_PLUGIN(struct sp_placement_plugin) = {
+    .pin = pin,
+    .is_binding_declined = sp_sharing_is_declined,
+    .confirm_exclusive = confirm_exclusive,
+};

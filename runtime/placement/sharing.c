@@ -1,9 +1,12 @@
 #include "runtime/placement/sharing.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "runtime/base/ascii.h"
+#include "runtime/base/files.h"
 #include "runtime/placement/affinity.h"
 #include "runtime/placement/siblings.h"
 
@@ -30,11 +33,61 @@ static bool starter_has_bound(enum sp_starter starter)
                                                    : "I_MPI_PIN_INFO");
 }
 
+/* A policy may have qualifiers, as in "none:if-supported". */
+static bool is_none(const char *policy)
+{
+    return sp_starts_alike(policy, "none", 4);
+}
+
+static bool has_flag_for_none(pid_t mpirun)
+{
+    char path[PATH_MAX];
+    sp_path(path, "/proc/%d/cmdline", (int)mpirun);
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return false;
+    char *word = NULL;
+    size_t capacity = 0;
+    bool found = false;
+    for (bool is_policy = false; !found && getdelim(&word, &capacity, '\0', file) > 0;) {
+        const char *flag = *word == '-' ? word + strspn(word, "-") : "";
+        found = (is_policy && is_none(word)) || sp_is_alike(flag, "bind-to=none");
+        is_policy = strcmp(flag, "bind-to") == 0 || strcmp(flag, "binding") == 0;
+    }
+    free(word);
+    fclose(file);
+    return found;
+}
+
+static bool is_intel_pinning_off(void)
+{
+    const char *value = text_in("I_MPI_PIN");
+    return sp_is_alike(value, "0") || sp_is_alike(value, "off") || sp_is_alike(value, "no") ||
+           sp_is_alike(value, "disable");
+}
+
+/* Hydra and Open MPI 5 tell their ranks nothing of the flag. It shows only on the node where
+ * mpirun itself runs: Open MPI's is the daemon there, and Hydra's is the daemon's parent. */
+bool sp_sharing_is_declined(void)
+{
+    enum sp_starter starter = sp_job_starter();
+    const char *variable = local_rank_variable(starter);
+    if (starter == SP_STARTER_OPEN_MPI)
+        return is_none(text_in("OMPI_MCA_hwloc_base_binding_policy")) ||
+               is_none(text_in("PRTE_MCA_hwloc_default_binding_policy")) ||
+               (getenv("PRTE_LAUNCHED") && has_flag_for_none(sp_siblings_daemon(variable)));
+    if (starter == SP_STARTER_HYDRA)
+        return is_none(text_in("HYDRA_BINDING")) || is_intel_pinning_off() ||
+               has_flag_for_none(sp_siblings_parent(sp_siblings_daemon(variable)));
+    /* mpirun's ranks inherit this variable from the step of its daemons. */
+    return starter == SP_STARTER_SLURM && is_none(text_in("SLURM_CPU_BIND_TYPE"));
+}
+
 /* As opposed to mpirun's default. srun's variables look the same either way. */
 static bool user_chose_binding(enum sp_starter starter)
 {
     const char *policy = text_in("OMPI_MCA_hwloc_base_binding_policy");
-    return starter == SP_STARTER_OPEN_MPI && *policy && strncmp(policy, "none", 4) != 0;
+    return starter == SP_STARTER_OPEN_MPI && *policy && !is_none(policy);
 }
 
 /* Slurm's masks are longer than any integer. */

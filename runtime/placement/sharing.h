@@ -19,6 +19,9 @@ struct sp_sharing {
 /* May wait briefly for the node's other ranks to start. */
 struct sp_sharing sp_sharing_find(const struct sp_job *job, hwloc_const_bitmap_t cpus);
 
+/* Whether the user has told srun or mpirun not to bind the ranks. */
+bool sp_sharing_is_declined(void);
+
 /* Waits briefly for the node's other ranks to leave `cpus`, and tells whether one was seen to
  * stay. */
 bool sp_sharing_persists(const struct sp_job *job, hwloc_const_bitmap_t cpus);

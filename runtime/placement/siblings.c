@@ -36,7 +36,7 @@ static int local_rank_of(pid_t pid, const char *variable)
     return rank <= INT_MAX ? (int)rank : -1;
 }
 
-static pid_t parent_of(pid_t pid)
+pid_t sp_siblings_parent(pid_t pid)
 {
     char path[PATH_MAX];
     char status[512];
@@ -50,7 +50,7 @@ pid_t sp_siblings_daemon(const char *variable)
 {
     pid_t pid = getppid();
     while (pid > 0 && local_rank_of(pid, variable) >= 0)
-        pid = parent_of(pid);
+        pid = sp_siblings_parent(pid);
     return pid;
 }
 

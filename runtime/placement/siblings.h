@@ -27,6 +27,9 @@ struct sp_sibling {
 /* The nearest ancestor that is not part of this rank, or 0. `variable` holds the local rank. */
 pid_t sp_siblings_daemon(const char *variable);
 
+/* A process's parent, or 0. */
+pid_t sp_siblings_parent(pid_t pid);
+
 struct sp_sibling_search {
     const struct sp_job *job;
     const char *variable;

@@ -46,7 +46,8 @@ struct sp_counter_request {
     /* Asks for something that one rank of the node may have, such as "socket-0". The first rank
      * to ask gets true, each time. Only for use during start(). */
     bool (*claim)(const char *resource, void *context);
-    /* Puts a remark in the profile, such as why an event is absent. NULL in choose(). */
+    /* Puts a remark in the profile, such as why an event is absent. In choose() it may be
+     * NULL, and gets what the user should know before the job starts. */
     void (*note)(const char *text, void *context);
     void *context;
 };
@@ -54,7 +55,7 @@ struct sp_counter_request {
 enum sp_counter_verdict {
     SP_COUNTERS_READY,
     SP_COUNTERS_UNAVAILABLE, /* the job runs without counts */
-    SP_COUNTERS_REFUSED, /* an unknown or malformed group, or a named back end that cannot count */
+    SP_COUNTERS_REFUSED,     /* a mistake on any machine, such as an unknown or malformed group */
 };
 
 struct sp_counter_plugin {

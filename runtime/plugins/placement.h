@@ -16,10 +16,21 @@ struct sp_placement {
     bool exclusive;              /* no other rank of the job runs on these CPUs */
 };
 
+struct sp_pin_request {
+    enum sp_pin_mode mode;
+    const struct sp_job *job;
+    bool for_likwid; /* `auto` then pins even ranks that the user wants unbound */
+    bool show;       /* print the placement */
+    bool is_trial;   /* print nothing, since another call follows */
+};
+
 struct sp_placement_plugin {
-    /* Binds every thread of this process. Prints the warning, and with `show` the placement. */
-    int (*pin)(enum sp_pin_mode mode, const struct sp_job *job, bool show,
-               struct sp_placement *placement, struct sp_error *error);
+    /* Binds every thread of this process. Prints the warning. */
+    int (*pin)(const struct sp_pin_request *request, struct sp_placement *placement,
+               struct sp_error *error);
+
+    /* Whether the user has told srun or mpirun not to bind the ranks. */
+    bool (*is_binding_declined)(void);
 
     /* `exclusive` takes it that the node's other ranks are pinned alike, which is not so if only
      * some ranks are profiled. This watches them, for a few seconds at most, and returns false if

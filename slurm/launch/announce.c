@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -105,4 +106,14 @@ void sp_announce(const struct sp_job *job, const char *text)
     if (!announced)
         sp_warn("%s", text);
     sigprocmask(SIG_SETMASK, &before, NULL);
+}
+
+void sp_warnings_add(struct sp_warnings *warnings, const char *format, ...)
+{
+    if (warnings->count == sizeof warnings->at / sizeof *warnings->at)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(warnings->at[warnings->count++].text, sizeof warnings->at->text, format, arguments);
+    va_end(arguments);
 }

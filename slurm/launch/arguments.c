@@ -167,24 +167,33 @@ static int read_variables(struct sp_options *options, const struct flags *flags,
         if (flags->given[i])
             unsetenv(variable);
     }
-    return sp_options_read_environment(options, error);
+    if (sp_options_read_environment(options, error) < 0)
+        return -1;
+    return options->group[0] && options->events[0]
+               ? sp_fail(error, "give a counter group or events, not both")
+               : 0;
 }
 
 int sp_arguments_parse(struct sp_arguments *arguments, int argc, char **argv,
-                       struct sp_error *error)
+                       struct sp_warnings *warnings, struct sp_error *error)
 {
     struct flags flags;
     list_flags(&flags);
     arguments->action = SP_ACTION_RUN;
+    arguments->is_lenient = getenv(SP_LENIENT_VARIABLE) != NULL;
+    unsetenv(SP_LENIENT_VARIABLE);
     sp_options_init(&arguments->options);
     if (read_flags(arguments, &flags, argc, argv, error) < 0)
         return -1;
     if (arguments->action == SP_ACTION_HELP || arguments->action == SP_ACTION_VERSION)
         return 0;
-    if (read_variables(&arguments->options, &flags, error) < 0)
-        return -1;
-    if (arguments->options.group[0] && arguments->options.events[0])
-        return sp_fail(error, "give a counter group or events, not both");
+    if (read_variables(&arguments->options, &flags, error) < 0) {
+        if (!arguments->is_lenient)
+            return -1;
+        sp_warnings_add(warnings, "%s; the job runs without that setting", error->text);
+        if (arguments->options.group[0])
+            arguments->options.events[0] = '\0';
+    }
     if (arguments->action == SP_ACTION_RUN && optind >= argc)
         return sp_fail(error, "no command to run; usage: scope-launch [options] [--] command...");
     arguments->command = argv + optind;

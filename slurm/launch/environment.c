@@ -1,5 +1,6 @@
 #include "slurm/launch/environment.h"
 
+#include <dlfcn.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -42,15 +43,17 @@ static bool find_part(char real[PATH_MAX], const char *name)
 }
 
 /* Python imports the first sitecustomize on its path before it runs the program. */
-static int inject_tracing(const struct sp_options *options, struct sp_error *error)
+static int inject_tracing(const struct sp_options *options, struct sp_warnings *warnings,
+                          struct sp_error *error)
 {
     char path[PATH_MAX];
     if (!options->recursive && !options->trace_all && !options->trace_include[0] &&
         !options->trace_exclude[0])
         return 0;
-    if (!find_part(path, "python-startup"))
-        return sp_fail(error, "--recursive traces Python, and this installation was built without");
-    return prepend("PYTHONPATH", ":", path, error);
+    if (find_part(path, "python-startup"))
+        return prepend("PYTHONPATH", ":", path, error);
+    sp_warnings_add(warnings, "--recursive has no effect: this installation has no Python part");
+    return 0;
 }
 
 static int preload(const char *name, struct sp_error *error)
@@ -65,17 +68,25 @@ static int preload(const char *name, struct sp_error *error)
                        "cannot preload %s: LD_PRELOAD cannot hold a space or a colon; "
                        "move the installation to a path without them",
                        path);
+    /* The loader ends a program whose preloaded library lacks one that it needs. */
+    if (!dlopen(path, RTLD_LAZY | RTLD_LOCAL))
+        return sp_fail(error, "cannot load the profiler: %s", dlerror());
     return prepend("LD_PRELOAD", PRELOAD_SEPARATORS, path, error);
 }
 
-int sp_environment_inject(const struct sp_options *options, struct sp_error *error)
+int sp_environment_inject(struct sp_options *options, struct sp_warnings *warnings,
+                          struct sp_error *error)
 {
     char path[PATH_MAX];
-    if ((options->memory && preload("memory.so", error) < 0) || preload("preload.so", error) < 0)
+    if (options->memory && preload("memory.so", error) < 0) {
+        sp_warnings_add(warnings, "--memory has no effect: %s", error->text);
+        options->memory = false;
+    }
+    if (preload("preload.so", error) < 0)
         return -1;
     if (find_part(path, "python") && prepend("PYTHONPATH", ":", path, error) < 0)
         return -1;
-    if (inject_tracing(options, error) < 0)
+    if (inject_tracing(options, warnings, error) < 0)
         return -1;
     /* AddressSanitizer stops a program in which its library is not the first. */
     return prepend("ASAN_OPTIONS", ":, ", "verify_asan_link_order=0", error);

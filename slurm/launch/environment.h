@@ -4,8 +4,11 @@
 
 #include "runtime/base/error.h"
 #include "runtime/base/options.h"
+#include "slurm/launch/announce.h"
 
-/* Adds to LD_PRELOAD, PYTHONPATH and ASAN_OPTIONS, keeping what is there. Not thread-safe. */
-int sp_environment_inject(const struct sp_options *options, struct sp_error *error);
+/* Adds to LD_PRELOAD, PYTHONPATH and ASAN_OPTIONS, keeping what is there. Turns off, with a
+ * warning, an option whose part of the installation is missing. Not thread-safe. */
+int sp_environment_inject(struct sp_options *options, struct sp_warnings *warnings,
+                          struct sp_error *error);
 
 #endif

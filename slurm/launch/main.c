@@ -3,20 +3,21 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "runtime/base/files.h"
 #include "runtime/base/install.h"
 #include "runtime/plugins/counters.h"
 #include "runtime/plugins/placement.h"
-#include "runtime/run/joining.h"
+#include "runtime/run/folder.h"
 #include "runtime/run/launch.h"
 #include "runtime/run/marks.h"
 #include "slurm/launch/announce.h"
 #include "slurm/launch/arguments.h"
 #include "slurm/launch/environment.h"
 #include "slurm/launch/execute.h"
+#include "slurm/launch/output.h"
+#include "slurm/launch/rescue.h"
 
 /* The last two are the shell's. */
 enum { EXIT_REFUSED = 2, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
@@ -28,57 +29,62 @@ struct launcher {
     struct sp_run_folder folder;
     bool has_joined;
     const struct sp_placement_plugin *placement; /* NULL if it cannot be loaded */
-    struct sp_error pinning_failure;             /* empty, or why `auto` did not pin */
+    struct sp_warnings warnings;
 };
 
 /* hwloc would load its plugins, and with them the libraries of PCI, OpenCL and XML. They take
  * longer than all the rest of a launch, and CPUs are found without them. */
-static int pin_without_hwloc_plugins(struct launcher *self, struct sp_placement *placement,
-                                     struct sp_error *error)
+static int pin_without_hwloc_plugins(struct launcher *self, const struct sp_pin_request *request,
+                                     struct sp_placement *placement, struct sp_error *error)
 {
     static const char variable[] = "HWLOC_PLUGINS_PATH";
-    const struct sp_options *options = &self->arguments.options;
     bool hidden = !getenv(variable) && !getenv("HWLOC_XMLFILE") && setenv(variable, "", 1) == 0;
-    int result = self->placement->pin((enum sp_pin_mode)options->pin, &self->launch.job,
-                                      options->show_pinning, placement, error);
+    int result = self->placement->pin(request, placement, error);
     if (hidden)
         unsetenv(variable);
     return result;
 }
 
-/* Only a mode that the user has named is worth refusing the job for. */
-static int pin(struct launcher *self, struct sp_error *error)
+static void pin(struct launcher *self, bool for_likwid, bool is_trial)
 {
     struct sp_launch *launch = &self->launch;
+    const struct sp_options *options = &self->arguments.options;
+    struct sp_pin_request request = {(enum sp_pin_mode)options->pin, &launch->job, for_likwid,
+                                     options->show_pinning, is_trial};
     struct sp_placement placement;
-    int mode = self->arguments.options.pin;
-    self->placement = sp_plugin_load("placement", error);
-    if (self->placement && pin_without_hwloc_plugins(self, &placement, error) == 0) {
+    struct sp_error error;
+    self->placement = sp_plugin_load("placement", &error);
+    if (self->placement && pin_without_hwloc_plugins(self, &request, &placement, &error) == 0) {
         launch->exclusive_cpus = placement.exclusive;
         snprintf(launch->pinning, sizeof launch->pinning, "%s", placement.action);
-        return 0;
+        return;
     }
-    if (mode != SP_PIN_AUTO && mode != SP_PIN_NONE)
-        return sp_fail(error, "cannot pin: %s", error->text);
-    snprintf(launch->pinning, sizeof launch->pinning, "not pinned: %.200s", error->text);
-    if (mode == SP_PIN_AUTO)
-        sp_fail(&self->pinning_failure, "not pinned: %s", error->text);
-    return 0;
+    snprintf(launch->pinning, sizeof launch->pinning, "not pinned: %.200s", error.text);
+    if (options->pin != SP_PIN_NONE && !is_trial)
+        sp_warnings_add(&self->warnings, "not pinned: %s", error.text);
+}
+
+static void keep_warning(const char *text, void *warnings)
+{
+    sp_warnings_add(warnings, "%s", text);
 }
 
 static enum sp_counter_verdict ask_for_counters(struct launcher *self, struct sp_error *reason)
 {
     struct sp_launch *launch = &self->launch;
-    const struct sp_options *options = &self->arguments.options;
     const struct sp_counter_plugin *plugin = sp_plugin_load("counters", reason);
     if (!plugin)
-        return options->counters == SP_BACKEND_AUTO ? SP_COUNTERS_UNAVAILABLE : SP_COUNTERS_REFUSED;
+        return SP_COUNTERS_UNAVAILABLE;
     plugin->anchor_files(&self->arguments.options);
-    struct sp_counter_request request = {
-        .options = options, .job = &launch->job, .exclusive_cpus = launch->exclusive_cpus};
+    struct sp_counter_request request = {.options = &self->arguments.options,
+                                         .job = &launch->job,
+                                         .exclusive_cpus = launch->exclusive_cpus,
+                                         .note = keep_warning,
+                                         .context = &self->warnings};
     return plugin->choose(&request, &launch->backend, reason);
 }
 
+/* Fails for a mistake of the user's. */
 static int choose_counters(struct launcher *self, struct sp_error *error)
 {
     struct sp_launch *launch = &self->launch;
@@ -92,38 +98,56 @@ static int choose_counters(struct launcher *self, struct sp_error *error)
         launch->exclusive_cpus = false;
         verdict = ask_for_counters(self, error);
     }
-    if (verdict == SP_COUNTERS_UNAVAILABLE) {
+    if (verdict == SP_COUNTERS_REFUSED && !self->arguments.is_lenient)
+        return -1;
+    if (verdict != SP_COUNTERS_READY) {
         launch->backend = SP_BACKEND_AUTO;
         snprintf(launch->note, sizeof launch->note, "no counters: %.2000s", error->text);
+        sp_warnings_add(&self->warnings, "%s", launch->note);
     }
-    return verdict == SP_COUNTERS_REFUSED ? -1 : 0;
-}
-
-/* A slip such as "-o app.py python app.py" must not cost the script. */
-static int check_output(const char *output, char *const *command, struct sp_error *error)
-{
-    struct stat ours;
-    struct stat other;
-    char start[sizeof "\211HDF"];
-    if (stat(output, &ours) < 0 || !S_ISREG(ours.st_mode) ||
-        sp_read_text(output, start, sizeof start) <= 0 || strcmp(start, "\211HDF") == 0)
-        return 0;
-    for (; *command; command++)
-        if (stat(*command, &other) == 0 && other.st_dev == ours.st_dev &&
-            other.st_ino == ours.st_ino)
-            return sp_fail(error, "the profile would replace %s, which the command uses", *command);
     return 0;
 }
 
-static int join_run(struct launcher *self, struct sp_error *error)
+/* Where groups are dealt round the ranks, all must keep off the CPUs of one that has LIKWID's. */
+static bool has_likwid_group(const struct launcher *self)
 {
-    struct sp_options options = self->arguments.options;
-    if (sp_job_expand_output(self->arguments.options.output, options.output, error) < 0 ||
-        check_output(options.output, self->arguments.command, error) < 0 ||
-        sp_run_folder_join(&self->folder, &options, &self->launch.job, SP_RUN_LAUNCH, 0, error) < 0)
+    struct sp_error ignored;
+    struct sp_job job = self->launch.job;
+    enum sp_backend backend = self->launch.backend;
+    const struct sp_counter_plugin *plugin = sp_plugin_load("counters", &ignored);
+    struct sp_counter_request request = {.options = &self->arguments.options,
+                                         .job = &job,
+                                         .exclusive_cpus = self->launch.exclusive_cpus};
+    for (const char *c = request.options->group; plugin && *c; c++) {
+        if (*c == ',' && backend != SP_BACKEND_LIKWID) {
+            job.rank++;
+            plugin->choose(&request, &backend, &ignored);
+        }
+    }
+    return backend == SP_BACKEND_LIKWID;
+}
+
+/* Ranks that the user wants unbound are pinned only for LIKWID. Whether that can count shows only
+ * on CPUs of the rank's own, so they are pinned for the trial. */
+static int pin_and_choose_counters(struct launcher *self, struct sp_error *error)
+{
+    const struct sp_options *options = &self->arguments.options;
+    const struct sp_placement_plugin *placement = sp_plugin_load("placement", error);
+    bool is_trial = options->pin == SP_PIN_AUTO && (options->group[0] || options->events[0]) &&
+                    placement && placement->is_binding_declined();
+    pin(self, is_trial, is_trial);
+    if (choose_counters(self, error) < 0)
         return -1;
-    self->has_joined = true;
-    return sp_launch_export(&self->launch, &self->folder, &options, error);
+    if (is_trial)
+        pin(self, has_likwid_group(self), false);
+    return 0;
+}
+
+static void withdraw(struct launcher *self)
+{
+    if (self->has_joined)
+        sp_run_folder_withdraw(&self->folder, self->launch.job.rank);
+    self->has_joined = false;
 }
 
 static void print_warnings(const struct launcher *self)
@@ -133,28 +157,32 @@ static void print_warnings(const struct launcher *self)
         sp_warn("this profiles %s itself as one rank; to profile the ranks that it starts, run: "
                 "%s [its options] scope-launch [options] command...",
                 basename(name), basename(name));
-    if (self->pinning_failure.text[0])
-        sp_run_warn_once(&self->folder, self->pinning_failure.text);
-    if (self->launch.note[0])
-        sp_run_warn_once(&self->folder, self->launch.note);
+    for (size_t i = 0; i < self->warnings.count; i++)
+        sp_run_warn_once(&self->folder, self->warnings.at[i].text);
 }
 
-static int prepare(struct launcher *self, struct sp_error *error)
+enum outcome { PROFILED, UNPROFILED, REFUSED };
+
+/* Unless the command will be profiled, `error` says why. */
+static enum outcome prepare(struct launcher *self, struct sp_error *error)
 {
-    if (pin(self, error) < 0 || choose_counters(self, error) < 0)
-        return -1;
+    struct sp_arguments *arguments = &self->arguments;
+    if (pin_and_choose_counters(self, error) < 0)
+        return REFUSED;
     const char *obstacle = sp_command_obstacle(self->command.program);
     if (obstacle) {
-        struct sp_error warning;
-        sp_fail(&warning, "%s %s, so the profiler cannot be loaded; it runs without a profile",
-                self->command.program, obstacle);
-        sp_announce(&self->launch.job, warning.text);
-        return 0;
+        sp_fail(error, "%s %s, so the profiler cannot be loaded", self->command.program, obstacle);
+        return UNPROFILED;
     }
-    if (sp_environment_inject(&self->arguments.options, error) < 0 || join_run(self, error) < 0)
-        return -1;
+    if (sp_environment_inject(&arguments->options, &self->warnings, error) < 0)
+        return UNPROFILED;
+    if (sp_output_join(&self->folder, arguments, &self->launch.job, &self->warnings, error) < 0)
+        return errno == EINVAL ? REFUSED : UNPROFILED;
+    self->has_joined = true;
+    if (sp_launch_export(&self->launch, &self->folder, &arguments->options, error) < 0)
+        return UNPROFILED;
     print_warnings(self);
-    return 0;
+    return PROFILED;
 }
 
 /* srun and mpirun also look in the working folder, so a job that they could start still starts. */
@@ -173,13 +201,30 @@ static int find_command(struct launcher *self, struct sp_error *error)
     return -1;
 }
 
+/* Returns only if the command does not run. */
+static void execute_plainly(struct launcher *self, struct sp_error *error)
+{
+    withdraw(self);
+    sp_rescue_environment();
+    sp_fail(error, "%s; the job runs without a profile", error->text);
+    sp_announce(&self->launch.job, error->text);
+    sp_command_execute(&self->command, self->arguments.command, error);
+}
+
 /* Returns only if the command does not run, with the exit status. */
 static int run(struct launcher *self, struct sp_error *error)
 {
     if (find_command(self, error) == 0) {
-        if (prepare(self, error) < 0)
+        sp_rescue_arm(&self->command, self->arguments.command, &self->launch.job);
+        enum outcome outcome = prepare(self, error);
+        sp_rescue_disarm();
+        if (outcome == REFUSED)
             return EXIT_REFUSED;
-        sp_command_execute(&self->command, self->arguments.command, error);
+        if (outcome == PROFILED)
+            sp_command_execute(&self->command, self->arguments.command, error);
+        /* Our variables may have been too much for a command line that is near its limit. */
+        if (outcome == UNPROFILED || errno == E2BIG)
+            execute_plainly(self, error);
     }
     return errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 }
@@ -204,14 +249,13 @@ int main(int argc, char **argv)
     struct sp_error error;
     int status = EXIT_REFUSED;
     sp_job_detect(&self.launch.job);
-    if (sp_arguments_parse(&self.arguments, argc, argv, &error) == 0) {
+    if (sp_arguments_parse(&self.arguments, argc, argv, &self.warnings, &error) == 0) {
         if (self.arguments.action == SP_ACTION_RUN)
             status = run(&self, &error);
         else if (inform(&self.arguments, &error) == 0)
             return EXIT_SUCCESS;
     }
-    if (self.has_joined)
-        sp_run_folder_withdraw(&self.folder, self.launch.job.rank);
+    withdraw(&self);
     sp_announce(&self.launch.job, error.text);
     return status;
 }

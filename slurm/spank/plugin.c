@@ -6,6 +6,7 @@
  * plugins and the task prologs, and to set the task's limits. */
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -28,10 +29,8 @@ static int note_option(int value, const char *argument, int remote)
     /* On its way from sbatch to srun, no argument turns into "(null)". */
     if (!argument || strcmp(argument, "(null)") == 0)
         argument = "";
-    if (sp_path(group, "%s", argument) < 0) {
-        slurm_error("--scope: the group is longer than %d bytes", PATH_MAX - 1);
-        return -1;
-    }
+    /* A name that is cut short is an unknown group, of which the launcher warns. */
+    snprintf(group, sizeof group, "%s", argument);
     is_requested = true;
     return 0;
 }

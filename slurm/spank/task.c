@@ -10,6 +10,7 @@
 
 #include "runtime/base/error.h"
 #include "runtime/base/files.h"
+#include "slurm/launch/arguments.h"
 
 enum { EXIT_USAGE = 2, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
 
@@ -57,13 +58,16 @@ static void become_launcher(const char *self, char **command)
     sp_path_parent(folder, self);
     sp_path(launcher, "%s/../" SP_LIB_TO_BIN "/scope-launch", folder);
     char **words = calloc(count + 3, sizeof *words);
-    if (words) {
+    if (words && setenv(SP_LENIENT_VARIABLE, "1", 1) == 0) {
         words[0] = launcher;
         words[1] = "--";
         memcpy(words + 2, command, count * sizeof *words);
         execv(launcher, words);
     }
-    sp_warn("--scope has no effect: cannot run %s: %m", launcher);
+    const char *rank = getenv("SLURM_PROCID");
+    if (!rank || strcmp(rank, "0") == 0)
+        sp_warn("--scope has no effect: cannot run %s: %m", launcher);
+    unsetenv(SP_LENIENT_VARIABLE);
     free(words);
 }
 

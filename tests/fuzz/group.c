@@ -27,8 +27,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     int written = sp_write_at(fd, data, size, 0);
     assert(fd >= 0 && written == 0);
     sp_path(path, "/proc/self/fd/%d", fd);
-    check(sp_group_read(path, SP_GROUP_STRICT, &error), &error);
-    check(sp_group_read(path, SP_GROUP_TOLERANT, &error), &error);
+    check(sp_group_read(path, &error), &error);
     close(fd);
 
     char *list = as_text(data, size);

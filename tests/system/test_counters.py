@@ -118,10 +118,24 @@ def test_user_group_survives_a_change_of_directory(workload, name):
     assert "Ratio" not in result.stderr
 
 
-def test_faulty_group_files_are_refused():
+def test_a_faulty_metric_costs_one_warning(workload):
     Path("typo.txt").write_text(GROUP.replace("IN/OUT", "IN/OUTT"))
+    result = run(*mpirun(2), *launch("-q", "-g", "typo.txt", workload, *TRAFFIC))
+    (warning,) = result.stderr.splitlines()
+    assert "typo.txt:7: unknown symbol 'OUTT'" in warning
+    assert metrics(Profile(FILE), OUTER) == {"Moved [kB]": 4}
+    assert "'OUTT'" in Profile(FILE).notes()
+
+
+def test_a_named_back_end_that_cannot_count_costs_a_warning():
+    result = run(*launch("--counters", "papi", "--events", "perf::CONTEXT-SWITCHES", "true"))
+    assert "use the group OS" in result.stderr and "no counters" in Profile(FILE).notes()
+
+
+def test_faulty_group_files_are_refused():
+    Path("typo.txt").write_text(GROUP.replace("OUT  WRITE_BYTES", "OUT"))
     Path("wide.txt").write_text(GROUP, encoding="utf-16")
-    assert "typo.txt:7: unknown symbol 'OUTT'" in refusal("-g", "typo.txt")
+    assert "typo.txt:4: expected a symbol and an event" in refusal("-g", "typo.txt")
     assert "save it as UTF-8" in refusal("-g", "wide.txt")
     assert "absent.txt: No such file" in refusal("-g", "absent.txt")
     assert "not a regular file" in refusal("-g", "/dev/zero")
@@ -137,7 +151,6 @@ def test_faulty_group_files_are_refused():
         (["--events", "PAPI_TOT_INZ"], "no preset PAPI_TOT_INZ"),
         (["--counters", "os", "-g", "FLOPS_DP"], "cannot count FLOPS_DP (OS: has no such group)"),
         (["--counters", "papi", "-g", "OS"], "cannot count OS (PAPI: has no such group)"),
-        (["--counters", "papi", "--events", "perf::CONTEXT-SWITCHES"], "use the group OS"),
     ],
 )
 def test_refusals(options, message):

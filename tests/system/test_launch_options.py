@@ -118,9 +118,9 @@ def test_installation_can_move_but_not_to_a_path_with_a_space(tmp_path):
     Path("link").symlink_to("moved/bin/scope-launch")
     assert seen(launcher=["./link"])["LD_PRELOAD"].startswith(f"{tmp_path}/moved/lib/")
     Path("moved").rename("my tools")
-    result = run("my tools/bin/scope-launch", "echo", "ran", status=2)
+    result = run("my tools/bin/scope-launch", "echo", "ran")
     assert "cannot hold a space or a colon" in result.stderr
-    assert result.stdout == ""
+    assert result.stdout == "ran\n"
 
 
 @pytest.fixture

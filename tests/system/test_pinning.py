@@ -11,7 +11,9 @@ from support.profile import Profile
 
 RANK = "${OMPI_COMM_WORLD_RANK:-${SLURM_PROCID:-0}}"
 REPORT = ["sh", "-c", f"echo {RANK} $(grep Cpus_allowed_list /proc/self/status)"]
-UNBOUND = ["--bind-to", "none"]
+DECLINED = ["--bind-to", "none"]
+# Ranks that are not bound, and cannot tell that anyone asked for that.
+UNBOUND = [*DECLINED, "env", "-u", "OMPI_MCA_hwloc_base_binding_policy"]
 
 
 @pytest.fixture(scope="module")
@@ -67,6 +69,49 @@ def test_lone_oversubscribed_and_unpinned_ranks_are_left_alone(pair, on_pair, ra
     assert all(reason.startswith("left alone") for _, reason in shown(result))
 
 
+MPICH = ["mpiexec.mpich", "-n", 2]
+
+
+@pytest.mark.parametrize(
+    ("starter", "env"),
+    [
+        (mpirun(2, *DECLINED), {}),
+        (mpirun(2), {"OMPI_MCA_hwloc_base_binding_policy": "NONE"}),
+        ([*MPICH, "-bind-to", "none"], {}),
+        ([*MPICH, "--bind-to=none", "sh", "-c", '"$@"; true', "sh"], {}),
+        (MPICH, {"HYDRA_BINDING": "none"}),
+    ],
+)
+def test_ranks_that_the_user_wants_unbound_stay_so(pair, on_pair, starter, env):
+    result = run(*starter, *on_pair, *launch(), env=env)
+    assert bindings(result) == [set(pair)] * 2
+    assert all("told not to bind" in reason for _, reason in shown(result))
+
+
+@pytest.mark.parametrize(
+    ("starter", "options"), [(MPICH, []), (mpirun(2, *DECLINED), ["--pin", "cores"])]
+)
+def test_other_unbound_ranks_are_pinned(pair, on_pair, starter, options):
+    result = run(*starter, *on_pair, *launch(*options))
+    assert sorted(map(list, bindings(result))) == [[pair[0]], [pair[1]]]
+
+
+@pytest.mark.parametrize(
+    ("options", "is_pinned"),
+    [
+        (["-g", "FLOPS_DP"], True),
+        (["-g", "OS,FLOPS_DP"], True),
+        (["-g", "OS"], False),
+        (["-g", "FLOPS_DP", "--counters", "papi"], False),
+    ],
+)
+def test_only_likwid_overrides_the_wish_for_no_binding(pair, on_pair, pmu, options, is_pinned):
+    simulated = ["env", *(f"{name}={value}" for name, value in pmu.environment().items())]
+    result = run(*mpirun(2, *DECLINED), *on_pair, *simulated, *launch(*options))
+    assert [len(cpus) for cpus in bindings(result)] == [1 if is_pinned else 2] * 2
+    assert [cpus for cpus, _ in shown(result)] == bindings(result)
+
+
 @pytest.mark.parametrize("unit", ["core", "socket"])
 def test_binding_of_mpirun_is_kept(pair, unit):
     command = mpirun(2, "--bind-to", unit)
@@ -118,18 +163,18 @@ def test_too_many_threads_get_one_warning(on_pair, binding, threads, text):
 
 
 @pytest.mark.parametrize(
-    ("binding", "neighbour", "status"),
-    [("none", "profiled", 0), ("core", "plain", 0), ("none", "plain", 2)],
+    ("binding", "neighbour", "is_shared"),
+    [("none", "profiled", False), ("core", "plain", False), ("none", "plain", True)],
 )
-def test_likwid_needs_the_other_ranks_off_its_cpus(pair, pmu, binding, neighbour, status):
+def test_likwid_needs_the_other_ranks_off_its_cpus(pair, pmu, binding, neighbour, is_shared):
     simulated = ["env", *(f"{name}={value}" for name, value in pmu.environment().items())]
     likwid = [*simulated, "scope-launch", "--counters", "likwid", "-g", "FLOPS_DP"]
     # The neighbour is there until the first rank's program has started.
     waiter = ["sh", "-c", "until test -e started; do sleep 0.1; done"]
-    second = ["scope-launch", *waiter] if neighbour == "profiled" else waiter
+    second = ["scope-launch", "--pin", "cores", *waiter] if neighbour == "profiled" else waiter
     first = [*mpirun(1, "--bind-to", binding), *likwid, "touch", "started"]
-    result = run(*first, ":", "-n", 1, *second, status=status)
-    assert bool(re.search(r"(?i)likwid.*CPUs", result.stderr)) == bool(status)
+    result = run(*first, ":", "-n", 1, *second)
+    assert bool(re.search(r"(?i)likwid.*CPUs", result.stderr)) == is_shared
 
 
 def test_simulated_topology_is_shown_but_not_applied():
@@ -181,11 +226,16 @@ def test_binding_of_srun_is_kept(binding_cluster, pair):
     assert all(reason.startswith("kept") for _, reason in shown(result))
 
 
-@pytest.mark.parametrize("binding", ["none", "mask_cpu:{:#x}"])
-def test_tasks_that_srun_gives_the_same_cpus_split_them_on_each_node(
-    binding_cluster, pair, binding
-):
-    option = "--cpu-bind=" + binding.format(1 << pair[0] | 1 << pair[1])
+@pytest.mark.parametrize(
+    ("flags", "env"), [(["--cpu-bind=none"], {}), ([], {"SLURM_CPU_BIND": "none"})]
+)
+def test_tasks_that_srun_was_told_not_to_bind_stay_unbound(binding_cluster, pair, flags, env):
+    result = binding_cluster.srun("-N1", "-n2", "--exclusive", *flags, *launch(), env=env)
+    assert [cpus >= set(pair) for cpus in bindings(result)] == [True, True]
+
+
+def test_tasks_that_srun_gives_the_same_cpus_split_them_on_each_node(binding_cluster, pair):
+    option = f"--cpu-bind=mask_cpu:{1 << pair[0] | 1 << pair[1]:#x}"
     layout = ["-N2", "-n4", "--ntasks-per-node=2", "--exclusive"]
     cpus = bindings(binding_cluster.srun(*layout, option, *launch()))
     assert not cpus[0] & cpus[1]

@@ -42,7 +42,7 @@ def test_a_strangers_folder_or_link_is_refused(play, victim, place, kind):
     planted.symlink_to(victim) if kind == "link" else planted.mkdir()
     os.lchown(planted, STRANGER, STRANGER)
     done = die(play, *["--journal-dir", place] * (place != "."), status=None)
-    assert done.returncode > 0 and "is not your own" in done.stderr
+    assert done.returncode == -9 and "is not your own" in done.stderr
     assert planted.exists() and (kind == "link" or not list(planted.iterdir()))
 
 

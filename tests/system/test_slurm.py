@@ -164,9 +164,9 @@ def test_refusal_is_said_once_across_nodes(cluster, ranks):
 
 
 def test_user_without_a_writable_folder_hears_it_once_per_node(cluster):
-    result = cluster.srun(*TWO_BY_TWO, "scope-launch", "echo", user=USER, cwd="/", status=2)
+    result = cluster.srun(*TWO_BY_TWO, "scope-launch", "echo", "ran", user=USER, cwd="/")
     assert len(re.findall(r"cannot write /profile-.*: Permission denied", result.stderr)) == 2
-    assert result.stdout == ""
+    assert result.stdout.split() == ["ran"] * 4
     assert not list(cluster.local_on("n1").glob(".scope-launch*"))
 
 

@@ -124,14 +124,28 @@ def test_multi_prog_runs_on_and_says_what_to_do(cluster):
 
 
 @pytest.mark.parametrize(
-    ("flag", "command", "status", "cause"),
-    [("--scope=NO_SUCH", "hostname", 2, "NO_SUCH"), ("--scope", "./no-app", 127, "no-app")],
+    ("flag", "env", "cause"),
+    [
+        ("--scope=NO_SUCH", {}, "NO_SUCH"),
+        ("--scope=" + "X" * 5000, {}, "unknown counter group 'XXX"),
+        ("--scope", {"SCOPE_PROFILER_MAX_SIZE": "lots"}, "SCOPE_PROFILER_MAX_SIZE"),
+        ("--scope", {"SCOPE_PROFILER_GROUP": "OS", "SCOPE_PROFILER_EVENTS": "X"}, "not both"),
+        ("--scope", {"SCOPE_PROFILER_OUTPUT": "/dev/null/p.h5"}, "Not a directory"),
+        ("--scope", {"SCOPE_PROFILER_JOURNAL_DIR": "/dev/null"}, "cannot keep journals"),
+    ],
+    ids=["group", "long-group", "variable", "both", "output", "journals"],
 )
-def test_a_mistake_is_said_once_and_nothing_runs(cluster, flag, command, status, cause):
-    result = cluster.srun("-N2", flag, command, status=status)
-    (line,) = [line for line in result.stderr.splitlines() if "scope-profiler" in line]
+def test_a_mistake_is_said_once_and_the_job_is_profiled(cluster, play, flag, env, cause):
+    env = env | {"SCOPE_PROFILER_QUIET": 1}
+    result = cluster.srun("-N2", flag, play, "calls:5:solve", env=env)
+    (line,) = result.stderr.splitlines()
     assert cause in line
-    assert (result.stdout, os.listdir()) == ("", [])
+    assert [calls(profile) for profile in profiles().values()] == [[5, 5]]
+
+
+def test_a_missing_command_is_said_once(cluster):
+    result = cluster.srun("-N2", "--scope", "./no-app", status=127)
+    assert (result.stderr.count("no-app"), os.listdir()) == (1, [])
 
 
 @pytest.mark.parametrize("parts", [["spank.so"], ["spank.so", "spank-task"]])

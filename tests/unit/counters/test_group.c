@@ -23,7 +23,7 @@ static struct sp_group *read_text(const char *text, struct sp_error *error)
     assert_non_null(file);
     fputs(text, file);
     fclose(file);
-    return sp_group_read("mine.txt", SP_GROUP_STRICT, error);
+    return sp_group_read("mine.txt", error);
 }
 
 static void expect_the_example(const char *text, const char *formula)
@@ -76,6 +76,19 @@ static void mistakes_name_file_and_line(void **state)
         {"EVENTSET\nA X\na Y\n", "mine.txt:3: the symbol 'a' is defined twice"},
         {"EVENTSET\nA-B X\n", "mine.txt:2: the symbol 'A-B'"},
         {"EVENTSET\nTime X\n", "mine.txt:2: the symbol 'Time' is taken"},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        struct sp_error error;
+        assert_null(read_text(cases[i][0], &error));
+        if (!strstr(error.text, cases[i][1]))
+            fail_msg("expected \"%s\", got \"%s\"", cases[i][1], error.text);
+    }
+}
+
+static void faulty_metrics_are_left_out(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {
         {"EVENTSET\nA X\nMETRICS\nA/2\n", "mine.txt:4: expected a name and a formula"},
         {"EVENTSET\nA X\nMETRICS\nA / 2\n", "mine.txt:4: expected a name and a formula"},
         {"EVENTSET\nA X\nMETRICS\nA - 2\n", "mine.txt:4: expected a name and a formula"},
@@ -86,9 +99,12 @@ static void mistakes_name_file_and_line(void **state)
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         struct sp_error error;
-        assert_null(read_text(cases[i][0], &error));
-        if (!strstr(error.text, cases[i][1]))
-            fail_msg("expected \"%s\", got \"%s\"", cases[i][1], error.text);
+        struct sp_group *group = read_text(cases[i][0], &error);
+        assert_non_null(group);
+        if (!strstr(group->fault, cases[i][1]))
+            fail_msg("expected \"%s\", got \"%s\"", cases[i][1], group->fault);
+        assert_int_equal(group->metric_count, strstr(cases[i][0], "\nm A\n") != NULL);
+        sp_group_destroy(group);
     }
 }
 
@@ -171,13 +187,12 @@ static void every_group_of_likwid_evaluates(void **state)
     for (size_t i = 0; i < files.gl_pathc; i++) {
         const char *path = files.gl_pathv[i];
         struct sp_error error;
-        struct sp_group *group = sp_group_read(
-            path, is_faulty_in_likwid(path) ? SP_GROUP_TOLERANT : SP_GROUP_STRICT, &error);
+        struct sp_group *group = sp_group_read(path, &error);
         if (!group) {
             fail_msg("%s", error.text);
             return;
         }
-        assert_in_range(group->broken_metrics, 0, 1);
+        assert_in_range(group->broken_metrics, 0, is_faulty_in_likwid(path));
         expect_every_metric_has_a_value(group, path);
         sp_group_destroy(group);
     }
@@ -198,7 +213,7 @@ static void main_metrics_of_likwid(void **state)
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         struct sp_error error;
         char names[256] = "";
-        struct sp_group *group = sp_group_read(cases[i][0], SP_GROUP_TOLERANT, &error);
+        struct sp_group *group = sp_group_read(cases[i][0], &error);
         for (size_t j = 0; j < group->metric_count; j++)
             if (group->metrics[j].is_main)
                 sp_append(names, sizeof names, "%s;", group->metrics[j].name);
@@ -212,6 +227,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(files_as_people_save_them),
         cmocka_unit_test(mistakes_name_file_and_line),
+        cmocka_unit_test(faulty_metrics_are_left_out),
         cmocka_unit_test(too_many_events_are_refused),
         cmocka_unit_test(event_lists),
         cmocka_unit_test(every_group_of_likwid_evaluates),
