@@ -32,7 +32,7 @@ def home():
 def test_a_working_folder_that_cannot_be_written(play_mpi, home, how, ranks):
     (home / "profiling_data.h5").write_text("precious")
     inside = [*mounting({"work": how}), "env", "--chdir=work", *mpirun(ranks)]
-    done = run(*inside, "scope-launch", "-q", play_mpi, "init", "calls:2:a", "finalize",
+    done = run(*inside, "scope-launch", "-q", play_mpi, "mpi:init", "calls:2:a", "mpi:finalize",
                env={"HOME": home})  # fmt: skip
     (warning,) = done.stderr.splitlines()
     file = Path(re.fullmatch(r".*cannot write .*; the profile goes to (.*)", warning)[1])
