@@ -7,6 +7,7 @@ libwriter_la_CPPFLAGS = $(WRITER_CPPFLAGS)
 libwriter_la_SOURCES = \
 	mpi/writer/buffer.c mpi/writer/buffer.h \
 	mpi/writer/request.h mpi/writer/row_types.h mpi/writer/collect/part.h \
+	mpi/writer/survey.c mpi/writer/survey.h \
 	mpi/writer/tables.c mpi/writer/tables.h \
 	mpi/writer/team.c mpi/writer/team.h \
 	mpi/writer/text.c mpi/writer/text.h \
@@ -56,10 +57,13 @@ bin_PROGRAMS += scope-merge
 scope_merge_CPPFLAGS = $(WRITER_CPPFLAGS)
 scope_merge_LDADD = $(WRITER_LIBS)
 scope_merge_SOURCES = \
+	mpi/writer/merge/amend.c mpi/writer/merge/amend.h \
 	mpi/writer/merge/command.c mpi/writer/merge/command.h \
 	mpi/writer/merge/follow.c mpi/writer/merge/follow.h \
 	mpi/writer/merge/main.c \
 	mpi/writer/merge/merge.c mpi/writer/merge/merge.h \
+	mpi/writer/merge/rights.c mpi/writer/merge/rights.h \
+	mpi/writer/merge/staging.c mpi/writer/merge/staging.h \
 	mpi/writer/merge/tasks.c mpi/writer/merge/tasks.h
 
 if HAVE_STACKS
@@ -74,7 +78,8 @@ endif
 if HAVE_MPI
 plugin_LTLIBRARIES += writer.la
 writer_la_CPPFLAGS = $(WRITER_CPPFLAGS)
-writer_la_LDFLAGS = $(AS_PLUGIN)
+# It is unloaded again where address space is limited.
+writer_la_LDFLAGS = -module $(filter-out -module %nodelete,$(AS_PLUGIN))
 writer_la_LIBADD = $(WRITER_LIBS)
 writer_la_SOURCES = mpi/writer/plugin.c
 endif

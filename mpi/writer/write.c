@@ -1,6 +1,7 @@
 #include "mpi/writer/write.h"
 
 #include <fenv.h>
+#include <stdlib.h>
 
 #include "mpi/writer/collect/index.h"
 #include "mpi/writer/collect/layout.h"
@@ -10,6 +11,7 @@
 #include "mpi/writer/file/publish.h"
 #include "mpi/writer/file/shared_tables.h"
 #include "mpi/writer/summary/summary.h"
+#include "mpi/writer/survey.h"
 #include "runtime/base/files.h"
 
 struct writing {
@@ -28,27 +30,46 @@ struct writing {
     struct sp_draft draft;
 };
 
-static void survey_ranks(struct writing *writing)
+/* A rank that is loaded without events does not count what it lacks. */
+static void drop_timeline(struct sp_rank *rank)
+{
+    for (const struct sp_rank_lane *lane = rank->lanes; lane < rank->lanes + rank->lane_count;
+         lane++) {
+        for (const struct sp_path *path = lane->paths; path < lane->paths + lane->path_count;
+             path++) {
+            rank->dropped_events += path->calls - path->empty_polls;
+            for (int kind = 0; path->volumes && kind < SP_MESSAGE_KINDS; kind++)
+                rank->dropped_messages += path->volumes[kind].messages;
+        }
+    }
+    if (rank->dropped_events > 0)
+        sp_rank_add_note(
+            rank, "the timeline is not in the profile yet; scope-merge adds it from the journals");
+}
+
+static int load_ranks(struct writing *writing)
 {
     const struct sp_write_request *request = writing->request;
-    enum { DAMAGED, CHANGING, AT_WORK, MISSING, OUT_OF_SIGHT, COUNT };
-    int64_t counts[COUNT] = {0};
-    for (size_t i = 0; i < writing->share.part_count; i++) {
-        const struct sp_rank *rank = writing->share.parts[i].rank;
-        bool missing = rank->status == SP_RANK_MISSING;
-        counts[DAMAGED] += rank->damaged;
-        counts[CHANGING] += rank->running || (rank->may_change && !request->job_ended);
-        counts[AT_WORK] += rank->running && rank->status == SP_RANK_UNFINISHED;
-        counts[MISSING] += missing;
-        counts[OUT_OF_SIGHT] += missing && request->folder->options.journal_dir[0] &&
-                                sp_rank_presence(request->folder, rank->rank) == SP_RANK_PRESENT;
+    struct sp_run_folder *folder = malloc(sizeof *folder);
+    int result =
+        sp_team_agree(writing->team, folder ? 0 : sp_out_of_memory(writing->error), writing->error);
+    if (folder && result == 0) {
+        *folder = *request->folder;
+        folder->options.aggregation_mode |= request->skips_timeline;
+        result = sp_share_load(&writing->share, writing->team, folder, writing->error);
     }
-    sp_team_combine(writing->team, SP_TEAM_SUM, counts, COUNT);
-    *writing->outcome = (struct sp_write_outcome){.damaged = counts[DAMAGED],
-                                                  .changing = counts[CHANGING],
-                                                  .at_work = counts[AT_WORK],
-                                                  .missing = counts[MISSING],
-                                                  .out_of_sight = counts[OUT_OF_SIGHT]};
+    free(folder);
+    if (result < 0)
+        return -1;
+    *writing->outcome = (struct sp_write_outcome){0};
+    for (size_t i = 0; i < writing->share.part_count; i++) {
+        struct sp_rank *rank = writing->share.parts[i].rank;
+        sp_survey_rank(writing->outcome, rank, request);
+        if (request->skips_timeline && !request->archive_of)
+            drop_timeline(rank);
+    }
+    sp_team_combine(writing->team, SP_TEAM_SUM, writing->outcome->ranks, SP_CONDITIONS);
+    return 0;
 }
 
 static int create_draft(struct writing *writing)
@@ -59,8 +80,8 @@ static int create_draft(struct writing *writing)
     int result = 0;
     if (team->member == 0) {
         uint64_t index_size = sp_index_tables_size(&writing->index, &folder->options);
-        result = sp_draft_create(&writing->draft, folder, size + index_size, team->size > 1,
-                                 writing->error);
+        result = sp_draft_create(&writing->draft, writing->request, size + index_size,
+                                 team->size > 1, writing->error);
     } else if (!sp_size_allowed(size)) {
         result = sp_fail(writing->error, "%m");
     }
@@ -130,12 +151,12 @@ static int publish(struct writing *writing)
 
 /* It is written in the run's own folder first, so HDF5 never opens a name that others can change,
  * and only member 0 touches the archive. */
-static void archive(struct writing *writing)
+static void archive(struct writing *writing, const char *profile)
 {
     const struct sp_write_request *request = writing->request;
     const struct sp_run_folder *folder = request->folder;
     struct sp_write_request small = *request;
-    small.archive_of = writing->outcome->file;
+    small.archive_of = profile;
     discard_draft(writing);
     sp_share_forget_timeline(&writing->share);
     writing->settings.max_events = 0;
@@ -152,22 +173,25 @@ static int write_profile(void *context)
 {
     struct writing *writing = context;
     struct sp_team *team = writing->team;
-    const struct sp_run_folder *folder = writing->request->folder;
+    const struct sp_write_request *request = writing->request;
+    const struct sp_write_outcome *outcome = writing->outcome;
     sp_team_broadcast(team, &writing->settings, sizeof writing->settings);
-    if (sp_share_load(&writing->share, team, folder, writing->error) < 0)
+    if (load_ranks(writing) < 0)
         return -1;
-    survey_ranks(writing);
+    if (request->archive_of) {
+        archive(writing, request->archive_of);
+        return 0;
+    }
     writing->settings.compress = writing->settings.compress && sp_shared_tables_can_compress(team);
     if (team->member == 0)
-        sp_draft_sweep(folder, writing->outcome->changing == 0);
+        sp_draft_sweep(request, outcome->ranks[SP_CHANGING] == 0);
     if (write_best_draft(writing) < 0 || publish(writing) < 0)
         return -1;
-    if (!writing->settings.quiet && !writing->outcome->kept_existing)
+    if (!writing->settings.quiet && !outcome->kept_existing)
         sp_summary_compose(writing->summary, team, &writing->share, &writing->index,
-                           folder->options.label, writing->outcome->file);
-    if (writing->settings.archive && !writing->outcome->kept_existing &&
-        writing->outcome->at_work == 0)
-        archive(writing);
+                           request->folder->options.label, outcome->file);
+    if (writing->settings.archive && !outcome->kept_existing && outcome->ranks[SP_AT_WORK] == 0)
+        archive(writing, outcome->file);
     return 0;
 }
 
@@ -182,8 +206,10 @@ int sp_write_profile(struct sp_team *team, const struct sp_write_request *reques
         .outcome = outcome,
         .summary = summary,
         .error = error,
-        .settings = {options->max_size / sizeof(struct sp_event), options->compress, request->quiet,
-                     options->archive[0] != '\0'},
+        .settings = {.max_events = options->max_size / sizeof(struct sp_event),
+                     .compress = options->compress && !request->skips_timeline,
+                     .quiet = request->quiet,
+                     .archive = options->archive[0] && !request->skips_timeline && !request->into},
     };
     /* The application may trap floating-point exceptions, and absent values are NaN. */
     fenv_t environment;
@@ -192,10 +218,11 @@ int sp_write_profile(struct sp_team *team, const struct sp_write_request *reques
     fesetenv(&environment);
     discard_draft(&writing);
     sp_share_clear(&writing.share);
-    return result < 0 ? sp_fail(error, "cannot write %s: %s", options->output, error->text) : 0;
+    const char *file = request->into ? request->into : options->output;
+    return result < 0 ? sp_fail(error, "cannot write %s: %s", file, error->text) : 0;
 }
 
 bool sp_write_is_complete(const struct sp_write_outcome *outcome)
 {
-    return !outcome->kept_existing && !outcome->lost_timeline && outcome->damaged == 0;
+    return !outcome->kept_existing && !outcome->lost_timeline && outcome->ranks[SP_DAMAGED] == 0;
 }

@@ -32,8 +32,6 @@ void sp_hook_mpi_finalized(void)
  * that MPI_Finalize took shows the rest. */
 static bool is_long(int64_t start_ns)
 {
-    if (aftermath.pid != getpid())
-        return false;
     int64_t waited_ns = sp_process_schedule().wait_ns - aftermath.cpu_wait_ns;
     int64_t since_ns = sp_clock_ns(CLOCK_MONOTONIC) - aftermath.finalized_ns - waited_ns;
     return since_ns > 250000000 && since_ns > (aftermath.finalized_ns - start_ns) / 100 &&
@@ -51,7 +49,7 @@ void sp_aftermath_note_work(const struct sp_member *member)
 
 void sp_aftermath_conclude(const struct sp_member *member, int exit_status)
 {
-    (void)exit_status;
-    if (is_long(member->origin.clock.monotonic_ns))
+    if (aftermath.pid == getpid() &&
+        (exit_status != 0 || is_long(member->origin.clock.monotonic_ns)))
         sp_aftermath_note_work(member);
 }

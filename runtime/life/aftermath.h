@@ -1,4 +1,4 @@
-/* The time that a rank runs on after MPI_Finalize, which its written profile lacks. Not
+/* What a rank does after MPI_Finalize, and how it ends, which its written profile lacks. Not
  * thread-safe; uses no heap. */
 #ifndef SP_LIFE_AFTERMATH_H
 #define SP_LIFE_AFTERMATH_H
@@ -8,7 +8,7 @@
 /* Call it just before the MPI library's own MPI_Finalize. */
 void sp_aftermath_expect(void);
 
-/* Has the profile written again at exit, if it was written before this process's latest region. */
+/* Has the profile brought up to date at exit, if it was written before the latest region. */
 void sp_aftermath_note_work(const struct sp_member *member);
 
 /* Call it at exit, in a process of the launcher's run that has a recording. */

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "runtime/base/files.h"
 #include "runtime/base/install.h"
@@ -12,6 +13,9 @@
 #include "runtime/run/marks.h"
 
 enum { PAUSE_MS = 25 };
+
+/* Of a run: the first rank that failed after the collective write has put that in the profile. */
+#define MARK_AMENDED "merge-amended"
 
 /* Counts in the block of `size` ranks from `first`. A block that all ranks have left gets a mark,
  * or ranks that leave together would each look at all others. Each starts in its own part, so they
@@ -62,15 +66,17 @@ static bool is_withheld(const char *variable)
     return false;
 }
 
-static int merge(struct sp_departure *departure, bool quiet)
+static int merge(struct sp_departure *departure, bool quiet, bool keeps_journals)
 {
     const struct sp_run_folder *folder = departure->folder;
     char program[PATH_MAX];
     sp_install_path(program, SP_INSTALL_BIN, "scope-merge");
-    const char *arguments[8] = {program, "--print-file", "--run", folder->id};
+    const char *arguments[9] = {program, "--print-file", "--run", folder->id};
     size_t count = 4;
     if (quiet)
         arguments[count++] = "-q";
+    if (keeps_journals)
+        arguments[count++] = "--keep";
     arguments[count++] = "--";
     arguments[count] = folder->options.output;
 
@@ -90,40 +96,74 @@ static int wait_for_absent_ranks(const struct sp_departure *departure)
     }
 }
 
-static int finish_run(struct sp_departure *departure)
+/* The application may have put a file of its own in the place of the written profile. */
+static bool output_changed_since_write(const struct sp_departure *departure)
+{
+    char path[PATH_MAX];
+    struct stat mark;
+    struct stat output;
+    sp_rank_path(path, departure->folder->shared, departure->rank, SP_MARK_WRITTEN);
+    if (stat(path, &mark) < 0 || stat(departure->folder->options.output, &output) < 0)
+        return false;
+    return output.st_ctim.tv_sec == mark.st_ctim.tv_sec
+               ? output.st_ctim.tv_nsec > mark.st_ctim.tv_nsec
+               : output.st_ctim.tv_sec > mark.st_ctim.tv_sec;
+}
+
+static int finish_run(struct sp_departure *departure, bool is_written)
 {
     const struct sp_run_folder *folder = departure->folder;
-    bool is_written = sp_rank_has_mark(folder, departure->rank, SP_MARK_WRITTEN);
-    if (is_written && !sp_run_has_mark(folder, SP_MARK_LATE)) {
+    bool is_late = is_written && sp_run_has_mark(folder, SP_MARK_LATE);
+    if (is_written && !is_late && !output_changed_since_write(departure)) {
         sp_run_folder_remove(folder);
         return 0;
     }
-    if (merge(departure, departure->quiet || is_written) < 0) {
-        sp_warn("the profile was not written; its journals are kept for: scope-merge %s",
-                folder->options.output);
+    if (merge(departure, departure->quiet || is_written, false) < 0) {
+        sp_warn("the profile was not %s; its journals are kept for: scope-merge %s",
+                is_written ? "brought up to date" : "written", folder->options.output);
         return -1;
     }
-    if (is_written && !departure->quiet)
+    if (is_late && !departure->quiet)
         sp_warn("added what came after MPI_Finalize to %s", departure->file);
     return 0;
 }
 
-/* Ranks often fail together, and then a moment is enough for the last one to write the file. */
-static void linger(const struct sp_departure *departure)
+/* Succeeds for one rank of the run. */
+static bool is_first_to_fail(const struct sp_departure *departure)
+{
+    char rank[16];
+    snprintf(rank, sizeof rank, "%d", departure->rank);
+    return sp_run_publish_word(departure->folder, SP_MARK_FAILED, rank) == 0;
+}
+
+/* Once a rank has failed and exits, its launcher may kill the others, and none is the last. Ranks
+ * often fail together, and then a moment is enough for the last one to write the file. Otherwise a
+ * profile that is written already must learn of the failure now. */
+static void linger(struct sp_departure *departure, bool is_written)
 {
     enum { FOR_RANKS_MS = 300, FOR_MERGE_MS = 3000 };
     const struct sp_run_folder *folder = departure->folder;
-    for (int waited_ms = 0; waited_ms < FOR_MERGE_MS; waited_ms += PAUSE_MS) {
+    int waited_ms = 0;
+    for (; waited_ms < FOR_MERGE_MS; waited_ms += PAUSE_MS) {
         if (!sp_manifest_exists(folder))
             return;
         if (waited_ms >= FOR_RANKS_MS && sp_ranks_left(folder, departure->rank) < 0)
             break;
         sp_sleep_ms(PAUSE_MS);
     }
-    if (!departure->quiet && !sp_rank_has_mark(folder, departure->rank, SP_MARK_WRITTEN) &&
-        sp_run_mark(folder, SP_MARK_FAILED) == 0)
-        sp_warn("rank %d has failed; if the job ends without a profile, run: scope-merge %s",
-                departure->rank, folder->options.output);
+    if (!is_written) {
+        if (!departure->quiet && is_first_to_fail(departure))
+            sp_warn("rank %d has failed; if the job ends without a profile, run: scope-merge %s",
+                    departure->rank, folder->options.output);
+    } else if (waited_ms < FOR_MERGE_MS && is_first_to_fail(departure)) {
+        merge(departure, true, true);
+        sp_run_mark(folder, MARK_AMENDED);
+    } else {
+        for (; waited_ms < FOR_MERGE_MS && sp_manifest_exists(folder) &&
+               !sp_run_has_mark(folder, MARK_AMENDED);
+             waited_ms += PAUSE_MS)
+            sp_sleep_ms(PAUSE_MS);
+    }
 }
 
 /* Any rank may yet record something, and then all journals are needed. So they go only once the
@@ -132,8 +172,7 @@ static void help_to_remove(const struct sp_departure *departure)
 {
     enum { LARGE_JOB = 64, LOOKS = 16, RANKS_PER_MS = 128 };
     const struct sp_run_folder *folder = departure->folder;
-    if (folder->rank_count <= LARGE_JOB || sp_run_has_mark(folder, SP_MARK_LATE) ||
-        !sp_rank_has_mark(folder, departure->rank, SP_MARK_WRITTEN))
+    if (folder->rank_count <= LARGE_JOB || sp_run_has_mark(folder, SP_MARK_LATE))
         return;
     for (int look = 0; look < LOOKS && sp_rank_has_mark(folder, departure->rank, ""); look++)
         sp_sleep_ms(5 + folder->rank_count / RANKS_PER_MS);
@@ -160,18 +199,23 @@ int sp_depart(struct sp_departure *departure)
     else
         sp_warn("rank %d cannot copy its journals (%m); they stay in %s", departure->rank,
                 folder->local);
+    bool is_written = sp_rank_has_mark(folder, departure->rank, SP_MARK_WRITTEN);
+    bool is_repeat = sp_rank_has_mark(folder, departure->rank, SP_MARK_LEFT);
+    if (is_written && (is_repeat || departure->has_failed))
+        sp_run_mark(folder, SP_MARK_LATE);
     if (sp_rank_mark(folder, departure->rank, SP_MARK_LEFT) < 0 && errno != EEXIST) {
-        sp_warn("rank %d cannot write to %s: %m", departure->rank, folder->shared);
+        if (errno != ENOENT)
+            sp_warn("rank %d cannot write to %s: %m", departure->rank, folder->shared);
         return -1;
     }
     int left = wait_for_absent_ranks(departure);
-    if (left <= 0 || !wins_election(folder, left)) {
+    if (left <= 0 || (!wins_election(folder, left) && !is_repeat)) {
         if (departure->has_failed)
-            linger(departure);
-        else
+            linger(departure, is_written);
+        else if (is_written)
             help_to_remove(departure);
         return result;
     }
     departure->ranks_left = left;
-    return finish_run(departure) < 0 ? -1 : result;
+    return finish_run(departure, is_written) < 0 ? -1 : result;
 }

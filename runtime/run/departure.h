@@ -21,7 +21,8 @@ struct sp_departure {
 };
 
 /* The rank's journals must be saved. Returns -1 after a warning if they could not be put beside the
- * output, or the file could not be written. */
+ * output, or the file could not be written. It may be called again for a rank whose journals have
+ * grown, and then merges again if all ranks have left. */
 int sp_depart(struct sp_departure *departure);
 
 /* How many ranks have left, or -1 if one is still in the run. */

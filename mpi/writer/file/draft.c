@@ -2,31 +2,38 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "mpi/writer/file/h5.h"
 #include "mpi/writer/file/mpi_io.h"
 #include "mpi/writer/file/owner.h"
 #include "runtime/base/files.h"
+#include "runtime/base/intern.h"
 
 enum { BLOCK = 4096 };
 
+static char latest[PATH_MAX];
+
 /* A draft is <prefix><owner>.<number>. It lies in the run's folder, unless that is on another file
  * system than the output, to which it could then not be renamed. */
-static int draft_prefix(char prefix[PATH_MAX], const struct sp_run_folder *folder)
+static int draft_prefix(char prefix[PATH_MAX], const struct sp_write_request *request)
 {
+    const struct sp_run_folder *folder = request->folder;
     char parent[PATH_MAX];
     struct stat run;
     struct stat output;
-    sp_path_parent(parent, folder->options.output);
-    if (stat(folder->shared, &run) == 0 && stat(parent, &output) == 0 &&
-        run.st_dev != output.st_dev)
-        return sp_path(prefix, "%s/.scope-profiler-draft-", parent);
-    return sp_path(prefix, "%s/draft-", folder->shared);
+    sp_path_parent(parent, request->into ? request->into : folder->options.output);
+    if (!request->into && (stat(folder->shared, &run) < 0 || stat(parent, &output) < 0 ||
+                           run.st_dev == output.st_dev))
+        return sp_path(prefix, "%s/draft-", folder->shared);
+    return sp_path(prefix, "%s/.scope-profiler-draft-%016" PRIx64 "-", parent,
+                   sp_hash(folder->shared, strlen(folder->shared)));
 }
 
 /* H5Fcreate() on the disk would give up the reserved space, so it happens in memory. */
@@ -86,19 +93,22 @@ static int create(const struct sp_draft *draft, const struct sp_run_folder *fold
     return open(draft->path, O_WRONLY | O_CREAT | O_CLOEXEC | (has_hints ? 0 : O_EXCL), 0666);
 }
 
-int sp_draft_create(struct sp_draft *draft, const struct sp_run_folder *folder, uint64_t size,
+int sp_draft_create(struct sp_draft *draft, const struct sp_write_request *request, uint64_t size,
                     bool for_mpi_io, struct sp_error *error)
 {
+    const struct sp_run_folder *folder = request->folder;
     /* No name is used twice: other NFS clients may still take it for the file that was renamed. */
     static unsigned number;
     char prefix[PATH_MAX];
     char owner[SP_OWNER_SIZE];
     char image[BLOCK];
     sp_owner_self(owner);
-    if (sp_make_folders(folder->shared) < 0 || draft_prefix(prefix, folder) < 0 ||
+    if ((!request->into && sp_make_folders(folder->shared) < 0) ||
+        draft_prefix(prefix, request) < 0 ||
         sp_path(draft->path, "%s%s.%u", prefix, owner, number++) < 0)
         return sp_fail(error, "%m");
     unlink(draft->path);
+    sp_path(latest, "%s", draft->path);
     ssize_t image_size = make_empty_image(draft->path, image);
     if (image_size < 0)
         return sp_fail(error, "HDF5 cannot create a file");
@@ -157,34 +167,44 @@ void sp_draft_discard(struct sp_draft *draft)
     draft->path[0] = '\0';
 }
 
+void sp_draft_abandon(void)
+{
+    unlink(latest);
+}
+
 struct sweep {
     char prefix[PATH_MAX];
     bool job_is_over;
 };
 
+static bool is_idle(const char *path)
+{
+    enum { IDLE_S = 60 };
+    struct stat status;
+    return lstat(path, &status) == 0 && status.st_mtime < time(NULL) - IDLE_S;
+}
+
 static int sweep_entry(const char *name, void *context)
 {
     const struct sweep *sweep = context;
     const char *start = basename(sweep->prefix);
+    char path[PATH_MAX];
     if (strncmp(name, start, strlen(start)) != 0)
         return 0;
     const char *owner = name + strlen(start);
     enum sp_liveness liveness = sp_owner_liveness(owner);
-    char path[PATH_MAX];
-    if ((liveness == SP_DEAD || (liveness == SP_ELSEWHERE && sweep->job_is_over)) &&
-        sp_path(path, "%s%s", sweep->prefix, owner) == 0)
+    if (liveness != SP_ALIVE && sp_path(path, "%s%s", sweep->prefix, owner) == 0 &&
+        (liveness == SP_DEAD || sweep->job_is_over || is_idle(path)))
         unlink(path);
     return 0;
 }
 
-void sp_draft_sweep(const struct sp_run_folder *folder, bool job_is_over)
+void sp_draft_sweep(const struct sp_write_request *request, bool job_is_over)
 {
     struct sweep sweep = {.job_is_over = job_is_over};
     char parent[PATH_MAX];
-    if (draft_prefix(sweep.prefix, folder) < 0)
+    if (draft_prefix(sweep.prefix, request) < 0)
         return;
     sp_path_parent(parent, sweep.prefix);
-    /* Beside the output, a draft from another node may be another run's. */
-    sweep.job_is_over &= strcmp(parent, folder->shared) == 0;
     sp_list_folder(parent, sweep_entry, &sweep);
 }

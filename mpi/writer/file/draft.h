@@ -5,7 +5,7 @@
 #ifndef SP_WRITER_DRAFT_H
 #define SP_WRITER_DRAFT_H
 
-#include "runtime/run/folder.h"
+#include "mpi/writer/request.h"
 
 /* Plain data. */
 struct sp_draft {
@@ -16,7 +16,7 @@ struct sp_draft {
 
 /* Creates an HDF5 file without content, with room to grow to `size`. It is striped as the
  * run's hints say if it is `for_mpi_io`. */
-int sp_draft_create(struct sp_draft *draft, const struct sp_run_folder *folder, uint64_t size,
+int sp_draft_create(struct sp_draft *draft, const struct sp_write_request *request, uint64_t size,
                     bool for_mpi_io, struct sp_error *error);
 
 /* For a draft that is not reserved: fills part `part` of `parts` of its `size` with zeros, which
@@ -32,8 +32,11 @@ int sp_draft_trim(const struct sp_draft *draft, struct sp_error *error);
 
 void sp_draft_discard(struct sp_draft *draft);
 
-/* Removes the drafts of writers that died. Those on other nodes cannot be asked, and count as dead
- * if `job_is_over`. */
-void sp_draft_sweep(const struct sp_run_folder *folder, bool job_is_over);
+/* Removes this process's latest draft. For the handler of a signal that ends it. */
+void sp_draft_abandon(void);
+
+/* Removes the run's drafts whose writers died. Those on other nodes cannot be asked, and count as
+ * dead if `job_is_over`, or if they have not written for a minute. */
+void sp_draft_sweep(const struct sp_write_request *request, bool job_is_over);
 
 #endif

@@ -196,14 +196,23 @@ static int publish_locked(const struct sp_draft *draft, const struct sp_index *i
     return outcome->kept_existing ? 0 : rename(draft->path, outcome->file);
 }
 
+static int publish_into(const struct sp_draft *draft, const char *file,
+                        struct sp_write_outcome *outcome)
+{
+    errno = EEXIST;
+    return is_taken(file) || rename(draft->path, file) < 0 ? -1
+                                                           : sp_path(outcome->file, "%s", file);
+}
+
 int sp_draft_publish(const struct sp_draft *draft, const struct sp_index *index,
                      const struct sp_write_request *request, struct sp_write_outcome *outcome,
                      struct sp_error *error)
 {
     char lock[PATH_MAX];
     sp_path(lock, "%s.journal/publishing", request->folder->options.output);
-    bool locked = take_lock(lock);
-    int result = publish_locked(draft, index, request, outcome);
+    bool locked = !request->into && take_lock(lock);
+    int result = request->into ? publish_into(draft, request->into, outcome)
+                               : publish_locked(draft, index, request, outcome);
     if (result < 0)
         sp_fail(error, "cannot rename the finished file: %m");
     if (locked)

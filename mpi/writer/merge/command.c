@@ -16,6 +16,7 @@ static const char help[] =
     "      --run ID         merge this run, a folder of FILE.h5.journal, not the newest\n"
     "      --ended          the job is over: ranks elsewhere are dead, and no more will come\n"
     "      --every SECONDS  merge again and again while the job runs, and keep the journals\n"
+    "      --into FILE      write this new file, and change nothing else\n"
     "      --keep           keep the journals\n"
     "      --compress       compress the timeline\n"
     "      --print-file     print the path of the profile on standard output\n"
@@ -23,12 +24,13 @@ static const char help[] =
     "  -h, --help           print this help\n"
     "      --version        print the version\n";
 
-enum { RUN = 256, ENDED, EVERY, KEEP, COMPRESS, PRINT_FILE, SHOW_VERSION };
+enum { RUN = 256, ENDED, EVERY, INTO, KEEP, COMPRESS, PRINT_FILE, SHOW_VERSION };
 
 static const struct option options[] = {
     {"run", required_argument, NULL, RUN},
     {"ended", no_argument, NULL, ENDED},
     {"every", required_argument, NULL, EVERY},
+    {"into", required_argument, NULL, INTO},
     {"keep", no_argument, NULL, KEEP},
     {"compress", no_argument, NULL, COMPRESS},
     {"print-file", no_argument, NULL, PRINT_FILE},
@@ -91,6 +93,8 @@ int sp_merge_command_parse(struct sp_merge_command *command, int argc, char **ar
             command->run = optarg;
         if (option == EVERY && set_interval(command, optarg, error) < 0)
             return -1;
+        if (option == INTO && (!*optarg || sp_path_absolute(command->into, optarg) < 0))
+            return sp_fail(error, "'%s' cannot be the name of a profile", optarg);
         command->ended |= option == ENDED;
         command->keep |= option == KEEP;
         command->compress |= option == COMPRESS;
@@ -101,6 +105,8 @@ int sp_merge_command_parse(struct sp_merge_command *command, int argc, char **ar
         return sp_fail(error, "'%s' is not the id of a run", command->run);
     if (command->every_ms && command->ended)
         return sp_fail(error, "--every is for a job that runs, and --ended for one that is over");
+    if (command->every_ms && command->into[0])
+        return sp_fail(error, "--into writes a new file once, and does not go with --every");
     if (argc - optind != 1)
         return sp_fail(error, "give the name of one profile");
     return set_output(command, argv[optind], error);

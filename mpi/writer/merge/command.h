@@ -9,6 +9,7 @@
 
 struct sp_merge_command {
     char output[PATH_MAX]; /* absolute */
+    char into[PATH_MAX];   /* absolute, or empty */
     const char *run;       /* or NULL for the newest */
     const char *answer;    /* if not NULL, only print this: the help or the version */
     int every_ms;          /* or 0 to merge once */

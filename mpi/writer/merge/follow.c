@@ -44,9 +44,10 @@ int sp_merge_follow(struct sp_merge *merge)
     for (bool goes_on = true; goes_on;) {
         enum sp_search search;
         bool has_failed = sp_merge_try(merge, &search) < 0;
-        goes_on = search == SP_FOUND &&
-                  (has_failed || merge->outcome.changing > 0 || sp_merge_awaits_ranks(merge)) &&
-                  outlasts_interval(merge);
+        goes_on =
+            search == SP_FOUND &&
+            (has_failed || merge->outcome.ranks[SP_CHANGING] > 0 || sp_merge_awaits_ranks(merge)) &&
+            outlasts_interval(merge);
         if (goes_on && has_failed)
             sp_warn("%s; trying again", merge->error.text);
     }

@@ -5,11 +5,31 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "mpi/writer/file/draft.h"
 #include "mpi/writer/merge/follow.h"
+#include "mpi/writer/merge/rights.h"
 #include "runtime/base/files.h"
+
+static void end_without_draft(int number)
+{
+    sp_draft_abandon();
+    (void)raise(number);
+}
+
+static void watch_signal(int number)
+{
+    struct sigaction action;
+    if (sigaction(number, NULL, &action) < 0 || action.sa_handler == SIG_IGN)
+        return;
+    action = (struct sigaction){.sa_handler = end_without_draft, .sa_flags = SA_RESETHAND};
+    sigaction(number, &action, NULL);
+}
 
 static void prepare_process(void)
 {
+    watch_signal(SIGHUP);
+    watch_signal(SIGINT);
+    watch_signal(SIGTERM);
     (void)signal(SIGXFSZ, SIG_IGN);
     /* On the heap, each rank's journal would leave a hole that the next does not fit. */
     mallopt(M_MMAP_THRESHOLD, 128 << 10);
@@ -30,7 +50,10 @@ int main(int argc, char **argv)
     if (merge.command.answer)
         return fputs(merge.command.answer, stdout) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
     prepare_process();
-    sp_tasks_start(&merge.tasks);
+    /* MPI's files and connections would stay root's. */
+    char journals[PATH_MAX];
+    sp_path(journals, "%s.journal", merge.command.output);
+    sp_tasks_start(&merge.tasks, !sp_rights_must_drop(journals));
     int status = merge.command.every_ms ? sp_merge_follow(&merge) : sp_merge_run(&merge);
     sp_tasks_stop(&merge.tasks);
     return status;

@@ -11,6 +11,8 @@
 #include "mpi/writer/file/existing.h"
 #include "mpi/writer/file/h5.h"
 #include "mpi/writer/file/publish.h"
+#include "mpi/writer/merge/amend.h"
+#include "mpi/writer/merge/rights.h"
 #include "mpi/writer/write.h"
 #include "runtime/base/files.h"
 #include "runtime/run/manifest.h"
@@ -32,17 +34,35 @@ static void release_lock(struct sp_merge *merge)
     merge->lock = -1;
 }
 
+/* Returns -1 if the merge cannot go on as the owner of `path`. */
+static int become_owner(struct sp_merge *merge, const char *path)
+{
+    if (!sp_rights_must_drop(path))
+        return 0;
+    if (merge->tasks.uses_mpi)
+        return sp_fail(&merge->error, "%s is another user's; merge it as that user", path);
+    return sp_rights_drop(path, &merge->error);
+}
+
 enum sp_search sp_merge_open_run(struct sp_merge *merge, const char *id)
 {
-    if (sp_run_folder_open(&merge->folder, merge->command.output, id, &merge->error) == 0)
-        return SP_FOUND;
-    return errno == ENOENT ? SP_NO_JOURNALS : SP_UNREADABLE;
+    char journals[PATH_MAX];
+    sp_path(journals, "%s.journal", merge->command.output);
+    if (become_owner(merge, journals) < 0)
+        return SP_UNREADABLE;
+    if (sp_run_folder_open(&merge->folder, merge->command.output, id, &merge->error) < 0)
+        return errno == ENOENT ? SP_NO_JOURNALS : SP_UNREADABLE;
+    /* The run need not have the owner of the folder around it, which may also have just appeared.
+     */
+    return become_owner(merge, journals) < 0 || become_owner(merge, merge->folder.shared) < 0
+               ? SP_UNREADABLE
+               : SP_FOUND;
 }
 
 static enum sp_search open_and_lock_run(struct sp_merge *merge)
 {
     enum sp_search search = sp_merge_open_run(merge, merge->command.run);
-    if (search != SP_FOUND || merge->tasks.job.rank != 0)
+    if (search != SP_FOUND || merge->tasks.job.rank != 0 || merge->command.into[0])
         return search;
     char run[PATH_MAX];
     char lock[PATH_MAX];
@@ -96,11 +116,11 @@ static const char *reason_to_keep(const struct sp_merge *merge, bool all_staged)
         return "they were not merged";
     if (outcome->lost_timeline)
         return "the profile lacks their timeline";
-    if (outcome->damaged > 0 || merge->folder.lost_manifest)
+    if (outcome->ranks[SP_DAMAGED] > 0 || merge->folder.lost_manifest)
         return "some could not be read";
-    if (!all_staged || outcome->out_of_sight > 0)
-        return "some may be on other nodes; run scope-merge with a task on each node of the job";
-    if (outcome->changing > 0)
+    if (!all_staged || outcome->ranks[SP_OUT_OF_SIGHT] > 0)
+        return "some may be on other nodes; run scope-merge on each node of the job";
+    if (outcome->ranks[SP_CHANGING] > 0)
         return merge->command.ended ? "ranks are still running"
                                     : "ranks may still be running; use --ended if the job is over";
     return NULL;
@@ -108,7 +128,7 @@ static const char *reason_to_keep(const struct sp_merge *merge, bool all_staged)
 
 bool sp_merge_awaits_ranks(const struct sp_merge *merge)
 {
-    return merge->outcome.missing > 0 && !merge->command.ended &&
+    return merge->outcome.ranks[SP_MISSING] > 0 && !merge->command.ended &&
            !sp_run_folder_is_closed(&merge->folder);
 }
 
@@ -136,10 +156,83 @@ static bool dispose_of_journals(struct sp_merge *merge, bool all_staged)
     return true;
 }
 
+/* Collective. Task 0 amends alone, and then renews the archive's copy. */
+static bool amend(struct sp_merge *merge, const struct sp_write_request *request, bool is_large)
+{
+    struct sp_team *team = &merge->tasks.team;
+    struct sp_write_outcome *outcome = &merge->outcome;
+    bool is_done = team->member == 0 && !merge->command.compress &&
+                   sp_rank_has_mark(&merge->folder, 0, SP_MARK_WRITTEN) &&
+                   sp_amend_profile(request, is_large, outcome);
+    if (is_done)
+        sp_draft_sweep(request, outcome->ranks[SP_CHANGING] == 0);
+    if (is_done && merge->folder.options.archive[0]) {
+        struct sp_write_request copy = *request;
+        copy.archive_of = outcome->file;
+        copy.skips_timeline = true;
+        if (sp_write_profile(&SP_TEAM_OF_ONE, &copy, &(struct sp_write_outcome){0}, NULL,
+                             &merge->error) < 0)
+            sp_warn("the archive's copy is out of date: %s", merge->error.text);
+    }
+    if (is_done && !request->quiet)
+        sp_warn("%s is up to date with the end of its ranks", outcome->file);
+    sp_team_broadcast(team, &is_done, sizeof is_done);
+    return is_done;
+}
+
+/* Collective. A job that is cancelled has only seconds left, and a timeline may take minutes. So
+ * all that does without it comes first. Returns true if that has completed the profile. */
+static bool write_without_timeline(struct sp_merge *merge, const struct sp_write_request *request)
+{
+    struct sp_tasks *tasks = &merge->tasks;
+    sp_tasks_stage(tasks, request, SP_STAGE_STATISTICS);
+    if (!sp_tasks_writes(tasks))
+        return false;
+    bool is_large = tasks->team.member == 0 && sp_timeline_is_large(&merge->folder);
+    sp_team_broadcast(&tasks->team, &is_large, sizeof is_large);
+    if (amend(merge, request, is_large))
+        return true;
+    /* We do not see how much the other nodes have. */
+    is_large |= sp_tasks_have_to_stage(tasks, &merge->folder);
+    struct sp_write_request quick = *request;
+    quick.skips_timeline = quick.quiet = true;
+    /* If it fails, so will the whole write, which says why. */
+    if (is_large && !merge->folder.options.aggregation_mode)
+        sp_write_profile(&tasks->team, &quick, &merge->outcome, NULL, &merge->error);
+    return false;
+}
+
+/* A merge by one task may be one of several, each on another node. The later ones need what this
+ * node has. */
+static void leave_for_other_nodes(struct sp_merge *merge, const struct sp_write_request *request)
+{
+    if (merge->tasks.job.size == 1 && merge->folder.options.journal_dir[0] &&
+        !sp_node_has_all_ranks(&merge->folder))
+        sp_stage_node(request, &merge->tasks.job,
+                      merge->command.keep ? SP_STAGE_COPY : SP_STAGE_MOVE);
+}
+
+static int merge_in_place(struct sp_merge *merge, const struct sp_write_request *request,
+                          struct sp_buffer *summary)
+{
+    struct sp_tasks *tasks = &merge->tasks;
+    bool is_done = write_without_timeline(merge, request);
+    bool all_staged = sp_tasks_stage(tasks, request, SP_STAGE_COPY);
+    int result = 0;
+    if (sp_tasks_writes(tasks) && !is_done)
+        result = sp_write_profile(&tasks->team, request, &merge->outcome, summary, &merge->error);
+    bool removed = result == 0 && tasks->job.rank == 0 && dispose_of_journals(merge, all_staged);
+    if (result == 0 && !removed)
+        leave_for_other_nodes(merge, request);
+    sp_tasks_conclude(tasks, &merge->folder, removed);
+    return result;
+}
+
 static int merge_run(struct sp_merge *merge)
 {
     struct sp_tasks *tasks = &merge->tasks;
     struct sp_write_request request = {.folder = &merge->folder,
+                                       .into = merge->command.into[0] ? merge->command.into : NULL,
                                        .is_merge = true,
                                        .job_ended = merge->command.ended,
                                        .quiet = merge->command.quiet};
@@ -148,12 +241,11 @@ static int merge_run(struct sp_merge *merge)
     if (merge->folder.lost_manifest && tasks->job.rank == 0)
         sp_warn("%s/manifest is damaged, so the run's label and other options are lost",
                 merge->folder.shared);
-    bool all_staged = sp_tasks_stage(tasks, &merge->folder);
     int result = 0;
-    if (sp_tasks_writes(tasks))
+    if (!request.into)
+        result = merge_in_place(merge, &request, &summary);
+    else if (sp_tasks_writes(tasks))
         result = sp_write_profile(&tasks->team, &request, &merge->outcome, &summary, &merge->error);
-    bool removed = result == 0 && tasks->job.rank == 0 && dispose_of_journals(merge, all_staged);
-    sp_tasks_conclude(tasks, &merge->folder, removed);
     if (summary.size > 0)
         sp_print(summary.data, summary.size);
     sp_buffer_clear(&summary);

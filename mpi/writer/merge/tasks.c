@@ -4,12 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/base/files.h"
 #include "runtime/base/process.h"
 #include "runtime/run/marks.h"
 
 /* Copying or merging many gigabytes takes minutes, but a task that died must not hold the rest. */
-enum { POLL_MS = 20, PATIENCE_MS = 10 * 60 * 1000 };
+enum { POLL_MS = 20, BRIEF_MS = 10 * 1000, PATIENCE_MS = 10 * 60 * 1000 };
 
 #ifdef HAVE_MPI
 static bool launched_by(const struct sp_job *job, const char *launcher)
@@ -28,15 +27,18 @@ static bool mpi_can_start(const struct sp_job *job)
 }
 #endif
 
-void sp_tasks_start(struct sp_tasks *tasks)
+void sp_tasks_start(struct sp_tasks *tasks, bool may_use_mpi)
 {
     *tasks = (struct sp_tasks){.team = SP_TEAM_OF_ONE};
     sp_job_detect(&tasks->job);
 #ifdef HAVE_MPI
-    if (tasks->job.size > 1 && mpi_can_start(&tasks->job) && MPI_Init(NULL, NULL) == MPI_SUCCESS) {
+    if (may_use_mpi && tasks->job.size > 1 && mpi_can_start(&tasks->job) &&
+        MPI_Init(NULL, NULL) == MPI_SUCCESS) {
         tasks->uses_mpi = true;
         tasks->team = sp_team_of(MPI_COMM_WORLD);
     }
+#else
+    (void)may_use_mpi;
 #endif
 }
 
@@ -71,38 +73,26 @@ static struct mark mark_of(const struct sp_tasks *tasks, int task, const char *s
     return mark;
 }
 
-struct staging {
-    const struct sp_job *job;
-    const struct sp_run_folder *folder;
-    bool failed;
-};
-
-/* The tasks of a node share its ranks out. */
-static int stage_entry(const char *name, void *context)
+static struct mark result_of(const struct sp_tasks *tasks, int task, enum sp_stage stage,
+                             bool failed)
 {
-    struct staging *staging = context;
-    const struct sp_job *job = staging->job;
-    long rank = strncmp(name, "rank-", 5) == 0 ? strtol(name + 5, NULL, 10) : -1;
-    if (rank < 0 || rank >= staging->folder->rank_count ||
-        rank % job->local_size != job->local_rank)
-        return 0;
-    if (sp_run_folder_stage(staging->folder, (int)rank) < 0) {
-        sp_warn("cannot copy the journals of rank %ld to %s: %m", rank, staging->folder->shared);
-        staging->failed = true;
-    }
-    return 0;
+    static const char *const states[][2] = {{"begun", "not-begun"}, {"staged", "failed"}};
+    return mark_of(tasks, task, states[stage != SP_STAGE_STATISTICS][failed]);
 }
 
-static bool await_staging(const struct sp_tasks *tasks, const struct sp_run_folder *folder)
+static bool await_staging(const struct sp_tasks *tasks, const struct sp_run_folder *folder,
+                          enum sp_stage stage)
 {
     bool all_staged = true;
     for (int task = 1, waited_ms = 0; task < tasks->job.size;) {
-        bool failed = sp_run_has_mark(folder, mark_of(tasks, task, "failed").name);
-        if (failed || sp_run_has_mark(folder, mark_of(tasks, task, "staged").name)) {
-            sp_run_unmark(folder, mark_of(tasks, task++, failed ? "failed" : "staged").name);
+        bool failed = sp_run_has_mark(folder, result_of(tasks, task, stage, true).name);
+        if (failed || sp_run_has_mark(folder, result_of(tasks, task, stage, false).name)) {
+            sp_run_unmark(folder, result_of(tasks, task++, stage, failed).name);
             all_staged &= !failed;
-        } else if ((waited_ms += POLL_MS) > PATIENCE_MS) {
-            sp_warn("task %d of the merge has not answered", task);
+        } else if ((waited_ms += POLL_MS) >
+                   (stage == SP_STAGE_STATISTICS ? BRIEF_MS : PATIENCE_MS)) {
+            if (stage != SP_STAGE_STATISTICS)
+                sp_warn("task %d of the merge has not answered", task);
             return false;
         } else {
             sp_sleep_ms(POLL_MS);
@@ -111,23 +101,25 @@ static bool await_staging(const struct sp_tasks *tasks, const struct sp_run_fold
     return all_staged;
 }
 
-bool sp_tasks_stage(struct sp_tasks *tasks, const struct sp_run_folder *folder)
+bool sp_tasks_have_to_stage(const struct sp_tasks *tasks, const struct sp_run_folder *folder)
 {
-    struct staging staging = {&tasks->job, folder, false};
-    /* Without node-local journals the other tasks have nothing to bring. */
-    if (tasks->job.size == 1 || !folder->options.journal_dir[0])
+    return tasks->job.size > 1 && folder->options.journal_dir[0];
+}
+
+bool sp_tasks_stage(struct sp_tasks *tasks, const struct sp_write_request *request,
+                    enum sp_stage stage)
+{
+    const struct sp_run_folder *folder = request->folder;
+    if (!sp_tasks_have_to_stage(tasks, folder))
         return true;
-    if (sp_run_folder_is_split(folder) && sp_list_folder(folder->local, stage_entry, &staging) < 0)
-        staging.failed = true;
-    if (is_one_team(tasks)) {
-        int64_t failed = staging.failed;
+    int64_t failed = sp_stage_node(request, &tasks->job, stage) < 0;
+    if (is_one_team(tasks))
         sp_team_combine(&tasks->team, SP_TEAM_MAX, &failed, 1);
-        return !failed;
-    }
-    if (tasks->job.rank == 0)
-        return await_staging(tasks, folder) && !staging.failed;
-    sp_run_mark(folder, mark_of(tasks, tasks->job.rank, staging.failed ? "failed" : "staged").name);
-    return !staging.failed;
+    else if (tasks->job.rank == 0)
+        failed |= !await_staging(tasks, folder, stage);
+    else
+        sp_run_mark(folder, result_of(tasks, tasks->job.rank, stage, failed).name);
+    return !failed;
 }
 
 /* Returns whether the run's folder has gone. */
@@ -145,7 +137,7 @@ static bool await_merge(const struct sp_tasks *tasks, const struct sp_run_folder
 
 void sp_tasks_conclude(struct sp_tasks *tasks, const struct sp_run_folder *folder, bool removed)
 {
-    if (tasks->job.size == 1 || !folder->options.journal_dir[0])
+    if (!sp_tasks_have_to_stage(tasks, folder))
         return;
     bool has_local = tasks->job.local_rank == 0 && sp_run_folder_is_split(folder);
     if (is_one_team(tasks))

@@ -4,8 +4,8 @@
 #ifndef SP_MERGE_TASKS_H
 #define SP_MERGE_TASKS_H
 
+#include "mpi/writer/merge/staging.h"
 #include "mpi/writer/team.h"
-#include "runtime/run/folder.h"
 
 struct sp_tasks {
     struct sp_job job;
@@ -13,15 +13,19 @@ struct sp_tasks {
     bool uses_mpi;
 };
 
-void sp_tasks_start(struct sp_tasks *tasks);
+void sp_tasks_start(struct sp_tasks *tasks, bool may_use_mpi);
 void sp_tasks_stop(struct sp_tasks *tasks);
 
 /* Whether this task takes part in the write. */
 bool sp_tasks_writes(const struct sp_tasks *tasks);
 
-/* Collective. Copies each node's journals beside the output, if there are several tasks. On a task
- * that writes, returns whether all tasks have done so. */
-bool sp_tasks_stage(struct sp_tasks *tasks, const struct sp_run_folder *folder);
+/* Whether there are several tasks, and node-local journals for them to bring. */
+bool sp_tasks_have_to_stage(const struct sp_tasks *tasks, const struct sp_run_folder *folder);
+
+/* Collective. Has each task do sp_stage_node(). On a task that writes, returns whether all tasks
+ * have done so. */
+bool sp_tasks_stage(struct sp_tasks *tasks, const struct sp_write_request *request,
+                    enum sp_stage stage);
 
 /* Collective. Called by task 0 once it has removed the run's folder or decided to keep it. In the
  * first case the others remove what their nodes hold. */
