@@ -83,3 +83,5 @@ writer_la_LDFLAGS = -module $(filter-out -module %nodelete,$(AS_PLUGIN))
 writer_la_LIBADD = $(WRITER_LIBS)
 writer_la_SOURCES = mpi/writer/plugin.c
 endif
+
+include mpi/writer/symbols/local.mk
