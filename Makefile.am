@@ -25,6 +25,8 @@ AM_CFLAGS = -std=c11 -Wall -Wextra $(WERROR) -fvisibility=hidden
 
 plugindir = $(libdir)/scope-profiler
 AS_PLUGIN = -module -avoid-version -shared -Wl,--no-undefined -Wl,-z,nodelete
+# Binding a function at its first call takes up to 12 KiB of the application's stack.
+BIND_NOW = -Wl,-z,now
 
 bin_PROGRAMS =
 bin_SCRIPTS =
@@ -42,6 +44,7 @@ include runtime/placement/local.mk
 include runtime/stacks/local.mk
 include runtime/memory/local.mk
 include counters/local.mk
+include runtime/observer/local.mk
 include mpi/local.mk
 include mpi/calls/local.mk
 include mpi/writer/local.mk

@@ -1,5 +1,3 @@
-libbase_la_SOURCES += runtime/base/room.c runtime/base/room.h
-
 if HAVE_MPI
 preload_la_SOURCES += mpi/lifecycle.c mpi/pcontrol.c mpi/resolve.c mpi/resolve.h
 

@@ -3,6 +3,7 @@
 #define SP_HOOKS_H
 
 #include <pthread.h>
+#include <signal.h>
 #include <stdbool.h>
 
 #include "runtime/base/compiler.h"
@@ -12,7 +13,7 @@
 SP_INNER void sp_hook_mpi_starting(void);
 SP_INNER void sp_hook_mpi_started(void);
 
-/* Around MPI_Finalize(). The first is collective if all ranks are profiled. */
+/* Around MPI_Finalize(). If all ranks are profiled, they write the file in between. */
 SP_INNER void sp_hook_mpi_finalizing(void);
 SP_INNER void sp_hook_mpi_finalized(void);
 
@@ -35,5 +36,11 @@ SP_INNER void sp_hook_exiting(int status);
 
 /* Before an exec, likewise. `command` is searched for as by execvp(). */
 SP_INNER void sp_hook_executing(const char *command, char *const *variables);
+
+/* Before posix_spawn(). */
+SP_INNER void sp_hook_spawning(const char *command, char *const *variables);
+
+/* Before sigaction(), and signal-safe. Returns whether it has done the work instead. */
+SP_INNER bool sp_hook_sigaction(int number, const struct sigaction *action, struct sigaction *old);
 
 #endif

@@ -5,6 +5,7 @@ libbase_la_CPPFLAGS = $(AM_CPPFLAGS) \
 	-DSP_LIB_TO_BIN='"$(call relative,$(libdir),$(bindir))"' \
 	-DSP_LIB_TO_DATA='"$(call relative,$(libdir),$(pkgdatadir))"'
 libbase_la_SOURCES = \
+	runtime/base/ascii.h \
 	runtime/base/command.c runtime/base/command.h \
 	runtime/base/cpu_list.c runtime/base/cpu_list.h \
 	runtime/base/descriptor.c runtime/base/descriptor.h \
@@ -18,8 +19,13 @@ libbase_la_SOURCES = \
 	runtime/base/job.c runtime/base/job.h \
 	runtime/base/options.c runtime/base/options.h \
 	runtime/base/process.c runtime/base/process.h \
+	runtime/base/room.c runtime/base/room.h \
+	runtime/base/secrets.c runtime/base/secrets.h \
+	runtime/base/space.c runtime/base/space.h \
 	runtime/base/stack.c runtime/base/stack.h \
 	runtime/base/times.h \
+	runtime/journal/headers.c runtime/journal/headers.h \
+	runtime/journal/mirror.c runtime/journal/mirror.h \
 	runtime/journal/switch.c runtime/journal/switch.h \
 	runtime/run/child.c runtime/run/child.h \
 	runtime/run/departure.c runtime/run/departure.h \
@@ -29,6 +35,8 @@ libbase_la_SOURCES = \
 	runtime/run/layout.c runtime/run/layout.h \
 	runtime/run/manifest.c runtime/run/manifest.h \
 	runtime/run/marks.c runtime/run/marks.h \
+	runtime/run/node_folder.c runtime/run/node_folder.h \
+	runtime/run/observations.c runtime/run/observations.h \
 	runtime/run/meeting.c runtime/run/meeting.h
 
 nodist_libbase_la_SOURCES = build_id.c
@@ -57,6 +65,7 @@ libjournal_la_SOURCES = runtime/journal/format.h \
 	runtime/journal/lines.c runtime/journal/lines.h \
 	runtime/journal/loading.c runtime/journal/loading.h \
 	runtime/journal/messages.c runtime/journal/messages.h \
+	runtime/journal/pack.c runtime/journal/pack.h \
 	runtime/journal/parser.c runtime/journal/parser.h \
 	runtime/journal/pool.c runtime/journal/pool.h \
 	runtime/journal/programs.c runtime/journal/programs.h \
@@ -66,7 +75,7 @@ libjournal_la_SOURCES = runtime/journal/format.h \
 
 # It lands in every process of a job, so it links nothing but libc. Its exit handler must stay.
 lib_LTLIBRARIES = libscope_profiler.la
-libscope_profiler_la_LDFLAGS = -version-info 0:0:0 -Wl,--no-undefined -Wl,-z,nodelete
+libscope_profiler_la_LDFLAGS = -version-info 0:0:0 -Wl,--no-undefined -Wl,-z,nodelete $(BIND_NOW)
 libscope_profiler_la_LIBADD = libbase.la
 libscope_profiler_la_SOURCES = runtime/interface.c runtime/life/process.c runtime/record/shelter.h \
 	runtime/life/exec.c \
@@ -94,6 +103,7 @@ libscope_profiler_la_SOURCES = runtime/interface.c runtime/life/process.c runtim
 	runtime/life/setup.c runtime/life/setup.h \
 	runtime/life/time_axis.c runtime/life/time_axis.h \
 	runtime/record/awaits.c runtime/record/awaits.h \
+	runtime/record/budget.c runtime/record/budget.h \
 	runtime/record/calls.c runtime/record/calls.h \
 	runtime/record/channels.c runtime/record/channels.h \
 	runtime/record/clock.c runtime/record/clock.h \
@@ -114,8 +124,9 @@ libscope_profiler_la_SOURCES = runtime/interface.c runtime/life/process.c runtim
 
 # What scope-launch preloads: the wrappers, which bring the library with them.
 plugin_LTLIBRARIES += preload.la
-preload_la_SOURCES = runtime/preload/exec.c runtime/preload/exit.c runtime/preload/start.c
-preload_la_LDFLAGS = $(AS_PLUGIN) -Wl,-rpath,'$$ORIGIN/..'
+preload_la_SOURCES = runtime/preload/exec.c runtime/preload/exit.c runtime/preload/signals.c \
+	runtime/preload/start.c
+preload_la_LDFLAGS = $(AS_PLUGIN) $(BIND_NOW) -Wl,-rpath,'$$ORIGIN/..'
 preload_la_LIBADD = libscope_profiler.la libinner.la libbase.la
 
 # Installing a plugin links it against the installed library.

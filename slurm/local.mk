@@ -1,6 +1,3 @@
-libbase_la_SOURCES += runtime/base/ascii.h \
-	runtime/base/secrets.c runtime/base/secrets.h
-
 bin_PROGRAMS += scope-launch
 scope_launch_SOURCES = \
 	slurm/launch/announce.c slurm/launch/announce.h \

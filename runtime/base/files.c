@@ -47,6 +47,12 @@ void sp_path_parent(char parent[PATH_MAX], const char *path)
     parent[length] = '\0';
 }
 
+bool sp_has_suffix(const char *name, const char *suffix)
+{
+    size_t length = strlen(name);
+    return length >= strlen(suffix) && strcmp(name + length - strlen(suffix), suffix) == 0;
+}
+
 bool sp_exists(const char *path)
 {
     return access(path, F_OK) == 0;
@@ -55,7 +61,9 @@ bool sp_exists(const char *path)
 int sp_create_marker(const char *path)
 {
     int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    return fd < 0 ? -1 : close(fd);
+    if (fd >= 0)
+        return close(fd);
+    return errno == EMFILE ? mknod(path, S_IFREG | 0600, 0) : -1;
 }
 
 /* The name is unique among nodes too, where pids repeat. */
@@ -75,6 +83,17 @@ static int remove_temporary(const char *temporary, int result)
     return result;
 }
 
+/* For a file system without hard links. Where it lacks the flag too, the last of a race wins. */
+static int rename_unless_taken(const char *from, const char *to)
+{
+    if (renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE) == 0)
+        return 0;
+    if (errno != EEXIST && !sp_exists(to))
+        return rename(from, to);
+    errno = EEXIST;
+    return -1;
+}
+
 int sp_publish(const char *path, const void *content, size_t size)
 {
     char temporary[PATH_MAX];
@@ -89,6 +108,8 @@ int sp_publish(const char *path, const void *content, size_t size)
     struct stat status;
     if (result < 0 && stat(temporary, &status) == 0 && status.st_nlink == 2)
         result = 0;
+    if (result < 0 && errno != EEXIST)
+        result = rename_unless_taken(temporary, path);
     return remove_temporary(temporary, result);
 }
 
@@ -214,14 +235,12 @@ int sp_write_at(int fd, const void *data, size_t size, off_t offset)
     return 0;
 }
 
-static int copy_content(int source, int target)
+int sp_copy_range(int source, int target, off_t start, off_t end)
 {
-    struct stat status;
-    if (fstat(source, &status) < 0 || !sp_size_allowed((uint64_t)status.st_size))
+    if (!sp_size_allowed((uint64_t)end) || lseek(target, start, SEEK_SET) < 0)
         return -1;
-    for (off_t at = 0; at < status.st_size;) {
-        ssize_t count =
-            TEMP_FAILURE_RETRY(sendfile(target, source, &at, (size_t)(status.st_size - at)));
+    for (off_t at = start; at < end;) {
+        ssize_t count = TEMP_FAILURE_RETRY(sendfile(target, source, &at, (size_t)(end - at)));
         if (count <= 0)
             return (int)count;
     }
@@ -236,7 +255,7 @@ int sp_copy_file(int source, const char *path)
         fstat(source, &status) < 0 ? -1 : open_temporary(temporary, path, status.st_mode & 0666);
     if (fd < 0)
         return -1;
-    int result = copy_content(source, fd);
+    int result = sp_copy_range(source, fd, 0, status.st_size);
     if (close(fd) < 0 || result < 0 || rename(temporary, path) < 0)
         return remove_temporary(temporary, -1);
     return 0;

@@ -19,6 +19,8 @@ int sp_path_absolute(char absolute[PATH_MAX], const char *path);
 /* Copies the folder part of an absolute path. */
 void sp_path_parent(char parent[PATH_MAX], const char *path);
 
+bool sp_has_suffix(const char *name, const char *suffix);
+
 bool sp_exists(const char *path);
 
 /* Creates an empty private file; fails with EEXIST if there is one. */
@@ -45,6 +47,9 @@ int sp_write_at(int fd, const void *data, size_t size, off_t offset);
 
 /* Whether a file may be this long under RLIMIT_FSIZE; sets errno to EFBIG if not. */
 bool sp_size_allowed(uint64_t size);
+
+/* Copies the bytes from `start` to `end`, as far as `source` has them, to the same place. */
+int sp_copy_range(int source, int target, off_t start, off_t end);
 
 /* Copies `source` and its permissions to `path`, which appears whole or not at all. */
 int sp_copy_file(int source, const char *path);

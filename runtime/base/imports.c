@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -129,4 +130,11 @@ int sp_imports_rebind(int first, sp_import_chooser *choose, void *context)
         }
     }
     return index;
+}
+
+bool sp_imports_are_preloaded(const char *name)
+{
+    Dl_info first;
+    return dladdr(dlsym(RTLD_DEFAULT, name), &first) &&
+           strstr(first.dli_fname, "/scope-profiler/preload.so");
 }

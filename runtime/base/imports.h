@@ -18,4 +18,7 @@ typedef void *sp_import_chooser(const struct sp_import *import, void *context);
  * there are. */
 int sp_imports_rebind(int first, sp_import_chooser *choose, void *context);
 
+/* Whether all calls of this function reach the launcher's preloaded wrapper anyway. */
+bool sp_imports_are_preloaded(const char *name);
+
 #endif

@@ -15,6 +15,8 @@ enum sp_install_folder {
     SP_INSTALL_DATA,    /* share/scope-profiler */
 };
 
+#define SP_OBSERVER_PROGRAM "scope-observer" /* in SP_INSTALL_PLUGINS */
+
 /* The absolute path of `name` in one of the folders. Uses no heap. */
 int sp_install_path(char path[PATH_MAX], enum sp_install_folder folder, const char *name);
 

@@ -22,27 +22,33 @@ static uint64_t this_system(void)
     return sp_hash(boot, strlen(boot)) ^ namespace.st_ino;
 }
 
+const char *sp_stat_field(const char *text, enum sp_stat_field number)
+{
+    const char *field = strrchr(text, ')'); /* the name before it may hold anything */
+    for (int at = SP_STAT_STATE; field && at <= (int)number; at++)
+        field = strchr(field + 1, ' ');
+    return field ? field + 1 : "";
+}
+
 /* From a /proc/<pid>/stat file. Returns 0 for a process that has ended. */
 static uint64_t birth_time(const char *path)
 {
     enum { IS_EXITING = 4 }; /* the kernel's PF_EXITING, set before it closes the files */
-    enum { STATE_FIELD = 3, FLAGS_FIELD = 9, THREADS_FIELD = 20, START_FIELD = 22 };
-    char text[1024];
+    char text[SP_STAT_SIZE];
     sp_read_text(path, text, sizeof text);
-    const char *field = strrchr(text, ')'); /* the name before it may hold anything */
-    bool has_ended = false;
-    for (int number = STATE_FIELD; field && (field = strchr(field, ' ')); number++) {
-        field++;
-        if (number == STATE_FIELD)
-            has_ended = *field == 'Z' || *field == 'X';
-        if (number == FLAGS_FIELD)
-            has_ended |= (strtoul(field, NULL, 10) & IS_EXITING) != 0;
-        if (number == THREADS_FIELD && has_ended && strtol(field, NULL, 10) <= 1)
-            return 0;
-        if (number == START_FIELD)
-            return strtoull(field, NULL, 10);
-    }
-    return 0;
+    char state = *sp_stat_field(text, SP_STAT_STATE);
+    bool has_ended = state == 'Z' || state == 'X' ||
+                     (strtoul(sp_stat_field(text, SP_STAT_FLAGS), NULL, 10) & IS_EXITING);
+    if (has_ended && strtol(sp_stat_field(text, SP_STAT_THREADS), NULL, 10) <= 1)
+        return 0;
+    return strtoull(sp_stat_field(text, SP_STAT_START), NULL, 10);
+}
+
+struct sp_process sp_process_of(int64_t pid)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%lld/stat", (long long)pid);
+    return (struct sp_process){this_system(), birth_time(path), pid};
 }
 
 struct sp_process sp_process_self(void)
@@ -57,12 +63,10 @@ bool sp_process_equal(const struct sp_process *a, const struct sp_process *b)
 
 enum sp_liveness sp_process_liveness(const struct sp_process *process)
 {
-    if (process->system != this_system())
+    struct sp_process now = sp_process_of(process->pid);
+    if (process->system != now.system)
         return SP_ELSEWHERE;
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%lld/stat", (long long)process->pid);
-    uint64_t born = birth_time(path);
-    return born != 0 && born == process->born ? SP_ALIVE : SP_DEAD;
+    return now.born != 0 && now.born == process->born ? SP_ALIVE : SP_DEAD;
 }
 
 void sp_process_cpus(char list[SP_CPU_LIST_SIZE])
@@ -121,6 +125,20 @@ struct sp_schedule sp_process_schedule(void)
     sp_read_text("/proc/self/schedstat", text, sizeof text);
     int64_t running_ns = strtoll(text, &rest, 10);
     return (struct sp_schedule){running_ns, strtoll(rest, NULL, 10)};
+}
+
+void sp_process_raise_limits(void)
+{
+    static const int resources[] = {RLIMIT_AS, RLIMIT_DATA, RLIMIT_NOFILE, RLIMIT_NPROC};
+    struct rlimit limit;
+    for (size_t i = 0; i < sizeof resources / sizeof *resources; i++)
+        if (getrlimit(resources[i], &limit) == 0)
+            setrlimit(resources[i], &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    enum { USUAL_STACK = 8 << 20 };
+    if (getrlimit(RLIMIT_STACK, &limit) == 0 && limit.rlim_cur < USUAL_STACK) {
+        limit.rlim_cur = limit.rlim_max < USUAL_STACK ? limit.rlim_max : USUAL_STACK;
+        setrlimit(RLIMIT_STACK, &limit);
+    }
 }
 
 void sp_sleep_ms(int milliseconds)

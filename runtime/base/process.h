@@ -16,8 +16,28 @@ struct sp_process {
 enum sp_liveness { SP_DEAD, SP_ALIVE, SP_ELSEWHERE };
 
 struct sp_process sp_process_self(void);
+
+/* Its `born` is 0 if it has ended. */
+struct sp_process sp_process_of(int64_t pid);
+
 bool sp_process_equal(const struct sp_process *a, const struct sp_process *b);
 enum sp_liveness sp_process_liveness(const struct sp_process *process);
+
+/* Numbered as in proc(5). */
+enum sp_stat_field {
+    SP_STAT_STATE = 3,
+    SP_STAT_FLAGS = 9,
+    SP_STAT_THREADS = 20,
+    SP_STAT_START = 22,
+    SP_STAT_RESIDENT_PAGES = 24,
+    SP_STAT_EXIT_SIGNAL = 38,
+    SP_STAT_EXIT_CODE = 52,
+};
+
+enum { SP_STAT_SIZE = 1024 };
+
+/* Where a field starts in the text of a /proc/<pid>/stat file, or "" if it has none. */
+const char *sp_stat_field(const char *text, enum sp_stat_field number);
 
 enum { SP_MAX_CPUS = 8192, SP_CPU_LIST_SIZE = 4096 };
 
@@ -35,6 +55,10 @@ struct sp_schedule {
 
 /* All zeros if the kernel does not tell. */
 struct sp_schedule sp_process_schedule(void);
+
+/* Raises the soft limits on memory, stack, descriptors and processes, which the application may
+ * have used up. Only for a process that no longer runs the application. */
+void sp_process_raise_limits(void);
 
 void sp_sleep_ms(int milliseconds);
 

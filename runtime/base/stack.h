@@ -9,7 +9,7 @@
 enum { SP_STACK_SMALL = 256 << 10, SP_STACK_LARGE = 2 << 20 };
 
 /* Calls `work` on a new stack, and leaves errno as `work` did. Without address space for the stack
- * it fails, and `work` is not called. */
+ * it fails, and `work` is not called; but one small stack is kept in reserve. */
 int sp_stack_call(size_t size, void (*work)(void *context), void *context);
 
 #endif

@@ -8,6 +8,7 @@
 #include "runtime/gpu.h"
 #include "runtime/hooks.h"
 #include "runtime/mpi_calls.h"
+#include "runtime/sample/altstack.h"
 #include "runtime/steering.h"
 #include "runtime/tracing.h"
 
@@ -25,7 +26,7 @@
                                                                                                    \
     X(hook_mpi_starting) X(hook_mpi_started) X(hook_mpi_finalizing) X(hook_mpi_finalized)          \
     X(hook_wants_mpi_calls) X(hook_mpi_calls_lost) X(hook_create_thread) X(hook_exiting)           \
-    X(hook_executing) X(hook_mpi_controlled)                                                       \
+    X(hook_executing) X(hook_mpi_controlled) X(hook_sigaltstack) X(hook_spawning) X(hook_sigaction)                    \
                                                                                                    \
     X(mpi_call_begin) X(mpi_call_end) X(mpi_call_add) X(mpi_call_complete) X(mpi_call_post)        \
                                                                                                    \

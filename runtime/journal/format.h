@@ -18,9 +18,18 @@
 #define SP_JOURNAL_SUFFIX ".journal"
 #define SP_EVENTS_SUFFIX ".events"
 
+/* The other files in a rank's folder that hold measurements. */
+#define SP_PACK_FILE "ended.pack"             /* see struct sp_pack_entry */
+#define SP_OBSERVATIONS_FILE "observer.state" /* see struct sp_observations */
+#define SP_HIDDEN_PREFIX "hidden." /* goes before a program that could not be followed; empty */
+
 #define SP_ROOT_REGION "scope_profiler.session"
 #define SP_OVERFLOW_REGION "(overflow)"
 #define SP_AWAIT_REGION "(awaiting)"
+
+/* Readers know this note, which tells of no mishap. */
+#define SP_NOTE_DEFAULT_SIZE                                                                       \
+    "the timeline reached its default size; statistics stay exact, and --max-size allows more"
 
 enum {
     SP_JOURNAL_VERSION = 1,
@@ -68,7 +77,11 @@ enum sp_journal_flags {
     SP_JOURNAL_IN_MEMORY = 8,     /* some blocks are not mapped, so the file may lag behind */
     SP_JOURNAL_EVENTS_CUT = 16,   /* the end of the events file was given up for disk space */
     SP_JOURNAL_RANK_0_CLOCK = 32, /* a comparison found that it shares rank 0's clock */
+    SP_JOURNAL_ENDED_UNANNOUNCED = 64, /* the observer set its state and `end`, and nothing else */
 };
+
+/* A process with none of these is merely sampled, and may be any helper or daemon. */
+enum { SP_JOURNAL_COUNTS = SP_JOURNAL_OPENER | SP_JOURNAL_MPI_RANK | SP_JOURNAL_HAS_REGIONS };
 
 /* Another process on the node may store to it; see switch.h. Times are on the monotonic clock. */
 struct sp_switch {
@@ -326,6 +339,35 @@ static inline uint64_t sp_chunk_checksum(const struct sp_chunk *chunk, const uin
     return ~(sums[0] + sums[1] + (at < chunk->words ? words[at] : 0));
 }
 
+#define SP_PACK_MAGIC "SPPACKED"
+
+/* The pack holds the small journals of a rank's children that have ended, each after such a head.
+ * It replaces any file of that journal. */
+struct sp_pack_entry {
+    char magic[8];
+    uint64_t size;   /* of the journal; a multiple of SP_BLOCK_ALIGNMENT */
+    uint64_t digest; /* see sp_journal_digest() */
+    char name[40];   /* of its file, without the suffix */
+};
+
+/* Of `size` bytes, a multiple of 8. */
+static inline uint64_t sp_journal_digest(const void *bytes, size_t size)
+{
+    uint64_t digest = size;
+    for (const uint64_t *word = bytes; size >= sizeof *word; size -= sizeof *word) {
+        digest = (digest ^ *word++) * UINT64_C(0x9e3779b97f4a7c15);
+        digest ^= digest >> 32;
+    }
+    return digest;
+}
+
+/* What a rank's observer has seen. While it mirrors the rank, it holds a lock on the copy. */
+struct sp_observations {
+    struct sp_process observer;
+    int64_t peak_memory_bytes; /* of the rank's processes together; 0 while there is only one */
+};
+
+static_assert(sizeof(struct sp_pack_entry) == SP_BLOCK_ALIGNMENT, "the format is fixed");
 static_assert(sizeof(struct sp_journal_header) == 256, "the format is fixed");
 static_assert(sizeof(struct sp_lane_block) == 128, "the format is fixed");
 static_assert(sizeof(struct sp_activity_block) == 256, "the format is fixed");

@@ -1,10 +1,14 @@
 #include "runtime/journal/guard.h"
+#include "runtime/base/imports.h"
+#include "runtime/base/signal_forms.h"
+#include "runtime/hooks.h"
 
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -17,7 +21,10 @@ static struct range {
     atomic_int *failure;
 } ranges[MAX_RANGES];
 
-static struct sigaction previous;
+static struct sigaction wanted; /* what the application takes to be in effect */
+static _Atomic pid_t guarded_process;
+/* Volatile, since libc declares that sigaction() never calls back. */
+static SP_FAST_TLS volatile bool is_installing;
 static size_t page_size;
 
 /* A page that cannot be written can often still be read; the system call fails if not. */
@@ -44,30 +51,116 @@ static bool rescue(char *address)
     return false;
 }
 
+static void handle_bus_error(int number, siginfo_t *info, void *context);
+
+static void install(const struct sigaction *action, struct sigaction *old)
+{
+    is_installing = true;
+    sigaction(SIGBUS, action, old);
+    is_installing = false;
+}
+
+/* The application's handler is called from ours, which so needs its mask and its choice of stack.
+ */
+static void install_in_front_of(const struct sigaction *action)
+{
+    struct sigaction ours = *action;
+    if (action->sa_handler == SIG_DFL || action->sa_handler == SIG_IGN)
+        ours.sa_flags = SA_ONSTACK | SA_RESTART;
+    ours.sa_sigaction = handle_bus_error;
+    ours.sa_flags = (ours.sa_flags | SA_SIGINFO) & (int)~SA_RESETHAND;
+    wanted = *action;
+    install(&ours, NULL);
+}
+
 static void handle_bus_error(int number, siginfo_t *info, void *context)
 {
     int saved_errno = errno;
     bool is_fault = info->si_code > 0;
     bool rescued = is_fault && rescue(info->si_addr);
     errno = saved_errno;
-    if (rescued || (previous.sa_handler == SIG_IGN && !is_fault))
+    struct sigaction action = wanted;
+    if (rescued || (action.sa_handler == SIG_IGN && !is_fault))
         return;
-    if (previous.sa_handler == SIG_DFL || previous.sa_handler == SIG_IGN) {
-        signal(number, SIG_DFL);
+    if (action.sa_flags & SA_RESETHAND)
+        wanted.sa_handler = SIG_DFL;
+    if (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN) {
+        install(&(struct sigaction){.sa_handler = SIG_DFL}, NULL);
         raise(number);
-    } else if (previous.sa_flags & SA_SIGINFO) {
-        previous.sa_sigaction(number, info, context);
+    } else if (action.sa_flags & SA_SIGINFO) {
+        action.sa_sigaction(number, info, context);
     } else {
-        previous.sa_handler(number);
+        action.sa_handler(number);
     }
+}
+
+/* The child of a vfork() has actions of its own, but our memory. */
+bool sp_hook_sigaction(int number, const struct sigaction *action, struct sigaction *old)
+{
+    if (number != SIGBUS || is_installing || guarded_process != getpid())
+        return false;
+    struct sigaction before = wanted;
+    if (action && action->sa_sigaction != handle_bus_error)
+        install_in_front_of(action);
+    if (old)
+        *old = before;
+    return true;
+}
+
+static int set_action(int number, const struct sigaction *action, struct sigaction *old)
+{
+    return sp_hook_sigaction(number, action, old) ? 0 : sigaction(number, action, old);
+}
+
+static sighandler_t set_handler(int number, sighandler_t handler)
+{
+    return number == SIGBUS ? sp_signal_by(set_action, number, handler, SP_SIGNAL_BSD)
+                            : signal(number, handler);
+}
+
+static sighandler_t set_handler_once(int number, sighandler_t handler)
+{
+    return sp_signal_by(set_action, number, handler, SP_SIGNAL_SYSV);
+}
+
+static void *choose(const struct sp_import *import, void *context)
+{
+    (void)context;
+    void *function = strcmp(import->name, "sigaction") == 0 ? __extension__(void *) set_action
+                     : strcmp(import->name, "signal") == 0  ? __extension__(void *) set_handler
+                     : strcmp(import->name, "__sysv_signal") == 0 ? __extension__(void *)
+                                                                        set_handler_once
+                                                                  : NULL;
+    /* A sanitizer's library, say, has the function for others and must reach libc's. */
+    return function && !import->is_own && !strstr(import->object, "libscope_profiler") ? function
+                                                                                       : NULL;
+}
+
+void sp_guard_follow_handlers(void)
+{
+    static pid_t process;
+    static int rebound_objects;
+    /* A forked child may find the loader locked for good. */
+    if (process && process != getpid())
+        return;
+    process = getpid();
+    if (!sp_imports_are_preloaded("sigaction"))
+        rebound_objects = sp_imports_rebind(rebound_objects, choose, NULL);
+}
+
+static void note_process(void)
+{
+    guarded_process = getpid();
 }
 
 static void install_handler(void)
 {
+    struct sigaction present;
     page_size = (size_t)sysconf(_SC_PAGESIZE);
-    struct sigaction action = {.sa_sigaction = handle_bus_error,
-                               .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
-    sigaction(SIGBUS, &action, &previous);
+    install(NULL, &present);
+    install_in_front_of(&present);
+    note_process();
+    pthread_atfork(NULL, NULL, note_process);
 }
 
 void sp_guard_add(char *memory, size_t size, atomic_int *failure)

@@ -1,5 +1,6 @@
 #include "runtime/journal/loading.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
@@ -10,6 +11,7 @@
 #include "runtime/journal/pool.h"
 #include "runtime/journal/programs.h"
 #include "runtime/journal/site_reading.h"
+#include "runtime/run/observations.h"
 
 struct loading {
     const struct sp_run_folder *folder;
@@ -18,13 +20,15 @@ struct loading {
     struct sp_program *journals; /* by their start */
     size_t journal_count;
     struct sp_alignment alignment;
+    bool mirror_lags;
 };
 
 static void add_rank_journal(struct sp_rank *rank, const struct sp_program *journal,
                              const struct sp_snapshot *snapshot)
 {
     const struct sp_journal_header *header = &journal->header;
-    bool is_measured = header->state != SP_JOURNAL_RECORDING && rank->cpu_time_ns >= 0;
+    bool is_measured = header->state != SP_JOURNAL_RECORDING && rank->cpu_time_ns >= 0 &&
+                       !(header->flags & SP_JOURNAL_ENDED_UNANNOUNCED);
     if (header->state == SP_JOURNAL_ABANDONED ||
         (header->state == SP_JOURNAL_RECORDING && !journal->role.replaced_ns))
         rank->status = SP_RANK_UNFINISHED;
@@ -93,12 +97,18 @@ static void add_clock_error(struct loading *loading, const struct sp_program *jo
 static int load_journal(struct loading *loading, struct sp_program *journal)
 {
     struct sp_rank *rank = loading->rank;
-    struct sp_snapshot snapshot = {.header = journal->header, .is_changing = journal->is_changing};
+    struct sp_snapshot snapshot = {
+        .header = journal->header, .offset = journal->offset, .is_changing = journal->is_changing};
     int64_t end_ns = 0;
     rank->running |= journal->is_running;
     rank->may_change |= journal->may_change;
     rank->lags |= (journal->header.flags & SP_JOURNAL_IN_MEMORY) != 0;
     int fd = open(journal->path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+    /* A child that was running has ended, and the next look finds it in the pack. */
+    if (fd < 0 && errno == ENOENT && journal->is_changing && !journal->role.is_rank)
+        return 0;
+    if (loading->mirror_lags)
+        snapshot.header.flags |= SP_JOURNAL_EVENTS_CUT;
     int result = sp_snapshot_read(&snapshot, fd, journal->role.events_file, loading->pool);
     if (fd >= 0)
         close(fd);
@@ -117,6 +127,9 @@ static int load_journal(struct loading *loading, struct sp_program *journal)
                                      ? "part of a journal was only in memory when its process ended"
                                      : "a journal is damaged; what could be read of it is kept");
     int64_t start_ns = sp_alignment_apply(&loading->alignment, journal->role.root_start_ns);
+    if (journal->header.flags & SP_JOURNAL_ENDED_UNANNOUNCED)
+        sp_rank_add_note(rank, "the program ended without telling the profiler, so its CPU time "
+                               "and peak memory are not known");
     if (journal->role.is_rank) {
         add_rank_journal(rank, journal, &snapshot);
         add_schedule(rank, journal);
@@ -171,6 +184,14 @@ static void explain_wrapper_time(struct loading *loading)
     }
 }
 
+static void add_memory_of_tree(struct loading *loading)
+{
+    struct sp_rank *rank = loading->rank;
+    int64_t peak = sp_observations_read(loading->folder, rank->rank).peak_memory_bytes;
+    if (rank->peak_rss_bytes >= 0 && sp_sane_amount((uint64_t)peak) > rank->peak_rss_bytes)
+        rank->peak_rss_bytes = peak;
+}
+
 static void finish_gpus(struct loading *loading)
 {
     const struct sp_options *options = &loading->folder->options;
@@ -204,6 +225,7 @@ static int load_journals(struct loading *loading, enum sp_rank_parts parts)
         }
     }
     put_main_lane_first(rank);
+    add_memory_of_tree(loading);
     finish_gpus(loading);
     explain_absent_counters(loading);
     explain_wrapper_time(loading);
@@ -220,6 +242,10 @@ struct sp_rank *sp_rank_load(const struct sp_run_folder *folder, int rank, enum 
     }
     enum sp_rank_presence presence = sp_rank_presence(folder, rank);
     struct loading loading = {.folder = folder, .rank = result, .pool = result->pool};
+    if (parts == SP_RANK_WITH_EVENTS && sp_run_folder_mirror(folder, rank, SP_MIRROR_LOGS) < 0) {
+        loading.mirror_lags = true;
+        sp_rank_add_damage(result, "part of the journals could not be copied from the node");
+    }
     loading.journals =
         sp_programs_find(folder, result, presence == SP_RANK_LEFT, &loading.journal_count);
     if (loading.journal_count == 0 && !result->damaged) {

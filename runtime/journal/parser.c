@@ -17,6 +17,11 @@ enum sp_header_check sp_snapshot_read_header(int fd, struct sp_journal_header *h
         return SP_HEADER_BLANK;
     if (sp_read_at(fd, header, sizeof *header, 0) < 0)
         return SP_HEADER_DAMAGED;
+    return sp_snapshot_check_header(header);
+}
+
+enum sp_header_check sp_snapshot_check_header(const struct sp_journal_header *header)
+{
     if (header->magic[0] == '\0')
         return SP_HEADER_BLANK;
     if (memcmp(header->magic, SP_JOURNAL_MAGIC, sizeof header->magic) != 0)
@@ -260,13 +265,13 @@ static void read_nodes(struct sp_snapshot *snapshot, const struct sp_nodes_block
 
 /* Windows and unused room are most of a journal, and a window's pages are the ones that its process
  * keeps writing. Both stay unread. */
-static int read_without_windows(char *bytes, size_t size, int fd)
+static int read_without_windows(char *bytes, size_t size, int fd, off_t start)
 {
     enum { PIECE = 8192 };
     size_t offset = sizeof(struct sp_journal_header); /* of the next block */
     for (size_t filled = 0; filled < size;) {
         size_t piece = size - filled < PIECE ? size - filled : PIECE;
-        if (sp_read_at(fd, bytes + filled, piece, (off_t)filled) < 0)
+        if (sp_read_at(fd, bytes + filled, piece, start + (off_t)filled) < 0)
             return -1;
         for (filled += piece; offset < filled;) {
             const struct sp_block *block = (const struct sp_block *)(bytes + offset);
@@ -304,7 +309,8 @@ static int read_bytes(struct sp_snapshot *snapshot, int fd, bool with_windows)
     struct stat status;
     if (fstat(fd, &status) < 0)
         status.st_size = 0;
-    size_t size = (size_t)status.st_size;
+    off_t start = (off_t)snapshot->offset;
+    size_t size = status.st_size > start ? (size_t)(status.st_size - start) : 0;
     /* A running process may have added a slab since its header was read. */
     size = size > snapshot->header.size && !snapshot->is_changing ? snapshot->header.size : size;
     size = size / SP_BLOCK_ALIGNMENT * SP_BLOCK_ALIGNMENT;
@@ -313,8 +319,8 @@ static int read_bytes(struct sp_snapshot *snapshot, int fd, bool with_windows)
         return -1;
     free(snapshot->bytes);
     snapshot->bytes = bytes;
-    int result =
-        with_windows ? sp_read_at(fd, bytes, size, 0) : read_without_windows(bytes, size, fd);
+    int result = with_windows ? sp_read_at(fd, bytes, size, start)
+                              : read_without_windows(bytes, size, fd, start);
     snapshot->size = result == 0 ? size : 0;
     snapshot->is_damaged |= snapshot->size < snapshot->header.size;
     return 0;

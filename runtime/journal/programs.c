@@ -1,11 +1,13 @@
 #include "runtime/journal/programs.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "runtime/base/files.h"
+#include "runtime/journal/pack.h"
 #include "runtime/journal/parser.h"
 
 struct search {
@@ -13,10 +15,29 @@ struct search {
     struct sp_rank *rank;
     bool has_left;
     const char *base; /* the tree that is being listed */
-    struct sp_intern names;
+    struct sp_intern names, torn_names;
+    const char *pack;
     struct sp_program *journals; /* by their start */
     size_t journal_count;
 };
+
+static bool is_locked(int fd)
+{
+    struct flock lock = {.l_type = F_RDLCK};
+    return fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
+static bool is_being_mirrored(const struct sp_run_folder *folder, int rank)
+{
+    char path[PATH_MAX];
+    sp_rank_path(path, folder->shared, rank, SP_OBSERVATIONS_FILE);
+    int fd = folder->node_place ? open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC) : -1;
+    if (fd < 0)
+        return false;
+    bool result = is_locked(fd);
+    close(fd);
+    return result;
+}
 
 /* A session's journals are final once its rank has left, even if a forked worker lives on. */
 static void judge_liveness(struct search *search, struct sp_program *journal, int fd)
@@ -26,30 +47,59 @@ static void judge_liveness(struct search *search, struct sp_program *journal, in
     /* A finished process has threads that may still be in their last call. */
     journal->is_changing = liveness == SP_ALIVE;
     /* A daemon that is only sampled does not keep its rank running. */
-    has_ended |= !(journal->header.flags &
-                   (SP_JOURNAL_OPENER | SP_JOURNAL_MPI_RANK | SP_JOURNAL_HAS_REGIONS)) &&
+    has_ended |= !(journal->header.flags & SP_JOURNAL_COUNTS) &&
                  (search->has_left || search->folder->options.sample_hz > 0 ||
                   search->folder->options.memory);
     if (has_ended || (search->has_left && search->folder->kind == SP_RUN_SESSION))
         return;
     if (liveness == SP_ELSEWHERE) {
-        struct flock lock = {.l_type = F_RDLCK};
-        journal->is_changing = fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+        journal->is_changing =
+            is_locked(fd) || is_being_mirrored(search->folder, search->rank->rank);
         journal->may_change = !search->has_left;
     }
     journal->is_running = journal->is_changing;
     journal->may_change |= journal->is_changing;
 }
 
-static const char *find_events_file(struct search *search, const char *name, int stem)
+/* A file that is appended to. A mirror leaves only its end on the node. */
+static const char *find_log(struct search *search, const char *file)
 {
-    char file[PATH_MAX];
     char path[PATH_MAX];
-    sp_path(file, "%.*s" SP_EVENTS_SUFFIX, stem, name);
     sp_rank_path(path, search->folder->local, search->rank->rank, file);
-    if (!sp_exists(path))
+    if (search->folder->node_place || !sp_exists(path))
         sp_rank_path(path, search->folder->shared, search->rank->rank, file);
     return sp_pool_copy_text(search->rank->pool, path);
+}
+
+static const char *find_events_file(struct search *search, const char *name)
+{
+    char file[PATH_MAX];
+    sp_path(file, "%.*s" SP_EVENTS_SUFFIX, (int)(strlen(name) - strlen(SP_JOURNAL_SUFFIX)), name);
+    return find_log(search, file);
+}
+
+static bool is_new(struct search *search, const char *name)
+{
+    uint32_t known = search->names.count;
+    return sp_intern_add(&search->names, name, strlen(name)) == (int32_t)known;
+}
+
+static void note_damage(struct search *search, enum sp_header_check check)
+{
+    sp_rank_add_damage(search->rank,
+                       check == SP_HEADER_NEWER
+                           ? "a journal is from a newer scope-profiler, and was left out"
+                           : "a journal is damaged or cannot be read, and was left out");
+}
+
+static void note_hidden_program(struct search *search, const char *program)
+{
+    struct sp_error note;
+    sp_fail(&note,
+            "%s was started without scope-launch's LD_PRELOAD or other variables, so it is not "
+            "recorded",
+            program);
+    sp_rank_add_note(search->rank, note.text);
 }
 
 static bool has_sane_times(const struct sp_journal_header *header)
@@ -63,35 +113,65 @@ static bool has_sane_times(const struct sp_journal_header *header)
 static int find_journal(const char *name, void *context)
 {
     struct search *search = context;
-    const char *suffix = strrchr(name, '.');
-    uint32_t known = search->names.count;
-    if (!suffix || strcmp(suffix, SP_JOURNAL_SUFFIX) != 0 ||
-        sp_intern_add(&search->names, name, strlen(name)) != (int32_t)known)
+    if (strstr(name, SP_HIDDEN_PREFIX) == name) {
+        note_hidden_program(search, name + strlen(SP_HIDDEN_PREFIX));
+        return 0;
+    }
+    if (!sp_has_suffix(name, SP_JOURNAL_SUFFIX))
         return 0;
     char path[PATH_MAX];
     sp_rank_path(path, search->base, search->rank->rank, name);
-    struct sp_program journal = {0};
     int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    enum sp_header_check check = sp_snapshot_read_header(fd, &journal.header);
-    journal.events_file = find_events_file(search, name, (int)(suffix - name));
-    /* A process that has just started has yet to write its header. */
-    bool is_starting = check == SP_HEADER_BLANK && !search->has_left && journal.events_file &&
-                       !sp_exists(journal.events_file);
-    if (check == SP_HEADER_VALID && has_sane_times(&journal.header)) {
-        journal.path = sp_pool_copy_text(search->rank->pool, path);
-        judge_liveness(search, &journal, fd);
-        sp_pool_append(search->rank->pool, &search->journals, &search->journal_count, &journal,
-                       sizeof journal);
-    } else if (check == SP_HEADER_NEWER) {
-        sp_rank_add_damage(search->rank,
-                           "a journal is from a newer scope-profiler, and was left out");
-    } else if (!is_starting) {
-        sp_rank_add_damage(search->rank,
-                           "a journal is damaged or cannot be read, and was left out");
+    /* It has moved since it was listed. */
+    if (fd < 0 && errno == ENOENT)
+        return 0;
+    if (is_new(search, name)) {
+        struct sp_program journal = {.events_file = find_events_file(search, name)};
+        enum sp_header_check check = sp_snapshot_read_header(fd, &journal.header);
+        /* A process that has just started has yet to write its header. */
+        bool is_starting = check == SP_HEADER_BLANK && !search->has_left && journal.events_file &&
+                           !sp_exists(journal.events_file);
+        if (check == SP_HEADER_VALID && has_sane_times(&journal.header)) {
+            journal.path = sp_pool_copy_text(search->rank->pool, path);
+            judge_liveness(search, &journal, fd);
+            SP_POOL_APPEND(search->rank->pool, search->journals, search->journal_count, journal);
+        } else if (!is_starting) {
+            note_damage(search, check);
+        }
     }
     if (fd >= 0)
         close(fd);
     return 0;
+}
+
+static void find_packed(const char *name, const struct sp_journal_header *header, uint64_t offset,
+                        void *context)
+{
+    struct search *search = context;
+    if (!header) {
+        sp_intern_add(&search->torn_names, name ? name : "", name ? strlen(name) : 0);
+        return;
+    }
+    if (!is_new(search, name))
+        return;
+    enum sp_header_check check = sp_snapshot_check_header(header);
+    struct sp_program journal = {*header, search->pack, offset,
+                                 .events_file = find_events_file(search, name)};
+    if (check == SP_HEADER_VALID && has_sane_times(header))
+        SP_POOL_APPEND(search->rank->pool, search->journals, search->journal_count, journal);
+    else
+        note_damage(search, check);
+}
+
+/* A process removes its own file only once its entry is whole. */
+static void check_torn_entries(struct search *search)
+{
+    for (uint32_t i = 0; i < search->torn_names.count; i++) {
+        size_t size;
+        const void *name = sp_intern_key(&search->torn_names, (int32_t)i, &size);
+        if (sp_intern_find(&search->names, name, size) < 0)
+            note_damage(search, SP_HEADER_DAMAGED);
+    }
 }
 
 static int by_start(const void *a, const void *b)
@@ -101,16 +181,24 @@ static int by_start(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
-/* The node-local file is the more current, if there are both. */
+/* The pack is more current than a node-local file, and that than one beside the output. A journal
+ * may move into the pack meanwhile. */
 static void find_journals(struct search *search)
 {
     const char *bases[] = {search->folder->local, search->folder->shared};
-    for (int i = strcmp(bases[0], bases[1]) == 0; i < 2; i++) {
+    uint64_t cursor = 0;
+    if (!(search->pack = find_log(search, SP_PACK_FILE)))
+        return;
+    sp_pack_visit(search->pack, &cursor, find_packed, search);
+    for (int i = !sp_run_folder_is_split(search->folder); i < 2; i++) {
         char path[PATH_MAX];
         search->base = bases[i];
         sp_rank_path(path, bases[i], search->rank->rank, "");
         sp_list_folder(path, find_journal, search);
     }
+    sp_pack_visit(search->pack, &cursor, find_packed, search);
+    check_torn_entries(search);
+    sp_intern_clear(&search->torn_names);
     sp_intern_clear(&search->names);
     if (search->journal_count > 1)
         qsort(search->journals, search->journal_count, sizeof *search->journals, by_start);

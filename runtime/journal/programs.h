@@ -10,6 +10,7 @@
 struct sp_program {
     struct sp_journal_header header;
     const char *path;
+    uint64_t offset; /* in the pack, or 0 for a file of its own */
     const char *events_file;
     bool is_changing, is_running, may_change;
     struct sp_role role;

@@ -1,6 +1,7 @@
 #include "runtime/journal/site_reading.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "runtime/journal/activities.h"
@@ -13,8 +14,11 @@ static void read_code(struct sp_snapshot *snapshot, const struct sp_text_block *
     if ((size_t)block->number != snapshot->code_count || !file_end ||
         !memchr(file_end + 1, '\0', (size_t)(end - file_end - 1)))
         return;
+    const char *instant = strchr(file_end + 1, '\0') + 1;
+    bool has_instant = memchr(instant, '\0', (size_t)(end - instant)) != NULL;
     struct sp_code code = {block->value == 1, sp_pool_copy_text(kept, block->text),
-                           sp_pool_copy_text(kept, file_end + 1)};
+                           sp_pool_copy_text(kept, file_end + 1),
+                           has_instant ? strtoll(instant, NULL, 10) : 0};
     SP_POOL_APPEND(kept, snapshot->codes, snapshot->code_count, code);
 }
 

@@ -14,7 +14,8 @@
 struct sp_code {
     bool is_python;
     const char *file;
-    const char *name; /* the function's, or else the file's build id in hexadecimal, or "" */
+    const char *name;  /* the function's, or else the file's build id in hexadecimal, or "" */
+    int64_t loaded_ns; /* see stack_format.h; or 0 */
 };
 
 struct sp_stack_frame {

@@ -30,6 +30,7 @@ struct sp_snapshot_lane {
 /* What has a comment belongs to the pool `kept`; the rest goes with the snapshot. */
 struct sp_snapshot {
     struct sp_journal_header header;
+    uint64_t offset; /* of a journal in a pack, which is not changing */
     bool is_changing;
     bool is_damaged;
     struct sp_snapshot_lane *lanes;

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -55,6 +56,13 @@ int sp_spool_append(struct sp_spool *spool, struct sp_window_block *window)
         return -1;
     spool->size += size;
     return 0;
+}
+
+uint64_t sp_spool_backlog(const struct sp_spool *spool)
+{
+    struct stat status;
+    int fd = sp_descriptor_get(&spool->file);
+    return fd >= 0 && fstat(fd, &status) == 0 ? (uint64_t)status.st_blocks * 512 : 0;
 }
 
 void sp_spool_restore(struct sp_spool *spool)

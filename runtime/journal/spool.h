@@ -25,6 +25,9 @@ struct sp_spool {
 /* Appends a window whose chunk has its lane, sequence and words set. */
 int sp_spool_append(struct sp_spool *spool, struct sp_window_block *window);
 
+/* The bytes of it that a mirror has not yet taken away. */
+uint64_t sp_spool_backlog(const struct sp_spool *spool);
+
 /* Puts the file back if someone removed it while we had it open. */
 void sp_spool_restore(struct sp_spool *spool);
 

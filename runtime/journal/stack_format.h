@@ -2,7 +2,10 @@
  *
  * A CODE block is a text block with a file and a name: a Python function's if `value` is 1, else
  * the file's build id. `number` counts them from 0. Frames and sites count from 0 too, and refer
- * only to what was stored before them. */
+ * only to what was stored before them.
+ *
+ * A third text may follow: an instant on the wall clock, in nanoseconds, as a decimal number. A
+ * file that has changed since then may not be the one that ran. */
 #ifndef SP_JOURNAL_STACK_FORMAT_H
 #define SP_JOURNAL_STACK_FORMAT_H
 

@@ -2,18 +2,16 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "runtime/base/files.h"
 #include "runtime/journal/guard.h"
 
-enum { FIRST_SLAB_SIZE = 2 * SP_MAX_BLOCK_SIZE, LARGEST_SLAB_SIZE = 64 << 20 };
+enum { LARGEST_SLAB_SIZE = 64 << 20 };
 
 /* No descriptor is kept, since the application may close it. */
 static int open_file(struct sp_store *store, bool create)
@@ -51,16 +49,19 @@ static char *map_file(struct sp_store *store, size_t offset, size_t size)
     return memory;
 }
 
-static int add_slab(struct sp_store *store)
+/* It has at least `size` bytes, and doubles the file. */
+static int add_slab(struct sp_store *store, size_t size)
 {
     int count = store->slab_count;
     if (count == SP_MAX_SLABS)
         return -1;
-    struct sp_slab slab = {MAP_FAILED, FIRST_SLAB_SIZE, 0};
+    size_t page = (size_t)getpagesize();
+    struct sp_slab slab = {MAP_FAILED, (size + page - 1) / page * page, 0};
     if (count > 0) {
         const struct sp_slab *last = &store->slabs[count - 1];
         slab.offset = last->offset + last->size;
-        slab.size = slab.offset < LARGEST_SLAB_SIZE ? slab.offset : LARGEST_SLAB_SIZE;
+        size_t doubling = slab.offset < LARGEST_SLAB_SIZE ? slab.offset : LARGEST_SLAB_SIZE;
+        slab.size = slab.size > doubling ? slab.size : doubling;
     }
     if (!store->detour && (slab.memory = map_file(store, slab.offset, slab.size)) == MAP_FAILED)
         store->detour = errno;
@@ -84,11 +85,11 @@ static int add_slab(struct sp_store *store)
     return 0;
 }
 
-int sp_store_open(struct sp_store *store, const char *path)
+int sp_store_open(struct sp_store *store, const char *path, size_t first_size)
 {
     memset(store, 0, sizeof *store);
     sp_path(store->path, "%s", path);
-    if (add_slab(store) < 0)
+    if (add_slab(store, first_size) < 0)
         return -1;
     store->used = sizeof *store->header;
     store->is_mapped = !store->detour;
@@ -124,7 +125,7 @@ void *sp_store_allocate(struct sp_store *store, size_t size, uint64_t *offset)
     if (size > room) {
         if (room > 0)
             take(store, room, NULL);
-        if (add_slab(store) < 0)
+        if (add_slab(store, size) < 0)
             return NULL;
     }
     return take(store, size, offset);
@@ -189,13 +190,49 @@ int sp_store_save(const struct sp_store *store, const char *path)
     return -1;
 }
 
-bool sp_store_is_coherent(const struct sp_store *store)
+/* Returns the size of the copy, or 0 if it does not fit. */
+static size_t copy_slabs(const struct sp_store *store, char *bytes, size_t room)
 {
-    struct statfs system;
-    return statfs(store->path, &system) == 0 &&
-           (system.f_type == EXT4_SUPER_MAGIC || system.f_type == XFS_SUPER_MAGIC ||
-            system.f_type == BTRFS_SUPER_MAGIC || system.f_type == TMPFS_MAGIC ||
-            system.f_type == OVERLAYFS_SUPER_MAGIC);
+    int count = store->slab_count;
+    size_t size = store->slabs[count - 1].offset + store->used;
+    if (size > room)
+        return 0;
+    for (const struct sp_slab *slab = store->slabs; slab < store->slabs + count; slab++)
+        memcpy(bytes + slab->offset, slab->memory,
+               size - slab->offset < slab->size ? size - slab->offset : slab->size);
+    ((struct sp_journal_header *)bytes)->size = size;
+    return size;
+}
+
+/* One write appends the entry, so that those of processes which end together do not mix. */
+int sp_store_pack(const struct sp_store *store)
+{
+    struct {
+        alignas(SP_BLOCK_ALIGNMENT) struct sp_pack_entry head;
+        char journal[2 * SP_MAX_BLOCK_SIZE];
+    } entry;
+    const char *name = basename(store->path);
+    size_t size = copy_slabs(store, entry.journal, sizeof entry.journal);
+    if (size == 0)
+        return -1;
+    entry.head =
+        (struct sp_pack_entry){.size = size, .digest = sp_journal_digest(entry.journal, size)};
+    memcpy(entry.head.magic, SP_PACK_MAGIC, sizeof entry.head.magic);
+    snprintf(entry.head.name, sizeof entry.head.name, "%.*s", (int)strcspn(name, "."), name);
+    size += sizeof entry.head;
+
+    char path[PATH_MAX];
+    sp_path(path, "%.*s" SP_PACK_FILE, (int)(name - store->path), store->path);
+    int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return -1;
+    /* Others append too, so it must stay well within a limit on its size. */
+    bool is_written = sp_size_allowed(2 * ((uint64_t)lseek(fd, 0, SEEK_END) + sizeof entry)) &&
+                      write(fd, &entry, size) == (ssize_t)size;
+    if (close(fd) < 0 || !is_written)
+        return -1;
+    unlink(store->path);
+    return 0;
 }
 
 void sp_store_sync(const struct sp_store *store)

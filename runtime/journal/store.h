@@ -30,9 +30,9 @@ struct sp_store {
     atomic_int detour; /* 0, or the errno for which some of the memory is not the file */
 };
 
-/* Creates the file, with a header that has only its size filled in. Fails only for lack of memory.
- */
-int sp_store_open(struct sp_store *store, const char *path);
+/* Creates the file, of `first_size` bytes, with a header that has only its size filled in. Fails
+ * only for lack of memory. */
+int sp_store_open(struct sp_store *store, const char *path, size_t first_size);
 
 /* Unmaps it. The file stays. */
 void sp_store_close(struct sp_store *store);
@@ -57,8 +57,9 @@ bool sp_store_is_on_disk(const struct sp_store *store);
 /* Writes a copy of the memory to `path`, which appears whole or not at all. */
 int sp_store_save(const struct sp_store *store, const char *path);
 
-/* Whether read() on this node is known to see the memory without a sync. On GPFS it does not. */
-bool sp_store_is_coherent(const struct sp_store *store);
+/* Moves a small journal into the pack in its folder. Nothing that is stored later reaches a file.
+ * Needs a stack of SP_STACK_SMALL. */
+int sp_store_pack(const struct sp_store *store);
 
 /* Sends the mapped pages to the file system, for readers on other nodes. */
 void sp_store_sync(const struct sp_store *store);

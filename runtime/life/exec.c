@@ -1,8 +1,12 @@
-/* Warns when the launched process becomes a program that the profiler cannot follow it into. */
+/* Tells of programs that the profiler cannot follow a process into. */
+#include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "runtime/base/command.h"
-#include "runtime/base/compiler.h"
+#include "runtime/base/files.h"
+#include "runtime/base/install.h"
+#include "runtime/base/stack.h"
 #include "runtime/hooks.h"
 #include "runtime/life/launched.h"
 #include "runtime/record/shelter.h"
@@ -10,25 +14,64 @@
 #include "runtime/run/marks.h"
 #include "runtime/sample/sampler.h"
 
-/* Not inlined, so that a child on a small stack does not get its frame. */
-static SP_NOINLINE void check(const struct sp_member *member, const char *name,
-                              char *const *variables)
+struct execution {
+    const struct sp_member *member;
+    const char *name;
+    char *const *variables;
+};
+
+static void warn_if_hidden(void *context)
 {
+    const struct execution *execution = context;
+    const struct sp_member *member = execution->member;
     struct sp_command command;
     struct sp_error message;
-    if (sp_command_find(&command, name, &message) < 0)
+    if (sp_command_find(&command, execution->name, &message) < 0)
         return;
-    const char *obstacle =
-        sp_launch_is_by_valgrind(variables) ? NULL : sp_command_obstacle(command.program);
-    if (!obstacle && !sp_launch_is_in(variables))
+    const char *obstacle = sp_launch_is_by_valgrind(execution->variables)
+                               ? NULL
+                               : sp_command_obstacle(command.program);
+    if (!obstacle && !sp_launch_is_in(execution->variables))
         obstacle = "is started without scope-launch's LD_PRELOAD or other variables";
     if (!obstacle)
         return;
     sp_fail(&message, "%s %s, so the profiler cannot be loaded", command.program, obstacle);
     sp_recording_note(member->channel.recording, message.text);
     if (sp_run_mark(&member->folder, SP_MARK_SHED) == 0)
-        sp_warn("%s; what ran before it is kept for: scope-merge %s", message.text,
-                member->folder.options.output);
+        sp_warn("%s; %s will have only its run time", message.text, member->folder.options.output);
+}
+
+/* A child may have no journal for a note, so it leaves a file. */
+static void leave_name(void *context)
+{
+    const struct execution *execution = context;
+    const struct sp_member *member = execution->member;
+    char name[NAME_MAX + 1];
+    char path[PATH_MAX];
+    snprintf(name, sizeof name, SP_HIDDEN_PREFIX "%.200s", basename(execution->name));
+    sp_rank_path(path, member->folder.local, member->job.rank, name);
+    sp_create_marker(path);
+}
+
+/* Ours, and what Python runs to look for a library. */
+static bool is_helper(const char *command)
+{
+    static const char *const helpers[] = {"scope-merge", SP_OBSERVER_PROGRAM, "counter-helper",
+                                          "ldconfig"};
+    for (size_t i = 0; i < sizeof helpers / sizeof *helpers; i++)
+        if (strcmp(basename(command), helpers[i]) == 0)
+            return true;
+    return false;
+}
+
+void sp_hook_spawning(const char *command, char *const *variables)
+{
+    const struct sp_member *member = sp_launched_member();
+    if (!member || sp_launch_is_in(variables) || is_helper(command))
+        return;
+    int saved_errno = errno;
+    sp_stack_call(SP_STACK_SMALL, leave_name, &(struct execution){member, command, variables});
+    errno = saved_errno;
 }
 
 void sp_hook_executing(const char *command, char *const *variables)
@@ -41,9 +84,11 @@ void sp_hook_executing(const char *command, char *const *variables)
     }
     /* The child of a vfork() sees its parent's memory. */
     if (!member || !member->is_opener || !member->channel.recording ||
-        member->channel.recording->store.header->process.pid != getpid())
+        member->channel.recording->store.header->process.pid != getpid()) {
+        sp_hook_spawning(command, variables);
         return;
+    }
     struct sp_shelter shelter = sp_shelter_enter();
-    check(member, command, variables);
+    sp_stack_call(SP_STACK_SMALL, warn_if_hidden, &(struct execution){member, command, variables});
     sp_shelter_leave(shelter);
 }

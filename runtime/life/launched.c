@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "runtime/base/descriptor.h"
+#include "runtime/base/files.h"
 #include "runtime/life/aftermath.h"
 #include "runtime/life/mpi_rank.h"
 #include "runtime/record/clock.h"
@@ -12,6 +13,7 @@
 #include "runtime/run/departure.h"
 #include "runtime/run/joining.h"
 #include "runtime/run/launch.h"
+#include "runtime/run/marks.h"
 #include "runtime/run/meeting.h"
 
 static struct {
@@ -29,15 +31,25 @@ static int find_error_stream(void)
     return fd >= 0 ? fd : sp_descriptor_get(&launched.first_stderr);
 }
 
-/* A process that outlives the launched one finds the run ended, or gone. */
+static bool outlives_opener(const struct sp_member *member)
+{
+    return !member->is_opener && sp_process_liveness(&launched.opener) != SP_ALIVE;
+}
+
+/* Where the profile has been written, the journals are kept only for those that had one by then. */
 static struct sp_recording *open_recording(struct sp_channel *channel)
 {
     struct sp_member *member = (struct sp_member *)channel;
-    enum sp_rank_presence presence = sp_rank_presence(&member->folder, member->job.rank);
-    enum sp_liveness opener = member->is_opener ? SP_ALIVE : sp_process_liveness(&launched.opener);
-    if (presence == SP_RANK_LEFT || (presence == SP_RANK_ABSENT && opener != SP_ALIVE))
+    char folder[PATH_MAX];
+    sp_rank_path(folder, member->folder.local, member->job.rank, "");
+    if (outlives_opener(member) && !sp_member_is_present(member)) {
+        if (!sp_channel_is_sampled(channel))
+            sp_warn("%s began its regions after the launched program had ended, so %s lacks them",
+                    program_invocation_short_name, member->folder.options.output);
         return NULL;
-    sp_run_folder_restore(&member->folder, member->job.rank);
+    }
+    if (!sp_exists(folder))
+        sp_run_folder_restore_local(&member->folder, member->job.rank);
     return sp_member_record(member);
 }
 
@@ -131,17 +143,23 @@ void sp_launched_depart(void)
     if (!recording)
         return;
     const struct sp_run_folder *folder = &member->folder;
-    if (!member->is_opener && sp_process_liveness(&launched.opener) != SP_ALIVE &&
-        sp_rank_presence(folder, member->job.rank) == SP_RANK_ABSENT)
+    bool is_late = outlives_opener(member);
+    if (is_late && sp_rank_presence(folder, member->job.rank) == SP_RANK_ABSENT)
         return;
     sp_member_save(member, recording, member->job.size > member->job.local_size);
     sp_recording_seal(recording);
-    if (!member->is_opener)
+    /* The last of the processes that the rank left behind completes the profile. */
+    is_late = is_late && (recording->store.header->flags & SP_JOURNAL_COUNTS) &&
+              sp_rank_presence(folder, member->job.rank) == SP_RANK_LEFT &&
+              !sp_member_has_other_process(member, SP_JOURNAL_COUNTS, SP_JOURNAL_CHECKPOINT);
+    if (is_late)
+        sp_run_mark(folder, SP_MARK_LATE);
+    else if (!member->is_opener)
         return;
     struct sp_departure departure = {.folder = folder,
                                      .rank = member->job.rank,
                                      .grace_ms = SP_GRACE_MS,
-                                     .quiet = folder->options.quiet,
+                                     .quiet = folder->options.quiet || is_late,
                                      .has_failed = recording->store.header->exit_status > 0};
     sp_depart(&departure);
 }

@@ -1,11 +1,9 @@
 #include "runtime/life/member.h"
 
-#include <fcntl.h>
-#include <string.h>
-#include <unistd.h>
-
 #include "runtime/base/files.h"
 #include "runtime/gpu/process.h"
+#include "runtime/journal/guard.h"
+#include "runtime/journal/headers.h"
 #include "runtime/life/counting.h"
 #include "runtime/life/describe.h"
 #include "runtime/life/time_axis.h"
@@ -14,6 +12,7 @@
 #include "runtime/record/saving.h"
 #include "runtime/run/joining.h"
 #include "runtime/run/marks.h"
+#include "runtime/run/observations.h"
 #include "runtime/sample/sampler.h"
 
 static bool holds_hardware(const struct sp_member *member)
@@ -36,7 +35,13 @@ struct sp_recording *sp_member_record(struct sp_member *member)
 {
     char folder[PATH_MAX];
     sp_rank_path(folder, member->folder.local, member->job.rank, "");
+    char mirror[PATH_MAX];
+    sp_rank_path(mirror, member->folder.shared, member->job.rank, "");
+    if (member->is_opener && member->folder.kind == SP_RUN_SESSION)
+        sp_observer_start(&member->folder, member->job.rank, -1);
     struct sp_recording_setup setup = {.folder = folder,
+                                       .mirror = member->folder.node_place ? mirror : NULL,
+                                       .shares_max_size = member->folder.has_default_size,
                                        .options = &member->folder.options,
                                        .origin = member->origin,
                                        .flags = member->is_opener ? SP_JOURNAL_OPENER : 0};
@@ -50,7 +55,7 @@ struct sp_recording *sp_member_record(struct sp_member *member)
     }
     sp_gpu_join(recording, setup.options);
     sp_time_axis_recall(recording);
-    sp_describe_process(recording);
+    sp_describe_member(recording, setup.options);
     sp_describe_cpus(recording, member->pinning);
     if (leaves_counters)
         sp_recording_set_property(recording, "counters_left_to_program", "1");
@@ -73,6 +78,8 @@ static void opened(struct sp_channel *channel)
 void sp_member_prepare_channel(struct sp_member *member)
 {
     const struct sp_options *options = &member->folder.options;
+    if (member->folder.kind == SP_RUN_SESSION)
+        sp_guard_follow_handlers();
     member->channel = (struct sp_channel){.is_switched_off = options->off,
                                           .sample_hz = options->sample_hz,
                                           .samples_memory = options->memory,
@@ -94,6 +101,14 @@ void sp_member_forked(struct sp_channel *channel)
     member->origin = sp_origin_now();
 }
 
+static void note_lost_observer(const struct sp_member *member)
+{
+    if (sp_observer_is_lost(&member->folder, member->job.rank))
+        sp_recording_note(member->channel.recording,
+                          "the observer process did not start or was killed, so peak memory is "
+                          "that of the rank's largest process");
+}
+
 void sp_member_conclude(struct sp_member *member, enum sp_journal_state state, int exit_status,
                         bool is_normal)
 {
@@ -106,45 +121,48 @@ void sp_member_conclude(struct sp_member *member, enum sp_journal_state state, i
     if (is_normal) {
         sp_counting_add_notes(recording);
         sp_sampler_add_notes(recording);
+        if (recording->store.header->flags & (SP_JOURNAL_OPENER | SP_JOURNAL_MPI_RANK))
+            note_lost_observer(member);
     }
+}
+
+/* Thousands of workers must not leave thousands of files. */
+static bool pack_ended_child(const struct sp_member *member, struct sp_recording *recording)
+{
+    const struct sp_journal_header *header = recording->store.header;
+    if (member->is_opener || (header->flags & SP_JOURNAL_MPI_RANK) ||
+        header->state < SP_JOURNAL_FINISHED || sp_store_pack(&recording->store) < 0)
+        return false;
+    sp_recording_seal(recording);
+    return true;
 }
 
 int sp_member_save(struct sp_member *member, struct sp_recording *recording, bool for_other_nodes)
 {
+    const struct sp_run_folder *folder = &member->folder;
     char shared[PATH_MAX];
-    if (sp_sampler_remove_unused(recording))
+    if (sp_sampler_remove_unused(recording) || pack_ended_child(member, recording))
         return 0;
-    sp_run_folder_restore(&member->folder, member->job.rank);
-    sp_rank_path(shared, member->folder.shared, member->job.rank, "");
-    if (sp_recording_save(recording, shared, for_other_nodes) == 0)
+    /* A child ends in the middle of the job, which must not wait for a file server then. */
+    bool is_rank = member->is_opener || (recording->store.header->flags & SP_JOURNAL_MPI_RANK);
+    if (is_rank || !sp_store_is_on_disk(&recording->store))
+        sp_run_folder_restore(folder, member->job.rank);
+    sp_rank_path(shared, folder->shared, member->job.rank, "");
+    if (sp_recording_save(recording, shared, for_other_nodes) == 0 &&
+        (!is_rank || !for_other_nodes ||
+         sp_run_folder_mirror(folder, member->job.rank, SP_MIRROR_ALL) == 0))
         return 0;
     sp_warn("rank %d cannot save its journal in %s: %m", member->job.rank, shared);
     return -1;
 }
 
-struct search {
-    const struct sp_member *member;
-    unsigned flag; /* enum sp_journal_flags */
-    uint32_t last_state;
-};
-
-static int is_sought_journal(const char *name, void *context)
+bool sp_member_is_present(const struct sp_member *member)
 {
-    const struct search *search = context;
-    const struct sp_member *member = search->member;
-    char path[PATH_MAX];
-    struct sp_journal_header header;
-    sp_rank_path(path, member->folder.local, member->job.rank, name);
-    const char *suffix = strrchr(name, '.');
-    if (!suffix || strcmp(suffix, SP_JOURNAL_SUFFIX) != 0)
-        return false;
-    int fd = open(path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
-    if (fd < 0)
-        return false;
-    bool is_read = sp_read_at(fd, &header, sizeof header, 0) == 0;
-    close(fd);
-    return is_read && (header.flags & search->flag) && header.state <= search->last_state &&
-           header.process.pid != getpid() && sp_process_liveness(&header.process) == SP_ALIVE;
+    char folder[PATH_MAX];
+    sp_rank_path(folder, member->folder.local, member->job.rank, "");
+    if (member->folder.node_place)
+        return sp_exists(folder);
+    return sp_rank_presence(&member->folder, member->job.rank) == SP_RANK_PRESENT;
 }
 
 bool sp_member_has_other_process(const struct sp_member *member, unsigned flag,
@@ -152,16 +170,22 @@ bool sp_member_has_other_process(const struct sp_member *member, unsigned flag,
 {
     char folder[PATH_MAX];
     sp_rank_path(folder, member->folder.local, member->job.rank, "");
-    return sp_list_folder(folder, is_sought_journal, &(struct search){member, flag, last_state}) >
-           0;
+    return sp_headers_show_other_process(folder, flag, last_state);
 }
 
+/* The rank's other processes ask where they record, so that they never wait for a file server. */
 void sp_member_mark_written(const struct sp_member *member)
 {
+    char path[PATH_MAX];
     sp_rank_mark(&member->folder, member->job.rank, SP_MARK_WRITTEN);
+    sp_rank_path(path, member->folder.local, member->job.rank, SP_MARK_WRITTEN);
+    if (sp_run_folder_has_local(&member->folder))
+        sp_create_marker(path);
 }
 
 bool sp_member_was_written(const struct sp_member *member)
 {
-    return sp_rank_has_mark(&member->folder, member->job.rank, SP_MARK_WRITTEN);
+    char path[PATH_MAX];
+    sp_rank_path(path, member->folder.local, member->job.rank, SP_MARK_WRITTEN);
+    return sp_exists(path);
 }

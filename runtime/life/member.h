@@ -41,6 +41,9 @@ void sp_member_conclude(struct sp_member *member, enum sp_journal_state state, i
  * Fit for _exit(). */
 int sp_member_save(struct sp_member *member, struct sp_recording *recording, bool for_other_nodes);
 
+/* Whether the rank is in the run and has not left. It never waits for a file server. */
+bool sp_member_is_present(const struct sp_member *member);
+
 /* Whether another process of this rank is alive, with this enum sp_journal_flags in its journal,
  * and not past `last_state`. */
 bool sp_member_has_other_process(const struct sp_member *member, unsigned flag,

@@ -3,21 +3,25 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
-#include <ucontext.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
+#include "runtime/base/stack.h"
 #include "runtime/hooks.h"
 #include "runtime/life/counting.h"
 #include "runtime/life/launched.h"
 #include "runtime/life/session.h"
 #include "runtime/record/shelter.h"
+#include "runtime/run/child.h"
 
 /* Differs from getpid() in the child of a vfork(), which shares our memory. */
 static pid_t own_pid;
-/* Has the large stack. A forked child, which may have a thread's, has none with this id. */
-static pid_t first_tid;
 static atomic_bool is_ending;
+
+static struct {
+    int status;
+    bool is_normal;
+} ending;
 
 static void note_pid(void)
 {
@@ -25,52 +29,63 @@ static void note_pid(void)
     is_ending = false;
 }
 
-/* Such a stack has no room for the work of leaving. scope-merge can still make the profile. */
-static bool is_on_signal_stack(void)
+static void hurry(int number)
 {
-    stack_t stack;
-    return sigaltstack(NULL, &stack) == 0 && (stack.ss_flags & SS_ONSTACK);
+    (void)number;
+    int saved_errno = errno;
+    sp_child_hurry();
+    errno = saved_errno;
 }
 
-static void leave_runs(int status, int is_normal)
+static void exit_now(int number)
 {
-    /* exit() would flush it only after the merge, during which the job may be killed. */
-    if (is_normal && sp_channels_live > 0 && ftrylockfile(stdout) == 0) {
-        fflush(stdout);
-        funlockfile(stdout);
+    (void)number;
+    syscall(SYS_exit_group, ending.status);
+}
+
+/* Without us the process would be gone by now, so what happens to it meanwhile must not change its
+ * exit status: the time limit, or a thread that trips over what the destructors have left. */
+static void protect_exit_status(void)
+{
+    static const int requests[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGXCPU};
+    static const int timers[] = {SIGALRM, SIGVTALRM, SIGPROF, SIGPIPE};
+    static const int faults[] = {SIGSEGV, SIGABRT, SIGILL, SIGFPE};
+    for (size_t i = 0; i < sizeof requests / sizeof *requests; i++)
+        sigaction(requests[i], &(struct sigaction){.sa_handler = hurry, .sa_flags = SA_RESTART},
+                  NULL);
+    for (size_t i = 0; i < sizeof timers / sizeof *timers; i++)
+        sigaction(timers[i], &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
+    for (size_t i = 0; i < sizeof faults / sizeof *faults; i++)
+        sigaction(faults[i], &(struct sigaction){.sa_handler = exit_now}, NULL);
+}
+
+static void leave_runs(void *unused)
+{
+    (void)unused;
+    /* exit() would flush the application's streams only after our work, during which the job may be
+     * killed. This is glibc's name for that step: it closes none, and they stay usable. */
+    if (ending.is_normal && sp_channels_live > 0)
+        fcloseall();
+    if (sp_channels_live > 0) {
+        protect_exit_status();
+        sp_process_raise_limits();
     }
-    sp_launched_conclude(status & 0xff, is_normal);
-    sp_sessions_end(status & 0xff, is_normal);
+    sp_launched_conclude(ending.status, ending.is_normal);
+    sp_sessions_end(ending.status, ending.is_normal);
     sp_channels_stop();
-    sp_counting_stop(is_normal);
+    sp_counting_stop(ending.is_normal);
     sp_launched_depart();
-}
-
-/* A thread's own stack may be too small as well. */
-static void leave_runs_on_new_stack(int status, bool is_normal)
-{
-    enum { STACK_SIZE = 1 << 20 };
-    static ucontext_t caller;
-    static ucontext_t leaver;
-    void *stack = mmap(NULL, STACK_SIZE, PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
-    if (stack == MAP_FAILED || getcontext(&leaver) < 0)
-        return;
-    leaver.uc_stack = (stack_t){.ss_sp = stack, .ss_size = STACK_SIZE};
-    leaver.uc_link = &caller;
-    makecontext(&leaver, (void (*)(void))leave_runs, 2, status, is_normal);
-    swapcontext(&caller, &leaver);
 }
 
 static void end_process(int status, bool is_normal)
 {
-    if (getpid() != own_pid || is_on_signal_stack() || atomic_exchange(&is_ending, true))
+    if (getpid() != own_pid || atomic_exchange(&is_ending, true))
         return;
     struct sp_shelter shelter = sp_shelter_enter();
-    if (gettid() == first_tid)
-        leave_runs(status, is_normal);
-    else
-        leave_runs_on_new_stack(status, is_normal);
+    ending.status = status & 0xff;
+    ending.is_normal = is_normal;
+    if (sp_stack_call(SP_STACK_LARGE, leave_runs, NULL) < 0)
+        sp_stack_call(SP_STACK_SMALL, leave_runs, NULL);
     sp_shelter_leave(shelter);
 }
 
@@ -85,15 +100,20 @@ void sp_hook_exiting(int status)
     end_process(status, false);
 }
 
+static void join_launched_run(void *unused)
+{
+    (void)unused;
+    sp_launched_start();
+}
+
 /* Registered before main(), the handler runs after the application's own and after the destructors
  * of its libraries, any of which may have regions or finalize MPI. */
 __attribute__((constructor)) static void start_process(void)
 {
     struct sp_shelter shelter = sp_shelter_enter();
-    first_tid = gettid();
     note_pid();
     pthread_atfork(NULL, NULL, note_pid);
     on_exit(end_normally, NULL);
-    sp_launched_start();
+    sp_stack_call(SP_STACK_SMALL, join_launched_run, NULL);
     sp_shelter_leave(shelter);
 }

@@ -1,6 +1,7 @@
-/* The ways in which a wrapper replaces itself with another program. Within libc they do not call
+/* The ways in which a process starts or becomes another program. Within libc they do not call
  * each other through the loader, so each needs its own definition. */
 #include <dlfcn.h>
+#include <spawn.h>
 #include <stdarg.h>
 #include <stdbool.h>
 #include <unistd.h>
@@ -11,10 +12,13 @@ typedef int exec_function(const char *command, char *const argv[], char *const e
 
 static exec_function *next_execve, *next_execvpe;
 static __typeof__(execvp) *next_execvp;
+static __typeof__(posix_spawn) *next_posix_spawn, *next_posix_spawnp;
 
 /* Looked up early, since dlsym() is not safe in the child of a fork() or vfork(). */
 __attribute__((constructor)) static void find_next_execs(void)
 {
+    *(void **)&next_posix_spawn = dlsym(RTLD_NEXT, "posix_spawn");
+    *(void **)&next_posix_spawnp = dlsym(RTLD_NEXT, "posix_spawnp");
     *(void **)&next_execve = dlsym(RTLD_NEXT, "execve");
     *(void **)&next_execvpe = dlsym(RTLD_NEXT, "execvpe");
     *(void **)&next_execvp = dlsym(RTLD_NEXT, "execvp");
@@ -94,3 +98,17 @@ SP_API int execlp(const char *file, const char *arg, ...)
     va_end(rest);
     return result;
 }
+
+#define SPAWN(name)                                                                                \
+    SP_API int name(pid_t *pid, const char *path, const posix_spawn_file_actions_t *file_actions,  \
+                    const posix_spawnattr_t *attrp, char *const argv[], char *const envp[])        \
+    {                                                                                              \
+        if (!next_execve)                                                                          \
+            find_next_execs();                                                                     \
+        if (sp_inner_link())                                                                       \
+            sp_inner.hook_spawning(path, envp);                                                    \
+        return next_##name(pid, path, file_actions, attrp, argv, envp);                            \
+    }
+
+SPAWN(posix_spawn)
+SPAWN(posix_spawnp) // NOLINT(readability-inconsistent-declaration-parameter-name)

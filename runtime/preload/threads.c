@@ -1,6 +1,8 @@
 /* A thread that the sampler knows from its start is sampled even while all others sleep. */
 #include <dlfcn.h>
 #include <stdatomic.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "runtime/inner/link.h"
 
@@ -13,4 +15,12 @@ SP_API int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
     if (!sp_inner_link())
         return next(thread, attributes, routine, argument);
     return sp_inner.hook_create_thread(next, thread, attributes, routine, argument);
+}
+
+/* The sampler must learn if the application takes a thread's signal stack away. */
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's are reserved names
+SP_API int sigaltstack(const stack_t *wanted, stack_t *old)
+{
+    return sp_inner_link() ? sp_inner.hook_sigaltstack(wanted, old)
+                           : (int)syscall(SYS_sigaltstack, wanted, old);
 }

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "runtime/base/stack.h"
 #include "runtime/record/clock.h"
 #include "runtime/record/saving.h"
 #include "runtime/record/shelter.h"
@@ -177,21 +178,27 @@ static void open_root(struct sp_channel *channel)
     sp_lane_open_root(lane, &reading);
 }
 
-static struct sp_recording *recording_of(struct sp_channel *channel)
+static void open_recording(void *context)
 {
-    if (channel->recording || channel->is_off || stopped)
-        return channel->recording;
+    struct sp_channel *channel = context;
     channel->recording = channel->open(channel);
-    channel->is_off = !channel->recording;
     channel->is_watched = true;
     if (!channel->recording)
-        return NULL;
+        return;
     if (channel->root_tid)
         open_root(channel);
     sp_recording_pause(channel->recording, channel->is_paused);
     sp_recording_place_switch(channel->recording, channel->is_switched_off);
     sp_recording_tend(channel->recording);
     channel->opened(channel);
+}
+
+static struct sp_recording *recording_of(struct sp_channel *channel)
+{
+    if (channel->recording || channel->is_off || stopped)
+        return channel->recording;
+    sp_stack_call(SP_STACK_SMALL, open_recording, channel);
+    channel->is_off = !channel->recording;
     return channel->recording;
 }
 
@@ -457,6 +464,12 @@ static bool reaches(const struct sp_channel *channel, const struct sp_channel *n
            (!named && channel->reach == SP_REACH_DEFAULT);
 }
 
+static void tell_of_entry(void *context)
+{
+    struct sp_channel *channel = context;
+    channel->entered(channel, channel->recording);
+}
+
 static void plan_route(struct sp_route *route, const struct sp_channel *named, bool entering)
 {
     *route = (struct sp_route){.epoch = sp_channels_epoch, .named = named};
@@ -473,7 +486,7 @@ static void plan_route(struct sp_route *route, const struct sp_channel *named, b
         sp_lane_reselect(route->lanes[route->count - 1]);
         if (channel->is_watched && entering) {
             channel->is_watched = false;
-            channel->entered(channel, lane->recording);
+            sp_stack_call(SP_STACK_SMALL, tell_of_entry, channel);
         }
         route->is_watched |= channel->is_watched;
     }

@@ -20,6 +20,7 @@ struct lane_size {
 };
 
 static const struct lane_size thread_size = {32, 16, 7, 256, SP_MAX_BLOCK_SIZE};
+static const struct lane_size child_size = {32, 16, 7, 256, SP_MAX_BLOCK_SIZE / 64};
 static const struct lane_size task_size = {16, 4, 3, 8, 256};
 
 /* The caller describes its block, and publishes that. */
@@ -63,7 +64,7 @@ static void publish(struct sp_lane *lane)
 
 struct sp_lane *sp_lane_create(struct sp_recording *recording, pid_t tid)
 {
-    struct sp_lane *lane = create(recording, &thread_size);
+    struct sp_lane *lane = create(recording, recording->starts_small ? &child_size : &thread_size);
     if (!lane)
         return NULL;
     lane->tid = tid;

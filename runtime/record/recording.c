@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "runtime/base/files.h"
+#include "runtime/base/stack.h"
 #include "runtime/journal/switch.h"
 #include "runtime/record/clock.h"
 #include "runtime/record/regions.h"
@@ -90,6 +91,9 @@ struct sp_recording *sp_recording_create(const struct sp_recording_setup *setup)
     recording->enables_all_tags =
         sp_region_has_tag(&(struct sp_region){.tags = "*"}, recording->enabled_tags);
     recording->max_events = setup->options->max_size / SP_FILE_EVENT_SIZE;
+    recording->shares_max_events = setup->shares_max_size;
+    recording->starts_small = !(setup->flags & SP_JOURNAL_OPENER);
+    sp_path(recording->mirror, "%s", setup->mirror ? setup->mirror : "");
     recording->start_ticks = setup->origin.clock.ticks;
     recording->references = 1;
     recording->keeps_timeline = !setup->options->aggregation_mode;
@@ -102,7 +106,8 @@ struct sp_recording *sp_recording_create(const struct sp_recording_setup *setup)
     snprintf(name, sizeof name, "%d-%" PRId64, (int)getpid(), sp_clock_ns(CLOCK_MONOTONIC));
     sp_path(recording->spool.path, "%s/%s" SP_EVENTS_SUFFIX, setup->folder, name);
     sp_path(path, "%s/%s" SP_JOURNAL_SUFFIX, setup->folder, name);
-    if (sp_store_open(&recording->store, path) < 0) {
+    size_t first_size = recording->starts_small ? SP_MAX_BLOCK_SIZE / 4 : 2 * SP_MAX_BLOCK_SIZE;
+    if (sp_store_open(&recording->store, path, first_size) < 0) {
         free(recording);
         return NULL;
     }
@@ -200,22 +205,38 @@ static bool is_first_rank_with(const struct sp_recording *recording, enum sp_tro
     return sp_create_marker(mark) == 0 || errno != EEXIST;
 }
 
+struct report {
+    struct sp_recording *recording;
+    enum sp_trouble trouble;
+    const char *format;
+    va_list arguments;
+};
+
+static void warn_and_note(void *context)
+{
+    struct report *report = context;
+    unsigned bit = 1U << report->trouble;
+    char text[1024];
+    // NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): the caller has started it
+    vsnprintf(text, sizeof text, report->format, report->arguments);
+    /* Runs that record side by side have the same troubles. */
+    static atomic_uint warned;
+    if (!(atomic_fetch_or(&warned, bit) & bit) &&
+        is_first_rank_with(report->recording, report->trouble))
+        sp_warn("%s", text);
+    sp_recording_note(report->recording, text);
+}
+
 void sp_recording_report(struct sp_recording *recording, enum sp_trouble trouble,
                          const char *format, ...)
 {
     unsigned bit = 1U << trouble;
     if ((recording->troubles & bit) || (atomic_fetch_or(&recording->troubles, bit) & bit))
         return;
-    char text[1024];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    /* Runs that record side by side have the same troubles. */
-    static atomic_uint warned;
-    if (!(atomic_fetch_or(&warned, bit) & bit) && is_first_rank_with(recording, trouble))
-        sp_warn("%s", text);
-    sp_recording_note(recording, text);
+    struct report report = {.recording = recording, .trouble = trouble, .format = format};
+    va_start(report.arguments, format);
+    sp_stack_call(SP_STACK_SMALL, warn_and_note, &report);
+    va_end(report.arguments);
 }
 
 void *sp_recording_allocate(struct sp_recording *recording, size_t size)

@@ -22,6 +22,8 @@ struct sp_origin {
 
 struct sp_recording_setup {
     const char *folder;
+    const char *mirror;   /* the folder that it is mirrored to, or NULL */
+    bool shares_max_size; /* with the rank's other processes, as a default size is */
     const struct sp_options *options;
     struct sp_origin origin;
     unsigned flags;                                 /* enum sp_journal_flags */
@@ -75,6 +77,9 @@ struct sp_recording {
     char enabled_tags[sizeof((struct sp_options *)0)->enable_tags];
     bool enables_all_tags;
     uint64_t max_events;
+    bool shares_max_events;
+    bool starts_small;     /* a child's, which may be one of thousands */
+    char mirror[PATH_MAX]; /* or "" */
     uint64_t start_ticks;
     unsigned gpu_modes;         /* enum sp_gpu_mode */
     struct sp_gpu_log *gpu_log; /* NULL without SP_GPU_TIMES */
@@ -109,7 +114,7 @@ struct sp_recording {
 
     pthread_mutex_t spool_lock; /* likewise */
     struct sp_spool spool;
-    uint64_t spooled_events;
+    uint64_t spooled_events, granted_events;
     bool disk_was_full;
     int64_t next_save_ns;
 };

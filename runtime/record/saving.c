@@ -6,7 +6,15 @@
 #include <unistd.h>
 
 #include "runtime/base/files.h"
+#include "runtime/base/space.h"
+#include "runtime/base/stack.h"
 #include "runtime/base/times.h"
+#include "runtime/journal/mirror.h"
+
+static void save_in_place(void *store)
+{
+    sp_store_save(store, ((const struct sp_store *)store)->path);
+}
 
 void sp_recording_tend(struct sp_recording *recording)
 {
@@ -21,7 +29,7 @@ void sp_recording_tend(struct sp_recording *recording)
     int64_t now = sp_clock_ns(CLOCK_MONOTONIC);
     if (!recording->store.is_mapped && !recording->sealed && now >= recording->next_save_ns) {
         recording->next_save_ns = now + SAVE_INTERVAL_NS;
-        sp_store_save(&recording->store, recording->store.path);
+        sp_stack_call(SP_STACK_SMALL, save_in_place, &recording->store);
     }
     pthread_mutex_unlock(&recording->spool_lock);
 }
@@ -38,7 +46,11 @@ int sp_recording_flush(struct sp_recording *recording)
         result = sp_store_is_on_disk(store) ? 0 : sp_store_save(store, store->path);
     }
     pthread_mutex_unlock(&recording->spool_lock);
-    return result;
+    if (result < 0 || recording->sealed || !recording->mirror[0])
+        return result;
+    char folder[PATH_MAX];
+    sp_path_parent(folder, store->path);
+    return sp_mirror(folder, recording->mirror, SP_MIRROR_ALL, NULL) < 0 ? -1 : 0;
 }
 
 /* The holder may be this thread, interrupted by a signal handler that calls _exit(). */
@@ -83,7 +95,7 @@ int sp_recording_save(struct sp_recording *recording, const char *other_folder,
         sp_spool_restore(&recording->spool);
     }
     int result = save_store(&recording->store, other_folder);
-    if (result == 0 && (for_other_nodes || !sp_store_is_coherent(&recording->store)))
+    if (result == 0 && (for_other_nodes || !sp_is_on_node(recording->store.path)))
         sp_store_sync(&recording->store);
     if (result == 0 && for_other_nodes)
         sp_spool_sync(&recording->spool);

@@ -4,6 +4,9 @@
 #include <stdlib.h>
 
 #include "runtime/base/files.h"
+#include "runtime/base/stack.h"
+#include "runtime/journal/mirror.h"
+#include "runtime/record/budget.h"
 
 struct sp_window sp_recording_take_window(struct sp_recording *recording, size_t size)
 {
@@ -38,15 +41,21 @@ void sp_recording_return_window(struct sp_recording *recording, struct sp_window
 }
 
 /* Someone may have removed the folder while the job runs. */
-static int append(struct sp_recording *recording, struct sp_window_block *window)
+static void make_folder(void *path)
 {
     char folder[PATH_MAX];
+    sp_path_parent(folder, path);
+    sp_make_folders(folder);
+}
+
+static int append(struct sp_recording *recording, struct sp_window_block *window)
+{
     if (sp_spool_append(&recording->spool, window) == 0)
         return 0;
     if (errno != ENOENT || recording->spool.size > 0)
         return -1;
-    sp_path_parent(folder, recording->spool.path);
-    return sp_make_folders(folder) < 0 ? -1 : sp_spool_append(&recording->spool, window);
+    sp_stack_call(SP_STACK_SMALL, make_folder, recording->spool.path);
+    return sp_spool_append(&recording->spool, window);
 }
 
 static int append_uncounted(struct sp_recording *recording, struct sp_window_block *window)
@@ -61,12 +70,26 @@ static int append_uncounted(struct sp_recording *recording, struct sp_window_blo
     return result;
 }
 
+static bool has_room_for(struct sp_recording *recording, uint64_t events)
+{
+    if (recording->mirror[0] && sp_spool_backlog(&recording->spool) >= SP_MIRROR_BACKLOG) {
+        sp_recording_report(recording, SP_TROUBLE_TIMELINE,
+                            "the timeline stopped because the output's file system did not keep "
+                            "up with it; statistics stay exact");
+        return false;
+    }
+    if (!recording->shares_max_events || sp_budget_covers(recording, events))
+        return true;
+    sp_recording_note(recording, SP_NOTE_DEFAULT_SIZE);
+    return false;
+}
+
 int sp_recording_spool(struct sp_recording *recording, struct sp_window_block *window,
                        uint64_t events)
 {
     pthread_mutex_lock(&recording->spool_lock);
     int result = -1;
-    if (recording->sealed || !recording->keeps_timeline) {
+    if (recording->sealed || !recording->keeps_timeline || !has_room_for(recording, events)) {
         recording->keeps_timeline = false;
     } else if ((result = append_uncounted(recording, window)) < 0) {
         recording->keeps_timeline = false;
@@ -74,7 +97,8 @@ int sp_recording_spool(struct sp_recording *recording, struct sp_window_block *w
         sp_recording_report(recording, SP_TROUBLE_TIMELINE,
                             "the timeline stopped because its journal cannot be written (%m); "
                             "statistics stay exact");
-    } else if ((recording->spooled_events += events) >= recording->max_events) {
+    } else if ((recording->spooled_events += events) >= recording->max_events &&
+               !recording->shares_max_events) {
         recording->keeps_timeline = false;
         sp_recording_report(recording, SP_TROUBLE_TIMELINE,
                             "the timeline stopped at --max-size; statistics stay exact");

@@ -8,8 +8,11 @@
 #include <unistd.h>
 
 #include "runtime/base/files.h"
+#include "runtime/journal/headers.h"
 #include "runtime/run/manifest.h"
 #include "runtime/run/marks.h"
+#include "runtime/run/node_folder.h"
+#include "runtime/run/observations.h"
 
 /* Goes before the name of a run while it is removed. */
 #define REMAINS ".removed-"
@@ -23,6 +26,8 @@ int sp_run_folder_locate(struct sp_run_folder *folder)
              folder->sequence);
     if (sp_path(folder->shared, "%s.journal/%s", options->output, folder->id) < 0)
         return -1;
+    if (folder->node_place)
+        return sp_node_folder_locate(folder);
     if (!options->journal_dir[0])
         return sp_path(folder->local, "%s", folder->shared);
     return sp_path(folder->local, "%s/%s.journal/%s", options->journal_dir,
@@ -63,9 +68,15 @@ static int read_run(struct sp_run_folder *folder, const char *output, const char
     /* Node-local journals are filed under the name that the output had. */
     if (sp_run_folder_locate(folder) < 0)
         return -1;
+    /* This node may have had to use another place than the first. */
+    for (int tried = 0;
+         folder->node_place && tried < SP_NODE_PLACES && !sp_node_folder_exists(folder); tried++) {
+        folder->node_place = folder->node_place % SP_NODE_PLACES + 1;
+        sp_node_folder_locate(folder);
+    }
     sp_path(folder->options.output, "%s", output);
     sp_path(folder->shared, "%s", path);
-    return folder->options.journal_dir[0] ? 0 : sp_path(folder->local, "%s", path);
+    return sp_run_folder_has_local(folder) ? 0 : sp_path(folder->local, "%s", path);
 }
 
 static bool is_remains(const char *name)
@@ -136,13 +147,29 @@ bool sp_run_folder_is_split(const struct sp_run_folder *folder)
 {
     struct stat shared;
     struct stat local;
+    if (folder->node_place)
+        return sp_node_folder_exists(folder);
     return folder->options.journal_dir[0] && stat(folder->local, &local) == 0 &&
            (stat(folder->shared, &shared) < 0 || shared.st_dev != local.st_dev ||
             shared.st_ino != local.st_ino);
 }
 
+int sp_run_folder_mirror(const struct sp_run_folder *folder, int rank, enum sp_mirror_parts parts)
+{
+    char from[PATH_MAX];
+    char to[PATH_MAX];
+    sp_rank_path(from, folder->local, rank, "");
+    sp_rank_path(to, folder->shared, rank, "");
+    if (!folder->node_place || !sp_node_folder_exists(folder))
+        return 0;
+    /* The rank's observer may have finished the work, and removed the folder. */
+    return sp_mirror(from, to, parts, NULL) >= 0 || (errno == ENOENT && !sp_exists(from)) ? 0 : -1;
+}
+
 int sp_run_folder_stage(const struct sp_run_folder *folder, int rank)
 {
+    if (folder->node_place)
+        return sp_run_folder_mirror(folder, rank, SP_MIRROR_ALL);
     char path[PATH_MAX];
     struct staging staging = {folder, rank, 0};
     sp_rank_path(path, folder->local, rank, "");
@@ -168,13 +195,23 @@ static void prune(const char *run)
     rmdir(parent);
 }
 
-void sp_run_folder_remove_local(const struct sp_run_folder *folder, int rank)
+static void remove_local(const struct sp_run_folder *folder, int rank)
 {
     char path[PATH_MAX];
+    sp_observer_stop(folder, rank);
     if (sp_run_folder_is_split(folder) && sp_rank_path(path, folder->local, rank, "") == 0) {
         sp_remove_tree(path);
         prune(folder->local);
     }
+}
+
+void sp_run_folder_remove_local(const struct sp_run_folder *folder, int rank)
+{
+    char path[PATH_MAX];
+    sp_rank_path(path, folder->local, rank, "");
+    if (folder->kind == SP_RUN_SESSION || !sp_run_folder_is_split(folder) ||
+        !sp_headers_show_work(path))
+        remove_local(folder, rank);
 }
 
 static int is_rank(const char *name, void *context)
@@ -188,7 +225,7 @@ void sp_run_folder_withdraw(const struct sp_run_folder *folder, int rank)
     char path[PATH_MAX];
     if (!folder->shared[0] || sp_rank_path(path, folder->shared, rank, "") < 0)
         return;
-    sp_run_folder_remove_local(folder, rank);
+    remove_local(folder, rank);
     sp_remove_tree(path);
     if (sp_list_folder(folder->shared, is_rank, NULL) == 0)
         sp_remove_tree(folder->shared);
@@ -218,16 +255,17 @@ void sp_run_folder_remove(const struct sp_run_folder *folder)
     sp_manifest_remove(folder);
     if (sp_run_folder_is_split(folder))
         sp_remove_tree(folder->local);
-    if (folder->options.journal_dir[0])
+    if (sp_run_folder_has_local(folder))
         prune(folder->local);
     /* The name goes in one step, or a rank's next program would join what is half removed. */
     char remains[PATH_MAX];
     bool is_renamed = locate_remains(remains, folder) == 0 && sp_remove_tree(remains) == 0 &&
                       rename(folder->shared, remains) == 0;
     const char *path = is_renamed ? remains : folder->shared;
-    /* A rank that is slow to leave may still add a mark. */
-    for (int attempt = 1; sp_remove_tree(path) < 0 && is_renamed && attempt < 4;)
-        attempt++;
+    /* A rank that is slow to leave may still add a mark. NFS and FUSE keep a removed file under
+     * another name until they have learnt that it is closed. */
+    for (int pause_ms = 1; sp_remove_tree(path) < 0 && is_renamed && pause_ms <= 64; pause_ms *= 2)
+        sp_sleep_ms(pause_ms);
     char parent[PATH_MAX];
     sp_path_parent(parent, path);
     sp_list_folder(parent, remove_if_remains, parent);

@@ -10,6 +10,7 @@
 
 #include "runtime/base/error.h"
 #include "runtime/base/job.h"
+#include "runtime/journal/mirror.h"
 #include "runtime/run/layout.h"
 
 /* Undoes sp_run_folder_join(): removes the rank's folders, and the run's if no rank is left. */
@@ -36,7 +37,11 @@ bool sp_run_folder_is_split(const struct sp_run_folder *folder);
 /* Copies a rank's node-local journals beside the output. Does nothing if this node has none. */
 int sp_run_folder_stage(const struct sp_run_folder *folder, int rank);
 
-/* Removes a rank's node-local journals. */
+/* Likewise, with a choice of what to copy, but only for journals that are mirrored. */
+int sp_run_folder_mirror(const struct sp_run_folder *folder, int rank, enum sp_mirror_parts parts);
+
+/* Ends a rank's observer and removes its node-local journals, unless one of its other processes
+ * still records there. */
 void sp_run_folder_remove_local(const struct sp_run_folder *folder, int rank);
 
 /* Whether it is known that the ranks which are absent now will never come. */

@@ -7,10 +7,13 @@
 #include <unistd.h>
 
 #include "runtime/base/files.h"
+#include "runtime/base/intern.h"
+#include "runtime/base/space.h"
 #include "runtime/base/times.h"
 #include "runtime/run/folder.h"
 #include "runtime/run/manifest.h"
 #include "runtime/run/marks.h"
+#include "runtime/run/node_folder.h"
 
 /* Fails with EPERM for what another user may have put in its place. */
 static int make_own_folder(const char *path, mode_t mode, bool may_be_link)
@@ -48,13 +51,19 @@ static int make_rank_folder(const char *base, int rank)
     return mkdir(path, 0700);
 }
 
+int sp_run_folder_restore_local(const struct sp_run_folder *folder, int rank)
+{
+    if (folder->node_place)
+        return sp_node_folder_make(folder, rank);
+    return make_rank_folder(folder->local, rank) == 0 || errno == EEXIST ? 0 : -1;
+}
+
 /* Either place may be enough to record in, so both are tried. */
 int sp_run_folder_restore(const struct sp_run_folder *folder, int rank)
 {
     bool shared = (make_rank_folder(folder->shared, rank) == 0 || errno == EEXIST) &&
                   sp_manifest_write(folder) == 0;
-    bool local = make_rank_folder(folder->local, rank) == 0 || errno == EEXIST;
-    return shared && local ? 0 : -1;
+    return sp_run_folder_restore_local(folder, rank) == 0 && shared ? 0 : -1;
 }
 
 struct sequence_search {
@@ -131,15 +140,50 @@ static int claim_rank(struct sp_run_folder *folder, int rank, int least)
     }
 }
 
+/* Journals take at most 1.2 times what the timeline takes in the file, so a fiftieth of the free
+ * space keeps the two under a twentieth. */
+static uint64_t share_of_budget(const struct sp_run_folder *folder)
+{
+    enum { JOB_BUDGET = 256 << 20, LEAST_SHARE = 256 << 10, PARTS_OF_FREE_SPACE = 50 };
+    uint64_t ranks = (uint64_t)folder->rank_count;
+    uint64_t share = JOB_BUDGET / ranks > LEAST_SHARE ? JOB_BUDGET / ranks : LEAST_SHARE;
+    if (folder->kind == SP_RUN_SESSION)
+        share = UINT64_C(2) << 30;
+    uint64_t room = sp_free_space(folder->shared) / PARTS_OF_FREE_SPACE / ranks;
+    /* Three digits in base 2, so that ranks which look at different moments mostly agree. */
+    while (__builtin_popcountll(room) > 1 && (room & -room) < room / 8)
+        room &= room - 1;
+    return share < room ? share : room;
+}
+
+/* Ranks may see the output by other paths or file systems, but all readers go by the manifest. */
+static int settle_in(struct sp_run_folder *folder, const struct sp_job *job)
+{
+    struct sp_run_folder stated;
+    if (folder->has_default_size)
+        folder->options.max_size = share_of_budget(folder);
+    folder->node_place = !folder->options.journal_dir[0] && !sp_is_on_node(folder->shared);
+    folder->output_hash = sp_hash(folder->options.output, strlen(folder->options.output));
+    bool is_remote = folder->node_place;
+    int result = sp_manifest_write(folder);
+    folder->node_place = 0;
+    if (result == 0 && is_remote && sp_manifest_read(&stated, folder->shared) == 0 &&
+        stated.node_place) {
+        folder->output_hash = stated.output_hash;
+        sp_node_folder_choose(folder, job->rank, job->local_size);
+    }
+    return result;
+}
+
 /* A rank that withdraws takes the run's folder with it, even as another rank enters. */
-static int enter_run(struct sp_run_folder *folder, int rank)
+static int enter_run(struct sp_run_folder *folder, const struct sp_job *job)
 {
     int least = folder->sequence;
-    for (int attempt = 0; claim_rank(folder, rank, least) < 0 || sp_manifest_write(folder) < 0;
+    for (int attempt = 0; claim_rank(folder, job->rank, least) < 0 || settle_in(folder, job) < 0;
          attempt++) {
         if (errno != ENOENT || attempt == 32)
             return -1;
-        unclaim_rank(folder, rank);
+        unclaim_rank(folder, job->rank);
     }
     return 0;
 }
@@ -172,6 +216,7 @@ int sp_run_folder_join(struct sp_run_folder *folder, const struct sp_options *op
                                      .kind = kind,
                                      .sequence = first_sequence,
                                      .rank_count = job->size,
+                                     .has_default_size = options->max_size == SP_SIZE_AUTO,
                                      .created_ns = sp_clock_ns(CLOCK_REALTIME)};
     memcpy(folder->job_key, job->key, sizeof folder->job_key);
     if (job->size > SP_MAX_RANKS) {
@@ -190,8 +235,9 @@ int sp_run_folder_join(struct sp_run_folder *folder, const struct sp_options *op
     if (check_output(folder->options.output, error) < 0)
         return -1;
 
-    bool has_entered = enter_run(folder, job->rank) == 0;
-    if (has_entered && (make_rank_folder(folder->local, job->rank) == 0 || errno == EEXIST))
+    bool has_entered = enter_run(folder, job) == 0;
+    if (has_entered &&
+        (!options->journal_dir[0] || sp_run_folder_restore_local(folder, job->rank) == 0))
         return 0;
     if (errno == EPERM)
         sp_fail(error, "cannot keep journals in %s: it, or the folder around it, is not your own",

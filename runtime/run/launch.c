@@ -1,9 +1,12 @@
 #include "runtime/run/launch.h"
+#include "runtime/run/node_folder.h"
+#include "runtime/run/observations.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define PREFIX "SCOPE_PROFILER_LAUNCH"
 
@@ -20,6 +23,9 @@ enum field {
     BACKEND,
     SEQUENCE,
     CREATED,
+    NODE_PLACE,
+    OUTPUT_HASH,
+    BUDGET,
     FIELD_COUNT
 };
 
@@ -40,6 +46,9 @@ int sp_launch_export(const struct sp_launch *launch, const struct sp_run_folder 
         [BACKEND] = launch->backend,
         [SEQUENCE] = (uint64_t)folder->sequence,
         [CREATED] = (uint64_t)folder->created_ns,
+        [NODE_PLACE] = (uint64_t)folder->node_place,
+        [OUTPUT_HASH] = folder->output_hash,
+        [BUDGET] = folder->has_default_size ? folder->options.max_size : SP_SIZE_AUTO,
     };
     char text[FIELD_COUNT * 21 + sizeof folder->job_key];
     size_t length = 0;
@@ -58,6 +67,7 @@ int sp_launch_export(const struct sp_launch *launch, const struct sp_run_folder 
         setenv(PREFIX "_PINNING", launch->pinning, 1) < 0 ||
         setenv(PREFIX "_NOTE", launch->note, 1) < 0)
         return sp_fail(error, "cannot set the environment: %m");
+    sp_observer_start(folder, launch->job.rank, STDERR_FILENO);
     return 0;
 }
 
@@ -98,6 +108,11 @@ bool sp_launch_import(struct sp_launch *launch, struct sp_run_folder *folder)
     folder->sequence = (int)fields[SEQUENCE];
     folder->rank_count = launch->job.size;
     folder->created_ns = (int64_t)fields[CREATED];
+    folder->node_place = fields[NODE_PLACE] <= SP_NODE_PLACES ? (int)fields[NODE_PLACE] : 0;
+    folder->output_hash = fields[OUTPUT_HASH];
+    folder->has_default_size = fields[BUDGET] != SP_SIZE_AUTO && options->max_size == SP_SIZE_AUTO;
+    if (folder->has_default_size)
+        options->max_size = fields[BUDGET];
     return options->output[0] == '/' && sp_run_folder_locate(folder) == 0;
 }
 

@@ -19,8 +19,9 @@ struct sp_launch {
     char note[2048]; /* empty, or a remark for the profile, such as why nothing is counted */
 };
 
-/* Sets the variables that make this process, after exec, the launched process of `folder`'s run.
- * The options are exported too. LD_PRELOAD is the caller's business. Not thread-safe. */
+/* Sets the variables that make this process, after exec, the launched process of `folder`'s run,
+ * and starts its observer. The options are exported too. LD_PRELOAD is the caller's business. Not
+ * thread-safe. */
 int sp_launch_export(const struct sp_launch *launch, const struct sp_run_folder *folder,
                      const struct sp_options *options, struct sp_error *error);
 

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "runtime/base/files.h"
+#include "runtime/run/node_folder.h"
 
 enum { MANIFEST_SIZE = sizeof(struct sp_options) + 1024 };
 
@@ -20,13 +21,20 @@ int sp_manifest_write(const struct sp_run_folder *folder)
         return -1;
     if (sp_exists(path))
         return 0;
-    size_t size = 1 + (size_t)snprintf(text, sizeof text,
-                                       "job=%s%ckind=%d%csequence=%d%cranks=%d%ccreated=%" PRId64,
-                                       folder->job_key, 0, (int)folder->kind, 0, folder->sequence,
-                                       0, folder->rank_count, 0, folder->created_ns);
+    size_t size =
+        1 + (size_t)snprintf(
+                text, sizeof text,
+                "job=%s%ckind=%d%csequence=%d%cranks=%d%cnode-place=%d%coutput-hash=%" PRIx64
+                "%cdefault-size=%d%ccreated=%" PRId64,
+                folder->job_key, 0, (int)folder->kind, 0, folder->sequence, 0, folder->rank_count,
+                0, folder->node_place, 0, folder->output_hash, 0, folder->has_default_size, 0,
+                folder->created_ns);
     for (const struct sp_option *option = sp_option_table; option->name; option++) {
         char value[PATH_MAX];
         sp_options_get(&folder->options, option, value);
+        if (folder->options.metadata_detail == SP_METADATA_MINIMAL &&
+            option->offset == offsetof(struct sp_options, output))
+            sp_path(value, "%s", basename(folder->options.output));
         size += 1 + (size_t)snprintf(text + size, sizeof text - size, "%s=%s", option->name, value);
     }
     return sp_publish(path, text, size) == 0 || errno == EEXIST ? 0 : -1;
@@ -44,6 +52,12 @@ static void read_entry(struct sp_run_folder *folder, const char *name, const cha
         folder->sequence = (int)number;
     else if (strcmp(name, "ranks") == 0)
         folder->rank_count = number <= SP_MAX_RANKS ? (int)number : 0;
+    else if (strcmp(name, "node-place") == 0)
+        folder->node_place = number > 0 && number <= SP_NODE_PLACES ? (int)number : 0;
+    else if (strcmp(name, "output-hash") == 0)
+        folder->output_hash = strtoull(value, NULL, 16);
+    else if (strcmp(name, "default-size") == 0)
+        folder->has_default_size = number != 0;
     else if (strcmp(name, "created") == 0)
         folder->created_ns = number;
     else

@@ -29,7 +29,7 @@ static bool exists_now(const char *path)
 int sp_run_mark(const struct sp_run_folder *folder, const char *mark)
 {
     char path[PATH_MAX];
-    return sp_path(path, "%s/%s", folder->shared, mark) < 0 ? -1 : sp_publish(path, "", 0);
+    return sp_path(path, "%s/%s", folder->shared, mark) < 0 ? -1 : sp_create_marker(path);
 }
 
 int sp_rank_mark(const struct sp_run_folder *folder, int rank, const char *mark)

@@ -177,7 +177,9 @@ def test_a_wrapper_that_execs_what_cannot_be_profiled(build, wrapper, flags, cau
     assert result.stdout.count("hello") == 3
     assert result.stderr.count("\n") == 1
     assert cause in result.stderr
-    assert cause in run("scope-merge", "profiling_data.h5").stderr
+    profile = load()
+    assert cause in profile.notes()
+    assert [(rank["status"], rank["exit_status"]) for rank in profile.ranks] == [("finished", 0)] * 3
 
 
 @pytest.mark.parametrize("form", ["l", "le", "lp", "v", "ve", "vp", "vpe"])

@@ -102,7 +102,7 @@ def test_a_file_system_without_shared_mappings(play_mpi, unmappable):
 def test_a_file_system_that_caches_mappings_apart_from_reads(build, play_mpi):
     shim = build("system/programs/detached_mappings.c", "-shared", "-fPIC", instrumented=False)
     program = [play_mpi, "mpi:init", f"calls:{MANY}:a", *GROW, "mpi:finalize"]
-    run(*mpirun(2, "-x", f"LD_PRELOAD={shim}"), "scope-launch", *program)
+    run(*mpirun(2, "-x", f"LD_PRELOAD={shim}"), "scope-launch", "--journal-dir", ".", *program)
     profile = load()
     assert [profile.region_calls(rank) for rank in range(2)] == [GROWN] * 2
     assert (profile.attrs["writer"], profile.notes()) == ("collective", "")
@@ -225,7 +225,7 @@ def test_randomly_damaged_journals_among_good_ones(play):
     shutil.copytree(folder / "rank-1", "sound")
     generator = random.Random(1)
     for _ in range(40):
-        for sound in Path("sound").iterdir():
+        for sound in Path("sound").glob("*-*"):
             content = bytearray(sound.read_bytes())
             words = [at for at in range(0, len(content), 4) if any(content[at : at + 4])]
             # Most of a journal is events; its structure is at both ends.

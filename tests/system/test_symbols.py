@@ -14,8 +14,10 @@ OPERATORS = {f"_Z{new}m{form}" for new in ("nw", "na") for form in BOTH_FORMS} |
     f"_Z{delete}Pv{form}" for delete in ("dl", "da") for form in [*BOTH_FORMS, "m", "m" + ALIGNED]
 }
 MEMORY = {*MALLOC.split(), "posix_memalign", "mmap", "mmap64", "mremap", "munmap", *OPERATORS}
+MEMORY |= {f"__libc_{name}" for name in ("malloc", "calloc", "realloc", "memalign", "free")}
 EXECS = {"execl", "execle", "execlp", "execv", "execve", "execvp", "execvpe"}
-PROCESS = {"_exit", "_Exit", "pthread_create", *EXECS}
+SIGNALS = {"sigaction", "signal", "__sysv_signal"}
+PROCESS = {"_exit", "_Exit", "pthread_create", "sigaltstack", "posix_spawn", "posix_spawnp", *EXECS, *SIGNALS}
 SPANK = {"plugin_name", "plugin_type", "plugin_version", "spank_plugin_version"}
 
 EITHER_MPI = pytest.mark.parametrize(

@@ -40,7 +40,7 @@ static void a_bad_size_is_named_and_changes_nothing(void **state)
     for (size_t i = 0; i < sizeof texts / sizeof *texts; i++) {
         assert_int_equal(sp_options_set(&options, "max-size", texts[i], &error), -1);
         assert_non_null(strstr(error.text, texts[i]));
-        assert_int_equal(options.max_size, UINT64_C(2) << 30);
+        assert_int_equal(options.max_size, SP_SIZE_AUTO);
     }
 }
 

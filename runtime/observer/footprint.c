@@ -1,0 +1,142 @@
+#include "runtime/observer/footprint.h"
+
+#include <linux/kcmp.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "runtime/base/files.h"
+#include "runtime/base/process.h"
+#include "runtime/base/times.h"
+
+enum { MAX_PROCESSES = 8192, SLIGHT_BYTES = 8 << 20 };
+
+struct tree {
+    struct member {
+        pid_t pid, parent;
+        int64_t resident; /* bytes */
+    } members[MAX_PROCESSES];
+    size_t count;
+    pid_t searched;
+};
+
+/* The go-between of run/child.c has no exit signal, and what it starts is ours. */
+static void add_process(struct tree *tree, pid_t pid)
+{
+    char path[64];
+    char text[SP_STAT_SIZE];
+    snprintf(path, sizeof path, "/proc/%d/stat", (int)pid);
+    sp_read_text(path, text, sizeof text);
+    int64_t pages = strtoll(sp_stat_field(text, SP_STAT_RESIDENT_PAGES), NULL, 10);
+    if (pages > 0 && tree->count < MAX_PROCESSES &&
+        strtol(sp_stat_field(text, SP_STAT_EXIT_SIGNAL), NULL, 10) == SIGCHLD)
+        tree->members[tree->count++] = (struct member){pid, tree->searched, pages * getpagesize()};
+}
+
+static int add_children_of_thread(const char *tid, void *context)
+{
+    static char text[8 * MAX_PROCESSES];
+    struct tree *tree = context;
+    char path[PATH_MAX];
+    sp_path(path, "/proc/%d/task/%s/children", (int)tree->searched, tid);
+    sp_read_text(path, text, sizeof text);
+    long pid;
+    for (char *next = text; (pid = strtol(next, &next, 10)) > 0;)
+        add_process(tree, (pid_t)pid);
+    return 0;
+}
+
+static void find_processes(struct tree *tree, pid_t root)
+{
+    tree->count = 0;
+    tree->searched = 0;
+    add_process(tree, root);
+    for (size_t i = 0; i < tree->count; i++) {
+        char path[64];
+        tree->searched = tree->members[i].pid;
+        snprintf(path, sizeof path, "/proc/%d/task", (int)tree->searched);
+        sp_list_folder(path, add_children_of_thread, tree);
+    }
+}
+
+/* A process's share of each of its pages, in bytes; 0 if it has ended. */
+static int64_t proportional_size(pid_t pid)
+{
+    char path[64];
+    char text[2048];
+    snprintf(path, sizeof path, "/proc/%d/smaps_rollup", (int)pid);
+    sp_read_text(path, text, sizeof text);
+    const char *line = strstr(text, "\nPss:");
+    return line ? 1024 * strtoll(line + strlen("\nPss:"), NULL, 10) : 0;
+}
+
+/* The child of a vfork() shows its parent's memory as its own. */
+static bool borrows_memory(const struct tree *tree, const struct member *child)
+{
+    const struct member *parent = tree->members;
+    while (parent < child && parent->pid != child->parent)
+        parent++;
+    long order = parent < child ? syscall(SYS_kcmp, parent->pid, child->pid, KCMP_VM, 0, 0) : 1;
+    return order < 0 ? parent->resident == child->resident : order == 0;
+}
+
+/* When a process ends or execs, its share of a page goes to the others, and may be counted twice.
+ * So one that has since lost much counts for nothing. */
+static int64_t measure(const struct tree *tree)
+{
+    static int64_t sizes[MAX_PROCESSES];
+    static struct tree later;
+    int64_t total = 0;
+    for (size_t i = 0; i < tree->count; i++)
+        sizes[i] =
+            borrows_memory(tree, &tree->members[i]) ? 0 : proportional_size(tree->members[i].pid);
+    for (size_t i = 0; i < tree->count; i++) {
+        later.count = 0;
+        add_process(&later, tree->members[i].pid);
+        if (later.count == 1 && later.members[0].resident >= sizes[i] - sizes[i] / 16)
+            total += sizes[i];
+    }
+    return total;
+}
+
+/* Measuring walks page tables, which a process's mmap() may have to wait for. It gets 0.1 s, and 1
+ * % of the time. Forked workers that write to their pages grow without a change in resident size.
+ */
+static bool is_due(const struct sp_footprint *footprint, int64_t resident, int64_t now_ns)
+{
+    if (footprint->spent_ns > 100000000 + (now_ns - footprint->first_ns) / 100)
+        return false;
+    return now_ns >= footprint->next_routine_ns ||
+           llabs(resident - footprint->measured_resident) > resident / 100;
+}
+
+bool sp_footprint_update(struct sp_footprint *footprint, pid_t root)
+{
+    static struct tree tree;
+    int64_t now_ns = sp_clock_ns(CLOCK_MONOTONIC);
+    int64_t cpu_ns = sp_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    footprint->first_ns = footprint->first_ns ? footprint->first_ns : now_ns;
+    find_processes(&tree, root);
+    footprint->search_ns = sp_clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
+    int64_t resident = 0;
+    int64_t largest = 0;
+    for (size_t i = 0; i < tree.count; i++) {
+        resident += tree.members[i].resident;
+        largest = tree.members[i].resident > largest ? tree.members[i].resident : largest;
+    }
+    if (resident - largest < SLIGHT_BYTES || resident <= footprint->peak_bytes ||
+        !is_due(footprint, resident, now_ns))
+        return false;
+    int64_t bytes = measure(&tree);
+    int64_t cost_ns = sp_clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
+    footprint->spent_ns += cost_ns;
+    footprint->next_routine_ns = now_ns + 200 * cost_ns;
+    footprint->measured_resident = resident;
+    if (bytes <= footprint->peak_bytes)
+        return false;
+    footprint->peak_bytes = bytes;
+    return true;
+}

@@ -1,0 +1,133 @@
+/* scope-observer OUTPUT RUN RANK PID: does for one rank what need not happen on the application's
+ * threads. PID is the rank's opener. It sends no signal, and holds nothing that the rank waits for
+ * before its end. */
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "runtime/base/files.h"
+#include "runtime/base/times.h"
+#include "runtime/observer/ending.h"
+#include "runtime/observer/footprint.h"
+#include "runtime/observer/mirroring.h"
+#include "runtime/run/observations.h"
+
+enum { SHORTEST_PAUSE_MS = 50, LONGEST_PAUSE_MS = 250 };
+
+struct observer {
+    struct sp_run_folder folder;
+    int rank;
+    struct sp_process opener;
+    int pidfd;   /* or -1 before Linux 5.3 */
+    int signals; /* those that announce the end of a job */
+    int64_t start_ns, next_look_ns;
+    struct sp_footprint footprint;
+    struct sp_mirroring mirroring;
+};
+
+static int find_highest(const char *name, void *context)
+{
+    int *highest = context;
+    int fd = (int)strtol(name, NULL, 10);
+    *highest = fd > *highest ? fd : *highest;
+    return 0;
+}
+
+/* A pipe or socket of the application's must close when the application closes it. */
+static void let_go_of_application(void)
+{
+    int highest = STDERR_FILENO;
+    sp_list_folder("/proc/self/fd", find_highest, &highest);
+    for (int fd = STDERR_FILENO + 1; fd <= highest; fd++)
+        close(fd);
+    dup2(STDOUT_FILENO, STDIN_FILENO);
+    (void)!chdir("/");
+}
+
+/* All signals are blocked, and stay so: these only ask for a last copy before the kill. */
+static int watch_signals(void)
+{
+    sigset_t ending;
+    sigemptyset(&ending);
+    sigaddset(&ending, SIGTERM);
+    sigaddset(&ending, SIGINT);
+    return signalfd(-1, &ending, SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
+/* Looks thin out as the run grows old, and take at most 0.25 % of a CPU. */
+static void look(struct observer *self)
+{
+    int64_t now_ns = sp_clock_ns(CLOCK_MONOTONIC);
+    if (now_ns < self->next_look_ns)
+        return;
+    if (sp_footprint_update(&self->footprint, (pid_t)self->opener.pid))
+        sp_observations_store(&self->folder, self->rank, &self->footprint.peak_bytes,
+                              sizeof self->footprint.peak_bytes,
+                              offsetof(struct sp_observations, peak_memory_bytes));
+    int64_t pause_ms = (now_ns - self->start_ns) / 100 / 1000000;
+    int64_t affordable_ms = 400 * self->footprint.search_ns / 1000000;
+    pause_ms = pause_ms < SHORTEST_PAUSE_MS  ? SHORTEST_PAUSE_MS
+               : pause_ms > LONGEST_PAUSE_MS ? LONGEST_PAUSE_MS
+                                             : pause_ms;
+    self->next_look_ns = now_ns + 1000000 * (pause_ms > affordable_ms ? pause_ms : affordable_ms);
+}
+
+/* Returns whether the opener is still alive. */
+static bool wait_for_opener(struct observer *self, int most_ms)
+{
+    int64_t until_look_ms = (self->next_look_ns - sp_clock_ns(CLOCK_MONOTONIC)) / 1000000 + 1;
+    int pause_ms = until_look_ms < most_ms ? (int)until_look_ms : most_ms;
+    struct pollfd sources[] = {{self->pidfd, POLLIN, 0}, {self->signals, POLLIN, 0}};
+    struct signalfd_siginfo signal;
+    poll(sources, 2, pause_ms > 0 ? pause_ms : 0);
+    if (sources[1].revents && read(self->signals, &signal, sizeof signal) > 0)
+        sp_mirroring_hurry(&self->mirroring);
+    return self->pidfd >= 0 ? !sources[0].revents : sp_process_liveness(&self->opener) == SP_ALIVE;
+}
+
+static void observe(struct observer *self)
+{
+    const struct sp_run_folder *folder = &self->folder;
+    bool is_mirrored = folder->node_place != 0;
+    self->start_ns = sp_clock_ns(CLOCK_MONOTONIC);
+    self->next_look_ns = self->start_ns + SHORTEST_PAUSE_MS * INT64_C(1000000);
+    if (is_mirrored)
+        sp_mirroring_start(&self->mirroring, folder, self->rank);
+    for (int pause_ms = SHORTEST_PAUSE_MS; wait_for_opener(self, pause_ms);) {
+        look(self);
+        pause_ms = is_mirrored ? sp_mirroring_step(&self->mirroring) : LONGEST_PAUSE_MS;
+    }
+    int wait_status = sp_ending_wait_status(&self->opener, self->pidfd);
+    if (folder->kind == SP_RUN_LAUNCH &&
+        sp_ending_conclude(folder, self->rank, (pid_t)self->opener.pid, wait_status)) {
+        sp_mirroring_unlock(&self->mirroring);
+        sp_ending_depart(folder, self->rank, wait_status != 0);
+    }
+    /* mpirun waits for whoever holds its pipes. */
+    dup2(STDOUT_FILENO, STDERR_FILENO);
+    if (is_mirrored)
+        sp_mirroring_finish(&self->mirroring);
+}
+
+int main(int argc, char **argv)
+{
+    static struct observer self;
+    struct sp_error error;
+    if (argc != 5) {
+        fprintf(stderr, "scope-observer is a part of scope-profiler, and not to be run by hand\n");
+        return EXIT_FAILURE;
+    }
+    let_go_of_application();
+    self.rank = (int)strtol(argv[3], NULL, 10);
+    self.pidfd = sp_ending_watch((pid_t)strtol(argv[4], NULL, 10));
+    self.opener = sp_process_of(strtol(argv[4], NULL, 10));
+    self.signals = watch_signals();
+    /* A short job may be over, and its run removed. */
+    if (sp_run_folder_open(&self.folder, argv[1], argv[2], &error) == 0)
+        observe(&self);
+    return EXIT_SUCCESS;
+}

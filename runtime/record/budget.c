@@ -1,0 +1,57 @@
+#include "runtime/record/budget.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "runtime/base/files.h"
+#include "runtime/base/stack.h"
+
+/* The file "spent" has a byte for each share that is taken. Appending to it needs no lock, which a
+ * stopped process could hold for good. */
+enum { SHARES = 65536, LEAST_SHARE = 64 /* events */, MOST_AT_ONCE = SHARES / 16 };
+
+struct claim {
+    struct sp_recording *recording;
+    uint64_t wanted; /* events */
+};
+
+/* Returns how many shares were taken before these, or -1. */
+static off_t take_shares(const char *journal, size_t count)
+{
+    static const char zeros[MOST_AT_ONCE];
+    char path[PATH_MAX];
+    sp_path(path, "%.*sspent", (int)(basename(journal) - journal), journal);
+    int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return -1;
+    bool is_taken = sp_size_allowed(4 * SHARES) && write(fd, zeros, count) == (ssize_t)count;
+    off_t end = is_taken ? lseek(fd, 0, SEEK_CUR) : -1;
+    close(fd);
+    return end < 0 ? -1 : end - (off_t)count;
+}
+
+/* A process takes more the more it has used, so that a busy one seldom asks. */
+static void claim_events(void *context)
+{
+    const struct claim *claim = context;
+    struct sp_recording *recording = claim->recording;
+    uint64_t budget = recording->max_events;
+    uint64_t share = budget / SHARES + LEAST_SHARE;
+    uint64_t count = (claim->wanted + recording->granted_events / 4) / share + 1;
+    count = count < MOST_AT_ONCE ? count : MOST_AT_ONCE;
+    off_t before = take_shares(recording->store.path, count);
+    uint64_t spent = before < 0 ? recording->granted_events : (uint64_t)before * share;
+    if (spent < budget)
+        recording->granted_events +=
+            count * share < budget - spent ? count * share : budget - spent;
+}
+
+bool sp_budget_covers(struct sp_recording *recording, uint64_t events)
+{
+    uint64_t needed = recording->spooled_events + events;
+    if (needed > recording->granted_events)
+        sp_stack_call(SP_STACK_SMALL, claim_events,
+                      &(struct claim){recording, needed - recording->granted_events});
+    return needed <= recording->granted_events;
+}

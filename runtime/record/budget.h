@@ -1,0 +1,12 @@
+/* Shares a rank's default timeline among its processes. The caller holds the recording's
+ * `spool_lock`. Not collective. */
+#ifndef SP_RECORD_BUDGET_H
+#define SP_RECORD_BUDGET_H
+
+#include "runtime/record/recording.h"
+
+/* Whether the recording may append this many more events. It takes more of the budget if need be.
+ */
+bool sp_budget_covers(struct sp_recording *recording, uint64_t events);
+
+#endif
