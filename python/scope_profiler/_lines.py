@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import linecache
 import os
 import sys
 import threading
@@ -14,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from . import _core
 from ._modes import Mode
 from ._optional import require
+from ._source_files import SourceFiles
 
 if TYPE_CHECKING:
     from ._settings import Settings
@@ -41,20 +41,21 @@ def _import_line_profiler() -> Any:
             del os.environ[variable]
 
 
-def _source(label: Label) -> dict[int, str]:
+def _source(files: SourceFiles, label: Label) -> dict[int, str]:
     """A function's lines by number. Of a module, all of them."""
     file, first, name = label
-    lines = linecache.getlines(file)[first - 1 :]
+    lines = files.lines(file)[first - 1 :]
     if name != "<module>":
         try:
             lines = inspect.getblock(lines)
-        except Exception:  # the file has changed, and the tokenizer has many ways to say so
+        except Exception:  # the tokenizer has many ways to refuse a text
             lines = []
     return {number: line.rstrip("\n") for number, line in enumerate(lines, first)}
 
 
 class _RegionLines:
-    def __init__(self, name: str, profiler: Any) -> None:
+    def __init__(self, name: str, profiler: Any, files: SourceFiles) -> None:
+        self._files = files
         self.name = name
         self.profiler = profiler
         self._known: dict[int, CodeType] = {}
@@ -74,6 +75,7 @@ class _RegionLines:
         if function.__code__.co_flags & (_SUSPENDS | inspect.CO_NESTED):
             self.add_running_code(function.__code__)
             return
+        self._files.lines(function.__code__.co_filename)  # before it can change
         self.profiler.add_function(function)
         self._known[id(function.__code__)] = function.__code__
 
@@ -82,6 +84,7 @@ class _RegionLines:
         if id(code) in self._known:
             return
         self._known[id(code)] = code
+        self._files.lines(code.co_filename)
         paddings = getattr(self.profiler, "_all_paddings", {})
         padding = paddings.get(code.co_code, 1)
         paddings[code.co_code] = 0
@@ -103,7 +106,7 @@ class _RegionLines:
 
     def _count(self, recorder: _core.Recorder, label: Label, line: int, hits: int, ns: int) -> None:
         if label not in self._sources:
-            self._sources[label] = _source(label)
+            self._sources[label] = _source(self._files, label)
         source = self._sources[label]
         if label not in self._in_journal and label[2] != "<module>":
             self._in_journal.add(label)
@@ -136,6 +139,7 @@ class LineMode(Mode):
 
     def __init__(self, recorder: _core.Recorder, settings: Settings) -> None:
         super().__init__(recorder, settings)
+        self._files = SourceFiles(recorder)
         self._package = _import_line_profiler()
         self._regions: dict[_core.ProfileRegion, _RegionLines] = {}
         self._changed: set[_RegionLines] = set()
@@ -157,7 +161,7 @@ class LineMode(Mode):
         if os.getpid() != self._pid:
             self._start_child()
         if not (lines := self._regions.get(region)):
-            lines = _RegionLines(region.region_name, self._new_profiler())
+            lines = _RegionLines(region.region_name, self._new_profiler(), self._files)
             lines = _latest[region] = self._regions.setdefault(region, lines)
         for listed in region.functions:
             lines.add_function(listed)

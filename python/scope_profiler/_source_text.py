@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import ast
-import linecache
 import warnings
 
 from . import _core
 from ._modes import Mode
+from ._source_files import SourceFiles, read_lines
 
 _CUT = b"\n# ... the rest is left out\n"
 
@@ -36,7 +36,7 @@ def _extents(lines: list[str]) -> dict[int, tuple[int, int]]:
 
 
 def read_statement(file: str, line: int) -> str | None:
-    lines = linecache.getlines(file) if line > 0 else []
+    lines = (read_lines(file) or []) if line > 0 else []
     first, last = _extents(lines).get(line, (line, line))
     return "".join(lines[first - 1 : last]) or None
 
@@ -46,6 +46,7 @@ class SourceCapture(Mode):
 
     def start(self) -> None:
         self._files: dict[str, tuple[list[str], dict[int, tuple[int, int]]]] = {}
+        self._sources = SourceFiles(self.recorder)
         self._earlier_hook = self.recorder.on_new_region
         self.recorder.on_new_region = self._keep
         self._kept: set[_core.ProfileRegion] = set()
@@ -72,7 +73,7 @@ class SourceCapture(Mode):
             return
         self._kept.add(region)
         if file not in self._files:
-            lines = linecache.getlines(file)
+            lines = self._sources.lines(file)
             self._files[file] = lines, _extents(lines)
         lines, extents = self._files[file]
         first, last = extents.get(line, (line, line))

@@ -61,12 +61,16 @@ struct sp_memory_hooks {
     void (*keeping)(const void *start, size_t mapped_size, const struct sp_holdings *taken);
 };
 
+struct sp_memory_view {
+    const char *gap;        /* a sentence on what memory.so cannot see, or NULL */
+    bool has_own_allocator; /* which may keep a mapping although all its blocks were freed */
+};
+
 /* memory.so as a plugin. Until it is attached, it only passes calls on. */
 struct sp_memory_plugin {
     /* `countdown` is the calling thread's, in static TLS. Where memory.so was not preloaded, this
-     * puts it between the program and its allocators from now on. Returns a sentence on what it
-     * cannot see, or NULL. Not thread-safe. */
-    const char *(*attach)(const struct sp_memory_hooks *hooks, const int64_t *countdown);
+     * puts it between the program and its allocators from now on. Not thread-safe. */
+    struct sp_memory_view (*attach)(const struct sp_memory_hooks *hooks, const int64_t *countdown);
     _Atomic uint64_t *filter;
 };
 

@@ -117,14 +117,15 @@ bool sp_blocks_may_have(uintptr_t address)
     return removals != before;
 }
 
-void sp_blocks_drop(uint32_t book)
+void sp_blocks_drop(uint32_t book, sp_block_test *is_gone, void *context)
 {
     if (!sp_signal_lock_take(&lock))
         return;
     for (int i = 0; i < BUCKETS; i++) {
         struct entry *_Atomic *link = &buckets[i];
         for (struct entry *entry; (entry = *link);) {
-            if (entry->holding.book == book)
+            if (entry->holding.book == book &&
+                (!is_gone || is_gone(entry->address, &entry->holding, context)))
                 remove_at(link);
             else
                 link = &entry->next;

@@ -18,6 +18,8 @@ bool sp_blocks_take(uintptr_t address, uint32_t book, struct sp_holding *holding
  * stays cheap even if it shares a bit with a sample. */
 bool sp_blocks_may_have(uintptr_t address);
 
-void sp_blocks_drop(uint32_t book);
+/* Removes those of the book's holdings for which `is_gone` says so; with NULL, all. */
+typedef bool sp_block_test(uintptr_t address, const struct sp_holding *holding, void *context);
+void sp_blocks_drop(uint32_t book, sp_block_test *is_gone, void *context);
 
 #endif

@@ -173,7 +173,8 @@ static bool change_site(struct sp_book *book, const struct sp_book_site *site, u
     return change(account, bytes);
 }
 
-void sp_book_hold(struct sp_book *book, const struct sp_holding *holding, int64_t now_ns)
+void sp_book_hold(struct sp_book *book, const struct sp_holding *holding, int64_t now_ns,
+                  bool may_leak)
 {
     if (holding->bytes == 0)
         return;
@@ -181,7 +182,7 @@ void sp_book_hold(struct sp_book *book, const struct sp_holding *holding, int64_
     struct sp_account *account = site->account;
     struct sp_memory_block *totals = book->totals;
     account->variance += holding->variance;
-    if (change_site(book, site, holding->bytes)) {
+    if (change_site(book, site, holding->bytes) && may_leak) {
         if (account->growth_steps++ == 0)
             account->first_growth_ns = now_ns;
         account->last_growth_ns = now_ns;

@@ -15,6 +15,7 @@ struct sp_book {
     struct sp_memory_block *totals;
     struct sp_resident_series resident;
     struct sp_mappings mappings;
+    int64_t next_search_ns; /* see unseen.h */
 
     struct sp_account *next_account;
     size_t spare_accounts;
@@ -34,8 +35,9 @@ void sp_book_destroy(struct sp_book *book);
 int sp_book_count(struct sp_book *book, const struct sp_stack_visit *visit, uint64_t bytes,
                   double count);
 
-/* A holding without bytes changes nothing. */
-void sp_book_hold(struct sp_book *book, const struct sp_holding *holding, int64_t now_ns);
+/* A holding without bytes changes nothing. Only one that `may_leak` counts as growth. */
+void sp_book_hold(struct sp_book *book, const struct sp_holding *holding, int64_t now_ns,
+                  bool may_leak);
 void sp_book_release(struct sp_book *book, const struct sp_holding *holding);
 
 #endif

@@ -11,11 +11,13 @@
 int __cxa_thread_atexit_impl(void (*destroy)(void *object), void *object, void *inside_library);
 
 static atomic_bool is_exiting;
+static void (*before_end)(void);
 static int (*python_is_finalizing)(void);
 
 static void note_exit(void *unused)
 {
     (void)unused;
+    before_end();
     is_exiting = true;
 }
 
@@ -27,10 +29,11 @@ static bool is_interpreter(void)
            strncmp(basename(path), "python", 6) == 0;
 }
 
-void sp_ending_watch(void)
+void sp_ending_watch(void (*before)(void))
 {
     static bool watches_python;
     static bool watches_exit;
+    before_end = before;
     if (!watches_exit && gettid() == getpid())
         watches_exit = __cxa_thread_atexit_impl(note_exit, NULL, &watches_exit) == 0;
     if (!watches_python && is_interpreter()) {

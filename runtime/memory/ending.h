@@ -5,8 +5,8 @@
 
 #include <stdbool.h>
 
-/* Not thread-safe. Only the first call counts. */
-void sp_ending_watch(void);
+/* `before` is called as exit() begins. Not thread-safe. Only the first call counts. */
+void sp_ending_watch(void (*before)(void));
 
 /* Signal-safe. */
 bool sp_ending_has_begun(void);

@@ -5,6 +5,7 @@ libscope_profiler_la_SOURCES += runtime/memory/allocations.h runtime/memory/page
 	runtime/memory/draw.c runtime/memory/draw.h \
 	runtime/memory/ending.c runtime/memory/ending.h \
 	runtime/memory/mappings.c runtime/memory/mappings.h \
+	runtime/memory/unseen.c runtime/memory/unseen.h \
 	runtime/memory/resident.c runtime/memory/resident.h \
 	runtime/memory/tracking.c runtime/memory/tracking.h
 libjournal_la_SOURCES += runtime/journal/memory.c runtime/journal/memory.h \

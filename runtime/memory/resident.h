@@ -8,6 +8,8 @@
 struct sp_resident_series {
     struct sp_proc_file source;
     int64_t start_ns, span_ns, latest_ns;
+    uint64_t mapped; /* bytes of address space, at the latest reading */
+    uint64_t shrunk; /* the sum of its drops from one reading to the next */
 };
 
 struct sp_resident_series sp_resident_begin(int64_t now_ns);

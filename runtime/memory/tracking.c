@@ -11,10 +11,12 @@
 #include "runtime/memory/countdown.h"
 #include "runtime/memory/draw.h"
 #include "runtime/memory/ending.h"
+#include "runtime/memory/unseen.h"
 #include "runtime/sample/sampler.h"
 
 enum { ATTEMPTS = 4, READING_PERIOD_NS = 5000000, NOTABLE_BYTES = 4 << 20 };
 
+static struct sp_memory_view view;
 static atomic_int book_count;
 static _Atomic uint64_t live_bytes; /* of the book that last had a sample */
 
@@ -87,7 +89,7 @@ static void hold(struct sp_book *book, const struct event *event, struct sp_hold
                            : sp_blocks_add(event->start, holding)) < 0) {
         book->totals->lost += holding.bytes;
     } else if (holding.bytes > 0) {
-        sp_book_hold(book, &holding, now_ns);
+        sp_book_hold(book, &holding, now_ns, !(event->is_mapping && view.has_own_allocator));
         read_resident(book, holding.bytes, now_ns);
     }
 }
@@ -211,6 +213,8 @@ static void note_resident(const struct sp_stack_visit *visit, void *spacing_ns)
     int64_t now_ns = sp_clock_ns(CLOCK_MONOTONIC);
     if (now_ns - book->resident.latest_ns >= *(int64_t *)spacing_ns && book->pid == getpid())
         sp_resident_note(&book->resident, book->totals, now_ns);
+    if (book_of(visit))
+        sp_unseen_frees_find(book, *(int64_t *)spacing_ns == 0);
 }
 
 void sp_memory_note_resident(int64_t spacing_ns)
@@ -225,12 +229,17 @@ static void tick(void)
     sp_memory_note_resident(SPACING_NS);
 }
 
+static void take_last_look(void)
+{
+    sp_memory_note_resident(0);
+}
+
 static void close_book(void *state)
 {
     struct sp_book *book = state;
     book_count--;
     sp_sampler_end_ticks();
-    sp_blocks_drop(book->number);
+    sp_blocks_drop(book->number, NULL, NULL);
     sp_book_destroy(book);
 }
 
@@ -258,7 +267,6 @@ static void open_book(struct sp_recording *recording)
 void sp_memory_track(struct sp_recording *recording)
 {
     static const struct sp_memory_plugin *plugin;
-    static const char *gap;
     static pid_t loading_process;
     int64_t countdown = sp_allocations_hide();
     struct sp_error error;
@@ -266,14 +274,15 @@ void sp_memory_track(struct sp_recording *recording)
     if (!plugin || loading_process == getpid()) {
         loading_process = getpid();
         plugin = sp_plugin_load("memory", &error);
-        if (plugin)
+        if (plugin) {
             sp_blocks_use_filter(plugin->filter);
-        gap = plugin ? plugin->attach(&hooks, &sp_allocation_countdown) : NULL;
+            view = plugin->attach(&hooks, &sp_allocation_countdown);
+        }
     }
-    if (gap)
-        sp_recording_note(recording, gap);
+    if (view.gap)
+        sp_recording_note(recording, view.gap);
     if (plugin) {
-        sp_ending_watch();
+        sp_ending_watch(take_last_look);
         open_book(recording);
     } else {
         sp_fail(&error, "memory is not sampled: %s", error.text);

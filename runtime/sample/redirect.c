@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "runtime/base/exports.h"
 #include "runtime/base/imports.h"
 #include "runtime/hooks.h"
 #include "runtime/sample/altstack.h"
@@ -31,13 +32,6 @@ static void *choose(const struct sp_import *import, void *context)
     return strcmp(import->name, "pthread_create") == 0 ? __extension__(void *) create_thread : NULL;
 }
 
-static bool is_preloaded(void)
-{
-    Dl_info first;
-    return dladdr(dlsym(RTLD_DEFAULT, "pthread_create"), &first) &&
-           strstr(first.dli_fname, "/scope-profiler/preload.so");
-}
-
 void sp_sampler_redirect_calls(void)
 {
     static pid_t process;
@@ -46,6 +40,13 @@ void sp_sampler_redirect_calls(void)
     if (process && process != getpid())
         return;
     process = getpid();
-    if (!is_preloaded())
-        rebound_objects = sp_imports_rebind(rebound_objects, choose, NULL);
+    if (sp_imports_are_preloaded("pthread_create"))
+        return;
+    if (rebound_objects == 0) {
+        sp_exports_replace(dlsym(RTLD_DEFAULT, "pthread_create"),
+                           __extension__(void *) create_thread);
+        sp_exports_replace(dlsym(RTLD_DEFAULT, "sigaltstack"),
+                           __extension__(void *) sp_hook_sigaltstack);
+    }
+    rebound_objects = sp_imports_rebind(rebound_objects, choose, NULL);
 }

@@ -1,5 +1,5 @@
-/* Without the launcher's preload, sends the calls of pthread_create() and sigaltstack() that loaded
- * code makes to the sampler. */
+/* Without the launcher's preload, sends the program's calls of pthread_create() and sigaltstack()
+ * to the sampler. */
 #ifndef SP_SAMPLE_REDIRECT_H
 #define SP_SAMPLE_REDIRECT_H
 

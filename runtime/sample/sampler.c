@@ -150,13 +150,12 @@ void sp_sampler_end_ticks(void)
 
 bool sp_sampler_remove_unused(struct sp_recording *recording)
 {
-    const unsigned uses = SP_JOURNAL_OPENER | SP_JOURNAL_MPI_RANK | SP_JOURNAL_HAS_REGIONS;
     if (!recording || !(recording->is_sampled || recording->memory))
         return false;
     /* The child of a vfork() sees its parent's. */
     const struct sp_journal_header *header = recording->store.header;
     bool is_slight = !recording->is_sampled && recording->memory->peak < SLIGHT_MEMORY;
-    if ((header->flags & uses) || header->process.pid != getpid() ||
+    if ((header->flags & SP_JOURNAL_COUNTS) || header->process.pid != getpid() ||
         !(is_slight || sp_stacks_are_absent(recording)))
         return false;
     unlink(recording->store.path);

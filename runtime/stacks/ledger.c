@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 
-enum { BUCKET_BITS = 14, MAX_CODES = 1 << 15, MAX_NAME = 1024 };
+enum { BUCKET_BITS = 14, MAX_CODES = 1 << 15, MAX_NAME = 1024, DIGITS = 19 };
 enum { ABSENT = -1, BUSY = -2, FULL = -3 };
 
 struct key {
@@ -26,7 +26,7 @@ struct sp_ledger {
     struct sp_recording *recording;
     struct sp_stack_frames_block *frames_block;
     struct sp_sites_block *site_blocks[SP_MAX_SITES / SP_SITES_PER_BLOCK + 1];
-    char texts[PATH_MAX + MAX_NAME];
+    char texts[PATH_MAX + MAX_NAME + DIGITS + 1];
     struct table codes, frames, sites;
 };
 
@@ -81,14 +81,25 @@ static size_t put_text(char *out, const char *text, size_t room)
     return length + 1;
 }
 
+static size_t put_instant(char *out, int64_t ns)
+{
+    for (int i = DIGITS; i-- > 0; ns /= 10)
+        out[i] = (char)('0' + (ns > 0 ? ns % 10 : 0));
+    out[DIGITS] = '\0';
+    return DIGITS + 1;
+}
+
 static size_t describe_code(char *texts, const struct sp_joined_frame *frame)
 {
     if (frame->python) {
         size_t size = sp_python_encode(frame->python->file, texts, PATH_MAX);
-        return size + sp_python_encode(frame->python->function, texts + size, MAX_NAME);
+        size += sp_python_encode(frame->python->function, texts + size, MAX_NAME);
+        return size + put_instant(texts + size, sp_python_start_ns());
     }
-    size_t size = put_text(texts, frame->native->module->file, PATH_MAX);
-    return size + put_text(texts + size, frame->native->module->build_id, MAX_NAME);
+    const struct sp_module *module = frame->native->module;
+    size_t size = put_text(texts, module->file, PATH_MAX);
+    size += put_text(texts + size, module->build_id, MAX_NAME);
+    return size + put_instant(texts + size, module->seen_ns);
 }
 
 /* Python's code goes by its names, since its address may soon be another's. */

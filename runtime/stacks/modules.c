@@ -178,6 +178,7 @@ static struct sp_module *add_module(struct sp_peeker *peeker, const struct mappi
     *module = (struct sp_module){.number = module_count,
                                  .start = mapping->start,
                                  .end = mapping->end,
+                                 .seen_ns = sp_clock_ns(CLOCK_REALTIME),
                                  .role = role_of(mapping->file),
                                  .file = memcpy(names + names_used, mapping->file, size)};
     names_used += size;

@@ -23,6 +23,7 @@ struct sp_module {
     uintptr_t bias;         /* an address in memory, minus the one in the file */
     uintptr_t unwind_index; /* its .eh_frame_hdr, or 0 */
     const char *file;
+    int64_t seen_ns; /* on the wall clock: when `file` was known to be what is mapped */
 
     uintptr_t mark_address;           /* of bytes that tell it from a later library there; or 0 */
     _Atomic int64_t trusted_until_ns; /* without a mark */

@@ -75,8 +75,15 @@ static void end_fork_in_child(void)
 
 static struct sp_error failure;
 
+void __tsan_init(void) __attribute__((weak)); // NOLINT(bugprone-reserved-identifier)
+
 static void load_unwinder(void)
 {
+    if (__tsan_init) {
+        sp_fail(&failure,
+                "ThreadSanitizer would take the profiler's stacks for races, and fail the program");
+        return;
+    }
     const struct sp_unwind_plugin *plugin = sp_plugin_load("unwind", &failure);
     if (!plugin)
         return;

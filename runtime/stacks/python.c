@@ -6,6 +6,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "runtime/base/process.h"
+#include "runtime/base/times.h"
+
 /* Offsets that all versions share. */
 enum {
     OBJECT_TYPE = 8,
@@ -39,6 +42,25 @@ static const struct layout *_Atomic layout; /* set last */
 static void *(*this_thread)(void);
 static int (*line_of_offset)(const void *code, int offset);
 static uintptr_t code_type, bytes_type;
+static int64_t start_ns;
+
+/* The kernel rounds a process's start down to a tick, and Python needs longer than that to start.
+ */
+static int64_t find_start_ns(void)
+{
+    int (*is_initialized)(void);
+    *(void **)&is_initialized = dlsym(RTLD_DEFAULT, "Py_IsInitialized");
+    int64_t now_ns = sp_clock_ns(CLOCK_REALTIME);
+    if (is_initialized && !is_initialized())
+        return now_ns;
+    int64_t born_ns = (int64_t)(sp_process_self().born + 1) * (1000000000 / sysconf(_SC_CLK_TCK));
+    return now_ns - (sp_clock_ns(CLOCK_BOOTTIME) - born_ns);
+}
+
+int64_t sp_python_start_ns(void)
+{
+    return start_ns;
+}
 
 const char *sp_python_prepare(void)
 {
@@ -52,6 +74,7 @@ const char *sp_python_prepare(void)
     dlerror();
     if (!get_version)
         return NULL;
+    start_ns = find_start_ns();
     *(void **)&this_thread = dlsym(RTLD_DEFAULT, "PyGILState_GetThisThreadState");
     *(void **)&line_of_offset = dlsym(RTLD_DEFAULT, "PyCode_Addr2Line");
     code_type = (uintptr_t)dlsym(RTLD_DEFAULT, "PyCode_Type");

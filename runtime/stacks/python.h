@@ -23,6 +23,9 @@ const char *sp_python_prepare(void);
 /* An address in the interpreter's code, or 0. This and the rest are signal-safe. */
 uintptr_t sp_python_address(void);
 
+/* An instant on the wall clock before which the interpreter had read no source file. */
+int64_t sp_python_start_ns(void);
+
 /* Stores the innermost frames first, and returns their number. */
 size_t sp_python_walk(struct sp_peeker *peeker, struct sp_python_frame *frames, size_t capacity);
 

@@ -32,15 +32,31 @@ def test_no_signal_lands_below_the_stack_pointer(signal_stacks, flag, way):
 
 
 def test_nor_without_the_launcher_in_threads_that_were_there_before(signal_stacks):
-    assert run(signal_stacks, "start_sampling", "in_thread", "own_stacks").stdout == "unharmed\n"
+    ways = "start_sampling", "in_thread", "in_later_library", "own_stacks"
+    assert run(signal_stacks, *ways).stdout == "unharmed\n"
     profile = Sampled("own.h5")
-    assert len({s.row["lane"] for s in profile.samples if "spin_at" in s.functions}) == 4
+    assert len({s.row["lane"] for s in profile.samples if "spin_at" in s.functions}) == 5
 
 
 def test_a_handler_that_exits_on_our_signal_stack_leaves_a_profile(signal_stacks):
     done = run("scope-launch", "--sample", signal_stacks, "plain", "exit_in_handler")
     assert done.stdout == "unharmed\n"
     assert os.listdir() == ["profiling_data.h5"]
+
+
+@EITHER
+@pytest.mark.parametrize("sanitizer", ["address", "thread"])
+def test_a_program_with_a_sanitizer_runs(build, flag, sanitizer):
+    program = build("system/sampling/signal_stacks.c", f"-fsanitize={sanitizer}")
+    done = run("setarch", "-R", "scope-launch", flag, program, "in_thread", "in_thread", "plain")
+    assert done.stdout == "unharmed\n"
+    assert ("ThreadSanitizer would" in Sampled().notes()) == (sanitizer == "thread")
+
+
+def test_pythons_faulthandler_still_reports_a_stack_overflow():
+    script = "import faulthandler; faulthandler._stack_overflow()"
+    command = "scope-launch", "--sample", "--memory", PYTHON, "-X", "faulthandler", "-c", script
+    assert "Fatal Python error: Segmentation fault" in run(*command, status=-11).stderr
 
 
 LIST_DESCRIPTORS = """

@@ -1,11 +1,7 @@
 #include "mpi/writer/collect/frames.h"
 
 #include <fnmatch.h>
-#include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
-
-#include "runtime/base/files.h"
 
 /* Where code is that the user did not write: sources, programs and libraries. */
 static const char *const foreign_paths[] = {
@@ -65,7 +61,7 @@ static bool is_foreign(const char *path)
     return false;
 }
 
-int32_t sp_frame_add(struct sp_catalog *catalog, const struct sp_frame_row *frame)
+int32_t sp_frame_add(struct sp_catalog *catalog, const struct sp_frame_row *frame, bool is_stale)
 {
     struct sp_buffer key = {0};
     sp_buffer_put_text(&key, frame->function);
@@ -73,6 +69,7 @@ int32_t sp_frame_add(struct sp_catalog *catalog, const struct sp_frame_row *fram
     sp_buffer_put_text(&key, frame->module);
     sp_buffer_put_text(&key, frame->kind);
     sp_buffer_put_number(&key, frame->line);
+    sp_buffer_put_number(&key, is_stale);
     return sp_catalog_add_built(catalog, SP_NAME_FRAME, &key);
 }
 
@@ -103,42 +100,11 @@ int sp_frame_claim(const struct sp_frame_row *frame)
     return strncmp(frame->function + (*frame->function == 'P'), "MPI_", 4) == 0;
 }
 
-static void read_source(struct sp_buffer *content, const char *path)
+bool sp_frame_is_stale(const struct sp_catalog *catalog, int32_t number)
 {
-    enum { MAX_SIZE = 4 << 20 };
-    struct stat status;
-    if (*path != '/' || stat(path, &status) < 0 || !S_ISREG(status.st_mode) ||
-        status.st_size > MAX_SIZE)
-        return;
-    char *text = sp_buffer_extend(content, (size_t)status.st_size + 1);
-    if (text)
-        sp_read_text(path, text, content->size);
-}
-
-const char *sp_source_text(struct sp_source_files *files, const char *path, int line)
-{
-    uint32_t known = files->paths.count;
-    int32_t number = line > 0 ? sp_intern_add(&files->paths, path, strlen(path)) : -1;
-    struct sp_buffer *fresh =
-        number == (int32_t)known ? sp_buffer_extend(&files->contents, sizeof *fresh) : NULL;
-    if (fresh)
-        read_source(fresh, path);
-    if (number < 0 || files->contents.failed)
-        return "";
-    const char *text = sp_buffer_text((const struct sp_buffer *)files->contents.data + number);
-    for (; line > 1 && *text; line--) {
-        text = strchrnul(text, '\n');
-        text += *text != '\0';
-    }
-    snprintf(files->line, sizeof files->line, "%.*s", (int)strcspn(text, "\r\n"), text);
-    return files->line;
-}
-
-void sp_source_files_clear(struct sp_source_files *files)
-{
-    struct sp_buffer *contents = (struct sp_buffer *)files->contents.data;
-    for (size_t i = 0; i < files->contents.size / sizeof *contents; i++)
-        sp_buffer_clear(&contents[i]);
-    sp_buffer_clear(&files->contents);
-    sp_intern_clear(&files->paths);
+    const char *key = sp_intern_key(&catalog->names[SP_NAME_FRAME], number, NULL);
+    for (int text = 0; text < 4; text++)
+        sp_take_text(&key);
+    sp_take_number(&key);
+    return sp_take_number(&key) != 0;
 }

@@ -9,8 +9,9 @@ struct sp_frame_row {
     int32_t line, own;
 };
 
-/* Returns its number. `own` and `text` are not part of the name. */
-int32_t sp_frame_add(struct sp_catalog *catalog, const struct sp_frame_row *frame);
+/* Returns its number. `own` and `text` are not part of the name. `is_stale` says that the source
+ * file is no longer the one that ran, so the frame gets no text. */
+int32_t sp_frame_add(struct sp_catalog *catalog, const struct sp_frame_row *frame, bool is_stale);
 
 /* With an empty `text`. The strings are the catalog's. */
 struct sp_frame_row sp_frame_named(const struct sp_catalog *catalog, int32_t number);
@@ -18,16 +19,6 @@ struct sp_frame_row sp_frame_named(const struct sp_catalog *catalog, int32_t num
 /* A stack is charged to its innermost frame of the highest claim, which is 0 to 4. */
 int sp_frame_claim(const struct sp_frame_row *frame);
 
-/* The source files that have been read. All zeros is none. */
-struct sp_source_files {
-    struct sp_intern paths;
-    struct sp_buffer contents; /* a struct sp_buffer for each */
-    char line[256];
-};
-
-/* The line without its end, or "". It lasts until the next call. */
-const char *sp_source_text(struct sp_source_files *files, const char *path, int line);
-
-void sp_source_files_clear(struct sp_source_files *files);
+bool sp_frame_is_stale(const struct sp_catalog *catalog, int32_t number);
 
 #endif

@@ -7,6 +7,7 @@
 #include "mpi/writer/collect/counter_set.h"
 #include "mpi/writer/collect/frames.h"
 #include "mpi/writer/collect/line_rows.h"
+#include "mpi/writer/symbols/source_text.h"
 #include "mpi/writer/text.h"
 #include "runtime/journal/gpu.h"
 
@@ -151,9 +152,13 @@ static void pack_part(struct sp_buffer *message, const struct sp_part *part,
     for (const struct sp_gpu_journal *gpu = rank->gpu; gpu; gpu = gpu->next)
         for (size_t i = 0; i < gpu->device_count; i++)
             pack_row(message, SP_TABLE_GPU_DEVICES, &gpu->devices[i]);
-    for (size_t i = 0; i < rank->note_count; i++)
+    bool tells_of_cut = false;
+    for (size_t i = 0; i < rank->note_count; i++) {
+        static const char cut[] = "the timeline reached its default size";
+        tells_of_cut |= strncmp(rank->notes[i], cut, strlen(cut)) == 0;
         pack_row(message, SP_TABLE_NOTES, &(struct sp_note_row){rank->rank, rank->notes[i]});
-    if (row.dropped_events > (int64_t)rank->dropped_events) {
+    }
+    if (row.dropped_events > (int64_t)rank->dropped_events && (lost_timeline || !tells_of_cut)) {
         const char *note = lost_timeline ? lost_timeline : "the timeline was cut at --max-size";
         pack_row(message, SP_TABLE_NOTES, &(struct sp_note_row){rank->rank, note});
     }
@@ -238,7 +243,8 @@ static void add_stacks(struct sp_index *index, const struct sp_catalog *catalog)
     struct sp_source_files sources = {0};
     for (int32_t i = 0; i < (int32_t)catalog->names[SP_NAME_FRAME].count; i++) {
         struct sp_frame_row frame = sp_frame_named(catalog, i);
-        frame.text = sp_source_text(&sources, frame.file, frame.line);
+        if (!sp_frame_is_stale(catalog, i))
+            frame.text = sp_source_text(&sources, frame.file, frame.line);
         add_row(index, SP_TABLE_FRAMES, &frame, NULL);
     }
     sp_source_files_clear(&sources);

@@ -9,6 +9,33 @@
 /* Less than this is taken for the profiler's own. */
 enum { NOTABLE_LOSS = 1 << 20 };
 
+/* A child process may have its parent's memory from the start. The share is rounded, so that ranks
+ * have the same note. */
+static void note_unexplained(struct sp_rank *rank, const struct sp_process_memory *process)
+{
+    enum { LEAST_BYTES = 64 << 20, LEAST_TENTHS = 3 };
+    int64_t resident = 0;
+    int64_t unexplained = 0;
+    for (size_t i = 0; i < process->point_count; i++) {
+        int64_t bytes = (int64_t)process->points[i].resident;
+        resident = bytes > resident ? bytes : resident;
+        bytes -= (int64_t)process->points[i].live;
+        unexplained = bytes > unexplained ? bytes : unexplained;
+    }
+    int64_t inherited = process->is_rank || !resident ? 0 : (int64_t)process->points[0].resident;
+    if (unexplained - inherited < LEAST_BYTES)
+        return;
+    int tenths = (int)(10 * (unexplained - 1) / resident);
+    struct sp_error note;
+    sp_fail(&note,
+            "resident memory of at least %d0%% of the peak RSS is unexplained by the allocations "
+            "that were seen: static data, libraries, mapped files, what the allocator keeps after "
+            "a free, or an allocator that --memory cannot see",
+            tenths);
+    if (tenths >= LEAST_TENTHS)
+        sp_rank_add_note(rank, note.text);
+}
+
 int sp_name_memory_peaks(struct sp_part *part, struct sp_catalog *catalog)
 {
     struct sp_rank *rank = part->rank;
@@ -22,6 +49,7 @@ int sp_name_memory_peaks(struct sp_part *part, struct sp_catalog *catalog)
         if (p->lost >= NOTABLE_LOSS)
             sp_rank_add_note(rank, "some allocations are missing, since the journal was busy or "
                                    "memory had run out");
+        note_unexplained(rank, p);
         for (size_t k = 0; k < p->peak_count; k++) {
             const struct sp_memory_peak *peak = &p->peaks[k];
             const char *name = peak->region ? peak->region->name : NULL;

@@ -1,13 +1,12 @@
 /* The symbols plugin, on libdw. */
 #include <dwarf.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
+#include "mpi/writer/symbols/debug_file.h"
 #include "mpi/writer/symbols/functions.h"
 #include "runtime/base/install.h"
 #include "runtime/plugins/symbols.h"
@@ -45,16 +44,15 @@ static bool has_build_id(Dwfl_Module *module, const char *expected)
 
 static struct sp_symbol_file *open_file(const char *path, const char *build_id)
 {
-    /* libdwfl's standard search would ask servers on the network. */
-    static const Dwfl_Callbacks callbacks = {.find_debuginfo = dwfl_build_id_find_debuginfo,
+    static const Dwfl_Callbacks callbacks = {.find_debuginfo = sp_debug_file_find,
                                              .section_address = dwfl_offline_section_address};
-    struct stat status;
-    bool is_file = stat(path, &status) == 0 && S_ISREG(status.st_mode);
-    struct sp_symbol_file *file = is_file ? calloc(1, sizeof *file) : NULL;
+    struct sp_symbol_file *file = calloc(1, sizeof *file);
     if (!file)
         return NULL;
-    if ((file->session = dwfl_begin(&callbacks))) {
-        file->module = dwfl_report_elf(file->session, path, path, -1, 0, true);
+    int fd;
+    if ((file->session = dwfl_begin(&callbacks)) && (fd = sp_elf_file_open(path)) >= 0) {
+        if (!(file->module = dwfl_report_elf(file->session, path, path, fd, 0, true)))
+            close(fd);
         dwfl_report_end(file->session, NULL, NULL);
     }
     if (!file->module || !has_build_id(file->module, build_id)) {

@@ -120,9 +120,14 @@ class ProcessMemory:
     def last_rss(self) -> int | None:
         return int(self.rss[-1]) if len(self.rss) else None
 
+    @property
+    def unexplained(self) -> int | None:
+        """By how much, at most, the RSS exceeded the live allocations that were seen."""
+        return max(int((self.rss - self.live).max()), 0) if len(self.rss) else None
+
     def as_dict(self) -> dict[str, Any]:
         """For JSON, without the arrays."""
-        sizes = ("peak", "unfreed", "interval", "peak_rss", "last_rss")
+        sizes = ("peak", "unfreed", "interval", "peak_rss", "last_rss", "unexplained")
         return {
             **{name: getattr(self, name) for name in ("rank", "pid", "is_rank", "has_ended")},
             **{f"{name}_bytes": getattr(self, name) for name in sizes},

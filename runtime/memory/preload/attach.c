@@ -10,8 +10,10 @@
 #include "runtime/memory/preload/wrapping.h"
 
 static const char *const wrapped[] = {
-    "malloc",   "calloc", "realloc", "reallocarray", "free",   "posix_memalign", "aligned_alloc",
-    "memalign", "valloc", "pvalloc", "mmap",         "mmap64", "munmap",         "mremap",
+    "malloc",         "calloc",         "realloc",         "reallocarray", "free",
+    "posix_memalign", "aligned_alloc",  "memalign",        "valloc",       "pvalloc",
+    "mmap",           "mmap64",         "munmap",          "mremap",       "__libc_malloc",
+    "__libc_calloc",  "__libc_realloc", "__libc_memalign", "__libc_free",
 };
 
 static struct {
@@ -95,16 +97,20 @@ __attribute__((constructor)) static void start(void)
 {
     if (sp_is_preloaded())
         sp_wrap_python();
+    sp_operators_bypass_malloc(); /* decides by the symbols as they were */
+    sp_replace_allocator_exports();
 }
 
-static const char *attach(const struct sp_memory_hooks *hooks, const int64_t *countdown)
+static struct sp_memory_view attach(const struct sp_memory_hooks *hooks, const int64_t *countdown)
 {
     sp_wrapping_connect(hooks, countdown);
+    if (sp_is_preloaded() && sp_are_of_one_object(sp_first_function("malloc"), wrapped))
+        return (struct sp_memory_view){0};
     if (sp_is_preloaded())
-        return sp_are_of_one_object(sp_first_function("malloc"), wrapped)
-                   ? NULL
-                   : "the program has its own malloc(), so memory shows only as the mappings that "
-                     "it makes";
+        return (struct sp_memory_view){
+            "the program has its own malloc(), so memory shows only as what that takes from libc "
+            "or maps, and mappings are never called leaks",
+            .has_own_allocator = true};
     if (!late.self) {
         late.own_file = file_of(wrapped);
         late.python_file = file_of(dlsym(RTLD_DEFAULT, "PyMem_SetAllocator"));
@@ -114,8 +120,10 @@ static const char *attach(const struct sp_memory_hooks *hooks, const int64_t *co
         redirect_new_objects();
         sp_wrap_python();
     }
-    return "memory was not sampled from the start of the process: a library that native code loads "
-           "during the run may be missed; scope-launch --memory sees all";
+    return (struct sp_memory_view){
+        .gap = "memory was not sampled from the start of the process: the mappings of a library "
+               "that native code "
+               "loads during the run may be missed; scope-launch --memory sees all"};
 }
 
 SP_PLUGIN(struct sp_memory_plugin) = {attach, sp_filter};

@@ -5,15 +5,18 @@
 #include <stdlib.h>
 #include <sys/auxv.h>
 
+#include "runtime/base/exports.h"
 #include "runtime/memory/preload/wrapping.h"
 
-static struct {
+/* `next` is the program's allocator. `libc` has the names under which glibc offers its own to
+ * programs that replace malloc(). */
+static struct allocator {
     __typeof__(malloc) *malloc, *valloc, *pvalloc;
     __typeof__(calloc) *calloc, *memalign, *aligned_alloc;
     __typeof__(realloc) *realloc;
     __typeof__(posix_memalign) *posix_memalign;
     __typeof__(free) *free;
-} next;
+} next, libc;
 
 /* LeakSanitizer excuses the loader's blocks, which it knows by their caller. So with it, the
  * loader's calls are passed on by a jump. */
@@ -36,6 +39,7 @@ static void find_loader(void)
 }
 
 #define FIND(name) (*(void **)&next.name = sp_next_function(#name))
+#define FIND_IN_LIBC(name) (*(void **)&libc.name = sp_next_function("__libc_" #name))
 
 /* Before glibc 2.34, dlsym() calls calloc(), and does without if that fails. */
 __attribute__((constructor(101))) static SP_NOINLINE void find_allocator(void)
@@ -50,6 +54,11 @@ __attribute__((constructor(101))) static SP_NOINLINE void find_allocator(void)
     FIND(malloc);
     FIND(calloc);
     FIND(realloc);
+    FIND_IN_LIBC(free);
+    FIND_IN_LIBC(malloc);
+    FIND_IN_LIBC(calloc);
+    FIND_IN_LIBC(realloc);
+    FIND_IN_LIBC(memalign);
     FIND(posix_memalign);
     FIND(aligned_alloc);
     FIND(memalign);
@@ -59,50 +68,50 @@ __attribute__((constructor(101))) static SP_NOINLINE void find_allocator(void)
 }
 
 /* Other libraries' constructors may come before ours. */
-#define HAS(name) (SP_LIKELY(next.name != NULL) || (find_allocator(), next.name))
+#define HAS(function) (SP_LIKELY((function) != NULL) || (find_allocator(), (function)))
 
-#define ALLOCATE(name, size, ...)                                                                  \
-    if (!HAS(name))                                                                                \
+#define ALLOCATE(function, size, ...)                                                              \
+    if (!HAS(function))                                                                            \
         return NULL;                                                                               \
     if (IS_EXCUSED())                                                                              \
-        return next.name(__VA_ARGS__);                                                             \
+        return (function)(__VA_ARGS__);                                                            \
     int64_t countdown = sp_hide();                                                                 \
-    return sp_count(next.name(__VA_ARGS__), size, countdown)
+    return sp_count((function)(__VA_ARGS__), size, countdown)
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's are reserved names
 SP_API void *malloc(size_t size)
 {
-    ALLOCATE(malloc, size, size);
+    ALLOCATE(next.malloc, size, size);
 }
 
 SP_API void *calloc(size_t count, size_t size)
 {
-    ALLOCATE(calloc, count * size, count, size);
+    ALLOCATE(next.calloc, count * size, count, size);
 }
 
 SP_API void *aligned_alloc(size_t alignment, size_t size)
 {
-    ALLOCATE(aligned_alloc, size, alignment, size);
+    ALLOCATE(next.aligned_alloc, size, alignment, size);
 }
 
 SP_API void *memalign(size_t alignment, size_t size)
 {
-    ALLOCATE(memalign, size, alignment, size);
+    ALLOCATE(next.memalign, size, alignment, size);
 }
 
 SP_API void *valloc(size_t size)
 {
-    ALLOCATE(valloc, size, size);
+    ALLOCATE(next.valloc, size, size);
 }
 
 SP_API void *pvalloc(size_t size)
 {
-    ALLOCATE(pvalloc, size, size);
+    ALLOCATE(next.pvalloc, size, size);
 }
 
 SP_API int posix_memalign(void **block, size_t alignment, size_t size)
 {
-    if (!HAS(posix_memalign))
+    if (!HAS(next.posix_memalign))
         return ENOMEM;
     int64_t countdown = sp_hide();
     int result = next.posix_memalign(block, alignment, size);
@@ -110,13 +119,18 @@ SP_API int posix_memalign(void **block, size_t alignment, size_t size)
     return result;
 }
 
-SP_API void *realloc(void *block, size_t size)
+static inline void *resize(const struct allocator *allocator, void *block, size_t size)
 {
-    if (!HAS(realloc))
+    if (!HAS(allocator->realloc))
         return NULL;
     struct sp_holdings taken;
     int64_t countdown = sp_before_resize(block, &taken);
-    return sp_after_resize(block, &taken, next.realloc(block, size), size, countdown);
+    return sp_after_resize(block, &taken, allocator->realloc(block, size), size, countdown);
+}
+
+SP_API void *realloc(void *block, size_t size)
+{
+    return resize(&next, block, size);
 }
 
 SP_API void *reallocarray(void *block, size_t count, size_t size)
@@ -128,18 +142,75 @@ SP_API void *reallocarray(void *block, size_t count, size_t size)
     return NULL;
 }
 
-static SP_NOINLINE void free_slowly(void *block)
+static SP_NOINLINE void free_slowly(const struct allocator *allocator, void *block)
 {
     sp_hooks.freeing(block, NULL);
-    if (HAS(free))
-        next.free(block);
+    if (HAS(allocator->free))
+        allocator->free(block);
+}
+
+static inline void release(const struct allocator *allocator, void *block)
+{
+    if (sp_may_be_sampled(block) || !allocator->free)
+        free_slowly(allocator, block);
+    else
+        allocator->free(block);
 }
 
 SP_API void free(void *block)
 {
-    if (sp_may_be_sampled(block) || !next.free)
-        free_slowly(block);
-    else
-        next.free(block);
+    release(&next, block);
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
+
+// NOLINTBEGIN(bugprone-reserved-identifier): libc's
+SP_API void *__libc_malloc(size_t size)
+{
+    ALLOCATE(libc.malloc, size, size);
+}
+
+SP_API void *__libc_calloc(size_t count, size_t size)
+{
+    ALLOCATE(libc.calloc, count * size, count, size);
+}
+
+SP_API void *__libc_memalign(size_t alignment, size_t size)
+{
+    ALLOCATE(libc.memalign, size, alignment, size);
+}
+
+SP_API void *__libc_realloc(void *block, size_t size)
+{
+    return resize(&libc, block, size);
+}
+
+SP_API void __libc_free(void *block)
+{
+    release(&libc, block);
+}
+// NOLINTEND(bugprone-reserved-identifier)
+
+/* The address of an exported function may be that of the program's own. An alias is always ours. */
+// clang-format off
+#define WRAPPERS(X) \
+    X(libc.malloc, __libc_malloc) X(libc.calloc, __libc_calloc) X(libc.realloc, __libc_realloc) \
+    X(libc.memalign, __libc_memalign) X(libc.free, __libc_free) \
+    X(next.malloc, malloc) X(next.calloc, calloc) X(next.realloc, realloc) X(next.free, free) \
+    X(next.memalign, memalign) X(next.posix_memalign, posix_memalign) \
+    X(next.aligned_alloc, aligned_alloc) X(next.valloc, valloc) X(next.pvalloc, pvalloc)
+// clang-format on
+
+#define DECLARE_ALIAS(wrapped, name)                                                               \
+    static __typeof__(name) own_##name __attribute__((alias(#name)));
+#define REPLACE(wrapped, name)                                                                     \
+    sp_exports_replace(__extension__(void *)(wrapped), __extension__(void *) own_##name);
+
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wmissing-attributes"
+#endif
+WRAPPERS(DECLARE_ALIAS)
+
+void sp_replace_allocator_exports(void)
+{
+    WRAPPERS(REPLACE)
+}

@@ -81,6 +81,10 @@ void *sp_first_function(const char *name);
 
 bool sp_are_of_one_object(const void *function, const void *other);
 
+/* From now on, whoever looks up the allocator in its own library finds our wrappers. mmap() is left
+ * alone, since MPI libraries look it up to patch libc's code. Not thread-safe. */
+void sp_replace_allocator_exports(void);
+
 /* Whether C++ has the operators of an allocator such as jemalloc, which do not call malloc(). */
 bool sp_operators_bypass_malloc(void);
 

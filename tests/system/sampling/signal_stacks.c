@@ -1,5 +1,6 @@
 /* Works with the stack pointer in the heap, as generated code may, in the ways that its arguments
  * name. Fails if a signal wrote there, or if its own signal stacks are not as it left them. */
+#include <dlfcn.h>
 #include <pthread.h>
 #include <scope_profiler.h>
 #include <semaphore.h>
@@ -167,6 +168,16 @@ static void exit_in_handler(void)
     raise(SIGUSR1);
 }
 
+/* Looks the function up as a library does that is loaded only now. */
+static void in_later_library(void)
+{
+    __typeof__(pthread_create) *create;
+    pthread_t thread;
+    *(void **)&create = dlsym(RTLD_DEFAULT, "pthread_create");
+    CHECK(create(&thread, NULL, work_in_heap, NULL) == 0);
+    pthread_join(thread, NULL);
+}
+
 static sem_t may_work;
 
 static void *wait_and_work(void *has_timeout)
@@ -207,8 +218,9 @@ int main(int count, char **arguments)
     static const struct {
         const char *name;
         void (*run)(void);
-    } ways[] = {WAY(plain),        WAY(in_thread),  WAY(in_child),        WAY(at_thread_exit),
-                WAY(many_threads), WAY(own_stacks), WAY(exit_in_handler), WAY(start_sampling)};
+    } ways[] = {WAY(plain),           WAY(in_thread),      WAY(in_child),
+                WAY(at_thread_exit),  WAY(many_threads),   WAY(own_stacks),
+                WAY(exit_in_handler), WAY(start_sampling), WAY(in_later_library)};
     for (int i = 1; i < count; i++)
         for (size_t k = 0; k < sizeof ways / sizeof *ways; k++)
             if (strcmp(arguments[i], ways[k].name) == 0)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import tokenize
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -48,20 +49,31 @@ def _memory_cells(use: MemoryUse) -> Iterator[tuple[Heading, Cell]]:
         yield Heading("Peak", "by rank"), spread_cell(use.per_rank("peak"), size)
 
 
-def _on_disk(file: str, kept: dict[int, str]) -> dict[int, str]:
-    """The file as it is here, if it still has every line that the profile kept."""
-    with suppress(OSError, ValueError):
+def _read(file: str) -> list[str]:
+    with open(file, "rb") as source:
+        try:
+            encoding = tokenize.detect_encoding(source.readline)[0]
+        except SyntaxError:
+            encoding = "utf-8"
+    with open(file, encoding=encoding, errors="replace") as text:
+        return text.readlines()
+
+
+def _on_disk(file: str, kept: dict[int, str], end: float) -> dict[int, str]:
+    """The file as it is here, if it is older than the run's end and has each line that was kept."""
+    with suppress(OSError, ValueError, LookupError):
         is_source = os.path.realpath(file).rpartition(".")[2].lower() in _SOURCES.split()
-        if is_source and os.path.isfile(file) and os.path.getsize(file) <= _LARGEST_FILE:
-            with open(file, encoding="utf-8", errors="replace") as source:
-                lines = {n: text.rstrip()[:_LONGEST_LINE] for n, text in enumerate(source, 1)}
+        is_small = is_source and os.path.isfile(file) and os.path.getsize(file) <= _LARGEST_FILE
+        if is_small and os.path.getmtime(file) <= end:
+            lines = {n: text.rstrip()[:_LONGEST_LINE] for n, text in enumerate(_read(file), 1)}
             if all(lines.get(n, "").strip().startswith(text.strip()) for n, text in kept.items()):
                 return lines
     return {}
 
 
-def _add_context(listing: Listing, kept: dict[int, str]) -> None:
-    lines = _on_disk(listing.file, kept) or kept
+def _add_context(listing: Listing, kept: dict[int, str], run: Run) -> None:
+    start_ns = run.results.metadata.get("start_time_ns", 0)
+    lines = _on_disk(listing.file, kept, start_ns / 1e9 + (run.results.total_time or 0)) or kept
     near = {line + step for line in listing.text for step in range(-_CONTEXT, _CONTEXT + 1)}
     listing.text = {line: lines[line] for line in near if line in lines}
 
@@ -91,5 +103,5 @@ def sampled_lines(run: Run) -> Iterator[Listing]:
         if use.frame and (line := use.frame.line) and (use.frame.file, line) in run.listed_lines:
             add(use.frame.file, line, _memory_cells(use), use.max("leaked") > 0)
     for file, listing in listings.items():
-        _add_context(listing, kept[file])
+        _add_context(listing, kept[file], run)
         yield listing
