@@ -6,7 +6,7 @@ import os
 
 from ._filters import as_ranks, as_tuple
 from ._optional import reading
-from ._results import ProfilingResults, locate_profile, read_h5
+from ._results import ProfilingResults, journalled_output, open_profile, read_h5
 from ._sources import Snapshot
 
 TYPE_CHECKING = False
@@ -36,10 +36,11 @@ def sniff_profile_format(path: FilePath) -> str:
 def load(path: FilePath, verbose: bool = False) -> ProfilingResults:
     """Reads a profile of any format, whatever its name."""
     with reading():
-        from ._reader.formats import is_json
+        from ._reader.formats import from_h5, from_json, is_json
 
-    file = locate_profile(os.fsdecode(path))
-    return (read_json if is_json(Snapshot(file)) else read_h5)(file, verbose)
+    file = open_profile(path)
+    source = from_json(file) if is_json(file) else from_h5(file)
+    return ProfilingResults([source], file.path)._announce(verbose)
 
 
 def read_profile(file_path: FilePath, verbose: bool = False) -> ProfilingResults:
@@ -52,6 +53,8 @@ def read_json(file_path: FilePath, verbose: bool = False) -> ProfilingResults:
         from ._reader.formats import from_json
 
     path = os.fsdecode(file_path)
+    if journalled_output(path):
+        return load(path, verbose)
     return ProfilingResults([from_json(Snapshot(path))], path)._announce(verbose)
 
 
@@ -69,9 +72,9 @@ def read_h5_summary(
     with reading():
         from ._reader.formats import from_h5
 
-    path = locate_profile(os.fsdecode(file_path))
-    source = from_h5(Snapshot(path), with_calls=False, fallback=fallback)
-    results = ProfilingResults([source], path)._load()
+    file = open_profile(file_path)
+    source = from_h5(file, with_calls=False, fallback=fallback)
+    results = ProfilingResults([source], file.path)._load()
     assert results._tables
     if not include_likwid:
         results._likwid = {}

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 from . import _core
@@ -94,6 +95,14 @@ class Run:
             return Run(self.profile, self.id).created_ns == self.created_ns
         except FileNotFoundError:
             return False
+
+    @property
+    def owner(self) -> int:
+        """The user whose job it is."""
+        return os.lstat(os.path.join(self.profile + SUFFIX, self.id)).st_uid
+
+    def has_process(self, pid: int) -> bool:
+        return any(Path(self.local_folder).glob(f"rank-*/{pid}-*{SUFFIX}"))
 
     def other_ids(self) -> list[str]:
         """Of the other runs that have journals for this profile."""

@@ -129,7 +129,7 @@ def run_profiled(
     if not run or (earlier_run and earlier_run.created_ns == run.created_ns):
         return outcome, None
     try:
-        return outcome, load(merge_run(run))
+        return outcome, load(merge_run(run).path)
     except OSError:
         if not outcome.failure:
             raise

@@ -32,22 +32,37 @@ if TYPE_CHECKING:
 def read_h5(file_path: FilePath, verbose: bool = False) -> ProfilingResults:
     """Reads a profile's statistics. Its timeline is read when something needs it.
 
-    A profile that exists only as journals is merged first, with a line on standard error.
+    If its journals hold a newer run, or more, they are merged first, with a line on standard error.
     """
     with reading():
         from ._reader.formats import from_h5
 
-    path = locate_profile(os.fsdecode(file_path))
-    return ProfilingResults([from_h5(Snapshot(path))], path)._announce(verbose)
+    file = open_profile(file_path)
+    return ProfilingResults([from_h5(file)], file.path)._announce(verbose)
 
 
-def locate_profile(path: str) -> str:
-    """The file to read for a path that a user gave, merged from its journals if need be."""
-    if not os.path.isdir(f"{path}.journal") and not path.rstrip("/").endswith(".journal"):
-        return path
-    from ._merging import merged_if_needed
+def journalled_output(path: str) -> str | None:
+    """The output that has journals for this name, if any has."""
+    folder = path.rstrip("/")
+    if folder.endswith(".journal") and os.path.isdir(folder):
+        return folder.removesuffix(".journal")
+    # A run whose output is JSON records for NAME.json.h5.
+    native = [f"{path}.h5"] if path.lower().endswith((".json", ".json.gz")) else []
+    names = path, *native, os.path.realpath(path)
+    return next((name for name in names if os.path.isdir(f"{name}.journal")), None)
 
-    return merged_if_needed(path)
+
+def open_profile(file_path: FilePath) -> Snapshot:
+    """The newest run of a name that a user gave, merged from its journals if need be."""
+    with reading():
+        from ._reader.formats import vetted
+
+    path = os.fsdecode(file_path)
+    if (output := journalled_output(path)) is None:
+        return vetted(Snapshot(path))
+    from ._merging import newest_profile
+
+    return newest_profile(output if os.path.isdir(path) else path, output)
 
 
 class ProfilingResults(ResultsOfCounters, ResultsOfLanes, ResultsOfMeasurements):

@@ -13,7 +13,7 @@ from .software import plain_run
 _CLOCK_SOURCE = "/sys/devices/system/clocksource/clocksource0/{}_clocksource"
 _SLOW_CLOCKS = ("hpet", "acpi_pm", "jiffies", "refined-jiffies")
 _IN_MEMORY = ("tmpfs", "ramfs")
-_TIMELINE_LIMIT = 2 << 30  # the default of --max-size
+_ROOM_FOR_BUDGET = 20 * (256 << 20)  # the default timeline takes up to 5% of the free space
 
 
 def check_clock(bench: Bench) -> Verdict:
@@ -77,7 +77,7 @@ def check_journal(bench: Bench) -> Verdict:
     found = f"a killed rank's profile was recovered from {place}"
     if kind in _IN_MEMORY:
         return Verdict("limited", f"{found}, where journals take the job's memory", elsewhere)
-    if free < _TIMELINE_LIMIT:
-        remedy = f"set a smaller --max-size, or {elsewhere}"
-        return Verdict("limited", f"{found}, which one rank's timeline can fill", remedy)
+    if free < _ROOM_FOR_BUDGET:
+        remedy = f"free some space, or {elsewhere}"
+        return Verdict("limited", f"{found}, so the default timeline is shorter", remedy)
     return Verdict("ok", found)

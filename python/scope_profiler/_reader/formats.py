@@ -18,9 +18,10 @@ from .document import Document
 from .foreign import layouts
 from .foreign.conversion import convert
 from .tables import FORMAT_VERSION, READ_ERRORS, Rows, Tables, damage_reported
+from .vetting import vet
 
 if TYPE_CHECKING:
-    from .._sources import Source
+    from .._sources import Snapshot, Source
 
 _JSON_ERRORS: tuple[type[Exception], ...] = (*READ_ERRORS, EOFError, zlib.error)
 _JSON_FORMATS = {"scope-profiler": FORMAT_VERSION, "scope-profiler-profile": 1}
@@ -31,6 +32,13 @@ def is_json(source: Source) -> bool:
     with source.open() as file:
         start = file.read(256)
     return start.startswith(_GZIP_SIGNATURE) or start.lstrip().startswith(b"{")
+
+
+def vetted(file: Snapshot) -> Snapshot:
+    """Returns a file that will not crash the HDF5 library, or raises CorruptProfileError."""
+    if not is_json(file):
+        vet(file)
+    return file
 
 
 def _json_document(content: Any) -> Document:

@@ -129,6 +129,7 @@ class Tables:
     def __init__(self, source: Source) -> None:
         with source.open() as stream, damage_reported(source.path), h5py.File(stream) as h5:
             check_format(h5, source.path)
+            self.writer = plain(h5.attrs.get("writer"))
             self.metadata = {key: plain(value) for key, value in h5["metadata"].attrs.items()}
             for key in _NUMBERS_IN_METADATA:
                 if not isinstance(self.metadata.get(key, 0), int | float):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from .._filters import as_ranks, as_tuple
 from .._progress import progress
+from .._reader.endings import has_failed
 from .._results import ProfilingResults
 from .._words import counted, listed, one_of
 from .changes import ROUNDING, Change, change_of
@@ -29,12 +30,16 @@ ORDERS = ("delta", "pct", "name")
 
 @dataclass(frozen=True)
 class Side:
-    """`incomplete` are the files or labels of the runs in which a rank is unfinished or missing."""
+    """`incomplete` are the files or labels of the runs in which a rank is unfinished or missing.
+
+    `failed` are those in which one ended with an error.
+    """
 
     files: list[str | None]
     labels: list[str]
     num_ranks: list[int]
     incomplete: list[str]
+    failed: list[str]
 
 
 @dataclass(frozen=True)
@@ -171,12 +176,18 @@ def _is_incomplete(run: ProfilingResults) -> bool:
     return bool(tables and (tables.rank_info["status"] != b"finished").any())
 
 
+def _has_failed(run: ProfilingResults) -> bool:
+    tables = run._load()._tables
+    return bool(tables and has_failed(tables.rank_info).any())
+
+
 def _describe(runs: list[ProfilingResults]) -> Side:
     return Side(
         [str(run.file_path) if run.file_path else None for run in runs],
         [run.display_label for run in runs],
         [run.num_ranks for run in runs],
         [str(run.file_path or run.display_label) for run in runs if _is_incomplete(run)],
+        [str(run.file_path or run.display_label) for run in runs if _has_failed(run)],
     )
 
 
@@ -184,6 +195,8 @@ def _notes(baseline: Side, candidate: Side, changes: list[Change]) -> Iterator[s
     for name, side in (("baseline", baseline), ("candidate", candidate)):
         for label in side.incomplete:
             yield f"Not every rank of the {name} {label} finished: only completed calls count."
+        for label in side.failed:
+            yield f"The {name} {label} failed, and may not have done all its work."
     if shared := sorted(filter(None, set(baseline.files).intersection(candidate.files))):
         yield f"Both sides have {listed(shared)}."
     if len({*baseline.num_ranks, *candidate.num_ranks}) > 1:

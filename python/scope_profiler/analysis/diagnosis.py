@@ -11,7 +11,7 @@ from .._reader.stream import open_stream
 from .._reader.tree import Tree
 from .._results import ProfilingResults
 from .._words import counted, name_ranks
-from . import efficiency, gpu, hot_lines, losses, memory
+from . import efficiency, gpu, hot_lines, losses, memory, stops
 from .arrays import sum_by
 from .causes import Cause, find_causes
 from .efficiency import Efficiency
@@ -72,7 +72,8 @@ def diagnose(results: ProfilingResults, *, timeline: bool | None = None) -> Diag
     ]
     causes = _reconcile(workers, excesses, causes, tiny.cost)
     findings = [
-        *losses.findings(times, alive),
+        *stops.findings(times, alive),
+        *losses.findings(times),
         *memory.findings(results, alive.running),
         *placement.findings(),
         *Imbalance(workers, placement).findings(excesses),

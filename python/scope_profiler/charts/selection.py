@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from .._reader.endings import rank_states
 from .._reader.lanes import awaiting_paths
 from .._reader.tables import Rows
 from .._words import counted
@@ -153,12 +154,14 @@ class ChartSelection(Filtered):
     @cached_property
     def notes(self) -> list[str]:
         """What a reader of any chart of these times must know."""
-        status, notes = self.tables.rank_info["status"][self.ranks], []
+        status, notes = rank_states(self.tables.rank_info)[self.ranks], []
         if unfinished := int((status == b"unfinished").sum()):
             notes.append(
                 f"{counted(unfinished, 'rank')} did not finish: "
                 "in totals, open calls last until a rank was last heard from."
             )
+        if failed := int((status == b"failed").sum()):
+            notes.append(f"{counted(failed, 'rank')} failed, and may not have done all the work.")
         if missing := int((status == b"missing").sum()):
             notes.append(f"{counted(missing, 'rank')} left no data.")
         return notes

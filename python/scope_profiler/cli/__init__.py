@@ -19,11 +19,13 @@ from .._core import VERSION
 from .._errors import EventDataUnavailableError
 from .._optional import lack_of
 from .._terminal import say
-from ._common import CommandError, Handover, UsageError, explain
+from ._common import CommandError, Handover, UsageError, explain, files_read, unforeseen
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, NoReturn
+
+_EXPLAINED = (OSError, CommandError, EventDataUnavailableError, ModuleNotFoundError, Handover)
 
 COMMANDS: dict[str, str] = {
     "run": "profile a Python script or module",
@@ -103,6 +105,12 @@ def _dispatch(words: Sequence[str]) -> int:
         status: int = arguments._run(arguments)
     except UsageError as error:
         arguments._parser.error(explain(error))
+    except _EXPLAINED:
+        raise
+    except Exception as error:
+        if not (files := files_read(vars(arguments))):
+            raise
+        raise CommandError(unforeseen(error, files)) from None
     return status
 
 

@@ -7,12 +7,18 @@ import json
 import math
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from .._files import load
+from .._filters import as_tuple
 from .._journals import profile_name
 from .._results import ProfilingResults
+
+_INPUTS = (
+    *("files", "path", "baseline", "candidate"),
+    *("file_path", "file_paths", "baseline_path", "candidate_path"),
+)
 
 
 class CommandError(Exception):
@@ -35,6 +41,20 @@ def explain(error: Exception) -> str:
         place = "" if error.filename is None else f"{os.fsdecode(error.filename)}: "
         return place + error.strerror
     return str(error)
+
+
+def files_read(arguments: Mapping[str, Any]) -> list[str]:
+    """The profiles among the arguments of a command, or of a tool of the MCP server."""
+    values = [arguments.get(name) for name in _INPUTS]
+    if not any(values) and isinstance(arguments.get("file"), str):  # a list is the filter --file
+        values = [arguments["file"]]
+    return [str(file) for value in values for file in as_tuple(value)]
+
+
+def unforeseen(error: Exception | str, files: Sequence[str]) -> str:
+    """A file has no checksum, so a damaged number can pass all checks and fail anywhere."""
+    cause = error if isinstance(error, str) else f"{type(error).__name__}: {error}"
+    return f"cannot work with {' or '.join(files)}, which may be damaged ({cause})"
 
 
 def is_pattern(word: str) -> bool:

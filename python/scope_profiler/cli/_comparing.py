@@ -22,6 +22,8 @@ from ._display import add_row, new_table, number_cell, text
 from ._filters import add_filters, add_line_filters, chosen_ranks
 from ._values import positive
 
+Sides = tuple[list[ProfilingResults], list[ProfilingResults]]
+
 _STYLES = {"worse": "red", "better": "green", "noise": "dim", "same": "dim"}
 _MOST_ITEMS = 8
 _WIDEST_CODE = 48
@@ -51,10 +53,16 @@ def _runs(word: str) -> list[ProfilingResults]:
     return [load(file) for file in matching_files(word)]
 
 
-def compared(arguments: argparse.Namespace, sort: str, usual: str | None) -> Comparison:
+def open_sides(arguments: argparse.Namespace) -> Sides:
     if arguments.surplus:
         raise UsageError("expected two profiles; to give a glob pattern, quote it: 'before/*.h5'")
-    baseline, candidate = _runs(arguments.baseline), _runs(arguments.candidate)
+    return _runs(arguments.baseline), _runs(arguments.candidate)
+
+
+def compared(
+    arguments: argparse.Namespace, sort: str, usual: str | None, sides: Sides | None = None
+) -> Comparison:
+    baseline, candidate = sides or open_sides(arguments)
     ranks = chosen_ranks(arguments.ranks, max(run.num_ranks for run in baseline + candidate))
     for run in baseline + candidate:
         chosen_ranks(arguments.ranks, run.num_ranks)  # each must have one of them

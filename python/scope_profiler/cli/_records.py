@@ -6,12 +6,12 @@ import os
 import pwd
 import re
 import zlib
-from collections import Counter
 from dataclasses import dataclass, field
 
 from .._journals import SUFFIX, Run
+from .._reader.endings import run_state
 from .._reader.formats import without_calls
-from .._reader.tables import CONVERTED, Rows, read_header, started_ns
+from .._reader.tables import CONVERTED, read_header, started_ns
 from .._results import ProfilingResults
 from .._sources import Snapshot
 
@@ -102,10 +102,11 @@ def _user_name(user: str) -> str:
         return user
 
 
-def read_record(path: str) -> Record:
+def read_record(file: Snapshot) -> Record:
+    path = file.path
     texts = ("run_id", "job_id", "step_id", "job_name", "label", "user")
     keys = [*texts, "start_time_ns", "wall_time_ns", "timestamp", CONVERTED]
-    metadata, ranks = read_header(without_calls(Snapshot(path)), keys)
+    metadata, ranks = read_header(without_calls(file), keys)
     start_ns = started_ns(metadata)
     if start_ns is None and CONVERTED in metadata:
         start_ns = os.stat(path).st_mtime_ns
@@ -116,13 +117,13 @@ def read_record(path: str) -> Record:
         start_time_ns=_nanoseconds(start_ns),
         ranks=len(ranks),
         wall_seconds=None if wall_ns is None else _nanoseconds(wall_ns) / 1e9,
-        status=_status_of(ranks),
+        status=run_state(ranks),
     )
 
 
-def read_region(path: str, name: str) -> tuple[RegionTimes | None, list[str]]:
+def read_region(file: Snapshot, name: str) -> tuple[RegionTimes | None, list[str]]:
     """Also returns the names of all regions."""
-    results = ProfilingResults([without_calls(Snapshot(path))], path)
+    results = ProfilingResults([without_calls(file)], file.path)
     parts = results[name].regions if name in results else {}
     totals = {rank: part.total_duration for rank, part in parts.items() if part.has_timing}
     if not totals:
@@ -137,12 +138,3 @@ def _nanoseconds(value: object) -> int:
     if not isinstance(value, int) or value < 0:
         raise ValueError(f"{value!r} is not a time")
     return value
-
-
-def _status_of(ranks: Rows) -> str:
-    counts = Counter(ranks["status"].tolist())
-    if counts[b"unfinished"]:
-        return "unfinished"
-    if (ranks["exit_status"] > 0).any():
-        return "failed"
-    return "partial" if counts[b"missing"] else "finished"

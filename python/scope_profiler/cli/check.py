@@ -1,8 +1,11 @@
 """Exits with status 1 if a region of the candidate is worse than in the baseline; for CI.
 
 Either side may be a quoted glob pattern, such as 'before/*.h5'. Its runs are averaged, and a change
-of up to two standard errors is noise, which passes. A run whose ranks did not all finish fails, and
-so does a metric that no region has on both sides.
+of up to two standard errors is noise, which passes. A run whose ranks did not all finish, or ended
+with an error, fails, and so does a metric that no region has on both sides.
+
+With neither --max-regression nor --min-change, a region may be worse by 15%, and by what short
+regions, start-up and waiting for a CPU explain. With one of them, the other is 0.
 """
 
 from __future__ import annotations
@@ -13,6 +16,7 @@ from collections.abc import Iterator
 
 from .._words import counted, listed
 from ..analysis import Change, Comparison
+from ..analysis.tolerance import USUAL_PCT, Tolerance
 from . import _comparing
 from ._common import print_json
 from ._display import new_console, text
@@ -22,17 +26,34 @@ from ._values import amount, percent_change
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     _comparing.add_arguments(parser, "total")
     add = parser.add_argument
-    help = "by how many percent a region may be worse (default: %(default)s)"
-    add("--max-regression", type=percent_change, default=0, metavar="PCT", help=help)
+    help = "by how many percent a region may be worse (default: see above)"
+    add("--max-regression", type=percent_change, metavar="PCT", help=help)
     help = "pass a change of up to this amount, in the metric's unit: seconds, or bytes"
-    add("--min-change", type=amount, default=0, metavar="AMOUNT", help=help)
+    add("--min-change", type=amount, metavar="AMOUNT", help=help)
     add("--fail-on-new", action="store_true", help="fail if the baseline lacks a region")
 
 
-def _violations(comparison: Comparison, arguments: argparse.Namespace) -> list[Change]:
-    worse = comparison.regressions(arguments.max_regression)
+def _beyond_tolerance(comparison: Comparison, tolerance: Tolerance) -> list[Change]:
+    metrics = {metric.name: metric for metric in comparison.metrics}
+    return [
+        c
+        for c in comparison.regressions(USUAL_PCT)
+        if tolerance.is_exceeded(c, metrics[c.metric], len(comparison.ranks) if c.rank is None else 1)
+    ]
+
+
+def _judge(arguments: argparse.Namespace) -> tuple[Comparison, list[Change], float]:
+    """Returns the comparison, its violations, and the percentage that is allowed."""
+    sides = _comparing.open_sides(arguments)
+    comparison = _comparing.compared(arguments, "delta", "total", sides)
+    allowed, least = arguments.max_regression, arguments.min_change
+    if allowed is None and least is None:
+        allowed, worse = USUAL_PCT, _beyond_tolerance(comparison, Tolerance(*sides))
+    else:
+        allowed = allowed or 0
+        worse = [c for c in comparison.regressions(allowed) if abs(c.delta or 0) > (least or 0)]
     new = [c for c in comparison.changes if c.status == "new" and arguments.fail_on_new]
-    return [change for change in worse if abs(change.delta or 0) > arguments.min_change] + new
+    return comparison, worse + new, allowed
 
 
 def _count(comparison: Comparison, changes: list[Change]) -> Counter[str]:
@@ -52,6 +73,8 @@ def _failures(comparison: Comparison, violations: list[Change], allowed: float) 
             yield f"{_in_words(counts)} {'are' if counts.total() > 1 else 'is'} {what}"
     if incomplete := comparison.baseline.incomplete + comparison.candidate.incomplete:
         yield f"not every rank finished in {listed(incomplete)}"
+    if failed := comparison.baseline.failed + comparison.candidate.failed:
+        yield f"a rank ended with an error in {listed(failed)}"
     measured = {change.metric for change in comparison.changes if change.delta is not None}
     for metric in comparison.metrics:
         if metric.name not in measured:
@@ -59,7 +82,9 @@ def _failures(comparison: Comparison, violations: list[Change], allowed: float) 
 
 
 def _passed(comparison: Comparison, checked: Counter[str], allowed: float) -> str:
-    verdict = f"Passed: of {_in_words(checked)}, none is worse by more than {allowed:g}%."
+    verdict = f"Passed: of {_in_words(checked)}, none is worse by more than {allowed:g}%"
+    is_excused = comparison.regressions(allowed)
+    verdict += ", but for changes too small to count." if is_excused else "."
     for status in ("new", "gone"):
         if regions := sorted({c.region for c in comparison.changes if c.status == status}):
             verdict += f" {status.capitalize()}, and not compared: {listed(regions)}."
@@ -67,15 +92,14 @@ def _passed(comparison: Comparison, checked: Counter[str], allowed: float) -> st
 
 
 def run(arguments: argparse.Namespace) -> int:
-    comparison = _comparing.compared(arguments, "delta", "total")
-    violations = _violations(comparison, arguments)
-    failures = list(_failures(comparison, violations, arguments.max_regression))
+    comparison, violations, allowed = _judge(arguments)
+    failures = list(_failures(comparison, violations, allowed))
     checked = _count(comparison, [c for c in comparison.changes if c.delta is not None])
     if arguments.json:
         verdict = {"passed": not failures, "failures": failures, "regions_checked": checked.total()}
         rows = _comparing.rows_of(comparison, violations, arguments.top)
         details = {"violations": rows, "violations_left_out": len(violations) - len(rows)}
-        limit = {"max_regression_pct": arguments.max_regression}
+        limit = {"max_regression_pct": allowed}
         print_json(verdict | limit | details | _comparing.describe(comparison))
         return int(bool(failures))
     console = new_console()
@@ -86,5 +110,5 @@ def run(arguments: argparse.Namespace) -> int:
     if failures:
         console.print(text(f"FAILED: {'; '.join(failures)}.", "bold red"))
     else:
-        console.print(text(_passed(comparison, checked, arguments.max_regression), "bold green"))
+        console.print(text(_passed(comparison, checked, allowed), "bold green"))
     return int(bool(failures))

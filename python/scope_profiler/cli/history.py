@@ -12,11 +12,11 @@ import os
 from difflib import get_close_matches
 from typing import TYPE_CHECKING
 
-from .._results import locate_profile
+from .._results import journalled_output, open_profile
+from .._sources import Snapshot
 from .._terminal import say
 from .._words import counted, listed
 from ._common import CommandError, explain, print_json
-from ._isolation import read_each
 from ._values import positive
 
 if TYPE_CHECKING:
@@ -41,6 +41,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 class _History:
     records: list[Record] = dataclasses.field(default_factory=list)
     skipped: list[dict[str, str]] = dataclasses.field(default_factory=list)
+    merged: dict[str, Snapshot] = dataclasses.field(default_factory=dict)
+
+    def open(self, path: str) -> Snapshot:
+        return self.merged.get(path) or Snapshot(path)
 
     def skip(self, path: str, error: OSError) -> None:
         say(f"skipped: {explain(error)}")
@@ -67,6 +71,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _read(folder: str) -> _History:
+    from .._reader.isolation import read_each
     from ._records import read_record, running_job, survey
 
     history = _History()
@@ -76,13 +81,19 @@ def _read(folder: str) -> _History:
         try:
             if running := running_job(path):
                 history.records.append(running)
-            if not running or os.path.exists(path):
-                files.append(path if running else locate_profile(path))
+                files += [path] if os.path.exists(path) else []
+            elif journalled_output(path):
+                file = open_profile(path)
+                history.merged[file.path] = file
+                files.append(file.path)
+            else:
+                files.append(path)
         except OSError as error:
             history.skip(path, error)
     still_running = {record.run_id for record in history.records}
     files = list(dict.fromkeys(files))
-    for path, result in zip(files, read_each(read_record, files), strict=True):
+    results = read_each(lambda path: read_record(history.open(path)), files)
+    for path, result in zip(files, results, strict=True):
         if isinstance(result, OSError):
             history.skip(path, result)
         elif result.run_id not in still_running:
@@ -105,10 +116,12 @@ def _select(records: list[Record], arguments: argparse.Namespace) -> list[Record
 
 
 def _add_region(history: _History, records: list[Record], region: str) -> None:
+    from .._reader.isolation import read_each
     from ._records import read_region
 
     written = [record for record in records if record.status != "running"]
-    results = read_each(lambda path: read_region(path, region), [r.file for r in written])
+    files = [record.file for record in written]
+    results = read_each(lambda path: read_region(history.open(path), region), files)
     known: set[str] = set()
     for record, result in zip(written, results, strict=True):
         if isinstance(result, OSError):

@@ -12,6 +12,7 @@ from .._filters import as_patterns, as_ranks
 from .._labels import file_stems, root_runs
 from .._progress import progress
 from .._terminal import printable, say
+from .._reader.endings import has_failed
 from .._writing import refuse_inputs
 from .call_tree import stacks_by_rank
 from .json_profile import write_json_profile
@@ -32,6 +33,8 @@ def _caveats(selection: ExportSelection, is_timeline: bool) -> Iterator[str]:
         yield f"the timeline lacks {count:,} of the messages"
     if is_timeline and (count := np.count_nonzero(selection.losses("off_ns"))):
         yield f"{count:,} of the ranks were switched off for a time, so their messages do not pair"
+    if count := has_failed(selection.tables.rank_info).sum():
+        yield f"{count:,} of the ranks failed"
     if count := (selection.tables.rank_info["status"] == b"missing").sum():
         yield f"{count:,} of the ranks left no data"
 

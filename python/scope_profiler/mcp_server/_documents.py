@@ -10,6 +10,7 @@ from importlib import import_module
 from typing import Any, NoReturn
 
 from .._job import View as JobView
+from .._reader.endings import run_state
 from .._results import ProfilingResults
 from .._words import number_list
 from ..analysis import Change, Comparison
@@ -67,11 +68,13 @@ def _sections(view: View, *names: str) -> Document:
 
 
 def headline(results: ProfilingResults) -> Document:
+    selection = Selection(results)
     return {
         "file_path": str(results.file_path),
         "label": results.display_label,
+        "state": run_state(selection.tables.rank_info),
         "num_ranks": results.num_ranks,
-        "num_regions": len(Selection(results).names),
+        "num_regions": len(selection.names),
         "total_time_seconds": results.total_time,
         "wall_clock_seconds": results.total_time,
     }
@@ -86,7 +89,7 @@ def findings(view: View) -> Document:
     head = headline(view.results)
     document = _sections(view, *_OF_FINDINGS)
     del document["region_efficiencies"][view.arguments.top :]
-    return head | document | head
+    return head | document | head | {"state": document["state"]}  # which may be "running"
 
 
 def _metadata(results: ProfilingResults, is_full: bool) -> Document:

@@ -16,6 +16,7 @@ from mcp.types import CallToolResult, TextContent, ToolAnnotations
 from pydantic import ValidationError
 
 from .._core import VERSION
+from ..cli._common import files_read, unforeseen
 from . import _worker, tools
 from ._bounds import one_line
 
@@ -42,8 +43,9 @@ def _in_a_worker(tool: Callable[..., Any]) -> Callable[..., Any]:
         request = json.dumps([tool.__name__, arguments]).encode()
         done = await anyio.run_process(_worker.command(), input=request, stderr=None, check=False)
         if done.returncode:
-            causes = "a file is damaged, or memory ran out"
-            return _error(f"the call ended with status {done.returncode}; perhaps {causes}")
+            end = f"the call ended with status {done.returncode}"
+            files = files_read(arguments)
+            return _error(unforeseen(end, files) if files else f"{end}; perhaps memory ran out")
         answer = json.loads(done.stdout)
         if "error" in answer:
             return _error(answer["error"])

@@ -6,6 +6,7 @@ Each returns plain JSON of a bounded size, or raises ToolError with one line.
 from __future__ import annotations
 
 import functools
+import inspect
 import math
 import os
 import tempfile
@@ -23,7 +24,7 @@ from .._launching import Outcome, program_words, run_profiled
 from .._results import ProfilingResults
 from ..analysis import compare
 from ..cli import diff, plot, watch
-from ..cli._common import CommandError, UsageError, explain, open_runs
+from ..cli._common import CommandError, UsageError, explain, files_read, open_runs, unforeseen
 from ..cli._filters import chosen_ranks
 from ..plotting.kinds import KINDS, PRESETS
 from . import _documents
@@ -46,7 +47,10 @@ def _tool(function: Callable[Arguments, dict[str, Any]]) -> Callable[Arguments, 
         except _EXPLAINED as error:
             raise ToolError(one_line(explain(error))) from None
         except Exception as error:
-            raise ToolError(one_line(f"{type(error).__name__}: {error}")) from error
+            given = inspect.signature(function).bind_partial(*arguments, **keywords).arguments
+            files = files_read(given)
+            cause = unforeseen(error, files) if files else f"{type(error).__name__}: {error}"
+            raise ToolError(one_line(cause)) from error
 
     return call
 

@@ -66,7 +66,7 @@ def _runs(runs: list[Run], comparisons: list[Comparison], links: list[str]) -> S
                     for n in (results.num_ranks, threads_of(run), results.num_nodes)
                 ),
                 number(wall_time(run), duration, bar=(wall_time(run) or 0) / longest),
-                Cell("unfinished", tone="bad") if run.unfinished else change,
+                change if run.state == "finished" else Cell(run.state, tone="bad"),
                 *(meter(getattr(whole, name, None)) for name in ("parallel", "load_balance")),
                 number(run.diagnosis.mpi_share, percent),
             ]
@@ -160,6 +160,7 @@ def _regions(runs: list[Run], comparisons: list[Comparison]) -> Section:
         for run in runs
         if run.unfinished
     ]
+    notes += [f"{run.label} failed, and may have done less." for run in runs if run.state == "failed"]
     if len(times) > len(rows):
         notes.append(f"The {len(rows)} of {len(times):,} regions that differ most.")
     notes.append(
@@ -200,7 +201,7 @@ def _environment(runs: list[Run], comparisons: list[Comparison]) -> Section:
 def _facts(runs: list[Run]) -> Iterator[tuple[str, str]]:
     yield str(len(runs)), "runs"
     times = [
-        (wall_time(run) or 0, run.label) for run in runs if wall_time(run) and not run.unfinished
+        (wall_time(run) or 0, run.label) for run in runs if wall_time(run) and run.state == "finished"
     ]
     if len(times) > 1:
         for (seconds, label), word in ((min(times), "quickest"), (max(times), "slowest")):

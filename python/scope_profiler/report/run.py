@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from .._reader.endings import run_state
 from .._reader.stacks import Frame, line_key
 from .._reader.tables import ROOT_REGION, Rows
 from .._results import ProfilingResults
@@ -124,6 +125,10 @@ class Run:
 
     def region_cell(self, name: str) -> Cell:
         return Cell(name, region=self.region_id(name))
+
+    @property
+    def state(self) -> str:
+        return run_state(self.selection.tables.rank_info)
 
     @property
     def unfinished(self) -> int:

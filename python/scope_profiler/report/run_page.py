@@ -72,6 +72,8 @@ def _facts(run: Run) -> Iterator[tuple[str, str]]:
     yield f"{results.num_ranks:,}", f"rank{'s' * (results.num_ranks != 1)}{nodes}"
     if running := len(diagnosis.running_ranks):
         yield f"{running:,}", "still running"
+    if run.state == "failed":
+        yield "failed", "the job ended with an error"
     if run.unfinished > running:
         yield f"{run.unfinished - running:,}", "did not finish"
         return

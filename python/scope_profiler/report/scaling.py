@@ -100,9 +100,9 @@ _KINDS = {
 
 def scaling_section(runs: list[Run], colors: Mapping[str, str]) -> Section | None:
     options, notes = runs[0].options, []
-    if any(run.unfinished for run in runs):
-        notes.append("Runs that did not finish are left out.")
-    runs = [run for run in runs if not run.unfinished]
+    if any(run.unfinished or run.state == "failed" for run in runs):
+        notes.append("Runs that did not finish, or failed, are left out.")
+    runs = [run for run in runs if not (run.unfinished or run.state == "failed")]
     fields = _fields(runs, options.speedup_x)
     if options.speedup_x != "auto" and SPEEDUP_FIELDS[options.speedup_x] not in fields:
         notes.append(f"The runs do not differ in their {options.speedup_x}.")

@@ -17,7 +17,16 @@ from ..._overview import collect_file_metadata
 from ..._terminal import say
 from ..._writing import is_among, replacing
 from ...analysis import TIMELINE_LIMIT
-from .._common import CommandError, explain, finite, is_pattern, matching_files, print_json
+from .._common import (
+    CommandError,
+    UsageError,
+    explain,
+    finite,
+    is_pattern,
+    matching_files,
+    print_json,
+    unforeseen,
+)
 from .._display import new_console, text
 from .._filters import add_filters, add_line_filters
 from .._values import positive
@@ -119,6 +128,11 @@ def run(arguments: argparse.Namespace) -> int:
             if not is_list or isinstance(error, BrokenPipeError):
                 raise
             say(explain(error) if file in explain(error) else f"{file}: {explain(error)}")
+            status = 1
+        except Exception as error:
+            if not is_list or isinstance(error, ImportError | UsageError):
+                raise
+            say(unforeseen(error, [file]))
             status = 1
     if target and metadata:
         _export_metadata(target, metadata)

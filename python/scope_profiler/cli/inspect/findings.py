@@ -12,7 +12,7 @@ from ...analysis.findings import kind_title, ranked_notes
 from .._display import text
 from .view import Document, View
 
-_NEVER_HIDDEN = ("dead_ranks", "missing_ranks")
+_NEVER_HIDDEN = ("dead_ranks", "failed_ranks", "missing_ranks")
 
 
 def _is_shown(finding: Finding, view: View) -> bool:

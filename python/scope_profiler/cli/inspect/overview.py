@@ -7,6 +7,7 @@ from dataclasses import asdict
 from rich.console import Console
 
 from ..._filters import is_chosen
+from ..._reader.endings import run_state
 from ..._words import counted, duration, name_ranks
 from .._display import add_row, stacked_table, text
 from .view import Document, View, heading
@@ -17,8 +18,7 @@ _MOST_EFFICIENCIES = 8
 def describe(view: View) -> Document:
     results, diagnosis = view.results, view.diagnosis
     filters = view.arguments.include, view.arguments.exclude
-    is_unfinished = (view.selection.tables.rank_info["status"] == b"unfinished").any()
-    ended = "unfinished" if is_unfinished else "finished"
+    ended = run_state(view.selection.tables.rank_info)
     return {
         "label": results.label,
         "command": results.metadata.get("command"),
@@ -38,16 +38,18 @@ def describe(view: View) -> Document:
     }
 
 
-def _facts(document: Document) -> list[str]:
+def _facts(document: Document, is_cut: bool) -> list[str]:
     facts = [counted(document["num_ranks"], "rank")]
     if document["num_nodes"]:
         facts[0] += f" on {counted(document['num_nodes'], 'node')}"
     state, seconds = document["state"], document["wall_clock_seconds"]
     if seconds is not None and seconds >= 0:
-        facts.append(f"wall time {'at least ' * (state != 'finished')}{duration(seconds)}")
+        facts.append(f"wall time {'at least ' * is_cut}{duration(seconds)}")
     if state == "running":
         facts.append(name_ranks(document["running_ranks"]) + " still running")
-    if document["efficiency"] and document["mpi_share"] is not None and state == "finished":
+    if state == "failed":
+        facts.append("failed")
+    if document["efficiency"] and document["mpi_share"] is not None and not is_cut:
         facts.append(f"{duration(document['efficiency']['seconds'])} after start-up")
         facts.append(f"{document['mpi_share']:.0%} of that in MPI calls")
     return facts
@@ -55,7 +57,8 @@ def _facts(document: Document) -> list[str]:
 
 def show(console: Console, view: View, document: Document) -> None:
     heading(console, str(document["label"] or document["command"] or "Run"))
-    console.print(text(", ".join(_facts(document))))
+    is_cut = bool((view.selection.tables.rank_info["status"] == b"unfinished").any())
+    console.print(text(", ".join(_facts(document, is_cut))))
     if not (run := document["efficiency"]) or run["ranks"] < 2:
         return
     table = stacked_table(

@@ -9,6 +9,7 @@ from operator import or_
 import numpy as np
 from rich.console import Console
 
+from ..._reader.endings import rank_states
 from ..._reader.tables import Rows, plain
 from ..._words import counted, listed, number_list
 from ...analysis.findings import SECOND
@@ -33,7 +34,7 @@ def _known(info: Rows, column: str) -> Rows:
 def _place(view: View, ranks: list[int]) -> Document:
     info = view.selection.tables.rank_info[ranks]
     cpu, wait, peak = (_known(info, c) for c in ("cpu_time_ns", "cpu_wait_ns", "peak_rss_bytes"))
-    states = np.where(view.is_running[ranks], b"running", info["status"])
+    states = np.where(view.is_running[ranks], b"running", rank_states(info))
     cpus = reduce(or_, map(parse_cpus, info["cpus"]))
     return {
         "host": plain(info["host"][0]) or None,

@@ -25,6 +25,7 @@ _EVIDENCE = {
     "tiny_messages": ("communication", "tree"),
     "short_regions": ("tree",),
     "dead_ranks": ("timeline", "tree", "placement"),
+    "failed_ranks": ("placement",),
     "dropped_data": ("timeline", "details"),
 }
 _USUAL_EVIDENCE = ("ranks", "timeline", "tree")

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from itertools import groupby
 from typing import Any
 
+from ..._reader.endings import rank_states
 from ..._words import counted, listed, name_ranks, number_list, size
 from ...analysis.placement import parse_cpus
 from ...charts.selection import NoDataError
@@ -101,7 +102,7 @@ def _node_table(nodes: dict[str, list[Rank]]) -> Table:
     headings = [
         Heading("Node", is_text=True),
         Heading("Ranks", is_text=True),
-        Heading("Unfinished"),
+        Heading("Unfinished or failed"),
     ]
     headings += [Heading(text, "most of a rank") for text, _ in _USE.values()]
     rows = []
@@ -115,7 +116,8 @@ def _node_table(nodes: dict[str, list[Rank]]) -> Table:
 
 
 def placement(run: Run) -> Section:
-    info = run.results.rank_info
+    states = rank_states(run.selection.tables.rank_info).tolist()
+    info = [rank | {"status": states[rank["rank"]].decode()} for rank in run.results.rank_info]
     ranks = [info[rank] for rank in run.selection.ranks.tolist()]
     nodes: dict[str, list[Rank]] = {}
     for rank in ranks:

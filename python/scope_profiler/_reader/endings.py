@@ -1,0 +1,37 @@
+"""How a run and its ranks ended, from /rank_info."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .tables import Rows
+
+DIED_AFTER_FINALIZE = -2  # as an exit status
+
+
+def exit_statuses(info: Rows) -> Rows:
+    """By rank; -1 if it is not known."""
+    return info["exit_status"] if "exit_status" in (info.dtype.names or ()) else -np.ones(len(info))
+
+
+def has_failed(info: Rows) -> Rows:
+    """By rank: it exited with an error, or died after MPI_Finalize."""
+    status = exit_statuses(info)
+    failed: Rows = (status > 0) | (status == DIED_AFTER_FINALIZE)
+    return failed
+
+
+def rank_states(info: Rows) -> Rows:
+    """By rank, its `status`, but `failed` for one that finished badly."""
+    return np.where(has_failed(info) & (info["status"] == b"finished"), b"failed", info["status"])
+
+
+def run_state(info: Rows) -> str:
+    """`finished`, `failed`, `unfinished` or `partial`, as docs/history.md has them."""
+    states = rank_states(info)
+    is_cut_off = (states == b"unfinished") & ~has_failed(info)
+    if is_cut_off.any() and b"failed" not in states.tolist():
+        return "unfinished"
+    if has_failed(info).any():
+        return "failed"
+    return "partial" if b"missing" in states.tolist() else "finished"
