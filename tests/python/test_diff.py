@@ -107,12 +107,13 @@ def test_check_fails_only_beyond_its_limits():
         "Passed: of 3 regions, none is worse by more than 10%. "
         "New, and not compared: output. Gone, and not compared: io."
     )
-    command("check", *files, status=1)
+    command("check", *files, "--max-regression", "0", status=1)
+    command("check", *files, "--min-change", "0.01", status=1)
     command("check", *files, "--min-change", "0.03")
     command("check", *files[::-1])
     shown = command("check", *files, "--max-regression", "10", "--fail-on-new", "--json", status=1)
     assert not shown.json["passed"] and list(by_region(shown, "violations")) == ["output"]
-    document = command("check", *files, "--top", "1", "--json", status=1).json
+    document = command("check", *files, "--min-change=0", "--top=1", "--json", status=1).json
     assert (len(document["violations"]), document["violations_left_out"]) == (1, 1)
 
 

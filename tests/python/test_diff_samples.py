@@ -92,7 +92,7 @@ def test_diff_shows_what_was_sampled_and_check_only_what_is_asked_for():
     assert "(whole run) 50.0 MiB 250 MiB +200 MiB +400.0% worse" in lines
     command("check", a, b)
     failed = command("check", a, b, "-m", "line_unfreed", "-m", "line_time", status=1)
-    assert failed.lines[-1] == "FAILED: 1 line is worse by more than 0%."
+    assert failed.lines[-1] == "FAILED: 1 line is worse by more than 15%."
 
 
 def test_a_side_without_samples_is_unmeasured():

@@ -133,6 +133,16 @@ static void print_places(struct sp_buffer *out, const struct sp_index *index,
     }
 }
 
+/* Then the order of the ranks' lines must not suggest that the first one is at fault. */
+static bool has_only_unexplained_stops(const struct sp_index *index)
+{
+    const struct sp_rank_row *ranks = sp_index_rows(index, SP_TABLE_RANK_INFO);
+    for (size_t rank = 0; rank < sp_index_count(index, SP_TABLE_RANK_INFO); rank++)
+        if (ranks[rank].state != SP_RANK_UNFINISHED || ranks[rank].exit_status > 0)
+            return false;
+    return true;
+}
+
 static void print_unfinished(struct sp_buffer *out, const struct sp_index *index)
 {
     const struct sp_rank_row *ranks = sp_index_rows(index, SP_TABLE_RANK_INFO);
@@ -153,6 +163,8 @@ static void print_unfinished(struct sp_buffer *out, const struct sp_index *index
         add_remark(&remarks, sp_buffer_text(&text), rank, ranks[rank].end_ns);
         sp_buffer_clear(&text);
     }
+    if (remarks.texts.count > 1 && has_only_unexplained_stops(index))
+        sp_buffer_print(out, "  All ranks stopped before their end, in these places:\n");
     print_remarks(out, &remarks, "places where ranks stopped", print_last_heard);
 }
 
@@ -167,6 +179,8 @@ static void print_states(struct sp_buffer *out, const struct sp_index *index)
         } else if (ranks[rank].exit_status > 0) {
             snprintf(text, sizeof text, "exit status %d", ranks[rank].exit_status);
             add_remark(&remarks, text, rank, 0);
+        } else if (ranks[rank].exit_status == -2) {
+            add_remark(&remarks, "crashed or killed after MPI_Finalize", rank, 0);
         }
     }
     print_remarks(out, &remarks, "ways in which ranks ended", NULL);

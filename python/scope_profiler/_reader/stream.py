@@ -37,6 +37,11 @@ class Stream:
         first, count = self._tables.lanes[["first_event", "event_count"]][lane].tolist()
         return self._event_rows(first, first + count)
 
+    def last_events(self, lane: int, most: int) -> Rows:
+        first, count = self._tables.lanes[["first_event", "event_count"]][lane].tolist()
+        rows = self._events[first + max(count - most, 0) : first + count]
+        return checked(rows, "events", path=len(self._tables.paths))
+
     def events_of(self, lanes: Rows) -> Iterator[Rows]:
         """Of these rows of /lanes. A piece may hold the events of several."""
         spans: list[list[int]] = []

@@ -21,7 +21,7 @@ from .tables import damage_reported, plain
 if TYPE_CHECKING:
     from .._sources import Source
 
-_SMALL_TABLE = 1 << 22  # bytes
+_MOST_CHUNKS = 2048  # HDF5 looks each one up from the start
 _SPARE_MEMORY = 1 << 28
 _MEMORY_PER_BYTE = 64
 
@@ -62,7 +62,8 @@ def _walk(item: h5py.HLObject, size: int, unread: str | None = None) -> None:
     dict(item.attrs)
     if isinstance(item, h5py.Group):
         for name in item:
-            if (member := item[name]) is not None and name != unread:
+            member = item[name]
+            if name != unread:
                 _walk(member, size)
     elif isinstance(item, h5py.Dataset):
         stored = item.id.get_storage_size()  # goes through the index of chunks
@@ -71,6 +72,13 @@ def _walk(item: h5py.HLObject, size: int, unread: str | None = None) -> None:
         if item.dtype.hasobject:
             allow_time_for(stored)
             item[()]
-        elif item.chunks and item.compression == "gzip" and stored <= _SMALL_TABLE:
-            for start in range(0, len(item), item.chunks[0]):
-                item[start]
+        elif item.compression == "gzip" and hasattr(item.id, "get_chunk_info"):
+            _check_chunks(item)
+
+
+def _check_chunks(table: h5py.Dataset) -> None:
+    """HDF5 reads past the end of a compressed chunk that is marked as plain."""
+    for number in range(min(table.id.get_num_chunks(), _MOST_CHUNKS)):
+        allow_time_for(0)
+        if table.id.get_chunk_info(number).filter_mask:
+            raise ValueError(f"a chunk of {table.name} is marked as not compressed")

@@ -55,6 +55,8 @@ def diagnose(results: ProfilingResults, *, timeline: bool | None = None) -> Diag
     placement = Placement(times)
     alive = liveness(results)
     notes = [*_notes_on_progress(alive), *placement.notes()]
+    if timeline is not False:
+        notes += losses.timeline_coverage(tables, range(times.rank_count))
     tiny = TinyMessages(times, tables.mpi_stats)
     workers = times
     named = times.useful - times.spread(times.work, times.root, times.work.own)

@@ -62,11 +62,15 @@ class _Dead:
         status = exit_statuses(self.times.tables.rank_info)
         failed = [rank for rank in self.ranks if status[rank] > 0]
         failed = [rank for rank in failed if status[rank] not in _TOLD_TO_STOP]
-        if not failed or (len(failed) == len(status) and len(set(status.tolist())) == 1):
+        if not failed:
             return None
+        if len(codes := set(status[failed].tolist())) == 1 and 2 * len(failed) > len(status):
+            return _Suspicion(failed, f"{name_ranks(failed).capitalize()} {_ending(codes.pop())}.")
         first = min(failed, key=lambda rank: self.times.end[rank])
         alike = [rank for rank in failed if self.place[rank] == self.place[first]]
-        return _Suspicion(alike, f"Rank {first} was the first to exit, with status {status[first]}.")
+        return _Suspicion(
+            alike, f"Rank {first} was the first to exit, with status {status[first]}."
+        )
 
     def by_waiting(self) -> _Suspicion | None:
         waiting = [rank for rank in self.ranks if self.times.is_mpi[self.region(rank)]]
@@ -74,9 +78,13 @@ class _Dead:
         if not absent or len(absent) > len(waiting):
             return None
         if all(self._is_overdue(rank, self.times.end[rank]) for rank in waiting):
-            return _Suspicion(absent, "The others waited in MPI, far longer than in any call before.")
+            return _Suspicion(
+                absent, "The others waited in MPI, far longer than in any call before."
+            )
         if all(map(self._is_somewhere_new, absent)):
-            return _Suspicion(absent, "The others waited in MPI, and no rank ever left that region.")
+            return _Suspicion(
+                absent, "The others waited in MPI, and no rank ever left that region."
+            )
         return None
 
     def by_silence(self) -> _Suspicion | None:
@@ -98,7 +106,9 @@ class _Dead:
         for rank, place in self.place.items():
             ranks_in[place].append(rank)
         times = self.times
-        groups = sorted(ranks_in.values(), key=lambda it: (times.is_mpi[self.region(it[0])], len(it)))
+        groups = sorted(
+            ranks_in.values(), key=lambda it: (times.is_mpi[self.region(it[0])], len(it))
+        )
         for ranks in groups[:_MOST_PLACES]:
             path = " > ".join(times.tables.path_names(self.place[ranks[0]])) or "no region"
             heard = duration_ns(max(times.end[ranks].max(), 0))

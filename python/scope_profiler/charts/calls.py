@@ -15,6 +15,7 @@ from .._reader.stream import Stream, open_stream
 from .._reader.tables import Rows
 from .._words import counted
 from ..analysis.arrays import ordinals, run_starts
+from ..analysis.losses import timeline_coverage
 from .selection import ChartSelection, NoDataError
 
 _BATCH_ROWS = 1 << 16
@@ -69,7 +70,9 @@ def _batches(selection: ChartSelection, regions: Sequence[int]) -> Iterator[_Bat
 def loss_notes(selection: ChartSelection) -> list[str]:
     notes = ["Calls that never ended are left out."] * bool(len(selection.open_rows))
     dropped = np.maximum(selection.tables.rank_info["dropped_events"][selection.ranks], 0).sum()
-    return notes + [f"The timeline lacks {counted(dropped, 'call')}."] * bool(dropped)
+    if dropped:
+        notes.append(f"The timeline lacks {counted(dropped, 'call')}.")
+    return notes + timeline_coverage(selection.tables, selection.ranks)
 
 
 @dataclass(frozen=True)

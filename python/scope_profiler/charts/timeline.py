@@ -11,12 +11,14 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from .._progress import progress
+from .._reader.coverage import covered_until_ns
 from .._reader.lanes import AWAITING, lane_column
 from .._reader.stream import Stream, open_stream
 from .._reader.tables import Rows, Tables, plain
 from .._results import ProfilingResults
 from .._words import counted, duration, name_ranks
 from ..analysis.findings import SECOND
+from ..analysis.losses import timeline_coverage
 from ._time_bins import OTHER, Bars, Nesting, TimeBins
 
 __all__ = ["OTHER", "Bars", "Timeline", "Track", "timeline"]
@@ -86,12 +88,16 @@ def timeline(
     window: tuple[float | None, float | None] = (None, None),
     shortest: float = 0.0,
     deepest: int | None = None,
+    only_whole: bool = False,
 ) -> Timeline:
     """`regions` are whole names; a call inside a region that is left out moves up a level.
 
     Beyond `most_tracks` lanes are pooled: first each rank's other threads, then neighbouring ranks.
     Then, or beyond `most_calls`, time is cut into `most_bins`, and all tracks together into at most
     `most_cells`. No call is outside `window`, shorter than `shortest` or deeper than `deepest`.
+
+    A timeline that was cut is drawn only as far as some lane has its calls, so that the rest does
+    not look idle. With `only_whole`, or where lanes are pooled, as far as all have.
     """
     tables = results._load()._tables
     if not tables or not tables.lanes["event_count"].any():
@@ -111,9 +117,14 @@ def timeline(
         return Timeline(names, notes=["The timeline has no calls of these regions and ranks."])
     groups, calls = _groups(tables, lanes, most_tracks), int(by_lane.sum())
     start, end = _span_ns(tables, lanes, window)
+    until = covered_until_ns(tables, lanes)
+    if len(covered := until[until > 0]):
+        is_pooled = only_whole or len(groups) < len(lanes)
+        end = int(min(end, covered.min() if is_pooled else covered.max()))
     if start >= end:
         return Timeline(names, notes=["The timeline has no calls in this span of time."])
-    is_wanted = _chooser(start, end, shortest) if shortest or window != (None, None) else None
+    is_narrowed = shortest or window != (None, None) or np.isfinite(until).any()
+    is_wanted = _chooser(start, end, shortest) if is_narrowed else None
     if is_wanted:
         calls = _count_calls(tables, lanes, nesting, is_wanted)
     is_binned = calls > most_calls or len(groups) < len(lanes)
@@ -263,3 +274,4 @@ def _notes(tables: Tables, tracks: list[Track], calls: int, bin_seconds: float) 
     if dropped.any():
         losers = name_ranks(shown[dropped > 0].tolist())
         yield f"The timeline lacks {counted(dropped.sum(), 'call')} of {losers}."
+        yield from timeline_coverage(tables, shown)

@@ -101,6 +101,7 @@ def _dispatch(words: Sequence[str]) -> int:
         print(*complete(build_parser(words[1:-1][:1]), words[1:]), sep="\n")
         return 0
     arguments = build_parser(words[:1]).parse_args(words)
+    files = files_read(vars(arguments))
     try:
         status: int = arguments._run(arguments)
     except UsageError as error:
@@ -108,7 +109,7 @@ def _dispatch(words: Sequence[str]) -> int:
     except _EXPLAINED:
         raise
     except Exception as error:
-        if not (files := files_read(vars(arguments))):
+        if not files:
             raise
         raise CommandError(unforeseen(error, files)) from None
     return status

@@ -46,8 +46,9 @@ def explain(error: Exception) -> str:
 def files_read(arguments: Mapping[str, Any]) -> list[str]:
     """The profiles among the arguments of a command, or of a tool of the MCP server."""
     values = [arguments.get(name) for name in _INPUTS]
-    if not any(values) and isinstance(arguments.get("file"), str):  # a list is the filter --file
-        values = [arguments["file"]]
+    # A list under "file" is the filter --file, and `plot` takes a file in place of its kind.
+    words = (arguments.get(name) for name in ("kind", "file"))
+    values += [word for word in words if isinstance(word, str) and os.path.exists(word)]
     return [str(file) for value in values for file in as_tuple(value)]
 
 

@@ -38,7 +38,9 @@ def _beyond_tolerance(comparison: Comparison, tolerance: Tolerance) -> list[Chan
     return [
         c
         for c in comparison.regressions(USUAL_PCT)
-        if tolerance.is_exceeded(c, metrics[c.metric], len(comparison.ranks) if c.rank is None else 1)
+        if tolerance.is_exceeded(
+            c, metrics[c.metric], len(comparison.ranks) if c.rank is None else 1
+        )
     ]
 
 

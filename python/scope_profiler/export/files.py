@@ -11,9 +11,10 @@ import numpy as np
 from .._filters import as_patterns, as_ranks
 from .._labels import file_stems, root_runs
 from .._progress import progress
-from .._terminal import printable, say
 from .._reader.endings import has_failed
+from .._terminal import printable, say
 from .._writing import refuse_inputs
+from ..analysis.losses import timeline_coverage
 from .call_tree import stacks_by_rank
 from .json_profile import write_json_profile
 from .selection import ExportSelection
@@ -22,15 +23,22 @@ from .tables import FlatTables
 from .timeline import open_timeline
 
 
+def _timeline_losses(selection: ExportSelection) -> Iterator[str]:
+    if count := selection.losses("dropped_events").sum():
+        yield f"the timeline lacks {count:,} of the calls; prof, folded and cube have them all"
+        for sentence in timeline_coverage(selection.tables, selection.ranks):
+            yield f"t{sentence[1:-1]}"
+    if count := selection.losses("dropped_messages").sum():
+        yield f"the timeline lacks {count:,} of the messages"
+
+
 def _caveats(selection: ExportSelection, is_timeline: bool) -> Iterator[str]:
     if selection.sampled and not selection.is_weight_given:
         yield f"the program has no regions, so the stacks weigh {selection.sampled.weight.meaning}"
     if not selection.sampled and (count := selection.kept_stats["open_calls"].sum()):
         yield f"{count:,} of the calls never ended; each lasts until its rank was last heard from"
-    if is_timeline and (count := selection.losses("dropped_events").sum()):
-        yield f"the timeline lacks {count:,} of the calls; prof, folded and cube have them all"
-    if is_timeline and (count := selection.losses("dropped_messages").sum()):
-        yield f"the timeline lacks {count:,} of the messages"
+    if is_timeline:
+        yield from _timeline_losses(selection)
     if is_timeline and (count := np.count_nonzero(selection.losses("off_ns"))):
         yield f"{count:,} of the ranks were switched off for a time, so their messages do not pair"
     if count := has_failed(selection.tables.rank_info).sum():
@@ -102,4 +110,6 @@ class Export:
                 for name in names:
                     if tables.write(name, path := self._path(f"{stem}_{name}"), are_required):
                         self._wrote(path)
+                        for loss in _timeline_losses(selection) if name == "events" else ():
+                            say(f"{selection.place}: {loss}")
         return self._written

@@ -304,7 +304,7 @@ def density(
     top_n: int = _MOST_REGION_ROWS,
 ) -> Scene:
     scene, notes = Scene(titled("Where the time goes", runs), [], []), []
-    view = {"window": (start_time, end_time), "shortest": min_duration}
+    view = {"window": (start_time, end_time), "shortest": min_duration, "only_whole": True}
     for run in runs:
         line = _timeline(run, run.ranks, most_tracks=2, most_calls=-1, most_bins=bins, **view)
         busy: dict[str, Rows] = {}  # the number of lanes in each region

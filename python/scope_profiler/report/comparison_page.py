@@ -160,7 +160,9 @@ def _regions(runs: list[Run], comparisons: list[Comparison]) -> Section:
         for run in runs
         if run.unfinished
     ]
-    notes += [f"{run.label} failed, and may have done less." for run in runs if run.state == "failed"]
+    notes += [
+        f"{run.label} failed, and may have done less." for run in runs if run.state == "failed"
+    ]
     if len(times) > len(rows):
         notes.append(f"The {len(rows)} of {len(times):,} regions that differ most.")
     notes.append(
@@ -201,7 +203,9 @@ def _environment(runs: list[Run], comparisons: list[Comparison]) -> Section:
 def _facts(runs: list[Run]) -> Iterator[tuple[str, str]]:
     yield str(len(runs)), "runs"
     times = [
-        (wall_time(run) or 0, run.label) for run in runs if wall_time(run) and run.state == "finished"
+        (wall_time(run) or 0, run.label)
+        for run in runs
+        if wall_time(run) and run.state == "finished"
     ]
     if len(times) > 1:
         for (seconds, label), word in ((min(times), "quickest"), (max(times), "slowest")):

@@ -1,0 +1,38 @@
+"""Which part of a run its timeline covers. A lane that lost calls keeps those that ended first."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+import numpy as np
+
+from .stream import open_stream
+from .tables import ROOT_REGION, Rows, Tables
+
+
+def covered_until_ns(tables: Tables, lanes: Rows) -> Rows:
+    """For each of these lanes, until when it has every call that ended: infinity if it is whole."""
+    info, count = tables.rank_info, len(tables.lanes)
+    if "dropped_events" not in (info.dtype.names or ()) or (info["dropped_events"] <= 0).all():
+        return np.full(len(lanes), np.inf)
+    calls = np.bincount(tables.stats["lane"], tables.stats["calls"], count)
+    if "empty_polls" in (tables.mpi_stats.dtype.names or ()):
+        calls -= np.bincount(tables.mpi_stats["lane"], tables.mpi_stats["empty_polls"], count)
+    rows = tables.lanes[lanes]
+    has_losses = info["dropped_events"][rows["rank"]] > 0
+    is_short = has_losses & (rows["event_count"] < calls[lanes])
+    until = np.where(is_short, 0.0, np.inf)
+    # The run's own call is added at its end, whatever was lost before.
+    is_root = np.array([name == ROOT_REGION for name in tables.names], bool)[tables.paths["region"]]
+    with open_stream(tables) as stream:
+        for at in np.flatnonzero(is_short):
+            last = stream.last_events(lanes[at], 2)
+            last = last[~is_root[last["path"]]]
+            until[at] = (last["start_ns"] + last["duration_ns"]).max(initial=0)
+    return until
+
+
+def whole_until_ns(tables: Tables, ranks: Collection[int] | Rows) -> tuple[float, int]:
+    """The same for all lanes of these ranks that have any call, and how many lanes have none."""
+    until = covered_until_ns(tables, np.flatnonzero(np.isin(tables.lanes["rank"], list(ranks))))
+    return float(until[until > 0].min(initial=np.inf)), int((until == 0).sum())
