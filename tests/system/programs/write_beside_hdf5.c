@@ -10,6 +10,7 @@ herr_t H5Z__unregister(H5Z_filter_t filter);
 
 int main(int argc, char **argv)
 {
+    H5open(); /* first, or MPI_Finalize() would close it before our write */
     MPI_Init(&argc, &argv);
     sp_begin(sp_region(argv[1]));
     int failed = strcmp(argv[1], "hold") == 0 ? H5Fopen(argv[2], H5F_ACC_RDONLY, H5P_DEFAULT) < 0
