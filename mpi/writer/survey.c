@@ -25,8 +25,10 @@ static bool died_after_write(struct sp_rank *rank, const struct sp_write_request
     while (count > 0 && !programs[count - 1].role.is_rank)
         count--;
     const struct sp_program *last = count > 0 ? &programs[count - 1] : NULL;
+    /* On another node we cannot see the death, and assume it only to correct a profile. */
+    bool is_assumed = request->job_ended && sp_exists(folder->options.output);
     return last && last->header.state == SP_JOURNAL_CHECKPOINT && !last->role.replaced_ns &&
-           !last->is_running && (!last->may_change || request->job_ended);
+           !last->is_running && (!last->may_change || is_assumed);
 }
 
 static bool is_out_of_sight(const struct sp_rank *rank, const struct sp_run_folder *folder)

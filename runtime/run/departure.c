@@ -96,6 +96,11 @@ static int wait_for_absent_ranks(const struct sp_departure *departure)
     }
 }
 
+static bool was_written(const struct sp_departure *departure)
+{
+    return sp_rank_has_mark(departure->folder, departure->rank, SP_MARK_WRITTEN);
+}
+
 /* The application may have put a file of its own in the place of the written profile. */
 static bool output_changed_since_write(const struct sp_departure *departure)
 {
@@ -110,9 +115,10 @@ static bool output_changed_since_write(const struct sp_departure *departure)
                : output.st_ctim.tv_sec > mark.st_ctim.tv_sec;
 }
 
-static int finish_run(struct sp_departure *departure, bool is_written)
+static int finish_run(struct sp_departure *departure)
 {
     const struct sp_run_folder *folder = departure->folder;
+    bool is_written = was_written(departure);
     bool is_late = is_written && sp_run_has_mark(folder, SP_MARK_LATE);
     if (is_written && !is_late && !output_changed_since_write(departure)) {
         sp_run_folder_remove(folder);
@@ -139,7 +145,7 @@ static bool is_first_to_fail(const struct sp_departure *departure)
 /* Once a rank has failed and exits, its launcher may kill the others, and none is the last. Ranks
  * often fail together, and then a moment is enough for the last one to write the file. Otherwise a
  * profile that is written already must learn of the failure now. */
-static void linger(struct sp_departure *departure, bool is_written)
+static void linger(struct sp_departure *departure)
 {
     enum { FOR_RANKS_MS = 300, FOR_MERGE_MS = 3000 };
     const struct sp_run_folder *folder = departure->folder;
@@ -151,7 +157,7 @@ static void linger(struct sp_departure *departure, bool is_written)
             break;
         sp_sleep_ms(PAUSE_MS);
     }
-    if (!is_written) {
+    if (!was_written(departure)) {
         if (!departure->quiet && is_first_to_fail(departure))
             sp_warn("rank %d has failed; if the job ends without a profile, run: scope-merge %s",
                     departure->rank, folder->options.output);
@@ -172,7 +178,8 @@ static void help_to_remove(const struct sp_departure *departure)
 {
     enum { LARGE_JOB = 64, LOOKS = 16, RANKS_PER_MS = 128 };
     const struct sp_run_folder *folder = departure->folder;
-    if (folder->rank_count <= LARGE_JOB || sp_run_has_mark(folder, SP_MARK_LATE))
+    if (folder->rank_count <= LARGE_JOB || sp_run_has_mark(folder, SP_MARK_LATE) ||
+        !was_written(departure))
         return;
     for (int look = 0; look < LOOKS && sp_rank_has_mark(folder, departure->rank, ""); look++)
         sp_sleep_ms(5 + folder->rank_count / RANKS_PER_MS);
@@ -199,23 +206,24 @@ int sp_depart(struct sp_departure *departure)
     else
         sp_warn("rank %d cannot copy its journals (%m); they stay in %s", departure->rank,
                 folder->local);
-    bool is_written = sp_rank_has_mark(folder, departure->rank, SP_MARK_WRITTEN);
-    bool is_repeat = sp_rank_has_mark(folder, departure->rank, SP_MARK_LEFT);
-    if (is_written && (is_repeat || departure->has_failed))
+    if (departure->has_failed && was_written(departure))
         sp_run_mark(folder, SP_MARK_LATE);
-    if (sp_rank_mark(folder, departure->rank, SP_MARK_LEFT) < 0 && errno != EEXIST) {
+    bool is_repeat = sp_rank_mark(folder, departure->rank, SP_MARK_LEFT) < 0;
+    if (is_repeat && errno != EEXIST) {
         if (errno != ENOENT)
             sp_warn("rank %d cannot write to %s: %m", departure->rank, folder->shared);
         return -1;
     }
+    if (is_repeat)
+        sp_run_mark(folder, SP_MARK_LATE);
     int left = wait_for_absent_ranks(departure);
     if (left <= 0 || (!wins_election(folder, left) && !is_repeat)) {
         if (departure->has_failed)
-            linger(departure, is_written);
-        else if (is_written)
+            linger(departure);
+        else
             help_to_remove(departure);
         return result;
     }
     departure->ranks_left = left;
-    return finish_run(departure, is_written) < 0 ? -1 : result;
+    return finish_run(departure) < 0 ? -1 : result;
 }

@@ -54,6 +54,9 @@ bool sp_existing_read(struct sp_existing *existing, hid_t file)
     read_attribute(file, "metadata", "wall_time_ns", H5T_NATIVE_INT64, &wall_time_ns);
     if (__builtin_add_overflow(existing->start_ns, wall_time_ns, &existing->end_ns))
         existing->end_ns = 0;
+    hid_t lanes = H5Dopen2(file, sp_tables[SP_TABLE_LANES].name, H5P_DEFAULT);
+    existing->is_empty = sp_h5_row_count(lanes) == 0;
+    sp_h5_release(lanes);
     const char *dot = strrchr(existing->run_id, '.');
     existing->sequence = dot ? strtol(dot + 1, NULL, 10) : 0;
     return true;

@@ -9,6 +9,7 @@ struct sp_existing {
     char run_id[SP_RUN_ID_SIZE], job_key[SP_RUN_ID_SIZE], run_kind[16];
     char job_id[32], array_job_id[32];
     long sequence;
+    bool is_empty;            /* nothing was recorded */
     int64_t start_ns, end_ns; /* from the Unix epoch */
 };
 

@@ -152,7 +152,7 @@ static enum occupant classify(const struct sp_run_folder *folder, const struct s
     bool is_older = (written_ns <= began_ns && existing->end_ns <= began_ns) ||
                     strcmp(existing->run_id, folder->id) == 0;
     if (is_forerunner(existing, folder, index) && (folder->kind == SP_RUN_SESSION || !is_older))
-        return OUR_FORERUNNER;
+        return existing->is_empty ? NONE_OR_OUTDATED : OUR_FORERUNNER;
     return is_older ? NONE_OR_OUTDATED : OTHER_RUN;
 }
 
