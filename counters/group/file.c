@@ -141,8 +141,6 @@ static int check_symbol(const struct sp_event_list *events, const char *symbol,
 
 static int read_event(struct sp_event_list *events, char *line, struct sp_error *error)
 {
-    if (events->count == SP_MAX_COUNTERS)
-        return sp_fail(error, "a group holds at most %d events", SP_MAX_COUNTERS);
     if (strlen(line) >= SP_GROUP_TEXT_SIZE)
         return sp_fail(error, "an event's line holds at most %d bytes", SP_GROUP_TEXT_SIZE - 1);
     char *rest = line;
@@ -240,7 +238,11 @@ static int read_line(struct reader *reader, char *line, struct sp_error *error)
     case PREAMBLE:
         return read_preamble(reader->group, line, error);
     case EVENTSET:
-        return read_event(&reader->group->events, line, error);
+        if (reader->group->events.count < SP_MAX_COUNTERS)
+            return read_event(&reader->group->events, line, error);
+        sp_fail(error, "a group holds at most %d events", SP_MAX_COUNTERS);
+        leave_out(reader, error);
+        return 0;
     case METRICS:
     case SUMMARY:
         if ((reader->section == METRICS ? read_metric(reader, line, error)

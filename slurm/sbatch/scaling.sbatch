@@ -21,9 +21,20 @@ all_ranks=${SLURM_NTASKS:-$all_nodes}
 counts=()
 for ((ranks = 1; ranks < all_ranks; ranks *= 2)); do counts+=("$ranks"); done
 
+# With this variable srun would ignore --ntasks. The ranks keep the binding that it implies.
+if [[ ${SLURM_NTASKS_PER_GPU-} ]]; then
+    export SLURM_GPU_BIND=${SLURM_GPU_BIND:-single:$SLURM_NTASKS_PER_GPU}
+    unset SLURM_NTASKS_PER_GPU
+fi
+all_gpus=${SLURM_GPUS-} # a number, or TYPE:NUMBER
+
 for ranks in "${counts[@]}" "$all_ranks"; do
     # Each run fills its nodes as the largest does.
     nodes=$(((ranks * all_nodes + all_ranks - 1) / all_ranks))
+    if [[ $all_gpus ]]; then
+        count=${all_gpus##*:}
+        SLURM_GPUS=${all_gpus%"$count"}$(((ranks * count + all_ranks - 1) / all_ranks))
+    fi
     scope_run --name "n$ranks" --nodes="$nodes" --ntasks="$ranks" -- "$@"
 done
 exit "$scope_status"

@@ -6,13 +6,14 @@
 #   scope_groups    prints the groups in SCOPE_PROFILER_GROUP, one to a line
 #   scope_status    the first exit status of a scope_run that was not 0
 #
-# It traps USR1 and TERM in the batch shell, and never signals the application.
+# It traps USR1 and TERM in the batch shell. It signals the application only to end the ranks that
+# are left after one has failed.
 
 _scope_limit_is_near='' _scope_is_ending=''
 trap '_scope_limit_is_near=1' USR1
 trap '_scope_is_ending=1' TERM
 
-hash srun dirname rm sleep 2>/dev/null || PATH=$PATH:/usr/bin:/bin
+hash srun cat dirname grep rm sleep tee timeout 2>/dev/null || PATH=$PATH:/usr/bin:/bin
 export PATH
 
 # The script may yet change PATH, with `module purge` say.
@@ -104,10 +105,23 @@ _scope_await_replies() {
     done
 }
 
+# sbatch passes its options on to srun as variables. Those that shape the application's step, such as
+# --ntasks-per-gpu, do not fit the keeper's. What is left says which job this is.
+_scope_forget_step_options() {
+    local name
+    for name in "${!SLURM_@}" "${!SRUN_@}"; do
+        case $name in
+            SLURM_JOB_* | SLURM_JOBID | SLURM_NODE* | SLURM_CONF* | SLURM_*CLUSTER* | SLURM_*HET_*) ;;
+            *) unset "$name" ;;
+        esac
+    done
+}
+
 _scope_start_keeper() {
     [[ ${SCOPE_PROFILER_JOURNAL_DIR-} && ! $_scope_keeper && ! $_scope_is_ending ]] || return 0
     local nodes=$SLURM_JOB_NUM_NODES
     coproc _scope_pipe {
+        _scope_forget_step_options
         SLURM_OVERLAP=1 exec srun --quiet --job-name=scope-merge --immediate=20 --export=ALL \
             --nodes="$nodes" --ntasks="$nodes" --ntasks-per-node=1 --cpus-per-task=1 \
             --mpi=none --gres=none --kill-on-bad-exit=1 --input=all --output=all \
@@ -191,6 +205,74 @@ _scope_attend() {
     wait "$step"
 }
 
+# The exit status that goes with srun's words for a task's end.
+_scope_status_of() {
+    case $1 in
+        'Exited with exit code '*) echo "${1##* }" ;;
+        Illegal*) echo 132 ;;
+        Abort*) echo 134 ;;
+        Bus*) echo 135 ;;
+        Floating*) echo 136 ;;
+        Segmentation*) echo 139 ;;
+        Terminated*) echo 143 ;;
+        *) echo 137 ;;
+    esac
+}
+
+# srun lets the other ranks run on when one fails, and they may wait for it until the time limit.
+# Its --kill-on-bad-exit would also end ranks that are about to finish, and loses the exit status.
+# So this reads a copy of srun's messages, and ends the step if it outlasts a failure for long.
+# The pipe $1 holds srun's process id, and gets "failed STATUS". TERM ends the watching, since a job
+# that is ending has the site's KillWait.
+_scope_watch_ranks() {
+    local grace=10 message step status=0
+    message=$(grep -a -m 1 -oE 'srun: error: [^ ]+: tasks? [0-9,-]+: [[:print:]]*') || return 0
+    timeout --foreground "$grace" cat >/dev/null || status=$?
+    ((status == 124)) || return 0
+    _scope_say "a rank failed $grace s ago (${message#srun: error: }), so the others are ended;" \
+        "export SLURM_KILL_BAD_EXIT=0 to let them run on"
+    read -r -u "$1" step
+    echo "failed $(_scope_status_of "${message##*: }")" >&"$1"
+    kill -TERM "$step"
+}
+
+# Passes srun's stderr on, whatever becomes of the watching.
+_scope_copy_errors() {
+    local copy
+    trap '' USR1
+    exec {copy}> >(_scope_watch_ranks "$1")
+    trap '' TERM PIPE
+    exec tee "/dev/fd/$copy" >&2 2>/dev/null
+}
+
+# _scope_run_step OUTPUT srun...: runs the step, and returns the status of the application. The
+# caller's `srun` has the user's options.
+_scope_run_step() {
+    local output=$1 status=0 pipe errors copier step word failure tries
+    shift
+    # In the background, because the shell runs no trap during a command in the foreground.
+    if [[ ${SLURM_KILL_BAD_EXIT-} || "${srun[*]}" =~ \ (-K|--kill-on-bad-exit) ]]; then
+        "$@" <&0 &
+        _scope_attend $! "$output"
+        return
+    fi
+    exec {pipe}<> <(:)
+    exec {errors}> >(_scope_copy_errors "$pipe")
+    copier=$!
+    "$@" <&0 2>&"$errors" {errors}>&- {pipe}>&- &
+    step=$!
+    echo "$step" >&"$pipe"
+    exec {errors}>&-
+    _scope_attend "$step" "$output" || status=$?
+    for ((tries = 0; tries < 500; tries++)); do
+        _scope_is_running "$copier" || break
+        sleep 0.01 || true
+    done
+    if read -r -t 1 -u "$pipe" word failure && [[ $word == failed ]]; then status=$failure; fi
+    exec {pipe}>&-
+    return "$status"
+}
+
 # _scope_extend_output PART: puts PART before the extension of the caller's `output`.
 _scope_extend_output() {
     case $output in
@@ -225,9 +307,8 @@ _scope_step() {
     for run in ${_scope_runs[@]+"${_scope_runs[@]}"}; do earlier_runs[$run]=1; done
 
     [[ ! $_scope_is_ending ]] || return 143
-    # In the background, because the shell runs no trap during a command in the foreground.
-    SCOPE_PROFILER_GROUP=${groups//$'\n'/,} "${srun[@]}" "${launcher[@]}" "$@" <&0 &
-    _scope_attend $! "$output" || status=$?
+    SCOPE_PROFILER_GROUP=${groups//$'\n'/,} \
+        _scope_run_step "$output" "${srun[@]}" "${launcher[@]}" "$@" || status=$?
     _scope_merge "$output" --ended
     _scope_stop_keeper
     return "$status"

@@ -42,6 +42,8 @@ write_configuration() {
     fi
     printf '127.0.0.1 %s\n' localhost login "${nodes[@]}" >"$folder/hosts"
     touch "$folder/plugstack.conf"
+    # Slurm wants a device for each GPU, and any will do.
+    [[ $* != *GresTypes=gpu* ]] || printf 'Name=gpu File=/dev/%s\n' zero full >"$folder/gres.conf"
     cat >"$SLURM_CONF" <<CONF
 ClusterName=test
 SlurmctldHost=login(127.0.0.1)

@@ -108,15 +108,18 @@ static void faulty_metrics_are_left_out(void **state)
     }
 }
 
-static void too_many_events_are_refused(void **state)
+static void too_many_events_are_left_out(void **state)
 {
     (void)state;
     char text[4096] = "EVENTSET\n";
     struct sp_error error;
     for (int i = 0; i <= SP_MAX_COUNTERS; i++)
         sp_append(text, sizeof text, "A%d X\n", i);
-    assert_null(read_text(text, &error));
-    assert_string_equal(error.text, "mine.txt:130: a group holds at most 128 events");
+    sp_append(text, sizeof text, "METRICS\nFirst A0\nAll A0+A128\n");
+    struct sp_group *group = read_text(text, &error);
+    assert_non_null(strstr(group->fault, "mine.txt:130: a group holds at most 128 events"));
+    assert_int_equal(group->metric_count, 1);
+    sp_group_destroy(group);
 }
 
 static void event_lists(void **state)
@@ -228,7 +231,7 @@ int main(void)
         cmocka_unit_test(files_as_people_save_them),
         cmocka_unit_test(mistakes_name_file_and_line),
         cmocka_unit_test(faulty_metrics_are_left_out),
-        cmocka_unit_test(too_many_events_are_refused),
+        cmocka_unit_test(too_many_events_are_left_out),
         cmocka_unit_test(event_lists),
         cmocka_unit_test(every_group_of_likwid_evaluates),
         cmocka_unit_test(main_metrics_of_likwid),
