@@ -1,5 +1,6 @@
 #include "counters/choice.h"
 
+#include <errno.h>
 #include <link.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,7 +21,7 @@ struct search {
     bool has_asked_likwid, likwid_works;
     struct sp_likwid_folders likwid;
     struct sp_error likwid_problem;
-    bool lacks_catalog; /* a name may be unknown only because the installation is broken */
+    bool is_hindered; /* a name failed for want of a resource, or of a part of the installation */
 };
 
 enum outcome {
@@ -56,7 +57,9 @@ static int check_name(struct search *search, const char *name, struct sp_error *
 {
     char path[PATH_MAX];
     if (find_user_file(name, path)) {
+        errno = 0;
         struct sp_group *group = sp_group_read(path, error);
+        search->is_hindered = errno == ENOMEM || errno == EMFILE || errno == EIO || errno == ESTALE;
         int result = group ? 0 : -1;
         sp_group_destroy(group);
         return result;
@@ -64,14 +67,14 @@ static int check_name(struct search *search, const char *name, struct sp_error *
     if (find_our_file(name, path) ||
         sp_catalog_find((struct sp_shelf){SP_SHELF_LIKWID_ANY, likwid_folders(search)}, name, path))
         return 0;
-    search->lacks_catalog = true;
+    search->is_hindered = true;
     if (!find_our_file("OS", path))
         return sp_fail(error, "cannot find %.100s: the installation lacks its groups", name);
 #ifdef HAVE_LIKWID
     if (!search->likwid.root[0])
         return sp_fail(error, "cannot find %.100s (LIKWID: %s)", name, search->likwid_problem.text);
 #endif
-    search->lacks_catalog = false;
+    search->is_hindered = false;
     return sp_catalog_fail_unknown(name, &search->likwid, error);
 }
 
@@ -286,7 +289,7 @@ enum sp_counter_verdict sp_counters_choose(const struct sp_counter_request *requ
     struct search search = {.request = request};
     *backend = SP_BACKEND_AUTO;
     if (deal_group(&search, true, reason) < 0)
-        return search.lacks_catalog ? SP_COUNTERS_UNAVAILABLE : SP_COUNTERS_REFUSED;
+        return search.is_hindered ? SP_COUNTERS_UNAVAILABLE : SP_COUNTERS_REFUSED;
     struct sp_counting *scratch = malloc(sizeof *scratch);
     if (!scratch) {
         sp_fail(reason, "out of memory");

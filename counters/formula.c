@@ -10,6 +10,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "runtime/base/ascii.h"
+
 enum { MAX_DEPTH = 64, QUOTED_LENGTH = 40 };
 
 struct parser {
@@ -24,28 +26,16 @@ struct parser {
     struct sp_error *error;
 };
 
-static bool is_digit(char c)
-{
-    return c >= '0' && c <= '9';
-}
-
-static int upper(char c)
-{
-    return c >= 'a' && c <= 'z' ? c - 'a' + 'A' : c;
-}
-
 static bool is_letter(char c)
 {
-    return (upper(c) >= 'A' && upper(c) <= 'Z') || c == '_';
+    return sp_is_letter(c) || c == '_';
 }
 
 /* Whether `symbol` is the word, in any case, with or without options after it. */
 static bool is_named(const char *symbol, const char *word, size_t length)
 {
-    for (size_t i = 0; i < length; i++)
-        if (upper(symbol[i]) != upper(word[i]))
-            return false;
-    return symbol[length] == '\0' || symbol[length] == ':';
+    return sp_starts_alike(symbol, word, length) &&
+           (symbol[length] == '\0' || symbol[length] == ':');
 }
 
 static bool accept(struct parser *parser, char c)
@@ -72,14 +62,14 @@ static int parse_exponent(struct parser *parser)
 {
     enum { BEYOND_ANY_DOUBLE = 10000 };
     const char *at = parser->at;
-    if (upper(*at) != 'E')
+    if (sp_to_upper(*at) != 'E')
         return 0;
     bool negative = at[1] == '-';
     at += negative || at[1] == '+' ? 2 : 1;
-    if (!is_digit(*at))
+    if (!sp_is_digit(*at))
         return 0;
     int exponent = 0;
-    for (; is_digit(*at); at++)
+    for (; sp_is_digit(*at); at++)
         if (exponent < BEYOND_ANY_DOUBLE)
             exponent = exponent * 10 + (*at - '0');
     parser->at = at;
@@ -90,10 +80,10 @@ static double parse_number(struct parser *parser)
 {
     double digits = 0;
     double exponent = 0;
-    for (; is_digit(*parser->at); parser->at++)
+    for (; sp_is_digit(*parser->at); parser->at++)
         digits = digits * 10 + (*parser->at - '0');
     if (*parser->at == '.')
-        for (parser->at++; is_digit(*parser->at); parser->at++, exponent--)
+        for (parser->at++; sp_is_digit(*parser->at); parser->at++, exponent--)
             digits = digits * 10 + (*parser->at - '0');
     exponent += parse_exponent(parser);
     /* Small powers of ten are exact and their inverses are not, so this rounds only once. */
@@ -145,7 +135,7 @@ static double parse_extreme(struct parser *parser, bool largest)
 static double parse_word(struct parser *parser)
 {
     const char *word = parser->at;
-    while (is_letter(*parser->at) || is_digit(*parser->at) || *parser->at == ':' ||
+    while (is_letter(*parser->at) || sp_is_digit(*parser->at) || *parser->at == ':' ||
            *parser->at == '=')
         parser->at++;
     size_t length = (size_t)(parser->at - word);
@@ -171,7 +161,7 @@ static double parse_factor(struct parser *parser)
         value = parse_sum(parser);
         if (!accept(parser, ')'))
             fail_here(parser, "expected ')'");
-    } else if (is_digit(parser->at[0]) || (parser->at[0] == '.' && is_digit(parser->at[1]))) {
+    } else if (sp_is_digit(parser->at[0]) || (parser->at[0] == '.' && sp_is_digit(parser->at[1]))) {
         value = parse_number(parser);
     } else if (is_letter(*parser->at)) {
         value = parse_word(parser);

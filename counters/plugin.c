@@ -1,5 +1,6 @@
 /* The plugin "counters": presents the running back end as one set of counters. */
 #include <errno.h>
+#include <locale.h>
 #include <math.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -76,7 +77,14 @@ static const struct sp_counter_set *counters_start(const struct sp_counter_reque
                 counting.group->name);
         return NULL;
     }
-    if (sp_counters_start(request, backend, &counting, error) < 0)
+    /* PAPI compares the names of events by the locale's idea of case. */
+    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    locale_t own = uselocale(plain);
+    int result = sp_counters_start(request, backend, &counting, error);
+    uselocale(own);
+    if (plain)
+        freelocale(plain);
+    if (result < 0)
         return NULL;
     publish(backend);
     if (counting.group->broken_metrics > 0)

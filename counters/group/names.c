@@ -5,22 +5,16 @@
 #include <stdio.h>
 #include <string.h>
 
-static int upper(char c)
-{
-    return c >= 'a' && c <= 'z' ? c - 'a' + 'A' : c;
-}
+#include "runtime/base/ascii.h"
 
 bool sp_name_starts(const char *name, const char *prefix)
 {
-    for (; *prefix; name++, prefix++)
-        if (upper(*name) != upper(*prefix))
-            return false;
-    return true;
+    return sp_starts_alike(name, prefix, strlen(prefix));
 }
 
 bool sp_name_is(const char *name, const char *other)
 {
-    return strlen(name) == strlen(other) && sp_name_starts(name, other);
+    return sp_is_alike(name, other);
 }
 
 bool sp_name_ends(const char *name, const char *suffix)
@@ -46,7 +40,7 @@ int sp_name_distance(const char *name, const char *other)
     for (; *name; name++) {
         int diagonal = row[0]++;
         for (size_t j = 1; j <= length; j++) {
-            int replaced = diagonal + (upper(*name) != upper(other[j - 1]));
+            int replaced = diagonal + (sp_to_upper(*name) != sp_to_upper(other[j - 1]));
             diagonal = row[j];
             row[j] = smaller(replaced, smaller(row[j], row[j - 1]) + 1);
         }
@@ -57,7 +51,7 @@ int sp_name_distance(const char *name, const char *other)
 void sp_name_to_upper(char *name)
 {
     for (; *name; name++)
-        *name = (char)upper(*name);
+        *name = sp_to_upper(*name);
 }
 
 char *sp_trim(char *text)

@@ -124,7 +124,9 @@ static int review_events(struct sp_setup *setup, const char *log, struct sp_erro
         if (!event->per_socket && event->required && set >= 0)
             return sp_fail(error, "cannot count %s:%s on this CPU", event->name, event->symbol);
         /* A group lists every memory channel and cache slice that a model can have. */
-        bool lacks_unit = event->per_socket && !is_busy && has_accepted_twin(event);
+        bool is_forbidden = sp_likwid_has_accepted(set, i); /* LIKWID found the unit */
+        bool lacks_unit =
+            event->per_socket && !is_busy && !is_forbidden && has_accepted_twin(event);
         event->state = lacks_unit ? SP_EVENT_NO_UNIT : SP_EVENT_ABSENT;
         list_event(lacks_unit ? no_unit : absent, event);
     }
@@ -193,11 +195,13 @@ static int program_registers(struct sp_setup *setup, struct sp_error *error)
 
 static int program_perf_events(struct sp_setup *setup, struct sp_error *error)
 {
+    int openings[SP_MAX_COUNTERS];
+    sp_likwid_perf_try(event_string, slot_count, cpu_count, openings);
     for (int i = 0; i < slot_count; i++) {
-        const struct sp_group_event *event = slots[i].event;
         int needed = slots[i].unit == SP_UNIT_CPU ? cpu_count : 1;
-        slots[i].is_refused = !is_merge(event) && !sp_likwid_perf_opens(event, needed);
+        slots[i].is_refused = !is_merge(slots[i].event) && openings[i] < needed;
     }
+    sp_likwid_perf_check_room(setup);
     return program(setup, error);
 }
 

@@ -1,13 +1,18 @@
 #include "counters/likwid/units.h"
 
 #include <fnmatch.h>
+#include <stdio.h>
 
 #include "counters/group/names.h"
 
 static bool matches_any(const char *symbol, const char *const *patterns)
 {
+    /* FNM_CASEFOLD follows the application's locale. */
+    char upper[SP_GROUP_TEXT_SIZE];
+    snprintf(upper, sizeof upper, "%s", symbol);
+    sp_name_to_upper(upper);
     for (; *patterns; patterns++)
-        if (fnmatch(*patterns, symbol, FNM_CASEFOLD) == 0)
+        if (fnmatch(*patterns, upper, 0) == 0)
             return true;
     return false;
 }

@@ -15,6 +15,7 @@
 #include "counters/backend.h"
 #include "counters/group/names.h"
 #include "counters/papi/event_set.h"
+#include "runtime/base/ascii.h"
 #include "runtime/base/files.h"
 #include "runtime/base/install.h"
 
@@ -98,8 +99,8 @@ static bool is_preset(const char *name)
 /* PAPI counts in user mode, where these would silently stay 0. */
 static bool is_kernel_only(const char *name)
 {
-    return strcasestr(name, "CONTEXT-SWITCHES") || strcasestr(name, "CONTEXT_SWITCHES") ||
-           strcasestr(name, "MIGRATIONS") || sp_name_is(name, "CS") || sp_name_ends(name, "::CS");
+    return sp_has_alike(name, "CONTEXT-SWITCHES") || sp_has_alike(name, "CONTEXT_SWITCHES") ||
+           sp_has_alike(name, "MIGRATIONS") || sp_name_is(name, "CS") || sp_name_ends(name, "::CS");
 }
 
 /* Returns the event's index in `codes`, or -1. */

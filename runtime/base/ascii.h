@@ -4,7 +4,7 @@
 #define SP_BASE_ASCII_H
 
 #include <stdbool.h>
-#include <stddef.h>
+#include <string.h>
 
 static inline bool sp_is_digit(char c)
 {
@@ -49,6 +49,15 @@ static inline bool sp_starts_alike(const char *a, const char *b, size_t length)
 static inline bool sp_is_alike(const char *a, const char *b)
 {
     return sp_starts_alike(a, b, (size_t)-1);
+}
+
+/* Whether `part` occurs in `text`, in any case. */
+static inline bool sp_has_alike(const char *text, const char *part)
+{
+    for (; *text; text++)
+        if (sp_starts_alike(text, part, strlen(part)))
+            return true;
+    return false;
 }
 
 #endif

@@ -122,13 +122,11 @@ static int set_option(struct sp_options *options, const struct sp_option *row, c
                       struct sp_error *error)
 {
     char earlier[PATH_MAX] = "";
-    char *joined = NULL;
+    char joined[PATH_MAX + 1]; /* what is cut short here is still too long for any option */
     if (row->kind == SP_OPTION_LIST || row->kind == SP_OPTION_HINTS)
         sp_options_get(options, row, earlier);
-    if (asprintf(&joined, "%s%s%s", earlier, *earlier && *value ? "," : "", value) < 0)
-        return sp_fail(error, "out of memory");
+    snprintf(joined, sizeof joined, "%s%s%s", earlier, *earlier && *value ? "," : "", value);
     int result = sp_options_set(options, row->name, joined, error);
-    free(joined);
     return result < 0 ? sp_fail(error, "--%s", error->text) : 0;
 }
 

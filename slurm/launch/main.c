@@ -7,6 +7,7 @@
 
 #include "runtime/base/files.h"
 #include "runtime/base/install.h"
+#include "runtime/base/stack.h"
 #include "runtime/plugins/counters.h"
 #include "runtime/plugins/placement.h"
 #include "runtime/run/folder.h"
@@ -243,19 +244,34 @@ static int inform(const struct sp_arguments *arguments, struct sp_error *error)
     return fflush(stdout) == 0 ? 0 : sp_fail(error, "cannot write to standard output: %m");
 }
 
-int main(int argc, char **argv)
+struct invocation {
+    int argc;
+    char **argv;
+    int status;
+};
+
+static void launch(void *context)
 {
     static struct launcher self;
+    struct invocation *call = context;
     struct sp_error error;
-    int status = EXIT_REFUSED;
     sp_job_detect(&self.launch.job);
-    if (sp_arguments_parse(&self.arguments, argc, argv, &self.warnings, &error) == 0) {
+    if (sp_arguments_parse(&self.arguments, call->argc, call->argv, &self.warnings, &error) == 0) {
         if (self.arguments.action == SP_ACTION_RUN)
-            status = run(&self, &error);
+            call->status = run(&self, &error);
         else if (inform(&self.arguments, &error) == 0)
-            return EXIT_SUCCESS;
+            call->status = EXIT_SUCCESS;
     }
     withdraw(&self);
-    sp_announce(&self.launch.job, error.text);
-    return status;
+    if (call->status != EXIT_SUCCESS)
+        sp_announce(&self.launch.job, error.text);
+}
+
+/* The job's limit on the stack may be smaller than what the launcher needs. */
+int main(int argc, char **argv)
+{
+    struct invocation call = {argc, argv, EXIT_REFUSED};
+    if (sp_stack_call(SP_STACK_LARGE, launch, &call) < 0)
+        launch(&call);
+    return call.status;
 }

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runtime/base/ascii.h"
+
 static const double survived_share = 0.8;
 static const double poll_ns = 5000;
 static const double waking = 4; /* how much longer than its sleep a nap may last on a busy node */
@@ -38,9 +40,9 @@ bool sp_sounds_like_waiting(const char *name)
                                         "send",   "halo",    "exchange", "bcast", "broadcast",
                                         "gather", "scatter", "alltoall", "sync",  "communicat"};
     for (size_t i = 0; i < sizeof words / sizeof *words; i++)
-        if (strcasestr(name, words[i]))
+        if (sp_has_alike(name, words[i]))
             return true;
-    return strncasecmp(name, "mpi", 3) == 0;
+    return sp_starts_alike(name, "mpi", 3);
 }
 
 int64_t sp_rank_window(const struct sp_rank *rank)
