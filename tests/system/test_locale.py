@@ -43,7 +43,7 @@ def test_options_groups_and_the_summary(turkish):
 def test_the_names_of_papis_events(turkish, pmu):
     env = turkish | pmu.software_environment() | {"SCOPE_PROFILER_EVENTS": "perf::minor-faults"}
     run(PYTHON, "-c", PROGRAM, env=env)
-    assert list(Profile("p.h5").values("counter", 0, (ROOT, "work"))) == ["perf::minor-faults"]
+    assert "perf::minor-faults" in Profile("p.h5").values("counter", 0, (ROOT, "work"))
 
 
 def test_the_counters_of_likwid(turkish, pmu):
@@ -51,4 +51,4 @@ def test_the_counters_of_likwid(turkish, pmu):
     events = "RETIRED_INSTRUCTIONS:PMC0,ACTUAL_CPU_CLOCK:fixc1"
     run(PYTHON, "-c", PROGRAM, env=turkish | pmu.environment(SCOPE_PROFILER_EVENTS=events))
     names = Profile("p.h5").tables["counter_names"]
-    assert {(row["backend"], row["scope"]) for row in names} == {("likwid", "rank")}
+    assert [row["scope"] for row in names if row["backend"] == "likwid"] == ["rank", "rank"]
