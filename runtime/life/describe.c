@@ -135,12 +135,6 @@ void sp_describe_member(struct sp_recording *recording, const struct sp_options 
     free(text);
 }
 
-void sp_describe_process(struct sp_recording *recording)
-{
-    static const struct sp_options defaults;
-    sp_describe_member(recording, &defaults);
-}
-
 void sp_describe_cpus(struct sp_recording *recording, const char *pinning)
 {
     char cpus[SP_CPU_LIST_SIZE];

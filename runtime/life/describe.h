@@ -5,8 +5,8 @@
 
 #include "runtime/record/recording.h"
 
+/* Leaves out what `metadata_detail` says, and every secret on the command line. */
 void sp_describe_member(struct sp_recording *recording, const struct sp_options *options);
-void sp_describe_process(struct sp_recording *recording);
 
 /* Again, after they have changed. `pinning` says how they came about, or is "". */
 void sp_describe_cpus(struct sp_recording *recording, const char *pinning);

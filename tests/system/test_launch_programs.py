@@ -177,7 +177,7 @@ def test_a_wrapper_that_execs_what_cannot_be_profiled(build, wrapper, flags, cau
     assert result.stdout.count("hello") == 3
     assert result.stderr.count("\n") == 1
     assert cause in result.stderr
-    profile = load()
+    profile = Profile("profiling_data.h5")
     assert cause in profile.notes()
     assert [(rank["status"], rank["exit_status"]) for rank in profile.ranks] == [("finished", 0)] * 3
 
