@@ -7,8 +7,8 @@
 bool sp_rank_is_local(const struct sp_run_folder *folder, int rank)
 {
     char path[PATH_MAX];
-    return sp_run_folder_is_split(folder) && sp_rank_path(path, folder->local, rank, "") == 0 &&
-           sp_exists(path);
+    return folder->options.journal_dir[0] && sp_run_folder_is_split(folder) &&
+           sp_rank_path(path, folder->local, rank, "") == 0 && sp_exists(path);
 }
 
 /* An exit would have taken the journal past its checkpoint. After an exec we cannot tell. */

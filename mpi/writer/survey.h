@@ -15,7 +15,7 @@ enum { SP_EXIT_DIED = -2 };
 void sp_survey_rank(struct sp_write_outcome *outcome, struct sp_rank *rank,
                     const struct sp_write_request *request);
 
-/* Whether this node has the rank's node-local journals. */
+/* Whether this node has the rank's journals under --journal-dir. */
 bool sp_rank_is_local(const struct sp_run_folder *folder, int rank);
 
 #endif

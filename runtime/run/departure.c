@@ -125,7 +125,7 @@ static int finish_run(struct sp_departure *departure)
         return 0;
     }
     if (merge(departure, departure->quiet || is_written, false) < 0) {
-        sp_warn("the profile was not %s; its journals are kept for: scope-merge %s",
+        sp_warn("the profile may not have been %s; its journals are kept for: scope-merge %s",
                 is_written ? "brought up to date" : "written", folder->options.output);
         return -1;
     }

@@ -1,4 +1,4 @@
-"""What happens after MPI_Finalize reaches the written profile, and its timeline is not rewritten."""
+"""What happens after MPI_Finalize reaches the profile, and its timeline is not rewritten."""
 
 import shutil
 import signal

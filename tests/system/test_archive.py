@@ -44,7 +44,7 @@ def test_the_copy_has_all_but_the_timeline(play, play_mpi, writer):
 
 
 def default_acl(group):
-    """What `setfacl -d -m g:GROUP:r,o::r` stores: a version, then tag, rights and id of each entry."""
+    """As `setfacl -d -m g:GROUP:r,o::r`: a version, then the tag, rights and id of each entry."""
     entries = [(0x01, 7, -1), (0x04, 0, -1), (0x08, 4, group), (0x10, 7, -1), (0x20, 4, -1)]
     return struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
 

@@ -193,7 +193,7 @@ static bool write_without_timeline(struct sp_merge *merge, const struct sp_write
     if (amend(merge, request, is_large))
         return true;
     /* We do not see how much the other nodes have. */
-    is_large |= sp_tasks_have_to_stage(tasks, &merge->folder);
+    is_large |= tasks->job.size > 1 && merge->folder.options.journal_dir[0];
     struct sp_write_request quick = *request;
     quick.skips_timeline = quick.quiet = true;
     /* If it fails, so will the whole write, which says why. */

@@ -78,6 +78,9 @@ static int stage_rank(struct staging *staging)
 {
     const struct sp_run_folder *folder = staging->request->folder;
     char path[PATH_MAX];
+    /* The rank's observer has brought all but the last seconds. */
+    if (folder->node_place)
+        return sp_run_folder_stage(folder, staging->rank);
     bool is_final =
         staging->stage != SP_STAGE_STATISTICS && is_over(staging->request, staging->rank);
     sp_rank_mark(folder, staging->rank, SP_MARK_INTERIM);

@@ -103,7 +103,7 @@ static bool await_staging(const struct sp_tasks *tasks, const struct sp_run_fold
 
 bool sp_tasks_have_to_stage(const struct sp_tasks *tasks, const struct sp_run_folder *folder)
 {
-    return tasks->job.size > 1 && folder->options.journal_dir[0];
+    return tasks->job.size > 1 && sp_run_folder_has_local(folder);
 }
 
 bool sp_tasks_stage(struct sp_tasks *tasks, const struct sp_write_request *request,
