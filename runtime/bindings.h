@@ -21,11 +21,14 @@ enum sp_run_flags {
     /* If it is still open at exit it is written. Otherwise its journal is left for scope-merge,
      * or dropped if the run has been written before. */
     SP_RUN_WRITE_AT_EXIT = 4,
+    /* No warning if its output cannot be written. */
+    SP_RUN_QUIET = 8,
 };
 
 /* `settings` is name, value, name, value, ..., NULL, with the long option names of base/options.c;
  * they override the SCOPE_PROFILER_* variables. Returns SP_OK, SP_ERR_INVALID_ARGUMENT for a bad
- * setting, or SP_ERR_IO for an output that cannot be written. Not collective. */
+ * setting, or SP_ERR_IO for an output whose name is a mistake. Without the room or the rights to
+ * write it, this warns and gives a run that has ended. Not collective. */
 SP_INNER int sp_run_open(const char *const *settings, unsigned flags, struct sp_run **run,
                          struct sp_error *error);
 
@@ -48,6 +51,15 @@ SP_INNER int sp_run_write(struct sp_run *run, unsigned flags, struct sp_write_re
 
 /* Stops recording, drops what was not written, and frees the run. Accepts NULL. */
 SP_INNER void sp_run_close(struct sp_run *run);
+
+/* The line of text by which other processes of this node can join the run, to be freed. It is NULL
+ * if the run has ended or is another process's. After a checkpoint it leads nowhere until the next
+ * region begins, unless it `is_needed_now`. It waits while another thread writes any run. */
+SP_INNER char *sp_run_address(struct sp_run *run, bool is_needed_now);
+
+/* Records into that run as a forked child would, unless it has ended or this process does already.
+ * Returns the new run, to be closed, or NULL. With SP_RUN_DEFAULT the library keeps the run. */
+SP_INNER struct sp_run *sp_run_join(const char *address, unsigned flags);
 
 /* The absolute output path, owned by the run. */
 SP_INNER const char *sp_run_output(const struct sp_run *run);

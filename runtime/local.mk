@@ -88,6 +88,7 @@ libscope_profiler_la_SOURCES = runtime/interface.c runtime/life/process.c runtim
 	runtime/journal/spool.c runtime/journal/spool.h \
 	runtime/journal/store.c runtime/journal/store.h \
 	runtime/life/aftermath.c runtime/life/aftermath.h \
+	runtime/life/address.c runtime/life/address.h runtime/life/parent_runs.c \
 	runtime/life/counting.c runtime/life/counting.h \
 	runtime/life/describe.c runtime/life/describe.h \
 	runtime/life/handover.c runtime/life/handover.h \
@@ -100,6 +101,7 @@ libscope_profiler_la_SOURCES = runtime/interface.c runtime/life/process.c runtim
 	runtime/life/node.c runtime/life/node.h \
 	runtime/life/pinning.c runtime/life/pinning.h \
 	runtime/life/session.c runtime/life/session.h \
+	runtime/life/session_access.c runtime/life/session_run.h \
 	runtime/life/setup.c runtime/life/setup.h \
 	runtime/life/time_axis.c runtime/life/time_axis.h \
 	runtime/record/awaits.c runtime/record/awaits.h \

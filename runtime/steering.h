@@ -29,9 +29,6 @@ SP_INNER void sp_region_retag(int region, const char *tags);
  * named run is paused without the launcher's. */
 SP_INNER void sp_set_paused(const struct sp_channel *named, bool is_paused);
 
-/* Whether the calling thread is inside a recorded call of the region. */
-SP_INNER bool sp_is_inside(const struct sp_channel *named, int region);
-
 /* Adds to (*calls)[region] the completed calls that `run`, or with NULL the launcher's run, has not
  * yet written. The array is the caller's, and grows by realloc(). Returns an enum sp_status. */
 SP_INNER int sp_run_count_calls(const struct sp_run *run, uint64_t **calls, size_t *length);

@@ -54,6 +54,24 @@ PyObject *sp_py_bind(PyObject *self, PyObject *instance, PyObject *Py_UNUSED(typ
     return instance && instance != Py_None ? PyMethod_New(self, instance) : Py_NewRef(self);
 }
 
+PyObject *sp_py_call_in(const char *module, const char *function, PyObject *argument)
+{
+    PyObject *imported = PyImport_ImportModule(module);
+    PyObject *result = imported ? PyObject_CallMethod(imported, function, "(O)", argument) : NULL;
+    Py_XDECREF(imported);
+    return result;
+}
+
+PyObject *sp_py_reduce(PyObject *self, PyObject *Py_UNUSED(ignored))
+{
+    return sp_py_call_in("scope_profiler._pickling", "reduce", self);
+}
+
+PyObject *sp_py_same(PyObject *self, PyObject *Py_UNUSED(ignored))
+{
+    return Py_NewRef(self);
+}
+
 int sp_py_add_methods(PyTypeObject *type, PyMethodDef *methods)
 {
     int status = sp_py_ready(type);

@@ -41,6 +41,15 @@ PyObject *sp_py_own_or_inner_attribute(PyObject *self, PyObject *inner, PyObject
 /* The tp_descr_get of what becomes a method in a class, as a function does. */
 PyObject *sp_py_bind(PyObject *self, PyObject *instance, PyObject *type);
 
+/* The __reduce__() of our objects, which is in _pickling.py. */
+PyObject *sp_py_reduce(PyObject *self, PyObject *ignored);
+
+/* The __copy__() and __deepcopy__() of an object that has no copies. */
+PyObject *sp_py_same(PyObject *self, PyObject *ignored);
+
+/* Calls a function of one of the package's modules. */
+PyObject *sp_py_call_in(const char *module, const char *function, PyObject *argument);
+
 /* Adds to a static type those of the methods that it lacks. An entry without a name ends them. */
 int sp_py_add_methods(PyTypeObject *type, PyMethodDef *methods);
 

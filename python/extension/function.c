@@ -1,5 +1,7 @@
 #include "python/extension/function.h"
 
+#include <structmember.h>
+
 #include "python/extension/annotations.h"
 #include "python/extension/depth.h"
 #include "python/extension/observers.h"
@@ -87,8 +89,8 @@ static PyObject *call_described(PyObject *object, PyObject *const *args, size_t 
 
 static PyObject *function_new(PyTypeObject *type, PyObject *args, PyObject *keywords)
 {
-    static char *names[] = {"function",  "region",   "time_call",      "time_steps",
-                            "observers", "describe", "record_outcome", NULL};
+    static char *names[] = {"function", "region",         "time_call", "time_steps", "observers",
+                            "describe", "record_outcome", "options",   NULL};
     PyObject *inner;
     PyObject *region;
     int time_call;
@@ -96,9 +98,10 @@ static PyObject *function_new(PyTypeObject *type, PyObject *args, PyObject *keyw
     PyObject *observers = NULL;
     PyObject *describe = Py_None;
     int records_outcome = false;
-    if (!PyArg_ParseTupleAndKeywords(args, keywords, "OO!pp|O!Op", names, &inner,
-                                     &sp_py_region_type, &region, &time_call, &time_steps,
-                                     &PyTuple_Type, &observers, &describe, &records_outcome))
+    PyObject *options = Py_None;
+    if (!PyArg_ParseTupleAndKeywords(
+            args, keywords, "OO!pp|O!OpO", names, &inner, &sp_py_region_type, &region, &time_call,
+            &time_steps, &PyTuple_Type, &observers, &describe, &records_outcome, &options))
         return NULL;
     struct sp_py_function *self = (struct sp_py_function *)type->tp_alloc(type, 0);
     if (!self)
@@ -109,6 +112,7 @@ static PyObject *function_new(PyTypeObject *type, PyObject *args, PyObject *keyw
     self->describe = describe == Py_None ? NULL : Py_NewRef(describe);
     self->call = self->describe ? call_described : self->plain_call;
     self->records_outcome = records_outcome;
+    self->options = Py_NewRef(options);
     self->inner = Py_NewRef(inner);
     self->observers = observers && PyTuple_GET_SIZE(observers) ? Py_NewRef(observers) : NULL;
     self->region = (struct sp_py_region *)Py_NewRef(region);
@@ -121,23 +125,39 @@ static PyObject *function_get_attribute(PyObject *self, PyObject *name)
     return sp_py_own_or_inner_attribute(self, ((struct sp_py_function *)self)->inner, name);
 }
 
-/* Passing for a function keeps inspect, doctest and cloudpickle working. */
+static bool is_named(PyObject *name, const char *text)
+{
+    return PyUnicode_Check(name) && PyUnicode_CompareWithASCIIString(name, text) == 0;
+}
+
+/* The hook of pickle through which cloudpickle takes a function apart, to send its bare code. */
+static bool is_asked_by_pickler(void)
+{
+    PyFrameObject *frame = PyEval_GetFrame();
+    PyCodeObject *code = frame ? PyFrame_GetCode(frame) : NULL;
+    bool is_hook = code && is_named(code->co_name, "reducer_override");
+    Py_XDECREF(code);
+    return is_hook;
+}
+
+/* Passing for a function keeps inspect and doctest working. */
 static PyObject *function_get_class(PyObject *self, void *Py_UNUSED(closure))
 {
     PyObject *inner = ((struct sp_py_function *)self)->inner;
-    if (PyFunction_Check(inner) || Py_IS_TYPE(inner, &sp_py_function_type))
-        return PyObject_GetAttrString(inner, "__class__");
-    return Py_NewRef(Py_TYPE(self));
+    if (!PyFunction_Check(inner) && !Py_IS_TYPE(inner, &sp_py_function_type))
+        return Py_NewRef(Py_TYPE(self));
+    return is_asked_by_pickler()
+               ? sp_py_call_in("scope_profiler._pickling", "class_for_pickler", self)
+               : PyObject_GetAttrString(inner, "__class__");
 }
 
-/* Functions are pickled and copied by name. A partial or another callable object has none. */
-static PyObject *function_reduce(PyObject *self, PyObject *Py_UNUSED(ignored))
+/* Without this, pickle would give our attributes to the method of the inner object. */
+static PyObject *function_set_state(PyObject *self, PyObject *attributes)
 {
-    PyObject *name = PyObject_GetAttrString(self, "__qualname__");
-    if (name || !PyErr_ExceptionMatches(PyExc_AttributeError))
-        return name;
-    PyErr_Clear();
-    return Py_NewRef(((struct sp_py_function *)self)->region->name);
+    PyObject *dict = PyObject_GenericGetDict(self, NULL);
+    int status = dict ? PyDict_Update(dict, attributes) : -1;
+    Py_XDECREF(dict);
+    return status < 0 ? NULL : Py_NewRef(Py_None);
 }
 
 static PyObject *function_repr(PyObject *self)
@@ -152,6 +172,7 @@ static int function_traverse(PyObject *object, visitproc visit, void *arg)
     Py_VISIT(self->region);
     Py_VISIT(self->observers);
     Py_VISIT(self->describe);
+    Py_VISIT(self->options);
     Py_VISIT(self->dict);
     return 0;
 }
@@ -165,14 +186,10 @@ static void function_dealloc(PyObject *object)
     Py_XDECREF(self->dict);
     Py_XDECREF(self->describe);
     Py_XDECREF(self->observers);
+    Py_DECREF(self->options);
     Py_DECREF(self->inner);
     Py_DECREF(self->region);
     PyObject_GC_Del(object);
-}
-
-static bool is_named(PyObject *name, const char *text)
-{
-    return PyUnicode_Check(name) && PyUnicode_CompareWithASCIIString(name, text) == 0;
 }
 
 /* type() makes class or static methods of these three, but only if they are real functions. */
@@ -195,8 +212,18 @@ static PyObject *function_set_name(PyObject *self, PyObject *args)
 }
 
 static PyMethodDef function_methods[] = {
-    {"__reduce__", function_reduce, METH_NOARGS, NULL},
+    {"__copy__", sp_py_same, METH_NOARGS, NULL},
+    {"__deepcopy__", sp_py_same, METH_O, NULL},
+    {"__reduce__", sp_py_reduce, METH_NOARGS, NULL},
+    {"__setstate__", function_set_state, METH_O, NULL},
     {"__set_name__", function_set_name, METH_VARARGS, NULL},
+    {0},
+};
+
+static PyMemberDef function_members[] = {
+    {"_profiled_function", T_OBJECT, offsetof(struct sp_py_function, inner), READONLY, NULL},
+    {"_profiled_region", T_OBJECT, offsetof(struct sp_py_function, region), READONLY, NULL},
+    {"_profiled_options", T_OBJECT, offsetof(struct sp_py_function, options), READONLY, NULL},
     {0},
 };
 
@@ -223,5 +250,6 @@ PyTypeObject sp_py_function_type = {
     .tp_getattro = function_get_attribute,
     .tp_repr = function_repr,
     .tp_methods = function_methods,
+    .tp_members = function_members,
     .tp_getset = function_properties,
 };

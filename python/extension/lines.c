@@ -40,7 +40,9 @@ static PyObject *report(PyObject *Py_UNUSED(module), PyObject *arguments)
     if (!PyArg_ParseTuple(arguments, "O!U", &sp_py_recorder_type, &recorder, &text) ||
         !(text = sp_py_encode(text)))
         return NULL;
-    sp_inner.run_report(recorder->run, PyBytes_AS_STRING(text));
+    /* The launcher warns once for all ranks. */
+    if (!recorder->is_default || !sp_inner.launcher_report(PyBytes_AS_STRING(text)))
+        sp_inner.run_report(recorder->run, PyBytes_AS_STRING(text));
     Py_DECREF(text);
     Py_RETURN_NONE;
 }

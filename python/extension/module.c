@@ -10,6 +10,7 @@
 #include "python/extension/text.h"
 #include "python/extension/trace_calls.h"
 #include "runtime/base/job.h"
+#include "runtime/base/secrets.h"
 
 static PyObject *job(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored))
 {
@@ -57,6 +58,18 @@ static PyObject *warn(PyObject *Py_UNUSED(module), PyObject *text)
     Py_RETURN_NONE;
 }
 
+static PyObject *without_secrets(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    const char *previous;
+    const char *word;
+    if (!PyArg_ParseTuple(arguments, "yy", &previous, &word))
+        return NULL;
+    char *shown = sp_without_secrets(previous, word);
+    PyObject *result = shown ? PyBytes_FromString(shown) : PyErr_NoMemory();
+    free(shown);
+    return result;
+}
+
 static PyMethodDef functions[] = {
     {"is_launched", is_launched, METH_NOARGS, NULL},
     {"job", job, METH_NOARGS, NULL},
@@ -64,6 +77,7 @@ static PyMethodDef functions[] = {
     {"join_tags", join_tags, METH_O, NULL},
     {"set_opt_in_tags", set_opt_in_tags, METH_O, NULL},
     {"warn", warn, METH_O, NULL},
+    {"without_secrets", without_secrets, METH_VARARGS, NULL},
     {0},
 };
 

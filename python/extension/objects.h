@@ -14,6 +14,7 @@ struct sp_py_recorder {
     bool is_default;         /* it shares its run with sp_begin() and sp_end() */
     bool has_written;        /* `run` was written at least once */
     bool has_root;           /* its latest run is a session */
+    PyObject *manager;       /* or NULL */
     PyObject *regions;       /* dict by name */
     PyObject *observers;     /* tuple, or NULL for none */
     bool is_watched;         /* it has observers or `annotation` */
@@ -53,6 +54,7 @@ struct sp_py_function {
     struct sp_py_region *region;
     PyObject *observers; /* tuple, or NULL for none */
     PyObject *describe;  /* makes a call's annotation of its arguments; or NULL */
+    PyObject *options;   /* of the decorator, for pickling */
     bool records_outcome;
     PyObject *dict, *weak_references;
 };

@@ -166,14 +166,15 @@ static PyObject *recorder_open(struct sp_py_recorder *self, PyObject *args)
 {
     PyObject *settings;
     int is_session;
-    if (!PyArg_ParseTuple(args, "O!p", &PyTuple_Type, &settings, &is_session))
+    int is_quiet;
+    if (!PyArg_ParseTuple(args, "O!pp", &PyTuple_Type, &settings, &is_session, &is_quiet))
         return NULL;
     if (self->run)
         return PyErr_Format(PyExc_RuntimeError, "a run is open");
     const char **array = settings_array(settings);
     if (!array)
         return NULL;
-    unsigned flags = (self->is_default ? SP_RUN_DEFAULT : 0) |
+    unsigned flags = (self->is_default ? SP_RUN_DEFAULT : 0) | (is_quiet ? SP_RUN_QUIET : 0) |
                      (is_session ? SP_RUN_ROOT | SP_RUN_WRITE_AT_EXIT : 0);
     struct sp_error error = {""};
     struct sp_run *run = NULL;
@@ -190,6 +191,32 @@ static PyObject *recorder_open(struct sp_py_recorder *self, PyObject *args)
     self->run = run;
     sp_py_tasks_host(self);
     return PyUnicode_DecodeFSDefault(sp_inner.run_output(run));
+}
+
+static PyObject *recorder_address(struct sp_py_recorder *self, PyObject *is_needed_now)
+{
+    struct sp_run *run = self->run;
+    PyThreadState *thread = PyEval_SaveThread();
+    char *address = run ? sp_inner.run_address(run, is_needed_now == Py_True) : NULL;
+    PyEval_RestoreThread(thread);
+    PyObject *text = PyUnicode_DecodeFSDefault(address ? address : "");
+    free(address);
+    return text;
+}
+
+static PyObject *recorder_join(struct sp_py_recorder *self, PyObject *address)
+{
+    const char *text = PyBytes_AsString(address);
+    if (!text)
+        return NULL;
+    PyThreadState *thread = PyEval_SaveThread();
+    struct sp_run *run = sp_inner.run_join(text, self->is_default ? SP_RUN_DEFAULT : 0);
+    PyEval_RestoreThread(thread);
+    if (run) {
+        close_run(self);
+        self->run = run;
+    }
+    Py_RETURN_NONE;
 }
 
 static PyObject *recorder_write(struct sp_py_recorder *self, PyObject *args, PyObject *keywords)
@@ -246,6 +273,7 @@ static PyObject *recorder_new(PyTypeObject *type, PyObject *args, PyObject *keyw
 
 static int recorder_traverse(PyObject *self, visitproc visit, void *arg)
 {
+    Py_VISIT(((struct sp_py_recorder *)self)->manager);
     Py_VISIT(((struct sp_py_recorder *)self)->regions);
     Py_VISIT(((struct sp_py_recorder *)self)->observers);
     Py_VISIT(((struct sp_py_recorder *)self)->on_new_region);
@@ -262,6 +290,7 @@ static void recorder_dealloc(PyObject *object)
         close_run(self);
     for (size_t i = 0; i < sizeof self->cache / sizeof *self->cache; i++)
         Py_XDECREF(self->cache[i].name);
+    Py_XDECREF(self->manager);
     Py_XDECREF(self->regions);
     Py_XDECREF(self->observers);
     Py_XDECREF(self->annotation);
@@ -277,6 +306,9 @@ static PyMethodDef recorder_methods[] = {
      "Returns the context manager that times the region of this name."},
     {"region_at", SP_PY_METHOD(recorder_region_at), METH_VARARGS, NULL},
     {"open", SP_PY_METHOD(recorder_open), METH_VARARGS, NULL},
+    {"address", SP_PY_METHOD(recorder_address), METH_O, NULL},
+    {"join", SP_PY_METHOD(recorder_join), METH_O, NULL},
+    {"__reduce__", sp_py_reduce, METH_NOARGS, NULL},
     {"write", SP_PY_METHOD(recorder_write), METH_VARARGS | METH_KEYWORDS, NULL},
     {"observe", SP_PY_METHOD(recorder_observe), METH_O, NULL},
     {"close", SP_PY_METHOD(recorder_close), METH_NOARGS, NULL},
@@ -286,6 +318,7 @@ static PyMethodDef recorder_methods[] = {
 };
 
 static PyMemberDef recorder_members[] = {
+    {"manager", T_OBJECT, offsetof(struct sp_py_recorder, manager), 0, NULL},
     {"regions", T_OBJECT, offsetof(struct sp_py_recorder, regions), READONLY, NULL},
     {"observers", T_OBJECT, offsetof(struct sp_py_recorder, observers), READONLY, NULL},
     {"on_new_region", T_OBJECT, offsetof(struct sp_py_recorder, on_new_region), 0, NULL},

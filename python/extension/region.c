@@ -261,14 +261,10 @@ static void region_dealloc(PyObject *object)
 }
 
 /* There is one for each name, so an object that keeps it can be copied. */
-static PyObject *region_copy(PyObject *self, PyObject *Py_UNUSED(memo))
-{
-    return Py_NewRef(self);
-}
-
 static PyMethodDef region_methods[] = {
-    {"__copy__", region_copy, METH_NOARGS, NULL},
-    {"__deepcopy__", region_copy, METH_O, NULL},
+    {"__copy__", sp_py_same, METH_NOARGS, NULL},
+    {"__deepcopy__", sp_py_same, METH_O, NULL},
+    {"__reduce__", sp_py_reduce, METH_NOARGS, NULL},
     {0},
 };
 

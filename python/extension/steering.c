@@ -52,21 +52,6 @@ static PyObject *keep_source(struct sp_py_recorder *self, PyObject *args)
     Py_RETURN_NONE;
 }
 
-static PyObject *open_regions(struct sp_py_recorder *self, PyObject *Py_UNUSED(ignored))
-{
-    sp_py_follow_tasks();
-    PyObject *names = PyList_New(0);
-    PyObject *name;
-    PyObject *object;
-    for (Py_ssize_t at = 0; names && PyDict_Next(self->regions, &at, &name, &object);) {
-        const struct sp_py_region *region = (struct sp_py_region *)object;
-        if (region->open > 0 && sp_inner.is_inside(sp_py_named(self), region->id) &&
-            PyList_Append(names, name) < 0)
-            Py_CLEAR(names);
-    }
-    return names;
-}
-
 static PyObject *forget(struct sp_py_recorder *recorder, PyObject *keep_lasting)
 {
     PyObject *object;
@@ -179,7 +164,6 @@ int sp_py_steering_add(PyObject *Py_UNUSED(module))
         {"current_annotation", SP_PY_METHOD(current_annotation), METH_NOARGS, NULL},
         {"forget", SP_PY_METHOD(forget), METH_O, NULL},
         {"keep_source", SP_PY_METHOD(keep_source), METH_VARARGS, NULL},
-        {"open_regions", SP_PY_METHOD(open_regions), METH_NOARGS, NULL},
         {"record_mpi_calls", SP_PY_METHOD(record_mpi_calls), METH_O, NULL},
         {"set_paused", SP_PY_METHOD(set_paused), METH_O, NULL},
         {"swap_annotation", SP_PY_METHOD(swap_annotation), METH_O, NULL},

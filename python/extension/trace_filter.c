@@ -3,9 +3,19 @@
 #include "python/extension/text.h"
 #include "runtime/inner/link.h"
 
+/* Borrowed. Cython tells of its calls without running a frame, so the globals are its caller's. */
+static PyObject *globals_or_none(const PyObject *code)
+{
+    PyFrameObject *frame = PyEval_GetFrame();
+    PyObject *running = frame ? (PyObject *)PyFrame_GetCode(frame) : NULL;
+    Py_XDECREF(running);
+    return running == code ? PyEval_GetGlobals() : Py_None;
+}
+
 int sp_py_filter_decide(struct sp_py_filter *filter, PyObject *code)
 {
-    PyObject *name = PyObject_CallFunctionObjArgs(filter->name_of, code, PyEval_GetGlobals(), NULL);
+    PyObject *name =
+        PyObject_CallFunctionObjArgs(filter->name_of, code, globals_or_none(code), NULL);
     const PyCodeObject *place = (PyCodeObject *)code;
     int region = name == Py_None ? SP_PY_REJECTED : SP_PY_FAILED;
     if (name && name != Py_None)

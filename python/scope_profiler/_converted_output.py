@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import gzip
 import os
+import re
 import sys
+import zlib
 from contextlib import suppress
 from importlib.util import find_spec
+from itertools import count
 
 from . import _core
 from ._exports import write_profile
@@ -16,6 +20,10 @@ from ._sources import AwaitedFile, identity
 _SUFFIX = ".h5"
 # With these the child would pose as the rank, and some builds of h5py would start MPI.
 _JOB_VARIABLES = ("OMPI_", "PMI", "MPI_", "SLURM_", "SCOPE_PROFILER_", "LD_PRELOAD")
+_OUR_MARK = rb'"format":\s*"scope-profiler|<meta name="generator" content="scope-profiler'
+
+# The identity of each file that this process has converted a profile to.
+_written: dict[str, tuple[int, int] | None] = {}
 
 
 def native_file(file: str) -> str:
@@ -40,7 +48,9 @@ def convert(source: AwaitedFile, wanted: str, *, waits: bool, verbose: bool) -> 
         if not waits:
             raise OSError("a failing rank waits for no other")
         source.open().close()
+        target = _make_room(target, verbose)
         _convert_in_child(source.path, target)
+        _written[target] = identity(target)
     except OSError as error:
         kind = "report" if is_report else "JSON"
         _core.warn(f"no {kind} was written ({error}); the profile is {source.path}")
@@ -56,6 +66,37 @@ def _target(native: str, wanted: str) -> str:
     if names_html(wanted):
         return stem if names_html(stem) else f"{stem}.html"
     return stem if names_json(stem) else f"{stem}.json"
+
+
+def _is_foreign(file: str) -> bool:
+    """Whether it holds something that is no profile or report."""
+    if not os.path.isfile(file):
+        return False
+    try:
+        with (gzip.open if file.lower().endswith(".gz") else open)(file, "rb") as content:
+            start = content.read(4096)
+    except (OSError, EOFError, zlib.error):
+        return True
+    return bool(start) and not re.search(_OUR_MARK, start)
+
+
+def _free_name(file: str) -> str:
+    stem, suffix = os.path.splitext(file)
+    if suffix.lower() == ".gz":
+        stem, suffix = os.path.splitext(stem)[0], os.path.splitext(stem)[1] + suffix
+    return next(name for n in count(1) if not os.path.lexists(name := f"{stem}.{n}{suffix}"))
+
+
+def _make_room(target: str, verbose: bool) -> str:
+    """Returns the name to write. Only the output of an earlier process is replaced."""
+    if target in _written and _written[target] == identity(target):
+        os.rename(target, aside := _free_name(target))
+        if verbose:
+            _core.warn(f"the earlier profile is now {aside}")
+    elif _is_foreign(target):
+        taken, target = target, _free_name(target)
+        _core.warn(f"{taken} is no profile, so it stays, and the output is {target}")
+    return target
 
 
 def _convert_in_child(native: str, target: str) -> None:

@@ -32,6 +32,16 @@ def join_tags(tags: list[str]) -> bytes:
     return os.fsencode(tags if isinstance(tags, str) else ",".join(tags))
 
 
+def without_secrets(previous: bytes, word: bytes) -> bytes:
+    return b"***"
+
+
+def _reduce(self: object) -> object:
+    from ._pickling import reduce
+
+    return reduce(self)
+
+
 def open_journals(output: bytes, run_id: bytes) -> None:
     if not os.path.isdir(output + b".journal"):
         raise FileNotFoundError("it has no journals")
@@ -58,10 +68,11 @@ class ProfileRegion:
         return self
 
     __exit__ = get_stats = print_stats = _would_record = _nothing
+    __reduce__ = _reduce
 
 
 class Recorder:
-    observers = on_new_region = kept_results = None
+    manager = observers = on_new_region = kept_results = None
     has_root = False
 
     def __init__(self, is_default: bool) -> None:
@@ -82,13 +93,11 @@ class Recorder:
     def count_calls(self) -> dict[str, int]:
         return {}
 
-    def open_regions(self) -> list[str]:
-        return []
-
     def timeline(self, region: ProfileRegion) -> bytearray:
         return bytearray()
 
-    forget = record_mpi_calls = set_paused = swap_run = _nothing
+    close = join = forget = record_mpi_calls = set_paused = swap_run = _nothing
+    __reduce__ = _reduce
 
 
 class TraceFilter:

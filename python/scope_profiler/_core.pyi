@@ -31,6 +31,9 @@ class ProfileRegion:
     def __exit__(self, *exception: object) -> None: ...
 
 class ProfiledFunction:
+    _profiled_function: Callable[..., Any]
+    _profiled_region: ProfileRegion
+    _profiled_options: tuple[Any, ...]
     def __init__(
         self,
         function: Callable[..., Any],
@@ -40,11 +43,13 @@ class ProfiledFunction:
         observers: tuple[object, ...] = (),
         describe: Callable[..., _Annotation] | None = None,
         record_outcome: bool = False,
+        options: tuple[Any, ...] = ...,
     ) -> None:
         """`observers` are like the recorder's, for this function alone."""
     def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
 
 class Recorder:
+    manager: Any
     regions: dict[str, ProfileRegion]
     observers: tuple[object, ...] | None
     on_new_region: Callable[[ProfileRegion], None] | None
@@ -66,8 +71,12 @@ class Recorder:
         is_lasting: bool = False,
         /,
     ) -> ProfileRegion: ...
-    def open(self, settings: tuple[bytes, ...], is_session: bool, /) -> str:
+    def open(self, settings: tuple[bytes, ...], is_session: bool, is_quiet: bool, /) -> str:
         """Takes option, value, option, value...; returns the absolute output path."""
+    def address(self, is_needed_now: bool, /) -> str:
+        """What join() takes in another process; empty if the run is not being recorded."""
+    def join(self, address: bytes, /) -> None:
+        """Records into that run too, if it still is."""
     def write(self, quiet: bool, alone: bool, last: bool) -> tuple[bool, bool, bool, str]:
         """Returns failed, is_root, written and the file."""
     def observe(self, observers: tuple[object, ...], /) -> None:
@@ -80,8 +89,6 @@ class Recorder:
     def forget(self, keep_lasting: bool, /) -> None:
         """Drops the counts of calls, and makes the regions unregistered."""
     def keep_source(self, region: ProfileRegion, text: bytes, /) -> None: ...
-    def open_regions(self) -> list[str]:
-        """Those that this thread is inside."""
     def record_mpi_calls(self, is_wanted: bool, /) -> bool:
         """Returns whether the run did."""
     def set_paused(self, is_paused: bool, /) -> None: ...
@@ -92,8 +99,8 @@ class Recorder:
     def is_active(self) -> bool: ...
 
 class TraceFilter:
-    def __init__(self, name_of: Callable[[CodeType, dict[str, Any]], str | None], /) -> None:
-        """Asks once for each code object, with its globals. It is never freed."""
+    def __init__(self, name_of: Callable[[CodeType, dict[str, Any] | None], str | None], /) -> None:
+        """Asks once for each code object, with its globals or, for Cython's, None. Never freed."""
 
 class TraceBlock:
     recorder: Recorder
@@ -162,6 +169,8 @@ def is_launched() -> bool: ...
 def join_tags(tags: Iterable[str], /) -> bytes: ...
 def set_opt_in_tags(tags: bytes, /) -> None: ...
 def warn(text: str, /) -> None: ...
+def without_secrets(previous: bytes, word: bytes, /) -> bytes:
+    """An argument, with *** for each secret in it. `previous` is the argument before it."""
 
 class TaskHook:
     """Stands in for a loop's `call_soon` or `create_task`, or for greenlet's `trace` function."""

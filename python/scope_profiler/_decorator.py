@@ -73,6 +73,7 @@ def decorate(
         observers=_prepare_tracing(recorder, code, name, recursive),
         describe=describe,
         record_outcome=record_outcome,
+        options=(recursive, metadata, record_outcome),
     )
     from functools import update_wrapper
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 
-from . import _core
+from . import _core, _workers
 from ._files import load
+from ._light import partial
 from ._options import resolve
 from ._results import ProfilingResults
 from ._run import ProfilingRun, Session, lock_of
@@ -37,14 +38,15 @@ def _flag_variable(name: str) -> bool | None:
 class Lifecycle:
     """It has at most one run of the program's at a time."""
 
-    def __init__(self, *, is_default: bool) -> None:
-        self._recorder = _core.Recorder(is_default)
+    def __init__(self, key: str) -> None:
+        self._key = key
+        self._recorder = _core.Recorder(key == _workers.DEFAULT_KEY)
+        self._recorder.manager = self
         self._run: ProfilingRun | None = None
         self._outer: ProfilingRun | None = None  # of `scope-profiler run`
         self._last_results: ProfilingResults | None = None
         self._is_paused = False
         self._wants_mpi_calls = False
-        self._script_regions: set[str] = set()
 
     def setup(
         self,
@@ -87,14 +89,21 @@ class Lifecycle:
             self._drop_run()
             if self._outer and self._outer._recorder is self._recorder:
                 self._outer._move_to(_core.Recorder(True))
+            self._recorder.close()  # a run that it has joined
             self._recorder.forget(True)
             run = self._run = ProfilingRun(self._recorder, settings, is_session=is_session)
             run._on_results = self._keep_results
-            self._recorder.has_root = is_session and settings.enabled
+            self._recorder.has_root = is_session and run.is_active
             settings.paused = False
             if self._wants_mpi_calls:
                 self._recorder.record_mpi_calls(True)
             return run
+
+    def _join(self, runs: str) -> None:
+        """Only the default manager can record into several runs. Another keeps one of its own."""
+        with lock_of(self._recorder):
+            if self._key == _workers.DEFAULT_KEY or not self._recorder.address(False):
+                _workers.join(self._recorder, self._key, runs)
 
     def _drop_run(self) -> None:
         if self._run:
@@ -159,10 +168,7 @@ class Lifecycle:
         parameters = ("verbose", "return_results", "replace", "verbose_line_profiler")
         checked = Settings(resolve(options, config_path, settings, parameters))
         report = native_traces, verbose_line_profiler
-
-        def start() -> ProfilingRun:
-            return self._start(checked, replace=replace, is_session=True)
-
+        start = partial(self._start, checked, replace=replace, is_session=True)
         return Session(start, self._set_paused, verbose, return_results, report)
 
     def run(self, func: Callable[..., Result], *args: Any, **session_options: Any) -> Result:
@@ -198,7 +204,8 @@ class Lifecycle:
 
     def read_results(self) -> ProfilingResults:
         """Reads what the latest run has written."""
-        if file := self.get_config().file:
+        run = self._run or self._outer
+        if file := run._file if run else DEFAULT_FILE:
             from ._converted_output import readable_file
 
             return load(readable_file(file))
@@ -252,8 +259,7 @@ class Lifecycle:
             program.execute()
 
     def _trace(self, program: Program, region_name: str | None, **filters: Any) -> None:
-        self._script_regions.add(name := region_name or program.name)
-        program.add_tracing(self._recorder, name, **filters)
+        program.add_tracing(self._recorder, region_name or program.name, **filters)
 
     def profile_script(
         self, script_path: FilePath, *, script_args: Iterable[str] | None = None, **settings: Any
@@ -263,12 +269,21 @@ class Lifecycle:
         verbose = settings.pop("verbose", False)
         run = self.setup(**settings)
         try:
-            self.run_script(script_path, script_args, recursive=run._settings.recursive_profile)
+            self._run_inside(run, script_path, script_args)
         except BaseException as error:
             if not isinstance(error, SystemExit) or error.code not in (None, 0):
                 run._end(verbose=verbose, return_results=True, alone=True)
                 raise
         return run._end(verbose=verbose, return_results=True, alone=False)
+
+    def _run_inside(self, run: ProfilingRun, path: FilePath, args: Iterable[str] | None) -> None:
+        """The script may start runs of its own, as it may under `scope-profiler run`."""
+        earlier, self._outer, self._run = self._outer, run, None
+        try:
+            self.run_script(path, args, recursive=run._settings.recursive_profile)
+        finally:
+            self._return_to_outer()
+            self._outer, self._run = earlier, run
 
     def profile_command(
         self,

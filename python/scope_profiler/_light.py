@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from _functools import partial  # type: ignore[import-not-found]
+from _functools import partial as partial  # type: ignore[import-not-found]
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
-from . import _core, _selection
+import os
+import sys
+from _weakref import ref
+
+from . import _core, _imports, _selection, _workers
 from ._decorator import decorate
 from ._filters import as_tuple
 from ._lifecycle import Lifecycle
@@ -20,11 +24,21 @@ if TYPE_CHECKING:
     CallMetadata = Mapping[str, Any] | Callable[..., Mapping[str, Any] | None]
 
 
+_managers: dict[str, ref[Manager]] = {}
+_unpickled: list[Manager] = []
+
+
 class Manager(Lifecycle):
-    def __init__(self, *, is_default: bool) -> None:
-        super().__init__(is_default=is_default)
+    """`key` names it in all processes of the program."""
+
+    def __init__(self, key: str) -> None:
+        super().__init__(key)
+        _managers[key] = ref(self, lambda _: _managers.pop(key, None))
         self.region = self.profile_region = self._recorder.region
         self.is_active = self._recorder.is_active
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _find_manager, (self._key, _workers.addresses(self._key))
 
     # Regions
 
@@ -121,17 +135,10 @@ class Manager(Lifecycle):
         """Adds these values to the metadata of the calls that begin in a `with` block."""
         from scope_profiler._metadata import Metadata
 
-        if self._run and self._run.is_active and self._run._settings.aggregation_mode:
-            raise RuntimeError("metadata belongs to single calls, which aggregation_mode drops")
         return Metadata(self._recorder, values)
 
     def pause(self) -> None:
         """Until resume(), calls that begin on any thread are not recorded."""
-        inside = [
-            name for name in self._recorder.open_regions() if name not in self._script_regions
-        ]
-        if inside and not self._is_paused:
-            raise RuntimeError(f"cannot pause while the region {inside[0]!r} is active")
         self._set_paused(True)
 
     def resume(self) -> None:
@@ -162,7 +169,40 @@ class Manager(Lifecycle):
     opt_in_tags = staticmethod(_selection.opt_in_tags)
 
 
-_default = Manager(is_default=True)
+def _find_manager(key: str, runs: str) -> Manager:
+    """Gives an unpickled manager, which records into the runs of the process that sent it."""
+    if not (manager := _managers[key]() if key in _managers else None):
+        _unpickled.append(manager := Manager(key))
+    manager._join(runs)
+    return manager
+
+
+def _new_key() -> str:
+    """A module's manager has the same key in each process that imports the module."""
+    frame = sys._getframe(2)
+    place = os.fsencode(os.path.realpath(frame.f_code.co_filename))
+    key = f"{place.hex()}:{frame.f_lineno}"
+    is_unique = frame.f_code.co_name == "<module>" and key not in _managers
+    return key if is_unique else os.urandom(8).hex()
+
+
+def join_runs(runs: str) -> None:
+    """In a new worker of multiprocessing."""
+    _workers.inherit(runs)
+    for reference in list(_managers.values()):
+        if manager := reference():
+            manager._join(runs)
+
+
+def _adapt_dynamo() -> None:
+    from ._torch_compile import adapt_dynamo
+
+    adapt_dynamo()
+
+
+_default = Manager(_workers.DEFAULT_KEY)
+if _core.CAN_RECORD:
+    _imports.when_defined("torch._dynamo.variables.builder", "SourcelessBuilder", _adapt_dynamo)
 
 
 class ProfileManager:
@@ -207,7 +247,8 @@ class ProfileManager:
     tracing = _default.tracing
 
     def __init__(self) -> None:
-        manager = Manager(is_default=False)
+        manager = Manager(_new_key())
+        manager._join(_workers.inherited())
         for name in vars(ProfileManager):
             if not name.startswith("_"):
                 setattr(self, name, getattr(manager, name))

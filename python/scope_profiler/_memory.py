@@ -56,11 +56,11 @@ class MemoryMode(Mode):
         self._memray = require("memray", "memory profiling")
         self._file = _capture_file(settings)
         self._tracker: Any = None
-        os.makedirs(os.path.dirname(self._file), exist_ok=True)
 
     def start(self) -> None:
         options = {name: bool(self.settings.get(f"memray_{name}")) for name in _OPTIONS}
         try:
+            os.makedirs(os.path.dirname(self._file), exist_ok=True)
             # Replacing the file spares one that another tracker has open, and what a link names.
             if os.path.isfile(self._file):
                 os.remove(self._file)

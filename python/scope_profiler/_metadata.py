@@ -75,6 +75,9 @@ class Metadata:
         self._region = region
         self._outer: list[tuple[Annotation] | None] = []
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Metadata, (self._recorder, self._values, self._region)
+
     def __enter__(self) -> Any:
         recorder = self._recorder
         if recorder.is_active():

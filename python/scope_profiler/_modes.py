@@ -28,6 +28,9 @@ _MODES: tuple[tuple[str, str, tuple[str, ...]], ...] = (
 decorated: set[tuple[str, int, str]] = set()
 not_recursive: set[str] = set()
 
+# The regions that torch.compile has left out of its code, each with the note that says so.
+compiled_away: dict[_core.ProfileRegion, str] = {}
+
 
 class Mode:
     """The constructor runs before the run opens, and may refuse it by raising an exception.
@@ -71,7 +74,7 @@ class Modes:
     """The modes of one run."""
 
     def __init__(self, recorder: _core.Recorder, settings: Settings) -> None:
-        self._recorder = recorder
+        self.recorder = recorder
         self._modes: list[Mode] = []
         self._running = False
         for module, name, switches in _MODES:
@@ -83,7 +86,7 @@ class Modes:
         self._running = True
         self._modes = [mode for mode in self._modes if _attempt(mode.start)]
         observers = (mode for mode in self._modes if mode.observes_regions)
-        self._recorder.observe((*(self._recorder.observers or ()), *observers))
+        self.recorder.observe((*(self.recorder.observers or ()), *observers))
 
     def checkpoint(self) -> None:
         for mode in self._modes:
@@ -100,8 +103,8 @@ class Modes:
     def stop(self) -> None:
         if self._running:
             self._running = False
-            observers = self._recorder.observers or ()
-            self._recorder.observe(tuple(other for other in observers if other not in self._modes))
+            observers = self.recorder.observers or ()
+            self.recorder.observe(tuple(other for other in observers if other not in self._modes))
             for mode in reversed(self._modes):
                 _attempt(mode.stop)
 

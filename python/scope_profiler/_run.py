@@ -8,11 +8,12 @@ import sys
 from _thread import RLock
 from stat import S_ISDIR
 
-from . import _core
+from . import _core, _workers
 from ._files import names_html, names_json
 from ._light import CO_ASYNC_GENERATOR, CO_COROUTINE, CO_GENERATOR, suspension_flag
-from ._modes import Modes
+from ._modes import Modes, compiled_away
 from ._results import ProfilingResults
+from ._settings import Settings
 from ._sources import AwaitedFile, identity
 
 TYPE_CHECKING = False
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any, TypeVar
 
-    from ._settings import Settings
     from ._sources import Source
 
     Function = TypeVar("Function", bound=Callable[..., Any])
@@ -48,15 +48,24 @@ def _scratch_file() -> str:
     return os.path.join(folder, name)
 
 
-def _open(recorder: _core.Recorder, options: tuple[bytes, ...], is_session: bool) -> str:
+def _open(recorder: _core.Recorder, options: tuple[bytes, ...], *flags: bool) -> str:
     try:
-        return recorder.open(options, is_session)
+        return recorder.open(options, *flags)
     except RuntimeError:
         # Few runs can be open at once, and a dropped manager keeps its own until it is collected.
         import gc
 
         gc.collect()
-    return recorder.open(options, is_session)
+    return recorder.open(options, *flags)
+
+
+def _unpickled_run(
+    recorder: _core.Recorder, file_path: str | None, results: ProfilingResults | None
+) -> ProfilingRun:
+    """Only the original handle writes the run."""
+    run = ProfilingRun(recorder, Settings({"deactivate_profiling": True}), is_session=False)
+    run.file_path, run.results = file_path, results
+    return run
 
 
 class ProfilingRun:
@@ -72,12 +81,15 @@ class ProfilingRun:
             decline()
             settings.enabled = False
         self.file_path = settings.file
+        self._file = settings.file  # None also if it cannot be written
         self.results: ProfilingResults | None = None
         self._recorder = recorder
         self._settings = settings
         self._pid = os.getpid()
         self._finalized = False
+        self._has_opened = False
         self._closed = False
+        self._gaps: list[str] = []
         self._auto_finalize = False
         self._verbose_at_exit = True
         self._has_failed = False
@@ -85,20 +97,55 @@ class ProfilingRun:
         self._before_exit: Callable[[], None] = lambda: None
         self._in_memory: list[Source] = []
         self._modes = Modes(recorder, settings)
-        if settings.enabled:
-            file = settings.file or _scratch_file()
-            if names_json(file) or names_html(file):
-                from ._converted_output import native_file
-
-                file = native_file(file)
-            options = settings.for_runtime(file)
-            self._output = _open(recorder, options, is_session)
+        if settings.enabled and self._file:
+            self._try_to_open(self._file, is_session)
+        if settings.enabled and not self._has_opened:  # the program still gets its results
+            self._file = None
+            self._try_to_open(None, is_session)
+        if self._has_opened:
             self._modes.start()
+            self._begin_part()
+
+    def _try_to_open(self, file: str | None, is_session: bool) -> None:
+        """Raises only for a mistake in the settings."""
+        has_warned = not file and bool(self.file_path)
+        if file and (names_json(file) or names_html(file)):
+            from ._converted_output import native_file
+
+            file = native_file(file)
+        try:
+            options = self._settings.for_runtime(file or _scratch_file(), is_kept=bool(file))
+            self._output = _open(self._recorder, options, is_session, has_warned)
+        except (OSError, RuntimeError) as error:
+            if file and isinstance(error, OSError):
+                raise
+            if not has_warned and _core.job_rank()[0] == 0:
+                _core.warn(f"no profile will be written: {error}")
+        self._has_opened = bool(self._recorder.address(False))
+        if not self._has_opened:
+            self._recorder.close()
+
+    def _begin_part(self) -> None:
+        """A part lasts until the next write. What began before it may not record into it."""
+        manager = self._modes.recorder.manager
+        _workers.offer(self, manager._key)
+        self._gaps = _workers.older_workers()
+        self._gaps += [
+            note for it, note in compiled_away.items() if it._recorder.manager is manager
+        ]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickled_run, (self._modes.recorder, self.file_path, self.results)
+
+    def __deepcopy__(self, memo: object = None) -> ProfilingRun:
+        return self
+
+    __copy__ = __deepcopy__
 
     @property
     def is_active(self) -> bool:
         """Whether this run is recording."""
-        return self._settings.enabled and not self._closed
+        return self._has_opened and not self._closed
 
     def finalize(
         self,
@@ -148,38 +195,43 @@ class ProfilingRun:
         if last:
             self._modes.stop()
         self._modes.checkpoint()
+        for gap in self._gaps if self._pid == os.getpid() else ():
+            _core.report(self._recorder, gap)
         earlier_file = identity(self._output)
         failed, is_root, written, file = self._recorder.write(not verbose, alone, last)
         self._modes.resume()
+        if not last:
+            self._begin_part()
         if failed:
             return ProfilingResults(is_root=is_root, note="The profile could not be written.")
         if not is_root or self._pid != os.getpid():
             return ProfilingResults(is_root=False)
-        is_converted = names_json(self.file_path or "") or names_html(self.file_path or "")
-        if self.file_path and not is_converted and not return_results:
+        is_converted = names_json(self._file or "") or names_html(self._file or "")
+        if self._file and not is_converted and not return_results:
             return ProfilingResults()
         source = AwaitedFile(
             file or self._output,
             earlier=None if written else earlier_file,
             patience=0 if written else self._settings.wait_seconds,
-            remove=not self.file_path,
+            remove=not self._file,
         )
-        if not self.file_path:
+        if not self._file:
             self._in_memory.append(source)
             results = self._recorder.kept_results = ProfilingResults(self._in_memory)
             return results
         if not is_converted:
-            return ProfilingResults([source], self.file_path)
+            return ProfilingResults([source], self._file)
         from ._converted_output import convert
 
         return ProfilingResults(
-            [source], convert(source, self.file_path, waits=written or not alone, verbose=verbose)
+            [source], convert(source, self._file, waits=written or not alone, verbose=verbose)
         )
 
     def _close(self) -> None:
         atexit.unregister(self._at_exit)
         if self.is_active:
             self._modes.stop()
+            _workers.withdraw(self)
             self._recorder.close()
         self._closed = True
         self._in_memory = []
@@ -201,7 +253,7 @@ class ProfilingRun:
     def _watch_exit(self, auto_finalize: bool) -> None:
         """Python's exit handlers run before mpi4py's MPI_Finalize, so they can be collective."""
         self._auto_finalize = auto_finalize
-        if auto_finalize or not self.file_path:
+        if auto_finalize or not self._file:
             atexit.register(self._at_exit)
 
     def _at_exit(self) -> None:
@@ -234,6 +286,14 @@ class Session:
         self._return_results = return_results
         self._report = report
         self._runs: list[ProfilingRun] = []
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_runs": []}
+
+    def __deepcopy__(self, memo: object = None) -> Session:
+        return self
+
+    __copy__ = __deepcopy__
 
     def __enter__(self) -> Session:
         self._runs.append(self._start())

@@ -53,6 +53,9 @@ class Library:
         self._recorder = recorder
         self._regions: dict[str, _core.ProfileRegion] = {}
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Library, (self._recorder, self.tag)
+
     def _tags(self, more: Iterable[str] | None) -> tuple[str, ...]:
         return tuple(dict.fromkeys((self.tag, *as_tuple(more))))
 

@@ -106,6 +106,10 @@ def _compression(name: str, value: Any) -> bytes:
     return b"1"  # always deflate, which every HDF5 can read
 
 
+def _detail(name: str, value: Any) -> bytes:
+    return _text(name, _choice("minimal", "full")(name, value))
+
+
 PERF_EVENTS = (
     *("cycles", "instructions", "cache-references", "cache-misses", "branches", "branch-misses"),
     *("cpu-clock", "task-clock", "page-faults", "context-switches"),
@@ -149,6 +153,7 @@ _OPTIONS: dict[str, tuple[str, Callable[[str, Any], bytes | None]]] = {
     "likwid_access": ("likwid-access", _text),
     "max_size": ("max-size", _number),
     "memory": ("memory", _flag),
+    "metadata_detail": ("metadata-detail", _detail),
     "mpi_counters": ("mpi-counters", _flag),
     "mpi_io_hints": ("mpi-io-hints", _hints),
     "perf_events": ("events", _perf_events),
@@ -190,7 +195,6 @@ _INERT: dict[str, Callable[[str, Any], Any]] = {
     "buffer_limit": _count,
     "hdf5_chunk_size": _count,
     "hdf5_compression_level": _count,
-    "metadata_detail": _choice("minimal", "full"),
     "output_mode": _choice("auto", "direct", "parallel"),
 }
 OUTPUT_KEYWORDS = ("output", "file_path", "deactivate_file_output")
@@ -223,7 +227,7 @@ _DEFAULTS = {
     "buffer_limit": 1024,
     "file_path": DEFAULT_FILE,
     "gpu_timing_backend": "auto",
-    "metadata_detail": "minimal",
+    "metadata_detail": "full",
     "output_mode": "auto",
 }
 _FLAGS = {"deactivate_profiling", "deactivate_file_output", "use_likwid", "sample"}
@@ -331,9 +335,9 @@ class Settings:
         variable = os.environ.get("SCOPE_PROFILER_WAIT")
         return int(self._options.get("wait") or variable or DEFAULT_WAIT_SECONDS)
 
-    def for_runtime(self, output: str) -> tuple[bytes, ...]:
+    def for_runtime(self, output: str, *, is_kept: bool) -> tuple[bytes, ...]:
         literal = os.fsencode(output).replace(b"%", b"%%")
         options = {**self._options, "output": literal}
-        if not self.file:  # a site's archive is not for runs that were to leave no file
+        if not is_kept:  # a site's archive is not for runs that were to leave no file
             options.setdefault("archive", b"")
         return tuple(word for name, value in options.items() for word in (name.encode(), value))

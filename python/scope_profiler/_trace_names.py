@@ -6,7 +6,7 @@ from __future__ import annotations
 import gc
 import os
 import sys
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, ModuleType
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -57,6 +57,37 @@ def _text(variables: dict[str, Any], name: str) -> str:
     return value if type(value) is str else ""
 
 
+def _cython_module(file: str) -> tuple[str, dict[str, Any]]:
+    """The name and the globals of the module that was compiled from `file`, a relative path."""
+    parts = file.rpartition(".")[0].removesuffix("/__init__").split("/")
+    names = [".".join(parts[first:]) for first in range(len(parts))]
+    names += [name for name in list(sys.modules) if name.endswith(f".{parts[-1]}")]
+    for name in names:
+        module = sys.modules.get(name)
+        if type(module) is ModuleType and _text(vars(module), "__file__").endswith(".so"):
+            return name, vars(module)
+    return names[0], {}
+
+
+# The place that each name of a Cython function was given to.
+_cython_places: dict[tuple[str, str], Place] = {}
+
+
+def _cython_name(code: CodeType, module: str, variables: dict[str, Any]) -> str:
+    """Its code knows no class. A `cdef` function is in none, so its namesakes get their lines."""
+    classes = [vars(it) for it in list(variables.values()) if issubclass(type(it), type)]
+    for scope in variables, *classes:
+        function: Any = scope.get(code.co_name)
+        if type(function) in (classmethod, staticmethod):
+            function = function.__func__
+        if type(function).__name__ == "cython_function_or_method" and function.__code__:
+            _cython_places.setdefault((module, function.__qualname__), _place(function.__code__))
+            if _place(function.__code__) == _place(code):
+                return str(function.__qualname__)
+    is_first = _cython_places.setdefault((module, code.co_name), _place(code)) == _place(code)
+    return code.co_name if is_first else f"{code.co_name}:{code.co_firstlineno}"
+
+
 def _is_multiprocessing_helper() -> bool:
     """Its workers and servers start as `python -c`, which is not the user's program."""
     words = sys.orig_argv
@@ -101,9 +132,14 @@ class Namer:
         self._entrypoint = entrypoint
         self._decorated = decorated
 
-    def name_of(self, code: CodeType, variables: dict[str, Any]) -> str | None:
+    def name_of(self, code: CodeType, variables: dict[str, Any] | None) -> str | None:
         """The region of a function with these globals, or None to leave it out."""
-        module = _text(variables, "__name__") or "<unknown>"
+        is_cython, file = variables is None, code.co_filename
+        if variables is None:
+            module, variables = _cython_module(file)
+            file = _text(variables, "__file__") or file
+        else:
+            module = _text(variables, "__name__") or "<unknown>"
         if self._entrypoint == code.co_name and _place(code) in self._decorated:
             met_entrypoints.add(code.co_name)
         if module == "__mp_main__" and code.co_name != "<module>":
@@ -111,10 +147,13 @@ class Namer:
         if (
             module.partition(".")[0] in _PROFILERS
             or _place(code) in self._decorated
-            or (self._only_user_code and not _is_user_code(code.co_filename, module))
+            or (self._only_user_code and not _is_user_code(file, module))
         ):
             return None
-        name = f"{module}.{_qualified_name(code, variables)}"
+        own = (
+            _cython_name(code, module, variables) if is_cython else _qualified_name(code, variables)
+        )
+        name = f"{module}.{own}"
         if self._is_included and not self._is_included(name):
             return None
         if self._is_excluded and self._is_excluded(name):

@@ -74,6 +74,13 @@ class Tracing:
         self._kind = {"is_exempt": is_exempt, "is_global": is_global}
         self._blocks: list[_core.TraceBlock | None] = []
 
+    def __getstate__(self) -> dict[str, Any]:
+        key = next((key for key, filter in _filters.items() if filter is self._filter), None)
+        return vars(self) | {"_filter": key, "_blocks": []}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _filter=state["_filter"] and _filter(*state["_filter"]))
+
     def __enter__(self) -> None:
         outer = _core.TraceBlock.current()
         filter = self._filter or (outer.filter if outer else None)

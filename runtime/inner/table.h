@@ -16,7 +16,7 @@
 // clang-format off
 #define SP_INNER_FUNCTIONS(X)                                                                      \
     X(run_open) X(run_write) X(run_close) X(run_output) X(run_begin) X(run_end)                    \
-    X(region_tagged) X(is_launched)                                                                \
+    X(run_address) X(run_join) X(region_tagged) X(is_launched)                                     \
                                                                                                    \
     X(run_track) X(thread_note) X(task_create) X(task_destroy) X(task_switch) X(task_is_busy)      \
     X(task_settle) X(task_measure) X(task_stop_measuring) X(task_has_record) X(task_name)          \
@@ -31,7 +31,7 @@
     X(mpi_call_begin) X(mpi_call_end) X(mpi_call_add) X(mpi_call_complete) X(mpi_call_post)        \
                                                                                                    \
     X(run_channel) X(run_record_mpi_calls) X(run_journals) X(set_opt_in_tags) X(region_retag)      \
-    X(set_paused) X(is_inside) X(run_count_calls) X(annotate) X(annotate_call) X(run_keep_source)  \
+    X(set_paused) X(run_count_calls) X(annotate) X(annotate_call) X(run_keep_source)               \
                                                                                                    \
     X(region_traced) X(traced_now) X(traced_end_since) X(run_would_record) X(run_count_line)       \
     X(run_report)

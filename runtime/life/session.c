@@ -1,42 +1,55 @@
 #include "runtime/life/session.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "runtime/base/intern.h"
-#include "runtime/concurrency.h"
+#include "runtime/base/stack.h"
+#include "runtime/life/address.h"
 #include "runtime/life/describe.h"
 #include "runtime/life/handover.h"
 #include "runtime/life/interception.h"
-#include "runtime/life/launched.h"
 #include "runtime/life/leftovers.h"
-#include "runtime/life/member.h"
+#include "runtime/life/session_run.h"
 #include "runtime/life/setup.h"
 #include "runtime/memory/countdown.h"
-#include "runtime/record/calls.h"
 #include "runtime/record/clock.h"
 #include "runtime/record/mpi_calls.h"
 #include "runtime/record/saving.h"
 #include "runtime/record/shelter.h"
-#include "runtime/record/statistics.h"
 #include "runtime/run/joining.h"
-#include "runtime/steering.h"
-
-struct sp_run {
-    struct sp_member member;
-    struct sp_options options;
-    unsigned flags;
-    bool has_folder; /* the rank has joined member.folder, and not yet left it */
-    bool was_written, has_ended;
-    /* The part of the run that is being written, while the next is recorded. */
-    struct sp_member written;
-};
 
 /* Opening and writing are serialised, also because they use MPI and HDF5. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct sp_run *_Atomic runs[SP_MAX_CHANNELS];
+
+/* The arguments and results of what runs through call_locked(). */
+struct request {
+    struct sp_run *run;
+    const char *const *settings;
+    const char *address;
+    char *new_address;
+    unsigned flags;
+    int rank, status;
+    struct sp_error *error;
+    struct sp_write_result *result;
+};
+
+/* On a stack of our own, since the caller may be a fiber with only a few KiB. */
+static int call_locked(size_t stack_size, void (*work)(void *request), struct request *request)
+{
+    struct sp_shelter shelter = sp_shelter_enter();
+    pthread_mutex_lock(&lock);
+    if (sp_stack_call(stack_size, work, request) < 0 &&
+        sp_stack_call(SP_STACK_SMALL, work, request) < 0)
+        work(request);
+    pthread_mutex_unlock(&lock);
+    sp_shelter_leave(shelter);
+    return request->status;
+}
 
 /* A process never uses the folder name of an output twice, since other nodes may remember it. */
 static int *next_sequence(const char *output)
@@ -48,6 +61,8 @@ static int *next_sequence(const char *output)
     } slots[SLOTS];
     uint64_t hash = sp_hash(output, strlen(output));
     size_t slot = hash % SLOTS;
+    for (int tries = 0; slots[slot].output && slots[slot].output != hash && tries < SLOTS; tries++)
+        slot = (slot + 1) % SLOTS;
     if (slots[slot].output != hash)
         slots[slot].next = 0;
     slots[slot].output = hash;
@@ -74,9 +89,9 @@ static struct sp_recording *open_recording(struct sp_channel *channel)
     struct sp_run *run = (struct sp_run *)channel;
     struct sp_member *member = &run->member;
     struct sp_error error;
-    if (!member->is_opener &&
-        (!run->has_folder ||
-         sp_rank_presence(&member->folder, member->job.rank) != SP_RANK_PRESENT))
+    if (run->has_ended)
+        return NULL;
+    if (!member->is_opener && (!run->has_folder || !sp_member_is_present(member)))
         return NULL;
     if (!run->has_folder && join(run, &error) < 0) {
         sp_warn("recording stops: %s", error.text);
@@ -113,17 +128,10 @@ static void forked(struct sp_channel *channel)
     sp_member_forked(channel);
 }
 
-static int start(struct sp_run *run, const char *const *settings, int rank, struct sp_error *error)
+static int add_channel(struct sp_run *run, bool records_mpi)
 {
     struct sp_member *member = &run->member;
-    if (sp_setup_member(member, &run->options, settings, rank, error) < 0)
-        return SP_ERR_INVALID_ARGUMENT;
-    if (join(run, error) < 0)
-        return SP_ERR_IO;
     sp_clock_choose(run->options.clock);
-    bool records_mpi = run->options.mpi_calls && !run->options.no_mpi_calls;
-    if (records_mpi)
-        sp_interception_start();
     member->origin = sp_origin_now();
     sp_member_prepare_channel(member);
     member->channel.reach = run->flags & SP_RUN_DEFAULT ? SP_REACH_DEFAULT : SP_REACH_NAMED;
@@ -132,35 +140,75 @@ static int start(struct sp_run *run, const char *const *settings, int rank, stru
     member->channel.open = open_recording;
     member->channel.entered = sp_member_entered;
     member->channel.forked = forked;
-    if (sp_channel_add(&member->channel) < 0) {
-        sp_run_folder_withdraw(&member->folder, member->job.rank);
+    if (sp_channel_add(&member->channel) < 0)
+        return -1;
+    runs[member->channel.slot] = run;
+    return 0;
+}
+
+/* Once for the job, and for all the runs that a loop starts. */
+static void warn_of_no_profile(const struct sp_run *run, const struct sp_error *cause)
+{
+    static uint64_t latest;
+    uint64_t hash = sp_hash(cause->text, strlen(cause->text));
+    if (run->flags & SP_RUN_QUIET)
+        return;
+    if (run->member.job.rank == 0 && hash != latest)
+        sp_warn("no profile will be written: %s", cause->text);
+    latest = hash;
+}
+
+static int start(struct sp_run *run, const char *const *settings, int rank, struct sp_error *error)
+{
+    struct sp_member *member = &run->member;
+    if (sp_setup_member(member, &run->options, settings, rank, error) < 0)
+        return SP_ERR_INVALID_ARGUMENT;
+    if (join(run, error) < 0) {
+        if (errno == EINVAL)
+            return SP_ERR_IO;
+        warn_of_no_profile(run, error);
+        run->has_ended = true;
+    }
+    bool records_mpi = run->has_folder && run->options.mpi_calls && !run->options.no_mpi_calls;
+    if (records_mpi)
+        sp_interception_start();
+    if (add_channel(run, records_mpi) < 0) {
+        if (run->has_folder)
+            sp_run_folder_withdraw(&member->folder, member->job.rank);
         sp_fail(error, "at most %d runs can be open at once", SP_MAX_CHANNELS);
         return SP_ERR_NO_MEMORY;
     }
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
     sp_channel_recording(&member->channel);
-    runs[member->channel.slot] = run;
     return SP_OK;
+}
+
+static void open_run(void *context)
+{
+    struct request *request = context;
+    struct sp_run *run = calloc(1, sizeof *run);
+    sp_fail(request->error, "out of memory");
+    if (!run)
+        return;
+    run->flags = request->flags;
+    request->status = start(run, request->settings, request->rank, request->error);
+    if (request->status == SP_OK)
+        request->run = run;
+    else
+        free(run);
 }
 
 int sp_session_open(const char *const *settings, unsigned flags, int rank, struct sp_run **run,
                     struct sp_error *error)
 {
-    struct sp_shelter shelter = sp_shelter_enter();
-    int status = SP_ERR_NO_MEMORY;
-    sp_fail(error, "out of memory");
-    if ((*run = calloc(1, sizeof **run))) {
-        (*run)->flags = flags;
-        pthread_mutex_lock(&lock);
-        status = start(*run, settings, rank, error);
-        pthread_mutex_unlock(&lock);
-    }
-    if (status != SP_OK) {
-        free(*run);
-        *run = NULL;
-    }
-    sp_shelter_leave(shelter);
+    struct request request = {.settings = settings,
+                              .flags = flags,
+                              .rank = rank,
+                              .status = SP_ERR_NO_MEMORY,
+                              .error = error};
+    int status = call_locked(SP_STACK_LARGE, open_run, &request);
+    *run = request.run;
     return status;
 }
 
@@ -176,6 +224,14 @@ static void start_next_part(struct sp_channel *channel)
     run->written = run->member;
     run->member.origin = sp_origin_now();
     run->has_folder = false;
+}
+
+/* The child's journal then moves into the rank's pack. */
+static void end_childs_part(struct sp_member *member, struct sp_recording *recording)
+{
+    if (sp_member_is_present(member))
+        sp_member_save(member, recording, false);
+    sp_recording_seal(recording);
 }
 
 static int write_locked(struct sp_run *run, unsigned flags, int exit_status,
@@ -202,24 +258,27 @@ static int write_locked(struct sp_run *run, unsigned flags, int exit_status,
     if (recording && member->is_opener)
         status = sp_hand_over(&run->written, recording, flags, result);
     else if (recording)
-        sp_recording_seal(recording);
+        end_childs_part(member, recording);
     sp_own_mpi_end();
     sp_allocations_reveal(countdown);
     sp_recording_release(recording);
     return status;
 }
 
-int sp_run_write(struct sp_run *run, unsigned flags, struct sp_write_result *result)
+static void write_run(void *context)
 {
-    struct sp_shelter shelter = sp_shelter_enter();
-    pthread_mutex_lock(&lock);
-    int status = write_locked(run, flags, -1, result);
+    struct request *request = context;
+    struct sp_run *run = request->run;
+    request->status = write_locked(run, request->flags, -1, request->result);
     /* Samples cannot wait for the next region to open the next part. */
     if (sp_channel_is_sampled(&run->member.channel) && !(run->flags & SP_RUN_WRITE_AT_EXIT))
         sp_channel_recording(&run->member.channel);
-    pthread_mutex_unlock(&lock);
-    sp_shelter_leave(shelter);
-    return status;
+}
+
+int sp_run_write(struct sp_run *run, unsigned flags, struct sp_write_result *result)
+{
+    struct request request = {.run = run, .flags = flags, .result = result};
+    return call_locked(SP_STACK_LARGE, write_run, &request);
 }
 
 static void discard(struct sp_run *run)
@@ -228,8 +287,10 @@ static void discard(struct sp_run *run)
     if (member->channel.recording && !member->is_opener)
         sp_member_conclude(member, SP_JOURNAL_FINISHED, -1, true);
     struct sp_recording *recording = sp_channel_detach(&member->channel, false, NULL);
-    if (recording)
+    if (recording && member->is_opener)
         sp_recording_seal(recording);
+    else if (recording)
+        end_childs_part(member, recording);
     sp_recording_release(recording);
     if (run->has_folder && member->is_opener)
         sp_run_folder_withdraw(&member->folder, member->job.rank);
@@ -237,18 +298,94 @@ static void discard(struct sp_run *run)
     run->has_ended = true;
 }
 
-void sp_run_close(struct sp_run *run)
+static void remove_run(struct sp_run *run)
 {
-    if (!run)
-        return;
-    struct sp_shelter shelter = sp_shelter_enter();
-    pthread_mutex_lock(&lock);
     runs[run->member.channel.slot] = NULL;
     discard(run);
     sp_channel_remove(&run->member.channel);
-    pthread_mutex_unlock(&lock);
     free(run);
-    sp_shelter_leave(shelter);
+}
+
+static void close_run(void *request)
+{
+    remove_run(((struct request *)request)->run);
+}
+
+void sp_run_close(struct sp_run *run)
+{
+    if (run)
+        call_locked(SP_STACK_LARGE, close_run, &(struct request){.run = run});
+}
+
+/* Another thread may have closed it. */
+static bool is_open(const struct sp_run *run)
+{
+    for (int slot = 0; slot < SP_MAX_CHANNELS; slot++)
+        if (runs[slot] == run)
+            return !run->has_ended;
+    return false;
+}
+
+static void find_address(void *context)
+{
+    struct request *request = context;
+    const struct sp_run *run = request->run;
+    if (!is_open(run) || !run->member.is_opener)
+        return;
+    int sequence =
+        run->has_folder ? run->member.folder.sequence : *next_sequence(run->options.output);
+    request->new_address = sp_address_create(&run->member, sequence);
+}
+
+char *sp_run_address(struct sp_run *run, bool is_needed_now)
+{
+    struct request request = {.run = run};
+    if (is_needed_now)
+        open_parts_for_child();
+    call_locked(SP_STACK_SMALL, find_address, &request);
+    return request.new_address;
+}
+
+/* Also ends the parts that their openers have written, as a worker may serve many runs in turn. */
+static bool is_new(const struct sp_run *wanted)
+{
+    bool is_known = false;
+    for (int slot = 0; slot < SP_MAX_CHANNELS; slot++) {
+        struct sp_run *run = runs[slot];
+        if (!run || !run->has_folder)
+            continue;
+        const struct sp_member *member = &run->member;
+        if (strcmp(member->folder.shared, wanted->member.folder.shared) == 0) {
+            is_known = true;
+        } else if (run->is_unowned && !sp_member_is_present(member)) {
+            remove_run(run);
+        }
+    }
+    return !is_known;
+}
+
+static void join_run(void *context)
+{
+    struct request *request = context;
+    struct sp_run *run = calloc(1, sizeof *run);
+    if (run && sp_address_read(request->address, &run->member) && is_new(run)) {
+        run->options = run->member.folder.options;
+        run->flags = request->flags;
+        run->has_folder = true;
+        run->is_unowned = run->flags & SP_RUN_DEFAULT;
+        request->run = add_channel(run, false) == 0 ? run : NULL;
+    }
+    if (!request->run)
+        free(run);
+    else if (sp_channel_is_sampled(&run->member.channel))
+        sp_channel_recording(&run->member.channel);
+}
+
+struct sp_run *sp_run_join(const char *address, unsigned flags)
+{
+    struct request request = {.address = address, .flags = flags};
+    call_locked(SP_STACK_LARGE, join_run, &request);
+    return flags & SP_RUN_DEFAULT ? NULL : request.run;
 }
 
 static void start_afresh(struct sp_channel *channel)
@@ -269,93 +406,17 @@ static int reset_locked(struct sp_run *run)
     return sp_channel_recording(channel) ? SP_OK : SP_ERR_INACTIVE;
 }
 
+static void reset_run(void *context)
+{
+    struct request *request = context;
+    if (is_open(request->run))
+        request->status = reset_locked(request->run);
+}
+
 int sp_session_reset(struct sp_run *run)
 {
-    struct sp_shelter shelter = sp_shelter_enter();
-    int status = SP_ERR_INACTIVE;
-    pthread_mutex_lock(&lock);
-    for (int slot = 0; slot < SP_MAX_CHANNELS; slot++)
-        if (runs[slot] == run && !run->has_ended)
-            status = reset_locked(run);
-    pthread_mutex_unlock(&lock);
-    sp_shelter_leave(shelter);
-    return status;
-}
-
-const char *sp_run_output(const struct sp_run *run)
-{
-    return run->options.output;
-}
-
-void sp_run_track(struct sp_run *run)
-{
-    sp_channel_track(&run->member.channel);
-}
-
-const struct sp_channel *sp_session_caller(const struct sp_run *run)
-{
-    return run && !(run->flags & SP_RUN_DEFAULT) ? &run->member.channel : NULL;
-}
-
-/* Stands for a run that is not there, whose calls reach only the launcher's. */
-static const struct sp_channel no_channel;
-
-const struct sp_channel *sp_run_channel(const struct sp_run *run)
-{
-    return run ? &run->member.channel : &no_channel;
-}
-
-bool sp_run_record_mpi_calls(struct sp_run *run, bool is_wanted)
-{
-    struct sp_shelter shelter = sp_shelter_enter();
-    bool did = run->member.channel.records_mpi;
-    if (is_wanted && !did)
-        sp_interception_start();
-    run->member.channel.records_mpi = is_wanted;
-    sp_channels_epoch++;
-    sp_shelter_leave(shelter);
-    return did;
-}
-
-bool sp_run_journals(const struct sp_run *run, struct sp_run_folder *folder, int *rank)
-{
-    const struct sp_member *member = run ? &run->member : sp_launched_member();
-    if (!member || !member->channel.recording)
-        return false;
-    *folder = member->folder;
-    *rank = member->job.rank;
-    return true;
-}
-
-int sp_run_count_calls(const struct sp_run *run, uint64_t **calls, size_t *length)
-{
-    const struct sp_member *member = run ? &run->member : sp_launched_member();
-    struct sp_shelter shelter = sp_shelter_enter();
-    struct sp_recording *recording = member ? sp_channel_hold_recording(&member->channel) : NULL;
-    int result = recording ? sp_statistics_count_calls(recording, calls, length) : 0;
-    sp_recording_release(recording);
-    sp_shelter_leave(shelter);
-    return result < 0 ? SP_ERR_NO_MEMORY : SP_OK;
-}
-
-void sp_run_keep_source(struct sp_run *run, int region, const char *text)
-{
-    struct sp_shelter shelter = sp_shelter_enter();
-    struct sp_recording *recording = sp_channel_hold_recording(&run->member.channel);
-    if (recording)
-        sp_recording_add_source(recording, region, text);
-    sp_recording_release(recording);
-    sp_shelter_leave(shelter);
-}
-
-int sp_run_begin(struct sp_run *run, int region)
-{
-    return sp_calls_begin(sp_run_channel(run), region);
-}
-
-int sp_run_end(struct sp_run *run, int region)
-{
-    return sp_calls_end(sp_run_channel(run), region);
+    return call_locked(SP_STACK_LARGE, reset_run,
+                       &(struct request){.run = run, .status = SP_ERR_INACTIVE});
 }
 
 void sp_sessions_describe_cpus(const char *pinning)
@@ -379,7 +440,7 @@ static void keep(struct sp_run *run, int exit_status, bool is_normal)
     sp_member_conclude(member,
                        !is_normal && is_in_work ? SP_JOURNAL_ABANDONED : SP_JOURNAL_FINISHED,
                        exit_status, is_normal);
-    if (sp_rank_presence(&member->folder, member->job.rank) == SP_RANK_PRESENT || member->is_opener)
+    if (member->is_opener || sp_member_is_present(member))
         sp_member_save(member, recording, true);
     if (member->is_opener && member->job.rank == 0)
         sp_warn("the run was never finalized; its profile can be made with: scope-merge %s",

@@ -30,17 +30,6 @@ void sp_set_paused(const struct sp_channel *named, bool is_paused)
     sp_shelter_leave(shelter);
 }
 
-bool sp_is_inside(const struct sp_channel *named, int region)
-{
-    const struct sp_route *route = sp_channels_route(named, false);
-    for (int i = 0; route && i < route->count; i++)
-        for (const struct sp_frame *f = route->lanes[i]->top; f > route->lanes[i]->frames; f--)
-            if ((sp_frame_kind(f) == SP_FRAME_CALL || sp_frame_kind(f) == SP_FRAME_HOLDING) &&
-                sp_frame_region(f) == region)
-                return true;
-    return false;
-}
-
 static bool reserve_annotation(struct sp_lane *lane)
 {
     if (lane->spare_annotations > 0)

@@ -108,8 +108,9 @@ def test_pausing(each_python):
     profile = each_python.profile("""
         import threading
         manager = sp.ProfileManager
-        with sp.region("outer"), raises(RuntimeError, "'outer'"):
+        with sp.region("outer"):
             manager.pause()
+        manager.resume()
 
         entered, leave = threading.Event(), threading.Event()
         @sp.profile
@@ -319,8 +320,8 @@ def test_metadata_never_harms_the_program(python, sp):
                     pass
         with sp.session(output=None, verbose=False, aggregation_mode=True):
             assert sp.profile(metadata={"a": 1}, record_outcome=True)(lambda: 5)() == 5
-            with raises(RuntimeError, "aggregation_mode"):
-                sp.metadata(a=1)
+            with sp.metadata(a=1) as values:
+                assert values == {"a": 1}
     """)
     assert done.stdout == "asked\n" and done.stderr.count("is left out") == 3
     assert metadata_of(sp, "p.h5") == {ROOT: [{}], "failing": [{}], "r": [{"a": 1}]}

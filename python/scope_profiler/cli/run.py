@@ -149,6 +149,18 @@ def _leave_search_path() -> None:
         sys.path.append(packages)
 
 
+def _trace_children(arguments: argparse.Namespace) -> None:
+    """Has the Python processes that the script starts trace themselves, as scope-launch does."""
+    packages = os.path.dirname(os.path.realpath(PACKAGE_FOLDER))
+    folders = [f"{packages}-startup", os.environ.get("PYTHONPATH"), packages]
+    os.environ.update(
+        PYTHONPATH=os.pathsep.join(filter(None, folders)),
+        SCOPE_PROFILER_TRACE_INCLUDE=",".join(arguments.include or ()),
+        SCOPE_PROFILER_TRACE_EXCLUDE=",".join(arguments.exclude or ()),
+        SCOPE_PROFILER_TRACE_ALL=str(int(arguments.all)),
+    )
+
+
 def _never_started(error: BaseException) -> bool:
     """Whether the program was not found, or did not compile."""
     entry = error.__traceback__
@@ -192,6 +204,7 @@ def run(arguments: argparse.Namespace) -> int:
     def execute() -> None:
         if traces:
             _default._trace(program, None, only_user_code=not arguments.all, **filters)
+            _trace_children(arguments)
         _leave_search_path()
         if program.search_folder:
             # Runs after the program's exit handlers, and before the one that writes.

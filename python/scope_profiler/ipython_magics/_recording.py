@@ -24,6 +24,7 @@ class Recording:
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
         self._recorder = _core.Recorder(True)
+        self._recorder.manager = _default
         checked = Settings({**settings, "output": None})
         self._run = ProfilingRun(self._recorder, checked, is_session=True)
         self._observers = self._recorder.observers or ()
