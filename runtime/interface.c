@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "runtime/base/files.h"
+#include "runtime/base/stack.h"
 #include "runtime/bindings.h"
 #include "runtime/gpu/calls.h"
 #include "runtime/gpu/process.h"
@@ -41,6 +42,29 @@ static void set_output_path(const char *text)
         memcpy(path->text, text, size);
     }
     output_path = path;
+}
+
+struct cold_call {
+    int (*work)(const char *text, int number);
+    const char *text;
+    int number, status;
+};
+
+static void make_cold_call(void *context)
+{
+    struct cold_call *call = context;
+    call->status = call->work(call->text, call->number);
+}
+
+/* For the functions that use files or plugins, which takes more stack than a fiber may have. */
+static int call_cold(int (*work)(const char *text, int number), const char *text, int number)
+{
+    struct cold_call call = {work, text, number, SP_ERR_NO_MEMORY};
+    struct sp_shelter shelter = sp_shelter_enter();
+    if (sp_stack_call(SP_STACK_LARGE, make_cold_call, &call) < 0)
+        sp_stack_call(SP_STACK_SMALL, make_cold_call, &call);
+    sp_shelter_leave(shelter);
+    return call.status;
 }
 
 int sp_region_tagged(const char *name, const char *tags, const char *file, int line)
@@ -77,7 +101,7 @@ int sp_begin_on_stream(int region, void *stream)
     return status;
 }
 
-int sp_init(const char *prefix, int rank)
+static int init(const char *prefix, int rank)
 {
     if (initialized) {
         sp_warn("sp_init() was called again before sp_finalize(); the first run goes on");
@@ -105,8 +129,14 @@ int sp_init(const char *prefix, int rank)
     return SP_OK;
 }
 
-int sp_finalize(void)
+int sp_init(const char *prefix, int rank)
 {
+    return call_cold(init, prefix, rank);
+}
+
+static int finalize(const char *text, int number)
+{
+    (void)text, (void)number;
     struct sp_run *run = atomic_exchange(&initialized, NULL);
     if (!run)
         return sp_is_launched() ? SP_OK : SP_ERR_INACTIVE;
@@ -117,17 +147,28 @@ int sp_finalize(void)
     return status;
 }
 
-int sp_reset(void)
+int sp_finalize(void)
 {
+    return call_cold(finalize, NULL, 0);
+}
+
+static int reset(const char *text, int number)
+{
+    (void)text, (void)number;
     struct sp_run *run = initialized;
     if (!run)
         return sp_is_launched() ? SP_ERR_UNSUPPORTED : SP_ERR_INACTIVE;
     return sp_session_reset(run);
 }
 
-int sp_flush(void)
+int sp_reset(void)
 {
-    struct sp_shelter shelter = sp_shelter_enter();
+    return call_cold(reset, NULL, 0);
+}
+
+static int flush(const char *text, int number)
+{
+    (void)text, (void)number;
     struct sp_recording *recording;
     int status = sp_channels_current_recording(&recording) ? SP_OK : SP_ERR_INACTIVE;
     if (recording)
@@ -137,8 +178,12 @@ int sp_flush(void)
         status = SP_ERR_IO;
     }
     sp_recording_release(recording);
-    sp_shelter_leave(shelter);
     return status;
+}
+
+int sp_flush(void)
+{
+    return call_cold(flush, NULL, 0);
 }
 
 int sp_get_region_stats(int region, sp_region_stats *stats)
@@ -193,25 +238,32 @@ static int pin(const char *mode, struct sp_error *error)
     return SP_OK;
 }
 
-int sp_pin(const char *mode)
+static int pin_or_warn(const char *mode, int number)
 {
-    struct sp_shelter shelter = sp_shelter_enter();
+    (void)number;
     struct sp_error error;
     int status = pin(mode, &error);
     if (status != SP_OK)
         sp_warn("not pinned: %s", error.text);
-    sp_shelter_leave(shelter);
     return status;
+}
+
+int sp_pin(const char *mode)
+{
+    return call_cold(pin_or_warn, mode, 0);
+}
+
+static int start_sampling(const char *text, int hz)
+{
+    (void)text;
+    return sp_channels_sample(hz ? hz : SP_DEFAULT_SAMPLE_HZ, sp_sampler_start);
 }
 
 int sp_start_sampling(int hz)
 {
     if (hz < 0 || hz > SP_MAX_SAMPLE_HZ)
         return SP_ERR_INVALID_ARGUMENT;
-    struct sp_shelter shelter = sp_shelter_enter();
-    int status = sp_channels_sample(hz ? hz : SP_DEFAULT_SAMPLE_HZ, sp_sampler_start);
-    sp_shelter_leave(shelter);
-    return status;
+    return call_cold(start_sampling, NULL, hz);
 }
 
 int sp_is_active(void)

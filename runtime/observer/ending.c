@@ -14,12 +14,6 @@
 #include "runtime/run/marks.h"
 #include "runtime/run/meeting.h"
 
-int sp_ending_watch(pid_t pid)
-{
-    enum { SYS_PIDFD_OPEN = 434 }; /* one number on all CPUs */
-    return (int)syscall(SYS_PIDFD_OPEN, pid, 0);
-}
-
 /* Until its parent has waited for it. */
 static int status_of_zombie(const struct sp_process *process)
 {
@@ -28,8 +22,9 @@ static int status_of_zombie(const struct sp_process *process)
     snprintf(path, sizeof path, "/proc/%lld/stat", (long long)process->pid);
     sp_read_text(path, text, sizeof text);
     const char *code = sp_stat_field(text, SP_STAT_EXIT_CODE);
-    bool is_known = *code && *sp_stat_field(text, SP_STAT_STATE) == 'Z' &&
-                    strtoull(sp_stat_field(text, SP_STAT_START), NULL, 10) == process->born;
+    bool is_known =
+        *code && *sp_stat_field(text, SP_STAT_STATE) == 'Z' &&
+        (!process->born || strtoull(sp_stat_field(text, SP_STAT_START), NULL, 10) == process->born);
     return is_known ? (int)strtol(code, NULL, 10) : -1;
 }
 

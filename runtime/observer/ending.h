@@ -8,9 +8,6 @@
 #include "runtime/base/process.h"
 #include "runtime/run/layout.h"
 
-/* Returns a pidfd, which becomes readable when the process has ended, or -1. */
-int sp_ending_watch(pid_t pid);
-
 /* The status of the process that has ended, as wait() gives it, or -1 if it is not known. */
 int sp_ending_wait_status(const struct sp_process *process, int pidfd);
 

@@ -1,12 +1,13 @@
 /* scope-observer OUTPUT RUN RANK PID: does for one rank what need not happen on the application's
- * threads. PID is the rank's opener. It sends no signal, and holds nothing that the rank waits for
- * before its end. */
+ * threads. PID is the rank's opener, and standard input its pidfd. It sends no signal, and holds
+ * nothing that the rank waits for before its end. */
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/signalfd.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "runtime/base/files.h"
@@ -44,7 +45,6 @@ static void let_go_of_application(void)
     sp_list_folder("/proc/self/fd", find_highest, &highest);
     for (int fd = STDERR_FILENO + 1; fd <= highest; fd++)
         close(fd);
-    dup2(STDOUT_FILENO, STDIN_FILENO);
     (void)!chdir("/");
 }
 
@@ -117,13 +117,14 @@ int main(int argc, char **argv)
 {
     static struct observer self;
     struct sp_error error;
+    struct stat input;
     if (argc != 5) {
         fprintf(stderr, "scope-observer is a part of scope-profiler, and not to be run by hand\n");
         return EXIT_FAILURE;
     }
     let_go_of_application();
     self.rank = (int)strtol(argv[3], NULL, 10);
-    self.pidfd = sp_ending_watch((pid_t)strtol(argv[4], NULL, 10));
+    self.pidfd = fstat(STDIN_FILENO, &input) == 0 && !S_ISCHR(input.st_mode) ? STDIN_FILENO : -1;
     self.opener = sp_process_of(strtol(argv[4], NULL, 10));
     self.signals = watch_signals();
     /* A short job may be over, and its run removed. */

@@ -15,11 +15,14 @@
 #include "runtime/base/error.h"
 #include "runtime/base/process.h"
 
+enum { SYS_PIDFD_OPEN = 434 }; /* from Linux 5.3, with one number on all CPUs */
+
 struct child {
     char *const *arguments, *const *variables;
     int output_fd, error_fd;
     void (*started)(pid_t pid, void *context); /* if set, the program is not waited for */
     void *context;
+    pid_t caller;
 };
 
 /* The process that waits for the program, while there is one. */
@@ -53,6 +56,10 @@ static _Noreturn void become(const struct child *child)
     int output_fd = duplicate_or_null(child->output_fd);
     dup2(duplicate_or_null(child->error_fd), STDERR_FILENO);
     dup2(output_fd, STDOUT_FILENO);
+    /* The caller may have ended by the time that the program could ask for this. */
+    int pidfd = child->started ? (int)syscall(SYS_PIDFD_OPEN, child->caller, 0) : -1;
+    if (pidfd > STDERR_FILENO)
+        dup2(pidfd, STDIN_FILENO);
     execve(child->arguments[0], child->arguments, child->variables);
     for (;;)
         syscall(SYS_exit_group, 127);
@@ -163,7 +170,7 @@ static bool adopts_orphans(void)
 void sp_child_detach(char *const *arguments, int error_fd,
                      void (*started)(pid_t pid, void *context), void *context)
 {
-    struct child child = {arguments, NULL, -1, error_fd, started, context};
+    struct child child = {arguments, NULL, -1, error_fd, started, context, getpid()};
     if (can_share_memory() && !adopts_orphans())
         run_to_end(&child, is_preload);
 }

@@ -15,6 +15,8 @@ A run has its journals, and what scope-merge made of them then, as <name>-merged
     awaited     three ranks with Slurm's variables: one is switched on and ends inside "leaving",
                 one fails, and scope-merge has kept their journals for the one that never starts
     closed      a killed rank that had given up on the other, which was not profiled
+    mirrored    three ranks with their output on FUSE: one has packed workers and a hidden child and
+                ends by a raw exit, one has two workers of 50 MiB, and one never starts
 
 They are never made again: a new format version gets a new folder.
 """
@@ -73,6 +75,7 @@ def test_journals_merge():
         ("long", {"events", "messages"}),
         ("awaited", {"events", "notes"}),
         ("closed", {"events", "notes"}),
+        ("mirrored", {"events", "notes"}),
     ],
 )
 def test_journals_give_every_value_that_they_gave_when_they_were_stored(name, filled):
@@ -86,6 +89,14 @@ def test_journals_give_every_value_that_they_gave_when_they_were_stored(name, fi
         for key, value in then["metadata"].attrs.items():
             if key not in ("option_output", "hdf5_version"):
                 assert now["metadata"].attrs[key] == value, key
+
+
+def test_packed_workers_and_observations_open():
+    run("scope-merge", "--ended", "mirrored.h5")
+    profile = load("mirrored.h5")
+    assert profile.region_calls(0) == {ROOT: 1, "solve": 1, "task": 6}
+    assert "true was started" in profile.notes() and "without telling" in profile.notes()
+    assert profile.ranks[1]["peak_rss_bytes"] > 100 << 20
 
 
 def test_fillers_are_skipped():

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #ifdef WITH_MPI
@@ -228,6 +229,59 @@ static void leave_at_once(const char *status)
     _exit(atoi(status));
 }
 
+/* As Go's runtime ends: libc learns nothing of it. */
+static void leave_raw(const char *status)
+{
+    syscall(SYS_exit_group, atoi(status));
+}
+
+/* The stream stays open, for exit() to flush. */
+static void print_to(const char *path)
+{
+    FILE *file = fopen(path, "w");
+    if (!file || fputs("result\n", file) < 0) // NOLINT(clang-analyzer-unix.Stream)
+        abort();
+}
+
+static void on_bus_error(int number)
+{
+    _exit(100 + number);
+}
+
+/* It must find no handler there, and then its own. */
+static void handle_bus_errors(const char *how)
+{
+    struct sigaction old = {0};
+    if (strcmp(how, "signal") == 0)
+        old.sa_handler = signal(SIGBUS, on_bus_error);
+    else if (strcmp(how, "sysv") == 0)
+        old.sa_handler = __sysv_signal(SIGBUS, on_bus_error);
+    else
+        sigaction(SIGBUS, &(struct sigaction){.sa_handler = on_bus_error}, &old);
+    if (old.sa_handler != SIG_DFL || sigaction(SIGBUS, NULL, &old) < 0 ||
+        old.sa_handler != on_bus_error)
+        abort();
+}
+
+/* "MIB:STEP" */
+static void holding_memory(const char *argument)
+{
+    const char *step;
+    size_t size = (size_t)split(argument, &step) << 20;
+    void *memory = mmap(NULL, size, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    play(step);
+    munmap(memory, size);
+}
+
+/* "A&B" */
+static void in_turn(const char *argument)
+{
+    char *first = strndup(argument, strcspn(argument, "&"));
+    play(first);
+    play(argument + strlen(first) + 1);
+    free(first);
+}
+
 static void send_signal(const char *number)
 {
     kill(getpid(), atoi(number));
@@ -295,6 +349,11 @@ static const struct {
     {"crash", crash},
     {"exit", leave},
     {"_exit", leave_at_once},
+    {"raw_exit", leave_raw},
+    {"print", print_to},
+    {"handle_bus", handle_bus_errors},
+    {"hold", holding_memory},
+    {"both", in_turn},
     {"kill", send_signal},
     {"sp", profiler_call},
     {"mpi", mpi_call},

@@ -1,0 +1,85 @@
+"""A rank's other processes are cheap, and none is absent without a word."""
+
+import signal
+from pathlib import Path
+
+import pytest
+
+from support.harness import PYTHON, run, wait_until
+from support.play import assert_every_call_is_an_event, merged
+from support.writing import OUTPUT, files, load
+
+
+def leave_workers(play, *script):
+    run("scope-launch", play, *script, "kill:9", status=-signal.SIGKILL)
+    (folder,) = Path().glob("*.journal/*/rank-0")
+    return folder
+
+
+def test_short_lived_workers_share_one_small_file(play):
+    folder = leave_workers(play, "repeat:300:fork:calls:3:task", "fork:calls:30000:long")
+    assert len(files(folder)) < 8
+    assert (folder / "ended.pack").stat().st_size < 300 * 4096 + (128 << 10)
+    profile = merged()
+    assert profile.region_calls() == {"task": 900, "long": 30_000}
+    assert len(profile.lanes) == 302 and profile.notes() == ""
+    assert_every_call_is_an_event(profile)
+
+
+def test_workers_that_end_together_do_not_mix(play):
+    run("scope-launch", play, "threads:8:repeat:25:fork:calls:3:task")
+    assert load().region_calls()["task"] == 600
+
+
+def test_a_worker_makes_few_calls_on_the_runs_folder(play):
+    def calls_on_the_folder(workers):
+        run("strace", "-f", "-o", "calls", "scope-launch", play, f"repeat:{workers}:fork:calls:1:a")
+        return sum(".journal/" in line for line in Path("calls").read_text().splitlines())
+
+    assert (calls_on_the_folder(21) - calls_on_the_folder(1)) / 20 <= 10
+
+
+def test_a_torn_entry_of_the_pack_costs_only_its_own_worker(play):
+    pack = leave_workers(play, "repeat:3:fork:calls:5:task") / "ended.pack"
+    content = pack.read_bytes()
+    pack.write_bytes(content[:1024] + content[content.index(b"SPPACKED", 64) :])
+    profile = merged()
+    assert profile.region_calls() == {"task": 10}
+    assert "damaged" in profile.notes() and pack.exists()
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["bash", "-c", 'env -i "$0" calls:1:a; true'],
+        [PYTHON, "-c", "import subprocess, sys; subprocess.run(sys.argv[1:], env={})"],
+        [PYTHON, "-c", "import os, sys; os.posix_spawn(sys.argv[1], ['x'], {}); os.wait()"],
+    ],
+    ids=["env", "vfork", "posix_spawn"],
+)
+def test_a_program_that_is_started_without_our_variables_gets_a_note(play, command):
+    run("scope-launch", *command, play)
+    assert "play was started without scope-launch's LD_PRELOAD" in load().notes()
+
+
+def test_looking_for_a_library_gets_no_note():
+    run("scope-launch", PYTHON, "-c", "import ctypes.util; assert ctypes.util.find_library('m')")
+    assert load().notes() == ""
+
+
+@pytest.mark.parametrize("options", [[], ["--journal-dir", "local"]], ids=" ".join)
+def test_a_child_that_outlives_the_rank_completes_the_profile(play, options):
+    child = f"{play} calls:3:a touch:at await:go calls:20000:a >/dev/null 2>&1 &"
+    run("scope-launch", *options, play, f"sh:{child}", "await:at0")
+    assert load().region_calls()["a"] == 3
+    Path("go").touch()
+    wait_until(lambda: not Path(f"{OUTPUT}.journal").exists())
+    assert load().region_calls()["a"] == 20_003
+    assert {rank["status"] for rank in load().ranks} == {"finished"}
+
+
+def test_a_child_that_begins_after_the_ranks_end_says_so(play):
+    run("scope-launch", play, f"sh:{play} await:go calls:1:a touch:done >/dev/null 2>said &")
+    Path("go").touch()
+    wait_until(Path("done0").exists)
+    assert "play began its regions after the launched program had ended" in Path("said").read_text()

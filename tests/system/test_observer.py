@@ -1,0 +1,116 @@
+"""The observer sees what the rank cannot, and the job cannot tell that it is there."""
+
+import os
+import resource
+import signal
+from pathlib import Path
+
+import pytest
+
+from support.harness import PYTHON, mpirun, run, started, wait_until
+from support.observers import observers
+from support.play import merged, statuses
+from support.profile import ROOT
+from support.writing import OUTPUT, files, load
+
+MIB = 1 << 20
+LOST = "the observer process did not start or was killed"
+# It waits for its child only after a while, as a kernel before 6.15 needs to tell the status.
+SLOW_PARENT = [
+    PYTHON,
+    "-c",
+    "import os, subprocess, sys, time\n"
+    "child = subprocess.Popen(sys.argv[1:])\n"
+    "os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT)\n"
+    "time.sleep(0.5)\n"
+    "sys.exit(child.wait())",
+]
+
+
+@pytest.mark.parametrize(("status", "state"), [(0, "finished"), (3, "unfinished")])
+def test_an_exit_that_nobody_announced(play, status, state):
+    program = [play, "calls:5:a", "sleep:300", f"raw_exit:{status}"]
+    result = run(*SLOW_PARENT, "scope-launch", *program, status=status)
+    assert "without telling the profiler" in result.stderr
+    profile = load()
+    (rank,) = profile.ranks
+    assert (rank["status"], rank["exit_status"], rank["cpu_time_ns"]) == (state, status, -1)
+    assert profile.region_calls()["a"] == 5 and profile.metadata["wall_time_ns"] >= 3e8
+    assert files() == [OUTPUT]
+
+
+def test_such_exits_of_several_ranks_give_one_file_and_one_message(play):
+    result = run(*mpirun(3), *SLOW_PARENT, "scope-launch", play, "calls:5:a", "raw_exit:0")
+    assert result.stderr.count("\n") == 1
+    assert load().region_calls() == {ROOT: 3, "a": 15}
+
+
+def test_a_kill_is_no_exit(play):
+    run(*SLOW_PARENT, "scope-launch", play, "calls:5:a", "kill:9", status=256 - 9)
+    assert statuses(merged()) == ["unfinished"]
+
+
+@pytest.mark.parametrize(
+    ("script", "least", "most"),
+    [
+        ("threads:3:fork:hold:100:sleep:1500", 300, 330),
+        ("hold:200:threads:4:fork:sleep:1000", 200, 230),
+        ("repeat:3:fork:hold:100:sleep:300", 100, 130),
+        ("hold:200:repeat:200:sh:true", 200, 230),
+    ],
+    ids=["together", "shared", "in turn", "spawning"],
+)
+def test_peak_memory_is_that_of_the_ranks_processes_together(play, script, least, most):
+    run("scope-launch", play, script)
+    assert least * MIB <= load().ranks[0]["peak_rss_bytes"] <= most * MIB
+
+
+def test_so_it_is_in_a_run_of_the_programs_own(play):
+    run(play, "sp:init own", "threads:2:fork:hold:100:sleep:1500", "sp:finalize")
+    assert 200 * MIB <= load("own.h5").ranks[0]["peak_rss_bytes"] <= 230 * MIB
+    wait_until(lambda: not observers())
+
+
+def test_the_program_has_no_child_and_its_pipes_close_with_it():
+    code = """
+import os, sys
+try:
+    os.waitpid(-1, os.WNOHANG | 0x40000000)
+except ChildProcessError:
+    os.close(int(sys.argv[1]))
+    os.close(1)
+    sys.stdin.read()
+"""
+    reader, writer = os.pipe()
+    command = ["scope-launch", "-q", PYTHON, "-c", code, writer]
+    with started(*command, stdin=-1, pass_fds=[writer]) as job, open(reader) as pipe:
+        os.close(writer)
+        assert pipe.read() == job.stdout.read() == ""
+        assert job.poll() is None and len(observers()) == 1
+        job.stdin.close()
+        job.wait(30)
+    wait_until(lambda: not observers())
+
+
+def test_the_job_runs_on_if_its_observer_is_killed(play):
+    with started("scope-launch", play, "touch:at", "await:go", "calls:5:a") as job:
+        wait_until(Path("at0").exists)
+        os.kill(*observers(), signal.SIGKILL)
+        wait_until(lambda: not observers())
+        Path("go").touch()
+        assert job.wait(30) == 0
+    assert load().region_calls()["a"] == 5 and LOST in load().notes()
+
+
+def test_there_is_none_under_a_low_limit_on_processes(play):
+    def set_limit():
+        resource.setrlimit(resource.RLIMIT_NPROC, (500, 500))
+
+    run("scope-launch", play, preexec_fn=set_limit)
+    assert LOST in load().notes()
+
+
+def test_there_is_none_where_it_would_be_the_programs_child():
+    code = "import os\ntry: os.wait()\nexcept ChildProcessError: print(os.getpid())"
+    result = run("unshare", "-fp", "--mount-proc", "scope-launch", PYTHON, "-c", code)
+    assert result.stdout == "1\n" and LOST in load().notes()
