@@ -106,12 +106,13 @@ _scope_await_replies() {
 }
 
 # sbatch passes its options on to srun as variables. Those that shape the application's step, such as
-# --ntasks-per-gpu, do not fit the keeper's. What is left says which job this is.
+# --ntasks-per-gpu, do not fit the keeper's. What is left says which job this is, or prepares the node.
 _scope_forget_step_options() {
     local name
     for name in "${!SLURM_@}" "${!SRUN_@}"; do
         case $name in
             SLURM_JOB_* | SLURM_JOBID | SLURM_NODE* | SLURM_CONF* | SLURM_*CLUSTER* | SLURM_*HET_*) ;;
+            SLURM_TASK_PROLOG | SLURM_TASK_EPILOG) ;;
             *) unset "$name" ;;
         esac
     done

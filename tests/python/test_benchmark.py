@@ -43,6 +43,14 @@ def manifest(*times, passed=True, **config):
     }
 
 
+def test_the_manifest_holds_no_secret():
+    words = "command = ['true', '--token']\nargs = ['hush1', 'in.dat', 'API_KEY=hush2']\n"
+    write("b.toml", f"{QUICK}{words}[correctness]\ncommand = ['true', '--password=hush3']")
+    manifest = command("benchmark", "run", "b.toml", "--json").json
+    assert manifest["config"]["args"] == ["***", "in.dat", "API_KEY=***"]
+    assert not any(b"hush" in file.read_bytes() for file in Path(".scope-profiler").rglob("*.*"))
+
+
 def test_two_labels_are_measured_and_compared(sp):
     write("p/check.py", "print('fine')")
     check = f"[correctness]\ncommand = ['{PYTHON}', 'check.py']"

@@ -7,10 +7,12 @@ import os
 import re
 import statistics
 import tempfile
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from .._core import without_secrets
 from .._launching import program_words, run_command, run_profiled
 from .._progress import progress
 from .._writing import replacing
@@ -28,6 +30,19 @@ def _folder(config: BenchmarkConfig, label: str) -> Path:
     if not Path(os.path.realpath(folder)).is_relative_to(os.path.realpath(root)):
         raise BenchmarkError(f"{folder} is a link to a place outside output_dir")
     return folder
+
+
+def _shown(words: Sequence[str], after: Sequence[str] = ()) -> tuple[str, ...]:
+    """A command's words as they may be stored. `after` are the words that come before them."""
+    previous = [after[-1] if after else "", *words]
+    pairs = zip(map(os.fsencode, previous), map(os.fsencode, words), strict=False)
+    return tuple(os.fsdecode(without_secrets(*pair)) for pair in pairs)
+
+
+def _shown_config(config: BenchmarkConfig) -> dict[str, Any]:
+    commands = "command", "correctness_command", "launcher", "launch_options"
+    shown = {name: _shown(getattr(config, name)) for name in commands}
+    return asdict(config) | shown | {"args": _shown(config.args, after=config.command)}
 
 
 def _measure(config: BenchmarkConfig, command: list[str], file: Path) -> dict[str, Any]:
@@ -50,7 +65,7 @@ def _measure(config: BenchmarkConfig, command: list[str], file: Path) -> dict[st
 
 def _check(config: BenchmarkConfig) -> dict[str, Any]:
     command = list(config.correctness_command)
-    record = {"configured": bool(command), "passed": True, "command": command}
+    record = {"configured": bool(command), "passed": True, "command": list(_shown(command))}
     if not command:
         return record | {"stdout_tail": "", "stderr_tail": ""}
     beside_script = os.path.dirname(config.script)
@@ -108,7 +123,7 @@ def _run(config: BenchmarkConfig, label: str) -> dict[str, Any]:
             "format": FORMAT,
             "name": config.name,
             "label": label,
-            "config": asdict(config),
+            "config": _shown_config(config),
             "correctness": _check(config),
             "profiles": [row | {"path": str(folder / row["path"])} for row in profiles],
             "total_time_seconds": _statistics([row["total_time_seconds"] for row in profiles]),
