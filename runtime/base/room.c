@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "runtime/base/files.h"
+#include "runtime/base/space.h"
 
 bool sp_room_in_memory(uint64_t size)
 {
@@ -37,7 +38,7 @@ bool sp_room_for_descriptors(int count)
     return count <= 0;
 }
 
-/* Only a real write shows a quota, or a folder that is not ours. */
+/* Only a real write shows a server's quota, or a folder that is not ours. */
 static bool takes_a_file(const char *folder)
 {
     char path[PATH_MAX];
@@ -51,12 +52,11 @@ static bool takes_a_file(const char *folder)
     return is_written;
 }
 
-/* A file system that gives a total of 0 has no limit, or does not tell. */
+/* A file system that gives a total of 0 files has no limit, or does not tell. */
 bool sp_room_in_folder(const char *folder, uint64_t size)
 {
     enum { FEW_FILES = 16 };
     struct statvfs disk;
-    return statvfs(folder, &disk) == 0 &&
-           (disk.f_blocks == 0 || (uint64_t)disk.f_bavail * disk.f_frsize >= size) &&
+    return statvfs(folder, &disk) == 0 && sp_free_space(folder) >= size &&
            (disk.f_files == 0 || disk.f_favail >= FEW_FILES) && takes_a_file(folder);
 }

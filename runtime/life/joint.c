@@ -56,25 +56,24 @@ bool sp_member_can_use_mpi(const struct sp_member *member)
            size == member->job.size && mpi->allows_this_thread();
 }
 
-/* Where Open MPI keeps the files that it maps. A page of those that finds no room is a SIGBUS. */
-static const char *session_folder(void)
+static bool is_unused_or_has_room(const char *folder, uint64_t size)
 {
-    static const char *const names[] = {"OMPI_MCA_orte_jobfam_session_dir", "PMIX_SERVER_TMPDIR",
-                                        "TMPDIR", "TEMP", "TMP"};
-    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
-        const char *folder = getenv(names[i]);
-        if (folder && *folder)
-            return folder;
-    }
-    return "/tmp";
+    return !folder || access(folder, W_OK) < 0 || sp_room_in_folder(folder, size);
 }
 
+/* MPI maps files for messages within the node, and for an open file's shared pointer. They get
+ * their pages at first use, and one that finds no room is a SIGBUS. Only Open MPI 4's mpirun tells
+ * where its session folder is. */
 static bool has_scratch_space(const struct sp_job *job)
 {
-    /* The segments for messages within the node get their pages at first use. */
     uint64_t size = (uint64_t)(2 + job->local_size) * MIB;
-    return sp_room_in_folder(session_folder(), size) &&
-           (access("/dev/shm", W_OK) < 0 || sp_room_in_folder("/dev/shm", size));
+    const char *session = getenv("OMPI_MCA_orte_jobfam_session_dir");
+    if (!is_unused_or_has_room("/dev/shm", size))
+        return false;
+    if (session)
+        return sp_room_in_folder(session, size);
+    return is_unused_or_has_room(getenv("PMIX_SERVER_TMPDIR"), size) &&
+           is_unused_or_has_room(getenv("TMPDIR"), size) && is_unused_or_has_room("/tmp", size);
 }
 
 bool sp_member_has_room_for_mpi(const struct sp_member *member)

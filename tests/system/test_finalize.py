@@ -48,7 +48,9 @@ def test_a_callback_in_python_has_its_regions_recorded():
     assert profile.region_calls(0)["farewell"] == 1
 
 
-@pytest.mark.parametrize(("mpi", "io"), [("openmpi", "ompio"), ("openmpi", "^ompio"), ("mpich", "")])
+@pytest.mark.parametrize(
+    ("mpi", "io"), [("openmpi", "ompio"), ("openmpi", "^ompio"), ("mpich", "")]
+)
 def test_mpi_io_still_works_for_us_after_the_application_has_used_it(ending, mpi, io):
     profile = launch(mpi, ending(mpi), "mpi-io", "farewell", env={"OMPI_MCA_io": io})
     assert profile.attrs["writer"] == "collective"
@@ -72,7 +74,9 @@ def test_a_rank_sleeps_until_the_last_one_comes_however_late(ending, mpi):
     assert int(Path("finalized").read_text()) > 300
 
 
-@pytest.mark.parametrize(("habit", "writer"), [("awaits-exit", "merge"), ("farewell", "collective")])
+@pytest.mark.parametrize(
+    ("habit", "writer"), [("awaits-exit", "merge"), ("farewell", "collective")]
+)
 def test_where_mpi_lets_a_rank_go_at_once_the_wait_is_short(ending, habit, writer):
     no_barrier = {"OMPI_MCA_async_mpi_finalize": "1"}
     assert launch("openmpi", ending("openmpi"), habit, env=no_barrier).attrs["writer"] == writer
