@@ -20,6 +20,7 @@ int sp_team_children(const struct sp_team *team, int children[SP_TEAM_MAX_CHILDR
 #ifdef HAVE_MPI
 
 #include "mpi/waiting.h"
+#include "runtime/base/room.h"
 
 static void check(struct sp_team *team, int status)
 {
@@ -30,6 +31,14 @@ static void check(struct sp_team *team, int status)
 static void await(struct sp_team *team, int status, MPI_Request *request)
 {
     team->broken |= !sp_mpi_wait(status, request);
+}
+
+/* Other members' names and rows grow several-fold in our tables. The allocation that would find
+ * no room may be MPI's, which does not survive it. */
+static bool has_room_for(int64_t size)
+{
+    enum { GROWTH = 16, FOR_MPI = 16 << 20 };
+    return sp_room_in_memory((uint64_t)(FOR_MPI + GROWTH * size));
 }
 
 struct sp_team sp_team_of(MPI_Comm communicator)
@@ -110,7 +119,7 @@ int sp_team_gather(struct sp_team *team, struct sp_buffer *buffer, struct sp_err
     } else if (team->member == 0) {
         sp_buffer_extend(buffer, (size_t)total - size);
         layout = calloc(2 * (size_t)team->size, sizeof *layout);
-        buffer->failed |= !layout;
+        buffer->failed |= !layout || (team->size > 1 && !has_room_for(total));
     }
     result = sp_team_agree(team, buffer->failed ? sp_out_of_memory(error) : result, error);
     if (result == 0 && team->size > 1)
@@ -140,7 +149,7 @@ void sp_team_send(struct sp_team *team, int to, const struct sp_buffer *message)
 void sp_team_receive(struct sp_team *team, int from, struct sp_buffer *message)
 {
     int size = receive_number(team, from);
-    int accepted = size >= 0 && sp_buffer_extend(message, (size_t)size);
+    int accepted = size >= 0 && has_room_for(size) && sp_buffer_extend(message, (size_t)size);
     check(team, MPI_Send(&accepted, 1, MPI_INT, from, 0, team->communicator));
     if (accepted)
         check(team, MPI_Recv(message->data, size, MPI_BYTE, from, 0, team->communicator,

@@ -108,7 +108,8 @@ static bool has_stacks(const struct sp_member *member)
     return member->folder.options.sample_hz || member->folder.options.memory;
 }
 
-/* Bytes of address space, about twice what was measured. Events are streamed, and take none. */
+/* Bytes of address space, several times what HDF5 1.10 and Open MPI 4 take. Events are streamed,
+ * and take none. */
 static uint64_t memory_to_write(const struct sp_member *member)
 {
     enum { HDF5_AND_MPI_IO = 128 * MIB, SYMBOLS = 512 * MIB };

@@ -127,12 +127,14 @@ class Job:
         folder = Path(tempfile.mkdtemp(dir=self.public))
         folder.chmod(0o755)
         as_user = ["setpriv", f"--reuid={user}", f"--regid={user}", "--clear-groups"]
-        command = ["unshare", "-m", "sh", "-c", SCRIPT, prepare, *as_user]
+        command = ["unshare", "-mpf", "--mount-proc", "--kill-child", "sh", "-c", SCRIPT, prepare, *as_user]
         command += self.command(name, arguments, limit, rank)
         env = {
             "MERGE": self.public / "prefix/bin/scope-merge",
             "LD_LIBRARY_PATH": self.public / "prefix/lib",
             "SCOPE_PROFILER_QUIET": 1,
+            # As across nodes, where MPI-IO keeps a file of its own on the output's disk.
+            "OMPI_MCA_sharedfp": "lockedfile" if arguments[0] in ("disk", "files") else None,
             "MALLOC_ARENA_MAX": 1,  # or each of MPI's threads takes 64 MiB, if it can
         }
         try:

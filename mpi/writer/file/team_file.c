@@ -2,7 +2,19 @@
 
 #include <unistd.h>
 
+#include "runtime/base/files.h"
+#include "runtime/base/room.h"
+
 #ifdef HAVE_MPI
+
+/* Across nodes, Open MPI keeps the shared pointer in a file beside the draft. If its first process
+ * cannot create that, the others wait for ever. */
+static bool has_room_beside(const char *path)
+{
+    char folder[PATH_MAX];
+    sp_path_parent(folder, path);
+    return sp_room_in_folder(folder, 0);
+}
 
 static int open_together(struct sp_team_file *file, struct sp_team *team,
                          const struct sp_draft *draft, struct sp_error *error)
@@ -13,6 +25,8 @@ static int open_together(struct sp_team_file *file, struct sp_team *team,
     if (sp_mpi_io_begin(io, draft->path, draft->hints, false) < 0 ||
         access(io->name, R_OK | W_OK) < 0)
         result = sp_fail(error, "process %d cannot reach %s: %m", team->member, draft->path);
+    else if (team->member == 0 && !has_room_beside(draft->path))
+        result = sp_fail(error, "the disk has no room for the files of MPI-IO");
     result = sp_team_agree(team, result, error);
     /* These duplicate the communicator, so all members call them or none. */
     if (result == 0 && (H5Pset_fapl_mpio(properties, team->communicator, io->hints) < 0 ||
