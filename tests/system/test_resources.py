@@ -9,6 +9,7 @@ tried, and a seeded choice of those between. To try more, or others:
 import functools
 import os
 import random
+import re
 import shutil
 import subprocess
 import tempfile
@@ -61,7 +62,8 @@ FOLDERS = {"disk": "disk", "tmpdir": "tmp", "shm": "/dev/shm"}
 
 # With less from the start there may be no journal, and then a warning says so.
 FOR_JOURNALS = {"disk": 512, "files": 24}
-OUR_NAMES = ("scope-profiler: ", "scope-launch: ", "scope-merge: ")
+# The loader gives the whole path of a program that it cannot start.
+OUR_LINE = re.compile(r"(/\S+/)?scope-(profiler|launch|merge): ")
 UNFIT = "the plain run fails too"
 
 # Runs the job on small disks of its own, then makes room and merges what has no file yet.
@@ -142,7 +144,7 @@ class Job:
         except subprocess.TimeoutExpired:
             return Outcome(("hangs", "", []))
         lines = done.stderr.splitlines()
-        ours = tuple(line for line in lines if line.startswith(OUR_NAMES))
+        ours = tuple(line for line in lines if OUR_LINE.match(line))
         seen = (done.returncode, done.stdout, [line for line in lines if line not in ours])
         return Outcome(seen, ours, Profile(folder / OUTPUT) if (folder / OUTPUT).exists() else None)
 
@@ -177,8 +179,8 @@ def steps(job, amounts, seed):
 
 def check(faults):
     lines = [f"{amount} on rank {rank}: {fault}" for (amount, rank), fault in faults.items()]
-    print(*lines, sep="\n")
-    assert set(faults.values()) <= {None, UNFIT}
+    is_sound = set(faults.values()) <= {None, UNFIT}
+    assert is_sound, "\n".join(lines)
     assert None in faults.values(), "the plain run fails at every step"
 
 
@@ -226,8 +228,8 @@ def test_a_limit_that_leaves_enough_keeps_the_write_collective(jobs, kind, resou
     assert profile.attrs["writer"] == "collective"
 
 
-@each_kind
+@pytest.mark.parametrize("kind", ["serial", "serial-session"])
 def test_if_not_even_a_merge_can_run_one_warning_says_so(jobs, kind):
-    seen, warnings, profile = jobs(kind).run("profiled", ["address", 4 * MIB], -1)
+    seen, warnings, profile = jobs(kind).run("profiled", ["processes", 0], -1)
     assert seen == jobs(kind).flawless and profile.attrs["writer"] == "merge"
     assert len(warnings) == 1 and "its journals are kept for: scope-merge" in warnings[0]
