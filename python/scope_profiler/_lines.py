@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from . import _core
 from ._modes import Mode
 from ._optional import require
-from ._source_files import SourceFiles
+from ._source_files import SourceFiles, is_edited
 
 if TYPE_CHECKING:
     from ._settings import Settings
@@ -41,10 +41,10 @@ def _import_line_profiler() -> Any:
             del os.environ[variable]
 
 
-def _source(files: SourceFiles, label: Label) -> dict[int, str]:
+def _source(lines: list[str], label: Label) -> dict[int, str]:
     """A function's lines by number. Of a module, all of them."""
-    file, first, name = label
-    lines = files.lines(file)[first - 1 :]
+    _, first, name = label
+    lines = lines[first - 1 :]
     if name != "<module>":
         try:
             lines = inspect.getblock(lines)
@@ -56,12 +56,28 @@ def _source(files: SourceFiles, label: Label) -> dict[int, str]:
 class _RegionLines:
     def __init__(self, name: str, profiler: Any, files: SourceFiles) -> None:
         self._files = files
+        self._texts: dict[tuple[str, int], list[str]] = {}  # a function's file, as it was added
         self.name = name
         self.profiler = profiler
         self._known: dict[int, CodeType] = {}
         self._sources: dict[Label, dict[int, str]] = {}
         self._copied: dict[tuple[Label, int], tuple[int, int]] = {}
         self._in_journal: set[Label] = set()
+
+    def _keep_text(self, code: CodeType) -> None:
+        self._texts[code.co_filename, code.co_firstlineno] = self._files.lines(code.co_filename)
+
+    def _text(self, label: Label) -> list[str]:
+        return self._texts.get(label[:2]) or self._files.lines(label[0])
+
+    def print_stats(self, *args: Any, **options: Any) -> None:
+        """line_profiler reads the files again, so it must not find those that were edited."""
+        stats = self.profiler.get_stats()
+        for label in list(stats.timings):
+            if is_edited(label[0], self._text(label)):
+                renamed = f"{label[0]} (changed since it ran)", *label[1:]
+                stats.timings[renamed] = stats.timings.pop(label)
+        type(self.profiler).print_stats(SimpleNamespace(get_stats=lambda: stats), *args, **options)
 
     def add_function(self, function: Any) -> None:
         if type(function) is CodeType:
@@ -75,7 +91,7 @@ class _RegionLines:
         if function.__code__.co_flags & (_SUSPENDS | inspect.CO_NESTED):
             self.add_running_code(function.__code__)
             return
-        self._files.lines(function.__code__.co_filename)  # before it can change
+        self._keep_text(function.__code__)
         self.profiler.add_function(function)
         self._known[id(function.__code__)] = function.__code__
 
@@ -84,7 +100,7 @@ class _RegionLines:
         if id(code) in self._known:
             return
         self._known[id(code)] = code
-        self._files.lines(code.co_filename)
+        self._keep_text(code)
         paddings = getattr(self.profiler, "_all_paddings", {})
         padding = paddings.get(code.co_code, 1)
         paddings[code.co_code] = 0
@@ -106,7 +122,7 @@ class _RegionLines:
 
     def _count(self, recorder: _core.Recorder, label: Label, line: int, hits: int, ns: int) -> None:
         if label not in self._sources:
-            self._sources[label] = _source(self._files, label)
+            self._sources[label] = _source(self._text(label), label)
         source = self._sources[label]
         if label not in self._in_journal and label[2] != "<module>":
             self._in_journal.add(label)
@@ -222,18 +238,18 @@ class LineMode(Mode):
 
     def print_stats(self) -> None:
         for lines in list(self._regions.values()):
-            lines.profiler.print_stats(stripzeros=True)
+            lines.print_stats(stripzeros=True)
 
 
-def _profiler_of(region: _core.ProfileRegion) -> Any:
+def _lines_of(region: _core.ProfileRegion) -> _RegionLines:
     if region not in _latest:
         raise RuntimeError(f"{region!r} has not been entered in a run with use_line_profiler=True")
-    return _latest[region].profiler
+    return _latest[region]
 
 
 def get_stats(region: _core.ProfileRegion) -> Any:
-    return _profiler_of(region).get_stats()
+    return _lines_of(region).profiler.get_stats()
 
 
 def print_stats(region: _core.ProfileRegion, *args: Any, **options: Any) -> None:
-    _profiler_of(region).print_stats(*args, **options)
+    _lines_of(region).print_stats(*args, **options)

@@ -97,17 +97,34 @@ def read_lines(file: str) -> list[str] | None:
     return None
 
 
+def _version(file: str) -> tuple[int, int] | None:
+    with suppress(OSError, ValueError):
+        status = os.stat(file)
+        return status.st_ino, status.st_ctime_ns
+    return None
+
+
 class SourceFiles:
-    """One run's. Each file is read once, and a change is noted in the profile."""
+    """One run's. Each version of a file is read once, and lost text is noted in the profile."""
 
     def __init__(self, recorder: _core.Recorder) -> None:
         self._recorder = recorder
-        self._lines: dict[str, list[str]] = {}
+        self._lines: dict[tuple[str, object], list[str]] = {}
 
     def lines(self, file: str) -> list[str]:
-        if file not in self._lines:
+        key = file, _version(file)
+        if key not in self._lines:
             if (lines := read_lines(file)) is None:
                 note = f"{file} has changed or gone since Python started, so its lines have no text"
                 _core.report(self._recorder, note)
-            self._lines[file] = lines or []
-        return self._lines[file]
+            self._lines[key] = lines or []
+        return self._lines[key]
+
+
+def is_edited(file: str, lines: list[str]) -> bool:
+    """Whether there is such a file, with other lines than these."""
+    try:
+        with tokenize.open(file) as source:
+            return source.read().splitlines() != "".join(lines).splitlines()
+    except (OSError, SyntaxError, ValueError):
+        return os.path.isfile(file)

@@ -72,8 +72,8 @@ class SourceCapture(Mode):
         if region in self._kept or line < 1:
             return
         self._kept.add(region)
-        if file not in self._files:
-            lines = self._sources.lines(file)
+        lines = self._sources.lines(file)
+        if file not in self._files or self._files[file][0] is not lines:
             self._files[file] = lines, _extents(lines)
         lines, extents = self._files[file]
         first, last = extents.get(line, (line, line))

@@ -64,6 +64,24 @@ def test_a_module_that_is_written_during_the_run_has_its_text(each_python):
     assert "changed" not in notes
 
 
+def test_line_profilers_own_table_shows_no_text_of_an_edited_file(python):
+    script = """
+        with sp.session(file_path="p.h5", use_line_profiler=True, verbose=False):
+            import module
+            module.work()
+            region = sp.ProfileManager.get_region("work")
+            region.print_stats()
+            with open("module.py", "w") as file:
+                file.write("never_ran()\\n" * 9)
+            region.print_stats()
+    """
+    Path("module.py").write_text(MODULE)
+    printed = python.run(script, env=with_profilers(python)).stdout
+    assert printed.count("return sum") == 1
+    assert "never_ran" not in printed
+    assert "module.py (changed since it ran)" in printed
+
+
 def test_the_report_decodes_context_and_shows_none_of_a_later_version():
     loop = "while time.thread_time() < 0.1: sum(range(999))\n"
     Path("app.py").write_text(f"# coding: latin-1\nimport time  # Größe\n{loop}", "latin-1")

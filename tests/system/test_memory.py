@@ -189,13 +189,9 @@ def test_damaged_accounts_still_merge(build):
     script = '"$@"; kill -KILL $$'
     run(*LAUNCH, "sh", "-c", script, "-", build("system/memory/allocate.c"), "peaks", status=-9)
     shutil.copytree("p.h5.journal", "whole")
-    journal = max(
-        Path("p.h5.journal").rglob("*.journal"), key=lambda path: int(path.stem.split("-")[1])
-    )
+    (journal,) = Path("p.h5.journal").rglob("ended.pack")
     whole = journal.read_bytes()
-    start = next(
-        at for at in range(256, len(whole), 64) if whole[at : at + 8] == b"I\0\0\0\0\x10\0\0"
-    )
+    start = whole.index(b"I\0\0\0\0\x10\0\0")
     for filler in (b"\xff", b"\x01\0\0\0", b"\x02\0\0\0\xff\xff\xff\x7f"):
         shutil.rmtree("p.h5.journal", ignore_errors=True)
         shutil.copytree("whole", "p.h5.journal")

@@ -36,7 +36,8 @@ def test_what_is_freed_past_the_wrappers_is_no_leak(hidden, way):
 
 
 @pytest.mark.parametrize(
-    ("way", "source", "mark"), [("deep_malloc", "deep.c", "take"), ("libc_malloc", "hidden.c", "libc")]
+    ("way", "source", "mark"),
+    [("deep_malloc", "deep.c", "take"), ("libc_malloc", "hidden.c", "libc")],
 )
 def test_what_is_allocated_past_malloc_is_seen(hidden, way, source, mark):
     memory, summary = hidden(way)

@@ -23,7 +23,7 @@ static void note_unexplained(struct sp_rank *rank, const struct sp_process_memor
         unexplained = bytes > unexplained ? bytes : unexplained;
     }
     int64_t inherited = process->is_rank || !resident ? 0 : (int64_t)process->points[0].resident;
-    if (unexplained - inherited < LEAST_BYTES)
+    if (!resident || unexplained - inherited < LEAST_BYTES)
         return;
     int tenths = (int)(10 * (unexplained - 1) / resident);
     struct sp_error note;

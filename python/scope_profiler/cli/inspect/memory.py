@@ -95,7 +95,15 @@ def _show_uses(console: Console, uses: list[Document], kind: str, has_ranks: boo
 
 
 def _show_ranks(console: Console, processes: list[Document]) -> None:
-    titles = ("rank", "RSS over the run", "peak RSS", "unexplained", "peak", "reached at", "not freed")
+    titles = (
+        "rank",
+        "RSS over the run",
+        "peak RSS",
+        "unexplained",
+        "peak",
+        "reached at",
+        "not freed",
+    )
     table = stacked_table(*((title, "") for title in titles), left=2)
     highest = max(process["peak_rss_bytes"] or 1 for process in processes)
     bars = _BARS if console.encoding.startswith("utf") else "_.-=+*%#"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import tokenize
 from collections.abc import Iterator
@@ -72,7 +73,7 @@ def _on_disk(file: str, kept: dict[int, str], end: float) -> dict[int, str]:
 
 
 def _add_context(listing: Listing, kept: dict[int, str], run: Run) -> None:
-    start_ns = run.results.metadata.get("start_time_ns", 0)
+    start_ns = run.results.metadata.get("start_time_ns", math.inf)
     lines = _on_disk(listing.file, kept, start_ns / 1e9 + (run.results.total_time or 0)) or kept
     near = {line + step for line in listing.text for step in range(-_CONTEXT, _CONTEXT + 1)}
     listing.text = {line: lines[line] for line in near if line in lines}
