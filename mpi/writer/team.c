@@ -27,6 +27,8 @@ static void check(struct sp_team *team, int status)
     team->broken |= status != MPI_SUCCESS;
 }
 
+// NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): it does not know await() for a wait
+
 /* For the calls in which a member may wait long, as while member 0 writes the index. */
 static void await(struct sp_team *team, int status, MPI_Request *request)
 {
@@ -156,6 +158,8 @@ void sp_team_receive(struct sp_team *team, int from, struct sp_buffer *message)
                              MPI_STATUS_IGNORE));
     message->failed = !accepted || team->broken;
 }
+
+// NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker)
 
 #else /* Without MPI every team has one member, which has nobody to talk to. */
 

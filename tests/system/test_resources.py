@@ -129,7 +129,17 @@ class Job:
         folder = Path(tempfile.mkdtemp(dir=self.public))
         folder.chmod(0o755)
         as_user = ["setpriv", f"--reuid={user}", f"--regid={user}", "--clear-groups"]
-        command = ["unshare", "-mpf", "--mount-proc", "--kill-child", "sh", "-c", SCRIPT, prepare, *as_user]
+        command = [
+            "unshare",
+            "-mpf",
+            "--mount-proc",
+            "--kill-child",
+            "sh",
+            "-c",
+            SCRIPT,
+            prepare,
+            *as_user,
+        ]
         command += self.command(name, arguments, limit, rank)
         env = {
             "MERGE": self.public / "prefix/bin/scope-merge",

@@ -49,7 +49,7 @@ static void leave_sends_pending(void)
     MPI_Bsend(message, LARGE, MPI_CHAR, 1, 0, WORLD);
     MPI_Isend(message, LARGE, MPI_CHAR, 1, 0, WORLD, &request);
     MPI_Request_free(&request);
-}
+} // NOLINT(clang-analyzer-optin.mpi.MPI-Checker): freed, and not waited for
 
 static void receive(int count)
 {

@@ -51,7 +51,7 @@ static void use_up_descriptors(void)
     limit(RLIMIT_NOFILE, MOST);
     while ((held[count] = open("/dev/null", O_RDONLY)) >= 0)
         count++;
-    for (long i = 0; i < left; i++)
+    for (long i = 0; i < left && count > 0; i++)
         close(held[--count]);
 }
 
@@ -80,7 +80,8 @@ static void use_up_files(void)
 static long count_used(const char *folder)
 {
     struct statvfs disk;
-    statvfs(folder, &disk);
+    if (!folder || statvfs(folder, &disk) < 0)
+        abort();
     return (long)((disk.f_blocks - disk.f_bfree) * disk.f_frsize / KIB);
 }
 
