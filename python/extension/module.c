@@ -70,7 +70,30 @@ static PyObject *without_secrets(PyObject *Py_UNUSED(module), PyObject *argument
     return result;
 }
 
+/* In C, so that the program's own profilers and debuggers see nothing of it. */
+static PyObject *find_spec(PyObject *prefix_and_action, PyObject *arguments,
+                           PyObject *Py_UNUSED(keywords))
+{
+    PyObject *name = PyTuple_GET_SIZE(arguments) > 0 ? PyTuple_GET_ITEM(arguments, 0) : Py_None;
+    PyObject *prefix = PyTuple_GET_ITEM(prefix_and_action, 0);
+    if (PyUnicode_Check(name) && PyUnicode_Tailmatch(name, prefix, 0, PY_SSIZE_T_MAX, -1) == 1)
+        return PyObject_CallNoArgs(PyTuple_GET_ITEM(prefix_and_action, 1));
+    Py_RETURN_NONE;
+}
+
+static PyObject *import_watcher(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    static PyMethodDef method = {"find_spec", SP_PY_METHOD(find_spec), METH_VARARGS | METH_KEYWORDS,
+                                 NULL};
+    PyObject *prefix;
+    PyObject *action;
+    if (!PyArg_ParseTuple(arguments, "UO", &prefix, &action))
+        return NULL;
+    return PyCFunction_New(&method, arguments);
+}
+
 static PyMethodDef functions[] = {
+    {"import_watcher", import_watcher, METH_VARARGS, NULL},
     {"is_launched", is_launched, METH_NOARGS, NULL},
     {"job", job, METH_NOARGS, NULL},
     {"job_rank", job_rank, METH_NOARGS, NULL},

@@ -165,6 +165,9 @@ def use_gpu_backend(choice: object) -> None:
 def settle_gpu_backend() -> None:
     """Asks such objects for the times of all calls that have ended."""
 
+def import_watcher(prefix: str, action: Callable[[], None], /) -> Callable[..., None]:
+    """A find_spec() that finds nothing, and calls `action` for modules with that prefix."""
+
 def is_launched() -> bool: ...
 def join_tags(tags: Iterable[str], /) -> bytes: ...
 def set_opt_in_tags(tags: bytes, /) -> None: ...

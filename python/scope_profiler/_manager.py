@@ -6,7 +6,7 @@ import os
 import sys
 from _weakref import ref
 
-from . import _core, _imports, _selection, _workers
+from . import _core, _selection, _torch_import, _workers
 from ._decorator import decorate
 from ._filters import as_tuple
 from ._lifecycle import Lifecycle
@@ -194,15 +194,9 @@ def join_runs(runs: str) -> None:
             manager._join(runs)
 
 
-def _adapt_dynamo() -> None:
-    from ._torch_compile import adapt_dynamo
-
-    adapt_dynamo()
-
-
 _default = Manager(_workers.DEFAULT_KEY)
 if _core.CAN_RECORD:
-    _imports.when_defined("torch._dynamo.variables.builder", "SourcelessBuilder", _adapt_dynamo)
+    _torch_import.watch()
 
 
 class ProfileManager:

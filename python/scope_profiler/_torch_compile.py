@@ -75,7 +75,7 @@ def _is_inlined_as_function(function: Any) -> bool:
 
 
 def _define_block() -> Any:
-    from torch._dynamo.variables import ConstantVariable
+    from torch._dynamo.variables.constant import ConstantVariable
     from torch._dynamo.variables.ctx_manager import ContextWrappingVariable
 
     class Block(ContextWrappingVariable):  # type: ignore[misc]
@@ -105,8 +105,9 @@ def _define_block() -> Any:
 
 def _teach_blocks() -> None:
     from torch._dynamo.guards import GuardBuilder
-    from torch._dynamo.variables import LambdaVariable, UserDefinedObjectVariable
     from torch._dynamo.variables.builder import VariableBuilder
+    from torch._dynamo.variables.misc import LambdaVariable
+    from torch._dynamo.variables.user_defined import UserDefinedObjectVariable
 
     block, wrap_others = _define_block(), VariableBuilder._wrap
 
@@ -154,7 +155,7 @@ def _bare(function: Any, source: Any) -> tuple[Any, Any]:
 def _teach_functions() -> None:
     """Dynamo takes a decorated function for the bare one, and binds its arguments to inline it.
     The guards that it then makes for default values work only on a real function."""
-    from torch._dynamo.variables import UserFunctionVariable
+    from torch._dynamo.variables.functions import UserFunctionVariable
 
     bind_others = UserFunctionVariable.bind_args
 

@@ -11,7 +11,7 @@ import os
 import sys
 from _weakref import ref
 
-from . import _core, _imports
+from . import _core
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -79,16 +79,13 @@ class _Invitation:
         return (exec, (_JOIN, {"runs": runs})) if (runs := addresses()) else (tuple, ())
 
 
-def _invite() -> None:
-    process = sys.modules["multiprocessing.process"].current_process()
-    process._config["scope_profiler"] = _Invitation()
-
-
 def offer(run: Run, key: str) -> None:
     """From now on new processes join it."""
     _offered[ref(run, lambda dead: _offered.pop(dead, None))] = key
     _export()
-    _imports.when_defined("multiprocessing.process", "_current_process", _invite)
+    # If it is imported later, its fork server too starts with this run in its environment.
+    if process := getattr(sys.modules.get("multiprocessing.process"), "_current_process", None):
+        process._config["scope_profiler"] = _Invitation()
 
 
 def withdraw(run: Run) -> None:

@@ -368,17 +368,20 @@ static void join_run(void *context)
 {
     struct request *request = context;
     struct sp_run *run = calloc(1, sizeof *run);
-    if (run && sp_address_read(request->address, &run->member) && is_new(run)) {
-        run->options = run->member.folder.options;
-        run->flags = request->flags;
-        run->has_folder = true;
-        run->is_unowned = run->flags & SP_RUN_DEFAULT;
-        request->run = add_channel(run, false) == 0 ? run : NULL;
-    }
-    if (!request->run)
+    if (!run)
+        return;
+    run->flags = request->flags;
+    run->has_folder = true;
+    run->is_unowned = run->flags & SP_RUN_DEFAULT;
+    bool is_wanted = sp_address_read(request->address, &run->member) && is_new(run);
+    run->options = run->member.folder.options;
+    if (!is_wanted || add_channel(run, false) < 0) {
         free(run);
-    else if (sp_channel_is_sampled(&run->member.channel))
+        return;
+    }
+    if (sp_channel_is_sampled(&run->member.channel))
         sp_channel_recording(&run->member.channel);
+    request->run = run;
 }
 
 struct sp_run *sp_run_join(const char *address, unsigned flags)

@@ -102,7 +102,8 @@ def test_finalize_is_a_checkpoint(python):
         assert (first.region_names, len(first["a"].durations)) == (["a"], 1)
         assert (second.region_names, len(second["b"].durations)) == (["b"], 2)
     """)
-    assert files() == ["elsewhere", "p.h5"]
+    _, _, earlier = files()
+    assert Profile(earlier).calls() == {("a",): 1}
     assert Profile("p.h5").calls() == {("b",): 2}
 
 

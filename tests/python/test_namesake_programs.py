@@ -200,7 +200,8 @@ def recorded(package, *arguments, under=(), sp):
     run(*under, PYTHON, *arguments, env=using(package))
     found = {}
     for file in Path().glob("*.h5"):
-        found[file.name] = {r.name: r.num_calls_per_rank() for r in sp.read_h5(file)}
+        if ".session." not in file.name:  # an earlier checkpoint, which only we keep
+            found[file.name] = {r.name: r.num_calls_per_rank() for r in sp.read_h5(file)}
         file.unlink()
     return found
 

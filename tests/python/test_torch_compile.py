@@ -1,5 +1,9 @@
 """torch.compile makes the same graphs with regions as without. A note names the regions."""
 
+import shutil
+
+import pytest
+
 from support.harness import BUILD
 from support.pythons import Interpreter
 
@@ -53,6 +57,8 @@ SCRIPT = """
 
 def test_regions_change_no_graph_and_are_named_in_a_note(python, sp):
     program = BUILD / "torch/bin/python"
+    if not program.exists() and not shutil.which("micromamba"):
+        pytest.skip("PyTorch comes from conda-forge, and there is no micromamba")
     assert program.exists(), f"{program} is missing; run ./setup.sh --tests"
     Interpreter(program, python.package_folder).run(SCRIPT, timeout=300)
     assert sp.load("first.h5")["whole"].num_calls == 3 and "cut" not in sp.load("first.h5")
