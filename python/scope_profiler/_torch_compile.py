@@ -6,6 +6,7 @@ Dynamo has no public way to learn of a context manager, so two of its methods ar
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from copy import copy
 from functools import partial
@@ -70,8 +71,12 @@ def _region_finder(value: Any) -> Callable[..., _core.ProfileRegion | None] | No
     return None
 
 
-def _is_inlined_as_function(function: Any) -> bool:
-    return isinstance(function, FunctionType) and not hasattr(function, "_torchdynamo_inline")
+def _needs_unwrapping(function: Any) -> bool:
+    """Dynamo finds the way into a plain function by itself. A module must stay behind a graph
+    break, since older releases would guard our wrapper as if it were the module."""
+    if isinstance(function, FunctionType):
+        return hasattr(function, "_torchdynamo_inline")
+    return not isinstance(function._profiled_function, sys.modules["torch"].nn.Module)
 
 
 def _define_block() -> Any:
@@ -121,7 +126,7 @@ def _teach_blocks() -> None:
             return super().var_getattr(tx, name)
 
     def wrap(builder: Any, value: Any) -> Any:
-        if type(value) is _core.ProfiledFunction and not _is_inlined_as_function(value):
+        if type(value) is _core.ProfiledFunction and _needs_unwrapping(value):
             function, source = _bare(value, builder.source)
             return VariableBuilder(builder.tx, source)(function)
         if type(value) is _core.ProfileRegion:
@@ -162,8 +167,10 @@ def _teach_functions() -> None:
     def bind_args(variable: Any, *args: Any, **keywords: Any) -> Any:
         if type(variable.fn) is _core.ProfiledFunction:
             variable = copy(variable)
-            variable.fn, source = _bare(variable.fn, variable.get_source())
-            variable.get_source = lambda: source
+            # Older releases read `source` itself.
+            source = getattr(variable, "get_source", lambda: variable.source)()
+            variable.fn, variable.source = _bare(variable.fn, source)
+            variable.get_source = lambda: variable.source
         return bind_others(variable, *args, **keywords)
 
     UserFunctionVariable.bind_args = bind_args
