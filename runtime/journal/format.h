@@ -78,6 +78,7 @@ enum sp_journal_flags {
     SP_JOURNAL_EVENTS_CUT = 16,   /* the end of the events file was given up for disk space */
     SP_JOURNAL_RANK_0_CLOCK = 32, /* a comparison found that it shares rank 0's clock */
     SP_JOURNAL_ENDED_UNANNOUNCED = 64, /* the observer set its state and `end`, and nothing else */
+    SP_JOURNAL_DISCARDED = 128, /* readers leave it out, and the mirror removes it and its copy */
 };
 
 /* A process with none of these is merely sampled, and may be any helper or daemon. */

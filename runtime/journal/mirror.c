@@ -143,14 +143,32 @@ static int visit_file(struct pass *pass, const char *name,
     return result;
 }
 
+static void name_events(char events[NAME_MAX + 1], const char *journal)
+{
+    snprintf(events, NAME_MAX + 1, "%.*s" SP_EVENTS_SUFFIX,
+             (int)(strlen(journal) - strlen(SP_JOURNAL_SUFFIX)), journal);
+}
+
+static int remove_with_copy(const struct pass *pass, const struct file *file)
+{
+    char events[NAME_MAX + 1];
+    char path[PATH_MAX];
+    name_events(events, file->name);
+    sp_path(path, "%s/%s", pass->to, file->name);
+    if (unlink(path) < 0 && errno != ENOENT)
+        return -1;
+    sp_path(path, "%s/%s", pass->to, events);
+    unlink(path);
+    return unlinkat(pass->from, file->name, 0);
+}
+
 /* A journal counts chunks of events, so those go first. The header goes last, since it has the
  * size. Without room for the events, the statistics are still worth having. */
 static int write_snapshot(struct pass *pass, const struct file *file, char *bytes, size_t size)
 {
     struct sp_journal_header *header = (struct sp_journal_header *)bytes;
     char events[NAME_MAX + 1];
-    snprintf(events, sizeof events, "%.*s" SP_EVENTS_SUFFIX,
-             (int)(strlen(file->name) - strlen(SP_JOURNAL_SUFFIX)), file->name);
+    name_events(events, file->name);
     if (visit_file(pass, events, move_log) < 0)
         header->flags |= SP_JOURNAL_EVENTS_CUT;
     int fd = open_copy(pass, file);
@@ -167,6 +185,8 @@ static int copy_snapshot(struct pass *pass, const struct file *file, char *bytes
         return -1;
     if (!header->magic[0])
         return 0;
+    if (header->flags & SP_JOURNAL_DISCARDED)
+        return remove_with_copy(pass, file);
     if (header->state < SP_JOURNAL_FINISHED && sp_process_liveness(&header->process) == SP_ALIVE) {
         if (pass->cache && is_young_child(header))
             return 0;

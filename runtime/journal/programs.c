@@ -131,11 +131,13 @@ static int find_journal(const char *name, void *context)
         /* A process that has just started has yet to write its header. */
         bool is_starting = check == SP_HEADER_BLANK && !search->has_left && journal.events_file &&
                            !sp_exists(journal.events_file);
-        if (check == SP_HEADER_VALID && has_sane_times(&journal.header)) {
+        bool is_discarded = search->folder->node_place && check == SP_HEADER_VALID &&
+                            (journal.header.flags & SP_JOURNAL_DISCARDED);
+        if (check == SP_HEADER_VALID && !is_discarded && has_sane_times(&journal.header)) {
             journal.path = sp_pool_copy_text(search->rank->pool, path);
             judge_liveness(search, &journal, fd);
             SP_POOL_APPEND(search->rank->pool, search->journals, search->journal_count, journal);
-        } else if (!is_starting) {
+        } else if (!is_starting && !is_discarded) {
             note_damage(search, check);
         }
     }

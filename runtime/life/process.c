@@ -43,38 +43,43 @@ static void exit_now(int number)
     syscall(SYS_exit_group, ending.status);
 }
 
+static const struct {
+    int number;
+    void (*handler)(int number);
+} protections[] = {
+    {SIGTERM, hurry},     {SIGINT, hurry},    {SIGHUP, hurry},    {SIGQUIT, hurry},
+    {SIGUSR1, hurry},     {SIGUSR2, hurry},   {SIGXCPU, hurry},   {SIGALRM, SIG_IGN},
+    {SIGVTALRM, SIG_IGN}, {SIGPROF, SIG_IGN}, {SIGPIPE, SIG_IGN}, {SIGSEGV, exit_now},
+    {SIGABRT, exit_now},  {SIGILL, exit_now}, {SIGFPE, exit_now},
+};
+
+enum { PROTECTIONS = sizeof protections / sizeof *protections };
+
 /* Without us the process would be gone by now, so what happens to it meanwhile must not change its
  * exit status: the time limit, or a thread that trips over what the destructors have left. */
-static void protect_exit_status(void)
-{
-    static const int requests[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGXCPU};
-    static const int timers[] = {SIGALRM, SIGVTALRM, SIGPROF, SIGPIPE};
-    static const int faults[] = {SIGSEGV, SIGABRT, SIGILL, SIGFPE};
-    for (size_t i = 0; i < sizeof requests / sizeof *requests; i++)
-        sigaction(requests[i], &(struct sigaction){.sa_handler = hurry, .sa_flags = SA_RESTART},
-                  NULL);
-    for (size_t i = 0; i < sizeof timers / sizeof *timers; i++)
-        sigaction(timers[i], &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
-    for (size_t i = 0; i < sizeof faults / sizeof *faults; i++)
-        sigaction(faults[i], &(struct sigaction){.sa_handler = exit_now}, NULL);
-}
-
 static void leave_runs(void *unused)
 {
     (void)unused;
+    struct sigaction before[PROTECTIONS];
+    size_t protected = sp_channels_live > 0 ? PROTECTIONS : 0;
     /* exit() would flush the application's streams only after our work, during which the job may be
      * killed. This is glibc's name for that step: it closes none, and they stay usable. */
-    if (ending.is_normal && sp_channels_live > 0)
+    if (ending.is_normal && protected)
         fcloseall();
-    if (sp_channels_live > 0) {
-        protect_exit_status();
+    if (protected)
         sp_process_raise_limits();
-    }
+    for (size_t i = 0; i < protected; i++)
+        sigaction(protections[i].number,
+                  &(struct sigaction){.sa_handler = protections[i].handler, .sa_flags = SA_RESTART},
+                  &before[i]);
     sp_launched_conclude(ending.status, ending.is_normal);
     sp_sessions_end(ending.status, ending.is_normal);
     sp_channels_stop();
     sp_counting_stop(ending.is_normal);
     sp_launched_depart();
+    /* Where the library was loaded late, the application's destructors are still to come. */
+    for (size_t i = 0; i < protected && !sp_launched_member(); i++)
+        sigaction(protections[i].number, &before[i], NULL);
 }
 
 static void end_process(int status, bool is_normal)

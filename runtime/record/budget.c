@@ -16,12 +16,17 @@ struct claim {
     uint64_t wanted; /* events */
 };
 
+static void locate_account(char path[PATH_MAX], const char *journal)
+{
+    sp_path(path, "%.*sspent", (int)(basename(journal) - journal), journal);
+}
+
 /* Returns how many shares were taken before these, or -1. */
 static off_t take_shares(const char *journal, size_t count)
 {
     static const char zeros[MOST_AT_ONCE];
     char path[PATH_MAX];
-    sp_path(path, "%.*sspent", (int)(basename(journal) - journal), journal);
+    locate_account(path, journal);
     int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0600);
     if (fd < 0)
         return -1;
@@ -54,4 +59,11 @@ bool sp_budget_covers(struct sp_recording *recording, uint64_t events)
         sp_stack_call(SP_STACK_SMALL, claim_events,
                       &(struct claim){recording, needed - recording->granted_events});
     return needed <= recording->granted_events;
+}
+
+void sp_budget_release(const struct sp_recording *recording)
+{
+    char path[PATH_MAX];
+    locate_account(path, recording->store.path);
+    unlink(path);
 }

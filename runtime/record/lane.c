@@ -8,6 +8,7 @@
 #include "runtime/record/clock.h"
 #include "runtime/record/regions.h"
 #include "runtime/record/shelter.h"
+#include "runtime/record/windows.h"
 
 static uint64_t frame_key(enum sp_frame_kind kind, int region)
 {
@@ -20,7 +21,7 @@ struct lane_size {
 };
 
 static const struct lane_size thread_size = {32, 16, 7, 256, SP_MAX_BLOCK_SIZE};
-static const struct lane_size child_size = {32, 16, 7, 256, SP_MAX_BLOCK_SIZE / 64};
+static const struct lane_size small_size = {32, 16, 7, 256, SP_MAX_BLOCK_SIZE / 64};
 static const struct lane_size task_size = {16, 4, 3, 8, 256};
 
 /* The caller describes its block, and publishes that. */
@@ -64,7 +65,8 @@ static void publish(struct sp_lane *lane)
 
 struct sp_lane *sp_lane_create(struct sp_recording *recording, pid_t tid)
 {
-    struct sp_lane *lane = create(recording, recording->starts_small ? &child_size : &thread_size);
+    struct sp_lane *lane = create(
+        recording, sp_recording_affords_whole_window(recording) ? &thread_size : &small_size);
     if (!lane)
         return NULL;
     lane->tid = tid;

@@ -107,7 +107,7 @@ struct sp_recording {
     struct sp_live_thread *live_threads; /* guarded by the lock of the channels instead */
     struct sp_intern known_lines;
     struct sp_line_block **lines; /* by number in known_lines */
-    uint32_t lane_count;
+    uint32_t lane_count, whole_windows;
     bool takes_no_communicators;
 
     struct sp_schedule schedule_at_start; /* set as the header is: by one thread at a time */
@@ -169,6 +169,15 @@ void sp_recording_pause(struct sp_recording *recording, bool is_paused);
 
 /* Once, for a new recording. */
 void sp_recording_place_switch(struct sp_recording *recording, bool is_off_by_default);
+
+/* What a process may spend on one thing that goes with its timeline, such as windows: `most`
+ * bytes, or less under a small default size. */
+static inline uint64_t sp_recording_allowance(const struct sp_recording *recording, uint64_t most)
+{
+    enum { LEAST = 128 << 10 };
+    uint64_t part = LEAST + recording->max_events / 4 * SP_FILE_EVENT_SIZE;
+    return recording->shares_max_events && part < most ? part : most;
+}
 
 /* The next two are safe in a signal handler. */
 static inline bool sp_recording_is_switched_off(const struct sp_recording *recording)

@@ -10,6 +10,7 @@
 #include "runtime/base/stack.h"
 #include "runtime/base/times.h"
 #include "runtime/journal/mirror.h"
+#include "runtime/record/budget.h"
 
 static void save_in_place(void *store)
 {
@@ -112,4 +113,15 @@ void sp_recording_seal(struct sp_recording *recording)
         sp_descriptor_close(&recording->spool.file);
         pthread_mutex_unlock(&recording->spool_lock);
     }
+}
+
+/* Only the mirror can remove its copy without making this thread wait for the file server. */
+void sp_recording_discard(struct sp_recording *recording)
+{
+    sp_recording_seal(recording);
+    sp_budget_release(recording);
+    recording->store.header->flags |= SP_JOURNAL_DISCARDED;
+    unlink(recording->spool.path);
+    if (!recording->mirror[0])
+        unlink(recording->store.path);
 }

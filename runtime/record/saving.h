@@ -18,6 +18,9 @@ int sp_recording_flush(struct sp_recording *recording);
 int sp_recording_save(struct sp_recording *recording, const char *other_folder,
                       bool for_other_nodes);
 
+/* Seals it, and drops all that it has recorded. */
+void sp_recording_discard(struct sp_recording *recording);
+
 /* From here on its files are left alone. */
 void sp_recording_seal(struct sp_recording *recording);
 

@@ -51,11 +51,13 @@ static int32_t keep_text(struct sp_recording *recording, const char *json)
 {
     if (!json || !recording->keeps_timeline)
         return -1;
-    if (recording->annotation_bytes < (size_t)MAX_ANNOTATION_MEBIBYTES << 20)
+    uint64_t most = sp_recording_allowance(recording, (uint64_t)MAX_ANNOTATION_MEBIBYTES << 20);
+    if (recording->annotation_bytes < most)
         return sp_recording_add_annotation_text(recording, json);
+    bool is_large = most >= 1 << 20;
     sp_recording_report(recording, SP_TROUBLE_ANNOTATIONS,
-                        "the metadata of calls passed %d MiB, so later calls have none",
-                        MAX_ANNOTATION_MEBIBYTES);
+                        "the metadata of calls passed %d %s, so later calls have none",
+                        (int)(most >> (is_large ? 20 : 10)), is_large ? "MiB" : "KiB");
     return -1;
 }
 

@@ -41,7 +41,8 @@ static bool grow(struct sp_timeline *timeline)
     enum { FACTOR = 4, BUDGET = 16 << 20 };
     struct sp_recording *recording = timeline->recording;
     size_t size = FACTOR * timeline->room.window_size;
-    if (size > SP_MAX_BLOCK_SIZE || atomic_fetch_add(&recording->grown_window_bytes, size) > BUDGET)
+    if (size > SP_MAX_BLOCK_SIZE || atomic_fetch_add(&recording->grown_window_bytes, size) >
+                                        sp_recording_allowance(recording, BUDGET))
         return false;
     struct sp_window window = sp_recording_take_window(recording, size);
     if (!window.block)
@@ -78,9 +79,11 @@ static void flush(struct sp_timeline *timeline)
 
 void sp_timeline_close(struct sp_timeline *timeline)
 {
-    if (timeline->window.block && (uint32_t)timeline->position > 0)
+    /* A small window is not used again, so it can keep its events, and spare a child a file. */
+    bool is_reused = timeline->window.block && timeline->window.words == SP_SPOOL_WORDS;
+    if (is_reused && (uint32_t)timeline->position > 0)
         flush(timeline);
-    if (timeline->window.block) {
+    if (is_reused && timeline->window.block) {
         timeline->lane->window = 0;
         sp_recording_return_window(timeline->recording, timeline->window);
     }

@@ -39,7 +39,7 @@ struct sp_timeline {
 void sp_timeline_open(struct sp_timeline *timeline, struct sp_recording *recording,
                       struct sp_lane_block *lane, struct sp_timeline_room room);
 
-/* Appends what the window holds, and gives the window back. */
+/* Appends what a whole window holds, and gives the window back. */
 void sp_timeline_close(struct sp_timeline *timeline);
 
 /* Gives the journal a recent point on both clocks, if it has none. */

@@ -8,6 +8,18 @@
 #include "runtime/journal/mirror.h"
 #include "runtime/record/budget.h"
 
+bool sp_recording_affords_whole_window(struct sp_recording *recording)
+{
+    enum { FEW_LANES = 8 };
+    pthread_mutex_lock(&recording->lock);
+    bool is_small_child = recording->starts_small && recording->lane_count < FEW_LANES;
+    bool affords = recording->spare_windows ||
+                   (!is_small_child && recording->whole_windows * (uint64_t)SP_MAX_BLOCK_SIZE <
+                                           sp_recording_allowance(recording, UINT64_MAX));
+    pthread_mutex_unlock(&recording->lock);
+    return affords;
+}
+
 struct sp_window sp_recording_take_window(struct sp_recording *recording, size_t size)
 {
     size_t room = (size - offsetof(struct sp_window_block, words)) / sizeof(uint64_t);
@@ -21,6 +33,7 @@ struct sp_window sp_recording_take_window(struct sp_recording *recording, size_t
         recording->spare_windows = spare->next;
     } else {
         window.block = sp_store_allocate(&recording->store, size, &window.offset);
+        recording->whole_windows += size == SP_MAX_BLOCK_SIZE;
     }
     pthread_mutex_unlock(&recording->lock);
     free(spare);

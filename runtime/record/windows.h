@@ -5,6 +5,9 @@
 
 #include "runtime/record/recording.h"
 
+/* Whether a new thread should start with a whole window, and not with a small one that grows. */
+bool sp_recording_affords_whole_window(struct sp_recording *recording);
+
 /* `size` is that of the block. Whole windows are used again, so that threads which come and go
  * need few. */
 struct sp_window sp_recording_take_window(struct sp_recording *recording, size_t size);

@@ -84,3 +84,9 @@ def test_a_users_quota_counts_as_the_disk(build, play):
     run("scope-launch", play, "calls:1000000:a", env={"LD_PRELOAD": shim})
     assert 512 << 10 < len(load().events) * EVENT_SIZE <= 1 << 20
     assert load().region_calls() == {ROOT: 1, "a": 1_000_000}
+
+
+def test_many_threads_do_not_take_a_window_each_of_a_small_budget(play):
+    _, journals, profile = as_one_of(1024, play, "threads:100:both:calls:5:a&sleep:300")
+    assert journals < 1 << 20
+    assert len(profile.events) == 500

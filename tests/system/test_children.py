@@ -17,9 +17,9 @@ def leave_workers(play, *script):
 
 
 def test_short_lived_workers_share_one_small_file(play):
-    folder = leave_workers(play, "repeat:300:fork:calls:3:task", "fork:calls:30000:long")
+    folder = leave_workers(play, "repeat:300:fork:threads:1:calls:3:task", "fork:calls:30000:long")
     assert len(files(folder)) < 8
-    assert (folder / "ended.pack").stat().st_size < 300 * 4096 + (128 << 10)
+    assert (folder / "ended.pack").stat().st_size < 300 * 6144 + (128 << 10)
     profile = merged()
     assert profile.region_calls() == {"task": 900, "long": 30_000}
     assert len(profile.lanes) == 302 and profile.notes() == ""

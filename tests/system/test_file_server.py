@@ -185,3 +185,11 @@ def test_sp_flush_waits_for_the_copy(play, stall):
     run(*LAUNCH, play, *script)
     run(*ELSEWHERE, "scope-merge", "--ended", f"copy/{OUTPUT}")
     assert load(f"copy/{OUTPUT}").region_calls() == {"a": 20_000}
+
+
+@pytest.mark.parametrize("ending", ["sp:finalize", "kill:9"])
+def test_sp_reset_also_drops_what_had_been_copied(play, stall, ending):
+    script = [f"sp:init {SERVED}", "calls:20000:a", "sp:flush", "sp:reset", "calls:2:b", ending]
+    run(play, *script, status=None)
+    wait_until(lambda: not observers())
+    assert merged(SERVED).region_calls() == {"b": 2}
