@@ -32,7 +32,7 @@ static size_t length_of(struct span span)
 /* Whether one of the words of `list` is the span, or with `may_be_inside`, occurs in it. */
 static bool is_listed(const char *list, struct span span, bool may_be_inside)
 {
-    for (size_t length; (length = strcspn(list, " ")); list += length + (list[length] == ' '))
+    for (size_t length; (length = strcspn(list, " ")); list += length + strspn(list + length, " "))
         for (const char *at = span.start; at + length <= span.end; at++)
             if ((may_be_inside || length == length_of(span)) && sp_starts_alike(at, list, length))
                 return true;

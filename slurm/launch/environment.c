@@ -1,10 +1,12 @@
 #include "slurm/launch/environment.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "runtime/base/install.h"
 
@@ -56,6 +58,21 @@ static int inject_tracing(const struct sp_options *options, struct sp_warnings *
     return 0;
 }
 
+/* The loader ends a program whose preloaded library lacks one that it needs, so we try it here.
+ * What the library has to say at its start, it says in the program. */
+static bool can_load(const char *path)
+{
+    int error_stream = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    if (error_stream >= 0)
+        close(STDERR_FILENO);
+    bool is_loaded = dlopen(path, RTLD_LAZY | RTLD_LOCAL) != NULL;
+    if (error_stream >= 0) {
+        dup2(error_stream, STDERR_FILENO);
+        close(error_stream);
+    }
+    return is_loaded;
+}
+
 static int preload(const char *name, struct sp_error *error)
 {
     char path[PATH_MAX];
@@ -68,8 +85,7 @@ static int preload(const char *name, struct sp_error *error)
                        "cannot preload %s: LD_PRELOAD cannot hold a space or a colon; "
                        "move the installation to a path without them",
                        path);
-    /* The loader ends a program whose preloaded library lacks one that it needs. */
-    if (!dlopen(path, RTLD_LAZY | RTLD_LOCAL))
+    if (!can_load(path))
         return sp_fail(error, "cannot load the profiler: %s", dlerror());
     return prepend("LD_PRELOAD", PRELOAD_SEPARATORS, path, error);
 }

@@ -346,10 +346,9 @@ def test_dead_or_busy_counters_give_a_reason(pmu, workload, access, fault, reaso
     getattr(pmu, fault)()
     before = pmu.programmed()
     command = launch(*access, "-g", "CPI", workload, "print", "ran")
-    result = run(*command, env=pmu.environment(), status=None)
-    assert result.returncode != 0
-    assert result.stdout == ""
-    assert re.fullmatch(f"scope-profiler: cannot count CPI .LIKWID: .*{reason}.*\n", result.stderr)
+    result = run(*command, env=pmu.environment())
+    assert result.stdout == "ran\n"
+    assert re.match(f".*: no counters: cannot count CPI .LIKWID: .*{reason}.*\n", result.stderr)
     assert pmu.programmed() == before
 
 

@@ -179,7 +179,8 @@ def test_a_wrapper_that_execs_what_cannot_be_profiled(build, wrapper, flags, cau
     assert cause in result.stderr
     profile = Profile("profiling_data.h5")
     assert cause in profile.notes()
-    assert [(rank["status"], rank["exit_status"]) for rank in profile.ranks] == [("finished", 0)] * 3
+    ends = [(rank["status"], rank["exit_status"]) for rank in profile.ranks]
+    assert ends == [("finished", 0)] * 3
 
 
 @pytest.mark.parametrize("form", ["l", "le", "lp", "v", "ve", "vp", "vpe"])

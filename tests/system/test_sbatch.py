@@ -262,7 +262,7 @@ def test_scancel_before_the_merging_step_is_up_saves_the_first_node(cluster, pla
         job.wait(status=None)
     (profile,) = profiles().values()
     assert (calls(profile), statuses(profile)) == ([5, 0], ["unfinished", "missing"])
-    assert "run scope-merge with a task on each node" in job.output()
+    assert "run scope-merge on each node" in job.output()
     cluster.srun("-N2", "scope-merge", "--ended", f"profile-{job.id}.0.h5")
     assert_stuck(profiles()[f"profile-{job.id}.0.h5"])
 
