@@ -68,6 +68,7 @@ _UNKNOWN_IF_NEGATIVE: tuple[str, ...] = (
     "cpu_time_ns",
     "peak_rss_bytes",
 )
+_UNKNOWN_IF_NEGATIVE += ("signal",)
 _UNKNOWN_IF_NEGATIVE += ("startup_ns", "main_cpu_ns", "cpu_wait_ns", "node_cpus", "numa_nodes")
 
 # h5py reports damage as any of these, by where it meets it.

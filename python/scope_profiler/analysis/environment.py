@@ -13,7 +13,7 @@ from .._words import listed
 # These name a run or are measured in it, so they always differ.
 _OF_ONE_RUN = re.compile(
     r".*_(ns|id|key)$|timestamp|label|job_name|archive_of|combined_parts|"
-    r"option_(output|label|quiet|journal_dir|archive|show_pinning)$|"
+    r"option_(output|label|max_size|quiet|journal_dir|archive|show_pinning)$|"
     r"SLURM_.*(ID|TIME|PORT|PORTS)$"
 )
 _MOST_CPU_LISTS = 8

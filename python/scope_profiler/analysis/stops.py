@@ -14,13 +14,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._reader.endings import DIED_AFTER_FINALIZE, exit_statuses, has_failed
-from .._words import counted, duration_ns, name_ranks
+from .._words import counted, duration_ns, listed, name_ranks
 from .findings import SECOND, Finding
 from .running import Liveness
 from .times import Times
 
 _MOST_PLACES = 5
 _OVERDUE_NS = 5e8  # launchers end the other ranks a second after one has died
+_CRASHES = [signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE, signal.SIGABRT]
 _TOLD_TO_STOP = [128 + signal.SIGINT, 128 + signal.SIGTERM]  # exit statuses
 
 
@@ -57,6 +58,21 @@ class _Dead:
     def _is_somewhere_new(self, rank: int) -> bool:
         place = self.place[rank]
         return self._longest[place] < 0 and place not in self._has_inner_calls
+
+    def by_signal(self) -> _Suspicion | None:
+        """What stops a whole job gives all ranks one signal, and so does a launcher's cleaning up."""
+        signals = self.times.rank_column("signal").astype(int)
+        struck = [rank for rank in self.ranks if signals[rank] in _CRASHES]
+        if not struck:
+            struck = [rank for rank in self.ranks if signals[rank] == signal.SIGKILL]
+            rest = np.delete(signals, struck)
+            is_among_survivors = self.times.finished.any() or len(signals) == 1
+            if not (is_among_survivors or len(struck) <= (rest == signal.SIGTERM).sum()):
+                return None
+        if not struck:
+            return None
+        names = listed(sorted({signal.Signals(signals[rank]).name for rank in struck}))
+        return _Suspicion(struck, f"{name_ranks(struck).capitalize()} died of {names}.")
 
     def by_exit_status(self) -> _Suspicion | None:
         status = exit_statuses(self.times.tables.rank_info)
@@ -126,7 +142,8 @@ def _dead_ranks(times: Times, alive: Liveness) -> Iterator[Finding]:
     if not (ranks := np.setdiff1d(unfinished, alive.running).tolist()):
         return
     dead = _Dead(times, ranks)
-    suspicion = dead.by_exit_status() or dead.by_waiting() or dead.by_silence()
+    suspicion = dead.by_signal() or dead.by_exit_status()
+    suspicion = suspicion or dead.by_waiting() or dead.by_silence()
     suspects, evidence = ranks, list(dead.places())
     if suspicion:
         suspects = suspicion.ranks
