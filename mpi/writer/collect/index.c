@@ -141,8 +141,7 @@ static struct sp_rank_row describe_rank(const struct sp_part *part)
     return row;
 }
 
-static void pack_part(struct sp_buffer *message, const struct sp_part *part,
-                      const char *lost_timeline)
+static void pack_part(struct sp_buffer *message, const struct sp_part *part, const char *cut_note)
 {
     const struct sp_rank *rank = part->rank;
     struct sp_rank_row row = describe_rank(part);
@@ -154,14 +153,11 @@ static void pack_part(struct sp_buffer *message, const struct sp_part *part,
             pack_row(message, SP_TABLE_GPU_DEVICES, &gpu->devices[i]);
     bool tells_of_cut = false;
     for (size_t i = 0; i < rank->note_count; i++) {
-        static const char cut[] = "the timeline reached its default size";
-        tells_of_cut |= strncmp(rank->notes[i], cut, strlen(cut)) == 0;
+        tells_of_cut |= strcmp(rank->notes[i], cut_note) == 0;
         pack_row(message, SP_TABLE_NOTES, &(struct sp_note_row){rank->rank, rank->notes[i]});
     }
-    if (row.dropped_events > (int64_t)rank->dropped_events && (lost_timeline || !tells_of_cut)) {
-        const char *note = lost_timeline ? lost_timeline : "the timeline was cut at --max-size";
-        pack_row(message, SP_TABLE_NOTES, &(struct sp_note_row){rank->rank, note});
-    }
+    if (row.dropped_events > (int64_t)rank->dropped_events && !tells_of_cut)
+        pack_row(message, SP_TABLE_NOTES, &(struct sp_note_row){rank->rank, cut_note});
 }
 
 /* Escaping can turn a name into one that another region has. It then gets a number as well. */
@@ -310,10 +306,12 @@ static void judge_clocks(struct sp_index *index)
 int sp_index_gather(struct sp_index *index, struct sp_team *team, const struct sp_share *share,
                     const char *lost_timeline, struct sp_error *error)
 {
+    const char *at_limit =
+        share->has_default_size ? SP_NOTE_DEFAULT_SIZE : "the timeline was cut at --max-size";
     struct sp_buffer message = {0};
     for (size_t i = 0; i < share->part_count; i++) {
         const struct sp_rank *rank = share->parts[i].rank;
-        pack_part(&message, &share->parts[i], lost_timeline);
+        pack_part(&message, &share->parts[i], lost_timeline ? lost_timeline : at_limit);
         for (size_t at = 0; rank->rank == share->first_present && at < rank->property_count; at++)
             pack_row(&message, SP_TABLE_PROPERTIES, &rank->properties[at]);
     }

@@ -47,6 +47,7 @@ int sp_share_load(struct sp_share *share, struct sp_team *team, const struct sp_
     int loaded = load_block(share, team, folder, error);
     if (sp_team_agree(team, loaded, error) < 0 || loaded < 0)
         return -1;
+    share->has_default_size = folder->has_default_size;
     find_origin(share, team, folder);
     struct sp_renumbering to_team = {0};
     int result = sp_catalog_unify(&share->catalog, team, &to_team, error);

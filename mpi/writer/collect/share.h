@@ -13,7 +13,8 @@ struct sp_share {
     size_t part_count;
     struct sp_catalog catalog; /* the team's, on member 0; empty on the others */
     int64_t origin_ns;
-    int first_present;                     /* the team's first rank with properties, if any */
+    bool has_default_size; /* the limit on the timeline is the budget, and not --max-size */
+    int first_present;     /* the team's first rank with properties, if any */
     struct sp_span rows[SP_SHARED_TABLES]; /* this member's */
     int64_t total_rows[SP_SHARED_TABLES];  /* the team's */
 };

@@ -60,7 +60,7 @@ class _Dead:
         return self._longest[place] < 0 and place not in self._has_inner_calls
 
     def by_signal(self) -> _Suspicion | None:
-        """What stops a whole job gives all ranks one signal, and so does a launcher's cleaning up."""
+        """What stops a whole job gives all ranks one signal, as a launcher does to the rest."""
         signals = self.times.rank_column("signal").astype(int)
         struck = [rank for rank in self.ranks if signals[rank] in _CRASHES]
         if not struck:
