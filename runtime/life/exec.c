@@ -5,7 +5,6 @@
 
 #include "runtime/base/command.h"
 #include "runtime/base/files.h"
-#include "runtime/base/install.h"
 #include "runtime/base/stack.h"
 #include "runtime/hooks.h"
 #include "runtime/life/launched.h"
@@ -53,15 +52,14 @@ static void leave_name(void *context)
     sp_create_marker(path);
 }
 
-/* Ours, and what Python runs to look for a library. */
+/* Ours, which lie among the plugins, and what Python runs to look for a library. */
 static bool is_helper(const char *command)
 {
-    static const char *const helpers[] = {"scope-merge", SP_OBSERVER_PROGRAM, "counter-helper",
-                                          "ldconfig"};
-    for (size_t i = 0; i < sizeof helpers / sizeof *helpers; i++)
-        if (strcmp(basename(command), helpers[i]) == 0)
-            return true;
-    return false;
+    static const char plugins[] = "/scope-profiler/";
+    const char *name = basename(command);
+    return strcmp(name, "scope-merge") == 0 || strcmp(name, "ldconfig") == 0 ||
+           ((size_t)(name - command) >= strlen(plugins) &&
+            strncmp(name - strlen(plugins), plugins, strlen(plugins)) == 0);
 }
 
 void sp_hook_spawning(const char *command, char *const *variables)

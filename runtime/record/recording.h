@@ -72,16 +72,15 @@ struct sp_recording {
     /* Fixed once it is made. */
     const struct sp_counter_plugin *counter_plugin; /* NULL without counters */
     size_t counter_count, node_size;
-    bool counts_mpi_calls;
     char tags[sizeof((struct sp_options *)0)->tag];
     char enabled_tags[sizeof((struct sp_options *)0)->enable_tags];
-    bool enables_all_tags;
     uint64_t max_events;
-    bool shares_max_events;
-    bool starts_small;     /* a child's, which may be one of thousands */
     char mirror[PATH_MAX]; /* or "" */
     uint64_t start_ticks;
-    unsigned gpu_modes;         /* enum sp_gpu_mode */
+    unsigned gpu_modes; /* enum sp_gpu_mode */
+    bool counts_mpi_calls, enables_all_tags;
+    bool shares_max_events;     /* with the rank's other processes */
+    bool starts_small;          /* a child's, which may be one of thousands */
     struct sp_gpu_log *gpu_log; /* NULL without SP_GPU_TIMES */
     void (*destroy_gpu_log)(struct sp_gpu_log *log);
 
