@@ -400,11 +400,8 @@ static int reset_locked(struct sp_run *run)
 {
     struct sp_channel *channel = &run->member.channel;
     struct sp_recording *recording = sp_channel_detach(channel, true, start_afresh);
-    if (recording) {
-        sp_recording_seal(recording);
-        unlink(recording->store.path);
-        unlink(recording->spool.path);
-    }
+    if (recording)
+        sp_recording_discard(recording);
     sp_recording_release(recording);
     return sp_channel_recording(channel) ? SP_OK : SP_ERR_INACTIVE;
 }
