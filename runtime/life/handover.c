@@ -41,33 +41,12 @@ static enum sp_joint_result try_jointly(struct sp_member *member, struct sp_reco
     return result;
 }
 
-static int hand_over(struct sp_member *member, struct sp_recording *recording, unsigned flags,
-                     struct sp_write_result *result)
+/* Leaves the write to the last rank out, which may be this one. */
+static bool depart(const struct sp_member *member, bool waits, bool quiet,
+                   struct sp_write_result *result)
 {
     const struct sp_run_folder *folder = &member->folder;
     const struct sp_job *job = &member->job;
-    bool quiet = folder->options.quiet || (flags & SP_WRITE_QUIET);
-    sp_time_axis_recall(recording);
-    bool is_saved = sp_member_save(member, recording, false) == 0;
-    struct sp_meeting meeting = {.folder = folder,
-                                 .rank = job->rank,
-                                 .grace_ms = grace_ms,
-                                 .patience_ms = 1000 * folder->options.wait};
-    enum sp_joint_result joint = SP_JOINT_FAILED;
-    if (!(flags & SP_WRITE_ALONE) && sp_member_can_use_mpi(member) &&
-        sp_member_has_room_for_mpi(member))
-        joint = try_jointly(member, recording, is_saved, quiet, &meeting, result->file);
-    else if (job->size > 1)
-        sp_meeting_decline(&meeting);
-    if (joint == SP_JOINT_FAILED && is_saved && job->size > job->local_size)
-        sp_member_save(member, recording, true);
-    sp_recording_seal(recording);
-    if ((result->written = joint != SP_JOINT_FAILED)) {
-        grace_ms = SP_GRACE_MS;
-        return SP_OK;
-    }
-
-    bool waits = job->has_launcher && !meeting.met_absence && !(flags & SP_WRITE_ALONE);
     struct sp_departure departure = {
         .folder = folder, .rank = job->rank, .grace_ms = waits ? grace_ms : 0, .quiet = quiet};
     if (!job->has_launcher)
@@ -81,7 +60,39 @@ static int hand_over(struct sp_member *member, struct sp_recording *recording, u
         if (departure.ranks_left < job->size)
             sp_leftovers_add(&departure);
     }
-    return has_departed && is_saved ? SP_OK : SP_ERR_IO;
+    return has_departed;
+}
+
+static int hand_over(struct sp_member *member, struct sp_recording *recording, unsigned flags,
+                     struct sp_write_result *result)
+{
+    const struct sp_run_folder *folder = &member->folder;
+    const struct sp_job *job = &member->job;
+    bool quiet = folder->options.quiet || (flags & SP_WRITE_QUIET);
+    if (recording)
+        sp_time_axis_recall(recording);
+    bool is_saved = recording && sp_member_save(member, recording, false) == 0;
+    struct sp_meeting meeting = {.folder = folder,
+                                 .rank = job->rank,
+                                 .grace_ms = grace_ms,
+                                 .patience_ms = 1000 * folder->options.wait};
+    enum sp_joint_result joint = SP_JOINT_FAILED;
+    if (recording && !(flags & SP_WRITE_ALONE) && sp_member_can_use_mpi(member) &&
+        sp_member_has_room_for_mpi(member))
+        joint = try_jointly(member, recording, is_saved, quiet, &meeting, result->file);
+    else if (job->size > 1)
+        sp_meeting_decline(&meeting);
+    if (joint == SP_JOINT_FAILED && is_saved && job->size > job->local_size)
+        sp_member_save(member, recording, true);
+    if (recording)
+        sp_recording_seal(recording);
+    if ((result->written = joint != SP_JOINT_FAILED)) {
+        grace_ms = SP_GRACE_MS;
+        return SP_OK;
+    }
+
+    bool waits = job->has_launcher && !meeting.met_absence && !(flags & SP_WRITE_ALONE);
+    return depart(member, waits, quiet, result) && is_saved ? SP_OK : SP_ERR_IO;
 }
 
 struct call {

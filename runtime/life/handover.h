@@ -7,7 +7,8 @@
 #include "runtime/life/member.h"
 
 /* Seals the recording, which stays the caller's. Collective unless `flags`, an enum sp_write_flags,
- * has SP_WRITE_ALONE. Adds to `result`, and returns an enum sp_status. */
+ * has SP_WRITE_ALONE. Adds to `result`, and returns an enum sp_status. A rank that could not record
+ * passes NULL, so that the others do not wait for it. */
 int sp_hand_over(struct sp_member *member, struct sp_recording *recording, unsigned flags,
                  struct sp_write_result *result);
 

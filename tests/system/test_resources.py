@@ -61,7 +61,7 @@ LIMITS = {
 FOLDERS = {"disk": "disk", "tmpdir": "tmp", "shm": "/dev/shm"}
 
 # With less from the start there may be no journal, and then a warning says so.
-FOR_JOURNALS = {"disk": 512, "files": 24}
+FOR_JOURNALS = {"disk": 512, "files": 24, "address": 8 * MIB}
 # The loader gives the whole path of a program that it cannot start.
 OUR_LINE = re.compile(r"(/\S+/)?scope-(profiler|launch|merge): ")
 UNFIT = "the plain run fails too"
@@ -224,7 +224,9 @@ def test_a_resource_is_short_from_the_start(jobs, kind, resource):
         elif resource == "files":
             how["prepare"] = f"leave_files {amount}"
         arguments = [resource if resource == "first-stack" else "nothing", amount]
-        faults[spare, rank] = job.find_fault(arguments, rank, **how)
+        # Processes are counted for the user, so a limit on one rank alone means nothing.
+        limited = -1 if resource == "processes" else rank
+        faults[spare, limited] = job.find_fault(arguments, limited, **how)
     check(faults)
 
 
@@ -236,6 +238,14 @@ def test_a_limit_that_leaves_enough_keeps_the_write_collective(jobs, kind, resou
     seen, warnings, profile = jobs(kind).run("profiled", [resource, amount], -1)
     assert (seen, warnings) == (jobs(kind).flawless, ())
     assert profile.attrs["writer"] == "collective"
+
+
+@pytest.mark.parametrize("rank", [0, 1])
+def test_a_session_does_not_wait_for_a_rank_that_has_no_memory_to_record(jobs, rank):
+    job = jobs("mpi-session")
+    seen, warnings, profile = job.run("profiled", ["address-at-init", 0], rank)
+    assert seen == job.flawless and "this process is not profiled" in warnings[0]
+    assert profile.region_calls(1 - rank)["work"] == CALLS
 
 
 @pytest.mark.parametrize("kind", ["serial", "serial-session"])

@@ -117,6 +117,8 @@ static void begin(void)
     MPI_Init(NULL, NULL);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
 #endif
+    if (is("address-at-init") && rank == squeezed_rank)
+        limit(RLIMIT_AS, (read_status("VmSize:") + left) * KIB);
 #ifdef USE_SESSION
     sp_init("profiling_data", rank);
 #endif
