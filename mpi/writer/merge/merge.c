@@ -120,7 +120,7 @@ static const char *reason_to_keep(const struct sp_merge *merge, bool all_staged)
         return "some could not be read";
     if (!all_staged || outcome->ranks[SP_OUT_OF_SIGHT] > 0)
         return "some may be on other nodes; run scope-merge with a task on each node of the job, "
-               "or on one after the other";
+               "or run scope-merge on each node in turn";
     if (outcome->ranks[SP_CHANGING] > 0)
         return merge->command.ended ? "ranks are still running"
                                     : "ranks may still be running; use --ended if the job is over";
