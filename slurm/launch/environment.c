@@ -1,11 +1,12 @@
 #include "slurm/launch/environment.h"
 
 #include <dlfcn.h>
-#include <fcntl.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "runtime/base/install.h"
@@ -58,19 +59,26 @@ static int inject_tracing(const struct sp_options *options, struct sp_warnings *
     return 0;
 }
 
-/* The loader ends a program whose preloaded library lacks one that it needs, so we try it here.
- * What the library has to say at its start, it says in the program. */
-static bool can_load(const char *path)
+/* The loader ends a program whose preloaded library is cut short, or lacks one that it needs. So a
+ * child tries it first. Where no child can be had, we take it that all is well. */
+static int try_to_load(const char *path, struct sp_error *error)
 {
-    int error_stream = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    if (error_stream >= 0)
-        close(STDERR_FILENO);
-    bool is_loaded = dlopen(path, RTLD_LAZY | RTLD_LOCAL) != NULL;
-    if (error_stream >= 0) {
-        dup2(error_stream, STDERR_FILENO);
-        close(error_stream);
+    struct sp_error *answer =
+        mmap(NULL, sizeof *answer, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (answer == MAP_FAILED)
+        return sp_fail(error, "cannot load the profiler: %m");
+    pid_t child = fork();
+    if (child == 0) {
+        close(STDERR_FILENO); /* what the library has to say, it says in the program */
+        sp_fail(answer, "%s is damaged", path);
+        sp_fail(answer, "%s", dlopen(path, RTLD_LAZY | RTLD_LOCAL) ? "" : dlerror());
+        _exit(0);
     }
-    return is_loaded;
+    if (child > 0)
+        waitpid(child, NULL, 0);
+    int result = answer->text[0] ? sp_fail(error, "cannot load the profiler: %s", answer->text) : 0;
+    munmap(answer, sizeof *answer);
+    return result;
 }
 
 static int preload(const char *name, struct sp_error *error)
@@ -85,8 +93,8 @@ static int preload(const char *name, struct sp_error *error)
                        "cannot preload %s: LD_PRELOAD cannot hold a space or a colon; "
                        "move the installation to a path without them",
                        path);
-    if (!can_load(path))
-        return sp_fail(error, "cannot load the profiler: %s", dlerror());
+    if (try_to_load(path, error) < 0)
+        return -1;
     return prepend("LD_PRELOAD", PRELOAD_SEPARATORS, path, error);
 }
 

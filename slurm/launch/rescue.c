@@ -35,12 +35,13 @@ static void run_plainly(int number)
     static const char text[] = "scope-profiler: scope-launch has crashed; is its installation "
                                "damaged? The job runs without a profile\n";
     sp_rescue_disarm();
-    if (getpid() == plain.pid) {
-        if (plain.speaks)
-            sp_print(text, sizeof text - 1);
-        sp_rescue_environment();
-        execvp(plain.file, plain.argv);
-    }
+    /* A child of the launcher's leaves no core file in the job's folder. */
+    if (getpid() != plain.pid)
+        _exit(128 + number);
+    if (plain.speaks)
+        sp_print(text, sizeof text - 1);
+    sp_rescue_environment();
+    execvp(plain.file, plain.argv);
     raise(number);
 }
 

@@ -11,6 +11,7 @@ from support.harness import PREFIX, mpirun, run
 from support.profile import Profile
 
 JOB = ["sh", "-c", "echo ran; exit 3"]
+BOTH_STREAMS = ["bash", "-c", "echo ran; echo said >&2"]
 
 
 def mounting(mounts):
@@ -105,6 +106,7 @@ def cut_short(path):
 def test_a_broken_installation(part, damage, options, has_profile):
     shutil.copytree(PREFIX, "copy", symlinks=True, ignore=shutil.ignore_patterns("python", "doc"))
     damage(Path("copy", part))
-    done = run(*mpirun(2), "copy/bin/scope-launch", "-q", *options, "echo", "ran")
-    assert done.stdout == "ran\nran\n" and done.stderr.count("\n") == 1
+    done = run(*mpirun(2), "copy/bin/scope-launch", "-q", *options, *BOTH_STREAMS)
+    assert done.stdout == "ran\nran\n" and done.stderr.count("said\n") == 2
+    assert done.stderr.count("\n") == 3
     assert Path("profiling_data.h5").exists() == has_profile
