@@ -127,7 +127,7 @@ struct sp_rank_row {
     int64_t dropped_events, dropped_messages, unmatched_ends, overflow_calls;
     int64_t start_ns, end_ns, clock_error_ns, cpu_time_ns, peak_rss_bytes;
     int64_t startup_ns, main_cpu_ns, cpu_wait_ns, off_ns;
-    int32_t exit_status, node_cpus, numa_nodes;
+    int32_t exit_status, signal, node_cpus, numa_nodes;
     struct sp_span rows[SP_SHARED_TABLES];
     /* Not in the file: */
     int state; /* enum sp_rank_status */

@@ -258,6 +258,7 @@ static const struct sp_column rank_info[] = {
     COLUMN(sp_rank_row, pinning),
     COLUMN(sp_rank_row, cpu_model),
     COLUMN(sp_rank_row, exit_status),
+    COLUMN(sp_rank_row, signal),
     COLUMN(sp_rank_row, start_ns),
     COLUMN(sp_rank_row, end_ns),
     COLUMN(sp_rank_row, clock_error_ns),

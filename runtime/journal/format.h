@@ -366,6 +366,7 @@ static inline uint64_t sp_journal_digest(const void *bytes, size_t size)
 struct sp_observations {
     struct sp_process observer;
     int64_t peak_memory_bytes; /* of the rank's processes together; 0 while there is only one */
+    int64_t fatal_signal;      /* that the rank's opener died of, or 0 */
 };
 
 static_assert(sizeof(struct sp_pack_entry) == SP_BLOCK_ALIGNMENT, "the format is fixed");

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -184,10 +185,13 @@ static void explain_wrapper_time(struct loading *loading)
     }
 }
 
-static void add_memory_of_tree(struct loading *loading)
+static void add_observations(struct loading *loading)
 {
     struct sp_rank *rank = loading->rank;
-    int64_t peak = sp_observations_read(loading->folder, rank->rank).peak_memory_bytes;
+    struct sp_observations seen = sp_observations_read(loading->folder, rank->rank);
+    if (seen.fatal_signal > 0 && seen.fatal_signal < NSIG)
+        rank->signal = (int)seen.fatal_signal;
+    int64_t peak = seen.peak_memory_bytes;
     if (rank->peak_rss_bytes >= 0 && sp_sane_amount((uint64_t)peak) > rank->peak_rss_bytes)
         rank->peak_rss_bytes = peak;
 }
@@ -225,7 +229,7 @@ static int load_journals(struct loading *loading, enum sp_rank_parts parts)
         }
     }
     put_main_lane_first(rank);
-    add_memory_of_tree(loading);
+    add_observations(loading);
     finish_gpus(loading);
     explain_absent_counters(loading);
     explain_wrapper_time(loading);

@@ -18,6 +18,7 @@ struct sp_rank *sp_rank_create(int rank)
     *result = (struct sp_rank){.rank = rank,
                                .status = SP_RANK_MISSING,
                                .exit_status = -1,
+                               .signal = -1,
                                .clock_error_ns = -1,
                                .cpu_time_ns = -1,
                                .peak_rss_bytes = -1,

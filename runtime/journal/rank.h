@@ -126,6 +126,7 @@ struct sp_rank {
     bool damaged;     /* part of its journals could not be read; a note says which */
     bool lags;        /* a journal is partly in its process's memory, so the file may be behind */
     int exit_status;  /* or -1 if it is not known */
+    int signal;       /* that it died of, or -1 */
     int64_t start_ns; /* 0 if missing */
     int64_t end_ns;   /* its end, or when it was last heard from */
     int64_t clock_error_ns; /* how far its instants may be off; -1 on the node's wall clock */

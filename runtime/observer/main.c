@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "runtime/base/files.h"
@@ -102,6 +103,10 @@ static void observe(struct observer *self)
         pause_ms = is_mirrored ? sp_mirroring_step(&self->mirroring) : LONGEST_PAUSE_MS;
     }
     int wait_status = sp_ending_wait_status(&self->opener, self->pidfd);
+    int64_t signal = wait_status >= 0 && WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0;
+    if (signal)
+        sp_observations_store(folder, self->rank, &signal, sizeof signal,
+                              offsetof(struct sp_observations, fatal_signal));
     if (folder->kind == SP_RUN_LAUNCH &&
         sp_ending_conclude(folder, self->rank, (pid_t)self->opener.pid, wait_status)) {
         sp_mirroring_unlock(&self->mirroring);

@@ -94,7 +94,8 @@ struct sp_observations sp_observations_read(const struct sp_run_folder *folder, 
         fd = open_in(folder->shared, rank, O_RDONLY);
     if (fd < 0)
         return observations;
-    if (sp_read_at(fd, &observations, sizeof observations, 0) < 0)
+    if (pread(fd, &observations, sizeof observations, 0) <
+        0) /* a short file has the first fields */
         observations = (struct sp_observations){0};
     close(fd);
     return observations;

@@ -17,6 +17,7 @@ A run has its journals, and what scope-merge made of them then, as <name>-merged
     closed      a killed rank that had given up on the other, which was not profiled
     mirrored    three ranks with their output on FUSE: one has packed workers and a hidden child and
                 ends by a raw exit, one has two workers of 50 MiB, and one never starts
+    crashed     two ranks, of which one died of SIGSEGV; only what scope-merge made of them
 
 They are never made again: a new format version gets a new folder.
 """

@@ -21,7 +21,7 @@ _COLUMNS = {
     "paths": "parent:i4 region:i4",
     "rank_info": "status:s host:s cpus:s start_ns end_ns startup_ns cpu_time_ns main_cpu_ns "
     "cpu_wait_ns clock_error_ns node_cpus numa_nodes dropped_events dropped_messages "
-    "overflow_calls unmatched_ends exit_status",
+    "overflow_calls unmatched_ends exit_status signal",
     "lanes": "rank:i4 kind:s first_event event_count",
     "stats": f"{_PLACE} calls open_calls total_ns self_ns min_ns max_ns open_since_ns",
     "events": "start_ns duration_ns path:i4",

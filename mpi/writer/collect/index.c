@@ -132,6 +132,7 @@ static struct sp_rank_row describe_rank(const struct sp_part *part)
         .cpu_wait_ns = rank->cpu_wait_ns,
         .off_ns = rank->off_ns,
         .exit_status = rank->exit_status,
+        .signal = rank->signal,
         .node_cpus = count_property(rank, "node_cpus"),
         .numa_nodes = count_property(rank, "numa_nodes"),
         .state = (int)rank->status,

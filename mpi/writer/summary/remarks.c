@@ -181,6 +181,9 @@ static void print_states(struct sp_buffer *out, const struct sp_index *index)
             add_remark(&remarks, text, rank, 0);
         } else if (ranks[rank].exit_status == -2) {
             add_remark(&remarks, "crashed or killed after MPI_Finalize", rank, 0);
+        } else if (ranks[rank].signal > 0) {
+            snprintf(text, sizeof text, "ended by signal %d", ranks[rank].signal);
+            add_remark(&remarks, text, rank, 0);
         }
     }
     print_remarks(out, &remarks, "ways in which ranks ended", NULL);

@@ -73,3 +73,18 @@ def test_every_view_says_that_a_job_failed(statuses, message):
     assert "of the ranks failed" in command("export", "folded", "bad.h5", "-o", "out").errors
     command("report", "bad.h5", "--no-charts")
     assert "the job ended with an error" in Path("report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("signals", "blamed"),
+    [
+        ([15, 11, -1], [1]),
+        ([15, 15, 9], [2]),
+        ([15, 15, 15], [0, 1, 2]),
+        ([9, 9, 9], [0, 1, 2]),
+        ([9, -1, -1], [0, 1, 2]),
+    ],
+)
+def test_a_signal_that_one_rank_alone_got_is_evidence(diagnose, signals, blamed):
+    job = stopped_in_a_loop(["MPI_Allreduce", "sweep", "sweep"], signal=signals)
+    assert blame(diagnose, job)[0] == blamed
