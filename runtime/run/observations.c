@@ -86,6 +86,7 @@ bool sp_observer_is_lost(const struct sp_run_folder *folder, int rank)
     return (!observer.pid || sp_process_liveness(&observer) == SP_DEAD) && sp_exists(path);
 }
 
+/* A shorter file has the first fields. */
 struct sp_observations sp_observations_read(const struct sp_run_folder *folder, int rank)
 {
     struct sp_observations observations = {0};
@@ -94,8 +95,7 @@ struct sp_observations sp_observations_read(const struct sp_run_folder *folder, 
         fd = open_in(folder->shared, rank, O_RDONLY);
     if (fd < 0)
         return observations;
-    if (pread(fd, &observations, sizeof observations, 0) <
-        0) /* a short file has the first fields */
+    if (pread(fd, &observations, sizeof observations, 0) < 0)
         observations = (struct sp_observations){0};
     close(fd);
     return observations;

@@ -30,7 +30,7 @@ def assert_only_the_timeline_is_lost(file, calls, cause):
 def test_a_full_disk_costs_only_the_timeline(steps, disk, kind):
     Path("small").mkdir()
     preload = [] if kind == "fallocate" else ["-x", f"LD_PRELOAD={disk}"]
-    launcher = ["scope-launch", "-o", f"small/{OUTPUT}", "--journal-dir", "local"]
+    launcher = ["scope-launch", "-o", f"small/{OUTPUT}", "--journal-dir", "local", "--max-size=2G"]
     job = [*mpirun(2, *preload), *launcher, steps, "mpi", "own:300000", "sum", "mpi-end"]
     result = run("unshare", "-m", "sh", "-c", ON_SMALL_DISK, "4M", *job, env={"DISK_FAULT": kind})
     assert result.stdout == "sum 1\n"
