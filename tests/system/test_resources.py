@@ -240,12 +240,15 @@ def test_a_limit_that_leaves_enough_keeps_the_write_collective(jobs, kind, resou
     assert profile.attrs["writer"] == "collective"
 
 
-@pytest.mark.parametrize("rank", [0, 1])
-def test_a_session_does_not_wait_for_a_rank_that_has_no_memory_to_record(jobs, rank):
+@pytest.mark.parametrize(
+    ("amount", "rank"), [(0, 0), (128, 1), (256, 0), (384, 1), (512, 0), (768, 1)]
+)
+def test_a_session_does_not_wait_for_a_rank_that_has_no_memory_to_record(jobs, amount, rank):
     job = jobs("mpi-session")
-    seen, warnings, profile = job.run("profiled", ["address-at-init", 0], rank)
-    assert seen == job.flawless and "this process is not profiled" in warnings[0]
+    seen, warnings, profile = job.run("profiled", ["address-at-init", amount], rank)
+    assert seen == job.flawless
     assert profile.region_calls(1 - rank)["work"] == CALLS
+    assert profile.region_calls().get("work") == 2 * CALLS or "out of memory" in warnings[0]
 
 
 @pytest.mark.parametrize("kind", ["serial", "serial-session"])
