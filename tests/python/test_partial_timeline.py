@@ -1,6 +1,7 @@
 """What the views say of a timeline that ends early. Times are milliseconds."""
 
 import csv
+import os
 
 import h5py
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 
 from support.commands import command
 from support.constructed import Job
+from support.harness import run
 
 AT_BUDGET = "the timeline reached its default size; statistics stay exact"
 COVERAGE = "timeline covers the calls that ended in the first 300 ms of 1.00 s"
@@ -64,3 +66,14 @@ def test_the_part_without_a_timeline_does_not_look_idle():
     for row in rows:
         length = row["bin_end_seconds"] - row["bin_start_seconds"]
         assert row["exclusive_seconds"] == pytest.approx(2 * length, rel=1e-3)
+
+
+def test_a_real_run_that_reaches_the_default_size_reports_no_loss(play):
+    """The default size is a share of the free space."""
+    os.mkdir("small")
+    launch = f"scope-launch -o small/p.h5 {play} calls:400000:a && cp small/p.h5 ."
+    summary = run("unshare", "-m", "sh", "-c", f"mount -t tmpfs -o size=30m x small && {launch}")
+    assert summary.stderr.count("timeline") == 1 and "its default size" in summary.stderr
+    document = command("inspect", "p.h5", "--json").json
+    assert "dropped_data" not in [finding["kind"] for finding in document["findings"]]
+    assert any(note.startswith("The timeline covers") for note in document["notes"])

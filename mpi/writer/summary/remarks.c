@@ -189,6 +189,16 @@ static void print_states(struct sp_buffer *out, const struct sp_index *index)
     print_remarks(out, &remarks, "ways in which ranks ended", NULL);
 }
 
+/* Notes are in the order of ranks, so ask for ranks in order; `next` starts at 0. */
+static bool is_at_default_size(const struct sp_index *index, int rank, size_t *next)
+{
+    const struct sp_note_row *notes = sp_index_rows(index, SP_TABLE_NOTES);
+    bool found = false;
+    for (; *next < sp_index_count(index, SP_TABLE_NOTES) && notes[*next].rank <= rank; ++*next)
+        found |= notes[*next].rank == rank && strcmp(notes[*next].text, SP_NOTE_DEFAULT_SIZE) == 0;
+    return found;
+}
+
 static void print_losses(struct sp_buffer *out, const struct sp_index *index)
 {
     static const struct {
@@ -204,9 +214,13 @@ static void print_losses(struct sp_buffer *out, const struct sp_index *index)
     const struct sp_rank_row *ranks = sp_index_rows(index, SP_TABLE_RANK_INFO);
     for (size_t i = 0; i < sizeof losses / sizeof *losses; i++) {
         struct remark remark = {0};
+        size_t next_note = 0;
+        bool is_timeline = losses[i].offset == offsetof(struct sp_rank_row, dropped_events);
         for (int rank = 0; rank < (int)sp_index_count(index, SP_TABLE_RANK_INFO); rank++) {
             int64_t count = *(const int64_t *)((const char *)&ranks[rank] + losses[i].offset);
-            if (count > 0)
+            /* That is no loss, and the note says all. */
+            bool is_normal = is_timeline && is_at_default_size(index, rank, &next_note);
+            if (count > 0 && !is_normal)
                 add_rank(&remark, rank, count);
         }
         if (remark.rank_count == 0)
