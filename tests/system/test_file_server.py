@@ -22,7 +22,15 @@ from support.writing import OUTPUT, files, load
 SERVED = f"served/{OUTPUT}"
 LAUNCH = ["scope-launch", "-q", "-o", SERVED]
 # Another node has other processes, and its own /dev/shm.
-ELSEWHERE = ["unshare", "-mpf", "--mount-proc", "sh", "-c", 'mount -t tmpfs x /dev/shm && "$@"', "sh"]
+ELSEWHERE = [
+    "unshare",
+    "-mpf",
+    "--mount-proc",
+    "sh",
+    "-c",
+    'mount -t tmpfs x /dev/shm && "$@"',
+    "sh",
+]
 
 
 def node_folders():

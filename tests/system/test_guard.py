@@ -9,7 +9,9 @@ from support.harness import PYTHON, PYTHON_PACKAGE, run
 
 TRUNCATE = "sh:truncate -s 0 *.journal/*/*/*.journal"
 RUNS = pytest.mark.parametrize(
-    ("launcher", "opening"), [(["scope-launch"], []), ([], ["sp:init own"])], ids=["launched", "own"]
+    ("launcher", "opening"),
+    [(["scope-launch"], []), ([], ["sp:init own"])],
+    ids=["launched", "own"],
 )
 
 

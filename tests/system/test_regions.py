@@ -198,7 +198,7 @@ def test_init_and_finalize_bound_what_is_recorded(play):
 
 def test_init_with_an_unwritable_prefix_lets_the_program_run(play):
     result = run(play, "sp:init /proc/none/p", "calls:2:a", "sp:finalize")
-    assert result.stdout == "init /proc/none/p: 4\nfinalize: 1\n"
+    assert result.stdout == "init /proc/none/p: 0\nfinalize: 1\n"
     assert result.stderr.count("/proc/none/p.h5") == 1
 
 

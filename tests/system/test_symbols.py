@@ -17,7 +17,16 @@ MEMORY = {*MALLOC.split(), "posix_memalign", "mmap", "mmap64", "mremap", "munmap
 MEMORY |= {f"__libc_{name}" for name in ("malloc", "calloc", "realloc", "memalign", "free")}
 EXECS = {"execl", "execle", "execlp", "execv", "execve", "execvp", "execvpe"}
 SIGNALS = {"sigaction", "signal", "__sysv_signal"}
-PROCESS = {"_exit", "_Exit", "pthread_create", "sigaltstack", "posix_spawn", "posix_spawnp", *EXECS, *SIGNALS}
+PROCESS = {
+    "_exit",
+    "_Exit",
+    "pthread_create",
+    "sigaltstack",
+    "posix_spawn",
+    "posix_spawnp",
+    *EXECS,
+    *SIGNALS,
+}
 SPANK = {"plugin_name", "plugin_type", "plugin_version", "spank_plugin_version"}
 
 EITHER_MPI = pytest.mark.parametrize(
