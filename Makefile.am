@@ -36,7 +36,7 @@ noinst_LTLIBRARIES =
 plugin_LTLIBRARIES =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = autogen.sh setup.sh pyproject.toml .clang-format .clang-tidy docs examples \
+EXTRA_DIST = CHANGELOG.md autogen.sh setup.sh pyproject.toml .clang-format .clang-tidy docs examples \
 	$(shell cd $(srcdir) && find runtime counters mpi slurm -name '*.h')
 
 include runtime/local.mk
