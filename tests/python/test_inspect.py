@@ -238,7 +238,7 @@ def test_a_narrow_terminal_gets_fewer_columns_and_whole_numbers():
     assert any(line.split()[:3] == ["precond", "40", "17.5%"] and "+129%" in line for line in lines)
 
 
-@pytest.mark.parametrize("ranks", [[], [("missing", "", "", *[-1] * 14)]])
+@pytest.mark.parametrize("ranks", [[], [("missing", "", "", *[-1] * 15)]])
 def test_a_profile_with_nothing_in_it(inspect, ranks):
     file = write_tables("empty.h5", {"rank_info": ranks}, {})
     assert "No region was recorded." in inspect(file).lines
