@@ -173,7 +173,7 @@ def test_a_session_is_followed_over_its_checkpoints():
 
 def test_thousands_of_ranks_cost_a_few_pages_each(start_rank):
     size = 2048
-    start_rank(0, size, "calls:100000:step", "+solve")
+    start_rank(0, size, "calls:100000:step", "+solve", launch=["--max-size=1G"])
     (first,) = Path().glob("*.journal/*/rank-0")
     for rank in range(1, size):
         (folder := first.with_name(f"rank-{rank}")).mkdir()
