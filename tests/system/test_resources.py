@@ -66,7 +66,7 @@ FOR_JOURNALS = {"disk": 512, "files": 24, "address": 8 * MIB}
 OUR_LINE = re.compile(r"(/\S+/)?scope-(profiler|launch|merge): ")
 UNFIT = "the plain run fails too"
 
-# Runs the job on small disks of its own, then makes room and merges what has no file yet.
+# Runs the job on small disks of its own, then makes room and merges the journals that are left.
 SCRIPT = f"""
 mkdir disk tmp && mount -t tmpfs -o size=32m,nr_inodes=256 tmpfs disk &&
     mount -t tmpfs -o size=64m tmpfs tmp && mount -t tmpfs -o size=64m tmpfs /dev/shm || exit 99
@@ -76,7 +76,8 @@ eval "$0"
 (cd disk && TMPDIR=$OLDPWD/tmp HOME=$OLDPWD/tmp exec "$@")
 status=$?
 rm -f disk/filler* tmp/filler /dev/shm/filler
-[ -e disk/{OUTPUT} ] || (cd disk && "$1" "$2" "$3" "$4" "$MERGE" -q {OUTPUT}) >merge.log 2>&1
+[ -e disk/{OUTPUT}.journal ] &&
+    (cd disk && "$1" "$2" "$3" "$4" "$MERGE" -q {OUTPUT}) >merge.log 2>&1
 cp disk/{OUTPUT} . 2>/dev/null
 exit $status
 """
@@ -245,10 +246,13 @@ def test_a_limit_that_leaves_enough_keeps_the_write_collective(jobs, kind, resou
 )
 def test_a_session_does_not_wait_for_a_rank_that_has_no_memory_to_record(jobs, amount, rank):
     job = jobs("mpi-session")
-    seen, warnings, profile = job.run("profiled", ["address-at-init", amount], rank)
+    seen, _, profile = job.run("profiled", ["address-at-init", amount], rank)
     assert seen == job.flawless
     assert profile.region_calls(1 - rank)["work"] == CALLS
-    assert profile.region_calls().get("work") == 2 * CALLS or "out of memory" in warnings[0]
+    assert (
+        profile.region_calls().get("work") == 2 * CALLS
+        or profile.ranks[rank]["status"] == "missing"
+    )
 
 
 @pytest.mark.parametrize("kind", ["serial", "serial-session"])
