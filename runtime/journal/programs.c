@@ -196,7 +196,8 @@ static void find_journals(struct search *search)
         char path[PATH_MAX];
         search->base = bases[i];
         sp_rank_path(path, bases[i], search->rank->rank, "");
-        sp_list_folder(path, find_journal, search);
+        if (sp_list_folder(path, find_journal, search) < 0 && errno != ENOENT)
+            note_damage(search, SP_HEADER_DAMAGED);
     }
     sp_pack_visit(search->pack, &cursor, find_packed, search);
     check_torn_entries(search);

@@ -250,12 +250,13 @@ static int write_locked(struct sp_run *run, unsigned flags, int exit_status,
         sp_member_conclude(member, SP_JOURNAL_FINISHED, exit_status, true);
     run->has_ended = (flags & SP_WRITE_LAST) || !member->is_opener;
     run->was_written = true;
+    bool had_folder = run->has_folder;
     struct sp_recording *recording =
         sp_channel_detach(&member->channel, !run->has_ended, start_next_part);
     int status = member->is_opener ? SP_ERR_IO : SP_OK;
     int64_t countdown = sp_allocations_hide();
     sp_own_mpi_begin();
-    if (recording && member->is_opener)
+    if ((recording || had_folder) && member->is_opener)
         status = sp_hand_over(&run->written, recording, flags, result);
     else if (recording)
         end_childs_part(member, recording);
