@@ -6,6 +6,7 @@
 
 #include "runtime/journal/gpu.h"
 #include "runtime/journal/loading.h"
+#include "runtime/journal/programs.h"
 
 enum { MAX_LANES = 4, MAX_PATHS = 70000, MAX_NOTES = 4 };
 
@@ -82,6 +83,15 @@ struct sp_rank *sp_rank_load(const struct sp_run_folder *folder, int rank, enum 
 }
 
 /* Scripted ranks have no stacks, about which alone the writer adds notes. */
+/* A scripted rank has no journals. */
+struct sp_program *sp_programs_find(const struct sp_run_folder *folder, struct sp_rank *rank,
+                                    bool has_left, size_t *count)
+{
+    (void)folder, (void)rank, (void)has_left;
+    *count = 0;
+    return NULL;
+}
+
 void sp_rank_add_note(struct sp_rank *rank, const char *text)
 {
     (void)rank, (void)text;
