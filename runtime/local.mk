@@ -85,6 +85,7 @@ libscope_profiler_la_SOURCES = runtime/interface.c runtime/life/process.c runtim
 	runtime/gpu/monitor.c runtime/gpu/monitor.h \
 	runtime/gpu/process.c runtime/gpu/process.h \
 	runtime/journal/guard.c runtime/journal/guard.h \
+	runtime/journal/packing.c runtime/journal/packing.h \
 	runtime/journal/spool.c runtime/journal/spool.h \
 	runtime/journal/store.c runtime/journal/store.h \
 	runtime/life/aftermath.c runtime/life/aftermath.h \

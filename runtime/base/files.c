@@ -237,7 +237,7 @@ int sp_write_at(int fd, const void *data, size_t size, off_t offset)
 
 int sp_copy_range(int source, int target, off_t start, off_t end)
 {
-    if (!sp_size_allowed((uint64_t)end) || lseek(target, start, SEEK_SET) < 0)
+    if (!sp_size_allowed((uint64_t)(lseek(target, 0, SEEK_CUR) + end - start)))
         return -1;
     for (off_t at = start; at < end;) {
         ssize_t count = TEMP_FAILURE_RETRY(sendfile(target, source, &at, (size_t)(end - at)));

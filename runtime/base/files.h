@@ -48,7 +48,7 @@ int sp_write_at(int fd, const void *data, size_t size, off_t offset);
 /* Whether a file may be this long under RLIMIT_FSIZE; sets errno to EFBIG if not. */
 bool sp_size_allowed(uint64_t size);
 
-/* Copies the bytes from `start` to `end`, as far as `source` has them, to the same place. */
+/* Copies the bytes from `start` to `end`, as far as `source` has them, to where `target` is. */
 int sp_copy_range(int source, int target, off_t start, off_t end);
 
 /* Copies `source` and its permissions to `path`, which appears whole or not at all. */

@@ -65,26 +65,26 @@ static void install(const struct sigaction *action, struct sigaction *old)
 static void install_in_front_of(const struct sigaction *action)
 {
     struct sigaction ours = *action;
-    if (action->sa_handler == SIG_DFL || action->sa_handler == SIG_IGN)
+    if (action->sa_handler == SIG_DFL)
         ours.sa_flags = SA_ONSTACK | SA_RESTART;
     ours.sa_sigaction = handle_bus_error;
     ours.sa_flags = (ours.sa_flags | SA_SIGINFO) & (int)~SA_RESETHAND;
     wanted = *action;
-    install(&ours, NULL);
+    /* Programs that it starts inherit that a signal is ignored, but no handler. */
+    install(action->sa_handler == SIG_IGN ? action : &ours, NULL);
 }
 
 static void handle_bus_error(int number, siginfo_t *info, void *context)
 {
     int saved_errno = errno;
-    bool is_fault = info->si_code > 0;
-    bool rescued = is_fault && rescue(info->si_addr);
+    bool rescued = info->si_code > 0 && rescue(info->si_addr);
     errno = saved_errno;
     struct sigaction action = wanted;
-    if (rescued || (action.sa_handler == SIG_IGN && !is_fault))
+    if (rescued)
         return;
     if (action.sa_flags & SA_RESETHAND)
         wanted.sa_handler = SIG_DFL;
-    if (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN) {
+    if (action.sa_handler == SIG_DFL) {
         install(&(struct sigaction){.sa_handler = SIG_DFL}, NULL);
         raise(number);
     } else if (action.sa_flags & SA_SIGINFO) {
@@ -99,7 +99,11 @@ bool sp_hook_sigaction(int number, const struct sigaction *action, struct sigact
 {
     if (number != SIGBUS || is_installing || guarded_process != getpid())
         return false;
-    struct sigaction before = wanted;
+    /* A way that is not wrapped, such as sigset(), may have replaced ours. */
+    struct sigaction before;
+    install(NULL, &before);
+    if (before.sa_sigaction == handle_bus_error)
+        before = wanted;
     if (action && action->sa_sigaction != handle_bus_error)
         install_in_front_of(action);
     if (old)

@@ -73,25 +73,44 @@ static int close_copy(struct pass *pass, int fd, int result)
     return result;
 }
 
-/* The copy's size says how far it has got, whoever made it. */
+/* Without a cursor, the copy's size says how far it has got, whoever made it. */
+static int append_rest(const struct file *file, int copy, int cursor)
+{
+    off_t size = lseek(copy, 0, SEEK_END);
+    off_t start = cursor < 0 ? size : 0;
+    off_t end = file->status.st_size;
+    if (size < 0 || (cursor >= 0 && pread(cursor, &start, sizeof start, 0) < 0))
+        return -1;
+    if (start >= end)
+        return 0;
+    if (sp_copy_range(file->fd, copy, start, end) == 0 && flush(copy) == 0 &&
+        (cursor < 0 || sp_write_at(cursor, &end, sizeof end, 0) == 0)) {
+        fallocate(file->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, end);
+        return 0;
+    }
+    int cause = errno;
+    (void)!ftruncate(copy, size);
+    errno = cause;
+    return -1;
+}
+
 static int move_log(struct pass *pass, const struct file *file)
 {
-    off_t end = file->status.st_size;
     if ((pass->parts == SP_MIRROR_BULK && file->status.st_blocks * 512 < BULK_BYTES) ||
-        is_cached(pass, file, (uint64_t)end))
+        is_cached(pass, file, (uint64_t)file->status.st_size ^ file->status.st_ino << 40))
         return 0;
-    int fd = open_copy(pass, file);
-    off_t start = fd < 0 ? -1 : lseek(fd, 0, SEEK_END);
-    if (start < 0)
-        return close_copy(pass, fd, -1);
-    if (sp_copy_range(file->fd, fd, start, end) < 0 || flush(fd) < 0) {
-        int cause = errno;
-        (void)!ftruncate(fd, start);
-        errno = cause;
-        return close_copy(pass, fd, -1);
-    }
-    fallocate(file->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, end);
-    return close_copy(pass, fd, 0);
+    /* A pack starts over if someone clears the node, so the node keeps count of what has been
+     * moved. It does no harm if a kill makes an entry come twice. */
+    int cursor = -1;
+    if (strcmp(file->name, SP_PACK_FILE) == 0 &&
+        (cursor = openat(pass->from, "ended.cursor", O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC,
+                         0600)) < 0)
+        return -1;
+    int copy = open_copy(pass, file);
+    int result = close_copy(pass, copy, copy < 0 ? -1 : append_rest(file, copy, cursor));
+    if (cursor >= 0)
+        close(cursor);
+    return result;
 }
 
 /* A window that started over while it was read holds a mix. The events file has what it held. */

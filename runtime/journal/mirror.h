@@ -8,6 +8,9 @@
 
 /* A process's timeline stops when this much of it waits on the node. */
 enum { SP_MIRROR_BACKLOG = 8 << 20 };
+#define SP_NOTE_BACKLOG                                                                            \
+    "the timeline stopped because its copying to the output's file system did not keep up; "       \
+    "statistics stay exact"
 
 enum sp_mirror_parts {
     SP_MIRROR_BULK, /* only the appended files that have much waiting */

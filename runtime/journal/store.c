@@ -190,49 +190,12 @@ int sp_store_save(const struct sp_store *store, const char *path)
     return -1;
 }
 
-/* Returns the size of the copy, or 0 if it does not fit. */
-static size_t copy_slabs(const struct sp_store *store, char *bytes, size_t room)
+const void *sp_store_at(const struct sp_store *store, uint64_t offset)
 {
-    int count = store->slab_count;
-    size_t size = store->slabs[count - 1].offset + store->used;
-    if (size > room)
-        return 0;
-    for (const struct sp_slab *slab = store->slabs; slab < store->slabs + count; slab++)
-        memcpy(bytes + slab->offset, slab->memory,
-               size - slab->offset < slab->size ? size - slab->offset : slab->size);
-    ((struct sp_journal_header *)bytes)->size = size;
-    return size;
-}
-
-/* One write appends the entry, so that those of processes which end together do not mix. */
-int sp_store_pack(const struct sp_store *store)
-{
-    struct {
-        alignas(SP_BLOCK_ALIGNMENT) struct sp_pack_entry head;
-        char journal[2 * SP_MAX_BLOCK_SIZE];
-    } entry;
-    const char *name = basename(store->path);
-    size_t size = copy_slabs(store, entry.journal, sizeof entry.journal);
-    if (size == 0)
-        return -1;
-    entry.head =
-        (struct sp_pack_entry){.size = size, .digest = sp_journal_digest(entry.journal, size)};
-    memcpy(entry.head.magic, SP_PACK_MAGIC, sizeof entry.head.magic);
-    snprintf(entry.head.name, sizeof entry.head.name, "%.*s", (int)strcspn(name, "."), name);
-    size += sizeof entry.head;
-
-    char path[PATH_MAX];
-    sp_path(path, "%.*s" SP_PACK_FILE, (int)(name - store->path), store->path);
-    int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0600);
-    if (fd < 0)
-        return -1;
-    /* Others append too, so it must stay well within a limit on its size. */
-    bool is_written = sp_size_allowed(2 * ((uint64_t)lseek(fd, 0, SEEK_END) + sizeof entry)) &&
-                      write(fd, &entry, size) == (ssize_t)size;
-    if (close(fd) < 0 || !is_written)
-        return -1;
-    unlink(store->path);
-    return 0;
+    for (const struct sp_slab *slab = store->slabs; slab < store->slabs + store->slab_count; slab++)
+        if (offset - slab->offset < slab->size)
+            return slab->memory + (offset - slab->offset);
+    return NULL;
 }
 
 void sp_store_sync(const struct sp_store *store)

@@ -57,9 +57,8 @@ bool sp_store_is_on_disk(const struct sp_store *store);
 /* Writes a copy of the memory to `path`, which appears whole or not at all. */
 int sp_store_save(const struct sp_store *store, const char *path);
 
-/* Moves a small journal into the pack in its folder. Nothing that is stored later reaches a file.
- * Needs a stack of SP_STACK_SMALL. */
-int sp_store_pack(const struct sp_store *store);
+/* The memory at an offset in the file, or NULL. */
+const void *sp_store_at(const struct sp_store *store, uint64_t offset);
 
 /* Sends the mapped pages to the file system, for readers on other nodes. */
 void sp_store_sync(const struct sp_store *store);

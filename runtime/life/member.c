@@ -1,5 +1,8 @@
 #include "runtime/life/member.h"
 
+#include <errno.h>
+#include <string.h>
+
 #include "runtime/base/files.h"
 #include "runtime/gpu/process.h"
 #include "runtime/journal/guard.h"
@@ -130,11 +133,8 @@ void sp_member_conclude(struct sp_member *member, enum sp_journal_state state, i
 static bool pack_ended_child(const struct sp_member *member, struct sp_recording *recording)
 {
     const struct sp_journal_header *header = recording->store.header;
-    if (member->is_opener || (header->flags & SP_JOURNAL_MPI_RANK) ||
-        header->state < SP_JOURNAL_FINISHED || sp_store_pack(&recording->store) < 0)
-        return false;
-    sp_recording_seal(recording);
-    return true;
+    return !member->is_opener && !(header->flags & SP_JOURNAL_MPI_RANK) &&
+           header->state >= SP_JOURNAL_FINISHED && sp_recording_pack(recording) == 0;
 }
 
 int sp_member_save(struct sp_member *member, struct sp_recording *recording, bool for_other_nodes)
@@ -152,7 +152,11 @@ int sp_member_save(struct sp_member *member, struct sp_recording *recording, boo
         (!is_rank || !for_other_nodes ||
          sp_run_folder_mirror(folder, member->job.rank, SP_MIRROR_ALL) == 0))
         return 0;
-    sp_warn("rank %d cannot save its journal in %s: %m", member->job.rank, shared);
+    /* Each of its workers would say the same. */
+    struct sp_error warning;
+    sp_fail(&warning, "rank %d cannot save its journal in %s: %m", member->job.rank, shared);
+    if (is_rank || sp_rank_mark(folder, member->job.rank, SP_MARK_FAILED) == 0 || errno != EEXIST)
+        sp_warn("%s", warning.text);
     return -1;
 }
 
@@ -160,7 +164,7 @@ bool sp_member_is_present(const struct sp_member *member)
 {
     char folder[PATH_MAX];
     sp_rank_path(folder, member->folder.local, member->job.rank, "");
-    if (member->folder.node_place)
+    if (strcmp(member->folder.local, member->folder.shared) != 0)
         return sp_exists(folder);
     return sp_rank_presence(&member->folder, member->job.rank) == SP_RANK_PRESENT;
 }

@@ -21,12 +21,13 @@ static atomic_bool is_ending;
 static struct {
     int status;
     bool is_normal;
+    atomic_bool is_protected;
 } ending;
 
 static void note_pid(void)
 {
     own_pid = getpid();
-    is_ending = false;
+    is_ending = ending.is_protected = false;
 }
 
 static void hurry(int number)
@@ -43,49 +44,85 @@ static void exit_now(int number)
     syscall(SYS_exit_group, ending.status);
 }
 
-static const struct {
-    int number;
-    void (*handler)(int number);
-} protections[] = {
-    {SIGTERM, hurry},     {SIGINT, hurry},    {SIGHUP, hurry},    {SIGQUIT, hurry},
-    {SIGUSR1, hurry},     {SIGUSR2, hurry},   {SIGXCPU, hurry},   {SIGALRM, SIG_IGN},
-    {SIGVTALRM, SIG_IGN}, {SIGPROF, SIG_IGN}, {SIGPIPE, SIG_IGN}, {SIGSEGV, exit_now},
-    {SIGABRT, exit_now},  {SIGILL, exit_now}, {SIGFPE, exit_now},
-};
+/* Returns SIG_ERR for a signal that cannot end the process, or is the journal's. */
+static sighandler_t protection_for(int number)
+{
+    switch (number) {
+    case SIGTERM:
+    case SIGINT:
+    case SIGHUP:
+    case SIGQUIT:
+    case SIGUSR1:
+    case SIGUSR2:
+    case SIGXCPU:
+        return hurry;
+    case SIGSEGV:
+    case SIGABRT:
+    case SIGILL:
+    case SIGFPE:
+    case SIGTRAP:
+        return exit_now;
+    case SIGALRM:
+    case SIGVTALRM:
+    case SIGPROF:
+    case SIGPIPE:
+    case SIGIO:
+    case SIGPWR:
+        return SIG_IGN;
+    default:
+        return number >= SIGRTMIN ? SIG_IGN : SIG_ERR;
+    }
+}
 
-enum { PROTECTIONS = sizeof protections / sizeof *protections };
+/* Another thread, such as a watchdog, has called exit() or _exit(). */
+static void yield_to_first_exit(int status, void *context)
+{
+    (void)status, (void)context;
+    if (ending.is_protected)
+        exit_now(0);
+}
 
 /* Without us the process would be gone by now, so what happens to it meanwhile must not change its
  * exit status: the time limit, or a thread that trips over what the destructors have left. */
 static void leave_runs(void *unused)
 {
     (void)unused;
-    struct sigaction before[PROTECTIONS];
-    size_t protected = sp_channels_live > 0 ? PROTECTIONS : 0;
+    struct sigaction before[NSIG];
+    bool has_runs = sp_channels_live > 0;
     /* exit() would flush the application's streams only after our work, during which the job may be
      * killed. This is glibc's name for that step: it closes none, and they stay usable. */
-    if (ending.is_normal && protected)
+    if (has_runs && ending.is_normal) {
         fcloseall();
-    if (protected)
+        on_exit(yield_to_first_exit, NULL);
+    }
+    if (has_runs)
         sp_process_raise_limits();
-    for (size_t i = 0; i < protected; i++)
-        sigaction(protections[i].number,
-                  &(struct sigaction){.sa_handler = protections[i].handler, .sa_flags = SA_RESTART},
-                  &before[i]);
+    ending.is_protected = has_runs;
+    for (int number = 1; has_runs && number < NSIG; number++) {
+        struct sigaction action = {.sa_handler = protection_for(number), .sa_flags = SA_RESTART};
+        if (action.sa_handler != SIG_ERR)
+            sigaction(number, &action, &before[number]);
+    }
     sp_launched_conclude(ending.status, ending.is_normal);
     sp_sessions_end(ending.status, ending.is_normal);
     sp_channels_stop();
     sp_counting_stop(ending.is_normal);
     sp_launched_depart();
+    ending.is_protected = false;
     /* Where the library was loaded late, the application's destructors are still to come. */
-    for (size_t i = 0; i < protected && !sp_launched_member(); i++)
-        sigaction(protections[i].number, &before[i], NULL);
+    for (int number = 1; has_runs && !sp_launched_member() && number < NSIG; number++)
+        if (protection_for(number) != SIG_ERR)
+            sigaction(number, &before[number], NULL);
 }
 
 static void end_process(int status, bool is_normal)
 {
-    if (getpid() != own_pid || atomic_exchange(&is_ending, true))
+    if (getpid() != own_pid)
         return;
+    if (atomic_exchange(&is_ending, true)) {
+        yield_to_first_exit(status, NULL);
+        return;
+    }
     struct sp_shelter shelter = sp_shelter_enter();
     ending.status = status & 0xff;
     ending.is_normal = is_normal;

@@ -100,8 +100,7 @@ static struct sp_recording *open_recording(struct sp_channel *channel)
     return sp_member_record(member);
 }
 
-/* After a checkpoint the next part opens with its first region, but a child cannot open it. A run
- * that is written at exit is left alone, or an empty part would replace the written one. */
+/* After a checkpoint the next part opens with its first region, but a child cannot open it. */
 static void open_parts_for_child(void)
 {
     if (pthread_mutex_trylock(&lock) != 0)
@@ -109,8 +108,7 @@ static void open_parts_for_child(void)
     struct sp_shelter shelter = sp_shelter_enter();
     for (int slot = 0; slot < SP_MAX_CHANNELS; slot++) {
         struct sp_run *run = runs[slot];
-        if (run && run->member.is_opener && !run->has_folder && !run->has_ended &&
-            !(run->flags & SP_RUN_WRITE_AT_EXIT))
+        if (run && run->member.is_opener && !run->has_folder && !run->has_ended)
             sp_channel_recording(&run->member.channel);
     }
     sp_shelter_leave(shelter);
@@ -271,8 +269,8 @@ static void write_run(void *context)
     struct request *request = context;
     struct sp_run *run = request->run;
     request->status = write_locked(run, request->flags, -1, request->result);
-    /* Samples cannot wait for the next region to open the next part. */
-    if (sp_channel_is_sampled(&run->member.channel) && !(run->flags & SP_RUN_WRITE_AT_EXIT))
+    /* Samples cannot wait for the next region to open the next part, nor that for a file server. */
+    if (sp_channel_is_sampled(&run->member.channel) || run->member.folder.node_place)
         sp_channel_recording(&run->member.channel);
 }
 

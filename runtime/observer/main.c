@@ -3,6 +3,7 @@
  * nothing that the rank waits for before its end. */
 #include <fcntl.h>
 #include <poll.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -90,14 +91,29 @@ static bool wait_for_opener(struct observer *self, int most_ms)
     return self->pidfd >= 0 ? !sources[0].revents : sp_process_liveness(&self->opener) == SP_ALIVE;
 }
 
+/* mpirun, or a pipeline, waits for whoever holds its pipes, and the main thread may be stalled. */
+static void *release_stderr_in_time(void *context)
+{
+    enum { PATIENCE_MS = 5000 };
+    const struct observer *self = context;
+    while (self->pidfd >= 0 ? poll(&(struct pollfd){self->pidfd, POLLIN, 0}, 1, -1) <= 0
+                            : sp_process_liveness(&self->opener) == SP_ALIVE)
+        sp_sleep_ms(1000);
+    sp_sleep_ms(PATIENCE_MS);
+    dup2(STDOUT_FILENO, STDERR_FILENO);
+    return NULL;
+}
+
 static void observe(struct observer *self)
 {
     const struct sp_run_folder *folder = &self->folder;
     bool is_mirrored = folder->node_place != 0;
     self->start_ns = sp_clock_ns(CLOCK_MONOTONIC);
     self->next_look_ns = self->start_ns + SHORTEST_PAUSE_MS * INT64_C(1000000);
-    if (is_mirrored)
+    if (is_mirrored) {
         sp_mirroring_start(&self->mirroring, folder, self->rank);
+        pthread_create(&(pthread_t){0}, NULL, release_stderr_in_time, self);
+    }
     for (int pause_ms = SHORTEST_PAUSE_MS; wait_for_opener(self, pause_ms);) {
         look(self);
         pause_ms = is_mirrored ? sp_mirroring_step(&self->mirroring) : LONGEST_PAUSE_MS;
@@ -112,7 +128,6 @@ static void observe(struct observer *self)
         sp_mirroring_unlock(&self->mirroring);
         sp_ending_depart(folder, self->rank, wait_status != 0);
     }
-    /* mpirun waits for whoever holds its pipes. */
     dup2(STDOUT_FILENO, STDERR_FILENO);
     if (is_mirrored)
         sp_mirroring_finish(&self->mirroring);

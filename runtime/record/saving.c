@@ -10,6 +10,7 @@
 #include "runtime/base/stack.h"
 #include "runtime/base/times.h"
 #include "runtime/journal/mirror.h"
+#include "runtime/journal/packing.h"
 #include "runtime/record/budget.h"
 
 static void save_in_place(void *store)
@@ -113,6 +114,24 @@ void sp_recording_seal(struct sp_recording *recording)
         sp_descriptor_close(&recording->spool.file);
         pthread_mutex_unlock(&recording->spool_lock);
     }
+}
+
+int sp_recording_pack(struct sp_recording *recording)
+{
+    const struct sp_store *store = &recording->store;
+    if (!lock_spool_briefly(recording))
+        return -1;
+    uint64_t words = sp_packing_count_words(store);
+    const char *note = NULL;
+    if (words && recording->mirror[0] && sp_packing_backlog(store) >= SP_MIRROR_BACKLOG)
+        note = SP_NOTE_BACKLOG;
+    else if (words && recording->shares_max_events && !sp_budget_covers(recording, words))
+        note = SP_NOTE_DEFAULT_SIZE;
+    pthread_mutex_unlock(&recording->spool_lock);
+    if (sp_packing_append(store, note) < 0)
+        return -1;
+    sp_recording_seal(recording);
+    return 0;
 }
 
 /* Only the mirror can remove its copy without making this thread wait for the file server. */

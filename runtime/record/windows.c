@@ -86,9 +86,7 @@ static int append_uncounted(struct sp_recording *recording, struct sp_window_blo
 static bool has_room_for(struct sp_recording *recording, uint64_t events)
 {
     if (recording->mirror[0] && sp_spool_backlog(&recording->spool) >= SP_MIRROR_BACKLOG) {
-        sp_recording_report(recording, SP_TROUBLE_TIMELINE,
-                            "the timeline stopped because the output's file system did not keep "
-                            "up with it; statistics stay exact");
+        sp_recording_report(recording, SP_TROUBLE_TIMELINE, SP_NOTE_BACKLOG);
         return false;
     }
     if (!recording->shares_max_events || sp_budget_covers(recording, events))

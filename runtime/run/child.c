@@ -167,12 +167,16 @@ static bool adopts_orphans(void)
     return is_subreaper || getpid() == 1;
 }
 
+bool sp_child_can_detach(void)
+{
+    return can_share_memory() && !adopts_orphans();
+}
+
 void sp_child_detach(char *const *arguments, int error_fd,
                      void (*started)(pid_t pid, void *context), void *context)
 {
     struct child child = {arguments, NULL, -1, error_fd, started, context, getpid()};
-    if (can_share_memory() && !adopts_orphans())
-        run_to_end(&child, is_preload);
+    run_to_end(&child, is_preload);
 }
 
 void sp_child_hurry(void)

@@ -12,11 +12,14 @@
 int sp_child_run(char *const *arguments, bool (*is_withheld)(const char *variable),
                  char line[PATH_MAX]);
 
-/* Starts the program in a session of its own, with all signals blocked, and without LD_PRELOAD. It
- * is not started where it would become the application's child, or under Valgrind or
- * ThreadSanitizer. Its standard input is a pidfd of this process, or else /dev/null. `error_fd` may
- * be -1. `started` runs in another process that shares this one's memory, once the program has
- * started or failed to. */
+/* Not where the program would become the application's child, or under Valgrind or
+ * ThreadSanitizer. */
+bool sp_child_can_detach(void);
+
+/* If that holds: starts the program in a session of its own, with all signals blocked, and without
+ * LD_PRELOAD. Its standard input is a pidfd of this process, or else /dev/null. `error_fd` may be
+ * -1. `started` runs in another process that shares this one's memory, once the program has started
+ * or failed to. */
 void sp_child_detach(char *const *arguments, int error_fd,
                      void (*started)(pid_t pid, void *context), void *context);
 

@@ -14,6 +14,7 @@
 #include "runtime/run/manifest.h"
 #include "runtime/run/marks.h"
 #include "runtime/run/node_folder.h"
+#include "runtime/run/observations.h"
 
 /* Fails with EPERM for what another user may have put in its place. */
 static int make_own_folder(const char *path, mode_t mode, bool may_be_link)
@@ -167,8 +168,8 @@ static int settle_in(struct sp_run_folder *folder, const struct sp_job *job)
     bool is_remote = folder->node_place;
     int result = sp_manifest_write(folder);
     folder->node_place = 0;
-    if (result == 0 && is_remote && sp_manifest_read(&stated, folder->shared) == 0 &&
-        stated.node_place) {
+    if (result == 0 && is_remote && sp_observer_can_start() &&
+        sp_manifest_read(&stated, folder->shared) == 0 && stated.node_place) {
         folder->output_hash = stated.output_hash;
         sp_node_folder_choose(folder, job->rank, job->local_size);
     }

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -42,13 +43,31 @@ static uint64_t cgroup_process_limit(void)
     }
 }
 
+/* In a container whose first process waits for no orphan, each run of a loop would leave a zombie.
+ * So one observer in many is looked for again later. */
+static _Atomic int64_t earlier_observer;
+static atomic_bool zombies_stay;
+
+static void watch_for_zombies(int64_t observer)
+{
+    enum { EVERY = 128 };
+    static atomic_uint count;
+    char path[64];
+    char text[SP_STAT_SIZE];
+    if (count++ % EVERY != 0)
+        return;
+    snprintf(path, sizeof path, "/proc/%d/stat", (int)atomic_exchange(&earlier_observer, observer));
+    sp_read_text(path, text, sizeof text);
+    zombies_stay = *sp_stat_field(text, SP_STAT_STATE) == 'Z';
+}
+
 /* Under a low limit, the observer might take the place of one of the application's threads. */
-static bool has_processes_to_spare(void)
+bool sp_observer_can_start(void)
 {
     enum { AMPLE = 1024 };
     struct rlimit limit;
-    return getrlimit(RLIMIT_NPROC, &limit) == 0 && limit.rlim_cur >= AMPLE &&
-           cgroup_process_limit() >= AMPLE;
+    return sp_child_can_detach() && !zombies_stay && getrlimit(RLIMIT_NPROC, &limit) == 0 &&
+           limit.rlim_cur >= AMPLE && cgroup_process_limit() >= AMPLE;
 }
 
 static void note_observer(pid_t pid, void *observations)
@@ -71,10 +90,12 @@ void sp_observer_start(const struct sp_run_folder *folder, int rank, int error_f
     sp_rank_path(path, folder->local, rank, SP_OBSERVATIONS_FILE);
     if (sp_create_marker(path) < 0)
         return;
-    if (has_processes_to_spare())
+    if (sp_observer_can_start())
         sp_child_detach((char *const *)arguments, error_fd, note_observer, &observations);
-    if (observations.observer.pid)
+    if (observations.observer.pid) {
         observations.observer = sp_process_of(observations.observer.pid);
+        watch_for_zombies(observations.observer.pid);
+    }
     sp_observations_store(folder, rank, &observations, sizeof observations, 0);
 }
 

@@ -1,10 +1,13 @@
-/* A rank's side of its observer: its start, its end, and the file of what it has seen. Thread-safe:
- * no function uses the heap or keeps state. */
+/* A rank's side of its observer: its start, its end, and the file of what it has seen. Thread-safe;
+ * uses no heap. */
 #ifndef SP_RUN_OBSERVATIONS_H
 #define SP_RUN_OBSERVATIONS_H
 
 #include "runtime/journal/format.h"
 #include "runtime/run/layout.h"
+
+/* Whether one can start here without harm to the job. */
+bool sp_observer_can_start(void);
 
 /* Starts the rank's observer, unless that has been tried, with this process as the rank's opener.
  * Its warnings go to `error_fd`, which may be -1. If it does not start, the file says so. */

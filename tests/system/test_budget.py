@@ -90,3 +90,10 @@ def test_many_threads_do_not_take_a_window_each_of_a_small_budget(play):
     _, journals, profile = as_one_of(1024, play, "threads:100:both:calls:5:a&sleep:300")
     assert journals < 1 << 20
     assert len(profile.events) == 500
+
+
+def test_the_events_of_short_lived_workers_count_too(play):
+    _, journals, profile = as_one_of(1024, play, "repeat:200:fork:calls:5000:a")
+    assert journals < (128 << 10) + (110 << 10) + 200 * 1200
+    assert profile.region_calls() == {"a": 1_000_000}
+    assert len(profile.events) == 10_000 and profile.notes().count("the timeline") == 1

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support.harness import PYTHON, run, wait_until
+from support.harness import PYTHON, PYTHON_PACKAGE, run, wait_until
 from support.play import assert_every_call_is_an_event, merged
 from support.writing import OUTPUT, files, load
 
@@ -19,7 +19,7 @@ def leave_workers(play, *script):
 def test_short_lived_workers_share_one_small_file(play):
     folder = leave_workers(play, "repeat:300:fork:threads:1:calls:3:task", "fork:calls:30000:long")
     assert len(files(folder)) < 8
-    assert (folder / "ended.pack").stat().st_size < 300 * 6144 + (128 << 10)
+    assert (folder / "ended.pack").stat().st_size < 300 * 1536 + (128 << 10)
     profile = merged()
     assert profile.region_calls() == {"task": 900, "long": 30_000}
     assert len(profile.lanes) == 302 and profile.notes() == ""
@@ -36,13 +36,13 @@ def test_a_worker_makes_few_calls_on_the_runs_folder(play):
         run("strace", "-f", "-o", "calls", "scope-launch", play, f"repeat:{workers}:fork:calls:1:a")
         return sum(".journal/" in line for line in Path("calls").read_text().splitlines())
 
-    assert (calls_on_the_folder(21) - calls_on_the_folder(1)) / 20 <= 10
+    assert (calls_on_the_folder(21) - calls_on_the_folder(1)) / 20 <= 11
 
 
 def test_a_torn_entry_of_the_pack_costs_only_its_own_worker(play):
     pack = leave_workers(play, "repeat:3:fork:calls:5:task") / "ended.pack"
     content = pack.read_bytes()
-    pack.write_bytes(content[:1024] + content[content.index(b"SPPACKED", 64) :])
+    pack.write_bytes(content[:512] + content[content.index(b"SPPACKED", 64) :])
     profile = merged()
     assert profile.region_calls() == {"task": 10}
     assert "damaged" in profile.notes() and pack.exists()
@@ -83,3 +83,19 @@ def test_a_child_that_begins_after_the_ranks_end_says_so(play):
     Path("go").touch()
     wait_until(Path("done0").exists)
     assert "play began its regions after the launched program had ended" in Path("said").read_text()
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_a_pool_that_starts_after_a_sessions_checkpoint(method):
+    Path("app.py").write_text(f"""
+import multiprocessing, scope_profiler as sp
+def task(_):
+    with sp.region("task"): pass
+if __name__ == "__main__":
+    with sp.session(file_path="own.h5"):
+        sp.finalize()
+        with multiprocessing.get_context("{method}").Pool(2) as pool:
+            pool.map(task, range(10))
+""")
+    run(PYTHON, "app.py", env={"PYTHONPATH": PYTHON_PACKAGE})
+    assert load("own.h5").region_calls()["task"] == 10

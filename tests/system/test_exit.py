@@ -32,3 +32,17 @@ def test_no_hard_links_are_needed(play):
         run(*refusing, *also, "scope-launch", play, f"calls:{len(also) + 1}:a")
         assert "EPERM (Operation not permitted) (INJECTED)" in Path("calls").read_text()
         assert load().region_calls()["a"] == len(also) + 1
+
+
+@pytest.mark.parametrize("step", ["_exit:7", "exit:7", f"kill:{signal.SIGRTMIN + 2}"])
+def test_a_thread_that_would_end_the_process_during_the_merge(play, step):
+    script = [f"background:both:await:now&both:{step}&touch:survived", "touch:at", "await:held"]
+    with started("scope-launch", play, *script, "exit:3") as job:
+        wait_until(Path("at0").exists)
+        (folder,) = Path(f"{OUTPUT}.journal").iterdir()
+        with started("flock", folder / "merging", "sh", "-c", "touch held; sleep 60"):
+            wait_until((folder / "merger-1").exists)
+            Path("now").touch()
+            wait_until(lambda: job.poll() is not None or Path("survived0").exists())
+        job.communicate(timeout=60)
+        assert job.returncode == 3

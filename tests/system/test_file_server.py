@@ -201,3 +201,42 @@ def test_sp_reset_also_drops_what_had_been_copied(play, stall, ending):
     run(play, *script, status=None)
     wait_until(lambda: not observers())
     assert merged(SERVED).region_calls() == {"b": 2}
+
+
+def test_without_an_observer_the_rank_records_beside_the_output(play, stall):
+    run(
+        *ELSEWHERE[:-2],
+        'mount -t tmpfs x /dev/shm && exec "$@"',
+        "sh",
+        *LAUNCH,
+        play,
+        "calls:9:a",
+        "crash:",
+        status=None,
+    )
+    run("scope-merge", "--ended", SERVED)
+    assert load(SERVED).region_calls() == {"a": 9}
+
+
+def test_workers_outlast_a_clearing_of_the_node(play, stall):
+    script = [
+        "repeat:9:fork:calls:1:a",
+        "sp:flush",
+        "touch:at",
+        "await:go",
+        "repeat:2:fork:calls:1:a",
+    ]
+    with started(*LAUNCH, play, *script) as job:
+        wait_until(Path("at0").exists)
+        run("rm", "-rf", *node_folders())
+        Path("go").touch()
+        assert job.wait(30) == 0
+    assert load(SERVED).region_calls()["a"] == 11
+
+
+def test_a_stall_does_not_hold_the_pipes_of_a_killed_rank(play, stall):
+    with started(*LAUNCH, play, "calls:5:a", "await:never") as job:
+        wait_until(lambda: any(Path("disk").glob("*/*/*/*.journal")))
+        with stall():
+            job.kill()
+            job.communicate(timeout=30)
