@@ -46,8 +46,9 @@ struct sp_write_result {
 
 /* Writes what was recorded since the run opened or was last written. Collective as sp_finalize()
  * is, and may block for seconds. Failures are reported on stderr and return SP_ERR_IO. In a forked
- * child it only ends the child's part. */
-SP_INNER int sp_run_write(struct sp_run *run, unsigned flags, struct sp_write_result *result);
+ * child it only ends the child's part. `exit_status` is -1 unless the run ends by a failure. */
+SP_INNER int sp_run_write(struct sp_run *run, unsigned flags, int exit_status,
+                          struct sp_write_result *result);
 
 /* Stops recording, drops what was not written, and frees the run. Accepts NULL. */
 SP_INNER void sp_run_close(struct sp_run *run);

@@ -141,7 +141,7 @@ static int finalize(const char *text, int number)
     if (!run)
         return sp_is_launched() ? SP_OK : SP_ERR_INACTIVE;
     struct sp_write_result result;
-    int status = sp_run_write(run, SP_WRITE_LAST, &result);
+    int status = sp_run_write(run, SP_WRITE_LAST, -1, &result);
     set_output_path(result.file);
     sp_run_close(run);
     return status;

@@ -9,6 +9,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "runtime/base/descriptor.h"
 #include "runtime/base/files.h"
 #include "runtime/base/intern.h"
 
@@ -68,10 +69,12 @@ int sp_papi_set_start(struct sp_papi_set *set, pid_t thread, const int *codes, s
         return result;
     struct census census = {.set = set};
     sp_list_folder("/proc/self/fd", remember_descriptor, &census);
+    unsigned held = sp_descriptors_hold_standard();
     for (size_t i = 0; i < count && result == PAPI_OK; i++)
         result = PAPI_add_event(set->handle, codes[i]);
     if (result == PAPI_OK)
         result = PAPI_start(set->handle);
+    sp_descriptors_release_standard(held);
     if (result == PAPI_OK)
         sp_list_folder("/proc/self/fd", adopt_descriptor, &census);
     else

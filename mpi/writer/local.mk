@@ -34,6 +34,7 @@ libwriter_la_SOURCES = \
 	mpi/writer/file/metadata.c mpi/writer/file/metadata.h \
 	mpi/writer/file/mpi_io.c mpi/writer/file/mpi_io.h \
 	mpi/writer/file/owner.c mpi/writer/file/owner.h \
+	mpi/writer/file/probe.c mpi/writer/file/probe.h \
 	mpi/writer/file/publish.c mpi/writer/file/publish.h \
 	mpi/writer/file/shared_tables.c mpi/writer/file/shared_tables.h \
 	mpi/writer/file/team_file.c mpi/writer/file/team_file.h \

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "mpi/writer/file/h5.h"
+#include "mpi/writer/file/probe.h"
 #include "mpi/writer/write.h"
 #include "runtime/base/files.h"
 #include "runtime/base/imports.h"
@@ -87,6 +88,7 @@ static int start(bool leaves_no_trace, struct sp_error *error)
                      : NULL;
     if (!self)
         return sp_fail(error, "the writer cannot tell which HDF5 it would use");
+    sp_probe_must_exec = true;
     int result = check_symbols(self, error);
     dlclose(self);
     if (result == 0 && leaves_no_trace)

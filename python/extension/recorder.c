@@ -221,11 +221,13 @@ static PyObject *recorder_join(struct sp_py_recorder *self, PyObject *address)
 
 static PyObject *recorder_write(struct sp_py_recorder *self, PyObject *args, PyObject *keywords)
 {
-    static char *names[] = {"quiet", "alone", "last", NULL};
+    static char *names[] = {"quiet", "alone", "last", "exit_status", NULL};
     int quiet;
     int alone;
     int last;
-    if (!PyArg_ParseTupleAndKeywords(args, keywords, "ppp", names, &quiet, &alone, &last))
+    int exit_status;
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "pppi", names, &quiet, &alone, &last,
+                                     &exit_status))
         return NULL;
     if (!self->run)
         return PyErr_Format(PyExc_RuntimeError, "no run is open");
@@ -234,7 +236,7 @@ static PyObject *recorder_write(struct sp_py_recorder *self, PyObject *args, PyO
     struct sp_write_result result = {0};
     sp_inner.run_count_calls(self->run, &self->written_calls, &self->written_calls_length);
     PyThreadState *thread = PyEval_SaveThread();
-    int status = sp_inner.run_write(self->run, flags, &result);
+    int status = sp_inner.run_write(self->run, flags, exit_status, &result);
     PyEval_RestoreThread(thread);
     self->has_written = true;
     return Py_BuildValue("NNNN", PyBool_FromLong(status != SP_OK), PyBool_FromLong(result.is_root),

@@ -77,7 +77,9 @@ class Recorder:
         """What join() takes in another process; empty if the run is not being recorded."""
     def join(self, address: bytes, /) -> None:
         """Records into that run too, if it still is."""
-    def write(self, quiet: bool, alone: bool, last: bool) -> tuple[bool, bool, bool, str]:
+    def write(
+        self, quiet: bool, alone: bool, last: bool, exit_status: int
+    ) -> tuple[bool, bool, bool, str]:
         """Returns failed, is_root, written and the file."""
     def observe(self, observers: tuple[object, ...], /) -> None:
         """From now on calls enter() and exit() of these, as _modes.Mode describes them."""

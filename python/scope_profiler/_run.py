@@ -92,7 +92,7 @@ class ProfilingRun:
         self._gaps: list[str] = []
         self._auto_finalize = False
         self._verbose_at_exit = True
-        self._has_failed = False
+        self._exit_status = -1  # unless it ends by a failure
         self._on_results: Callable[[ProfilingResults], None] = lambda results: None
         self._before_exit: Callable[[], None] = lambda: None
         self._in_memory: list[Source] = []
@@ -198,7 +198,9 @@ class ProfilingRun:
         for gap in self._gaps if self._pid == os.getpid() else ():
             _core.report(self._recorder, gap)
         earlier_file = identity(self._output)
-        failed, is_root, written, file = self._recorder.write(not verbose, alone, last)
+        failed, is_root, written, file = self._recorder.write(
+            not verbose, alone, last, self._exit_status
+        )
         self._modes.resume()
         if not last:
             self._begin_part()
@@ -250,6 +252,12 @@ class ProfilingRun:
         self._recorder.swap_run(recorder)
         self._recorder = recorder
 
+    def _note_failure(self, error: object) -> None:
+        """Keeps the status with which Python would exit for this exception."""
+        code = error.code if isinstance(error, SystemExit) else 1
+        if error is not None and not isinstance(error, GeneratorExit) and code not in (None, 0):
+            self._exit_status = code & 0xFF if isinstance(code, int) else 1
+
     def _watch_exit(self, auto_finalize: bool) -> None:
         """Python's exit handlers run before mpi4py's MPI_Finalize, so they can be collective."""
         self._auto_finalize = auto_finalize
@@ -259,7 +267,9 @@ class ProfilingRun:
     def _at_exit(self) -> None:
         self._before_exit()
         if self._auto_finalize:
-            crashed = self._has_failed or (hasattr(sys, "last_value") and not hasattr(sys, "ps1"))
+            if hasattr(sys, "last_value") and not hasattr(sys, "ps1"):
+                self._note_failure(sys.last_value)
+            crashed = self._exit_status > 0
             self._end(verbose=self._verbose_at_exit, return_results=False, alone=crashed)
         else:  # nobody could find the journal of a run in memory
             with lock_of(self._recorder):
@@ -299,16 +309,17 @@ class Session:
         self._runs.append(self._start())
         return self
 
-    def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
+    def __exit__(self, kind: type[BaseException] | None, error: object, *details: object) -> None:
         run = self._runs.pop()
+        run._note_failure(error)
         try:
             self.results = run._end(
                 verbose=self._verbose, return_results=self._return_results, alone=kind is not None
             )
             self._set_paused(False)
             run._report(*self._report)
-        except Exception as error:  # such as MemoryError; the application's own must stay
-            _core.warn(f"the session could not be finalized: {error!r}")
+        except Exception as ours:  # such as MemoryError; the application's own must stay
+            _core.warn(f"the session could not be finalized: {ours!r}")
 
     def __call__(self, function: Function) -> Function:
         from functools import wraps

@@ -43,3 +43,22 @@ void sp_descriptor_close(struct sp_descriptor *kept)
         close(fd);
     *kept = (struct sp_descriptor){0};
 }
+
+unsigned sp_descriptors_hold_standard(void)
+{
+    unsigned held = 0;
+    int fd;
+    /* Reading or writing such a descriptor fails as it does on a closed one. */
+    while ((fd = open("/", O_PATH | O_CLOEXEC)) >= 0 && fd <= STDERR_FILENO)
+        held |= 1U << fd;
+    if (fd >= 0)
+        close(fd);
+    return held;
+}
+
+void sp_descriptors_release_standard(unsigned held)
+{
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        if (held >> fd & 1)
+            close(fd);
+}

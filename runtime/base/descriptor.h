@@ -22,4 +22,9 @@ int sp_descriptor_get(const struct sp_descriptor *kept);
 
 void sp_descriptor_close(struct sp_descriptor *kept);
 
+/* Takes those of the numbers 0 to 2 that are free, so that a library opens nothing there. Give the
+ * result to the second function. Thread-safe. */
+unsigned sp_descriptors_hold_standard(void);
+void sp_descriptors_release_standard(unsigned held);
+
 #endif

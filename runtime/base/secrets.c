@@ -13,9 +13,16 @@
 /* A name consists of parts: "db-password", "DB_PASSWORD" and "dbPassword" have two each. */
 static const char telling_anywhere[] = "password passwd passphrase passcode secret credential "
                                        "apikey accesskey privatekey authkey licensekey sshpass";
-static const char telling_parts[] = "pass pw pwd dbpass key auth authorization bearer cookie creds "
+static const char telling_parts[] = "pass pw pwd key keys auth authorization bearer cookie creds "
                                     "jwt pat sig signature";
-/* With such a part at its start or end, a name is about a secret, or about no secret at all. */
+/* "hftoken" and "rootpw" tell, but neither "tokens" nor "bypass". */
+static const char telling_ends[] = "token pass pw pwd key";
+static const char harmless_parts[] =
+    "bypass compass lowpass highpass bandpass multipass onepass twopass monkey hotkey sortkey";
+/* The tokens of GitHub, GitLab, Hugging Face, OpenAI, Slack and AWS say what they are. */
+static const char token_starts[] = "ghp_ gho_ ghs_ github_pat_ glpat- hf_ sk- xoxb- xoxp- AKIA";
+/* With such a part at its start or end, a name is about a secret, or about no secret at all. The
+ * first kind does not outweigh a word that tells anywhere. */
 static const char harmless_first[] = "no ask num max min sort public primary";
 static const char harmless_last[] = "file path dir count size length limit budget type method "
                                     "mode name stdin";
@@ -54,19 +61,44 @@ static struct span next_part(const char *at, const char *end)
     return part;
 }
 
+static bool has_telling_end(struct span part)
+{
+    for (const char *start = part.start + 2; start < part.end; start++)
+        if (is_listed(telling_ends, (struct span){start, part.end}, false))
+            return !is_listed(harmless_parts, part, false);
+    return false;
+}
+
 static bool is_secret_name(struct span name)
 {
-    bool tells = is_listed(telling_anywhere, name, true);
+    bool tells_anywhere = is_listed(telling_anywhere, name, true);
+    bool tells = false;
     struct span first = next_part(name.start, name.end);
     struct span last = first;
     for (struct span part = first; length_of(part); part = next_part(part.end, name.end)) {
-        /* "hftoken" is one, but neither "tokens" nor "tokenizer". */
-        tells |= is_listed(telling_parts, part, false) ||
-                 (length_of(part) >= 5 && sp_starts_alike(part.end - 5, "token", 5));
+        bool is_telling = is_listed(telling_parts, part, false) ||
+                          is_listed("token", part, false) || has_telling_end(part);
+        tells_anywhere |= is_telling && is_listed("api", last, false);
+        tells |= is_telling;
         last = part;
     }
-    return tells && !is_listed(harmless_first, first, false) &&
+    return (tells_anywhere || (tells && !is_listed(harmless_first, first, false))) &&
            !is_listed(harmless_last, last, false);
+}
+
+/* A token is long and has capitals, and unlike a file's name it has no dot. */
+static bool is_token(struct span name)
+{
+    enum { LEAST_RANDOM = 16 };
+    for (const char *list = token_starts; *list; list += strspn(list, " ")) {
+        size_t length = strcspn(list, " ");
+        if (length_of(name) >= length + LEAST_RANDOM && strncmp(name.start, list, length) == 0)
+            return !memchr(name.start, '.', length_of(name)) &&
+                   strcspn(name.start + length, "ABCDEFGHIJKLMNOPQRSTUVWXYZ") <
+                       length_of(name) - length;
+        list += length;
+    }
+    return false;
 }
 
 static struct span name_at(const char *at)
@@ -118,6 +150,9 @@ static const char *end_of_shell_word(const char *script, const char *value)
 static struct span url_password(const char *at)
 {
     struct span none = {at, at};
+    /* On the web a user without a password is a token. */
+    if (strncmp(at, "https://", 8) == 0 && at[8 + strcspn(at + 8, "@:/" BLANKS)] == '@')
+        return (struct span){at + 8, strchr(at, '@')};
     if (strncmp(at, "://", 3) != 0)
         return none;
     const char *colon = at + 3 + strcspn(at + 3, ":/" BLANKS);
@@ -151,6 +186,8 @@ static struct span next_secret(const char *word, const char *at, bool is_script)
         if (value && (value = secret_in(name, value)))
             secret =
                 (struct span){value, is_script ? end_of_shell_word(word, value) : strchr(value, 0)};
+        if (!length_of(secret) && is_token(name))
+            secret = name;
         if (length_of(secret))
             return secret;
         at = length_of(name) ? name.end : at + 1;
@@ -169,6 +206,10 @@ char *sp_without_secrets(const char *previous, const char *word)
     bool is_value = *previous == '-' && !*flag.end && strncmp(word, "--", 2) != 0;
     bool is_script = is_value && previous[1] != '-' && flag.end[-1] == 'c'; /* as in bash -lc */
     const char *value = is_value ? secret_in(flag, word) : NULL;
+    /* As in "--set db.password x". */
+    if (*previous != '-' && !*flag.end && *word != '-' && length_of(flag) >= 8 &&
+        sp_starts_alike(flag.end - 8, "password", 8))
+        value = word;
     for (const char *at = word; *at;) {
         struct span secret =
             value ? (struct span){value, strchr(value, 0)} : next_secret(word, at, is_script);

@@ -185,6 +185,21 @@ static void explain_wrapper_time(struct loading *loading)
     }
 }
 
+/* A wrapper may fail after its MPI program, and a child may be larger than the rank's process. */
+static void add_other_processes(struct loading *loading)
+{
+    struct sp_rank *rank = loading->rank;
+    for (size_t i = 0; i < loading->journal_count; i++) {
+        const struct sp_journal_header *header = &loading->journals[i].header;
+        if ((header->flags & SP_JOURNAL_OPENER) && header->exit_status > 0 &&
+            rank->exit_status <= 0)
+            rank->exit_status = header->exit_status;
+        if (rank->peak_rss_bytes >= 0 &&
+            sp_sane_amount((uint64_t)header->peak_rss_bytes) > rank->peak_rss_bytes)
+            rank->peak_rss_bytes = header->peak_rss_bytes;
+    }
+}
+
 static void add_observations(struct loading *loading)
 {
     struct sp_rank *rank = loading->rank;
@@ -229,6 +244,7 @@ static int load_journals(struct loading *loading, enum sp_rank_parts parts)
         }
     }
     put_main_lane_first(rank);
+    add_other_processes(loading);
     add_observations(loading);
     finish_gpus(loading);
     explain_absent_counters(loading);

@@ -49,7 +49,8 @@ void sp_aftermath_note_work(const struct sp_member *member)
 
 void sp_aftermath_conclude(const struct sp_member *member, int exit_status)
 {
-    if (aftermath.pid == getpid() &&
-        (exit_status != 0 || is_long(member->origin.clock.monotonic_ns)))
+    bool has_finalized = aftermath.pid == getpid();
+    bool has_failed = exit_status != 0 && (has_finalized || member->is_opener);
+    if (has_failed || (has_finalized && is_long(member->origin.clock.monotonic_ns)))
         sp_aftermath_note_work(member);
 }

@@ -85,8 +85,10 @@ static void describe_number(struct sp_recording *recording, const char *key, int
 static void describe_variable(struct sp_recording *recording, const char *key, const char *name)
 {
     const char *value = getenv(name);
-    if (value)
-        sp_recording_set_property(recording, key, value);
+    char *shown = value ? sp_without_secrets("", value) : NULL;
+    if (shown)
+        sp_recording_set_property(recording, key, shown);
+    free(shown);
 }
 
 /* Who ran what, and where. The writer finds the name that goes with the user's id. */

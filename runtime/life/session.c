@@ -33,7 +33,7 @@ struct request {
     const char *address;
     char *new_address;
     unsigned flags;
-    int rank, status;
+    int rank, exit_status, status;
     struct sp_error *error;
     struct sp_write_result *result;
 };
@@ -268,15 +268,17 @@ static void write_run(void *context)
 {
     struct request *request = context;
     struct sp_run *run = request->run;
-    request->status = write_locked(run, request->flags, -1, request->result);
+    request->status = write_locked(run, request->flags, request->exit_status, request->result);
     /* Samples cannot wait for the next region to open the next part, nor that for a file server. */
     if (sp_channel_is_sampled(&run->member.channel) || run->member.folder.node_place)
         sp_channel_recording(&run->member.channel);
 }
 
-int sp_run_write(struct sp_run *run, unsigned flags, struct sp_write_result *result)
+int sp_run_write(struct sp_run *run, unsigned flags, int exit_status,
+                 struct sp_write_result *result)
 {
-    struct request request = {.run = run, .flags = flags, .result = result};
+    struct request request = {
+        .run = run, .flags = flags, .exit_status = exit_status, .result = result};
     return call_locked(SP_STACK_LARGE, write_run, &request);
 }
 

@@ -11,6 +11,7 @@
 #include "runtime/base/files.h"
 #include "runtime/base/process.h"
 #include "runtime/base/times.h"
+#include "runtime/journal/headers.h"
 
 enum { MAX_PROCESSES = 8192, SLIGHT_BYTES = 8 << 20 };
 
@@ -26,6 +27,9 @@ struct tree {
 /* The go-between of run/child.c has no exit signal, and what it starts is ours. */
 static void add_process(struct tree *tree, pid_t pid)
 {
+    for (size_t i = 0; i < tree->count; i++)
+        if (tree->members[i].pid == pid)
+            return;
     char path[64];
     char text[SP_STAT_SIZE];
     snprintf(path, sizeof path, "/proc/%d/stat", (int)pid);
@@ -49,17 +53,29 @@ static int add_children_of_thread(const char *tid, void *context)
     return 0;
 }
 
-static void find_processes(struct tree *tree, pid_t root)
+/* Adds the process and its descendants, unless it is there already. */
+static void add_family(struct tree *tree, pid_t root)
 {
-    tree->count = 0;
+    size_t first = tree->count;
     tree->searched = 0;
     add_process(tree, root);
-    for (size_t i = 0; i < tree->count; i++) {
+    for (size_t i = first; i < tree->count; i++) {
         char path[64];
         tree->searched = tree->members[i].pid;
         snprintf(path, sizeof path, "/proc/%d/task", (int)tree->searched);
         sp_list_folder(path, add_children_of_thread, tree);
     }
+}
+
+/* One whose parent has ended is no descendant any more. */
+static int add_recording_process(const struct sp_journal_header *header, const char *path,
+                                 void *tree)
+{
+    (void)path;
+    if (!(header->flags & SP_JOURNAL_OPENER) && header->state < SP_JOURNAL_FINISHED &&
+        sp_process_liveness(&header->process) == SP_ALIVE)
+        add_family(tree, (pid_t)header->process.pid);
+    return 0;
 }
 
 /* A process's share of each of its pages, in bytes; 0 if it has ended. */
@@ -113,13 +129,15 @@ static bool is_due(const struct sp_footprint *footprint, int64_t resident, int64
            llabs(resident - footprint->measured_resident) > resident / 100;
 }
 
-bool sp_footprint_update(struct sp_footprint *footprint, pid_t root)
+bool sp_footprint_update(struct sp_footprint *footprint, pid_t root, const char *journals)
 {
     static struct tree tree;
     int64_t now_ns = sp_clock_ns(CLOCK_MONOTONIC);
     int64_t cpu_ns = sp_clock_ns(CLOCK_THREAD_CPUTIME_ID);
     footprint->first_ns = footprint->first_ns ? footprint->first_ns : now_ns;
-    find_processes(&tree, root);
+    tree.count = 0;
+    add_family(&tree, root);
+    sp_headers_visit(journals, add_recording_process, &tree);
     footprint->search_ns = sp_clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
     int64_t resident = 0;
     int64_t largest = 0;

@@ -16,7 +16,8 @@ struct sp_footprint {
     int64_t measured_resident, next_routine_ns;
 };
 
-/* Returns whether the peak has grown. */
-bool sp_footprint_update(struct sp_footprint *footprint, pid_t root);
+/* Returns whether the peak has grown. Processes with a journal in the folder `journals` count too.
+ */
+bool sp_footprint_update(struct sp_footprint *footprint, pid_t root, const char *journals);
 
 #endif

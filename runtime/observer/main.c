@@ -66,7 +66,9 @@ static void look(struct observer *self)
     int64_t now_ns = sp_clock_ns(CLOCK_MONOTONIC);
     if (now_ns < self->next_look_ns)
         return;
-    if (sp_footprint_update(&self->footprint, (pid_t)self->opener.pid))
+    char journals[PATH_MAX];
+    sp_rank_path(journals, self->folder.local, self->rank, "");
+    if (sp_footprint_update(&self->footprint, (pid_t)self->opener.pid, journals))
         sp_observations_store(&self->folder, self->rank, &self->footprint.peak_bytes,
                               sizeof self->footprint.peak_bytes,
                               offsetof(struct sp_observations, peak_memory_bytes));

@@ -39,6 +39,25 @@ static bool is_none(const char *policy)
     return sp_starts_alike(policy, "none", 4);
 }
 
+/* mpirun passes on its flags and variables, which override this file, but not the file. */
+static bool has_none_in_users_file(void)
+{
+    static const char name[] = "hwloc_base_binding_policy";
+    char path[PATH_MAX];
+    sp_path(path, "%s/.openmpi/mca-params.conf", text_in("HOME"));
+    FILE *file = getenv("OMPI_MCA_hwloc_base_binding_policy") ? NULL : fopen(path, "re");
+    if (!file)
+        return false;
+    bool found = false;
+    for (char line[256]; fgets(line, sizeof line, file);) {
+        const char *start = line + strspn(line, " \t");
+        if (strncmp(start, name, strlen(name)) == 0)
+            found = is_none(start + strlen(name) + strspn(start + strlen(name), " \t=\""));
+    }
+    fclose(file);
+    return found;
+}
+
 static bool has_flag_for_none(pid_t mpirun)
 {
     char path[PATH_MAX];
@@ -73,7 +92,7 @@ bool sp_sharing_is_declined(void)
     enum sp_starter starter = sp_job_starter();
     const char *variable = local_rank_variable(starter);
     if (starter == SP_STARTER_OPEN_MPI)
-        return is_none(text_in("OMPI_MCA_hwloc_base_binding_policy")) ||
+        return is_none(text_in("OMPI_MCA_hwloc_base_binding_policy")) || has_none_in_users_file() ||
                is_none(text_in("PRTE_MCA_hwloc_default_binding_policy")) ||
                (getenv("PRTE_LAUNCHED") && has_flag_for_none(sp_siblings_daemon(variable)));
     if (starter == SP_STARTER_HYDRA)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support.harness import mpirun, run, started, wait_until
+from support.harness import PYTHON, mpirun, run, started, wait_until
 from support.profile import ROOT, Profile
 from support.workload import (
     FILE,
@@ -112,6 +112,13 @@ def test_papi_page_faults_equal_the_pages_touched(pmu, workload):
     assert counts(profile, INNER) == {"perf::PAGE-FAULTS": 2000}
     # A first call makes the recorder touch a few pages, in the region around it.
     assert 2300 <= counts(profile, OUTER)["perf::PAGE-FAULTS"] <= 2310
+
+
+def test_papi_leaves_closed_standard_streams_closed(pmu):
+    code = "import os, sys; sys.exit(os.path.exists('/proc/self/fd/0'))"
+    command = launch("--events", "perf::PAGE-FAULTS", PYTHON, "-c", code)
+    run("sh", "-c", 'exec "$@" <&-', "sh", *command, env=pmu.software_environment())
+    assert counts(Profile(FILE), (ROOT,))["perf::PAGE-FAULTS"] > 0
 
 
 def test_papi_software_events_say_which_threads_they_cover(pmu, workload):

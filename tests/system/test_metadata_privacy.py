@@ -28,10 +28,21 @@ ARGUMENTS = [
     (["-c", "KEY='X X' a --token \"X X\"; b"], ["-c", "KEY=*** a --token ***; b"]),
     (["-lc", "a --pass \\\n X\\ X|b PW=$(echo X) c"], ["-lc", "a --pass \\\n ***|b PW=*** c"]),
     (["-c", "token = 'X X'; go()"], ["-c", "token = ***; go()"]),
+    (
+        ["--primary-db-password=X", "--public-api-key", "X"],
+        ["--primary-db-password=***", "--public-api-key", "***"],
+    ),
+    (
+        ["--adminpass", "X", "--rootpw=X", "--api-keys=X"],
+        ["--adminpass", "***", "--rootpw=***", "--api-keys=***"],
+    ),
+    (["https://X@host/a", "db.password", "X"], ["https://***@host/a", "db.password", "***"]),
+    (["ghp_AbcdefgX", "--hub=hf_AbcdefgX"], ["***", "--hub=***"]),
     (["host", "a --secret X"], ["host", "a --secret ***"]),
 ]
 HARMLESS = [
     *("--max-tokens", "50", "--tokenizer=bert", "--password-file", "f", "--author=ann"),
+    *("--bypass", "1", "hf_energies_of_benzene", "--sort-key", "a"),
     *("--passes", "3", "--no-auth", "in.dat", "--use-token", "--fast", "key", "value"),
     *("http://host:80/a@b", "ssh://git@host/a", "test_token.py::test_a", "-c", "echo a; echo b"),
 ]

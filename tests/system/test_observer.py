@@ -114,3 +114,9 @@ def test_there_is_none_where_it_would_be_the_programs_child():
     code = "import os\ntry: os.wait()\nexcept ChildProcessError: print(os.getpid())"
     result = run("unshare", "-fp", "--mount-proc", "scope-launch", PYTHON, "-c", code)
     assert result.stdout == "1\n" and LOST in load().notes()
+
+
+def test_a_process_whose_parent_has_ended_counts_if_it_records(play):
+    orphan = f"sh:{play} +a hold:100:both:sleep:1500\\&touch:{{}} -a &"
+    run("scope-launch", play, orphan.format("a"), orphan.format("b"), "await:a0", "await:b0")
+    assert 200 * MIB <= load().ranks[0]["peak_rss_bytes"] <= 230 * MIB

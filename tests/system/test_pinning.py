@@ -88,6 +88,13 @@ def test_ranks_that_the_user_wants_unbound_stay_so(pair, on_pair, starter, env):
     assert all("told not to bind" in reason for _, reason in shown(result))
 
 
+def test_so_do_those_of_a_user_who_says_so_in_open_mpis_file(pair, on_pair, tmp_path):
+    (tmp_path / ".openmpi").mkdir()
+    (tmp_path / ".openmpi/mca-params.conf").write_text("# mine\nhwloc_base_binding_policy = none\n")
+    result = run(*mpirun(2), *on_pair, *launch(), env={"HOME": tmp_path})
+    assert bindings(result) == [set(pair)] * 2
+
+
 @pytest.mark.parametrize(
     ("starter", "options"), [(MPICH, []), (mpirun(2, *DECLINED), ["--pin", "cores"])]
 )

@@ -5,6 +5,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "mpi/writer/file/probe.h"
+
 /* The application may have the file open. With the same driver HDF5 would share it, and refuse
  * because our settings for locks differ. */
 static hid_t open_apart(const char *path)
@@ -62,17 +64,28 @@ bool sp_existing_read(struct sp_existing *existing, hid_t file)
     return true;
 }
 
-bool sp_existing_identify(struct sp_existing *existing, const char *path)
+static bool identify(struct sp_existing *existing, const char *path)
 {
-    /* Opening a pipe would wait for its other end. */
-    struct stat status;
-    hid_t file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? open_apart(path) : -1;
-    *existing = (struct sp_existing){0};
+    hid_t file = open_apart(path);
     if (file < 0)
         return false;
     bool is_profile = sp_existing_read(existing, file);
     H5Fclose(file);
     return is_profile;
+}
+
+void sp_existing_try(const char *path)
+{
+    identify(&(struct sp_existing){0}, path);
+}
+
+bool sp_existing_identify(struct sp_existing *existing, const char *path)
+{
+    /* Opening a pipe would wait for its other end. */
+    struct stat status;
+    *existing = (struct sp_existing){0};
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+           sp_probe_survives(sp_existing_try, path) && identify(existing, path);
 }
 
 bool sp_existing_is_of(const struct sp_existing *existing, const char *run_id, int64_t began_ns)

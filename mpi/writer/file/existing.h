@@ -18,6 +18,9 @@ struct sp_existing {
 bool sp_existing_identify(struct sp_existing *existing, const char *path);
 bool sp_existing_read(struct sp_existing *existing, hid_t file);
 
+/* Reads what sp_existing_identify() would, for probe.h. */
+void sp_existing_try(const char *path);
+
 /* A job may use an id again, so the run's beginning, from the Unix epoch, is needed too. */
 bool sp_existing_is_of(const struct sp_existing *existing, const char *run_id, int64_t began_ns);
 

@@ -4,8 +4,11 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "mpi/writer/file/draft.h"
+#include "mpi/writer/file/existing.h"
+#include "mpi/writer/file/probe.h"
 #include "mpi/writer/merge/follow.h"
 #include "mpi/writer/merge/rights.h"
 #include "runtime/base/files.h"
@@ -43,6 +46,11 @@ static void prepare_process(void)
 int main(int argc, char **argv)
 {
     static struct sp_merge merge = {.lock = -1};
+    if (argc == 3 && strcmp(argv[1], SP_PROBE_FLAG) == 0) {
+        prepare_process();
+        sp_probe_serve(sp_existing_try, argv[2]);
+        return EXIT_SUCCESS;
+    }
     if (sp_merge_command_parse(&merge.command, argc, argv, &merge.error) < 0) {
         sp_warn("%s; see scope-merge --help", merge.error.text);
         return SP_EXIT_USAGE;

@@ -215,9 +215,8 @@ def run(arguments: argparse.Namespace) -> int:
         except BaseException as error:
             if _never_started(error):
                 profiling._close()  # an earlier profile stays
-            if isinstance(error, SystemExit):
-                profiling._has_failed = error.code not in (None, 0)
-            else:
+            profiling._note_failure(error)
+            if not isinstance(error, SystemExit):
                 _hide_own_frames()
             raise
 
