@@ -30,21 +30,26 @@ static void set_mask(uint64_t mask, uint64_t *before)
 }
 
 /* If the caller is on its signal stack, the kernel takes that to be free once we have left it, and
- * would write the next signal over the caller's frames. makecontext() passes only ints. */
+ * would write the next signal over the caller's frames. So the new stack takes its place.
+ * makecontext() passes only ints. */
 static void start(unsigned high, unsigned low)
 {
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
     struct call *call = (struct call *)((uintptr_t)high << 32 | low);
-    bool was_on_signal_stack = call->signal_stack.ss_flags & SS_ONSTACK;
-    if (was_on_signal_stack)
-        syscall(SYS_sigaltstack, &(stack_t){.ss_flags = SS_DISABLE}, NULL);
+    if (call->signal_stack.ss_flags & SS_ONSTACK)
+        syscall(SYS_sigaltstack, &call->worker.uc_stack, NULL);
     set_mask(call->mask, NULL);
     call->work(call->context);
     set_mask(UINT64_MAX, &call->mask);
-    call->signal_stack.ss_flags &= ~SS_ONSTACK;
-    if (was_on_signal_stack)
-        syscall(SYS_sigaltstack, &call->signal_stack, NULL);
     call->is_done = true;
+}
+
+void sp_stack_restore_signal_stack(const stack_t *before)
+{
+    stack_t stack = *before;
+    stack.ss_flags &= ~SS_ONSTACK;
+    if (before->ss_flags & SS_ONSTACK)
+        syscall(SYS_sigaltstack, &stack, NULL);
 }
 
 /* With swapcontext(), AddressSanitizer would print a warning in the application's name. */
@@ -64,6 +69,7 @@ static void call_on(char *stack, size_t size, void (*work)(void *context), void 
     getcontext(&call->caller);
     if (!call->is_done)
         setcontext(&call->worker);
+    sp_stack_restore_signal_stack(&call->signal_stack);
     set_mask(call->mask, NULL);
 }
 

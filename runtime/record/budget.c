@@ -22,15 +22,21 @@ static void locate_account(char path[PATH_MAX], const char *journal)
 }
 
 /* Returns how many shares were taken before these, or -1. */
-static off_t take_shares(const char *journal, size_t count)
+static off_t take_shares(const struct sp_recording *recording, size_t count)
 {
     static const char zeros[MOST_AT_ONCE];
     char path[PATH_MAX];
-    locate_account(path, journal);
+    locate_account(path, recording->store.path);
     int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0600);
     if (fd < 0)
         return -1;
-    bool is_taken = sp_size_allowed(4 * SHARES) && write(fd, zeros, count) == (ssize_t)count;
+    const struct sp_counter_plugin *counters = recording->counter_plugin;
+    if (counters)
+        counters->begin_own_write();
+    bool is_taken =
+        sp_size_allowed(4 * (uint64_t)SHARES) && write(fd, zeros, count) == (ssize_t)count;
+    if (counters)
+        counters->end_own_write(is_taken ? count : 0);
     off_t end = is_taken ? lseek(fd, 0, SEEK_CUR) : -1;
     close(fd);
     return end < 0 ? -1 : end - (off_t)count;
@@ -45,7 +51,7 @@ static void claim_events(void *context)
     uint64_t share = budget / SHARES + LEAST_SHARE;
     uint64_t count = (claim->wanted + recording->granted_events / 4) / share + 1;
     count = count < MOST_AT_ONCE ? count : MOST_AT_ONCE;
-    off_t before = take_shares(recording->store.path, count);
+    off_t before = take_shares(recording, count);
     uint64_t spent = before < 0 ? recording->granted_events : (uint64_t)before * share;
     if (spent < budget)
         recording->granted_events +=

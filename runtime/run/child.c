@@ -17,6 +17,8 @@
 
 enum { SYS_PIDFD_OPEN = 434 }; /* from Linux 5.3, with one number on all CPUs */
 
+enum { STACK_SIZE = 64 << 10 }; /* for the go-between and the child together */
+
 struct child {
     char *const *arguments, *const *variables;
     int output_fd, error_fd;
@@ -38,8 +40,9 @@ static int duplicate_or_null(int fd)
 
 /* Runs in the application's memory, so none of its signal handlers may. A program that outlives its
  * caller starts with all signals blocked, since those that end the job are not meant for it. */
-static _Noreturn void become(const struct child *child)
+static int become(void *context)
 {
+    const struct child *child = context;
     sigset_t none;
     for (int number = 1; number < NSIG; number++)
         signal(number, SIG_DFL);
@@ -61,8 +64,7 @@ static _Noreturn void become(const struct child *child)
     if (pidfd > STDERR_FILENO)
         dup2(pidfd, STDIN_FILENO);
     execve(child->arguments[0], child->arguments, child->variables);
-    for (;;)
-        syscall(SYS_exit_group, 127);
+    return 127;
 }
 
 /* A process that execs signals its parent when it ends. This one does not exec, and has no exit
@@ -71,21 +73,14 @@ static int go_between(void *context)
 {
     const struct child *child = context;
     sp_process_raise_limits();
-    // NOLINTBEGIN(clang-analyzer-*fork): the child only prepares to exec
-    pid_t pid = vfork();
-    if (pid == 0)
-        become(child);
-    // NOLINTEND(clang-analyzer-*fork)
+    /* AddressSanitizer's vfork() takes it that the caller is on its thread's own stack. */
+    alignas(64) char stack[STACK_SIZE / 2];
+    pid_t pid = clone(become, stack + sizeof stack, CLONE_VM | CLONE_VFORK | SIGCHLD, context);
     if (pid > 0 && child->started)
         child->started(pid, child->context);
     else if (pid > 0 && !is_hurried)
         syscall(SYS_wait4, pid, NULL, 0, NULL);
     return 0;
-}
-
-static int go_directly(void *child)
-{
-    become(child);
 }
 
 /* ThreadSanitizer takes every clone() for a fork, and dies if the memory is shared after all. */
@@ -122,13 +117,13 @@ static void run_to_end(struct child *child, bool (*is_withheld)(const char *vari
     variables[kept] = NULL;
     child->variables = variables;
 
-    alignas(64) char stack[32 << 10];
+    alignas(64) char stack[STACK_SIZE];
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     pid_t between = can_share_memory() ? clone(go_between, stack + sizeof stack, CLONE_VM, child)
-                                       : clone(go_directly, stack + sizeof stack, 0, child);
+                                       : clone(become, stack + sizeof stack, 0, child);
     waiter = between;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     /* The two share errno, so only a lack of the child ends the waiting early. */

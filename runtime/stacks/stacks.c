@@ -2,6 +2,7 @@
 
 #include <signal.h>
 
+#include "runtime/base/stack.h"
 #include "runtime/memory/pages.h"
 #include "runtime/record/channels.h"
 #include "runtime/record/shelter.h"
@@ -206,20 +207,17 @@ static void visit_all(const struct request *request, struct sp_capture *capture)
 }
 
 /* If the caller is on its signal stack, the kernel takes that to be free once we have left it, and
- * would write the next signal over the caller's frames. So it is switched off meanwhile. */
+ * would write the next signal over the caller's frames. So the workspace's stack takes its place.
+ * Such a signal does come: libunwind's locks unblock the sampler's. */
 static void work(int slot)
 {
     struct workspace *workspace = workspaces[slot].workspace;
     const ucontext_t *interrupted = workspace->request.interrupted;
-    bool was_on_signal_stack = workspace->signal_stack.ss_flags & SS_ONSTACK;
-    if (was_on_signal_stack)
-        syscall(SYS_sigaltstack, &(stack_t){.ss_flags = SS_DISABLE}, NULL);
+    if (workspace->signal_stack.ss_flags & SS_ONSTACK)
+        syscall(SYS_sigaltstack, &workspace->worker.uc_stack, NULL);
     sp_capture_take(&workspace->capture, interrupted ? interrupted : &workspace->caller,
                     !interrupted);
     visit_all(&workspace->request, &workspace->capture);
-    workspace->signal_stack.ss_flags &= ~SS_ONSTACK;
-    if (was_on_signal_stack)
-        syscall(SYS_sigaltstack, &workspace->signal_stack, NULL);
 }
 
 static struct workspace *workspace_in(int slot)
@@ -241,6 +239,7 @@ static void work_in(int slot, const struct request *request)
     workspace->worker.uc_link = &workspace->caller;
     makecontext(&workspace->worker, (void (*)(void))work, 1, slot);
     swapcontext(&workspace->caller, &workspace->worker);
+    sp_stack_restore_signal_stack(&workspace->signal_stack);
 }
 
 /* No handler of the application's may run on a workspace's stack. The journal needs SIGBUS. The

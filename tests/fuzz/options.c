@@ -33,9 +33,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     static struct sp_arguments arguments;
     struct sp_error error = {""};
+    static struct sp_warnings warnings;
+    warnings.count = 0;
     optind = 0; /* has getopt forget the last command line */
     (void)getopt(1, words, "+");
-    if (sp_arguments_parse(&arguments, count, words, &error) == 0) {
+    if (sp_arguments_parse(&arguments, count, words, &warnings, &error) == 0) {
         char path[PATH_MAX];
         check_round_trip(&arguments.options);
         int result = sp_job_expand_output(arguments.options.output, path, &error);

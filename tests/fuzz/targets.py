@@ -45,7 +45,7 @@ def _command_lines():
 TARGETS = {
     "formula": (["counters/formula.c"], lambda: [b"1.0E-06*max(PMC0,MBOX0C1)/time-inverseClock"]),
     "group": (sources_of("libformula_la") + sources_of("libcounting_la"), _groups),
-    "options": (["slurm/launch/arguments.c"], _command_lines),
+    "options": (["slurm/launch/arguments.c", "slurm/launch/announce.c"], _command_lines),
     "cpu_lists": (sources_of("libplacement_la"), lambda: [b"0-3,8 2,9-11", b"0x0F,0xf0", b"4, 2"]),
     "slurm_tasks": ([], lambda: [b"2(x3),1"]),
     "journal": ([*sources_of("libjournal_la"), "tests/fuzz/run_folder.c"], _journals),

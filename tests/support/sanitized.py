@@ -17,7 +17,7 @@ def _configured(*names):
 
 def sources_of(*targets):
     """The C files of Automake's targets, such as libbase_la."""
-    rules = "\n".join(path.read_text() for path in SOURCE.glob("[cmr]*/**/local.mk"))
+    rules = "\n".join(path.read_text() for path in SOURCE.glob("[cmrs]*/**/local.mk"))
     lists = re.findall(
         rf"^(?:{'|'.join(targets)})_SOURCES \+?=(.*)", rules.replace("\\\n", " "), re.M
     )

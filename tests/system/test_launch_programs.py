@@ -144,7 +144,9 @@ def test_launcher_inside_a_launcher(serial):
 
 @pytest.mark.parametrize("sanitizer", ["address", "thread"])
 def test_program_with_a_sanitizer(build, sanitizer):
-    assert "hello" in run("scope-launch", unmodified(build, f"-fsanitize={sanitizer}")).stdout
+    result = run("scope-launch", "-q", unmodified(build, f"-fsanitize={sanitizer}"))
+    assert "hello" in result.stdout and result.stderr == ""
+    assert Profile("profiling_data.h5").ranks[0]["status"] == "finished"
     finished_profile()
 
 

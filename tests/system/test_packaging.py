@@ -155,7 +155,7 @@ def test_the_metadata_names_every_package_that_is_imported():
     declared = {re.match(r"[\w-]+", line)[0].replace("-", "_").lower() for line in ours.requires}
     # They come with a declared one, or belong to the user's program or files.
     incidental = {"scope_profiler", "markupsafe", "mpl_toolkits", "hdf5plugin", "_otf2"}
-    incidental |= {"anyio", "pydantic"}
+    incidental |= {"anyio", "pydantic", "torch"}
     imported = {name.partition(".")[0].lower() for name in imported_packages()}
     assert imported - sys.stdlib_module_names - declared - incidental == set()
 

@@ -16,6 +16,7 @@ from support.sanitized import Sanitized, sources_of
 from support.writing import OUTPUT, load
 
 PLAY = ["tests/system/programs/play.c"]
+LAUNCHER = sources_of("scope_launch", "libbase_la")  # it tries to load the sanitized library
 WRITER = ["libwriter_la", "libformula_la", "libbase_la"]
 UNITS = sorted(path.relative_to(SOURCE) for path in SOURCE.glob("tests/unit/*/test_*.c"))
 LIBRARIES_OF_UNITS = {
@@ -30,6 +31,7 @@ LIBRARIES_OF_UNITS = {
 def address(tmp_path_factory):
     build = Sanitized(tmp_path_factory.mktemp("address"), "address,undefined")
     build.link("bin/scope-merge", sources_of("scope_merge", "libjournal_la", *WRITER))
+    build.link("bin/scope-launch", LAUNCHER)
     build.link_with_recorder("bin/play", PLAY)
     return build
 
@@ -38,6 +40,7 @@ def address(tmp_path_factory):
 def thread(tmp_path_factory, address):
     build = Sanitized(tmp_path_factory.mktemp("thread"), "thread")
     shutil.copy(address.prefix / "bin/scope-merge", build.prefix / "bin")
+    build.link("bin/scope-launch", LAUNCHER)
     build.link_with_recorder("bin/play", PLAY)
     return build
 
@@ -54,7 +57,9 @@ def _no_reports(tmp_path, monkeypatch):
     monkeypatch.setenv("ASAN_OPTIONS", f"{log}:malloc_context_size=5:quarantine_size_mb=16")
     monkeypatch.setenv("UBSAN_OPTIONS", f"{log}:print_stacktrace=1")
     # Jobs end with threads unjoined on purpose.
-    monkeypatch.setenv("TSAN_OPTIONS", f"{log}:atexit_sleep_ms=0:report_thread_leaks=0")
+    # TSan's own handlers would reach the sanitized library through our wrappers before it is ready.
+    handlers = "use_sigaltstack=0:handle_sigbus=0"
+    monkeypatch.setenv("TSAN_OPTIONS", f"{log}:atexit_sleep_ms=0:report_thread_leaks=0:{handlers}")
     yield
     reports = "".join(file.read_text(errors="replace") for file in tmp_path.glob("report.*"))
     if "Sanitizer" in reports or "runtime error" in reports:
