@@ -181,6 +181,8 @@ def test_recording_leaks_no_objects(each_python):
                 with sp.ProfileManager().region("a"):
                     pass
             gc.collect()
+            # Python's cache of attribute look-ups keeps up to 4,096 names, by their addresses.
+            (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
             return sys.getallocatedblocks()
         before = work()
         assert work() - before < 200
