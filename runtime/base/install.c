@@ -23,8 +23,10 @@ __attribute__((constructor(101))) static void locate_library_folder(void)
         if (readlink("/proc/self/exe", file, sizeof file - 1) < 0)
             return;
         sp_path_parent(folder, file);
-        bool is_among_plugins = strcmp(basename(file), SP_OBSERVER_PROGRAM) == 0;
-        sp_path(library_folder, "%s/%s", folder, is_among_plugins ? ".." : SP_BIN_TO_LIB);
+        if (strcmp(basename(file), SP_OBSERVER_PROGRAM) == 0)
+            sp_path_parent(library_folder, folder);
+        else
+            sp_path(library_folder, "%s/" SP_BIN_TO_LIB, folder);
     } else if (sp_path_absolute(file, object->l_name) == 0) {
         bool is_plugin = strncmp(strrchr(file, '/'), "/libscope_profiler.so", 21) != 0;
         sp_path_parent(library_folder, file);
