@@ -32,7 +32,7 @@ def _c_runs(rig, threads):
     """Our runs, and those of each of Caliper's configurations."""
     runs = {"ours": []}
     for _ in range(RUNS):
-        env = {"SCOPE_PROFILER_QUIET": 1}
+        env = {"SCOPE_PROFILER_QUIET": 1, "SCOPE_PROFILER_MAX_SIZE": None}
         runs["ours"].append(rig.numbers(rig.build("programs/region.c"), threads, 200_000, env=env))
         rig.take_profile(runs["ours"][-1]["events"])
         for config, options in CALIPER_CONFIGS.items() if rig.caliper_version else ():

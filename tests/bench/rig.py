@@ -61,6 +61,7 @@ class Rig:
             "PATH": f"{bindir}:{os.environ['PATH']}",
             "PKG_CONFIG_PATH": f"{libdir}/pkgconfig:{os.environ.get('PKG_CONFIG_PATH', '')}",
             "PYTHONPATH": libdir / "scope-profiler/python",
+            "SCOPE_PROFILER_MAX_SIZE": "2G",  # most measures need all of a large timeline
         }
         self.build = functools.cache(self._build)
 

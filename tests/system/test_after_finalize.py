@@ -109,7 +109,8 @@ def test_a_crash_is_in_the_file(play_mpi, wrapper):
     script = ["mpi:init", "calls:5:a", "mpi:finalize", "kill:11"]
     run(*mpirun(1), *LAUNCH, *wrapper, play_mpi, *script, status=128 + signal.SIGSEGV)
     profile = load() if wrapper else merged()
-    assert (statuses(profile), exit_statuses(profile)) == (["finished"], [DIED])
+    status = 128 + signal.SIGSEGV if wrapper else DIED  # the wrapper's own
+    assert (statuses(profile), exit_statuses(profile)) == (["finished"], [status])
     assert profile.region_calls() == {ROOT: 1, "a": 5} and files() == [OUTPUT]
 
 
