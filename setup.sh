@@ -85,11 +85,11 @@ unpack_environment_modules() (
 build_for_mpich() {
     rm -rf build/mpich/prefix && mkdir -p build/mpich &&
         env -C build/mpich ../../configure --prefix="$PWD/build/mpich/prefix" MPICC=mpicc.mpich \
-            --enable-werror --with-mpi --without-{likwid,papi,python,slurm,fortran} &&
+            CFLAGS=-O1 --enable-werror --with-mpi --without-{likwid,papi,python,slurm,fortran} &&
         make -C build/mpich -j "$(nproc)" && make -C build/mpich install
 }
 
-if [[ ${1-} == --tests ]]; then
+get_test_tools() {
     # One more HDF5 to link an application to, and a PyTorch without CUDA's gigabytes.
     if command -v micromamba >/dev/null; then
         [[ -d build/conda-hdf5/lib ]] || step "Getting conda-forge's HDF5" \
@@ -129,6 +129,12 @@ if [[ ${1-} == --tests ]]; then
                 --python-version "$version" --only-binary :all: \
                 --target "build/concurrency/$version" "${schedulers[@]}"
     done
+}
+
+# Fetching mostly waits, so it goes on beside the build.
+if [[ ${1-} == --tests ]]; then
+    get_test_tools &
+    fetching=$!
 fi
 
 step "Generating the build system" ./autogen.sh
@@ -138,3 +144,4 @@ rm -rf build/prefix
 step "Installing in build/prefix" make -C build install
 [[ ${1-} != --tests ]] || step "Building the unit tests" make -C build -j "$(nproc)" check
 [[ ${1-} != --tests ]] || step "Building for MPICH" build_for_mpich
+[[ ${1-} != --tests ]] || wait "$fetching"

@@ -42,14 +42,16 @@ static off_t take_shares(const struct sp_recording *recording, size_t count)
     return end < 0 ? -1 : end - (off_t)count;
 }
 
-/* A process takes more the more it has used, so that a busy one seldom asks. */
+/* Asking takes as long as a thousand regions. So the rank's first process takes much at once, and
+ * a child more the more it has used. */
 static void claim_events(void *context)
 {
     const struct claim *claim = context;
     struct sp_recording *recording = claim->recording;
     uint64_t budget = recording->max_events;
     uint64_t share = budget / SHARES + LEAST_SHARE;
-    uint64_t count = (claim->wanted + recording->granted_events / 4) / share + 1;
+    uint64_t ahead = recording->starts_small ? recording->granted_events / 2 : budget / 16;
+    uint64_t count = (claim->wanted + ahead) / share + 1;
     count = count < MOST_AT_ONCE ? count : MOST_AT_ONCE;
     off_t before = take_shares(recording, count);
     uint64_t spent = before < 0 ? recording->granted_events : (uint64_t)before * share;
