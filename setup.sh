@@ -85,7 +85,7 @@ unpack_environment_modules() (
 build_for_mpich() {
     rm -rf build/mpich/prefix && mkdir -p build/mpich &&
         env -C build/mpich ../../configure --prefix="$PWD/build/mpich/prefix" MPICC=mpicc.mpich \
-            CFLAGS=-O1 --enable-werror --with-mpi --without-{likwid,papi,python,slurm,fortran} &&
+            --enable-werror --with-mpi --without-{likwid,papi,python,slurm,fortran} &&
         make -C build/mpich -j "$(nproc)" && make -C build/mpich install
 }
 
