@@ -6,6 +6,7 @@ libbase_la_CPPFLAGS = $(AM_CPPFLAGS) \
 	-DSP_LIB_TO_DATA='"$(call relative,$(libdir),$(pkgdatadir))"'
 libbase_la_SOURCES = \
 	runtime/base/ascii.h \
+	runtime/base/cgroup.c runtime/base/cgroup.h \
 	runtime/base/command.c runtime/base/command.h \
 	runtime/base/cpu_list.c runtime/base/cpu_list.h \
 	runtime/base/descriptor.c runtime/base/descriptor.h \

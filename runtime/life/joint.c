@@ -6,11 +6,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "runtime/base/cgroup.h"
 #include "runtime/base/files.h"
 #include "runtime/base/install.h"
 #include "runtime/base/room.h"
 #include "runtime/life/time_axis.h"
 #include "runtime/plugins/writer.h"
+#include "runtime/run/departure.h"
 
 enum { MIB = 1 << 20 };
 
@@ -108,19 +110,22 @@ static bool has_stacks(const struct sp_member *member)
     return member->folder.options.sample_hz || member->folder.options.memory;
 }
 
-/* Bytes of address space, several times what HDF5 1.10 and Open MPI 4 take. Events are streamed,
- * and take none. */
-static uint64_t memory_to_write(const struct sp_member *member)
+/* The address space is several times what HDF5 1.10 and Open MPI 4 take. Events are streamed, and
+ * take none. The node's ranks share one cgroup, and all write at once. */
+static bool has_memory_to_write(const struct sp_member *member)
 {
-    enum { HDF5_AND_MPI_IO = 128 * MIB, SYMBOLS = 512 * MIB };
-    enum { PER_JOURNAL_BYTE = 16, PER_RANK_ON_RANK_0 = 64 << 10 };
+    enum { HDF5_AND_MPI_IO = 128 * MIB, PER_JOURNAL_BYTE = 16 };
     char folder[PATH_MAX];
     struct journals journals = {member, 0};
     sp_rank_path(folder, member->folder.local, member->job.rank, "");
     sp_list_folder(folder, add_journal, &journals);
-    uint64_t ranks = member->job.rank == 0 ? (uint64_t)member->job.size : 0;
-    return HDF5_AND_MPI_IO + PER_JOURNAL_BYTE * journals.size + PER_RANK_ON_RANK_0 * ranks +
-           (has_stacks(member) ? SYMBOLS : 0);
+    uint64_t tables = PER_JOURNAL_BYTE * journals.size;
+    uint64_t symbols = has_stacks(member) ? 512 * MIB : 0;
+    uint64_t index =
+        member->job.rank == 0 ? SP_WRITER_BYTES_PER_RANK * (uint64_t)member->job.size : 0;
+    uint64_t resident = SP_WRITER_BYTES + tables + symbols / 4;
+    return sp_room_in_memory(HDF5_AND_MPI_IO + tables + symbols + index) &&
+           sp_cgroup_free_memory() >= resident * (uint64_t)member->job.local_size + index;
 }
 
 static void unload(const struct sp_writer_plugin *writer)
@@ -157,7 +162,7 @@ enum sp_joint_result sp_write_jointly(const struct sp_joint_write *write, char f
      * symbols would stay, with pointers into the writer. */
     bool unloads = sp_memory_is_limited() && !has_stacks(member);
     struct sp_error error;
-    bool is_able = write->is_saved && sp_room_in_memory(memory_to_write(member));
+    bool is_able = write->is_saved && has_memory_to_write(member);
     const struct sp_writer_plugin *writer = is_able ? sp_plugin_load("writer", &error) : NULL;
     bool has_started = writer && writer->start(unloads || write->is_in_finalize, &error) == 0;
     enum sp_joint_result result = mpi->all(write->communicator, has_started) && has_started

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "runtime/base/cgroup.h"
 #include "runtime/base/files.h"
 #include "runtime/base/install.h"
 #include "runtime/base/process.h"
@@ -69,6 +70,10 @@ static bool is_withheld(const char *variable)
 static int merge(struct sp_departure *departure, bool quiet, bool keeps_journals)
 {
     const struct sp_run_folder *folder = departure->folder;
+    /* The application still holds its memory, and Slurm fails a job in which anything runs out. */
+    if (sp_cgroup_free_memory() <
+        SP_WRITER_BYTES + SP_WRITER_BYTES_PER_RANK * (uint64_t)folder->rank_count)
+        return -1;
     char program[PATH_MAX];
     sp_install_path(program, SP_INSTALL_BIN, "scope-merge");
     const char *arguments[9] = {program, "--print-file", "--run", folder->id};

@@ -9,6 +9,10 @@
 
 #include "runtime/run/folder.h"
 
+/* The resident memory that a process takes to write a profile, and what the one that writes the
+ * index takes for each rank. */
+enum { SP_WRITER_BYTES = 16 << 20, SP_WRITER_BYTES_PER_RANK = 64 << 10 };
+
 struct sp_departure {
     const struct sp_run_folder *folder;
     int rank;

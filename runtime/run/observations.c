@@ -9,6 +9,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "runtime/base/cgroup.h"
 #include "runtime/base/files.h"
 #include "runtime/base/install.h"
 #include "runtime/run/child.h"
@@ -18,29 +19,6 @@ static int open_in(const char *base, int rank, int flags)
     char path[PATH_MAX];
     sp_rank_path(path, base, rank, SP_OBSERVATIONS_FILE);
     return open(path, flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-}
-
-/* The least of the limits of this process's cgroup and those above it, in either version. */
-static uint64_t cgroup_process_limit(void)
-{
-    char text[PATH_MAX];
-    char folder[PATH_MAX];
-    char path[PATH_MAX];
-    uint64_t least = UINT64_MAX;
-    sp_read_text("/proc/self/cgroup", text, sizeof text);
-    const char *first_version = strstr(text, ":pids:/");
-    const char *entry = first_version ? first_version : strstr(text, "::/");
-    if (!entry)
-        return least;
-    entry = strchr(entry, '/');
-    sp_path(folder, "%.*s", (int)strcspn(entry, "\n"), entry);
-    for (;; sp_path_parent(folder, folder)) {
-        sp_path(path, "/sys/fs/cgroup%s%s/pids.max", first_version ? "/pids" : "", folder);
-        uint64_t limit = sp_read_text(path, text, sizeof text) > 0 ? strtoull(text, NULL, 10) : 0;
-        least = limit && limit < least ? limit : least;
-        if (!folder[0] || !folder[1])
-            return least;
-    }
 }
 
 /* In a container whose first process waits for no orphan, each run of a loop would leave a zombie.
@@ -67,7 +45,7 @@ bool sp_observer_can_start(void)
     enum { AMPLE = 1024 };
     struct rlimit limit;
     return sp_child_can_detach() && !zombies_stay && getrlimit(RLIMIT_NPROC, &limit) == 0 &&
-           limit.rlim_cur >= AMPLE && cgroup_process_limit() >= AMPLE;
+           limit.rlim_cur >= AMPLE && sp_cgroup_process_limit() >= AMPLE;
 }
 
 static void note_observer(pid_t pid, void *observations)

@@ -260,3 +260,37 @@ def test_if_not_even_a_merge_can_run_one_warning_says_so(jobs, kind):
     seen, warnings, profile = jobs(kind).run("profiled", ["processes", 0], -1)
     assert seen == jobs(kind).flawless and profile.attrs["writer"] == "merge"
     assert len(warnings) == 1 and "its journals are kept for: scope-merge" in warnings[0]
+
+
+def in_cgroup(version, free_mib, cached_mib):
+    """A job that uses all but so much of a limit on its parent cgroup. Only the kernel's files are
+    simulated: a test must not depend on the machine's own limits, or change them."""
+    limit, usage, total = [
+        ("limit_in_bytes", "usage_in_bytes", "total_"),
+        ("max", "current", ""),
+    ][version - 1]
+    job = Path("cgroup", "memory" if version == 1 else "", "job")
+    (job / "task").mkdir(parents=True)
+    (job / f"task/memory.{limit}").write_text("9223372036854771712\n" if version == 1 else "max\n")
+    (job / f"memory.{limit}").write_text(f"{1 << 30}\n")
+    (job / f"memory.{usage}").write_text(f"{(1024 - free_mib) << 20}\n")
+    half = cached_mib << 19
+    stat = f"anon 1\n{total}inactive_file {half}\n{total}active_file {half}\n"
+    (job / "memory.stat").write_text(stat)
+    Path("own").write_text("4:memory:/job/task\n0::/\n" if version == 1 else "0::/job/task\n")
+    script = 'mount --bind cgroup /sys/fs/cgroup && mount --bind own /proc/$$/cgroup && exec "$@"'
+    return ["sh", "-c", script, "sh"]
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize(
+    ("free", "cached", "writer"), [(0, 60, "collective"), (24, 0, "merge"), (4, 4, None)]
+)
+def test_the_write_stays_under_a_cgroups_limit(play_mpi, version, free, cached, writer):
+    rank = [*in_cgroup(version, free, cached), "scope-launch", "-q", play_mpi]
+    done = run("unshare", "-m", *mpirun(2), *rank, "mpi:init", "calls:5:a", "mpi:finalize")
+    assert Path(OUTPUT).exists() == bool(writer)
+    assert ("its journals are kept for: scope-merge" in done.stderr) == (not writer)
+    run("scope-merge", OUTPUT)
+    assert Profile(OUTPUT).attrs["writer"] == (writer or "merge")
+    assert Profile(OUTPUT).region_calls()["a"] == 10

@@ -41,6 +41,12 @@ static void prepare_process(void)
     unsetenv("HDF5_VOL_CONNECTOR");
     /* Every file is closed by then, and HDF5's own cleanup crashes if closing one has failed. */
     H5dont_atexit();
+    /* If memory runs out, the kernel is to end this process and not the application. */
+    FILE *score = fopen("/proc/self/oom_score_adj", "we");
+    if (score) {
+        (void)fputs("1000", score);
+        (void)fclose(score);
+    }
 }
 
 int main(int argc, char **argv)
