@@ -23,6 +23,16 @@ static atomic_int failure;
 static _Atomic int64_t next_count_ns;
 static pthread_key_t exit_key;
 
+/* The kernel looks at a timer only at its tick, so a short thread often ends with CPU time that no
+ * sample stands for. The next thread takes that over, as if the two were one. */
+static _Atomic int64_t unsampled_ns; /* below 0 if ended threads were charged more than they used */
+static atomic_int start_count;
+static SP_FAST_TLS struct balance {
+    int64_t sampled_until_ns; /* on the thread's CPU clock */
+    int64_t overdue_ns;       /* what its first sample stands for, besides a period */
+    int start_count;
+} balance;
+
 static sp_signal_lock lock; /* for the rest; the handler only tries it */
 static struct timer {
     pid_t tid;
@@ -40,13 +50,16 @@ static struct timespec as_timespec(int64_t ns)
     return (struct timespec){ns / SECOND, ns % SECOND};
 }
 
-/* The first period is cut at random, or a short thread would never be seen. */
-static int arm(int id)
+/* The first period is cut at random, or a short thread would never be seen. Returns the time that
+ * is overdue, of that which the thread has taken over. */
+static int64_t arm(int id, int64_t taken_over_ns)
 {
     uint64_t random = sp_clock_ticks() * UINT64_C(0x9e3779b97f4a7c15) >> 24;
     int64_t period = period_ns;
-    struct itimerspec times = {as_timespec(period), as_timespec(1 + (int64_t)random % period)};
-    return (int)syscall(SYS_timer_settime, id, 0, &times, NULL);
+    int64_t first = 1 + (int64_t)random % period - taken_over_ns;
+    struct itimerspec times = {as_timespec(period), as_timespec(first > 0 ? first : 1)};
+    syscall(SYS_timer_settime, id, 0, &times, NULL);
+    return first > 0 ? 0 : -first / period * period;
 }
 
 static struct timer *find_timer(pid_t tid)
@@ -79,7 +92,7 @@ static void add_timer(pid_t tid)
     if (timer_count < MAX_THREADS && syscall(SYS_timer_create, clock, &event, &id) == 0) {
         timers[timer_count++] = (struct timer){tid, id, true, tid == gettid() ? 0 : STACK_OFFERS};
         offer_stack(&timers[timer_count - 1]);
-        arm(id);
+        arm(id, 0);
     } else if (errno != EINVAL) { /* the thread has just ended */
         failure = errno;
     }
@@ -141,7 +154,10 @@ static void handle_signal(int number, siginfo_t *info, void *interrupted)
     if (info->si_code != SI_TIMER) {
         sp_sleeper_resume(info, interrupted);
     } else if (period) {
-        handle_expiry(interrupted, period * (1 + (int64_t)info->si_overrun));
+        int64_t cpu_ns = period * (1 + (int64_t)info->si_overrun) + balance.overdue_ns;
+        balance.overdue_ns = 0;
+        balance.sampled_until_ns += cpu_ns;
+        handle_expiry(interrupted, cpu_ns);
         look_for_threads();
     }
     sp_interruption_keep(interrupted);
@@ -162,10 +178,17 @@ static bool lock_timers(void)
 
 static void add_own_timer(void)
 {
-    if (sp_altstack_ensure() < 0)
+    if (sp_altstack_ensure() < 0) {
         failure = errno;
-    else if (!find_timer(gettid()))
-        add_timer(gettid());
+        return;
+    }
+    add_timer(gettid());
+    const struct timer *timer = find_timer(gettid());
+    if (!timer)
+        return;
+    int64_t taken_over_ns = atomic_exchange(&unsampled_ns, 0);
+    balance = (struct balance){-taken_over_ns, 0, start_count};
+    balance.overdue_ns = arm(timer->id, taken_over_ns);
 }
 
 /* An earlier thread may have had this id. */
@@ -183,10 +206,16 @@ static void renew_own_timer(bool is_wanted)
     sp_shelter_leave(shelter);
 }
 
+/* No tick explains a tenth of a second, so that is the most that passes to another thread. */
 static void end_thread(void *unused)
 {
     (void)unused;
     renew_own_timer(false);
+    if (!period_ns || balance.start_count != start_count)
+        return;
+    int64_t left_ns = sp_clock_ns(sp_cpu_clock_of(gettid())) - balance.sampled_until_ns;
+    int64_t most_ns = period_ns + SECOND / 10;
+    unsampled_ns += left_ns < most_ns ? left_ns : most_ns;
 }
 
 int sp_timers_start(int hz, sp_timer_handler *handler, struct sp_error *error)
@@ -203,8 +232,10 @@ int sp_timers_start(int hz, sp_timer_handler *handler, struct sp_error *error)
         return sp_fail(error, "the timers are busy");
     period_ns = SECOND / hz;
     failure = 0;
+    start_count++;
+    unsampled_ns = 0;
     for (size_t i = 0; i < timer_count; i++)
-        arm(timers[i].id);
+        arm(timers[i].id, 0);
     time_listed_threads();
     if (!find_timer(gettid()))
         add_timer(gettid());

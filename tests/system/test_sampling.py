@@ -54,6 +54,12 @@ def test_time_is_found_at_its_line_region_and_thread(everywhere, comment, expect
     assert not any(sample.row["python_ns"] for sample in samples)
 
 
+def test_threads_that_live_for_less_than_a_tick_count_in_full(build):
+    used = float(run(*LAUNCH, build("system/sampling/short_threads.c", "-O2")).stdout)
+    found = seconds(Sampled("profiling_data.h5").at("short_threads.c", "brief"))
+    assert found == pytest.approx(used, rel=0.25)
+
+
 def test_stacks_pass_through_inlined_calls_and_signal_handlers(everywhere):
     for sample in everywhere[0].at("places.c", "inlined"):
         assert sample.is_at("places.c", "calls inlined")
