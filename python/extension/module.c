@@ -62,10 +62,11 @@ static PyObject *without_secrets(PyObject *Py_UNUSED(module), PyObject *argument
 {
     const char *previous;
     const char *word;
-    if (!PyArg_ParseTuple(arguments, "yy", &previous, &word))
+    int flag;
+    if (!PyArg_ParseTuple(arguments, "yyi", &previous, &word, &flag))
         return NULL;
-    char *shown = sp_without_secrets(previous, word);
-    PyObject *result = shown ? PyBytes_FromString(shown) : PyErr_NoMemory();
+    char *shown = sp_without_secrets(previous, word, &flag);
+    PyObject *result = shown ? Py_BuildValue("yi", shown, flag) : PyErr_NoMemory();
     free(shown);
     return result;
 }

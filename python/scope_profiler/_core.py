@@ -32,8 +32,8 @@ def join_tags(tags: list[str]) -> bytes:
     return os.fsencode(tags if isinstance(tags, str) else ",".join(tags))
 
 
-def without_secrets(previous: bytes, word: bytes) -> bytes:
-    return b"***"
+def without_secrets(previous: bytes, word: bytes, flag: int) -> tuple[bytes, int]:
+    return b"***", flag
 
 
 def _reduce(self: object) -> object:

@@ -27,6 +27,21 @@ static const char harmless_first[] = "no ask num max min sort public primary";
 static const char harmless_last[] = "file path dir count size length limit budget type method "
                                     "mode name stdin";
 
+/* Programs that take a password after a short flag, which tells nothing by itself. */
+static const struct password_flag {
+    const char *programs;
+    char letter;
+    bool may_be_apart; /* as in "-p x"; otherwise only "-px" is one */
+} password_flags[] = {
+    {"", 0, false},
+    {"mysql mysqldump mysqladmin mysqlimport mariadb mariadb-dump 7z 7za rar unrar", 'p', false},
+    {"sshpass mongo mongosh mongodump mongorestore login", 'p', true},
+    {"zip unzip sqlcmd bcp ipmitool mosquitto_pub mosquitto_sub", 'P', true},
+    {"redis-cli", 'a', true},
+    {"ldapsearch ldapmodify", 'w', true},
+    {"openssl", 'k', true},
+};
+
 struct span {
     const char *start, *end;
 };
@@ -165,8 +180,13 @@ static struct span url_password(const char *at)
 }
 
 /* Where the secret starts in the value of a flag or variable, or NULL if it has none. */
-static const char *secret_in(struct span name, const char *value)
+static const char *secret_in(struct span name, const char *value, int *flag)
 {
+    const struct password_flag *known = &password_flags[*flag];
+    if (known->may_be_apart && length_of(name) == 2 && name.start[1] == known->letter) {
+        *flag = 0; /* as in "sshpass -p x ssh -p 22" */
+        return value;
+    }
     if (is_secret_name(name))
         return value;
     if (!is_listed("-u --user --proxy-user", name, false))
@@ -175,15 +195,29 @@ static const char *secret_in(struct span name, const char *value)
     return *colon == ':' ? colon + 1 : NULL;
 }
 
+/* Takes note of a program's name. Returns the password in a word such as "-px", or NULL. */
+static const char *attached_password(struct span name, int *flag)
+{
+    for (int i = 1; i < (int)(sizeof password_flags / sizeof *password_flags); i++)
+        if (*name.end != '/' && is_listed(password_flags[i].programs, name, false))
+            *flag = i;
+    if (!*flag || name.start[0] != '-' || name.start[1] != password_flags[*flag].letter ||
+        !strcspn(name.start + 2, BLANKS))
+        return NULL;
+    *flag = 0;
+    return name.start + 2;
+}
+
 /* The first secret from `at` on, or an empty span at the word's end. Where the word is no script,
  * nothing tells where a value ends, so it is all the rest. */
-static struct span next_secret(const char *word, const char *at, bool is_script)
+static struct span next_secret(const char *word, const char *at, bool is_script, int *flag)
 {
     while (*at) {
         struct span secret = url_password(at);
         struct span name = name_at(at);
         const char *value = length_of(name) ? value_of(name) : NULL;
-        if (value && (value = secret_in(name, value)))
+        const char *attached = attached_password(name, flag);
+        if ((value = attached ? attached : value ? secret_in(name, value, flag) : NULL))
             secret =
                 (struct span){value, is_script ? end_of_shell_word(word, value) : strchr(value, 0)};
         if (!length_of(secret) && is_token(name))
@@ -195,24 +229,24 @@ static struct span next_secret(const char *word, const char *at, bool is_script)
     return (struct span){at, at};
 }
 
-char *sp_without_secrets(const char *previous, const char *word)
+char *sp_without_secrets(const char *previous, const char *word, int *flag)
 {
     char *copy = NULL;
     size_t size;
     FILE *stream = open_memstream(&copy, &size);
     if (!stream)
         return NULL;
-    struct span flag = name_at(previous);
-    bool is_value = *previous == '-' && !*flag.end && strncmp(word, "--", 2) != 0;
-    bool is_script = is_value && previous[1] != '-' && flag.end[-1] == 'c'; /* as in bash -lc */
-    const char *value = is_value ? secret_in(flag, word) : NULL;
+    struct span before = name_at(previous);
+    bool is_value = *previous == '-' && !*before.end && strncmp(word, "--", 2) != 0;
+    bool is_script = is_value && previous[1] != '-' && before.end[-1] == 'c'; /* as in bash -lc */
+    const char *value = is_value ? secret_in(before, word, flag) : NULL;
     /* As in "--set db.password x". */
-    if (*previous != '-' && !*flag.end && *word != '-' && length_of(flag) >= 8 &&
-        sp_starts_alike(flag.end - 8, "password", 8))
+    if (*previous != '-' && !*before.end && *word != '-' && length_of(before) >= 8 &&
+        sp_starts_alike(before.end - 8, "password", 8))
         value = word;
     for (const char *at = word; *at;) {
         struct span secret =
-            value ? (struct span){value, strchr(value, 0)} : next_secret(word, at, is_script);
+            value ? (struct span){value, strchr(value, 0)} : next_secret(word, at, is_script, flag);
         fprintf(stream, "%.*s%s", (int)(secret.start - at), at, length_of(secret) ? HIDDEN : "");
         at = secret.end;
     }

@@ -51,8 +51,9 @@ static void describe_command(struct sp_recording *recording, char text[TEXT_SIZE
         while (length > 0 && text[length - 1] && text[length - 1] != ' ')
             text[--length] = '\0';
     const char *previous = "";
+    int flag = 0;
     for (const char *word = text; word < text + length; word += strlen(word) + 1) {
-        char *shown = sp_without_secrets(previous, word);
+        char *shown = sp_without_secrets(previous, word, &flag);
         if (word > text)
             fputc(' ', stream);
         write_quoted(stream, shown ? shown : "?");
@@ -85,7 +86,7 @@ static void describe_number(struct sp_recording *recording, const char *key, int
 static void describe_variable(struct sp_recording *recording, const char *key, const char *name)
 {
     const char *value = getenv(name);
-    char *shown = value ? sp_without_secrets("", value) : NULL;
+    char *shown = value ? sp_without_secrets("", value, &(int){0}) : NULL;
     if (shown)
         sp_recording_set_property(recording, key, shown);
     free(shown);

@@ -39,9 +39,16 @@ ARGUMENTS = [
     (["https://X@host/a", "db.password", "X"], ["https://***@host/a", "db.password", "***"]),
     (["ghp_AbcdefgX", "--hub=hf_AbcdefgX"], ["***", "--hub=***"]),
     (["host", "a --secret X"], ["host", "a --secret ***"]),
+    (["/usr/bin/mysql", "-p", "db", "-pX"], ["/usr/bin/mysql", "-p", "db", "-p***"]),
+    (["sshpass", "-p", "X", "ssh", "-p", "22"], ["sshpass", "-p", "***", "ssh", "-p", "22"]),
+    (
+        ["-c", "redis-cli -a X ping; unzip -o -P'X X' a; ls -P a"],
+        ["-c", "redis-cli -a *** ping; unzip -o -P*** a; ls -P a"],
+    ),
 ]
 HARMLESS = [
     *("--max-tokens", "50", "--tokenizer=bert", "--password-file", "f", "--author=ann"),
+    *("/mysql/app", "-p4", "-p", "4"),
     *("--bypass", "1", "hf_energies_of_benzene", "--sort-key", "a"),
     *("--passes", "3", "--no-auth", "in.dat", "--use-token", "--fast", "key", "value"),
     *("http://host:80/a@b", "ssh://git@host/a", "test_token.py::test_a", "-c", "echo a; echo b"),

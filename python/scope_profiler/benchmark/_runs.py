@@ -34,9 +34,12 @@ def _folder(config: BenchmarkConfig, label: str) -> Path:
 
 def _shown(words: Sequence[str], after: Sequence[str] = ()) -> tuple[str, ...]:
     """A command's words as they may be stored. `after` are the words that come before them."""
-    previous = [after[-1] if after else "", *words]
-    pairs = zip(map(os.fsencode, previous), map(os.fsencode, words), strict=False)
-    return tuple(os.fsdecode(without_secrets(*pair)) for pair in pairs)
+    shown, previous, flag = [], b"", 0
+    for word in map(os.fsencode, [*after, *words]):
+        text, flag = without_secrets(previous, word, flag)
+        shown.append(os.fsdecode(text))
+        previous = word
+    return tuple(shown[len(after) :])
 
 
 def _shown_config(config: BenchmarkConfig) -> dict[str, Any]:
