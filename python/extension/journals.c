@@ -4,6 +4,7 @@
 #include "runtime/journal/loading.h"
 #include "runtime/journal/rank.h"
 #include "runtime/journal/switch.h"
+#include "runtime/run/node_folder.h"
 
 static const char capsule_name[] = "scope_profiler.run_folder";
 
@@ -57,11 +58,11 @@ static PyObject *open_journals(PyObject *Py_UNUSED(module), PyObject *arguments)
         Py_DECREF(capsule);
         return NULL;
     }
-    return Py_BuildValue("NNNiLNNN", capsule, decode(folder->id), decode(folder->job_key),
-                         folder->rank_count, (long long)folder->created_ns,
-                         decode(folder->options.label),
-                         PyUnicode_DecodeFSDefault(folder->options.journal_dir),
-                         PyUnicode_DecodeFSDefault(folder->local));
+    return Py_BuildValue(
+        "NNNiLNNNi", capsule, decode(folder->id), decode(folder->job_key), folder->rank_count,
+        (long long)folder->created_ns, decode(folder->options.label),
+        PyUnicode_DecodeFSDefault(folder->options.journal_dir),
+        PyUnicode_DecodeFSDefault(folder->local), sp_node_folder_copy_period_ms(folder));
 }
 
 static PyObject *switch_journal(PyObject *Py_UNUSED(module), PyObject *arguments)

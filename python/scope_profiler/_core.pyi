@@ -152,10 +152,11 @@ def switch(journal: bytes, is_off: bool, /) -> bool | None:
 
 def open_journals(
     output: bytes, run_id: bytes, /
-) -> tuple[object, str, str, int, int, str, str, str]:
+) -> tuple[object, str, str, int, int, str, str, str, int]:
     """Opens a run of an absolute output path, or with an empty id the newest.
 
-    Returns its folder, id, job key, number of ranks, start, label and --journal-dir.
+    Returns its folder, id, job key, number of ranks, start, label and --journal-dir; the folder
+    in which ranks record; and the milliseconds between the observer's copies of that.
     """
 
 def read_rank(folder: object, rank: int, /) -> dict[str, Any]:
@@ -174,8 +175,11 @@ def is_launched() -> bool: ...
 def join_tags(tags: Iterable[str], /) -> bytes: ...
 def set_opt_in_tags(tags: bytes, /) -> None: ...
 def warn(text: str, /) -> None: ...
-def without_secrets(previous: bytes, word: bytes, /) -> bytes:
-    """An argument, with *** for each secret in it. `previous` is the argument before it."""
+def without_secrets(previous: bytes, word: bytes, flag: int, /) -> tuple[bytes, int]:
+    """An argument, with *** for each secret in it. `previous` is the argument before it.
+
+    `flag` starts as 0. The second result is its value for the next argument.
+    """
 
 class TaskHook:
     """Stands in for a loop's `call_soon` or `create_task`, or for greenlet's `trace` function."""

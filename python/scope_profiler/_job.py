@@ -102,10 +102,12 @@ class Observer:
         now_ns = time.time_ns()
         view = View(run, now_ns, run.read_ranks(), [])
         self._learn(view)
+        # A rank's latest step may not have been copied to the file server yet.
+        stall_ns = self._stall_ns + run.copy_period_ms * 1e6
         groups: dict[Any, Group] = {}
         for rank in view.ranks:
             state = self._state_of(rank)
-            is_stalled = state in AT_WORK and now_ns - rank.end_ns >= self._stall_ns
+            is_stalled = state in AT_WORK and now_ns - rank.end_ns >= stall_ns
             key = state, is_stalled, regions_of(main_stack(rank)), rank.exit_status
             groups.setdefault(key, Group(state, is_stalled)).ranks.append(rank)
         for group in _odd_ones(list(groups.values())):

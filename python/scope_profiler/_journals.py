@@ -88,7 +88,8 @@ class Run:
                 raise PermissionError(f"only the job's owner can read {profile}{SUFFIX}") from None
             raise
         self._folder, self.id, self.job_key, self.rank_count = opened[:4]
-        self.created_ns, self.label, self.journal_dir, self.local_folder = opened[4:]
+        self.created_ns, self.label, self.journal_dir, self.local_folder = opened[4:8]
+        self.copy_period_ms = opened[8]
 
     def exists(self) -> bool:
         try:

@@ -7,6 +7,7 @@
 #include "runtime/base/times.h"
 #include "runtime/journal/headers.h"
 #include "runtime/observer/sweep.h"
+#include "runtime/run/node_folder.h"
 
 enum { BUSY_PAUSE_MS = 5, IDLE_PAUSE_MS = 50, FIRST_COPY_MS = 300 };
 
@@ -15,21 +16,14 @@ static int64_t in_ms(int64_t milliseconds)
     return sp_clock_ns(CLOCK_MONOTONIC) + milliseconds * 1000000;
 }
 
-/* One file server takes the copies of all ranks, so they come less often the more they are. */
-static int64_t period_ms(const struct sp_run_folder *folder)
-{
-    enum { SHORTEST = 1000, LONGEST = 8000 };
-    return SHORTEST + folder->rank_count < LONGEST ? SHORTEST + folder->rank_count : LONGEST;
-}
-
 void sp_mirroring_start(struct sp_mirroring *mirroring, const struct sp_run_folder *folder,
                         int rank)
 {
     mirroring->folder = folder;
     sp_rank_path(mirroring->from, folder->local, rank, "");
     sp_rank_path(mirroring->to, folder->shared, rank, "");
-    mirroring->next_copy_ns =
-        in_ms(FIRST_COPY_MS + period_ms(folder) * rank / folder->rank_count / 2);
+    mirroring->next_copy_ns = in_ms(FIRST_COPY_MS + sp_node_folder_copy_period_ms(folder) * rank /
+                                                        folder->rank_count / 2);
     sp_sweep_node(folder);
 }
 
@@ -52,7 +46,7 @@ static void copy_all(struct sp_mirroring *mirroring)
         take_lock(mirroring);
     /* A large journal must not cost more than 1 % of a CPU. */
     int64_t affordable_ms = (sp_clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns) / 10000;
-    int64_t pause_ms = period_ms(mirroring->folder);
+    int64_t pause_ms = sp_node_folder_copy_period_ms(mirroring->folder);
     mirroring->next_copy_ns = in_ms(pause_ms > affordable_ms ? pause_ms : affordable_ms);
 }
 

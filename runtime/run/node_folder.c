@@ -19,6 +19,15 @@ int sp_node_folder_locate(struct sp_run_folder *folder)
                    places[folder->node_place], geteuid(), folder->output_hash, folder->id);
 }
 
+/* One file server takes the copies of all ranks, so they come less often the more they are. */
+int sp_node_folder_copy_period_ms(const struct sp_run_folder *folder)
+{
+    enum { SHORTEST = 1000, LONGEST = 8000 };
+    if (!folder->node_place)
+        return 0;
+    return SHORTEST + folder->rank_count < LONGEST ? SHORTEST + folder->rank_count : LONGEST;
+}
+
 bool sp_node_folder_is_own(const char *path)
 {
     struct stat status;

@@ -17,6 +17,9 @@ enum { SP_NODE_PLACES = 2 };
 /* Fills in folder->local from its `node_place`, `output_hash` and `id`. */
 int sp_node_folder_locate(struct sp_run_folder *folder);
 
+/* How often the observer copies a rank's statistics beside the output; 0 if ranks record there. */
+int sp_node_folder_copy_period_ms(const struct sp_run_folder *folder);
+
 /* Whether a folder is there, and this user's alone. */
 bool sp_node_folder_is_own(const char *path);
 

@@ -5,6 +5,7 @@ which keeps a file that is removed while it is open, as NFS does.
 """
 
 import contextlib
+import json
 import os
 import random
 import signal
@@ -240,3 +241,14 @@ def test_a_stall_does_not_hold_the_pipes_of_a_killed_rank(play, stall):
         with stall():
             job.kill()
             job.communicate(timeout=30)
+
+
+def test_watch_does_not_take_the_pause_between_copies_for_a_stall(play, stall):
+    """With 7,000 ranks the observer copies every 8 s."""
+    env = {"PMI_RANK": 0, "PMI_SIZE": 7000, "MPI_LOCALRANKID": 0, "MPI_LOCALNRANKS": 1}
+    watch = ["scope-profiler", "watch", "--once", "--json", "--stall=0.01", SERVED]
+    with started(*LAUNCH, play, "touch:ready", "await:never", env=env) as job:
+        wait_until(lambda: '"running"' in run(*watch, status=None).stdout)
+        rank = json.loads(run(*watch).stdout)["ranks"][0]
+        job.kill()
+    assert rank["stalled"] == (rank["silent_seconds"] >= 8.01)
