@@ -17,6 +17,8 @@ PYTHON = sys.executable
 PYTHON_PACKAGE = PREFIX / "lib/scope-profiler/python"
 
 _FOREIGN = ("SCOPE_PROFILER_", "SLURM_", "OMPI_", "PMI", "OMP_", "LIKWID_", "PYTHONPATH")
+# With it, print() writes a line in pieces, and the lines of several ranks mix.
+_FOREIGN += ("PYTHONUNBUFFERED",)
 
 
 def environment(extra=None):

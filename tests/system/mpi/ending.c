@@ -95,5 +95,6 @@ int main(int argc, char **argv)
         fprintf(file, "%ld\n", count_sleeps() - before);
         fclose(file);
     }
-    puts("done");
+    /* MPICH unbuffers stdout, where puts() is two writes, and the ranks' lines would mix. */
+    return write(STDOUT_FILENO, "done\n", 5) != 5;
 }
