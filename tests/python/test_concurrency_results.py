@@ -14,7 +14,7 @@ WORK = """
 
     async def job(seconds):
         with sp.region("job"):
-            await asyncio.sleep(seconds)
+            await rest(seconds)
             with sp.region("inner"):
                 spin(0.005)
                 await asyncio.sleep(0)

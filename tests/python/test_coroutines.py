@@ -118,7 +118,7 @@ def test_metadata_outcomes_and_awaits_belong_to_the_call(each_python, sp):
         import gc
         @sp.profile(metadata=lambda n: {"n": n}, record_outcome=True)
         async def solve(n):
-            await (asyncio.Event().wait() if n > 1 else asyncio.sleep(0.01))
+            await (asyncio.Event().wait() if n > 1 else rest(0.01))
             with sp.region("inner"):
                 return 1 / n
         async def main():

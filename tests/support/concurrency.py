@@ -19,6 +19,13 @@ def spin(seconds):
     end = time.thread_time() + seconds
     while time.thread_time() < end:
         pass
+
+# asyncio.sleep() starts its timer while the task still runs, so the task may await for less.
+async def rest(seconds):
+    loop = asyncio.get_running_loop()
+    over = loop.create_future()
+    loop.call_soon(loop.call_later, seconds, over.set_result, None)
+    await over
 """
 
 

@@ -1,5 +1,6 @@
 """What happens after MPI_Finalize reaches the profile, and its timeline is not rewritten."""
 
+import glob
 import shutil
 import signal
 import time
@@ -118,7 +119,7 @@ def test_a_kill_at_any_write_leaves_a_whole_profile_that_the_next_merge_complete
     # Rank 0 never leaves, so nothing is merged until we do it.
     script = [*JOB, "@1:sleep:700", "@1:exit:0", "await:go", "kill:9"]
     with started(*mpirun(2), *LAUNCH, "-o", f"job/{OUTPUT}", play_mpi, *script) as job:
-        wait_until(lambda: list(Path().glob("job/*/*/rank-1/left")))
+        wait_until(lambda: glob.glob("job/*/*/rank-1/left"))
         Path("go").touch()
         job.communicate(timeout=60)
     early = load(f"job/{OUTPUT}")

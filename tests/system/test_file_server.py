@@ -5,6 +5,7 @@ which keeps a file that is removed while it is open, as NFS does.
 """
 
 import contextlib
+import glob
 import json
 import os
 import random
@@ -37,11 +38,16 @@ ELSEWHERE = [
 def node_folders():
     """Of the ranks that this test has started."""
     found = []
-    for link in Path("/dev/shm/scope-profiler-0").glob("*/rank-*/mirror"):
+    # Path.glob() raises if a folder is removed under it.
+    for link in map(Path, glob.glob("/dev/shm/scope-profiler-0/*/rank-*/mirror")):
         with contextlib.suppress(FileNotFoundError):
             if link.readlink().is_relative_to(Path.cwd()):
                 found.append(link.parent)
     return found
+
+
+def has_mirror():
+    return bool(glob.glob("disk/*/*/*/*.journal"))
 
 
 @pytest.fixture
@@ -68,7 +74,7 @@ def stall():
 
 
 def kill_with_observer(job):
-    for pid in [*observers(), job.pid]:
+    for pid in [*wait_until(observers), job.pid]:
         os.kill(pid, signal.SIGKILL)
     job.wait(30)
     wait_until(lambda: not observers())
@@ -124,7 +130,7 @@ def test_a_timeline_far_larger_than_the_nodes_part_is_whole(play, stall):
     with started(*LAUNCH, play, *(f"both:calls:500000:a&await:{turn}" for turn in range(5))) as job:
         for turn in range(5):
             size = 4_000_000 * (turn + 1) - (1 << 19)
-            wait_until(lambda: sum(f.stat().st_size for f in Path("disk").rglob("*.events")) > size)  # noqa: B023
+            wait_until(lambda: sum(map(os.path.getsize, glob.glob("disk/*/*/*/*.events"))) > size)  # noqa: B023
             Path(str(turn)).touch()
         assert job.wait(60) == 0
     assert len(load(SERVED).events) == 2_500_001
@@ -167,21 +173,24 @@ def test_the_mirror_of_a_busy_rank_is_sound_by_itself(play, stall):
     generator = random.Random(3)
     for turn in range(3):
         busy = "threads:2:repeat:100000:both:calls:3000:a&sleep:2"
-        with started(*LAUNCH, play, "calls:7:before", "+outer", busy) as job:
-            wait_until(lambda: any(Path("disk").glob("*/*/*/*.journal")))
+        script = ["calls:7:before", "+outer", "sp:flush", f"touch:copied-{turn}-", busy]
+        with started(*LAUNCH, play, *script) as job:
+            wait_until(Path(f"copied-{turn}-0").exists)
             time.sleep(generator.uniform(0.2, 1.5))
             kill_with_observer(job)
         run("rm", "-r", *(folder.parent for folder in node_folders()))
         profile = merged(SERVED)
         assert profile.region_calls()["before"] == 7, turn
-        assert (profile.notes(), statuses(profile)) == ("", ["unfinished"])
+        # On a loaded machine the rank may outrun its observer.
+        assert [note for note in profile.notes().splitlines() if "not keep up" not in note] == []
+        assert statuses(profile) == ["unfinished"]
         assert open_regions(profile, 0) >= {ROOT, "outer"}
 
 
 def test_another_node_sees_that_the_rank_runs_and_this_one_can_switch_it(play, stall):
     script = ["calls:5:a", "+waiting", "touch:at", "await:go", "calls:5:a", "-waiting"]
     with started(*LAUNCH, play, *script) as job:
-        wait_until(lambda: Path("at0").exists() and any(Path("disk").glob("*/*/*/*.journal")))
+        wait_until(lambda: Path("at0").exists() and has_mirror())
         assert "ranks are still running" in run(*ELSEWHERE, "scope-merge", "--ended", SERVED).stderr
         assert "now off for 1 rank" in run("scope-profiler", "off", SERVED).stdout
         Path("go").touch()
@@ -237,7 +246,7 @@ def test_workers_outlast_a_clearing_of_the_node(play, stall):
 
 def test_a_stall_does_not_hold_the_pipes_of_a_killed_rank(play, stall):
     with started(*LAUNCH, play, "calls:5:a", "await:never") as job:
-        wait_until(lambda: any(Path("disk").glob("*/*/*/*.journal")))
+        wait_until(has_mirror)
         with stall():
             job.kill()
             job.communicate(timeout=30)

@@ -15,14 +15,14 @@ from support.writing import OUTPUT, files, load
 
 MIB = 1 << 20
 LOST = "the observer process did not start or was killed"
-# It waits for its child only after a while, as a kernel before 6.15 needs to tell the status.
+# It waits for its child only once the observer has closed stderr, as a kernel before 6.15 needs to
+# tell the status.
 SLOW_PARENT = [
     PYTHON,
     "-c",
-    "import os, subprocess, sys, time\n"
-    "child = subprocess.Popen(sys.argv[1:])\n"
-    "os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT)\n"
-    "time.sleep(0.5)\n"
+    "import os, subprocess, sys\n"
+    "child = subprocess.Popen(sys.argv[1:], stderr=subprocess.PIPE)\n"
+    "os.write(2, child.stderr.read())\n"
     "sys.exit(child.wait())",
 ]
 
@@ -86,7 +86,7 @@ except ChildProcessError:
     with started(*command, stdin=-1, pass_fds=[writer]) as job, open(reader) as pipe:
         os.close(writer)
         assert pipe.read() == job.stdout.read() == ""
-        assert job.poll() is None and len(observers()) == 1
+        assert job.poll() is None and len(wait_until(observers)) == 1
         job.stdin.close()
         job.wait(30)
     wait_until(lambda: not observers())
@@ -95,7 +95,7 @@ except ChildProcessError:
 def test_the_job_runs_on_if_its_observer_is_killed(play):
     with started("scope-launch", play, "touch:at", "await:go", "calls:5:a") as job:
         wait_until(Path("at0").exists)
-        os.kill(*observers(), signal.SIGKILL)
+        os.kill(*wait_until(observers), signal.SIGKILL)
         wait_until(lambda: not observers())
         Path("go").touch()
         assert job.wait(30) == 0

@@ -121,7 +121,8 @@ def test_threads_that_come_and_go_share_their_windows(play):
 
 
 def test_threads_may_run_on_while_the_process_exits(play):
-    profile, _ = launch(play, "background:calls:1000000000:busy", "sleep:30")
+    busy = "both:calls:1:busy&both:touch:began&calls:1000000000:busy"
+    profile, _ = launch(play, f"background:{busy}", "await:began0", "sleep:30")
     assert profile.region_calls()["busy"] > 0
     assert statuses(profile) == ["finished"]
 

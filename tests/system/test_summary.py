@@ -57,7 +57,8 @@ def test_a_closed_stderr_does_not_harm_the_job(steps):
 
 
 def test_metrics_of_very_short_calls_are_marked(play):
-    script = ["calls:1000:short", "+long", "sleep:50", "-long"]
+    # So many that a time slice lost in one of them does not make them long.
+    script = ["calls:50000:short", "+long", "sleep:50", "-long"]
     lines = run("scope-launch", "-g", "OS", play, *script).stderr.splitlines()
     assert [line.split()[0] for line in lines if line.endswith("~")] == ["short"]
     assert any(line.startswith("  ~ calls so short") for line in lines)

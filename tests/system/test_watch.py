@@ -80,8 +80,8 @@ def test_the_stuck_rank_of_a_hung_job_stands_out_and_the_job_goes_on(play_mpi):
             assert not json.loads(watcher.stdout.readline())["ended"]
             Path("go").touch()
             assert job.communicate(timeout=60) == ("", "") and job.returncode == 0
-            assert watcher.wait(30) == 0
-            assert json.loads(watcher.stdout.readlines()[-1])["ended"]
+            views = watcher.communicate(timeout=30)[0].splitlines()
+            assert watcher.returncode == 0 and json.loads(views[-1])["ended"]
     assert load().region_calls()["step"] == 20 and load().attrs["writer"] == "collective"
     assert f"has ended; its profile is {OUTPUT}" in run(*WATCH, OUTPUT).stderr
 
