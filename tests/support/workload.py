@@ -6,8 +6,12 @@ from collections import defaultdict
 import pytest
 
 from support.harness import run
+from support.profile import ROOT
 
 FILE = "profile.h5"
+PAPI = ["--counters", "papi"]
+OUTER = (ROOT, "outer")
+INNER = (*OUTER, "inner")
 
 
 @pytest.fixture
@@ -30,6 +34,13 @@ def region(name, *steps):
 
 def work(instructions, cycles, flops):
     return ["work", instructions, cycles, flops]
+
+
+THREADED = region("outer", *work(100, 1, 0), "thread", *region("task", *work(30, 1, 0)), "join")
+
+
+def instructions(values):
+    return values.get("RETIRED_INSTRUCTIONS", values.get("PAPI_TOT_INS"))
 
 
 def counts(profile, path, rank=0, scope=None):
