@@ -59,10 +59,10 @@ def _open(recorder: _core.Recorder, options: tuple[bytes, ...], *flags: bool) ->
     return recorder.open(options, *flags)
 
 
-def _unpickled_run(
+def unwritten_run(
     recorder: _core.Recorder, file_path: str | None, results: ProfilingResults | None
 ) -> ProfilingRun:
-    """Only the original handle writes the run."""
+    """A handle that writes nothing, as a pickled one: only the original writes the run."""
     run = ProfilingRun(recorder, Settings({"deactivate_profiling": True}), is_session=False)
     run.file_path, run.results = file_path, results
     return run
@@ -135,7 +135,7 @@ class ProfilingRun:
         ]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickled_run, (self._modes.recorder, self.file_path, self.results)
+        return unwritten_run, (self._modes.recorder, self.file_path, self.results)
 
     def __deepcopy__(self, memo: object = None) -> ProfilingRun:
         return self

@@ -111,7 +111,8 @@ class Sampler:
         self._set_paused(self._was_paused)
 
     def _step(self, number: int) -> _Step:
-        distance = index(number) - self._start
+        # index() of an int would have torch.compile compile anew for each step.
+        distance = (number if isinstance(number, int) else index(number)) - self._start
         return _Step(self._set_paused, distance >= 0 and distance % self._every == 0)
 
 

@@ -54,15 +54,80 @@ SCRIPT = """
         pass
 """
 
+INTERFACE = """
+    import warnings
+    warnings.simplefilter("ignore")
+    import torch
+    manager, own, library = sp.ProfileManager, sp.ProfileManager(), sp.library("lib")
 
-def test_regions_change_no_graph_and_are_named_in_a_note(python, sp):
+    def compiled(function, fullgraph=True):
+        return torch.compile(function, backend="eager", fullgraph=fullgraph)
+    def mark(name):
+        with sp.region(name): pass
+
+    @compiled
+    def declare(x):
+        @sp.profile
+        def nested(x): return x + 1
+        @library.profile("nested")
+        def of_library(x): return x + 1
+        with sp.define_region("defined") as region, sp.region_factory("made")(a=1):
+            with sp.library("other").region("block"), sp.tracing(), sp.profile_mpi4py():
+                with sp.metadata(more=10) as values, own.session():
+                    return region.wrap(nested)(of_library(x)) + values["more"]
+    @compiled
+    def ask(x): return x + sp.is_active()
+    @compiled
+    def pause(x):
+        manager.pause()
+        return x + 1
+    @compiled
+    def resume(x):
+        manager.resume()
+        return x + 1
+    @compiled
+    def sample(x, number):
+        with manager.sample_every(3) as step, step(number) as is_recorded:
+            return x + 1 if is_recorded else x
+    def cut(x):
+        manager.pause()
+        torch.compiler.disable(mark)("paused")
+        manager.resume()
+        torch.compiler.disable(mark)("resumed")
+        return x + 1
+
+    x = torch.zeros(1)
+    assert ask(x) == 0
+    with sp.session(output="p.h5", verbose=False, enable_tags=["lib"]):
+        assert ask(x) == 1 and declare(x) == 12
+        for _ in range(2):
+            pause(x), mark("paused"), resume(x), mark("resumed"), compiled(cut, False)(x)
+        assert [number for number in range(13) if sample(x, number)] == [0, 3, 6, 9, 12]
+        mark("resumed")
+"""
+
+
+@pytest.fixture
+def torch(python):
     program = BUILD / "torch/bin/python"
     if not program.exists() and not shutil.which("micromamba"):
         pytest.skip("PyTorch comes from conda-forge, and there is no micromamba")
     assert program.exists(), f"{program} is missing; run ./setup.sh --tests"
-    Interpreter(program, python.package_folder).run(SCRIPT, timeout=300)
+    return Interpreter(program, python.package_folder)
+
+
+def test_regions_change_no_graph_and_are_named_in_a_note(torch, sp):
+    torch.run(SCRIPT, timeout=300)
     assert sp.load("first.h5")["whole"].num_calls == 3 and "cut" not in sp.load("first.h5")
     for file in "first.h5", "later.h5":
         notes = [str(note) for note in sp.load(file).notes]
         for name in "activate", "add", "forward", "held", "made", "block", "cut":
             assert any("torch.compile" in note and repr(name) in note for note in notes)
+
+
+def test_the_whole_interface_works_in_one_graph(torch, sp):
+    assert "session() starts no run" in torch.run(INTERFACE, timeout=300).stderr
+    results = sp.load("p.h5")
+    assert results["resumed"].num_calls == 5 and "paused" not in results
+    for name in "nested", "lib.nested", "defined", "made":
+        assert any(f"such as {name!r}" in str(note) for note in results.notes)
