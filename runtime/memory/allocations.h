@@ -48,9 +48,10 @@ struct sp_holdings {
 struct sp_memory_hooks {
     /* Both are called hidden, and set the countdown. The first is for an allocation that is larger
      * than `countdown` or than SP_LEAST_INTERVAL, and returns `block`, which may be NULL. The
-     * second is for every mapping. */
+     * second is for every mapping. A pool is kept although all its blocks were freed, so is no
+     * leak. */
     void *(*allocated)(void *block, size_t size, int64_t countdown);
-    void (*mapped)(void *start, size_t size, int64_t countdown);
+    void (*mapped)(void *start, size_t size, bool may_be_pool, int64_t countdown);
 
     /* Before memory is given back, since another thread may get its address at once. `taken` may be
      * NULL. Otherwise its count is 0, and it gets what was known of the memory. */

@@ -19,6 +19,7 @@ memory_la_CFLAGS = $(AM_CFLAGS) -fno-builtin -fno-plt -fasynchronous-unwind-tabl
 memory_la_LDFLAGS = $(AS_PLUGIN) -Wl,-z,now
 memory_la_LIBADD = libbase.la
 memory_la_SOURCES = runtime/memory/preload/wrapping.c runtime/memory/preload/wrapping.h \
-	runtime/memory/preload/attach.c runtime/memory/preload/lookup.c \
+	runtime/memory/preload/attach.c runtime/memory/preload/jemalloc.c \
+	runtime/memory/preload/lookup.c \
 	runtime/memory/preload/malloc.c runtime/memory/preload/mmap.c \
 	runtime/memory/preload/new.c runtime/memory/preload/python.c

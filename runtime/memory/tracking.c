@@ -24,7 +24,7 @@ static _Atomic uint64_t live_bytes; /* of the book that last had a sample */
 struct event {
     uintptr_t start;
     size_t size;
-    bool is_mapping;
+    bool is_mapping, may_be_pool;
     struct sp_draw draw;
     struct sp_holdings *taken; /* or NULL */
     uint64_t wanting; /* the books that have yet to record it, by the end of their number */
@@ -89,7 +89,8 @@ static void hold(struct sp_book *book, const struct event *event, struct sp_hold
                            : sp_blocks_add(event->start, holding)) < 0) {
         book->totals->lost += holding.bytes;
     } else if (holding.bytes > 0) {
-        sp_book_hold(book, &holding, now_ns, !(event->is_mapping && view.has_own_allocator));
+        bool is_pool = event->is_mapping && (event->may_be_pool || view.has_own_allocator);
+        sp_book_hold(book, &holding, now_ns, !is_pool);
         read_resident(book, holding.bytes, now_ns);
     }
 }
@@ -144,7 +145,8 @@ static void sample(struct event *event)
         sp_stacks_visit(SP_STACKS_FOR_MEMORY, count_loss, event);
 }
 
-static void allocated(void *start, size_t size, bool is_mapping, int64_t countdown)
+static void allocated(void *start, size_t size, bool is_mapping, bool may_be_pool,
+                      int64_t countdown)
 {
     bool counts = start && !sp_allocations_were_hidden(countdown);
     if (counts && book_count == 0) {
@@ -155,6 +157,7 @@ static void allocated(void *start, size_t size, bool is_mapping, int64_t countdo
         struct event event = {.start = (uintptr_t)start,
                               .size = size,
                               .is_mapping = is_mapping,
+                              .may_be_pool = may_be_pool,
                               .draw = sp_draw(size, &countdown, live_bytes)};
         if (event.draw.bytes > 0 || is_mapping)
             sample(&event);
@@ -165,13 +168,13 @@ static void allocated(void *start, size_t size, bool is_mapping, int64_t countdo
 
 static void *on_allocated(void *block, size_t size, int64_t countdown)
 {
-    allocated(block, size, false, countdown);
+    allocated(block, size, false, false, countdown);
     return block;
 }
 
-static void on_mapped(void *start, size_t size, int64_t countdown)
+static void on_mapped(void *start, size_t size, bool may_be_pool, int64_t countdown)
 {
-    allocated(start, size, true, countdown);
+    allocated(start, size, true, may_be_pool, countdown);
 }
 
 static void on_freeing(const void *block, struct sp_holdings *taken)

@@ -16,10 +16,10 @@ TOTAL = 100 * MIB
 
 @pytest.fixture
 def hidden(build):
-    def launch(way, *flags):
+    def launch(way, *flags, env=None):
         library = build("system/memory/deep.c", "-shared", "-fPIC", "-O0", instrumented=False)
         program = build("system/memory/hidden.c", "-O0", *flags, instrumented=False)
-        summary = run(*LAUNCH, program, way, library).stderr
+        summary = run(*LAUNCH, program, way, library, env=env).stderr
         return read("p.h5").memory, summary
 
     return launch
@@ -59,6 +59,20 @@ def test_the_mappings_of_a_programs_own_allocator_are_no_leak(hidden):
     memory, _ = hidden("free", "-DOWN_MALLOC")
     assert marked_lines(memory, PROGRAMS / "hidden.c")["malloc"].max("peak") >= TOTAL
     assert memory.leaks() == []
+
+
+@pytest.mark.parametrize(("way", "leaks"), [("pool", 0), ("mmap", 1)])
+def test_nor_those_of_a_library_but_the_programs_are(hidden, way, leaks):
+    memory, _ = hidden(way)
+    assert memory.lines(1)[0].max("unfreed") == TOTAL
+    assert len(memory.leaks()) == leaks
+
+
+@pytest.mark.parametrize("way", ["mallocx", "rallocx", "dallocx", "sdallocx"])
+def test_the_own_interface_of_jemalloc(hidden, way):
+    memory, _ = hidden(way, env={"LD_PRELOAD": "libjemalloc.so.2"})
+    (line,) = marked_lines(memory, PROGRAMS / "hidden.c").values()
+    assert (line.max("peak"), line.max("unfreed")) == (TOTAL, 0)
 
 
 @pytest.mark.parametrize(

@@ -28,6 +28,7 @@ static const char *const foreign_paths[] = {
     "*/include/c++/*",
     "*/lib/gcc/*",
     "*/lib/clang/*",
+    "/rustc/*",
     "*conda*/lib/lib*",
     "*/scope_profiler/*.py",
     "*/scope_profiler/*.so",

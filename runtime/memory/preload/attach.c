@@ -98,6 +98,7 @@ __attribute__((constructor)) static void start(void)
     if (sp_is_preloaded())
         sp_wrap_python();
     sp_operators_bypass_malloc(); /* decides by the symbols as they were */
+    sp_wrap_jemalloc();
     sp_replace_allocator_exports();
 }
 

@@ -1,6 +1,8 @@
 /* Mappings. Each call goes on to the next function and not to the kernel, since MPI libraries patch
  * those of libc to learn which memory is gone. */
+#include <link.h>
 #include <stdarg.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -29,6 +31,28 @@ static bool is_allocation(int protection, int flags)
     return (flags & MAP_ANONYMOUS) && !(flags & MAP_NORESERVE) && (protection & PROT_WRITE);
 }
 
+static bool is_in_program(const void *code)
+{
+    const ElfW(Phdr) *first = (const void *)getauxval(AT_PHDR); // NOLINT(performance-no-int-to-ptr)
+    const ElfW(Phdr) *end = first + getauxval(AT_PHNUM);
+    uintptr_t base = 0;
+    for (const ElfW(Phdr) *segment = first; segment < end; segment++) {
+        if (segment->p_type == PT_PHDR) /* it comes before those that are loaded */
+            base = (uintptr_t)first - segment->p_vaddr;
+        if (segment->p_type == PT_LOAD &&
+            (uintptr_t)code - base - segment->p_vaddr < segment->p_memsz)
+            return true;
+    }
+    return false;
+}
+
+/* A library that maps private memory has an allocator of its own as a rule, as TBB and the JVM do.
+ * So has whoever fills in a range that was reserved before. */
+static bool may_be_pool(const void *caller, int flags)
+{
+    return (flags & MAP_PRIVATE) && ((flags & MAP_FIXED) || !is_in_program(caller));
+}
+
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's are reserved names
 SP_API void *mmap(void *wanted, size_t size, int protection, int flags, int fd, off_t offset)
 {
@@ -40,7 +64,8 @@ SP_API void *mmap(void *wanted, size_t size, int protection, int flags, int fd, 
     if (start == MAP_FAILED || sp_allocations_were_hidden(countdown))
         return start;
     if (is_allocation(protection, flags))
-        sp_hooks.mapped(start, whole_pages(size), sp_hide());
+        sp_hooks.mapped(start, whole_pages(size), may_be_pool(__builtin_return_address(0), flags),
+                        sp_hide());
     else if (flags & MAP_FIXED)
         sp_hooks.unmapping(start, whole_pages(size), NULL);
     return start;
@@ -77,7 +102,8 @@ SP_API void *mremap(void *start, size_t old_size, size_t size, int flags, ...)
     if (moved == MAP_FAILED)
         sp_hooks.keeping(start, whole_pages(old_size), &taken);
     else if (taken.count > 0)
-        sp_hooks.mapped(moved, whole_pages(size), sp_hide());
+        sp_hooks.mapped(moved, whole_pages(size),
+                        may_be_pool(__builtin_return_address(0), MAP_PRIVATE), sp_hide());
     else if (flags & MREMAP_FIXED)
         sp_hooks.unmapping(moved, whole_pages(size), NULL);
     return moved;

@@ -4,15 +4,15 @@ _Atomic uint64_t sp_filter[SP_FILTER_BITS / 64];
 SP_FAST_TLS int64_t sp_own_countdown;
 uintptr_t sp_countdown_distance;
 
-static void ignore_mapping(void *start, size_t size, int64_t countdown)
+static void ignore_mapping(void *start, size_t size, bool may_be_pool, int64_t countdown)
 {
-    (void)start, (void)size;
+    (void)start, (void)size, (void)may_be_pool;
     sp_reveal(sp_allocations_were_hidden(countdown) ? countdown : SP_LEAST_INTERVAL);
 }
 
 static void *ignore_block(void *block, size_t size, int64_t countdown)
 {
-    ignore_mapping(block, size, countdown);
+    ignore_mapping(block, size, false, countdown);
     return block;
 }
 

@@ -85,6 +85,9 @@ bool sp_are_of_one_object(const void *function, const void *other);
  * alone, since MPI libraries look it up to patch libc's code. Not thread-safe. */
 void sp_replace_allocator_exports(void);
 
+/* Wraps mallocx() and its family, if the program's allocator has them. Not thread-safe. */
+void sp_wrap_jemalloc(void);
+
 /* Whether C++ has the operators of an allocator such as jemalloc, which do not call malloc(). */
 bool sp_operators_bypass_malloc(void);
 

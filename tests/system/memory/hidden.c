@@ -15,6 +15,12 @@ void *__libc_malloc(size_t size);
 void __libc_free(void *block);
 // NOLINTEND(bugprone-reserved-identifier)
 
+/* jemalloc's, if it is preloaded. */
+void *mallocx(size_t size, int flags) __attribute__((weak));
+void *rallocx(void *block, size_t size, int flags) __attribute__((weak));
+void dallocx(void *block, int flags) __attribute__((weak));
+void sdallocx(void *block, size_t size, int flags) __attribute__((weak));
+
 static void *library;
 static void *volatile blocks[BLOCKS];
 
@@ -57,7 +63,11 @@ static void *allocate(const char *way)
         return __libc_malloc(SIZE); /* @libc */
     if (strcmp(way, "sbrk") == 0)
         return sbrk(SIZE);
-    if (strstr(way, "munmap"))
+    if (strcmp(way, "pool") == 0)
+        return ((void *(*)(size_t))dlsym(library, "take_from_pool"))(SIZE);
+    if (strcmp(way, "mallocx") == 0)
+        return mallocx(SIZE, 0); /* @mallocx */
+    if (strstr(way, "munmap") || strcmp(way, "mmap") == 0)
         return map(SIZE);
     return malloc(SIZE); /* @malloc */
 }
@@ -74,15 +84,22 @@ static void release(const char *way, void *block)
         __libc_free(block);
     else if (strcmp(way, "raw_munmap") == 0)
         syscall(SYS_munmap, block, SIZE);
-    else if (strcmp(way, "free") == 0)
+    else if (strcmp(way, "dallocx") == 0)
+        dallocx(block, 0);
+    else if (strcmp(way, "sdallocx") == 0)
+        sdallocx(block, SIZE, 0);
+    else if (strcmp(way, "rallocx") == 0)
+        free(rallocx(block, SIZE / 2, 0));
+    else if (strcmp(way, "free") == 0 || strcmp(way, "mallocx") == 0)
         free(block);
 }
 
 int main(int count, char **arguments)
 {
     const char *way = arguments[1];
+    int binding = strcmp(way, "pool") == 0 ? 0 : RTLD_DEEPBIND;
     library = strcmp(way, "dlmopen") == 0 ? dlmopen(LM_ID_NEWLM, arguments[count - 1], RTLD_LAZY)
-                                          : dlopen(arguments[count - 1], RTLD_LAZY | RTLD_DEEPBIND);
+                                          : dlopen(arguments[count - 1], RTLD_LAZY | binding);
     for (int i = 0; i < BLOCKS; i++) {
         blocks[i] = memset(allocate(way), 1, SIZE);
         usleep(2000);
