@@ -1,9 +1,12 @@
 #include "runtime/journal/guard.h"
+#include "runtime/base/exports.h"
 #include "runtime/base/imports.h"
 #include "runtime/base/signal_forms.h"
 #include "runtime/hooks.h"
 
+#include <dlfcn.h>
 #include <errno.h>
+#include <gnu/lib-names.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdbool.h>
@@ -140,6 +143,24 @@ static void *choose(const struct sp_import *import, void *context)
                                                                                        : NULL;
 }
 
+/* For the libraries that are loaded later. Where another library wraps these functions, it would
+ * find ours in place of libc's, and we would call each other for ever. */
+static void replace_in_libc(void)
+{
+    const struct {
+        const char *name;
+        void *ours, *called;
+    } functions[] = {
+        {"sigaction", __extension__(void *) set_action, __extension__(void *) sigaction},
+        {"signal", __extension__(void *) set_handler, __extension__(void *) signal},
+        {"__sysv_signal", __extension__(void *) set_handler_once,
+         __extension__(void *) __sysv_signal}};
+    void *libc = dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD);
+    for (size_t i = 0; libc && i < sizeof functions / sizeof *functions; i++)
+        if (dlsym(libc, functions[i].name) == functions[i].called)
+            sp_exports_replace(functions[i].called, functions[i].ours);
+}
+
 void sp_guard_follow_handlers(void)
 {
     static pid_t process;
@@ -148,8 +169,11 @@ void sp_guard_follow_handlers(void)
     if (process && process != getpid())
         return;
     process = getpid();
-    if (!sp_imports_are_preloaded("sigaction"))
-        rebound_objects = sp_imports_rebind(rebound_objects, choose, NULL);
+    if (sp_imports_are_preloaded("sigaction"))
+        return;
+    if (rebound_objects == 0)
+        replace_in_libc();
+    rebound_objects = sp_imports_rebind(rebound_objects, choose, NULL);
 }
 
 static void note_process(void)

@@ -11,8 +11,8 @@
 void sp_guard_add(char *memory, size_t size, atomic_int *failure);
 void sp_guard_remove(const char *memory);
 
-/* Where the wrappers are not preloaded: keeps the guard in front of the handlers that the objects
- * which are loaded by now will install. Not thread-safe. */
+/* Where the wrappers are not preloaded: keeps the guard in front of the handlers that the
+ * application will install. Not thread-safe. */
 void sp_guard_follow_handlers(void);
 
 #endif

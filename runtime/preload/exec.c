@@ -4,6 +4,8 @@
 #include <spawn.h>
 #include <stdarg.h>
 #include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "runtime/inner/link.h"
@@ -13,12 +15,16 @@ typedef int exec_function(const char *command, char *const argv[], char *const e
 static exec_function *next_execve, *next_execvpe;
 static __typeof__(execvp) *next_execvp;
 static __typeof__(posix_spawn) *next_posix_spawn, *next_posix_spawnp;
+static __typeof__(system) *next_system;
+static __typeof__(popen) *next_popen;
 
 /* Looked up early, since dlsym() is not safe in the child of a fork() or vfork(). */
 __attribute__((constructor)) static void find_next_execs(void)
 {
     *(void **)&next_posix_spawn = dlsym(RTLD_NEXT, "posix_spawn");
     *(void **)&next_posix_spawnp = dlsym(RTLD_NEXT, "posix_spawnp");
+    *(void **)&next_system = dlsym(RTLD_NEXT, "system");
+    *(void **)&next_popen = dlsym(RTLD_NEXT, "popen");
     *(void **)&next_execve = dlsym(RTLD_NEXT, "execve");
     *(void **)&next_execvpe = dlsym(RTLD_NEXT, "execvpe");
     *(void **)&next_execvp = dlsym(RTLD_NEXT, "execvp");
@@ -99,14 +105,31 @@ SP_API int execlp(const char *file, const char *arg, ...)
     return result;
 }
 
+static void announce_child(const char *command, char *const envp[])
+{
+    if (!next_execve)
+        find_next_execs();
+    if (sp_inner_link())
+        sp_inner.hook_spawning(command, envp);
+}
+
+SP_API int system(const char *command)
+{
+    announce_child("sh", environ);
+    return next_system(command);
+}
+
+SP_API FILE *popen(const char *command, const char *modes)
+{
+    announce_child("sh", environ);
+    return next_popen(command, modes);
+}
+
 #define SPAWN(name)                                                                                \
     SP_API int name(pid_t *pid, const char *path, const posix_spawn_file_actions_t *file_actions,  \
                     const posix_spawnattr_t *attrp, char *const argv[], char *const envp[])        \
     {                                                                                              \
-        if (!next_execve)                                                                          \
-            find_next_execs();                                                                     \
-        if (sp_inner_link())                                                                       \
-            sp_inner.hook_spawning(path, envp);                                                    \
+        announce_child(path, envp);                                                                \
         return next_##name(pid, path, file_actions, attrp, argv, envp);                            \
     }
 

@@ -45,3 +45,12 @@ SP_API sighandler_t __sysv_signal(int sig, sighandler_t handler)
     return sig == SIGBUS ? sp_signal_by(set_action, sig, handler, SP_SIGNAL_SYSV)
                          : next_sysv_signal(sig, handler);
 }
+
+/* libc's other names for the same three. */
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wmissing-attributes"
+#endif
+// NOLINTNEXTLINE(*reserved-identifier,cert-dcl*)
+SP_API __typeof__(sigaction) __sigaction __attribute__((alias("sigaction")));
+SP_API __typeof__(signal) bsd_signal __attribute__((alias("signal")));
+SP_API __typeof__(signal) sysv_signal __attribute__((alias("__sysv_signal")));

@@ -62,6 +62,11 @@ def test_a_program_that_is_started_without_our_variables_gets_a_note(play, comma
     assert "play was started without scope-launch's LD_PRELOAD" in load().notes()
 
 
+def test_so_does_the_shell_of_system():
+    run("scope-launch", PYTHON, "-c", "import os; os.environ.clear(); os.system(':')")
+    assert "sh was started without scope-launch's LD_PRELOAD" in load().notes()
+
+
 def test_looking_for_a_library_gets_no_note():
     run("scope-launch", PYTHON, "-c", "import ctypes.util; assert ctypes.util.find_library('m')")
     assert load().notes() == ""

@@ -43,3 +43,20 @@ mapping[0]
     result = run(*launcher, PYTHON, "-c", code, env=env, status=-signal.SIGBUS)
     assert result.stdout == "survived\n"
     assert result.stderr.count("Fatal Python error: Bus error") == 1
+
+
+@pytest.mark.parametrize("function", ["signal", "sysv_signal"])
+def test_a_library_that_is_loaded_during_a_programs_own_run(function):
+    code = f"""
+import glob, os, signal, scope_profiler as sp
+sp.setup(file_path="own.h5")
+with sp.region("a"):
+    import ctypes
+    before = ctypes.CDLL("libc.so.6").{function}(signal.SIGBUS, ctypes.CDLL(None)._exit)
+os.truncate(*glob.glob("*.journal/*/*/*.journal"), 0)
+with sp.region("b"):
+    print("it was", before, flush=True)
+os.kill(os.getpid(), signal.SIGBUS)
+"""
+    result = run(PYTHON, "-c", code, env={"PYTHONPATH": PYTHON_PACKAGE}, status=signal.SIGBUS)
+    assert result.stdout == "it was 0\n"

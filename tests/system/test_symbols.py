@@ -16,7 +16,7 @@ OPERATORS = {f"_Z{new}m{form}" for new in ("nw", "na") for form in BOTH_FORMS} |
 MEMORY = {*MALLOC.split(), "posix_memalign", "mmap", "mmap64", "mremap", "munmap", *OPERATORS}
 MEMORY |= {f"__libc_{name}" for name in ("malloc", "calloc", "realloc", "memalign", "free")}
 EXECS = {"execl", "execle", "execlp", "execv", "execve", "execvp", "execvpe"}
-SIGNALS = {"sigaction", "signal", "__sysv_signal"}
+SIGNALS = {"sigaction", "signal", "__sysv_signal", "__sigaction", "bsd_signal", "sysv_signal"}
 PROCESS = {
     "_exit",
     "_Exit",
@@ -24,6 +24,8 @@ PROCESS = {
     "sigaltstack",
     "posix_spawn",
     "posix_spawnp",
+    "system",
+    "popen",
     *EXECS,
     *SIGNALS,
 }
