@@ -1,5 +1,6 @@
 #include "runtime/life/setup.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -46,9 +47,12 @@ static int read_options(struct sp_options *options, const char *const *settings,
             return -1;
 
     char path[PATH_MAX];
-    if (sp_job_expand_output(options->output[0] ? options->output : "profiling_data.h5", path,
-                             error) < 0)
-        return -1;
+    if (!options->output[0])
+        snprintf(options->output, sizeof options->output, "profiling_data.h5");
+    /* A working folder that is gone is no mistake in a setting. Joining the run warns of it. */
+    errno = 0;
+    if (sp_job_expand_output(options->output, path, error) < 0)
+        return errno == ENOENT ? 0 : -1;
     memcpy(options->output, path, sizeof path);
     return 0;
 }

@@ -16,13 +16,13 @@
 #include "runtime/run/node_folder.h"
 #include "runtime/run/observations.h"
 
-/* Fails with EPERM for what another user may have put in its place. */
+/* Fails with EPERM for a file, and for what another user may have put in its place. */
 static int make_own_folder(const char *path, mode_t mode, bool may_be_link)
 {
     struct stat status;
     if ((mkdir(path, mode) < 0 && errno != EEXIST) || lstat(path, &status) < 0)
         return -1;
-    if (sp_is_own(&status) && (S_ISDIR(status.st_mode) || may_be_link))
+    if (sp_is_own(&status) && (S_ISDIR(status.st_mode) || (may_be_link && S_ISLNK(status.st_mode))))
         return 0;
     errno = EPERM;
     return -1;
@@ -241,7 +241,8 @@ int sp_run_folder_join(struct sp_run_folder *folder, const struct sp_options *op
         (!options->journal_dir[0] || sp_run_folder_restore_local(folder, job->rank) == 0))
         return 0;
     if (errno == EPERM)
-        sp_fail(error, "cannot keep journals in %s: it, or the folder around it, is not your own",
+        sp_fail(error,
+                "cannot keep journals in %s: it, or the folder around it, is not your own folder",
                 has_entered ? folder->local : folder->shared);
     else if (has_entered)
         sp_fail(error, "cannot keep journals in %s: %m", folder->options.journal_dir);

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support.harness import PREFIX, mpirun, run
+from support.harness import PREFIX, PYTHON, PYTHON_PACKAGE, mpirun, run
 from support.profile import Profile
 
 JOB = ["sh", "-c", "echo ran; exit 3"]
@@ -62,6 +62,26 @@ def test_a_journal_folder_that_cannot_be_written_is_done_without():
     done = run(*mounting({"local": "ro"}), "scope-launch", *options, *JOB, status=3)
     assert "the journals are beside the profile" in done.stderr
     assert Profile("p.h5").ranks[0]["exit_status"] == 3
+
+
+def test_a_file_that_has_the_name_of_the_journals():
+    Path("run.journal").write_text("precious")
+    done = run("scope-launch", "-q", "-o", "run", *JOB, status=3)
+    assert Profile(done.stderr.split()[-1]).ranks[0]["exit_status"] == 3
+    assert Path("run.journal").read_text() == "precious"
+
+
+def test_a_session_in_a_working_folder_that_is_gone():
+    code = """
+import os, scope_profiler as sp
+os.mkdir("gone"), os.chdir("gone"), os.rmdir("../gone")
+with sp.session(verbose=False, return_results=True) as session, sp.region("a"):
+    pass
+print(session.results["a"].num_calls)
+"""
+    done = run(PYTHON, "-c", code, env={"PYTHONPATH": PYTHON_PACKAGE})
+    assert done.stdout == "1\n"
+    assert done.stderr.count("\n") == 1 and "no profile will be written" in done.stderr
 
 
 def test_a_working_folder_that_is_gone(home):
