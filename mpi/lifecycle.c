@@ -27,6 +27,12 @@ static void open_gate(void *context)
         sp_gate_open();
 }
 
+static bool enter_init(void)
+{
+    sp_gate_expect_init();
+    return enter(&sp_inner.hook_mpi_starting);
+}
+
 static int leave_init(bool entered, int result)
 {
     if (entered && result == 0) {
@@ -43,7 +49,7 @@ static int init(const char *name, int *argc, char ***argv)
     int (*real)(int *, char ***);
     if (!(*(void **)&real = sp_mpi_resolve(name)))
         return SP_NO_MPI;
-    bool entered = enter(&sp_inner.hook_mpi_starting);
+    bool entered = enter_init();
     return leave_init(entered, real(argc, argv));
 }
 
@@ -52,7 +58,7 @@ static int init_thread(const char *name, int *argc, char ***argv, int required, 
     int (*real)(int *, char ***, int, int *);
     if (!(*(void **)&real = sp_mpi_resolve(name)))
         return SP_NO_MPI;
-    bool entered = enter(&sp_inner.hook_mpi_starting);
+    bool entered = enter_init();
     return leave_init(entered, real(argc, argv, required, provided));
 }
 

@@ -23,6 +23,9 @@ SP_INNER bool sp_hook_wants_mpi_calls(void);
 /* Warns, and puts the cause in the profiles of those runs. Only the first cause counts. */
 SP_INNER void sp_hook_mpi_calls_lost(const char *cause);
 
+/* At a call of MPI in a process that has not called MPI_Init(). */
+SP_INNER void sp_hook_mpi_used_without_init(void);
+
 /* When MPI_Pcontrol() disables profiling or enables it again. */
 SP_INNER void sp_hook_mpi_controlled(bool is_disabled);
 

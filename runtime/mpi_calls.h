@@ -41,6 +41,7 @@ struct sp_mpi_post {
     struct {
         uint32_t lane_serial, node;
     } places[SP_MAX_POST_LANES];
+    uint64_t log_positions[SP_MAX_POST_LANES]; /* of a send's message */
 };
 
 /* Enters the region. Returns false, and nothing may follow, inside another MPI call or while the
@@ -58,5 +59,26 @@ SP_INNER void sp_mpi_call_add(const struct sp_mpi_call *call, enum sp_message_ki
 SP_INNER void sp_mpi_call_complete(const struct sp_mpi_call *call, const struct sp_mpi_post *post,
                                    const struct sp_mpi_message *message);
 SP_INNER void sp_mpi_call_post(const struct sp_mpi_call *call, struct sp_mpi_post *post);
+
+/* Takes the place of sp_mpi_call_add() for a send that may yet be cancelled. */
+SP_INNER void sp_mpi_call_post_send(const struct sp_mpi_call *call, struct sp_mpi_post *post,
+                                    const struct sp_mpi_message *message);
+
+/* Takes that send's message out of the totals and the timeline again. */
+SP_INNER void sp_mpi_revoke_send(const struct sp_mpi_post *post,
+                                 const struct sp_mpi_message *message);
+
+/* What a profile cannot say about MPI. */
+enum sp_mpi_gap {
+    SP_GAP_CANCELLED_SEND,
+    SP_GAP_PENDING_RECEIVES,
+    SP_GAP_SHARED_READ,
+    SP_GAP_OTHER_JOB,
+    SP_GAP_UNKNOWN_REQUEST,
+    SP_GAP_UNRECORDED_CALL,
+};
+
+/* Puts the sentence in the profile of each run that has none on this gap yet. */
+SP_INNER void sp_mpi_note(enum sp_mpi_gap gap, const char *text);
 
 #endif

@@ -6,7 +6,7 @@
 #include "runtime/base/intern.h"
 
 /* Where ids start that have no parent. */
-enum origin { ORIGIN_UNSEEN, ORIGIN_WORLD, ORIGIN_SELF, ORIGIN_ASSEMBLED };
+enum origin { ORIGIN_UNSEEN, ORIGIN_WORLD, ORIGIN_SELF, ORIGIN_ASSEMBLED, ORIGIN_WINDOW };
 
 struct number {
     struct sp_handle handle;
@@ -21,9 +21,9 @@ struct opened {
 
 struct sp_communicator *_Atomic sp_recent_communicators[SP_RECENT_COMMUNICATORS];
 
-static struct sp_handles records;    /* only its spare entries, so that no slot ever dangles */
-static struct sp_handles origins;    /* of the communicators that have not been used yet */
-static struct sp_handles assemblies; /* how many there were of the same members and tag */
+static struct sp_handles records; /* only its spare entries, so that no slot ever dangles */
+static struct sp_handles origins; /* of the communicators that have not been used yet */
+static struct sp_handles counts;  /* for count_earlier() */
 static struct sp_handles windows, files;
 static struct sp_communicator unknown = {.references = 1};
 
@@ -41,6 +41,26 @@ static uint64_t hash_members(const struct sp_members *members)
     return combine(sp_hash(members->text, strlen(members->text)), (uint64_t)members->total);
 }
 
+/* Returns the key's entry, which the caller puts back, or NULL for lack of memory. */
+static struct number *take_number(struct sp_handles *table, uintptr_t key)
+{
+    struct number *entry = sp_handles_take(table, key);
+    if (!entry && (entry = sp_handles_allocate(table, sizeof *entry)))
+        *entry = (struct number){.handle.key = key};
+    return entry;
+}
+
+/* Returns how often it was called with this key before. */
+static uint64_t count_earlier(uint64_t key)
+{
+    struct number *entry = take_number(&counts, key);
+    if (!entry)
+        return 0;
+    uint64_t earlier = entry->value++;
+    sp_handles_put(&counts, entry);
+    return earlier;
+}
+
 void sp_communicator_recycle(struct sp_communicator *communicator)
 {
     sp_members_clear(&communicator->members);
@@ -48,7 +68,8 @@ void sp_communicator_recycle(struct sp_communicator *communicator)
 }
 
 /* Takes over the members, and returns one reference. */
-static struct sp_communicator *make_record(struct sp_members *members, uint64_t origin)
+static struct sp_communicator *make_record(struct sp_members *members, uint64_t origin,
+                                           bool is_unseen)
 {
     struct sp_communicator *record = sp_handles_allocate(&records, sizeof *record);
     if (!record) {
@@ -59,8 +80,12 @@ static struct sp_communicator *make_record(struct sp_members *members, uint64_t 
     record->references = 1;
     record->children = 0;
     record->name[0] = '\0';
-    record->description = (struct sp_mpi_communicator){combine(origin, hash_members(members)) | 1,
-                                                       members->total, record->name, members->text};
+    record->is_unseen = is_unseen;
+    uint64_t id = combine(origin, hash_members(members)) | SP_COMMUNICATOR_IS_FIRST;
+    if (is_unseen && count_earlier(id) > 0)
+        id ^= SP_COMMUNICATOR_IS_FIRST;
+    record->description =
+        (struct sp_mpi_communicator){id, members->total, record->name, members->text};
     return record;
 }
 
@@ -86,6 +111,13 @@ static uint64_t take_origin(MPI_Comm comm)
     return origin;
 }
 
+static uint64_t hash_topology(MPI_Comm comm)
+{
+    int topology = MPI_UNDEFINED;
+    PMPI_Topo_test(comm, &topology);
+    return combine(ORIGIN_UNSEEN, (uint64_t)topology);
+}
+
 static struct sp_communicator *attach(MPI_Comm comm)
 {
     struct sp_communicator *record = NULL;
@@ -99,7 +131,9 @@ static struct sp_communicator *attach(MPI_Comm comm)
         return record;
     if (sp_members_of_communicator(&members, comm) < 0)
         return &unknown;
-    record = make_record(&members, take_origin(comm));
+    uint64_t origin = take_origin(comm);
+    record = origin == ORIGIN_UNSEEN ? make_record(&members, hash_topology(comm), true)
+                                     : make_record(&members, origin, false);
     if (record == &unknown || PMPI_Comm_set_attr(comm, attribute, record) != MPI_SUCCESS) {
         sp_communicator_release(record);
         return &unknown;
@@ -118,15 +152,6 @@ struct sp_communicator *sp_communicator_look_up(MPI_Comm comm)
     return record;
 }
 
-/* Returns the key's entry, which the caller puts back, or NULL for lack of memory. */
-static struct number *take_number(struct sp_handles *table, uintptr_t key)
-{
-    struct number *entry = sp_handles_take(table, key);
-    if (!entry && (entry = sp_handles_allocate(table, sizeof *entry)))
-        *entry = (struct number){.handle.key = key};
-    return entry;
-}
-
 static void set_origin(MPI_Comm comm, uint64_t origin)
 {
     struct number *entry = comm == MPI_COMM_NULL ? NULL : take_number(&origins, SP_KEY(comm));
@@ -139,7 +164,10 @@ static void set_origin(MPI_Comm comm, uint64_t origin)
 void sp_communicator_derive(MPI_Comm parent, MPI_Comm child)
 {
     struct sp_communicator *record = sp_communicator_of(parent);
-    set_origin(child, combine(record->description.id, record->children++));
+    uint64_t id = record->description.id | SP_COMMUNICATOR_IS_FIRST;
+    /* Parents that cannot be told apart count their children together. */
+    uint64_t earlier = record->is_unseen ? count_earlier(combine(id, 0)) : record->children++;
+    set_origin(child, combine(id, earlier));
 }
 
 void sp_communicator_assemble(MPI_Comm comm, int tag)
@@ -148,12 +176,13 @@ void sp_communicator_assemble(MPI_Comm comm, int tag)
     if (comm == MPI_COMM_NULL || sp_members_of_communicator(&members, comm) < 0)
         return;
     uint64_t kind = combine(hash_members(&members), (uint64_t)tag);
+    if (members.has_outsiders)
+        sp_inner.mpi_note(
+            SP_GAP_OTHER_JOB,
+            "the program has spawned or connected to processes outside its MPI_COMM_WORLD; they "
+            "are not in this profile, and their messages have the peer -1");
     sp_members_clear(&members);
-    struct number *earlier = take_number(&assemblies, kind);
-    if (!earlier)
-        return;
-    set_origin(comm, combine(ORIGIN_ASSEMBLED, combine(kind, earlier->value++)));
-    sp_handles_put(&assemblies, earlier);
+    set_origin(comm, combine(ORIGIN_ASSEMBLED, combine(kind, count_earlier(kind))));
 }
 
 void sp_communicator_forget(MPI_Comm comm)
@@ -184,14 +213,14 @@ static struct sp_communicator *remember(struct sp_handles *table, uintptr_t key,
     return record;
 }
 
-/* For what was opened before the calls were recorded. Frees the group. */
-static struct sp_communicator *remember_group(struct sp_handles *table, uintptr_t key,
-                                              MPI_Group group)
+/* For a window that was opened before the calls were recorded. Frees the group. */
+static struct sp_communicator *remember_group(uintptr_t key, MPI_Group group)
 {
     struct sp_members members;
     int result = sp_members_of_group(&members, group);
     PMPI_Group_free(&group);
-    return result < 0 ? &unknown : remember(table, key, make_record(&members, ORIGIN_UNSEEN));
+    return result < 0 ? &unknown
+                      : remember(&windows, key, make_record(&members, ORIGIN_WINDOW, true));
 }
 
 struct sp_communicator *sp_communicator_of_window(MPI_Win window)
@@ -200,16 +229,13 @@ struct sp_communicator *sp_communicator_of_window(MPI_Win window)
     MPI_Group group;
     if (entry || PMPI_Win_get_group(window, &group) != MPI_SUCCESS)
         return entry ? entry->communicator : &unknown;
-    return remember_group(&windows, SP_KEY(window), group);
+    return remember_group(SP_KEY(window), group);
 }
 
 struct sp_communicator *sp_communicator_of_file(MPI_File file)
 {
     const struct opened *entry = sp_handles_find(&files, SP_KEY(file));
-    MPI_Group group;
-    if (entry || PMPI_File_get_group(file, &group) != MPI_SUCCESS)
-        return entry ? entry->communicator : &unknown;
-    return remember_group(&files, SP_KEY(file), group);
+    return entry ? entry->communicator : &unknown;
 }
 
 void sp_window_opened(MPI_Win window, MPI_Comm comm)

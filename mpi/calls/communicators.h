@@ -2,7 +2,9 @@
  *
  * All members give a communicator the same id without exchanging a message, since some of them may
  * not be profiled: it is a hash of the members, the parent's id, and the number of communicators
- * that were made from that parent before.
+ * that were made from that parent before. One whose making we did not see has only its members and
+ * its kind of topology, since MPI gives a communicator no name that all members share. If a second
+ * has the same, its id tells the writer so; see SP_COMMUNICATOR_IS_FIRST.
  *
  * Local and thread-safe. Handles must be valid, unless they are only forgotten. */
 #ifndef SP_CALLS_COMMUNICATORS_H
@@ -23,10 +25,12 @@ struct sp_communicator {
     struct sp_members members;
     atomic_int references;
     uint64_t children;
+    bool is_unseen; /* we did not see it made */
     char name[MPI_MAX_OBJECT_NAME];
 };
 
-/* Each result lives as long as the handle. For lack of memory it has no members, and the id 0. */
+/* Each result lives as long as the handle. It has no members, and the id 0, for lack of memory and
+ * for a file that we did not see opened. */
 struct sp_communicator *sp_communicator_look_up(MPI_Comm comm);
 struct sp_communicator *sp_communicator_of_window(MPI_Win window);
 struct sp_communicator *sp_communicator_of_file(MPI_File file);
@@ -60,7 +64,7 @@ static inline void sp_communicator_release(struct sp_communicator *communicator)
 /* After a call by all of `parent`. `child` may be MPI_COMM_NULL, or not be ready for use. */
 void sp_communicator_derive(MPI_Comm parent, MPI_Comm child);
 
-/* After a call by only the new communicator's members. */
+/* After a call by only the new communicator's members. Notes it if some are of another job. */
 void sp_communicator_assemble(MPI_Comm comm, int tag);
 
 void sp_window_opened(MPI_Win window, MPI_Comm comm);

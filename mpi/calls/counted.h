@@ -69,15 +69,15 @@ ACCESS(Get_accumulate, Rget_accumulate,
        if (op != MPI_NO_OP) PUT(count); GET(out_count, out_type))
 
 /* MPI-IO */
-FILE_ACCESS(, file)
-FILE_ACCESS(_all, file)
-FILE_ACCESS(_shared, file)
-FILE_ACCESS(_at, file, offset)
-FILE_ACCESS(_at_all, file, offset)
-READ(File_read_ordered, (file, out, count, type))
-WRITE(File_write_ordered, (file, in, count, type, status))
-SPLIT_BEGIN(_all, file)
-SPLIT_BEGIN(_ordered, file)
-SPLIT_BEGIN(_at_all, file, offset)
+FILE_ACCESS(, SP_OWN_POINTER, file)
+FILE_ACCESS(_all, SP_OWN_POINTER, file)
+FILE_ACCESS(_shared, SP_SHARED_POINTER, file)
+FILE_ACCESS(_at, offset, file, offset)
+FILE_ACCESS(_at_all, offset, file, offset)
+READ(File_read_ordered, SP_IN_RANK_ORDER, (file, out, count, type))
+WRITE(File_write_ordered, SP_IN_RANK_ORDER, (file, in, count, type, status))
+SPLIT_BEGIN(_all, SP_OWN_POINTER, file)
+SPLIT_BEGIN(_ordered, SP_IN_RANK_ORDER, file)
+SPLIT_BEGIN(_at_all, offset, file, offset)
 
 // clang-format on

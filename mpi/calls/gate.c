@@ -9,10 +9,13 @@
 
 #include "mpi/calls/parameters.h"
 #include "mpi/calls/plugin.h"
+#include "mpi/calls/unrecorded.h"
 #include "mpi/resolve.h"
 #include "runtime/base/compiler.h"
+#include "runtime/base/exports.h"
 #include "runtime/base/imports.h"
 #include "runtime/base/install.h"
+#include "runtime/base/stack.h"
 #include "runtime/inner/link.h"
 
 /* Open MPI's Fortran bindings, and other tools, call the second. */
@@ -27,6 +30,8 @@ static _Atomic sp_function targets[SP_CALLS][SPELLINGS]; /* NULL until it is nee
 static sp_function originals[SP_CALLS][SPELLINGS];
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static enum { UNTRIED, OPEN, SHUT } state;
+static const struct sp_calls_plugin *plugin;
+static atomic_bool knows_of_start; /* we have seen MPI_Init(), or have looked for it */
 
 static const char *name_of(enum sp_call call, enum spelling spelling)
 {
@@ -38,19 +43,39 @@ static int fail_without_mpi(void)
     return SP_NO_MPI;
 }
 
+static bool says_yes(const char *question)
+{
+    int (*ask)(int *);
+    int answer = 0;
+    return (*(void **)&ask = sp_mpi_resolve(question)) && ask(&answer) == 0 && answer;
+}
+
+void sp_gate_expect_init(void)
+{
+    knows_of_start = true;
+}
+
+/* MPI_Session_init() cannot be wrapped, for the same reason as the forms with large counts. */
+static void check_start(void *context)
+{
+    (void)context;
+    if (sp_mpi_resolve("PMPI_Session_init") && !says_yes("PMPI_Initialized") && sp_inner_link())
+        sp_inner.hook_mpi_used_without_init();
+}
+
 static sp_function find_target(enum sp_call call, enum spelling spelling)
 {
     sp_function found = (sp_function)sp_mpi_resolve(name_of(call, spelling));
     sp_function present = NULL;
     if (!found)
         return (sp_function)fail_without_mpi;
+    if (!atomic_exchange(&knows_of_start, true))
+        sp_stack_call(SP_STACK_SMALL, check_start, NULL);
     return atomic_compare_exchange_strong(&targets[call][spelling], &present, found) ? found
                                                                                      : present;
 }
 
-/* Every parameter of MPI is an integer or a pointer, and travels in one such word. */
-static_assert(sizeof(uintptr_t) == sizeof(int64_t), "an MPI_Offset must fit in a word");
-#define WORD(name) uintptr_t name
+static_assert(sizeof(uintptr_t) == sizeof(int64_t), "an MPI_Offset must fit in a WORD");
 
 /* The first call has a function of its own, so that all later ones are one load and one jump. */
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names and lists
@@ -71,7 +96,8 @@ static_assert(sizeof(uintptr_t) == sizeof(int64_t), "an MPI_Offset must fit in a
 #include "mpi/calls/table.h"
 
 /* The forms with large counts are not exported, since mpi4py asks the linker whether MPI has them.
- * Once we know that it does, the objects that import them are pointed here. */
+ * Once we know that it does, the objects that import them are pointed here, and so are MPI's own
+ * symbols, for the objects that are loaded later. */
 static const sp_function unexported[SP_CALLS][SPELLINGS] = {
 #define WRAPPER(name, ...)                                                                         \
     {BY_COUNTS(NULL, (sp_function)MPI_##name), BY_COUNTS(NULL, (sp_function)PMPI_##name)},
@@ -90,11 +116,19 @@ static void *find_unexported(const struct sp_import *import, void *context)
     return NULL;
 }
 
-static bool says_yes(const char *question)
+/* In MPI the two spellings may be one function. Both lead to the same wrapper anyway. */
+static void replace_exports(void *library)
 {
-    int (*ask)(int *);
-    int answer = 0;
-    return (*(void **)&ask = sp_mpi_resolve(question)) && ask(&answer) == 0 && answer;
+    for (int call = SP_CALLS - 1; unexported[call][PLAIN]; call--) {
+        void *own[SPELLINGS] = {dlsym(library, name_of(call, PLAIN)),
+                                dlsym(library, name_of(call, PROFILING))};
+        /* Another tool that defines PMPI_X may yet look for MPI's, and must not find us. */
+        if (!own[PROFILING] || originals[call][PROFILING] != (sp_function)own[PROFILING])
+            continue;
+        sp_exports_replace(own[PROFILING], (void *)unexported[call][PROFILING]);
+        if (own[PLAIN] && own[PLAIN] != own[PROFILING])
+            sp_exports_replace(own[PLAIN], (void *)unexported[call][PROFILING]);
+    }
 }
 
 /* Returns a handle of the build's MPI library, if that is the one that the program uses. */
@@ -114,7 +148,7 @@ static void *find_own_mpi(struct sp_error *error)
 }
 
 /* Where another tool defines MPI_X, it keeps its place, and we record the PMPI_X that it calls. */
-static void redirect(const struct sp_calls_plugin *plugin, void *library)
+static void redirect(void *library)
 {
     sp_function next[SP_CALLS] = {0};
     for (int call = 0; call < SP_CALLS && plugin->wrappers[call]; call++) {
@@ -133,8 +167,11 @@ static void redirect(const struct sp_calls_plugin *plugin, void *library)
         if (originals[call][PLAIN] == (sp_function)dlsym(library, name_of(call, PLAIN)))
             targets[call][PLAIN] = plugin->wrappers[call];
     }
-    if (next[SP_CALL_Send_c])
+    if (next[SP_CALL_Send_c]) {
+        replace_exports(library);
         sp_imports_rebind(0, find_unexported, NULL);
+    }
+    sp_unrecorded_watch(library);
 }
 
 void sp_gate_open(void)
@@ -143,9 +180,9 @@ void sp_gate_open(void)
     if (state == UNTRIED && says_yes("PMPI_Initialized") && !says_yes("PMPI_Finalized")) {
         struct sp_error error;
         void *library = find_own_mpi(&error);
-        const struct sp_calls_plugin *plugin = library ? sp_plugin_load("calls", &error) : NULL;
+        plugin = library ? sp_plugin_load("calls", &error) : NULL;
         if (plugin)
-            redirect(plugin, library);
+            redirect(library);
         else
             sp_inner.hook_mpi_calls_lost(error.text);
         state = plugin ? OPEN : SHUT;
@@ -160,6 +197,8 @@ void sp_gate_close(void)
     for (int call = 0; state == OPEN && call < SP_CALLS; call++)
         for (int spelling = 0; spelling < SPELLINGS; spelling++)
             targets[call][spelling] = originals[call][spelling];
+    if (state == OPEN)
+        plugin->stop();
     state = SHUT;
     pthread_mutex_unlock(&lock);
 }

@@ -4,9 +4,13 @@
 #ifndef SP_CALLS_GATE_H
 #define SP_CALLS_GATE_H
 
+/* Before MPI_Init(), whose own calls may come through the gate. */
+void sp_gate_expect_init(void);
+
 /* Opens it if MPI is running. If that is not the MPI of this build, the runtime is told. */
 void sp_gate_open(void);
 
+/* Before MPI_Finalize(). */
 void sp_gate_close(void);
 
 #endif

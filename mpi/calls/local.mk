@@ -1,5 +1,6 @@
 if HAVE_MPI
-preload_la_SOURCES += mpi/calls/attach.c mpi/calls/gate.c mpi/calls/gate.h
+preload_la_SOURCES += mpi/calls/attach.c mpi/calls/gate.c mpi/calls/gate.h \
+	mpi/calls/unrecorded.c mpi/calls/unrecorded.h
 
 plugin_LTLIBRARIES += calls.la
 calls_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CFLAGS)
@@ -12,5 +13,7 @@ calls_la_SOURCES = mpi/calls/wrappers.c \
 	mpi/calls/handles.c mpi/calls/handles.h \
 	mpi/calls/members.c mpi/calls/members.h \
 	mpi/calls/messages.c mpi/calls/messages.h \
+	mpi/calls/next.c mpi/calls/next.h \
+	mpi/calls/reads.c mpi/calls/reads.h \
 	mpi/calls/requests.c mpi/calls/requests.h
 endif

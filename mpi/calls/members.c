@@ -80,6 +80,8 @@ static int of_groups(struct sp_members *members, MPI_Group group, MPI_Group remo
         .size = local.count, .peer_count = peers->count, .total = local.count + remote.count};
     PMPI_Group_rank(group, &members->rank);
     members->text = local.ranks && peers->ranks ? describe(local, remote) : NULL;
+    for (int i = 0; members->text && i < peers->count; i++)
+        members->has_outsiders |= peers->ranks[i] < 0;
     if (members->text && !is_identity(*peers)) {
         members->peers = peers->ranks;
         peers->ranks = NULL;

@@ -3,13 +3,15 @@
 #define SP_CALLS_MEMBERS_H
 
 #include <mpi.h>
+#include <stdbool.h>
 
 struct sp_members {
-    int rank, size; /* of this process, and of its own group */
-    int peer_count; /* `size`, or that of an intercommunicator's other group */
-    int *peers;     /* their world ranks, -1 outside the world; NULL if each is its own */
-    int total;      /* in both groups */
-    char *text;     /* such as "0-3,8", the same on all members */
+    int rank, size;     /* of this process, and of its own group */
+    int peer_count;     /* `size`, or that of an intercommunicator's other group */
+    int *peers;         /* their world ranks, -1 outside the world; NULL if each is its own */
+    int total;          /* in both groups */
+    bool has_outsiders; /* some are outside the world */
+    char *text;         /* such as "0-3,8", the same on all members */
 };
 
 /* Both fail for lack of memory, and then leave nothing to clear. */

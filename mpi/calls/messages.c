@@ -84,9 +84,10 @@ void sp_note_fence(const struct sp_mpi_call *call, MPI_Win window)
     sp_note(call, sp_collective_message(MPI_PROC_NULL, 0, sp_communicator_of_window(window)));
 }
 
-void sp_note_read(const struct sp_mpi_call *call, const MPI_Status *status, MPI_File file)
+void sp_note_read(const struct sp_mpi_call *call, const MPI_Status *status, uint64_t readable,
+                  MPI_File file)
 {
-    sp_note(call, sp_message_from_status(SP_MESSAGE_READ, status, sp_communicator_of_file(file)));
+    sp_note(call, sp_read_message(status, readable, sp_communicator_of_file(file)));
 }
 
 void sp_note_write(const struct sp_mpi_call *call, MPI_Count count, MPI_Datatype type,

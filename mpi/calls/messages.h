@@ -51,14 +51,19 @@ static inline uint64_t sp_status_bytes(const MPI_Status *status)
     return large > 0 ? (uint64_t)large : 0;
 }
 
-/* What a completed receive or read has brought. */
-static inline struct sp_mpi_message sp_message_from_status(enum sp_message_kind kind,
-                                                           const MPI_Status *status,
-                                                           const struct sp_communicator *on)
+static inline struct sp_mpi_message sp_receive_message(const MPI_Status *status,
+                                                       const struct sp_communicator *on)
 {
-    bool is_read = kind == SP_MESSAGE_READ;
-    return sp_message(kind, is_read ? -1 : status->MPI_SOURCE, is_read ? -1 : status->MPI_TAG,
+    return sp_message(SP_MESSAGE_RECEIVE, status->MPI_SOURCE, status->MPI_TAG,
                       sp_status_bytes(status), on);
+}
+
+/* `readable` is from sp_file_readable(). */
+static inline struct sp_mpi_message sp_read_message(const MPI_Status *status, uint64_t readable,
+                                                    const struct sp_communicator *on)
+{
+    uint64_t bytes = sp_status_bytes(status);
+    return sp_message(SP_MESSAGE_READ, -1, -1, bytes < readable ? bytes : readable, on);
 }
 
 /* `root` is MPI_PROC_NULL if there is none. */
@@ -93,14 +98,15 @@ static SP_INLINE void sp_note_receive(const struct sp_mpi_call *call, const MPI_
                                       MPI_Comm comm)
 {
     if (status->MPI_SOURCE != MPI_PROC_NULL)
-        sp_note(call, sp_message_from_status(SP_MESSAGE_RECEIVE, status, sp_communicator_of(comm)));
+        sp_note(call, sp_receive_message(status, sp_communicator_of(comm)));
 }
 
 void sp_note_collective(const struct sp_mpi_call *call, int root, uint64_t bytes, MPI_Comm comm);
 void sp_note_access(const struct sp_mpi_call *call, enum sp_message_kind kind, MPI_Count count,
                     MPI_Datatype type, int peer, MPI_Win window);
 void sp_note_fence(const struct sp_mpi_call *call, MPI_Win window);
-void sp_note_read(const struct sp_mpi_call *call, const MPI_Status *status, MPI_File file);
+void sp_note_read(const struct sp_mpi_call *call, const MPI_Status *status, uint64_t readable,
+                  MPI_File file);
 void sp_note_write(const struct sp_mpi_call *call, MPI_Count count, MPI_Datatype type,
                    MPI_File file);
 

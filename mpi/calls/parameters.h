@@ -22,6 +22,9 @@
 #define EACH_12(f, name, ...) f(name), EACH_11(f, __VA_ARGS__)
 #define EACH_13(f, name, ...) f(name), EACH_12(f, __VA_ARGS__)
 
+/* Every parameter of MPI is an integer or a pointer, and travels in one such word. */
+#define WORD(name) uintptr_t name
+
 /* A name has one type in all calls of a form. wrappers.c checks them against mpi.h. */
 #define DECLARE(name) TYPE_OF_##name name
 #define TYPE_OF_in const void *

@@ -1,29 +1,53 @@
 #include "mpi/calls/requests.h"
 
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
-#include "mpi/calls/messages.h"
+#include "mpi/calls/next.h"
 #include "runtime/base/compiler.h"
 
 #ifdef OPEN_MPI
-enum { HIDES_ERRORS = true };
+enum { IS_OPEN_MPI = true };
 #else
-enum { HIDES_ERRORS = false };
+enum { IS_OPEN_MPI = false };
 #endif
 
 struct sp_request {
     struct sp_handle handle;
-    struct sp_mpi_message message; /* of a receive or read, only the kind is known yet */
+    struct sp_mpi_message message; /* a receive has only its kind yet, a read its most bytes */
     struct sp_mpi_post post;
     struct sp_communicator *communicator; /* a reference */
     bool is_active;
     bool is_null; /* its peer is MPI_PROC_NULL */
+    bool needs_status;
+    bool was_asked_to_cancel;
+};
+
+struct queue {
+    struct sp_handle *first, *last;
 };
 
 static struct sp_handles table;
+static struct queue held;  /* the application has freed them, and we have not */
+static struct queue ready; /* copies, whose messages wait for a call to be recorded at */
+static atomic_int unseen_receives;
+
+__typeof__(sp_mpi_call_end) *_Atomic sp_end_call;
+int sp_cancellable_size;
 
 /* A thread may cancel what another is waiting for, so this is not kept by request. */
 static atomic_bool has_cancelled;
+
+void sp_requests_start(void)
+{
+    static char version[MPI_MAX_LIBRARY_VERSION_STRING];
+    PMPI_Get_library_version(version, &(int){0});
+    /* MPICH's device ch4 cancels only on a communicator of one process, and its ch3 on any. */
+    sp_cancellable_size = strstr(version, "ch4:") ? 1 : INT_MAX;
+    sp_end_call = sp_inner.mpi_call_end;
+}
 
 /* A persistent request has no `call`. */
 static SP_INLINE void follow(const struct sp_mpi_call *call, MPI_Request request,
@@ -31,14 +55,22 @@ static SP_INLINE void follow(const struct sp_mpi_call *call, MPI_Request request
                              bool is_null)
 {
     struct sp_request *entry = sp_handles_allocate(&table, sizeof *entry);
-    if (!entry)
+    bool is_send = message.kind == SP_MESSAGE_SEND;
+    if (!entry) {
+        if (call && is_send)
+            sp_note(call, message);
         return;
+    }
     entry->handle.key = SP_KEY(request);
     entry->message = message;
     entry->communicator = sp_communicator_retain(on);
     entry->is_active = call;
     entry->is_null = is_null;
-    if (call)
+    entry->needs_status = !is_null && (!is_send || sp_can_cancel_send(on));
+    entry->was_asked_to_cancel = false;
+    if (call && is_send)
+        sp_inner.mpi_call_post_send(call, &entry->post, &entry->message);
+    else if (call)
         sp_inner.mpi_call_post(call, &entry->post);
     sp_handles_put(&table, entry);
 }
@@ -49,6 +81,21 @@ static inline void drop(struct sp_request *entry)
     sp_handles_recycle(&table, entry);
 }
 
+static void forget(MPI_Request request)
+{
+    struct sp_request *entry = sp_handles_take(&table, SP_KEY(request));
+    if (entry)
+        drop(entry);
+}
+
+void sp_follow_send(const struct sp_mpi_call *call, MPI_Request request, uint64_t bytes, int peer,
+                    int tag, struct sp_communicator *on)
+{
+    /* Sends that are complete at once can share a handle, which some programs never wait for. */
+    forget(request);
+    follow(call, request, sp_message(SP_MESSAGE_SEND, peer, tag, bytes, on), on, false);
+}
+
 void sp_post_receive(const struct sp_mpi_call *call, MPI_Request request, int peer, MPI_Comm comm)
 {
     if (peer != MPI_PROC_NULL)
@@ -56,10 +103,11 @@ void sp_post_receive(const struct sp_mpi_call *call, MPI_Request request, int pe
                sp_communicator_of(comm), false);
 }
 
-void sp_post_read(const struct sp_mpi_call *call, MPI_Request request, MPI_File file)
+void sp_post_read(const struct sp_mpi_call *call, MPI_Request request, uint64_t readable,
+                  MPI_File file)
 {
-    follow(call, request, (struct sp_mpi_message){.kind = SP_MESSAGE_READ},
-           sp_communicator_of_file(file), false);
+    struct sp_communicator *on = sp_communicator_of_file(file);
+    follow(call, request, sp_message(SP_MESSAGE_READ, -1, -1, readable, on), on, false);
 }
 
 void sp_post_collective(const struct sp_mpi_call *call, MPI_Request request, int root,
@@ -90,25 +138,24 @@ static void start(const struct sp_mpi_call *call, struct sp_request *entry, MPI_
     entry->is_active = true;
     if (entry->message.kind != SP_MESSAGE_SEND)
         sp_inner.mpi_call_post(call, &entry->post);
+    else if (!IS_OPEN_MPI && entry->needs_status)
+        sp_inner.mpi_call_post_send(call, &entry->post, &entry->message);
     else if (!entry->is_null)
         sp_note(call, entry->message);
 }
 
-void sp_requests_expect_cancelled(void)
+void sp_request_expect_cancelled(MPI_Request request)
 {
     has_cancelled = true;
-}
-
-void sp_request_forget(MPI_Request request)
-{
-    struct sp_request *entry = sp_handles_take(&table, SP_KEY(request));
+    /* Only for sp_request_hold(), which cannot be called while another thread waits. */
+    struct sp_request *entry = sp_handles_find(&table, SP_KEY(request));
     if (entry)
-        drop(entry);
+        entry->was_asked_to_cancel = true;
 }
 
 static bool is_awaited(const struct sp_request *entry)
 {
-    return entry->is_active && !entry->is_null && entry->message.kind != SP_MESSAGE_SEND;
+    return entry->is_active && entry->needs_status;
 }
 
 /* Without memory, the requests' messages are lost. */
@@ -120,7 +167,7 @@ static MPI_Status *make_room(struct sp_completion *completion, int count)
         return (MPI_Status *)(completion->entries + count);
     }
     for (int i = 0; i < count; i++)
-        sp_request_forget(completion->requests[i]);
+        forget(completion->requests[i]);
     completion->count = 0;
     return NULL;
 }
@@ -166,29 +213,69 @@ static inline void return_entries(struct sp_completion *completion)
         free(completion->memory);
 }
 
-/* A persistent request that has failed in a single wait or test has the empty status in the next.
- */
-static bool has_arrived(const MPI_Status *status)
+static inline bool is_cancelled(const MPI_Status *status)
 {
-    int is_cancelled = 0;
+    int flag = 0;
     if (has_cancelled)
-        PMPI_Test_cancelled(status, &is_cancelled);
-    return !is_cancelled && status->MPI_SOURCE != MPI_ANY_SOURCE;
+        PMPI_Test_cancelled(status, &flag);
+    return flag;
 }
 
-static void record(const struct sp_mpi_call *call, struct sp_request *entry,
-                   const MPI_Status *status)
+/* For a request that has completed. Returns whether its message is now to be recorded. */
+static SP_INLINE bool conclude(struct sp_request *entry, const MPI_Status *status)
 {
     enum sp_message_kind kind = entry->message.kind;
-    if (kind == SP_MESSAGE_RECEIVE && !has_arrived(status))
-        return;
-    if (kind != SP_MESSAGE_COLLECTIVE)
-        entry->message = sp_message_from_status(kind, status, entry->communicator);
-    sp_inner.mpi_call_complete(call, &entry->post, &entry->message);
+    if (SP_LIKELY(kind == SP_MESSAGE_RECEIVE)) {
+        /* A persistent request that has failed in a single wait or test has the empty status in the
+         * next. */
+        if (is_cancelled(status) || status->MPI_SOURCE == MPI_ANY_SOURCE)
+            return false;
+        entry->message = sp_receive_message(status, entry->communicator);
+    } else if (kind == SP_MESSAGE_READ) {
+        entry->message = sp_read_message(status, entry->message.bytes, entry->communicator);
+    } else if (kind == SP_MESSAGE_SEND && is_cancelled(status)) {
+        sp_inner.mpi_revoke_send(&entry->post, &entry->message);
+    }
+    return kind != SP_MESSAGE_SEND;
 }
 
-void sp_completion_end(struct sp_completion *completion, const struct sp_mpi_call *call, int result,
-                       int done, const int *indices)
+static void end_call_and_catch_up(struct sp_mpi_call *call, bool is_listed);
+
+static void enqueue(struct queue *queue, struct sp_request *entry)
+{
+    sp_handles_lock();
+    entry->handle.next = NULL;
+    *(queue->first ? &queue->last->next : &queue->first) = &entry->handle;
+    queue->last = &entry->handle;
+    atomic_store_explicit(&sp_end_call, end_call_and_catch_up, memory_order_relaxed);
+    sp_handles_unlock();
+}
+
+/* Returns NULL if it is empty. */
+static struct sp_request *dequeue(struct queue *queue)
+{
+    sp_handles_lock();
+    struct sp_handle *entry = queue->first;
+    if (entry)
+        queue->first = entry->next;
+    if (!held.first && !ready.first)
+        atomic_store_explicit(&sp_end_call, sp_inner.mpi_call_end, memory_order_relaxed);
+    sp_handles_unlock();
+    return (struct sp_request *)entry;
+}
+
+static void record_later(const struct sp_request *entry)
+{
+    struct sp_request *copy = sp_handles_allocate(&table, sizeof *copy);
+    if (!copy)
+        return;
+    *copy = *entry;
+    sp_communicator_retain(copy->communicator);
+    enqueue(&ready, copy);
+}
+
+static SP_INLINE void complete(struct sp_completion *completion, const struct sp_mpi_call *call,
+                               int result, int done, const int *indices, bool is_nested)
 {
     for (int i = 0; i < done && i < completion->count; i++) {
         struct sp_request *entry = completion->entries[indices ? indices[i] : i];
@@ -196,18 +283,34 @@ void sp_completion_end(struct sp_completion *completion, const struct sp_mpi_cal
             continue;
         bool is_wanted = is_awaited(entry);
         int error = is_wanted && result != MPI_SUCCESS ? completion->statuses[i].MPI_ERROR : 0;
-        if (is_wanted && error == MPI_SUCCESS)
-            record(call, entry, &completion->statuses[i]);
+        if (is_wanted && error == MPI_SUCCESS && conclude(entry, &completion->statuses[i])) {
+            if (is_nested)
+                record_later(entry);
+            else
+                sp_inner.mpi_call_complete(call, &entry->post, &entry->message);
+        }
         entry->is_active = error == MPI_ERR_PENDING;
     }
     return_entries(completion);
+}
+
+void sp_completion_end(struct sp_completion *completion, const struct sp_mpi_call *call, int result,
+                       int done, const int *indices)
+{
+    complete(completion, call, result, done, indices, false);
+}
+
+void sp_completion_end_nested(struct sp_completion *completion, const struct sp_mpi_call *call,
+                              int result, int done, const int *indices)
+{
+    complete(completion, call, result, done, indices, true);
 }
 
 int sp_completion_restore_error(const struct sp_completion *completion, MPI_Request *requests)
 {
     int error = MPI_SUCCESS;
     uintptr_t failed_on = 0;
-    for (int i = 0; HIDES_ERRORS && i < completion->count; i++) {
+    for (int i = 0; IS_OPEN_MPI && i < completion->count; i++) {
         const struct sp_request *entry = completion->entries[i];
         if (!entry || !entry->is_active || requests[i] == MPI_REQUEST_NULL ||
             completion->statuses[i].MPI_ERROR == MPI_SUCCESS)
@@ -216,7 +319,7 @@ int sp_completion_restore_error(const struct sp_completion *completion, MPI_Requ
             error = completion->statuses[i].MPI_ERROR;
             failed_on = entry->communicator->key;
         }
-        PMPI_Request_free(&requests[i]);
+        SP_NEXT(Request_free)(&requests[i]);
     }
     if (error == MPI_SUCCESS)
         return MPI_SUCCESS;
@@ -231,5 +334,148 @@ void sp_completion_restart(struct sp_completion *completion, const struct sp_mpi
     for (int i = 0; result == MPI_SUCCESS && i < completion->count; i++)
         if (completion->entries[i])
             start(call, completion->entries[i], completion->requests[i]);
+        else if (call->count > 0)
+            sp_inner.mpi_note(
+                SP_GAP_UNKNOWN_REQUEST,
+                "some persistent requests have no messages: they are MPI-4's collective or "
+                "partitioned ones, or were made before MPI calls were recorded");
     return_entries(completion);
+}
+
+/* Requests that the application frees before they are complete. Only the status tells a receive's
+ * size, and its sender and tag if they were wildcards. So we keep the request until we have that.
+ */
+
+static MPI_Request request_of(const struct sp_request *entry)
+{
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the key is the handle
+    return (MPI_Request)entry->handle.key;
+}
+
+static void release(struct sp_request *entry)
+{
+    MPI_Request request = request_of(entry);
+    SP_NEXT(Request_free)(&request);
+    drop(entry);
+}
+
+/* MPICH tells a request's failure to these two's error handlers. Without us, nobody would hear of
+ * it. With other threads in MPI, the handlers are not ours to change even for a moment. */
+static int get_status_quietly(MPI_Request request, int *is_done, MPI_Status *status)
+{
+    const MPI_Comm comms[] = {MPI_COMM_WORLD, MPI_COMM_SELF};
+    MPI_Errhandler handlers[2];
+    int count = IS_OPEN_MPI || sp_handles_are_shared ? 0 : 2;
+    for (int i = 0; i < count; i++) {
+        PMPI_Comm_get_errhandler(comms[i], &handlers[i]);
+        PMPI_Comm_set_errhandler(comms[i], MPI_ERRORS_RETURN);
+    }
+    int result = SP_NEXT(Request_get_status)(request, is_done, status);
+    for (int i = 0; i < count; i++) {
+        PMPI_Comm_set_errhandler(comms[i], handlers[i]);
+        PMPI_Errhandler_free(&handlers[i]);
+    }
+    return result;
+}
+
+/* Releases the request if it is complete, and returns whether it was. */
+static bool settle(struct sp_request *entry)
+{
+    int is_done = 0;
+    MPI_Status status;
+    int result = get_status_quietly(request_of(entry), &is_done, &status);
+    if (result == MPI_SUCCESS && !is_done)
+        return false;
+    if (result == MPI_SUCCESS && conclude(entry, &status))
+        record_later(entry);
+    release(entry);
+    return true;
+}
+
+/* They take turns, so that a call stays cheap however many there are. */
+static void test_held(void)
+{
+    enum { MOST_FUTILE_TESTS = 8 };
+    struct sp_request *pending[MOST_FUTILE_TESTS];
+    int count = 0;
+    for (struct sp_request *entry; count < MOST_FUTILE_TESTS && (entry = dequeue(&held));)
+        if (!settle(entry))
+            pending[count++] = entry;
+    for (int i = 0; i < count; i++)
+        enqueue(&held, pending[i]);
+}
+
+/* A message needs a call that has an event. */
+static void end_call_and_catch_up(struct sp_mpi_call *call, bool is_listed)
+{
+    if (is_listed)
+        test_held();
+    sp_inner.mpi_call_end(call, is_listed);
+    for (struct sp_request *entry; is_listed && (entry = dequeue(&ready)); drop(entry))
+        sp_inner.mpi_call_complete(call, &entry->post, &entry->message);
+}
+
+bool sp_request_hold(MPI_Request request)
+{
+    struct sp_request *entry = sp_handles_take(&table, SP_KEY(request));
+    if (!entry)
+        return false;
+    enum sp_message_kind kind = entry->message.kind;
+    if (is_awaited(entry) &&
+        (kind == SP_MESSAGE_RECEIVE || (kind == SP_MESSAGE_SEND && entry->was_asked_to_cancel))) {
+        if (!settle(entry))
+            enqueue(&held, entry);
+        return true;
+    }
+    /* We know a read's size already, and must not keep its request beyond the file's closing. */
+    if (is_awaited(entry) && kind == SP_MESSAGE_READ)
+        record_later(entry);
+    drop(entry);
+    return false;
+}
+
+int sp_request_clear(MPI_Request *request)
+{
+    *request = MPI_REQUEST_NULL;
+    return MPI_SUCCESS;
+}
+
+static bool is_pending_receive(const struct sp_request *entry)
+{
+    return is_awaited(entry) && entry->message.kind == SP_MESSAGE_RECEIVE;
+}
+
+static void give_up(struct sp_request *entry)
+{
+    unseen_receives += is_pending_receive(entry);
+    release(entry);
+}
+
+void sp_requests_release(MPI_Comm comm)
+{
+    struct queue others = {0};
+    for (struct sp_request *entry; (entry = dequeue(&held));)
+        if (entry->communicator->key != SP_KEY(comm))
+            enqueue(&others, entry);
+        else if (!settle(entry))
+            give_up(entry);
+    for (struct sp_request *entry; (entry = dequeue(&others));)
+        enqueue(&held, entry);
+}
+
+void sp_requests_stop(void)
+{
+    for (struct sp_request *entry; (entry = dequeue(&held));)
+        give_up(entry);
+    for (size_t i = 0; i < table.bucket_count; i++)
+        for (struct sp_handle *entry = table.buckets[i]; entry; entry = entry->next)
+            unseen_receives += is_pending_receive((struct sp_request *)entry);
+    if (unseen_receives == 0)
+        return;
+    char text[160];
+    snprintf(text, sizeof text,
+             "%d of the receives had not completed before MPI_Finalize or MPI_Comm_disconnect, so "
+             "no message is recorded for them",
+             unseen_receives);
+    sp_inner.mpi_note(SP_GAP_PENDING_RECEIVES, text);
 }

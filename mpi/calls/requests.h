@@ -1,16 +1,57 @@
 /* Follows the requests whose message is recorded by a later call: receives, reads and collectives
- * at their completion, and persistent sends at each start. Local and thread-safe. */
+ * at their completion, and persistent sends at each start. Other sends are followed only where MPI
+ * can cancel them. Local and thread-safe. */
 #ifndef SP_CALLS_REQUESTS_H
 #define SP_CALLS_REQUESTS_H
 
 #include <mpi.h>
 #include <stdbool.h>
 
+#include "mpi/calls/messages.h"
 #include "runtime/inner/link.h"
 
+/* Before the first wrapped call, and after the last. */
+void sp_requests_start(void);
+void sp_requests_stop(void);
+
+/* The wrappers end their calls with this. It is sp_mpi_call_end(), except while messages wait for a
+ * call to be recorded at. So other programs do not even pay for a test. */
+extern SP_INNER __typeof__(sp_mpi_call_end) *_Atomic sp_end_call;
+
+/* The size of the largest communicator on which MPI can cancel a send. */
+extern SP_INNER int sp_cancellable_size;
+
+static inline bool sp_can_cancel_send(const struct sp_communicator *on)
+{
+#ifdef OPEN_MPI
+    (void)on;
+    return false;
+#else
+    return on->members.total <= sp_cancellable_size;
+#endif
+}
+
+void sp_follow_send(const struct sp_mpi_call *call, MPI_Request request, uint64_t bytes, int peer,
+                    int tag, struct sp_communicator *on);
+
 /* After a non-blocking call has succeeded. */
+static SP_INLINE void sp_post_send(const struct sp_mpi_call *call, MPI_Request request,
+                                   MPI_Count count, MPI_Datatype type, int peer, int tag,
+                                   MPI_Comm comm)
+{
+    if (peer == MPI_PROC_NULL)
+        return;
+    uint64_t bytes = sp_bytes(count, type);
+    struct sp_communicator *on = sp_communicator_of(comm);
+    if (SP_UNLIKELY(sp_can_cancel_send(on)))
+        sp_follow_send(call, request, bytes, peer, tag, on);
+    else
+        sp_note(call, sp_message(SP_MESSAGE_SEND, peer, tag, bytes, on));
+}
+
 void sp_post_receive(const struct sp_mpi_call *call, MPI_Request request, int peer, MPI_Comm comm);
-void sp_post_read(const struct sp_mpi_call *call, MPI_Request request, MPI_File file);
+void sp_post_read(const struct sp_mpi_call *call, MPI_Request request, uint64_t readable,
+                  MPI_File file);
 void sp_post_collective(const struct sp_mpi_call *call, MPI_Request request, int root,
                         uint64_t bytes, MPI_Comm comm);
 
@@ -20,10 +61,15 @@ void sp_prepare_send(MPI_Request request, MPI_Count count, MPI_Datatype type, in
 void sp_prepare_receive(MPI_Request request, int peer, MPI_Comm comm);
 
 /* Before MPI_Cancel(). */
-void sp_requests_expect_cancelled(void);
+void sp_request_expect_cancelled(MPI_Request request);
 
-/* Before the request is freed. */
-void sp_request_forget(MPI_Request request);
+/* Before MPI_Request_free(). Returns true if the request's outcome is still to come: we then own
+ * it, and sp_request_clear() must take the place of MPI's function. */
+bool sp_request_hold(MPI_Request request);
+int sp_request_clear(MPI_Request *request);
+
+/* Before MPI_Comm_disconnect(), which would wait for the requests that we own. */
+void sp_requests_release(MPI_Comm comm);
 
 enum { SP_FEW_REQUESTS = 64 };
 
@@ -48,6 +94,10 @@ MPI_Status *sp_completion_begin(struct sp_completion *completion, int count,
 /* `done` requests have completed: those at `indices`, or with NULL the first. */
 void sp_completion_end(struct sp_completion *completion, const struct sp_mpi_call *call, int result,
                        int done, const int *indices);
+
+/* The same for a call in a callback. Its messages are recorded at the call around it. */
+void sp_completion_end_nested(struct sp_completion *completion, const struct sp_mpi_call *call,
+                              int result, int done, const int *indices);
 
 /* Before 5.0.10, Open MPI's MPI_Waitall() reports a persistent request's failure only if it gets
  * no statuses. After it has succeeded with ours, this does what it would have done, and returns the

@@ -3,8 +3,9 @@
  *     WRAPPER(name, parameters, before, is_listed, after)
  *
  * and include it. `parameters` are names, whose types parameters.h gives. The other three are C,
- * and see the parameters, the `call` and its `result`: `before` runs before MPI is called,
- * `is_listed` says whether the call belongs in the timeline, and `after` records its messages.
+ * and see the parameters, the `call`, whether it IS_NESTED in another, and its `result`. `before`
+ * runs before MPI's function `real` is called, `is_listed` says whether the call belongs in the
+ * timeline, and `after` records its messages.
  *
  * The rows of counted.h come twice, the second time as MPI-4's forms with large counts, unless
  * SP_WITHOUT_LARGE_COUNTS is defined. BY_COUNTS(usual, large) tells a WRAPPER which it is. */
@@ -29,7 +30,8 @@
 #define RECEIVED sp_note_receive(&call, status, comm)
 #define SEND(blocking, immediate) \
     CALL(blocking, (in, count, type, peer, tag, comm), SENT(count, type, tag)) \
-    CALL(immediate, (in, count, type, peer, tag, comm, request), SENT(count, type, tag)) \
+    CALL(immediate, (in, count, type, peer, tag, comm, request), \
+         sp_post_send(&call, *request, count, type, peer, tag, comm)) \
     CALL(blocking##_init, (in, count, type, peer, tag, comm, request), \
          sp_prepare_send(*request, count, type, peer, tag, comm))
 
@@ -47,16 +49,18 @@ WRAPPER(Improbe, (peer, tag, comm, flag, message, status), OWN_STATUS, FOUND, ON
 
 START(Start, (request), 1, request)
 START(Startall, (count, requests), count, requests)
-WRAPPER(Cancel, (request), sp_requests_expect_cancelled(), true, )
-WRAPPER(Request_free, (request), if (request) sp_request_forget(*request), true, )
+WRAPPER(Cancel, (request), if (request) sp_request_expect_cancelled(*request), true, )
+WRAPPER(Request_free, (request), if (request && sp_request_hold(*request)) real = sp_request_clear, true, )
 
 /* Wait and test. `done` requests have completed: those at `indices`, or with NULL the first. */
+#define ENDED(done, indices) \
+    (IS_NESTED ? sp_completion_end_nested : sp_completion_end)(&completion, &call, result, done, indices)
 #define COMPLETE(name, parameters, count, requests, statuses, is_poll, done, indices) \
     WRAPPER(name, parameters, \
             struct sp_completion completion; \
             statuses = sp_completion_begin(&completion, count, requests, statuses), \
             !(is_poll) || result != MPI_SUCCESS || ((done) > 0 && completion.has_work), \
-            sp_completion_end(&completion, &call, result, sp_has_outcome(result) ? (done) : 0, indices))
+            ENDED(sp_has_outcome(result) ? (done) : 0, indices))
 #define ANY (*index != MPI_UNDEFINED)
 #define SOME (*done == MPI_UNDEFINED ? 0 : *done)
 
@@ -67,7 +71,7 @@ WRAPPER(Waitall, (count, requests, statuses),
         statuses = sp_completion_begin(&completion, count, requests, statuses),
         true,
         if (statuses != given && result == MPI_SUCCESS) result = sp_completion_restore_error(&completion, requests);
-        sp_completion_end(&completion, &call, result, sp_has_outcome(result) ? count : 0, NULL))
+        ENDED(sp_has_outcome(result) ? count : 0, NULL))
 /* When one request fails, MPICH completes those that it can, and leaves the flag false. */
 COMPLETE(Testall, (count, requests, flag, statuses), count, requests, statuses, true,
          *flag || result != MPI_SUCCESS ? count : 0, NULL)
@@ -79,7 +83,7 @@ COMPLETE(Testsome, (count, requests, done, indices, statuses), count, requests, 
 WRAPPER(Request_get_status, (held, flag, status),
         struct sp_completion completion; status = sp_completion_begin(&completion, 1, &held, status),
         result != MPI_SUCCESS || (*flag && completion.awaits),
-        sp_completion_end(&completion, &call, result, result == MPI_SUCCESS && *flag, NULL))
+        ENDED(result == MPI_SUCCESS && *flag, NULL))
 
 /* Collectives */
 #define AND_REQUEST(...) (__VA_ARGS__, request)
@@ -105,7 +109,7 @@ COLLECTIVE(Barrier, Ibarrier, (comm), 0)
 #define MET sp_note_collective(&call, MPI_PROC_NULL, 0, comm)
 #define DERIVE(name, parameters) CALL(name, parameters, MET; sp_communicator_derive(comm, *new_comm))
 #define ASSEMBLE(name, parameters, tag) CALL(name, parameters, sp_communicator_assemble(*new_comm, tag))
-#define FREE(name) WRAPPER(name, (new_comm), if (new_comm) sp_communicator_forget(*new_comm), true, )
+#define FREE(name, action) WRAPPER(name, (new_comm), if (new_comm) { action; sp_communicator_forget(*new_comm); }, true, )
 
 DERIVE(Comm_dup, (comm, new_comm))
 DERIVE(Comm_dup_with_info, (comm, info, new_comm))
@@ -130,8 +134,8 @@ ASSEMBLE(Comm_join, (key, new_comm), 0)
 ASSEMBLE(Comm_spawn, (text, words, count, info, root, comm, new_comm, codes), 0)
 ASSEMBLE(Comm_spawn_multiple, (count, words, word_lists, in_counts, infos, root, comm, new_comm, codes), 0)
 REGION(Comm_set_info, (comm, info))
-FREE(Comm_free)
-FREE(Comm_disconnect)
+FREE(Comm_free, )
+FREE(Comm_disconnect, sp_requests_release(*new_comm))
 
 /* One-sided */
 #define WINDOW(name, parameters) CALL(name, parameters, MET; sp_window_opened(*new_win, comm))
@@ -162,33 +166,43 @@ REGION(Win_flush_local_all, (win))
 /* This is how a program polls a window's memory. */
 WRAPPER(Win_sync, (win), , false, )
 
-/* MPI-IO. The status tells how much was read, which at the end of a file is less than was asked. */
+/* MPI-IO. `at` is where the access starts: an offset, or one of the file's two pointers. */
 #define AND_STATUS(...) (__VA_ARGS__, status)
-#define READ(name, parameters) WITH_STATUS(name, AND_STATUS parameters, sp_note_read(&call, status, file))
-#define WRITE(name, parameters) CALL(name, parameters, sp_note_write(&call, count, type, file))
-#define FILE_ACCESS(suffix, ...) \
-    READ(File_read##suffix, (__VA_ARGS__, out, count, type)) \
-    CALL(File_iread##suffix, (__VA_ARGS__, out, count, type, request), sp_post_read(&call, *request, file)) \
-    WRITE(File_write##suffix, (__VA_ARGS__, in, count, type, status)) \
-    WRITE(File_iwrite##suffix, (__VA_ARGS__, in, count, type, request))
-#define SPLIT_BEGIN(suffix, ...) \
-    REGION(File_read##suffix##_begin, (__VA_ARGS__, out, count, type)) \
-    WRITE(File_write##suffix##_begin, (__VA_ARGS__, in, count, type))
+#define LOCATE(at) if (at == SP_OWN_POINTER) sp_file_locate(file)
+#define READABLE(at) sp_file_readable(file, at, sp_bytes(count, type))
+#define READ(name, at, parameters) \
+    ROW(name, AND_STATUS parameters, OWN_STATUS; LOCATE(at), true, \
+        ON_SUCCESS(sp_note_read(&call, status, READABLE(at), file)))
+#define WRITE(name, at, parameters) \
+    CALL(name, parameters, sp_note_write(&call, count, type, file); \
+         if (at == SP_OWN_POINTER) sp_file_advance(file, sp_bytes(count, type)))
+#define FILE_ACCESS(suffix, at, ...) \
+    READ(File_read##suffix, at, (__VA_ARGS__, out, count, type)) \
+    ROW(File_iread##suffix, (__VA_ARGS__, out, count, type, request), LOCATE(at), true, \
+        ON_SUCCESS(sp_post_read(&call, *request, READABLE(at), file))) \
+    WRITE(File_write##suffix, at, (__VA_ARGS__, in, count, type, status)) \
+    WRITE(File_iwrite##suffix, at, (__VA_ARGS__, in, count, type, request))
+#define SPLIT_BEGIN(suffix, at, ...) \
+    ROW(File_read##suffix##_begin, (__VA_ARGS__, out, count, type), LOCATE(at), true, \
+        ON_SUCCESS(sp_file_begin_split(file, READABLE(at)))) \
+    WRITE(File_write##suffix##_begin, at, (__VA_ARGS__, in, count, type))
 #define SPLIT_END(suffix) \
-    READ(File_read##suffix##_end, (file, out)) \
+    WITH_STATUS(File_read##suffix##_end, (file, out, status), \
+                sp_note_read(&call, status, sp_file_end_split(file), file)) \
     REGION(File_write##suffix##_end, (file, in, status))
 
-CALL(File_open, (comm, text, mode, info, new_file), MET; sp_file_opened(*new_file, comm))
-WRAPPER(File_close, (new_file), if (new_file) sp_file_forget(*new_file), true, )
+CALL(File_open, (comm, text, mode, info, new_file),
+     MET; sp_file_opened(*new_file, comm); sp_file_forget_view(*new_file))
+WRAPPER(File_close, (new_file), if (new_file) { sp_file_forget(*new_file); sp_file_forget_view(*new_file); }, true, )
 REGION(File_delete, (text, info))
 REGION(File_sync, (file))
 REGION(File_get_size, (file, offset_out))
-REGION(File_set_size, (file, offset))
+CALL(File_set_size, (file, offset), sp_file_forget_view(file))
 REGION(File_preallocate, (file, offset))
 REGION(File_set_info, (file, info))
 REGION(File_set_atomicity, (file, mode))
-REGION(File_set_view, (file, offset, type, target_type, text, info))
-REGION(File_seek, (file, offset, mode))
+CALL(File_set_view, (file, offset, type, target_type, text, info), sp_file_forget_view(file))
+CALL(File_seek, (file, offset, mode), sp_file_seek(file, offset, mode))
 REGION(File_seek_shared, (file, offset, mode))
 REGION(File_get_position_shared, (file, offset_out))
 SPLIT_END(_all)

@@ -5,8 +5,10 @@
 #include <string.h>
 
 #include "mpi/calls/messages.h"
+#include "mpi/calls/next.h"
 #include "mpi/calls/parameters.h"
 #include "mpi/calls/plugin.h"
+#include "mpi/calls/reads.h"
 #include "mpi/calls/requests.h"
 #include "runtime/base/compiler.h"
 #include "runtime/base/install.h"
@@ -16,7 +18,6 @@
 #define SP_WITHOUT_LARGE_COUNTS
 #endif
 
-static sp_function next[SP_CALLS];
 static int regions[SP_CALLS];
 
 /* An error handler may throw a C++ exception through the wrapper. */
@@ -26,26 +27,29 @@ static inline void end_if_open(struct sp_mpi_call *const *call)
         sp_inner.mpi_call_end(*call, true);
 }
 
-/* A callback's calls are not recorded, but a request that one of them ends must be forgotten, or it
- * would be taken for the next with its handle. A call of all zeros reaches no run. */
+/* A callback's calls are not recorded, but the requests that they end are still followed.
+ * A call of all zeros reaches no run. */
 #define IS_ON_REQUESTS(call) ((call) >= SP_CALL_Start && (call) <= SP_CALL_Request_get_status)
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are statements and lists
 #define WRAPPER(name, parameters, before, is_listed, after)                                        \
     static SP_COLD int follow_##name(EACH(DECLARE, parameters))                                    \
     {                                                                                              \
+        enum { IS_NESTED = true };                                                                 \
+        __typeof__(PMPI_##name) *real = SP_NEXT(name);                                             \
         struct sp_mpi_call call __attribute__((unused)) = {0};                                     \
         before;                                                                                    \
-        int result = ((__typeof__(&PMPI_##name))next[SP_CALL_##name])parameters;                   \
+        int result = real parameters;                                                              \
         after;                                                                                     \
         return result;                                                                             \
     }                                                                                              \
     static int wrap_##name(EACH(DECLARE, parameters))                                              \
     {                                                                                              \
+        enum { IS_NESTED = false };                                                                \
         static_assert(                                                                             \
             __builtin_types_compatible_p(__typeof__(PMPI_##name), __typeof__(wrap_##name)),        \
             "the row differs from mpi.h");                                                         \
-        __typeof__(PMPI_##name) *real = (__typeof__(real))next[SP_CALL_##name];                    \
+        __typeof__(PMPI_##name) *real = SP_NEXT(name);                                             \
         struct sp_mpi_call call;                                                                   \
         if (!sp_inner.mpi_call_begin(&call, regions[SP_CALL_##name]))                              \
             return (IS_ON_REQUESTS(SP_CALL_##name) ? follow_##name : real)parameters;              \
@@ -53,7 +57,7 @@ static inline void end_if_open(struct sp_mpi_call *const *call)
         before;                                                                                    \
         int result = real parameters;                                                              \
         open = NULL;                                                                               \
-        sp_inner.mpi_call_end(&call, is_listed);                                                   \
+        atomic_load_explicit(&sp_end_call, memory_order_relaxed)(&call, is_listed);                \
         after;                                                                                     \
         return result;                                                                             \
     }
@@ -70,7 +74,7 @@ static void start(const sp_function functions[SP_CALLS])
 #include "mpi/calls/table.h"
     };
     sp_inner_link(); /* succeeds, since the preload is of this build and has linked */
-    memcpy(next, functions, sizeof next);
+    memcpy(sp_next_functions, functions, sizeof sp_next_functions);
     for (int call = 0; call < SP_CALLS && names[call].text; call++) {
         char name[64];
         int length = (int)(strlen(names[call].text) - names[call].suffix);
@@ -80,10 +84,12 @@ static void start(const sp_function functions[SP_CALLS])
     int level = MPI_THREAD_MULTIPLE;
     PMPI_Query_thread(&level);
     sp_handles_are_shared = level == MPI_THREAD_MULTIPLE;
+    sp_requests_start();
 }
 
 SP_PLUGIN(struct sp_calls_plugin) = {
     .start = start,
+    .stop = sp_requests_stop,
 #define WRAPPER(name, ...) .wrappers[SP_CALL_##name] = (sp_function)wrap_##name,
 #include "mpi/calls/table.h"
 };

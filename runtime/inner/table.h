@@ -29,6 +29,7 @@
     X(hook_executing) X(hook_mpi_controlled) X(hook_sigaltstack) X(hook_spawning) X(hook_sigaction)                    \
                                                                                                    \
     X(mpi_call_begin) X(mpi_call_end) X(mpi_call_add) X(mpi_call_complete) X(mpi_call_post)        \
+    X(mpi_call_post_send) X(mpi_revoke_send) X(mpi_note) X(hook_mpi_used_without_init)             \
                                                                                                    \
     X(run_channel) X(run_record_mpi_calls) X(run_journals) X(set_opt_in_tags) X(region_retag)      \
     X(set_paused) X(run_count_calls) X(annotate) X(annotate_call) X(run_keep_source)               \

@@ -309,8 +309,15 @@ static inline uint32_t sp_size_class(uint64_t bytes)
  *     duration
  * If an earlier call posted it, the first has SP_MESSAGE_WAS_POSTED, and two more follow:
  *     that call's node, the ticks from its start to this one's
- * Communicators count from 1 in the order of their blocks, and 0 is none. */
+ * Communicators count from 1 in the order of their blocks, and 0 is none. A cancelled send is taken
+ * back by two numbers:
+ *     SP_MESSAGE_REVOKED, the lane's `message_position` at which that send begins */
 enum { SP_MESSAGE_CHUNK = 1 << 30, SP_MESSAGE_WAS_POSTED = 64, SP_MAX_MESSAGE_SIZE = 80 };
+enum { SP_MESSAGE_REVOKED = 32 };
+
+/* A communicator's id has this bit, unless the rank could not tell it from an earlier one. It then
+ * has that one's id without the bit. */
+enum { SP_COMMUNICATOR_IS_FIRST = 1 };
 
 /* Precedes a window's words in the events file. */
 struct sp_chunk {

@@ -67,11 +67,36 @@ static SP_INLINE bool decode(const struct sp_message_log *log, struct cursor *cu
            message->peer >= -1 && message->peer < SP_MAX_RANKS && message->bytes >= 0;
 }
 
-static void count_messages(struct sp_message_log *log, struct cursor cursor)
+/* Returns false, and takes nothing, if a message comes next. */
+static inline bool take_revocation(struct cursor *cursor, uint64_t *position)
+{
+    if (SP_LIKELY(*cursor->next != SP_MESSAGE_REVOKED))
+        return false;
+    cursor->next++;
+    *position = take(cursor);
+    return true;
+}
+
+static void count_messages(struct sp_message_log *log, struct cursor cursor, struct sp_pool *kept)
 {
     struct sp_message message;
-    while (has_more(&cursor) && !(log->is_broken = !decode(log, &cursor, &message)))
-        log->message_count++;
+    uint64_t position;
+    while (has_more(&cursor) && !log->is_broken) {
+        if (!take_revocation(&cursor, &position)) {
+            log->is_broken = !decode(log, &cursor, &message);
+            log->message_count += !log->is_broken;
+        } else if (!(log->is_broken = cursor.is_short || log->message_count == 0)) {
+            SP_POOL_APPEND(kept, log->revoked, log->revoked_count, position);
+            log->message_count--;
+        }
+    }
+}
+
+static int by_position(const void *a, const void *b)
+{
+    uint64_t first = *(const uint64_t *)a;
+    uint64_t second = *(const uint64_t *)b;
+    return (first > second) - (first < second);
 }
 
 void sp_message_log_add_chunk(struct sp_message_log *log, const struct sp_snapshot_lane *source,
@@ -82,7 +107,7 @@ void sp_message_log_add_chunk(struct sp_message_log *log, const struct sp_snapsh
         chunk->chunk.sequence >= source->block->message_position >> 32)
         return;
     sp_pool_append(kept, &log->chunks, &log->chunk_count, &offset, sizeof offset);
-    count_messages(log, cursor_at(chunk->words, chunk->chunk.words * sizeof *chunk->words));
+    count_messages(log, cursor_at(chunk->words, chunk->chunk.words * sizeof *chunk->words), kept);
 }
 
 bool sp_message_log_add_window(struct sp_message_log *log, const struct sp_snapshot_lane *source,
@@ -94,8 +119,11 @@ bool sp_message_log_add_window(struct sp_message_log *log, const struct sp_snaps
     if (!log->is_broken && source->message_window && size > 0 &&
         (log->window = sp_pool_allocate(kept, size, 1))) {
         log->window_size = size;
-        count_messages(log, cursor_at(memcpy(log->window, source->message_window, size), size));
+        count_messages(log, cursor_at(memcpy(log->window, source->message_window, size), size),
+                       kept);
     }
+    if (log->revoked_count > 0)
+        qsort(log->revoked, log->revoked_count, sizeof *log->revoked, by_position);
     return !log->is_broken;
 }
 
@@ -158,13 +186,27 @@ struct visit {
     struct sp_error *error;
 };
 
-static int visit_bytes(struct visit *visit, struct cursor cursor)
+static bool is_revoked(const struct sp_message_log *log, uint64_t position)
+{
+    return log->revoked_count > 0 &&
+           bsearch(&position, log->revoked, log->revoked_count, sizeof position, by_position);
+}
+
+static int visit_bytes(struct visit *visit, uint64_t sequence, struct cursor cursor)
 {
     struct sp_message message;
-    for (; visit->left > 0 && has_more(&cursor) && decode(visit->log, &cursor, &message);
-         visit->left--)
+    for (const uint8_t *first = cursor.next; visit->left > 0 && has_more(&cursor);) {
+        uint64_t position = sequence << 32 | (uint64_t)(cursor.next - first);
+        if (take_revocation(&cursor, &position))
+            continue;
+        if (!decode(visit->log, &cursor, &message))
+            break;
+        if (is_revoked(visit->log, position))
+            continue;
+        visit->left--;
         if (visit->visitor(&message, visit->context) < 0)
             return -1;
+    }
     return 0;
 }
 
@@ -179,7 +221,7 @@ static int visit_chunks(struct visit *visit)
             result = sp_fail(visit->error, "cannot read %s: %m", log->file);
         else
             result = visit_bytes(
-                visit, cursor_at(buffer->words, buffer->chunk.words * sizeof *buffer->words));
+                visit, i, cursor_at(buffer->words, buffer->chunk.words * sizeof *buffer->words));
     }
     if (fd >= 0)
         close(fd);
@@ -195,7 +237,8 @@ int sp_messages_visit(const struct sp_rank_lane *lane, uint64_t count, sp_messag
     if (count == 0)
         return 0;
     if ((log->chunk_count > 0 && visit_chunks(&visit) < 0) ||
-        (log->window && visit_bytes(&visit, cursor_at(log->window, log->window_size)) < 0))
+        (log->window &&
+         visit_bytes(&visit, log->chunk_count, cursor_at(log->window, log->window_size)) < 0))
         return -1;
     return visit.left > 0 ? sp_fail(error, "%s changed while it was read", log->file) : 0;
 }

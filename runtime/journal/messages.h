@@ -16,8 +16,10 @@ struct sp_message_log {
     size_t chunk_count;
     uint8_t *window;
     size_t window_size;
-    uint64_t message_count;
-    bool is_broken; /* messages are missing, so no later one is used */
+    uint64_t *revoked; /* the positions of cancelled sends; in order once the window is added */
+    size_t revoked_count;
+    uint64_t message_count; /* without those */
+    bool is_broken;         /* messages are missing, so no later one is used */
 };
 
 /* Takes the lane's next chunk, and ignores any other. */

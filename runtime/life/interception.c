@@ -45,6 +45,14 @@ bool sp_hook_wants_mpi_calls(void)
     return is_rank;
 }
 
+void sp_hook_mpi_used_without_init(void)
+{
+    const struct sp_member *launched = sp_launched_member();
+    if (is_asked_for || (launched && launched->channel.records_mpi))
+        sp_hook_mpi_calls_lost("the program has started MPI with MPI_Session_init, and recording "
+                               "begins only at MPI_Init");
+}
+
 /* Only on request, since tools disagree on the levels: to IPM, 0 marks an event. */
 void sp_hook_mpi_controlled(bool is_disabled)
 {

@@ -6,6 +6,8 @@
 #include "runtime/mpi_calls.h"
 #include "runtime/record/channels.h"
 #include "runtime/record/clock.h"
+#include "runtime/record/shelter.h"
+#include "runtime/record/traffic.h"
 
 static_assert((int)SP_MAX_CALL_LANES >= SP_MAX_CHANNELS, "a call may reach every channel");
 
@@ -178,4 +180,36 @@ void sp_mpi_call_end(struct sp_mpi_call *call, bool is_listed)
         depth = 0;
     else
         end_on_route(call, is_listed);
+}
+
+void sp_mpi_note(enum sp_mpi_gap gap, const char *text)
+{
+    const struct sp_route *route = sp_channels_route(&sp_mpi_caller, false);
+    unsigned bit = 1U << (SP_TROUBLE_MPI_GAPS + gap);
+    for (int i = 0; route && i < route->count; i++) {
+        struct sp_recording *recording = route->lanes[i]->recording;
+        if ((recording->troubles & bit) || (atomic_fetch_or(&recording->troubles, bit) & bit))
+            continue;
+        struct sp_shelter shelter = sp_shelter_enter();
+        sp_recording_note(recording, text);
+        sp_shelter_leave(shelter);
+    }
+}
+
+/* Only a lane's own thread may write to it. */
+void sp_mpi_revoke_send(const struct sp_mpi_post *post, const struct sp_mpi_message *message)
+{
+    const struct sp_route *route = sp_channels_route(&sp_mpi_caller, false);
+    for (int at = 0; route && at < SP_MAX_POST_LANES && post->places[at].lane_serial; at++) {
+        int i = 0;
+        while (i < route->count && route->lanes[i]->serial != post->places[at].lane_serial)
+            i++;
+        if (i < route->count)
+            sp_traffic_revoke(route->lanes[i], post->places[at].node, post->log_positions[at],
+                              message);
+        else
+            sp_mpi_note(SP_GAP_CANCELLED_SEND,
+                        "a cancelled send still counts as a message, since another thread or an "
+                        "earlier run had recorded it");
+    }
 }

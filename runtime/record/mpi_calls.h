@@ -1,5 +1,5 @@
-/* Hides the profiler's own MPI calls. Thread-safe. mpi_calls.c also defines the begin and the end
- * of runtime/mpi_calls.h. */
+/* Hides the profiler's own MPI calls. Thread-safe. mpi_calls.c also defines those functions of
+ * runtime/mpi_calls.h that must find the thread's lanes. */
 #ifndef SP_RECORD_MPI_CALLS_H
 #define SP_RECORD_MPI_CALLS_H
 

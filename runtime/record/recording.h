@@ -64,6 +64,7 @@ enum sp_trouble {
     SP_TROUBLE_SUSPENDED_COUNTS,
     SP_TROUBLE_STACKS,
     SP_TROUBLE_TIMERS,
+    SP_TROUBLE_MPI_GAPS, /* the last, since each enum sp_mpi_gap is added to it */
 };
 
 enum sp_gpu_mode { SP_GPU_TIMES = 1, SP_GPU_SYNCHRONIZES = 2, SP_GPU_RANGES = 4 };

@@ -122,7 +122,7 @@ static SP_COLD struct sp_tally *add_tally(struct sp_lane *lane, uint32_t kind, u
 }
 
 static SP_INLINE void count(struct sp_lane *lane, const struct sp_traffic *traffic, uint32_t kind,
-                            uint32_t number, uint64_t bytes)
+                            uint32_t number, sp_pair change)
 {
     struct sp_tally *const *by_number = traffic->tallies[kind].by_number;
     size_t size = traffic->tallies[kind].size;
@@ -130,7 +130,18 @@ static SP_INLINE void count(struct sp_lane *lane, const struct sp_traffic *traff
     struct sp_tally *tally = SP_LIKELY(number < size) ? by_number[number] : NULL;
     if (SP_UNLIKELY(!tally) && !(tally = add_tally(lane, kind, number)))
         return;
-    *(volatile sp_pair *)tally = *(sp_pair *)tally + (sp_pair){1, bytes};
+    *(volatile sp_pair *)tally = *(sp_pair *)tally + change;
+}
+
+static SP_INLINE void count_message(struct sp_lane *lane, const struct sp_traffic *traffic,
+                                    uint32_t node, struct sp_mpi_message message, sp_pair change)
+{
+    count(lane, traffic, message.kind, node, change);
+    if (message.kind == SP_MESSAGE_SEND) {
+        count(lane, traffic, SP_TALLY_SIZE, sp_size_class(message.bytes), change);
+        if (SP_LIKELY(message.peer >= 0))
+            count(lane, traffic, SP_TALLY_PEER, (uint32_t)message.peer, change);
+    }
 }
 
 /* A window that cannot be appended stays as it is, so a log has no holes, only an end. */
@@ -181,6 +192,15 @@ static SP_INLINE uint8_t *put_ticks(uint8_t *next, uint64_t ticks)
     return put(next + 1, ticks >> 7);
 }
 
+static SP_INLINE void publish(struct sp_lane *lane, struct sp_traffic *traffic,
+                              _Atomic uint64_t *published, uint64_t position)
+{
+    traffic->position = position;
+    atomic_store_explicit(published, position, memory_order_release);
+    if (SP_UNLIKELY((uint32_t)position > 8 * traffic->window.words - SP_MAX_MESSAGE_SIZE))
+        flush(lane);
+}
+
 static SP_INLINE void log_message(struct sp_lane *lane, struct sp_traffic *traffic,
                                   struct sp_mpi_message message, struct place place)
 {
@@ -209,10 +229,7 @@ static SP_INLINE void log_message(struct sp_lane *lane, struct sp_traffic *traff
         next = put(next, place.node);
         next = put_ticks(next, place.start - place.posted);
     }
-    traffic->position = position += (uint64_t)(next - first);
-    atomic_store_explicit(published, position, memory_order_release);
-    if (SP_UNLIKELY((uint32_t)position > 8 * traffic->window.words - SP_MAX_MESSAGE_SIZE))
-        flush(lane);
+    publish(lane, traffic, published, position + (uint64_t)(next - first));
 }
 
 static SP_INLINE void add(const struct sp_mpi_call *call, int index, const struct sp_mpi_post *post,
@@ -228,12 +245,7 @@ static SP_INLINE void add(const struct sp_mpi_call *call, int index, const struc
     for (int at = 0; post && at < SP_MAX_POST_LANES; at++)
         if (post->places[at].lane_serial == lane->serial)
             place.node = post->places[at].node;
-    count(lane, traffic, message.kind, place.node, message.bytes);
-    if (message.kind == SP_MESSAGE_SEND) {
-        count(lane, traffic, SP_TALLY_SIZE, sp_size_class(message.bytes), message.bytes);
-        if (SP_LIKELY(message.peer >= 0))
-            count(lane, traffic, SP_TALLY_PEER, (uint32_t)message.peer, message.bytes);
-    }
+    count_message(lane, traffic, place.node, message, (sp_pair){1, message.bytes});
     if (SP_LIKELY(traffic->log))
         log_message(lane, traffic, message, place);
 }
@@ -270,6 +282,33 @@ void sp_mpi_call_post(const struct sp_mpi_call *call, struct sp_mpi_post *post)
         post->places[i].lane_serial = i < call->count ? call->places[i].lane->serial : 0;
         post->places[i].node = i < call->count ? call->places[i].node : 0;
     }
+}
+
+void sp_mpi_call_post_send(const struct sp_mpi_call *call, struct sp_mpi_post *post,
+                           const struct sp_mpi_message *message)
+{
+    sp_mpi_call_post(call, post);
+    for (int i = 0; i < SP_MAX_POST_LANES && i < call->count; i++) {
+        const struct sp_traffic *traffic = call->places[i].lane->traffic;
+        post->log_positions[i] = traffic ? traffic->position : 0;
+    }
+    add_to_all(call, NULL, message);
+}
+
+void sp_traffic_revoke(struct sp_lane *lane, uint32_t node, uint64_t position,
+                       const struct sp_mpi_message *message)
+{
+    struct sp_traffic *traffic = lane->traffic;
+    if (!traffic)
+        return;
+    count_message(lane, traffic, node, *message, -(sp_pair){1, message->bytes});
+    if (!traffic->log)
+        return;
+    uint8_t *first = traffic->log + (uint32_t)traffic->position;
+    uint8_t *next = put(put(first, SP_MESSAGE_REVOKED), position);
+    traffic->messages++;
+    publish(lane, traffic, &lane->block->message_position,
+            traffic->position + (uint64_t)(next - first));
 }
 
 void sp_traffic_close(struct sp_lane *lane)

@@ -8,4 +8,8 @@
 /* Appends what the window holds, and gives the window back. */
 void sp_traffic_close(struct sp_lane *lane);
 
+/* Takes back a send that the lane has recorded at this node, and at this position of its log. */
+void sp_traffic_revoke(struct sp_lane *lane, uint32_t node, uint64_t position,
+                       const struct sp_mpi_message *message);
+
 #endif

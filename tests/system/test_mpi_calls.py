@@ -116,6 +116,7 @@ def test_mpi4py_futures_that_spawns_its_workers():
     assert profile.region_calls()["MPI_Comm_spawn"] == 1
     assert total(profile, "received_messages") >= 20
     assert {peer for _, _, kind, peer, _, _ in messages(profile) if kind == "receive"} == {-1}
+    assert "processes outside its MPI_COMM_WORLD" in profile.notes()
 
 
 def test_lammps_receives_what_it_sends():

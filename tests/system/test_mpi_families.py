@@ -71,8 +71,12 @@ def test_a_failure_takes_no_other_message_and_makes_none_up(profile):
     ]
 
 
-def test_a_request_that_ends_in_a_callback_is_not_taken_for_a_later_one(profile):
-    assert received(profile, "callbacks") == [("Mprobe", "Mprobe", "receive", 2, 1, 4)]
+def test_a_request_that_ends_in_a_callback_has_its_message_at_the_call_around_it(profile):
+    assert received(profile, "callbacks") == [
+        ("Irecv", "Comm_free", "receive", 2, 1, 4),
+        ("Start", "Comm_free", "receive", 2, 1, 4),
+        ("Mprobe", "Mprobe", "receive", 2, 1, 4),
+    ]
 
 
 def both(name, root, size):

@@ -6,17 +6,13 @@ from pathlib import Path
 import pytest
 
 from support.exchange import OUTPUT, check_exchange
-from support.harness import BUILD, PREFIX, PYTHON, mpirun, run
+from support.harness import PREFIX, PYTHON, mpirun, run
 from support.messages import check_balance, messages
+from support.mpich import MPICH, build_instrumented, mpiexec
 from support.profile import ROOT, Profile
 
 PROGRAMS = Path(__file__).parent / "mpi"
-MPICH = BUILD / "mpich/prefix"
 FORTRAN = ["-Wno-error", "-w", "-fallow-argument-mismatch"]
-
-
-def mpiexec(ranks):
-    return ["mpiexec.mpich", "-launcher", "fork", "-genv", "UCX_TLS", "self,sm", "-n", ranks]
 
 
 def launch(prefix):
@@ -45,12 +41,6 @@ def test_fortran(build, binding):
     program = build(PROGRAMS / "exchange.F90", *flags, compiler="mpifort.mpich", instrumented=False)
     assert run(*mpiexec(4), *launch(MPICH), program).stdout == OUTPUT
     check_exchange(Profile("out.h5"))
-
-
-def build_instrumented(build, name, *extra):
-    flags = [f"-I{MPICH}/include", f"-L{MPICH}/lib", f"-Wl,-rpath,{MPICH}/lib", "-lscope_profiler"]
-    flags += ["-Wno-stringop-overflow", "-Wno-stringop-overread", *extra]
-    return build(PROGRAMS / name, *flags, compiler="mpicc.mpich", instrumented=False)
 
 
 def test_every_family_gives_what_it_does_on_open_mpi_and_with_large_counts(build):

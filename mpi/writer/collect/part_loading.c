@@ -122,6 +122,26 @@ static int32_t add_communicator(struct sp_catalog *catalog, const struct sp_comm
     return number;
 }
 
+/* The messages of communicators that the rank could not tell apart get none. */
+static void add_communicators(struct sp_part *part, struct sp_catalog *catalog)
+{
+    const struct sp_communicator_info *all = part->rank->communicators;
+    size_t count = part->rank->communicator_count;
+    for (size_t i = 0; i < count; i++) {
+        if (all[i].id & SP_COMMUNICATOR_IS_FIRST)
+            continue;
+        for (size_t other = 0; other < count; other++)
+            if ((all[other].id ^ all[i].id) <= SP_COMMUNICATOR_IS_FIRST)
+                part->communicators[other] = -1;
+        sp_rank_add_note(part->rank,
+                         "some messages have no communicator and are not paired, since several "
+                         "with the same members were made by calls that were not recorded");
+    }
+    for (size_t i = 0; i < count; i++)
+        if (part->communicators[i] == 0)
+            part->communicators[i] = add_communicator(catalog, &all[i]);
+}
+
 int sp_part_load(struct sp_part *part, struct sp_catalog *catalog,
                  const struct sp_run_folder *folder, int rank, struct sp_error *error)
 {
@@ -132,8 +152,7 @@ int sp_part_load(struct sp_part *part, struct sp_catalog *catalog,
     part->communicators = calloc(part->rank->communicator_count + 1, sizeof *part->communicators);
     if (!part->lanes || !part->communicators || sp_name_lines(part, catalog) < 0)
         return sp_out_of_memory(error);
-    for (size_t i = 0; i < part->rank->communicator_count; i++)
-        part->communicators[i] = add_communicator(catalog, &part->rank->communicators[i]);
+    add_communicators(part, catalog);
     for (size_t i = 0; i < part->rank->lane_count; i++) {
         part->lanes[i].source = &part->rank->lanes[i];
         if (add_lane(catalog, &part->lanes[i]) < 0)

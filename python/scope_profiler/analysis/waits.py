@@ -21,9 +21,15 @@ WAIT = np.dtype([*_INSTANTS, *_IDS, ("weight", "f8"), ("priority", "f8")])
 _WAITER_COLUMNS = {"start": "start_ns", "kind": "kind", "lane": "lane", "path": "end_path"}
 
 
+def can_pair(rows: Rows) -> Rows:
+    """Which rows are sends or receives with a known peer and communicator."""
+    is_known: Rows = (rows["peer"] >= 0) & (rows["communicator"] >= 0)
+    return is_known & (rows["kind"] <= _RECEIVE)
+
+
 def match_messages(rows: Rows) -> tuple[Rows, Rows]:
     """The row numbers of the sends that have a receive, and of those receives."""
-    usable = np.flatnonzero((rows["kind"] <= _RECEIVE) & (rows["peer"] >= 0))
+    usable = np.flatnonzero(can_pair(rows))
     kind, rank, peer = (rows[name][usable] for name in ("kind", "rank", "peer"))
     pair = pair_keys(
         np.where(kind == _SEND, rank, peer), np.where(kind == _SEND, peer, rank), 2**31
@@ -111,7 +117,7 @@ def _trace_slab(rows: Rows, sizes: Rows, errors: Rows) -> tuple[Rows, Rows]:
     )
     _note_meetings(rows, waiters, waits, members[saw_all])
     is_pending = (rows["kind"] == _COLLECTIVE) & (rows["communicator"] >= 0)
-    is_pending |= (rows["kind"] <= _RECEIVE) & (rows["peer"] >= 0)
+    is_pending |= can_pair(rows)
     is_pending[matched] = False
     return waits, rows[is_pending]
 

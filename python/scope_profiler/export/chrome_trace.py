@@ -14,12 +14,11 @@ from .._progress import progress
 from .._reader.annotations import Annotations
 from .._reader.tables import Rows
 from .._writing import text_file
-from ..analysis.waits import match_messages
+from ..analysis.waits import can_pair, match_messages
 from .gpu_tracks import gpu_tracks
 from .selection import ExportSelection
 from .timeline import Advance, Timeline, open_timeline
 
-_RECEIVE = 1
 _MOST_IN_FLIGHT = 1 << 19
 
 
@@ -117,7 +116,7 @@ def _matched(timeline: Timeline, advance: Advance) -> Iterator[tuple[Rows, Rows]
         peers = np.where(
             (slab["peer"] >= 0) & (slab["peer"] < len(selection.has_rank)), slab["peer"], -1
         )
-        is_usable = (slab["kind"] <= _RECEIVE) & (peers >= 0) & can_match[peers]
+        is_usable = can_pair(slab) & (peers >= 0) & can_match[peers]
         rows = slab[is_usable & can_match[slab["rank"]]]
         rows = rows if waiting is None else np.append(waiting, rows)
         sends, receives = match_messages(rows)
