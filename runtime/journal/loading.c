@@ -95,18 +95,29 @@ static void add_clock_error(struct loading *loading, const struct sp_program *jo
                          "corrected; clock_error_ns in /rank_info allows for it");
 }
 
+/* The observer may have packed the journal of a dead child since it was found. */
+static int open_journal(const struct loading *loading, struct sp_program *journal)
+{
+    int fd = open(journal->path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+    if (fd >= 0 || errno != ENOENT || journal->is_changing || journal->offset)
+        return fd;
+    sp_program_follow(journal, loading->folder, loading->rank);
+    return open(journal->path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+}
+
 static int load_journal(struct loading *loading, struct sp_program *journal)
 {
     struct sp_rank *rank = loading->rank;
+    int fd = open_journal(loading, journal);
+    bool is_gone = fd < 0 && errno == ENOENT;
     struct sp_snapshot snapshot = {
         .header = journal->header, .offset = journal->offset, .is_changing = journal->is_changing};
     int64_t end_ns = 0;
     rank->running |= journal->is_running;
     rank->may_change |= journal->may_change;
     rank->lags |= (journal->header.flags & SP_JOURNAL_IN_MEMORY) != 0;
-    int fd = open(journal->path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
     /* A child that was running has ended, and the next look finds it in the pack. */
-    if (fd < 0 && errno == ENOENT && journal->is_changing && !journal->role.is_rank)
+    if (is_gone && journal->is_changing && !journal->role.is_rank)
         return 0;
     if (loading->mirror_lags)
         snapshot.header.flags |= SP_JOURNAL_EVENTS_CUT;

@@ -274,3 +274,24 @@ struct sp_program *sp_programs_find(const struct sp_run_folder *folder, struct s
     *count = search.journal_count;
     return search.journals;
 }
+
+static void take_own_entry(const char *name, const struct sp_journal_header *header,
+                           uint64_t offset, void *context)
+{
+    struct sp_program *journal = context;
+    if (header && strcmp(name, basename(journal->path)) == 0) {
+        journal->header.size = header->size;
+        journal->offset = offset;
+    }
+}
+
+void sp_program_follow(struct sp_program *journal, const struct sp_run_folder *folder,
+                       struct sp_rank *rank)
+{
+    sp_run_folder_mirror(folder, rank->rank, SP_MIRROR_LOGS);
+    const char *pack = find_log(&(struct search){.folder = folder, .rank = rank}, SP_PACK_FILE);
+    if (pack)
+        sp_pack_visit(pack, &(uint64_t){0}, take_own_entry, journal);
+    if (journal->offset)
+        journal->path = pack;
+}

@@ -21,4 +21,8 @@ struct sp_program {
 struct sp_program *sp_programs_find(const struct sp_run_folder *folder, struct sp_rank *rank,
                                     bool has_left, size_t *count);
 
+/* For a journal whose file has gone since: makes it stand for its entry in the pack, if any. */
+void sp_program_follow(struct sp_program *journal, const struct sp_run_folder *folder,
+                       struct sp_rank *rank);
+
 #endif

@@ -12,6 +12,7 @@
 #include "runtime/base/process.h"
 #include "runtime/base/times.h"
 #include "runtime/journal/headers.h"
+#include "runtime/observer/orphans.h"
 
 enum { MAX_PROCESSES = 8192, SLIGHT_BYTES = 8 << 20 };
 
@@ -68,6 +69,12 @@ static void add_family(struct tree *tree, pid_t root)
 }
 
 /* One whose parent has ended is no descendant any more. */
+static void add_orphan(pid_t pid, void *tree)
+{
+    add_family(tree, pid);
+}
+
+/* Such a one is also known by its journal, whatever its variables. */
 static int add_recording_process(const struct sp_journal_header *header, const char *path,
                                  void *tree)
 {
@@ -129,14 +136,16 @@ static bool is_due(const struct sp_footprint *footprint, int64_t resident, int64
            llabs(resident - footprint->measured_resident) > resident / 100;
 }
 
-bool sp_footprint_update(struct sp_footprint *footprint, pid_t root, const char *journals)
+bool sp_footprint_update(struct sp_footprint *footprint, const struct sp_process *root,
+                         const char *journals)
 {
     static struct tree tree;
     int64_t now_ns = sp_clock_ns(CLOCK_MONOTONIC);
     int64_t cpu_ns = sp_clock_ns(CLOCK_THREAD_CPUTIME_ID);
     footprint->first_ns = footprint->first_ns ? footprint->first_ns : now_ns;
     tree.count = 0;
-    add_family(&tree, root);
+    add_family(&tree, (pid_t)root->pid);
+    sp_orphans_visit(root, add_orphan, &tree);
     sp_headers_visit(journals, add_recording_process, &tree);
     footprint->search_ns = sp_clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
     int64_t resident = 0;

@@ -5,7 +5,8 @@
 
 #include <stdbool.h>
 #include <stdint.h>
-#include <sys/types.h>
+
+#include "runtime/base/process.h"
 
 /* Starts as zeros. */
 struct sp_footprint {
@@ -18,6 +19,7 @@ struct sp_footprint {
 
 /* Returns whether the peak has grown. Processes with a journal in the folder `journals` count too.
  */
-bool sp_footprint_update(struct sp_footprint *footprint, pid_t root, const char *journals);
+bool sp_footprint_update(struct sp_footprint *footprint, const struct sp_process *root,
+                         const char *journals);
 
 #endif

@@ -17,6 +17,7 @@
 #include "runtime/observer/ending.h"
 #include "runtime/observer/footprint.h"
 #include "runtime/observer/mirroring.h"
+#include "runtime/observer/remains.h"
 #include "runtime/run/observations.h"
 
 enum { SHORTEST_PAUSE_MS = 50, LONGEST_PAUSE_MS = 250 };
@@ -68,7 +69,8 @@ static void look(struct observer *self)
         return;
     char journals[PATH_MAX];
     sp_rank_path(journals, self->folder.local, self->rank, "");
-    if (sp_footprint_update(&self->footprint, (pid_t)self->opener.pid, journals))
+    sp_remains_pack(journals);
+    if (sp_footprint_update(&self->footprint, &self->opener, journals))
         sp_observations_store(&self->folder, self->rank, &self->footprint.peak_bytes,
                               sizeof self->footprint.peak_bytes,
                               offsetof(struct sp_observations, peak_memory_bytes));

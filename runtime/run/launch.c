@@ -130,6 +130,20 @@ bool sp_launch_is_in(char *const *variables)
            has_variable(variables, "LD_PRELOAD=", "/preload.so");
 }
 
+bool sp_launch_is_of(const struct sp_process *launched, const char *variables, size_t size)
+{
+    char start[sizeof PREFIX + 64];
+    char *found[3] = {NULL};
+    snprintf(start, sizeof start, PREFIX "=%" PRIu64 ":%" PRIu64 ":%" PRId64 ":", launched->system,
+             launched->born, launched->pid);
+    for (const char *at = variables; at < variables + size; at += strlen(at) + 1)
+        if (strncmp(at, start, strlen(start)) == 0)
+            found[0] = (char *)at;
+        else if (strncmp(at, "LD_PRELOAD=", strlen("LD_PRELOAD=")) == 0)
+            found[1] = (char *)at;
+    return sp_launch_is_in(found);
+}
+
 bool sp_launch_is_by_valgrind(char *const *variables)
 {
     return has_variable(variables, "VALGRIND_LAUNCHER=", "");

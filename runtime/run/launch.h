@@ -31,8 +31,12 @@ bool sp_launch_import(struct sp_launch *launch, struct sp_run_folder *folder);
 /* Whether a program that is started with these variables is under scope-launch. */
 bool sp_launch_is_in(char *const *variables);
 
-/* Whether they are for one of Valgrind's tools. That is statically linked, but loads the program as
- * usual, with all variables but the one that gives it away. */
+/* Whether variables as /proc has them, each ended by a NUL, are those of a program under the launch
+ * of this process. Our own helpers are not. */
+bool sp_launch_is_of(const struct sp_process *launched, const char *variables, size_t size);
+
+/* Whether variables are for one of Valgrind's tools. That is statically linked, but loads the
+ * program as usual, with all variables but the one that gives it away. */
 bool sp_launch_is_by_valgrind(char *const *variables);
 
 #endif

@@ -26,6 +26,24 @@ def test_short_lived_workers_share_one_small_file(play):
     assert_every_call_is_an_event(profile)
 
 
+@pytest.mark.parametrize("end", ["os.kill(os.getpid(), 15)", "os.execlp('true', 'true')"])
+def test_so_do_workers_that_are_killed_or_exec(end):
+    code = f"""
+import glob, os, time, scope_profiler as sp
+for _ in range(20):
+    if not os.fork():
+        with sp.region("task"):
+            pass
+        {end}
+    os.wait()
+while len(glob.glob("*.journal/*/rank-0/*.journal")) > 1:
+    time.sleep(0.05)
+"""
+    run("scope-launch", PYTHON, "-c", code)
+    assert load().region_calls()["task"] == 20
+    assert_every_call_is_an_event(load())
+
+
 def test_workers_that_end_together_do_not_mix(play):
     run("scope-launch", play, "threads:8:repeat:25:fork:calls:3:task")
     assert load().region_calls()["task"] == 600

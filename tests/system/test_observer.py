@@ -116,7 +116,8 @@ def test_there_is_none_where_it_would_be_the_programs_child():
     assert result.stdout == "1\n" and LOST in load().notes()
 
 
-def test_a_process_whose_parent_has_ended_counts_if_it_records(play):
-    orphan = f"sh:{play} +a hold:100:both:sleep:1500\\&touch:{{}} -a &"
+@pytest.mark.parametrize("region", ["calls:1:a", ""], ids=["recording", "unmodified"])
+def test_a_process_whose_parent_has_ended_counts(play, region):
+    orphan = f"sh:{play} {region} hold:100:both:sleep:1500\\&touch:{{}} &"
     run("scope-launch", play, orphan.format("a"), orphan.format("b"), "await:a0", "await:b0")
     assert 200 * MIB <= load().ranks[0]["peak_rss_bytes"] <= 230 * MIB

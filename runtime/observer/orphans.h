@@ -1,0 +1,12 @@
+/* Finds the processes of a rank under scope-launch whose parents have ended. Not thread-safe. */
+#ifndef SP_OBSERVER_ORPHANS_H
+#define SP_OBSERVER_ORPHANS_H
+
+#include <sys/types.h>
+
+#include "runtime/base/process.h"
+
+void sp_orphans_visit(const struct sp_process *launched, void (*visit)(pid_t pid, void *context),
+                      void *context);
+
+#endif
