@@ -185,7 +185,8 @@ def test_history_and_inspect(folder, expected):
         report = json.loads(run("scope-profiler", "inspect", "--json", folder / name).stdout)
         (node,) = (node for node in report["call_tree"] if node["path"][-1] == "descend")
         assert node["calls"] == expected[name]["regions"]["descend"]["num_calls"]
-    assert [row["run_pct"] for row in report["regions"] if "session" in row["name"]] == [100]
+    (session,) = (row for row in report["regions"] if "session" in row["name"])
+    assert session["run_pct"] == pytest.approx(100)
     changed = json.loads(run("scope-profiler", "diff", "--json", folder / "plain.h5", OURS).stdout)
     absent = [change["name"] for change in changed["environment"] if change["candidate"] == [None]]
     assert absent == ["converted_from"]
