@@ -27,6 +27,12 @@ def _scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """Later, a test that runs alone would keep all workers idle until the longest test is over."""
+    items.sort(key=lambda item: not item.get_closest_marker("alone"))
+
+
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_protocol(item):
     """Tests run side by side, but for those that are marked `alone`."""

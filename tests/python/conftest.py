@@ -1,3 +1,4 @@
+import functools
 import shutil
 
 import pytest
@@ -13,19 +14,23 @@ def python():
 
 
 @pytest.fixture(scope="session")
-def staged_prefix(tmp_path_factory):
-    """A copy of the installation under a DESTDIR, which all interpreters are added to."""
+def stage(tmp_path_factory):
+    """Adds an interpreter, once, to a copy of the installation under a DESTDIR."""
     root = tmp_path_factory.mktemp("staged")
-    return root, shutil.copytree(PREFIX, root / PREFIX.relative_to("/"), symlinks=True)
+    prefix = shutil.copytree(PREFIX, root / PREFIX.relative_to("/"), symlinks=True)
+
+    @functools.cache
+    def add(program):
+        make("install-python", f"PYTHON={program}", f"DESTDIR={root}")
+        return Interpreter(program, prefix / PYTHON_PACKAGE.relative_to(PREFIX))
+
+    return add
 
 
 @pytest.fixture(scope="session", params=find_interpreters())
-def each_python(request, staged_prefix):
+def each_python(request, stage):
     """Each CPython of this machine, with the extension built for it."""
-    root, prefix = staged_prefix
-    program = find_interpreters()[request.param]
-    make("install-python", f"PYTHON={program}", f"DESTDIR={root}")
-    return Interpreter(program, prefix / PYTHON_PACKAGE.relative_to(PREFIX))
+    return stage(find_interpreters()[request.param])
 
 
 @pytest.fixture(scope="session")

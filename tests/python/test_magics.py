@@ -40,7 +40,6 @@ def variables(folder):
         "PYTHONPATH": f"{PYTHON_PACKAGE}:{BUILD / 'profilers' / version}",
         "IPYTHONDIR": folder,
         "OMPI_MCA_rmaps_base_oversubscribe": 1,
-        "OPENBLAS_NUM_THREADS": 1,
     }
 
 

@@ -27,6 +27,8 @@ def environment(extra=None):
     env |= {
         "PATH": f"{PREFIX / 'bin'}:{env['PATH']}",
         "PKG_CONFIG_PATH": PREFIX / "lib/pkgconfig",
+        "PYTHONDONTWRITEBYTECODE": "1",
+        "OPENBLAS_NUM_THREADS": "1",
         "OMPI_ALLOW_RUN_AS_ROOT": "1",
         "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
         "OMPI_MCA_pml": "ob1",
