@@ -57,10 +57,24 @@ void sp_run_unmark(const struct sp_run_folder *folder, const char *mark)
     unlink(path);
 }
 
+int sp_word_publish(const char *path, const char *word)
+{
+    if (symlink(word, path) == 0)
+        return 0;
+    return errno == EEXIST ? -1 : sp_create_marker(path);
+}
+
+int sp_word_read(const char *path, char *word, size_t size)
+{
+    ssize_t length = readlink(path, word, size - 1);
+    word[length > 0 ? length : 0] = '\0';
+    return length < 0 && errno != EINVAL ? -1 : 0;
+}
+
 int sp_run_publish_word(const struct sp_run_folder *folder, const char *mark, const char *word)
 {
     char path[PATH_MAX];
-    return sp_path(path, "%s/%s", folder->shared, mark) < 0 ? -1 : symlink(word, path);
+    return sp_path(path, "%s/%s", folder->shared, mark) < 0 ? -1 : sp_word_publish(path, word);
 }
 
 int sp_run_read_word(const struct sp_run_folder *folder, const char *mark, char *word, size_t size)
@@ -68,9 +82,7 @@ int sp_run_read_word(const struct sp_run_folder *folder, const char *mark, char 
     char path[PATH_MAX];
     if (sp_path(path, "%s/%s", folder->shared, mark) < 0 || !exists_now(path))
         return -1;
-    ssize_t length = readlink(path, word, size - 1);
-    word[length > 0 ? length : 0] = '\0';
-    return length < 0 ? -1 : 0;
+    return sp_word_read(path, word, size);
 }
 
 void sp_run_warn_once(const struct sp_run_folder *folder, const char *text)

@@ -34,7 +34,12 @@ void sp_run_unmark(const struct sp_run_folder *folder, const char *mark);
 void sp_run_warn_once(const struct sp_run_folder *folder, const char *text);
 
 /* A mark that carries a few characters, which appear with it. It is a symbolic link, which NFS too
- * creates atomically; read it back to learn whose word holds. */
+ * creates atomically; read it back to learn whose word holds. On a file system without such links
+ * it is an empty file, whose word is "". */
+int sp_word_publish(const char *path, const char *word);
+int sp_word_read(const char *path, char *word, size_t size);
+
+/* The same in a run's folder. */
 int sp_run_publish_word(const struct sp_run_folder *folder, const char *mark, const char *word);
 int sp_run_read_word(const struct sp_run_folder *folder, const char *mark, char *word, size_t size);
 

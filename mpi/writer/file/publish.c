@@ -11,6 +11,7 @@
 #include "mpi/writer/file/metadata.h"
 #include "mpi/writer/file/owner.h"
 #include "runtime/base/files.h"
+#include "runtime/run/marks.h"
 
 /* <stem>.<run id>.h5, and from the second `number` on <stem>.<run id>-<number>.h5. */
 static int side_name(char path[PATH_MAX], const char *output, const char *run_id, int number)
@@ -59,7 +60,7 @@ bool sp_find_profile(char path[PATH_MAX], struct sp_existing *existing, const ch
     return false;
 }
 
-/* Looking at the output and replacing it must be one step. The lock is a symbolic link to its
+/* Looking at the output and replacing it must be one step. The lock is a mark with its
  * owner's name, which is atomic on NFS and needs neither flock() nor a disk block. Returns whether
  * it was taken: where it cannot be made, publishing goes on without. */
 static bool take_lock(const char *lock)
@@ -68,9 +69,9 @@ static bool take_lock(const char *lock)
     char self[SP_OWNER_SIZE];
     char holder[SP_OWNER_SIZE] = "";
     sp_owner_self(self);
-    for (int waited_ms = 0; symlink(self, lock) < 0; waited_ms += POLL_MS) {
+    for (int waited_ms = 0; sp_word_publish(lock, self) < 0; waited_ms += POLL_MS) {
         char owner[SP_OWNER_SIZE] = "";
-        if (errno != EEXIST || (readlink(lock, owner, sizeof owner - 1) < 0 && errno != ENOENT))
+        if (errno != EEXIST || (sp_word_read(lock, owner, sizeof owner) < 0 && errno != ENOENT))
             return false;
         if (strcmp(owner, self) == 0)
             break;
