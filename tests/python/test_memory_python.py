@@ -23,10 +23,15 @@ def lines_of(sp, profile="p.h5"):
     return marked_lines(sp.load(profile).memory, Path("app.py"))
 
 
+def check_small_objects(line):
+    """They are sampled at random. Counted again with their arenas, they would be 40 MB more."""
+    assert line.max("unfreed") == pytest.approx(40e6, rel=0.15)
+    assert line.max("allocated") < 56e6  # the line's temporary objects are 10 MB
+
+
 def check_objects(sp):
     lines = lines_of(sp)
-    assert lines["small"].max("unfreed") == pytest.approx(40e6, rel=0.1)
-    assert lines["small"].max("allocated") < 52e6  # with the loop's numbers, but no arena
+    check_small_objects(lines["small"])
     assert lines["large"].max("allocated") == pytest.approx(30 * MIB, rel=0.02)
     assert lines["large"].max("unfreed") == pytest.approx(30 * MIB, rel=0.02)
     assert lines["dropped"].max("unfreed") < MIB
@@ -49,7 +54,7 @@ def test_a_session_needs_no_preload(sp, each_python):
 @pytest.mark.parametrize("allocator", ["malloc", "pymalloc"])
 def test_pythonmalloc(sp, python, allocator):
     python.run(OBJECTS, under=LAUNCH, env={"PYTHONMALLOC": allocator})
-    assert lines_of(sp)["small"].max("unfreed") == pytest.approx(40e6, rel=0.1)
+    check_small_objects(lines_of(sp)["small"])
 
 
 def test_a_session_sees_numpy_though_it_is_imported_later(sp, python):

@@ -7,7 +7,6 @@ import numpy as np
 import scope_profiler as sp
 
 values = np.random.default_rng(1).random(200_000)
-spent = [0.0, 0.0]
 
 
 def loop():
@@ -16,12 +15,11 @@ def loop():
         total += number * number  # body
 
 
+# Each has long turns, or the share of samples that falls on it would be a matter of chance.
 with sp.region("work"):
-    while sum(spent) < 3:
-        start = time.thread_time()
-        is_numpy = spent[1] < 0.3 * sum(spent)
-        if is_numpy:
+    start = time.thread_time()
+    while (spent := time.thread_time() - start) < 3:
+        if spent % 1 >= 0.7:
             np.sort(values)  # numpy
         else:
             loop()
-        spent[is_numpy] += time.thread_time() - start
