@@ -105,6 +105,18 @@ void sp_store_close(struct sp_store *store)
     store->header = NULL;
 }
 
+void sp_store_detach(struct sp_store *store)
+{
+    for (const struct sp_slab *slab = store->slabs; slab < store->slabs + store->slab_count;
+         slab++) {
+        size_t size = slab->size;
+        void *copy = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        if (copy != MAP_FAILED && mremap(memcpy(copy, slab->memory, size), size, size,
+                                         MREMAP_MAYMOVE | MREMAP_FIXED, slab->memory) == MAP_FAILED)
+            munmap(copy, size);
+    }
+}
+
 static struct sp_block *take(struct sp_store *store, size_t size, uint64_t *offset)
 {
     const struct sp_slab *slab = &store->slabs[store->slab_count - 1];

@@ -37,6 +37,9 @@ int sp_store_open(struct sp_store *store, const char *path, size_t first_size);
 /* Unmaps it. The file stays. */
 void sp_store_close(struct sp_store *store);
 
+/* Puts a private copy in place of the mapping, so that the file is no longer in use. */
+void sp_store_detach(struct sp_store *store);
+
 /* Returns a zeroed block of at least `size` bytes, which readers skip until it is published, or
  * NULL. `offset` may be NULL. */
 void *sp_store_allocate(struct sp_store *store, size_t size, uint64_t *offset);

@@ -30,6 +30,7 @@ static enum sp_joint_result try_jointly(struct sp_member *member, struct sp_reco
                                    .quiet = quiet};
     enum sp_joint_result result = sp_write_jointly(&write, file);
     if (result == SP_JOINT_WRITTEN) {
+        sp_recording_vacate(recording);
         /* Each removes its own, so that rank 0's share does not grow with the job. */
         sp_run_folder_withdraw(folder, member->job.rank);
         mpi->all(communicator, true);
@@ -85,7 +86,7 @@ static int hand_over(struct sp_member *member, struct sp_recording *recording, u
     if (joint == SP_JOINT_FAILED && is_saved && job->size > job->local_size)
         sp_member_save(member, recording, true);
     if (recording)
-        sp_recording_seal(recording);
+        sp_recording_vacate(recording);
     if ((result->written = joint != SP_JOINT_FAILED)) {
         grace_ms = SP_GRACE_MS;
         return SP_OK;

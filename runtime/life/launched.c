@@ -147,7 +147,10 @@ void sp_launched_depart(void)
     if (is_late && sp_rank_presence(folder, member->job.rank) == SP_RANK_ABSENT)
         return;
     sp_member_save(member, recording, member->job.size > member->job.local_size);
-    sp_recording_seal(recording);
+    if (member->is_opener || is_late)
+        sp_recording_vacate(recording);
+    else
+        sp_recording_seal(recording);
     /* The last of the processes that the rank left behind completes the profile. */
     is_late = is_late && (recording->store.header->flags & SP_JOURNAL_COUNTS) &&
               sp_rank_presence(folder, member->job.rank) == SP_RANK_LEFT &&

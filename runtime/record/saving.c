@@ -116,6 +116,13 @@ void sp_recording_seal(struct sp_recording *recording)
     }
 }
 
+void sp_recording_vacate(struct sp_recording *recording)
+{
+    sp_recording_seal(recording);
+    if (sp_store_is_on_disk(&recording->store) && !sp_is_on_node(recording->store.path))
+        sp_store_detach(&recording->store);
+}
+
 int sp_recording_pack(struct sp_recording *recording)
 {
     const struct sp_store *store = &recording->store;

@@ -28,4 +28,8 @@ void sp_recording_discard(struct sp_recording *recording);
 /* From here on its files are left alone. */
 void sp_recording_seal(struct sp_recording *recording);
 
+/* Seals it, before its folder is removed. NFS and FUSE keep a file that is still mapped, and so its
+ * folder. Nothing that is stored later need reach the file. */
+void sp_recording_vacate(struct sp_recording *recording);
+
 #endif

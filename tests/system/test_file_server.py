@@ -261,3 +261,18 @@ def test_watch_does_not_take_the_pause_between_copies_for_a_stall(play, stall):
         rank = json.loads(run(*watch).stdout)["ranks"][0]
         job.kill()
     assert rank["stalled"] == (rank["silent_seconds"] >= 8.01)
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+@pytest.mark.parametrize("is_launched", [True, False], ids=["launched", "own"])
+def test_journals_that_were_mapped_from_the_server_leave_no_folder(
+    play_mpi, stall, ranks, is_launched
+):
+    if is_launched:
+        command = ["scope-launch", play_mpi, "mpi:init", "calls:3:a", "mpi:finalize"]
+    else:
+        command = [play_mpi, "mpi:init", "sp:init own", "calls:3:a", "sp:finalize", "mpi:finalize"]
+    run(*mpirun(ranks), *command, env={"SCOPE_PROFILER_JOURNAL_DIR": Path("served").absolute()})
+    (profile,) = Path().glob("*.h5")
+    assert load(profile).region_calls()["a"] == 3 * ranks
+    assert files("disk") == []
