@@ -360,12 +360,12 @@ static void release(struct sp_request *entry)
 }
 
 /* MPICH tells a request's failure to these two's error handlers. Without us, nobody would hear of
- * it. With other threads in MPI, the handlers are not ours to change even for a moment. */
+ * it. */
 static int get_status_quietly(MPI_Request request, int *is_done, MPI_Status *status)
 {
     const MPI_Comm comms[] = {MPI_COMM_WORLD, MPI_COMM_SELF};
     MPI_Errhandler handlers[2];
-    int count = IS_OPEN_MPI || sp_handles_are_shared ? 0 : 2;
+    int count = IS_OPEN_MPI ? 0 : 2;
     for (int i = 0; i < count; i++) {
         PMPI_Comm_get_errhandler(comms[i], &handlers[i]);
         PMPI_Comm_set_errhandler(comms[i], MPI_ERRORS_RETURN);
@@ -415,13 +415,20 @@ static void end_call_and_catch_up(struct sp_mpi_call *call, bool is_listed)
         sp_inner.mpi_call_complete(call, &entry->post, &entry->message);
 }
 
+static bool is_pending_receive(const struct sp_request *entry)
+{
+    return is_awaited(entry) && entry->message.kind == SP_MESSAGE_RECEIVE;
+}
+
 bool sp_request_hold(MPI_Request request)
 {
     struct sp_request *entry = sp_handles_take(&table, SP_KEY(request));
     if (!entry)
         return false;
     enum sp_message_kind kind = entry->message.kind;
-    if (is_awaited(entry) &&
+    /* With other threads in MPI, the error handlers are not ours to change even for a moment. */
+    bool may_ask = IS_OPEN_MPI || !sp_handles_are_shared;
+    if (may_ask && is_awaited(entry) &&
         (kind == SP_MESSAGE_RECEIVE || (kind == SP_MESSAGE_SEND && entry->was_asked_to_cancel))) {
         if (!settle(entry))
             enqueue(&held, entry);
@@ -430,6 +437,7 @@ bool sp_request_hold(MPI_Request request)
     /* We know a read's size already, and must not keep its request beyond the file's closing. */
     if (is_awaited(entry) && kind == SP_MESSAGE_READ)
         record_later(entry);
+    unseen_receives += is_pending_receive(entry);
     drop(entry);
     return false;
 }
@@ -438,11 +446,6 @@ int sp_request_clear(MPI_Request *request)
 {
     *request = MPI_REQUEST_NULL;
     return MPI_SUCCESS;
-}
-
-static bool is_pending_receive(const struct sp_request *entry)
-{
-    return is_awaited(entry) && entry->message.kind == SP_MESSAGE_RECEIVE;
 }
 
 static void give_up(struct sp_request *entry)
@@ -474,8 +477,8 @@ void sp_requests_stop(void)
         return;
     char text[160];
     snprintf(text, sizeof text,
-             "%d of the receives had not completed before MPI_Finalize or MPI_Comm_disconnect, so "
-             "no message is recorded for them",
+             "%d of the receives had not completed before they were freed, or before MPI_Finalize, "
+             "so no message is recorded for them",
              unseen_receives);
     sp_inner.mpi_note(SP_GAP_PENDING_RECEIVES, text);
 }

@@ -65,7 +65,8 @@ def test_a_send_that_is_cancelled_too_late_keeps_its_message(launch, mpi):
 
 
 def test_a_send_that_another_thread_sees_cancelled_has_a_note(launch):
-    assert "a cancelled send still counts" in launch("mpich", "cancelled_elsewhere").notes()
+    profile = launch("mpich", "cancelled_elsewhere", "threads")
+    assert "a cancelled send still counts" in profile.notes()
 
 
 @on_both
@@ -81,6 +82,11 @@ def test_freed_receives_have_their_messages(launch, mpi):
 def test_a_freed_receive_that_fails_or_is_disconnected_does_no_harm(launch, mpi):
     profile = check_totals(launch(mpi, "freed_and_disconnected"))
     assert (0, 2, 3) in [row[3:] for row in messages(profile, 1) if row[2] == "receive"]
+
+
+def test_nor_does_it_among_threads_where_mpich_would_report_the_failure(launch):
+    profile = check_totals(launch("mpich", "freed_and_disconnected", "threads"))
+    assert "2 of the receives had not completed" in profile.notes()
 
 
 @on_both

@@ -3,6 +3,7 @@
 #include <mpi.h>
 #include <pthread.h>
 #include <scope_profiler.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define WORLD MPI_COMM_WORLD
@@ -17,7 +18,7 @@ static char **arguments;
 static void require(int condition)
 {
     if (!condition)
-        MPI_Abort(WORLD, 3);
+        abort();
 }
 
 static void *cancel(void *context)
@@ -74,9 +75,10 @@ static void cancelled_elsewhere(void)
 static void receive_and_free(int bytes, int source, int tag, MPI_Comm comm)
 {
     static size_t used;
-    MPI_Irecv(out + used, bytes, MPI_BYTE, source, tag, comm, &request);
-    MPI_Request_free(&request);
-    require(request == MPI_REQUEST_NULL);
+    MPI_Request own;
+    MPI_Irecv(out + used, bytes, MPI_BYTE, source, tag, comm, &own);
+    MPI_Request_free(&own);
+    require(own == MPI_REQUEST_NULL);
     used += (size_t)bytes;
 }
 
@@ -240,7 +242,7 @@ static int without_init(void)
 
 int main(int argc, char **argv)
 {
-    int level = strcmp(argv[1], "cancelled_elsewhere") ? MPI_THREAD_SINGLE : MPI_THREAD_MULTIPLE;
+    int level = strcmp(argv[argc - 1], "threads") ? MPI_THREAD_SINGLE : MPI_THREAD_MULTIPLE;
     arguments = argv;
 #if MPI_VERSION >= 4
     if (strcmp(argv[1], "without_init") == 0)
