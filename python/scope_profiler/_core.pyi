@@ -171,6 +171,9 @@ def settle_gpu_backend() -> None:
 def import_watcher(prefix: str, action: Callable[[], None], /) -> Callable[..., None]:
     """A find_spec() that finds nothing, and calls `action` for modules with that prefix."""
 
+def watch_spawns() -> None:
+    """From now on _workers.before_spawn() is called before a program is started."""
+
 def is_launched() -> bool: ...
 def join_tags(tags: Iterable[str], /) -> bytes: ...
 def set_opt_in_tags(tags: bytes, /) -> None: ...

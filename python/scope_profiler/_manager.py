@@ -187,7 +187,7 @@ def _new_key() -> str:
 
 
 def join_runs(runs: str) -> None:
-    """In a new worker of multiprocessing."""
+    """In a worker of multiprocessing."""
     _workers.inherit(runs)
     for reference in list(_managers.values()):
         if manager := reference():

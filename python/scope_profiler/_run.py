@@ -129,7 +129,7 @@ class ProfilingRun:
         """A part lasts until the next write. What began before it may not record into it."""
         manager = self._modes.recorder.manager
         _workers.offer(self, manager._key)
-        self._gaps = _workers.older_workers()
+        self._gaps = _workers.invite_older_workers()
         self._gaps += [
             note for it, note in compiled_away.items() if it._recorder.manager is manager
         ]

@@ -2,7 +2,8 @@
 
 `runs` is a text with a line for each: the key of its manager, a space, and its address. It travels
 in the environment, where the library finds the default manager's as it is loaded. It also goes with
-each new process of multiprocessing and with pickled regions, which reach workers that are older.
+each new process of multiprocessing. Workers that are older get it with their tasks, and with
+pickled regions.
 """
 
 from __future__ import annotations
@@ -10,6 +11,7 @@ from __future__ import annotations
 import os
 import sys
 from _weakref import ref
+from types import FunctionType
 
 from . import _core
 
@@ -19,6 +21,8 @@ if TYPE_CHECKING:
 
     class Run(Protocol):
         _recorder: _core.Recorder
+        _finalized: bool
+        _gaps: list[str]
 
 
 DEFAULT_KEY = "default"
@@ -36,6 +40,7 @@ else:
 
 _inherited = os.environ.get(_VARIABLE, "")
 _offered: dict[ref[Run], str] = {}  # with the key of its manager
+_exported = _inherited
 
 
 def inherited() -> str:
@@ -66,8 +71,9 @@ def join(recorder: _core.Recorder, key: str, runs: str) -> None:
 
 
 def _export() -> None:
-    if runs := addresses(is_needed_now=False):
-        os.environ[_VARIABLE] = runs
+    global _exported
+    if _exported := addresses(is_needed_now=False):
+        os.environ[_VARIABLE] = _exported
     else:
         os.environ.pop(_VARIABLE, None)
 
@@ -79,8 +85,52 @@ class _Invitation:
         return (exec, (_JOIN, {"runs": runs})) if (runs := addresses()) else (tuple, ())
 
 
+def _open_next_parts() -> list[Run]:
+    """After a checkpoint, only the process that started a run can make the folder for its next part.
+    Returns the runs."""
+    runs = [run for reference in list(_offered) if (run := reference())]
+    if any(run._finalized for run in runs):
+        addresses()
+    return runs
+
+
+def before_spawn(program: Any, variables: Any) -> None:
+    """`variables` is the environment that the program gets, or None for this process's."""
+    frame = sys._getframe(1)
+    while frame.f_globals.get("__name__") == "subprocess" and frame.f_back:
+        frame = frame.f_back
+    caller = str(frame.f_globals.get("__name__"))
+    if not _offered or caller.startswith(("scope_profiler.", "ctypes.util")):
+        return
+    variables = os.environ if variables is None else variables
+    is_told = any(
+        os.fsdecode(name) == _VARIABLE and os.fsdecode(variables[name]) == _exported
+        for name in list(variables.keys())
+    )
+    note = (
+        f"{os.path.basename(os.fsdecode(program).partition(' ')[0])} was started without the "
+        f"present {_VARIABLE} in its environment, so any regions in it may be missing"
+    )
+    for run in _open_next_parts():
+        if not is_told and note not in run._gaps:
+            run._gaps.append(note)
+
+
+def _invite_with_task(pickler: Any, value: Any) -> Any:
+    """The first function in a message of multiprocessing has the receiver join as it is loaded."""
+    if type(value) not in (FunctionType, _core.ProfiledFunction) or "invites" in vars(pickler):
+        return NotImplemented
+    import pickle
+
+    pickler.invites = True
+    _open_next_parts()
+    names = {"join": _JOIN, "runs": _exported, "loads": pickle.loads, "task": pickle.dumps(value)}
+    return eval, ("exec(join) or loads(task)", names)
+
+
 def offer(run: Run, key: str) -> None:
     """From now on new processes join it."""
+    _core.watch_spawns()
     _offered[ref(run, lambda dead: _offered.pop(dead, None))] = key
     _export()
     # If it is imported later, its fork server too starts with this run in its environment.
@@ -91,13 +141,43 @@ def offer(run: Run, key: str) -> None:
 def withdraw(run: Run) -> None:
     _offered.pop(ref(run), None)
     _export()
+    if not _offered and getattr(_task_pickler(), "reducer_override", None) is _invite_with_task:
+        del _task_pickler().reducer_override
 
 
-def older_workers() -> list[str]:
-    """A note for a profile that begins now, if there are workers that may not hear of it."""
-    if not getattr(sys.modules.get("multiprocessing.process"), "active_children", list)():
+def _task_pickler() -> Any:
+    return getattr(sys.modules.get("multiprocessing.reduction"), "ForkingPickler", None)
+
+
+def _read(path: str) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            return file.read()
+    except OSError:  # the process has ended
+        return b""
+
+
+def _could_record(pid: str) -> bool:
+    """Whether a child is Python or has our library, and is no helper of ours or of a pool."""
+    command, maps = _read(f"/proc/{pid}/cmdline"), _read(f"/proc/{pid}/maps")
+    if any(name in command for name in (b"resource_tracker", b"forkserver", b"scope_profiler._")):
+        return False
+    return b"/python3" in maps or (b"/libscope_profiler" in maps and not _core.is_launched())
+
+
+def _children() -> list[str]:
+    threads = os.listdir("/proc/self/task") if os.path.isdir("/proc/self/task") else ()
+    return b" ".join(_read(f"/proc/self/task/{it}/children") for it in threads).decode().split()
+
+
+def invite_older_workers() -> list[str]:
+    """For a profile that begins now. Returns a note if there are workers, since some may not hear."""
+    if getattr(sys.modules.get("multiprocessing.process"), "active_children", list)():
+        if _task_pickler() and not hasattr(_task_pickler(), "reducer_override"):
+            _task_pickler().reducer_override = _invite_with_task
+    elif not any(map(_could_record, _children())):
         return []
     return [
         "worker processes were started before this run or its last finalize(), "
-        "so their calls may be missing"
+        "so some of their calls may be missing"
     ]

@@ -60,6 +60,52 @@ def test_workers_record_after_a_checkpoint(python):
     assert Profile("p.h5").check().region_calls() == {"task": 3, "child": 1}
 
 
+@pytest.mark.parametrize(
+    "start",
+    [
+        "subprocess.run(command)",
+        "os.system(shlex.join(command))",
+        "os.waitpid(os.posix_spawn(command[0], command, os.environ), 0)",
+    ],
+)
+def test_a_child_records_right_after_a_checkpoint(python, start):
+    done = python.run(f"""
+        import shlex, subprocess
+        command = [sys.executable, "-c", "import scope_profiler as sp; sp.profile(int)()"]
+        sp.setup(output="p.h5")
+        sp.finalize(verbose=False)
+        assert not os.path.exists("p.h5.journal")
+        {start}
+        sp.finalize(verbose=False)
+    """)
+    assert Profile("p.h5").check().region_calls() == {"int": 1} and "missing" not in done.stderr
+
+
+def test_a_child_without_the_variable_gets_a_note(each_python):
+    done = each_python.run("""
+        import ctypes.util, subprocess
+        earlier = dict(os.environ)
+        with sp.session(output="p.h5", verbose=False):
+            subprocess.run(["/usr/bin/env"], env={})
+            subprocess.run(["true"], env=earlier)
+            subprocess.run(["sleep", "0"], env=os.environb), ctypes.util.find_library("m")
+    """)
+    notes = Profile("p.h5").notes().splitlines()
+    assert [note.split()[0] for note in notes] == ["env", "true"] and done.stdout == ""
+    assert all("without the present SCOPE_PROFILER_RUNS" in note for note in notes)
+
+
+def test_sampling_goes_on_after_a_checkpoint(python, sp):
+    python.run("""
+        sp.setup(output="p.h5", sample=True)
+        sp.finalize(verbose=False)
+        end = time.process_time() + 0.3
+        while time.process_time() < end: pass
+        sp.finalize(verbose=False)
+    """)
+    assert sp.load("p.h5").samples.time > 0.2
+
+
 def test_a_c_program_records_into_its_parents_session(python):
     Path("c.c").write_text(
         '#include <scope_profiler.h>\nint main(void) { int r = sp_region("c"); '
@@ -70,9 +116,32 @@ def test_a_c_program_records_into_its_parents_session(python):
     assert python.profile("os.system('./a.out')").region_calls() == {ROOT: 1, "c": 1}
 
 
-def test_workers_that_are_older_than_the_run_get_a_note(python, sp):
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_pools_that_are_older_than_the_run_join_with_their_tasks(python, method):
     python.run(f"""{WORK}
-    with multiprocessing.Pool(1) as pool, sp.session(output="p.h5", verbose=False):
-        pool.map(task, range(3))
+    from concurrent.futures import ProcessPoolExecutor
+    def plain(n):
+        with sp.region("plain"): return n
+    if __name__ == "__main__":
+        context = multiprocessing.get_context("{method}")
+        with context.Pool(2) as pool, ProcessPoolExecutor(1, context) as executor:
+            executor.submit(int).result()
+            sp.setup(output="p.h5")
+            for tasks in 3, 4:
+                assert pool.map(plain, range(tasks)) == list(executor.map(task, range(tasks)))
+                sp.finalize(verbose=False), os.rename("p.h5", f"{{tasks}}.h5")
     """)
-    assert any("worker processes" in str(note) for note in sp.load("p.h5").notes)
+    for tasks in 3, 4:
+        profile = Profile(f"{tasks}.h5").check()
+        assert profile.region_calls() == {"plain": tasks, "task": tasks}
+        assert "worker processes" in profile.notes()
+
+
+def test_a_subprocess_that_is_older_than_the_run_gets_a_note_if_it_could_record(python):
+    python.run("""
+        import subprocess
+        for name, command in ("cat", ["cat"]), ("python", [sys.executable, "-"]):
+            with subprocess.Popen(command, stdin=subprocess.PIPE):
+                with sp.session(output=f"{name}.h5", verbose=False): pass
+    """)
+    assert "worker processes" in Profile("python.h5").notes() and not Profile("cat.h5").notes()
