@@ -2,7 +2,8 @@
  *
  * From 3.11 Python calls a function without using the C stack, so programs raise the recursion
  * limit freely. A call through our wrapper does use that stack, and from 3.12 counts against a
- * fixed limit of C calls. So a deeply nested call gets that count back, and a new stack in time. */
+ * fixed limit of C calls. So a deeply nested call gets that count back, and in time a new stack, or
+ * a larger one. */
 #ifndef SP_PYTHON_DEPTH_H
 #define SP_PYTHON_DEPTH_H
 

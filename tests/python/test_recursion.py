@@ -79,13 +79,17 @@ def test_greenlets_switch_in_a_deep_recursion(each_python):
     (version,) = (key for key, it in find_interpreters().items() if it == each_python.program)
     folders = f"{each_python.package_folder}:{BUILD / 'concurrency' / version}"
     script = """
-        import greenlet
+        import greenlet, resource, threading
+        limit = resource.getrlimit(resource.RLIMIT_STACK)
         sys.setrecursionlimit(10**6)
         @sp.profile
         def descend(n): return 1 + descend(n - 1) if n else greenlet.getcurrent().parent.switch()
-        (deep := greenlet.greenlet(descend)).switch(10_000)
-        assert deep.switch(0) == 10_000
-        with raises(RecursionError, "C stack"):
-            descend(900_000)
+        (deep := greenlet.greenlet(descend)).switch(100_000)
+        assert deep.switch(0) == 100_000 and resource.getrlimit(resource.RLIMIT_STACK) == limit
+        def in_thread():  # whose stack cannot grow
+            with raises(RecursionError, "C stack"):
+                descend(900_000)
+            print("refused")
+        threading.Thread(target=in_thread).start()
     """
-    each_python.run(script, env={"PYTHONPATH": folders})
+    assert each_python.run(script, env={"PYTHONPATH": folders}).stdout == "refused\n"
