@@ -2,7 +2,8 @@
  *
  * A task is anything that shares a thread with others and can be suspended inside a region. Calls
  * go to the lane of the thread's current task. The binding serialises these functions, as Python's
- * GIL does. They keep errno, and none is collective. */
+ * GIL does, except for the two that begin and end a call. They keep errno, and none is collective.
+ */
 #ifndef SP_CONCURRENCY_H
 #define SP_CONCURRENCY_H
 
@@ -39,6 +40,26 @@ SP_INNER void sp_task_destroy(struct sp_task *task);
 
 /* Suspends the calling thread's current task, and resumes `task`. NULL is the thread itself. */
 SP_INNER void sp_task_switch(struct sp_task *task);
+
+/* How the recorder finds the running task by itself, for calls that bypass the binding. Both are
+ * about the calling thread, and must be safe in a signal handler and without the GIL. */
+struct sp_task_probe {
+    uint64_t (*version)(void); /* changes at each switch */
+    /* The context that is entered, or the one around `inner`; NULL if there is none. */
+    const void *(*context)(const void *inner);
+};
+
+/* Tells that `task` runs in the thread's present context. NULL is the thread itself.
+ * Keeps the pointer to the probe, for good. */
+SP_INNER void sp_task_seen(struct sp_task *task, const struct sp_task_probe *probe);
+
+struct sp_channel;
+
+/* Like sp_begin() and sp_end(), for a binding that has told of the running task. `named` is from
+ * sp_run_channel(), or NULL. `holder` is the address of the generator that is running, or NULL: a
+ * generator's calls may overlap others without being inside them. */
+SP_INNER int sp_call_begin(const struct sp_channel *named, int region, const void *holder);
+SP_INNER int sp_call_end(const struct sp_channel *named, int region, const void *holder);
 
 /* Whether it has an open call. */
 SP_INNER bool sp_task_is_busy(const struct sp_task *task);

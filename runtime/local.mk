@@ -105,17 +105,21 @@ libscope_profiler_la_SOURCES = runtime/interface.c runtime/life/process.c runtim
 	runtime/life/session.c runtime/life/session.h \
 	runtime/life/session_access.c runtime/life/session_run.h \
 	runtime/life/setup.c runtime/life/setup.h \
+	runtime/life/untraced.c runtime/life/untraced.h \
 	runtime/life/time_axis.c runtime/life/time_axis.h \
+	runtime/record/annotations.c runtime/record/annotations.h \
 	runtime/record/awaits.c runtime/record/awaits.h \
 	runtime/record/budget.c runtime/record/budget.h \
 	runtime/record/calls.c runtime/record/calls.h \
 	runtime/record/channels.c runtime/record/channels.h \
 	runtime/record/clock.c runtime/record/clock.h \
+	runtime/record/contexts.c runtime/record/contexts.h \
 	runtime/record/cost.c runtime/record/cost.h \
 	runtime/record/lane.c runtime/record/lane.h \
 	runtime/record/lines.c runtime/record/lines.h \
 	runtime/record/traced.c runtime/record/traced.h runtime/life/tracing.c runtime/tracing.h \
 	runtime/record/mpi_calls.c runtime/record/mpi_calls.h \
+	runtime/record/overlaps.c runtime/record/overlaps.h \
 	runtime/record/recording.c runtime/record/recording.h \
 	runtime/record/steering.c runtime/steering.h \
 	runtime/record/regions.c runtime/record/regions.h \

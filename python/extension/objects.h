@@ -34,6 +34,7 @@ struct sp_py_region {
     struct sp_py_recorder *recorder;
     int id;
     bool was_recorded;      /* one of the open entries reached a run */
+    bool was_in_generator;  /* one of its blocks was, so an end must ask which one runs */
     Py_ssize_t open;        /* entries not yet left, over all threads */
     Py_ssize_t suspended;   /* entries that wait in a suspended generator */
     PyObject *enter, *exit; /* the bound methods */
@@ -69,16 +70,33 @@ static inline bool sp_py_is_recording(const struct sp_py_recorder *recorder)
     return recorder->run || (recorder->is_default ? sp_is_active() : sp_inner.is_launched());
 }
 
-static SP_INLINE int sp_py_begin(const struct sp_py_recorder *recorder, int region)
+/* Follows the tasks. While there are any, the recorder would otherwise look for them again. */
+static SP_INLINE bool sp_py_is_among_tasks(bool *is_in_task)
 {
-    sp_py_follow_tasks();
-    return recorder->is_default ? sp_begin(region) : sp_inner.run_begin(recorder->run, region);
+    if (!sp_py_may_have_tasks())
+        return false;
+    *is_in_task = sp_py_tasks_catch_up();
+    return PyDict_GET_SIZE(sp_py_tasks) > 0;
 }
 
-static SP_INLINE void sp_py_end(const struct sp_py_recorder *recorder, int region)
+/* `generator` is the one that is running, or NULL. */
+static SP_INLINE int sp_py_begin(const struct sp_py_recorder *recorder, int region,
+                                 const PyObject *generator)
 {
-    bool is_in_task = sp_py_follow_tasks();
-    if (recorder->is_default)
+    bool is_in_task;
+    if (sp_py_is_among_tasks(&is_in_task) || generator)
+        return sp_inner.call_begin(sp_py_named(recorder), region, generator);
+    return SP_LIKELY(recorder->is_default) ? sp_begin(region)
+                                           : sp_inner.run_begin(recorder->run, region);
+}
+
+static SP_INLINE void sp_py_end(const struct sp_py_recorder *recorder, int region,
+                                const PyObject *generator)
+{
+    bool is_in_task = false;
+    if (sp_py_is_among_tasks(&is_in_task) || generator)
+        sp_inner.call_end(sp_py_named(recorder), region, generator);
+    else if (SP_LIKELY(recorder->is_default))
         sp_end(region);
     else
         sp_inner.run_end(recorder->run, region);
@@ -86,22 +104,25 @@ static SP_INLINE void sp_py_end(const struct sp_py_recorder *recorder, int regio
         sp_inner.task_settle();
 }
 
-static inline void sp_py_region_begin(struct sp_py_region *region)
+static inline void sp_py_region_begin(struct sp_py_region *region, const PyObject *generator)
 {
-    int status = sp_py_begin(region->recorder, region->id);
-    region->was_recorded = status != SP_ERR_INACTIVE || (region->was_recorded && region->open > 0);
+    int status = sp_py_begin(region->recorder, region->id, generator);
+    if (SP_LIKELY(status != SP_ERR_INACTIVE))
+        region->was_recorded = true;
+    else if (region->open == 0)
+        region->was_recorded = false;
     region->open++;
 }
 
 /* A region that was entered before setup() is no unmatched end of the new run. */
-static inline void sp_py_region_end(struct sp_py_region *region)
+static inline void sp_py_region_end(struct sp_py_region *region, const PyObject *generator)
 {
     if (region->open > 0) {
         region->open--;
         if (!region->was_recorded)
             return;
     }
-    sp_py_end(region->recorder, region->id);
+    sp_py_end(region->recorder, region->id, generator);
 }
 
 #endif

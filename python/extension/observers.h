@@ -13,12 +13,12 @@ static inline void sp_py_function_begin(struct sp_py_function *function)
 {
     if (function->observers || function->region->recorder->is_watched)
         sp_py_observe_enter(function->region, function->inner, function->observers);
-    sp_py_region_begin(function->region);
+    sp_py_region_begin(function->region, NULL);
 }
 
 static inline void sp_py_function_end(struct sp_py_function *function)
 {
-    sp_py_region_end(function->region);
+    sp_py_region_end(function->region, NULL);
     if (function->observers || function->region->recorder->is_watched)
         sp_py_observe_exit(function->region, function->inner, function->observers);
 }

@@ -9,27 +9,68 @@
 /* Tuples by region name. The runtime keeps one set of tags per name, for all managers. */
 static PyObject *tags_by_name;
 
-static PyObject *region_enter(struct sp_py_region *self, PyObject *Py_UNUSED(ignored))
+/* The innermost one that runs, also if it has called a function; or NULL. Each lends the thread its
+ * exception state. So do coroutines, which have lanes of their own, and Cython's generators, for
+ * which this reads another field of the object or of its collector's header. */
+static inline const PyObject *running_generator(void)
+{
+    const _PyErr_StackItem *state = PyThreadState_Get()->exc_info;
+    if (SP_LIKELY(!state->previous_item))
+        return NULL;
+    const PyObject *owner = (PyObject *)((char *)state - offsetof(PyGenObject, gi_exc_state));
+    return owner->ob_type == &PyGen_Type || owner->ob_type == &PyAsyncGen_Type ? owner : NULL;
+}
+
+static SP_NOINLINE PyObject *enter_in_any_case(struct sp_py_region *self)
 {
     if (self->recorder->is_watched)
         sp_py_observe_enter(self, NULL, NULL);
     if (sp_py_running_steps)
         sp_py_hold(self);
-    sp_py_region_begin(self);
+    const PyObject *generator = running_generator();
+    if (generator || sp_py_running_steps)
+        self->was_in_generator = true;
+    sp_py_region_begin(self, generator);
     return Py_NewRef(self);
 }
 
-static PyObject *region_exit(struct sp_py_region *self, PyObject *const *Py_UNUSED(args),
-                             Py_ssize_t Py_UNUSED(count))
+static SP_NOINLINE PyObject *enter_among_tasks(struct sp_py_region *self)
+{
+    sp_py_region_begin(self, NULL);
+    return Py_NewRef(self);
+}
+
+/* The other cases are apart, so that the common one saves no registers. */
+static PyObject *region_enter(struct sp_py_region *self, PyObject *Py_UNUSED(ignored))
+{
+    if (PyThreadState_Get()->exc_info->previous_item || self->recorder->is_watched ||
+        sp_py_running_steps)
+        return enter_in_any_case(self);
+    if (sp_py_may_have_tasks())
+        return enter_among_tasks(self);
+    sp_py_region_begin(self, NULL);
+    return Py_NewRef(self);
+}
+
+static SP_NOINLINE PyObject *exit_in_any_case(struct sp_py_region *self)
 {
     bool was_held = sp_py_running_steps && sp_py_release(self);
     if (self->suspended > 0 && !was_held && (self->open == 0 || sp_py_task_is_idle())) {
         self->suspended--; /* an abandoned generator is being cleaned up */
         Py_RETURN_NONE;
     }
-    sp_py_region_end(self);
+    sp_py_region_end(self, running_generator());
     if (self->recorder->is_watched)
         sp_py_observe_exit(self, NULL, NULL);
+    Py_RETURN_NONE;
+}
+
+static PyObject *region_exit(struct sp_py_region *self, PyObject *const *Py_UNUSED(args),
+                             Py_ssize_t Py_UNUSED(count))
+{
+    if (self->was_in_generator || self->recorder->is_watched || sp_py_running_steps)
+        return exit_in_any_case(self);
+    sp_py_region_end(self, NULL);
     Py_RETURN_NONE;
 }
 

@@ -22,7 +22,7 @@ static void begin_call(struct sp_py_steps *self)
     for (Py_ssize_t i = 0; self->held && i < PyList_GET_SIZE(self->held); i++) {
         struct sp_py_region *region = (struct sp_py_region *)PyList_GET_ITEM(self->held, i);
         region->suspended--;
-        sp_py_region_begin(region);
+        sp_py_region_begin(region, self->inner);
     }
     self->context = self->is_awaitable ? Py_XNewRef(PyThreadState_Get()->context) : NULL;
     sp_py_timing_awaitables -= self->is_awaitable;
@@ -34,7 +34,7 @@ static void end_call(struct sp_py_steps *self, bool has_outcome)
     self->is_in_call = false;
     for (Py_ssize_t i = self->held ? PyList_GET_SIZE(self->held) : 0; i-- > 0;) {
         struct sp_py_region *region = (struct sp_py_region *)PyList_GET_ITEM(self->held, i);
-        sp_py_region_end(region);
+        sp_py_region_end(region, self->inner);
         region->suspended++;
     }
     if (has_outcome && self->function->records_outcome)

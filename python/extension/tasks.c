@@ -179,6 +179,40 @@ static PyObject *running_trio_task(void)
     return run_trio && is_inside_coroutine() ? Py_XNewRef(PyThreadState_Get()->context) : NULL;
 }
 
+/* This thread's, which only it changes. Python frees those of other threads as it finalizes. */
+static const PyThreadState *own_state(void)
+{
+    return Py_IsInitialized() ? PyGILState_GetThisThreadState() : NULL;
+}
+
+static uint64_t probe_version(void)
+{
+    const PyThreadState *thread = own_state();
+    return thread ? thread->context_ver : 0;
+}
+
+static const void *probe_context(const void *inner)
+{
+    /* How CPython's private struct of a context begins. */
+    const struct {
+        PyObject ob_base;
+        const void *outer;
+    } *context = inner;
+    if (context)
+        return context->outer;
+    const PyThreadState *thread = own_state();
+    return thread ? thread->context : NULL;
+}
+
+/* So that MPI calls, C regions and samples find the task after its next switch too. */
+static void tell_recorder(const struct sp_py_task *task)
+{
+    static const struct sp_task_probe probe = {probe_version, probe_context};
+    if (task && !PyThreadState_Get()->context) /* a greenlet gets its context on first use */
+        Py_XDECREF(unless_none(PyContext_CopyCurrent()));
+    sp_inner.task_seen(task && task != host.task ? task->task : NULL, &probe);
+}
+
 static struct sp_py_task *look(uint64_t context_version, bool saw_switch)
 {
     find_modules();
@@ -196,6 +230,7 @@ static struct sp_py_task *look(uint64_t context_version, bool saw_switch)
         sp_py_on_task_found(task, object, is_greenlet ? NULL : loop);
     if (task)
         task->context_version = context_version;
+    tell_recorder(task);
     sp_py_task_switch(task);
     Py_XDECREF(greenlet);
     Py_XDECREF(coroutine_task);

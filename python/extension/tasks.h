@@ -19,7 +19,7 @@ struct sp_py_task {
 };
 
 /* A dict of all of them. */
-extern PyObject *sp_py_tasks;
+extern SP_INNER PyObject *sp_py_tasks;
 
 /* Not 0 while the call of an awaitable begins or ends, which is outside its coroutine's frame. */
 extern _Thread_local int sp_py_timing_awaitables;
@@ -35,12 +35,16 @@ extern SP_INNER PyObject *sp_py_modules;
 extern SP_INNER Py_ssize_t sp_py_modules_without_tasks;
 bool sp_py_tasks_catch_up(void);
 
+static inline bool sp_py_may_have_tasks(void)
+{
+    return SP_UNLIKELY(PyDict_GET_SIZE(sp_py_modules) != sp_py_modules_without_tasks);
+}
+
 /* Comes before each begin and end, so that it reaches the lane of the task or greenlet that runs.
  * If it returns true, sp_task_settle() must follow an end. Keeps the current exception. */
 static inline bool sp_py_follow_tasks(void)
 {
-    return SP_UNLIKELY(PyDict_GET_SIZE(sp_py_modules) != sp_py_modules_without_tasks) &&
-           sp_py_tasks_catch_up();
+    return sp_py_may_have_tasks() && sp_py_tasks_catch_up();
 }
 
 /* The task that opens a run records on its thread's lane, as it does in a notebook. */

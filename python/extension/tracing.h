@@ -63,7 +63,7 @@ static SP_INLINE int sp_py_trace_begin(const struct sp_py_block *block, PyObject
             return region == SP_PY_FAILED ? region : SP_PY_UNDECIDED;
     }
     if (region > 0)
-        sp_py_begin(block->recorder, region);
+        sp_py_begin(block->recorder, region, NULL);
     return region;
 }
 
@@ -71,7 +71,7 @@ static SP_INLINE int sp_py_trace_end(const struct sp_py_block *block, PyObject *
 {
     int region = sp_py_filter_recall(block->filter, code);
     if (region > 0)
-        sp_py_end(block->recorder, region);
+        sp_py_end(block->recorder, region, NULL);
     return region;
 }
 

@@ -105,4 +105,11 @@ int sp_options_read_environment(struct sp_options *options, struct sp_error *err
 /* Makes the environment say what `options` says. Not thread-safe, as setenv() is not. */
 int sp_options_export(const struct sp_options *options);
 
+/* Each of the four options turns it on. */
+static inline bool sp_options_want_tracing(const struct sp_options *options)
+{
+    return options->recursive || options->trace_all || options->trace_include[0] ||
+           options->trace_exclude[0];
+}
+
 #endif

@@ -20,7 +20,7 @@
                                                                                                    \
     X(run_track) X(thread_note) X(task_create) X(task_destroy) X(task_switch) X(task_is_busy)      \
     X(task_settle) X(task_measure) X(task_stop_measuring) X(task_has_record) X(task_name)          \
-    X(task_finish)                                                                                 \
+    X(task_finish) X(task_seen) X(call_begin) X(call_end)                                          \
                                                                                                    \
     X(gpu_bind) X(gpu_use_timer)                                                                   \
                                                                                                    \

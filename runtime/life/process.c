@@ -11,6 +11,7 @@
 #include "runtime/life/counting.h"
 #include "runtime/life/launched.h"
 #include "runtime/life/session.h"
+#include "runtime/life/untraced.h"
 #include "runtime/record/shelter.h"
 #include "runtime/run/child.h"
 
@@ -142,20 +143,22 @@ void sp_hook_exiting(int status)
     end_process(status, false);
 }
 
-static void join_launched_run(void *unused)
+static void join_launched_run(void *arguments)
 {
-    (void)unused;
-    sp_launched_start();
+    if (sp_launched_start())
+        sp_untraced_report((char **)arguments);
 }
 
 /* Registered before main(), the handler runs after the application's own and after the destructors
- * of its libraries, any of which may have regions or finalize MPI. */
-__attribute__((constructor)) static void start_process(void)
+ * of its libraries, any of which may have regions or finalize MPI. glibc gives a
+ * constructor the arguments of main(). */
+__attribute__((constructor)) static void start_process(int count, char **arguments)
 {
+    (void)count;
     struct sp_shelter shelter = sp_shelter_enter();
     note_pid();
     pthread_atfork(NULL, NULL, note_pid);
     on_exit(end_normally, NULL);
-    sp_stack_call(SP_STACK_SMALL, join_launched_run, NULL);
+    sp_stack_call(SP_STACK_SMALL, join_launched_run, (void *)arguments);
     sp_shelter_leave(shelter);
 }

@@ -60,11 +60,16 @@ void sp_await_end(struct sp_lane *lane, uint64_t now)
 }
 
 /* An await path without calls marks the path whose own time holds the await. */
-void sp_await_hide(struct sp_lane *lane)
+void sp_await_mark(struct sp_lane *lane)
 {
     descend_to_await(lane);
     lane->top -= sp_frame_region(lane->top) == SP_REGION_AWAIT;
     lane->block->flags |= SP_LANE_HIDES_AWAITS;
+}
+
+void sp_await_hide(struct sp_lane *lane)
+{
+    sp_await_mark(lane);
     if (!lane->recording->counter_plugin)
         return;
     shift_counts(lane, &(struct sp_reading){0}, NAN, 0);

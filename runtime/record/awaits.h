@@ -11,6 +11,9 @@ void sp_await_begin(struct sp_lane *lane, uint64_t now);
 /* Undoes both, and accepts a lane that is not waiting. */
 void sp_await_end(struct sp_lane *lane, uint64_t now);
 
+/* Tells readers that the innermost call's own time includes time in which it did not run. */
+void sp_await_mark(struct sp_lane *lane);
+
 /* For a task whose switches are not all told: open calls keep the time, but lose counts. */
 void sp_await_hide(struct sp_lane *lane);
 

@@ -1,8 +1,10 @@
 #include "runtime/record/calls.h"
 
 #include "runtime/base/compiler.h"
+#include "runtime/concurrency.h"
 #include "runtime/gpu/calls.h"
 #include "runtime/record/clock.h"
+#include "runtime/record/overlaps.h"
 #include "runtime/record/regions.h"
 #include "runtime/record/shelter.h"
 #include "runtime/record/traced.h"
@@ -20,7 +22,7 @@ static void update_shortcut(const struct sp_route *route)
     sp_shortcut_update(route, !route->counter_plugin && !mirror && !route->uses_gpu);
 }
 
-static SP_NOINLINE int begin_on_route(const struct sp_channel *named, int region)
+static SP_NOINLINE int begin_on_route(const struct sp_channel *named, int region, uint64_t holder)
 {
     const struct sp_route *route = sp_channels_route(named, true);
     if (!route)
@@ -51,6 +53,8 @@ static SP_NOINLINE int begin_on_route(const struct sp_channel *named, int region
             if (descended[i])
                 sp_lane_open(route->lanes[i], &reading);
     }
+    for (int i = 0; holder && i < route->count; i++)
+        sp_overlaps_hold(route->lanes[i], region, holder);
     if (gpu_call)
         sp_gpu_call_attach(gpu_call, route, descended);
     errno = saved_errno;
@@ -79,7 +83,8 @@ static void close_down_to(struct sp_lane *lane, const struct sp_frame *last, boo
 {
     while (lane->top >= last) {
         int region = sp_frame_region(lane->top);
-        if (mirrored && sp_frame_kind(lane->top) != SP_FRAME_INHERITED)
+        if (mirrored && sp_frame_kind(lane->top) != SP_FRAME_INHERITED &&
+            !sp_frame_has_moved(lane->top))
             mirror->end(region, sp_regions_get(region)->name);
         sp_lane_close(lane, reading);
     }
@@ -87,7 +92,8 @@ static void close_down_to(struct sp_lane *lane, const struct sp_frame *last, boo
 
 /* A run that started inside a region sees only its end. That is no mistake if another run, which
  * saw the begin, can tell. Nor is it among tasks, where one may clean up what another began. */
-static int end_in_lanes(const struct sp_route *route, int region, struct sp_reading *reading)
+static int end_in_lanes(const struct sp_route *route, int region, uint64_t holder,
+                        struct sp_reading *reading)
 {
     const struct sp_counter_plugin *unread = route->counter_plugin;
     int status = SP_OK;
@@ -95,8 +101,12 @@ static int end_in_lanes(const struct sp_route *route, int region, struct sp_read
     for (int i = 0; i < route->count; i++) {
         struct sp_lane *lane = route->lanes[i];
         const struct sp_frame *frame;
-        enum sp_end_match match =
-            sp_regions_get(region) ? sp_traced_match(lane, region, &frame) : SP_END_UNMATCHED;
+        enum sp_end_match match = SP_END_UNMATCHED;
+        if (sp_regions_get(region)) {
+            lane = sp_overlaps_separate(lane, sp_channels_thread_lane(route->slots[i]), region,
+                                        holder);
+            match = sp_traced_match(lane, region, &frame);
+        }
         unmatched += match == SP_END_UNMATCHED && !lane->recording->has_task_lanes;
         if (match == SP_END_IGNORED || match == SP_END_UNMATCHED)
             continue;
@@ -116,7 +126,7 @@ static int end_in_lanes(const struct sp_route *route, int region, struct sp_read
     return SP_ERR_UNMATCHED_END;
 }
 
-static SP_NOINLINE int end_on_route(const struct sp_channel *named, int region)
+static SP_NOINLINE int end_on_route(const struct sp_channel *named, int region, uint64_t holder)
 {
     const struct sp_route *route = sp_channels_route(named, false);
     if (!route)
@@ -130,7 +140,7 @@ static SP_NOINLINE int end_on_route(const struct sp_channel *named, int region)
             return SP_ERR_INACTIVE;
     }
     int saved_errno = errno;
-    int status = end_in_lanes(route, region, &reading);
+    int status = end_in_lanes(route, region, holder, &reading);
     update_shortcut(route);
     errno = saved_errno;
     return status;
@@ -152,9 +162,12 @@ void sp_calls_end_traced(const struct sp_channel *named, uint64_t ticks)
     errno = saved_errno;
 }
 
-static inline bool holds(const struct sp_shortcut *shortcut, const struct sp_channel *named)
+/* `ignored_bits` is SP_SHORTCUT_FOR_BINDING for the binding, and 0 for other callers. */
+static inline bool holds(const struct sp_shortcut *shortcut, const struct sp_channel *named,
+                         uint64_t ignored_bits)
 {
-    return shortcut->epoch == atomic_load_explicit(&sp_channels_epoch, memory_order_relaxed) &&
+    return (shortcut->epoch & ~ignored_bits) ==
+               atomic_load_explicit(&sp_channels_epoch, memory_order_relaxed) &&
            (!named || shortcut->named == named);
 }
 
@@ -165,63 +178,85 @@ static inline bool is_idle(void)
 
 /* A region that tags leave out should cost less than one that is recorded. */
 static inline bool is_left_out(const struct sp_shortcut *shortcut, const struct sp_channel *named,
-                               int region)
+                               int region, uint64_t ignored_bits)
 {
-    return holds(shortcut, named) && region > SP_REGION_OVERFLOW &&
+    return holds(shortcut, named, ignored_bits) && region > SP_REGION_OVERFLOW &&
            shortcut->lane->unselected[region % SP_UNSELECTED] == region &&
            sp_frame_region(shortcut->lane->top) != region;
 }
 
 static SP_NOINLINE int begin_unless_left_out(const struct sp_shortcut *shortcut,
-                                             const struct sp_channel *named, int region)
+                                             const struct sp_channel *named, int region,
+                                             uint64_t holder, uint64_t ignored_bits)
 {
-    return is_left_out(shortcut, named, region) ? SP_OK : begin_on_route(named, region);
+    return is_left_out(shortcut, named, region, ignored_bits)
+               ? SP_OK
+               : begin_on_route(named, region, holder);
 }
 
 static SP_NOINLINE int end_unless_left_out(const struct sp_shortcut *shortcut,
-                                           const struct sp_channel *named, int region)
+                                           const struct sp_channel *named, int region,
+                                           uint64_t holder, uint64_t ignored_bits)
 {
-    return is_left_out(shortcut, named, region) ? SP_OK : end_on_route(named, region);
+    return is_left_out(shortcut, named, region, ignored_bits) ? SP_OK
+                                                              : end_on_route(named, region, holder);
 }
 
 static SP_INLINE int begin(const struct sp_shortcut *shortcut, const struct sp_channel *named,
-                           int region)
+                           int region, uint64_t holder, uint64_t ignored_bits)
 {
-    if (SP_LIKELY(holds(shortcut, named)) && SP_LIKELY(sp_shortcut_is_on(shortcut))) {
+    if (SP_LIKELY(holds(shortcut, named, ignored_bits)) && SP_LIKELY(sp_shortcut_is_on(shortcut))) {
         struct sp_frame *frame = sp_lane_try_descend(shortcut->lane, region);
         if (SP_LIKELY(frame)) {
+            if (holder)
+                sp_lane_hold_top(shortcut->lane, holder);
             sp_frame_open(frame, sp_clock_cycles());
             return SP_OK;
         }
     }
-    return is_idle() ? SP_ERR_INACTIVE : begin_unless_left_out(shortcut, named, region);
+    return is_idle() ? SP_ERR_INACTIVE
+                     : begin_unless_left_out(shortcut, named, region, holder, ignored_bits);
 }
 
 static SP_INLINE int end(const struct sp_shortcut *shortcut, const struct sp_channel *named,
-                         int region)
+                         int region, uint64_t holder, uint64_t ignored_bits)
 {
-    if (SP_LIKELY(holds(shortcut, named)) &&
-        SP_LIKELY(sp_lane_try_close(shortcut->lane, region, sp_clock_cycles())))
+    if (SP_LIKELY(holds(shortcut, named, ignored_bits)) &&
+        SP_LIKELY(
+            sp_lane_try_close_key(shortcut->lane, holder | (uint32_t)region, sp_clock_cycles())))
         return SP_OK;
-    return is_idle() ? SP_ERR_INACTIVE : end_unless_left_out(shortcut, named, region);
+    return is_idle() ? SP_ERR_INACTIVE
+                     : end_unless_left_out(shortcut, named, region, holder, ignored_bits);
 }
 
 int sp_begin(int region)
 {
-    return begin(&sp_shortcuts[SP_CALLER_UNNAMED], NULL, region);
+    return begin(&sp_shortcuts[SP_CALLER_UNNAMED], NULL, region, 0, 0);
 }
 
 int sp_end(int region)
 {
-    return end(&sp_shortcuts[SP_CALLER_UNNAMED], NULL, region);
+    return end(&sp_shortcuts[SP_CALLER_UNNAMED], NULL, region, 0, 0);
 }
 
 int sp_calls_begin(const struct sp_channel *named, int region)
 {
-    return begin(&sp_shortcuts[SP_CALLER_NAMED], named, region);
+    return begin(&sp_shortcuts[SP_CALLER_NAMED], named, region, 0, 0);
 }
 
 int sp_calls_end(const struct sp_channel *named, int region)
 {
-    return end(&sp_shortcuts[SP_CALLER_NAMED], named, region);
+    return end(&sp_shortcuts[SP_CALLER_NAMED], named, region, 0, 0);
+}
+
+int sp_call_begin(const struct sp_channel *named, int region, const void *holder)
+{
+    return begin(&sp_shortcuts[named ? SP_CALLER_NAMED : SP_CALLER_UNNAMED], named, region,
+                 sp_holder_key(holder), SP_SHORTCUT_FOR_BINDING);
+}
+
+int sp_call_end(const struct sp_channel *named, int region, const void *holder)
+{
+    return end(&sp_shortcuts[named ? SP_CALLER_NAMED : SP_CALLER_UNNAMED], named, region,
+               sp_holder_key(holder), SP_SHORTCUT_FOR_BINDING);
 }

@@ -77,9 +77,9 @@ void sp_shortcut_update(const struct sp_route *route, bool is_plain)
     const struct sp_recording *recording = route->lanes[0]->recording;
     is_plain = is_plain && route->count == 1 && !route->is_watched && sp_clock_is_cycles &&
                !sp_recording_is_paused(recording);
-    sp_shortcuts[caller_of(route->named)] =
-        (struct sp_shortcut){is_plain ? route->epoch : 0, route->lanes[0], route->named,
-                             &recording->store.header->position};
+    uint64_t epoch = route->epoch | (route->may_switch ? SP_SHORTCUT_FOR_BINDING : 0);
+    sp_shortcuts[caller_of(route->named)] = (struct sp_shortcut){
+        is_plain ? epoch : 0, route->lanes[0], route->named, &recording->store.header->position};
     /* The other shortcuts may lead to the same lanes. */
     for (int i = 0; i < route->count; i++)
         if (route->lanes[i]->hidden_depth > 0)
@@ -90,8 +90,9 @@ static void retire(struct sp_lane *lane)
 {
     struct sp_reading reading;
     sp_reading_at_entry(&reading, lane->recording->counter_plugin, lane->is_main_thread);
-    while (sp_lane_has_open_calls(lane))
-        sp_lane_close(lane, &reading);
+    for (struct sp_lane *each = lane; each; each = each->next_side_lane)
+        while (sp_lane_has_open_calls(each))
+            sp_lane_close(each, &reading);
     sp_timeline_close(&lane->timeline);
     sp_traffic_close(lane);
 }
@@ -473,12 +474,14 @@ static void tell_of_entry(void *context)
 static void plan_route(struct sp_route *route, const struct sp_channel *named, bool entering)
 {
     *route = (struct sp_route){.epoch = sp_channels_epoch, .named = named};
-    for (int slot = 0; slot < SP_MAX_CHANNELS && !stopped; slot++) {
+    for (int slot = 0, left = sp_channels_live; left > 0 && !stopped; slot++) {
         struct sp_channel *channel = channels[slot];
+        left -= channel != NULL;
         struct sp_lane *lane =
             channel && reaches(channel, named) ? bind_lane(&self->bindings[slot], channel) : NULL;
         if (!lane)
             continue;
+        route->slots[route->count] = (uint8_t)slot;
         route->lanes[route->count++] = tasks ? tasks->lane(channel, lane) : lane;
         if (lane->recording->counter_plugin)
             self->counter_plugin = route->counter_plugin = lane->recording->counter_plugin;
@@ -494,6 +497,7 @@ static void plan_route(struct sp_route *route, const struct sp_channel *named, b
 
 const struct sp_route *sp_channels_route(const struct sp_channel *named, bool entering)
 {
+    bool may_switch = tasks && !holds_lock && !stopped && tasks->catch_up();
     struct sp_route *route = self ? &self->routes[caller_of(named)] : NULL;
     if (!route || route->epoch != atomic_load_explicit(&sp_channels_epoch, memory_order_relaxed) ||
         route->named != named || (route->is_watched && entering)) {
@@ -508,5 +512,7 @@ const struct sp_route *sp_channels_route(const struct sp_channel *named, bool en
         unlock_channels();
         sp_shelter_leave(shelter);
     }
+    if (route)
+        route->may_switch = may_switch;
     return route && route->count > 0 ? route : NULL;
 }

@@ -102,6 +102,8 @@ struct sp_task_hooks {
      */
     const struct sp_lane *(*current_lane)(int slot, const struct sp_lane *host);
     void (*leave_thread)(void);
+    /* Notices a switch that the binding has not told of. Returns whether there can be more. */
+    bool (*catch_up)(void);
 };
 
 /* Keeps the pointer, for good. */
@@ -152,9 +154,11 @@ struct sp_route {
     const struct sp_channel *named;
     int count;
     bool is_watched;                                /* one of the channels is */
+    bool may_switch;                                /* tasks may, unannounced */
     bool uses_gpu;                                  /* one of the lanes does */
     const struct sp_counter_plugin *counter_plugin; /* if one of the lanes counts */
     struct sp_lane *lanes[SP_MAX_CHANNELS];
+    uint8_t slots[SP_MAX_CHANNELS]; /* of their channels */
 };
 
 /* For calls that name `named`, or NULL for no channel. `entering` tells the watched channels.
@@ -168,6 +172,10 @@ struct sp_shortcut {
     const struct sp_channel *named;
     const struct sp_switch *position;
 };
+
+/* Added to a shortcut's epoch while tasks may switch unannounced. Only the binding that follows
+ * them may then take it. */
+#define SP_SHORTCUT_FOR_BINDING (UINT64_C(1) << 63)
 
 /* Whether a call may begin by a shortcut that holds. No epoch tells of the switch. */
 static inline bool sp_shortcut_is_on(const struct sp_shortcut *shortcut)

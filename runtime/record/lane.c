@@ -91,6 +91,16 @@ struct sp_lane *sp_lane_create_for_tasks(const struct sp_lane *host, unsigned ta
     return lane;
 }
 
+struct sp_lane *sp_lane_add_side_lane(struct sp_lane *host)
+{
+    struct sp_lane *side = sp_lane_create_for_tasks(host, SP_LANE_OF_TASKS);
+    if (side) {
+        side->next_side_lane = host->next_side_lane;
+        host->next_side_lane = side;
+    }
+    return side;
+}
+
 static void free_lane(struct sp_lane *lane)
 {
     if (lane->gpu_calls)
@@ -115,7 +125,10 @@ void sp_lane_destroy(struct sp_lane *lane)
             free_lane(idle);
         }
     }
-    free_lane(lane);
+    for (struct sp_lane *next; lane; lane = next) {
+        next = lane->next_side_lane;
+        free_lane(lane);
+    }
 }
 
 /* At most a quarter of a small table is full, so that most lookups take one probe. */
@@ -285,6 +298,13 @@ static bool descend(struct sp_lane *lane, int region)
     return descended;
 }
 
+bool sp_lane_push_frame(struct sp_lane *lane, int region)
+{
+    bool descended = descend(lane, region);
+    lane->hidden_depth = 0;
+    return descended;
+}
+
 /* A paused call gets a frame, so that its end finds it even after the pause. */
 bool sp_lane_descend(struct sp_lane *lane, int region)
 {
@@ -322,14 +342,16 @@ void sp_lane_open_root(struct sp_lane *lane, const struct sp_reading *reading)
     open_from(lane, lane->recording->start_ticks, reading);
 }
 
-void sp_lane_carry_over(struct sp_lane *lane, const struct sp_lane *old, bool inherited,
+static void carry_calls(struct sp_lane *lane, const struct sp_lane *old, bool inherited,
                         const struct sp_reading *reading)
 {
     for (const struct sp_frame *frame = old->frames + 1; frame <= old->top; frame++) {
         int region = sp_frame_region(frame);
         if (sp_frame_kind(frame) == SP_FRAME_ROOT || !descend(lane, region))
             continue;
-        if (inherited || sp_frame_kind(frame) == SP_FRAME_INHERITED)
+        if (sp_frame_has_moved(frame))
+            lane->top->key = frame->key;
+        else if (inherited || sp_frame_kind(frame) == SP_FRAME_INHERITED)
             lane->top->key = frame_key(SP_FRAME_INHERITED, region);
         else
             open_from(lane, lane->recording->start_ticks, reading);
@@ -337,28 +359,40 @@ void sp_lane_carry_over(struct sp_lane *lane, const struct sp_lane *old, bool in
             old->gpu_hooks->carry_over(lane, old, frame);
         if (sp_frame_kind(frame) >= SP_FRAME_RETURNED && sp_frame_kind(lane->top) == SP_FRAME_CALL)
             lane->top->key = frame->key;
+        lane->top->key |= sp_frame_holder(frame);
+        lane->top->annotation = 0;
     }
     lane->hidden_depth += old->hidden_depth;
+    lane->has_holders |= old->has_holders;
 }
 
-void sp_lane_place_under(struct sp_lane *lane, const struct sp_lane *host)
+void sp_lane_carry_over(struct sp_lane *lane, const struct sp_lane *old, bool inherited,
+                        const struct sp_reading *reading)
+{
+    carry_calls(lane, old, inherited, reading);
+    for (const struct sp_lane *side = old->next_side_lane; side; side = side->next_side_lane) {
+        struct sp_lane *copy = sp_frame_can_end(side->top) ? sp_lane_add_side_lane(lane) : NULL;
+        if (copy) {
+            sp_lane_place_under(copy, side, side->top - 1);
+            carry_calls(copy, side, inherited, reading);
+        }
+    }
+}
+
+void sp_lane_place_under(struct sp_lane *lane, const struct sp_lane *other,
+                         const struct sp_frame *last)
 {
     lane->top = lane->frames;
-    for (const struct sp_frame *frame = host->frames + 1; frame <= host->top; frame++)
+    for (const struct sp_frame *frame = other->frames + 1; frame <= last; frame++)
         if (descend(lane, sp_frame_region(frame)))
             lane->top->key = frame_key(SP_FRAME_ROOT, sp_frame_region(frame));
     lane->hidden_depth = 0;
 }
 
-static bool can_end(const struct sp_frame *frame)
-{
-    return sp_frame_kind(frame) != SP_FRAME_FLOOR && sp_frame_kind(frame) != SP_FRAME_ROOT;
-}
-
 enum sp_end_match sp_lane_match(struct sp_lane *lane, int region, const struct sp_frame **frame)
 {
     *frame = lane->top;
-    if (lane->hidden_depth == 0 && can_end(*frame) && sp_frame_region(*frame) == region) {
+    if (lane->hidden_depth == 0 && sp_frame_can_end(*frame) && sp_frame_region(*frame) == region) {
         if (sp_frame_kind(*frame) != SP_FRAME_INHERITED)
             return SP_END_MATCHED;
         lane->top--;
@@ -370,7 +404,7 @@ enum sp_end_match sp_lane_match(struct sp_lane *lane, int region, const struct s
         lane->hidden_depth--;
         return SP_END_IGNORED;
     }
-    for (; can_end(*frame); --*frame)
+    for (; sp_frame_can_end(*frame); --*frame)
         if (sp_frame_region(*frame) == region && sp_frame_kind(*frame) != SP_FRAME_RETURNED)
             return SP_END_CROSSED;
     return SP_END_UNMATCHED;
@@ -408,7 +442,7 @@ void sp_lane_close(struct sp_lane *lane, const struct sp_reading *reading)
 {
     if (lane->gpu_calls)
         lane->gpu_hooks->close(lane);
-    if (sp_frame_kind(lane->top) == SP_FRAME_INHERITED) {
+    if (sp_frame_kind(lane->top) == SP_FRAME_INHERITED || sp_frame_has_moved(lane->top)) {
         lane->top--;
         return;
     }
@@ -421,7 +455,7 @@ bool sp_lane_has_open_calls(const struct sp_lane *lane)
     const struct sp_frame *frame = lane->top;
     while (sp_frame_kind(frame) == SP_FRAME_INHERITED)
         frame--;
-    return can_end(frame);
+    return sp_frame_can_end(frame);
 }
 
 void sp_lane_keep_reading(struct sp_lane *lane, const struct sp_reading *reading)

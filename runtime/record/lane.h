@@ -21,16 +21,18 @@ enum sp_frame_kind {
     SP_FRAME_ROOT,      /* the program cannot end it: the root, or what a task runs inside */
     SP_FRAME_OVERFLOW,  /* a call past a limit, which hides the calls inside it */
     SP_FRAME_INHERITED, /* not measured: open in the parent at a fork, or begun in a pause */
-    SP_FRAME_RETURNED,  /* a traced call that lasts until the regions inside it have ended */
+    SP_FRAME_RETURNED,  /* a traced call that lasts until the regions inside it have ended; with a
+                           holder, what is left of a call that has moved to a side lane */
     SP_FRAME_HOLDING,   /* a call whose end must look for returned ones below it */
 };
 
 struct sp_frame {
-    uint64_t key; /* kind << 32 | region, so that one comparison admits an ordinary end */
+    uint64_t key; /* holder << 40 | kind << 32 | region: one comparison admits an ordinary end */
     struct sp_node *node;
     uint64_t start;
-    uint64_t inner; /* ticks in the calls made from this one */
-    uint32_t id;    /* of the node */
+    uint64_t inner;     /* ticks in the calls made from this one */
+    uint32_t id;        /* of the node */
+    int32_t annotation; /* with a holder: the lane's, when the call began */
 };
 
 /* Leads from a node and a region to the child node. */
@@ -67,7 +69,7 @@ struct sp_lane {
     int32_t unselected[SP_UNSELECTED]; /* some regions that it ignores, by their id's end */
     struct sp_annotation_entry *next_annotation;
     uint32_t spare_annotations;
-    bool is_annotated;
+    int32_t annotation; /* of the calls that begin now: the text's number plus 1, or 0 */
     uint64_t annotation_key;
     uint64_t hidden_depth; /* calls open inside an overflow, or for which memory ran out */
     pid_t tid;
@@ -82,8 +84,10 @@ struct sp_lane {
     unsigned task_flags;           /* SP_LANE_OF_TASKS, SP_LANE_OF_GREENLETS or 0 */
     struct sp_lane *idle_lanes[2]; /* a thread's lanes that tasks and greenlets have given back */
     struct sp_lane *next_idle;
-    uint64_t suspended_at; /* if its open calls have stopped counting; else 0 */
-    uint64_t scratch[];    /* for the timeline */
+    struct sp_lane *next_side_lane; /* a list, which the thread's lane heads and owns */
+    bool has_holders;               /* one of its calls has had one; see overlaps.h */
+    uint64_t suspended_at;          /* if its open calls have stopped counting; else 0 */
+    uint64_t scratch[];             /* for the timeline */
 };
 
 /* The counters at one instant. */
@@ -98,8 +102,12 @@ struct sp_lane *sp_lane_create(struct sp_recording *recording, pid_t tid);
 /* Likewise a small lane, for tasks that run on the thread of `host`. */
 struct sp_lane *sp_lane_create_for_tasks(const struct sp_lane *host, unsigned task_flags);
 
-/* Puts a task's lane, which has no open call, under the regions that are open in `host`. */
-void sp_lane_place_under(struct sp_lane *lane, const struct sp_lane *host);
+/* Likewise a side lane, which has one call at a time that overlaps those of the thread. */
+struct sp_lane *sp_lane_add_side_lane(struct sp_lane *host);
+
+/* Puts a lane that has no open call under the regions that are open in `other`, up to `last`. */
+void sp_lane_place_under(struct sp_lane *lane, const struct sp_lane *other,
+                         const struct sp_frame *last);
 
 /* Frees the private memory. The journal is not touched. */
 void sp_lane_destroy(struct sp_lane *lane);
@@ -121,6 +129,9 @@ void sp_lane_reselect(struct sp_lane *lane);
  * open: the region is not selected, recording is paused, or it is hidden in an overflow.
  * `region` must be valid. */
 bool sp_lane_descend(struct sp_lane *lane, int region);
+
+/* Like it, for a call that began earlier, so also in a pause. Hides no later call if it fails. */
+bool sp_lane_push_frame(struct sp_lane *lane, int region);
 
 /* Opens the call that sp_lane_descend() stepped down to. */
 void sp_lane_open(struct sp_lane *lane, const struct sp_reading *reading);
@@ -155,7 +166,33 @@ static inline struct sp_frame sp_floor_frame(void)
 
 static inline enum sp_frame_kind sp_frame_kind(const struct sp_frame *frame)
 {
-    return (enum sp_frame_kind)(frame->key >> 32);
+    return (enum sp_frame_kind)(uint8_t)(frame->key >> 32);
+}
+
+static inline void sp_frame_set_kind(struct sp_frame *frame, enum sp_frame_kind kind)
+{
+    frame->key = (frame->key & ~(UINT64_C(0xff) << 32)) | (uint64_t)kind << 32;
+}
+
+static inline bool sp_frame_can_end(const struct sp_frame *frame)
+{
+    return sp_frame_kind(frame) != SP_FRAME_FLOOR && sp_frame_kind(frame) != SP_FRAME_ROOT;
+}
+
+/* A holder as it is in a frame's key: a hash of its address, or 0 for NULL. */
+static inline uint64_t sp_holder_key(const void *holder)
+{
+    return holder ? ((uintptr_t)holder * UINT64_C(0x9e3779b97f4a7c15) >> 40 | 1) << 40 : 0;
+}
+
+static inline uint64_t sp_frame_holder(const struct sp_frame *frame)
+{
+    return frame->key >> 40 << 40;
+}
+
+static inline bool sp_frame_has_moved(const struct sp_frame *frame)
+{
+    return sp_frame_kind(frame) == SP_FRAME_RETURNED && sp_frame_holder(frame);
 }
 
 static inline struct sp_node_counts *sp_frame_counts(const struct sp_frame *frame)
@@ -232,15 +269,27 @@ static inline void sp_lane_commit(struct sp_lane *lane, uint64_t duration)
     lane->top = frame - 1;
 }
 
-static inline bool sp_lane_try_close(struct sp_lane *lane, int region, uint64_t now)
+static inline void sp_lane_hold_top(struct sp_lane *lane, uint64_t holder)
+{
+    lane->top->key |= holder;
+    lane->top->annotation = lane->annotation;
+    lane->has_holders = true;
+}
+
+static inline bool sp_lane_try_close_key(struct sp_lane *lane, uint64_t key, uint64_t now)
 {
     const struct sp_frame *frame = lane->top;
     uint64_t duration = now - frame->start;
-    if (SP_UNLIKELY(frame->key != (uint32_t)region) ||
+    if (SP_UNLIKELY(frame->key != key) ||
         !sp_timeline_try_store(&lane->timeline, frame->id, now, duration))
         return false;
     sp_lane_commit(lane, duration);
     return true;
+}
+
+static inline bool sp_lane_try_close(struct sp_lane *lane, int region, uint64_t now)
+{
+    return sp_lane_try_close_key(lane, (uint32_t)region, now);
 }
 
 #endif

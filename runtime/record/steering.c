@@ -1,12 +1,13 @@
 #include "runtime/steering.h"
 
+#include "runtime/record/annotations.h"
 #include "runtime/record/channels.h"
 #include "runtime/record/clock.h"
 #include "runtime/record/regions.h"
 #include "runtime/record/shelter.h"
 
 /* Annotations stay in the mapping, so they need a limit. */
-enum { MAX_ANNOTATION_MEBIBYTES = 64, ANNOTATIONS_BLOCK_SIZE = 512 };
+enum { MAX_ANNOTATION_MEBIBYTES = 64 };
 
 void sp_set_opt_in_tags(const char *tags)
 {
@@ -30,22 +31,6 @@ void sp_set_paused(const struct sp_channel *named, bool is_paused)
     sp_shelter_leave(shelter);
 }
 
-static bool reserve_annotation(struct sp_lane *lane)
-{
-    if (lane->spare_annotations > 0)
-        return true;
-    struct sp_annotations_block *block =
-        sp_recording_allocate(lane->recording, ANNOTATIONS_BLOCK_SIZE);
-    if (!block)
-        return false;
-    lane->recording->annotation_bytes += ANNOTATIONS_BLOCK_SIZE;
-    block->lane = lane->block->id;
-    sp_block_publish(&block->block, SP_BLOCK_ANNOTATIONS);
-    lane->next_annotation = block->annotations;
-    lane->spare_annotations = (ANNOTATIONS_BLOCK_SIZE - sizeof *block) / sizeof *block->annotations;
-    return true;
-}
-
 /* Returns the text's number, or -1 for none. */
 static int32_t keep_text(struct sp_recording *recording, const char *json)
 {
@@ -61,18 +46,6 @@ static int32_t keep_text(struct sp_recording *recording, const char *json)
     return -1;
 }
 
-static void add_annotation(struct sp_lane *lane, uint64_t ticks, int32_t node, int32_t text)
-{
-    if (!reserve_annotation(lane))
-        return;
-    struct sp_annotation_entry *entry = lane->next_annotation++;
-    lane->spare_annotations--;
-    entry->node = node;
-    entry->text = text;
-    atomic_signal_fence(memory_order_release);
-    entry->ticks = ticks;
-}
-
 void sp_annotate(const struct sp_channel *named, const char *json, uint64_t key)
 {
     const struct sp_route *route = sp_channels_route(named, false);
@@ -82,10 +55,10 @@ void sp_annotate(const struct sp_channel *named, const char *json, uint64_t key)
             continue;
         struct sp_shelter shelter = sp_shelter_enter();
         int32_t text = keep_text(lane->recording, json);
-        if (text >= 0 || lane->is_annotated)
-            add_annotation(lane, sp_clock_ticks(), -1, text);
+        if (text >= 0 || lane->annotation > 0)
+            sp_lane_annotate(lane, sp_clock_ticks(), -1, text);
         lane->annotation_key = key;
-        lane->is_annotated = text >= 0;
+        lane->annotation = text + 1;
         sp_shelter_leave(shelter);
     }
 }
@@ -100,7 +73,7 @@ void sp_annotate_call(const struct sp_channel *named, int region, const char *js
         struct sp_shelter shelter = sp_shelter_enter();
         int32_t text = keep_text(lane->recording, json);
         if (text >= 0)
-            add_annotation(lane, lane->top->start, (int32_t)lane->top->id, text);
+            sp_lane_annotate(lane, lane->top->start, (int32_t)lane->top->id, text);
         sp_shelter_leave(shelter);
     }
 }

@@ -7,6 +7,7 @@
 #include "runtime/record/awaits.h"
 #include "runtime/record/channels.h"
 #include "runtime/record/clock.h"
+#include "runtime/record/contexts.h"
 #include "runtime/record/shelter.h"
 
 /* Of one recording. Later tasks share lanes, as those that are not measured do. */
@@ -22,9 +23,11 @@ struct place {
 };
 
 struct sp_task {
-    atomic_int references; /* its owner's, and that of the thread whose current task it is */
+    struct sp_context context; /* first, so that it leads to the task */
+    atomic_int references;     /* its owner's, and that of the thread whose current task it is */
     enum sp_task_kind kind;
     bool is_measured, has_run;
+    bool is_waiting; /* suspended inside a region, and nobody will tell when it resumes */
     int place_count;
     struct place *places; /* by slot */
     uint64_t epoch;       /* when the places were last brought up to date */
@@ -32,6 +35,12 @@ struct sp_task {
 };
 
 static SP_FAST_TLS struct sp_task *current;
+static atomic_int waiting_tasks;
+
+/* NULL until the binding has seen a task on this thread. `seen_version` is the probe's at the last
+ * look, by the binding or by us. */
+static SP_FAST_TLS const struct sp_task_probe *probe;
+static SP_FAST_TLS uint64_t seen_version;
 
 static struct place *end_of(const struct sp_task *task)
 {
@@ -74,7 +83,7 @@ static void take_lane(const struct sp_task *task, struct place *place, struct sp
     }
     if (place->record)
         place->record->lane = place->lane->block->id + 1;
-    sp_lane_place_under(place->lane, host);
+    sp_lane_place_under(place->lane, host, host->top);
 }
 
 static void give_lane_back(const struct sp_task *task, struct place *place)
@@ -179,11 +188,56 @@ static struct sp_lane *lane_for_calls(const struct sp_channel *channel, struct s
     return place && place->lane ? place->lane : host;
 }
 
+static bool may_switch_unseen(void)
+{
+    return probe && (current ? !current->is_measured : waiting_tasks > 0);
+}
+
+static bool is_inside_region(const struct sp_context *context)
+{
+    const struct sp_task *task = (const struct sp_task *)context;
+    return task->references > 0 && (task == current || task->is_waiting);
+}
+
 static const struct sp_lane *current_lane(int slot, const struct sp_lane *host)
 {
-    const struct place *place =
-        current && slot < current->place_count ? &current->places[slot] : NULL;
-    return place && place->lane && place->recording == host->recording ? place->lane : host;
+    bool must_look = may_switch_unseen() && probe->version() != seen_version;
+    if (must_look && !sp_contexts_try_lock())
+        return host;
+    const struct sp_task *task =
+        must_look ? (struct sp_task *)sp_contexts_find(probe, is_inside_region) : current;
+    const struct place *place = task && slot < task->place_count ? &task->places[slot] : NULL;
+    const struct sp_lane *lane =
+        place && place->lane && place->recording == host->recording ? place->lane : host;
+    if (must_look)
+        sp_contexts_unlock();
+    return lane;
+}
+
+/* Without the GIL, so another thread may be dropping the last reference to what is found. */
+static bool catch_up(void)
+{
+    uint64_t version = may_switch_unseen() ? probe->version() : seen_version;
+    if (version != seen_version) {
+        seen_version = version;
+        sp_contexts_lock();
+        struct sp_task *task = (struct sp_task *)sp_contexts_find(probe, is_inside_region);
+        int count = task ? task->references : 0;
+        if (count == 0 || !atomic_compare_exchange_strong(&task->references, &count, count + 1))
+            task = NULL;
+        sp_contexts_unlock();
+        sp_task_switch(NULL); /* it has been away, also if it is the same */
+        sp_task_switch(task);
+        sp_task_destroy(task);
+    }
+    return may_switch_unseen();
+}
+
+static void set_waiting(struct sp_task *task, bool is_waiting)
+{
+    if (task->is_waiting != is_waiting)
+        waiting_tasks += is_waiting ? 1 : -1;
+    task->is_waiting = is_waiting;
 }
 
 static void visit_channel(const struct sp_channel *channel, struct sp_lane *host, void *task)
@@ -222,10 +276,12 @@ static void suspend(struct sp_task *task, uint64_t now)
         else if (is_busy(place->lane))
             sp_await_hide(place->lane);
     }
+    set_waiting(task, !task->is_measured && sp_task_is_busy(task));
 }
 
 static void resume(struct sp_task *task, uint64_t now)
 {
+    set_waiting(task, false);
     update_places(task);
     for (struct place *place = task->places; place < end_of(task); place++) {
         if (!is_live(place))
@@ -253,6 +309,7 @@ static void close_calls(struct sp_lane *lane)
 
 static void leave_places(struct sp_task *task)
 {
+    set_waiting(task, false);
     for (struct place *place = task->places; place < end_of(task); place++) {
         if (is_live(place) && is_busy(place->lane))
             close_calls(place->lane);
@@ -269,7 +326,8 @@ static void leave_thread(void)
 
 struct sp_task *sp_task_create(enum sp_task_kind kind)
 {
-    static const struct sp_task_hooks hooks = {lane_for_calls, current_lane, leave_thread};
+    static const struct sp_task_hooks hooks = {lane_for_calls, current_lane, leave_thread,
+                                               catch_up};
     sp_channels_use_tasks(&hooks);
     struct sp_task *task = malloc(sizeof *task);
     if (task)
@@ -282,17 +340,16 @@ void sp_task_destroy(struct sp_task *task)
     if (!task || --task->references > 0)
         return;
     struct sp_shelter shelter = sp_shelter_enter();
+    sp_context_set(&task->context, NULL);
     leave_places(task);
     free(task->places);
     free(task);
     sp_shelter_leave(shelter);
 }
 
-void sp_task_switch(struct sp_task *task)
+static SP_NOINLINE void switch_to(struct sp_task *task)
 {
     struct sp_task *old = current;
-    if (task == old)
-        return;
     struct sp_shelter shelter = sp_shelter_enter();
     uint64_t now = (old && old->is_measured) || task ? sp_clock_ticks() : 0;
     if (old)
@@ -306,6 +363,23 @@ void sp_task_switch(struct sp_task *task)
     sp_channels_forget_routes();
     sp_task_destroy(old);
     sp_shelter_leave(shelter);
+}
+
+void sp_task_switch(struct sp_task *task)
+{
+    if (task != current)
+        switch_to(task);
+}
+
+/* All that a task does inside a region, it does in the context of the region's start or below. */
+void sp_task_seen(struct sp_task *task, const struct sp_task_probe *binding)
+{
+    if (task)
+        probe = binding;
+    if (probe)
+        seen_version = probe->version();
+    if (task && !sp_task_is_busy(task))
+        sp_context_set(&task->context, probe->context(NULL));
 }
 
 bool sp_task_is_busy(const struct sp_task *task)

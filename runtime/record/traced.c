@@ -2,10 +2,10 @@
 
 #include "runtime/record/regions.h"
 
-static bool is_traced(const struct sp_frame *frame)
+bool sp_traced_gives_way(const struct sp_frame *frame)
 {
-    return sp_frame_kind(frame) != SP_FRAME_FLOOR && sp_frame_kind(frame) != SP_FRAME_ROOT &&
-           sp_regions_get(sp_frame_region(frame))->is_traced;
+    return sp_frame_can_end(frame) &&
+           (sp_frame_has_moved(frame) || sp_regions_get(sp_frame_region(frame))->is_traced);
 }
 
 static bool has_returned(const struct sp_frame *frame)
@@ -17,14 +17,14 @@ static bool has_returned(const struct sp_frame *frame)
 static void change_kind(struct sp_frame *frame, enum sp_frame_kind kind)
 {
     if (sp_frame_kind(frame) != SP_FRAME_OVERFLOW && sp_frame_kind(frame) != SP_FRAME_INHERITED)
-        frame->key = (uint64_t)kind << 32 | (uint32_t)sp_frame_region(frame);
+        sp_frame_set_kind(frame, kind);
 }
 
 /* The innermost of the program's own regions above `frame`, or else `frame`. */
 static struct sp_frame *innermost_region(const struct sp_lane *lane, const struct sp_frame *frame)
 {
     struct sp_frame *found = lane->top;
-    while (found > frame && is_traced(found))
+    while (found > frame && sp_traced_gives_way(found))
         found--;
     return found;
 }
@@ -64,7 +64,7 @@ enum sp_end_match sp_traced_match(struct sp_lane *lane, int region, const struct
             revive(lane, inner);
     } else if (ends_traced_call) {
         for (struct sp_frame *open = inner; open >= *frame; open--)
-            change_kind(open, is_traced(open) ? SP_FRAME_RETURNED : SP_FRAME_HOLDING);
+            change_kind(open, sp_traced_gives_way(open) ? SP_FRAME_RETURNED : SP_FRAME_HOLDING);
         *frame = inner + 1;
         return inner == lane->top ? SP_END_IGNORED : SP_END_MATCHED;
     }
@@ -76,7 +76,7 @@ enum sp_end_match sp_traced_match(struct sp_lane *lane, int region, const struct
 const struct sp_frame *sp_traced_since(const struct sp_lane *lane, uint64_t ticks)
 {
     const struct sp_frame *frame = lane->top;
-    while (is_traced(frame) && frame->start >= ticks)
+    while (sp_traced_gives_way(frame) && frame->start >= ticks)
         frame--;
     return frame == lane->top ? NULL : with_returned_callers(frame + 1);
 }

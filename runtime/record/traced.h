@@ -8,6 +8,9 @@
 
 #include "runtime/record/lane.h"
 
+/* Whether the frame is a traced call, or what is left of a call that has moved to a side lane. */
+bool sp_traced_gives_way(const struct sp_frame *frame);
+
 /* Like sp_lane_match(), whose result it corrects. *frame is the lowest frame to close. */
 enum sp_end_match sp_traced_match(struct sp_lane *lane, int region, const struct sp_frame **frame);
 

@@ -50,8 +50,7 @@ static int inject_tracing(const struct sp_options *options, struct sp_warnings *
                           struct sp_error *error)
 {
     char path[PATH_MAX];
-    if (!options->recursive && !options->trace_all && !options->trace_include[0] &&
-        !options->trace_exclude[0])
+    if (!sp_options_want_tracing(options))
         return 0;
     if (find_part(path, "python-startup"))
         return prepend("PYTHONPATH", ":", path, error);
