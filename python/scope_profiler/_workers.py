@@ -86,8 +86,7 @@ class _Invitation:
 
 
 def _open_next_parts() -> list[Run]:
-    """After a checkpoint, only the process that started a run can make the folder for its next part.
-    Returns the runs."""
+    """Returns the runs. After a checkpoint, a child cannot open a run's next part by itself."""
     runs = [run for reference in list(_offered) if (run := reference())]
     if any(run._finalized for run in runs):
         addresses()
@@ -171,7 +170,7 @@ def _children() -> list[str]:
 
 
 def invite_older_workers() -> list[str]:
-    """For a profile that begins now. Returns a note if there are workers, since some may not hear."""
+    """For a profile that begins now. Returns a note if there are any, as some may not hear."""
     if getattr(sys.modules.get("multiprocessing.process"), "active_children", list)():
         if _task_pickler() and not hasattr(_task_pickler(), "reducer_override"):
             _task_pickler().reducer_override = _invite_with_task
