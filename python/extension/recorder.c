@@ -268,7 +268,8 @@ static PyObject *recorder_new(PyTypeObject *type, PyObject *args, PyObject *keyw
         return NULL;
     self->is_default = is_default;
     self->regions = PyDict_New();
-    if (!self->regions)
+    self->locks = self->regions ? PyDict_New() : NULL;
+    if (!self->locks)
         Py_CLEAR(self);
     return (PyObject *)self;
 }
@@ -294,6 +295,7 @@ static void recorder_dealloc(PyObject *object)
         Py_XDECREF(self->cache[i].name);
     Py_XDECREF(self->manager);
     Py_XDECREF(self->regions);
+    Py_XDECREF(self->locks);
     Py_XDECREF(self->observers);
     Py_XDECREF(self->annotation);
     Py_XDECREF(self->on_new_region);
@@ -322,6 +324,7 @@ static PyMethodDef recorder_methods[] = {
 static PyMemberDef recorder_members[] = {
     {"manager", T_OBJECT, offsetof(struct sp_py_recorder, manager), 0, NULL},
     {"regions", T_OBJECT, offsetof(struct sp_py_recorder, regions), READONLY, NULL},
+    {"locks", T_OBJECT, offsetof(struct sp_py_recorder, locks), READONLY, NULL},
     {"observers", T_OBJECT, offsetof(struct sp_py_recorder, observers), READONLY, NULL},
     {"on_new_region", T_OBJECT, offsetof(struct sp_py_recorder, on_new_region), 0, NULL},
     {"has_root", T_BOOL, offsetof(struct sp_py_recorder, has_root), 0, NULL},

@@ -77,6 +77,7 @@ class Recorder:
 
     def __init__(self, is_default: bool) -> None:
         self.regions: dict[str, ProfileRegion] = {}
+        self.locks: dict[int, object] = {}
 
     def region(self, region_name: str, functions: object = None, tags: object = None) -> object:
         return self.regions.get(region_name) or self.region_at(region_name, tags)

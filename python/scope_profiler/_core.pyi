@@ -1,3 +1,4 @@
+from _thread import RLock
 from collections.abc import Callable, Iterable
 from types import CodeType
 from typing import Any
@@ -50,6 +51,7 @@ class ProfiledFunction:
 
 class Recorder:
     manager: Any
+    locks: dict[int, RLock]  # by process id
     regions: dict[str, ProfileRegion]
     observers: tuple[object, ...] | None
     on_new_region: Callable[[ProfileRegion], None] | None

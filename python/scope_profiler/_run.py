@@ -25,13 +25,12 @@ if TYPE_CHECKING:
 
     Function = TypeVar("Function", bound=Callable[..., Any])
 
-_locks: dict[tuple[int, int], RLock] = {}
 _run_numbers = iter(range(sys.maxsize))
 
 
 def lock_of(recorder: _core.Recorder) -> RLock:
     """Held to open, write or close. A forked child must not wait for its parent's threads."""
-    return _locks.setdefault((os.getpid(), id(recorder)), RLock())
+    return recorder.locks.setdefault(os.getpid(), RLock())
 
 
 def _scratch_file() -> str:
