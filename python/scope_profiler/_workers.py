@@ -23,6 +23,7 @@ if TYPE_CHECKING:
         _recorder: _core.Recorder
         _finalized: bool
         _gaps: list[str]
+        _pid: int
 
 
 DEFAULT_KEY = "default"
@@ -86,8 +87,8 @@ class _Invitation:
 
 
 def _open_next_parts() -> list[Run]:
-    """Returns the runs. After a checkpoint, a child cannot open a run's next part by itself."""
-    runs = [run for reference in list(_offered) if (run := reference())]
+    """Returns this process's runs. After a checkpoint, a child cannot open their next parts."""
+    runs = [run for it in list(_offered) if (run := it()) and run._pid == os.getpid()]
     if any(run._finalized for run in runs):
         addresses()
     return runs
@@ -122,9 +123,11 @@ def _invite_with_task(pickler: Any, value: Any) -> Any:
     import pickle
 
     pickler.invites = True
-    _open_next_parts()
-    names = {"join": _JOIN, "runs": _exported, "loads": pickle.loads, "task": pickle.dumps(value)}
-    return eval, ("exec(join) or loads(task)", names)
+    if not _open_next_parts():
+        return NotImplemented
+    join = f"if getpid() != {os.getpid()}: exec(join)"  # the message may come back to its sender
+    names = {"join": _JOIN, "runs": _exported, "getpid": os.getpid, "loads": pickle.loads}
+    return eval, (f"exec({join!r}) or loads(task)", names | {"task": pickle.dumps(value)})
 
 
 def offer(run: Run, key: str) -> None:

@@ -130,6 +130,10 @@ def test_pools_that_are_older_than_the_run_join_with_their_tasks(python, method)
             for tasks in 3, 4:
                 assert pool.map(plain, range(tasks)) == list(executor.map(task, range(tasks)))
                 sp.finalize(verbose=False), os.rename("p.h5", f"{{tasks}}.h5")
+            (queue := context.SimpleQueue()).put(plain)
+            assert queue.get() is plain
+            sp.reset()
+            assert "SCOPE_PROFILER_RUNS" not in os.environ
     """)
     for tasks in 3, 4:
         profile = Profile(f"{tasks}.h5").check()
