@@ -164,7 +164,11 @@ def _could_record(pid: str) -> bool:
     command, maps = _read(f"/proc/{pid}/cmdline"), _read(f"/proc/{pid}/maps")
     if any(name in command for name in (b"resource_tracker", b"forkserver", b"scope_profiler._")):
         return False
-    return b"/python3" in maps or (b"/libscope_profiler" in maps and not _core.is_launched())
+    try:  # unlike its mappings, this is right as soon as Popen() has returned
+        is_python = os.path.basename(os.readlink(f"/proc/{pid}/exe")).startswith("python")
+    except OSError:
+        return False
+    return is_python or (b"/libscope_profiler" in maps and not _core.is_launched())
 
 
 def _children() -> list[str]:
