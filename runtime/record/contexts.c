@@ -8,6 +8,9 @@
 
 enum { BUCKET_BITS = 13 };
 
+/* A greenlet can enter the context that it is in already, which is then around itself. */
+enum { MAX_NESTING = 100 };
+
 static struct sp_context *buckets[1 << BUCKET_BITS];
 static atomic_flag lock = ATOMIC_FLAG_INIT;
 static SP_FAST_TLS char this_thread; /* for its address */
@@ -60,7 +63,8 @@ void sp_context_set(struct sp_context *context, const void *address)
 struct sp_context *sp_contexts_find(const struct sp_task_probe *probe,
                                     bool (*is_wanted)(const struct sp_context *context))
 {
-    for (const void *address = NULL; (address = probe->context(address));)
+    const void *address = NULL;
+    for (int depth = 0; depth < MAX_NESTING && (address = probe->context(address)); depth++)
         for (struct sp_context *context = *bucket_of(address); context; context = context->next)
             if (context->address == address && context->thread == &this_thread &&
                 is_wanted(context))

@@ -63,6 +63,20 @@ def test_c_regions_are_inside_the_regions_of_their_own_task(each_python, loop):
     assert own_calls(profile) == {("a",): 1, ("b",): 1} | inner
 
 
+def test_a_context_may_be_entered_inside_itself(python):
+    body = """
+    import greenlet
+    def hold():
+        with sp.region("held"):
+            main.switch()
+    main, worker = greenlet.getcurrent(), greenlet.greenlet(hold)
+    worker.switch(), contextvars.copy_context()
+    main.gr_context.run(native, "bare")
+    worker.switch()
+    """
+    assert own_calls(record(python, NATIVE + body, "")) == {("held",): 1, ("bare",): 1}
+
+
 def test_so_are_mpi_calls_and_samples(python, sp):
     call = """
     from mpi4py import MPI
