@@ -121,6 +121,8 @@ static int end_in_lanes(const struct sp_route *route, int region, uint64_t holde
     }
     if (unmatched < route->count)
         return status;
+    if (holder)
+        sp_regions_mark_strayed(region);
     for (int i = 0; i < route->count; i++)
         report_mistake(route->lanes[i], SP_END_UNMATCHED, region);
     return SP_ERR_UNMATCHED_END;

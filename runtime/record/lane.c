@@ -86,7 +86,6 @@ struct sp_lane *sp_lane_create_for_tasks(const struct sp_lane *host, unsigned ta
     lane->tid = host->tid;
     lane->is_main_thread = host->is_main_thread;
     lane->task_flags = task_flags;
-    lane->recording->has_task_lanes = true;
     publish(lane);
     return lane;
 }

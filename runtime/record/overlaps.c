@@ -13,6 +13,9 @@
  * the one before, whole paths would take memory by the square of that number. */
 enum { MOST_HELD_CALLERS = 16 };
 
+/* Of one thread. Generators that are never finished must not cost ever more memory and time. */
+enum { MOST_SIDE_LANES = 2048 };
+
 void sp_overlaps_hold(struct sp_lane *lane, int region, uint64_t holder)
 {
     enum sp_frame_kind kind = sp_frame_kind(lane->top);
@@ -49,10 +52,11 @@ static struct sp_lane *find_side_lane(const struct sp_lane *host, int region, ui
 /* Calls on one lane must not overlap. */
 static struct sp_lane *take_side_lane(struct sp_lane *host, uint64_t start)
 {
-    struct sp_lane *side = host->next_side_lane;
-    while (side && (sp_frame_can_end(side->top) || side->timeline.previous_end > start))
-        side = side->next_side_lane;
-    return side ? side : sp_lane_add_side_lane(host);
+    int count = 0;
+    for (struct sp_lane *side = host->next_side_lane; side; side = side->next_side_lane, count++)
+        if (!sp_frame_can_end(side->top) && side->timeline.previous_end <= start)
+            return side;
+    return count < MOST_SIDE_LANES ? sp_lane_add_side_lane(host) : NULL;
 }
 
 /* Leaves a frame that only keeps the path for the calls above it. */
@@ -84,6 +88,9 @@ static void reopen(struct sp_lane *side, const struct sp_frame *frame)
 static struct sp_lane *move(struct sp_lane *lane, struct sp_frame *frame, struct sp_lane *host,
                             const struct sp_frame *caller)
 {
+    /* Its end may never come to this thread, and it would stay open for the rest of the run. */
+    if (sp_regions_get(sp_frame_region(frame))->has_strayed)
+        return NULL;
     bool is_measured = sp_frame_kind(frame) != SP_FRAME_INHERITED;
     struct sp_lane *side = take_side_lane(host, is_measured ? frame->start : UINT64_MAX);
     if (!side)

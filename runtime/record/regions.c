@@ -100,6 +100,13 @@ void sp_regions_mark_traced(int id)
         pages[number / PAGE_REGIONS][number % PAGE_REGIONS].is_traced = true;
 }
 
+void sp_regions_mark_strayed(int id)
+{
+    int number = id - FIRST_OWN_ID;
+    if (number >= 0 && number < count)
+        pages[number / PAGE_REGIONS][number % PAGE_REGIONS].has_strayed = true;
+}
+
 const struct sp_region *sp_regions_get(int id)
 {
     if (id < FIRST_OWN_ID)

@@ -20,13 +20,15 @@ struct sp_region {
     const char *_Atomic file; /* or NULL; set after `line` */
     int line;
     bool name_was_cut;
-    _Atomic bool is_traced; /* see traced.h */
+    _Atomic bool is_traced;   /* see traced.h */
+    _Atomic bool has_strayed; /* a generator has ended it on a thread where it was not open */
 };
 
 /* Past the limit on regions, or without memory, the id is SP_REGION_OVERFLOW. */
 int sp_regions_add(const char *name, const char *tags, const char *file, int line);
 
 void sp_regions_mark_traced(int id);
+void sp_regions_mark_strayed(int id);
 
 /* Returns NULL for an id that was never given out. Takes no lock. */
 const struct sp_region *sp_regions_get(int id);

@@ -81,6 +81,7 @@ static void take_lane(const struct sp_task *task, struct place *place, struct sp
     } else if (!(place->lane = sp_lane_create_for_tasks(host, flags_of(task)))) {
         return;
     }
+    host->recording->has_task_lanes = true;
     if (place->record)
         place->record->lane = place->lane->block->id + 1;
     sp_lane_place_under(place->lane, host, host->top);

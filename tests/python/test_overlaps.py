@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support.concurrency import record
+from support.concurrency import lanes_of, record
 from support.profile import Profile
 
 # `spans` has, for each call, the time inside its block and a time that includes the block.
@@ -95,3 +95,32 @@ def test_other_regions_that_cross_are_still_a_mistake(python):
         sp.region("forgotten").__enter__()
     """)
     assert "'outer' ended while 'forgotten' was open" in done.stderr
+
+
+STEPS = """
+    import threading
+    def block():
+        with sp.region("block"):
+            yield
+    with sp.session(output="p.h5", verbose=False):
+        kept = []
+        for _ in range({count}):
+            with sp.region("step"):
+                next(items := block())
+            {then}
+"""
+
+
+def test_blocks_that_another_thread_ends_get_a_warning_and_do_not_pile_up(python):
+    then = "(thread := threading.Thread(target=items.close)).start(), thread.join()"
+    done = python.run(STEPS.format(count=50, then=then))
+    assert "'block' was ignored: it is not open on that thread" in done.stderr
+    assert len(lanes_of(Profile("p.h5").check(), "task")) == 1
+
+
+def test_blocks_that_never_end_take_a_limited_number_of_lanes(python):
+    done = python.run(STEPS.format(count=2100, then="kept.append(items)"))
+    assert "'step' ended while 'block' was open" in done.stderr
+    profile = Profile("p.h5").check()
+    assert len(profile.lanes) == 1 + 2048
+    assert profile.region_calls()["block"] == 2100
