@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 DEFAULT_KEY = "default"
 _VARIABLE = "SCOPE_PROFILER_RUNS"
+_MOST_WORDS = 32  # of a command, that are looked up as programs
 
 # A worker that cannot import this package must still start.
 _JOIN = """
@@ -94,7 +95,23 @@ def _open_next_parts() -> list[Run]:
     return runs
 
 
-def before_spawn(program: Any, variables: Any) -> None:
+def _has_only_system_tools(program: Any, arguments: Any) -> bool:
+    """Those have no regions, but `sh` or `timeout` may start another word of the command."""
+    from shutil import which
+
+    words = " ".join(map(os.fsdecode, [program, *(arguments or ())])).split()
+    for word in words[:_MOST_WORDS]:
+        path = which(word)
+        if word.startswith(("./", "../")) or word.endswith((".py", ".sh")):
+            return False
+        if path or word == words[0]:
+            folder, name = os.path.split(path or "")
+            if folder not in ("/bin", "/usr/bin") or name.startswith("python"):
+                return False
+    return True
+
+
+def before_spawn(program: Any, arguments: Any, variables: Any) -> None:
     """`variables` is the environment that the program gets, or None for this process's."""
     frame = sys._getframe(1)
     while frame.f_globals.get("__name__") == "subprocess" and frame.f_back:
@@ -112,7 +129,7 @@ def before_spawn(program: Any, variables: Any) -> None:
         f"present {_VARIABLE} in its environment, so any regions in it may be missing"
     )
     for run in _open_next_parts():
-        if not is_told and note not in run._gaps:
+        if not (is_told or note in run._gaps or _has_only_system_tools(program, arguments)):
             run._gaps.append(note)
 
 
@@ -125,9 +142,11 @@ def _invite_with_task(pickler: Any, value: Any) -> Any:
     pickler.invites = True
     if not _open_next_parts():
         return NotImplemented
-    join = f"if getpid() != {os.getpid()}: exec(join)"  # the message may come back to its sender
-    names = {"join": _JOIN, "runs": _exported, "getpid": os.getpid, "loads": pickle.loads}
-    return eval, (f"exec({join!r}) or loads(task)", names | {"task": pickle.dumps(value)})
+    # The message may come back to its sender, and to join again would cost ten times a small task.
+    knows = f"getpid() == {os.getpid()} or getenv({_VARIABLE!r}) == runs"
+    names = {"join": _JOIN, "runs": _exported, "loads": pickle.loads, "task": pickle.dumps(value)}
+    names |= {"getpid": os.getpid, "getenv": os.getenv}
+    return eval, (f"({knows} or exec(join), loads(task))[1]", names)
 
 
 def offer(run: Run, key: str) -> None:

@@ -85,14 +85,28 @@ def test_a_child_without_the_variable_gets_a_note(each_python):
     done = each_python.run("""
         import ctypes.util, subprocess
         earlier = dict(os.environ)
+        os.symlink("/bin/true", "solver")
         with sp.session(output="p.h5", verbose=False):
-            subprocess.run(["/usr/bin/env"], env={})
-            subprocess.run(["true"], env=earlier)
-            subprocess.run(["sleep", "0"], env=os.environb), ctypes.util.find_library("m")
+            for _ in range(30):  # until the interpreter has specialized the calls
+                subprocess.run(["/bin/true"], env={})
+            subprocess.run("/bin/ls / >/dev/null", shell=True, env=earlier)
+            subprocess.run(["/usr/bin/env", sys.executable, "-V"], env={}, capture_output=True)
+            subprocess.run(["./solver"], env=earlier)
+            subprocess.run([sys.executable, "-Sc", ""], env=os.environb)
+            ctypes.util.find_library("m")
     """)
     notes = Profile("p.h5").notes().splitlines()
-    assert [note.split()[0] for note in notes] == ["env", "true"] and done.stdout == ""
+    assert [note.split()[0] for note in notes] == ["env", "solver"] and done.stdout == ""
     assert all("without the present SCOPE_PROFILER_RUNS" in note for note in notes)
+
+
+def test_the_watched_functions_are_still_found_in_sets(each_python):
+    each_python.run("""
+        functions = [os.system, os.posix_spawn, os.posix_spawnp, sys.audit]
+        forbidden = set(functions)
+        with sp.session(output="p.h5", verbose=False):
+            assert all(function in forbidden for function in functions)
+    """)
 
 
 def test_sampling_goes_on_after_a_checkpoint(python, sp):
