@@ -1,15 +1,13 @@
 #!/bin/bash
-# Sets everything up on Debian, then runs all tests and the linters. Arguments go to pytest.
+# Sets everything up on Debian, then runs the linters and all tests. Arguments go to pytest.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 ./setup.sh --tests
 
-# The linters get the CPU time that the tests leave, and are shown after them.
-linters=(clang-format clang-tidy ruff mypy shellcheck)
-linting=()
-for linter in "${linters[@]}"; do
-    nice -n 19 tests/support/lint.sh "$linter" &>"build/$linter.log" &
-    linting+=($!)
+passed=0 failed=0
+for linter in clang-format clang-tidy ruff mypy shellcheck; do
+    echo "== $linter"
+    if tests/support/lint.sh "$linter"; then ((++passed)); else ((++failed)); fi
 done
 
 # The private Slurm cluster and the small file systems live in namespaces, which take root.
@@ -24,13 +22,6 @@ status=0
 # The tests spend much of their time waiting, so several run side by side.
 pytest=(build/venv/bin/python -B -m pytest -q -n 3 --dist loadfile)
 "${as_root[@]}" "${pytest[@]}" "$@" | tee build/pytest.log || status=$?
-
-passed=0 failed=0
-for index in "${!linters[@]}"; do
-    echo "== ${linters[index]}"
-    if wait "${linting[index]}"; then ((++passed)); else ((++failed)); fi
-    cat "build/${linters[index]}.log"
-done
 
 count() { tail -n 1 build/pytest.log | grep -oE "[0-9]+ $1" | cut -d' ' -f1 || echo 0; }
 broken=$(($(count failed) + $(count error)))
