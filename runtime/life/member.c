@@ -56,6 +56,7 @@ struct sp_recording *sp_member_record(struct sp_member *member)
         sp_warn("out of memory; this process is not profiled");
         return NULL;
     }
+    recording->may_outlive_run = !member->is_opener && member->folder.kind == SP_RUN_SESSION;
     sp_gpu_join(recording, setup.options);
     sp_time_axis_recall(recording);
     sp_describe_member(recording, setup.options);

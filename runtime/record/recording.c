@@ -196,13 +196,15 @@ void sp_recording_note(struct sp_recording *recording, const char *text)
     pthread_mutex_unlock(&recording->lock);
 }
 
-/* Thousands of ranks would say the same. With node-local journals, one for each node does. */
+/* Thousands of ranks would say the same. With node-local journals, one for each node does.
+ * A worker has nothing to say of a run that is over. */
 static bool is_first_rank_with(const struct sp_recording *recording, enum sp_trouble trouble)
 {
     const char *journal = recording->store.path;
     char mark[PATH_MAX];
     sp_path(mark, "%.*s../warned-%d", (int)(basename(journal) - journal), journal, trouble);
-    return sp_create_marker(mark) == 0 || errno != EEXIST;
+    return sp_create_marker(mark) == 0 ||
+           (errno != EEXIST && !(errno == ENOENT && recording->may_outlive_run));
 }
 
 struct report {

@@ -81,6 +81,7 @@ struct sp_recording {
     unsigned gpu_modes; /* enum sp_gpu_mode */
     bool counts_mpi_calls, enables_all_tags;
     bool shares_max_events;     /* with the rank's other processes */
+    bool may_outlive_run;       /* a session's worker's, whose folder the write removes */
     bool starts_small;          /* a child's, which may be one of thousands */
     struct sp_gpu_log *gpu_log; /* NULL without SP_GPU_TIMES */
     void (*destroy_gpu_log)(struct sp_gpu_log *log);

@@ -65,7 +65,7 @@ static int append(struct sp_recording *recording, struct sp_window_block *window
 {
     if (sp_spool_append(&recording->spool, window) == 0)
         return 0;
-    if (errno != ENOENT || recording->spool.size > 0)
+    if (errno != ENOENT || recording->spool.size > 0 || recording->may_outlive_run)
         return -1;
     sp_stack_call(SP_STACK_SMALL, make_folder, recording->spool.path);
     return sp_spool_append(&recording->spool, window);

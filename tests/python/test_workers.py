@@ -109,6 +109,21 @@ def test_the_watched_functions_are_still_found_in_sets(each_python):
     """)
 
 
+def test_a_worker_that_outlives_its_session_leaves_no_files(python):
+    done = python.run("""
+        import multiprocessing
+        def calls(count):
+            for _ in range(count):
+                with sp.region("call"): pass
+        with sp.session(output="p.h5", verbose=False):
+            pool = multiprocessing.get_context("fork").Pool(1)
+            pool.apply(calls, [1])
+        pool.apply(calls, [500_000]), pool.close(), pool.join()
+    """)
+    assert done.stderr == "" and not Path("p.h5.journal").exists()
+    assert Profile("p.h5").check().region_calls()["call"] == 1
+
+
 def test_sampling_goes_on_after_a_checkpoint(python, sp):
     python.run("""
         sp.setup(output="p.h5", sample=True)
