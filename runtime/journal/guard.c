@@ -144,21 +144,17 @@ static void *choose(const struct sp_import *import, void *context)
 }
 
 /* For the libraries that are loaded later. Where another library wraps these functions, it would
- * find ours in place of libc's, and we would call each other for ever. */
+ * find ours in place of libc's, and we would call each other for ever. So we would if this library
+ * took their addresses, which may be those of the program's stubs. */
 static void replace_in_libc(void)
 {
-    const struct {
-        const char *name;
-        void *ours, *called;
-    } functions[] = {
-        {"sigaction", __extension__(void *) set_action, __extension__(void *) sigaction},
-        {"signal", __extension__(void *) set_handler, __extension__(void *) signal},
-        {"__sysv_signal", __extension__(void *) set_handler_once,
-         __extension__(void *) __sysv_signal}};
+    static const char *const names[] = {"sigaction", "signal", "__sysv_signal"};
     void *libc = dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD);
-    for (size_t i = 0; libc && i < sizeof functions / sizeof *functions; i++)
-        if (dlsym(libc, functions[i].name) == functions[i].called)
-            sp_exports_replace(functions[i].called, functions[i].ours);
+    for (size_t i = 0; libc && i < sizeof names / sizeof *names; i++) {
+        void *function = dlsym(libc, names[i]);
+        if (function == dlsym(RTLD_DEFAULT, names[i]))
+            sp_exports_replace(function, choose(&(struct sp_import){"", names[i], false}, NULL));
+    }
 }
 
 void sp_guard_follow_handlers(void)

@@ -60,3 +60,8 @@ os.kill(os.getpid(), signal.SIGBUS)
 """
     result = run(PYTHON, "-c", code, env={"PYTHONPATH": PYTHON_PACKAGE}, status=signal.SIGBUS)
     assert result.stdout == "it was 0\n"
+
+
+def test_a_program_that_takes_the_address_of_signal(build):
+    run(build("system/programs/signal_address.c", "-fno-pie", "-no-pie"))
+    assert Path("own.h5").exists()
