@@ -116,6 +116,7 @@ def test_tasks_of_trio_and_of_a_loop_in_a_greenlet(each_python, settings):
 def test_metadata_outcomes_and_awaits_belong_to_the_call(each_python, sp):
     body = """
         import gc
+        gc.disable()  # or the task that nothing refers to may be collected at once
         @sp.profile(metadata=lambda n: {"n": n}, record_outcome=True)
         async def solve(n):
             await (asyncio.Event().wait() if n > 1 else rest(0.01))
