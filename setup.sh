@@ -13,7 +13,7 @@ packages=(
 )
 test_packages=(
     gfortran libcmocka-dev python3-pandas python3-pytest python3-pytest-xdist python3-venv
-    hwloc-nox lammps lammps-examples fonts-wqy-microhei strace valgrind bindfs
+    hwloc-nox lammps lammps-examples fonts-wqy-microhei strace valgrind bindfs btrfs-progs
     slurmctld slurmd slurm-client munge libpmix-dev iproute2 procps locales
     libhdf5-dev libslurm-dev lmod tcl cmake man-db bash-completion git
     mpich libmpich-dev libhdf5-mpich-dev netpipe-openmpi

@@ -52,11 +52,10 @@ uint64_t sp_free_space(const char *folder)
     return bytes;
 }
 
-bool sp_is_on_node(const char *path)
+bool sp_is_safe_to_map(const char *path)
 {
-    static const uint32_t kinds[] = {EXT4_SUPER_MAGIC,      XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC,
-                                     F2FS_SUPER_MAGIC,      TMPFS_MAGIC,     RAMFS_MAGIC,
-                                     OVERLAYFS_SUPER_MAGIC, 0x2fc12fc1 /* ZFS */};
+    static const uint32_t kinds[] = {EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, TMPFS_MAGIC, RAMFS_MAGIC,
+                                     OVERLAYFS_SUPER_MAGIC};
     struct statfs system;
     if (statfs(path, &system) < 0)
         return false;

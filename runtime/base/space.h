@@ -9,8 +9,9 @@
  * kernel keeps. UINT64_MAX if that is not known. */
 uint64_t sp_free_space(const char *folder);
 
-/* Whether the path is known to be on this node's disk or in its memory. Any other file system may
- * wait for a server, and may cache mappings apart from reads, as GPFS does. */
-bool sp_is_on_node(const char *path);
+/* Whether a store to a reserved page of a mapped file there neither waits nor fails. Any other file
+ * system may wait for a server, and may cache mappings apart from reads, as GPFS does. Or it needs
+ * new space for each change, as Btrfs and ZFS do, and answers with SIGBUS when it is full. */
+bool sp_is_safe_to_map(const char *path);
 
 #endif

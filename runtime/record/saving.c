@@ -97,7 +97,7 @@ int sp_recording_save(struct sp_recording *recording, const char *other_folder,
         sp_spool_restore(&recording->spool);
     }
     int result = save_store(&recording->store, other_folder);
-    if (result == 0 && (for_other_nodes || !sp_is_on_node(recording->store.path)))
+    if (result == 0 && (for_other_nodes || !sp_is_safe_to_map(recording->store.path)))
         sp_store_sync(&recording->store);
     if (result == 0 && for_other_nodes)
         sp_spool_sync(&recording->spool);
@@ -119,7 +119,7 @@ void sp_recording_seal(struct sp_recording *recording)
 void sp_recording_vacate(struct sp_recording *recording)
 {
     sp_recording_seal(recording);
-    if (sp_store_is_on_disk(&recording->store) && !sp_is_on_node(recording->store.path))
+    if (sp_store_is_on_disk(&recording->store) && !sp_is_safe_to_map(recording->store.path))
         sp_store_detach(&recording->store);
 }
 

@@ -163,7 +163,7 @@ static int settle_in(struct sp_run_folder *folder, const struct sp_job *job)
     struct sp_run_folder stated;
     if (folder->has_default_size)
         folder->options.max_size = share_of_budget(folder);
-    folder->node_place = !folder->options.journal_dir[0] && !sp_is_on_node(folder->shared);
+    folder->node_place = !folder->options.journal_dir[0] && !sp_is_safe_to_map(folder->shared);
     folder->output_hash = sp_hash(folder->options.output, strlen(folder->options.output));
     bool is_remote = folder->node_place;
     int result = sp_manifest_write(folder);

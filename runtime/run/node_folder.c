@@ -71,7 +71,7 @@ static bool try_place(struct sp_run_folder *folder, int rank, int place, uint64_
 {
     char path[PATH_MAX];
     folder->node_place = place;
-    if (!sp_is_on_node(places[place]) || sp_free_space(places[place]) < room ||
+    if (!sp_is_safe_to_map(places[place]) || sp_free_space(places[place]) < room ||
         sp_node_folder_locate(folder) < 0)
         return false;
     /* What is there is from a killed run whose name has come free. */

@@ -1,4 +1,4 @@
-/* Where a rank records if its output is on a file server, so that it never waits for that:
+/* Where a rank records if its output's file system is not safe to map, such as a file server's:
  *
  *     <place>/scope-profiler-<uid>/<hash of the output>-<run id>/rank-<N>/
  *

@@ -56,6 +56,24 @@ def test_the_journals_disk_fills_up(play_mpi):
     assert files("copy") == []
 
 
+def test_a_copy_on_write_disk_fills_up_while_the_program_blocks_signals(play):
+    """There a store to a reserved page needs new space, and no SIGBUS handler would run."""
+    Path("disk").mkdir()
+    run("truncate", "--size=120M", "image")
+    run("mkfs.btrfs", "image")
+    fill = "sh:for _ in 1 2; do sync -f disk; cat /dev/zero >>disk/fill; done 2>/dev/null; true"
+    steps = [
+        "block_signals",
+        *["calls:100:a", fill] * 3,
+        "calls:100:a",
+        "sh:rm disk/fill; sync -f disk",
+    ]
+    script = f'mount -o loop image disk && "$@" && cp disk/{OUTPUT} .'
+    launch = ["scope-launch", "-o", f"disk/{OUTPUT}", play, *steps]
+    run("unshare", "-m", "sh", "-c", script, "sh", *launch)
+    assert load().region_calls() == {ROOT: 1, "a": 400}
+
+
 @pytest.mark.parametrize("ranks", [1, 2])
 def test_the_outputs_own_disk_fills_up(play_mpi, ranks):
     program = [play_mpi, "mpi:init", "mpi:barrier", f"calls:{MANY}:a", "mpi:finalize", "exit:3"]

@@ -248,6 +248,14 @@ static void on_bus_error(int number)
     _exit(100 + number);
 }
 
+static void block_signals(const char *unused)
+{
+    (void)unused;
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, NULL);
+}
+
 /* It must find no handler there, and then its own. */
 static void handle_bus_errors(const char *how)
 {
@@ -352,6 +360,7 @@ static const struct {
     {"raw_exit", leave_raw},
     {"print", print_to},
     {"handle_bus", handle_bus_errors},
+    {"block_signals", block_signals},
     {"hold", holding_memory},
     {"both", in_turn},
     {"kill", send_signal},
