@@ -30,7 +30,7 @@ static const char harmless_last[] = "file path dir count size length limit budge
 /* Programs that take a password after a short flag, which tells nothing by itself. */
 static const struct password_flag {
     const char *programs;
-    char letter;
+    char letter;       /* or a slash, for Oracle's "user/password@database" */
     bool may_be_apart; /* as in "-p x"; otherwise only "-px" is one */
 } password_flags[] = {
     {"", 0, false},
@@ -40,6 +40,7 @@ static const struct password_flag {
     {"redis-cli", 'a', true},
     {"ldapsearch ldapmodify", 'w', true},
     {"openssl", 'k', true},
+    {"sqlplus sqlldr expdp impdp rman", '/', false},
 };
 
 struct span {
@@ -201,6 +202,10 @@ static const char *attached_password(struct span name, int *flag)
     for (int i = 1; i < (int)(sizeof password_flags / sizeof *password_flags); i++)
         if (*name.end != '/' && is_listed(password_flags[i].programs, name, false))
             *flag = i;
+    if (password_flags[*flag].letter == '/' && length_of(name) && *name.end == '/') {
+        *flag = 0;
+        return name.end + 1;
+    }
     if (!*flag || name.start[0] != '-' || name.start[1] != password_flags[*flag].letter ||
         !strcspn(name.start + 2, BLANKS))
         return NULL;

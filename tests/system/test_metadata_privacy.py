@@ -40,6 +40,8 @@ ARGUMENTS = [
     (["ghp_AbcdefgX", "--hub=hf_AbcdefgX"], ["***", "--hub=***"]),
     (["host", "a --secret X"], ["host", "a --secret ***"]),
     (["/usr/bin/mysql", "-p", "db", "-pX"], ["/usr/bin/mysql", "-p", "db", "-p***"]),
+    (["sqlplus", "-S", "ann/X@db", "@sql/a"], ["sqlplus", "-S", "ann/***", "@sql/a"]),
+    (["-c", "bin/expdp userid=ann/X; ls a/b"], ["-c", "bin/expdp userid=ann/***; ls a/b"]),
     (["sshpass", "-p", "X", "ssh", "-p", "22"], ["sshpass", "-p", "***", "ssh", "-p", "22"]),
     (
         ["-c", "redis-cli -a X ping; unzip -o -P'X X' a; ls -P a"],
