@@ -95,11 +95,10 @@ def _open_next_parts() -> list[Run]:
     return runs
 
 
-def _has_only_system_tools(program: Any, arguments: Any) -> bool:
+def _has_only_system_tools(words: list[str]) -> bool:
     """Those have no regions, but `sh` or `timeout` may start another word of the command."""
     from shutil import which
 
-    words = " ".join(map(os.fsdecode, [program, *(arguments or ())])).split()
     for word in words[:_MOST_WORDS]:
         path = which(word)
         if word.startswith(("./", "../")) or word.endswith((".py", ".sh")):
@@ -111,6 +110,18 @@ def _has_only_system_tools(program: Any, arguments: Any) -> bool:
     return True
 
 
+def _clears_variable(words: list[str]) -> bool:
+    """Whether the command has `env -i`, `env -u` for our variable, or their like."""
+    from itertools import pairwise
+
+    for word, following in pairwise(words):
+        if os.path.basename(word) == "env" and following.startswith(("-i", "--ignore-env")):
+            return True
+        if (word, following) in (("env", "-"), ("-u", _VARIABLE), ("unset", _VARIABLE)):
+            return True
+    return False
+
+
 def before_spawn(program: Any, arguments: Any, variables: Any) -> None:
     """`variables` is the environment that the program gets, or None for this process's."""
     frame = sys._getframe(1)
@@ -120,7 +131,8 @@ def before_spawn(program: Any, arguments: Any, variables: Any) -> None:
     if not _offered or caller.startswith(("scope_profiler.", "ctypes.util")):
         return
     variables = os.environ if variables is None else variables
-    is_told = any(
+    words = " ".join(map(os.fsdecode, [program, *(arguments or ())])).split()
+    is_told = not _clears_variable(words) and any(
         os.fsdecode(name) == _VARIABLE and os.fsdecode(variables[name]) == _exported
         for name in list(variables.keys())
     )
@@ -129,7 +141,7 @@ def before_spawn(program: Any, arguments: Any, variables: Any) -> None:
         f"present {_VARIABLE} in its environment, so any regions in it may be missing"
     )
     for run in _open_next_parts():
-        if not (is_told or note in run._gaps or _has_only_system_tools(program, arguments)):
+        if not (is_told or note in run._gaps or _has_only_system_tools(words)):
             run._gaps.append(note)
 
 

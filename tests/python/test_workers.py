@@ -93,10 +93,14 @@ def test_a_child_without_the_variable_gets_a_note(each_python):
             subprocess.run(["/usr/bin/env", sys.executable, "-V"], env={}, capture_output=True)
             subprocess.run(["./solver"], env=earlier)
             subprocess.run([sys.executable, "-Sc", ""], env=os.environb)
+            os.system("timeout 9 env -i ./solver")
+            subprocess.run(["nice", "env", "-u", "SCOPE_PROFILER_RUNS", "./solver"])
+            subprocess.run(["stdbuf", "-oL", "env", "A=1", "./solver"])
             ctypes.util.find_library("m")
     """)
     notes = Profile("p.h5").notes().splitlines()
-    assert [note.split()[0] for note in notes] == ["env", "solver"] and done.stdout == ""
+    assert [note.split()[0] for note in notes] == ["env", "solver", "timeout", "nice"]
+    assert done.stdout == ""
     assert all("without the present SCOPE_PROFILER_RUNS" in note for note in notes)
 
 
