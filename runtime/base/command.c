@@ -132,28 +132,31 @@ static bool is_static(int fd, const ElfW(Ehdr) * header)
     return header->e_phnum > 0;
 }
 
-static const char *format_obstacle(int fd)
+static const char *foreign_format(const ElfW(Ehdr) * header)
 {
     /* The linker's name for this program's own header. */
     extern const ElfW(Ehdr) own __asm__("__ehdr_start") SP_INNER;
-    ElfW(Ehdr) header;
-    if (sp_read_at(fd, &header, sizeof header, 0) < 0 ||
-        memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
-        return NULL;
-    if (header.e_ident[EI_CLASS] != own.e_ident[EI_CLASS])
+    if (header->e_ident[EI_CLASS] != own.e_ident[EI_CLASS])
         return own.e_ident[EI_CLASS] == ELFCLASS64 ? "is a 32-bit program" : "is a 64-bit program";
-    if (header.e_ident[EI_DATA] != own.e_ident[EI_DATA] || header.e_machine != own.e_machine)
+    if (header->e_ident[EI_DATA] != own.e_ident[EI_DATA] || header->e_machine != own.e_machine)
         return "is built for another architecture";
-    return is_static(fd, &header) ? "is statically linked" : NULL;
+    return NULL;
 }
 
-const char *sp_command_obstacle(const char *program)
+struct sp_obstacle sp_command_obstacle(const char *program)
 {
-    const char *obstacle = privilege_obstacle(program);
-    int fd = obstacle ? -1 : open(program, O_RDONLY | O_CLOEXEC);
-    if (fd >= 0) {
-        obstacle = format_obstacle(fd);
-        close(fd);
+    struct sp_obstacle obstacle = {privilege_obstacle(program), false};
+    ElfW(Ehdr) header;
+    int fd = open(program, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return obstacle;
+    if (sp_read_at(fd, &header, sizeof header, 0) == 0 &&
+        memcmp(header.e_ident, ELFMAG, SELFMAG) == 0) {
+        if (foreign_format(&header))
+            obstacle = (struct sp_obstacle){foreign_format(&header), true};
+        else if (is_static(fd, &header))
+            obstacle.text = "is statically linked";
     }
+    close(fd);
     return obstacle;
 }

@@ -4,6 +4,7 @@
 #define SP_BASE_COMMAND_H
 
 #include <limits.h>
+#include <stdbool.h>
 
 #include "runtime/base/error.h"
 
@@ -15,7 +16,12 @@ struct sp_command {
 /* Searches as execvp() does. On failure errno is ENOENT if something is missing. */
 int sp_command_find(struct sp_command *command, const char *name, struct sp_error *error);
 
-/* NULL, or why the dynamic loader would not preload into `program`, such as "is set-uid". */
-const char *sp_command_obstacle(const char *program);
+/* Why the dynamic loader would not preload into a program. */
+struct sp_obstacle {
+    const char *text; /* such as "is set-uid"; NULL if there is none */
+    bool is_foreign; /* its loader would complain of our LD_PRELOAD, if the kernel runs it at all */
+};
+
+struct sp_obstacle sp_command_obstacle(const char *program);
 
 #endif

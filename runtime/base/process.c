@@ -152,7 +152,7 @@ bool sp_process_is_wrapper(void)
 {
     static const char wrappers[] = " sh bash dash ksh ksh93 zsh csh tcsh fish busybox env time "
                                    "timeout nice nohup setsid stdbuf numactl taskset hwloc-bind "
-                                   "mpirun mpiexec orterun prterun srun ";
+                                   "mpirun mpiexec orterun prterun srun scope-launch ";
     char program[PATH_MAX] = "";
     char word[NAME_MAX + 3];
     if (readlink("/proc/self/exe", program, sizeof program - 1) < 0)

@@ -29,7 +29,7 @@ static void warn_if_hidden(void *context)
         return;
     const char *obstacle = sp_launch_is_by_valgrind(execution->variables)
                                ? NULL
-                               : sp_command_obstacle(command.program);
+                               : sp_command_obstacle(command.program).text;
     if (!obstacle && !sp_launch_is_in(execution->variables))
         obstacle = "is started without scope-launch's LD_PRELOAD or other variables";
     if (!obstacle)

@@ -1,10 +1,13 @@
 #include "slurm/launch/execute.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "runtime/base/files.h"
+
+#define RELAY_VARIABLE "SCOPE_PROFILER_LAUNCH_RELAY"
 
 static bool is_text(const char *path)
 {
@@ -25,6 +28,25 @@ void sp_command_execute(const struct sp_command *command, char **argv, struct sp
         sp_fail(error, "cannot run %s: its dynamic loader is missing", command->program);
     else
         sp_fail(error, "cannot run %s: %m", command->file);
+}
+
+/* It has the command's own arguments, so that the profile shows those. */
+void sp_relay_execute(const struct sp_command *command, char **argv, struct sp_error *error)
+{
+    if (setenv(RELAY_VARIABLE, command->file, 1) == 0)
+        execv("/proc/self/exe", argv);
+    sp_fail(error, "cannot start scope-launch again for %s: %m", command->file);
+}
+
+int sp_relay_resume(char **argv)
+{
+    const char *file = getenv(RELAY_VARIABLE);
+    if (!file)
+        return 0;
+    unsetenv(RELAY_VARIABLE); /* its text stays, since it came with the process */
+    execv(file, argv);
+    sp_warn("cannot run %s: %m", file);
+    return -1;
 }
 
 bool sp_command_starts_ranks(const char *name)

@@ -9,6 +9,14 @@
 /* Replaces this process. Returns only on failure, with errno as sp_command_find() sets it. */
 void sp_command_execute(const struct sp_command *command, char **argv, struct sp_error *error);
 
+/* For a program that the profiler cannot be loaded into. This process becomes scope-launch again,
+ * now with the profiler, which opens the rank's journal. Returns only on failure. */
+void sp_relay_execute(const struct sp_command *command, char **argv, struct sp_error *error);
+
+/* The second half of that: becomes the command. Returns 0 if this process is no relay, and -1,
+ * with a message, if the command does not run. */
+int sp_relay_resume(char **argv);
+
 /* Whether the command starts the ranks of a job, as srun does. */
 bool sp_command_starts_ranks(const char *name);
 

@@ -162,17 +162,19 @@ static void print_warnings(const struct launcher *self)
         sp_run_warn_once(&self->folder, self->warnings.at[i].text);
 }
 
-enum outcome { PROFILED, UNPROFILED, REFUSED };
+/* A program that is only observed gets a profile with its run time and how it ended. */
+enum outcome { PROFILED, OBSERVED, UNPROFILED, REFUSED };
 
-/* Unless the command will be profiled, `error` says why. */
+/* Unless the command will have a profile, `error` says why. */
 static enum outcome prepare(struct launcher *self, struct sp_error *error)
 {
     struct sp_arguments *arguments = &self->arguments;
     if (pin_and_choose_counters(self, error) < 0)
         return REFUSED;
-    const char *obstacle = sp_command_obstacle(self->command.program);
-    if (obstacle) {
-        sp_fail(error, "%s %s, so the profiler cannot be loaded", self->command.program, obstacle);
+    struct sp_obstacle obstacle = sp_command_obstacle(self->command.program);
+    if (obstacle.is_foreign) {
+        sp_fail(error, "%s %s, so the profiler cannot be loaded", self->command.program,
+                obstacle.text);
         return UNPROFILED;
     }
     if (sp_environment_inject(&arguments->options, &self->warnings, error) < 0)
@@ -183,7 +185,7 @@ static enum outcome prepare(struct launcher *self, struct sp_error *error)
     if (sp_launch_export(&self->launch, &self->folder, &arguments->options, error) < 0)
         return UNPROFILED;
     print_warnings(self);
-    return PROFILED;
+    return obstacle.text ? OBSERVED : PROFILED;
 }
 
 /* srun and mpirun also look in the working folder, so a job that they could start still starts. */
@@ -223,8 +225,10 @@ static int run(struct launcher *self, struct sp_error *error)
             return EXIT_REFUSED;
         if (outcome == PROFILED)
             sp_command_execute(&self->command, self->arguments.command, error);
+        if (outcome == OBSERVED)
+            sp_relay_execute(&self->command, self->arguments.command, error);
         /* Our variables may have been too much for a command line that is near its limit. */
-        if (outcome == UNPROFILED || errno == E2BIG)
+        if (outcome != PROFILED || errno == E2BIG)
             execute_plainly(self, error);
     }
     return errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
@@ -270,6 +274,8 @@ static void launch(void *context)
 /* The job's limit on the stack may be smaller than what the launcher needs. */
 int main(int argc, char **argv)
 {
+    if (sp_relay_resume(argv) < 0)
+        return EXIT_CANNOT_RUN;
     struct invocation call = {argc, argv, EXIT_REFUSED};
     if (sp_stack_call(SP_STACK_LARGE, launch, &call) < 0)
         launch(&call);

@@ -156,25 +156,26 @@ def test_program_started_through_the_dynamic_loader(serial):
     assert finished_profile().region_calls()["work"] == 2
 
 
-@pytest.mark.parametrize("flag", ["-static", "-static-pie"])
-def test_static_program_runs_with_one_message(build, flag):
-    result = run(*mpirun(3), "scope-launch", unmodified(build, flag))
-    assert result.stdout.count("hello") == 3
-    assert result.stderr.count("\n") == 1
-    assert "is statically linked" in result.stderr
-    assert os.listdir() == []
+def test_a_static_program_replaces_an_older_profile(build, serial):
+    run("scope-launch", serial, "work", 2)
+    program = unmodified(build, "-static-pie")
+    assert run("scope-launch", program, "a b", status=1).stdout == f"hello from {program}\n"
+    profile = Profile(DEFAULT)
+    assert "work" not in profile.region_calls() and profile.ranks[0]["exit_status"] == 1
+    assert profile.metadata["command"] == f"{program} 'a b'"
 
 
 @pytest.mark.parametrize(
     ("wrapper", "flags", "cause"),
     [
+        ([], ["-static"], "is statically linked"),
         (["bash", "-c", 'exec "$0"'], ["-static"], "is statically linked"),
         (["env", "A=1"], ["-static"], "is statically linked"),
         (["env", "-i"], [], "without scope-launch's LD_PRELOAD"),
         (["dash", "-c", 'LD_PRELOAD=libm.so.6 exec "$0"'], [], "without scope-launch's LD_PRELOAD"),
     ],
 )
-def test_a_wrapper_that_execs_what_cannot_be_profiled(build, wrapper, flags, cause):
+def test_a_program_that_the_profiler_cannot_be_loaded_into(build, wrapper, flags, cause):
     result = run(*mpirun(3), "scope-launch", *wrapper, unmodified(build, *flags))
     assert result.stdout.count("hello") == 3
     assert result.stderr.count("\n") == 1
@@ -210,7 +211,7 @@ def test_script_with_a_static_interpreter(build):
     result = run("scope-launch", "./script", status=2)
     assert result.stdout == f"hello from {interpreter}\n"
     assert f"{interpreter} is statically linked" in result.stderr
-    assert os.listdir() == ["script"]
+    assert f"{interpreter} is statically linked" in Profile(DEFAULT).notes()
 
 
 def test_set_uid_program_runs_with_a_message(build):
@@ -224,7 +225,7 @@ def test_set_uid_program_runs_with_a_message(build):
         and "NoNewPrivs:\t0" in Path("/proc/self/status").read_text()
     )
     assert ("is set-uid" in result.stderr) == is_honoured
-    assert sorted(os.listdir()) == ["program"] + [DEFAULT] * (not is_honoured)
+    assert sorted(os.listdir()) == sorted(["program", DEFAULT])
 
 
 @pytest.mark.parametrize(

@@ -88,6 +88,14 @@ def test_program_without_mpi_gets_one_file(cluster, serial):
     assert profile.calls() == {(ROOT,): 3, (ROOT, "work"): 6}
 
 
+def test_static_program(cluster, build):
+    program = build("system/programs/unmodified.c", "-static", instrumented=False)
+    result = cluster.srun("-N2", "-n4", "scope-launch", "-o", "static.h5", program)
+    assert result.stdout.count("hello") == 4
+    run("scope-profiler", "inspect", "static.h5")
+    assert len(hosts(Profile("static.h5"))) == 4
+
+
 def test_node_local_journals_reach_the_file(cluster, serial):
     launcher = ["scope-launch", "--journal-dir", cluster.local / "journals"]
     cluster.srun("-N2", *launcher, serial, "work", 2)
