@@ -372,8 +372,9 @@ static inline uint64_t sp_journal_digest(const void *bytes, size_t size)
 /* What a rank's observer has seen. While it mirrors the rank, it holds a lock on the copy. */
 struct sp_observations {
     struct sp_process observer;
-    int64_t peak_memory_bytes; /* of the rank's processes together; 0 while there is only one */
-    int64_t fatal_signal;      /* that the rank's opener died of, or 0 */
+    int64_t peak_memory_bytes;  /* of the rank's processes together; 0 while there is only one */
+    int64_t fatal_signal;       /* that the rank's opener died of, or 0 */
+    int64_t written_peak_bytes; /* the rank's own note of its peak memory at the collective write */
 };
 
 static_assert(sizeof(struct sp_pack_entry) == SP_BLOCK_ALIGNMENT, "the format is fixed");

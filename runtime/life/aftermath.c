@@ -7,6 +7,7 @@
 #include "runtime/hooks.h"
 #include "runtime/record/shelter.h"
 #include "runtime/run/marks.h"
+#include "runtime/run/observations.h"
 
 static struct {
     pid_t pid;
@@ -38,6 +39,29 @@ static bool is_long(int64_t start_ns)
            since_ns > aftermath.finalized_ns - aftermath.finalizing_ns;
 }
 
+static int64_t peak_memory(const struct sp_observations *seen)
+{
+    int64_t own = sp_process_peak_rss_bytes();
+    return own > seen->peak_memory_bytes ? own : seen->peak_memory_bytes;
+}
+
+/* It goes into a file, since the process that ends the rank may be a wrapper. */
+void sp_aftermath_note_write(const struct sp_member *member)
+{
+    struct sp_observations seen = sp_observations_read(&member->folder, member->job.rank);
+    int64_t peak = peak_memory(&seen);
+    sp_observations_store(&member->folder, member->job.rank, &peak, sizeof peak,
+                          offsetof(struct sp_observations, written_peak_bytes));
+}
+
+static bool has_grown(const struct sp_member *member)
+{
+    enum { SLIGHT_BYTES = 8 << 20 };
+    struct sp_observations seen = sp_observations_read(&member->folder, member->job.rank);
+    int64_t written = seen.written_peak_bytes;
+    return written > 0 && peak_memory(&seen) - written > SLIGHT_BYTES + written / 100;
+}
+
 void sp_aftermath_note_work(const struct sp_member *member)
 {
     struct sp_journal_header *header = member->channel.recording->store.header;
@@ -50,7 +74,7 @@ void sp_aftermath_note_work(const struct sp_member *member)
 void sp_aftermath_conclude(const struct sp_member *member, int exit_status)
 {
     bool has_finalized = aftermath.pid == getpid();
-    bool has_failed = exit_status != 0 && (has_finalized || member->is_opener);
-    if (has_failed || (has_finalized && is_long(member->origin.clock.monotonic_ns)))
+    bool has_news = (has_finalized || member->is_opener) && (exit_status != 0 || has_grown(member));
+    if (has_news || (has_finalized && is_long(member->origin.clock.monotonic_ns)))
         sp_aftermath_note_work(member);
 }

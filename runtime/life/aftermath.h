@@ -8,6 +8,9 @@
 /* Call it just before the MPI library's own MPI_Finalize. */
 void sp_aftermath_expect(void);
 
+/* Call it once the rank has taken part in the collective write. */
+void sp_aftermath_note_write(const struct sp_member *member);
+
 /* Has the profile brought up to date at exit, if it was written before the latest region. */
 void sp_aftermath_note_work(const struct sp_member *member);
 

@@ -147,6 +147,7 @@ static bool write_jointly(struct sp_member *member)
     if (is_written) {
         if (member->job.rank == 0)
             sp_run_unmark(&member->folder, SP_MARK_LATE);
+        sp_aftermath_note_write(member);
         sp_member_mark_written(member);
         sp_mpi()->all(rank.communicator, true);
     }

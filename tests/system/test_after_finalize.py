@@ -143,3 +143,11 @@ def test_a_file_that_the_job_puts_in_the_profiles_place_costs_neither(play_mpi, 
     run(*mpirun(1), *LAUNCH, *wrapper, play_mpi, "mpi:init", "calls:5:a", "mpi:finalize")
     (side,) = Path().glob("profiling_data.*.h5")
     assert Path(OUTPUT).read_text() == "results\n" and load(side).region_calls()["a"] == 5
+
+
+@pytest.mark.parametrize("script", ["{job}; {large}", "{large}; {job}", "{job} hold:100:sleep:0"])
+def test_peak_memory_that_the_write_could_not_see(play_mpi, script):
+    job, large = f"{play_mpi} mpi:init mpi:finalize", "dd if=/dev/zero of=/dev/null bs=100M count=1"
+    run(*mpirun(1), *LAUNCH, "sh", "-c", script.format(job=job, large=large) + "; true")
+    assert load().ranks[0]["peak_rss_bytes"] >= 100 << 20
+    assert files() == [OUTPUT]
