@@ -109,6 +109,11 @@ void sp_memory_read(const struct sp_snapshot *snapshot, const struct sp_role *ro
     if (!process->has_ended && process->point_count > 0 &&
         process->points[process->point_count - 1].time_ns > *end_ns)
         *end_ns = process->points[process->point_count - 1].time_ns;
-    if (role->is_rank || process->use_count > 0)
+    /* Of a static program, or one in Go, we have seen only how the process began. */
+    bool is_unseen = (snapshot->header.flags & SP_JOURNAL_ENDED_UNANNOUNCED) ||
+                     (!process->has_ended && process->point_count < 2);
+    if (is_unseen)
+        reading.process.point_count = 0;
+    if ((role->is_rank && !is_unseen) || process->use_count > 0)
         sp_pool_append(kept, &rank->memory, &rank->memory_count, process, sizeof *process);
 }

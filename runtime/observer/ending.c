@@ -88,7 +88,9 @@ bool sp_ending_conclude(const struct sp_run_folder *folder, int rank, pid_t pid,
         sp_clock_mark(&header->end);
         header->flags |= SP_JOURNAL_ENDED_UNANNOUNCED;
     }
-    bool gave_up = header->exit_status != 0 && header->state == SP_JOURNAL_RECORDING;
+    bool may_be_in_work = header->flags & (SP_JOURNAL_HAS_REGIONS | SP_JOURNAL_MPI_RANK);
+    bool gave_up =
+        header->exit_status != 0 && header->state == SP_JOURNAL_RECORDING && may_be_in_work;
     header->state = gave_up ? SP_JOURNAL_ABANDONED : SP_JOURNAL_FINISHED;
     int fd = open(search.path, O_WRONLY | O_NOFOLLOW | O_CLOEXEC);
     if (fd < 0)

@@ -1,5 +1,6 @@
 """What scope-launch profiles, and that it changes nothing of it."""
 
+import json
 import os
 import re
 import shutil
@@ -163,6 +164,12 @@ def test_a_static_program_replaces_an_older_profile(build, serial):
     profile = Profile(DEFAULT)
     assert "work" not in profile.region_calls() and profile.ranks[0]["exit_status"] == 1
     assert profile.metadata["command"] == f"{program} 'a b'"
+    assert profile.ranks[0]["status"] == "finished" and profile.region_calls() == {ROOT: 1}
+
+
+def test_the_launchers_memory_does_not_pass_for_a_static_programs(build):
+    run("scope-launch", "--memory", unmodified(build, "-static"))
+    assert json.loads(run("scope-profiler", "inspect", "--json", DEFAULT).stdout)["memory"] is None
 
 
 @pytest.mark.parametrize(
