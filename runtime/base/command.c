@@ -89,13 +89,10 @@ int sp_command_find(struct sp_command *command, const char *name, struct sp_erro
     return find_program(command, error);
 }
 
-/* The loader ignores LD_PRELOAD in a program that gains privileges. */
-static const char *privilege_obstacle(const char *program)
+static const char *privilege_of(const char *program)
 {
     struct stat file;
-    struct statvfs mount;
-    if (stat(program, &file) < 0 || prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 1 ||
-        (statvfs(program, &mount) == 0 && (mount.f_flag & ST_NOSUID)))
+    if (stat(program, &file) < 0)
         return NULL;
     if ((file.st_mode & S_ISUID) && file.st_uid != getuid())
         return "is set-uid";
@@ -104,6 +101,18 @@ static const char *privilege_obstacle(const char *program)
     if (getuid() != 0 && getxattr(program, "security.capability", NULL, 0) > 0)
         return "has file capabilities";
     return NULL;
+}
+
+/* The loader ignores LD_PRELOAD in a program that gains privileges. statvfs() comes last, since on
+ * Lustre it asks every server. */
+static const char *privilege_obstacle(const char *program)
+{
+    struct statvfs mount;
+    const char *privilege = privilege_of(program);
+    if (!privilege || prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 1 ||
+        (statvfs(program, &mount) == 0 && (mount.f_flag & ST_NOSUID)))
+        return NULL;
+    return privilege;
 }
 
 /* The loader itself can be run as a program. It has no interpreter either, but a library's name. */

@@ -22,6 +22,7 @@
 #define SP_PACK_FILE "ended.pack"             /* see struct sp_pack_entry */
 #define SP_OBSERVATIONS_FILE "observer.state" /* see struct sp_observations */
 #define SP_HIDDEN_PREFIX "hidden." /* goes before a program that could not be followed; empty */
+#define SP_HIDDEN_BY_FORMAT SP_HIDDEN_PREFIX "-" /* its file, not its variables, was in the way */
 
 #define SP_ROOT_REGION "scope_profiler.session"
 #define SP_OVERFLOW_REGION "(overflow)"

@@ -92,13 +92,14 @@ static void note_damage(struct search *search, enum sp_header_check check)
                            : "a journal is damaged or cannot be read, and was left out");
 }
 
-static void note_hidden_program(struct search *search, const char *program)
+static void note_hidden_program(struct search *search, const char *name)
 {
     struct sp_error note;
-    sp_fail(&note,
-            "%s was started without scope-launch's LD_PRELOAD or other variables, so it is not "
-            "recorded",
-            program);
+    bool is_by_format = strstr(name, SP_HIDDEN_BY_FORMAT) == name;
+    sp_fail(&note, "%s %s, so it is not recorded",
+            name + strlen(is_by_format ? SP_HIDDEN_BY_FORMAT : SP_HIDDEN_PREFIX),
+            is_by_format ? "is statically linked, privileged or for another architecture"
+                         : "was started without scope-launch's LD_PRELOAD or other variables");
     sp_rank_add_note(search->rank, note.text);
 }
 
@@ -114,7 +115,7 @@ static int find_journal(const char *name, void *context)
 {
     struct search *search = context;
     if (strstr(name, SP_HIDDEN_PREFIX) == name) {
-        note_hidden_program(search, name + strlen(SP_HIDDEN_PREFIX));
+        note_hidden_program(search, name);
         return 0;
     }
     if (!sp_has_suffix(name, SP_JOURNAL_SUFFIX))

@@ -40,6 +40,18 @@ static void warn_if_hidden(void *context)
         sp_warn("%s; %s will have only its run time", message.text, member->folder.options.output);
 }
 
+static bool is_out_of_reach(const struct execution *execution)
+{
+    struct sp_command command;
+    struct sp_error ignored;
+    if (sp_launch_is_by_valgrind(execution->variables))
+        return false;
+    if (strchr(execution->name, '/'))
+        return sp_command_obstacle(execution->name).text;
+    return sp_command_find(&command, execution->name, &ignored) == 0 &&
+           sp_command_obstacle(command.program).text;
+}
+
 /* A child may have no journal for a note, so it leaves a file. */
 static void leave_name(void *context)
 {
@@ -47,7 +59,11 @@ static void leave_name(void *context)
     const struct sp_member *member = execution->member;
     char name[NAME_MAX + 1];
     char path[PATH_MAX];
-    snprintf(name, sizeof name, SP_HIDDEN_PREFIX "%.200s", basename(execution->name));
+    bool has_variables = sp_launch_is_in(execution->variables);
+    if (has_variables && !is_out_of_reach(execution))
+        return;
+    snprintf(name, sizeof name, "%s%.200s", has_variables ? SP_HIDDEN_BY_FORMAT : SP_HIDDEN_PREFIX,
+             basename(execution->name));
     sp_rank_path(path, member->folder.local, member->job.rank, name);
     sp_create_marker(path);
 }
@@ -65,7 +81,8 @@ static bool is_helper(const char *command)
 void sp_hook_spawning(const char *command, char *const *variables)
 {
     const struct sp_member *member = sp_launched_member();
-    if (!member || sp_launch_is_in(variables) || is_helper(command))
+    /* What a wrapper starts may be the application, and is worth a look into its file. */
+    if (!member || (sp_launch_is_in(variables) && !member->is_wrapper) || is_helper(command))
         return;
     int saved_errno = errno;
     sp_stack_call(SP_STACK_SMALL, leave_name, &(struct execution){member, command, variables});

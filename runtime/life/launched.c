@@ -87,6 +87,7 @@ bool sp_launched_start(void)
         member->is_opener = sp_process_equal(&self, &launch.process);
     }
     member->job = launch.job;
+    member->is_wrapper = sp_process_is_wrapper();
     if (yields_to_inner_launcher(member))
         return false;
     sp_clock_choose(member->folder.options.clock);

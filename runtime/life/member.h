@@ -15,6 +15,7 @@ struct sp_member {
     struct sp_job job;
     struct sp_origin origin;
     bool is_opener;          /* else a child of the process that opened the run */
+    bool is_wrapper;         /* such as a shell; set only in the launcher's run */
     enum sp_backend backend; /* SP_BACKEND_AUTO for no counters */
     bool exclusive_cpus;
     char pinning[256];

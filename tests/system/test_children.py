@@ -80,6 +80,14 @@ def test_a_program_that_is_started_without_our_variables_gets_a_note(play, comma
     assert "play was started without scope-launch's LD_PRELOAD" in load().notes()
 
 
+@pytest.mark.parametrize("script", ['"$0"', 'PATH="${0%/*}:$PATH" timeout 60 "${0##*/}"'])
+def test_so_does_a_static_program_in_a_wrapper_script(build, script):
+    program = build("system/programs/unmodified.c", "-static", instrumented=False)
+    run("scope-launch", "sh", "-c", f"{script}; /bin/true", program)
+    assert f"{Path(program).name} is statically linked" in load().notes()
+    assert load().notes().count("not recorded") == 1
+
+
 def test_so_does_the_shell_of_system():
     run("scope-launch", PYTHON, "-c", "import os; os.environ.clear(); os.system(':')")
     assert "sh was started without scope-launch's LD_PRELOAD" in load().notes()
