@@ -68,6 +68,12 @@ def test_nor_those_of_a_library_but_the_programs_are(hidden, way, leaks):
     assert len(memory.leaks()) == leaks
 
 
+def test_nor_the_heap_of_a_program_that_exports_the_entry_of_go(hidden):
+    memory, _ = hidden("mmap", "-rdynamic", "-Wl,--defsym=crosscall2=main")
+    assert memory.lines(1)[0].max("unfreed") == TOTAL
+    assert memory.leaks() == []
+
+
 @pytest.mark.parametrize("way", ["mallocx", "rallocx", "dallocx", "sdallocx"])
 def test_the_own_interface_of_jemalloc(hidden, way):
     memory, _ = hidden(way, env={"LD_PRELOAD": "libjemalloc.so.2"})

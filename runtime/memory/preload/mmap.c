@@ -46,11 +46,14 @@ static bool is_in_program(const void *code)
     return false;
 }
 
+/* Every Go program that uses libc exports it. */
+void crosscall2(void) __attribute__((weak));
+
 /* A library that maps private memory has an allocator of its own as a rule, as TBB and the JVM do.
- * So has whoever fills in a range that was reserved before. */
+ * So has whoever fills in a range that was reserved before, and so has Go. */
 static bool may_be_pool(const void *caller, int flags)
 {
-    return (flags & MAP_PRIVATE) && ((flags & MAP_FIXED) || !is_in_program(caller));
+    return (flags & MAP_PRIVATE) && ((flags & MAP_FIXED) || crosscall2 || !is_in_program(caller));
 }
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's are reserved names
