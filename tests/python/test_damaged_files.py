@@ -100,6 +100,22 @@ def test_a_program_gets_an_exception(sound, damage):
     assert "CorruptProfileError: bad.h5 is damaged" in done.stderr
 
 
+def test_a_profile_loads_while_another_thread_is_inside_h5py(sound):
+    program = """if True:
+        import os, threading, h5py, scope_profiler as sp
+        sp.load("good.h5")
+        inside, forked = threading.Event(), threading.Event()
+        os.register_at_fork(after_in_parent=forked.set)
+        def linger(name):
+            inside.set()
+            return forked.wait(0.3)  # any answer ends the visit
+        threading.Thread(target=h5py.File("good.h5").visit, args=[linger]).start()
+        inside.wait()
+        assert sp.load("good.h5")["work"].num_calls == 100
+    """
+    run(PYTHON, "-c", program, env={"PYTHONPATH": PYTHON_PACKAGE})
+
+
 def test_a_value_of_the_wrong_kind_gives_no_traceback(sound):
     text = Path(command("export", "json", "good.h5", "-o", ".").strip()).read_text()
     Path("bad.json").write_text(text.replace('"event_cost_ns": ', '"event_cost_ns": "x", "y": '))

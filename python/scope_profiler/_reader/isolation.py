@@ -12,6 +12,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import BinaryIO, NoReturn, TypeVar
 
+from h5py._objects import phil
+
 from .._errors import CorruptProfileError
 
 Result = TypeVar("Result")
@@ -41,8 +43,9 @@ def read_each(read: Callable[[str], Result], paths: Sequence[str]) -> Iterator[R
 
 
 def _fork() -> int:
-    # Python warns of any other thread, such as an idle one of numpy's BLAS.
-    with warnings.catch_warnings():
+    # The child would wait forever for h5py's lock if another thread had it.
+    with phil, warnings.catch_warnings():
+        # Python warns of any other thread, such as an idle one of numpy's BLAS.
         warnings.simplefilter("ignore", DeprecationWarning)
         return os.fork()
 
