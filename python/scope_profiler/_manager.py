@@ -173,7 +173,7 @@ def _find_manager(key: str, runs: str) -> Manager:
     """Gives an unpickled manager, which records into the runs of the process that sent it."""
     if not (manager := _managers[key]() if key in _managers else None):
         _unpickled.append(manager := Manager(key))
-    manager._join(runs)
+    manager._join(_workers.served_here(runs))
     return manager
 
 

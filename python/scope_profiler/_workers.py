@@ -190,6 +190,23 @@ def _read(path: str) -> bytes:
         return b""
 
 
+def _descends_from(ancestor: int) -> bool:
+    pid = os.getppid()
+    while pid not in (ancestor, 0):
+        status = _read(f"/proc/{pid}/stat")
+        pid = int(status.rpartition(b")")[2].split()[1]) if status else 0
+    return pid == ancestor
+
+
+def served_here(runs: str) -> str:
+    """Those of a pickle's runs that this process works for. It may be another job, which has
+    loaded a checkpoint. The third word of an address is the process that has the run."""
+    if "distributed.worker" in sys.modules:  # a job script may have started Dask's workers
+        return runs
+    lines = (line for line in runs.split("\n") if line)
+    return "\n".join(line for line in lines if _descends_from(int(line.split("\t")[2])))
+
+
 def _could_record(pid: str) -> bool:
     """Whether a child is Python or has our library, and is no helper of ours or of a pool."""
     command, maps = _read(f"/proc/{pid}/cmdline"), _read(f"/proc/{pid}/maps")

@@ -71,6 +71,30 @@ def test_a_holder_records_in_a_worker(python, method):
     assert Profile("own.h5").check().region_calls() == {ROOT: 1, "own": 4, "made": 4}
 
 
+@pytest.mark.parametrize("is_dask_worker", [False, True])
+def test_another_program_keeps_the_calls_of_a_checkpoint(python, with_workers, is_dask_worker):
+    loader = f"""if True:
+        import pickle, sys, scope_profiler as sp
+        if {is_dask_worker}: import distributed.worker
+        with sp.session(output="loader.h5", verbose=False), pickle.load(sys.stdin.buffer): pass
+    """
+    saver = """if True:
+        import pickle, sys, scope_profiler as sp
+        with sp.session(output="saver.h5", verbose=False):
+            pickle.dump(sp.region("held"), sys.stdout.buffer)
+            sys.stdout.flush()
+            sys.stdin.read()
+    """
+    script = f"""
+    from subprocess import PIPE, Popen, run
+    with Popen([sys.executable, "-c", {saver!r}], stdin=PIPE, stdout=PIPE) as saver:
+        run([sys.executable, "-c", {loader!r}], stdin=saver.stdout, check=True)
+    """
+    python.run(script, env=with_workers)
+    assert Profile("loader.h5").region_calls() == {ROOT: 1, "held": 1}
+    assert ("held" in Profile("saver.h5").region_calls()) == is_dask_worker
+
+
 def test_a_running_handle_and_session_pickle(python):
     python.run("""
         import pickle
