@@ -14,7 +14,7 @@
 static const char telling_anywhere[] = "password passwd passphrase passcode secret credential "
                                        "apikey accesskey privatekey authkey licensekey sshpass";
 static const char telling_parts[] = "pass pw pwd key keys auth authorization bearer cookie creds "
-                                    "jwt pat sig signature";
+                                    "cred jwt pat sig signature passw pswd psw psk";
 /* "hftoken" and "rootpw" tell, but neither "tokens" nor "bypass". */
 static const char telling_ends[] = "token pass pw pwd key";
 static const char harmless_parts[] =

@@ -19,6 +19,7 @@ ARGUMENTS = [
     (["--password=X X", "next"], ["--password=***", "next"]),
     (["--token", "X", "next"], ["--token", "***", "next"]),
     (["-passwd", "-X"], ["-passwd", "***"]),
+    (["--pswd", "X", "--db-psw=X", "PSK=X"], ["--pswd", "***", "--db-psw=***", "PSK=***"]),
     (["API_KEY=X", "PGPASSWORD=X", "hfToken=X"], ["API_KEY=***", "PGPASSWORD=***", "hfToken=***"]),
     (["-Ddb.secret=X", "--opt=auth_token=X"], ["-Ddb.secret=***", "--opt=auth_token=***"]),
     (["--db=pg://ann:X/@X@db:5432/a"], ["--db=pg://ann:***@db:5432/a"]),
