@@ -80,6 +80,7 @@ enum sp_journal_flags {
     SP_JOURNAL_RANK_0_CLOCK = 32, /* a comparison found that it shares rank 0's clock */
     SP_JOURNAL_ENDED_UNANNOUNCED = 64, /* the observer set its state and `end`, and nothing else */
     SP_JOURNAL_DISCARDED = 128, /* readers leave it out, and the mirror removes it and its copy */
+    SP_JOURNAL_SHED = 256,      /* the process became a program that cannot be followed */
 };
 
 /* A process with none of these is merely sampled, and may be any helper or daemon. */

@@ -110,8 +110,7 @@ void sp_memory_read(const struct sp_snapshot *snapshot, const struct sp_role *ro
         process->points[process->point_count - 1].time_ns > *end_ns)
         *end_ns = process->points[process->point_count - 1].time_ns;
     /* Of a static program, or one in Go, we have seen only how the process began. */
-    bool is_unseen = (snapshot->header.flags & SP_JOURNAL_ENDED_UNANNOUNCED) ||
-                     (!process->has_ended && process->point_count < 2);
+    bool is_unseen = snapshot->header.flags & (SP_JOURNAL_ENDED_UNANNOUNCED | SP_JOURNAL_SHED);
     if (is_unseen)
         reading.process.point_count = 0;
     if ((role->is_rank && !is_unseen) || process->use_count > 0)

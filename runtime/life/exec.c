@@ -36,6 +36,7 @@ static void warn_if_hidden(void *context)
         return;
     sp_fail(&message, "%s %s, so the profiler cannot be loaded", command.program, obstacle);
     sp_recording_note(member->channel.recording, message.text);
+    member->channel.recording->store.header->flags |= SP_JOURNAL_SHED;
     if (sp_run_mark(&member->folder, SP_MARK_SHED) == 0)
         sp_warn("%s; %s will have only its run time", message.text, member->folder.options.output);
 }

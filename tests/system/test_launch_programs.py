@@ -167,8 +167,11 @@ def test_a_static_program_replaces_an_older_profile(build, serial):
     assert profile.ranks[0]["status"] == "finished" and profile.region_calls() == {ROOT: 1}
 
 
-def test_the_launchers_memory_does_not_pass_for_a_static_programs(build):
-    run("scope-launch", "--memory", unmodified(build, "-static"))
+@pytest.mark.parametrize(("body", "status"), [("return 0", 0), ("raise(9)", -9)])
+def test_the_launchers_memory_does_not_pass_for_a_static_programs(body, status):
+    Path("a.c").write_text(f"#include <signal.h>\nint main(void) {{ {body}; }}\n")
+    run("cc", "-static", "a.c")
+    run("scope-launch", "--memory", "./a.out", status=status)
     assert json.loads(run("scope-profiler", "inspect", "--json", DEFAULT).stdout)["memory"] is None
 
 
