@@ -28,7 +28,7 @@ linters=(ruff==0.17.8 mypy==2.5.0)
 # What two modes use, and what the benchmark compares with, each with all that importing it needs.
 profilers=(line_profiler==5.1.0 tomli typing_extensions memray==1.21.0 rich viztracer objprint yappi)
 schedulers=(greenlet==3.5.6 uvloop==0.23.0 trio==0.35.0 exceptiongroup==1.3.2)
-workers=(joblib==1.6.0 dask==2026.11.0 cloudpickle==3.1.3 dill==0.4.1 cython==3.3.2)
+workers=(joblib==1.6.0 dask==2026.11.0 distributed==2026.11.0 cloudpickle==3.1.3 dill==0.4.1 cython==3.3.2)
 export_readers=(pyarrow==21.0.0 pycubexr==2.1.1 snakeviz==2.2.2 gprof2dot==2025.4.14)
 # Only to check our declarations against; the build needs none of them.
 nvidia_headers=(nvidia-cuda-runtime==13.0.88 nvidia-nvml-dev==13.0.87 nvidia-nvtx==13.0.85)
@@ -113,7 +113,7 @@ get_test_tools() {
                 install --no-deps --target "build/namesake/$release" "scope-profiler==$release" \
                 tabulate==0.10.0
     done
-    [[ -d build/workers/joblib ]] ||
+    [[ -d build/workers/distributed ]] ||
         step "Installing ${workers[*]}" build/venv/bin/pip install --target build/workers "${workers[@]}"
     [[ -d build/mcp/mcp ]] ||
         step "Getting the MCP SDK" build/venv/bin/pip install --target build/mcp mcp==2.4.1
