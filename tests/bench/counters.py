@@ -58,8 +58,10 @@ def build_bare(rig, backend, *libraries):
 
 
 def has_hardware(rig, backend):
-    trial = f"scope-launch -q -o {PROFILE} --counters {backend} -g BRANCH true"
-    return rig.run("sh", "-c", f"{trial} && echo yes || true").strip() == "yes"
+    rig.run("scope-launch", "-q", "-o", PROFILE, "--counters", backend, "-g", "BRANCH", "true")
+    has_counts = "no counters" not in Profile(rig.folder / PROFILE).notes()
+    rig.take_profile(1)
+    return has_counts
 
 
 def os_cases(rig):
