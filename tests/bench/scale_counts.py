@@ -59,14 +59,19 @@ def _count_mpi(rig, ranks, *options):
 
 
 def _count_files(rig, ranks):
-    """System calls on the run's folder, but for looks at the verdict, which depend on the wait."""
+    """System calls on the run's folder. The looks at the verdict depend on the wait, and the
+    observer's on the length of the run, so both are left out."""
     strace = "strace -qq -y -f --seccomp-bpf -e trace=%file,getdents64"
     trace = f'exec {strace} -o "files-$OMPI_COMM_WORLD_RANK" "$@"'
     rig.run(*mpirun(ranks), "sh", "-c", trace, "sh", *LAUNCH, *job(rig, 1, 10, 10))
     rig.take_profile(ranks * 100)
     counts, polls = [], []
     for rank in range(ranks):
-        lines = [line for line in _take_lines(rig.folder / f"files-{rank}") if ".journal" in line]
+        lines = _take_lines(rig.folder / f"files-{rank}")
+        observer = next(
+            line.split()[0] for line in lines if "/scope-observer" in line and "execve(" in line
+        )
+        lines = [line for line in lines if ".journal" in line and line.split()[0] != observer]
         waiting = _after(lines, "/ready-0", "readlink(")
         counts.append(len(lines) - waiting)
         polls.append(waiting)
