@@ -344,6 +344,8 @@ static inline uint64_t sp_chunk_checksum(const struct sp_chunk *chunk, const uin
 {
     sp_pair sums = {chunk->lane, chunk->sequence};
     size_t at = 0;
+    /* Rolled up, the loop takes up to twice as long, by where the linker puts it. */
+#pragma GCC unroll 4
     for (; at + 1 < chunk->words; at += 2)
         sums += (sp_pair){words[at], words[at + 1]};
     return ~(sums[0] + sums[1] + (at < chunk->words ? words[at] : 0));
