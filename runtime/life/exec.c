@@ -19,6 +19,11 @@ struct execution {
     char *const *variables;
 };
 
+static const char *obstacle_in(const struct sp_command *command, char *const *variables)
+{
+    return sp_launch_is_by_valgrind(variables) ? NULL : sp_command_obstacle(command->program).text;
+}
+
 static void warn_if_hidden(void *context)
 {
     const struct execution *execution = context;
@@ -27,9 +32,7 @@ static void warn_if_hidden(void *context)
     struct sp_error message;
     if (sp_command_find(&command, execution->name, &message) < 0)
         return;
-    const char *obstacle = sp_launch_is_by_valgrind(execution->variables)
-                               ? NULL
-                               : sp_command_obstacle(command.program).text;
+    const char *obstacle = obstacle_in(&command, execution->variables);
     if (!obstacle && !sp_launch_is_in(execution->variables))
         obstacle = "is started without scope-launch's LD_PRELOAD or other variables";
     if (!obstacle)
@@ -41,27 +44,18 @@ static void warn_if_hidden(void *context)
         sp_warn("%s; %s will have only its run time", message.text, member->folder.options.output);
 }
 
-static bool is_out_of_reach(const struct execution *execution)
-{
-    struct sp_command command;
-    struct sp_error ignored;
-    if (sp_launch_is_by_valgrind(execution->variables))
-        return false;
-    if (strchr(execution->name, '/'))
-        return sp_command_obstacle(execution->name).text;
-    return sp_command_find(&command, execution->name, &ignored) == 0 &&
-           sp_command_obstacle(command.program).text;
-}
-
 /* A child may have no journal for a note, so it leaves a file. */
 static void leave_name(void *context)
 {
     const struct execution *execution = context;
     const struct sp_member *member = execution->member;
+    struct sp_command command;
+    struct sp_error ignored;
     char name[NAME_MAX + 1];
     char path[PATH_MAX];
     bool has_variables = sp_launch_is_in(execution->variables);
-    if (has_variables && !is_out_of_reach(execution))
+    if (has_variables && (sp_command_find(&command, execution->name, &ignored) < 0 ||
+                          !obstacle_in(&command, execution->variables)))
         return;
     snprintf(name, sizeof name, "%s%.200s", has_variables ? SP_HIDDEN_BY_FORMAT : SP_HIDDEN_PREFIX,
              basename(execution->name));
