@@ -17,6 +17,7 @@ pytest_plugins = [
     "support.play",
     "support.plotting",
     "support.pmu",
+    "support.pythons",
     "support.workload",
     "support.writing",
 ]

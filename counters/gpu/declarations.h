@@ -1,5 +1,5 @@
 /* The little that we use of the CUDA driver, NVML and NVTX, so that the build needs no toolkit.
- * tests/system/gpu/declarations.c compares it with NVIDIA's headers. */
+ * tests/gpu/programs/declarations.c compares it with NVIDIA's headers. */
 #ifndef SP_GPU_DECLARATIONS_H
 #define SP_GPU_DECLARATIONS_H
 

@@ -35,7 +35,7 @@ class SimulatedGpus:
         } | extra
 
     def launch(self, scenario, *options, before=(), status=0, **environment):
-        """Runs one of tests/system/gpu/scenarios.c, into p.h5."""
+        """Runs one of tests/gpu/programs/scenarios.c, into p.h5."""
         command = [*before, "scope-launch", "-o", "p.h5", *options, self.program, scenario]
         return run(*command, env=self.environment(**environment), status=status)
 
@@ -77,4 +77,4 @@ def gpus(tmp_path_factory, build):
     driver = library("cuda.c", folder / "cuda/libcuda.so.1")
     library("nvml.c", folder / "nvml/libnvidia-ml.so.1")
     library("injection.c", folder / "injection.so", "-isystem", HEADERS)
-    return SimulatedGpus(folder, build("system/gpu/scenarios.c", driver))
+    return SimulatedGpus(folder, build("gpu/programs/scenarios.c", driver))

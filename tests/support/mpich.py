@@ -13,5 +13,5 @@ def mpiexec(ranks):
 
 def build_instrumented(build, name, *extra):
     flags = [f"-I{MPICH}/include", f"-L{MPICH}/lib", f"-Wl,-rpath,{MPICH}/lib", "-lscope_profiler"]
-    source = f"system/mpi/{name}"
+    source = f"mpi/programs/{name}"
     return build(source, *flags, *_FLAGS, *extra, compiler="mpicc.mpich", instrumented=False)

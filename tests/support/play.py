@@ -8,12 +8,12 @@ from support.writing import OUTPUT, load
 
 @pytest.fixture(scope="session")
 def play(build):
-    return build("system/programs/play.c")
+    return build("support/programs/play.c")
 
 
 @pytest.fixture(scope="session")
 def play_mpi(build):
-    return build("system/programs/play.c", "-DWITH_MPI", compiler="mpicc")
+    return build("support/programs/play.c", "-DWITH_MPI", compiler="mpicc")
 
 
 def merged(file=OUTPUT):

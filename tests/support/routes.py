@@ -73,7 +73,7 @@ def _assert_program_records(prefix, program):
 
 def assert_programs_build(prefix):
     """With CMake, which finds the package by PATH, and with pkg-config."""
-    shutil.copy(SOURCE / "tests/system/programs/launched.c", "app.c")
+    shutil.copy(SOURCE / "tests/support/programs/launched.c", "app.c")
     Path("CMakeLists.txt").write_text(_CMAKE_PROJECT)
     in_prefix(prefix, "sh", "-c", "cmake -B out && cmake --build out")
     _assert_program_records(prefix, "out/app")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from support.harness import SOURCE
 from support.profile import Profile
 
-PROGRAMS = SOURCE / "tests/system/sampling"
+PROGRAMS = SOURCE / "tests/sampling/programs"
 
 
 def line_of(file, comment):

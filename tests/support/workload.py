@@ -1,4 +1,4 @@
-"""Drives tests/system/counters/workload.c, and reads counts back."""
+"""Drives tests/counters/programs/workload.c, and reads counts back."""
 
 import shlex
 from collections import defaultdict
@@ -16,12 +16,12 @@ INNER = (*OUTER, "inner")
 
 @pytest.fixture
 def workload(build):
-    return build("system/counters/workload.c")
+    return build("counters/programs/workload.c")
 
 
 def mpi_workload(build):
     flags = shlex.split(run("mpicc", "-show").stdout)[1:]
-    return build("system/counters/workload.c", "-DWITH_MPI", *flags)
+    return build("counters/programs/workload.c", "-DWITH_MPI", *flags)
 
 
 def launch(*words):

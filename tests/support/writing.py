@@ -14,13 +14,13 @@ OUTPUT = "profiling_data.h5"
 @pytest.fixture(scope="session")
 def steps(build):
     """The program write_steps.c."""
-    return build("system/programs/write_steps.c", compiler="mpicc")
+    return build("writer/programs/write_steps.c", compiler="mpicc")
 
 
 @pytest.fixture(scope="session")
 def disk(build):
     """The preload write_disk.c."""
-    return build("system/programs/write_disk.c", "-shared", "-fPIC", instrumented=False)
+    return build("writer/programs/write_disk.c", "-shared", "-fPIC", instrumented=False)
 
 
 def as_rank(rank, size, job="job"):
