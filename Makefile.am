@@ -42,7 +42,7 @@ EXTRA_DIST = CHANGELOG.md autogen.sh setup.sh pyproject.toml .clang-format .clan
 include runtime/local.mk
 include runtime/placement/local.mk
 include runtime/stacks/local.mk
-include runtime/memory/local.mk
+include runtime/modules/memory/local.mk
 include counters/local.mk
 include runtime/observer/local.mk
 include mpi/local.mk

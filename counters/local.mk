@@ -29,13 +29,13 @@ counters_la_LIBADD = libcounting.la
 # It finds NVIDIA's libraries at run time, so the build needs none of them.
 plugin_LTLIBRARIES += gpu.la
 gpu_la_SOURCES = \
-	counters/gpu/contexts.c counters/gpu/contexts.h \
-	counters/gpu/declarations.h \
-	counters/gpu/devices.c \
-	counters/gpu/driver.c counters/gpu/driver.h \
-	counters/gpu/nvtx.c \
-	counters/gpu/parts.h counters/gpu/plugin.c \
-	counters/gpu/timer.c
+	runtime/modules/gpu/cuda/contexts.c runtime/modules/gpu/cuda/contexts.h \
+	runtime/modules/gpu/cuda/declarations.h \
+	runtime/modules/gpu/cuda/devices.c \
+	runtime/modules/gpu/cuda/driver.c runtime/modules/gpu/cuda/driver.h \
+	runtime/modules/gpu/cuda/nvtx.c \
+	runtime/modules/gpu/cuda/parts.h runtime/modules/gpu/cuda/plugin.c \
+	runtime/modules/gpu/cuda/timer.c
 gpu_la_LDFLAGS = $(AS_PLUGIN)
 gpu_la_LIBADD = libbase.la
 

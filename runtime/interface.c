@@ -10,17 +10,17 @@
 #include "runtime/base/files.h"
 #include "runtime/base/stack.h"
 #include "runtime/bindings.h"
-#include "runtime/gpu/calls.h"
-#include "runtime/gpu/process.h"
 #include "runtime/life/describe.h"
 #include "runtime/life/launched.h"
 #include "runtime/life/pinning.h"
 #include "runtime/life/session.h"
 #include "runtime/life/setup.h"
+#include "runtime/modules/gpu/calls.h"
+#include "runtime/modules/gpu/process.h"
+#include "runtime/modules/sampling/sampler.h"
 #include "runtime/record/regions.h"
 #include "runtime/record/shelter.h"
 #include "runtime/record/statistics.h"
-#include "runtime/sample/sampler.h"
 
 static struct sp_run *_Atomic initialized;
 

@@ -44,7 +44,7 @@ nodist_libbase_la_SOURCES = build_id.c
 CLEANFILES += build_id.c
 shared_headers = $(sort $(wildcard $(addprefix $(srcdir)/,runtime/*.h runtime/inner/table.h \
 	runtime/plugins/*.h runtime/base/error.h runtime/base/job.h runtime/base/options.h \
-	runtime/memory/allocations.h runtime/run/layout.h counters/backend.h \
+	runtime/modules/memory/allocations.h runtime/run/layout.h counters/backend.h \
 	mpi/calls/table.h mpi/calls/counted.h)))
 build_id.c: $(shared_headers) config.h
 	$(AM_V_GEN)sum=$$(cat $(shared_headers) | cksum) && \
@@ -81,10 +81,10 @@ libscope_profiler_la_LIBADD = libbase.la
 libscope_profiler_la_SOURCES = runtime/interface.c runtime/life/process.c runtime/record/shelter.h \
 	runtime/life/exec.c \
 	runtime/inner/table.c runtime/inner/table.h \
-	runtime/gpu/calls.c runtime/gpu/calls.h \
-	runtime/gpu/log.c runtime/gpu/log.h \
-	runtime/gpu/monitor.c runtime/gpu/monitor.h \
-	runtime/gpu/process.c runtime/gpu/process.h \
+	runtime/modules/gpu/calls.c runtime/modules/gpu/calls.h \
+	runtime/modules/gpu/log.c runtime/modules/gpu/log.h \
+	runtime/modules/gpu/monitor.c runtime/modules/gpu/monitor.h \
+	runtime/modules/gpu/process.c runtime/modules/gpu/process.h \
 	runtime/journal/guard.c runtime/journal/guard.h \
 	runtime/journal/packing.c runtime/journal/packing.h \
 	runtime/journal/spool.c runtime/journal/spool.h \
@@ -143,11 +143,11 @@ $(install_plugins): install-libLTLIBRARIES
 
 noinst_HEADERS = \
 	runtime/bindings.h \
-	runtime/gpu.h \
+	runtime/modules/gpu/binding.h \
 	runtime/hooks.h \
 	runtime/mpi_calls.h \
 	runtime/plugins/counters.h \
-	runtime/plugins/gpu.h \
+	runtime/modules/gpu/plugin.h \
 	runtime/plugins/mpi.h \
 	runtime/plugins/placement.h \
 	runtime/plugins/preload.h \

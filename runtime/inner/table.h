@@ -5,10 +5,10 @@
 
 #include "runtime/bindings.h"
 #include "runtime/concurrency.h"
-#include "runtime/gpu.h"
 #include "runtime/hooks.h"
+#include "runtime/modules/gpu/binding.h"
+#include "runtime/modules/sampling/altstack.h"
 #include "runtime/mpi_calls.h"
-#include "runtime/sample/altstack.h"
 #include "runtime/steering.h"
 #include "runtime/tracing.h"
 

@@ -8,10 +8,10 @@
 #include "runtime/base/stack.h"
 #include "runtime/hooks.h"
 #include "runtime/life/launched.h"
+#include "runtime/modules/sampling/sampler.h"
 #include "runtime/record/shelter.h"
 #include "runtime/run/launch.h"
 #include "runtime/run/marks.h"
-#include "runtime/sample/sampler.h"
 
 struct execution {
     const struct sp_member *member;

@@ -4,19 +4,19 @@
 #include <string.h>
 
 #include "runtime/base/files.h"
-#include "runtime/gpu/process.h"
 #include "runtime/journal/guard.h"
 #include "runtime/journal/headers.h"
 #include "runtime/life/counting.h"
 #include "runtime/life/describe.h"
 #include "runtime/life/time_axis.h"
-#include "runtime/memory/tracking.h"
+#include "runtime/modules/gpu/process.h"
+#include "runtime/modules/memory/tracking.h"
+#include "runtime/modules/sampling/sampler.h"
 #include "runtime/record/cost.h"
 #include "runtime/record/saving.h"
 #include "runtime/run/joining.h"
 #include "runtime/run/marks.h"
 #include "runtime/run/observations.h"
-#include "runtime/sample/sampler.h"
 
 static bool holds_hardware(const struct sp_member *member)
 {

@@ -7,7 +7,7 @@
 #include "runtime/life/aftermath.h"
 #include "runtime/life/describe.h"
 #include "runtime/life/joint.h"
-#include "runtime/memory/countdown.h"
+#include "runtime/modules/memory/countdown.h"
 #include "runtime/record/shelter.h"
 #include "runtime/run/marks.h"
 #include "runtime/run/meeting.h"

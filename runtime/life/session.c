@@ -15,7 +15,7 @@
 #include "runtime/life/leftovers.h"
 #include "runtime/life/session_run.h"
 #include "runtime/life/setup.h"
-#include "runtime/memory/countdown.h"
+#include "runtime/modules/memory/countdown.h"
 #include "runtime/record/clock.h"
 #include "runtime/record/mpi_calls.h"
 #include "runtime/record/saving.h"

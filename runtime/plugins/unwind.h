@@ -31,7 +31,7 @@ struct sp_rule {
 /* Where nothing is known of the code, it may have frame pointers. */
 #define SP_RULE_GUESSED ((struct sp_rule){16, -16, SP_RULE_FROM_FP})
 
-/* `index` is the module's .eh_frame_hdr. An `ip` lies inside the instruction, which in a caller is
+/* `index` is the binary's .eh_frame_hdr. An `ip` lies inside the instruction, which in a caller is
  * the one before the return address. */
 struct sp_unwind_plugin {
     bool (*start)(void); /* once, and not signal-safe */

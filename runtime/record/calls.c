@@ -2,7 +2,7 @@
 
 #include "runtime/base/compiler.h"
 #include "runtime/concurrency.h"
-#include "runtime/gpu/calls.h"
+#include "runtime/modules/gpu/calls.h"
 #include "runtime/record/clock.h"
 #include "runtime/record/overlaps.h"
 #include "runtime/record/regions.h"

@@ -2,7 +2,7 @@
 
 struct joining {
     struct sp_capture *capture;
-    const struct sp_module *interpreter;
+    const struct sp_binary *interpreter;
     const struct sp_native_frame *next, *end;
 };
 
@@ -14,13 +14,13 @@ static bool add_native(struct joining *joining, const struct sp_native_frame *en
     size_t before = capture->count;
     size_t kept = before;
     for (; joining->next < end; joining->next++) {
-        const struct sp_module *module = joining->next->module;
-        if (module == joining->interpreter) {
+        const struct sp_binary *binary = joining->next->binary;
+        if (binary == joining->interpreter) {
             capture->count = kept;
             continue;
         }
         capture->frames[capture->count++] = (struct sp_joined_frame){.native = joining->next};
-        if (module->role == SP_MODULE_OTHER)
+        if (binary->role == SP_BINARY_OTHER)
             kept = capture->count;
     }
     capture->count = kept;
@@ -41,7 +41,7 @@ static size_t drop_wrappers(struct sp_native_frame *frames, size_t count)
 {
     size_t kept = 0;
     for (size_t i = 0; i < count; i++)
-        if (frames[i].module->role != SP_MODULE_WRAPPERS)
+        if (frames[i].binary->role != SP_BINARY_WRAPPERS)
             frames[kept++] = frames[i];
     return kept;
 }
@@ -56,7 +56,7 @@ void sp_capture_take(struct sp_capture *capture, const ucontext_t *context, bool
     struct joining joining = {capture, NULL, capture->native, capture->native + native_count};
     /* The first is swapcontext(). */
     while (hides_profiler && joining.next < joining.end &&
-           (joining.next == capture->native || joining.next->module->role == SP_MODULE_PROFILER))
+           (joining.next == capture->native || joining.next->binary->role == SP_BINARY_PROFILER))
         joining.next++;
     capture->count = 0;
     capture->is_in_python = false;
@@ -65,7 +65,7 @@ void sp_capture_take(struct sp_capture *capture, const ucontext_t *context, bool
             capture->frames[capture->count++] = (struct sp_joined_frame){.native = joining.next++};
         return;
     }
-    joining.interpreter = sp_module_at(peeker, sp_python_address());
+    joining.interpreter = sp_binary_at(peeker, sp_python_address());
     for (size_t i = 0; i < python_count; i++) {
         bool has_native = add_native(&joining, find_anchor(&joining, capture->python[i].anchor));
         capture->is_in_python |= i == 0 && !has_native;

@@ -96,10 +96,10 @@ static size_t describe_code(char *texts, const struct sp_joined_frame *frame)
         size += sp_python_encode(frame->python->function, texts + size, MAX_NAME);
         return size + put_instant(texts + size, sp_python_start_ns());
     }
-    const struct sp_module *module = frame->native->module;
-    size_t size = put_text(texts, module->file, PATH_MAX);
-    size += put_text(texts + size, module->build_id, MAX_NAME);
-    return size + put_instant(texts + size, module->seen_ns);
+    const struct sp_binary *binary = frame->native->binary;
+    size_t size = put_text(texts, binary->file, PATH_MAX);
+    size += put_text(texts + size, binary->build_id, MAX_NAME);
+    return size + put_instant(texts + size, binary->seen_ns);
 }
 
 /* Python's code goes by its names, since its address may soon be another's. */
@@ -107,7 +107,7 @@ static int32_t add_code(struct sp_ledger *ledger, const struct sp_joined_frame *
 {
     struct key key = {frame->python ? hash_of(frame->python->file) : 0,
                       frame->python ? hash_of(frame->python->function)
-                                    : frame->native->module->number};
+                                    : frame->native->binary->number};
     int32_t number = find(&ledger->codes, key);
     if (number != ABSENT)
         return number;
@@ -132,7 +132,7 @@ static int32_t add_frame(struct sp_ledger *ledger, int32_t parent,
     if (code < 0)
         return code;
     uint64_t place = frame->python ? (uint64_t)frame->python->line
-                                   : frame->native->address - frame->native->module->bias;
+                                   : frame->native->address - frame->native->binary->bias;
     struct key key = {(uint64_t)(uint32_t)parent << 32 | (uint32_t)code, place};
     int32_t number = find(&ledger->frames, key);
     if (number != ABSENT)

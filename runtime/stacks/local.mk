@@ -1,16 +1,16 @@
 libscope_profiler_la_SOURCES += \
-	runtime/sample/altstack.c runtime/sample/altstack.h \
-	runtime/sample/cpu_clock.c runtime/sample/cpu_clock.h \
-	runtime/sample/interruption.c runtime/sample/interruption.h \
-	runtime/sample/redirect.c runtime/sample/redirect.h \
-	runtime/sample/sampler.c runtime/sample/sampler.h \
-	runtime/sample/signal.c runtime/sample/signal.h \
-	runtime/sample/sleepers.c runtime/sample/sleepers.h \
-	runtime/sample/timers.c runtime/sample/timers.h \
+	runtime/modules/sampling/altstack.c runtime/modules/sampling/altstack.h \
+	runtime/modules/sampling/cpu_clock.c runtime/modules/sampling/cpu_clock.h \
+	runtime/modules/sampling/interruption.c runtime/modules/sampling/interruption.h \
+	runtime/modules/sampling/redirect.c runtime/modules/sampling/redirect.h \
+	runtime/modules/sampling/sampler.c runtime/modules/sampling/sampler.h \
+	runtime/modules/sampling/signal.c runtime/modules/sampling/signal.h \
+	runtime/modules/sampling/sleepers.c runtime/modules/sampling/sleepers.h \
+	runtime/modules/sampling/timers.c runtime/modules/sampling/timers.h \
 	runtime/stacks/capture.c runtime/stacks/capture.h \
 	runtime/stacks/ledger.c runtime/stacks/ledger.h \
 	runtime/stacks/lock.h \
-	runtime/stacks/modules.c runtime/stacks/modules.h \
+	runtime/stacks/binaries.c runtime/stacks/binaries.h \
 	runtime/stacks/native.c runtime/stacks/native.h \
 	runtime/stacks/proc_file.c runtime/stacks/proc_file.h \
 	runtime/stacks/python.c runtime/stacks/python.h \

@@ -100,19 +100,19 @@ int sp_native_prepare(struct sp_error *error)
     return unwinder ? 0 : sp_fail(error, "%s", failure.text);
 }
 
-static struct sp_rule rule_at(struct sp_peeker *peeker, const struct sp_module *module,
+static struct sp_rule rule_at(struct sp_peeker *peeker, const struct sp_binary *binary,
                               uintptr_t ip)
 {
-    uint64_t key = (uint64_t)(module->number + 1) << 48 | (ip - module->start);
+    uint64_t key = (uint64_t)(binary->number + 1) << 48 | (ip - binary->start);
     struct cached_rule *cached = &cache[key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - CACHE_BITS)];
     uint64_t bits = cached->rule;
     struct sp_rule rule = {.kind = SP_RULE_OUTERMOST};
-    if (!module->unwind_index)
+    if (!binary->unwind_index)
         return SP_RULE_GUESSED;
     if ((cached->key_xor_rule ^ bits) == key) {
         memcpy(&rule, &bits, sizeof rule);
     } else if (enter_unwinder()) {
-        rule = unwinder->find_rule(peeker, module->unwind_index, ip);
+        rule = unwinder->find_rule(peeker, binary->unwind_index, ip);
         sp_signal_lock_release(&unwinder_lock);
         memcpy(&bits, &rule, sizeof bits);
         cached->rule = bits;
@@ -121,16 +121,16 @@ static struct sp_rule rule_at(struct sp_peeker *peeker, const struct sp_module *
     return rule;
 }
 
-static bool step(struct sp_peeker *peeker, const struct sp_module *module,
+static bool step(struct sp_peeker *peeker, const struct sp_binary *binary,
                  struct sp_registers *registers)
 {
-    struct sp_rule rule = rule_at(peeker, module, registers->ip);
+    struct sp_rule rule = rule_at(peeker, binary, registers->ip);
     if (rule.kind == SP_RULE_OUTERMOST)
         return false;
     if (rule.kind == SP_RULE_COMPLEX) {
         if (!enter_unwinder())
             return false;
-        bool has_stepped = unwinder->step(peeker, module->unwind_index, registers);
+        bool has_stepped = unwinder->step(peeker, binary->unwind_index, registers);
         sp_signal_lock_release(&unwinder_lock);
         return has_stepped;
     }
@@ -146,14 +146,14 @@ size_t sp_native_walk(struct sp_peeker *peeker, const ucontext_t *context,
                       struct sp_native_frame *frames, size_t capacity)
 {
     struct sp_registers registers = registers_of(context);
-    const struct sp_module *module = NULL;
+    const struct sp_binary *binary = NULL;
     size_t count = 0;
     for (bool goes_on = true; goes_on && count < capacity; registers.ip--) {
-        if (!sp_module_has(module, registers.ip) && !(module = sp_module_at(peeker, registers.ip)))
+        if (!sp_binary_has(binary, registers.ip) && !(binary = sp_binary_at(peeker, registers.ip)))
             break;
         struct sp_native_frame *frame = &frames[count++];
-        *frame = (struct sp_native_frame){module, registers.ip, registers.sp};
-        if ((goes_on = step(peeker, module, &registers)))
+        *frame = (struct sp_native_frame){binary, registers.ip, registers.sp};
+        if ((goes_on = step(peeker, binary, &registers)))
             frame->frame_end = registers.sp;
     }
     return count;

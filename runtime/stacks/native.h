@@ -5,10 +5,10 @@
 #include <ucontext.h>
 
 #include "runtime/base/error.h"
-#include "runtime/stacks/modules.h"
+#include "runtime/stacks/binaries.h"
 
 struct sp_native_frame {
-    const struct sp_module *module;
+    const struct sp_binary *binary;
     uintptr_t address;   /* inside the instruction that runs, or the call */
     uintptr_t frame_end; /* its locals lie below this address, and its caller's do not */
 };

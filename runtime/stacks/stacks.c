@@ -3,10 +3,10 @@
 #include <signal.h>
 
 #include "runtime/base/stack.h"
-#include "runtime/memory/pages.h"
+#include "runtime/modules/memory/pages.h"
+#include "runtime/modules/sampling/signal.h"
 #include "runtime/record/channels.h"
 #include "runtime/record/shelter.h"
-#include "runtime/sample/signal.h"
 #include "runtime/stacks/capture.h"
 #include "runtime/stacks/lock.h"
 
@@ -112,7 +112,7 @@ int sp_stacks_attach(struct sp_recording *recording, enum sp_stack_user user, vo
     struct sp_error error;
     bool is_attached = false;
     if (sp_native_prepare(&error) == 0 && enter()) {
-        sp_modules_prepare();
+        sp_binaries_prepare();
         const char *obstacle = sp_python_prepare();
         if (obstacle)
             sp_recording_note(recording, obstacle);

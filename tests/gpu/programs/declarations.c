@@ -1,12 +1,12 @@
-/* Compiles only if counters/gpu/declarations.h agrees with NVIDIA's headers. */
+/* Compiles only if runtime/modules/gpu/cuda/declarations.h agrees with NVIDIA's headers. */
 #include <assert.h>
 #include <cuda.h>
 #include <cudaTypedefs.h>
 #include <nvml.h>
 #include <nvtx3/nvToolsExt.h>
 
-#include "../../../counters/gpu/declarations.h"
-#include "../../../runtime/plugins/gpu.h"
+#include "../../../runtime/modules/gpu/cuda/declarations.h"
+#include "../../../runtime/modules/gpu/plugin.h"
 
 #define SAME(ours, theirs) static_assert((long long)(ours) == (long long)(theirs), #ours)
 #define SAME_TYPE(ours, theirs) static_assert(__builtin_types_compatible_p(ours, theirs), #theirs)

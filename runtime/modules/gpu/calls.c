@@ -1,0 +1,252 @@
+#include "runtime/modules/gpu/calls.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "runtime/modules/gpu/log.h"
+#include "runtime/modules/gpu/process.h"
+#include "runtime/record/regions.h"
+#include "runtime/record/shelter.h"
+
+/* Where a call's time goes. */
+struct target {
+    struct sp_recording *recording; /* a reference */
+    struct sp_gpu_time time;
+};
+
+struct sp_gpu_call {
+    struct sp_gpu_span span;          /* first, so that settle() can find the call */
+    const struct sp_gpu_timer *timer; /* NULL once it has ended, or if it is not timed */
+    enum sp_gpu_cause cause;          /* of its start */
+    atomic_int references;            /* of frames, and the timer's */
+    unsigned modes, forks;
+    bool has_range, overlaps;
+    uint64_t range;
+    int target_count, capacity;
+    struct target targets[];
+};
+
+static SP_FAST_TLS void *named_stream;
+/* A timer may run code that has regions of its own. */
+static SP_FAST_TLS bool is_in_timer;
+/* Tells the calls that a forked child has inherited. */
+static unsigned forks;
+
+void sp_gpu_calls_use_stream(void *stream)
+{
+    named_stream = stream;
+}
+
+static void count_fork(void)
+{
+    forks++;
+}
+
+static void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, count_fork);
+}
+
+static void blame(const struct sp_gpu_call *call, enum sp_gpu_cause cause)
+{
+    for (int i = 0; i < call->target_count; i++)
+        sp_gpu_log_cause(call->targets[i].recording, cause);
+}
+
+static void end_range(struct sp_gpu_call *call)
+{
+    if (call->has_range)
+        sp_gpu_plugin()->end_range(call->range, call->overlaps);
+    call->has_range = false;
+}
+
+static void release(struct sp_gpu_call *call)
+{
+    if (!call || --call->references > 0)
+        return;
+    if (call->forks == forks) {
+        end_range(call);
+        if (call->timer && call->cause == SP_GPU_MEASURED) {
+            call->timer->cancel(&call->span);
+            blame(call, SP_GPU_CUT_SHORT);
+        }
+    }
+    for (int i = 0; i < call->target_count; i++)
+        sp_recording_release(call->targets[i].recording);
+    free(call);
+}
+
+static void settle(struct sp_gpu_span *span, enum sp_gpu_cause cause, int64_t gpu_ns)
+{
+    struct sp_gpu_call *call = (struct sp_gpu_call *)span;
+    for (struct target *each = call->targets; each < call->targets + call->target_count; each++) {
+        each->time.gpu_ns = gpu_ns;
+        each->time.device = span->device;
+        if (cause == SP_GPU_MEASURED)
+            sp_gpu_log_time(each->recording, &each->time);
+        else
+            sp_gpu_log_cause(each->recording, cause);
+        sp_gpu_log_in_flight(each->recording, -1);
+    }
+    release(call);
+}
+
+static struct sp_gpu_call *create(const struct sp_route *route, int region)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    unsigned modes = 0;
+    bool is_in_task = false;
+    for (int i = 0; i < route->count; i++) {
+        struct sp_lane *lane = route->lanes[i];
+        if (lane->recording->gpu_modes && sp_lane_would_record(lane, region))
+            modes |= lane->recording->gpu_modes;
+        is_in_task |= lane->task_flags != 0;
+    }
+    struct sp_gpu_call *call =
+        modes ? malloc(sizeof *call + (size_t)route->count * sizeof *call->targets) : NULL;
+    if (!call)
+        return NULL;
+    pthread_once(&once, watch_forks);
+    *call = (struct sp_gpu_call){.span = {.stream = named_stream, .settle = settle, .device = -1},
+                                 .timer = modes & SP_GPU_TIMES ? sp_gpu_timer() : NULL,
+                                 .references = 1,
+                                 .modes = modes,
+                                 .forks = forks,
+                                 .has_range = modes & SP_GPU_RANGES,
+                                 .overlaps = is_in_task,
+                                 .capacity = route->count};
+    return call;
+}
+
+struct sp_gpu_call *sp_gpu_call_begin(const struct sp_route *route, int region)
+{
+    if (is_in_timer)
+        return NULL;
+    struct sp_shelter shelter = sp_shelter_enter();
+    is_in_timer = true;
+    struct sp_gpu_call *call = create(route, region);
+    if (call && call->has_range)
+        call->range = sp_gpu_plugin()->begin_range(sp_regions_get(region)->name, call->overlaps);
+    if (call && call->timer)
+        call->cause = call->timer->start(&call->span);
+    is_in_timer = false;
+    sp_shelter_leave(shelter);
+    return call;
+}
+
+static struct sp_gpu_call *call_of(const struct sp_lane *lane, const struct sp_frame *frame)
+{
+    size_t depth = (size_t)(frame - lane->frames);
+    return depth < lane->gpu_call_capacity ? lane->gpu_calls[depth] : NULL;
+}
+
+static void close_top(struct sp_lane *lane)
+{
+    struct sp_gpu_call *call = call_of(lane, lane->top);
+    if (!call)
+        return;
+    lane->gpu_calls[lane->top - lane->frames] = NULL;
+    struct sp_shelter shelter = sp_shelter_enter();
+    if (call->forks == forks)
+        end_range(call);
+    release(call);
+    sp_shelter_leave(shelter);
+}
+
+static void destroy_all(struct sp_lane *lane)
+{
+    for (size_t depth = lane->gpu_call_capacity; depth-- > 0;)
+        release(lane->gpu_calls[depth]);
+    free((void *)lane->gpu_calls);
+}
+
+static const struct sp_lane_gpu_hooks hooks;
+
+static bool hold(struct sp_lane *lane, struct sp_gpu_call *call)
+{
+    size_t old = lane->gpu_call_capacity;
+    if (old < lane->frame_capacity) {
+        void **calls =
+            (void **)reallocarray((void *)lane->gpu_calls, lane->frame_capacity, sizeof(void *));
+        if (!calls)
+            return false;
+        memset((void *)(calls + old), 0, (lane->frame_capacity - old) * sizeof(void *));
+        lane->gpu_hooks = &hooks;
+        lane->gpu_calls = (struct sp_gpu_call **)calls;
+        lane->gpu_call_capacity = lane->frame_capacity;
+    }
+    call->references++;
+    close_top(lane);
+    lane->gpu_calls[lane->top - lane->frames] = call;
+    return true;
+}
+
+static void carry_over(struct sp_lane *lane, const struct sp_lane *old,
+                       const struct sp_frame *frame)
+{
+    struct sp_gpu_call *call = call_of(old, frame);
+    if (!call || call->forks != forks || !hold(lane, call))
+        return;
+    if (call->timer && call->cause == SP_GPU_MEASURED && lane->recording->gpu_log)
+        sp_gpu_log_cause(lane->recording, SP_GPU_CUT_SHORT);
+}
+
+static const struct sp_lane_gpu_hooks hooks = {carry_over, close_top, destroy_all};
+
+void sp_gpu_call_attach(struct sp_gpu_call *call, const struct sp_route *route, const bool *opened)
+{
+    if (!call)
+        return;
+    for (int i = 0; route && i < route->count; i++) {
+        struct sp_lane *lane = route->lanes[i];
+        struct sp_recording *recording = lane->recording;
+        if (!opened[i] || !recording->gpu_modes || !hold(lane, call) || !recording->gpu_log ||
+            call->target_count == call->capacity)
+            continue;
+        sp_recording_retain(recording);
+        call->targets[call->target_count++] = (struct target){
+            recording, {.lane = lane->block->id, .node = lane->top->id, .start = lane->top->start}};
+    }
+    if (call->cause > SP_GPU_NO_CONTEXT)
+        blame(call, call->cause);
+    release(call);
+}
+
+static struct sp_gpu_call *innermost_call(const struct sp_route *route, int region)
+{
+    for (int i = 0; i < route->count; i++) {
+        const struct sp_lane *lane = route->lanes[i];
+        if (!lane->gpu_calls || lane->hidden_depth > 0)
+            continue;
+        const struct sp_frame *frame = lane->top;
+        while (frame > lane->frames &&
+               (sp_frame_region(frame) != region || sp_frame_kind(frame) == SP_FRAME_RETURNED))
+            frame--;
+        if (call_of(lane, frame))
+            return call_of(lane, frame);
+    }
+    return NULL;
+}
+
+bool sp_gpu_call_end(const struct sp_route *route, int region)
+{
+    struct sp_gpu_call *call = is_in_timer ? NULL : innermost_call(route, region);
+    const struct sp_gpu_timer *timer = call ? call->timer : NULL;
+    if (!timer)
+        return false;
+    struct sp_shelter shelter = sp_shelter_enter();
+    bool waits = call->cause == SP_GPU_MEASURED && (call->modes & SP_GPU_SYNCHRONIZES);
+    is_in_timer = true;
+    call->timer = NULL;
+    if (call->cause == SP_GPU_MEASURED) {
+        for (int i = 0; i < call->target_count; i++)
+            sp_gpu_log_in_flight(call->targets[i].recording, 1);
+        call->references++;
+        timer->stop(&call->span, waits);
+    } else if (call->cause == SP_GPU_NO_CONTEXT && timer->has_context()) {
+        blame(call, SP_GPU_LATE_CONTEXT);
+    }
+    is_in_timer = false;
+    sp_shelter_leave(shelter);
+    return waits;
+}
