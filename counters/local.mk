@@ -52,7 +52,7 @@ likwid_la_SOURCES = \
 	counters/likwid/machine.c counters/likwid/machine.h \
 	counters/likwid/markers.c \
 	counters/likwid/perf.c counters/likwid/perf.h \
-	counters/likwid/witness.c counters/likwid/witness.h
+	counters/likwid/counter_probe.c counters/likwid/counter_probe.h
 likwid_la_CPPFLAGS = $(AM_CPPFLAGS) $(LIKWID_CFLAGS)
 likwid_la_LDFLAGS = $(AS_PLUGIN)
 likwid_la_LIBADD = libcounting.la $(LIKWID_LIBS)

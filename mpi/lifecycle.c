@@ -6,14 +6,14 @@
 #include "mpi/calls/gate.h"
 #include "mpi/resolve.h"
 #include "runtime/base/stack.h"
-#include "runtime/inner/link.h"
+#include "runtime/internal/link.h"
 
 /* One name may lead to the other, through the MPI library or another tool. */
 static _Thread_local bool is_inside;
 
 static bool enter(void (*const *hook)(void))
 {
-    if (is_inside || !sp_inner_link())
+    if (is_inside || !sp_library_link())
         return false;
     is_inside = true;
     (*hook)();
@@ -23,20 +23,20 @@ static bool enter(void (*const *hook)(void))
 static void open_gate(void *context)
 {
     (void)context;
-    if (sp_inner.hook_wants_mpi_calls())
+    if (sp_library.hook_wants_mpi_calls())
         sp_gate_open();
 }
 
 static bool enter_init(void)
 {
     sp_gate_expect_init();
-    return enter(&sp_inner.hook_mpi_starting);
+    return enter(&sp_library.hook_mpi_starting);
 }
 
 static int leave_init(bool entered, int result)
 {
     if (entered && result == 0) {
-        sp_inner.hook_mpi_started();
+        sp_library.hook_mpi_started();
         if (sp_stack_call(SP_STACK_SMALL, open_gate, NULL) < 0)
             open_gate(NULL);
     }
@@ -68,10 +68,10 @@ static int finalize(const char *name)
     if (!(*(void **)&real = sp_mpi_resolve(name)))
         return SP_NO_MPI;
     sp_gate_close();
-    bool entered = enter(&sp_inner.hook_mpi_finalizing);
+    bool entered = enter(&sp_library.hook_mpi_finalizing);
     int result = real();
     if (entered)
-        sp_inner.hook_mpi_finalized();
+        sp_library.hook_mpi_finalized();
     is_inside &= !entered;
     return result;
 }

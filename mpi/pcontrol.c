@@ -3,7 +3,7 @@
 #include <stdint.h>
 
 #include "mpi/resolve.h"
-#include "runtime/inner/link.h"
+#include "runtime/internal/link.h"
 
 /* The standard's third level asks for a flush, which a journal does not need. */
 enum { DISABLED, ENABLED };
@@ -17,8 +17,8 @@ static void steer(int level)
 {
     static atomic_int last = ENABLED;
     if ((level == DISABLED || level == ENABLED) && atomic_exchange(&last, level) != level &&
-        sp_inner_link())
-        sp_inner.hook_mpi_controlled(level == DISABLED);
+        sp_library_link())
+        sp_library.hook_mpi_controlled(level == DISABLED);
 }
 
 static int control(void *_Atomic *next, const char *name, PARAMETERS)

@@ -49,13 +49,13 @@ $(python_commands): $(srcdir)/python/packaging/command.in $(python_entry_points)
 
 # Not by libtool, which would add an absolute run path and knows only one suffix.
 $(python_extension): $(python_extension_sources) $(python_extension_headers) \
-		config.h libinner.la libbase.la libformula.la libjournal.la libscope_profiler.la
+		config.h libinternal.la libbase.la libformula.la libjournal.la libscope_profiler.la
 	@$(PYTHON) $(srcdir)/python/packaging/check_python.py
 	$(AM_V_at)$(MKDIR_P) python
 	$(AM_V_CCLD)$(CC) -I. $(AM_CPPFLAGS) -isystem '$(python_include)' -DNDEBUG $(CPPFLAGS) \
 		$(AM_CFLAGS) -fPIC -fno-plt $(CFLAGS) -shared -o $@ \
 		$(python_extension_sources:%=$(srcdir)/%) .libs/libjournal.a .libs/libformula.a \
-		.libs/libinner.a .libs/libbase.a -lm \
+		.libs/libinternal.a .libs/libbase.a -lm \
 		-L.libs -lscope_profiler -DSP_PACKAGE_TO_BIN='"$(call relative,$(python_package),$(bindir))"' \
 		-Wl,-rpath,'$$ORIGIN/$(call relative,$(python_package),$(libdir))' $(LDFLAGS) $(LIBS)
 

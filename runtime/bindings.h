@@ -29,8 +29,8 @@ enum sp_run_flags {
  * they override the SCOPE_PROFILER_* variables. Returns SP_OK, SP_ERR_INVALID_ARGUMENT for a bad
  * setting, or SP_ERR_IO for an output whose name is a mistake. Without the room or the rights to
  * write it, this warns and gives a run that has ended. Not collective. */
-SP_INNER int sp_run_open(const char *const *settings, unsigned flags, struct sp_run **run,
-                         struct sp_error *error);
+SP_PRIVATE int sp_run_open(const char *const *settings, unsigned flags, struct sp_run **run,
+                           struct sp_error *error);
 
 enum sp_write_flags {
     SP_WRITE_QUIET = 1, /* no summary */
@@ -47,33 +47,33 @@ struct sp_write_result {
 /* Writes what was recorded since the run opened or was last written. Collective as sp_finalize()
  * is, and may block for seconds. Failures are reported on stderr and return SP_ERR_IO. In a forked
  * child it only ends the child's part. `exit_status` is -1 unless the run ends by a failure. */
-SP_INNER int sp_run_write(struct sp_run *run, unsigned flags, int exit_status,
-                          struct sp_write_result *result);
+SP_PRIVATE int sp_run_write(struct sp_run *run, unsigned flags, int exit_status,
+                            struct sp_write_result *result);
 
 /* Stops recording, drops what was not written, and frees the run. Accepts NULL. */
-SP_INNER void sp_run_close(struct sp_run *run);
+SP_PRIVATE void sp_run_close(struct sp_run *run);
 
 /* The line of text by which other processes of this node can join the run, to be freed. It is NULL
  * if the run has ended or is another process's. After a checkpoint it leads nowhere until the next
  * region begins, unless it `is_needed_now`. It waits while another thread writes any run. */
-SP_INNER char *sp_run_address(struct sp_run *run, bool is_needed_now);
+SP_PRIVATE char *sp_run_address(struct sp_run *run, bool is_needed_now);
 
 /* Records into that run as a forked child would, unless it has ended or this process does already.
  * Returns the new run, to be closed, or NULL. With SP_RUN_DEFAULT the library keeps the run. */
-SP_INNER struct sp_run *sp_run_join(const char *address, unsigned flags);
+SP_PRIVATE struct sp_run *sp_run_join(const char *address, unsigned flags);
 
 /* The absolute output path, owned by the run. */
-SP_INNER const char *sp_run_output(const struct sp_run *run);
+SP_PRIVATE const char *sp_run_output(const struct sp_run *run);
 
 /* Like sp_begin() and sp_end(), for `run` (which may be NULL) and the launcher's run. */
-SP_INNER int sp_run_begin(struct sp_run *run, int region);
-SP_INNER int sp_run_end(struct sp_run *run, int region);
+SP_PRIVATE int sp_run_begin(struct sp_run *run, int region);
+SP_PRIVATE int sp_run_end(struct sp_run *run, int region);
 
 /* Like sp_region_at(), with comma-separated tags. `tags` and `file` may be NULL. The first tags
  * given stay. */
-SP_INNER int sp_region_tagged(const char *name, const char *tags, const char *file, int line);
+SP_PRIVATE int sp_region_tagged(const char *name, const char *tags, const char *file, int line);
 
 /* Whether this process runs under scope-launch. */
-SP_INNER bool sp_is_launched(void);
+SP_PRIVATE bool sp_is_launched(void);
 
 #endif

@@ -10,40 +10,41 @@
 
 /* Around MPI_Init(); the second only if it succeeded. It is collective over the ranks that are
  * profiled, and waits a moment for the others. */
-SP_INNER void sp_hook_mpi_starting(void);
-SP_INNER void sp_hook_mpi_started(void);
+SP_PRIVATE void sp_hook_mpi_starting(void);
+SP_PRIVATE void sp_hook_mpi_started(void);
 
 /* Around MPI_Finalize(). If all ranks are profiled, they write the file in between. */
-SP_INNER void sp_hook_mpi_finalizing(void);
-SP_INNER void sp_hook_mpi_finalized(void);
+SP_PRIVATE void sp_hook_mpi_finalizing(void);
+SP_PRIVATE void sp_hook_mpi_finalized(void);
 
 /* Whether a run of this process records MPI calls. */
-SP_INNER bool sp_hook_wants_mpi_calls(void);
+SP_PRIVATE bool sp_hook_wants_mpi_calls(void);
 
 /* Warns, and puts the cause in the profiles of those runs. Only the first cause counts. */
-SP_INNER void sp_hook_mpi_calls_lost(const char *cause);
+SP_PRIVATE void sp_hook_mpi_calls_lost(const char *cause);
 
 /* At a call of MPI in a process that has not called MPI_Init(). */
-SP_INNER void sp_hook_mpi_used_without_init(void);
+SP_PRIVATE void sp_hook_mpi_used_without_init(void);
 
 /* When MPI_Pcontrol() disables profiling or enables it again. */
-SP_INNER void sp_hook_mpi_controlled(bool is_disabled);
+SP_PRIVATE void sp_hook_mpi_controlled(bool is_disabled);
 
 /* In place of pthread_create(), which is `create`. */
-SP_INNER int sp_hook_create_thread(__typeof__(pthread_create) *create, pthread_t *thread,
-                                   const pthread_attr_t *attributes,
-                                   void *(*routine)(void *argument), void *argument);
+SP_PRIVATE int sp_hook_create_thread(__typeof__(pthread_create) *create, pthread_t *thread,
+                                     const pthread_attr_t *attributes,
+                                     void *(*routine)(void *argument), void *argument);
 
 /* Before _exit(), which may be called from a signal handler or the child of a vfork(). */
-SP_INNER void sp_hook_exiting(int status);
+SP_PRIVATE void sp_hook_exiting(int status);
 
 /* Before an exec, likewise. `command` is searched for as by execvp(). */
-SP_INNER void sp_hook_executing(const char *command, char *const *variables);
+SP_PRIVATE void sp_hook_executing(const char *command, char *const *variables);
 
 /* Before posix_spawn(). */
-SP_INNER void sp_hook_spawning(const char *command, char *const *variables);
+SP_PRIVATE void sp_hook_spawning(const char *command, char *const *variables);
 
 /* Before sigaction(), and signal-safe. Returns whether it has done the work instead. */
-SP_INNER bool sp_hook_sigaction(int number, const struct sigaction *action, struct sigaction *old);
+SP_PRIVATE bool sp_hook_sigaction(int number, const struct sigaction *action,
+                                  struct sigaction *old);
 
 #endif

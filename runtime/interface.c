@@ -10,11 +10,11 @@
 #include "runtime/base/files.h"
 #include "runtime/base/stack.h"
 #include "runtime/bindings.h"
-#include "runtime/life/describe.h"
-#include "runtime/life/launched.h"
-#include "runtime/life/pinning.h"
-#include "runtime/life/session.h"
-#include "runtime/life/setup.h"
+#include "runtime/lifecycle/describe.h"
+#include "runtime/lifecycle/launched.h"
+#include "runtime/lifecycle/pinning.h"
+#include "runtime/lifecycle/session.h"
+#include "runtime/lifecycle/setup.h"
 #include "runtime/modules/gpu/calls.h"
 #include "runtime/modules/gpu/process.h"
 #include "runtime/modules/sampling/sampler.h"
@@ -211,7 +211,7 @@ int64_t sp_num_calls(int region)
 const char *sp_output_path(void)
 {
     const struct output_path *own = output_path;
-    const struct sp_member *launched = sp_launched_member();
+    const struct sp_participant *launched = sp_launched_participant();
     return own ? own->text : launched ? launched->folder.options.output : "";
 }
 
@@ -231,7 +231,7 @@ static int pin(const char *mode, struct sp_error *error)
     sp_setup_job(&job, 0);
     if (sp_pinning_apply(&options, &job, error) < 0)
         return SP_ERR_UNSUPPORTED;
-    const struct sp_member *launched = sp_launched_member();
+    const struct sp_participant *launched = sp_launched_participant();
     if (launched && launched->channel.recording)
         sp_describe_cpus(launched->channel.recording, sp_pinning_last()->action);
     sp_sessions_describe_cpus(sp_pinning_last()->action);
@@ -273,7 +273,7 @@ int sp_is_active(void)
 
 bool sp_is_launched(void)
 {
-    return sp_launched_member() != NULL;
+    return sp_launched_participant() != NULL;
 }
 
 const char *sp_error_string(int status)

@@ -38,11 +38,11 @@ libbase_la_SOURCES = \
 	runtime/run/marks.c runtime/run/marks.h \
 	runtime/run/node_folder.c runtime/run/node_folder.h \
 	runtime/run/observations.c runtime/run/observations.h \
-	runtime/run/meeting.c runtime/run/meeting.h
+	runtime/run/rendezvous.c runtime/run/rendezvous.h
 
 nodist_libbase_la_SOURCES = build_id.c
 CLEANFILES += build_id.c
-shared_headers = $(sort $(wildcard $(addprefix $(srcdir)/,runtime/*.h runtime/inner/table.h \
+shared_headers = $(sort $(wildcard $(addprefix $(srcdir)/,runtime/*.h runtime/internal/table.h \
 	runtime/plugins/*.h runtime/base/error.h runtime/base/job.h runtime/base/options.h \
 	runtime/modules/memory/allocations.h runtime/run/layout.h counters/backend.h \
 	mpi/calls/table.h mpi/calls/counted.h)))
@@ -51,8 +51,8 @@ build_id.c: $(shared_headers) config.h
 		printf 'const char sp_build_id[] = "%s+%08x";\n' '$(VERSION)' $${sum%% *} >$@
 
 # For the parts that call the library beyond its public header.
-noinst_LTLIBRARIES += libinner.la
-libinner_la_SOURCES = runtime/inner/link.c runtime/inner/link.h
+noinst_LTLIBRARIES += libinternal.la
+libinternal_la_SOURCES = runtime/internal/link.c runtime/internal/link.h
 
 # Reads journals.
 noinst_LTLIBRARIES += libjournal.la
@@ -78,9 +78,9 @@ libjournal_la_SOURCES = runtime/journal/format.h \
 lib_LTLIBRARIES = libscope_profiler.la
 libscope_profiler_la_LDFLAGS = -version-info 0:0:0 -Wl,--no-undefined -Wl,-z,nodelete $(BIND_NOW)
 libscope_profiler_la_LIBADD = libbase.la
-libscope_profiler_la_SOURCES = runtime/interface.c runtime/life/process.c runtime/record/shelter.h \
-	runtime/life/exec.c \
-	runtime/inner/table.c runtime/inner/table.h \
+libscope_profiler_la_SOURCES = runtime/interface.c runtime/lifecycle/process.c runtime/record/shelter.h \
+	runtime/lifecycle/exec.c \
+	runtime/internal/table.c runtime/internal/table.h \
 	runtime/modules/gpu/calls.c runtime/modules/gpu/calls.h \
 	runtime/modules/gpu/log.c runtime/modules/gpu/log.h \
 	runtime/modules/gpu/monitor.c runtime/modules/gpu/monitor.h \
@@ -89,24 +89,24 @@ libscope_profiler_la_SOURCES = runtime/interface.c runtime/life/process.c runtim
 	runtime/journal/packing.c runtime/journal/packing.h \
 	runtime/journal/spool.c runtime/journal/spool.h \
 	runtime/journal/store.c runtime/journal/store.h \
-	runtime/life/aftermath.c runtime/life/aftermath.h \
-	runtime/life/address.c runtime/life/address.h runtime/life/parent_runs.c \
-	runtime/life/counting.c runtime/life/counting.h \
-	runtime/life/describe.c runtime/life/describe.h \
-	runtime/life/handover.c runtime/life/handover.h \
-	runtime/life/interception.c runtime/life/interception.h \
-	runtime/life/joint.c runtime/life/joint.h \
-	runtime/life/launched.c runtime/life/launched.h \
-	runtime/life/leftovers.c runtime/life/leftovers.h \
-	runtime/life/member.c runtime/life/member.h \
-	runtime/life/mpi_rank.c runtime/life/mpi_rank.h \
-	runtime/life/node.c runtime/life/node.h \
-	runtime/life/pinning.c runtime/life/pinning.h \
-	runtime/life/session.c runtime/life/session.h \
-	runtime/life/session_access.c runtime/life/session_run.h \
-	runtime/life/setup.c runtime/life/setup.h \
-	runtime/life/untraced.c runtime/life/untraced.h \
-	runtime/life/time_axis.c runtime/life/time_axis.h \
+	runtime/lifecycle/post_finalize.c runtime/lifecycle/post_finalize.h \
+	runtime/lifecycle/address.c runtime/lifecycle/address.h runtime/lifecycle/parent_runs.c \
+	runtime/lifecycle/counting.c runtime/lifecycle/counting.h \
+	runtime/lifecycle/describe.c runtime/lifecycle/describe.h \
+	runtime/lifecycle/session_write.c runtime/lifecycle/session_write.h \
+	runtime/lifecycle/interception.c runtime/lifecycle/interception.h \
+	runtime/lifecycle/collective_write.c runtime/lifecycle/collective_write.h \
+	runtime/lifecycle/launched.c runtime/lifecycle/launched.h \
+	runtime/lifecycle/kept_journals.c runtime/lifecycle/kept_journals.h \
+	runtime/lifecycle/participant.c runtime/lifecycle/participant.h \
+	runtime/lifecycle/mpi_rank.c runtime/lifecycle/mpi_rank.h \
+	runtime/lifecycle/node.c runtime/lifecycle/node.h \
+	runtime/lifecycle/pinning.c runtime/lifecycle/pinning.h \
+	runtime/lifecycle/session.c runtime/lifecycle/session.h \
+	runtime/lifecycle/session_access.c runtime/lifecycle/session_run.h \
+	runtime/lifecycle/setup.c runtime/lifecycle/setup.h \
+	runtime/lifecycle/untraced.c runtime/lifecycle/untraced.h \
+	runtime/lifecycle/time_axis.c runtime/lifecycle/time_axis.h \
 	runtime/record/annotations.c runtime/record/annotations.h \
 	runtime/record/awaits.c runtime/record/awaits.h \
 	runtime/record/budget.c runtime/record/budget.h \
@@ -117,7 +117,7 @@ libscope_profiler_la_SOURCES = runtime/interface.c runtime/life/process.c runtim
 	runtime/record/cost.c runtime/record/cost.h \
 	runtime/record/lane.c runtime/record/lane.h \
 	runtime/record/lines.c runtime/record/lines.h \
-	runtime/record/traced.c runtime/record/traced.h runtime/life/tracing.c runtime/tracing.h \
+	runtime/record/traced.c runtime/record/traced.h runtime/lifecycle/tracing.c runtime/tracing.h \
 	runtime/record/mpi_calls.c runtime/record/mpi_calls.h \
 	runtime/record/overlaps.c runtime/record/overlaps.h \
 	runtime/record/recording.c runtime/record/recording.h \
@@ -135,7 +135,7 @@ plugin_LTLIBRARIES += preload.la
 preload_la_SOURCES = runtime/preload/exec.c runtime/preload/exit.c runtime/preload/signals.c \
 	runtime/preload/start.c
 preload_la_LDFLAGS = $(AS_PLUGIN) $(BIND_NOW) -Wl,-rpath,'$$ORIGIN/..'
-preload_la_LIBADD = libscope_profiler.la libinner.la libbase.la
+preload_la_LIBADD = libscope_profiler.la libinternal.la libbase.la
 
 # Installing a plugin links it against the installed library.
 install_plugins = install-pluginLTLIBRARIES

@@ -46,27 +46,27 @@ struct sp_mpi_post {
 
 /* Enters the region. Returns false, and nothing may follow, inside another MPI call or while the
  * profiler itself uses MPI. */
-SP_INNER bool sp_mpi_call_begin(struct sp_mpi_call *call, int region);
+SP_PRIVATE bool sp_mpi_call_begin(struct sp_mpi_call *call, int region);
 
 /* A call that is not listed counts in the statistics, but has no event. */
-SP_INNER void sp_mpi_call_end(struct sp_mpi_call *call, bool is_listed);
+SP_PRIVATE void sp_mpi_call_end(struct sp_mpi_call *call, bool is_listed);
 
 /* These follow the end directly, any number of times. The first takes a message apart, so that it
  * travels in registers; the second is for a message that an earlier call has posted. */
-SP_INNER void sp_mpi_call_add(const struct sp_mpi_call *call, enum sp_message_kind kind, int peer,
-                              int tag, uint64_t bytes,
-                              const struct sp_mpi_communicator *communicator);
-SP_INNER void sp_mpi_call_complete(const struct sp_mpi_call *call, const struct sp_mpi_post *post,
-                                   const struct sp_mpi_message *message);
-SP_INNER void sp_mpi_call_post(const struct sp_mpi_call *call, struct sp_mpi_post *post);
+SP_PRIVATE void sp_mpi_call_add(const struct sp_mpi_call *call, enum sp_message_kind kind, int peer,
+                                int tag, uint64_t bytes,
+                                const struct sp_mpi_communicator *communicator);
+SP_PRIVATE void sp_mpi_call_complete(const struct sp_mpi_call *call, const struct sp_mpi_post *post,
+                                     const struct sp_mpi_message *message);
+SP_PRIVATE void sp_mpi_call_post(const struct sp_mpi_call *call, struct sp_mpi_post *post);
 
 /* Takes the place of sp_mpi_call_add() for a send that may yet be cancelled. */
-SP_INNER void sp_mpi_call_post_send(const struct sp_mpi_call *call, struct sp_mpi_post *post,
-                                    const struct sp_mpi_message *message);
+SP_PRIVATE void sp_mpi_call_post_send(const struct sp_mpi_call *call, struct sp_mpi_post *post,
+                                      const struct sp_mpi_message *message);
 
 /* Takes that send's message out of the totals and the timeline again. */
-SP_INNER void sp_mpi_revoke_send(const struct sp_mpi_post *post,
-                                 const struct sp_mpi_message *message);
+SP_PRIVATE void sp_mpi_revoke_send(const struct sp_mpi_post *post,
+                                   const struct sp_mpi_message *message);
 
 /* What a profile cannot say about MPI. */
 enum sp_mpi_gap {
@@ -79,6 +79,6 @@ enum sp_mpi_gap {
 };
 
 /* Puts the sentence in the profile of each run that has none on this gap yet. */
-SP_INNER void sp_mpi_note(enum sp_mpi_gap gap, const char *text);
+SP_PRIVATE void sp_mpi_note(enum sp_mpi_gap gap, const char *text);
 
 #endif

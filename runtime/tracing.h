@@ -12,11 +12,11 @@
 
 /* Like sp_region_at(), for a function that a tracer begins and ends. Such an end may come without a
  * begin, or with regions still open inside. */
-SP_INNER int sp_region_traced(const char *name, const char *file, int line);
+SP_PRIVATE int sp_region_traced(const char *name, const char *file, int line);
 
 /* When a tracer stops, it ends this thread's innermost traced calls that began after it started. */
-SP_INNER uint64_t sp_traced_now(void);
-SP_INNER void sp_traced_end_since(struct sp_run *run, uint64_t traced_now);
+SP_PRIVATE uint64_t sp_traced_now(void);
+SP_PRIVATE void sp_traced_end_since(struct sp_run *run, uint64_t traced_now);
 
 /* A line of a function, as it ran inside one region. */
 struct sp_source_line {
@@ -26,17 +26,17 @@ struct sp_source_line {
 };
 
 /* Whether a call of the region that began now would be recorded. */
-SP_INNER bool sp_run_would_record(struct sp_run *run, int region);
+SP_PRIVATE bool sp_run_would_record(struct sp_run *run, int region);
 
 /* Adds to the line's counts. With no hits it only keeps the text. */
-SP_INNER void sp_run_count_line(struct sp_run *run, const struct sp_source_line *line, int64_t hits,
-                                int64_t time_ns);
+SP_PRIVATE void sp_run_count_line(struct sp_run *run, const struct sp_source_line *line,
+                                  int64_t hits, int64_t time_ns);
 
 /* Warns, and puts the sentence in the profile. */
-SP_INNER void sp_run_report(struct sp_run *run, const char *text);
+SP_PRIVATE void sp_run_report(struct sp_run *run, const char *text);
 
 /* Likewise for the launcher's run, with one warning for all ranks. Without such a run it only
  * returns false. */
-SP_INNER bool sp_launcher_report(const char *text);
+SP_PRIVATE bool sp_launcher_report(const char *text);
 
 #endif

@@ -8,11 +8,11 @@
 
 #include "counters/backend.h"
 #include "counters/group/names.h"
+#include "counters/likwid/counter_probe.h"
 #include "counters/likwid/machine.h"
 #include "counters/likwid/markers.h"
 #include "counters/likwid/perf.h"
 #include "counters/likwid/units.h"
-#include "counters/likwid/witness.h"
 #include "runtime/base/install.h"
 
 static int cpus[SP_MAX_CPUS];
@@ -182,12 +182,12 @@ static int program(struct sp_setup *setup, struct sp_error *error)
 
 static int program_registers(struct sp_setup *setup, struct sp_error *error)
 {
-    struct sp_witness witness;
-    if (sp_witness_fork(&witness, event_string, slot_count) < 0)
+    struct sp_counter_probe probe;
+    if (sp_counter_probe_fork(&probe, event_string, slot_count) < 0)
         return sp_fail(error, "cannot check the counters: %m");
     int result = program(setup, error);
-    sp_witness_hear(&witness, result == 0);
-    if (result == 0 && review_dead(setup, witness.is_free, error) == 0)
+    sp_counter_probe_finish(&probe, result == 0);
+    if (result == 0 && review_dead(setup, probe.is_free, error) == 0)
         return 0;
     likwid_stop();
     return -1;

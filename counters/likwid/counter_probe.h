@@ -3,22 +3,22 @@
  * it refuses one that is in use. So a copy of the helper, made before the programming, asks for the
  * same counters afterwards: any that it is given has not kept its setting. For the helper only; not
  * thread-safe. */
-#ifndef SP_COUNTERS_LIKWID_WITNESS_H
-#define SP_COUNTERS_LIKWID_WITNESS_H
+#ifndef SP_COUNTERS_LIKWID_COUNTER_PROBE_H
+#define SP_COUNTERS_LIKWID_COUNTER_PROBE_H
 
 #include <stdbool.h>
 #include <sys/types.h>
 
-struct sp_witness {
+struct sp_counter_probe {
     pid_t pid;
     int cue;
     bool *is_free; /* by event, once it has been heard; lasts as long as the process */
 };
 
 /* `events` is LIKWID's event string, with `count` entries. Sets errno on failure. */
-int sp_witness_fork(struct sp_witness *witness, const char *events, int count);
+int sp_counter_probe_fork(struct sp_counter_probe *probe, const char *events, int count);
 
-/* Ends the witness. It asks only if the counters are programmed. */
-void sp_witness_hear(struct sp_witness *witness, bool is_programmed);
+/* Ends the probe. It asks only if the counters are programmed. */
+void sp_counter_probe_finish(struct sp_counter_probe *probe, bool is_programmed);
 
 #endif

@@ -8,7 +8,7 @@
 #include "mpi/resolve.h"
 #include "runtime/base/imports.h"
 #include "runtime/base/install.h"
-#include "runtime/inner/link.h"
+#include "runtime/internal/link.h"
 #include "runtime/plugins/preload.h"
 
 struct rebinding {
@@ -39,7 +39,7 @@ static void attach(bool is_preloaded)
             sp_imports_rebind(0, replacement, &rebinding);
     }
     is_attached = true;
-    if (sp_inner_link())
+    if (sp_library_link())
         sp_gate_open();
     dlerror();
 }

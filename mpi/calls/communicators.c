@@ -177,7 +177,7 @@ void sp_communicator_assemble(MPI_Comm comm, int tag)
         return;
     uint64_t kind = combine(hash_members(&members), (uint64_t)tag);
     if (members.has_outsiders)
-        sp_inner.mpi_note(
+        sp_library.mpi_note(
             SP_GAP_OTHER_JOB,
             "the program has spawned or connected to processes outside its MPI_COMM_WORLD; they "
             "are not in this profile, and their messages have the peer -1");

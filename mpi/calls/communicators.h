@@ -16,7 +16,7 @@
 #include "mpi/calls/handles.h"
 #include "mpi/calls/members.h"
 #include "runtime/base/compiler.h"
-#include "runtime/inner/link.h"
+#include "runtime/internal/link.h"
 
 struct sp_communicator {
     struct sp_handle spare;
@@ -76,7 +76,7 @@ void sp_window_forget(MPI_Win window);
 void sp_file_forget(MPI_File file);
 
 enum { SP_RECENT_COMMUNICATORS = 256 };
-extern SP_INNER struct sp_communicator *_Atomic sp_recent_communicators[SP_RECENT_COMMUNICATORS];
+extern SP_PRIVATE struct sp_communicator *_Atomic sp_recent_communicators[SP_RECENT_COMMUNICATORS];
 
 static inline struct sp_communicator *_Atomic *sp_communicator_slot(MPI_Comm comm)
 {

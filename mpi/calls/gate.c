@@ -16,7 +16,7 @@
 #include "runtime/base/imports.h"
 #include "runtime/base/install.h"
 #include "runtime/base/stack.h"
-#include "runtime/inner/link.h"
+#include "runtime/internal/link.h"
 
 /* Open MPI's Fortran bindings, and other tools, call the second. */
 enum spelling { PLAIN, PROFILING, SPELLINGS };
@@ -59,8 +59,8 @@ void sp_gate_expect_init(void)
 static void check_start(void *context)
 {
     (void)context;
-    if (sp_mpi_resolve("PMPI_Session_init") && !says_yes("PMPI_Initialized") && sp_inner_link())
-        sp_inner.hook_mpi_used_without_init();
+    if (sp_mpi_resolve("PMPI_Session_init") && !says_yes("PMPI_Initialized") && sp_library_link())
+        sp_library.hook_mpi_used_without_init();
 }
 
 static sp_function find_target(enum sp_call call, enum spelling spelling)
@@ -184,7 +184,7 @@ void sp_gate_open(void)
         if (plugin)
             redirect(library);
         else
-            sp_inner.hook_mpi_calls_lost(error.text);
+            sp_library.hook_mpi_calls_lost(error.text);
         state = plugin ? OPEN : SHUT;
         dlerror();
     }

@@ -26,8 +26,8 @@ struct sp_handles {
 };
 
 /* Whether threads may call MPI at the same time. Only then is a lock taken. */
-extern SP_INNER bool sp_handles_are_shared;
-extern SP_INNER pthread_mutex_t sp_handles_mutex;
+extern SP_PRIVATE bool sp_handles_are_shared;
+extern SP_PRIVATE pthread_mutex_t sp_handles_mutex;
 
 /* With the lock held. Without memory the chains only get longer. */
 void sp_handles_grow(struct sp_handles *table);

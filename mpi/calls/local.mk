@@ -6,7 +6,7 @@ plugin_LTLIBRARIES += calls.la
 calls_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CFLAGS)
 calls_la_CFLAGS = $(AM_CFLAGS) -fno-plt -fexceptions
 calls_la_LDFLAGS = $(AS_PLUGIN) -Wl,-rpath,'$$ORIGIN/..'
-calls_la_LIBADD = libscope_profiler.la libinner.la libbase.la $(MPI_LIBS)
+calls_la_LIBADD = libscope_profiler.la libinternal.la libbase.la $(MPI_LIBS)
 calls_la_SOURCES = mpi/calls/wrappers.c \
 	mpi/calls/counted.h mpi/calls/parameters.h mpi/calls/plugin.h mpi/calls/table.h \
 	mpi/calls/communicators.c mpi/calls/communicators.h \

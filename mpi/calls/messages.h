@@ -8,7 +8,7 @@
 
 #include "mpi/calls/communicators.h"
 #include "runtime/base/compiler.h"
-#include "runtime/inner/link.h"
+#include "runtime/internal/link.h"
 
 /* The parts of a buffer, one for each peer. An array takes the place of the single value. */
 struct sp_blocks {
@@ -81,8 +81,8 @@ static inline struct sp_mpi_message sp_collective_message(int root, uint64_t byt
 
 static inline void sp_note(const struct sp_mpi_call *call, struct sp_mpi_message message)
 {
-    sp_inner.mpi_call_add(call, message.kind, message.peer, message.tag, message.bytes,
-                          message.communicator);
+    sp_library.mpi_call_add(call, message.kind, message.peer, message.tag, message.bytes,
+                            message.communicator);
 }
 
 /* Each records the message of a call that needs no later one to tell about it. */

@@ -8,7 +8,7 @@
 #include "runtime/base/compiler.h"
 
 /* Set once, when the plugin starts. */
-extern SP_INNER sp_function sp_next_functions[SP_CALLS];
+extern SP_PRIVATE sp_function sp_next_functions[SP_CALLS];
 
 #define SP_NEXT(name) ((__typeof__(&PMPI_##name))sp_next_functions[SP_CALL_##name])
 

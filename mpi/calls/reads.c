@@ -4,7 +4,7 @@
 
 #include "mpi/calls/handles.h"
 #include "mpi/calls/next.h"
-#include "runtime/inner/link.h"
+#include "runtime/internal/link.h"
 
 enum { UNKNOWN = -1 };
 
@@ -141,9 +141,9 @@ static void check_shared_pointer(struct view *view, MPI_File file)
     MPI_Offset position = 0;
     SP_NEXT(File_get_position_shared)(file, &position);
     if (position > 0 && !is_in_file(view, file, position - 1))
-        sp_inner.mpi_note(SP_GAP_SHARED_READ,
-                          "a read at a shared file pointer has passed the end of its file, so it "
-                          "may count bytes that were only asked for");
+        sp_library.mpi_note(SP_GAP_SHARED_READ,
+                            "a read at a shared file pointer has passed the end of its file, so it "
+                            "may count bytes that were only asked for");
 }
 
 uint64_t sp_file_readable(MPI_File file, MPI_Offset at, uint64_t bytes)

@@ -46,7 +46,7 @@ void sp_requests_start(void)
     PMPI_Get_library_version(version, &(int){0});
     /* MPICH's device ch4 cancels only on a communicator of one process, and its ch3 on any. */
     sp_cancellable_size = strstr(version, "ch4:") ? 1 : INT_MAX;
-    sp_end_call = sp_inner.mpi_call_end;
+    sp_end_call = sp_library.mpi_call_end;
 }
 
 /* A persistent request has no `call`. */
@@ -69,9 +69,9 @@ static SP_INLINE void follow(const struct sp_mpi_call *call, MPI_Request request
     entry->needs_status = !is_null && (!is_send || sp_can_cancel_send(on));
     entry->was_asked_to_cancel = false;
     if (call && is_send)
-        sp_inner.mpi_call_post_send(call, &entry->post, &entry->message);
+        sp_library.mpi_call_post_send(call, &entry->post, &entry->message);
     else if (call)
-        sp_inner.mpi_call_post(call, &entry->post);
+        sp_library.mpi_call_post(call, &entry->post);
     sp_handles_put(&table, entry);
 }
 
@@ -137,9 +137,9 @@ static void start(const struct sp_mpi_call *call, struct sp_request *entry, MPI_
     entry->handle.key = SP_KEY(request);
     entry->is_active = true;
     if (entry->message.kind != SP_MESSAGE_SEND)
-        sp_inner.mpi_call_post(call, &entry->post);
+        sp_library.mpi_call_post(call, &entry->post);
     else if (!IS_OPEN_MPI && entry->needs_status)
-        sp_inner.mpi_call_post_send(call, &entry->post, &entry->message);
+        sp_library.mpi_call_post_send(call, &entry->post, &entry->message);
     else if (!entry->is_null)
         sp_note(call, entry->message);
 }
@@ -234,7 +234,7 @@ static SP_INLINE bool conclude(struct sp_request *entry, const MPI_Status *statu
     } else if (kind == SP_MESSAGE_READ) {
         entry->message = sp_read_message(status, entry->message.bytes, entry->communicator);
     } else if (kind == SP_MESSAGE_SEND && is_cancelled(status)) {
-        sp_inner.mpi_revoke_send(&entry->post, &entry->message);
+        sp_library.mpi_revoke_send(&entry->post, &entry->message);
     }
     return kind != SP_MESSAGE_SEND;
 }
@@ -259,7 +259,7 @@ static struct sp_request *dequeue(struct queue *queue)
     if (entry)
         queue->first = entry->next;
     if (!held.first && !ready.first)
-        atomic_store_explicit(&sp_end_call, sp_inner.mpi_call_end, memory_order_relaxed);
+        atomic_store_explicit(&sp_end_call, sp_library.mpi_call_end, memory_order_relaxed);
     sp_handles_unlock();
     return (struct sp_request *)entry;
 }
@@ -287,7 +287,7 @@ static SP_INLINE void complete(struct sp_completion *completion, const struct sp
             if (is_nested)
                 record_later(entry);
             else
-                sp_inner.mpi_call_complete(call, &entry->post, &entry->message);
+                sp_library.mpi_call_complete(call, &entry->post, &entry->message);
         }
         entry->is_active = error == MPI_ERR_PENDING;
     }
@@ -335,7 +335,7 @@ void sp_completion_restart(struct sp_completion *completion, const struct sp_mpi
         if (completion->entries[i])
             start(call, completion->entries[i], completion->requests[i]);
         else if (call->count > 0)
-            sp_inner.mpi_note(
+            sp_library.mpi_note(
                 SP_GAP_UNKNOWN_REQUEST,
                 "some persistent requests have no messages: they are MPI-4's collective or "
                 "partitioned ones, or were made before MPI calls were recorded");
@@ -410,9 +410,9 @@ static void end_call_and_catch_up(struct sp_mpi_call *call, bool is_listed)
 {
     if (is_listed)
         test_held();
-    sp_inner.mpi_call_end(call, is_listed);
+    sp_library.mpi_call_end(call, is_listed);
     for (struct sp_request *entry; is_listed && (entry = dequeue(&ready)); drop(entry))
-        sp_inner.mpi_call_complete(call, &entry->post, &entry->message);
+        sp_library.mpi_call_complete(call, &entry->post, &entry->message);
 }
 
 static bool is_pending_receive(const struct sp_request *entry)
@@ -480,5 +480,5 @@ void sp_requests_stop(void)
              "%d of the receives had not completed before they were freed, or before MPI_Finalize, "
              "so no message is recorded for them",
              unseen_receives);
-    sp_inner.mpi_note(SP_GAP_PENDING_RECEIVES, text);
+    sp_library.mpi_note(SP_GAP_PENDING_RECEIVES, text);
 }

@@ -8,7 +8,7 @@
 #include <stdbool.h>
 
 #include "mpi/calls/messages.h"
-#include "runtime/inner/link.h"
+#include "runtime/internal/link.h"
 
 /* Before the first wrapped call, and after the last. */
 void sp_requests_start(void);
@@ -16,10 +16,10 @@ void sp_requests_stop(void);
 
 /* The wrappers end their calls with this. It is sp_mpi_call_end(), except while messages wait for a
  * call to be recorded at. So other programs do not even pay for a test. */
-extern SP_INNER __typeof__(sp_mpi_call_end) *_Atomic sp_end_call;
+extern SP_PRIVATE __typeof__(sp_mpi_call_end) *_Atomic sp_end_call;
 
 /* The size of the largest communicator on which MPI can cancel a send. */
-extern SP_INNER int sp_cancellable_size;
+extern SP_PRIVATE int sp_cancellable_size;
 
 static inline bool sp_can_cancel_send(const struct sp_communicator *on)
 {

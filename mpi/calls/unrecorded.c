@@ -7,7 +7,7 @@
 #include "mpi/calls/parameters.h"
 #include "runtime/base/exports.h"
 #include "runtime/base/imports.h"
-#include "runtime/inner/link.h"
+#include "runtime/internal/link.h"
 
 /* The parameters only travel through, so their number is all that matters. */
 #define CALLS(X)                                                                                   \
@@ -21,9 +21,9 @@
     static void *real_##name;                                                                      \
     static int note_##name(EACH(WORD, parameters))                                                 \
     {                                                                                              \
-        sp_inner.mpi_note(SP_GAP_UNRECORDED_CALL,                                                  \
-                          "calls of MPI_Isendrecv and MPI_Isendrecv_replace are not recorded, "    \
-                          "nor are their messages");                                               \
+        sp_library.mpi_note(SP_GAP_UNRECORDED_CALL,                                                \
+                            "calls of MPI_Isendrecv and MPI_Isendrecv_replace are not recorded, "  \
+                            "nor are their messages");                                             \
         return ((__typeof__(&note_##name))real_##name)parameters;                                  \
     }
 // NOLINTEND(bugprone-macro-parentheses)

@@ -4,7 +4,7 @@
 #ifndef SP_CALLS_UNRECORDED_H
 #define SP_CALLS_UNRECORDED_H
 
-/* Call it once, with a handle of the MPI library, when sp_inner is linked. */
+/* Call it once, with a handle of the MPI library, when sp_library is linked. */
 void sp_unrecorded_watch(void *library);
 
 #endif

@@ -12,7 +12,7 @@
 #include "mpi/calls/requests.h"
 #include "runtime/base/compiler.h"
 #include "runtime/base/install.h"
-#include "runtime/inner/link.h"
+#include "runtime/internal/link.h"
 
 #if MPI_VERSION < 4
 #define SP_WITHOUT_LARGE_COUNTS
@@ -24,7 +24,7 @@ static int regions[SP_CALLS];
 static inline void end_if_open(struct sp_mpi_call *const *call)
 {
     if (*call)
-        sp_inner.mpi_call_end(*call, true);
+        sp_library.mpi_call_end(*call, true);
 }
 
 /* A callback's calls are not recorded, but the requests that they end are still followed.
@@ -51,7 +51,7 @@ static inline void end_if_open(struct sp_mpi_call *const *call)
             "the row differs from mpi.h");                                                         \
         __typeof__(PMPI_##name) *real = SP_NEXT(name);                                             \
         struct sp_mpi_call call;                                                                   \
-        if (!sp_inner.mpi_call_begin(&call, regions[SP_CALL_##name]))                              \
+        if (!sp_library.mpi_call_begin(&call, regions[SP_CALL_##name]))                            \
             return (IS_ON_REQUESTS(SP_CALL_##name) ? follow_##name : real)parameters;              \
         struct sp_mpi_call *open __attribute__((cleanup(end_if_open))) = &call;                    \
         before;                                                                                    \
@@ -73,13 +73,13 @@ static void start(const sp_function functions[SP_CALLS])
 #define WRAPPER(name, ...) [SP_CALL_##name] = {"MPI_" #name, BY_COUNTS(0, sizeof "_c" - 1)},
 #include "mpi/calls/table.h"
     };
-    sp_inner_link(); /* succeeds, since the preload is of this build and has linked */
+    sp_library_link(); /* succeeds, since the preload is of this build and has linked */
     memcpy(sp_next_functions, functions, sizeof sp_next_functions);
     for (int call = 0; call < SP_CALLS && names[call].text; call++) {
         char name[64];
         int length = (int)(strlen(names[call].text) - names[call].suffix);
         snprintf(name, sizeof name, "%.*s", length, names[call].text);
-        regions[call] = sp_inner.region_tagged(name, "mpi", NULL, -1);
+        regions[call] = sp_library.region_tagged(name, "mpi", NULL, -1);
     }
     int level = MPI_THREAD_MULTIPLE;
     PMPI_Query_thread(&level);

@@ -6,8 +6,8 @@ static void apply(const struct sp_py_recorder *recorder, PyObject *annotation)
 {
     PyObject *json = annotation && annotation != Py_None ? PyTuple_GET_ITEM(annotation, 0) : NULL;
     sp_py_follow_tasks();
-    sp_inner.annotate(sp_py_named(recorder), json ? PyBytes_AS_STRING(json) : NULL,
-                      json ? (uint64_t)PyObject_Hash(json) : 0);
+    sp_library.annotate(sp_py_named(recorder), json ? PyBytes_AS_STRING(json) : NULL,
+                        json ? (uint64_t)PyObject_Hash(json) : 0);
 }
 
 void sp_py_annotation_apply(struct sp_py_recorder *recorder)
@@ -48,5 +48,5 @@ void sp_py_annotate_outcome(const struct sp_py_function *function, bool has_fail
         snprintf(json, sizeof json, "{\"status\":\"error\",\"exception\":\"%s\"}", plain);
     }
     sp_py_follow_tasks();
-    sp_inner.annotate_call(sp_py_named(function->region->recorder), function->region->id, json);
+    sp_library.annotate_call(sp_py_named(function->region->recorder), function->region->id, json);
 }

@@ -10,7 +10,7 @@
 #include "python/extension/cpython.h"
 
 /* The calls and steps of decorated functions that are running, over all threads. */
-extern SP_INNER Py_ssize_t sp_py_depth;
+extern SP_PRIVATE Py_ssize_t sp_py_depth;
 
 /* Whether the next one must go through sp_py_call_deep(). */
 static inline bool sp_py_is_deep(void)

@@ -4,7 +4,7 @@
 
 #include "python/extension/exceptions.h"
 #include "python/extension/tasks.h"
-#include "runtime/inner/link.h"
+#include "runtime/internal/link.h"
 
 static bool asks_torch = true, asks_cupy = true;
 
@@ -174,7 +174,7 @@ static PyObject *use_gpu_backend(PyObject *Py_UNUSED(module), PyObject *choice)
     bool is_name = PyUnicode_Check(choice);
     asks_torch = !is_name || PyUnicode_CompareWithASCIIString(choice, "cupy") != 0;
     asks_cupy = !is_name || PyUnicode_CompareWithASCIIString(choice, "torch") != 0;
-    sp_inner.gpu_use_timer(is_name ? NULL : &timer);
+    sp_library.gpu_use_timer(is_name ? NULL : &timer);
     Py_XSETREF(backend, is_name ? NULL : Py_NewRef(choice));
     Py_RETURN_NONE;
 }
@@ -196,7 +196,7 @@ int sp_py_gpu_start(void)
     first_span = NULL;
     last_span = &first_span;
     span_count = 0;
-    sp_inner.gpu_bind(&binding);
+    sp_library.gpu_bind(&binding);
     return 0;
 }
 

@@ -6,7 +6,7 @@
 #include "python/extension/objects.h"
 
 /* While any thread is inside a step of one, `with` blocks report to the next two functions. */
-extern SP_INNER Py_ssize_t sp_py_running_steps;
+extern SP_PRIVATE Py_ssize_t sp_py_running_steps;
 
 void sp_py_hold(struct sp_py_region *region);
 

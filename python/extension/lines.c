@@ -4,7 +4,7 @@
 #include "python/extension/recorder.h"
 #include "python/extension/region.h"
 #include "python/extension/text.h"
-#include "runtime/inner/link.h"
+#include "runtime/internal/link.h"
 
 static PyObject *count_line(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
@@ -27,7 +27,7 @@ static PyObject *count_line(PyObject *Py_UNUSED(module), PyObject *arguments)
         *fields[count] = PyBytes_AS_STRING(texts[count]);
     }
     if (count == TEXTS)
-        sp_inner.run_count_line(recorder->run, &line, hits, time_ns);
+        sp_library.run_count_line(recorder->run, &line, hits, time_ns);
     for (int i = 0; i < count; i++)
         Py_DECREF(texts[i]);
     return count == TEXTS ? Py_NewRef(Py_None) : NULL;
@@ -41,8 +41,8 @@ static PyObject *report(PyObject *Py_UNUSED(module), PyObject *arguments)
         !(text = sp_py_encode(text)))
         return NULL;
     /* The launcher warns once for all ranks. */
-    if (!recorder->is_default || !sp_inner.launcher_report(PyBytes_AS_STRING(text)))
-        sp_inner.run_report(recorder->run, PyBytes_AS_STRING(text));
+    if (!recorder->is_default || !sp_library.launcher_report(PyBytes_AS_STRING(text)))
+        sp_library.run_report(recorder->run, PyBytes_AS_STRING(text));
     Py_DECREF(text);
     Py_RETURN_NONE;
 }
@@ -73,7 +73,7 @@ static PyObject *print_stats(PyObject *region, PyObject *args, PyObject *keyword
 static PyObject *would_record(PyObject *self, PyObject *Py_UNUSED(ignored))
 {
     const struct sp_py_region *region = (struct sp_py_region *)self;
-    return PyBool_FromLong(sp_inner.run_would_record(region->recorder->run, region->id));
+    return PyBool_FromLong(sp_library.run_would_record(region->recorder->run, region->id));
 }
 
 int sp_py_lines_add(PyObject *module)

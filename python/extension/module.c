@@ -21,7 +21,7 @@ static PyObject *job(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored))
 
 static PyObject *is_launched(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored))
 {
-    return PyBool_FromLong(sp_inner.is_launched());
+    return PyBool_FromLong(sp_library.is_launched());
 }
 
 static PyObject *job_rank(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored))
@@ -44,7 +44,7 @@ static PyObject *set_opt_in_tags(PyObject *Py_UNUSED(module), PyObject *tags)
     const char *text = PyBytes_AsString(tags);
     if (!text)
         return NULL;
-    sp_inner.set_opt_in_tags(text);
+    sp_library.set_opt_in_tags(text);
     Py_RETURN_NONE;
 }
 
@@ -165,7 +165,7 @@ static PyModuleDef definition = {
 static int stand_in(PyObject *module)
 {
     struct sp_error cause;
-    sp_inner_explain(&cause);
+    sp_library_explain(&cause);
     PyObject *filler = PyImport_ImportModule("scope_profiler._no_extension");
     PyObject *done =
         filler ? PyObject_CallMethod(filler, "stand_in", "Oy", module, cause.text) : NULL;
@@ -183,5 +183,5 @@ static PyModuleDef definition_of_stand_in = {
 
 PyMODINIT_FUNC PyInit__core(void)
 {
-    return PyModuleDef_Init(sp_inner_link() ? &definition : &definition_of_stand_in);
+    return PyModuleDef_Init(sp_library_link() ? &definition : &definition_of_stand_in);
 }

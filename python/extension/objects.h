@@ -3,7 +3,7 @@
 #define SP_PYTHON_OBJECTS_H
 
 #include "python/extension/tasks.h"
-#include "runtime/inner/link.h"
+#include "runtime/internal/link.h"
 
 enum { SP_PY_CACHE_BITS = 8 };
 
@@ -63,12 +63,12 @@ struct sp_py_function {
 
 static inline const struct sp_channel *sp_py_named(const struct sp_py_recorder *recorder)
 {
-    return recorder->is_default ? NULL : sp_inner.run_channel(recorder->run);
+    return recorder->is_default ? NULL : sp_library.run_channel(recorder->run);
 }
 
 static inline bool sp_py_is_recording(const struct sp_py_recorder *recorder)
 {
-    return recorder->run || (recorder->is_default ? sp_is_active() : sp_inner.is_launched());
+    return recorder->run || (recorder->is_default ? sp_is_active() : sp_library.is_launched());
 }
 
 /* Follows the tasks. While there are any, the recorder would otherwise look for them again. */
@@ -86,9 +86,9 @@ static SP_INLINE int sp_py_begin(const struct sp_py_recorder *recorder, int regi
 {
     bool is_in_task;
     if (sp_py_is_among_tasks(&is_in_task) || generator)
-        return sp_inner.call_begin(sp_py_named(recorder), region, generator);
+        return sp_library.call_begin(sp_py_named(recorder), region, generator);
     return SP_LIKELY(recorder->is_default) ? sp_begin(region)
-                                           : sp_inner.run_begin(recorder->run, region);
+                                           : sp_library.run_begin(recorder->run, region);
 }
 
 static SP_INLINE void sp_py_end(const struct sp_py_recorder *recorder, int region,
@@ -96,13 +96,13 @@ static SP_INLINE void sp_py_end(const struct sp_py_recorder *recorder, int regio
 {
     bool is_in_task = false;
     if (sp_py_is_among_tasks(&is_in_task) || generator)
-        sp_inner.call_end(sp_py_named(recorder), region, generator);
+        sp_library.call_end(sp_py_named(recorder), region, generator);
     else if (SP_LIKELY(recorder->is_default))
         sp_end(region);
     else
-        sp_inner.run_end(recorder->run, region);
+        sp_library.run_end(recorder->run, region);
     if (is_in_task)
-        sp_inner.task_settle();
+        sp_library.task_settle();
 }
 
 static inline void sp_py_region_begin(struct sp_py_region *region, const PyObject *generator)

@@ -152,7 +152,7 @@ static void close_run(struct sp_py_recorder *self)
     self->run = NULL;
     self->has_written = false;
     PyThreadState *thread = PyEval_SaveThread();
-    sp_inner.run_close(run);
+    sp_library.run_close(run);
     PyEval_RestoreThread(thread);
 }
 
@@ -179,7 +179,7 @@ static PyObject *recorder_open(struct sp_py_recorder *self, PyObject *args)
     struct sp_error error = {""};
     struct sp_run *run = NULL;
     PyThreadState *thread = PyEval_SaveThread();
-    int status = sp_inner.run_open(array, flags, &run, &error);
+    int status = sp_library.run_open(array, flags, &run, &error);
     PyEval_RestoreThread(thread);
     PyMem_Free((void *)array);
     if (status != SP_OK) {
@@ -190,14 +190,14 @@ static PyObject *recorder_open(struct sp_py_recorder *self, PyObject *args)
     }
     self->run = run;
     sp_py_tasks_host(self);
-    return PyUnicode_DecodeFSDefault(sp_inner.run_output(run));
+    return PyUnicode_DecodeFSDefault(sp_library.run_output(run));
 }
 
 static PyObject *recorder_address(struct sp_py_recorder *self, PyObject *is_needed_now)
 {
     struct sp_run *run = self->run;
     PyThreadState *thread = PyEval_SaveThread();
-    char *address = run ? sp_inner.run_address(run, is_needed_now == Py_True) : NULL;
+    char *address = run ? sp_library.run_address(run, is_needed_now == Py_True) : NULL;
     PyEval_RestoreThread(thread);
     PyObject *text = PyUnicode_DecodeFSDefault(address ? address : "");
     free(address);
@@ -210,7 +210,7 @@ static PyObject *recorder_join(struct sp_py_recorder *self, PyObject *address)
     if (!text)
         return NULL;
     PyThreadState *thread = PyEval_SaveThread();
-    struct sp_run *run = sp_inner.run_join(text, self->is_default ? SP_RUN_DEFAULT : 0);
+    struct sp_run *run = sp_library.run_join(text, self->is_default ? SP_RUN_DEFAULT : 0);
     PyEval_RestoreThread(thread);
     if (run) {
         close_run(self);
@@ -234,9 +234,9 @@ static PyObject *recorder_write(struct sp_py_recorder *self, PyObject *args, PyO
     unsigned flags =
         (quiet ? SP_WRITE_QUIET : 0) | (alone ? SP_WRITE_ALONE : 0) | (last ? SP_WRITE_LAST : 0);
     struct sp_write_result result = {0};
-    sp_inner.run_count_calls(self->run, &self->written_calls, &self->written_calls_length);
+    sp_library.run_count_calls(self->run, &self->written_calls, &self->written_calls_length);
     PyThreadState *thread = PyEval_SaveThread();
-    int status = sp_inner.run_write(self->run, flags, exit_status, &result);
+    int status = sp_library.run_write(self->run, flags, exit_status, &result);
     PyEval_RestoreThread(thread);
     self->has_written = true;
     return Py_BuildValue("NNNN", PyBool_FromLong(status != SP_OK), PyBool_FromLong(result.is_root),

@@ -198,7 +198,7 @@ static int set_tags(const struct sp_py_region *region, PyObject *tags)
     PyObject *joined = sp_py_join_tags(tags);
     int status = joined ? PyDict_SetItem(tags_by_name, region->name, tags) : -1;
     if (status == 0)
-        sp_inner.region_retag(region->id, PyBytes_AS_STRING(joined));
+        sp_library.region_retag(region->id, PyBytes_AS_STRING(joined));
     Py_XDECREF(joined);
     return status;
 }

@@ -18,14 +18,14 @@ static struct sp_py_region *as_region(PyObject *object)
 
 static PyObject *set_paused(struct sp_py_recorder *self, PyObject *is_paused)
 {
-    sp_inner.set_paused(sp_py_named(self), is_paused == Py_True);
+    sp_library.set_paused(sp_py_named(self), is_paused == Py_True);
     Py_RETURN_NONE;
 }
 
 static PyObject *record_mpi_calls(struct sp_py_recorder *self, PyObject *is_wanted)
 {
     return PyBool_FromLong(self->run &&
-                           sp_inner.run_record_mpi_calls(self->run, is_wanted == Py_True));
+                           sp_library.run_record_mpi_calls(self->run, is_wanted == Py_True));
 }
 
 static PyObject *swap_annotation(struct sp_py_recorder *self, PyObject *annotation)
@@ -48,7 +48,7 @@ static PyObject *keep_source(struct sp_py_recorder *self, PyObject *args)
     if (!PyArg_ParseTuple(args, "O!y", &sp_py_region_type, &region, &text))
         return NULL;
     if (self->run)
-        sp_inner.run_keep_source(self->run, region->id, text);
+        sp_library.run_keep_source(self->run, region->id, text);
     Py_RETURN_NONE;
 }
 
@@ -88,7 +88,7 @@ static PyObject *count_calls(struct sp_py_recorder *self, PyObject *Py_UNUSED(ig
     if (length > 0)
         memcpy(counts, self->written_calls, length * sizeof *counts);
     bool is_live = self->run || length == 0;
-    bool is_counted = !is_live || sp_inner.run_count_calls(self->run, &counts, &length) == SP_OK;
+    bool is_counted = !is_live || sp_library.run_count_calls(self->run, &counts, &length) == SP_OK;
     PyObject *calls = is_counted ? PyDict_New() : PyErr_NoMemory();
     if (calls && self->has_root)
         Py_SETREF(calls, Py_BuildValue("{si}", SP_ROOT_REGION, 1));
@@ -129,7 +129,7 @@ static PyObject *timeline(struct sp_py_recorder *self, PyObject *object)
     const struct sp_py_region *region = as_region(object);
     PyObject *pairs = region ? PyByteArray_FromStringAndSize(NULL, 0) : NULL;
     int number;
-    if (!pairs || !sp_inner.run_journals(self->run, &folder, &number))
+    if (!pairs || !sp_library.run_journals(self->run, &folder, &number))
         return pairs;
     struct sp_error error;
     struct sp_rank *rank = sp_rank_load(&folder, number, SP_RANK_WITH_EVENTS, &error);

@@ -34,15 +34,15 @@ static PyObject *encoded(PyObject *text)
 /* Takes over both references, which may be NULL. */
 static void set_names(struct sp_py_task *task, PyObject *name, PyObject *coroutine)
 {
-    sp_inner.task_name(task->task, name ? PyBytes_AS_STRING(name) : NULL,
-                       coroutine ? PyBytes_AS_STRING(coroutine) : NULL);
+    sp_library.task_name(task->task, name ? PyBytes_AS_STRING(name) : NULL,
+                         coroutine ? PyBytes_AS_STRING(coroutine) : NULL);
     Py_XDECREF(name);
     Py_XDECREF(coroutine);
 }
 
 static void name_task(struct sp_py_task *task, PyObject *object)
 {
-    if (!sp_inner.task_has_record(task->task))
+    if (!sp_library.task_has_record(task->task))
         return;
     PyObject *name = encoded(PyObject_CallMethod(object, "get_name", NULL));
     PyObject *coroutine = PyObject_CallMethod(object, "get_coro", NULL);
@@ -71,7 +71,7 @@ static void measure(struct sp_py_task *task, PyObject *object)
     static size_t greenlets;
     task->is_measured = true;
     task->has_final_name = false;
-    sp_inner.task_measure(task->task);
+    sp_library.task_measure(task->task);
     if (task->is_greenlet)
         set_names(task, encoded(PyUnicode_FromFormat("Greenlet-%zu", ++greenlets)), NULL);
     else
@@ -90,7 +90,7 @@ static bool is_true(PyObject *answer)
 static void finish(struct sp_py_task *task)
 {
     task->is_measured = false;
-    sp_inner.task_finish(task->task);
+    sp_library.task_finish(task->task);
 }
 
 static void finish_if_done(PyObject *object)
@@ -300,7 +300,7 @@ static PyObject *track_threads(PyObject *Py_UNUSED(module), PyObject *args)
     if (!PyArg_ParseTuple(args, "O!", &sp_py_recorder_type, &recorder))
         return NULL;
     if (recorder->run)
-        sp_inner.run_track(recorder->run);
+        sp_library.run_track(recorder->run);
     Py_RETURN_NONE;
 }
 
@@ -314,7 +314,7 @@ static PyObject *note_thread(PyObject *Py_UNUSED(module), PyObject *args)
     if (!PyArg_ParseTuple(args, "iKUpp", &tid, &ident, &name, &is_daemon, &has_ended) ||
         !(name = sp_py_encode(name)))
         return NULL;
-    sp_inner.thread_note(
+    sp_library.thread_note(
         &(struct sp_thread){tid, ident, PyBytes_AS_STRING(name), is_daemon, has_ended});
     Py_DECREF(name);
     Py_RETURN_NONE;
@@ -340,9 +340,9 @@ static PyObject *stop_tracking_tasks(PyObject *Py_UNUSED(module), PyObject *Py_U
     for (Py_ssize_t at = 0; PyDict_Next(sp_py_tasks, &at, NULL, &value);) {
         struct sp_py_task *task = (struct sp_py_task *)value;
         task->is_measured = false;
-        sp_inner.task_stop_measuring(task->task);
+        sp_library.task_stop_measuring(task->task);
     }
-    sp_inner.task_settle();
+    sp_library.task_settle();
     Py_RETURN_NONE;
 }
 

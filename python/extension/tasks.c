@@ -36,7 +36,7 @@ static void task_dealloc(PyObject *object)
         seen.thread = 0;
     if (host.task == self)
         host.task = NULL;
-    sp_inner.task_destroy(self->task);
+    sp_library.task_destroy(self->task);
     Py_XDECREF(self->key);
     PyObject_Free(object);
 }
@@ -79,7 +79,7 @@ struct sp_py_task *sp_py_task_of(PyObject *object, bool is_greenlet)
     self = (struct sp_py_task *)PyType_GenericAlloc(&task_type, 0);
     if (self) {
         self->is_greenlet = is_greenlet;
-        self->task = sp_inner.task_create(is_greenlet ? SP_TASK_GREENLET : SP_TASK_COROUTINE);
+        self->task = sp_library.task_create(is_greenlet ? SP_TASK_GREENLET : SP_TASK_COROUTINE);
         self->key = self->task ? PyLong_FromVoidPtr(object) : NULL;
         self->weak_reference = self->key ? PyWeakref_NewRef(object, (PyObject *)self) : NULL;
     }
@@ -100,7 +100,7 @@ bool sp_py_task_is_host(const struct sp_py_task *task)
 void sp_py_task_switch(struct sp_py_task *task)
 {
     seen.thread = 0;
-    sp_inner.task_switch(task && task != host.task ? task->task : NULL);
+    sp_library.task_switch(task && task != host.task ? task->task : NULL);
 }
 
 /* Returns whether the module is there, if only in part. */
@@ -210,7 +210,7 @@ static void tell_recorder(const struct sp_py_task *task)
     static const struct sp_task_probe probe = {probe_version, probe_context};
     if (task && !PyThreadState_Get()->context) /* a greenlet gets its context on first use */
         Py_XDECREF(unless_none(PyContext_CopyCurrent()));
-    sp_inner.task_seen(task && task != host.task ? task->task : NULL, &probe);
+    sp_library.task_seen(task && task != host.task ? task->task : NULL, &probe);
 }
 
 static struct sp_py_task *look(uint64_t context_version, bool saw_switch)
@@ -224,7 +224,7 @@ static struct sp_py_task *look(uint64_t context_version, bool saw_switch)
     struct sp_py_task *task = object ? sp_py_task_of(object, is_greenlet) : NULL;
     /* It may have been away without our seeing anything else run. */
     if (task && !task->is_measured && task->context_version != context_version)
-        sp_inner.task_switch(NULL);
+        sp_library.task_switch(NULL);
     if (sp_py_on_task_found && task && !task->is_measured && task != host.task &&
         (is_greenlet ? saw_switch : loop != NULL))
         sp_py_on_task_found(task, object, is_greenlet ? NULL : loop);
@@ -267,16 +267,16 @@ bool sp_py_tasks_catch_up(void)
     }
     if (!seen.task || seen.task == host.task || seen.task->is_measured)
         return false;
-    sp_inner.task_switch(seen.task->task);
+    sp_library.task_switch(seen.task->task);
     return true;
 }
 
 bool sp_py_task_is_idle(void)
 {
     bool must_settle = sp_py_follow_tasks();
-    bool is_idle = seen.task && seen.task != host.task && !sp_inner.task_is_busy(seen.task->task);
+    bool is_idle = seen.task && seen.task != host.task && !sp_library.task_is_busy(seen.task->task);
     if (must_settle)
-        sp_inner.task_settle();
+        sp_library.task_settle();
     return is_idle;
 }
 
@@ -285,7 +285,7 @@ void sp_py_tasks_host(const struct sp_py_recorder *recorder)
     if (host.task || !may_have_tasks())
         return;
     sp_py_tasks_look(false);
-    if (!seen.task || seen.task->is_measured || sp_inner.task_is_busy(seen.task->task))
+    if (!seen.task || seen.task->is_measured || sp_library.task_is_busy(seen.task->task))
         return;
     host.task = seen.task;
     host.recorder = recorder;

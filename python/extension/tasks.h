@@ -5,7 +5,7 @@
 #define SP_PYTHON_TASKS_H
 
 #include "python/extension/cpython.h"
-#include "runtime/inner/link.h"
+#include "runtime/internal/link.h"
 
 struct sp_py_recorder;
 
@@ -19,7 +19,7 @@ struct sp_py_task {
 };
 
 /* A dict of all of them. */
-extern SP_INNER PyObject *sp_py_tasks;
+extern SP_PRIVATE PyObject *sp_py_tasks;
 
 /* Not 0 while the call of an awaitable begins or ends, which is outside its coroutine's frame. */
 extern _Thread_local int sp_py_timing_awaitables;
@@ -31,8 +31,8 @@ int sp_py_tasks_start(void);
 int sp_py_tasks_adopt(void);
 
 /* sys.modules, and its size when it last had none of asyncio, Trio and greenlet; or -1. */
-extern SP_INNER PyObject *sp_py_modules;
-extern SP_INNER Py_ssize_t sp_py_modules_without_tasks;
+extern SP_PRIVATE PyObject *sp_py_modules;
+extern SP_PRIVATE Py_ssize_t sp_py_modules_without_tasks;
 bool sp_py_tasks_catch_up(void);
 
 static inline bool sp_py_may_have_tasks(void)

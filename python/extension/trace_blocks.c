@@ -6,7 +6,7 @@
 #include "python/extension/exceptions.h"
 #include "python/extension/recorder.h"
 #include "python/extension/trace_calls.h"
-#include "runtime/inner/link.h"
+#include "runtime/internal/link.h"
 
 /* A filter's slots, and the ids of threads, hold in one interpreter alone. */
 static int open_block(struct sp_py_block *self)
@@ -19,7 +19,7 @@ static int open_block(struct sp_py_block *self)
     }
     if (!self->is_exempt && sp_py_calls_subscribe(self->filter) < 0)
         return -1;
-    self->start_ticks = sp_inner.traced_now();
+    self->start_ticks = sp_library.traced_now();
     return sp_py_tracing_open(self);
 }
 
@@ -56,14 +56,14 @@ static PyObject *block_close(struct sp_py_block *self, PyObject *soon_again)
     const struct sp_py_block *next = sp_py_tracing_block(NULL);
     if (!next || next->recorder != self->recorder || next->filter != self->filter) {
         bool is_in_task = sp_py_follow_tasks();
-        sp_inner.traced_end_since(self->recorder->run, self->start_ticks);
+        sp_library.traced_end_since(self->recorder->run, self->start_ticks);
         if (is_in_task)
-            sp_inner.task_settle();
+            sp_library.task_settle();
     }
     const char *loss =
         sp_py_tracing.tracing_blocks ? NULL : sp_py_calls_unsubscribe(soon_again == Py_True);
     if (loss)
-        sp_inner.run_report(self->recorder->run, loss);
+        sp_library.run_report(self->recorder->run, loss);
     Py_RETURN_NONE;
 }
 

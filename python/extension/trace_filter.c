@@ -1,7 +1,7 @@
 #include "python/extension/trace_filter.h"
 
 #include "python/extension/text.h"
-#include "runtime/inner/link.h"
+#include "runtime/internal/link.h"
 
 /* Borrowed. Cython tells of its calls without running a frame, so the globals are its caller's. */
 static PyObject *globals_or_none(const PyObject *code)
@@ -19,7 +19,7 @@ int sp_py_filter_decide(struct sp_py_filter *filter, PyObject *code)
     const PyCodeObject *place = (PyCodeObject *)code;
     int region = name == Py_None ? SP_PY_REJECTED : SP_PY_FAILED;
     if (name && name != Py_None)
-        sp_py_register(sp_inner.region_traced, name, place->co_filename, place->co_firstlineno,
+        sp_py_register(sp_library.region_traced, name, place->co_filename, place->co_firstlineno,
                        &region);
     Py_XDECREF(name);
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): a slot holds a pointer */

@@ -18,7 +18,7 @@ struct sp_py_block {
     char is_open, is_exempt, is_global;
 };
 
-extern SP_INNER struct sp_py_tracing {
+extern SP_PRIVATE struct sp_py_tracing {
     struct sp_py_block *global; /* the newest of those that cover all threads, or NULL */
     Py_ssize_t local_blocks;    /* how many others are open */
     Py_ssize_t tracing_blocks;  /* how many of either kind are not exempt */

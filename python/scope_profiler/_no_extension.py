@@ -59,7 +59,7 @@ def _tell_launcher(text: str) -> bool:
         entry = CDLL(None).sp_internal
     except (ImportError, AttributeError):
         return False
-    entry.restype = POINTER(CFUNCTYPE(c_bool, c_char_p))  # the start of runtime/inner/table.h
+    entry.restype = POINTER(CFUNCTYPE(c_bool, c_char_p))  # the start of runtime/internal/table.h
     return bool(entry()[0](os.fsencode(text)))
 
 

@@ -144,7 +144,7 @@ static bool is_static(int fd, const ElfW(Ehdr) * header)
 static const char *foreign_format(const ElfW(Ehdr) * header)
 {
     /* The linker's name for this program's own header. */
-    extern const ElfW(Ehdr) own __asm__("__ehdr_start") SP_INNER;
+    extern const ElfW(Ehdr) own __asm__("__ehdr_start") SP_PRIVATE;
     if (header->e_ident[EI_CLASS] != own.e_ident[EI_CLASS])
         return own.e_ident[EI_CLASS] == ELFCLASS64 ? "is a 32-bit program" : "is a 64-bit program";
     if (header->e_ident[EI_DATA] != own.e_ident[EI_DATA] || header->e_machine != own.e_machine)

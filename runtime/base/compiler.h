@@ -11,7 +11,7 @@
 #define SP_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 
 /* Known not to be exported: it is reached directly, and a use from outside fails to link. */
-#define SP_INNER __attribute__((visibility("hidden")))
+#define SP_PRIVATE __attribute__((visibility("hidden")))
 
 /* One load away, and never allocated on first use. */
 #define SP_FAST_TLS _Thread_local __attribute__((tls_model("initial-exec")))

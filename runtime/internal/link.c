@@ -1,4 +1,4 @@
-#include "runtime/inner/link.h"
+#include "runtime/internal/link.h"
 
 #include <dlfcn.h>
 #include <stdatomic.h>
@@ -10,23 +10,23 @@
 /* The loader would end the job for want of it. */
 #pragma weak sp_internal
 
-struct sp_inner sp_inner;
+struct sp_library sp_library;
 
-static const struct sp_inner *offered(void)
+static const struct sp_library *offered(void)
 {
     return sp_internal ? sp_internal() : NULL;
 }
 
 /* Threads that come at once all write the same. */
-bool sp_inner_link(void)
+bool sp_library_link(void)
 {
     static atomic_bool is_linked;
     if (is_linked)
         return true;
-    const struct sp_inner *table = offered();
+    const struct sp_library *table = offered();
     if (!table || strcmp(table->build_id, sp_build_id) != 0)
         return false;
-    sp_inner = *table;
+    sp_library = *table;
     sp_find_error_stream = table->error_stream;
     is_linked = true;
     return true;
@@ -38,9 +38,9 @@ static const char *file_of(const void *address)
     return dladdr(address, &info) ? info.dli_fname : "?";
 }
 
-void sp_inner_explain(struct sp_error *cause)
+void sp_library_explain(struct sp_error *cause)
 {
-    const struct sp_inner *table = offered();
+    const struct sp_library *table = offered();
     sp_fail(cause,
             "%s is of build %s, but the process has loaded %s, of %s%s; use one installation of "
             "scope-profiler to link, import and launch",
@@ -48,9 +48,9 @@ void sp_inner_explain(struct sp_error *cause)
             table ? "build " : "an earlier build", table ? table->build_id : "");
 }
 
-void sp_inner_report(const char *text)
+void sp_library_report(const char *text)
 {
-    const struct sp_inner *table = offered();
+    const struct sp_library *table = offered();
     if (table && table->launcher_report(text))
         return;
     struct sp_job job;

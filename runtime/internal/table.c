@@ -1,4 +1,4 @@
-#include "runtime/inner/table.h"
+#include "runtime/internal/table.h"
 
 #include "runtime/base/build_id.h"
 
@@ -6,9 +6,9 @@
 
 const void *sp_internal(void)
 {
-    static const struct sp_inner table = {.launcher_report = sp_launcher_report,
-                                          .build_id = sp_build_id,
-                                          .error_stream = sp_error_stream,
-                                          SP_INNER_FUNCTIONS(ENTRY)};
+    static const struct sp_library table = {.launcher_report = sp_launcher_report,
+                                            .build_id = sp_build_id,
+                                            .error_stream = sp_error_stream,
+                                            SP_INTERNAL_FUNCTIONS(ENTRY)};
     return &table;
 }

@@ -1,7 +1,7 @@
 /* What the library offers to our own preload, MPI wrappers and Python extension, beyond its public
  * header. It exports none of it by name: sp_internal() returns one table. Not installed. */
-#ifndef SP_INNER_TABLE_H
-#define SP_INNER_TABLE_H
+#ifndef SP_INTERNAL_TABLE_H
+#define SP_INTERNAL_TABLE_H
 
 #include "runtime/bindings.h"
 #include "runtime/concurrency.h"
@@ -14,7 +14,7 @@
 
 /* Each is declared, with the prefix sp_, in one of those headers. */
 // clang-format off
-#define SP_INNER_FUNCTIONS(X)                                                                      \
+#define SP_INTERNAL_FUNCTIONS(X)                                                                   \
     X(run_open) X(run_write) X(run_close) X(run_output) X(run_begin) X(run_end)                    \
     X(run_address) X(run_join) X(region_tagged) X(is_launched)                                     \
                                                                                                    \
@@ -38,15 +38,15 @@
     X(run_report)
 // clang-format on
 
-struct sp_inner {
+struct sp_library {
     /* These two keep their places in every release: they are all that another build may use, and
      * Python without an extension calls the first through ctypes. */
     __typeof__(sp_launcher_report) *launcher_report;
     const char *build_id;
 
     int (*error_stream)(void);
-#define SP_INNER_FIELD(name) __typeof__(sp_##name) *(name);
-    SP_INNER_FUNCTIONS(SP_INNER_FIELD)
+#define SP_INTERNAL_FIELD(name) __typeof__(sp_##name) *(name);
+    SP_INTERNAL_FUNCTIONS(SP_INTERNAL_FIELD)
 };
 
 #endif

@@ -1,4 +1,4 @@
-#include "runtime/life/address.h"
+#include "runtime/lifecycle/address.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -43,19 +43,19 @@ static void write_options(FILE *text, const struct sp_options *options)
     }
 }
 
-char *sp_address_create(const struct sp_member *member, int sequence)
+char *sp_address_create(const struct sp_participant *participant, int sequence)
 {
-    const struct sp_run_folder *folder = &member->folder;
+    const struct sp_run_folder *folder = &participant->folder;
     struct sp_process self = sp_process_self();
     const uint64_t fields[FIELD_COUNT] = {
         [SYSTEM] = self.system,
         [BORN] = self.born,
         [PID] = (uint64_t)self.pid,
-        [RANK] = (uint64_t)member->job.rank,
-        [SIZE] = (uint64_t)member->job.size,
-        [LOCAL_SIZE] = (uint64_t)member->job.local_size,
-        [EXCLUSIVE] = member->exclusive_cpus,
-        [BACKEND] = member->backend,
+        [RANK] = (uint64_t)participant->job.rank,
+        [SIZE] = (uint64_t)participant->job.size,
+        [LOCAL_SIZE] = (uint64_t)participant->job.local_size,
+        [EXCLUSIVE] = participant->exclusive_cpus,
+        [BACKEND] = participant->backend,
         [SEQUENCE] = (uint64_t)sequence,
         [CREATED] = (uint64_t)folder->created_ns,
         [NODE_PLACE] = (uint64_t)folder->node_place,
@@ -85,27 +85,27 @@ static bool take(const char **text, char *word, size_t size)
     return is_whole;
 }
 
-bool sp_address_read(const char *address, struct sp_member *member)
+bool sp_address_read(const char *address, struct sp_participant *participant)
 {
-    struct sp_run_folder *folder = &member->folder;
+    struct sp_run_folder *folder = &participant->folder;
     uint64_t fields[FIELD_COUNT];
     char word[SP_VARIABLE_SIZE];
     for (int i = 0; i < FIELD_COUNT; i++)
         fields[i] = take(&address, word, sizeof word) ? strtoull(word, NULL, 10) : 0;
-    member->job = (struct sp_job){.rank = (int)fields[RANK],
-                                  .size = (int)fields[SIZE],
-                                  .local_size = (int)fields[LOCAL_SIZE]};
-    member->exclusive_cpus = fields[EXCLUSIVE];
-    member->backend = (enum sp_backend)fields[BACKEND];
+    participant->job = (struct sp_job){.rank = (int)fields[RANK],
+                                       .size = (int)fields[SIZE],
+                                       .local_size = (int)fields[LOCAL_SIZE]};
+    participant->exclusive_cpus = fields[EXCLUSIVE];
+    participant->backend = (enum sp_backend)fields[BACKEND];
     folder->kind = SP_RUN_SESSION;
     folder->sequence = (int)fields[SEQUENCE];
-    folder->rank_count = member->job.size;
+    folder->rank_count = participant->job.size;
     folder->created_ns = (int64_t)fields[CREATED];
     folder->node_place = fields[NODE_PLACE] <= SP_NODE_PLACES ? (int)fields[NODE_PLACE] : 0;
     folder->output_hash = fields[OUTPUT_HASH];
     folder->has_default_size = fields[HAS_DEFAULT_SIZE];
     take(&address, folder->job_key, sizeof folder->job_key);
-    memcpy(member->job.key, folder->job_key, sizeof member->job.key);
+    memcpy(participant->job.key, folder->job_key, sizeof participant->job.key);
 
     char value[PATH_MAX];
     struct sp_error ignored;
@@ -114,5 +114,5 @@ bool sp_address_read(const char *address, struct sp_member *member)
         sp_options_set(&folder->options, word, value, &ignored);
     struct sp_process opener = {fields[SYSTEM], fields[BORN], (int64_t)fields[PID]};
     return folder->options.output[0] == '/' && sp_process_liveness(&opener) == SP_ALIVE &&
-           sp_run_folder_locate(folder) == 0 && sp_member_is_present(member);
+           sp_run_folder_locate(folder) == 0 && sp_participant_is_present(participant);
 }

@@ -1,4 +1,4 @@
-#include "runtime/life/joint.h"
+#include "runtime/lifecycle/collective_write.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>
@@ -10,7 +10,7 @@
 #include "runtime/base/files.h"
 #include "runtime/base/install.h"
 #include "runtime/base/room.h"
-#include "runtime/life/time_axis.h"
+#include "runtime/lifecycle/time_axis.h"
 #include "runtime/plugins/writer.h"
 #include "runtime/run/departure.h"
 
@@ -41,21 +41,22 @@ bool sp_mpi_is_out_of_reach(void)
     return !sp_mpi() && is_out_of_reach;
 }
 
-void sp_member_compare_clocks(struct sp_member *member, struct sp_recording *recording,
-                              enum sp_comparison_slot slot, const void *communicator)
+void sp_participant_compare_clocks(struct sp_participant *participant,
+                                   struct sp_recording *recording, enum sp_comparison_slot slot,
+                                   const void *communicator)
 {
     if (sp_time_axis_measure(sp_mpi(), recording, slot, communicator) && !recording->sealed &&
         !sp_store_is_on_disk(&recording->store))
-        sp_member_save(member, recording, false);
+        sp_participant_save(participant, recording, false);
 }
 
-bool sp_member_can_use_mpi(const struct sp_member *member)
+bool sp_participant_can_use_mpi(const struct sp_participant *participant)
 {
     const struct sp_mpi_plugin *mpi = sp_mpi();
     int rank;
     int size;
-    return mpi && mpi->state(&rank, &size) == SP_MPI_RUNNING && rank == member->job.rank &&
-           size == member->job.size && mpi->allows_this_thread();
+    return mpi && mpi->state(&rank, &size) == SP_MPI_RUNNING && rank == participant->job.rank &&
+           size == participant->job.size && mpi->allows_this_thread();
 }
 
 static bool is_unused_or_has_room(const char *folder, uint64_t size)
@@ -78,18 +79,18 @@ static bool has_scratch_space(const struct sp_job *job)
            is_unused_or_has_room(getenv("TMPDIR"), size) && is_unused_or_has_room("/tmp", size);
 }
 
-bool sp_member_has_room_for_mpi(const struct sp_member *member)
+bool sp_participant_has_room_for_mpi(const struct sp_participant *participant)
 {
     /* A rank on another node may cost a socket. Few are spoken to directly in a large job. */
     enum { FILES = 16, MOST_SOCKETS = 128 };
-    const struct sp_job *job = &member->job;
+    const struct sp_job *job = &participant->job;
     int sockets = job->size - job->local_size;
     return sp_room_for_descriptors(FILES + (sockets < MOST_SOCKETS ? sockets : MOST_SOCKETS)) &&
            sp_room_in_memory(16 * (uint64_t)MIB) && (job->size == 1 || has_scratch_space(job));
 }
 
 struct journals {
-    const struct sp_member *member;
+    const struct sp_participant *participant;
     uint64_t size;
 };
 
@@ -99,33 +100,33 @@ static int add_journal(const char *name, void *context)
     char path[PATH_MAX];
     struct stat status;
     const char *suffix = strrchr(name, '.');
-    sp_rank_path(path, journals->member->folder.local, journals->member->job.rank, name);
+    sp_rank_path(path, journals->participant->folder.local, journals->participant->job.rank, name);
     if (suffix && strcmp(suffix, SP_JOURNAL_SUFFIX) == 0 && stat(path, &status) == 0)
         journals->size += (uint64_t)status.st_size;
     return 0;
 }
 
-static bool has_stacks(const struct sp_member *member)
+static bool has_stacks(const struct sp_participant *participant)
 {
-    return member->folder.options.sample_hz || member->folder.options.memory;
+    return participant->folder.options.sample_hz || participant->folder.options.memory;
 }
 
 /* The address space is several times what HDF5 1.10 and Open MPI 4 take. Events are streamed, and
  * take none. The node's ranks share one cgroup, and all write at once. */
-static bool has_memory_to_write(const struct sp_member *member)
+static bool has_memory_to_write(const struct sp_participant *participant)
 {
     enum { HDF5_AND_MPI_IO = 128 * MIB, PER_JOURNAL_BYTE = 16 };
     char folder[PATH_MAX];
-    struct journals journals = {member, 0};
-    sp_rank_path(folder, member->folder.local, member->job.rank, "");
+    struct journals journals = {participant, 0};
+    sp_rank_path(folder, participant->folder.local, participant->job.rank, "");
     sp_list_folder(folder, add_journal, &journals);
     uint64_t tables = PER_JOURNAL_BYTE * journals.size;
-    uint64_t symbols = has_stacks(member) ? 512 * MIB : 0;
+    uint64_t symbols = has_stacks(participant) ? 512 * MIB : 0;
     uint64_t index =
-        member->job.rank == 0 ? SP_WRITER_BYTES_PER_RANK * (uint64_t)member->job.size : 0;
+        participant->job.rank == 0 ? SP_WRITER_BYTES_PER_RANK * (uint64_t)participant->job.size : 0;
     uint64_t resident = SP_WRITER_BYTES + tables + symbols / 4;
     return sp_room_in_memory(HDF5_AND_MPI_IO + tables + symbols + index) &&
-           sp_cgroup_free_memory() >= resident * (uint64_t)member->job.local_size + index;
+           sp_cgroup_free_memory() >= resident * (uint64_t)participant->job.local_size + index;
 }
 
 static void unload(const struct sp_writer_plugin *writer)
@@ -137,37 +138,40 @@ static void unload(const struct sp_writer_plugin *writer)
         dlclose(handle);
 }
 
-static enum sp_joint_result run_writer(const struct sp_writer_plugin *writer,
-                                       const struct sp_joint_write *write, char file[PATH_MAX])
+static enum sp_collective_result run_writer(const struct sp_writer_plugin *writer,
+                                            const struct sp_collective_write *write,
+                                            char file[PATH_MAX])
 {
     struct sp_error error;
     bool complete = false;
-    if (writer->write(&write->member->folder, write->communicator, write->quiet, file, &complete,
-                      &error) == 0)
-        return complete ? SP_JOINT_WRITTEN : SP_JOINT_PARTIAL;
-    if (write->member->job.rank == 0)
+    if (writer->write(&write->participant->folder, write->communicator, write->quiet, file,
+                      &complete, &error) == 0)
+        return complete ? SP_COLLECTIVE_WRITTEN : SP_COLLECTIVE_PARTIAL;
+    if (write->participant->job.rank == 0)
         sp_warn("the collective write failed: %s", error.text);
-    return SP_JOINT_FAILED;
+    return SP_COLLECTIVE_FAILED;
 }
 
-enum sp_joint_result sp_write_jointly(const struct sp_joint_write *write, char file[PATH_MAX])
+enum sp_collective_result sp_write_collectively(const struct sp_collective_write *write,
+                                                char file[PATH_MAX])
 {
-    struct sp_member *member = write->member;
+    struct sp_participant *participant = write->participant;
     const struct sp_mpi_plugin *mpi = sp_mpi();
-    if (!mpi->all(write->communicator, sp_member_has_room_for_mpi(member)))
-        return SP_JOINT_FAILED;
-    sp_member_compare_clocks(member, write->recording, SP_LAST_COMPARISON, write->communicator);
+    if (!mpi->all(write->communicator, sp_participant_has_room_for_mpi(participant)))
+        return SP_COLLECTIVE_FAILED;
+    sp_participant_compare_clocks(participant, write->recording, SP_LAST_COMPARISON,
+                                  write->communicator);
 
     /* The application gets back the address space of HDF5 and all that it links. The plugin for
      * symbols would stay, with pointers into the writer. */
-    bool unloads = sp_memory_is_limited() && !has_stacks(member);
+    bool unloads = sp_memory_is_limited() && !has_stacks(participant);
     struct sp_error error;
-    bool is_able = write->is_saved && has_memory_to_write(member);
+    bool is_able = write->is_saved && has_memory_to_write(participant);
     const struct sp_writer_plugin *writer = is_able ? sp_plugin_load("writer", &error) : NULL;
     bool has_started = writer && writer->start(unloads || write->is_in_finalize, &error) == 0;
-    enum sp_joint_result result = mpi->all(write->communicator, has_started) && has_started
-                                      ? run_writer(writer, write, file)
-                                      : SP_JOINT_FAILED;
+    enum sp_collective_result result = mpi->all(write->communicator, has_started) && has_started
+                                           ? run_writer(writer, write, file)
+                                           : SP_COLLECTIVE_FAILED;
     if (writer)
         writer->stop();
     if (writer && unloads)

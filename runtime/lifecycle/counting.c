@@ -1,4 +1,4 @@
-#include "runtime/life/counting.h"
+#include "runtime/lifecycle/counting.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -21,7 +21,7 @@ static struct {
     const struct sp_counter_set *set; /* NULL unless they run */
     enum sp_backend backend;
     pid_t owner;                    /* the process that started them */
-    uint64_t wish;                  /* a hash of the group and events */
+    uint64_t settings;              /* a hash of the group and events */
     struct sp_error failure;        /* why they cannot be had here; empty if they can */
     char *_Atomic notes[MAX_NOTES]; /* the plugin's */
     atomic_int note_count;
@@ -40,22 +40,22 @@ static void add_note(const char *text, void *context)
 
 static bool claim(const char *resource, void *context)
 {
-    const struct sp_counting_wish *wish = context;
+    const struct sp_counting_settings *settings = context;
     struct utsname system;
     char mark[NAME_MAX];
     char mine[16];
     char holder[16];
     uname(&system);
     snprintf(mark, sizeof mark, "claim-%s-%s", system.nodename, resource);
-    snprintf(mine, sizeof mine, "%d", wish->job->rank);
-    sp_run_publish_word(wish->folder, mark, mine);
-    return sp_run_read_word(wish->folder, mark, holder, sizeof holder) == 0 &&
+    snprintf(mine, sizeof mine, "%d", settings->job->rank);
+    sp_run_publish_word(settings->folder, mark, mine);
+    return sp_run_read_word(settings->folder, mark, holder, sizeof holder) == 0 &&
            strcmp(holder, mine) == 0;
 }
 
 /* Two processes of a rank would reset or crowd out each other's hardware counters, so they take
  * turns. Returns how many had them before, or -1 if one still has. */
-static int take_turn(const struct sp_counting_wish *wish)
+static int take_turn(const struct sp_counting_settings *settings)
 {
     struct sp_process self = sp_process_self();
     for (int turn = 0;; turn++) {
@@ -64,7 +64,7 @@ static int take_turn(const struct sp_counting_wish *wish)
         char text[sizeof self + 1];
         struct sp_process holder;
         snprintf(name, sizeof name, "counters-%d", turn);
-        sp_rank_path(path, wish->folder->local, wish->job->rank, name);
+        sp_rank_path(path, settings->folder->local, settings->job->rank, name);
         if (!sp_exists(path) && (sp_publish(path, &self, sizeof self) == 0 || errno != EEXIST))
             return turn;
         if (sp_read_text(path, text, sizeof text) != sizeof holder)
@@ -93,56 +93,57 @@ static void watch_forks(void)
     is_watching = true;
 }
 
-static void start(const struct sp_counting_wish *wish)
+static void start(const struct sp_counting_settings *settings)
 {
     /* The plugin may keep the request. */
     static struct sp_counter_request request;
     static struct sp_options options;
     static struct sp_job job;
-    int turn = wish->backend == SP_BACKEND_OS ? 0 : take_turn(wish);
+    int turn = settings->backend == SP_BACKEND_OS ? 0 : take_turn(settings);
     if (turn < 0) {
         sp_fail(&counting.failure, "another process of the rank has the hardware counters");
         return;
     }
-    options = wish->folder->options;
-    job = *wish->job;
+    options = settings->folder->options;
+    job = *settings->job;
     request = (struct sp_counter_request){.options = &options,
                                           .job = &job,
-                                          .exclusive_cpus = wish->exclusive_cpus,
+                                          .exclusive_cpus = settings->exclusive_cpus,
                                           .take_over = turn > 0,
                                           .claim = claim,
                                           .note = add_note,
-                                          .context = (void *)wish};
+                                          .context = (void *)settings};
     struct sp_error error;
     if ((counting.plugin = sp_plugin_load("counters", &error)))
-        counting.set = counting.plugin->start(&request, wish->backend, &error);
+        counting.set = counting.plugin->start(&request, settings->backend, &error);
     if (!counting.set) {
         counting.failure = error;
         sp_warn("no counters: %s", error.text);
         return;
     }
-    counting.backend = wish->backend;
+    counting.backend = settings->backend;
     counting.owner = getpid();
     watch_forks();
 }
 
-static uint64_t hash_wish(const struct sp_options *options)
+static uint64_t hash_group(const struct sp_options *options)
 {
     return sp_hash(options->group, strlen(options->group)) * 31 +
            sp_hash(options->events, strlen(options->events));
 }
 
-void sp_counting_start(const struct sp_counting_wish *wish, struct sp_recording_setup *setup)
+void sp_counting_start(const struct sp_counting_settings *settings,
+                       struct sp_recording_setup *setup)
 {
     if (!counting.set && !counting.failure.text[0]) {
-        counting.wish = hash_wish(&wish->folder->options);
-        start(wish);
+        counting.settings = hash_group(&settings->folder->options);
+        start(settings);
     }
     if (!counting.set) {
         sp_fail(&counting.remark, "no counters: %s", counting.failure.text);
         return;
     }
-    if (counting.wish != hash_wish(&wish->folder->options)) {
+    if (counting.settings != hash_group(&settings->folder->options)) {
         sp_fail(&counting.remark, "a process counts one group, and this one counts %s already",
                 counting.set->group);
         sp_warn("%s", counting.remark.text);

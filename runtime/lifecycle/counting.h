@@ -1,7 +1,7 @@
 /* The process's counters, which all its runs share, and LIKWID's markers. The caller serialises
  * these functions. */
-#ifndef SP_LIFE_COUNTING_H
-#define SP_LIFE_COUNTING_H
+#ifndef SP_LIFECYCLE_COUNTING_H
+#define SP_LIFECYCLE_COUNTING_H
 
 #include <stdbool.h>
 
@@ -10,7 +10,7 @@
 #include "runtime/record/recording.h"
 #include "runtime/run/folder.h"
 
-struct sp_counting_wish {
+struct sp_counting_settings {
     const struct sp_run_folder *folder; /* its options name the group */
     const struct sp_job *job;
     enum sp_backend backend; /* as chosen */
@@ -19,7 +19,8 @@ struct sp_counting_wish {
 
 /* Starts the counters unless they run already, and puts them in `setup`. If they cannot be had,
  * `setup` is left alone. */
-void sp_counting_start(const struct sp_counting_wish *wish, struct sp_recording_setup *setup);
+void sp_counting_start(const struct sp_counting_settings *settings,
+                       struct sp_recording_setup *setup);
 
 /* Puts what sp_counting_start() had to say into the recording that was made from that setup.
  * Call it again at the recording's end, for the notes that came since. */

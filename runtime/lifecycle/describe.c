@@ -1,4 +1,4 @@
-#include "runtime/life/describe.h"
+#include "runtime/lifecycle/describe.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -11,7 +11,7 @@
 #include "runtime/base/intern.h"
 #include "runtime/base/process.h"
 #include "runtime/base/secrets.h"
-#include "runtime/life/node.h"
+#include "runtime/lifecycle/node.h"
 #include "runtime/record/clock.h"
 
 enum { TEXT_SIZE = 16384 };
@@ -118,7 +118,7 @@ static void describe_anonymously(struct sp_recording *recording, const char *hos
         sp_recording_set_property(recording, "is_array_task", "1");
 }
 
-void sp_describe_member(struct sp_recording *recording, const struct sp_options *options)
+void sp_describe_participant(struct sp_recording *recording, const struct sp_options *options)
 {
     struct utsname system = {0};
     uname(&system);

@@ -7,14 +7,14 @@
 #include "runtime/base/files.h"
 #include "runtime/base/stack.h"
 #include "runtime/hooks.h"
-#include "runtime/life/launched.h"
+#include "runtime/lifecycle/launched.h"
 #include "runtime/modules/sampling/sampler.h"
 #include "runtime/record/shelter.h"
 #include "runtime/run/launch.h"
 #include "runtime/run/marks.h"
 
 struct execution {
-    const struct sp_member *member;
+    const struct sp_participant *participant;
     const char *name;
     char *const *variables;
 };
@@ -27,7 +27,7 @@ static const char *obstacle_in(const struct sp_command *command, char *const *va
 static void warn_if_hidden(void *context)
 {
     const struct execution *execution = context;
-    const struct sp_member *member = execution->member;
+    const struct sp_participant *participant = execution->participant;
     struct sp_command command;
     struct sp_error message;
     if (sp_command_find(&command, execution->name, &message) < 0)
@@ -38,17 +38,18 @@ static void warn_if_hidden(void *context)
     if (!obstacle)
         return;
     sp_fail(&message, "%s %s, so the profiler cannot be loaded", command.program, obstacle);
-    sp_recording_note(member->channel.recording, message.text);
-    member->channel.recording->store.header->flags |= SP_JOURNAL_SHED;
-    if (sp_run_mark(&member->folder, SP_MARK_SHED) == 0)
-        sp_warn("%s; %s will have only its run time", message.text, member->folder.options.output);
+    sp_recording_note(participant->channel.recording, message.text);
+    participant->channel.recording->store.header->flags |= SP_JOURNAL_SHED;
+    if (sp_run_mark(&participant->folder, SP_MARK_SHED) == 0)
+        sp_warn("%s; %s will have only its run time", message.text,
+                participant->folder.options.output);
 }
 
 /* A child may have no journal for a note, so it leaves a file. */
 static void leave_name(void *context)
 {
     const struct execution *execution = context;
-    const struct sp_member *member = execution->member;
+    const struct sp_participant *participant = execution->participant;
     struct sp_command command;
     struct sp_error ignored;
     char name[NAME_MAX + 1];
@@ -59,7 +60,7 @@ static void leave_name(void *context)
         return;
     snprintf(name, sizeof name, "%s%.200s", has_variables ? SP_HIDDEN_BY_FORMAT : SP_HIDDEN_PREFIX,
              basename(execution->name));
-    sp_rank_path(path, member->folder.local, member->job.rank, name);
+    sp_rank_path(path, participant->folder.local, participant->job.rank, name);
     sp_create_marker(path);
 }
 
@@ -75,30 +76,32 @@ static bool is_helper(const char *command)
 
 void sp_hook_spawning(const char *command, char *const *variables)
 {
-    const struct sp_member *member = sp_launched_member();
+    const struct sp_participant *participant = sp_launched_participant();
     /* What a wrapper starts may be the application, and is worth a look into its file. */
-    if (!member || (sp_launch_is_in(variables) && !member->is_wrapper) || is_helper(command))
+    if (!participant || (sp_launch_is_in(variables) && !participant->is_wrapper) ||
+        is_helper(command))
         return;
     int saved_errno = errno;
-    sp_stack_call(SP_STACK_SMALL, leave_name, &(struct execution){member, command, variables});
+    sp_stack_call(SP_STACK_SMALL, leave_name, &(struct execution){participant, command, variables});
     errno = saved_errno;
 }
 
 void sp_hook_executing(const char *command, char *const *variables)
 {
-    const struct sp_member *member = sp_launched_member();
-    if (member && sp_channel_is_sampled(&member->channel)) {
+    const struct sp_participant *participant = sp_launched_participant();
+    if (participant && sp_channel_is_sampled(&participant->channel)) {
         int saved_errno = errno;
-        sp_sampler_remove_unused(member->channel.recording);
+        sp_sampler_remove_unused(participant->channel.recording);
         errno = saved_errno;
     }
     /* The child of a vfork() sees its parent's memory. */
-    if (!member || !member->is_opener || !member->channel.recording ||
-        member->channel.recording->store.header->process.pid != getpid()) {
+    if (!participant || !participant->is_opener || !participant->channel.recording ||
+        participant->channel.recording->store.header->process.pid != getpid()) {
         sp_hook_spawning(command, variables);
         return;
     }
     struct sp_shelter shelter = sp_shelter_enter();
-    sp_stack_call(SP_STACK_SMALL, warn_if_hidden, &(struct execution){member, command, variables});
+    sp_stack_call(SP_STACK_SMALL, warn_if_hidden,
+                  &(struct execution){participant, command, variables});
     sp_shelter_leave(shelter);
 }

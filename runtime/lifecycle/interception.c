@@ -1,9 +1,9 @@
-#include "runtime/life/interception.h"
+#include "runtime/lifecycle/interception.h"
 
 #include "runtime/base/install.h"
 #include "runtime/hooks.h"
-#include "runtime/life/launched.h"
-#include "runtime/life/mpi_rank.h"
+#include "runtime/lifecycle/launched.h"
+#include "runtime/lifecycle/mpi_rank.h"
 #include "runtime/plugins/preload.h"
 #include "runtime/steering.h"
 
@@ -18,7 +18,7 @@ void sp_interception_start(void)
     struct sp_error error;
     const struct sp_preload_plugin *preload = sp_plugin_load("preload", &error);
     if (preload)
-        preload->attach(sp_launched_member() != NULL);
+        preload->attach(sp_launched_participant() != NULL);
     else
         sp_hook_mpi_calls_lost(error.text);
 #else
@@ -26,15 +26,15 @@ void sp_interception_start(void)
 #endif
 }
 
-void sp_interception_explain(const struct sp_member *member)
+void sp_interception_explain(const struct sp_participant *participant)
 {
-    if (has_reason && member->channel.records_mpi && member->channel.recording)
-        sp_recording_note(member->channel.recording, reason.text);
+    if (has_reason && participant->channel.records_mpi && participant->channel.recording)
+        sp_recording_note(participant->channel.recording, reason.text);
 }
 
 bool sp_hook_wants_mpi_calls(void)
 {
-    const struct sp_member *launched = sp_launched_member();
+    const struct sp_participant *launched = sp_launched_participant();
     if (is_asked_for || !launched || !launched->channel.records_mpi)
         return is_asked_for;
     bool is_rank = sp_mpi_rank_is_in_job();
@@ -47,7 +47,7 @@ bool sp_hook_wants_mpi_calls(void)
 
 void sp_hook_mpi_used_without_init(void)
 {
-    const struct sp_member *launched = sp_launched_member();
+    const struct sp_participant *launched = sp_launched_participant();
     if (is_asked_for || (launched && launched->channel.records_mpi))
         sp_hook_mpi_calls_lost("the program has started MPI with MPI_Session_init, and recording "
                                "begins only at MPI_Init");
@@ -56,7 +56,7 @@ void sp_hook_mpi_used_without_init(void)
 /* Only on request, since tools disagree on the levels: to IPM, 0 marks an event. */
 void sp_hook_mpi_controlled(bool is_disabled)
 {
-    const struct sp_member *launched = sp_launched_member();
+    const struct sp_participant *launched = sp_launched_participant();
     if (launched && launched->folder.options.mpi_pcontrol)
         sp_set_paused(NULL, is_disabled);
 }
@@ -71,6 +71,6 @@ void sp_hook_mpi_calls_lost(const char *cause)
     sp_job_detect(&job);
     if (job.rank == 0)
         sp_warn("%s", reason.text);
-    if (sp_launched_member())
-        sp_interception_explain(sp_launched_member());
+    if (sp_launched_participant())
+        sp_interception_explain(sp_launched_participant());
 }

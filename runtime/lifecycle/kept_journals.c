@@ -1,9 +1,9 @@
-#include "runtime/life/leftovers.h"
+#include "runtime/lifecycle/kept_journals.h"
 
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "runtime/life/joint.h"
+#include "runtime/lifecycle/collective_write.h"
 #include "runtime/run/marks.h"
 
 struct unfinished {
@@ -15,7 +15,7 @@ struct unfinished {
 
 static struct unfinished *unfinished_runs;
 
-void sp_leftovers_add(const struct sp_departure *departure)
+void sp_kept_journals_add(const struct sp_departure *departure)
 {
     struct unfinished *run = malloc(sizeof *run);
     if (!run)
@@ -26,7 +26,7 @@ void sp_leftovers_add(const struct sp_departure *departure)
 }
 
 /* Once MPI is finalized, the absent ranks are past the sessions that they might have opened. */
-void sp_leftovers_remove(void)
+void sp_kept_journals_remove(void)
 {
     int rank;
     int size;

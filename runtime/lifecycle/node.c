@@ -1,4 +1,4 @@
-#include "runtime/life/node.h"
+#include "runtime/lifecycle/node.h"
 
 #include <unistd.h>
 

@@ -1,6 +1,6 @@
 /* What the kernel says about this node's CPUs, without hwloc. Thread-safe. */
-#ifndef SP_LIFE_NODE_H
-#define SP_LIFE_NODE_H
+#ifndef SP_LIFECYCLE_NODE_H
+#define SP_LIFECYCLE_NODE_H
 
 /* The CPUs that a job here could have: those online, or fewer in a container. */
 int sp_node_cpu_count(void);

@@ -1,7 +1,7 @@
 /* A process's part in one run: what the launcher's run and a program's own runs have in common. Its
  * owner serialises these functions, none of which is collective. */
-#ifndef SP_LIFE_MEMBER_H
-#define SP_LIFE_MEMBER_H
+#ifndef SP_LIFECYCLE_PARTICIPANT_H
+#define SP_LIFECYCLE_PARTICIPANT_H
 
 #include <stdbool.h>
 
@@ -9,8 +9,8 @@
 #include "runtime/record/channels.h"
 #include "runtime/run/folder.h"
 
-struct sp_member {
-    struct sp_channel channel; /* first, so that its callbacks can find the member */
+struct sp_participant {
+    struct sp_channel channel; /* first, so that its callbacks can find the participant */
     struct sp_run_folder folder;
     struct sp_job job;
     struct sp_origin origin;
@@ -22,36 +22,37 @@ struct sp_member {
     char note[2048]; /* for every recording, unless empty */
 };
 
-/* Sets what the channel takes from the member and its options, and zeroes the rest. The owner adds
- * its `reach`, `root_tid`, `records_mpi`, `open`, `entered` and `forked`. */
-void sp_member_prepare_channel(struct sp_member *member);
+/* Sets what the channel takes from the participant and its options, and zeroes the rest. The owner
+ * adds its `reach`, `root_tid`, `records_mpi`, `open`, `entered` and `forked`. */
+void sp_participant_prepare_channel(struct sp_participant *participant);
 
 /* For the channel's `open`: makes a recording in the rank's folder, or warns and returns NULL. */
-struct sp_recording *sp_member_record(struct sp_member *member);
+struct sp_recording *sp_participant_record(struct sp_participant *participant);
 
 /* For the channel's `entered` and `forked`. */
-void sp_member_entered(struct sp_channel *channel, struct sp_recording *recording);
-void sp_member_forked(struct sp_channel *channel);
+void sp_participant_entered(struct sp_channel *channel, struct sp_recording *recording);
+void sp_participant_forked(struct sp_channel *channel);
 
 /* Ends the channel's recording in `state`, as far as readers can tell. Fit for _exit() unless
  * `is_normal`. */
-void sp_member_conclude(struct sp_member *member, enum sp_journal_state state, int exit_status,
-                        bool is_normal);
+void sp_participant_conclude(struct sp_participant *participant, enum sp_journal_state state,
+                             int exit_status, bool is_normal);
 
 /* Puts the journal where a writer finds it, whatever became of its files. Warns if it cannot.
  * Fit for _exit(). */
-int sp_member_save(struct sp_member *member, struct sp_recording *recording, bool for_other_nodes);
+int sp_participant_save(struct sp_participant *participant, struct sp_recording *recording,
+                        bool for_other_nodes);
 
 /* Whether the rank is in the run and has not left. It never waits for a file server. */
-bool sp_member_is_present(const struct sp_member *member);
+bool sp_participant_is_present(const struct sp_participant *participant);
 
 /* Whether another process of this rank is alive, with this enum sp_journal_flags in its journal,
  * and not past `last_state`. */
-bool sp_member_has_other_process(const struct sp_member *member, unsigned flag,
-                                 enum sp_journal_state last_state);
+bool sp_participant_has_other_process(const struct sp_participant *participant, unsigned flag,
+                                      enum sp_journal_state last_state);
 
 /* Tells the rank's processes that it took part in a collective write, and asks whether it did. */
-void sp_member_mark_written(const struct sp_member *member);
-bool sp_member_was_written(const struct sp_member *member);
+void sp_participant_mark_written(const struct sp_participant *participant);
+bool sp_participant_was_written(const struct sp_participant *participant);
 
 #endif

@@ -1,4 +1,4 @@
-#include "runtime/life/pinning.h"
+#include "runtime/lifecycle/pinning.h"
 
 #include "runtime/base/ascii.h"
 #include "runtime/base/install.h"

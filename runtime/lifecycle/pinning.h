@@ -1,6 +1,6 @@
 /* Pinning from inside the application. Not thread-safe. */
-#ifndef SP_LIFE_PINNING_H
-#define SP_LIFE_PINNING_H
+#ifndef SP_LIFECYCLE_PINNING_H
+#define SP_LIFECYCLE_PINNING_H
 
 #include "runtime/base/error.h"
 #include "runtime/base/job.h"

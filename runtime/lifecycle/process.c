@@ -8,10 +8,10 @@
 
 #include "runtime/base/stack.h"
 #include "runtime/hooks.h"
-#include "runtime/life/counting.h"
-#include "runtime/life/launched.h"
-#include "runtime/life/session.h"
-#include "runtime/life/untraced.h"
+#include "runtime/lifecycle/counting.h"
+#include "runtime/lifecycle/launched.h"
+#include "runtime/lifecycle/session.h"
+#include "runtime/lifecycle/untraced.h"
 #include "runtime/record/shelter.h"
 #include "runtime/run/child.h"
 
@@ -111,7 +111,7 @@ static void leave_runs(void *unused)
     sp_launched_depart();
     ending.is_protected = false;
     /* Where the library was loaded late, the application's destructors are still to come. */
-    for (int number = 1; has_runs && !sp_launched_member() && number < NSIG; number++)
+    for (int number = 1; has_runs && !sp_launched_participant() && number < NSIG; number++)
         if (protection_for(number) != SIG_ERR)
             sigaction(number, &before[number], NULL);
 }

@@ -1,4 +1,4 @@
-#include "runtime/life/session.h"
+#include "runtime/lifecycle/session.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -8,13 +8,13 @@
 
 #include "runtime/base/intern.h"
 #include "runtime/base/stack.h"
-#include "runtime/life/address.h"
-#include "runtime/life/describe.h"
-#include "runtime/life/handover.h"
-#include "runtime/life/interception.h"
-#include "runtime/life/leftovers.h"
-#include "runtime/life/session_run.h"
-#include "runtime/life/setup.h"
+#include "runtime/lifecycle/address.h"
+#include "runtime/lifecycle/describe.h"
+#include "runtime/lifecycle/interception.h"
+#include "runtime/lifecycle/kept_journals.h"
+#include "runtime/lifecycle/session_run.h"
+#include "runtime/lifecycle/session_write.h"
+#include "runtime/lifecycle/setup.h"
 #include "runtime/modules/memory/countdown.h"
 #include "runtime/record/clock.h"
 #include "runtime/record/mpi_calls.h"
@@ -71,14 +71,14 @@ static int *next_sequence(const char *output)
 
 static int join(struct sp_run *run, struct sp_error *error)
 {
-    struct sp_member *member = &run->member;
+    struct sp_participant *participant = &run->participant;
     int *sequence = next_sequence(run->options.output);
-    if (sp_run_folder_join(&member->folder, &run->options, &member->job, SP_RUN_SESSION, *sequence,
-                           error) < 0)
+    if (sp_run_folder_join(&participant->folder, &run->options, &participant->job, SP_RUN_SESSION,
+                           *sequence, error) < 0)
         return -1;
-    *sequence = member->folder.sequence + 1;
-    memcpy(run->options.journal_dir, member->folder.options.journal_dir, PATH_MAX);
-    memcpy(run->options.archive, member->folder.options.archive, PATH_MAX);
+    *sequence = participant->folder.sequence + 1;
+    memcpy(run->options.journal_dir, participant->folder.options.journal_dir, PATH_MAX);
+    memcpy(run->options.archive, participant->folder.options.archive, PATH_MAX);
     run->has_folder = true;
     return 0;
 }
@@ -87,17 +87,17 @@ static int join(struct sp_run *run, struct sp_error *error)
 static struct sp_recording *open_recording(struct sp_channel *channel)
 {
     struct sp_run *run = (struct sp_run *)channel;
-    struct sp_member *member = &run->member;
+    struct sp_participant *participant = &run->participant;
     struct sp_error error;
     if (run->has_ended)
         return NULL;
-    if (!member->is_opener && (!run->has_folder || !sp_member_is_present(member)))
+    if (!participant->is_opener && (!run->has_folder || !sp_participant_is_present(participant)))
         return NULL;
     if (!run->has_folder && join(run, &error) < 0) {
         sp_warn("recording stops: %s", error.text);
         return NULL;
     }
-    return sp_member_record(member);
+    return sp_participant_record(participant);
 }
 
 /* After a checkpoint the next part opens with its first region, but a child cannot open it. */
@@ -108,8 +108,8 @@ static void open_parts_for_child(void)
     struct sp_shelter shelter = sp_shelter_enter();
     for (int slot = 0; slot < SP_MAX_CHANNELS; slot++) {
         struct sp_run *run = runs[slot];
-        if (run && run->member.is_opener && !run->has_folder && !run->has_ended)
-            sp_channel_recording(&run->member.channel);
+        if (run && run->participant.is_opener && !run->has_folder && !run->has_ended)
+            sp_channel_recording(&run->participant.channel);
     }
     sp_shelter_leave(shelter);
     pthread_mutex_unlock(&lock);
@@ -123,24 +123,24 @@ static void watch_forks(void)
 static void forked(struct sp_channel *channel)
 {
     lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    sp_member_forked(channel);
+    sp_participant_forked(channel);
 }
 
 static int add_channel(struct sp_run *run, bool records_mpi)
 {
-    struct sp_member *member = &run->member;
+    struct sp_participant *participant = &run->participant;
     sp_clock_choose(run->options.clock);
-    member->origin = sp_origin_now();
-    sp_member_prepare_channel(member);
-    member->channel.reach = run->flags & SP_RUN_DEFAULT ? SP_REACH_DEFAULT : SP_REACH_NAMED;
-    member->channel.root_tid = run->flags & SP_RUN_ROOT ? gettid() : 0;
-    member->channel.records_mpi = records_mpi;
-    member->channel.open = open_recording;
-    member->channel.entered = sp_member_entered;
-    member->channel.forked = forked;
-    if (sp_channel_add(&member->channel) < 0)
+    participant->origin = sp_origin_now();
+    sp_participant_prepare_channel(participant);
+    participant->channel.reach = run->flags & SP_RUN_DEFAULT ? SP_REACH_DEFAULT : SP_REACH_NAMED;
+    participant->channel.root_tid = run->flags & SP_RUN_ROOT ? gettid() : 0;
+    participant->channel.records_mpi = records_mpi;
+    participant->channel.open = open_recording;
+    participant->channel.entered = sp_participant_entered;
+    participant->channel.forked = forked;
+    if (sp_channel_add(&participant->channel) < 0)
         return -1;
-    runs[member->channel.slot] = run;
+    runs[participant->channel.slot] = run;
     return 0;
 }
 
@@ -151,15 +151,15 @@ static void warn_of_no_profile(const struct sp_run *run, const struct sp_error *
     uint64_t hash = sp_hash(cause->text, strlen(cause->text));
     if (run->flags & SP_RUN_QUIET)
         return;
-    if (run->member.job.rank == 0 && hash != latest)
+    if (run->participant.job.rank == 0 && hash != latest)
         sp_warn("no profile will be written: %s", cause->text);
     latest = hash;
 }
 
 static int start(struct sp_run *run, const char *const *settings, int rank, struct sp_error *error)
 {
-    struct sp_member *member = &run->member;
-    if (sp_setup_member(member, &run->options, settings, rank, error) < 0)
+    struct sp_participant *participant = &run->participant;
+    if (sp_setup_participant(participant, &run->options, settings, rank, error) < 0)
         return SP_ERR_INVALID_ARGUMENT;
     if (join(run, error) < 0) {
         if (errno == EINVAL)
@@ -172,13 +172,13 @@ static int start(struct sp_run *run, const char *const *settings, int rank, stru
         sp_interception_start();
     if (add_channel(run, records_mpi) < 0) {
         if (run->has_folder)
-            sp_run_folder_withdraw(&member->folder, member->job.rank);
+            sp_run_folder_withdraw(&participant->folder, participant->job.rank);
         sp_fail(error, "at most %d runs can be open at once", SP_MAX_CHANNELS);
         return SP_ERR_NO_MEMORY;
     }
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
-    sp_channel_recording(&member->channel);
+    sp_channel_recording(&participant->channel);
     return SP_OK;
 }
 
@@ -219,45 +219,46 @@ int sp_run_open(const char *const *settings, unsigned flags, struct sp_run **run
 static void start_next_part(struct sp_channel *channel)
 {
     struct sp_run *run = (struct sp_run *)channel;
-    run->written = run->member;
-    run->member.origin = sp_origin_now();
+    run->written = run->participant;
+    run->participant.origin = sp_origin_now();
     run->has_folder = false;
 }
 
 /* The child's journal then moves into the rank's pack. */
-static void end_childs_part(struct sp_member *member, struct sp_recording *recording)
+static void end_childs_part(struct sp_participant *participant, struct sp_recording *recording)
 {
-    if (sp_member_is_present(member))
-        sp_member_save(member, recording, false);
+    if (sp_participant_is_present(participant))
+        sp_participant_save(participant, recording, false);
     sp_recording_seal(recording);
 }
 
 static int write_locked(struct sp_run *run, unsigned flags, int exit_status,
                         struct sp_write_result *result)
 {
-    struct sp_member *member = &run->member;
-    *result = (struct sp_write_result){.is_root = member->job.rank == 0 && member->is_opener};
+    struct sp_participant *participant = &run->participant;
+    *result =
+        (struct sp_write_result){.is_root = participant->job.rank == 0 && participant->is_opener};
     memcpy(result->file, run->options.output, sizeof result->file);
     if (run->has_ended)
         return SP_ERR_INACTIVE;
     /* A rank without regions takes part too, and regions that are open carry over. */
-    if (member->is_opener)
-        sp_channels_route(&member->channel, false);
-    sp_interception_explain(member);
-    if (member->channel.recording)
-        sp_member_conclude(member, SP_JOURNAL_FINISHED, exit_status, true);
-    run->has_ended = (flags & SP_WRITE_LAST) || !member->is_opener;
+    if (participant->is_opener)
+        sp_channels_route(&participant->channel, false);
+    sp_interception_explain(participant);
+    if (participant->channel.recording)
+        sp_participant_conclude(participant, SP_JOURNAL_FINISHED, exit_status, true);
+    run->has_ended = (flags & SP_WRITE_LAST) || !participant->is_opener;
     run->was_written = true;
     bool had_folder = run->has_folder;
     struct sp_recording *recording =
-        sp_channel_detach(&member->channel, !run->has_ended, start_next_part);
-    int status = member->is_opener ? SP_ERR_IO : SP_OK;
+        sp_channel_detach(&participant->channel, !run->has_ended, start_next_part);
+    int status = participant->is_opener ? SP_ERR_IO : SP_OK;
     int64_t countdown = sp_allocations_hide();
     sp_own_mpi_begin();
-    if ((recording || had_folder) && member->is_opener)
-        status = sp_hand_over(&run->written, recording, flags, result);
+    if ((recording || had_folder) && participant->is_opener)
+        status = sp_session_write(&run->written, recording, flags, result);
     else if (recording)
-        end_childs_part(member, recording);
+        end_childs_part(participant, recording);
     sp_own_mpi_end();
     sp_allocations_reveal(countdown);
     sp_recording_release(recording);
@@ -270,8 +271,8 @@ static void write_run(void *context)
     struct sp_run *run = request->run;
     request->status = write_locked(run, request->flags, request->exit_status, request->result);
     /* Samples cannot wait for the next region to open the next part, nor that for a file server. */
-    if (sp_channel_is_sampled(&run->member.channel) || run->member.folder.node_place)
-        sp_channel_recording(&run->member.channel);
+    if (sp_channel_is_sampled(&run->participant.channel) || run->participant.folder.node_place)
+        sp_channel_recording(&run->participant.channel);
 }
 
 int sp_run_write(struct sp_run *run, unsigned flags, int exit_status,
@@ -284,26 +285,26 @@ int sp_run_write(struct sp_run *run, unsigned flags, int exit_status,
 
 static void discard(struct sp_run *run)
 {
-    struct sp_member *member = &run->member;
-    if (member->channel.recording && !member->is_opener)
-        sp_member_conclude(member, SP_JOURNAL_FINISHED, -1, true);
-    struct sp_recording *recording = sp_channel_detach(&member->channel, false, NULL);
-    if (recording && member->is_opener)
+    struct sp_participant *participant = &run->participant;
+    if (participant->channel.recording && !participant->is_opener)
+        sp_participant_conclude(participant, SP_JOURNAL_FINISHED, -1, true);
+    struct sp_recording *recording = sp_channel_detach(&participant->channel, false, NULL);
+    if (recording && participant->is_opener)
         sp_recording_seal(recording);
     else if (recording)
-        end_childs_part(member, recording);
+        end_childs_part(participant, recording);
     sp_recording_release(recording);
-    if (run->has_folder && member->is_opener)
-        sp_run_folder_withdraw(&member->folder, member->job.rank);
+    if (run->has_folder && participant->is_opener)
+        sp_run_folder_withdraw(&participant->folder, participant->job.rank);
     run->has_folder = false;
     run->has_ended = true;
 }
 
 static void remove_run(struct sp_run *run)
 {
-    runs[run->member.channel.slot] = NULL;
+    runs[run->participant.channel.slot] = NULL;
     discard(run);
-    sp_channel_remove(&run->member.channel);
+    sp_channel_remove(&run->participant.channel);
     free(run);
 }
 
@@ -331,11 +332,11 @@ static void find_address(void *context)
 {
     struct request *request = context;
     const struct sp_run *run = request->run;
-    if (!is_open(run) || !run->member.is_opener)
+    if (!is_open(run) || !run->participant.is_opener)
         return;
     int sequence =
-        run->has_folder ? run->member.folder.sequence : *next_sequence(run->options.output);
-    request->new_address = sp_address_create(&run->member, sequence);
+        run->has_folder ? run->participant.folder.sequence : *next_sequence(run->options.output);
+    request->new_address = sp_address_create(&run->participant, sequence);
 }
 
 char *sp_run_address(struct sp_run *run, bool is_needed_now)
@@ -355,10 +356,10 @@ static bool is_new(const struct sp_run *wanted)
         struct sp_run *run = runs[slot];
         if (!run || !run->has_folder)
             continue;
-        const struct sp_member *member = &run->member;
-        if (strcmp(member->folder.shared, wanted->member.folder.shared) == 0) {
+        const struct sp_participant *participant = &run->participant;
+        if (strcmp(participant->folder.shared, wanted->participant.folder.shared) == 0) {
             is_known = true;
-        } else if (run->is_unowned && !sp_member_is_present(member)) {
+        } else if (run->is_unowned && !sp_participant_is_present(participant)) {
             remove_run(run);
         }
     }
@@ -374,14 +375,14 @@ static void join_run(void *context)
     run->flags = request->flags;
     run->has_folder = true;
     run->is_unowned = run->flags & SP_RUN_DEFAULT;
-    bool is_wanted = sp_address_read(request->address, &run->member) && is_new(run);
-    run->options = run->member.folder.options;
+    bool is_wanted = sp_address_read(request->address, &run->participant) && is_new(run);
+    run->options = run->participant.folder.options;
     if (!is_wanted || add_channel(run, false) < 0) {
         free(run);
         return;
     }
-    if (sp_channel_is_sampled(&run->member.channel))
-        sp_channel_recording(&run->member.channel);
+    if (sp_channel_is_sampled(&run->participant.channel))
+        sp_channel_recording(&run->participant.channel);
     request->run = run;
 }
 
@@ -394,12 +395,12 @@ struct sp_run *sp_run_join(const char *address, unsigned flags)
 
 static void start_afresh(struct sp_channel *channel)
 {
-    ((struct sp_run *)channel)->member.origin = sp_origin_now();
+    ((struct sp_run *)channel)->participant.origin = sp_origin_now();
 }
 
 static int reset_locked(struct sp_run *run)
 {
-    struct sp_channel *channel = &run->member.channel;
+    struct sp_channel *channel = &run->participant.channel;
     struct sp_recording *recording = sp_channel_detach(channel, true, start_afresh);
     if (recording)
         sp_recording_discard(recording);
@@ -424,26 +425,26 @@ void sp_sessions_describe_cpus(const char *pinning)
 {
     pthread_mutex_lock(&lock);
     for (int slot = 0; slot < SP_MAX_CHANNELS; slot++)
-        if (runs[slot] && runs[slot]->member.channel.recording)
-            sp_describe_cpus(runs[slot]->member.channel.recording, pinning);
+        if (runs[slot] && runs[slot]->participant.channel.recording)
+            sp_describe_cpus(runs[slot]->participant.channel.recording, pinning);
     pthread_mutex_unlock(&lock);
 }
 
 /* Leaves the journal as it is, for scope-merge or for the process that opened the run. */
 static void keep(struct sp_run *run, int exit_status, bool is_normal)
 {
-    struct sp_member *member = &run->member;
-    struct sp_recording *recording = member->channel.recording;
+    struct sp_participant *participant = &run->participant;
+    struct sp_recording *recording = participant->channel.recording;
     if (!recording)
         return;
-    const struct sp_lane *lane = sp_channel_own_lane(&member->channel);
-    bool is_in_work = member->is_opener || (lane && sp_lane_has_open_calls(lane));
-    sp_member_conclude(member,
-                       !is_normal && is_in_work ? SP_JOURNAL_ABANDONED : SP_JOURNAL_FINISHED,
-                       exit_status, is_normal);
-    if (member->is_opener || sp_member_is_present(member))
-        sp_member_save(member, recording, true);
-    if (member->is_opener && member->job.rank == 0)
+    const struct sp_lane *lane = sp_channel_own_lane(&participant->channel);
+    bool is_in_work = participant->is_opener || (lane && sp_lane_has_open_calls(lane));
+    sp_participant_conclude(participant,
+                            !is_normal && is_in_work ? SP_JOURNAL_ABANDONED : SP_JOURNAL_FINISHED,
+                            exit_status, is_normal);
+    if (participant->is_opener || sp_participant_is_present(participant))
+        sp_participant_save(participant, recording, true);
+    if (participant->is_opener && participant->job.rank == 0)
         sp_warn("the run was never finalized; its profile can be made with: scope-merge %s",
                 run->options.output);
 }
@@ -457,7 +458,7 @@ void sp_sessions_end(int exit_status, bool is_normal)
         struct sp_write_result result;
         if (!run || run->has_ended)
             continue;
-        bool is_ours = is_normal && run->member.is_opener;
+        bool is_ours = is_normal && run->participant.is_opener;
         if (is_ours && (run->flags & SP_RUN_WRITE_AT_EXIT) &&
             (run->has_folder || !run->was_written))
             write_locked(run, SP_WRITE_LAST | (exit_status ? SP_WRITE_ALONE : 0), exit_status,
@@ -468,7 +469,7 @@ void sp_sessions_end(int exit_status, bool is_normal)
             keep(run, exit_status, is_normal);
     }
     if (is_normal) {
-        sp_leftovers_remove();
+        sp_kept_journals_remove();
         pthread_mutex_unlock(&lock);
     }
 }

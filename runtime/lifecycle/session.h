@@ -1,7 +1,7 @@
 /* A program's own runs. session.c also defines the sp_run functions of bindings.h. Thread-safe, and
  * none of the functions here is collective. */
-#ifndef SP_LIFE_SESSION_H
-#define SP_LIFE_SESSION_H
+#ifndef SP_LIFECYCLE_SESSION_H
+#define SP_LIFECYCLE_SESSION_H
 
 #include <stdbool.h>
 

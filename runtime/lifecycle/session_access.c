@@ -1,9 +1,9 @@
 /* What the bindings ask of a run while it is open. */
 #include "runtime/concurrency.h"
-#include "runtime/life/interception.h"
-#include "runtime/life/launched.h"
-#include "runtime/life/session.h"
-#include "runtime/life/session_run.h"
+#include "runtime/lifecycle/interception.h"
+#include "runtime/lifecycle/launched.h"
+#include "runtime/lifecycle/session.h"
+#include "runtime/lifecycle/session_run.h"
 #include "runtime/record/calls.h"
 #include "runtime/record/shelter.h"
 #include "runtime/record/statistics.h"
@@ -16,12 +16,12 @@ const char *sp_run_output(const struct sp_run *run)
 
 void sp_run_track(struct sp_run *run)
 {
-    sp_channel_track(&run->member.channel);
+    sp_channel_track(&run->participant.channel);
 }
 
 const struct sp_channel *sp_session_caller(const struct sp_run *run)
 {
-    return run && !(run->flags & SP_RUN_DEFAULT) ? &run->member.channel : NULL;
+    return run && !(run->flags & SP_RUN_DEFAULT) ? &run->participant.channel : NULL;
 }
 
 /* Stands for a run that is not there, whose calls reach only the launcher's. */
@@ -29,16 +29,16 @@ static const struct sp_channel no_channel;
 
 const struct sp_channel *sp_run_channel(const struct sp_run *run)
 {
-    return run ? &run->member.channel : &no_channel;
+    return run ? &run->participant.channel : &no_channel;
 }
 
 bool sp_run_record_mpi_calls(struct sp_run *run, bool is_wanted)
 {
     struct sp_shelter shelter = sp_shelter_enter();
-    bool did = run->member.channel.records_mpi;
+    bool did = run->participant.channel.records_mpi;
     if (is_wanted && !did)
         sp_interception_start();
-    run->member.channel.records_mpi = is_wanted;
+    run->participant.channel.records_mpi = is_wanted;
     sp_channels_epoch++;
     sp_shelter_leave(shelter);
     return did;
@@ -46,19 +46,20 @@ bool sp_run_record_mpi_calls(struct sp_run *run, bool is_wanted)
 
 bool sp_run_journals(const struct sp_run *run, struct sp_run_folder *folder, int *rank)
 {
-    const struct sp_member *member = run ? &run->member : sp_launched_member();
-    if (!member || !member->channel.recording)
+    const struct sp_participant *participant = run ? &run->participant : sp_launched_participant();
+    if (!participant || !participant->channel.recording)
         return false;
-    *folder = member->folder;
-    *rank = member->job.rank;
+    *folder = participant->folder;
+    *rank = participant->job.rank;
     return true;
 }
 
 int sp_run_count_calls(const struct sp_run *run, uint64_t **calls, size_t *length)
 {
-    const struct sp_member *member = run ? &run->member : sp_launched_member();
+    const struct sp_participant *participant = run ? &run->participant : sp_launched_participant();
     struct sp_shelter shelter = sp_shelter_enter();
-    struct sp_recording *recording = member ? sp_channel_hold_recording(&member->channel) : NULL;
+    struct sp_recording *recording =
+        participant ? sp_channel_hold_recording(&participant->channel) : NULL;
     int result = recording ? sp_statistics_count_calls(recording, calls, length) : 0;
     sp_recording_release(recording);
     sp_shelter_leave(shelter);
@@ -68,7 +69,7 @@ int sp_run_count_calls(const struct sp_run *run, uint64_t **calls, size_t *lengt
 void sp_run_keep_source(struct sp_run *run, int region, const char *text)
 {
     struct sp_shelter shelter = sp_shelter_enter();
-    struct sp_recording *recording = sp_channel_hold_recording(&run->member.channel);
+    struct sp_recording *recording = sp_channel_hold_recording(&run->participant.channel);
     if (recording)
         sp_recording_add_source(recording, region, text);
     sp_recording_release(recording);

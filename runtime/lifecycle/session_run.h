@@ -1,18 +1,18 @@
 /* A program's own run, for session.c, which opens and ends it, and for session_access.c. */
-#ifndef SP_LIFE_SESSION_RUN_H
-#define SP_LIFE_SESSION_RUN_H
+#ifndef SP_LIFECYCLE_SESSION_RUN_H
+#define SP_LIFECYCLE_SESSION_RUN_H
 
-#include "runtime/life/member.h"
+#include "runtime/lifecycle/participant.h"
 
 struct sp_run {
-    struct sp_member member;
+    struct sp_participant participant;
     struct sp_options options;
     unsigned flags;
-    bool has_folder; /* the rank has joined member.folder, and not yet left it */
+    bool has_folder; /* the rank has joined participant.folder, and not yet left it */
     bool was_written, has_ended;
     bool is_unowned; /* sp_run_join() gave it to nobody */
     /* The part of the run that is being written, while the next is recorded. */
-    struct sp_member written;
+    struct sp_participant written;
 };
 
 #endif

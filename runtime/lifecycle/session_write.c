@@ -1,40 +1,41 @@
-#include "runtime/life/handover.h"
+#include "runtime/lifecycle/session_write.h"
 
 #include <string.h>
 
 #include "runtime/base/stack.h"
-#include "runtime/life/joint.h"
-#include "runtime/life/leftovers.h"
-#include "runtime/life/time_axis.h"
+#include "runtime/lifecycle/collective_write.h"
+#include "runtime/lifecycle/kept_journals.h"
+#include "runtime/lifecycle/time_axis.h"
 #include "runtime/record/saving.h"
 #include "runtime/run/departure.h"
 #include "runtime/run/marks.h"
-#include "runtime/run/meeting.h"
+#include "runtime/run/rendezvous.h"
 
 /* Ranks that stayed away from the last run, as in a task farm, are not waited for as long. */
 static int grace_ms = SP_GRACE_MS;
 enum { SHORT_GRACE_MS = 50 };
 
-static enum sp_joint_result try_jointly(struct sp_member *member, struct sp_recording *recording,
-                                        bool is_saved, bool quiet, struct sp_meeting *meeting,
-                                        char file[PATH_MAX])
+static enum sp_collective_result try_collectively(struct sp_participant *participant,
+                                                  struct sp_recording *recording, bool is_saved,
+                                                  bool quiet, struct sp_rendezvous *rendezvous,
+                                                  char file[PATH_MAX])
 {
     const struct sp_mpi_plugin *mpi = sp_mpi();
-    meeting->progress = mpi->progress;
-    sp_meeting_announce(meeting);
-    void *communicator = sp_meeting_decide(meeting) ? mpi->connect() : NULL;
+    rendezvous->progress = mpi->progress;
+    sp_rendezvous_announce(rendezvous);
+    void *communicator = sp_rendezvous_decide(rendezvous) ? mpi->connect() : NULL;
     if (!communicator)
-        return SP_JOINT_FAILED;
-    const struct sp_run_folder *folder = &member->folder;
-    struct sp_joint_write write = {member, recording, communicator, .is_saved = is_saved,
-                                   .quiet = quiet};
-    enum sp_joint_result result = sp_write_jointly(&write, file);
-    if (result == SP_JOINT_WRITTEN) {
+        return SP_COLLECTIVE_FAILED;
+    const struct sp_run_folder *folder = &participant->folder;
+    struct sp_collective_write write = {participant, recording, communicator, .is_saved = is_saved,
+                                        .quiet = quiet};
+    enum sp_collective_result result = sp_write_collectively(&write, file);
+    if (result == SP_COLLECTIVE_WRITTEN) {
         sp_recording_vacate(recording);
         /* Each removes its own, so that rank 0's share does not grow with the job. */
-        sp_run_folder_withdraw(folder, member->job.rank);
+        sp_run_folder_withdraw(folder, participant->job.rank);
         mpi->all(communicator, true);
-        if (member->job.rank == 0)
+        if (participant->job.rank == 0)
             sp_run_folder_remove(folder);
         mpi->all(communicator, true);
     }
@@ -43,11 +44,11 @@ static enum sp_joint_result try_jointly(struct sp_member *member, struct sp_reco
 }
 
 /* Leaves the write to the last rank out, which may be this one. */
-static bool depart(const struct sp_member *member, bool waits, bool quiet,
+static bool depart(const struct sp_participant *participant, bool waits, bool quiet,
                    struct sp_write_result *result)
 {
-    const struct sp_run_folder *folder = &member->folder;
-    const struct sp_job *job = &member->job;
+    const struct sp_run_folder *folder = &participant->folder;
+    const struct sp_job *job = &participant->job;
     struct sp_departure departure = {
         .folder = folder, .rank = job->rank, .grace_ms = waits ? grace_ms : 0, .quiet = quiet};
     if (!job->has_launcher)
@@ -59,65 +60,66 @@ static bool depart(const struct sp_member *member, bool waits, bool quiet,
     if ((result->written = departure.file[0])) {
         memcpy(result->file, departure.file, sizeof result->file);
         if (departure.ranks_left < job->size)
-            sp_leftovers_add(&departure);
+            sp_kept_journals_add(&departure);
     }
     return has_departed;
 }
 
-static int hand_over(struct sp_member *member, struct sp_recording *recording, unsigned flags,
-                     struct sp_write_result *result)
+static int write_or_depart(struct sp_participant *participant, struct sp_recording *recording,
+                           unsigned flags, struct sp_write_result *result)
 {
-    const struct sp_run_folder *folder = &member->folder;
-    const struct sp_job *job = &member->job;
+    const struct sp_run_folder *folder = &participant->folder;
+    const struct sp_job *job = &participant->job;
     bool quiet = folder->options.quiet || (flags & SP_WRITE_QUIET);
     if (recording)
         sp_time_axis_recall(recording);
-    bool is_saved = recording && sp_member_save(member, recording, false) == 0;
-    struct sp_meeting meeting = {.folder = folder,
-                                 .rank = job->rank,
-                                 .grace_ms = grace_ms,
-                                 .patience_ms = 1000 * folder->options.wait};
-    enum sp_joint_result joint = SP_JOINT_FAILED;
-    if (recording && !(flags & SP_WRITE_ALONE) && sp_member_can_use_mpi(member) &&
-        sp_member_has_room_for_mpi(member))
-        joint = try_jointly(member, recording, is_saved, quiet, &meeting, result->file);
+    bool is_saved = recording && sp_participant_save(participant, recording, false) == 0;
+    struct sp_rendezvous rendezvous = {.folder = folder,
+                                       .rank = job->rank,
+                                       .grace_ms = grace_ms,
+                                       .patience_ms = 1000 * folder->options.wait};
+    enum sp_collective_result collective = SP_COLLECTIVE_FAILED;
+    if (recording && !(flags & SP_WRITE_ALONE) && sp_participant_can_use_mpi(participant) &&
+        sp_participant_has_room_for_mpi(participant))
+        collective =
+            try_collectively(participant, recording, is_saved, quiet, &rendezvous, result->file);
     else if (job->size > 1)
-        sp_meeting_decline(&meeting);
-    if (joint == SP_JOINT_FAILED && is_saved && job->size > job->local_size)
-        sp_member_save(member, recording, true);
+        sp_rendezvous_decline(&rendezvous);
+    if (collective == SP_COLLECTIVE_FAILED && is_saved && job->size > job->local_size)
+        sp_participant_save(participant, recording, true);
     if (recording)
         sp_recording_vacate(recording);
-    if ((result->written = joint != SP_JOINT_FAILED)) {
+    if ((result->written = collective != SP_COLLECTIVE_FAILED)) {
         grace_ms = SP_GRACE_MS;
         return SP_OK;
     }
 
-    bool waits = job->has_launcher && !meeting.met_absence && !(flags & SP_WRITE_ALONE);
-    return depart(member, waits, quiet, result) && is_saved ? SP_OK : SP_ERR_IO;
+    bool waits = job->has_launcher && !rendezvous.met_absence && !(flags & SP_WRITE_ALONE);
+    return depart(participant, waits, quiet, result) && is_saved ? SP_OK : SP_ERR_IO;
 }
 
 struct call {
-    struct sp_member *member;
+    struct sp_participant *participant;
     struct sp_recording *recording;
     unsigned flags;
     struct sp_write_result *result;
     int status;
 };
 
-static void call_hand_over(void *context)
+static void call_write(void *context)
 {
     struct call *call = context;
-    call->status = hand_over(call->member, call->recording, call->flags, call->result);
+    call->status = write_or_depart(call->participant, call->recording, call->flags, call->result);
 }
 
-int sp_hand_over(struct sp_member *member, struct sp_recording *recording, unsigned flags,
-                 struct sp_write_result *result)
+int sp_session_write(struct sp_participant *participant, struct sp_recording *recording,
+                     unsigned flags, struct sp_write_result *result)
 {
-    struct call call = {member, recording, flags, result, SP_ERR_IO};
-    if (sp_stack_call(SP_STACK_LARGE, call_hand_over, &call) == 0)
+    struct call call = {participant, recording, flags, result, SP_ERR_IO};
+    if (sp_stack_call(SP_STACK_LARGE, call_write, &call) == 0)
         return call.status;
     call.flags |= SP_WRITE_ALONE;
-    if (sp_stack_call(SP_STACK_SMALL, call_hand_over, &call) < 0)
-        call_hand_over(&call);
+    if (sp_stack_call(SP_STACK_SMALL, call_write, &call) < 0)
+        call_write(&call);
     return call.status;
 }

@@ -1,15 +1,15 @@
 /* Turns the ended recording of a program's own run into a profile: with the other ranks if all can,
  * or else by leaving it to the last rank out. Not thread-safe. */
-#ifndef SP_LIFE_HANDOVER_H
-#define SP_LIFE_HANDOVER_H
+#ifndef SP_LIFECYCLE_SESSION_WRITE_H
+#define SP_LIFECYCLE_SESSION_WRITE_H
 
 #include "runtime/bindings.h"
-#include "runtime/life/member.h"
+#include "runtime/lifecycle/participant.h"
 
 /* Seals the recording, which stays the caller's. Collective unless `flags`, an enum sp_write_flags,
  * has SP_WRITE_ALONE. Adds to `result`, and returns an enum sp_status. A rank that could not record
  * passes NULL, so that the others do not wait for it. */
-int sp_hand_over(struct sp_member *member, struct sp_recording *recording, unsigned flags,
-                 struct sp_write_result *result);
+int sp_session_write(struct sp_participant *participant, struct sp_recording *recording,
+                     unsigned flags, struct sp_write_result *result);
 
 #endif

@@ -1,14 +1,14 @@
-#include "runtime/life/setup.h"
+#include "runtime/lifecycle/setup.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "runtime/base/install.h"
-#include "runtime/life/counting.h"
-#include "runtime/life/joint.h"
-#include "runtime/life/launched.h"
-#include "runtime/life/pinning.h"
+#include "runtime/lifecycle/collective_write.h"
+#include "runtime/lifecycle/counting.h"
+#include "runtime/lifecycle/launched.h"
+#include "runtime/lifecycle/pinning.h"
 
 void sp_setup_job(struct sp_job *job, int rank)
 {
@@ -33,7 +33,7 @@ static int read_options(struct sp_options *options, const char *const *settings,
     options->pin = SP_PIN_NONE;
     if (sp_options_read_environment(options, error) < 0)
         return -1;
-    if (sp_launched_member()) {
+    if (sp_launched_participant()) {
         options->pin = SP_PIN_NONE;
         options->show_pinning = false;
         options->off = false;
@@ -58,19 +58,19 @@ static int read_options(struct sp_options *options, const char *const *settings,
 }
 
 /* LIKWID must know whether the rank has its CPUs to itself, also where nothing is to be pinned. */
-static void place(struct sp_member *member, const struct sp_options *options, bool counts)
+static void place(struct sp_participant *participant, const struct sp_options *options, bool counts)
 {
-    const struct sp_member *launched = sp_launched_member();
+    const struct sp_participant *launched = sp_launched_participant();
     struct sp_error error;
     if ((options->pin != SP_PIN_NONE || options->show_pinning ||
          (counts && !launched && !sp_pinning_last())) &&
-        sp_pinning_apply(options, &member->job, &error) < 0)
+        sp_pinning_apply(options, &participant->job, &error) < 0)
         sp_warn("not pinned: %s", error.text);
     const struct sp_placement *placement = sp_pinning_last();
     if (placement || launched) {
-        member->exclusive_cpus = placement ? placement->exclusive : launched->exclusive_cpus;
-        memcpy(member->pinning, placement ? placement->action : launched->pinning,
-               sizeof member->pinning);
+        participant->exclusive_cpus = placement ? placement->exclusive : launched->exclusive_cpus;
+        memcpy(participant->pinning, placement ? placement->action : launched->pinning,
+               sizeof participant->pinning);
     }
 }
 
@@ -80,40 +80,41 @@ static bool counts_the_same(const struct sp_options *a, const struct sp_options 
            a->counters == b->counters;
 }
 
-static int choose_backend(struct sp_member *member, const struct sp_options *options,
+static int choose_backend(struct sp_participant *participant, const struct sp_options *options,
                           struct sp_error *error)
 {
-    const struct sp_member *launched = sp_launched_member();
+    const struct sp_participant *launched = sp_launched_participant();
     if (launched && counts_the_same(options, &launched->folder.options)) {
-        member->backend = launched->backend;
-        memcpy(member->note, launched->note, sizeof member->note);
+        participant->backend = launched->backend;
+        memcpy(participant->note, launched->note, sizeof participant->note);
         return 0;
     }
     /* A probe would find the hardware busy with our own counters. */
-    if ((member->backend = sp_counting_backend()) != SP_BACKEND_AUTO)
+    if ((participant->backend = sp_counting_backend()) != SP_BACKEND_AUTO)
         return 0;
     const struct sp_counter_plugin *plugin = sp_plugin_load("counters", error);
-    struct sp_counter_request request = {
-        .options = options, .job = &member->job, .exclusive_cpus = member->exclusive_cpus};
+    struct sp_counter_request request = {.options = options,
+                                         .job = &participant->job,
+                                         .exclusive_cpus = participant->exclusive_cpus};
     enum sp_counter_verdict verdict =
-        plugin ? plugin->choose(&request, &member->backend, error) : SP_COUNTERS_UNAVAILABLE;
+        plugin ? plugin->choose(&request, &participant->backend, error) : SP_COUNTERS_UNAVAILABLE;
     if (verdict == SP_COUNTERS_UNAVAILABLE) {
-        member->backend = SP_BACKEND_AUTO;
-        snprintf(member->note, sizeof member->note, "no counters: %.2000s", error->text);
-        if (member->job.rank == 0)
-            sp_warn("%s", member->note);
+        participant->backend = SP_BACKEND_AUTO;
+        snprintf(participant->note, sizeof participant->note, "no counters: %.2000s", error->text);
+        if (participant->job.rank == 0)
+            sp_warn("%s", participant->note);
     }
     return verdict == SP_COUNTERS_REFUSED ? -1 : 0;
 }
 
-int sp_setup_member(struct sp_member *member, struct sp_options *options,
-                    const char *const *settings, int rank, struct sp_error *error)
+int sp_setup_participant(struct sp_participant *participant, struct sp_options *options,
+                         const char *const *settings, int rank, struct sp_error *error)
 {
     if (read_options(options, settings, error) < 0)
         return -1;
-    sp_setup_job(&member->job, rank);
-    member->is_opener = true;
+    sp_setup_job(&participant->job, rank);
+    participant->is_opener = true;
     bool counts = options->group[0] || options->events[0];
-    place(member, options, counts);
-    return counts ? choose_backend(member, options, error) : 0;
+    place(participant, options, counts);
+    return counts ? choose_backend(participant, options, error) : 0;
 }

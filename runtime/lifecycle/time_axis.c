@@ -1,4 +1,4 @@
-#include "runtime/life/time_axis.h"
+#include "runtime/lifecycle/time_axis.h"
 
 #include <pthread.h>
 #include <unistd.h>

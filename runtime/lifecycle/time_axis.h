@@ -1,7 +1,7 @@
 /* Measures where this process's clock stands on the job's time axis, and keeps that in journals.
  * The axis is rank 0's monotonic clock, set once to its wall clock. Thread-safe. */
-#ifndef SP_LIFE_TIME_AXIS_H
-#define SP_LIFE_TIME_AXIS_H
+#ifndef SP_LIFECYCLE_TIME_AXIS_H
+#define SP_LIFECYCLE_TIME_AXIS_H
 
 #include "runtime/plugins/mpi.h"
 #include "runtime/record/recording.h"

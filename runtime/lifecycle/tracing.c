@@ -1,8 +1,8 @@
 /* The functions of runtime/tracing.h. */
 #include "runtime/tracing.h"
 
-#include "runtime/life/launched.h"
-#include "runtime/life/session.h"
+#include "runtime/lifecycle/launched.h"
+#include "runtime/lifecycle/session.h"
 #include "runtime/record/calls.h"
 #include "runtime/record/clock.h"
 #include "runtime/record/lines.h"
@@ -63,11 +63,11 @@ void sp_run_report(struct sp_run *run, const char *text)
 
 bool sp_launcher_report(const char *text)
 {
-    const struct sp_member *member = sp_launched_member();
-    if (!member)
+    const struct sp_participant *participant = sp_launched_participant();
+    if (!participant)
         return false;
     struct sp_shelter shelter = sp_shelter_enter();
-    sp_run_warn_once(&member->folder, text);
+    sp_run_warn_once(&participant->folder, text);
     note(NULL, text);
     sp_shelter_leave(shelter);
     return true;

@@ -1,10 +1,10 @@
-#include "runtime/life/untraced.h"
+#include "runtime/lifecycle/untraced.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/life/launched.h"
+#include "runtime/lifecycle/launched.h"
 #include "runtime/tracing.h"
 
 /* The first of Python's options that has it skip our sitecustomize, or 0. */
@@ -25,8 +25,8 @@ static char skipping_option(char *const *words)
 
 void sp_untraced_report(char *const *arguments)
 {
-    const struct sp_member *member = sp_launched_member();
-    if (!member || !sp_options_want_tracing(&member->folder.options) || !arguments ||
+    const struct sp_participant *participant = sp_launched_participant();
+    if (!participant || !sp_options_want_tracing(&participant->folder.options) || !arguments ||
         !arguments[0] || strncmp(basename(arguments[0]), "python", strlen("python")) != 0 ||
         !dlsym(RTLD_DEFAULT, "Py_Initialize"))
         return;

@@ -1,4 +1,4 @@
-#include "runtime/observer/remains.h"
+#include "runtime/observer/dead_children.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -36,7 +36,7 @@ static int pack(const struct sp_journal_header *header, const char *path, void *
     return 0;
 }
 
-void sp_remains_pack(const char *journals)
+void sp_dead_children_pack(const char *journals)
 {
     sp_headers_visit(journals, pack, NULL);
 }

@@ -1,9 +1,9 @@
 /* A child that is killed, as a pool's workers are at its end, or that execs, cannot move its
  * journal into the pack. Not thread-safe. */
-#ifndef SP_OBSERVER_REMAINS_H
-#define SP_OBSERVER_REMAINS_H
+#ifndef SP_OBSERVER_DEAD_CHILDREN_H
+#define SP_OBSERVER_DEAD_CHILDREN_H
 
 /* Does that for the dead children with small journals in the folder. */
-void sp_remains_pack(const char *journals);
+void sp_dead_children_pack(const char *journals);
 
 #endif

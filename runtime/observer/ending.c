@@ -12,7 +12,7 @@
 #include "runtime/record/clock.h"
 #include "runtime/run/departure.h"
 #include "runtime/run/marks.h"
-#include "runtime/run/meeting.h"
+#include "runtime/run/rendezvous.h"
 
 /* Until its parent has waited for it. */
 static int status_of_zombie(const struct sp_process *process)

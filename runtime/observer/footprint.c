@@ -17,10 +17,10 @@
 enum { MAX_PROCESSES = 8192, SLIGHT_BYTES = 8 << 20 };
 
 struct tree {
-    struct member {
+    struct process {
         pid_t pid, parent;
         int64_t resident; /* bytes */
-    } members[MAX_PROCESSES];
+    } processes[MAX_PROCESSES];
     size_t count;
     pid_t searched;
 };
@@ -29,7 +29,7 @@ struct tree {
 static void add_process(struct tree *tree, pid_t pid)
 {
     for (size_t i = 0; i < tree->count; i++)
-        if (tree->members[i].pid == pid)
+        if (tree->processes[i].pid == pid)
             return;
     char path[64];
     char text[SP_STAT_SIZE];
@@ -38,7 +38,8 @@ static void add_process(struct tree *tree, pid_t pid)
     int64_t pages = strtoll(sp_stat_field(text, SP_STAT_RESIDENT_PAGES), NULL, 10);
     if (pages > 0 && tree->count < MAX_PROCESSES &&
         strtol(sp_stat_field(text, SP_STAT_EXIT_SIGNAL), NULL, 10) == SIGCHLD)
-        tree->members[tree->count++] = (struct member){pid, tree->searched, pages * getpagesize()};
+        tree->processes[tree->count++] =
+            (struct process){pid, tree->searched, pages * getpagesize()};
 }
 
 static int add_children_of_thread(const char *tid, void *context)
@@ -62,7 +63,7 @@ static void add_family(struct tree *tree, pid_t root)
     add_process(tree, root);
     for (size_t i = first; i < tree->count; i++) {
         char path[64];
-        tree->searched = tree->members[i].pid;
+        tree->searched = tree->processes[i].pid;
         snprintf(path, sizeof path, "/proc/%d/task", (int)tree->searched);
         sp_list_folder(path, add_children_of_thread, tree);
     }
@@ -97,9 +98,9 @@ static int64_t proportional_size(pid_t pid)
 }
 
 /* The child of a vfork() shows its parent's memory as its own. */
-static bool borrows_memory(const struct tree *tree, const struct member *child)
+static bool borrows_memory(const struct tree *tree, const struct process *child)
 {
-    const struct member *parent = tree->members;
+    const struct process *parent = tree->processes;
     while (parent < child && parent->pid != child->parent)
         parent++;
     long order = parent < child ? syscall(SYS_kcmp, parent->pid, child->pid, KCMP_VM, 0, 0) : 1;
@@ -114,12 +115,13 @@ static int64_t measure(const struct tree *tree)
     static struct tree later;
     int64_t total = 0;
     for (size_t i = 0; i < tree->count; i++)
-        sizes[i] =
-            borrows_memory(tree, &tree->members[i]) ? 0 : proportional_size(tree->members[i].pid);
+        sizes[i] = borrows_memory(tree, &tree->processes[i])
+                       ? 0
+                       : proportional_size(tree->processes[i].pid);
     for (size_t i = 0; i < tree->count; i++) {
         later.count = 0;
-        add_process(&later, tree->members[i].pid);
-        if (later.count == 1 && later.members[0].resident >= sizes[i] - sizes[i] / 16)
+        add_process(&later, tree->processes[i].pid);
+        if (later.count == 1 && later.processes[0].resident >= sizes[i] - sizes[i] / 16)
             total += sizes[i];
     }
     return total;
@@ -151,8 +153,8 @@ bool sp_footprint_update(struct sp_footprint *footprint, const struct sp_process
     int64_t resident = 0;
     int64_t largest = 0;
     for (size_t i = 0; i < tree.count; i++) {
-        resident += tree.members[i].resident;
-        largest = tree.members[i].resident > largest ? tree.members[i].resident : largest;
+        resident += tree.processes[i].resident;
+        largest = tree.processes[i].resident > largest ? tree.processes[i].resident : largest;
     }
     if (resident - largest < SLIGHT_BYTES || resident <= footprint->peak_bytes ||
         !is_due(footprint, resident, now_ns))

@@ -14,10 +14,10 @@
 
 #include "runtime/base/files.h"
 #include "runtime/base/times.h"
+#include "runtime/observer/dead_children.h"
 #include "runtime/observer/ending.h"
 #include "runtime/observer/footprint.h"
 #include "runtime/observer/mirroring.h"
-#include "runtime/observer/remains.h"
 #include "runtime/run/observations.h"
 
 enum { SHORTEST_PAUSE_MS = 50, LONGEST_PAUSE_MS = 250 };
@@ -69,7 +69,7 @@ static void look(struct observer *self)
         return;
     char journals[PATH_MAX];
     sp_rank_path(journals, self->folder.local, self->rank, "");
-    sp_remains_pack(journals);
+    sp_dead_children_pack(journals);
     if (sp_footprint_update(&self->footprint, &self->opener, journals))
         sp_observations_store(&self->folder, self->rank, &self->footprint.peak_bytes,
                               sizeof self->footprint.peak_bytes,

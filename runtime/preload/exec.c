@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "runtime/inner/link.h"
+#include "runtime/internal/link.h"
 
 typedef int exec_function(const char *command, char *const argv[], char *const envp[]);
 
@@ -34,8 +34,8 @@ static void announce(const char *command, char *const envp[])
 {
     if (!next_execve)
         find_next_execs();
-    if (sp_inner_link())
-        sp_inner.hook_executing(command, envp);
+    if (sp_library_link())
+        sp_library.hook_executing(command, envp);
 }
 
 SP_API int execve(const char *path, char *const argv[], char *const envp[])
@@ -109,8 +109,8 @@ static void announce_child(const char *command, char *const envp[])
 {
     if (!next_execve)
         find_next_execs();
-    if (sp_inner_link())
-        sp_inner.hook_spawning(command, envp);
+    if (sp_library_link())
+        sp_library.hook_spawning(command, envp);
 }
 
 SP_API int system(const char *command)

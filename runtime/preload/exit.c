@@ -4,7 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "runtime/inner/link.h"
+#include "runtime/internal/link.h"
 
 static void (*next_exit)(int status);
 
@@ -16,8 +16,8 @@ __attribute__((constructor)) static void find_next_exit(void)
 // NOLINTBEGIN(bugprone-reserved-identifier): these are libc's functions
 SP_API void _exit(int status)
 {
-    if (sp_inner_link())
-        sp_inner.hook_exiting(status);
+    if (sp_library_link())
+        sp_library.hook_exiting(status);
     if (next_exit)
         next_exit(status);
     for (;;)

@@ -2,7 +2,7 @@
 #include <dlfcn.h>
 
 #include "runtime/base/signal_forms.h"
-#include "runtime/inner/link.h"
+#include "runtime/internal/link.h"
 
 static __typeof__(sigaction) *next_sigaction;
 static __typeof__(signal) *next_signal, *next_sysv_signal;
@@ -19,7 +19,7 @@ static int set_action(int number, const struct sigaction *action, struct sigacti
 {
     if (!next_sigaction)
         find_next();
-    if (number == SIGBUS && sp_inner_link() && sp_inner.hook_sigaction(number, action, old))
+    if (number == SIGBUS && sp_library_link() && sp_library.hook_sigaction(number, action, old))
         return 0;
     return next_sigaction(number, action, old);
 }

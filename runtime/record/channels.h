@@ -47,10 +47,10 @@ struct sp_channel {
 };
 
 /* Changes whenever threads must look at the channels again. Never 0. */
-extern SP_INNER _Atomic uint64_t sp_channels_epoch;
+extern SP_PRIVATE _Atomic uint64_t sp_channels_epoch;
 
 /* How many channels there are. */
-extern SP_INNER atomic_int sp_channels_live;
+extern SP_PRIVATE atomic_int sp_channels_live;
 
 /* Fails if there are too many. The channel must stay where it is until it is removed. */
 int sp_channel_add(struct sp_channel *channel);
@@ -143,7 +143,7 @@ void sp_channel_keep_reading(const struct sp_channel *channel);
 void sp_channels_stop(void);
 
 /* MPI calls name this, and reach the channels that record them. */
-extern SP_INNER const struct sp_channel sp_mpi_caller;
+extern SP_PRIVATE const struct sp_channel sp_mpi_caller;
 
 /* Each kind of caller has its own route and shortcut. */
 enum sp_caller { SP_CALLER_UNNAMED, SP_CALLER_NAMED, SP_CALLER_MPI, SP_CALLERS };
@@ -183,7 +183,7 @@ static inline bool sp_shortcut_is_on(const struct sp_shortcut *shortcut)
     return atomic_load_explicit(&shortcut->position->off_since_ns, memory_order_relaxed) == 0;
 }
 
-extern SP_INNER SP_FAST_TLS struct sp_shortcut sp_shortcuts[SP_CALLERS];
+extern SP_PRIVATE SP_FAST_TLS struct sp_shortcut sp_shortcuts[SP_CALLERS];
 
 /* After a call that took the route. Unless `is_plain`, the next must take it too. */
 void sp_shortcut_update(const struct sp_route *route, bool is_plain);

@@ -14,7 +14,7 @@
 /* The first call decides for the process. */
 void sp_clock_choose(enum sp_clock_choice choice);
 
-extern SP_INNER bool sp_clock_is_cycles;
+extern SP_PRIVATE bool sp_clock_is_cycles;
 
 /* Only meaningful if sp_clock_is_cycles. */
 static inline uint64_t sp_clock_cycles(void)

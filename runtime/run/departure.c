@@ -28,12 +28,12 @@ static int count_left(const struct sp_run_folder *folder, int first, int size, i
         enum sp_rank_presence presence = sp_rank_presence(folder, first);
         return presence == SP_RANK_PRESENT ? -1 : presence == SP_RANK_LEFT;
     }
-    int members = folder->rank_count - first < size ? folder->rank_count - first : size;
-    bool takes_mark = members > 1 && members < folder->rank_count;
+    int ranks = folder->rank_count - first < size ? folder->rank_count - first : size;
+    bool takes_mark = ranks > 1 && ranks < folder->rank_count;
     char mark[32];
     snprintf(mark, sizeof mark, SP_MARK_LEFT "-%d", size);
     if (takes_mark && sp_rank_has_mark(folder, first, mark))
-        return members;
+        return ranks;
     int part_size = size / SP_MARKS_FAN_OUT;
     int left = 0;
     for (int step = 0; step < SP_MARKS_FAN_OUT; step++) {
@@ -43,7 +43,7 @@ static int count_left(const struct sp_run_folder *folder, int first, int size, i
             return -1;
         left += count;
     }
-    if (takes_mark && left == members)
+    if (takes_mark && left == ranks)
         sp_rank_mark(folder, first, mark);
     return left;
 }

@@ -15,7 +15,7 @@
 #include "runtime/run/observations.h"
 
 /* Goes before the name of a run while it is removed. */
-#define REMAINS ".removed-"
+#define TRASH ".removed-"
 
 static const char *const kind_names[] = {[SP_RUN_LAUNCH] = "launch", [SP_RUN_SESSION] = "session"};
 
@@ -79,16 +79,16 @@ static int read_run(struct sp_run_folder *folder, const char *output, const char
     return sp_run_folder_has_local(folder) ? 0 : sp_path(folder->local, "%s", path);
 }
 
-static bool is_remains(const char *name)
+static bool is_trash(const char *name)
 {
-    return strncmp(name, REMAINS, strlen(REMAINS)) == 0;
+    return strncmp(name, TRASH, strlen(TRASH)) == 0;
 }
 
 static int consider_newest(const char *name, void *context)
 {
     struct newest_search *search = context;
     struct sp_run_folder folder;
-    if (!is_remains(name) && strlen(name) < sizeof search->id &&
+    if (!is_trash(name) && strlen(name) < sizeof search->id &&
         read_run(&folder, search->output, name) == 0 && folder.created_ns > search->created_ns) {
         search->created_ns = folder.created_ns;
         memcpy(search->id, name, strlen(name) + 1);
@@ -232,18 +232,18 @@ void sp_run_folder_withdraw(const struct sp_run_folder *folder, int rank)
     prune(folder->shared);
 }
 
-static int locate_remains(char path[PATH_MAX], const struct sp_run_folder *folder)
+static int locate_trash(char path[PATH_MAX], const struct sp_run_folder *folder)
 {
     char parent[PATH_MAX];
     sp_path_parent(parent, folder->shared);
-    return sp_path(path, "%s/" REMAINS "%s", parent, basename(folder->shared));
+    return sp_path(path, "%s/" TRASH "%s", parent, basename(folder->shared));
 }
 
 /* A kill leaves them. If their own process is still removing them, this only helps it. */
-static int remove_if_remains(const char *name, void *parent)
+static int remove_if_trash(const char *name, void *parent)
 {
     char path[PATH_MAX];
-    if (is_remains(name) && sp_path(path, "%s/%s", (const char *)parent, name) == 0 &&
+    if (is_trash(name) && sp_path(path, "%s/%s", (const char *)parent, name) == 0 &&
         check_run(path) == 0)
         sp_remove_tree(path);
     return 0;
@@ -258,24 +258,24 @@ void sp_run_folder_remove(const struct sp_run_folder *folder)
     if (sp_run_folder_has_local(folder))
         prune(folder->local);
     /* The name goes in one step, or a rank's next program would join what is half removed. */
-    char remains[PATH_MAX];
-    bool is_renamed = locate_remains(remains, folder) == 0 && sp_remove_tree(remains) == 0 &&
-                      rename(folder->shared, remains) == 0;
-    const char *path = is_renamed ? remains : folder->shared;
+    char trash[PATH_MAX];
+    bool is_renamed = locate_trash(trash, folder) == 0 && sp_remove_tree(trash) == 0 &&
+                      rename(folder->shared, trash) == 0;
+    const char *path = is_renamed ? trash : folder->shared;
     /* A rank that is slow to leave may still add a mark. NFS and FUSE keep a removed file under
      * another name until they have learnt that it is closed. */
     for (int pause_ms = 1; sp_remove_tree(path) < 0 && is_renamed && pause_ms <= 64; pause_ms *= 2)
         sp_sleep_ms(pause_ms);
     char parent[PATH_MAX];
     sp_path_parent(parent, path);
-    sp_list_folder(parent, remove_if_remains, parent);
+    sp_list_folder(parent, remove_if_trash, parent);
     prune(path);
 }
 
 void sp_run_folder_help_to_remove(const struct sp_run_folder *folder, int rank)
 {
-    char remains[PATH_MAX];
+    char trash[PATH_MAX];
     char path[PATH_MAX];
-    if (locate_remains(remains, folder) == 0 && sp_rank_path(path, remains, rank, "") == 0)
+    if (locate_trash(trash, folder) == 0 && sp_rank_path(path, trash, rank, "") == 0)
         sp_remove_tree(path);
 }

@@ -5,8 +5,8 @@
  * them all. The announcements are gathered up a tree, at whose root rank 0 alone publishes
  * "collective". No heap is used. Collective through files, with a bound on each wait; one thread of
  * a rank takes part. */
-#ifndef SP_RUN_MEETING_H
-#define SP_RUN_MEETING_H
+#ifndef SP_RUN_RENDEZVOUS_H
+#define SP_RUN_RENDEZVOUS_H
 
 #include <stdbool.h>
 
@@ -15,7 +15,7 @@
 /* How long an absent rank is waited for. */
 enum { SP_GRACE_MS = 1500 };
 
-struct sp_meeting {
+struct sp_rendezvous {
     const struct sp_run_folder *folder;
     int rank;
     int round;              /* a rank can run several MPI programs in turn */
@@ -26,15 +26,15 @@ struct sp_meeting {
 };
 
 /* Says that this rank can write collectively, in the first round that it has not been part of. */
-void sp_meeting_announce(struct sp_meeting *meeting);
+void sp_rendezvous_announce(struct sp_rendezvous *rendezvous);
 
 /* Returns true if all ranks will write collectively. Never waits without bound. */
-bool sp_meeting_decide(struct sp_meeting *meeting);
+bool sp_rendezvous_decide(struct sp_rendezvous *rendezvous);
 
 /* Says that this rank will not, which releases those that wait. */
-void sp_meeting_decline(struct sp_meeting *meeting);
+void sp_rendezvous_decline(struct sp_rendezvous *rendezvous);
 
-/* Declines in place of sp_meeting_announce(), in a run that may have further rounds. */
-void sp_meeting_skip(struct sp_meeting *meeting);
+/* Declines in place of sp_rendezvous_announce(), in a run that may have further rounds. */
+void sp_rendezvous_skip(struct sp_rendezvous *rendezvous);
 
 #endif

@@ -56,7 +56,7 @@ def uses():
     graph = defaultdict(set)
     for user, used in [*inclusions(), *references()]:
         graph[user] |= {used} - {user}
-    assert "runtime/record/tasks" in graph["runtime/inner/table"]  # only by symbols
+    assert "runtime/record/tasks" in graph["runtime/internal/table"]  # only by symbols
     assert "runtime/base/compiler" in graph["python/extension/cpython"]  # only by an include
     return graph
 

@@ -113,11 +113,19 @@ def test_every_kind_of_chunk_is_stored():
 
 def marks_in_the_source():
     """A name that goes on, as with a number, ends in its hyphen."""
-    folders = "runtime/journal", "runtime/life", "runtime/record", "runtime/run", "mpi/writer/merge"
+    folders = (
+        "runtime/journal",
+        "runtime/lifecycle",
+        "runtime/record",
+        "runtime/run",
+        "mpi/writer/merge",
+    )
     code = "".join(path.read_text() for it in folders for path in SOURCE.glob(f"{it}/*.[ch]"))
     fixed = dict(re.findall(r'#define (SP_MARK_\w+) "(\w+)"', code))
     stems = [fixed[name] for name in re.findall(r'(SP_MARK_\w+) "-%', code)]
-    stems += re.findall(r'mark_for\(meeting, "(\w+)"', code) + re.findall(r'["/]([a-z]+)-%', code)
+    stems += re.findall(r'mark_for\(rendezvous, "(\w+)"', code) + re.findall(
+        r'["/]([a-z]+)-%', code
+    )
     assert "switched" in stems and '/merging"' in code
     numbered = {f"{stem}-" for stem in stems} - {"rank-", "switched-"}
     return {*fixed.values(), *numbered, "merging", "switched-on", "switched-off"}

@@ -13,9 +13,9 @@ struct sp_gpu_binding {
 };
 
 /* Both keep the pointer, for good. */
-SP_INNER void sp_gpu_bind(const struct sp_gpu_binding *binding);
+SP_PRIVATE void sp_gpu_bind(const struct sp_gpu_binding *binding);
 
 /* Times the calls that begin from now on with `timer`, or with NULL by CUDA events. */
-SP_INNER void sp_gpu_use_timer(const struct sp_gpu_timer *timer);
+SP_PRIVATE void sp_gpu_use_timer(const struct sp_gpu_timer *timer);
 
 #endif

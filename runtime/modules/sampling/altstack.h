@@ -21,6 +21,6 @@ int sp_altstack_ensure(void);
 void sp_altstack_ensure_on_return(ucontext_t *interrupted);
 
 /* In place of sigaltstack(). The application sees only the stacks that it has set itself. */
-SP_INNER int sp_hook_sigaltstack(const stack_t *wanted, stack_t *old);
+SP_PRIVATE int sp_hook_sigaltstack(const stack_t *wanted, stack_t *old);
 
 #endif

@@ -19,7 +19,7 @@
 #include "runtime/run/joining.h"
 #include "runtime/run/manifest.h"
 #include "runtime/run/marks.h"
-#include "runtime/run/meeting.h"
+#include "runtime/run/rendezvous.h"
 
 enum { RANKS = 300, NOBODY = -1, LONG_MS = 60000 };
 
@@ -100,7 +100,7 @@ static int remove_place(void **state)
 }
 
 static struct player {
-    struct sp_meeting meeting;
+    struct sp_rendezvous meeting;
     pthread_t thread;
     bool is_collective;
 } players[RANKS];
@@ -108,7 +108,7 @@ static struct player {
 static void *decide(void *context)
 {
     struct player *player = context;
-    player->is_collective = sp_meeting_decide(&player->meeting);
+    player->is_collective = sp_rendezvous_decide(&player->meeting);
     return NULL;
 }
 
@@ -121,7 +121,7 @@ static void start_meeting(int absent)
         *player =
             (struct player){.meeting = {&folder, rank, .grace_ms = 20, .patience_ms = LONG_MS}};
         if (rank != absent)
-            sp_meeting_announce(&player->meeting);
+            sp_rendezvous_announce(&player->meeting);
     }
     for (int rank = RANKS - 1; rank > 0; rank--)
         if (rank != absent)

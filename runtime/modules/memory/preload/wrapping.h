@@ -6,13 +6,13 @@
 #include "runtime/modules/memory/allocations.h"
 #include "runtime/scope_profiler.h"
 
-extern SP_INNER struct sp_memory_hooks sp_hooks;
-extern SP_INNER _Atomic uint64_t sp_filter[SP_FILTER_BITS / 64];
+extern SP_PRIVATE struct sp_memory_hooks sp_hooks;
+extern SP_PRIVATE _Atomic uint64_t sp_filter[SP_FILTER_BITS / 64];
 
 /* Static TLS is laid out alike in all threads, so the library's countdown, which has no exported
  * name, is at one distance from ours. That is 0 until sp_wrapping_connect(). */
-extern SP_INNER SP_FAST_TLS int64_t sp_own_countdown;
-extern SP_INNER uintptr_t sp_countdown_distance;
+extern SP_PRIVATE SP_FAST_TLS int64_t sp_own_countdown;
+extern SP_PRIVATE uintptr_t sp_countdown_distance;
 
 /* As attach() of struct sp_memory_plugin. Wrappers may be running meanwhile. */
 void sp_wrapping_connect(const struct sp_memory_hooks *hooks, const int64_t *countdown);
