@@ -50,7 +50,7 @@ static PyObject *report(PyObject *Py_UNUSED(module), PyObject *arguments)
 static PyObject *call_in_python(const char *name, PyObject *region, PyObject *args,
                                 PyObject *keywords)
 {
-    PyObject *module = PyImport_ImportModule("scope_profiler._lines");
+    PyObject *module = PyImport_ImportModule("scope_profiler.recording.lines");
     PyObject *function = module ? PyObject_GetAttrString(module, name) : NULL;
     PyObject *method = function ? PyMethod_New(function, region) : NULL;
     PyObject *result = method ? PyObject_Call(method, args, keywords) : NULL;

@@ -166,7 +166,7 @@ static int stand_in(PyObject *module)
 {
     struct sp_error cause;
     sp_library_explain(&cause);
-    PyObject *filler = PyImport_ImportModule("scope_profiler._no_extension");
+    PyObject *filler = PyImport_ImportModule("scope_profiler.base.no_extension");
     PyObject *done =
         filler ? PyObject_CallMethod(filler, "stand_in", "Oy", module, cause.text) : NULL;
     int result = done ? 0 : -1;

@@ -16,7 +16,7 @@ struct sp_py_recorder {
     bool has_root;           /* its latest run is a session */
     PyObject *manager;       /* or NULL */
     PyObject *regions;       /* dict by name */
-    PyObject *locks;         /* dict, for _run.py */
+    PyObject *locks;         /* dict, for recording/run.py */
     PyObject *observers;     /* tuple, or NULL for none */
     bool is_watched;         /* it has observers or `annotation` */
     PyObject *annotation;    /* ContextVar of the current one; NULL until metadata is first used */

@@ -1,4 +1,4 @@
-/* Tells _workers.py of each program that is about to be started.
+/* Tells recording/workers.py of each program that is about to be started.
  *
  * An audit hook would slow id(), and with it deepcopy() by a quarter. So four built-in functions
  * are called through us. They stay the same objects, for those who have imported or will pickle
@@ -16,7 +16,7 @@ static struct watched {
 
 static void tell(PyObject *program, PyObject *arguments, PyObject *variables)
 {
-    PyObject *module = PyDict_GetItemString(PyImport_GetModuleDict(), "scope_profiler._workers");
+    PyObject *module = PyDict_GetItemString(PyImport_GetModuleDict(), "scope_profiler.recording.workers");
     if (module)
         Py_XDECREF(
             PyObject_CallMethod(module, "before_spawn", "OOO", program, arguments, variables));

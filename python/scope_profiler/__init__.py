@@ -15,29 +15,31 @@ sp.read_h5("profile.h5")["solve"].total_duration
 import sys
 
 if sys.hexversion < 0x030A0000:
-    from ._old_python import replace_modules
+    from .base.old_python import replace_modules
 
     replace_modules()
 
 from . import testing
-from ._calls import (
-    CallArrays,
-    build_call_arrays,
-    build_call_stack,
-    call_stack_children,
-    call_stack_roots,
-)
 from ._core import VERSION as __version__
 from ._core import ProfileRegion as RegionHandle
-from ._counters import LikwidRegionResult, PerfEventTotals
-from ._errors import (
+from .base.errors import (
     CorruptProfileError,
     EventDataUnavailableError,
     JSONProfileError,
     NestingError,
     PerfEventError,
 )
-from ._exports import (
+from .compat.mpi import (
+    MPIRegionMetadata,
+    ProfiledMPIComm,
+    ProfiledMPIRequest,
+    format_mpi_region,
+    message_nbytes,
+    parse_mpi_region,
+    profile_mpi4py,
+    profile_mpi_comm,
+)
+from .export.functions import (
     export_chrome_trace,
     export_cube,
     export_flamegraph_svg,
@@ -52,37 +54,13 @@ from ._exports import (
     write_json,
     write_profile,
 )
-from ._files import (
-    load,
-    merge_results,
-    read_h5_summary,
-    read_json,
-    read_profile,
-    sniff_profile_format,
-)
-from ._manager import ProfileManager
-from ._mpi import (
-    MPIRegionMetadata,
-    ProfiledMPIComm,
-    ProfiledMPIRequest,
-    format_mpi_region,
-    message_nbytes,
-    parse_mpi_region,
-    profile_mpi4py,
-    profile_mpi_comm,
-)
-from ._options import GPUOptions, HDF5Options, MemrayOptions, ProfilingOptions
-from ._overview import (
+from .export.overview import (
     collect_file_metadata,
     collect_region_statistics,
     create_html_report,
     inspect_file,
     write_region_statistics_json,
 )
-from ._regions import MPIRegion, Region
-from ._results import ProfilingResults, read_h5
-from ._run import ProfilingRun
-from ._selection import RegionFactory
 from .plotting_scripts import (
     plot_communication_matrix,
     plot_counters,
@@ -104,11 +82,33 @@ from .plotting_scripts import (
     plot_weak_scaling,
     plot_weak_scaling_efficiency,
 )
+from .recording.manager import ProfileManager
+from .recording.options import GPUOptions, HDF5Options, MemrayOptions, ProfilingOptions
+from .recording.run import ProfilingRun
+from .recording.tags import RegionFactory
+from .results.calls import (
+    CallArrays,
+    build_call_arrays,
+    build_call_stack,
+    call_stack_children,
+    call_stack_roots,
+)
+from .results.counters import LikwidRegionResult, PerfEventTotals
+from .results.files import (
+    load,
+    merge_results,
+    read_h5_summary,
+    read_json,
+    read_profile,
+    sniff_profile_format,
+)
+from .results.profile import ProfilingResults, read_h5
+from .results.regions import MPIRegion, Region
 
 
 def _results_html(results: ProfilingResults) -> "str | None":
     try:
-        from .ipython_magics._views import results_html
+        from .ipython_magics.views import results_html
     except ImportError:  # a notebook then shows the text
         return None
     return results_html(results) if results.is_root else None

@@ -9,10 +9,10 @@ from __future__ import annotations
 import os
 from importlib.metadata import distributions
 
-from ._formula import evaluate as evaluate
-from ._no_extension import decline, is_launched
-from ._no_extension import job_rank as job_rank
-from ._terminal import say
+from .base.formula import evaluate as evaluate
+from .base.no_extension import decline, is_launched
+from .base.no_extension import job_rank as job_rank
+from .base.terminal import say
 
 CAN_RECORD = False
 MAX_ANNOTATION = 0
@@ -60,7 +60,7 @@ class ProfileRegion:
         self.tags = tags
 
     def __getattr__(self, name: str) -> object:
-        from ._live import attribute
+        from .recording.live import attribute
 
         return attribute(self, name)
 

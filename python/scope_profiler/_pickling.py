@@ -10,8 +10,8 @@ from types import FrameType, FunctionType
 from typing import Any
 
 from . import _core
-from ._decorator import decorate
-from ._selection import opt_in_tags, register_opt_in_tag
+from .recording.decorator import decorate
+from .recording.tags import opt_in_tags, register_opt_in_tag
 
 # `cloudpickle`: the function that this thread's cloudpickle is about to reduce, and its globals.
 _asking = _local()

@@ -6,19 +6,19 @@ axes, or plotly's figure. A profile that lacks the data is a ValueError that say
 
 from __future__ import annotations
 
-from ._optional import reading
-from ._overview import collect_region_statistics as collect_region_statistics
-from ._overview import write_region_statistics_json as write_region_statistics_json
+from .base.optional import reading
+from .export.overview import collect_region_statistics as collect_region_statistics
+from .export.overview import write_region_statistics_json as write_region_statistics_json
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
     from typing import Any
 
-    from ._filters import Patterns, Ranks
-    from ._labels import Runs
-    from ._results import FilePath
-    from .charts.durations import Combinations
+    from .analysis.charts.durations import Combinations
+    from .base.filters import Patterns, Ranks
+    from .results.labels import Runs
+    from .results.profile import FilePath
 
 DEFAULT_CMAP = "tab20"
 FLAME_CMAP = "inferno"
@@ -26,7 +26,7 @@ FLAME_CMAP = "inferno"
 
 def _functions() -> Any:
     with reading():
-        from .plotting import functions
+        from .render.plotting import functions
     return functions
 
 

@@ -11,12 +11,12 @@ from typing import Any
 import pytest
 
 from . import _core
-from ._exports import write_profile
-from ._files import load, merge_results
-from ._manager import ProfileManager
-from ._no_extension import cause
-from ._results import ProfilingResults
-from ._terminal import printable
+from .base.no_extension import cause
+from .base.terminal import printable
+from .export.functions import write_profile
+from .recording.manager import ProfileManager
+from .results.files import load, merge_results
+from .results.profile import ProfilingResults
 
 _FOLDER = "scope_profiler_folder"
 _SLOWEST = 5

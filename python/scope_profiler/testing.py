@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ._manager import ProfileManager
-from ._selection import opt_in_tags
+from .recording.manager import ProfileManager
+from .recording.tags import opt_in_tags
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ import sys
 
 def start_tracing():
     try:
-        from scope_profiler._launched import trace_launched
+        from scope_profiler.recording.launched import trace_launched
 
         trace_launched()
     except Exception as error:

@@ -9,11 +9,22 @@ import pytest
 from support.harness import SOURCE
 
 PACKAGE = "scope_profiler"
-# A folder may use those before it.
-LAYERS = ["_reader", "analysis", "charts", "export", "plotting", "report", "benchmark", "_doctor"]
-LAYERS += ["cli", "mcp_server", "ipython_magics"]
-# All that the reader may use of the top level.
-BELOW_THE_READER = {"_errors", "_filters", "_sources", "_writing"}
+# A folder or a module of the top level may use those before it. "" is the package itself.
+LAYERS = ["base", "format", "model", "measurements", "results", "analysis", "views", "render"]
+LAYERS += ["export", "recording", "_pickling", "plotting_scripts", "testing", "benchmark", "doctor"]
+LAYERS += ["cli", "mcp_server", "ipython_magics", "pytest_plugin", "_pytest_entry", "compat"]
+LAYERS += ["_core", "", "__main__"]
+# Modules that still use a later folder, and which.
+WRONG_WAY = {
+    ("render.plotting.output", "export"),
+    ("render.plotting.statistics", "export"),
+    ("render.report.sampled", "export"),
+    ("render.report.sections.memory", "export"),
+    ("render.report.sections.samples", "export"),
+    ("results.counters", "recording"),
+    ("results.counters", "views"),
+    ("results.profile", "views"),
+}
 
 
 def imported(file, package, modules):
@@ -45,7 +56,7 @@ def graph():
 
 
 def test_no_files_import_each_other_in_a_circle(graph):
-    assert f"{PACKAGE}._reader.tables" in graph[f"{PACKAGE}._results"]
+    assert f"{PACKAGE}.format.tables" in graph[f"{PACKAGE}.results.profile"]
     graphlib.TopologicalSorter(graph).prepare()
 
 
@@ -57,9 +68,20 @@ def test_a_circle_through_a_function_and_a_type_would_be_found(tmp_path):
         graphlib.TopologicalSorter(import_graph(tmp_path)).prepare()
 
 
+def layer(module):
+    return f"{module}.".split(".")[1]
+
+
 def test_no_folder_uses_a_later_one(graph):
-    for module, others in graph.items():
-        if (folder := f"{module}.".split(".")[1]) in LAYERS:
-            used = {f"{other}.".split(".")[1] for other in others} - {folder}
-            assert not used & {*LAYERS[LAYERS.index(folder) :]}, module
-            assert folder != "_reader" or used <= BELOW_THE_READER, module
+    assert {*map(layer, graph)} <= {*LAYERS}
+    wrong = {
+        (module.removeprefix(f"{PACKAGE}."), layer(other))
+        for module, others in graph.items()
+        for other in others
+        if LAYERS.index(layer(other)) > LAYERS.index(layer(module))
+    }
+    assert wrong <= WRONG_WAY, sorted(wrong - WRONG_WAY)
+
+
+def test_the_top_level_has_few_modules():
+    assert len([*(SOURCE / "python" / PACKAGE).glob("*.py")]) <= 12

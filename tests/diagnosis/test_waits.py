@@ -111,7 +111,7 @@ def test_members_of_a_broadcast_wait_for_its_root_and_not_for_the_last(diagnose)
 def test_reading_in_pieces_and_sampling_keep_the_result(diagnose, analysis, monkeypatch, meet):
     (whole,) = diagnose(by_turns(meet, 400)).findings
     monkeypatch.setattr(analysis.waits, "SLAB_ROWS", 211)
-    monkeypatch.setattr("scope_profiler._reader.stream._CHUNK_ROWS", 97)
+    monkeypatch.setattr("scope_profiler.format.stream._CHUNK_ROWS", 97)
     (pieced,) = diagnose(by_turns(meet, 400)).findings
     assert (pieced.kind, pieced.region, pieced.ranks) == (whole.kind, "refine", [0, 1, 2, 3])
     assert pieced.seconds == approx(whole.seconds, rel=0.01)
@@ -123,7 +123,7 @@ def test_reading_in_pieces_and_sampling_keep_the_result(diagnose, analysis, monk
 def test_memory_does_not_grow_with_the_messages(sp, analysis, monkeypatch):
     monkeypatch.setattr(analysis.waits, "SLAB_ROWS", 1 << 15)
     monkeypatch.setattr(analysis.waits, "MOST_WAITS", 1 << 13)
-    monkeypatch.setattr("scope_profiler._reader.stream._CHUNK_ROWS", 1 << 14)
+    monkeypatch.setattr("scope_profiler.format.stream._CHUNK_ROWS", 1 << 14)
     peaks = []
     for steps in (1024, 8192):
         results = sp.read_h5(write_large_job(f"{steps}.h5", 64, steps))

@@ -89,7 +89,7 @@ def test_every_finding_without_a_cost_has_a_figure_in_the_report():
     job.work("a", 2000)
     command("report", job.write(), "--no-charts")
     assert "2 NUMA nodes" in Page().text["findings"]
-    report = installed("scope_profiler.report.sections.findings")
+    report = installed("scope_profiler.render.report.sections.findings")
     for kind, values, figure in (
         ("missing_ranks", {}, "2"),
         ("gpu_shared", {"most_ranks": 4}, "4"),

@@ -198,7 +198,7 @@ def test_srun_as_the_launcher(cluster):
 
 
 def test_an_installation_that_only_reads_says_so(tools, monkeypatch):
-    monkeypatch.setattr("scope_profiler._launching.COMMANDS_FOLDER", "absent")
+    monkeypatch.setattr("scope_profiler.benchmark.launching.COMMANDS_FOLDER", "absent")
     with pytest.raises(tools.ToolError, match="only reads profiles"):
         tools.run_profile("true", num_ranks=2)
 

@@ -68,7 +68,7 @@ def assert_work_is_whole(file, tasks=2):
 def test_what_a_signal_handler_raises_in_our_code_reaches_the_program(each_python):
     done = each_python.run("""
         import signal
-        from scope_profiler._manager import _default
+        from scope_profiler.recording.manager import _default
 
         class Interrupted:
             def enter(self, region, function):
@@ -240,7 +240,7 @@ with sp.session(output="both.h5", verbose=False), sp.tracing():
 def test_an_exit_in_our_code_stays_in_its_subinterpreter(each_python):
     code = """
 import scope_profiler as sp
-from scope_profiler._manager import _default
+from scope_profiler.recording.manager import _default
 class Exiting:
     def enter(self, region, function): raise SystemExit
     def exit(self, region, function): pass

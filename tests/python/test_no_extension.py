@@ -143,7 +143,7 @@ def shipped_formulas():
 
 
 def test_formulas_give_what_the_extension_gives(sp):
-    from scope_profiler._formula import evaluate
+    from scope_profiler.base.formula import evaluate
 
     odd = [
         "007+.5e1",

@@ -258,9 +258,9 @@ def test_recursive_decorators(each_python):
 
 def test_filters_are_asked_once_and_may_change(each_python):
     profile = each_python.profile("""
-        from scope_profiler import _trace_names
-        asked, name_of = [], _trace_names.Namer.name_of
-        _trace_names.Namer.name_of = lambda *all: asked.append(all[1].co_name) or name_of(*all)
+        from scope_profiler.recording import trace_names
+        asked, name_of = [], trace_names.Namer.name_of
+        trace_names.Namer.name_of = lambda *all: asked.append(all[1].co_name) or name_of(*all)
         def one(): pass
         def two(): pass
         for glob in ("*.one", "*.two", "*.one"):
@@ -336,7 +336,8 @@ def test_cprofile_around_and_inside(each_python):
 
 
 REAL_PROGRAM = """
-    import gc, cProfile, json, threading, scope_profiler._tracing, scope_profiler._trace_names
+    import gc, cProfile, json, threading
+    from scope_profiler.recording import trace_names, tracing
 
     def program():
         import argparse, ast, difflib, email.message, inspect, io, logging, pydoc, tokenize

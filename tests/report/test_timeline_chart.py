@@ -11,7 +11,7 @@ from support.profile import ROOT
 
 @pytest.fixture
 def timeline(sp):
-    from scope_profiler.charts.timeline import timeline
+    from scope_profiler.analysis.charts.timeline import timeline
 
     return lambda file, **options: timeline(sp.load(file), **options)
 

@@ -54,7 +54,7 @@ FILES = {
 @pytest.mark.parametrize("piece", [7, 1 << 14])
 def test_the_table_equals_the_results(sp, library, monkeypatch, file, piece):
     monkeypatch.setattr(library.totals, "_BLOCK_ROWS", piece)
-    monkeypatch.setattr("scope_profiler._reader.stream._CHUNK_ROWS", 20 * piece)
+    monkeypatch.setattr("scope_profiler.format.stream._CHUNK_ROWS", 20 * piece)
     results = sp.read_h5(FILES[file]())
     regions, durations = library.table(results)
     assert [region.name for region in regions] == results.region_names != []
@@ -86,7 +86,7 @@ def test_a_region_with_dropped_calls_has_no_percentiles(sp, library):
 
 def test_percentiles_are_rounded_to_keep_memory_bounded(sp, library, monkeypatch, tmp_path):
     monkeypatch.setattr(library.durations, "_MOST_BINS", 1000)
-    monkeypatch.setattr("scope_profiler._reader.stream._CHUNK_ROWS", 1 << 13)
+    monkeypatch.setattr("scope_profiler.format.stream._CHUNK_ROWS", 1 << 13)
     peaks = []
     for events in (50_000, 400_000):
         results = sp.read_h5(events_profile(tmp_path, events))

@@ -225,7 +225,7 @@ def test_run_finds_a_hot_line_outside_any_region(flag, hz):
     ],
 )
 def test_long_names_are_shortened(sp, name, expected):
-    brief = importlib.import_module("scope_profiler._words").brief
+    brief = importlib.import_module("scope_profiler.base.words").brief
     assert (
         brief(name.replace("ARGUMENT", "std::vector<std::pair<int, long>, Allocator<int> >"))
         == expected

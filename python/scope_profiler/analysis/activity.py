@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .._reader.stream import Stream
-from .._reader.tables import Rows
+from ..format.stream import Stream
+from ..format.tables import Rows
 from .arrays import max_by, run_starts, sum_by
 from .times import Times
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._reader.tables import Rows
+from ..format.tables import Rows
 
 
 def run_starts(*columns: Rows) -> Rows:

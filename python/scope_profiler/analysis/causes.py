@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._reader.stream import Stream
-from .._reader.tables import Rows
-from .._words import duration_ns, name_ranks
+from ..base.words import duration_ns, name_ranks
+from ..format.stream import Stream
+from ..format.tables import Rows
 from .activity import Activity
 from .arrays import Groups, pair_keys, sum_by
 from .findings import SECOND, Finding

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._reader.tables import Rows
+from ..format.tables import Rows
 from .arrays import Groups, pair_keys
 
 

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, TypeAlias
 
-from .._filters import as_ranks, as_tuple
-from .._progress import progress
-from .._reader.endings import has_failed
-from .._results import ProfilingResults
-from .._words import counted, listed, one_of
+from ..base.filters import as_ranks, as_tuple
+from ..base.progress import progress
+from ..base.words import counted, listed, one_of
+from ..format.endings import has_failed
+from ..results.profile import ProfilingResults
 from .changes import ROUNDING, Change, change_of
 from .environment import EnvironmentChange, environment_changes
 from .quantities import Measurements, Quantity, find_quantity, quantities_of, usual_metrics
@@ -20,7 +20,7 @@ from .sampled_values import LineFilters
 from .selection import Selection
 
 if TYPE_CHECKING:
-    from .._filters import Patterns, Ranks
+    from ..base.filters import Patterns, Ranks
 
 Runs: TypeAlias = "ProfilingResults | Sequence[ProfilingResults]"
 _Values: TypeAlias = "dict[tuple[str, str, int | None], list[float]]"  # by metric, region and rank

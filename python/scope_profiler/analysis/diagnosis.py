@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from .._reader.stream import open_stream
-from .._reader.tree import Tree
-from .._results import ProfilingResults
-from .._words import counted, name_ranks
+from ..base.words import counted, name_ranks
+from ..format.stream import open_stream
+from ..format.tree import Tree
+from ..results.profile import ProfilingResults
 from . import efficiency, gpu, hot_lines, losses, memory, stops
 from .arrays import sum_by
 from .causes import Cause, find_causes

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._progress import progress
-from .._reader.stream import open_stream
-from .._reader.tables import Rows
+from ..base.progress import progress
+from ..format.stream import open_stream
+from ..format.tables import Rows
 from .arrays import Groups, sum_by
 from .findings import SECOND
 from .regions import RegionStatistics

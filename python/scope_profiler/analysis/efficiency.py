@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._reader.tables import Rows
-from .._reader.tree import Tree
+from ..format.tables import Rows
+from ..format.tree import Tree
 from .arrays import Groups, pair_keys
 from .findings import SECOND
 from .times import Times

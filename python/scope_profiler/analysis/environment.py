@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from .._reader.tables import CONVERTED, plain
-from .._results import ProfilingResults
-from .._words import listed
+from ..base.words import listed
+from ..format.tables import CONVERTED, plain
+from ..results.profile import ProfilingResults
 
 # These name a run or are measured in it, so they always differ.
 _OF_ONE_RUN = re.compile(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._reader.tables import Rows
+from ..format.tables import Rows
 from .arrays import Groups, max_by, sum_by
 from .roles import NEXT_TO_NONE
 from .times import ONE_OFF_NS, Times

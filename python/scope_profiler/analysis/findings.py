@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-from .._words import name_ranks
+from ..base.words import name_ranks
 
 SECOND = 1e9
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from .._reader import gpu
-from .._reader.tables import Tables
-from .._results import ProfilingResults
-from .._words import counted, duration, name_ranks, size
+from ..base.words import counted, duration, name_ranks, size
+from ..format import gpu
+from ..format.tables import Tables
+from ..results.profile import ProfilingResults
 from .arrays import Groups
 from .findings import SECOND, Finding
 from .selection import Selection

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._words import brief, duration, name_ranks
+from ..base.words import brief, duration, name_ranks
 from .findings import Finding
 from .times import Times
 
 if TYPE_CHECKING:
-    from .._reader.samples import HotSpot, Samples
+    from ..format.samples import HotSpot, Samples
 
 _OF_UNEVEN_WORK = ("imbalance", "late_sender", "late_receiver", "collective_wait")
 _ADVICE_WITHOUT_SAMPLES = " Add regions to see which code that is."

@@ -11,8 +11,8 @@ from itertools import takewhile
 
 import numpy as np
 
-from .._reader.tables import Rows
-from .._words import duration_ns, listed, name_ranks
+from ..base.words import duration_ns, listed, name_ranks
+from ..format.tables import Rows
 from .arrays import pair_keys, sum_by
 from .counters import cpu_use
 from .excess import SLOWER, Excess, is_distinct

@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
-from .._reader.coverage import whole_until_ns
-from .._reader.tables import Rows, Tables
-from .._words import counted, duration_ns, name_ranks
+from ..base.words import counted, duration_ns, name_ranks
+from ..format.coverage import whole_until_ns
+from ..format.tables import Rows, Tables
 from .findings import Finding
 from .times import Times
 

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from statistics import median
 from typing import TYPE_CHECKING, Any
 
-from .._reader.tables import ROOT_REGION
-from .._results import ProfilingResults
-from .._words import brief, counted, duration, name_ranks, size
+from ..base.words import brief, counted, duration, name_ranks, size
+from ..format.tables import ROOT_REGION
+from ..results.profile import ProfilingResults
 from .findings import Finding
 
 if TYPE_CHECKING:
-    from .._reader.memory import Memory
-    from .._reader.memory_records import MemoryUse, ProcessMemory
+    from ..format.memory import Memory
+    from ..format.memory_records import MemoryUse, ProcessMemory
 
 _MOST_LEAKS = 3
 _MOST_LINES = 3

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._reader.tables import Rows
-from .._reader.tree import depth_first
-from .._results import ProfilingResults
+from ..format.tables import Rows
+from ..format.tree import depth_first
+from ..results.profile import ProfilingResults
 from .arrays import max_by
 from .findings import SECOND
 from .selection import Selection

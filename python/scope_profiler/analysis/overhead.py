@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .._reader.lanes import AWAITING
-from .._reader.tables import Rows
-from .._words import counted, duration_ns, listed, name_ranks
+from ..base.words import counted, duration_ns, listed, name_ranks
+from ..format.lanes import AWAITING
+from ..format.tables import Rows
 from .arrays import Groups, max_by, sum_by
 from .findings import SECOND, Finding
 from .times import NOTABLE_SHARE, Times

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._reader.tables import Rows, plain
-from .._words import counted, duration_ns, listed, name_ranks, number_list
+from ..base.words import counted, duration_ns, listed, name_ranks, number_list
+from ..format.tables import Rows, plain
 from .arrays import sum_by
 from .findings import SECOND, Finding
 from .times import Times

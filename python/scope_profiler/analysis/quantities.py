@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from .._reader.tables import plain
-from .._regions import MPIRegion
-from .._results import ProfilingResults
+from ..format.tables import plain
+from ..results.profile import ProfilingResults
+from ..results.regions import MPIRegion
 from .durations import read_durations
 from .regions import RegionStatistics, region_statistics
 from .selection import Selection

@@ -9,7 +9,7 @@ from typing import Protocol
 
 import numpy as np
 
-from .._reader.tables import Rows
+from ..format.tables import Rows
 from .arrays import Groups, max_by, sum_by
 from .cells import Cells
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from .._job import Observer
-from .._journals import SUFFIX, Run
-from .._results import ProfilingResults
+from ..format.journals import SUFFIX, Run
+from ..model.job import Observer
+from ..results.profile import ProfilingResults
 
 
 @dataclass(frozen=True)

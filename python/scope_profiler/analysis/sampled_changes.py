@@ -6,8 +6,8 @@ from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from statistics import fmean
 
-from .._reader.stacks import Frame
-from .._results import ProfilingResults
+from ..format.stacks import Frame
+from ..results.profile import ProfilingResults
 from .changes import Change, Code, change_of
 from .line_matching import LineMatching
 from .quantities import Quantity

@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._filters import is_chosen
-from .._reader.stacks import Frame
-from .._reader.tables import Rows
-from .._results import ProfilingResults
+from ..base.filters import is_chosen
+from ..format.stacks import Frame
+from ..format.tables import Rows
+from ..results.profile import ProfilingResults
 from .line_matching import LineMatching
 from .quantities import Quantity
 
 if TYPE_CHECKING:
-    from .._reader.memory import Memory
-    from .._reader.memory_records import MemoryFigures
+    from ..format.memory import Memory
+    from ..format.memory_records import MemoryFigures
 
 WHOLE_RUN = "(whole run)"
 _LEAST_STRETCH = 64 << 10

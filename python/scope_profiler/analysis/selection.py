@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._filters import as_patterns, as_ranks, is_chosen
-from .._reader.document import Document
-from .._reader.tables import Rows, Tables
-from .._reader.tree import Tree
-from .._results import ProfilingResults
+from ..base.filters import as_patterns, as_ranks, is_chosen
+from ..format.document import Document
+from ..format.tables import Rows, Tables
+from ..format.tree import Tree
+from ..results.profile import ProfilingResults
 
 if TYPE_CHECKING:
-    from .._filters import Patterns, Ranks
+    from ..base.filters import Patterns, Ranks
 
 
 class Filtered:

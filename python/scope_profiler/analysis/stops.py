@@ -13,8 +13,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._reader.endings import DIED_AFTER_FINALIZE, exit_statuses, has_failed
-from .._words import counted, duration_ns, listed, name_ranks
+from ..base.words import counted, duration_ns, listed, name_ranks
+from ..format.endings import DIED_AFTER_FINALIZE, exit_statuses, has_failed
 from .findings import SECOND, Finding
 from .running import Liveness
 from .times import Times

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._reader.lanes import TASK_KINDS, awaiting_paths, lane_column
-from .._reader.tables import Rows, Tables
+from ..format.lanes import TASK_KINDS, awaiting_paths, lane_column
+from ..format.tables import Rows, Tables
 from .arrays import pair_keys
 
 

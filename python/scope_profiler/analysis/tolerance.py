@@ -7,8 +7,8 @@ from statistics import fmean
 
 import numpy as np
 
-from .._reader.tables import ROOT_REGION, Tables
-from .._results import ProfilingResults
+from ..format.tables import ROOT_REGION, Tables
+from ..results.profile import ProfilingResults
 from .changes import Change
 from .findings import SECOND
 from .quantities import Quantity

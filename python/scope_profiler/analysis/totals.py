@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .._reader.tables import Rows
+from ..format.tables import Rows
 from .arrays import Groups, run_starts, stable_order
 
 _BLOCK_ROWS = 1 << 14  # fits the processor's cache

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._reader.stream import Stream
-from .._reader.tables import Rows
+from ..format.stream import Stream
+from ..format.tables import Rows
 from .arrays import latest_before, ordinals, pair_keys, run_starts
 from .times import Times
 

@@ -16,10 +16,10 @@ from collections.abc import Collection, Sequence
 from importlib import import_module
 
 from .._core import VERSION
-from .._errors import EventDataUnavailableError
-from .._optional import lack_of
-from .._terminal import say
-from ._common import CommandError, Handover, UsageError, explain, files_read, unforeseen
+from ..base.errors import EventDataUnavailableError
+from ..base.optional import lack_of
+from ..base.terminal import say
+from .common import CommandError, Handover, UsageError, explain, files_read, unforeseen
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -96,7 +96,7 @@ def build_parser(commands: Collection[str] = COMMANDS) -> argparse.ArgumentParse
 
 def _dispatch(words: Sequence[str]) -> int:
     if words and words[0] == "--complete":
-        from ._completion import complete
+        from .completion import complete
 
         print(*complete(build_parser(words[1:-1][:1]), words[1:]), sep="\n")
         return 0

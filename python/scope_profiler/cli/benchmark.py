@@ -12,10 +12,10 @@ from __future__ import annotations
 import argparse
 from typing import Any
 
-from .._terminal import printable
-from .._words import duration
+from ..base.terminal import printable
+from ..base.words import duration
 from ..benchmark import BenchmarkError, compare_benchmarks, load_config, run_benchmark
-from ._common import CommandError, finite, print_json
+from .common import CommandError, finite, print_json
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

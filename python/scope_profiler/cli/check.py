@@ -14,17 +14,17 @@ import argparse
 from collections import Counter
 from collections.abc import Iterator
 
-from .._words import counted, listed
 from ..analysis import Change, Comparison
 from ..analysis.tolerance import USUAL_PCT, Tolerance
-from . import _comparing
-from ._common import print_json
-from ._display import new_console, text
-from ._values import amount, percent_change
+from ..base.words import counted, listed
+from . import comparing
+from .common import print_json
+from .display import new_console, text
+from .values import amount, percent_change
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    _comparing.add_arguments(parser, "total")
+    comparing.add_arguments(parser, "total")
     add = parser.add_argument
     help = "by how many percent a region may be worse (default: see above)"
     add("--max-regression", type=percent_change, metavar="PCT", help=help)
@@ -46,8 +46,8 @@ def _beyond_tolerance(comparison: Comparison, tolerance: Tolerance) -> list[Chan
 
 def _judge(arguments: argparse.Namespace) -> tuple[Comparison, list[Change], float]:
     """Returns the comparison, its violations, and the percentage that is allowed."""
-    sides = _comparing.open_sides(arguments)
-    comparison = _comparing.compared(arguments, "delta", "total", sides)
+    sides = comparing.open_sides(arguments)
+    comparison = comparing.compared(arguments, "delta", "total", sides)
     allowed, least = arguments.max_regression, arguments.min_change
     if allowed is None and least is None:
         allowed, worse = USUAL_PCT, _beyond_tolerance(comparison, Tolerance(*sides))
@@ -99,15 +99,15 @@ def run(arguments: argparse.Namespace) -> int:
     checked = _count(comparison, [c for c in comparison.changes if c.delta is not None])
     if arguments.json:
         verdict = {"passed": not failures, "failures": failures, "regions_checked": checked.total()}
-        rows = _comparing.rows_of(comparison, violations, arguments.top)
+        rows = comparing.rows_of(comparison, violations, arguments.top)
         details = {"violations": rows, "violations_left_out": len(violations) - len(rows)}
         limit = {"max_regression_pct": allowed}
-        print_json(verdict | limit | details | _comparing.describe(comparison))
+        print_json(verdict | limit | details | comparing.describe(comparison))
         return int(bool(failures))
     console = new_console()
-    _comparing.show_runs(console, comparison)
-    _comparing.show_changes(console, comparison, violations, arguments.top)
-    _comparing.show_environment(console, comparison)
+    comparing.show_runs(console, comparison)
+    comparing.show_changes(console, comparison, violations, arguments.top)
+    comparing.show_environment(console, comparison)
     console.print()
     if failures:
         console.print(text(f"FAILED: {'; '.join(failures)}.", "bold red"))

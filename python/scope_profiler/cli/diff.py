@@ -10,14 +10,14 @@ from __future__ import annotations
 import argparse
 
 from ..analysis.comparison import ORDERS
-from . import _comparing
-from ._common import print_json
-from ._display import new_console, text
-from ._values import percent_change
+from . import comparing
+from .common import print_json
+from .display import new_console, text
+from .values import percent_change
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    _comparing.add_arguments(parser, "total, and the main ones of what all runs sampled")
+    comparing.add_arguments(parser, "total, and the main ones of what all runs sampled")
     add = parser.add_argument
     help = "by the size of the change, by its percentage, or by region (default: %(default)s)"
     add("--sort", choices=ORDERS, default="delta", help=help)
@@ -26,21 +26,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    comparison = _comparing.compared(arguments, arguments.sort, None)
+    comparison = comparing.compared(arguments, arguments.sort, None)
     changes = [change for change in comparison.changes if change.size_pct >= arguments.threshold]
     if arguments.json:
-        rows = _comparing.rows_of(comparison, changes, arguments.top)
+        rows = comparing.rows_of(comparison, changes, arguments.top)
         left_out = len(comparison.changes) - len(rows)
-        print_json(
-            _comparing.describe(comparison) | {"changes": rows, "changes_left_out": left_out}
-        )
+        print_json(comparing.describe(comparison) | {"changes": rows, "changes_left_out": left_out})
         return 0
     console = new_console()
-    _comparing.show_runs(console, comparison)
-    _comparing.show_changes(console, comparison, changes, arguments.top)
+    comparing.show_runs(console, comparison)
+    comparing.show_changes(console, comparison, changes, arguments.top)
     if not changes:
         console.print()
         unchanged = f"No region changed by {arguments.threshold:g}% or more."
         console.print(text(unchanged if comparison.changes else "There is no region to compare."))
-    _comparing.show_environment(console, comparison)
+    comparing.show_environment(console, comparison)
     return 0

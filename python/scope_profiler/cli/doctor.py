@@ -14,10 +14,10 @@ import sys
 import textwrap
 
 from .._core import VERSION
-from .._doctor import CHECKS, examine
-from .._doctor.bench import Verdict, bench_in
-from .._terminal import printable
-from ._common import CommandError, UsageError, print_json
+from ..base.terminal import printable
+from ..doctor import CHECKS, examine
+from ..doctor.bench import Verdict, bench_in
+from .common import CommandError, UsageError, print_json
 
 _INDENT = " " * 18
 

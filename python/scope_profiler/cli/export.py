@@ -11,7 +11,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from .._exports import (
+from ..base.terminal import printable
+from ..export.functions import (
     TABLES,
     WEIGHTS,
     export_chrome_trace,
@@ -24,12 +25,11 @@ from .._exports import (
     export_speedscope,
     export_tables,
 )
-from .._results import ProfilingResults
-from .._terminal import printable
-from ._common import CommandError, open_runs
-from ._filters import add_filters, chosen_ranks
-from ._plot_options import add_data_arguments, export_data
-from ._values import percentage, positive
+from ..results.profile import ProfilingResults
+from .common import CommandError, open_runs
+from .filters import add_filters, chosen_ranks
+from .plot_options import add_data_arguments, export_data
+from .values import percentage, positive
 
 # Writes one kind, and returns the files.
 Exporter = Callable[[list[ProfilingResults], argparse.Namespace], list[Path]]

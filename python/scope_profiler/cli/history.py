@@ -12,15 +12,15 @@ import os
 from difflib import get_close_matches
 from typing import TYPE_CHECKING
 
-from .._results import journalled_output, open_profile
-from .._sources import Snapshot
-from .._terminal import say
-from .._words import counted, listed
-from ._common import CommandError, explain, print_json
-from ._values import positive
+from ..base.terminal import say
+from ..base.words import counted, listed
+from ..format.snapshots import Snapshot
+from ..results.profile import journalled_output, open_profile
+from .common import CommandError, explain, print_json
+from .values import positive
 
 if TYPE_CHECKING:
-    from ._records import Record
+    from .records import Record
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -64,15 +64,15 @@ def run(arguments: argparse.Namespace) -> int:
     elif not records:
         say(f"no profile in {folder} matches" if history.records else f"no profiles in {folder}")
     else:
-        from ._history_text import print_history
+        from .history_text import print_history
 
         print_history(records, arguments.region)
     return 0
 
 
 def _read(folder: str) -> _History:
-    from .._reader.isolation import read_each
-    from ._records import read_record, running_job, survey
+    from ..format.isolation import read_each
+    from .records import read_record, running_job, survey
 
     history = _History()
     profiles, others = survey(folder)
@@ -116,8 +116,8 @@ def _select(records: list[Record], arguments: argparse.Namespace) -> list[Record
 
 
 def _add_region(history: _History, records: list[Record], region: str) -> None:
-    from .._reader.isolation import read_each
-    from ._records import read_region
+    from ..format.isolation import read_each
+    from .records import read_region
 
     written = [record for record in records if record.status != "running"]
     files = [record.file for record in written]

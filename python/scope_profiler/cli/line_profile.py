@@ -11,13 +11,13 @@ from typing import Any
 
 from rich.table import Table
 
-from .._files import load
-from .._filters import is_chosen
-from .._words import duration, number_list
-from ._common import CommandError
-from ._display import add_row, new_console, new_table, text
-from ._filters import add_filters, chosen_ranks
-from ._values import pattern
+from ..base.filters import is_chosen
+from ..base.words import duration, number_list
+from ..results.files import load
+from .common import CommandError
+from .display import add_row, new_console, new_table, text
+from .filters import add_filters, chosen_ranks
+from .values import pattern
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -5,7 +5,7 @@ Regions that are open go on being timed. The job is not interrupted.
 
 import argparse
 
-from ._switch import add_arguments, switch
+from .switch import add_arguments, switch
 
 __all__ = ["add_arguments", "run"]
 

@@ -5,7 +5,7 @@ A job that scope-launch --off started records nothing before that.
 
 import argparse
 
-from ._switch import add_arguments, switch
+from .switch import add_arguments, switch
 
 __all__ = ["add_arguments", "run"]
 

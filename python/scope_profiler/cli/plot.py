@@ -12,13 +12,13 @@ import argparse
 import os
 from collections.abc import Iterator
 
-from .._terminal import printable
-from ..plotting import output
-from ..plotting._colours import Palette
-from ..plotting.kinds import KINDS, NOT_OFFERED, PRESETS
-from ._common import CommandError, UsageError, open_runs
-from ._filters import add_filters, chosen_ranks
-from ._plot_options import add_plot_options, kinds_of, scenes, select, target, write_statistics
+from ..base.terminal import printable
+from ..render.plotting import output
+from ..render.plotting.colours import Palette
+from ..render.plotting.kinds import KINDS, NOT_OFFERED, PRESETS
+from .common import CommandError, UsageError, open_runs
+from .filters import add_filters, chosen_ranks
+from .plot_options import add_plot_options, kinds_of, scenes, select, target, write_statistics
 
 _FILE_SUFFIXES = (".png", ".pdf", ".svg", ".jpg", ".jpeg", ".eps", ".html", ".htm", ".txt")
 

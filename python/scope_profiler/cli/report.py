@@ -10,14 +10,14 @@ import webbrowser
 from dataclasses import fields
 from pathlib import Path
 
-from .._files import load
-from .._terminal import printable, say
 from ..analysis import TIMELINE_LIMIT
-from ..charts.selection import NoDataError
-from ..report import write_report
-from ..report.options import COLUMNS, SCALINGS, SORT_KEYS, SPEEDUP_FIELDS, Options
-from ._common import CommandError, UsageError, matching_files
-from ._filters import add_filters, add_line_filters, chosen_ranks
+from ..analysis.charts.selection import NoDataError
+from ..base.terminal import printable, say
+from ..render.report import write_report
+from ..render.report.options import COLUMNS, SCALINGS, SORT_KEYS, SPEEDUP_FIELDS, Options
+from ..results.files import load
+from .common import CommandError, UsageError, matching_files
+from .filters import add_filters, add_line_filters, chosen_ranks
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -12,16 +12,17 @@ import os
 import sys
 from types import TracebackType
 
-from .. import _core, _no_extension
-from .._manager import _default
-from .._options import resolve
-from .._run import ProfilingRun
-from .._script import PACKAGE_FOLDER, Program
-from .._settings import Settings
-from .._shadowing import Shadowing
-from .._terminal import say
-from ._common import CommandError, Handover, UsageError
-from ._preload import preload_memory
+from .. import _core
+from ..base import no_extension
+from ..base.terminal import say
+from ..recording.manager import _default
+from ..recording.options import resolve
+from ..recording.run import ProfilingRun
+from ..recording.script import PACKAGE_FOLDER, Program
+from ..recording.settings import Settings
+from .common import CommandError, Handover, UsageError
+from .preload import preload_memory
+from .shadowing import Shadowing
 
 # An argument's name, where it is also a setting's.
 _SETTINGS = (
@@ -191,7 +192,7 @@ def _hide_own_frames() -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     if not _core.CAN_RECORD:
-        raise CommandError(_no_extension.cause())
+        raise CommandError(no_extension.cause())
     if arguments.all and arguments.recursive is False:
         raise UsageError("--all contradicts --no-recursive")
     program = _program(arguments)

@@ -15,8 +15,8 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from .._installation import COMMANDS_FOLDER, PLUGINS_FOLDER
-from ._common import CommandError, UsageError
+from ..base.installation import COMMANDS_FOLDER, PLUGINS_FOLDER
+from .common import CommandError, UsageError
 
 _DEFAULT_TEMPLATE = "mpi"
 _SETUP_LINE = "# Load modules and set SCOPE_PROFILER_* variables here.\n"

@@ -12,9 +12,9 @@ from contextlib import redirect_stdout
 from importlib import import_module
 from importlib.metadata import entry_points
 
-from .._selection import opt_in_tags
-from .._terminal import printable, say
-from ._common import CommandError, print_json
+from ..base.terminal import printable, say
+from ..recording.tags import opt_in_tags
+from .common import CommandError, print_json
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

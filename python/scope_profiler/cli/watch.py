@@ -15,12 +15,12 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from .._files import load
-from .._job import AT_WORK, Group, Observer, View, main_stack, regions_of
-from .._journals import Frame, Run, profile_name, run_folders, runs_in
-from .._terminal import say
-from .._words import counted, listed
-from ._common import CommandError, print_json
+from ..base.terminal import say
+from ..base.words import counted, listed
+from ..format.journals import Frame, Run, profile_name, run_folders, runs_in
+from ..model.job import AT_WORK, Group, Observer, View, main_stack, regions_of
+from ..results.files import load
+from .common import CommandError, print_json
 
 # However slow the file system is, reading takes at most a fifth of the time.
 _REST_PER_LOOK = 4
@@ -126,8 +126,8 @@ def _show(views: Iterator[View], arguments: argparse.Namespace) -> View | None:
 
     from rich.live import Live
 
-    from ._display import new_console
-    from ._job_text import describe
+    from .display import new_console
+    from .job_text import describe
 
     console = new_console()
     if sys.stdout.isatty() and not console.is_dumb_terminal and not arguments.once:

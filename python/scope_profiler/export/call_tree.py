@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
-from .._reader.tables import Rows
 from ..analysis.arrays import pair_keys
+from ..format.tables import Rows
 from .selection import ExportSelection
 from .stacks import Node, Stacks
 

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from .._core import VERSION
-from .._progress import progress
-from .._reader.annotations import Annotations
-from .._reader.tables import Rows
-from .._writing import text_file
 from ..analysis.waits import can_pair, match_messages
+from ..base.output_files import text_file
+from ..base.progress import progress
+from ..format.annotations import Annotations
+from ..format.tables import Rows
 from .gpu_tracks import gpu_tracks
 from .selection import ExportSelection
 from .timeline import Advance, Timeline, open_timeline

@@ -17,10 +17,10 @@ from typing import BinaryIO
 import numpy as np
 
 from .._core import VERSION
-from .._progress import progress
-from .._reader.tables import Rows, plain
-from .._terminal import printable
-from .._writing import replacing
+from ..base.output_files import replacing
+from ..base.progress import progress
+from ..base.terminal import printable
+from ..format.tables import Rows, plain
 from .call_tree import CallTree, nearest
 from .selection import ExportSelection
 from .stacks import Frame

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from .._filters import as_patterns, as_ranks
-from .._labels import file_stems, root_runs
-from .._progress import progress
-from .._reader.endings import has_failed
-from .._terminal import printable, say
-from .._writing import refuse_inputs
 from ..analysis.losses import timeline_coverage
+from ..base.filters import as_patterns, as_ranks
+from ..base.output_files import refuse_inputs
+from ..base.progress import progress
+from ..base.terminal import printable, say
+from ..format.endings import has_failed
+from ..results.labels import file_stems, root_runs
 from .call_tree import stacks_by_rank
 from .json_profile import write_json_profile
 from .selection import ExportSelection

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from html import escape
 from itertools import accumulate
 
-from .._terminal import printable
-from .._writing import text_file
+from ..base.output_files import text_file
+from ..base.terminal import printable
 from .stacks import Frame, Node, Stacks, Unit
 
 _ROW = 20

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from functools import cache
 
-from .._terminal import printable
-from .._writing import text_file
+from ..base.output_files import text_file
+from ..base.terminal import printable
 from .stacks import Stacks
 
 # flamegraph.pl would take that number for the weight in a second profile.

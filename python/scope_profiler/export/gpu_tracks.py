@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from .._reader.gpu import samples
+from ..format.gpu import samples
 from .selection import ExportSelection
 
 _TRACKS = (

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._progress import progress
-from .._reader import formats
-from .._reader.document import Document
-from .._reader.stream import open_stream
-from .._reader.tables import Rows, Tables, checked
-from .._results import ProfilingResults
+from ..base.progress import progress
+from ..format import formats
+from ..format.document import Document
+from ..format.stream import open_stream
+from ..format.tables import Rows, Tables, checked
+from ..results.profile import ProfilingResults
 from .timeline import PIECE_ROWS, Advance
 
 if TYPE_CHECKING:
-    from .._filters import Patterns
+    from ..base.filters import Patterns
 
 _LONG = ("events", "messages", "annotations")
 

@@ -15,10 +15,10 @@ from importlib import import_module
 from typing import Any
 
 from .._core import VERSION
-from .._optional import require
-from .._progress import progress
-from .._reader.tables import started_ns
-from .._terminal import printable
+from ..base.optional import require
+from ..base.progress import progress
+from ..base.terminal import printable
+from ..format.tables import started_ns
 from .otf2_events import LaneWriter
 from .otf2_messages import Communicators, LaneMessages, role
 from .selection import ExportSelection

@@ -6,7 +6,7 @@ import ctypes
 from collections.abc import Iterable
 from typing import Any
 
-from .._reader.tables import Rows
+from ..format.tables import Rows
 from .otf2_messages import (
     COLLECTIVE,
     GET,

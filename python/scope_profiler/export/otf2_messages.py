@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._reader.messages import communicators
-from .._reader.tables import Rows
+from ..format.messages import communicators
+from ..format.tables import Rows
 from .timeline import Timeline
 
 SEND, RECEIVE, COLLECTIVE, PUT, GET = range(5)

@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from types import SimpleNamespace
 from typing import Any
 
-from .._writing import replacing
+from ..base.output_files import replacing
 from .stacks import Frame, Node, Stacks
 
 Function = tuple[str, int, str]

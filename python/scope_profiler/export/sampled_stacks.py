@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from .._reader import stacks as recorded
-from .._reader.tables import ROOT_REGION, Rows, Tables, plain
-from .._results import ProfilingResults
 from ..analysis.arrays import pair_keys
+from ..format import stacks as recorded
+from ..format.tables import ROOT_REGION, Rows, Tables, plain
+from ..results.profile import ProfilingResults
 from .stacks import Frame, Stacks, Unit
 
 if TYPE_CHECKING:
-    from .._reader.memory import Memory
-    from .._reader.samples import Samples
+    from ..format.memory import Memory
+    from ..format.samples import Samples
 
 _ROW = np.dtype([(name, "i8") for name in ("rank", "path", "stack", "weight", "count")])
 

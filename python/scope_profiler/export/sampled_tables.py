@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from .._reader.stacks import Stacks
-from .._reader.tables import Rows
+from ..format.stacks import Stacks
+from ..format.tables import Rows
 from .sampled_stacks import code_frame
 from .selection import ExportSelection
 from .table_files import Batch, known, pieces, texts

@@ -6,12 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from .._filters import as_ranks
-from .._reader.lanes import TASK_KINDS
-from .._reader.tables import Rows, plain
-from .._results import ProfilingResults
-from .._words import one_of
 from ..analysis.selection import Filtered
+from ..base.filters import as_ranks
+from ..base.words import one_of
+from ..format.lanes import TASK_KINDS
+from ..format.tables import Rows, plain
+from ..results.profile import ProfilingResults
 from .sampled_stacks import (
     SAMPLED,
     SampledTree,
@@ -23,7 +23,7 @@ from .sampled_stacks import (
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from .._filters import Patterns, Ranks
+    from ..base.filters import Patterns, Ranks
 
 
 class ExportSelection(Filtered):

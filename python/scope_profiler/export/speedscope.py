@@ -10,9 +10,9 @@ from typing import Any, TextIO
 import numpy as np
 
 from .._core import VERSION
-from .._progress import progress
-from .._reader.tables import Rows
-from .._writing import text_file
+from ..base.output_files import text_file
+from ..base.progress import progress
+from ..format.tables import Rows
 from .call_tree import CallTree, stacks_by_rank
 from .selection import ExportSelection
 from .stacks import Frame, Stacks

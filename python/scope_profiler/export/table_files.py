@@ -12,9 +12,9 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from .._optional import require
-from .._reader.tables import Rows, plain
-from .._writing import replacing
+from ..base.optional import require
+from ..base.output_files import replacing
+from ..format.tables import Rows, plain
 from .timeline import PIECE_ROWS
 
 # Columns of one length by name, each a list or an array. None, NaN and masked values are unknown.

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from .._progress import progress
-from .._reader.messages import KINDS
-from .._reader.tables import Rows, checked, damage_reported
 from ..analysis.arrays import pair_keys
+from ..base.progress import progress
+from ..format.messages import KINDS
+from ..format.tables import Rows, checked, damage_reported
 from .sampled_tables import SampledTables
 from .table_files import Batch, known, pieces, texts, write_table
 from .timeline import PIECE_ROWS, Advance, Timeline

@@ -12,10 +12,10 @@ from contextlib import ExitStack, contextmanager
 import h5py
 import numpy as np
 
-from .._errors import EventDataUnavailableError, NestingError
-from .._reader.calls import depths_of
-from .._reader.stream import Stream
-from .._reader.tables import Rows, checked, damage_reported
+from ..base.errors import EventDataUnavailableError, NestingError
+from ..format.calls import depths_of
+from ..format.stream import Stream
+from ..format.tables import Rows, checked, damage_reported
 from .selection import ExportSelection
 
 PIECE_ROWS = 1 << 15

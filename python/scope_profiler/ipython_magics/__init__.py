@@ -6,8 +6,8 @@ from typing import Any
 
 
 def load_ipython_extension(shell: Any) -> None:
-    from ._cell import prepare_call
-    from ._magics import ScopeMagics
+    from .cell import prepare_call
+    from .magics import ScopeMagics
 
     shell.register_magics(ScopeMagics)
     if prepare_call not in shell.input_transformers_post:

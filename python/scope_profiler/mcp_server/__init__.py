@@ -13,8 +13,8 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from .._core import VERSION
-from .._optional import require
-from .._terminal import say
+from ..base.optional import require
+from ..base.terminal import say
 
 
 def build_parser() -> argparse.ArgumentParser:

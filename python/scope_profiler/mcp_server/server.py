@@ -16,9 +16,9 @@ from mcp.types import CallToolResult, TextContent, ToolAnnotations
 from pydantic import ValidationError
 
 from .._core import VERSION
-from ..cli._common import files_read, unforeseen
-from . import _worker, tools
-from ._bounds import one_line
+from ..cli.common import files_read, unforeseen
+from . import tools, worker
+from .bounds import one_line
 
 _RUNNING = (tools.run_profile, tools.run_benchmark)
 _READING = (
@@ -41,7 +41,7 @@ def _in_a_worker(tool: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(tool)
     async def call(**arguments: Any) -> Any:
         request = json.dumps([tool.__name__, arguments]).encode()
-        done = await anyio.run_process(_worker.command(), input=request, stderr=None, check=False)
+        done = await anyio.run_process(worker.command(), input=request, stderr=None, check=False)
         if done.returncode:
             end = f"the call ended with status {done.returncode}"
             files = files_read(arguments)

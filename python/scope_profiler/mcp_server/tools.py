@@ -15,20 +15,20 @@ from contextlib import suppress
 from typing import Any, ParamSpec
 
 from .. import benchmark
-from .._exports import write_profile
-from .._files import load, names_html, names_json
-from .._filters import as_tuple
-from .._job import Observer
-from .._journals import profile_name
-from .._launching import Outcome, program_words, run_profiled
-from .._results import ProfilingResults
 from ..analysis import compare
+from ..base.filters import as_tuple
+from ..benchmark.launching import Outcome, program_words, run_profiled
 from ..cli import diff, plot, watch
-from ..cli._common import CommandError, UsageError, explain, files_read, open_runs, unforeseen
-from ..cli._filters import chosen_ranks
-from ..plotting.kinds import KINDS, PRESETS
-from . import _documents
-from ._bounds import bounded, one_line
+from ..cli.common import CommandError, UsageError, explain, files_read, open_runs, unforeseen
+from ..cli.filters import chosen_ranks
+from ..export.functions import write_profile
+from ..format.journals import profile_name
+from ..model.job import Observer
+from ..render.plotting.kinds import KINDS, PRESETS
+from ..results.files import load, names_html, names_json
+from ..results.profile import ProfilingResults
+from . import documents
+from .bounds import bounded, one_line
 
 Arguments = ParamSpec("Arguments")
 
@@ -78,8 +78,8 @@ def inspect_profile(
     rank exceeds the mean. A job that was killed or still runs is read from its journals.
     """
     filters = {"include": include, "exclude": exclude, "ranks": ranks}
-    view = _documents.view_of(load(_path(file_path)), top_n, sort=sort, **filters)
-    return _documents.inspection(view, full_metadata)
+    view = documents.view_of(load(_path(file_path)), top_n, sort=sort, **filters)
+    return documents.inspection(view, full_metadata)
 
 
 @_tool
@@ -96,7 +96,7 @@ def profile_findings(
     recorded samples or memory. The filters are those of inspect_profile.
     """
     filters = {"include": include, "exclude": exclude, "ranks": ranks}
-    return _documents.findings(_documents.view_of(load(_path(file_path)), top_n, **filters))
+    return documents.findings(documents.view_of(load(_path(file_path)), top_n, **filters))
 
 
 @_tool
@@ -118,7 +118,7 @@ def compare_profiles(
     """
     if not 0 <= threshold_pct < math.inf:
         raise ValueError(f"threshold_pct must be a number from 0, not {threshold_pct}")
-    given = _documents.parsed(
+    given = documents.parsed(
         diff.add_arguments, "-", "-", include=include, exclude=exclude, ranks=ranks
     )
     old, new = (open_runs([_path(path)], None) for path in (baseline_path, candidate_path))
@@ -128,10 +128,10 @@ def compare_profiles(
     )
     wall = comparison.wall_time
     sides = {
-        "baseline": _documents.side(old, wall.baseline),
-        "candidate": _documents.side(new, wall.candidate),
+        "baseline": documents.side(old, wall.baseline),
+        "candidate": documents.side(new, wall.candidate),
     }
-    return sides | _documents.differences(comparison, threshold_pct, _documents.count(top_n))
+    return sides | documents.differences(comparison, threshold_pct, documents.count(top_n))
 
 
 def _output(path: str | None, command: list[str]) -> str:
@@ -188,7 +188,7 @@ def run_profile(
     """
     if not 0 < timeout_seconds < math.inf or num_ranks < 1:
         raise ValueError("timeout_seconds and num_ranks must be above 0")
-    _documents.count(top_n)
+    documents.count(top_n)
     command = [*program_words(_path(script_path)), *(script_args or ())]
     output = _output(output_path, command)
     is_converted = names_json(output) or names_html(output)
@@ -210,8 +210,8 @@ def run_profile(
     file_path = output if names_json(output) else str(results.file_path)
     if outcome.failure and outcome.timed_out_after is None:
         raise ValueError(f"{script_path} {outcome.failure} (its profile is {file_path})")
-    view = _documents.view_of(results, top_n)
-    document = _documents.findings(view) | _documents.inspection(view, False)
+    view = documents.view_of(results, top_n)
+    document = documents.findings(view) | documents.inspection(view, False)
     return _ending(outcome) | document | {"file_path": file_path}
 
 
@@ -225,12 +225,12 @@ def job_status(
     group. A group is stalled if it entered and left no region for stall_seconds, and stands_out if
     the others seem to wait for it. ranks has the details of each group's first two.
     """
-    stall = _documents.parsed(watch.add_arguments, ".", stall=stall_seconds).stall
+    stall = documents.parsed(watch.add_arguments, ".", stall=stall_seconds).stall
     profile = profile_name(_path(path))
     if run := watch.choose_run(profile, None):
         view = Observer(stall).look(run)
         if run.exists():
-            return _documents.job(view, _documents.count(top_n))
+            return documents.job(view, documents.count(top_n))
     return {"profile": run.profile if run else profile, "ended": True, "groups": [], "ranks": []}
 
 
@@ -279,7 +279,7 @@ def plot_profile(
     if not files:
         raise ValueError("file_paths is empty")
     options = {"include": include, "exclude": exclude, "ranks": ranks, "x": x_field}
-    arguments = _documents.parsed(plot.add_arguments, kind, "-", backend=backend, **options)
+    arguments = documents.parsed(plot.add_arguments, kind, "-", backend=backend, **options)
     folder = _path(output_dir) if output_dir else tempfile.mkdtemp(prefix="scope-profiler-")
     arguments.output = os.path.join(os.path.abspath(folder), "")
     paths = [path for path in plot.draw(kind, files, arguments) if not path.endswith(".json")]

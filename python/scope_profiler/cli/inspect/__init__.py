@@ -12,12 +12,12 @@ import json
 from importlib import import_module
 from typing import Any
 
-from ..._files import load
-from ..._overview import collect_file_metadata
-from ..._terminal import say
-from ..._writing import is_among, replacing
 from ...analysis import TIMELINE_LIMIT
-from .._common import (
+from ...base.output_files import is_among, replacing
+from ...base.terminal import say
+from ...export.overview import collect_file_metadata
+from ...results.files import load
+from ..common import (
     CommandError,
     UsageError,
     explain,
@@ -27,9 +27,9 @@ from .._common import (
     print_json,
     unforeseen,
 )
-from .._display import new_console, text
-from .._filters import add_filters, add_line_filters
-from .._values import positive
+from ..display import new_console, text
+from ..filters import add_filters, add_line_filters
+from ..values import positive
 from . import regions
 from .view import View
 

@@ -9,11 +9,11 @@ import numpy as np
 from rich.cells import cell_len
 from rich.console import Console
 
-from ..._reader.counters import widest
-from ..._reader.tables import described
-from ..._words import name_ranks
 from ...analysis.quantities import metrics_of
-from .._display import add_row, number_cell, stacked_table
+from ...base.words import name_ranks
+from ...format.counters import widest
+from ...format.tables import described
+from ..display import add_row, number_cell, stacked_table
 from .view import Document, View, heading
 
 _WIDEST_IN_A_PIPE = 160

@@ -5,11 +5,11 @@ from __future__ import annotations
 from rich.console import Console
 from rich.padding import Padding
 
-from ..._filters import is_chosen
-from ..._words import counted, duration
 from ...analysis import Efficiency, Finding
 from ...analysis.findings import kind_title, ranked_notes
-from .._display import text
+from ...base.filters import is_chosen
+from ...base.words import counted, duration
+from ..display import text
 from .view import Document, View
 
 _NEVER_HIDDEN = ("dead_ranks", "failed_ranks", "missing_ranks")

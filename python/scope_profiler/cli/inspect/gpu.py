@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from rich.console import Console
 
-from ..._words import counted
 from ...analysis.gpu import gpu_regions
-from .._display import add_row, size_cell, stacked_table, text, time_cell
+from ...base.words import counted
+from ..display import add_row, size_cell, stacked_table, text, time_cell
 from .view import Document, View, heading
 
 

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 from rich.console import Console
 
-from ..._words import duration, name_ranks, size
-from .._display import add_row, size_cell, stacked_table, text
+from ...base.words import duration, name_ranks, size
+from ..display import add_row, size_cell, stacked_table, text
 from .view import Document, View, heading
 
 if TYPE_CHECKING:
-    from ..._reader.memory import Memory
-    from ..._reader.memory_records import ProcessMemory
+    from ...format.memory import Memory
+    from ...format.memory_records import ProcessMemory
 
 _COLUMNS = {
     "peak": "peak",

@@ -5,8 +5,8 @@ from __future__ import annotations
 from rich.console import Console
 from rich.table import Table
 
-from ..._words import counted
-from .._display import add_row, text
+from ...base.words import counted
+from ..display import add_row, text
 from .view import Document, View, heading
 
 _LONGEST_VALUE = 100

@@ -6,10 +6,10 @@ from dataclasses import asdict
 
 from rich.console import Console
 
-from ..._filters import is_chosen
-from ..._reader.endings import run_state
-from ..._words import counted, duration, name_ranks
-from .._display import add_row, stacked_table, text
+from ...base.filters import is_chosen
+from ...base.words import counted, duration, name_ranks
+from ...format.endings import run_state
+from ..display import add_row, stacked_table, text
 from .view import Document, View, heading
 
 _MOST_EFFICIENCIES = 8

@@ -9,12 +9,12 @@ from operator import or_
 import numpy as np
 from rich.console import Console
 
-from ..._reader.endings import rank_states
-from ..._reader.tables import Rows, plain
-from ..._words import counted, listed, number_list
 from ...analysis.findings import SECOND
 from ...analysis.placement import cpu_list, parse_cpus
-from .._display import add_row, size_cell, stacked_table, text, time_cell
+from ...base.words import counted, listed, number_list
+from ...format.endings import rank_states
+from ...format.tables import Rows, plain
+from ..display import add_row, size_cell, stacked_table, text, time_cell
 from .view import Document, View, heading
 
 _MOST_ROWS = 16

@@ -9,13 +9,13 @@ from typing import NamedTuple
 from rich.console import Console
 from rich.table import Table
 
-from ..._words import counted
 from ...analysis import TIMELINE_LIMIT
 from ...analysis.durations import Durations, event_count, read_durations
 from ...analysis.findings import SECOND
 from ...analysis.quantities import gpu_seconds
 from ...analysis.regions import caller_seconds
-from .._display import add_row, stacked_table, text, time_cell
+from ...base.words import counted
+from ..display import add_row, stacked_table, text, time_cell
 from .view import Document, View, calls_cell, heading
 
 

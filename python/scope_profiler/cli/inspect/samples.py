@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from rich.console import Console
 
-from ..._words import brief, counted, duration, name_ranks
-from .._display import add_row, stacked_table, text
+from ...base.words import brief, counted, duration, name_ranks
+from ..display import add_row, stacked_table, text
 from .view import Document, View, heading
 
 _WIDEST_TEXT = 48

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from rich.console import Console
 
-from .._common import CommandError
-from .._display import text
+from ..common import CommandError
+from ..display import text
 from .view import Document, View, heading
 
 

@@ -6,9 +6,9 @@ from dataclasses import asdict
 
 from rich.console import Console
 
-from ..._words import counted
 from ...analysis.outline import outline
-from .._display import add_row, stacked_table, text, time_cell
+from ...base.words import counted
+from ..display import add_row, stacked_table, text, time_cell
 from .view import Document, View, calls_cell, heading
 
 _DEEPEST_INDENT = 20

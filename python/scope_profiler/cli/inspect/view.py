@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 from rich.console import Console
 
-from ..._reader.tables import Rows
-from ..._results import ProfilingResults
-from ..._words import name_ranks
 from ...analysis import Diagnosis, diagnose
 from ...analysis.regions import RegionStatistics, region_statistics
 from ...analysis.running import liveness
 from ...analysis.selection import Selection
-from .._display import text
-from .._filters import chosen_ranks
+from ...base.words import name_ranks
+from ...format.tables import Rows
+from ...results.profile import ProfilingResults
+from ..display import text
+from ..filters import chosen_ranks
 
 Document = dict[str, Any]
 

@@ -1,0 +1,164 @@
+"""The durations of single calls: over time, as a histogram, and the first and last.
+
+The events are streamed, so memory does not grow with the run.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...base.progress import progress
+from ...base.words import counted
+from ...format.stream import Stream, open_stream
+from ...format.tables import Rows
+from ..arrays import ordinals, run_starts
+from ..losses import timeline_coverage
+from .selection import ChartSelection, NoDataError
+
+_BATCH_ROWS = 1 << 16
+_SPREAD_FOR_LOG = 8  # longest call over shortest; beyond it, one outlier squeezes the rest
+
+
+@dataclass(frozen=True)
+class _Batch:
+    """Calls by `place`, an index into the regions asked for, then by lane and end."""
+
+    place: Rows
+    lane: Rows
+    start: Rows
+    duration: Rows
+
+
+def _pieces(stream: Stream, lanes: Rows) -> Iterator[list[tuple[int, Rows]]]:
+    pieces, count = [], 0
+    for lane in lanes.tolist():
+        for events in stream.events(lane):
+            pieces.append((lane, events))
+            if (count := count + len(events)) >= _BATCH_ROWS:
+                yield pieces
+                pieces, count = [], 0
+    if pieces:
+        yield pieces
+
+
+def _batches(selection: ChartSelection, regions: Sequence[int]) -> Iterator[_Batch]:
+    tables = selection.tables
+    tables.require_events()
+    counts = tables.lanes["event_count"] * (selection.column_of[tables.lanes["rank"]] >= 0)
+    if not counts.any():
+        raise NoDataError(f"{selection.label} has no timeline, only totals")
+    place_of = np.full(len(selection.names), len(regions), np.min_scalar_type(len(regions)))
+    place_of[list(regions)] = np.arange(len(regions))
+    place_of = place_of[tables.paths["region"]]
+    with open_stream(tables) as stream, progress("Reading the calls", counts.sum()) as advance:
+        for pieces in _pieces(stream, np.flatnonzero(counts)):
+            path, start, duration = (
+                np.concatenate([events[column] for _, events in pieces])
+                for column in ("path", "start_ns", "duration_ns")
+            )
+            lane = np.repeat([lane for lane, _ in pieces], [len(events) for _, events in pieces])
+            place = place_of[path]
+            rows = np.argsort(place, kind="stable")[: np.count_nonzero(place < len(regions))]
+            if len(rows):
+                yield _Batch(place[rows].astype(int), lane[rows], start[rows], duration[rows])
+            advance(len(path))
+
+
+def loss_notes(selection: ChartSelection) -> list[str]:
+    notes = ["Calls that never ended are left out."] * bool(len(selection.open_rows))
+    dropped = np.maximum(selection.tables.rank_info["dropped_events"][selection.ranks], 0).sum()
+    if dropped:
+        notes.append(f"The timeline lacks {counted(dropped, 'call')}.")
+    return notes + timeline_coverage(selection.tables, selection.ranks)
+
+
+@dataclass(frozen=True)
+class Series:
+    """A point pools `size` consecutive calls of each lane, from `call_index`. In seconds."""
+
+    size: int
+    call_index: Rows
+    start: Rows
+    least: Rows
+    mean: Rows
+    most: Rows
+    count: Rows
+
+
+def most_calls_of_a_lane(selection: ChartSelection, regions: Sequence[int]) -> Rows:
+    most = []
+    for region in regions:
+        rows = np.flatnonzero(selection.region == region)
+        by_lane = np.bincount(selection.stats["lane"][rows], selection.calls[rows])
+        most.append(by_lane.max(initial=0))
+    return np.array(most, int)
+
+
+def _numbered(batches: Iterator[_Batch], count: int) -> Iterator[tuple[_Batch, Rows]]:
+    """With each call's number among those of its region and lane."""
+    last_lane, seen = np.full(count, -1), np.zeros(count, int)
+    for batch in batches:
+        numbers = ordinals(batch.place, batch.lane)
+        numbers += seen[batch.place] * (batch.lane == last_lane[batch.place])
+        ends = np.append(run_starts(batch.place)[1:], len(numbers)) - 1
+        last_lane[batch.place[ends]], seen[batch.place[ends]] = batch.lane[ends], numbers[ends] + 1
+        yield batch, numbers
+
+
+def duration_series(
+    selection: ChartSelection, regions: Sequence[int], max_points: int = 400
+) -> list[Series]:
+    sizes = np.maximum(-(-most_calls_of_a_lane(selection, regions) // max_points), 1)
+    cells = len(regions) * max_points
+    sums, least, most = np.zeros((3, cells)), np.full(cells, np.inf), np.zeros(cells)
+    for batch, numbers in _numbered(_batches(selection, regions), len(regions)):
+        keys = batch.place * max_points + np.minimum(numbers // sizes[batch.place], max_points - 1)
+        for total, weights in zip(sums, (None, batch.start, batch.duration), strict=True):
+            total += np.bincount(keys, weights, cells)
+        starts = run_starts(keys)
+        np.minimum.at(least, keys[starts], np.minimum.reduceat(batch.duration, starts))
+        np.maximum.at(most, keys[starts], np.maximum.reduceat(batch.duration, starts))
+    series = []
+    for place, size in enumerate(sizes.tolist()):
+        points = np.flatnonzero(sums[0, place * max_points : (place + 1) * max_points])
+        count, start, total = sums[:, (at := place * max_points + points)]
+        seconds = np.array([start / count, least[at], total / count, most[at]]) / 1e9
+        series.append(Series(size, points * size, *seconds, count.astype(int)))  # type: ignore[call-arg]
+    return series
+
+
+def histogram_edges(shortest: float, longest: float, bins: int) -> tuple[Rows, bool]:
+    """In seconds, and whether they are geometric, as they are for a wide spread."""
+    if longest > _SPREAD_FOR_LOG * shortest > 0:
+        return np.geomspace(shortest, longest, bins + 1), True
+    margin = max(0.05 * longest, 1e-9) * (longest <= shortest)
+    return np.linspace(max(shortest - margin, 0), longest + margin, bins + 1), False
+
+
+def histograms(
+    selection: ChartSelection, regions: Sequence[int], edges: Sequence[Rows]
+) -> list[Rows]:
+    """For each region, the number of calls between each two of its edges."""
+    counts = [np.zeros(len(own) - 1, int) for own in edges]
+    for batch in _batches(selection, regions):
+        bounds = np.searchsorted(batch.place, np.arange(len(regions) + 1))
+        for place, total in enumerate(counts):
+            seconds = batch.duration[bounds[place] : bounds[place + 1]] / 1e9
+            bins = np.searchsorted(edges[place][1:-1], seconds, side="right")
+            total += np.bincount(bins, minlength=len(total))
+    return counts
+
+
+def outer_calls(selection: ChartSelection, regions: Sequence[int], last: bool) -> tuple[Rows, Rows]:
+    """The duration of each region's first or last call, or NaN, and a key that is least for it."""
+    durations, keys = np.full(len(regions), np.nan), np.full(len(regions), np.inf)
+    for batch in _batches(selection, regions):
+        starts, instants = run_starts(batch.place), -batch.start if last else batch.start
+        for first, end in zip(starts, [*starts[1:], len(instants)], strict=True):
+            row, place = first + instants[first:end].argmin(), batch.place[first]
+            if instants[row] < keys[place]:
+                keys[place], durations[place] = instants[row], batch.duration[row] / 1e9
+    return durations, keys

@@ -1,0 +1,136 @@
+"""How the regions' times change over runs of different size."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...base.words import counted
+from ...format.tables import Rows
+from .selection import ChartSelection, NoDataError
+
+FIELD_NAMES = {
+    "num_ranks": "MPI ranks",
+    "num_nodes": "nodes",
+    "omp_num_threads": "threads per rank",
+    "total_cores": "cores",
+}
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """`seconds` has a row per region, and a column for each of `x`. The first is the baseline.
+
+    A time is that of the region's slowest rank, and the mean of the runs that have the same `x`.
+    `sizes` are the values of `x`, rising, if all are positive numbers. Else there is no ideal.
+    `work` is each column's work per rank.
+    """
+
+    field: str
+    x: list[str]
+    sizes: Rows | None
+    regions: list[str]
+    seconds: Rows
+    work: Rows
+    notes: list[str]
+
+    @property
+    def speedup(self) -> Rows:
+        ratios: Rows = self.seconds[:, :1] / self.seconds
+        return ratios
+
+    @property
+    def ideal_speedup(self) -> Rows | None:
+        return None if self.sizes is None else self.sizes / self.sizes[0]
+
+    @property
+    def efficiency(self) -> Rows:
+        """Of strong scaling: the speedup over the ideal one."""
+        if (ideal := self.ideal_speedup) is None:
+            raise NoDataError(f"an efficiency needs positive numbers, and {self.field} has others")
+        ratios: Rows = self.speedup / ideal
+        return ratios
+
+    @property
+    def relative_time(self) -> Rows:
+        """Of weak scaling: the time over the baseline's."""
+        return 1 / self.speedup
+
+    @property
+    def weak_efficiency(self) -> Rows:
+        ratios: Rows = self.speedup * self.work / self.work[0]
+        return ratios
+
+
+def _number(value: object) -> float | None:
+    try:
+        number = float(str(value))
+    except ValueError:
+        return None
+    return number if math.isfinite(number) and number > 0 else None
+
+
+def field_of(run: ChartSelection, field: str) -> object:
+    """A run's size, or any key of its metadata. Unless it says otherwise, a rank has one thread."""
+    results = run.results
+    threads = _number(str(results.metadata.get("omp_num_threads")).partition(",")[0]) or 1
+    known = {"num_ranks": results.num_ranks, "omp_num_threads": threads}
+    defaults = {"num_nodes": results.num_nodes, "total_cores": results.num_ranks * threads}
+    value = (defaults | results.metadata | known).get(field)
+    if value is None:
+        raise NoDataError(f"{run.label} has no {field!r} in its metadata")
+    return value
+
+
+def _columns(runs: Sequence[ChartSelection], field: str) -> tuple[list[str], Rows | None, Rows]:
+    """The labels and sizes of the columns, and each run's column."""
+    values = [field_of(run, field) for run in runs]
+    numbers = [number for number in map(_number, values) if number is not None]
+    if len(numbers) == len(values):
+        sizes, columns = np.unique(numbers, return_inverse=True)
+        return [f"{size:.10g}" for size in sizes], sizes, columns
+    labels = list(dict.fromkeys(map(str, values)))
+    return labels, None, np.array([labels.index(str(value)) for value in values])
+
+
+def _slowest(run: ChartSelection, names: Sequence[str]) -> Rows:
+    region_of = {name: region for region, name in enumerate(run.names)}
+    slowest: Rows = run.by_rank([region_of[name] for name in names]).total.max(axis=1)
+    return slowest
+
+
+def scaling(
+    runs: Sequence[ChartSelection],
+    field: str = "num_ranks",
+    work_per_rank: Sequence[float] | None = None,
+    max_regions: int = 10,
+) -> Scaling:
+    """Of the regions that took time in every run, those with the most in the largest run."""
+    if len(runs) < 2:
+        raise NoDataError("scaling needs at least two profiles")
+    work = np.ones(len(runs)) if work_per_rank is None else np.array(work_per_rank, float)
+    if work.shape != (len(runs),) or not all(map(_number, work)):
+        raise ValueError(f"the work per rank must be {len(runs)} positive numbers, one per profile")
+    x, sizes, columns = _columns(runs, field)
+    if len(x) < 2:
+        raise NoDataError(
+            f"all profiles have {field} = {x[0]}; choose another field for the x axis"
+        )
+    timed = [{run.names[r] for r in run.regions if run.by_region.total[r] > 0} for run in runs]
+    common, largest = set.intersection(*timed), runs[int(columns.argmax())]
+    if not common:
+        raise NoDataError("no region took time in all of the profiles")
+    among = [region for region in largest.regions if largest.names[region] in common]
+    regions, notes = largest.largest(max_regions, among)
+    names = [largest.names[region] for region in regions]
+    if others := len(set.union(*timed) - common):
+        notes.append(f"Left out: {counted(others, 'region')} that not every run has.")
+    if len(x) < len(runs):
+        notes.append("Runs of the same size are averaged.")
+    notes += [f"{run.label}: {note}" for run in runs for note in run.notes]
+    shares = (columns[:, None] == np.arange(len(x))) / np.bincount(columns)
+    seconds = np.stack([_slowest(run, names) for run in runs], axis=1) @ shares
+    return Scaling(field, x, sizes, names, seconds, work @ shares, notes)

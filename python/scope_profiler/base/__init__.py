@@ -1,0 +1,1 @@
+"""What every folder shares: errors, numbers as text, filters and output files."""

@@ -1,0 +1,1 @@
+"""Names that exist only because the pure-Python scope-profiler documents them."""

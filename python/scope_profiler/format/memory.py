@@ -1,0 +1,194 @@
+"""Who allocated memory and who held it, by the samples of --memory."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from . import memory_sums as adding
+from .memory_records import MemoryFigures, MemoryStack, MemoryUse, ProcessMemory, checked_metric
+from .memory_tables import MemoryTables
+from .stacks import FileFilters, filter_rows, heaviest, narrowed
+from .tables import Rows
+
+if TYPE_CHECKING:
+    from ..base.filters import Patterns, Ranks
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Memory:
+    """False if memory was not sampled. `ranks` are those that count."""
+
+    _file: MemoryTables | None = None
+    _chosen: Rows = field(default_factory=lambda: np.zeros(0, int))  # rows of /memory
+    ranks: list[int] = field(default_factory=list)
+    _files: FileFilters = ((), ())
+
+    @staticmethod
+    def of(file: MemoryTables) -> Memory:
+        ranks = np.unique(file.lives.rank).tolist()
+        memory = Memory(file, np.arange(len(file.rows)), ranks)
+        return memory.select(ranks=file.tables.kept[1]) if file.tables.kept else memory
+
+    def __bool__(self) -> bool:
+        return bool(self.ranks)
+
+    def __repr__(self) -> str:
+        return f"<Memory: {len(self._chosen)} stacks, {len(self.ranks)} ranks>"
+
+    def select(
+        self,
+        include: Patterns = None,
+        exclude: Patterns = None,
+        ranks: Ranks = None,
+        files: Patterns = None,
+        exclude_files: Patterns = None,
+    ) -> Memory:
+        """What was allocated inside a region that `include` matches, and none that `exclude` does.
+
+        `files` and `exclude_files` are parts of paths, or globs. Memory goes to the innermost frame
+        that they allow.
+        """
+        if not (file := self._file):
+            return self
+        rows = file.rows[self._chosen]
+        is_kept, kept_ranks = filter_rows(file.tables, rows, self.ranks, include, exclude, ranks)
+        chosen, filters = self._chosen[is_kept], narrowed(self._files, files, exclude_files)
+        if any(filters):
+            chosen = chosen[file.stacks.charged(*filters)[file.rows["stack"][chosen]] >= 0]
+        return replace(self, _chosen=chosen, ranks=kept_ranks, _files=filters)
+
+    def of_process(self, process: ProcessMemory) -> Memory:
+        """What one of `processes` allocated."""
+        assert self._file
+        is_own = self._file.sums["process"][self._chosen] == self._file.processes.index(process)
+        return replace(self, _chosen=self._chosen[is_own], ranks=[process.rank])
+
+    @property
+    def processes(self) -> list[ProcessMemory]:
+        """In the order of ranks, with their RSS over time. Only the filter on ranks applies."""
+        ranks = set(self.ranks)
+        return [p for p in self._file.processes if p.rank in ranks] if self._file else []
+
+    @cached_property
+    def by_rank(self) -> dict[int, ProcessMemory]:
+        """Each rank's process with the highest peak."""
+        highest = {p.rank: p for p in sorted(self.processes, key=lambda p: (p.peak, p.is_rank))}
+        return dict(sorted(highest.items()))
+
+    def lines(
+        self, top: int | None = None, threshold: float = 0.0, sort: str = "peak"
+    ) -> list[MemoryUse]:
+        """The lines that memory is charged to, by the most that they have of `sort` on any rank.
+
+        Those with less than `threshold` percent of the highest peak of a rank are left out; for
+        `allocated`, of the most that a rank allocated.
+        """
+        checked_metric(sort)
+        if not (file := self._file):
+            return []
+        sums = adding.by_rank(self._line_sums)
+        lines = file.line_of_frame[self._frames]
+        return [
+            self._line(self._chosen[lines == own["group"][0]], own, sort)
+            for own in self._largest(sums, top, threshold, sort)
+        ]
+
+    def leaks(self) -> list[MemoryUse]:
+        """The lines with growth that was never freed and looks like a leak, the largest first."""
+        return self.lines(sort="leaked")
+
+    def regions(
+        self, top: int | None = None, threshold: float = 0.0, sort: str = "peak"
+    ) -> list[MemoryUse]:
+        """Like lines(). A region has what was allocated while it was open, also in inner ones."""
+        checked_metric(sort)
+        if not (file := self._file):
+            return []
+        sums = file.sums[self._chosen]
+        sums["leaked"] = sums["grown"] * self._is_in_leak()
+        paths = adding.by_process(sums, file.rows["path"][self._chosen])
+        index, regions = file.regions_around(paths["group"])
+        sums = adding.by_process(paths[index], regions)
+        file.limit_peaks(sums, "region")
+        return [
+            MemoryUse(None, (file.tables.names[own["group"][0]],), self._figures(own))
+            for own in self._largest(adding.by_rank(sums), top, threshold, sort)
+        ]
+
+    def stacks(self) -> Iterator[MemoryStack]:
+        """Every row, in the order of ranks. All but their `peak` can be added up in a process."""
+        if not (file := self._file):
+            return
+        sizes = ("allocated_bytes", "allocations", "peak_bytes", "at_peak_bytes", "unfreed_bytes")
+        rows = file.rows[self._chosen][["rank", "lane", "path", "stack", *sizes]]
+        names = {path: file.tables.path_names(path) for path in np.unique(rows["path"]).tolist()}
+        walks = {stack: file.stacks.walk(stack) for stack in np.unique(rows["stack"]).tolist()}
+        for rank, lane, path, stack, *figures in rows.tolist():
+            yield MemoryStack(rank, lane, names[path], walks[stack], *figures)
+
+    @cached_property
+    def _frames(self) -> Rows:
+        """The frame that each chosen row is charged to."""
+        assert self._file
+        stacks = self._file.rows["stack"][self._chosen]
+        frames: Rows = self._file.stacks.charged(*self._files)[stacks]
+        return frames
+
+    @cached_property
+    def _line_sums(self) -> Rows:
+        assert self._file
+        frames = adding.by_process(self._file.sums[self._chosen], self._frames)
+        self._file.limit_peaks(frames, "frame")
+        sums = adding.by_process(frames, self._file.line_of_frame[frames["group"]])
+        adding.mark_leaks(sums, self._file.lives, len(self.ranks))
+        return sums
+
+    def _is_in_leak(self) -> Rows:
+        assert self._file
+        leaks = self._line_sums[self._line_sums["leaked"] > 0]
+        lines, processes = self._file.line_of_frame[self._frames], self._file.sums["process"]
+        return np.isin(
+            lines << 32 | processes[self._chosen], leaks["group"] << 32 | leaks["process"]
+        )
+
+    def _largest(self, sums: Rows, top: int | None, threshold: float, sort: str) -> Iterable[Rows]:
+        """The sums of each group that is to be shown."""
+        assert self._file
+        if not len(sums):
+            return []
+        starts = np.unique(sums["group"], return_index=True)[1]
+        most = np.maximum.reduceat(sums[sort], starts)
+        whole = max(process.peak for process in self.by_rank.values())
+        if sort == "allocated":
+            rows = self._file.sums[self._chosen]
+            whole = np.bincount(rows["rank"], rows["allocated"]).max()
+        order = np.argsort(-most, kind="stable")[:top]
+        order = order[(most[order] > 0) & (most[order] >= whole * threshold / 100)]
+        ends = np.append(starts[1:], len(sums))
+        return [sums[starts[at] : ends[at]] for at in order]
+
+    def _line(self, chosen: Rows, sums: Rows, sort: str) -> MemoryUse:
+        assert self._file
+        weights = self._file.sums["grown" if sort == "leaked" else sort][chosen]
+        largest = self._file.rows[chosen[weights.argmax()]]
+        frame = self._file.stacks.frames[self._file.stacks.charged(*self._files)[largest["stack"]]]
+        regions = self._file.tables.path_names(heaviest(self._file.rows["path"][chosen], weights))
+        return MemoryUse(frame, regions, self._figures(sums))
+
+    def _figures(self, sums: Rows) -> dict[int, MemoryFigures]:
+        figures = dict.fromkeys(self.ranks, MemoryFigures())
+        sizes = ["allocated", "allocations", "peak", "at_peak", "unfreed"]
+        columns = ["rank", "variance", "leaked", "steps", "growth_start", "growth_end", *sizes]
+        for rank, variance, leaked, steps, start, end, *values in sums[columns].tolist():
+            allocated, allocations, peak, at_peak, unfreed = map(round, values)
+            growth = (round(steps), start / 1e9, end / 1e9) if steps else (None, None, None)
+            error = round(variance**0.5)
+            figures[rank] = MemoryFigures(
+                allocated, allocations, peak, at_peak, unfreed, error, round(leaked), *growth
+            )
+        return figures

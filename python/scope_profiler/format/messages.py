@@ -1,0 +1,89 @@
+"""The tables on MPI that can be large, so each is read only when it is asked for."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import h5py
+import numpy as np
+
+from .tables import Rows, Tables, damage_reported, plain
+
+if TYPE_CHECKING:
+    from .snapshots import Source
+
+KINDS = ("send", "receive", "collective", "put", "get", "read", "write")
+_IDS = ("rank", "lane", "path", "end_path", "peer", "tag", "communicator")
+_INSTANTS = ("posted_ns", "start_ns", "end_ns")
+_MESSAGE = np.dtype(
+    [*((name, "i4") for name in _IDS), ("kind", "U10"), *((n, "i8") for n in ("bytes", *_INSTANTS))]
+)
+
+
+@contextmanager
+def _opened(source: Source) -> Iterator[h5py.File]:
+    with source.open() as stream, damage_reported(source.path), h5py.File(stream) as h5:
+        yield h5
+
+
+def _rows(tables: Tables, name: str, *columns: str) -> list[tuple[Any, ...]]:
+    with _opened(tables.source) as h5:
+        return h5[name][()][list(columns)].tolist() if name in h5 else []
+
+
+def _read_messages(h5: h5py.File, rank: int | None) -> Rows:
+    if "messages" not in h5:
+        return np.zeros(0, _MESSAGE)
+    first, count = 0, len(h5["messages"])
+    if rank is not None:
+        first, count = h5["rank_info"][rank][["first_message", "message_count"]].tolist()
+    stored = h5["messages"][first : first + count]
+    if ((stored["kind"] < 0) | (stored["kind"] >= len(KINDS))).any():
+        raise ValueError("/messages has an unknown kind")
+    rows = np.zeros(len(stored), _MESSAGE)
+    for column in (*_IDS, "bytes", *_INSTANTS):
+        rows[column] = stored[column]
+    rows["kind"] = np.array(KINDS)[stored["kind"]]
+    return rows
+
+
+def messages(tables: Tables | None, rank: int | None) -> Rows:
+    if not tables:
+        return np.zeros(0, _MESSAGE)
+    with _opened(tables.source) as h5:
+        return _read_messages(h5, rank)
+
+
+def _expand(ranges: str) -> list[int]:
+    bounds = (part.partition("-") for part in ranges.split(",") if part)
+    return [rank for first, _, last in bounds for rank in range(int(first), int(last or first) + 1)]
+
+
+def communicators(tables: Tables) -> list[dict[str, Any]]:
+    rows = _rows(tables, "communicators", "name", "size", "ranks")
+    with damage_reported(tables.source.path):
+        return [
+            {"name": plain(name), "size": size, "ranks": _expand(plain(ranks))}
+            for name, size, ranks in rows
+        ]
+
+
+def matrix(tables: Tables) -> dict[tuple[int, int], tuple[int, int]]:
+    pairs: dict[tuple[int, int], tuple[int, int]] = {}
+    columns = ("sender", "receiver", "messages", "bytes")
+    for sender, receiver, count, size in _rows(tables, "message_matrix", *columns):
+        earlier = pairs.get((sender, receiver), (0, 0))
+        pairs[sender, receiver] = earlier[0] + count, earlier[1] + size
+    return pairs
+
+
+def sizes(tables: Tables, rank: int | None) -> dict[tuple[int, int], int]:
+    counts: Counter[tuple[int, int]] = Counter()
+    columns = ("rank", "min_bytes", "max_bytes", "messages")
+    for sender, least, most, count in _rows(tables, "message_sizes", *columns):
+        if rank in (None, sender):
+            counts[least, most] += count
+    return dict(sorted(counts.items()))

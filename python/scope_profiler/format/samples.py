@@ -1,0 +1,265 @@
+"""Where the CPU time went, by the samples of --sample."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Hashable, Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .stacks import FileFilters, Frame, Stacks, filter_rows, heaviest, line_key, narrowed
+from .tables import Rows, Tables, checked, damage_reported
+
+if TYPE_CHECKING:
+    from ..base.filters import Patterns, Ranks
+
+_PARTS = ("python_ns", "native_ns", "system_ns")
+_COLUMNS = ("rank", "lane", "path", "stack", "samples", *_PARTS)
+
+
+@dataclass(frozen=True)
+class HotSpot:
+    """A line or a function. Times are CPU seconds, over all threads and ranks."""
+
+    frame: Frame
+    samples: int
+    python_time: float
+    native_time: float
+    system_time: float
+    share: float  # of the time of the chosen ranks and regions, from 0 to 1
+    rank_times: dict[int, float]  # has each rank that was sampled
+    regions: tuple[str, ...]  # the path that most of its time is in
+    innermost: Frame  # where most of its time was spent, perhaps in a callee
+    inclusive_time: float  # of a function, with what it called; else `time`
+
+    @property
+    def time(self) -> float:
+        return self.python_time + self.native_time + self.system_time
+
+    @property
+    def mean_time(self) -> float:
+        return self.time / len(self.rank_times)
+
+    @property
+    def min_time(self) -> float:
+        return min(self.rank_times.values())
+
+    @property
+    def max_time(self) -> float:
+        return self.rank_times[self.max_rank]
+
+    @property
+    def max_rank(self) -> int:
+        return max(self.rank_times, key=self.rank_times.__getitem__)
+
+    def to_dict(self) -> dict[str, Any]:
+        """For JSON or a table."""
+        times = ("time", "python_time", "native_time", "system_time", "inclusive_time")
+        spread = ("min_time", "mean_time", "max_time", "max_rank")
+        return {
+            **vars(self.frame),
+            "place": self.frame.place,
+            **{name: getattr(self, name) for name in ("samples", "share", *times, *spread)},
+            "regions": list(self.regions),
+            "innermost_function": self.innermost.function,
+        }
+
+
+@dataclass(frozen=True)
+class SampledStack:
+    """One call stack of one thread, under one path of regions. Both are outermost first."""
+
+    rank: int
+    lane: int
+    regions: tuple[str, ...]
+    frames: tuple[Frame, ...]
+    samples: int
+    python_time: float
+    native_time: float
+    system_time: float
+
+    @property
+    def time(self) -> float:
+        return self.python_time + self.native_time + self.system_time
+
+
+def read_samples(tables: Tables | None, stacks: Stacks | None) -> Samples:
+    rows = tables.optional("samples", *_COLUMNS) if tables else None
+    if tables is None or stacks is None or rows is None:
+        return Samples(tables, stacks, np.zeros(0, [(name, "i8") for name in _COLUMNS]), [])
+    with damage_reported(tables.source.path):
+        checked(rows, "samples", rank=len(tables.rank_info))
+        checked(rows, "samples", -1, path=len(tables.paths), stack=len(stacks))
+    rows = rows[_nanoseconds(rows) > 0]
+    samples = Samples(tables, stacks, rows, np.unique(rows["rank"]).tolist())
+    return samples.select(ranks=tables.kept[1]) if tables.kept else samples
+
+
+def _nanoseconds(rows: Rows) -> Rows:
+    total: Rows = sum((rows[part].astype(float) for part in _PARTS), np.zeros(len(rows)))
+    return total
+
+
+def _function_key(frame: Frame) -> Hashable:
+    return frame.module or frame.file, frame.function
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Samples:
+    """False if there are none. `rows` are those of /samples, and `ranks` the ranks that count."""
+
+    _tables: Tables | None
+    _stacks: Stacks | None
+    rows: Rows
+    ranks: list[int]
+    _files: FileFilters = ((), ())
+
+    def __bool__(self) -> bool:
+        return len(self.rows) > 0
+
+    def __repr__(self) -> str:
+        return f"<Samples: {self.count} of {self.time:.3g} CPU seconds, {len(self.ranks)} ranks>"
+
+    @property
+    def count(self) -> int:
+        return int(self.rows["samples"].sum())
+
+    @property
+    def time(self) -> float:
+        """CPU seconds, over all threads and ranks. The filters on files do not change it."""
+        return float(_nanoseconds(self.rows).sum()) / 1e9
+
+    def select(
+        self,
+        include: Patterns = None,
+        exclude: Patterns = None,
+        ranks: Ranks = None,
+        files: Patterns = None,
+        exclude_files: Patterns = None,
+    ) -> Samples:
+        """Those inside a region that `include` matches, and inside none that `exclude` does.
+
+        `files` and `exclude_files` are parts of paths, or globs. Time goes to the innermost frame
+        that they allow.
+        """
+        if not self._tables:
+            return self
+        is_kept, kept = filter_rows(self._tables, self.rows, self.ranks, include, exclude, ranks)
+        filters = narrowed(self._files, files, exclude_files)
+        return replace(self, rows=self.rows[is_kept], ranks=kept, _files=filters)
+
+    def on_paths(self, paths: Collection[int]) -> Samples:
+        """Those whose innermost region is one of these rows of /paths. -1 is outside all."""
+        return replace(self, rows=self.rows[np.isin(self.rows["path"], list(paths))])
+
+    def lines(self, top: int | None = None, threshold: float = 0.0) -> list[HotSpot]:
+        """The lines that the time is charged to, hottest first, down to `threshold` percent."""
+        if not self._stacks or not self:
+            return []
+        charged = self._stacks.charged(*self._files)
+        return self._spots(charged, self._numbered(line_key), top, threshold)
+
+    def functions(
+        self, top: int | None = None, threshold: float = 0.0, inclusive: bool = False
+    ) -> list[HotSpot]:
+        """The functions by their own time, or with `inclusive` by that and their callees'."""
+        if not self._stacks or not self:
+            return []
+        groups = self._numbered(_function_key)
+        allowed = self._allowed_frames()
+        totals = self._inclusive_ns(groups, allowed)
+        if any(self._files):
+            frames = self._stacks.charged(self._files[0] or "", self._files[1])
+        else:
+            frames = self._stacks.innermost()
+        return self._spots(frames, groups, top, threshold, totals, inclusive)
+
+    def stacks(self) -> Iterator[SampledStack]:
+        """Every row, in the order of ranks. Filters on files keep the stacks that pass them."""
+        if not self._stacks or not self._tables:
+            return
+        names: dict[int, tuple[str, ...]] = {}
+        walks: dict[int, tuple[Frame, ...]] = {}
+        rows = self._charged_rows(self._stacks.charged(*self._files))
+        for rank, lane, path, stack, count, *parts in rows[list(_COLUMNS)].tolist():
+            if path not in names:
+                names[path] = self._tables.path_names(path)
+            if stack not in walks:
+                walks[stack] = self._stacks.walk(stack)
+            python, native, system = (part / 1e9 for part in parts)
+            yield SampledStack(rank, lane, names[path], walks[stack], count, python, native, system)
+
+    def _charged_rows(self, frames: Rows) -> Rows:
+        rows: Rows = self.rows[frames[self.rows["stack"]] >= 0] if any(self._files) else self.rows
+        return rows
+
+    def _numbered(self, key: Any) -> Rows:
+        """For each frame, the first that has the same key."""
+        assert self._stacks
+        firsts: dict[Hashable, int] = {}
+        return np.array([firsts.setdefault(key(f), at) for at, f in enumerate(self._stacks.frames)])
+
+    def _allowed_frames(self) -> list[bool]:
+        assert self._stacks
+        wanted, unwanted = self._files
+        frames = self._stacks.frames
+        return [(not wanted or f.is_in(wanted)) and not f.is_in(unwanted) for f in frames]
+
+    def _inclusive_ns(self, groups: Rows, allowed: list[bool]) -> Rows:
+        assert self._stacks
+        stacks, index = np.unique(self.rows["stack"], return_inverse=True)
+        totals, group_of = [0.0] * len(groups), groups.tolist()
+        weights = np.bincount(index, _nanoseconds(self.rows)).tolist()
+        for stack, weight in zip(stacks.tolist(), weights, strict=True):
+            for group in {group_of[f] for f in self._stacks.frame_ids(stack) if allowed[f]}:
+                totals[group] += weight
+        return np.array(totals)
+
+    def _spots(
+        self,
+        frames: Rows,
+        groups: Rows,
+        top: int | None,
+        threshold: float,
+        inclusive_ns: Rows | None = None,
+        by_inclusive: bool = False,
+    ) -> list[HotSpot]:
+        """`frames` has a frame for each stack, and `groups` a group for each frame."""
+        assert self._stacks
+        rows = self._charged_rows(frames)
+        group_of_row = groups[frames[rows["stack"]]]
+        own_ns = np.bincount(group_of_row, _nanoseconds(rows), len(groups))
+        inclusive_ns = own_ns if inclusive_ns is None else inclusive_ns
+        weights, total_ns = inclusive_ns if by_inclusive else own_ns, self.time * 1e9
+        hottest = np.argsort(-weights, kind="stable")[:top]
+        hottest = hottest[(weights[hottest] > 0) & (weights[hottest] >= total_ns * threshold / 100)]
+        order = np.argsort(group_of_row, kind="stable")
+        starts, ends = np.searchsorted(group_of_row[order], [hottest, hottest + 1])
+        innermost = self._stacks.innermost()
+        return [
+            replace(
+                self._spot(rows[order[start:end]], group, frames, innermost),
+                share=float(weights[group] / total_ns),
+                inclusive_time=float(inclusive_ns[group]) / 1e9,
+            )
+            for group, start, end in zip(hottest.tolist(), starts, ends, strict=True)
+        ]
+
+    def _spot(self, rows: Rows, group: int, frames: Rows, innermost: Rows) -> HotSpot:
+        assert self._stacks
+        assert self._tables
+        weights, known = _nanoseconds(rows), self._stacks.frames
+        by_rank = np.bincount(rows["rank"], weights, self.ranks[-1] + 1)[self.ranks] / 1e9
+        python, native, system = (float(rows[part].sum(dtype=float)) / 1e9 for part in _PARTS)
+        frame = inner = known[group]
+        regions: tuple[str, ...] = ()
+        if len(rows):
+            frame = known[heaviest(frames[rows["stack"]], weights)]
+            inner = known[heaviest(innermost[rows["stack"]], weights)]
+            regions = self._tables.path_names(heaviest(rows["path"], weights))
+        count, rank_times = (
+            int(rows["samples"].sum()),
+            dict(zip(self.ranks, by_rank.tolist(), strict=True)),
+        )
+        return HotSpot(frame, count, python, native, system, 0.0, rank_times, regions, inner, 0.0)

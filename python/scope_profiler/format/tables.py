@@ -1,0 +1,310 @@
+"""The tables of a profile, checked, and in memory but for its events."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+from ..base.errors import CorruptProfileError, EventDataUnavailableError
+
+if TYPE_CHECKING:
+    from .snapshots import Source
+
+Rows: TypeAlias = NDArray[Any]
+
+FORMAT_VERSION = 1
+ROOT_REGION = "scope_profiler.session"
+CONVERTED = "converted_from"  # in the metadata of what the pure-Python package wrote
+
+# The columns that we rely on. One that holds row numbers of another table names that table.
+_VALUE_COLUMNS = {"rank": "rank_info", "lane": "lanes", "path": "paths"}
+_MESSAGE_COLUMNS = [
+    *(*_VALUE_COLUMNS, "end_path", "kind", "peer", "tag", "communicator", "bytes"),
+    *("posted_ns", "start_ns", "end_ns"),
+]
+_COLUMNS: dict[str, dict[str, str | None]] = {
+    "regions": dict.fromkeys(("name", "tags", "file", "line")),
+    "paths": {"parent": None, "region": "regions"},
+    "rank_info": dict.fromkeys(("status", "host", "cpus", "start_ns", "end_ns")),
+    "lanes": {"rank": "rank_info", **dict.fromkeys(("kind", "first_event", "event_count"))},
+    "stats": {
+        **_VALUE_COLUMNS,
+        **dict.fromkeys(("calls", "open_calls", "total_ns", "self_ns", "min_ns", "max_ns")),
+        "open_since_ns": None,
+    },
+    "counter_names": {"name": None, "scope": None},
+    "metric_names": {"name": None, "scope": None},
+    "counters": {**_VALUE_COLUMNS, "counter": "counter_names", "value": None},
+    "metrics": {**_VALUE_COLUMNS, "metric": "metric_names", "value": None},
+    "notes": {"rank": None, "text": None},
+    "gpu_stats": {**_VALUE_COLUMNS, **dict.fromkeys(("calls", "total_ns", "min_ns", "max_ns"))},
+    "gpu_devices": {
+        "rank": "rank_info",
+        **dict.fromkeys(("device", "name", "uuid", "readings", "utilization", "memory_bytes")),
+        **dict.fromkeys(("peak_device_bytes", "peak_process_bytes")),
+    },
+    "mpi_stats": {
+        **_VALUE_COLUMNS,
+        **dict.fromkeys(("sent_messages", "sent_bytes", "received_messages", "received_bytes")),
+    },
+}
+_EMPTY_IF_ABSENT = (
+    "mpi_stats",
+    "gpu_stats",
+    "gpu_devices",
+)
+_NUMBERS_IN_METADATA = ("wall_time_ns", "num_nodes")
+_UNKNOWN_IF_NEGATIVE: tuple[str, ...] = (
+    "exit_status",
+    "start_ns",
+    "end_ns",
+    "cpu_time_ns",
+    "peak_rss_bytes",
+)
+_UNKNOWN_IF_NEGATIVE += ("signal",)
+_UNKNOWN_IF_NEGATIVE += ("startup_ns", "main_cpu_ns", "cpu_wait_ns", "node_cpus", "numa_nodes")
+
+# h5py reports damage as any of these, by where it meets it.
+READ_ERRORS: tuple[type[Exception], ...]
+READ_ERRORS = (OSError, KeyError, ValueError, TypeError, RuntimeError, OverflowError, MemoryError)
+READ_ERRORS += (AttributeError, IndexError)
+
+
+def plain(value: Any) -> Any:
+    """A value of the file as a Python object."""
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    if isinstance(value, np.ndarray) and value.ndim and value.dtype.kind in "SO":
+        return list(map(plain, value))
+    return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
+
+
+def described(rows: Rows) -> list[dict[str, Any]]:
+    names = rows.dtype.names or ()
+    return [dict(zip(names, map(plain, row), strict=True)) for row in rows.tolist()]
+
+
+def started_ns(metadata: dict[str, Any]) -> int | None:
+    """When the run started, from the Unix epoch."""
+    if CONVERTED not in metadata:
+        return metadata.get("start_time_ns")
+    try:
+        return round(datetime.fromisoformat(metadata["timestamp"]).timestamp() * 1e9)
+    except (KeyError, TypeError, ValueError):
+        return None
+
+
+def checked(rows: Rows, table: str, least: int = 0, **limits: int) -> Rows:
+    """Returns the rows, if each of these columns holds row numbers below its limit."""
+    for column, limit in limits.items():
+        ids = np.ascontiguousarray(rows[column])  # so that the wide rows are gone through once
+        if len(ids) and (ids.min() < least or ids.max() >= limit):
+            raise ValueError(f"/{table} refers to a {column} that does not exist")
+    return rows
+
+
+class Tables:
+    """One attribute per table of the file."""
+
+    regions: Rows
+    paths: Rows
+    rank_info: Rows
+    lanes: Rows
+    stats: Rows
+    counter_names: Rows
+    metric_names: Rows
+    counters: Rows
+    metrics: Rows
+    notes: Rows
+    mpi_stats: Rows
+    gpu_stats: Rows
+    gpu_devices: Rows
+
+    def __init__(self, source: Source) -> None:
+        with source.open() as stream, damage_reported(source.path), h5py.File(stream) as h5:
+            check_format(h5, source.path)
+            self.writer = plain(h5.attrs.get("writer"))
+            self.metadata = {key: plain(value) for key, value in h5["metadata"].attrs.items()}
+            for key in _NUMBERS_IN_METADATA:
+                if not isinstance(self.metadata.get(key, 0), int | float):
+                    raise ValueError(f"{key} in /metadata is no number")
+            for name, columns in _COLUMNS.items():
+                if name in _EMPTY_IF_ABSENT and name not in h5:
+                    setattr(self, name, np.zeros(0, [(column, "i8") for column in columns]))
+                else:
+                    setattr(self, name, _table(h5, name, list(columns))[()])
+            events = _table(h5, "events", ["start_ns", "duration_ns", "path"])
+            self.event_type = events.dtype
+            if len(h5.get("messages", ())):
+                _table(h5, "messages", _MESSAGE_COLUMNS)
+            self._check_references(len(events))
+        self.source = source
+        self.origin_ns: int = self.metadata.get("clock_origin_ns", 0)
+        self.kept: tuple[Collection[str] | None, Collection[int] | None] | None = None
+        self._rank_events: dict[int, tuple[int, Rows]] = {}
+        self._by_path: dict[int, tuple[Rows, Rows]] = {}
+
+    def _check_references(self, event_count: int) -> None:
+        for name, columns in _COLUMNS.items():
+            limits = {key: len(getattr(self, table)) for key, table in columns.items() if table}
+            checked(getattr(self, name), name, **limits)
+        parents = self.paths["parent"]
+        if ((parents < -1) | (parents >= np.arange(len(parents)))).any():
+            raise ValueError("/paths is not a tree")
+        first, count = (self.lanes[name].astype(float) for name in ("first_event", "event_count"))
+        if ((first < 0) | (count < 0) | (first + count > event_count)).any():
+            raise ValueError("/lanes refers to a row that /events lacks")
+
+    @cached_property
+    def names(self) -> list[str]:
+        """By region."""
+        return [plain(name) for name in self.regions["name"]]
+
+    @cached_property
+    def is_mpi(self) -> Rows:
+        """By region."""
+        return np.array(["mpi" in plain(tags).split(",") for tags in self.regions["tags"]], bool)
+
+    def open_ns(self, stats: Rows) -> Rows:
+        """For each row, how long its open call had lasted when the rank was last heard from."""
+        lasted = self.rank_info["end_ns"][stats["rank"]] - stats["open_since_ns"]
+        known: Rows = np.maximum(lasted, 0) * (stats["open_calls"] > 0)
+        return known
+
+    def keep_statistics(self, names: Collection[str] | None, ranks: Collection[int] | None) -> None:
+        """Forgets the timeline, and all other regions and ranks. None keeps all."""
+        self.kept = names, ranks
+        self.lanes["event_count"] = 0
+        if names is not None:
+            is_kept = np.array([name in names for name in self.names], bool)
+            self.stats = self.stats[is_kept[self.paths["region"][self.stats["path"]]]]
+        if ranks is not None:
+            self.stats = self.stats[np.isin(self.stats["rank"], list(ranks))]
+
+    def optional(self, name: str, *columns: str) -> Rows | None:
+        """Reads a table that not every profile has. If it is there, it must have `columns`."""
+        with self.source.open() as file, damage_reported(self.source.path), h5py.File(file) as h5:
+            return _table(h5, name, list(columns))[()] if name in h5 else None
+
+    def records(self, name: str, *columns: str) -> list[dict[str, Any]]:
+        """Such a table as dicts."""
+        rows = self.optional(name, *columns)
+        return [] if rows is None else described(rows)
+
+    def lane_events(self, lane: int) -> Rows:
+        """In the order in which they ended. Its whole rank is read, once."""
+        rank, first, count = self.lanes[["rank", "first_event", "event_count"]][lane].tolist()
+        if rank not in self._rank_events:
+            self._rank_events[rank] = self._read_events(self.lanes[self.lanes["rank"] == rank])
+        offset, events = self._rank_events[rank]
+        return events[first - offset : first - offset + count]
+
+    def event_rows(self, lane: int, path: int) -> Rows:
+        """Which of lane_events() are the calls of one path."""
+        if lane not in self._by_path:
+            paths = self.lane_events(lane)["path"]
+            order = np.argsort(paths, kind="stable")
+            self._by_path[lane] = order, paths[order]
+        order, paths = self._by_path[lane]
+        return order[slice(*np.searchsorted(paths, np.array([path, path + 1], paths.dtype)))]
+
+    def events(self, lane: int, path: int) -> Rows:
+        """The calls of one path on one lane, in order."""
+        chosen: Rows = self.lane_events(lane)[self.event_rows(lane, path)]
+        return chosen
+
+    def require_events(self) -> None:
+        if self.kept:
+            raise EventDataUnavailableError(
+                "read_h5_summary() leaves out the single calls; use read_h5()"
+            )
+
+    def _read_events(self, lanes: Rows) -> tuple[int, Rows]:
+        """The row at which these lanes begin, and the rows from there to their end."""
+        lanes = lanes[lanes["event_count"] > 0]
+        if not len(lanes):
+            return 0, np.zeros(0, self.event_type)
+        first, end = lanes["first_event"].min(), (lanes["first_event"] + lanes["event_count"]).max()
+        try:
+            with self.source.open() as stream, h5py.File(stream) as h5:
+                events: Rows = h5["events"][first:end]
+        except READ_ERRORS as error:
+            raise EventDataUnavailableError(
+                f"cannot read the timeline of {self.source.path}: {error}"
+            ) from None
+        if events["path"].min() < 0 or events["path"].max() >= len(self.paths):
+            raise CorruptProfileError(
+                f"{self.source.path} is damaged: /events refers to a row that /paths lacks"
+            )
+        events["start_ns"] += self.origin_ns
+        return int(first), events
+
+    def path_names(self, path: int) -> tuple[str, ...]:
+        names = []
+        while path >= 0:
+            names.append(self.names[self.paths["region"][path]])
+            path = self.paths["parent"][path]
+        return tuple(reversed(names))
+
+    def describe_region(self, path: int) -> dict[str, Any]:
+        row = self.regions[self.paths["region"][path]]
+        return {name: plain(row[name]) for name in row.dtype.names}
+
+    def describe_ranks(self) -> list[dict[str, Any]]:
+        ranks = []
+        for rank, row in enumerate(self.rank_info):
+            info = {"rank": rank} | {name: plain(row[name]) for name in row.dtype.names}
+            ranks.append(info | {key: None for key in _UNKNOWN_IF_NEGATIVE if info.get(key) == -1})
+        return ranks
+
+    def describe_notes(self) -> dict[str, list[int]]:
+        notes: dict[str, set[int]] = {}
+        for rank, text in self.notes[["rank", "text"]].tolist():
+            notes.setdefault(plain(text), set()).add(rank)
+        return {text: sorted(ranks - {-1}) for text, ranks in notes.items()}
+
+
+@contextmanager
+def damage_reported(path: str) -> Iterator[None]:
+    try:
+        yield
+    except CorruptProfileError:
+        raise
+    except READ_ERRORS as error:
+        raise CorruptProfileError(f"{path} is damaged, or is not an HDF5 file: {error}") from None
+
+
+def check_format(h5: h5py.File, path: str) -> None:
+    if plain(h5.attrs.get("format")) != "scope-profiler":
+        raise CorruptProfileError(f"{path} is an HDF5 file, but not a profile")
+    if (version := plain(h5.attrs["format_version"])) > FORMAT_VERSION:
+        raise CorruptProfileError(
+            f"{path} has format version {version}, and this release reads up to {FORMAT_VERSION}; "
+            "use a newer scope-profiler"
+        )
+
+
+def _table(h5: h5py.File, name: str, columns: list[str]) -> h5py.Dataset:
+    table = h5.get(name)
+    if not isinstance(table, h5py.Dataset) or table.ndim != 1:
+        raise ValueError(f"the table /{name} is missing")
+    for column in columns:
+        if column not in (table.dtype.names or ()):
+            raise ValueError(f"/{name} has no column {column}")
+    return table
+
+
+def read_header(source: Source, keys: Sequence[str]) -> tuple[dict[str, Any], Rows]:
+    """Only these keys of the metadata, and how each rank ended."""
+    with source.open() as stream, damage_reported(source.path), h5py.File(stream) as h5:
+        check_format(h5, source.path)
+        attributes = h5["metadata"].attrs
+        metadata = {key: plain(attributes[key]) for key in keys if key in attributes}
+        return metadata, _table(h5, "rank_info", ["status", "exit_status"])[()]

@@ -1,0 +1,1 @@
+"""Regions, runs and settings: what a program needs while it is profiled."""

@@ -1,0 +1,220 @@
+"""A region of the results: on one rank, and over all of them. Durations are seconds."""
+
+from __future__ import annotations
+
+from ..base.filters import as_ranks
+from ..base.light import cached_property
+from .lanes import RegionOfLanes
+from .statistics import FROM_EVENTS, Statistics, Summary
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Collection, Iterator
+    from typing import Any
+
+    from ..base.filters import Ranks
+    from ..format.tables import Rows
+    from ..format.tree import CallPath, Tree
+
+
+class Region(Statistics, RegionOfLanes):
+    """One region on one rank, over all of its threads and child processes."""
+
+    def __init__(self, tree: Tree, stats: Rows) -> None:
+        super().__init__(tree, stats)
+        self.rank = int(stats["rank"][0])
+
+    def __len__(self) -> int:
+        return self.num_calls
+
+    def __repr__(self) -> str:
+        return (
+            f"<Region {self.name!r} on rank {self.rank}: "
+            f"{self.num_calls} calls, {self.total_duration:.6g} s>"
+        )
+
+    def get_summary(self) -> dict[str, Any]:
+        return Summary(self, {})
+
+    def _table_row(self) -> dict[str, Any]:
+        keys = (key for key in FROM_EVENTS if key.endswith("_duration"))
+        return self._with_the_rest(Summary(self, {"name": self.name, "rank": self.rank}), keys)
+
+    @property
+    def start_times_ns(self) -> Rows:
+        return self._events["start_ns"].copy()
+
+    @property
+    def durations_ns(self) -> Rows:
+        return self._events["duration_ns"].copy()
+
+    @property
+    def end_times_ns(self) -> Rows:
+        ends: Rows = self._events["start_ns"] + self._events["duration_ns"]
+        return ends
+
+    @property
+    def start_times(self) -> Rows:
+        return self.start_times_ns / 1e9
+
+    @property
+    def end_times(self) -> Rows:
+        return self.end_times_ns / 1e9
+
+    @property
+    def call_paths(self) -> list[CallPath]:
+        return [self._tree.call_path(self._stats[i : i + 1]) for i in range(len(self._stats))]
+
+    @property
+    def exclusive_durations_ns(self) -> Rows:
+        return self._tree.exclusive_ns(self._stats)
+
+    inclusive_durations_ns = durations_ns
+
+    @property
+    def call_ids(self) -> Rows:
+        """Each call's place among all calls of the rank, in the order of their start."""
+        return self._tree.calls(self.rank).of(self._id, self._stats["lane"])
+
+    @property
+    def parent_ids(self) -> Rows:
+        """The id of each call's caller, or -1."""
+        parents: Rows = self._tree.calls(self.rank).parent[self.call_ids]
+        return parents
+
+    @property
+    def event_metadata(self) -> tuple[dict[str, Any], ...]:
+        """The metadata of each call."""
+        return self._tree.metadata(self._stats)
+
+    def _event_columns(self, origin: float) -> dict[str, Rows]:
+        import numpy as np
+
+        self._tree.tables.require_events()
+        columns = {
+            "call_index": np.arange(len(self._events)),
+            "start": self.start_times - origin,
+            "end": self.end_times - origin,
+            "duration": self.durations,
+        }
+        if (times := self.gpu_durations_ns) is not None:
+            columns["gpu_duration"] = np.where(times >= 0, times / 1e9, np.nan)
+        return columns
+
+    def events(self, origin: float = 0.0) -> list[dict[str, Any]]:
+        """One dict per call. `origin` is taken off its start and end."""
+        columns = self._event_columns(origin)
+        columns |= {"call_id": self.call_ids, "parent_id": self.parent_ids}
+        tracked = {
+            "thread": self.thread_ids,
+            "task": self.task_ids,
+            "await_duration": self.await_times,
+        }
+        columns |= {key: column for key, column in tracked.items() if column is not None}
+        rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+        events = [dict(zip(columns, row, strict=True)) for row in rows]
+        for event, metadata in zip(events, self.event_metadata, strict=True):
+            event |= {"metadata": metadata} if metadata else {}
+        return events
+
+
+class MPIRegion(Statistics):
+    """One region over the ranks that entered it. Counts and totals are sums."""
+
+    @cached_property
+    def regions(self) -> dict[int, Region]:
+        return {rank: Region(self._tree, rows) for rank, rows in self._tree.by_rank(self._stats)}
+
+    @property
+    def ranks(self) -> list[int]:
+        return list(self.regions)
+
+    def __len__(self) -> int:
+        return len(self._rank_totals)
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self.regions)
+
+    def __contains__(self, rank: object) -> bool:
+        return rank in self.regions
+
+    def __getitem__(self, rank: int) -> Region:
+        if rank not in self.regions:
+            raise KeyError(f"rank {rank!r} never entered the region {self.name!r}")
+        return self.regions[rank]
+
+    def __repr__(self) -> str:
+        return (
+            f"<MPIRegion {self.name!r}: {self.num_calls} calls on {len(self)} ranks, "
+            f"{self.total_duration:.6g} s>"
+        )
+
+    def _on_ranks(self, ranks: Collection[int] | None) -> MPIRegion | None:
+        import numpy as np
+
+        if ranks is None:
+            return self
+        stats = self._stats[np.isin(self._stats["rank"], list(ranks))]
+        return MPIRegion(self._tree, stats) if len(stats) else None
+
+    def _parts(self, ranks: Collection[int] | None) -> list[Region]:
+        return [part for rank, part in self.regions.items() if ranks is None or rank in ranks]
+
+    def events(self, ranks: Ranks = None, origin: float = 0.0) -> list[dict[str, Any]]:
+        """One dict per call, rank by rank."""
+        return [
+            {"name": self.name, "rank": part.rank} | event
+            for part in self._parts(as_ranks(ranks))
+            for event in part.events(origin)
+        ]
+
+    @property
+    def last_duration(self) -> float | None:
+        """That of the rank which leaves the region last."""
+        parts = [part for part in self.regions.values() if part.num_calls]
+        if not (parts and self.has_event_data):
+            return super().last_duration
+        return max(parts, key=lambda part: part.last_end_time or 0.0).last_duration
+
+    def num_calls_per_rank(self) -> dict[int, int]:
+        return {rank: region.num_calls for rank, region in self.regions.items()}
+
+    def total_durations(self) -> dict[int, float]:
+        return {rank: region.total_duration for rank, region in self.regions.items()}
+
+    def average_durations(self) -> dict[int, float]:
+        return {rank: region.average_duration for rank, region in self.regions.items()}
+
+    def min_durations(self) -> dict[int, float]:
+        return {rank: region.min_duration for rank, region in self.regions.items()}
+
+    def max_durations(self) -> dict[int, float]:
+        return {rank: region.max_duration for rank, region in self.regions.items()}
+
+    @cached_property
+    def _rank_totals(self) -> Rows:
+        return self._tree.rank_totals(self._stats)
+
+    @property
+    def rank_imbalance(self) -> float:
+        """The largest total of a rank over the mean; 0 unless two ranks spent time here."""
+        totals = self._rank_totals[self._rank_totals > 0]
+        return float(totals.max() / totals.mean()) if len(totals) > 1 else 0.0
+
+    @property
+    def rank_imbalance_pct(self) -> float:
+        """By how many percent the slowest rank exceeds the mean."""
+        return max(self.rank_imbalance - 1, 0.0) * 100
+
+    def get_summary(self) -> dict[str, Any]:
+        return Summary(self, {"name": self.name, "num_ranks": len(self)})
+
+    def _summary_row(self) -> dict[str, Any]:
+        row = self.get_summary()
+        row["tags"] = self.tags
+        row["rank_imbalance"] = self.rank_imbalance
+        row["rank_imbalance_pct"] = row["imbalance"] = self.rank_imbalance_pct
+        return row
+
+    def _table_row(self) -> dict[str, Any]:
+        return self._with_the_rest(self._summary_row(), FROM_EVENTS)
