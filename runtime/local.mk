@@ -56,7 +56,7 @@ libinternal_la_SOURCES = runtime/internal/link.c runtime/internal/link.h
 
 # Reads journals.
 noinst_LTLIBRARIES += libjournal.la
-libjournal_la_SOURCES = runtime/journal/format.h \
+libjournal_la_SOURCES = runtime/journal/format.h runtime/journal/category.h \
 	runtime/journal/activities.c runtime/journal/activities.h \
 	runtime/journal/alignment.c runtime/journal/alignment.h \
 	runtime/journal/annotations.c runtime/journal/annotations.h \

@@ -44,6 +44,10 @@ struct sp_mpi_post {
     uint64_t log_positions[SP_MAX_POST_LANES]; /* of a send's message */
 };
 
+/* Returns the region of a wrapped function. `tags` are comma-separated, and `category` is a word of
+ * journal/category.h. All three are copied. Keeps errno. */
+SP_PRIVATE int sp_wrapped_region(const char *name, const char *tags, const char *category);
+
 /* Enters the region. Returns false, and nothing may follow, inside another MPI call or while the
  * profiler itself uses MPI. */
 SP_PRIVATE bool sp_mpi_call_begin(struct sp_mpi_call *call, int region);

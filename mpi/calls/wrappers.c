@@ -13,6 +13,7 @@
 #include "runtime/base/compiler.h"
 #include "runtime/base/install.h"
 #include "runtime/internal/link.h"
+#include "runtime/journal/category.h"
 
 #if MPI_VERSION < 4
 #define SP_WITHOUT_LARGE_COUNTS
@@ -79,7 +80,7 @@ static void start(const sp_function functions[SP_CALLS])
         char name[64];
         int length = (int)(strlen(names[call].text) - names[call].suffix);
         snprintf(name, sizeof name, "%.*s", length, names[call].text);
-        regions[call] = sp_library.region_tagged(name, "mpi", NULL, -1);
+        regions[call] = sp_library.wrapped_region(name, "mpi", sp_category_of_mpi_call(name));
     }
     int level = MPI_THREAD_MULTIPLE;
     PMPI_Query_thread(&level);

@@ -237,8 +237,13 @@ static const struct sp_column communicators[] = {
 };
 
 static const struct sp_column regions[] = {
-    COLUMN(sp_region_info, name), COLUMN(sp_region_info, tags),   COLUMN(sp_region_info, file),
-    COLUMN(sp_region_info, line), COLUMN(sp_region_info, source), {0},
+    COLUMN(sp_region_info, name),
+    COLUMN(sp_region_info, tags),
+    COLUMN(sp_region_info, file),
+    COLUMN(sp_region_info, line),
+    COLUMN(sp_region_info, source),
+    COLUMN(sp_region_info, category),
+    {0},
 };
 
 static const struct sp_column paths[] = {

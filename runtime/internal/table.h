@@ -28,6 +28,7 @@
     X(hook_wants_mpi_calls) X(hook_mpi_calls_lost) X(hook_create_thread) X(hook_exiting)           \
     X(hook_executing) X(hook_mpi_controlled) X(hook_sigaltstack) X(hook_spawning) X(hook_sigaction)                    \
                                                                                                    \
+    X(wrapped_region)                                                                              \
     X(mpi_call_begin) X(mpi_call_end) X(mpi_call_add) X(mpi_call_complete) X(mpi_call_post)        \
     X(mpi_call_post_send) X(mpi_revoke_send) X(mpi_note) X(hook_mpi_used_without_init)             \
                                                                                                    \

@@ -151,7 +151,8 @@ struct sp_block {
 /* NUL-terminated strings follow one another in `text`:
  *     PROPERTY  key, value; a later one replaces an earlier one
  *     NOTE      sentence
- *     REGION    name, tags, file       `number` is its id, `value` its line
+ *     REGION    name, tags, file, category (see category.h; it may be empty or missing)
+ *                                      `number` is its id, `value` its line
  *     COUNTER   name, symbol           `number` is 1 if it counts a socket
  *     METRIC    name, formula          `number` is 1 if it is a main metric
  *     CONSTANT  symbol                 `value` is its value

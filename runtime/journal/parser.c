@@ -76,17 +76,17 @@ static void add_communicator(struct sp_snapshot *snapshot, struct sp_communicato
 static void read_text_block(struct sp_snapshot *snapshot, const struct sp_text_block *block,
                             struct counter_lists *lists, struct sp_pool *kept)
 {
-    const char *texts[3] = {"", "", ""};
+    const char *texts[4] = {"", "", "", ""};
     const char *end = (const char *)block + block->block.size;
     const char *next = block->text;
-    for (int i = 0; i < 3 && memchr(next, '\0', (size_t)(end - next)); i++) {
+    for (int i = 0; i < 4 && memchr(next, '\0', (size_t)(end - next)); i++) {
         texts[i] = sp_pool_copy_text(kept, next);
         next += strlen(next) + 1;
     }
     int32_t id = (int32_t)block->number;
     int line = block->value >= 0 && block->value <= INT_MAX ? (int)block->value : -1;
     struct sp_property property = {texts[0], texts[1]};
-    struct sp_region_info region = {texts[0], texts[1], texts[2], line, ""};
+    struct sp_region_info region = {texts[0], texts[1], texts[2], line, "", texts[3]};
     struct sp_counter counter = {texts[0], texts[1], block->number == 1};
     struct sp_metric metric = {texts[0], texts[1], block->number == 1};
     struct sp_constant constant = {texts[0], block->value};
@@ -98,6 +98,8 @@ static void read_text_block(struct sp_snapshot *snapshot, const struct sp_text_b
         SP_POOL_APPEND(kept, snapshot->notes, snapshot->note_count, texts[0]);
         break;
     case SP_BLOCK_REGION:
+        if (!region.category[0])
+            region.category = sp_category_from_tags(region.name, region.tags);
         if (sp_intern_add(&snapshot->region_ids, &id, sizeof id) == (int32_t)snapshot->region_count)
             SP_POOL_APPEND(kept, snapshot->regions, snapshot->region_count, region);
         break;

@@ -13,6 +13,7 @@
 #include <sys/types.h>
 
 #include "runtime/base/error.h"
+#include "runtime/journal/category.h"
 #include "runtime/journal/format.h"
 #include "runtime/journal/sites.h"
 #include "runtime/plugins/counters.h"
@@ -21,10 +22,11 @@
 
 struct sp_region_info {
     const char *name;
-    const char *tags;   /* comma-separated, or "" */
-    const char *file;   /* or "" */
-    int line;           /* or -1 */
-    const char *source; /* its text, or "" */
+    const char *tags;     /* comma-separated, or "" */
+    const char *file;     /* or "" */
+    int line;             /* or -1 */
+    const char *source;   /* its text, or "" */
+    const char *category; /* see category.h */
 };
 
 struct sp_timed_line {

@@ -6,6 +6,7 @@
 #include "runtime/mpi_calls.h"
 #include "runtime/record/channels.h"
 #include "runtime/record/clock.h"
+#include "runtime/record/regions.h"
 #include "runtime/record/shelter.h"
 #include "runtime/record/traffic.h"
 
@@ -21,6 +22,15 @@ void sp_own_mpi_begin(void)
 void sp_own_mpi_end(void)
 {
     depth--;
+}
+
+int sp_wrapped_region(const char *name, const char *tags, const char *category)
+{
+    struct sp_shelter shelter = sp_shelter_enter();
+    int region = sp_regions_add(name, tags, NULL, -1);
+    sp_regions_set_category(region, category);
+    sp_shelter_leave(shelter);
+    return region;
 }
 
 static inline struct sp_lane *shortcut_lane(void)

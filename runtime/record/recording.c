@@ -276,11 +276,13 @@ int sp_recording_add_region(struct sp_recording *recording, int id)
     const struct sp_region *region = sp_regions_get(id);
     const char *tags = region->tags;
     const char *file = region->file;
+    const char *category = region->category;
     int result = 0;
     pthread_mutex_lock(&recording->lock);
     if (sp_intern_find(&recording->known_regions, &id, sizeof id) < 0) {
-        result = add_text_block(recording, SP_BLOCK_REGION, id, file ? region->line : -1,
-                                TEXTS(region->name, tags ? tags : "", file ? file : ""));
+        result = add_text_block(
+            recording, SP_BLOCK_REGION, id, file ? region->line : -1,
+            TEXTS(region->name, tags ? tags : "", file ? file : "", category ? category : ""));
         if (result == 0)
             sp_intern_add(&recording->known_regions, &id, sizeof id);
     }

@@ -20,7 +20,7 @@ static const struct sp_region built_in[FIRST_OWN_ID] = {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct sp_intern names; /* a name's number is its id - FIRST_OWN_ID */
-static struct sp_intern texts; /* tags and file names, which many regions share */
+static struct sp_intern texts; /* tags, categories and file names, which many regions share */
 static struct sp_region *pages[SP_MAX_REGIONS / PAGE_REGIONS];
 static atomic_int count;
 static const char *_Atomic opt_in_tags = "";
@@ -93,34 +93,49 @@ int sp_regions_add(const char *name, const char *tags, const char *file, int lin
     return number < 0 ? SP_REGION_OVERFLOW : number + FIRST_OWN_ID;
 }
 
-void sp_regions_mark_traced(int id)
+/* Returns NULL for a built-in region, and for an id that was never given out. */
+static struct sp_region *added_region(int id)
 {
     int number = id - FIRST_OWN_ID;
-    if (number >= 0 && number < count)
-        pages[number / PAGE_REGIONS][number % PAGE_REGIONS].is_traced = true;
+    return id >= FIRST_OWN_ID && number < count
+               ? &pages[number / PAGE_REGIONS][number % PAGE_REGIONS]
+               : NULL;
+}
+
+void sp_regions_set_category(int id, const char *category)
+{
+    lock_regions();
+    struct sp_region *region = added_region(id);
+    if (region)
+        region->category = keep_text(category);
+    unlock_regions();
+}
+
+void sp_regions_mark_traced(int id)
+{
+    struct sp_region *region = added_region(id);
+    if (region)
+        region->is_traced = true;
 }
 
 void sp_regions_mark_strayed(int id)
 {
-    int number = id - FIRST_OWN_ID;
-    if (number >= 0 && number < count)
-        pages[number / PAGE_REGIONS][number % PAGE_REGIONS].has_strayed = true;
+    struct sp_region *region = added_region(id);
+    if (region)
+        region->has_strayed = true;
 }
 
 const struct sp_region *sp_regions_get(int id)
 {
-    if (id < FIRST_OWN_ID)
-        return id > 0 ? &built_in[id] : NULL;
-    int number = id - FIRST_OWN_ID;
-    return number < count ? &pages[number / PAGE_REGIONS][number % PAGE_REGIONS] : NULL;
+    return id > 0 && id < FIRST_OWN_ID ? &built_in[id] : added_region(id);
 }
 
 void sp_regions_retag(int id, const char *tags)
 {
-    int number = id - FIRST_OWN_ID;
     lock_regions();
-    if (number >= 0 && number < count)
-        pages[number / PAGE_REGIONS][number % PAGE_REGIONS].tags = *tags ? keep_text(tags) : NULL;
+    struct sp_region *region = added_region(id);
+    if (region)
+        region->tags = *tags ? keep_text(tags) : NULL;
     unlock_regions();
 }
 

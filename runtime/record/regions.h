@@ -16,8 +16,9 @@ enum {
 /* Never moves, and is never freed. */
 struct sp_region {
     const char *name;
-    const char *_Atomic tags; /* or NULL */
-    const char *_Atomic file; /* or NULL; set after `line` */
+    const char *_Atomic tags;     /* or NULL */
+    const char *_Atomic file;     /* or NULL; set after `line` */
+    const char *_Atomic category; /* or NULL, which leaves it to the tags; see category.h */
     int line;
     bool name_was_cut;
     _Atomic bool is_traced;   /* see traced.h */
@@ -27,6 +28,7 @@ struct sp_region {
 /* Past the limit on regions, or without memory, the id is SP_REGION_OVERFLOW. */
 int sp_regions_add(const char *name, const char *tags, const char *file, int line);
 
+void sp_regions_set_category(int id, const char *category);
 void sp_regions_mark_traced(int id);
 void sp_regions_mark_strayed(int id);
 

@@ -92,6 +92,14 @@ def test_journals_give_every_value_that_they_gave_when_they_were_stored(name, fi
                 assert now["metadata"].attrs[key] == value, key
 
 
+def test_regions_without_a_category_get_it_from_their_tags():
+    for name in ("counted", "checkpoint"):
+        run("scope-merge", "--ended", f"{name}.h5")
+    rows = load("counted.h5").tables["regions"] + load("checkpoint.h5").tables["regions"]
+    expected = {"MPI_File_read_at": "io", "MPI_Send": "mpi", "flops": "work", "green": "work"}
+    assert {row["name"]: row["category"] for row in rows}.items() >= expected.items()
+
+
 def test_packed_workers_and_observations_open():
     run("scope-merge", "--ended", "mirrored.h5")
     profile = load("mirrored.h5")

@@ -152,6 +152,12 @@ def test_one_sided(profile):
     ]
 
 
+def test_mpi_io_waits_for_files_and_other_calls_for_mpi(profile):
+    categories = {row["name"]: row["category"] for row in profile.tables["regions"]}
+    expected = {"MPI_File_open": "io", "MPI_File_read_at": "io", "MPI_Put": "mpi", "files": "work"}
+    assert categories.items() >= expected.items()
+
+
 def test_files_and_the_calls_inside_their_calls(profile):
     rows = [(call, kind, size) for call, _, kind, _, _, size in messages(profile, 1, "files")]
     assert rows == [

@@ -6,11 +6,10 @@ struct detail_owner {
     int32_t detail, name;
 };
 
-static const enum sp_name_kind described_kinds[] = {[SP_DETAIL_TAGS] = SP_NAME_REGION,
-                                                    [SP_DETAIL_PLACE] = SP_NAME_REGION,
-                                                    [SP_DETAIL_SOURCE] = SP_NAME_REGION,
-                                                    [SP_DETAIL_CONSTANTS] = SP_NAME_SET,
-                                                    [SP_DETAIL_MEMBERS] = SP_NAME_COMMUNICATOR};
+static const enum sp_name_kind described_kinds[] = {
+    [SP_DETAIL_TAGS] = SP_NAME_REGION,   [SP_DETAIL_CATEGORY] = SP_NAME_REGION,
+    [SP_DETAIL_PLACE] = SP_NAME_REGION,  [SP_DETAIL_SOURCE] = SP_NAME_REGION,
+    [SP_DETAIL_CONSTANTS] = SP_NAME_SET, [SP_DETAIL_MEMBERS] = SP_NAME_COMMUNICATOR};
 
 static int32_t intern(struct sp_catalog *catalog, struct sp_intern *table, const void *key,
                       size_t size)

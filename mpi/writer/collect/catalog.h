@@ -7,7 +7,7 @@
 
 /* Keys and details are made of sp_buffer_put_text() and its like. */
 enum sp_name_kind {
-    SP_NAME_REGION,       /* name; details: tags, file and line, and source text */
+    SP_NAME_REGION,       /* name; details: tags, category, file and line, and source text */
     SP_NAME_PATH,         /* struct sp_path_key */
     SP_NAME_COUNTER,      /* name, group, back end, scope, symbol */
     SP_NAME_METRIC,       /* name, group, back end, scope, formula */
@@ -27,6 +27,7 @@ struct sp_path_key {
 /* A detail describes a name without being part of it. The first one given stays. */
 enum sp_detail {
     SP_DETAIL_TAGS,
+    SP_DETAIL_CATEGORY,
     SP_DETAIL_PLACE,
     SP_DETAIL_SOURCE,
     SP_DETAIL_CONSTANTS,

@@ -182,10 +182,12 @@ static void add_regions(struct sp_index *index, const struct sp_catalog *catalog
     const struct sp_intern *regions = &catalog->names[SP_NAME_REGION];
     for (int32_t i = 0; i < (int32_t)regions->count; i++) {
         const char *tags = sp_catalog_detail(catalog, SP_DETAIL_TAGS, i);
+        const char *category = sp_catalog_detail(catalog, SP_DETAIL_CATEGORY, i);
         const char *place = sp_catalog_detail(catalog, SP_DETAIL_PLACE, i);
         const char *source = sp_catalog_detail(catalog, SP_DETAIL_SOURCE, i);
-        struct sp_region_info row = {sp_intern_key(regions, i, NULL), tags ? tags : "", "", -1,
-                                     source ? source : ""};
+        struct sp_region_info row = {
+            sp_intern_key(regions, i, NULL),       tags ? tags : "", "", -1, source ? source : "",
+            category ? category : SP_CATEGORY_WORK};
         if (place) {
             row.file = sp_take_text(&place);
             row.line = (int)sp_take_number(&place);

@@ -19,6 +19,10 @@ static int32_t add_region(struct sp_catalog *catalog, const struct sp_region_inf
         sp_buffer_put_text(&content, region->tags);
         sp_catalog_describe(catalog, SP_DETAIL_TAGS, number, &content);
     }
+    if (sp_category_is_waiting(region->category)) {
+        sp_buffer_put_text(&content, region->category);
+        sp_catalog_describe(catalog, SP_DETAIL_CATEGORY, number, &content);
+    }
     if (region->file[0]) {
         sp_buffer_put_text(&content, region->file);
         sp_buffer_put_number(&content, region->line);

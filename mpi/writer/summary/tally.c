@@ -16,22 +16,17 @@ static bool starts_with(const char *text, const char *start)
     return strncmp(text, start, strlen(start)) == 0;
 }
 
-static bool is_mpi(const struct sp_region_info *region)
+static bool is_waiting(const struct sp_region_info *region)
 {
-    for (const char *tag = region->tags; *tag; tag += *tag == ',') {
-        size_t length = strcspn(tag, ",");
-        if (length == 3 && starts_with(tag, "mpi"))
-            return true;
-        tag += length;
-    }
-    return false;
+    return sp_category_is_waiting(region->category);
 }
 
 static bool is_poll(const struct sp_region_info *region)
 {
     const char *name = region->name;
-    return is_mpi(region) && (starts_with(name, "MPI_Test") || starts_with(name, "MPI_Iprobe") ||
-                              starts_with(name, "MPI_Improbe"));
+    return is_waiting(region) &&
+           (starts_with(name, "MPI_Test") || starts_with(name, "MPI_Iprobe") ||
+            starts_with(name, "MPI_Improbe"));
 }
 
 bool sp_sounds_like_waiting(const char *name)
@@ -56,7 +51,7 @@ bool sp_rank_calls_mpi(const struct sp_rank *rank)
 {
     for (size_t i = 0; i < rank->lane_count; i++)
         for (size_t path = 0; path < rank->lanes[i].path_count; path++)
-            if (is_mpi(rank->lanes[i].paths[path].region))
+            if (is_waiting(rank->lanes[i].paths[path].region))
                 return true;
     return false;
 }
@@ -96,7 +91,7 @@ static void add_path(struct sp_rank_tally *tally, const struct sp_region_info *r
     double own = fmax(usage->own, 0);
     if (usage->calls == 0 || strcmp(region->name, SP_ROOT_REGION) == 0)
         return;
-    if (tally->has_mpi ? is_mpi(region) || own < poll_ns * usage->polls
+    if (tally->has_mpi ? is_waiting(region) || own < poll_ns * usage->polls
                        : sp_sounds_like_waiting(region->name)) {
         tally->times.waiting += own;
         tally->times.longest_wait = fmax(tally->times.longest_wait, usage->longest);

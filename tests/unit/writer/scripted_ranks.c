@@ -41,7 +41,8 @@ struct sp_path *script_path(struct sp_rank_lane *lane, int32_t parent, const cha
 {
     size_t size = strlen(name) + 1;
     struct sp_region_info *region = allocate(1, sizeof *region + size);
-    *region = (struct sp_region_info){memcpy(region + 1, name, size), "", "", -1, ""};
+    *region =
+        (struct sp_region_info){memcpy(region + 1, name, size), "", "", -1, "", SP_CATEGORY_WORK};
     struct sp_path *path = &lane->paths[lane->path_count++];
     *path = (struct sp_path){parent, region, calls, total_ns, .counted_ns = total_ns};
     return path;

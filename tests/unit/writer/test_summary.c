@@ -155,7 +155,7 @@ static void only_the_longest_paths_are_shown(void **state)
 
 static struct scene {
     int64_t precond_ms[4];
-    const char *waits_in; /* with the tag "mpi" if it starts with "MPI_" */
+    const char *waits_in; /* of the category "mpi" if it starts with "MPI_" */
     int64_t longest_ms;   /* of the calls of precond on rank 2; 0 if they are all alike */
     int64_t imports_ms;   /* on rank 0, after MPI_Init */
     int64_t cpu_wait_ms[4];
@@ -184,7 +184,7 @@ static void staged(struct sp_rank *rank)
     struct sp_path *wait = script_path(lane, 0, scene.waits_in, 10, waiting_ms * MS);
     wait->max_ns = (scene.imports_ms - imports_ms + (scene.precond_ms[2] - precond_ms) / 10) * MS;
     if (strncmp(scene.waits_in, "MPI_", 4) == 0)
-        ((struct sp_region_info *)wait->region)->tags = "collective,mpi";
+        ((struct sp_region_info *)wait->region)->category = SP_CATEGORY_MPI;
 }
 
 static const char *stage(struct bench *bench, struct scene next)
@@ -253,7 +253,7 @@ static void a_healthy_run_has_no_imbalance(void **state)
 static struct play {
     int size;
     struct part {
-        const char *name; /* with the tag "mpi" if it starts with "MPI_" */
+        const char *name; /* of the category "mpi" if it starts with "MPI_" */
         int64_t ms[20];
         bool polls; /* once in each call, in no time */
     } parts[3];
@@ -265,7 +265,7 @@ static void add_calls(struct sp_rank_lane *lane, int32_t parent, const char *nam
     struct sp_path *path = script_path(lane, parent, name, 10, ms * MS);
     path->max_ns = ms * MS / 10;
     if (strncmp(name, "MPI_", 4) == 0)
-        ((struct sp_region_info *)path->region)->tags = "mpi";
+        ((struct sp_region_info *)path->region)->category = SP_CATEGORY_MPI;
 }
 
 static void played(struct sp_rank *rank)
