@@ -8,7 +8,7 @@ import numpy as np
 
 from ..format.stream import Stream
 from ..format.tables import Rows
-from .arrays import max_by, run_starts, sum_by
+from ..model.arrays import max_by, run_starts, sum_by
 from .times import Times
 
 _MOST_REGIONS = 30

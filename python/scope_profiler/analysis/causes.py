@@ -10,8 +10,8 @@ import numpy as np
 from ..base.words import duration_ns, name_ranks
 from ..format.stream import Stream
 from ..format.tables import Rows
+from ..model.arrays import Groups, pair_keys, sum_by
 from .activity import Activity
-from .arrays import Groups, pair_keys, sum_by
 from .findings import SECOND, Finding
 from .times import ONE_OFF_NS, Times
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..format.tables import Rows
-from .arrays import Groups, pair_keys
+from ..model.arrays import Groups, pair_keys
 
 
 @dataclass

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, TypeAlias
 from ..base.filters import as_ranks, as_tuple
 from ..base.progress import progress
 from ..base.words import counted, listed, one_of
-from ..format.endings import has_failed
+from ..model.endings import has_failed
 from ..results.profile import ProfilingResults
 from .changes import ROUNDING, Change, change_of
 from .environment import EnvironmentChange, environment_changes

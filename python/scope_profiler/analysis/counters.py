@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..format.tables import Rows
-from .arrays import sum_by
+from ..model.arrays import sum_by
 from .times import Times
 
 

@@ -9,10 +9,10 @@ import numpy as np
 
 from ..base.words import counted, name_ranks
 from ..format.stream import open_stream
-from ..format.tree import Tree
+from ..model.arrays import sum_by
+from ..model.tree import Tree
 from ..results.profile import ProfilingResults
 from . import efficiency, gpu, hot_lines, losses, memory, stops
-from .arrays import sum_by
 from .causes import Cause, find_causes
 from .efficiency import Efficiency
 from .excess import Excess, find_excesses

@@ -10,7 +10,7 @@ import numpy as np
 from ..base.progress import progress
 from ..format.stream import open_stream
 from ..format.tables import Rows
-from .arrays import Groups, sum_by
+from ..model.arrays import Groups, sum_by
 from .findings import SECOND
 from .regions import RegionStatistics
 from .selection import Selection

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..format.tables import Rows
-from ..format.tree import Tree
-from .arrays import Groups, pair_keys
+from ..model.arrays import Groups, pair_keys
+from ..model.tree import Tree
 from .findings import SECOND
 from .times import Times
 

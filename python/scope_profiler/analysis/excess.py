@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..format.tables import Rows
-from .arrays import Groups, max_by, sum_by
+from ..model.arrays import Groups, max_by, sum_by
 from .roles import NEXT_TO_NONE
 from .times import ONE_OFF_NS, Times
 

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from ..base.words import counted, duration, name_ranks, size
-from ..format import gpu
 from ..format.tables import Tables
+from ..measurements.gpu import data as gpu
+from ..model.arrays import Groups
 from ..results.profile import ProfilingResults
-from .arrays import Groups
 from .findings import SECOND, Finding
 from .selection import Selection
 

@@ -13,7 +13,7 @@ from .findings import Finding
 from .times import Times
 
 if TYPE_CHECKING:
-    from ..format.samples import HotSpot, Samples
+    from ..measurements.samples.data import HotSpot, Samples
 
 _OF_UNEVEN_WORK = ("imbalance", "late_sender", "late_receiver", "collective_wait")
 _ADVICE_WITHOUT_SAMPLES = " Add regions to see which code that is."

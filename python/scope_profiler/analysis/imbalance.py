@@ -13,7 +13,7 @@ import numpy as np
 
 from ..base.words import duration_ns, listed, name_ranks
 from ..format.tables import Rows
-from .arrays import pair_keys, sum_by
+from ..model.arrays import pair_keys, sum_by
 from .counters import cpu_use
 from .excess import SLOWER, Excess, is_distinct
 from .findings import SECOND, Finding

@@ -6,7 +6,7 @@ import os
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
 
-from ..format.stacks import Frame
+from ..model.stacks import Frame
 
 _Lines = dict[int, str]  # the function of each line
 _Text = tuple[str, str]  # a file's name, and the text of a line in it

@@ -7,8 +7,8 @@ from collections.abc import Collection, Iterator
 import numpy as np
 
 from ..base.words import counted, duration_ns, name_ranks
-from ..format.coverage import whole_until_ns
 from ..format.tables import Rows, Tables
+from ..model.coverage import whole_until_ns
 from .findings import Finding
 from .times import Times
 

@@ -12,8 +12,8 @@ from ..results.profile import ProfilingResults
 from .findings import Finding
 
 if TYPE_CHECKING:
-    from ..format.memory import Memory
-    from ..format.memory_records import MemoryUse, ProcessMemory
+    from ..measurements.memory.data import Memory
+    from ..measurements.memory.records import MemoryUse, ProcessMemory
 
 _MOST_LEAKS = 3
 _MOST_LINES = 3

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..format.tables import Rows
-from ..format.tree import depth_first
+from ..model.arrays import max_by
+from ..model.tree import depth_first
 from ..results.profile import ProfilingResults
-from .arrays import max_by
 from .findings import SECOND
 from .selection import Selection
 from .totals import RankTotals

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..base.words import counted, duration_ns, listed, name_ranks
-from ..format.lanes import AWAITING
 from ..format.tables import Rows
-from .arrays import Groups, max_by, sum_by
+from ..model.arrays import Groups, max_by, sum_by
+from ..model.lanes import AWAITING
 from .findings import SECOND, Finding
 from .times import NOTABLE_SHARE, Times
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..base.words import counted, duration_ns, listed, name_ranks, number_list
 from ..format.tables import Rows, plain
-from .arrays import sum_by
+from ..model.arrays import sum_by
 from .findings import SECOND, Finding
 from .times import Times
 

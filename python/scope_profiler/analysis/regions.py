@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .arrays import pair_keys
+from ..model.arrays import pair_keys
 from .findings import SECOND
 from .selection import Selection
 from .totals import RegionTotals

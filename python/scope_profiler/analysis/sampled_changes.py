@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from statistics import fmean
 
-from ..format.stacks import Frame
+from ..model.stacks import Frame
 from ..results.profile import ProfilingResults
 from .changes import Change, Code, change_of
 from .line_matching import LineMatching

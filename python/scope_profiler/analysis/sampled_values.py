@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..base.filters import is_chosen
-from ..format.stacks import Frame
 from ..format.tables import Rows
+from ..model.stacks import Frame
 from ..results.profile import ProfilingResults
 from .line_matching import LineMatching
 from .quantities import Quantity
 
 if TYPE_CHECKING:
-    from ..format.memory import Memory
-    from ..format.memory_records import MemoryFigures
+    from ..measurements.memory.data import Memory
+    from ..measurements.memory.records import MemoryFigures
 
 WHOLE_RUN = "(whole run)"
 _LEAST_STRETCH = 64 << 10

@@ -12,7 +12,7 @@ import numpy as np
 from ..base.filters import as_patterns, as_ranks, is_chosen
 from ..format.document import Document
 from ..format.tables import Rows, Tables
-from ..format.tree import Tree
+from ..model.tree import Tree
 from ..results.profile import ProfilingResults
 
 if TYPE_CHECKING:

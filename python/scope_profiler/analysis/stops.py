@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..base.words import counted, duration_ns, listed, name_ranks
-from ..format.endings import DIED_AFTER_FINALIZE, exit_statuses, has_failed
+from ..model.endings import DIED_AFTER_FINALIZE, exit_statuses, has_failed
 from .findings import SECOND, Finding
 from .running import Liveness
 from .times import Times

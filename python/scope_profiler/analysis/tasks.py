@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..format.lanes import TASK_KINDS, awaiting_paths, lane_column
 from ..format.tables import Rows, Tables
-from .arrays import pair_keys
+from ..model.arrays import pair_keys
+from ..model.lanes import TASK_KINDS, awaiting_paths, lane_column
 
 
 @dataclass

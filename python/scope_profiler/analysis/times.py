@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from ..format.tables import ROOT_REGION, Rows, Tables
-from .arrays import max_by, pair_keys, sum_by
+from ..model.arrays import max_by, pair_keys, sum_by
 from .cells import Cells
 from .roles import find_holdups, find_naps
 from .tasks import TaskTimes, task_times

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..format.tables import Rows
-from .arrays import Groups, run_starts, stable_order
+from ..model.arrays import Groups, run_starts, stable_order
 
 _BLOCK_ROWS = 1 << 14  # fits the processor's cache
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..format.stream import Stream
 from ..format.tables import Rows
-from .arrays import latest_before, ordinals, pair_keys, run_starts
+from ..model.arrays import latest_before, ordinals, pair_keys, run_starts
 from .times import Times
 
 SLAB_ROWS = 1 << 19

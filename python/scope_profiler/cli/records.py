@@ -8,11 +8,11 @@ import re
 import zlib
 from dataclasses import dataclass, field
 
-from ..format.endings import run_state
 from ..format.formats import without_calls
 from ..format.journals import SUFFIX, Run
 from ..format.snapshots import Snapshot
 from ..format.tables import CONVERTED, read_header, started_ns
+from ..model.endings import run_state
 from ..results.profile import ProfilingResults
 
 _SUFFIXES = (".h5", ".hdf5")

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
-from ..analysis.arrays import pair_keys
 from ..format.tables import Rows
+from ..model.arrays import pair_keys
 from .selection import ExportSelection
 from .stacks import Node, Stacks
 

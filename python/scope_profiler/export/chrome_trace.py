@@ -13,8 +13,8 @@ from .._core import VERSION
 from ..analysis.waits import can_pair, match_messages
 from ..base.output_files import text_file
 from ..base.progress import progress
-from ..format.annotations import Annotations
 from ..format.tables import Rows
+from ..model.annotations import Annotations
 from .gpu_tracks import gpu_tracks
 from .selection import ExportSelection
 from .timeline import Advance, Timeline, open_timeline

@@ -13,7 +13,7 @@ from ..base.filters import as_patterns, as_ranks
 from ..base.output_files import refuse_inputs
 from ..base.progress import progress
 from ..base.terminal import printable, say
-from ..format.endings import has_failed
+from ..model.endings import has_failed
 from ..results.labels import file_stems, root_runs
 from .call_tree import stacks_by_rank
 from .json_profile import write_json_profile

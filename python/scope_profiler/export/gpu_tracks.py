@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..format.gpu import samples
+from ..measurements.gpu.data import samples
 from .selection import ExportSelection
 
 _TRACKS = (

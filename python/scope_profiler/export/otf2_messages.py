@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..format.messages import communicators
 from ..format.tables import Rows
+from ..measurements.mpi.data import communicators
 from .timeline import Timeline
 
 SEND, RECEIVE, COLLECTIVE, PUT, GET = range(5)

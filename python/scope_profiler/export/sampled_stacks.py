@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ..analysis.arrays import pair_keys
-from ..format import stacks as recorded
 from ..format.tables import ROOT_REGION, Rows, Tables, plain
+from ..model import stacks as recorded
+from ..model.arrays import pair_keys
 from ..results.profile import ProfilingResults
 from .stacks import Frame, Stacks, Unit
 
 if TYPE_CHECKING:
-    from ..format.memory import Memory
-    from ..format.samples import Samples
+    from ..measurements.memory.data import Memory
+    from ..measurements.samples.data import Samples
 
 _ROW = np.dtype([(name, "i8") for name in ("rank", "path", "stack", "weight", "count")])
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..format.stacks import Stacks
 from ..format.tables import Rows
+from ..model.stacks import Stacks
 from .sampled_stacks import code_frame
 from .selection import ExportSelection
 from .table_files import Batch, known, pieces, texts

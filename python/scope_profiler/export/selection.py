@@ -9,8 +9,8 @@ import numpy as np
 from ..analysis.selection import Filtered
 from ..base.filters import as_ranks
 from ..base.words import one_of
-from ..format.lanes import TASK_KINDS
 from ..format.tables import Rows, plain
+from ..model.lanes import TASK_KINDS
 from ..results.profile import ProfilingResults
 from .sampled_stacks import (
     SAMPLED,

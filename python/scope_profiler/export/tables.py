@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from ..analysis.arrays import pair_keys
 from ..base.progress import progress
-from ..format.messages import KINDS
 from ..format.tables import Rows, checked, damage_reported
+from ..measurements.mpi.data import KINDS
+from ..model.arrays import pair_keys
 from .sampled_tables import SampledTables
 from .table_files import Batch, known, pieces, texts, write_table
 from .timeline import PIECE_ROWS, Advance, Timeline

@@ -13,9 +13,9 @@ import h5py
 import numpy as np
 
 from ..base.errors import EventDataUnavailableError, NestingError
-from ..format.calls import depths_of
 from ..format.stream import Stream
 from ..format.tables import Rows, checked, damage_reported
+from ..model.calls import depths_of
 from .selection import ExportSelection
 
 PIECE_ROWS = 1 << 15

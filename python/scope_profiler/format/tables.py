@@ -91,6 +91,13 @@ def described(rows: Rows) -> list[dict[str, Any]]:
     return [dict(zip(names, map(plain, row), strict=True)) for row in rows.tolist()]
 
 
+def split(rows: Rows, keys: Rows) -> Iterator[tuple[int, Rows]]:
+    """Groups rows by their keys, in the order of the keys."""
+    order = np.argsort(keys, kind="stable")
+    distinct, starts = np.unique(keys[order], return_index=True)
+    return zip(distinct.tolist(), np.split(rows[order], starts[1:]), strict=False)
+
+
 def started_ns(metadata: dict[str, Any]) -> int | None:
     """When the run started, from the Unix epoch."""
     if CONVERTED not in metadata:

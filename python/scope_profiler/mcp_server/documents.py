@@ -15,7 +15,7 @@ from ..base.words import number_list
 from ..cli import inspect
 from ..cli.inspect.view import Document, View
 from ..cli.watch import view_document
-from ..format.endings import run_state
+from ..model.endings import run_state
 from ..model.job import View as JobView
 from ..results.profile import ProfilingResults
 from .bounds import MOST_ITEMS

@@ -9,8 +9,8 @@ if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence
     from typing import Any
 
-    from ..format.calls import Calls
     from ..format.tables import Rows
+    from ..model.calls import Calls
     from .regions import MPIRegion
 
     Call = dict[str, Any]

@@ -10,9 +10,9 @@ if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
     from typing import Any, TextIO
 
-    from ..format.counters import Sum
     from ..format.tables import Rows, Tables
-    from ..format.tree import Tree
+    from ..measurements.counters.data import Sum
+    from ..model.tree import Tree
     from .regions import MPIRegion, Region
 
 
@@ -121,7 +121,7 @@ def _by_perf_names(values: dict[str, Any]) -> dict[str, Any]:
 def perf_events(
     tables: Tables, regions: Iterable[MPIRegion]
 ) -> dict[int, dict[str, PerfEventTotals]]:
-    from ..format.counters import widest
+    from ..measurements.counters.data import widest
 
     found: dict[int, dict[str, PerfEventTotals]] = {}
     for rank, name, record in _converted(tables, "perf"):
@@ -138,7 +138,7 @@ def likwid_regions(
     tables: Tables, regions: Iterable[MPIRegion]
 ) -> dict[int, dict[str, LikwidRegionResult]]:
     """A rank's CPUs are counted together, so there is one column, named for the first of them."""
-    from ..format.counters import widest
+    from ..measurements.counters.data import widest
 
     found: dict[int, dict[str, LikwidRegionResult]] = {}
     for rank, name, record in _converted(tables, "likwid"):

@@ -9,9 +9,9 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any, TypeVar
 
-    from ..format.lanes import TaskInfo, ThreadInfo
     from ..format.tables import Rows
-    from ..format.tree import Tree
+    from ..model.lanes import TaskInfo, ThreadInfo
+    from ..model.tree import Tree
 
     Self = TypeVar("Self", bound="RegionOfLanes")
 
@@ -107,7 +107,7 @@ class RegionOfLanes:
     @property
     def total_await_duration(self) -> float | None:
         """The part of `total_duration` that was spent suspended. Needs no timeline."""
-        from ..format.lanes import awaited_ns
+        from ..model.lanes import awaited_ns
 
         if not self._tree.lanes.knows_awaits(self._stats):
             return None

@@ -9,10 +9,10 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from ..format.memory import Memory
-    from ..format.samples import Samples
-    from ..format.stacks import Stacks
     from ..format.tables import Rows, Tables
+    from ..measurements.memory.data import Memory
+    from ..measurements.samples.data import Samples
+    from ..model.stacks import Stacks
 
 
 class ResultsOfMeasurements:
@@ -28,7 +28,7 @@ class ResultsOfMeasurements:
     @cached_property
     def line_profile(self) -> dict[int, list[dict[str, Any]]]:
         """By rank, a dict for each function that was line-profiled in a region."""
-        from ..format.lines import line_profile
+        from ..measurements.lines.data import line_profile
 
         tables = self._load()._tables
         return line_profile(tables) if tables else {}
@@ -37,7 +37,7 @@ class ResultsOfMeasurements:
     def _stacks(self) -> Stacks | None:
         if not (tables := self._load()._tables):
             return None
-        from ..format.stacks import Stacks
+        from ..model.stacks import Stacks
 
         return Stacks(tables)
 
@@ -45,7 +45,7 @@ class ResultsOfMeasurements:
     def samples(self) -> Samples:
         """The hottest lines and functions, and whole stacks. It is false without --sample."""
         with reading():
-            from ..format.samples import read_samples
+            from ..measurements.samples.data import read_samples
 
         return read_samples(self._load()._tables, self._stacks)
 
@@ -53,8 +53,8 @@ class ResultsOfMeasurements:
     def memory(self) -> Memory:
         """Allocations by line and region, and RSS over time. It is false without --memory."""
         with reading():
-            from ..format.memory import Memory
-            from ..format.memory_tables import read_memory
+            from ..measurements.memory.data import Memory
+            from ..measurements.memory.tables import read_memory
 
         tables = self._load()._tables
         file = read_memory(tables, lambda: self._stacks) if tables else None
@@ -68,20 +68,20 @@ class ResultsOfMeasurements:
     @property
     def gpu_devices(self) -> list[dict[str, Any]]:
         """For each rank and GPU that it used: its utilisation and memory. Unknown is None."""
-        from ..format.gpu import devices
+        from ..measurements.gpu.data import devices
 
         tables = self._load()._tables
         return devices(tables) if tables else []
 
     def gpu_samples(self, rank: int | None = None) -> Rows:
         """Utilisation and memory over time, of one rank or of all, as a structured array."""
-        from ..format.gpu import samples
+        from ..measurements.gpu.data import samples
 
         return samples(self._load()._tables, self._checked_rank(rank))
 
     def messages(self, rank: int | None = None) -> Rows:
         """The MPI messages of one rank or of all, as a structured array. They are timeline."""
-        from ..format.messages import messages
+        from ..measurements.mpi.data import messages
 
         return messages(self._load()._tables, self._checked_rank(rank))
 
@@ -94,21 +94,21 @@ class ResultsOfMeasurements:
 
     def communicators(self) -> list[dict[str, Any]]:
         """By a message's `communicator`: its name, size and world ranks."""
-        from ..format.messages import communicators
+        from ..measurements.mpi.data import communicators
 
         tables = self._load()._tables
         return communicators(tables) if tables else []
 
     def message_matrix(self) -> dict[tuple[int, int], tuple[int, int]]:
         """(messages, bytes) of point-to-point sends, for each (sender, receiver) that has any."""
-        from ..format.messages import matrix
+        from ..measurements.mpi.data import matrix
 
         tables = self._load()._tables
         return matrix(tables) if tables else {}
 
     def message_sizes(self, rank: int | None = None) -> dict[tuple[int, int], int]:
         """The number of point-to-point sends for each range of (least, most) bytes."""
-        from ..format.messages import sizes
+        from ..measurements.mpi.data import sizes
 
         tables = self._load()._tables
         return sizes(tables, self._checked_rank(rank)) if tables else {}

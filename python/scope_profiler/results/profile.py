@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from ..format.document import Document
     from ..format.snapshots import Source
     from ..format.tables import Tables
-    from ..format.tree import Tree
+    from ..model.tree import Tree
 
     FilePath = str | os.PathLike[str]
 
@@ -124,7 +124,7 @@ class ProfilingResults(ResultsOfCounters, ResultsOfLanes, ResultsOfMeasurements)
     def _tree(self) -> Tree | None:
         if not (tables := self._load()._tables):
             return None
-        from ..format.tree import Tree
+        from ..model.tree import Tree
 
         return Tree(tables)
 

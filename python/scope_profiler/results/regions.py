@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
     from ..base.filters import Ranks
     from ..format.tables import Rows
-    from ..format.tree import CallPath, Tree
+    from ..model.tree import CallPath, Tree
 
 
 class Region(Statistics, RegionOfLanes):

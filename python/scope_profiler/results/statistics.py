@@ -9,9 +9,9 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
     from typing import Any
 
-    from ..format.gpu import GpuTotal
     from ..format.tables import Rows
-    from ..format.tree import Tree
+    from ..measurements.gpu.data import GpuTotal
+    from ..model.tree import Tree
 
 _FROM_STATISTICS = (
     "num_calls",
@@ -220,7 +220,7 @@ class Statistics:
     @property
     def counter_scopes(self) -> dict[str, str]:
         """What each of `counters` covers: "thread", "rank" or "socket"."""
-        from ..format.counters import widest
+        from ..measurements.counters.data import widest
 
         sums = widest(self._tree.counters.sums(self._outermost))
         return {name: scope for name, (_, scope) in sums.items()}

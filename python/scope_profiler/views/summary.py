@@ -10,7 +10,7 @@ import numpy as np
 from ..base.terminal import printable
 from ..base.words import one_of, text_width
 from ..format.tables import Rows
-from ..format.tree import Tree, depth_first
+from ..model.tree import Tree, depth_first
 from ..results.regions import MPIRegion
 
 # By column: its heading, and the member of a region that it shows.

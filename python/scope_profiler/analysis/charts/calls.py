@@ -14,7 +14,7 @@ from ...base.progress import progress
 from ...base.words import counted
 from ...format.stream import Stream, open_stream
 from ...format.tables import Rows
-from ..arrays import ordinals, run_starts
+from ...model.arrays import ordinals, run_starts
 from ..losses import timeline_coverage
 from .selection import ChartSelection, NoDataError
 

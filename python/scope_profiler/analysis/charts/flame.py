@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...format.tree import depth_first
+from ...model.tree import depth_first
 from .selection import ChartSelection, NoDataError
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...base.words import one_of
 from ...format.tables import Rows
-from ..arrays import Groups
+from ...model.arrays import Groups
 from .selection import ChartSelection, RankBins
 
 STATISTICS = {

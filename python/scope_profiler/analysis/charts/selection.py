@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...base.words import counted
-from ...format.endings import rank_states
-from ...format.lanes import awaiting_paths
 from ...format.tables import Rows
-from ..arrays import Groups
+from ...model.arrays import Groups
+from ...model.endings import rank_states
+from ...model.lanes import awaiting_paths
 from ..selection import Filtered
 
 if TYPE_CHECKING:

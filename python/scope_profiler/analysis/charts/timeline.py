@@ -12,10 +12,10 @@ import numpy as np
 
 from ...base.progress import progress
 from ...base.words import counted, duration, name_ranks
-from ...format.coverage import covered_until_ns
-from ...format.lanes import AWAITING, lane_column
 from ...format.stream import Stream, open_stream
 from ...format.tables import Rows, Tables, plain
+from ...model.coverage import covered_until_ns
+from ...model.lanes import AWAITING, lane_column
 from ...results.profile import ProfilingResults
 from ..findings import SECOND
 from ..losses import timeline_coverage

@@ -11,8 +11,8 @@ from rich.console import Console
 
 from ...analysis.quantities import metrics_of
 from ...base.words import name_ranks
-from ...format.counters import widest
 from ...format.tables import described
+from ...measurements.counters.data import widest
 from ..display import add_row, number_cell, stacked_table
 from .view import Document, View, heading
 

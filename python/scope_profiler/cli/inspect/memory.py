@@ -12,8 +12,8 @@ from ..display import add_row, size_cell, stacked_table, text
 from .view import Document, View, heading
 
 if TYPE_CHECKING:
-    from ...format.memory import Memory
-    from ...format.memory_records import ProcessMemory
+    from ...measurements.memory.data import Memory
+    from ...measurements.memory.records import ProcessMemory
 
 _COLUMNS = {
     "peak": "peak",

@@ -8,7 +8,7 @@ from rich.console import Console
 
 from ...base.filters import is_chosen
 from ...base.words import counted, duration, name_ranks
-from ...format.endings import run_state
+from ...model.endings import run_state
 from ..display import add_row, stacked_table, text
 from .view import Document, View, heading
 

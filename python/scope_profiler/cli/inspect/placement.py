@@ -12,8 +12,8 @@ from rich.console import Console
 from ...analysis.findings import SECOND
 from ...analysis.placement import cpu_list, parse_cpus
 from ...base.words import counted, listed, number_list
-from ...format.endings import rank_states
 from ...format.tables import Rows, plain
+from ...model.endings import rank_states
 from ..display import add_row, size_cell, stacked_table, text, time_cell
 from .view import Document, View, heading
 

@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..document import Document, concatenate, table_of
-from ..tables import CONVERTED, Rows
-from ..tree import Tree
+from ..tables import CONVERTED, Rows, split
 from .layouts import Record
 from .nesting import Paths, statistics
 
@@ -150,7 +149,7 @@ class _Conversion:
             numbers = np.where(
                 calls["task"] >= 0, calls["task"], -2 - np.maximum(calls["thread"], 0)
             )
-        own = dict(Tree.split(calls, numbers)) if calls is not None else {}
+        own = dict(split(calls, numbers)) if calls is not None else {}
         for number in lanes | own:
             self.add_lane(
                 rank, lanes.get(number, {"kind": "thread", "hides_awaits": 0}), own.get(number)

@@ -12,17 +12,17 @@ import numpy as np
 
 from ...analysis import Diagnosis, diagnose
 from ...analysis.charts.selection import ChartSelection
-from ...format.endings import run_state
-from ...format.stacks import Frame, line_key
 from ...format.tables import ROOT_REGION, Rows
+from ...model.endings import run_state
+from ...model.stacks import Frame, line_key
 from ...results.profile import ProfilingResults
 from .blocks import Cell
 from .options import Options
 
 if TYPE_CHECKING:
-    from ...format.memory import Memory
-    from ...format.memory_records import MemoryUse
-    from ...format.samples import HotSpot, Samples
+    from ...measurements.memory.data import Memory
+    from ...measurements.memory.records import MemoryUse
+    from ...measurements.samples.data import HotSpot, Samples
 
 _MOST_LINES, _MOST_MEMORY_LINES, _FEW_LINES, _MOST_FILES = 300, 80, 10, 50
 

@@ -11,7 +11,7 @@ import numpy as np
 from ...analysis.charts.selection import RankBins
 from ...base.words import counted, short_function, shortened
 from ...export.stacks import Node, Stacks
-from ...format.stacks import Frame
+from ...model.stacks import Frame
 from .blocks import Cell, Custom, Format, percent
 from .run import Run
 

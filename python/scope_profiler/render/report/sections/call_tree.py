@@ -7,11 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
-from ....analysis.arrays import Groups, pair_keys, sum_by
 from ....analysis.charts.selection import ChartSelection
 from ....base.words import counted
 from ....format.tables import ROOT_REGION, Rows, plain
-from ....format.tree import depth_first
+from ....model.arrays import Groups, pair_keys, sum_by
+from ....model.tree import depth_first
 from ....results.regions import MPIRegion
 from ..blocks import Cell, Format, Heading, Section, Table, count, duration, number, percent
 from ..options import TIMELINE_COLUMNS

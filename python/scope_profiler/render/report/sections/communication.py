@@ -7,11 +7,11 @@ from contextlib import suppress
 
 import numpy as np
 
-from ....analysis.arrays import sum_by
 from ....analysis.charts.matrix import CommunicationMatrix, communication_matrix
 from ....analysis.charts.selection import ChartSelection, NoDataError
 from ....base.words import size
 from ....format.tables import Rows
+from ....model.arrays import sum_by
 from .. import figures
 from ..blocks import Chart, Custom, Format, Heading, Section, Table, count, duration, number
 from ..figures import Figure

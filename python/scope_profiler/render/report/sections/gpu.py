@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ....analysis.arrays import sum_by
 from ....analysis.gpu import GpuRegion, gpu_regions
 from ....analysis.selection import Selection
 from ....base.words import size
 from ....format.tables import Rows
+from ....model.arrays import sum_by
 from ..blocks import Cell, Chart, Custom, Heading, Section, Table, count, duration, number
 from ..figures import axis, figure, heatmap, named_axis
 from ..run import Run

@@ -18,7 +18,7 @@ from ..sampled import MOST_ROWS, place_cell, source_cell, spread_cell, spread_no
 from .samples import region_of
 
 if TYPE_CHECKING:
-    from ....format.memory_records import MemoryUse, ProcessMemory
+    from ....measurements.memory.records import MemoryUse, ProcessMemory
 
 _METRICS = {"at_peak": "At the peak", "unfreed": "Not freed", "allocated": "Allocated"}
 _COLORS = ("#5b9bd5", "#6cbf84", "#e08a3c", "#a98fd8", "#4cc3c7", "#d95f86", "#b0b93f", "#8a94a3")

@@ -9,7 +9,7 @@ from typing import Any
 from ....analysis.charts.selection import NoDataError
 from ....analysis.placement import parse_cpus
 from ....base.words import counted, listed, name_ranks, number_list, size
-from ....format.endings import rank_states
+from ....model.endings import rank_states
 from ..blocks import Cell, Custom, Format, Heading, Section, Table, count, duration, number
 from ..run import Run
 

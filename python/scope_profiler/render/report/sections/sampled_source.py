@@ -16,8 +16,8 @@ from ..run import Run
 from ..sampled import anchor, spread_cell
 
 if TYPE_CHECKING:
-    from ....format.memory_records import MemoryUse
-    from ....format.samples import HotSpot
+    from ....measurements.memory.records import MemoryUse
+    from ....measurements.samples.data import HotSpot
 
 _CONTEXT = 3
 _HOT_SHARE = 0.1

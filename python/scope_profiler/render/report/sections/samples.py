@@ -21,7 +21,7 @@ from ..sampled import (
 )
 
 if TYPE_CHECKING:
-    from ....format.samples import HotSpot
+    from ....measurements.samples.data import HotSpot
 
 _FEWEST_USEFUL = 100
 

@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from ....analysis.arrays import Groups, max_by, pair_keys, sum_by
 from ....analysis.charts.selection import NoDataError
 from ....base.filters import is_chosen
 from ....format.tables import Rows, described, plain
+from ....model.arrays import Groups, max_by, pair_keys, sum_by
 from ..blocks import Cell, Custom, Heading, Section, count, duration, number, percent
 from ..listing import Listing
 from ..run import Run

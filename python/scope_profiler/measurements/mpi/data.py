@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 import h5py
 import numpy as np
 
-from .tables import Rows, Tables, damage_reported, plain
+from ...format.tables import Rows, Tables, damage_reported, plain
 
 if TYPE_CHECKING:
-    from .snapshots import Source
+    from ...format.snapshots import Source
 
 KINDS = ("send", "receive", "collective", "put", "get", "read", "write")
 _IDS = ("rank", "lane", "path", "end_path", "peer", "tag", "communicator")

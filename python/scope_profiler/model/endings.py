@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from .tables import Rows
+from ..format.tables import Rows
 
 DIED_AFTER_FINALIZE = -2  # as an exit status
 

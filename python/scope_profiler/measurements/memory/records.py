@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from .memory_sums import METRICS
-from .stacks import Frame
-from .tables import Rows
+from ...format.tables import Rows
+from ...model.stacks import Frame
+from .sums import METRICS
 
 
 def checked_metric(metric: str) -> str:

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from . import memory_sums as adding
-from .memory_records import MemoryFigures, MemoryStack, MemoryUse, ProcessMemory, checked_metric
-from .memory_tables import MemoryTables
-from .stacks import FileFilters, filter_rows, heaviest, narrowed
-from .tables import Rows
+from ...format.tables import Rows
+from ...model.stacks import FileFilters, filter_rows, heaviest, narrowed
+from . import sums as adding
+from .records import MemoryFigures, MemoryStack, MemoryUse, ProcessMemory, checked_metric
+from .tables import MemoryTables
 
 if TYPE_CHECKING:
-    from ..base.filters import Patterns, Ranks
+    from ...base.filters import Patterns, Ranks
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -6,8 +6,8 @@ from collections.abc import Collection
 
 import numpy as np
 
-from .stream import open_stream
-from .tables import ROOT_REGION, Rows, Tables
+from ..format.stream import open_stream
+from ..format.tables import ROOT_REGION, Rows, Tables
 
 
 def covered_until_ns(tables: Tables, lanes: Rows) -> Rows:

@@ -8,12 +8,12 @@ from functools import cached_property
 
 import numpy as np
 
+from ..format.tables import CONVERTED, ROOT_REGION, Rows, Tables, split
+from ..measurements.counters.data import Counters
+from ..measurements.gpu.data import GpuTimes
 from .annotations import Annotations, Values
 from .calls import Calls, callers, read_calls
-from .counters import Counters
-from .gpu import GpuTimes
 from .lanes import Lanes, awaiting_paths
-from .tables import CONVERTED, ROOT_REGION, Rows, Tables
 
 
 @dataclass(frozen=True)
@@ -27,13 +27,6 @@ class CallPath:
     exclusive_duration: float
     counters: dict[str, float]
     metrics: dict[str, float]
-
-
-def _split(rows: Rows, keys: Rows) -> Iterator[tuple[int, Rows]]:
-    """Groups rows by their keys, in the order of the keys."""
-    order = np.argsort(keys, kind="stable")
-    distinct, starts = np.unique(keys[order], return_index=True)
-    return zip(distinct.tolist(), np.split(rows[order], starts[1:]), strict=False)
 
 
 def depth_first(nodes: Sequence[int], parents: Sequence[int]) -> Iterator[tuple[int, int]]:
@@ -91,7 +84,7 @@ class Tree:
         stats = self.entered
         names = self.tables.paths["region"][stats["path"]]
         _, first_rows, name_index = np.unique(names, return_index=True, return_inverse=True)
-        return [rows for _, rows in _split(stats, first_rows[name_index])]
+        return [rows for _, rows in split(stats, first_rows[name_index])]
 
     def _without_awaits(self, stats: Rows) -> Rows:
         """Being suspended is no call: it is own time of the region, and in its `await_times`."""
@@ -137,11 +130,11 @@ class Tree:
             own[rows] = total[rows] - inner[index]
         return total, np.maximum(own, 0, out=own)
 
-    split = staticmethod(_split)
+    split = staticmethod(split)
 
     @staticmethod
     def by_rank(stats: Rows) -> Iterator[tuple[int, Rows]]:
-        return _split(stats, stats["rank"])
+        return split(stats, stats["rank"])
 
     def rank_totals(self, stats: Rows) -> Rows:
         _, rank_index = np.unique(stats["rank"], return_inverse=True)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .tables import Rows, Tables, plain
+from ..format.tables import Rows, Tables, plain
 
 AWAITING = "(awaiting)"
 TASK_KINDS = (b"task", b"greenlet")

@@ -7,10 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
-from . import memory_sums as adding
-from .memory_records import ProcessMemory
-from .stacks import Stacks, line_key
-from .tables import Rows, Tables, checked, damage_reported
+from ...format.tables import Rows, Tables, checked, damage_reported
+from ...model.stacks import Stacks, line_key
+from . import sums as adding
+from .records import ProcessMemory
 
 _SIZES = ("allocated", "peak", "at_peak", "unfreed", "unfreed_error")
 _COLUMNS = {

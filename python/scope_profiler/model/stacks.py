@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..base.filters import as_ranks, as_tuple, is_chosen
-from .tables import Rows, Tables, damage_reported, described
+from ..format.tables import Rows, Tables, damage_reported, described
 
 if TYPE_CHECKING:
     from ..base.filters import Patterns, Ranks

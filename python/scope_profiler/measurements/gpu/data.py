@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .tables import Rows, Tables, described
+from ...format.tables import Rows, Tables, described
 
 _PEAKS = ("memory_bytes", "peak_device_bytes", "peak_process_bytes")
 _SAMPLE = ("rank", "device", "start_ns", "utilization", "device_bytes", "process_bytes")

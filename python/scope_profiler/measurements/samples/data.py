@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .stacks import FileFilters, Frame, Stacks, filter_rows, heaviest, line_key, narrowed
-from .tables import Rows, Tables, checked, damage_reported
+from ...format.tables import Rows, Tables, checked, damage_reported
+from ...model.stacks import FileFilters, Frame, Stacks, filter_rows, heaviest, line_key, narrowed
 
 if TYPE_CHECKING:
-    from ..base.filters import Patterns, Ranks
+    from ...base.filters import Patterns, Ranks
 
 _PARTS = ("python_ns", "native_ns", "system_ns")
 _COLUMNS = ("rank", "lane", "path", "stack", "samples", *_PARTS)

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from .. import _core
-from .lanes import TASK_KINDS, awaited_ns
-from .tables import Rows, Tables, described
+from ... import _core
+from ...format.tables import Rows, Tables, described
+from ...model.lanes import TASK_KINDS, awaited_ns
 
 _SCOPE_WIDTH = {"thread": 0, "rank": 1, "socket": 2}
 

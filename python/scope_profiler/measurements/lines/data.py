@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .tables import Rows, Tables, damage_reported, plain
+from ...format.tables import Rows, Tables, damage_reported, plain
 
 Function = tuple[str, str, str, int]  # region, file, name and first line
 

@@ -7,7 +7,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from typing import Any
 
-from .tables import Tables, damage_reported
+from ..format.tables import Tables, damage_reported
 
 Values = dict[str, Any]
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .tables import Rows
+from ...format.tables import Rows
 
 METRICS = ("allocated", "peak", "at_peak", "unfreed", "leaked")
 

@@ -7,8 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
+from ..format.tables import Rows, Tables
 from .lanes import awaiting_paths
-from .tables import Rows, Tables
 
 
 @dataclass(frozen=True)

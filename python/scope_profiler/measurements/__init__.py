@@ -1,0 +1,1 @@
+"""What is measured besides the times of regions. Each has a folder, and a line here."""

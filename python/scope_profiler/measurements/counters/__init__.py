@@ -1,0 +1,1 @@
+"""Hardware and OS counters, and the metrics that are derived from them."""

@@ -1,0 +1,1 @@
+"""Regions' times on GPUs, and the devices' load and memory: --gpu."""

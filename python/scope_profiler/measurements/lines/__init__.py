@@ -1,0 +1,1 @@
+"""The times of single lines of Python: --line-profile."""

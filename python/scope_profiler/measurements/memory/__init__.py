@@ -1,0 +1,1 @@
+"""Who allocates memory and who holds it: --memory."""

@@ -1,0 +1,1 @@
+"""Where the CPU time goes, by line and function: --sample."""
