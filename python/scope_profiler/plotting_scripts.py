@@ -20,9 +20,6 @@ if TYPE_CHECKING:
     from .results.labels import Runs
     from .results.profile import FilePath
 
-DEFAULT_CMAP = "tab20"
-FLAME_CMAP = "inferno"
-
 
 def _functions() -> Any:
     with reading():

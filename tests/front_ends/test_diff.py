@@ -84,17 +84,18 @@ def test_metrics_ranks_order_and_threshold():
 def test_repeated_runs_give_a_noise_band():
     before = repeats("a", [90, 100, 110])
     for times, noise, status in (
-        ([100, 110, 120], 2 * math.sqrt(200 / 3), "noise"),
-        ([119, 120, 121], 2 * math.sqrt(101 / 3), "worse"),
-        ([120], 2 * math.sqrt(100 / 3 + 100), "noise"),
+        # Student's quantiles for 4, 2.04 and 2 degrees of freedom
+        ([100, 110, 120], 2.776 * math.sqrt(200 / 3), "noise"),
+        ([129, 130, 131], 4.223 * math.sqrt(101 / 3), "worse"),
+        ([120], 4.303 * math.sqrt(100 / 3 + 100), "noise"),
     ):
         after = repeats(f"b{len(times)}{status}", times)
         solve = by_region(command("diff", before, after, "--json"))["solve"]
-        assert (solve["baseline"], solve["noise"]) == (approx(0.1), approx(noise / 1e3))
+        assert (solve["baseline"], solve["noise"]) == (approx(0.1), approx(noise / 1e3, 0.003))
         assert solve["status"] == status
         command("check", before, after, status=int(status == "worse"))
     assert (
-        "solve 100 ms 120 ms +20.0 ms +20.0% ±23.1 ms noise" in command("diff", before, after).lines
+        "solve 100 ms 120 ms +20.0 ms +20.0% ±49.8 ms noise" in command("diff", before, after).lines
     )
 
 

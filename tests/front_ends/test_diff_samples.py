@@ -48,7 +48,7 @@ def test_counts_of_samples_give_a_band_to_single_runs(changes):
     before = [Line(1, "a", 200), Line(2, "b", 200), Line(3, "gone", 40), Line(4, "cold", 1)]
     found = changes(before, [Line(1, "a", 220), Line(2, "b", 260)], "line_time")
     assert verdicts(found) == {"app.py:1": "noise", "app.py:2": "worse", "app.py:3": "better"}
-    assert found["app.py:1"]["noise"] == pytest.approx(2 * 0.01 * math.sqrt(400 + 440))
+    assert found["app.py:1"]["noise"] == pytest.approx(1.96 * 0.01 * math.sqrt(400 + 440))
     assert (found["app.py:3"]["baseline"], found["app.py:3"]["candidate"]) == (0.8, 0)
     assert "app.py:4" in changes(before, before, "line_time", "--min-share", 0)
     assert not changes(before, before, "line_time", "--file", "numpy")
@@ -62,8 +62,8 @@ def test_repeated_runs_widen_the_band_if_they_scatter_more():
         command("diff", side, "b?.h5", "-m", "line_time", "--json").json["changes"]
         for side in ("a?.h5", "c?.h5")
     )
-    assert (wide["status"], wide["noise"]) == ("noise", pytest.approx(4))
-    assert (narrow["status"], narrow["noise"]) == ("worse", pytest.approx(0.02 * math.sqrt(500)))
+    assert (wide["status"], wide["noise"]) == ("noise", pytest.approx(12.706 * 2, 0.001))
+    assert (narrow["status"], narrow["noise"]) == ("worse", pytest.approx(0.0196 * math.sqrt(500)))
 
 
 def test_memory_by_line_region_and_rank(changes):
@@ -88,7 +88,7 @@ def test_diff_shows_what_was_sampled_and_check_only_what_is_asked_for():
     a = sampled_job("a.h5", [Line(1, "[red]\x1b", 100, holds=30)])
     b = sampled_job("b.h5", [Line(2, "[red]\x1b", 100, holds=30), Line(3, "keep", leaks=[0, 200])])
     lines = command("diff", a, b).lines
-    assert r"app.py:2 (was 1) [red]\x1b 2.00 s 2.00 s 0 0 ±400 ms same" in lines
+    assert r"app.py:2 (was 1) [red]\x1b 2.00 s 2.00 s 0 0 ±392 ms same" in lines
     assert "(whole run) 50.0 MiB 250 MiB +200 MiB +400.0% worse" in lines
     command("check", a, b)
     failed = command("check", a, b, "-m", "line_unfreed", "-m", "line_time", status=1)

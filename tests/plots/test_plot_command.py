@@ -62,12 +62,12 @@ def test_one_kind_goes_to_a_file_and_each_metric_to_its_own():
 @pytest.mark.parametrize(
     ("words", "status", "cause"),
     [
-        ("callgraph job.h5", 2, "not offered; use flame_graph"),
+        ("callgraph job.h5", 2, "no plot 'callgraph'"),
         ("gannt job.h5", 2, "no plot 'gannt'"),
         ("gantt", 2, "needs a profile"),
         ("all job.h5 -o x.png", 2, "can hold one kind"),
         ("job.h5 --label a --label b", 2, "once for each file"),
-        ("job.h5 --backend plotext", 1, "'plotext' is not offered; there are: matplotlib, plotly"),
+        ("job.h5 --backend plotext", 1, "no back end 'plotext'; there are: matplotlib, plotly"),
         ("job.h5 --cmap pink2", 1, "no colour map 'pink2'"),
         ("job.h5 -i nothing", 1, "no region that passes the filters"),
         ("job.h5 -r 7", 1, "the profile has ranks 0-1"),

@@ -49,7 +49,7 @@ class Cause:
             times.names[self.region],
             culprits,
             float(self.cost) / SECOND,
-            f"{late}{', by turns,' * (len(culprits) > 1)} because of time {place}",
+            f"{late}{', by turns,' if len(culprits) > 1 else ''} because of time {place}",
             [
                 f"{name_ranks(self.waiters.tolist(), 'wait').capitalize()} "
                 f"{duration_ns(waited)} in all, mostly in {times.call_site(self.path)}."

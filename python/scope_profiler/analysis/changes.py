@@ -1,4 +1,4 @@
-"""One value of a baseline and a candidate, and whether its change is more than noise."""
+"""One value of a baseline and a candidate, with the verdict on its change."""
 
 from __future__ import annotations
 
@@ -6,8 +6,7 @@ import math
 from dataclasses import dataclass
 from statistics import fmean
 
-_STANDARD_ERRORS = 2
-ROUNDING = 1e-9
+from .noise import ROUNDING, Repeats, judge
 
 
 @dataclass(frozen=True)
@@ -49,6 +48,10 @@ class Change:
             return abs(self.pct)
         return 0.0 if self.status in ("same", "unmeasured") else math.inf
 
+    def exceeds(self, pct: float, amount: float = 0.0) -> bool:
+        """Whether it is larger than both limits. `amount` is in the metric's unit."""
+        return self.size_pct > pct + ROUNDING and abs(self.delta or 0) > amount
+
 
 def change_of(
     metric: str,
@@ -59,33 +62,13 @@ def change_of(
     higher_is_better: bool,
     sampling_variance: float = 0.0,
 ) -> Change:
-    """`sampling_variance` is that of the difference. Repeated runs cannot scatter by less."""
+    """`sampling_variance` is that of the difference. None is a side without the region."""
     if not before or not after:
         status = "new" if before is None else "gone" if after is None else "unmeasured"
         means = (fmean(values) if values else None for values in (before, after))
         return Change(region, rank, metric, status, next(means), next(means))
-    old, new, noise = fmean(before), fmean(after), _noise(before, after)
-    if sampling_variance:
-        noise = max(noise or 0, _STANDARD_ERRORS * math.sqrt(sampling_variance))
-    delta = new - old
-    if math.isclose(old, new, rel_tol=ROUNDING):
-        status = "same"
-    elif noise is not None and abs(delta) <= noise:
-        status = "noise"
-    else:
-        status = "better" if (delta > 0) == higher_is_better else "worse"
-    pct = 100 * delta / abs(old) if old else None
-    return Change(region, rank, metric, status, old, new, delta, pct, noise)
-
-
-def _variance(values: list[float]) -> float:
-    mean = fmean(values)
-    return math.fsum((value - mean) ** 2 for value in values) / (len(values) - 1)
-
-
-def _noise(before: list[float], after: list[float]) -> float | None:
-    """Of the difference of the means. A single run is taken to scatter as the other side does."""
-    variances = [_variance(values) for values in (before, after) if len(values) > 1]
-    if not variances:
-        return None
-    return _STANDARD_ERRORS * math.sqrt(variances[0] / len(before) + variances[-1] / len(after))
+    old, new = Repeats.of(before), Repeats.of(after)
+    status, noise = judge(old, new, higher_is_better, sampling_variance)
+    delta = new.mean - old.mean
+    pct = 100 * delta / abs(old.mean) if old.mean else None
+    return Change(region, rank, metric, status, old.mean, new.mean, delta, pct, noise)

@@ -12,7 +12,7 @@ from ..base.progress import progress
 from ..base.words import counted, listed, one_of
 from ..model.endings import has_failed
 from ..results.profile import ProfilingResults
-from .changes import ROUNDING, Change, change_of
+from .changes import Change, change_of
 from .environment import EnvironmentChange, environment_changes
 from .quantities import Measurements, Quantity, find_quantity, quantities_of, usual_metrics
 from .sampled_changes import SampledComparison
@@ -63,7 +63,7 @@ class Comparison:
         return self._beyond("better", least_pct)
 
     def _beyond(self, status: str, pct: float) -> list[Change]:
-        return [c for c in self.changes if c.status == status and c.size_pct > pct + ROUNDING]
+        return [c for c in self.changes if c.status == status and c.exceeds(pct)]
 
 
 def compare(

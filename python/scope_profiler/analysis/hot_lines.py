@@ -52,7 +52,7 @@ def _working_in(samples: Samples, times: Times, region: int) -> Samples:
         is_own = times.region_of[path] == region
         is_inside[path] = is_own or (is_inside[parent] and region != times.root)
     paths = np.flatnonzero(np.array(is_inside[:-1], bool) & ~times.is_mpi[times.region_of])
-    return samples.on_paths([*paths.tolist(), *[-1] * (region == times.root)])
+    return samples.on_paths([*paths.tolist(), -1] if region == times.root else paths.tolist())
 
 
 def with_line_at_fault(finding: Finding, samples: Samples, times: Times) -> Finding:
@@ -98,8 +98,8 @@ def _nature(spot: HotSpot) -> tuple[list[str], str]:
     if spot.python_time >= _MOSTLY * spot.time:
         step = "Move that work into numpy or compiled code."
         return [f"{spot.python_time / spot.time:.0%} of that is in the Python interpreter."], step
-    is_callee = spot.innermost.function != spot.frame.function
-    evidence = [f"Its hottest callee is {brief(spot.innermost.function)}."] * is_callee
+    callee = spot.innermost.function
+    evidence = [f"Its hottest callee is {brief(callee)}."] if callee != spot.frame.function else []
     return evidence, "Tune that code first. A region around it gives its calls and counters."
 
 
@@ -133,7 +133,7 @@ def findings(samples: Samples, times: Times, others: list[Finding]) -> Iterator[
                 [
                     f"That is up to {duration(spot.max_time)}, on {name_ranks(ranks)}.",
                     *evidence,
-                    *_quote(spot) * is_line,
+                    *(_quote(spot) if is_line else []),
                 ],
                 step,
                 _values(spot) | {"share": share, "cpu_seconds": spot.time},

@@ -51,7 +51,8 @@ class Imbalance:
         slow_ranks = [rank for rank in slow_ranks if self._times.compared[rank]]
         for excess in excesses:
             if self._is_descheduled(excess):
-                descheduled += [excess] * self._is_singled_out(excess)
+                if self._is_singled_out(excess):
+                    descheduled.append(excess)
             elif excess.slowest in slow_ranks:
                 on_slow_nodes.append(excess)
             elif self._is_notable([excess]):
@@ -196,7 +197,8 @@ class Imbalance:
         waits = {wait.path: wait for wait in (main, receive) if wait}
         return [
             f"{name_ranks(wait.ranks, 'wait').capitalize()} up to {duration_ns(wait.longest)} "
-            f"longer{' for a late sender' * (wait is receive)} in {times.call_site(wait.path)}."
+            f"longer{' for a late sender' if wait is receive else ''} "
+            f"in {times.call_site(wait.path)}."
             for wait in waits.values()
         ]
 

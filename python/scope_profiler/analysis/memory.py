@@ -38,6 +38,10 @@ def _with_text(line: MemoryUse) -> str:
     return _place(line) + (f": {text}" if (text := line.frame.text.strip()) else "")
 
 
+def _up_to(most: float, ranks: list[int]) -> str:
+    return f"up to {size(most)}" if len(ranks) > 1 else size(most)
+
+
 def _values(line: MemoryUse) -> dict[str, Any]:
     assert line.frame
     return {name: getattr(line.frame, name) for name in ("file", "line", "function")}
@@ -54,7 +58,8 @@ def _leak(memory: Memory, line: MemoryUse) -> Finding | None:
         return None
     worst = max(ranks, key=leaked.__getitem__)
     figures = line.by_rank[worst]
-    error = f" ± {size(figures.unfreed_error)}" * (figures.unfreed_error > figures.unfreed / 100)
+    is_rough = figures.unfreed_error > figures.unfreed / 100
+    error = f" ± {size(figures.unfreed_error)}" if is_rough else ""
     evidence = [
         _with_text(line),
         f"On rank {worst} it grew {counted(figures.growth_steps or 0, 'time')}, from "
@@ -70,8 +75,7 @@ def _leak(memory: Memory, line: MemoryUse) -> Finding | None:
         _region(line),
         ranks,
         None,
-        f"{line.name} likely leaks {'up to ' * (len(ranks) > 1)}{size(leaked[worst])} "
-        f"on {name_ranks(ranks)}",
+        f"{line.name} likely leaks {_up_to(leaked[worst], ranks)} on {name_ranks(ranks)}",
         evidence,
         "Free it, or find what still refers to it. If it is meant to stay, check that a longer run "
         "fits in the node's memory.",
@@ -101,7 +105,7 @@ def _imbalance(memory: Memory, leaks: list[Finding]) -> Iterator[Finding]:
         _region(lines[0]) if lines else None,
         ranks,
         None,
-        f"{name_ranks(ranks, 'hold')} {'up to ' * (len(ranks) > 1)}{size(peaks[worst])} at the "
+        f"{name_ranks(ranks, 'hold')} {_up_to(peaks[worst], ranks)} at the "
         f"peak, and the median of the rest {size(usual)}",
         [
             f"{size(line.by_rank[worst].at_peak)}, against {size(elsewhere(line))} on the rest, "

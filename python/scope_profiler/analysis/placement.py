@@ -51,7 +51,7 @@ class _Pool(NamedTuple):
         return self.cpus.bit_count()
 
     def describe(self) -> str:
-        return f"CPU{'s' * (self.cpu_count > 1)} {cpu_list(self.cpus)} of {self.host}"
+        return f"CPU{'s' if self.cpu_count > 1 else ''} {cpu_list(self.cpus)} of {self.host}"
 
 
 def _find_pools(host: str, ranks_by_cpus: dict[int, list[int]], node_cpus: int) -> Iterator[_Pool]:
@@ -179,7 +179,7 @@ class Placement:
             self._times.busiest_region(np.array(ranks)),
             ranks,
             cost / SECOND,
-            f"{name_ranks(worst.ranks, 'share')} {worst.describe()}{others * (len(costs) > 1)}",
+            f"{name_ranks(worst.ranks, 'share')} {worst.describe()}{others if costs[1:] else ''}",
             self._waited(ranks),
             "Give each rank a core of its own: check the binding with scope-launch --show-pinning, "
             "and set it with srun --cpu-bind=cores or mpirun --bind-to core.",
@@ -207,7 +207,7 @@ class Placement:
             self._times.busiest_region(np.array(ranks)),
             ranks,
             self._cost(worst, threads) / SECOND,
-            f"{who} {threads:.0f} threads on {worst.describe()}{others * (more > 0)}",
+            f"{who} {threads:.0f} threads on {worst.describe()}{others if more else ''}",
             [source, *self._waited(ranks)],
             "Use fewer threads, or give each rank more CPUs with srun -c or "
             "mpirun --map-by slot:PE=N.",

@@ -49,13 +49,14 @@ def _shown_config(config: BenchmarkConfig) -> dict[str, Any]:
 
 
 def _measure(config: BenchmarkConfig, command: list[str], file: Path) -> dict[str, Any]:
+    tracing = [] if config.only_user_code else ["--trace-all"]
     outcome, results = run_profiled(
         command,
         str(file),
         config.timeout_seconds,
         ranks=config.ranks,
         launcher=config.launcher,
-        options=[*config.launch_options, *["--trace-all"] * (not config.only_user_code)],
+        options=[*config.launch_options, *tracing],
         folder=config.working_dir or None,
     )
     if outcome.failure or results is None or results.total_time is None:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import json
-import math
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+from ..analysis.noise import Repeats, judge
 from .config import BenchmarkConfig, BenchmarkError
 from .runs import FORMAT, MANIFEST
 
@@ -25,6 +25,10 @@ class _Side:
     threshold_pct: float
     is_checked: bool
     is_correct: bool
+
+    @property
+    def times(self) -> Repeats:
+        return Repeats(int(self.stats["count"]), self.stats["mean"], self.stats["stdev"] ** 2)
 
 
 def _parse(manifest: Any) -> _Side:
@@ -59,17 +63,6 @@ def _read(source: Manifest) -> _Side:
     raise BenchmarkError(f"{name} is not the {MANIFEST} of a benchmark: {cause}")
 
 
-def _noise(*sides: _Side) -> float:
-    """Half the 95 % confidence interval of the difference of the means, by Welch's test."""
-    parts = [(s.stats["stdev"] ** 2 / s.stats["count"], s.stats["count"] - 1) for s in sides]
-    if not (variance := sum(part for part, _ in parts)):
-        return 0.0
-    per_freedom = sum((part / variance) ** 2 / freedom for part, freedom in parts)
-    # Student's quantile as a series. The last term makes it exact for one degree of freedom.
-    terms = (1.96, 2.3723, 2.8225, 2.5558, 1.5895, 1.406)
-    return math.sqrt(variance) * float(sum(t * per_freedom**n for n, t in enumerate(terms)))
-
-
 def _notes(old: _Side, new: _Side) -> Iterator[str]:
     if not new.is_checked:
         yield "The candidate has no correctness command, so its results were not checked."
@@ -80,29 +73,36 @@ def _notes(old: _Side, new: _Side) -> Iterator[str]:
             yield f"The benchmarks differ in {key}: {old.config[key]!r} and {new.config[key]!r}."
 
 
-def _reason(new: _Side, change_pct: float, is_faster: bool, is_beyond_noise: bool) -> str:
+def _reason(new: _Side, change_pct: float, is_faster: bool, status: str) -> str:
     change = f"{abs(change_pct):.1f}% {'slower' if change_pct > 0 else 'faster'}"
     if not new.is_correct:
         return "the candidate failed its correctness command"
-    if change_pct >= 0:
-        return f"the candidate is {change if change_pct else 'no faster'}"
-    if not is_faster:
+    if not change_pct:
+        return "the candidate is no faster"
+    if change_pct > 0 and status == "worse":
+        return f"the candidate is {change}"
+    if change_pct < 0 and not is_faster:
         return f"the candidate is {change}, under the threshold of {new.threshold_pct:g}%"
-    if not is_beyond_noise:
+    if change_pct > 0 or status != "better":
         return f"the candidate is {change}, but within the noise; more runs may tell"
     return f"the candidate is {change}, beyond the noise and the threshold"
 
 
 def compare_benchmarks(baseline: Manifest, candidate: Manifest) -> dict[str, Any]:
-    """Each is a manifest, its file, or that file's folder. The threshold is the candidate's."""
+    """Each is a manifest, its file, or that file's folder.
+
+    The candidate is kept if it is correct, its median fell by its `threshold_pct` or more, and the
+    noise rule calls its mean better.
+    """
     old, new = _read(baseline), _read(candidate)
     change_pct = 100 * (new.stats["median"] - old.stats["median"]) / old.stats["median"]
     is_faster = change_pct < 0 and change_pct <= -new.threshold_pct
-    noise = _noise(old, new)
-    is_beyond_noise = old.stats["mean"] - new.stats["mean"] > noise
+    status, noise = judge(old.times, new.times)
+    is_beyond_noise = status == "better"
     return {
         "decision": "keep" if new.is_correct and is_faster and is_beyond_noise else "reject",
-        "reason": _reason(new, change_pct, is_faster, is_beyond_noise),
+        "reason": _reason(new, change_pct, is_faster, status),
+        "status": status,
         "baseline": {"label": old.label, "stats": old.stats},
         "candidate": {"label": new.label, "stats": new.stats},
         "relative_change_pct": change_pct,

@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     comparing = actions.add_parser("compare", help=help, description=help, allow_abbrev=False)
     comparing.set_defaults(action=_compare)
     comparing.add_argument("baseline", metavar="BASELINE", help="a benchmark.json, or its folder")
-    comparing.add_argument("candidate", metavar="CANDIDATE", help="likewise")
+    comparing.add_argument("candidate", metavar="CANDIDATE", help="that of the changed program")
     for action in running, comparing:
         action.add_argument("--json", action="store_true", help="print JSON, for scripts")
 

@@ -1,8 +1,8 @@
 """Exits with status 1 if a region of the candidate is worse than in the baseline; for CI.
 
 Either side may be a quoted glob pattern, such as 'before/*.h5'. Its runs are averaged, and a change
-of up to two standard errors is noise, which passes. A run whose ranks did not all finish, or ended
-with an error, fails, and so does a metric that no region has on both sides.
+within their 95% confidence interval is noise, which passes. A run whose ranks did not all finish,
+or ended with an error, fails, and so does a metric that no region has on both sides.
 
 With neither --max-regression nor --min-change, a region may be worse by 15%, and by what short
 regions, start-up and waiting for a CPU explain. With one of them, the other is 0.
@@ -53,7 +53,7 @@ def _judge(arguments: argparse.Namespace) -> tuple[Comparison, list[Change], flo
         allowed, worse = USUAL_PCT, _beyond_tolerance(comparison, Tolerance(*sides))
     else:
         allowed = allowed or 0
-        worse = [c for c in comparison.regressions(allowed) if abs(c.delta or 0) > (least or 0)]
+        worse = [c for c in comparison.regressions() if c.exceeds(allowed, least or 0)]
     new = [c for c in comparison.changes if c.status == "new" and arguments.fail_on_new]
     return comparison, worse + new, allowed
 

@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser, usual_metrics: str) -> None:
     add = parser.add_argument
     repeats = "a profile, or a quoted glob pattern for repeated runs"
     add("baseline", metavar="BASELINE", help=repeats)
-    add("candidate", metavar="CANDIDATE", help="likewise")
+    add("candidate", metavar="CANDIDATE", help="the profile or pattern to judge against it")
     add("surplus", nargs="*", help=argparse.SUPPRESS)
     help = f"{', '.join(BUILT_IN)}; or a counter or derived metric. Repeatable"
     help += f" (default: {usual_metrics})"
@@ -124,7 +124,7 @@ def _signed(value: float | None, unit: str) -> str:
 
 def _side(side: Side) -> str:
     files = listed([file or "in memory" for file in side.files])
-    runs = f", the mean of {len(side.files)} runs" * (len(side.files) > 1)
+    runs = f", the mean of {len(side.files)} runs" if len(side.files) > 1 else ""
     sizes = sorted(set(side.num_ranks))
     ranks = counted(sizes[0], "rank") if len(sizes) == 1 else f"{sizes[0]} to {sizes[-1]} ranks"
     return f"{files} ({ranks}{runs})"
@@ -134,10 +134,11 @@ def show_runs(console: Console, comparison: Comparison) -> None:
     console.print(text(f"Baseline:  {_side(comparison.baseline)}"))
     console.print(text(f"Candidate: {_side(comparison.candidate)}"))
     if (wall := comparison.wall_time).delta is not None:
-        is_cut = [bool(side.incomplete) for side in (comparison.baseline, comparison.candidate)]
-        line = f"Wall time: {'at least ' * is_cut[0]}{_amount(wall.baseline, 's')} -> "
-        line += f"{'at least ' * is_cut[1]}{_amount(wall.candidate, 's')}"
-        line += "" if wall.pct is None or any(is_cut) else f", {_signed(wall.pct, '%')}"
+        sides = comparison.baseline, comparison.candidate
+        old, new = ("at least " if side.incomplete else "" for side in sides)
+        line = f"Wall time: {old}{_amount(wall.baseline, 's')} -> "
+        line += f"{new}{_amount(wall.candidate, 's')}"
+        line += "" if wall.pct is None or old or new else f", {_signed(wall.pct, '%')}"
         if wall.noise is not None:
             line += f" ({'within' if wall.status in ('noise', 'same') else 'beyond'} the noise of "
             line += f"±{duration(wall.noise)})"
@@ -153,32 +154,28 @@ def _names(change: Change) -> list[str]:
     old, new = code.baseline_line, code.candidate_line
     if not (old or new):
         file = os.path.basename(code.file)
-        return [short_function(change.region, _WIDEST_CODE), file * (file not in change.region)]
-    moved = f" (was {old})" if new and old and old != new else " (baseline)" * (not new)
+        return [short_function(change.region, _WIDEST_CODE), "" if file in change.region else file]
+    moved = " (baseline)" if not new else f" (was {old})" if old and old != new else ""
     return [change.region + moved, shortened(code.text or code.function, _WIDEST_CODE)]
 
 
 def _show_metric(console: Console, metric: Quantity, changes: Sequence[Change]) -> None:
-    has_rank = any(change.rank is not None for change in changes)
-    has_noise = any(change.noise is not None for change in changes)
-    numbers = [*["rank"] * has_rank, "baseline", "candidate", "change", "%", *["noise"] * has_noise]
-    is_line = metric.subject == "line"
-    table = new_table(
-        metric.subject, *["source"] * is_line, *numbers, "verdict", right=[*numbers, "verdict"]
-    )
-    for change in changes:
-        noise = "-" if change.noise is None else f"±{_amount(change.noise, metric.unit)}"
-        add_row(
-            table,
-            *_names(change)[: 1 + is_line],
-            *[str(change.rank)] * has_rank,
-            _amount(change.baseline, metric.unit),
-            _amount(change.candidate, metric.unit),
-            _signed(change.delta, metric.unit),
-            _signed(change.pct, "%"),
-            *[noise] * has_noise,
-            text(change.status, _STYLES.get(change.status, "")),
-        )
+    names = [metric.subject, "source"] if metric.subject == "line" else [metric.subject]
+    numbers = {
+        "rank": [str(it.rank) for it in changes],
+        "baseline": [_amount(it.baseline, metric.unit) for it in changes],
+        "candidate": [_amount(it.candidate, metric.unit) for it in changes],
+        "change": [_signed(it.delta, metric.unit) for it in changes],
+        "%": [_signed(it.pct, "%") for it in changes],
+        "noise": ["-" if c.noise is None else f"±{_amount(c.noise, metric.unit)}" for c in changes],
+    }
+    for optional in "rank", "noise":
+        if all(getattr(change, optional) is None for change in changes):
+            del numbers[optional]
+    table = new_table(*names, *numbers, "verdict", right=[*numbers, "verdict"])
+    for change, *cells in zip(changes, *numbers.values(), strict=True):
+        verdict = text(change.status, _STYLES.get(change.status, ""))
+        add_row(table, *_names(change)[: len(names)], *cells, verdict)
     console.print(table)
 
 

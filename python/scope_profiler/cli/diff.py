@@ -1,8 +1,8 @@
 """Compares a candidate run with a baseline, region by region, and lists what changed around them.
 
 Either side may be a quoted glob pattern, such as 'before/*.h5'. Its runs are averaged, and a change
-of up to two standard errors is called noise. Runs with --sample or --memory are also compared by
-line and function.
+within their 95% confidence interval is called noise. Runs with --sample or --memory are also
+compared by line and function.
 """
 
 from __future__ import annotations

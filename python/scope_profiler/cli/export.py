@@ -120,7 +120,8 @@ def _calling(function: Callable[..., list[Path]], file: str, *options: str) -> E
 
 
 def _json(runs: list[ProfilingResults], arguments: argparse.Namespace) -> list[Path]:
-    return _calling(export_json, "profile.json" + ".gz" * arguments.gzip, "indent")(runs, arguments)
+    file = "profile.json.gz" if arguments.gzip else "profile.json"
+    return _calling(export_json, file, "indent")(runs, arguments)
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -111,4 +111,4 @@ def _changes(records: list[Record]) -> Iterator[str]:
 def _wall_time(record: Record) -> str:
     if record.wall_seconds is None:
         return "-"
-    return ">" * (record.status == "unfinished") + clock_time(record.wall_seconds)
+    return (">" if record.status == "unfinished" else "") + clock_time(record.wall_seconds)

@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from ..base.terminal import printable
 from ..render.plotting import output
 from ..render.plotting.colours import Palette
-from ..render.plotting.kinds import KINDS, NOT_OFFERED, PRESETS
+from ..render.plotting.kinds import KINDS, PRESETS
 from .common import CommandError, UsageError, open_runs
 from .filters import add_filters, chosen_ranks
 from .plot_options import add_plot_options, kinds_of, scenes, select, target, write_statistics
@@ -47,7 +47,7 @@ def _list_kinds() -> None:
 
 
 def _kind_and_files(first: str, others: list[str]) -> tuple[str, list[str]]:
-    is_known = first in KINDS or first in PRESETS or first in NOT_OFFERED
+    is_known = first in KINDS or first in PRESETS
     if is_known and not others:
         raise UsageError(f"plot {first} needs a profile")
     is_misspelt = others and first.replace("-", "_").isidentifier() and not os.path.exists(first)
@@ -77,7 +77,8 @@ def draw(word: str, files: list[str], arguments: argparse.Namespace) -> Iterator
             drawing = backend.draw(
                 scene, Palette(arguments.cmap or KINDS[kind].cmap), arguments.show
             )
-            drawings += [drawing] * arguments.show
+            if arguments.show:
+                drawings.append(drawing)
             if place:
                 backend.save(drawing, path := target(folder, file, runs))
                 yield path

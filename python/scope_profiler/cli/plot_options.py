@@ -14,7 +14,7 @@ from ..analysis.charts.selection import ChartSelection, NoDataError
 from ..base.output_files import refuse_inputs
 from ..base.terminal import say
 from ..render.plotting import output, statistics
-from ..render.plotting.kinds import KINDS, NOT_OFFERED, PRESETS, SCALING_KINDS
+from ..render.plotting.kinds import KINDS, PRESETS, SCALING_KINDS
 from ..render.plotting.scene import Scene
 from ..results.profile import ProfilingResults
 from .common import UsageError
@@ -62,7 +62,7 @@ def add_plot_options(parser: argparse.ArgumentParser) -> None:
 
     add = parser.add_argument_group("timelines").add_argument
     add("--start-time", **seconds, help="from the start of the run")
-    add("--end-time", **seconds, help="likewise")
+    add("--end-time", **seconds, help="from the start of the run")
     add("--min-duration", **seconds, help="hide shorter calls")
     add("--collapse-depth", type=_depth, metavar="N", help="hide deeper calls; the outermost is 0")
     add("--aggregate-calls", **count, help="one bar for each N calls of a region")
@@ -72,7 +72,7 @@ def add_plot_options(parser: argparse.ArgumentParser) -> None:
     add("--x", dest="x_field", metavar="FIELD", help=help)
     add("--work-per-rank", **several, type=amount, metavar="WORK", help="one for each file")
     add("--peak-flops", type=amount, metavar="GFLOP/S", help="of all the ranks' CPUs together")
-    add("--peak-bandwidth", type=amount, metavar="GB/S", help="likewise")
+    add("--peak-bandwidth", type=amount, metavar="GB/S", help="of all their memory together")
     add("--flops-metric", metavar="NAME", help="default: DP, or else SP")
     add("--bandwidth-metric", metavar="NAME", help="default: that of the memory")
 
@@ -81,8 +81,6 @@ def kinds_of(words: Sequence[str], run_count: int) -> list[str]:
     """A preset leaves out the plots of scaling for a single run."""
     kinds: list[str] = []
     for word in words:
-        if word in NOT_OFFERED:
-            raise UsageError(f"the plot {word} is not offered; {NOT_OFFERED[word]}")
         if word not in KINDS and word not in PRESETS:
             raise UsageError(f"no plot {word!r}; `scope-profiler plot list` shows the kinds")
         preset = [k for k in PRESETS.get(word, ()) if run_count > 1 or k not in SCALING_KINDS]

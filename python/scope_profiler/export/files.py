@@ -98,7 +98,8 @@ class Export:
             self._warn(selection, False)
             with progress(f"Writing {stem}", len(selection.ranks)) as advance:
                 for rank, stacks in stacks_by_rank(selection, self._sum_ranks):
-                    write(stacks, path := self._path(stem + f"_rank{rank}" * (rank is not None)))
+                    path = self._path(stem if rank is None else f"{stem}_rank{rank}")
+                    write(stacks, path)
                     self._wrote(path)
                     advance(1)
         return self._written

@@ -11,6 +11,7 @@ from itertools import accumulate
 
 from ..base.output_files import text_file
 from ..base.terminal import printable
+from ..base.words import counted
 from .stacks import Frame, Node, Stacks, Unit
 
 _ROW = 20
@@ -86,7 +87,7 @@ def write_flamegraph(
         file.write(' font-family="monospace" font-size="12" fill="#000">\n')
         for node, depth, left in boxes:
             name, share = printable(node.frame.label), weights[node] / whole if whole else 1
-            calls = f", {node.calls:,} {stacks.counted}{'s' * (node.calls > 1)}" * (node.calls > 0)
+            calls = f", {counted(node.calls, stacks.counted)}" if node.calls else ""
             details = f"{_amount(weights[node], stacks.unit)}, {share:.2%}{calls}"
             x, y = width * left / max(whole, 1), height - _ROW * (depth + 1)
             fill = _colour(node.frame, stacks.is_sampled) if depth else "#ddd"

@@ -16,7 +16,7 @@ _ENDS_IN_A_NUMBER = re.compile(r"(^|\s)\d+(\.\d*)?$")
 def _spelled(name: str) -> str:
     """The format has no escape for its separator."""
     text = printable(name).replace(";", "\N{FULLWIDTH SEMICOLON}") or "(no name)"
-    return text + " " * bool(_ENDS_IN_A_NUMBER.search(text))
+    return f"{text} " if _ENDS_IN_A_NUMBER.search(text) else text
 
 
 def write_folded(stacks: Stacks, path: str) -> None:

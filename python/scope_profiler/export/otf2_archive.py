@@ -68,7 +68,8 @@ def _errors_raised(otf2: Any, path: str) -> Iterator[None]:
     codes: list[int] = []
 
     def note(_: Any, file: bytes, line: int, function: bytes, code: int) -> int:
-        codes.extend([code] * (code > 0))  # the others are warnings
+        if code > 0:  # the others are warnings
+            codes.append(code)
         return code
 
     register, callback = otf2.Config.conf.lib["OTF2_Error_RegisterCallback"], _OnError(note)

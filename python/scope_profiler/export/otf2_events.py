@@ -132,7 +132,7 @@ class LaneWriter:
         comm, root = self._comms.address(message)
         kind = self._roles[self._selection.region_of[message.path]]
         is_root = message.peer == self._rank
-        sent = message.bytes * (is_root or kind != "COLL_ONE2ALL")
-        received = message.bytes * (is_root or kind != "COLL_ALL2ONE")
+        sent = message.bytes if is_root or kind != "COLL_ONE2ALL" else 0
+        received = message.bytes if is_root or kind != "COLL_ALL2ONE" else 0
         member = getattr(self._otf2, f"COLLECTIVE_OP_{self._operation(message)}")
         return member, comm, _UNDEFINED if root is None else root, sent, received

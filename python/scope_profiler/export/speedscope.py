@@ -38,7 +38,8 @@ class Writer:
         self._begin(type="sampled", startValue=0, endValue=sum(weights), **head)
         self._file.write(',"samples":[')
         for index, stack in enumerate(it for it in stacks.walk() if it[-1].own > 0):
-            self._file.write("," * (index > 0) + str([self._id(node.frame) for node in stack]))
+            ids = [self._id(node.frame) for node in stack]
+            self._file.write(f",{ids}" if index else str(ids))
         self._file.write("]}")
 
     def add_steps(self, name: str, selection: ExportSelection, pieces: Iterable[Rows]) -> None:
@@ -52,7 +53,7 @@ class Writer:
                 for kind in np.unique(kinds).tolist()
             }
             rows = zip(kinds.tolist(), steps["time"].tolist(), strict=True)
-            self._file.write("," * bool(times))
+            self._file.write("," if times else "")
             self._file.write(",".join([f'{heads[kind]},"at":{time}}}' for kind, time in rows]))
             times[1:] = steps["time"][[-1] if times else [0, -1]].tolist()
         start, end = times or (0, 0)

@@ -68,7 +68,7 @@ def _batches(selection: ChartSelection, regions: Sequence[int]) -> Iterator[_Bat
 
 
 def loss_notes(selection: ChartSelection) -> list[str]:
-    notes = ["Calls that never ended are left out."] * bool(len(selection.open_rows))
+    notes = ["Calls that never ended are left out."] if len(selection.open_rows) else []
     dropped = np.maximum(selection.tables.rank_info["dropped_events"][selection.ranks], 0).sum()
     if dropped:
         notes.append(f"The timeline lacks {counted(dropped, 'call')}.")

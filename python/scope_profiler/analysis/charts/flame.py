@@ -54,7 +54,7 @@ def flame_graph(selection: ChartSelection, max_frames: int = 2000) -> FlameGraph
         free[parent] += total[node]
         name = selection.names[nodes[node][1]]
         frames.append(Frame(name, parent, depth, start, total[node], own[node], int(calls[node])))
-    notes = [f"The {max_frames:,} widest of {len(widest):,} call paths."] * (
-        len(widest) > max_frames
-    )
+    notes = []
+    if len(widest) > max_frames:
+        notes.append(f"The {max_frames:,} widest of {len(widest):,} call paths.")
     return FlameGraph(frames, total[-1], notes + selection.notes)

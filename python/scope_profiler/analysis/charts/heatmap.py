@@ -63,7 +63,7 @@ def _chosen(selection: ChartSelection, limit: int, own: bool) -> tuple[list[int]
     kept = {*odd, *selection.largest(limit - len(odd), others, own)[0]}
     note = (
         f"{limit} of {len(selection.regions):,} regions: {len(odd)} in which a rank stands out, "
-        f"and those with the most {'own ' * own}time."
+        f"and those with the most {'own ' if own else ''}time."
     )
     return [region for region in selection.regions if region in kept], [note]
 

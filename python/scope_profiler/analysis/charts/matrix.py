@@ -37,7 +37,7 @@ def communication_matrix(selection: ChartSelection, max_bins: int = 256) -> Comm
             for total, column in zip(sums, ("messages", "bytes"), strict=True):
                 total += np.bincount(cells, rows[column][is_kept], side * side)
     if not sums[0].any():
-        among = " among the chosen ranks" * (len(selection.ranks) < count)
+        among = " among the chosen ranks" if len(selection.ranks) < count else ""
         raise NoDataError(f"{selection.label} has no point-to-point MPI messages{among}")
     notes = []
     if bins.size > 1:

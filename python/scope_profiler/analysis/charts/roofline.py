@@ -82,7 +82,8 @@ def _coverage(
     )
     if groups[0] == groups[1] or not (groups[0] and groups[1]):
         is_partial = of_socket and len(selection.ranks) < len(tables.rank_info)
-        return same, ["The bytes are those of whole sockets, with all their ranks."] * is_partial
+        note = "The bytes are those of whole sockets, with all their ranks."
+        return same, [note] if is_partial else []
     if of_socket:
         raise NoDataError(
             f"{groups[1]} counts whole sockets and {groups[0]} only some of their ranks; "

@@ -142,7 +142,7 @@ class ChartSelection(Filtered):
             return regions, []
         times = (self.by_region.own if own else self.by_region.total)[regions]
         kept = np.sort(np.argsort(-times, kind="stable")[:limit])
-        note = f"The {limit} of {len(regions):,} regions with the most {'own ' * own}time."
+        note = f"The {limit} of {len(regions):,} regions with the most {'own ' if own else ''}time."
         return [regions[index] for index in kept], [note]
 
     def rows_of(self, region: int) -> Rows:

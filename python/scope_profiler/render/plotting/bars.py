@@ -97,7 +97,8 @@ def durations(
     names, notes = _chosen(_by_name(bars, key), sort_by, top_n, key == "total")
     values = _table(_by_name(bars, metric), names)
     is_summed = metric in ("total", "own") and any(len(run.ranks) > 1 for run in runs)
-    x = value_axis(METRICS[metric] + ", summed over ranks" * is_summed, "s", values, log_scale, 0.1)
+    label = f"{METRICS[metric]}, summed over ranks" if is_summed else METRICS[metric]
+    x = value_axis(label, "s", values, log_scale, 0.1)
     panel = _bar_panel(runs, names, values, x)
     notes += gathered(runs, [run.notes for run in runs])
     scene = Scene(titled("Time by region", runs), [panel], [], notes, run_legend(runs))

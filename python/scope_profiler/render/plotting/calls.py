@@ -108,6 +108,7 @@ def histogram(runs: Runs, bins: int = 30, top_n: int = 9, log_scale: bool = Fals
             span = {"bin_low_seconds": low, "bin_high_seconds": high}
             span["bin_center_seconds"] = (low + high) / 2
             scene.rows += records(file=runs[at].label, region=name, **span, count=counts)
-        x = Axis("duration" + " (log scale)" * is_log[name], "s", (low[0], high[-1]), is_log[name])
+        label = "duration (log scale)" if is_log[name] else "duration"
+        x = Axis(label, "s", (low[0], high[-1]), is_log[name])
         scene.panels.append(Panel(shortened(name), x, y, marks, 1.7))
     return scene

@@ -40,7 +40,9 @@ def _scaling(
     ]
     lines += [] if ideal is None else [Line("ideal", INK, places, ideal, "dashed")]
     is_log = values.max() > _SPREAD_FOR_LOG or (x.is_log and column == "speedup")
-    y = value_axis(label + " (log scale)" * bool(is_log), "", [line.y for line in lines], is_log)
+    y = value_axis(
+        f"{label} (log scale)" if is_log else label, "", [line.y for line in lines], is_log
+    )
     notes = [f"Each region's time is that of its slowest rank, against {x.label} = {chart.x[0]}."]
     panel = Panel("", x, y, [*lines], 4.2)
     scene = Scene(title, [panel], [], notes + chart.notes, [*lines], inches=9.0)
@@ -135,7 +137,7 @@ def roofline(
         scene.panels.append(Panel(panel_title(run, runs), x, y, [*lines], 4.4))
         scene.legend = list({mark.name: mark for mark in [*scene.legend, *lines]}.values())
         scene.rows += _roofline_rows(run, chart)
-        together = ", of all ranks together" * (len(run.ranks) > 1)
+        together = ", of all ranks together" if len(run.ranks) > 1 else ""
         notes.append(
             [f"{chart.flops_metric} and {chart.bandwidth_metric}{together}.", *chart.notes]
         )

@@ -41,4 +41,4 @@ class Lettering:
 
     @property
     def notes(self) -> list[str]:
-        return ["Letters that no installed font has are spelled out."] * bool(self._escapes)
+        return ["Letters that no installed font has are spelled out."] if self._escapes else []

@@ -70,4 +70,3 @@ PRESETS = {
     "quick": ("durations", "rank_heatmap", "speedup", "scaling_efficiency", "weak_scaling"),
     "all": tuple(name for name in KINDS if name not in ("likwid", "perf_events")),
 }
-NOT_OFFERED = {"callgraph": "use flame_graph, or `export prof` and gprof2dot"}

@@ -27,8 +27,7 @@ Options = Mapping[str, Any]
 
 def load_backend(name: str) -> Any:
     """A module with SUFFIX, draw(), save(), show() and can_show()."""
-    if name not in BACKENDS:
-        raise ValueError(f"the back end {name!r} is not offered; there are: {', '.join(BACKENDS)}")
+    one_of(BACKENDS, name, "back end")
     require("matplotlib", "a plot")  # plotly's colours are its too
     require(name, f"the back end {name}")
     return import_module(f"{__package__}.{name}")

@@ -41,8 +41,12 @@ def _numbers(values: Any) -> list[Any]:
     return np.asarray(values, float).tolist()  # type: ignore[no-any-return]
 
 
+def _title(axis: Axis) -> str:
+    return f"{_literal(axis.label)} [{axis.unit}]" if axis.unit else _literal(axis.label)
+
+
 def _axis(axis: Axis, anchor: str, domain: tuple[float, float]) -> Properties:
-    title = _literal(axis.label) + f" [{axis.unit}]" * bool(axis.unit)
+    title = _title(axis)
     result: Properties = {
         "title": {"text": title, "standoff": 6},
         "anchor": anchor,
@@ -132,10 +136,11 @@ class _Painter:
 
     def _line(self, line: Line, y: Axis) -> list[Properties]:
         colour, x = self._palette.of(line.colour), _numbers(line.x)
-        modes = ["lines"] * (line.style != "none") + ["markers"] * (line.marker is not None)
-        symbol = _MARKERS[(line.marker or 0) % len(_MARKERS)] + "-open" * (line.style == "none")
-        trace: Properties = {"type": "scatter", "x": x, "y": _numbers(line.y)}
-        trace["mode"] = "+".join(modes)
+        symbol = _MARKERS[(line.marker or 0) % len(_MARKERS)]
+        mode = "lines" if line.marker is None else "lines+markers"
+        if line.style == "none":
+            mode, symbol = "markers", f"{symbol}-open"
+        trace: Properties = {"type": "scatter", "x": x, "y": _numbers(line.y), "mode": mode}
         trace["line"] = {"color": colour, "dash": "dash" if line.style == "dashed" else "solid"}
         trace["marker"] = {
             "color": colour,
@@ -170,7 +175,7 @@ class _Painter:
         scale = cells.scale
         low, high = (_place(limit, scale) for limit in scale.limits or (0, 1))
         z = np.log10(np.maximum(cells.values, 10**low)) if scale.is_log else cells.values
-        title = {"text": scale.label + f" [{scale.unit}]" * bool(scale.unit), "side": "right"}
+        title = {"text": _title(scale), "side": "right"}
         bar: Properties = {"title": title, "thickness": 14, "exponentformat": "SI"}
         if scale.is_log:
             powers = np.arange(math.ceil(low), math.floor(high) + 1.0).tolist() or [low, high]
@@ -236,7 +241,7 @@ def _frame(scene: Scene, height: float) -> Properties:
             "yanchor": "top",
             "tracegroupgap": 0,
         },
-        "annotations": [_caption("\n".join(notes), 0, 0, **footnote)] * bool(notes),
+        "annotations": [_caption("\n".join(notes), 0, 0, **footnote)] if notes else [],
     }
 
 

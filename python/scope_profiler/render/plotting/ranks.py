@@ -68,21 +68,20 @@ def rank_heatmap(
     inner = inner if any(part.size for part in inner) else [chart.most for chart in charts]
     scale = value_axis(STATISTICS[statistic], "s", inner, log_scale, 0)
     column = f"{'exclusive' if exclusive else 'total'}_duration_seconds"
-    notes = []
     for run, chart in zip(runs, charts, strict=True):
         axes = _rank_axis(chart.bins), row_axis(chart.regions)
         inches = max(ROW_INCHES * len(chart.regions), 1.6)
         scene.panels.append(
             Panel(panel_title(run, runs), *axes, [_cells(chart.most, scale)], inches)
         )
-        notes.append(chart.notes + ["A bin shows its slowest rank."] * (chart.bins.size > 1))
-        notes[-1] += ["Blank: the rank never entered the region."] * bool(
-            np.isnan(chart.most).any()
-        )
+        if chart.bins.size > 1:
+            chart.notes.append("A bin shows its slowest rank.")
+        if np.isnan(chart.most).any():
+            chart.notes.append("Blank: the rank never entered the region.")
         for row, values in enumerate(chart.most):
             place = _bin_columns(run, chart, row)
             scene.rows += records(**place, **{column: values}, last_rank=chart.bins.last)
-    scene.notes = gathered(runs, notes)
+    scene.notes = gathered(runs, [chart.notes for chart in charts])
     if scale.limits and max(np.nanmax(chart.most) for chart in charts) > 1.001 * scale.limits[1]:
         scene.notes.append(f"{ROOT_REGION} is beyond the scale.")
     scene.inches = min(6.0 + 0.6 * max(len(chart.bins.first) for chart in charts), scene.inches)
@@ -121,12 +120,11 @@ def _imbalance_panel(
 
 def imbalance(runs: Runs, metric: str = "total", top_n: int = 12, log_scale: bool = False) -> Scene:
     charts = [heatmap.rank_heatmap(run, metric, top_n, max_bins=128) for run in runs]
-    notes = [
-        chart.notes
-        + ["A line is the mean of a bin, and the band its range."] * (chart.bins.size > 1)
-        for chart in charts
-    ]
-    scene = Scene(titled("Imbalance", runs), [], [], gathered(runs, notes), run_legend(runs))
+    for chart in charts:
+        if chart.bins.size > 1:
+            chart.notes.append("A line is the mean of a bin, and the band its range.")
+    notes = gathered(runs, [chart.notes for chart in charts])
+    scene = Scene(titled("Imbalance", runs), [], [], notes, run_legend(runs))
     for name in dict.fromkeys(name for chart in charts for name in chart.regions):
         parts = [(at, c, c.regions.index(name)) for at, c in enumerate(charts) if name in c.regions]
         values = [column[row] for _, c, row in parts for column in (c.least, c.mean, c.most)]
@@ -141,7 +139,8 @@ def imbalance(runs: Runs, metric: str = "total", top_n: int = 12, log_scale: boo
                 min_seconds=chart.least[row],
                 max_seconds=chart.most[row],
             )
-    scene.legend += [Line("mean of the ranks", INK, [], [], "dashed")] * (len(runs) == 1)
+    if len(runs) == 1:
+        scene.legend.append(Line("mean of the ranks", INK, [], [], "dashed"))
     scene.columns = min(len(scene.panels), 3)
     return scene
 
@@ -152,7 +151,7 @@ def communication_matrix(runs: Runs, metric: str = "bytes", log_scale: bool = Fa
     side = min(2.0 + 0.4 * max(len(chart.messages) for chart in charts), 5.4)
     scene = Scene(titled("Messages", runs), [], [], inches=max(side + 2.1, 6.0))
     values = [np.where(chart.messages > 0, getattr(chart, metric), np.nan) for chart in charts]
-    scale = value_axis(f"{metric} sent", "B" * (metric == "bytes"), values, log_scale, 0)
+    scale = value_axis(f"{metric} sent", "B" if metric == "bytes" else "", values, log_scale, 0)
     for run, chart, shown in zip(runs, charts, values, strict=True):
         x = _rank_axis(chart.bins, "receiving rank", 8)
         y = replace(x, label="sending rank", limits=(len(shown) - 0.5, -0.5))

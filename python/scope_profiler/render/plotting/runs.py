@@ -35,7 +35,7 @@ class RegionColours:
     def legend(self, names: Iterable[str]) -> list[Boxes | Line]:
         shown = set(names)
         entries = [swatch(name, colour) for name, colour in self._colours.items() if name in shown]
-        return [*entries, *[swatch(OTHERS, GREY)] * bool(shown - self._colours.keys())]
+        return [*entries, swatch(OTHERS, GREY)] if shown - self._colours.keys() else entries
 
 
 def run_legend(runs: Runs) -> list[Boxes | Line]:
@@ -82,4 +82,4 @@ def leading(weights: Sequence[Mapping[str, float]], limit: int) -> tuple[list[st
 
 
 def cut_note(shown: int, count: int, which: str = "with the most time") -> list[str]:
-    return [f"The {shown} of {count:,} regions {which}."] * (shown < count)
+    return [f"The {shown} of {count:,} regions {which}."] if shown < count else []

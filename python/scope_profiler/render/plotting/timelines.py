@@ -181,16 +181,16 @@ def gantt(
         count = 1 if line.bins else aggregate_calls
         bars = [_joined(_all_bars(line, track), count) for track in line.tracks]
         shown = {region for part in bars for region in part.region.tolist()}
-        notes.append(
-            [*line.notes, *run.notes, *[f"A bar spans up to {count} calls."] * (count > 1)]
-        )
+        notes.append([*line.notes, *run.notes])
+        if count > 1:
+            notes[-1].append(f"A bar spans up to {count} calls.")
         if len(bars) == 1 and not line.bins and len(shown) <= _MOST_REGION_ROWS:
             panel = _region_panel(line, bars[0], colours)
         else:
             panel = _track_panel(line, bars, colours)
             shown.update(region for track in line.tracks for region in track.mix_regions.tolist())
             names.update(map(line.name, shown))
-            share = ", with its share of each step" * bool(line.bins)
+            share = ", with its share of each step" if line.bins else ""
             notes[-1].insert(0, f"The colour is the innermost region{share}.")
         scene.panels.append(replace(panel, title=panel_title(run, runs)))
         for track, part in zip(line.tracks, bars, strict=True) if with_rows else ():
@@ -237,17 +237,18 @@ def flame_chart(
         entered = run.stats["rank"][run.is_shown[run.region]]
         ranks = run.ranks if run.has_rank_filter else entered[:1]
         line = _timeline(run, ranks, most_tracks=_MOST_STACKS, most_bins=500, **view)
-        notes.append(
-            line.notes + ["Choose other ranks with --ranks."] * (len(ranks) < len(run.ranks))
-        )
-        notes[-1] += ["A step shows its longest region, as high as it is busy."] * bool(line.bins)
+        notes.append(line.notes)
+        if len(ranks) < len(run.ranks):
+            line.notes.append("Choose other ranks with --ranks.")
+        if line.bins:
+            line.notes.append("A step shows its longest region, as high as it is busy.")
         for track in line.tracks:
             bars, still = _all_bars(line, track), track.open_bars
             panel = _flames([*line.names, line.name(-1)], bars, _time_axis(line), colours)
             if len(still):
                 sides = still.start, still.end, still.depth, still.depth + 0.92
                 panel.marks.append(Boxes(_NEVER_ENDED, INK, *sides, is_hatched=True))
-            title = ": ".join(filter(None, [run.label * (len(runs) > 1), track.label]))
+            title = f"{run.label}: {track.label}" if len(runs) > 1 else track.label
             scene.panels.append(replace(panel, title=title))
             scene.rows += _bar_rows(run, line, track, bars)
             names.update(map(line.name, bars.region.tolist()))
@@ -265,7 +266,7 @@ def flame_graph(runs: Runs) -> Scene:
         )
         start, total, depth = np.array([(f.start, f.total, f.depth) for f in graph.frames]).T
         bars = Bars(start, start + total, depth.astype(int), region, np.ones(len(region)))
-        label = "time" + f", summed over {ranks_of(run)}" * (len(run.ranks) > 1)
+        label = f"time, summed over {ranks_of(run)}" if len(run.ranks) > 1 else "time"
         panel = _flames(own_names.tolist(), bars, Axis(label, "s", (0, graph.total)), colours)
         scene.panels.append(replace(panel, title=panel_title(run, runs)))
         names.update(own_names)
