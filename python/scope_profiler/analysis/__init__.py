@@ -1,6 +1,6 @@
 """Finds out what slowed a run down (`diagnose`), and what changed between runs (`compare`).
 
-Every front end shows what these return. docs/diagnosis.md and docs/diff.md have the methods.
+Every front end shows what these return.
 """
 
 from .changes import Change

@@ -11,7 +11,7 @@ from ..format.tables import Rows
 from ..model.arrays import max_by, run_starts, sum_by
 from .times import Times
 
-_MOST_REGIONS = 30
+_MOST_REGIONS = 30  # only the longest can be named as causes
 
 
 class Activity:

@@ -1,4 +1,10 @@
-"""Charges each wait to what the late rank did more of than the waiting one since they last met."""
+"""Charges each wait to what the late rank did more of than the waiting one since they last met.
+
+Where the late rank had been waiting itself, the charge is passed on to the cause of that. This
+finds what totals miss: a delay that moves from rank to rank, and equal work at different times. A
+region is reported if it costs twice what is notable, and neither one delay nor a lack of CPUs
+explains that.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Compares a candidate with a baseline, each one run or several. docs/diff.md has the method."""
+"""Compares a candidate with a baseline, each one run or several. noise.py gives the verdicts."""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""The POP efficiencies. Useful time is what the main thread spends outside MPI calls."""
+"""The efficiencies of the POP Centre of Excellence. Useful time is that of main threads' work.
+
+Load balance is mean useful time / longest useful time, and communication is longest useful time /
+longest elapsed time. Without MPI calls only the load balance is known.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""Finds the regions in which some ranks spend longer than the rest, and what each costs the run."""
+"""Finds the regions in which some ranks spend longer than the rest, and what each costs the run.
+
+Each region's own time is compared across the ranks. That needs no timeline. The culprits are the
+ranks nearer to the maximum than to the mean, and the cost is at most maximum - mean. A single
+delay, such as uneven imports or one slow call, is left out unless it costs ONE_OFF_NS.
+"""
 
 from __future__ import annotations
 
@@ -11,15 +16,14 @@ from ..model.arrays import Groups, max_by, sum_by
 from .roles import NEXT_TO_NONE
 from .times import ONE_OFF_NS, Times
 
-# mpi/writer/summary/imbalance.c has the same limits.
-SLOWER = 1.15
-_MILD = 1.4  # caches and clock rates make equal work this uneven for a while
-_A_WHILE_NS = 250e6
+SLOWER = 1.15  # culprits take at least this many times as long as the others
+# Caches and clock rates make equal work uneven for a while, so they must also pass one of these.
+_DISTINCT_RATIO, _DISTINCT_NS = 1.4, 250e6
 _MOST_REGIONS = 200
 
 
 def is_distinct(slow: float, typical: float) -> bool:
-    return slow >= _MILD * typical or slow - typical >= _A_WHILE_NS
+    return slow >= _DISTINCT_RATIO * typical or slow - typical >= _DISTINCT_NS
 
 
 @dataclass
@@ -147,7 +151,10 @@ def _charge_net_excess(times: Times, candidates: list[Excess]) -> None:
 
 
 def _charge_phases(times: Times, candidates: list[Excess]) -> None:
-    """Unless the ranks synchronise in between, which shows as uneven time at MPI call sites."""
+    """Excesses that cancel out do cost time if the ranks synchronise between them.
+
+    That shows as uneven time at the call sites where they wait.
+    """
     cells = times.paths.select(times.is_waiting & times.compared[times.paths.rank])
     groups = Groups(cells.id)
     is_common = groups.sum(np.ones(len(cells.id))) == times.compared_count

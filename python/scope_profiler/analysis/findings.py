@@ -12,11 +12,11 @@ SECOND = 1e9
 
 @dataclass(frozen=True)
 class Finding:
-    """One problem. docs/diagnosis.md lists the kinds.
+    """One problem of a run.
 
-    `ranks` caused it, in `region` if it has one. `seconds` is the run time that it costs, or None
-    if a profile cannot tell. `evidence` are sentences, and `values` the numbers in them. Names in
-    all of these are the user's text, unescaped.
+    `ranks` caused it, in `region` if it has one. `seconds` is the run time that it costs, which is
+    the time that all ranks lost over their number, or None if a profile cannot tell. `evidence` are
+    sentences, and `values` the numbers in them. Names in all of these are the user's, unescaped.
     """
 
     kind: str

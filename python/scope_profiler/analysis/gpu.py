@@ -16,10 +16,10 @@ from ..results.profile import ProfilingResults
 from .findings import SECOND, Finding
 from .selection import Selection
 
-_IDLE_PERCENT = 30
+_IDLE_PERCENT = 30  # of the time with a kernel running
 _LEAST_READINGS = 8  # two seconds
-_FULL_SHARE = 0.95
-_UNEVEN = 1.25
+_FULL_SHARE = 0.95  # of a device's memory
+_UNEVEN = 1.25  # the slowest rank's GPU time in a region, over the mean
 _NOTABLE_SHARE = 0.05
 _NOTABLE_SECONDS = 0.02
 

@@ -19,10 +19,10 @@ _OF_UNEVEN_WORK = ("imbalance", "late_sender", "late_receiver", "collective_wait
 _ADVICE_WITHOUT_SAMPLES = " Add regions to see which code that is."
 _LEAST_SAMPLES = 10
 _AT_FAULT_SHARE = 0.3  # of all that the culprits compute beyond the others
-_HOT_SHARE = 0.25
-_HOT_SECONDS = 0.25
+_HOT_SHARE = 0.25  # of all CPU time, in one line or function outside any region
+_HOT_SECONDS = 0.25  # on one rank
 _CANDIDATES = 50
-_MOSTLY = 0.6
+_MOSTLY = 0.6  # of a line's time
 
 
 def _name(spot: HotSpot) -> str:
@@ -46,7 +46,7 @@ def _quote(spot: HotSpot) -> list[str]:
 
 
 def _working_in(samples: Samples, times: Times, region: int) -> Samples:
-    """With the regions inside it, unless it is the root; without MPI calls."""
+    """The samples of work in a region. They include the regions inside, but for the root."""
     is_inside = [False] * (len(times.parent_of) + 1)
     for path, parent in enumerate(times.parent_of.tolist()):
         is_own = times.region_of[path] == region

@@ -1,4 +1,11 @@
-"""Tells load imbalance from a late sender, a slow node and a descheduled rank."""
+"""Turns each notable excess into a finding, by its cause.
+
+- `descheduled`: the time that the kernel kept the culprits ready to run, but without a CPU,
+  explains the excess. With --group OS, a leaf region is judged by its own CPU time and switches.
+- `slow_node`: all ranks of a node had their CPUs, and are slower by one factor in all main regions.
+- `late_sender`: the others spend next to no time in the region, and one waits in a receive.
+- `imbalance`: the rest. A rank's excesses that are notable only together are one finding.
+"""
 
 from __future__ import annotations
 
@@ -27,7 +34,9 @@ _STARTS_RECEIVE = re.compile("MPI_(Irecv|Imrecv|Isendrecv|Start)")
 _STARTS_COLLECTIVE = re.compile("MPI_I(all|barrier|bcast|exscan|gather|neighbor|reduce|sca)")
 _MOST_NOISE = 2.0  # the ratio up to which CPUs that all ranks contend for make equal work uneven
 _TIME_SLICE_NS = 4e6
-_MAJOR_SHARE = 0.1
+_MAJOR_SHARE = 0.1  # of all work, for a main region
+_ONE_FACTOR = 1.25  # the most by which a slow node's factors differ
+_HAD_CPU_SHARE = 0.8  # of a rank's time
 
 
 @dataclass(frozen=True)
@@ -136,13 +145,14 @@ class Imbalance:
             return []
         by_host = np.array([columns[:, ranks].mean(axis=1) for ranks in hosts.values()])
         factors = columns.T / np.maximum(np.quantile(by_host, 0.25, axis=0, method="lower"), 1)
-        computed = times.rank_column("cpu_time_ns") >= 0.8 * (times.useful + times.waiting)
+        elapsed = times.useful + times.waiting
+        computed = times.rank_column("cpu_time_ns") >= _HAD_CPU_SHARE * elapsed
         return [
             host
             for host, ranks in hosts.items()
             if len(ranks) > 1
             and factors[ranks].size >= 4
-            and factors[ranks].min() >= max(SLOWER, factors[ranks].max() / 1.25)
+            and factors[ranks].min() >= max(SLOWER, factors[ranks].max() / _ONE_FACTOR)
             and computed[ranks].all()
         ]
 

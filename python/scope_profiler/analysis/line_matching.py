@@ -1,4 +1,9 @@
-"""Which line of a candidate is which of the baseline, although edits have moved it."""
+"""Which line of a candidate is which of the baseline, although edits have moved it.
+
+A line goes by its file's name and its text without white space, or by its number if the profile
+lacks the text. Lines of equal text are paired in their order, or by their function. A line that was
+rewritten is two lines. A stripped function goes by its address, so it matches only within a build.
+"""
 
 from __future__ import annotations
 

@@ -19,8 +19,8 @@ _MOST_LEAKS = 3
 _MOST_LINES = 3
 _LEAST_LEAK = 16 << 20
 _LEAST_LEAK_SHARE = 0.05  # of the rank's peak
-_LEAST_EXCESS = 64 << 20
-_FAR_MORE = 1.5
+_LEAST_EXCESS = 64 << 20  # over the other ranks' median peak, or held by a rank that was killed
+_FAR_MORE = 1.5  # times that median
 
 
 def _region(line: MemoryUse) -> str | None:
@@ -84,7 +84,7 @@ def _leak(memory: Memory, line: MemoryUse) -> Finding | None:
 
 
 def _imbalance(memory: Memory, leaks: list[Finding]) -> Iterator[Finding]:
-    """Unless a leak accounts for it."""
+    """Ranks whose peak, less their leaks, is far above the median of the rest."""
     peaks = {rank: process.peak for rank, process in memory.by_rank.items()}
     worst = max(peaks, key=peaks.__getitem__)
     usual = median(peak for rank, peak in peaks.items() if rank != worst or len(peaks) == 1)

@@ -14,17 +14,16 @@ from ..model.lanes import AWAITING
 from .findings import SECOND, Finding
 from .times import NOTABLE_SHARE, Times
 
-_TINY_BYTES = 256
-_MANY_MESSAGES = 1000
-_BURST = 16
-_WORK_BETWEEN_NS = 20e3
+# A region passes this many messages or collectives of up to this size, with less work between.
+_MANY_MESSAGES, _TINY_BYTES, _WORK_BETWEEN_NS = 1000, 256, 20e3
+_BURST = 16  # messages in one call of a region
 _MOST_EACH_NS = 50e3  # a tiny message that takes longer waits for a rank or a CPU
 _LEAST_NS = 1e6
 _SERVES_MESSAGES = re.compile("MPI_(Wait|Test|Start|I?[Mm]recv|I?[Pp]robe)")
 
-_SHORT_IN_COSTS = 10
+_SHORT_IN_COSTS = 10  # a short region's mean call, in costs of recording one
 _MANY_CALLS = 10_000
-_NOTABLE_OVERHEAD = 0.01
+_NOTABLE_OVERHEAD = 0.01  # of the run
 
 
 class TinyMessages:

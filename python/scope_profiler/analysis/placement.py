@@ -1,4 +1,10 @@
-"""Ranks that share CPUs or span NUMA nodes, and more threads than CPUs."""
+"""Ranks that share CPUs or span NUMA nodes, and more threads than CPUs.
+
+- `shared_cpus`: more ranks are bound to some CPUs than there are CPUs, and the node has room for
+  them or the cost is notable.
+- `too_many_threads`: OMP_NUM_THREADS exceeds the CPUs, or many threads in regions saturate them.
+- `numa_span`: a rank's CPUs span NUMA nodes, in a run of a second or more.
+"""
 
 from __future__ import annotations
 
@@ -20,7 +26,7 @@ from .times import Times
 CONTENDED = 0.13  # the share of time without a CPU that makes equal work look uneven
 _MOST_CPUS = 1 << 16
 _BUSY_THREADS_PER_CPU = 1.5
-_SATURATED = 0.8
+_SATURATED = 0.8  # of the CPUs' time
 
 
 @cache
@@ -215,7 +221,7 @@ class Placement:
         )
 
     def _numa_span(self) -> Iterator[Finding]:
-        """Only where there are ranks enough to fill the NUMA nodes one by one."""
+        """Reported only where a host has ranks enough to fill the NUMA nodes one by one."""
         spanned = self._times.rank_column("numa_nodes")
         ranks = sorted(
             rank

@@ -1,7 +1,4 @@
-"""Tells from the ranks' times who is waited for, who naps between polls, and who only manages.
-
-mpi/writer/summary has the same rules and limits.
-"""
+"""Tells from the ranks' times who is waited for, who naps between polls, and who only manages."""
 
 from __future__ import annotations
 
@@ -13,9 +10,9 @@ from ..format.tables import Rows
 from ..model.arrays import Groups, max_by, sum_by
 from .cells import Cells
 
-NEXT_TO_NONE = 0.05
-_MINORITY = 0.45
-_MANAGERS_SHARE = 1 / 3
+NEXT_TO_NONE = 0.05  # of another rank's time in the same place
+_MINORITY = 0.45  # of the ranks
+_MANAGERS_SHARE = 1 / 3  # of the work of any other rank
 _WAKING = 4  # how much longer than its sleep a nap may last on a busy node
 
 
@@ -37,9 +34,10 @@ class Times(Protocol):
 
 
 def find_holdups(times: Times, cells: Cells) -> Rows:
-    """By region: whether a minority is slow in it, and quick in one where the majority is slow.
+    """By region: whether the other ranks seem to wait for it. For runs without MPI calls.
 
-    `cells` are the compared ranks' own times by region, whether work or waiting.
+    If a few ranks are slow in A and the others in B, we assume that the others wait in B, and
+    blame A. `cells` are the compared ranks' own times by region, whether work or waiting.
     """
     count, groups = len(times.names), Groups(cells.id)
     is_shared = np.bincount(cells.id, minlength=count) == times.compared_count

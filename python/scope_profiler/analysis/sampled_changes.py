@@ -1,4 +1,4 @@
-"""Compares lines, functions and memory. docs/diff.md has the method."""
+"""Compares lines, functions and memory. What a side has no sample of is 0 there, not new."""
 
 from __future__ import annotations
 

@@ -1,7 +1,7 @@
 """Ranks that died or failed. One is named as the cause only on evidence.
 
 A job that is cancelled leaves its ranks in different places, and the first that gets the signal
-seems to hold up the rest. So a place alone is no evidence.
+seems to hold up the rest. So a place alone is no evidence. The grounds are the `by_` methods.
 """
 
 from __future__ import annotations
@@ -52,6 +52,7 @@ class _Dead:
         return int(self.times.region_of[place]) if place >= 0 else self.times.root
 
     def _is_overdue(self, rank: int, now_ns: float) -> bool:
+        """Whether its open call has lasted far longer than any completed call at that place."""
         usual_ns = max(self._longest[self.place[rank]], 0)
         return bool(now_ns - self._since[rank] > _OVERDUE_NS + 2 * usual_ns)
 
@@ -60,7 +61,7 @@ class _Dead:
         return self._longest[place] < 0 and place not in self._has_inner_calls
 
     def by_signal(self) -> _Suspicion | None:
-        """What stops a whole job gives all ranks one signal, as a launcher does to the rest."""
+        """Ranks that crashed, or got SIGKILL while the others ended or got SIGTERM."""
         signals = self.times.rank_column("signal").astype(int)
         struck = [rank for rank in self.ranks if signals[rank] in _CRASHES]
         if not struck:
@@ -75,6 +76,7 @@ class _Dead:
         return _Suspicion(struck, f"{name_ranks(struck).capitalize()} died of {names}.")
 
     def by_exit_status(self) -> _Suspicion | None:
+        """Ranks that exited with an error, other than the statuses of Ctrl-C and SIGTERM."""
         status = exit_statuses(self.times.tables.rank_info)
         failed = [rank for rank in self.ranks if status[rank] > 0]
         failed = [rank for rank in failed if status[rank] not in _TOLD_TO_STOP]
@@ -89,6 +91,7 @@ class _Dead:
         )
 
     def by_waiting(self) -> _Suspicion | None:
+        """Ranks outside MPI, while at least as many waited inside it for no usual reason."""
         waiting = [rank for rank in self.ranks if self.times.is_mpi[self.region(rank)]]
         absent = sorted(set(self.ranks).difference(waiting))
         if not absent or len(absent) > len(waiting):
@@ -104,6 +107,7 @@ class _Dead:
         return None
 
     def by_silence(self) -> _Suspicion | None:
+        """Up to half of the ranks, overdue outside MPI when the last rank was heard from."""
         last_ns = self.times.end.max()
         silent = [
             rank

@@ -1,7 +1,4 @@
-"""What the tasks of main threads did, as part of those threads' time. Times are nanoseconds.
-
-mpi/writer/summary/tally.c does the same.
-"""
+"""What the tasks of main threads did, as part of those threads' time. Times are nanoseconds."""
 
 from __future__ import annotations
 

@@ -14,12 +14,11 @@ from .cells import Cells
 from .roles import find_holdups, find_naps
 from .tasks import TaskTimes, task_times
 
-# mpi/writer/summary has the same limits and names.
-NOTABLE_SHARE = 0.05
-NOTABLE_NS = 20e6
+# A cost is notable from this share of the run and this time. Most findings need that much.
+NOTABLE_SHARE, NOTABLE_NS = 0.05, 20e6
 ONE_OFF_NS = 1e9  # a single delay that costs less is taken for start-up or noise
-_SURVIVED_SHARE = 0.8
-_POLL_NS = 5000
+_SURVIVED_SHARE = 0.8  # of the run; a rank that died earlier is not compared
+_POLL_NS = 5000  # a region with less own time for each poll in it does nothing but poll
 _POLLS = re.compile("MPI_(Test|Iprobe|Improbe)")
 _SOUNDS_LIKE_WAITING = re.compile(
     "^mpi|reduce|barrier|wait|recv|receive|send|halo|exchange|bcast|broadcast|gather|scatter|"

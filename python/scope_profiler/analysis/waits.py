@@ -1,4 +1,9 @@
-"""Matches messages and collectives, and finds who waited for whom, and how long."""
+"""Matches messages and collectives, and finds who waited for whom, and how long.
+
+A call waits for the last partner that arrived before it ended. Waits within the clocks' error are
+ignored, and so are MPI_Probe, polling, one-sided calls and MPI-IO. Messages are read SLAB_ROWS at a
+time. At most MOST_WAITS are kept: all long ones, and a weighted sample of the rest.
+"""
 
 from __future__ import annotations
 

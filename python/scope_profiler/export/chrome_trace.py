@@ -1,4 +1,7 @@
-"""The timeline in the Trace Event format: a process for each rank, and a thread for each lane."""
+"""The timeline in the Trace Event format: a process for each rank, and a thread for each lane.
+
+Their ids are one more than ours. A call's metadata are its arguments.
+"""
 
 from __future__ import annotations
 

@@ -1,6 +1,7 @@
 """A Cube 4 archive: a tar file with the three trees in XML, and each metric's values.
 
 Every metric is stored as exclusive, with a row for each call path and in it a value for each lane.
+The format has no absent values, so a path without a count has 0.
 """
 
 from __future__ import annotations

@@ -1,4 +1,9 @@
-"""Writes one lane's events with the OTF2 library."""
+"""Writes one lane's events with the OTF2 library.
+
+A non-blocking send is a plain MPI_SEND, since the profile lacks its completion. Receives and
+collectives have their request records too. A put or get completes at once, on one window for each
+communicator. MPI-IO calls are regions only.
+"""
 
 from __future__ import annotations
 

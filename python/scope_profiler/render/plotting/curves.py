@@ -40,9 +40,8 @@ def _scaling(
     ]
     lines += [] if ideal is None else [Line("ideal", INK, places, ideal, "dashed")]
     is_log = values.max() > _SPREAD_FOR_LOG or (x.is_log and column == "speedup")
-    y = value_axis(
-        f"{label} (log scale)" if is_log else label, "", [line.y for line in lines], is_log
-    )
+    label += " (log scale)" if is_log else ""
+    y = value_axis(label, "", [line.y for line in lines], is_log)
     notes = [f"Each region's time is that of its slowest rank, against {x.label} = {chart.x[0]}."]
     panel = Panel("", x, y, [*lines], 4.2)
     scene = Scene(title, [panel], [], notes + chart.notes, [*lines], inches=9.0)
