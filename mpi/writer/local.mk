@@ -38,21 +38,18 @@ libwriter_la_SOURCES = \
 	mpi/writer/file/publish.c mpi/writer/file/publish.h \
 	mpi/writer/file/shared_tables.c mpi/writer/file/shared_tables.h \
 	mpi/writer/file/team_file.c mpi/writer/file/team_file.h \
-	mpi/writer/summary/balance.c mpi/writer/summary/balance.h \
 	mpi/writer/summary/format.c mpi/writer/summary/format.h \
 	mpi/writer/summary/gpu.c mpi/writer/summary/gpu.h \
 	mpi/writer/summary/hot_lines.c mpi/writer/summary/hot_lines.h \
-	mpi/writer/summary/imbalance.c mpi/writer/summary/imbalance.h \
 	mpi/writer/summary/memory.c mpi/writer/summary/memory.h \
 	mpi/writer/summary/outline.c mpi/writer/summary/outline.h \
+	mpi/writer/summary/path_totals.c mpi/writer/summary/path_totals.h \
 	mpi/writer/summary/reduce.c mpi/writer/summary/reduce.h \
 	mpi/writer/summary/remarks.c mpi/writer/summary/remarks.h \
-	mpi/writer/summary/roles.c mpi/writer/summary/roles.h \
+	mpi/writer/summary/spread.c mpi/writer/summary/spread.h \
 	mpi/writer/summary/summary.c mpi/writer/summary/summary.h \
-	mpi/writer/summary/tally.c mpi/writer/summary/tally.h \
 	mpi/writer/summary/totals.c mpi/writer/summary/totals.h \
-	mpi/writer/summary/tree.c mpi/writer/summary/tree.h \
-	mpi/writer/summary/workload.c mpi/writer/summary/workload.h
+	mpi/writer/summary/tree.c mpi/writer/summary/tree.h
 
 bin_PROGRAMS += scope-merge
 scope_merge_CPPFLAGS = $(WRITER_CPPFLAGS)

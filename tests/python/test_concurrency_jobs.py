@@ -174,7 +174,7 @@ def test_work_in_a_task_is_imbalance_and_awaiting_is_not(python, settings, slow)
     found = [(f["region"], f["ranks"]) for f in report["findings"] if f["kind"] == "imbalance"]
     if slow == "works":
         assert found[0] == ("solve", [1])
-        assert "Imbalance: rank 1 spends " in summary and " in solve, " in summary
+        assert "Widest spread: rank 1 spends " in summary
     else:
-        assert found == [] and "Imbalance" not in summary
+        assert found == []
     assert "+ summed over tasks" in summary

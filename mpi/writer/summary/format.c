@@ -20,6 +20,13 @@ struct sp_word sp_format_count(int64_t count)
     return word;
 }
 
+struct sp_word sp_format_rank(int rank)
+{
+    struct sp_word word;
+    snprintf(word.text, sizeof word.text, "%d", rank);
+    return word;
+}
+
 /* At least three significant digits, in the largest unit that leaves one before the point. */
 static struct sp_word format_scaled(double value, double step, const char *const *units)
 {

@@ -11,6 +11,7 @@ struct sp_word {
 };
 
 struct sp_word sp_format_count(int64_t count); /* 1,234,567 */
+struct sp_word sp_format_rank(int rank);       /* 1234 */
 struct sp_word sp_format_time(double ns);      /* 12.3 ms */
 struct sp_word sp_format_bytes(int64_t bytes); /* 45.2 MiB */
 struct sp_word sp_format_value(double value);  /* 0.5, 1234, 1.235e+09; "-" for NaN */

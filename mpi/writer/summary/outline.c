@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "mpi/writer/summary/path_totals.h"
+
 struct node {
     int64_t weight; /* the longest time at or below it; -1 if nothing there was called */
     int depth;
@@ -13,10 +15,10 @@ static void weigh(struct node *nodes, const struct sp_index *index, const struct
     const struct sp_path_key *paths = sp_index_rows(index, SP_TABLE_PATHS);
     int32_t count = (int32_t)sp_index_count(index, SP_TABLE_PATHS);
     for (int32_t i = 0; i < count; i++) {
-        const struct sp_path_total *total = sp_totals_path(totals, i);
+        const struct sp_total *total = sp_totals_find(totals, SP_TOTAL_OF_PATH, i);
         nodes[i].depth = paths[i].parent < 0 ? 0 : nodes[paths[i].parent].depth + 1;
         nodes[i].weight = total ? total->max_ns : -1;
-        if (total && total->open_calls > 0) /* where a rank died matters most */
+        if (total && total->sums[SP_PATH_OPEN_CALLS] > 0) /* where a rank died matters most */
             nodes[i].weight = INT64_MAX;
     }
     for (int32_t i = count - 1; i >= 0; i--)
@@ -70,12 +72,12 @@ int sp_outline_choose(struct sp_outline *outline, const struct sp_index *index,
     int count = choose_heaviest(chosen, nodes, path_count);
     *outline = (struct sp_outline){0};
     for (int32_t path = 0; path < path_count; path++)
-        outline->left_out += sp_totals_path(totals, path) != NULL;
+        outline->left_out += sp_totals_find(totals, SP_TOTAL_OF_PATH, path) != NULL;
     for (int i = 0; i < count; i++) {
         int32_t path = chosen[i];
         struct sp_outline_row row = {path, nodes[path].depth, regions[paths[path].region].name};
         insert(outline, row, paths[path].parent);
-        outline->left_out -= sp_totals_path(totals, path) != NULL;
+        outline->left_out -= sp_totals_find(totals, SP_TOTAL_OF_PATH, path) != NULL;
     }
     free(nodes);
     return 0;

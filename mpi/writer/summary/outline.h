@@ -5,6 +5,7 @@
 #include "mpi/writer/collect/index.h"
 #include "mpi/writer/summary/totals.h"
 
+/* The longest paths are shown, at most this many and this deep. The file has all. */
 enum { SP_OUTLINE_ROWS = 40, SP_OUTLINE_DEPTH = 12 };
 
 struct sp_outline {

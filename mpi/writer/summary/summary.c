@@ -3,13 +3,13 @@
 #include <locale.h>
 #include <string.h>
 
-#include "mpi/writer/summary/balance.h"
 #include "mpi/writer/summary/format.h"
 #include "mpi/writer/summary/gpu.h"
 #include "mpi/writer/summary/hot_lines.h"
 #include "mpi/writer/summary/memory.h"
+#include "mpi/writer/summary/path_totals.h"
 #include "mpi/writer/summary/remarks.h"
-#include "mpi/writer/summary/roles.h"
+#include "mpi/writer/summary/spread.h"
 #include "mpi/writer/summary/tree.h"
 #include "mpi/writer/text.h"
 
@@ -53,6 +53,12 @@ static void print_head(struct sp_buffer *out, const struct sp_index *index, cons
     sp_buffer_print(out, "\n");
 }
 
+/* A run that Python keeps in memory only passes through such a file. */
+static bool is_temporary(const char *file)
+{
+    return strstr(file, "/.scope-profiler-");
+}
+
 static void print_ending(struct sp_buffer *out, const struct sp_index *index, const char *file)
 {
     struct sp_buffer remarks = {0};
@@ -60,8 +66,7 @@ static void print_ending(struct sp_buffer *out, const struct sp_index *index, co
     if (remarks.size > 0)
         sp_buffer_print(out, "\n%s", remarks.data);
     sp_buffer_clear(&remarks);
-    /* A run that Python keeps in memory only passes through such a file. */
-    if (strstr(file, "/.scope-profiler-"))
+    if (is_temporary(file))
         return;
     sp_buffer_print(out, "\nscope-profiler: wrote ");
     sp_text_put_printable(out, file, 4 * PATH_MAX);
@@ -79,23 +84,26 @@ void sp_summary_compose(struct sp_buffer *out, struct sp_team *team, const struc
                         const struct sp_index *index, const char *label, const char *file)
 {
     struct sp_totals totals = {0};
-    struct sp_workload workload = {0};
-    struct sp_hot_lines hot_lines = {0};
-    sp_hot_lines_reduce(&hot_lines, team, share);
+    sp_hot_lines_add(&totals, team, share);
+    for (size_t i = 0; i < share->part_count; i++) {
+        sp_path_totals_add(&totals, &share->parts[i]);
+        sp_spread_add(&totals, &share->parts[i]);
+    }
+    sp_totals_reduce(&totals, team);
     struct sp_memory_outline memory = sp_memory_outline_reduce(team, share);
-    sp_totals_reduce(&totals, team, share);
-    sp_roles_reduce_workload(&workload, team, share);
     struct sp_buffer gpu_totals = {0};
     sp_gpu_totals_reduce(&gpu_totals, team, share);
     if (team->member == 0) {
         locale_t ours = create_locale();
         locale_t previous = uselocale(ours);
         print_head(out, index, label);
-        sp_summary_balance(out, index, &workload);
+        sp_summary_spread(out, index, &totals);
+        if (!is_temporary(file))
+            sp_buffer_print(out, "  For a diagnosis, see scope-profiler inspect.\n");
         sp_buffer_print(out, "\n");
         sp_summary_tree(out, index, &share->catalog, &totals);
         sp_summary_gpu(out, index, &gpu_totals);
-        sp_summary_hot_lines(out, index, &hot_lines);
+        sp_summary_hot_lines(out, index, &totals);
         sp_summary_memory(out, index, &memory);
         print_ending(out, index, file);
         uselocale(previous);
@@ -104,6 +112,4 @@ void sp_summary_compose(struct sp_buffer *out, struct sp_team *team, const struc
     }
     sp_totals_clear(&totals);
     sp_buffer_clear(&gpu_totals);
-    sp_hot_lines_clear(&hot_lines);
-    sp_workload_clear(&workload);
 }

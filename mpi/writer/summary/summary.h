@@ -1,4 +1,5 @@
-/* The text that ends a run. Its length is bounded, and it does not depend on the locale. */
+/* The text that is printed when a profile has been written. It states facts only: what they mean
+ * is for the diagnosis in Python. Its numbers follow the same rules as Python's. */
 #ifndef SP_WRITER_SUMMARY_H
 #define SP_WRITER_SUMMARY_H
 

@@ -8,6 +8,7 @@
 #include "mpi/writer/collect/counter_set.h"
 #include "mpi/writer/summary/format.h"
 #include "mpi/writer/summary/outline.h"
+#include "mpi/writer/summary/path_totals.h"
 #include "mpi/writer/text.h"
 
 enum { MAX_GROUPS = 8, MAX_METRICS = 6, TIME_COLUMNS = 5 };
@@ -109,26 +110,25 @@ static void add_headings(struct sp_grid *grid, bool with_times, const struct gro
     }
 }
 
-static void add_times(struct sp_grid *grid, const struct sp_path_total *total)
+static void add_times(struct sp_grid *grid, const struct sp_total *total)
 {
-    sp_grid_add(grid, 0, total ? sp_format_count(total->calls).text : "-");
-    sp_grid_add(grid, 0, total ? sp_format_count(total->ranks).text : "-");
-    if (!total || total->calls == 0) {
+    sp_grid_add(grid, 0, total ? sp_format_count((int64_t)total->sums[SP_PATH_CALLS]).text : "-");
+    sp_grid_add(grid, 0, total ? sp_format_count((int64_t)total->sums[SP_PATH_RANKS]).text : "-");
+    if (!total || total->ranks == 0) {
         for (int column = 2; column < TIME_COLUMNS; column++)
             sp_grid_add(grid, 0, "-");
         return;
     }
-    char slowest[16];
-    snprintf(slowest, sizeof slowest, "%d", total->slowest);
-    sp_grid_add(grid, 0, sp_format_time((double)total->total_ns / total->timed_ranks).text);
+    sp_grid_add(grid, 0, sp_format_time((double)total->total_ns / total->ranks).text);
     sp_grid_add(grid, 0, sp_format_time((double)total->max_ns).text);
-    sp_grid_add(grid, 0, slowest);
+    sp_grid_add(grid, 0, sp_format_rank(total->slowest).text);
 }
 
 /* The counts also cover a part of their own reading, which the region's time does not. */
-static bool is_too_short(const struct tree *tree, const struct sp_path_total *total)
+static bool is_too_short(const struct tree *tree, const struct sp_total *total)
 {
-    return total && (double)total->total_ns < 4 * tree->event_cost_ns * (double)total->calls;
+    return total &&
+           total->sums[SP_PATH_CALLS_NS] < 4 * tree->event_cost_ns * total->sums[SP_PATH_CALLS];
 }
 
 /* Returns the scope of the values, or SCOPES if there are none. */
@@ -136,40 +136,46 @@ static enum scope add_metrics(struct sp_grid *grid, const struct tree *tree,
                               const struct group *group, int32_t path)
 {
     const struct sp_counter_set *set = &group->listed.set;
-    double counts[SP_MAX_COUNTERS];
-    double seconds = 0, summed = 0;
     enum scope scope = RANKS;
-    while (scope < SCOPES &&
-           (group->sets[scope] < 0 || !sp_totals_counts(tree->totals, path, group->sets[scope], set,
-                                                        counts, &seconds, &summed)))
+    const struct sp_total *total = NULL;
+    while (scope < SCOPES && (group->sets[scope] < 0 ||
+                              !(total = sp_totals_find(tree->totals, group->sets[scope], path))))
         scope++;
-    if (is_too_short(tree, sp_totals_path(tree->totals, path)))
+    if (!total) {
+        for (int column = 0; column < column_count(group); column++)
+            sp_grid_add(grid, 0, "-");
+        return SCOPES;
+    }
+    double counts[SP_MAX_COUNTERS];
+    sp_path_totals_counts(total, set, counts);
+    double summed = (double)total->total_ns / 1e9;
+    if (is_too_short(tree, sp_totals_find(tree->totals, SP_TOTAL_OF_PATH, path)))
         summed = NAN; /* or a CPU would be busy for longer than the call lasted */
     for (int column = 0; column < column_count(group); column++) {
         struct sp_error ignored;
         double value = NAN;
-        if (scope < SCOPES && set->metric_count == 0)
+        if (set->metric_count == 0)
             value = counts[column];
-        else if (scope < SCOPES &&
-                 sp_formula_evaluate_sums(set->metrics[column].formula, set, counts, seconds,
-                                          summed, &value, &ignored) < 0)
+        else if (sp_formula_evaluate_sums(set->metrics[column].formula, set, counts,
+                                          (double)total->max_ns / 1e9, summed, &value,
+                                          &ignored) < 0)
             value = NAN;
         sp_grid_add(grid, 0, sp_format_value(value).text);
     }
     return scope;
 }
 
-static void add_remark(struct sp_grid *grid, struct tree *tree, const struct sp_path_total *total,
+static void add_remark(struct sp_grid *grid, struct tree *tree, const struct sp_total *total,
                        enum scope scope, bool with_times)
 {
     bool is_distorted = scope < SCOPES && is_too_short(tree, total);
-    bool is_in_tasks = with_times && total && total->has_tasks;
+    bool is_in_tasks = with_times && total && total->sums[SP_PATH_TASK_LANES] > 0;
     char remark[64];
     int length = snprintf(remark, sizeof remark, "%s%s%s", is_in_tasks ? "+" : "",
                           scope == THREADS ? "*" : "", is_distorted ? "~" : "");
-    if (with_times && total && total->open_calls > 0)
+    if (with_times && total && total->sums[SP_PATH_OPEN_CALLS] > 0)
         snprintf(remark + length, sizeof remark - (size_t)length, "%s%s open", length ? " " : "",
-                 sp_format_count(total->open_calls).text);
+                 sp_format_count((int64_t)total->sums[SP_PATH_OPEN_CALLS]).text);
     tree->shows_threads |= scope == THREADS;
     tree->shows_tasks |= is_in_tasks;
     tree->shows_distortion |= is_distorted;
@@ -184,7 +190,7 @@ static void print_table(struct sp_buffer *out, struct tree *tree, bool with_time
     add_headings(&grid, with_times, group);
     for (int i = 0; i < tree->outline.count; i++) {
         const struct sp_outline_row *row = &tree->outline.rows[i];
-        const struct sp_path_total *total = sp_totals_path(tree->totals, row->path);
+        const struct sp_total *total = sp_totals_find(tree->totals, SP_TOTAL_OF_PATH, row->path);
         sp_grid_add(&grid, 2 * row->depth, row->name);
         if (with_times)
             add_times(&grid, total);

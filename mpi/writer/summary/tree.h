@@ -5,6 +5,7 @@
 #include "mpi/writer/collect/index.h"
 #include "mpi/writer/summary/totals.h"
 
+/* Prints the table to `out`, from reduced totals. Not collective. */
 void sp_summary_tree(struct sp_buffer *out, const struct sp_index *index,
                      const struct sp_catalog *catalog, const struct sp_totals *totals);
 

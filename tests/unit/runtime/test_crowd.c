@@ -100,7 +100,7 @@ static int remove_place(void **state)
 }
 
 static struct player {
-    struct sp_rendezvous meeting;
+    struct sp_rendezvous rendezvous;
     pthread_t thread;
     bool is_collective;
 } players[RANKS];
@@ -108,20 +108,20 @@ static struct player {
 static void *decide(void *context)
 {
     struct player *player = context;
-    player->is_collective = sp_rendezvous_decide(&player->meeting);
+    player->is_collective = sp_rendezvous_decide(&player->rendezvous);
     return NULL;
 }
 
 /* All ranks but 0 start to decide. */
-static void start_meeting(int absent)
+static void start_rendezvous(int absent)
 {
     open_run(absent);
     for (int rank = RANKS - 1; rank >= 0; rank--) {
         struct player *player = &players[rank];
         *player =
-            (struct player){.meeting = {&folder, rank, .grace_ms = 20, .patience_ms = LONG_MS}};
+            (struct player){.rendezvous = {&folder, rank, .grace_ms = 20, .patience_ms = LONG_MS}};
         if (rank != absent)
-            sp_rendezvous_announce(&player->meeting);
+            sp_rendezvous_announce(&player->rendezvous);
     }
     for (int rank = RANKS - 1; rank > 0; rank--)
         if (rank != absent)
@@ -141,7 +141,7 @@ static int count_collective(int absent)
 static void rank_0_hears_of_all_ranks_from_a_few(void **state)
 {
     (void)state;
-    start_meeting(NOBODY);
+    start_rendezvous(NOBODY);
     for (int rank = 1, waited_ms = 0; rank <= SP_MARKS_FAN_OUT; rank++)
         while (!sp_rank_has_mark(&folder, rank, "gathered-0") && waited_ms++ < LONG_MS)
             sp_sleep_ms(1);
@@ -155,10 +155,10 @@ static void one_absent_rank_anywhere_in_the_tree_makes_all_merge(void **state)
 {
     const int absent[] = {18, RANKS - 1};
     for (size_t i = 0; i < sizeof absent / sizeof *absent; i++) {
-        start_meeting(absent[i]);
+        start_rendezvous(absent[i]);
         decide(&players[0]);
         assert_int_equal(count_collective(absent[i]), 0);
-        assert_true(players[(absent[i] - 1) / SP_MARKS_FAN_OUT].meeting.met_absence);
+        assert_true(players[(absent[i] - 1) / SP_MARKS_FAN_OUT].rendezvous.met_absence);
         assert_int_equal(remove_place(state) | make_place(state), 0);
     }
 }

@@ -43,8 +43,8 @@ static void times_and_metrics_are_reduced_over_ranks(void **state)
         expected, sizeof expected,
         "scope-profiler: ./app --fast\n"
         "  3 ranks on 1 node, wall time 1.00 s, CPU time 1.50 s, peak RSS 64.0 MiB (rank 1)\n"
-        "  Imbalance: rank 2 spends 300 ms in solve, the others 150 ms on average.\n"
-        "  That costs 100 ms, 10%% of the run. See scope-profiler inspect.\n"
+        "  Widest spread: rank 2 spends 300 ms in solve itself; the mean is 200 ms.\n"
+        "  For a diagnosis, see scope-profiler inspect.\n"
         "\n"
         "                                           mean      max  slowest         DP  Memory\n"
         "  region                  calls  ranks     time     time     rank  [MFLOP/s]  [MB/s]\n"
@@ -98,6 +98,12 @@ static void programs_in_sequence_add_their_times(void **state)
     assert_shows(bench, "  root        4      2  2.00 s  2.00 s        0         14       -\n");
 }
 
+static void open_since(struct sp_path *path, int64_t instant_ns)
+{
+    path->open = true;
+    path->open_since_ns = instant_ns;
+}
+
 static void troubled(struct sp_rank *rank)
 {
     if (rank->rank == 3) {
@@ -109,8 +115,9 @@ static void troubled(struct sp_rank *rank)
     rank->end_ns = SCRIPT_START_NS + 100 * MS * (rank->rank + 1);
     rank->dropped_events = rank->rank < 2 ? 600 : 0;
     rank->unmatched_ends = rank->rank == 4;
-    script_path(lane, -1, "root", 0, 0)->open = true;
-    script_path(lane, 0, rank->rank == 1 ? "stuck\n" : "MPI_Barrier", 0, 0)->open = true;
+    open_since(script_path(lane, -1, "root", 0, 0), SCRIPT_START_NS);
+    open_since(script_path(lane, 0, rank->rank == 1 ? "stuck\n" : "MPI_Barrier", 0, 0),
+               SCRIPT_START_NS + 200 * MS);
     script_note(rank, "no counts: this CPU is unknown");
 }
 
@@ -118,7 +125,9 @@ static void like_ranks_share_a_remark(void **state)
 {
     struct bench *bench = *state;
     assert_int_equal(bench_write(bench, 6, troubled), 0);
-    assert_shows(bench, "    MPI_Barrier      0      4     -     -        -  4 open\n");
+    /* Ranks 2, 4 and 5 were last heard from 100, 300 and 400 ms into the call. */
+    assert_shows(bench, "    MPI_Barrier      0      4  267 ms  400 ms        5  4 open\n"
+                        "    stuck\\x0a        0      1       -       -        -  1 open\n");
     assert_shows(bench,
                  "  ranks 0,2,4-5: unfinished, inside root > MPI_Barrier; last heard from 100 ms "
                  "to 600 ms after the start\n"
@@ -153,241 +162,93 @@ static void only_the_longest_paths_are_shown(void **state)
     assert_shows(bench, "... and 65,596 shorter or deeper call paths\n");
 }
 
-static struct scene {
-    int64_t precond_ms[4];
-    const char *waits_in; /* of the category "mpi" if it starts with "MPI_" */
-    int64_t longest_ms;   /* of the calls of precond on rank 2; 0 if they are all alike */
-    int64_t imports_ms;   /* on rank 0, after MPI_Init */
-    int64_t cpu_wait_ms[4];
-    bool is_dead;
-} scene;
-
-/* Ten steps, after half a second of start-up. */
-static void staged(struct sp_rank *rank)
-{
-    int64_t imports_ms = rank->rank == 0 ? scene.imports_ms : 0;
-    int64_t precond_ms = scene.precond_ms[rank->rank];
-    int64_t window_ms = scene.imports_ms + 200 + scene.precond_ms[2];
-    rank->status = scene.is_dead ? SP_RANK_UNFINISHED : SP_RANK_FINISHED;
-    rank->startup_ns = 500 * MS;
-    rank->end_ns = SCRIPT_START_NS + rank->startup_ns + window_ms * MS;
-    rank->cpu_wait_ns = scene.cpu_wait_ms[rank->rank] * MS;
-    rank->main_cpu_ns = window_ms * MS - rank->cpu_wait_ns;
-    struct sp_rank_lane *lane = script_lane(rank, SP_LANE_MAIN);
-    struct sp_path *root = script_path(lane, -1, SP_ROOT_REGION, !scene.is_dead, 0);
-    root->open = scene.is_dead;
-    root->open_since_ns = SCRIPT_START_NS;
-    script_path(lane, 0, "matvec", 10, 200 * MS)->max_ns = 20 * MS;
-    script_path(lane, 0, "precond", 10, precond_ms * MS)->max_ns =
-        rank->rank == 2 && scene.longest_ms ? scene.longest_ms * MS : precond_ms * MS / 10;
-    int64_t waiting_ms = window_ms - 200 - precond_ms - imports_ms;
-    struct sp_path *wait = script_path(lane, 0, scene.waits_in, 10, waiting_ms * MS);
-    wait->max_ns = (scene.imports_ms - imports_ms + (scene.precond_ms[2] - precond_ms) / 10) * MS;
-    if (strncmp(scene.waits_in, "MPI_", 4) == 0)
-        ((struct sp_region_info *)wait->region)->category = SP_CATEGORY_MPI;
-}
-
-static const char *stage(struct bench *bench, struct scene next)
-{
-    scene = next;
-    remove(bench->folder.options.output);
-    assert_int_equal(bench_write(bench, 4, staged), 0);
-    return bench->summary.data;
-}
-
-static void the_first_lines_name_the_culprit_and_not_where_others_wait(void **state)
-{
-    struct bench *bench = *state;
-    stage(bench, (struct scene){{100, 100, 400, 100}, .waits_in = "MPI_Allreduce"});
-    assert_shows(bench,
-                 "  4 ranks on 1 node, wall time 1.10 s\n"
-                 "  MPI calls take 38% of the time after start-up.\n"
-                 "  Imbalance: rank 2 spends 400 ms in precond, the others 100 ms on average.\n"
-                 "  That costs 225 ms, 38% of the run. See scope-profiler inspect.\n\n");
-    const struct scene scenes[] = {
-        {{100, 100, 400, 100}, .waits_in = "allreduce"},
-        {{100, 100, 400, 100}, .waits_in = "dot"},
-        {{100, 100, 400, 100}, .waits_in = "MPI_Allreduce", .imports_ms = 600},
-        {{100, 100, 400, 100}, .waits_in = "MPI_Allreduce", .cpu_wait_ms = {400, 400, 400, 400}},
-        {{100, 100, 400, 100}, .waits_in = "MPI_Allreduce", .is_dead = true},
-    };
-    for (size_t i = 0; i < sizeof scenes / sizeof *scenes; i++) {
-        const char *summary = stage(bench, scenes[i]);
-        assert_shows(bench, "rank 2 spends 400 ms in precond, the others 100 ms on average.\n"
-                            "  That costs 225 ms");
-        assert_int_equal(strstr(summary, "MPI calls") != NULL,
-                         scenes[i].waits_in[0] == 'M' && !scenes[i].is_dead);
-    }
-}
-
-static void more_cpu_time_shows_more_work_on_a_crowded_node(void **state)
-{
-    stage(*state, (struct scene){{200, 200, 380, 200},
-                                 .waits_in = "MPI_Allreduce",
-                                 .cpu_wait_ms = {430, 430, 290, 430}});
-    assert_shows(*state, "rank 2 spends 380 ms in precond");
-}
-
-static void a_healthy_run_has_no_imbalance(void **state)
-{
-    const struct scene scenes[] = {
-        {{100, 100, 100, 100}, .waits_in = "MPI_Allreduce"},
-        {{400, 400, 520, 400}, .waits_in = "MPI_Allreduce"},
-        {{1, 1, 4, 1}, .waits_in = "MPI_Allreduce"},
-        {{1000, 1040, 1100, 970}, .waits_in = "MPI_Allreduce"},
-        {{1000, 1040, 1100, 970}, .waits_in = "dot"},
-        {{100, 100, 100, 100}, .waits_in = "MPI_Allreduce", .imports_ms = 600},
-        {{100, 100, 100, 100}, .waits_in = "dot", .imports_ms = 600},
-        {{100, 100, 250, 100}, .waits_in = "MPI_Allreduce", .longest_ms = 160},
-        {{100, 100, 170, 100}, .waits_in = "MPI_Allreduce", .cpu_wait_ms = {180, 180, 180, 180}},
-        {{100, 100, 300, 100}, .waits_in = "MPI_Allreduce", .cpu_wait_ms = {0, 0, 335, 0}},
-    };
-    for (size_t i = 0; i < sizeof scenes / sizeof *scenes; i++) {
-        const char *summary = stage(*state, scenes[i]);
-        if (strstr(summary, "Imbalance"))
-            fail_msg("scene %zu:\n%s", i, summary);
-    }
-}
-
-/* Each rank calls each part ten times, or not at all if it has no time there. */
+/* Each rank has one call of each phase in which it has a time. */
 static struct play {
-    int size;
-    struct part {
-        const char *name; /* of the category "mpi" if it starts with "MPI_" */
-        int64_t ms[20];
-        bool polls; /* once in each call, in no time */
-    } parts[3];
-    int64_t window_ms, cpu_ms[20], cpu_wait_ms[20];
+    struct phase {
+        const char *name; /* a call of MPI if it starts with "MPI_" */
+        int64_t ms[4];
+        int32_t parent; /* 0 is the root, and then the rank's phases count from 1 */
+    } phases[4];
+    int64_t run_ms; /* after half a second of start-up */
+    bool is_killed; /* inside the last phase */
 } play;
-
-static void add_calls(struct sp_rank_lane *lane, int32_t parent, const char *name, int64_t ms)
-{
-    struct sp_path *path = script_path(lane, parent, name, 10, ms * MS);
-    path->max_ns = ms * MS / 10;
-    if (strncmp(name, "MPI_", 4) == 0)
-        ((struct sp_region_info *)path->region)->category = SP_CATEGORY_MPI;
-}
 
 static void played(struct sp_rank *rank)
 {
-    int64_t cpu_ms = play.cpu_ms[rank->rank];
-    rank->status = SP_RANK_FINISHED;
-    rank->end_ns = SCRIPT_START_NS + play.window_ms * MS;
-    rank->main_cpu_ns = (cpu_ms ? cpu_ms : play.window_ms) * MS;
-    rank->cpu_wait_ns = play.cpu_wait_ms[rank->rank] * MS;
+    rank->status = play.is_killed ? SP_RANK_UNFINISHED : SP_RANK_FINISHED;
+    rank->startup_ns = 500 * MS;
+    rank->end_ns = SCRIPT_START_NS + rank->startup_ns + play.run_ms * MS;
     struct sp_rank_lane *lane = script_lane(rank, SP_LANE_MAIN);
-    script_path(lane, -1, SP_ROOT_REGION, 1, play.window_ms * MS);
-    for (const struct part *part = play.parts; part < play.parts + 3; part++) {
-        if (part->ms[rank->rank] == 0)
+    struct sp_path *path = script_path(lane, -1, SP_ROOT_REGION, 1, (500 + play.run_ms) * MS);
+    for (const struct phase *phase = play.phases; phase < play.phases + 4; phase++) {
+        if (phase->ms[rank->rank] == 0)
             continue;
-        add_calls(lane, 0, part->name, part->ms[rank->rank]);
-        if (part->polls)
-            add_calls(lane, (int32_t)lane->path_count - 1, "MPI_Test", 0);
+        path = script_path(lane, phase->parent, phase->name, 1, phase->ms[rank->rank] * MS);
+        if (strncmp(phase->name, "MPI_", 4) == 0) {
+            ((struct sp_region_info *)path->region)->tags = "mpi";
+            ((struct sp_region_info *)path->region)->category = "mpi";
+        }
+    }
+    if (play.is_killed) {
+        open_since(path, rank->end_ns - path->total_ns);
+        path->calls = 0;
+        path->total_ns = 0;
     }
 }
 
-/* `expected` follows "Imbalance: ", or is NULL if there must be none. */
-static void assert_verdict(struct bench *bench, struct play next, const char *expected)
+/* `expected` is all between the line of the ranks and the pointer to inspect. */
+static void assert_facts(struct bench *bench, struct play next, const char *expected)
 {
+    char lines[512];
     play = next;
     remove(bench->folder.options.output);
-    assert_int_equal(bench_write(bench, play.size, played), 0);
-    const char *found = strstr(bench->summary.data, "Imbalance: ");
-    if (expected ? !found || strncmp(strchr(found, ' ') + 1, expected, strlen(expected)) != 0
-                 : found != NULL)
-        fail_msg("expected %s in:\n%s", expected ? expected : "none", bench->summary.data);
+    assert_int_equal(bench_write(bench, 4, played), 0);
+    snprintf(lines, sizeof lines, "s\n%s  For a diagnosis", expected);
+    assert_shows(bench, lines);
 }
 
-static void a_slow_minority_is_the_cause_whatever_the_names(void **state)
+static void the_widest_spread_is_in_work_and_not_in_mpi(void **state)
 {
-    const struct part waits[] = {{"dot", .ms = {301, 301, 1, 301}},
-                                 {"dot", .ms = {900, 900, 600, 900}},
-                                 {"allreduce", .ms = {301, 301, 1, 301}},
-                                 {0}};
-    for (size_t i = 0; i < sizeof waits / sizeof *waits; i++) {
-        struct play next = {4,
-                            {{"charge_scatter", .ms = {100, 100, 400, 100}}, waits[i]},
-                            .window_ms = 400 + waits[i].ms[2]};
-        assert_verdict(*state, next,
-                       "rank 2 spends 400 ms in charge_scatter, the others 100 ms on average.\n"
-                       "  That costs 225 ms");
-    }
+    assert_facts(*state,
+                 (struct play){{{"precond", {100, 400, 400, 100}, 0},
+                                {"MPI_Allreduce", {700, 1, 1, 1}, 0},
+                                {"matvec", {0, 399, 399, 699}, 0}},
+                               .run_ms = 800},
+                 "  MPI calls take 22% of the time after start-up.\n"
+                 "  Widest spread: rank 3 spends 699 ms in matvec itself; the mean is 499 ms.\n");
 }
 
-static void sleep_between_polls_is_waiting(void **state)
+static void a_region_has_its_own_time_once_at_every_depth(void **state)
 {
-    struct play next = {
-        4,
-        {{"precond", .ms = {100, 100, 400, 100}}, {"dot", {301, 301, 1, 301}, .polls = true}},
-        .window_ms = 401};
-    assert_verdict(*state, next, NULL);
-    next.cpu_ms[0] = next.cpu_ms[1] = next.cpu_ms[3] = 101;
-    assert_verdict(*state, next,
-                   "rank 2 spends 400 ms in precond, the others 100 ms on average.\n"
-                   "  That costs 225 ms");
-    assert_shows(*state, "MPI calls take 56% ");
+    assert_facts(*state,
+                 (struct play){{{"solve", {600, 600, 600, 600}, 0},
+                                {"descend", {200, 200, 500, 200}, 1},
+                                {"descend", {100, 100, 300, 100}, 2},
+                                {SP_AWAIT_REGION, {50, 50, 250, 50}, 3}},
+                               .run_ms = 600},
+                 "  Widest spread: rank 2 spends 500 ms in descend itself; the mean is 275 ms.\n");
 }
 
-static void a_manager_is_left_out(void **state)
+static void the_spread_outside_regions_leaves_out_the_start_up(void **state)
 {
-    const struct play healthy[] = {
-        {4, {{"task", .ms = {0, 400, 401, 400}}, {"MPI_Recv", .ms = {401}}}, .window_ms = 401},
-        {4, {{"task", .ms = {0, 400, 401, 400}}}, .window_ms = 401},
-        {4, {{"task", .ms = {40, 400, 401, 400}}, {"MPI_Recv", .ms = {361}}}, .window_ms = 401},
-        {4,
-         {{"task", .ms = {0, 300, 300, 300}}, {"MPI_Recv", .ms = {0, 200, 200, 200}}},
-         .window_ms = 500,
-         .cpu_ms = {20}},
-    };
-    for (size_t i = 0; i < sizeof healthy / sizeof *healthy; i++)
-        assert_verdict(*state, healthy[i], NULL);
-    struct play next = {
-        4,
-        {{"task", .ms = {10, 200, 500, 200}}, {"MPI_Barrier", .ms = {490, 300, 0, 300}}},
-        .window_ms = 500};
-    assert_verdict(*state, next,
-                   "rank 2 spends 500 ms in task, the others 200 ms on average.\n"
-                   "  That costs 200 ms");
+    assert_facts(*state, (struct play){{{"MPI_Barrier", {300, 1, 1, 300}, 0}}, .run_ms = 401},
+                 "  MPI calls take 38% of the time after start-up.\n"
+                 "  Widest spread: rank 1 spends 400 ms outside any region; the mean is 250 ms.\n");
 }
 
-static void equally_slow_ranks_are_named_together(void **state)
+static void an_open_call_lasts_until_its_rank_was_last_heard_from(void **state)
 {
-    struct play next = {6, {{"sweep", .ms = {301, 100, 299, 300, 100, 100}}}, .window_ms = 301};
-    for (int rank = 0; rank < 20; rank++)
-        next.parts[1].ms[rank] = 301 - next.parts[0].ms[rank];
-    next.parts[1].name = "MPI_Barrier";
-    assert_verdict(*state, next,
-                   "ranks 0,2-3 spend 300 ms in sweep, the others 100 ms on average.");
-    next.size = 20;
-    for (int rank = 0; rank < 20; rank++) {
-        next.parts[0].ms[rank] = rank % 2 ? 300 : 100;
-        next.parts[1].ms[rank] = rank % 2 ? 1 : 201;
-    }
-    assert_verdict(*state, next, "8 or more ranks spend 300 ms in sweep, the average rank 200 ms.");
+    assert_facts(*state,
+                 (struct play){
+                     {{"MPI_Barrier", {300, 300, 1, 300}, 0}, {"restart", {100, 100, 399, 101}, 0}},
+                     .run_ms = 401,
+                     .is_killed = true},
+                 "  Widest spread: rank 2 spends 399 ms in restart itself; the mean is 175 ms.\n");
 }
 
-static void ranks_that_never_enter_a_region_are_not_its_others(void **state)
+static void ranks_that_are_alike_have_no_spread(void **state)
 {
-    struct play next = {4,
-                        {{"ocean", .ms = {200, 200}},
-                         {"atmosphere", .ms = {0, 0, 200, 400}},
-                         {"MPI_Barrier", .ms = {200, 200, 200}}},
-                        .window_ms = 400};
-    assert_verdict(*state, next,
-                   "rank 3 spends 400 ms in atmosphere, the others 200 ms on average.\n"
-                   "  That costs 150 ms");
-}
-
-static void contention_does_not_excuse_the_rank_that_it_hits_least(void **state)
-{
-    struct play next = {4,
-                        {{"matvec", .ms = {100, 100, 100, 100}},
-                         {"precond", .ms = {200, 200, 400, 200}},
-                         {"MPI_Barrier", .ms = {200, 200, 0, 200}}},
-                        500,
-                        {30, 30, 30, 30},
-                        {400, 400, 250, 400}};
-    assert_verdict(*state, next, "rank 2 spends 400 ms in precond, the others 200 ms on average.");
+    assert_facts(*state, (struct play){{{"solve", {100, 100, 100, 100}, 0}}, .run_ms = 400}, "");
 }
 
 int main(void)
@@ -397,15 +258,11 @@ int main(void)
         BENCH_TEST(scopes_and_groups_stay_apart),
         BENCH_TEST(programs_in_sequence_add_their_times),
         BENCH_TEST(like_ranks_share_a_remark),
-        BENCH_TEST(the_first_lines_name_the_culprit_and_not_where_others_wait),
-        BENCH_TEST(more_cpu_time_shows_more_work_on_a_crowded_node),
-        BENCH_TEST(a_healthy_run_has_no_imbalance),
-        BENCH_TEST(a_slow_minority_is_the_cause_whatever_the_names),
-        BENCH_TEST(sleep_between_polls_is_waiting),
-        BENCH_TEST(a_manager_is_left_out),
-        BENCH_TEST(equally_slow_ranks_are_named_together),
-        BENCH_TEST(ranks_that_never_enter_a_region_are_not_its_others),
-        BENCH_TEST(contention_does_not_excuse_the_rank_that_it_hits_least),
+        BENCH_TEST(the_widest_spread_is_in_work_and_not_in_mpi),
+        BENCH_TEST(a_region_has_its_own_time_once_at_every_depth),
+        BENCH_TEST(the_spread_outside_regions_leaves_out_the_start_up),
+        BENCH_TEST(an_open_call_lasts_until_its_rank_was_last_heard_from),
+        BENCH_TEST(ranks_that_are_alike_have_no_spread),
         BENCH_TEST(only_the_longest_paths_are_shown),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
