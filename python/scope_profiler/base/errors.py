@@ -17,5 +17,9 @@ class NestingError(ValueError):
     """Two calls of one thread overlap, and neither is inside the other."""
 
 
+class NoDataError(ValueError):
+    """The profile lacks what was asked for. The message is one line, for the user."""
+
+
 class PerfEventError(RuntimeError):
     """For programs that catch it. Here, events that cannot be counted are a warning and a note."""

@@ -10,7 +10,8 @@ from typing import Any
 
 from ..analysis.charts.durations import METRICS
 from ..analysis.charts.heatmap import STATISTICS
-from ..analysis.charts.selection import ChartSelection, NoDataError
+from ..analysis.charts.selection import ChartSelection
+from ..base.errors import NoDataError
 from ..base.output_files import refuse_inputs
 from ..base.terminal import say
 from ..render.plotting import output, statistics

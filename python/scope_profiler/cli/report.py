@@ -11,7 +11,7 @@ from dataclasses import fields
 from pathlib import Path
 
 from ..analysis import TIMELINE_LIMIT
-from ..analysis.charts.selection import NoDataError
+from ..base.errors import NoDataError
 from ..base.terminal import printable, say
 from ..render.report import write_report
 from ..render.report.options import COLUMNS, SCALINGS, SORT_KEYS, SPEEDUP_FIELDS, Options

@@ -8,8 +8,8 @@ import numpy as np
 
 from ..format.tables import Rows
 from ..model.arrays import pair_keys
+from ..model.weighted_stacks import Node, Stacks
 from .selection import ExportSelection
-from .stacks import Node, Stacks
 
 
 def _find(keys: Rows, wanted: Rows) -> Rows:

@@ -22,9 +22,9 @@ from ..base.output_files import replacing
 from ..base.progress import progress
 from ..base.terminal import printable
 from ..format.tables import Rows, plain
+from ..model.weighted_stacks import Frame
 from .call_tree import CallTree, nearest
 from .selection import ExportSelection
-from .stacks import Frame
 
 _INDEX_HEAD = b"CUBEX.INDEX" + struct.pack("<IHB", 1, 0, 1)  # byte order, version, sparse
 _DATA_HEAD = b"CUBEX.DATA"

@@ -14,11 +14,11 @@ from ..base.output_files import refuse_inputs
 from ..base.progress import progress
 from ..base.terminal import printable, say
 from ..model.endings import has_failed
+from ..model.weighted_stacks import Stacks
 from ..results.labels import file_stems, root_runs
 from .call_tree import stacks_by_rank
 from .json_profile import write_json_profile
 from .selection import ExportSelection
-from .stacks import Stacks
 from .tables import FlatTables
 from .timeline import open_timeline
 

@@ -12,7 +12,7 @@ from itertools import accumulate
 from ..base.output_files import text_file
 from ..base.terminal import printable
 from ..base.words import counted
-from .stacks import Frame, Node, Stacks, Unit
+from ..model.weighted_stacks import Frame, Node, Stacks, Unit
 
 _ROW = 20
 _LETTER = 7.3  # the width of a monospace letter of 12 pixels

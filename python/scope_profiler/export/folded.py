@@ -7,7 +7,7 @@ from functools import cache
 
 from ..base.output_files import text_file
 from ..base.terminal import printable
-from .stacks import Stacks
+from ..model.weighted_stacks import Stacks
 
 # flamegraph.pl would take that number for the weight in a second profile.
 _ENDS_IN_A_NUMBER = re.compile(r"(^|\s)\d+(\.\d*)?$")

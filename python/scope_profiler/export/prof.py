@@ -9,7 +9,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from ..base.output_files import replacing
-from .stacks import Frame, Node, Stacks
+from ..model.weighted_stacks import Frame, Node, Stacks
 
 Function = tuple[str, int, str]
 _Edge = tuple[Function | None, Function]  # from None, it is the function under all its callers

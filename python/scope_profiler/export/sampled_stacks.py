@@ -10,8 +10,8 @@ import numpy as np
 from ..format.tables import ROOT_REGION, Rows, Tables, plain
 from ..model import stacks as recorded
 from ..model.arrays import pair_keys
+from ..model.weighted_stacks import Frame, Stacks, Unit
 from ..results.profile import ProfilingResults
-from .stacks import Frame, Stacks, Unit
 
 if TYPE_CHECKING:
     from ..measurements.memory.data import Memory

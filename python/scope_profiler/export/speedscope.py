@@ -13,9 +13,9 @@ from .._core import VERSION
 from ..base.output_files import text_file
 from ..base.progress import progress
 from ..format.tables import Rows
+from ..model.weighted_stacks import Frame, Stacks
 from .call_tree import CallTree, stacks_by_rank
 from .selection import ExportSelection
-from .stacks import Frame, Stacks
 from .timeline import Timeline, open_timeline
 
 

@@ -10,13 +10,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...base.errors import NoDataError
 from ...base.progress import progress
 from ...base.words import counted
 from ...format.stream import Stream, open_stream
 from ...format.tables import Rows
 from ...model.arrays import ordinals, run_starts
 from ..losses import timeline_coverage
-from .selection import ChartSelection, NoDataError
+from .selection import ChartSelection
 
 _BATCH_ROWS = 1 << 16
 _SPREAD_FOR_LOG = 8  # longest call over shortest; beyond it, one outlier squeezes the rest

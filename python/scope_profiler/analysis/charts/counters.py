@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...base.errors import NoDataError
 from ...format.tables import CONVERTED, Rows, plain
-from .selection import ChartSelection, NoDataError
+from .selection import ChartSelection
 
 _RESOURCES = "RESOURCES"  # what every rank's root region has
 

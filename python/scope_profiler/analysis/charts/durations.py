@@ -7,10 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
+from ...base.errors import NoDataError
 from ...base.filters import is_chosen
 from ...format.tables import Rows
 from .calls import outer_calls
-from .selection import ChartSelection, NoDataError
+from .selection import ChartSelection
 
 METRICS = {
     "total": "total time",

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...base.errors import NoDataError
 from ...model.tree import depth_first
-from .selection import ChartSelection, NoDataError
+from .selection import ChartSelection
 
 
 @dataclass(frozen=True)

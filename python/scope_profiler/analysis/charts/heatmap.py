@@ -10,7 +10,8 @@ import numpy as np
 from ...base.words import one_of
 from ...format.tables import Rows
 from ...model.arrays import Groups
-from .selection import ChartSelection, RankBins
+from ...model.bins import RankBins
+from .selection import ChartSelection
 
 STATISTICS = {
     "total": "total time",

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...base.errors import NoDataError
 from ...format.stream import open_stream
 from ...format.tables import Rows
-from .selection import ChartSelection, NoDataError, RankBins
+from ...model.bins import RankBins
+from .selection import ChartSelection
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...base.errors import NoDataError
 from ...format.tables import Rows, described
 from .counters import counter_metrics
-from .selection import ChartSelection, NoDataError
+from .selection import ChartSelection
 
 _TO_GIGA = {"": 1e-9, "K": 1e-6, "M": 1e-3, "G": 1.0, "T": 1e3}
 _UNIT = r"\[([KMGT]?)(?:{})/s\]"

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...base.errors import NoDataError
 from ...base.words import counted
 from ...format.tables import Rows
-from .selection import ChartSelection, NoDataError
+from .selection import ChartSelection
 
 FIELD_NAMES = {
     "num_ranks": "MPI ranks",

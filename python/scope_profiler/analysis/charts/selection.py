@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ...base.errors import NoDataError
 from ...base.words import counted
 from ...format.tables import Rows
 from ...model.arrays import Groups
@@ -19,10 +20,6 @@ from ..selection import Filtered
 if TYPE_CHECKING:
     from ...base.filters import Patterns, Ranks
     from ...results.profile import ProfilingResults
-
-
-class NoDataError(ValueError):
-    """The profile lacks what a chart needs. The message is one line, for the user."""
 
 
 @dataclass(frozen=True)
@@ -165,32 +162,3 @@ class ChartSelection(Filtered):
         if missing := int((status == b"missing").sum()):
             notes.append(f"{counted(missing, 'rank')} left no data.")
         return notes
-
-
-@dataclass(frozen=True)
-class RankBins:
-    """Neighbouring ranks, `size` to a bin. `first` and `last` are each bin's ranks."""
-
-    size: int
-    first: Rows
-    last: Rows
-
-    @staticmethod
-    def of(ranks: Rows, limit: int) -> RankBins:
-        size = max(-(-len(ranks) // limit), 1)
-        starts = np.arange(0, len(ranks), size)
-        return RankBins(size, ranks[starts], ranks[np.minimum(starts + size, len(ranks)) - 1])
-
-    @property
-    def labels(self) -> list[str]:
-        pairs = zip(self.first.tolist(), self.last.tolist(), strict=True)
-        return [str(first) if first == last else f"{first}-{last}" for first, last in pairs]
-
-    def reduce(self, values: Rows) -> tuple[Rows, Rows, Rows]:
-        """The least, mean and most of each bin, along the last axis. NaN is no value."""
-        starts = np.arange(0, values.shape[-1], self.size)
-        counts = np.add.reduceat(np.isfinite(values).astype(int), starts, axis=-1)
-        sums = np.add.reduceat(np.nan_to_num(values), starts, axis=-1)
-        mean = np.where(counts > 0, sums / np.maximum(counts, 1), np.nan)
-        least, most = (pick.reduceat(values, starts, axis=-1) for pick in (np.fmin, np.fmax))
-        return least, mean, most

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...analysis.charts.counters import CounterMetrics, counter_metrics
 from ...analysis.charts.durations import METRICS, OWN, Combinations, Durations
-from ...analysis.charts.selection import NoDataError
+from ...base.errors import NoDataError
 from ...format.tables import Rows
 from ...results.counters import _by_perf_names
 from .runs import RegionColours, Runs, cut_note, gathered, leading, run_legend, titled

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...analysis.charts import calls
-from ...analysis.charts.selection import NoDataError
+from ...base.errors import NoDataError
 from ...format.tables import ROOT_REGION
 from .runs import Runs, cut_note, gathered, leading, run_legend, titled
 from .scene import Axis, Boxes, Line, Panel, Scene, records, shortened, value_axis

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from ...analysis.charts.counters import counter_metrics
-from ...analysis.charts.selection import NoDataError
+from ...base.errors import NoDataError
 from ...base.output_files import refuse_inputs
 from ...base.terminal import printable
 from .bars import measures

@@ -9,9 +9,10 @@ import numpy as np
 
 from ...analysis.charts import heatmap, matrix
 from ...analysis.charts.heatmap import STATISTICS, RankHeatmap
-from ...analysis.charts.selection import ChartSelection, RankBins
+from ...analysis.charts.selection import ChartSelection
 from ...base.words import one_of
 from ...format.tables import ROOT_REGION
+from ...model.bins import RankBins
 from .runs import Runs, gathered, panel_title, run_legend, titled
 from .scene import (
     INK,

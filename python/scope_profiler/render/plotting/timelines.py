@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from ...analysis.charts import flame
-from ...analysis.charts.selection import ChartSelection, NoDataError
+from ...analysis.charts.selection import ChartSelection
 from ...analysis.charts.timeline import Bars, Timeline, Track, timeline
+from ...base.errors import NoDataError
 from ...base.words import counted, text_width
 from ...format.tables import Rows
 from .runs import RegionColours, Runs, cut_note, gathered, leading, panel_title, ranks_of, titled

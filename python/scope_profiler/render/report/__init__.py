@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from urllib.parse import quote
 
-from ...analysis.charts.selection import NoDataError
+from ...base.errors import NoDataError
 from ...base.output_files import is_among, replacing
 from ...results.labels import file_word, run_names
 from ...results.profile import ProfilingResults

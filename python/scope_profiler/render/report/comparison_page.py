@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...analysis import Change, Comparison, compare
-from ...analysis.charts.selection import NoDataError
+from ...base.errors import NoDataError
 from ...base.words import counted, listed
 from ...format.tables import ROOT_REGION, Rows
 from . import figures

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from ...analysis.charts.selection import RankBins
 from ...base.terminal import printable
 from ...format.tables import Rows
+from ...model.bins import RankBins
 
 Figure = dict[str, Any]
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ...analysis.charts.selection import NoDataError
+from ...base.errors import NoDataError
 from ...base.words import counted, name_ranks
 from ...format.tables import ROOT_REGION
 from .blocks import Custom, Page, Section, duration, percent

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ...analysis.charts.selection import RankBins
 from ...base.words import counted, short_function, shortened
-from ...export.stacks import Node, Stacks
+from ...model.bins import RankBins
 from ...model.stacks import Frame
+from ...model.weighted_stacks import Node, Stacks
 from .blocks import Cell, Custom, Format, percent
 from .run import Run
 

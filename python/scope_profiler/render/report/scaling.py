@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...analysis.charts.scaling import FIELD_NAMES, Scaling, field_of, scaling
-from ...analysis.charts.selection import NoDataError
+from ...base.errors import NoDataError
 from ...format.tables import ROOT_REGION, Rows
 from . import figures
 from .blocks import Chart, Section, duration, quantity

@@ -8,7 +8,8 @@ from contextlib import suppress
 import numpy as np
 
 from ....analysis.charts.matrix import CommunicationMatrix, communication_matrix
-from ....analysis.charts.selection import ChartSelection, NoDataError
+from ....analysis.charts.selection import ChartSelection
+from ....base.errors import NoDataError
 from ....base.words import size
 from ....format.tables import Rows
 from ....model.arrays import sum_by

@@ -8,7 +8,7 @@ import numpy as np
 
 from ....analysis.charts import roofline as chart
 from ....analysis.charts.counters import counter_metrics
-from ....analysis.charts.selection import NoDataError
+from ....base.errors import NoDataError
 from ....format.tables import ROOT_REGION, Rows
 from .. import figures
 from ..blocks import Chart, Heading, Section, Table, number, quantity

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ....analysis.charts.selection import NoDataError, RankBins
+from ....base.errors import NoDataError
 from ....base.filters import is_chosen
 from ....base.words import size
 from ....export.sampled_stacks import SampledTree, memory_rows
 from ....format.tables import Rows
+from ....model.bins import RankBins
 from ..blocks import Cell, Chart, Custom, Heading, Section, Table, count, duration, number
 from ..figures import Figure, axis, css, figure, heatmap, rank_axis, rank_names, values
 from ..run import Run

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from itertools import groupby
 from typing import Any
 
-from ....analysis.charts.selection import NoDataError
 from ....analysis.placement import parse_cpus
+from ....base.errors import NoDataError
 from ....base.words import counted, listed, name_ranks, number_list, size
 from ....model.endings import rank_states
 from ..blocks import Cell, Custom, Format, Heading, Section, Table, count, duration, number

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ....analysis.charts.selection import NoDataError
+from ....base.errors import NoDataError
 from ....base.words import counted
 from ....export.sampled_stacks import SampledTree, time_rows
 from ....format.tables import ROOT_REGION

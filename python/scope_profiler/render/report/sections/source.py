@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from ....analysis.charts.selection import NoDataError
+from ....base.errors import NoDataError
 from ....base.filters import is_chosen
 from ....format.tables import Rows, described, plain
 from ....model.arrays import Groups, max_by, pair_keys, sum_by

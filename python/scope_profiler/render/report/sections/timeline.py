@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ....analysis.charts import timeline as chart
-from ....analysis.charts.selection import NoDataError
+from ....base.errors import NoDataError
 from ....base.terminal import printable
 from ....format.tables import ROOT_REGION, Rows
 from ..blocks import Custom, Section
