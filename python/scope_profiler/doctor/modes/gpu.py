@@ -1,8 +1,8 @@
-"""What is measured on request: GPU times, and samples with their call stacks."""
+"""Whether a region gets its GPU time, and NVML its readings."""
 
 from __future__ import annotations
 
-from .bench import PYTHON, Bench, Verdict
+from ..bench import PYTHON, Bench, Verdict
 
 # The profiler makes no context, so this does what a CUDA program would.
 _CUDA_PROGRAM = """
@@ -27,11 +27,10 @@ profiler.sp_end(region)
 cuda.cuCtxPopCurrent_v2(ctypes.byref(context))
 cuda.cuDevicePrimaryCtxRelease_v2(0)
 """
-_BUSY_PROGRAM = "import time\nwhile time.process_time() < 0.1: pass"
 _NO_DEVICE = "error 100"
 
 
-def check_gpu(bench: Bench) -> Verdict:
+def check(bench: Bench) -> Verdict:
     trial = bench.launch("--gpu", *PYTHON, _CUDA_PROGRAM)
     answer = trial.stdout.strip()
     if answer == "no driver":
@@ -52,15 +51,3 @@ def check_gpu(bench: Bench) -> Verdict:
         remedy = "put libnvidia-ml.so.1 on the library path; for Apptainer, use --nv"
         return Verdict("limited", "a region was timed, but NVML gave no readings", remedy)
     return Verdict("ok", f"a region was timed on {devices[0]['name']}, and NVML was read")
-
-
-def check_sampling(bench: Bench) -> Verdict:
-    bench.need("unwind.so", "call stacks", "build it again with --with-stacks")
-    trial = bench.launch("--sample=250", *PYTHON, _BUSY_PROGRAM)
-    remedy = "load the libunwind and libdw of this build"
-    if trial.status != 0 or not trial.file.exists():
-        return Verdict("limited", trial.cause, remedy)
-    results = trial.read()
-    if not results.samples or results.notes:
-        return Verdict("limited", "; ".join(results.notes) or "no sample was taken", remedy)
-    return Verdict("ok", f"{results.samples.count} samples were taken in 0.1 CPU seconds")
