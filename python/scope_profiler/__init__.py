@@ -9,113 +9,71 @@ with sp.session(file_path="profile.h5"):
 sp.read_h5("profile.h5")["solve"].total_duration
 """
 
-# Every rank of a job imports this, so the modules below import numpy, h5py, typing and the like
-# only inside the functions that need them. A module __getattr__ for lazy names is no option: it
-# stops CPython from caching the lookup of `sp.region`, which adds a third to a region's cost.
+# Every rank of a job imports this. So the modules below import numpy, h5py, typing and the like
+# only inside the functions that need them, and what only presents a profile is deferred.
+# ruff: noqa: I001, F403
 import sys
+
+from .base import deferred
 
 if sys.hexversion < 0x030A0000:
     from .base.old_python import replace_modules
 
     replace_modules()
+    del replace_modules
 
-from . import testing
-from ._core import VERSION as __version__
-from ._core import ProfileRegion as RegionHandle
+from . import _core, recording
 from .base.errors import (
-    CorruptProfileError,
-    EventDataUnavailableError,
-    JSONProfileError,
-    NestingError,
-    PerfEventError,
+    CorruptProfileError as CorruptProfileError,
+    EventDataUnavailableError as EventDataUnavailableError,
+    JSONProfileError as JSONProfileError,
+    NestingError as NestingError,
+    PerfEventError as PerfEventError,
 )
 from .compat.mpi import (
-    MPIRegionMetadata,
-    ProfiledMPIComm,
-    ProfiledMPIRequest,
-    format_mpi_region,
-    message_nbytes,
-    parse_mpi_region,
-    profile_mpi4py,
-    profile_mpi_comm,
+    MPIRegionMetadata as MPIRegionMetadata,
+    ProfiledMPIComm as ProfiledMPIComm,
+    ProfiledMPIRequest as ProfiledMPIRequest,
+    format_mpi_region as format_mpi_region,
+    message_nbytes as message_nbytes,
+    parse_mpi_region as parse_mpi_region,
+    profile_mpi4py as profile_mpi4py,
+    profile_mpi_comm as profile_mpi_comm,
 )
-from .export.functions import (
-    export_chrome_trace,
-    export_cube,
-    export_flamegraph_svg,
-    export_folded,
-    export_json,
-    export_otf2,
-    export_prof,
-    export_speedscope,
-    export_tables,
-    load_prof,
-    to_pstats,
-    write_json,
-    write_profile,
+from .compat.settings import (
+    GPUOptions as GPUOptions,
+    HDF5Options as HDF5Options,
+    MemrayOptions as MemrayOptions,
 )
-from .export.overview import (
-    collect_file_metadata,
-    collect_region_statistics,
-    create_html_report,
-    inspect_file,
-    write_region_statistics_json,
-)
-from .plotting_scripts import (
-    plot_communication_matrix,
-    plot_counters,
-    plot_duration_histogram,
-    plot_duration_timeseries,
-    plot_durations,
-    plot_flame,
-    plot_flame_chart,
-    plot_flame_graph,
-    plot_gantt,
-    plot_imbalance,
-    plot_likwid,
-    plot_perf_events,
-    plot_rank_heatmap,
-    plot_roofline,
-    plot_scaling_efficiency,
-    plot_speedup,
-    plot_timeline_density,
-    plot_weak_scaling,
-    plot_weak_scaling_efficiency,
-)
-from .recording.manager import ProfileManager
-from .recording.options import GPUOptions, HDF5Options, MemrayOptions, ProfilingOptions
-from .recording.run import ProfilingRun
-from .recording.tags import RegionFactory
+from .recording import gpu as _gpu  # noqa: F401 (it adds its settings)
+from .recording.manager import ProfileManager as ProfileManager
+from .recording.options import ProfilingOptions as ProfilingOptions
+from .recording.run import ProfilingRun as ProfilingRun
+from .recording.tags import RegionFactory as RegionFactory
 from .results.calls import (
-    CallArrays,
-    build_call_arrays,
-    build_call_stack,
-    call_stack_children,
-    call_stack_roots,
+    CallArrays as CallArrays,
+    build_call_arrays as build_call_arrays,
+    build_call_stack as build_call_stack,
+    call_stack_children as call_stack_children,
+    call_stack_roots as call_stack_roots,
 )
-from .results.counters import LikwidRegionResult, PerfEventTotals
+from .results.counters import (
+    LikwidRegionResult as LikwidRegionResult,
+    PerfEventTotals as PerfEventTotals,
+)
 from .results.files import (
-    load,
-    merge_results,
-    read_h5_summary,
-    read_json,
-    read_profile,
-    sniff_profile_format,
+    load as load,
+    merge_results as merge_results,
+    read_h5_summary as read_h5_summary,
+    read_json as read_json,
+    read_profile as read_profile,
+    sniff_profile_format as sniff_profile_format,
 )
-from .results.profile import ProfilingResults, read_h5
-from .results.regions import MPIRegion, Region
+from .results.profile import ProfilingResults as ProfilingResults, read_h5 as read_h5
+from .results.regions import MPIRegion as MPIRegion, Region as Region
 
-
-def _results_html(results: ProfilingResults) -> "str | None":
-    try:
-        from .ipython_magics.views import results_html
-    except ImportError:  # a notebook then shows the text
-        return None
-    return results_html(results) if results.is_root else None
-
-
-# A notebook shows results through a front end, which the results themselves must not depend on.
-ProfilingResults._repr_html_ = _results_html  # type: ignore[attr-defined]
+__version__ = _core.VERSION
+RegionHandle = _core.ProfileRegion
 
 setup = ProfileManager.setup
 finalize = ProfileManager.finalize
@@ -141,105 +99,55 @@ reset = ProfileManager.reset
 run = ProfileManager.run
 setup_from_env = ProfileManager.setup_from_env
 
-__all__ = [
-    "CallArrays",
-    "CorruptProfileError",
-    "EventDataUnavailableError",
-    "GPUOptions",
-    "HDF5Options",
-    "JSONProfileError",
-    "LikwidRegionResult",
-    "MPIRegion",
-    "MPIRegionMetadata",
-    "MemrayOptions",
-    "NestingError",
-    "PerfEventError",
-    "PerfEventTotals",
-    "ProfileManager",
-    "ProfiledMPIComm",
-    "ProfiledMPIRequest",
-    "ProfilingOptions",
-    "ProfilingResults",
-    "ProfilingRun",
-    "Region",
-    "RegionFactory",
-    "RegionHandle",
-    "__version__",
-    "build_call_arrays",
-    "build_call_stack",
-    "call_stack_children",
-    "call_stack_roots",
-    "collect_file_metadata",
-    "collect_region_statistics",
-    "create_html_report",
-    "define_region",
-    "export_chrome_trace",
-    "export_cube",
-    "export_flamegraph_svg",
-    "export_folded",
-    "export_json",
-    "export_otf2",
-    "export_prof",
-    "export_speedscope",
-    "export_tables",
-    "finalize",
-    "format_mpi_region",
-    "inspect_file",
-    "instrument",
-    "is_active",
-    "is_configured",
-    "last_results",
-    "library",
-    "load",
-    "load_prof",
-    "merge_results",
-    "message_nbytes",
-    "metadata",
-    "opt_in_tags",
-    "parse_mpi_region",
-    "plot_communication_matrix",
-    "plot_counters",
-    "plot_duration_histogram",
-    "plot_duration_timeseries",
-    "plot_durations",
-    "plot_flame",
-    "plot_flame_chart",
-    "plot_flame_graph",
-    "plot_gantt",
-    "plot_imbalance",
-    "plot_likwid",
-    "plot_perf_events",
-    "plot_rank_heatmap",
-    "plot_roofline",
-    "plot_scaling_efficiency",
-    "plot_speedup",
-    "plot_timeline_density",
-    "plot_weak_scaling",
-    "plot_weak_scaling_efficiency",
-    "profile",
-    "profile_command",
-    "profile_mpi4py",
-    "profile_mpi_comm",
-    "profile_script",
-    "read_h5",
-    "read_h5_summary",
-    "read_json",
-    "read_profile",
-    "recorded_regions",
-    "region",
-    "region_factory",
-    "register_opt_in_tag",
-    "registered_regions",
-    "reset",
-    "run",
-    "session",
-    "setup",
-    "setup_from_env",
-    "sniff_profile_format",
-    "testing",
-    "to_pstats",
-    "tracing",
-    "write_json",
-    "write_profile",
-    "write_region_statistics_json",
-]
+_DEFERRED = {
+    "export.functions": """
+        export_chrome_trace export_cube export_flamegraph_svg export_folded export_json export_otf2
+        export_prof export_speedscope export_tables load_prof to_pstats write_json write_profile
+    """,
+    "export.overview": """
+        collect_file_metadata collect_region_statistics create_html_report inspect_file
+        write_region_statistics_json
+    """,
+    "plotting_scripts": """
+        plot_communication_matrix plot_counters plot_duration_histogram plot_duration_timeseries
+        plot_durations plot_flame plot_flame_chart plot_flame_graph plot_gantt plot_imbalance
+        plot_likwid plot_perf_events plot_rank_heatmap plot_roofline plot_scaling_efficiency
+        plot_speedup plot_timeline_density plot_weak_scaling plot_weak_scaling_efficiency
+    """,
+}
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from . import plotting_scripts as plotting_scripts, testing as testing
+    from .export.functions import *
+    from .export.overview import *
+    from .plotting_scripts import *
+else:
+    for _module, _names in _DEFERRED.items():
+        for _name in _names.split():
+            globals()[_name] = deferred.Deferred(f"{__name__}.{_module}", _name)
+    testing = deferred.Deferred(f"{__name__}.testing")
+    __all__ = sorted(
+        name
+        for name, value in globals().items()
+        if not name.startswith(("_", "TYPE_CHECKING")) and not isinstance(value, type(sys))
+    )
+    __all__.append("__version__")
+    plotting_scripts = deferred.Deferred(f"{__name__}.plotting_scripts")
+
+
+def _results_html(results: ProfilingResults) -> "str | None":
+    try:
+        from .ipython_magics.views import results_html
+    except ImportError:  # a notebook then shows the text
+        return None
+    return results_html(results) if results.is_root else None
+
+
+# A notebook shows results through a front end, which the results themselves must not depend on.
+ProfilingResults._repr_html_ = _results_html  # type: ignore[attr-defined]
+
+# Users' checkpoints hold pickled regions, managers and sessions under these names.
+for _name in "manager", "options", "run", "settings":
+    sys.modules[f"{__name__}._{_name}"] = getattr(recording, _name)
+sys.modules[f"{__name__}._selection"] = recording.tags

@@ -1,3 +1,4 @@
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -18,16 +19,39 @@ def test_the_import_loads_little(each_python):
 import io, os, sys, time
 before = set(sys.modules)
 import scope_profiler
-print(*(name for name in set(sys.modules) - before if not name.startswith("scope_profiler")))
+print(*set(sys.modules) - before)
 """
     done = run(
         each_python.program, "-S", "-c", script, env={"PYTHONPATH": each_python.package_folder}
     )
-    assert set(done.stdout.split()) <= {"__future__", "_functools", "_operator", "atexit", "types"}
+    ours = {name for name in done.stdout.split() if name.startswith("scope_profiler")}
+    others = set(done.stdout.split()) - ours
+    assert others <= {"__future__", "_functools", "_operator", "atexit", "types"}
+    # finalize() returns results, so their classes are loaded, and what holds on to their file.
+    needed = r"scope_profiler($|\.(_|base|recording|compat|results|format(\.snapshots)?$))"
+    assert {name for name in ours if not re.match(needed, name)} == set()
+    modes = {"concurrency", "lines", "memray", "script", "torch_compile", "tracing"}
+    assert not {f"scope_profiler.recording.{name}" for name in modes} & ours
 
 
 def test_exported_names_are_plain_attributes(sp):
     assert set(sp.__all__) <= set(vars(sp)) and "__getattr__" not in vars(sp)
+    assert {"Region", "region", "plot_gantt", "testing"} <= set(sp.__all__)
+    assert not {"sys", "deferred", "TYPE_CHECKING", "recording"} & set(sp.__all__)
+
+
+def test_a_deferred_name_passes_for_what_it_stands_for(python):
+    python.run("""
+        import inspect, pickle, pydoc
+        scripts, testing = sp.plotting_scripts, sp.testing
+        assert "scope_profiler.plotting_scripts" not in sys.modules
+        assert "filepath" in inspect.signature(sp.plot_gantt).parameters
+        assert "plot_gantt(profiling_data" in pydoc.plain(pydoc.render_doc(sp.plot_gantt))
+        assert pickle.loads(pickle.dumps(sp.plot_gantt)) is scripts.plot_gantt
+        assert testing.recorded_region_names() == ()
+        for name in sp.__all__:
+            assert repr(getattr(sp, name))
+    """)
 
 
 def test_the_installed_package_is_the_whole_source():

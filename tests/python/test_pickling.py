@@ -1,5 +1,7 @@
 """What a user's objects may hold of ours can be copied and pickled, and records in the worker."""
 
+from pathlib import Path
+
 import pytest
 
 from support.harness import BUILD
@@ -172,3 +174,14 @@ def test_a_function_travels_by_value(python, with_workers, pickler):
     """
     assert python.run(script, env=with_workers).stdout == "4 m\n" * 2
     assert Profile("p.h5").check().region_calls() == {ROOT: 1, "double": 1}
+
+
+def test_a_checkpoint_of_the_first_release_loads(python):
+    checkpoint = Path(__file__).with_name("checkpoint.pickle")
+    python.run(f"""
+        import pickle
+        region, library, factory, session = pickle.load(open({str(checkpoint)!r}, "rb"))
+        with session, region, library.region("r"), factory(size=1):
+            pass
+    """)
+    assert Profile("p.h5").check().region_calls() == {ROOT: 1, "held": 1, "lib.r": 1, "made": 1}

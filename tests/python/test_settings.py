@@ -29,7 +29,7 @@ def test_keywords_win_over_options_and_those_over_the_file(python):
         assert options.to_kwargs() == {"label": "options", "hdf5_compression": "gzip"}
         assert config() == ("file", "file.h5", True, "zstd")
         assert config(options, label=None) == ("options", "file.h5", True, "gzip")
-        keywords = dict(label="keyword", output="k.h5", time_trace=True)
+        keywords = dict(label="keyword", output="k.h5", aggregation_mode=False)
         assert config(options, **keywords) == ("keyword", "k.h5", False, "gzip")
         with sp.region("r"):
             pass
@@ -83,8 +83,14 @@ def test_mistakes_name_their_cause(each_python):
             sp.setup("profile.h5")
         with raises(ValueError, "use_nvtx and gpu.nvtx"):
             sp.setup(sp.ProfilingOptions(use_nvtx=True, gpu=sp.GPUOptions(nvtx=True)))
-        with raises(ValueError, "time_trace contradicts aggregation_mode"):
-            sp.setup(time_trace=True, aggregation_mode=True)
+        with raises(ValueError, "use_likwid contradicts counters"):
+            sp.setup(counters="os", use_likwid=True)
+        with raises(TypeError, "'time_trace' is gone; give 'aggregation_mode' the opposite"):
+            sp.setup(time_trace=True)
+        with raises(TypeError, "give 'deactivate_profiling' the opposite"):
+            sp.ProfilingOptions(profiling_activated=False)
+        with raises(TypeError, "give 'deactivate_file_output' the opposite"):
+            sp.session(flush_to_disk=False)
         with raises(ValueError, "direct, parallel"):
             sp.setup(output_mode="serial")
         with raises(ValueError, "cache-misses"):
@@ -103,16 +109,16 @@ def test_mistakes_name_their_cause(each_python):
     """)
 
 
-def test_older_keywords_and_those_without_effect(each_python):
+def test_switches_and_keywords_without_effect(each_python):
     done = each_python.run("""
         def work():
             with sp.region("r"):
                 return 5
 
-        assert sp.run(work, profiling_activated=False) == 5 and not sp.is_active()
-        sp.run(work, flush_to_disk=False)
+        assert sp.run(work, deactivate_profiling=True) == 5 and not sp.is_active()
+        sp.run(work, deactivate_file_output=True)
         assert os.listdir() == ["app.py"] and sp.recorded_regions()[-1] == "r"
-        sp.run(work, time_trace=False, flush_to_disk=True, profiling_activated=True, output="t.h5")
+        sp.run(work, aggregation_mode=True, deactivate_profiling=False, output="t.h5")
         for _ in range(2):
             sp.run(
                 work, use_gpu_timing=True, use_nvtx=True, gpu_sync_on_exit=True, buffer_limit=8,

@@ -12,10 +12,9 @@ from .no_extension import cause, decline
 _DECORATORS = ("profile", "session", "wrap", "")
 _HARMLESS = {
     *_DECORATORS,
-    *("ProfileManager", "ProfilingOptions", "HDF5Options", "GPUOptions", "MemrayOptions"),
     *("setup", "setup_from_env", "finalize", "reset", "is_active", "is_configured"),
     *("region", "profile_region", "define_region", "region_factory", "metadata", "tracing"),
-    *("library", "instrument", "register_opt_in_tag", "pause", "resume"),
+    *("ProfileManager", "library", "instrument", "register_opt_in_tag", "pause", "resume"),
 }
 
 
@@ -31,7 +30,7 @@ class _Inert:
         return _Inert(name)
 
     def __call__(self, *arguments: object, **keywords: object) -> object:
-        if self._name not in _HARMLESS:
+        if self._name not in _HARMLESS and not self._name.endswith("Options"):
             raise ImportError(cause())
         decline()
         is_decorating = self._name in _DECORATORS and arguments and callable(arguments[0])

@@ -19,17 +19,10 @@ from ..recording.manager import _default
 from ..recording.options import resolve
 from ..recording.run import ProfilingRun
 from ..recording.script import PACKAGE_FOLDER, Program
-from ..recording.settings import Settings
+from ..recording.settings import SETTINGS, Settings
 from .common import CommandError, Handover, UsageError
 from .preload import preload_memory
 from .shadowing import Shadowing
-
-# An argument's name, where it is also a setting's.
-_SETTINGS = (
-    *("label", "region_tags", "enable_tags", "use_line_profiler", "use_memray"),
-    *("use_gpu_timing", "gpu_sync_on_exit", "use_nvtx"),
-    *("buffer_limit", "aggregation_mode", "profile_mpi_calls", "sample", "memory"),
-)
 
 
 class _Respelled(str):
@@ -76,13 +69,9 @@ def _add_selection(parser: argparse.ArgumentParser) -> None:
     ):
         add(flag, dest=setting, action="extend", type=_split, metavar="TAG", help=text)
     for flag, setting, text in (
-        ("--aggregation-mode", "aggregation_mode", "statistics only, and no timeline"),
+        *((f"--{it.option}", name, it.help) for name, it in SETTINGS.items() if it.help),
         ("--line-profile", "use_line_profiler", "also each line, through line_profiler"),
-        ("--memory", "memory", "also peaks and leaks by line, from sampled allocations"),
         ("--memory-profile", "use_memray", "also allocations, through Memray"),
-        ("--gpu", "use_gpu_timing", "also each region's GPU time, and the GPU's load and memory"),
-        ("--gpu-sync", "gpu_sync_on_exit", "likewise, and end each region only when the GPU has"),
-        ("--nvtx", "use_nvtx", "show regions to Nsight as NVTX ranges"),
     ):
         add(flag, dest=setting, action="store_const", const=True, help=text)
     sampling = "also the hottest lines, from 100 samples a second, or --sample=HZ"
@@ -97,7 +86,7 @@ def _add_selection(parser: argparse.ArgumentParser) -> None:
 def _add_tracing(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("recursive tracing").add_argument
     add("--recursive", action=argparse.BooleanOptionalAction, help="record each function's calls")
-    add("--all", action="store_true", help="likewise, and those of installed packages")
+    add("--all", action="store_true", help="as --recursive, and installed packages too")
     add("--include", action="append", metavar="GLOB", help="only functions with such a name")
     add("--exclude", action="append", metavar="GLOB", help="no functions with such a name")
     add("--entrypoint", metavar="NAME", help="record the script's function NAME under that name")
@@ -119,7 +108,7 @@ def _program(arguments: argparse.Namespace) -> Program:
 
 def _start(arguments: argparse.Namespace) -> tuple[ProfilingRun, bool]:
     """Returns the run, and whether to trace."""
-    keywords = {name: getattr(arguments, name) for name in _SETTINGS}
+    keywords = {name: value for name, value in vars(arguments).items() if name in SETTINGS}
     keywords["recursive_profile"] = arguments.all or arguments.recursive
     if arguments.entrypoint and arguments.recursive is None:
         keywords["recursive_profile"] = True

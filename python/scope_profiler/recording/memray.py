@@ -4,15 +4,12 @@ from __future__ import annotations
 
 import _thread
 import os
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .. import _core
 from ..base.optional import require
 from .modes import Mode
-from .settings import DEFAULT_FILE
-
-if TYPE_CHECKING:
-    from .settings import Settings
+from .settings import DEFAULT_FILE, Settings
 
 _SUFFIX = ".memray.bin"
 _OPTIONS = ("native_traces", "trace_python_allocators", "follow_fork")
@@ -50,7 +47,7 @@ def _start(tracker: Any) -> None:
         raise errors[0]
 
 
-class MemoryMode(Mode):
+class MemrayMode(Mode):
     def __init__(self, recorder: _core.Recorder, settings: Settings) -> None:
         super().__init__(recorder, settings)
         self._memray = require("memray", "memory profiling")

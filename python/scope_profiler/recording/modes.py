@@ -13,15 +13,14 @@ if TYPE_CHECKING:
 
 # The module and class of each mode, and the settings of which any one turns it on. A module is
 # imported only then. Modes start in this order, and stop in the opposite one.
-_MODES: tuple[tuple[str, str, tuple[str, ...]], ...] = (
+MODES: list[tuple[str, str, tuple[str, ...]]] = [
     ("source_text", "SourceCapture", ("capture_region_source",)),
     ("concurrency", "ThreadTracking", ("track_threads", "track_async")),
     ("concurrency", "TaskTracking", ("track_async",)),
-    ("gpu", "GPUBackend", ("gpu_timing_backend",)),
-    ("memray", "MemoryMode", ("use_memray",)),
+    ("memray", "MemrayMode", ("use_memray",)),
     ("lines", "LineMode", ("use_line_profiler",)),
     ("tracing", "RecursiveMode", ("recursive_profile",)),
-)
+]
 
 # What the decorator leaves for tracing: the file, first line and name of the functions that are
 # regions already, and the regions of @profile(recursive=False).
@@ -77,8 +76,8 @@ class Modes:
         self.recorder = recorder
         self._modes: list[Mode] = []
         self._running = False
-        for module, name, switches in _MODES:
-            if settings.enabled and any(settings.get(switch) for switch in switches):
+        for module, name, switches in MODES:
+            if settings.enabled and any(map(settings.get, switches)):
                 imported = __import__(module, globals(), fromlist=[name], level=1)
                 self._modes.append(getattr(imported, name)(recorder, settings))
 

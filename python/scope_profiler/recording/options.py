@@ -5,34 +5,35 @@ from __future__ import annotations
 import os
 
 from .. import _core
-from .settings import (
-    GROUPS,
-    KEYWORDS,
-    OLDER_KEYWORDS,
-    OUTPUT_KEYWORDS,
-    reject_unknown,
-    translate_older,
-)
+from .settings import OUTPUT_KEYWORDS, SETTINGS, reject_unknown
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Collection, Iterable
     from typing import Any, ClassVar
 
-_NAMES = (*KEYWORDS, *OLDER_KEYWORDS, *GROUPS)
+# Other spellings of settings: by a group's name and then a member's, the keyword.
+GROUPS: dict[str, dict[str, str]] = {}
 
 
-class _Options:
+def _names() -> tuple[str, ...]:
+    return (*SETTINGS, *GROUPS)
+
+
+class Options:
     """Like a dataclass whose fields are all None at first. dataclasses is slow to import."""
 
-    _FIELDS: ClassVar[tuple[str, ...]]
+    _group: ClassVar[str]
+
+    def _fields(self) -> Collection[str]:
+        return GROUPS[self._group]
 
     def __init__(self, **values: Any) -> None:
-        reject_unknown(values, self._FIELDS)
-        vars(self).update(dict.fromkeys(self._FIELDS), **values)
+        reject_unknown(values, self._fields())
+        vars(self).update(dict.fromkeys(self._fields()), **values)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        reject_unknown([name], self._FIELDS)
+        reject_unknown([name], self._fields())
         vars(self)[name] = value
 
     if TYPE_CHECKING:
@@ -50,28 +51,11 @@ class _Options:
         return f"{type(self).__name__}({given})"
 
 
-class HDF5Options(_Options):
-    """compression, compression_level and chunk_size."""
+class ProfilingOptions(Options):
+    """The settings of setup() and session(), and their groups."""
 
-    _FIELDS = tuple(GROUPS["hdf5"])
-
-
-class GPUOptions(_Options):
-    """timing, backend, nvtx and sync_on_exit."""
-
-    _FIELDS = tuple(GROUPS["gpu"])
-
-
-class MemrayOptions(_Options):
-    """enabled, path, native_traces, trace_python_allocators and follow_fork."""
-
-    _FIELDS = tuple(GROUPS["memray"])
-
-
-class ProfilingOptions(_Options):
-    """The settings of setup() and session(), and the groups `hdf5`, `gpu` and `memray`."""
-
-    _FIELDS = tuple(name for name in _NAMES if name != "output")
+    def _fields(self) -> Collection[str]:
+        return [name for name in _names() if name != "output"]
 
     def to_kwargs(self) -> dict[str, Any]:
         """The settings that are set, with the groups spelled out."""
@@ -82,7 +66,7 @@ def _flatten(settings: dict[str, Any]) -> dict[str, Any]:
     flat = {name: value for name, value in settings.items() if name not in GROUPS}
     for group, names in GROUPS.items():
         members = settings.get(group)
-        members = members._given() if isinstance(members, _Options) else members
+        members = members._given() if isinstance(members, Options) else members
         if members is not None and not isinstance(members, dict):
             raise TypeError(f"{group} must be a group of settings, not {members!r}")
         reject_unknown(members or (), names, f"{group}.")
@@ -90,7 +74,7 @@ def _flatten(settings: dict[str, Any]) -> dict[str, Any]:
             if flat.get(names[member]) is not None:
                 raise ValueError(f"{names[member]} and {group}.{member} are the same; set only one")
             flat[names[member]] = value
-    return translate_older(flat)
+    return flat
 
 
 def _toml_module() -> Any:
@@ -116,7 +100,7 @@ def _point_out_strays(document: dict[str, Any], path: str) -> None:
     for key in document:
         if key != "profiling" and key.lower() == "profiling":
             raise ValueError(f"write [{key}] as [profiling]")
-        if key in _NAMES and "profiling" in document:
+        if key in _names() and "profiling" in document:
             _core.warn(f"{key} in {path} is ignored, since it is not under [profiling]")
 
 
@@ -128,7 +112,7 @@ def _read_toml(path: str) -> dict[str, Any]:
         table = document.get("profiling", document)
         if not isinstance(table, dict):
             raise TypeError("profiling must be a table")
-        reject_unknown(table, _NAMES)
+        reject_unknown(table, _names())
         return _flatten(table)
     except (OSError, ValueError, TypeError) as error:
         cause = error.strerror if isinstance(error, OSError) else error
@@ -145,7 +129,7 @@ def resolve(
     keywords, to suggest for a mistyped one."""
     if options is not None and not isinstance(options, ProfilingOptions):
         raise TypeError(f"options must be a ProfilingOptions, not {options!r}")
-    reject_unknown(keywords, (*_NAMES, "options", "config_path", *parameters))
+    reject_unknown(keywords, (*_names(), "options", "config_path", *parameters))
     settings: dict[str, Any] = {}
     for layer in (
         {} if config_path is None else _read_toml(os.fsdecode(config_path)),

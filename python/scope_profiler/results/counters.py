@@ -109,7 +109,7 @@ def _converted(tables: Tables, backend: str) -> Iterator[tuple[int, str, dict[st
 
 def _by_perf_names(values: dict[str, Any]) -> dict[str, Any]:
     """The counts again, under the names that the setting perf_events takes."""
-    from ..recording.settings import OS_EVENTS, PERF_EVENTS
+    from ..base.perf_events import OS_EVENTS, PERF_EVENTS
 
     named = {name: values.get(f"perf::{name.upper()}") for name in PERF_EVENTS}
     for name, parts in OS_EVENTS.items():
