@@ -16,7 +16,6 @@ LAYERS += ["cli", "mcp_server", "ipython_magics", "pytest_plugin", "_pytest_entr
 LAYERS += ["_core", "", "__main__"]
 # Modules that still use a later folder, and which.
 WRONG_WAY = {
-    ("model.tree", "measurements"),
     ("render.plotting.output", "export"),
     ("render.plotting.statistics", "export"),
     ("render.report.sampled", "export"),

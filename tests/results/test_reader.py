@@ -189,7 +189,9 @@ def test_a_killed_run_shows_its_open_regions(sp, python):
     python.run(script, status=-9)
     results = sp.read_h5("p.h5")
     stuck, info = results["stuck"], results.rank_info[0]
-    assert (stuck.num_calls, stuck.open_calls, stuck.min_duration) == (0, 1, 0.0)
+    assert (stuck.num_calls, stuck.open_calls, stuck.min_duration) == (0, 1, None)
+    assert stuck.average_duration is stuck.max_duration is stuck.p50_duration is None
+    assert stuck.total_duration == approx(stuck.exclusive_duration + results["done"].total_duration)
     assert len(stuck.exclusive_durations) == 0 and results["done"].num_calls == 1
     assert (info["status"], info["exit_status"]) == ("unfinished", None)
 

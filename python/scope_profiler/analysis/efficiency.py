@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..format.tables import Rows
+from ..format.tables import Rows, split
 from ..model.arrays import Groups, pair_keys
 from ..model.tree import Tree
 from .findings import SECOND
@@ -82,7 +82,7 @@ def by_region(times: Times, tree: Tree) -> list[Efficiency]:
     paths = np.flatnonzero(is_counted & (times.region_of != times.root))
     firsts = np.searchsorted(cells.id, np.arange(len(times.region_of) + 1))
     found = []
-    for region, own_paths in tree.split(paths, times.region_of[paths]):
+    for region, own_paths in split(paths, times.region_of[paths]):
         rows = np.concatenate([np.arange(firsts[path], firsts[path + 1]) for path in own_paths])
         if len(rows := rows[times.compared[cells.rank[rows]]]):
             groups = Groups(cells.rank[rows])

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,9 +10,8 @@ import numpy as np
 from ..base.words import counted, duration, name_ranks, size
 from ..format.tables import Tables
 from ..measurements.gpu import data as gpu
-from ..model.arrays import Groups
 from ..results.profile import ProfilingResults
-from .findings import SECOND, Finding
+from .findings import Finding
 from .selection import Selection
 
 _IDLE_PERCENT = 30  # of the time with a kernel running
@@ -24,57 +22,6 @@ _NOTABLE_SHARE = 0.05
 _NOTABLE_SECONDS = 0.02
 
 Device = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class GpuRegion:
-    """`calls` were timed on the GPU, of `host_calls` in all. Totals are sums over the ranks.
-
-    `rank_*` are of the totals of the `ranks` that have a GPU time.
-    """
-
-    name: str
-    ranks: int
-    calls: int
-    host_calls: int
-    host_seconds: float
-    total_seconds: float
-    avg_seconds: float
-    min_seconds: float
-    max_seconds: float
-    rank_mean_seconds: float
-    rank_max_seconds: float
-    slowest_rank: int
-
-
-def gpu_regions(selection: Selection) -> list[GpuRegion]:
-    """The longest on the GPU first."""
-    rows = selection.of_ranks(selection.tables.gpu_stats)
-    rows = rows[selection.is_shown[selection.region_of[rows["path"]]] & (rows["calls"] > 0)]
-    regions = []
-    for id, own in selection.tree.split(rows, selection.region_of[rows["path"]]):
-        if not selection.has(name := selection.names[id]):
-            continue
-        ranks = Groups(own["rank"].astype(int))
-        totals = ranks.sum(own["total_ns"] * selection.tree.is_in_total[own["path"]]) / SECOND
-        calls = int(own["calls"].sum())
-        regions.append(
-            GpuRegion(
-                name=name,
-                ranks=len(totals),
-                calls=calls,
-                host_calls=int(selection.rows_of(name)["calls"].sum()),
-                host_seconds=float(selection.outermost_rows_of(name)["total_ns"].sum()) / SECOND,
-                total_seconds=float(totals.sum()),
-                avg_seconds=float(own["total_ns"].sum(dtype=float)) / calls / SECOND,
-                min_seconds=float(own["min_ns"].min()) / SECOND,
-                max_seconds=float(own["max_ns"].max()) / SECOND,
-                rank_mean_seconds=float(totals.mean()),
-                rank_max_seconds=float(totals.max()),
-                slowest_rank=int(ranks.keys[totals.argmax()]),
-            )
-        )
-    return sorted(regions, key=lambda region: -region.total_seconds)
 
 
 def _ranks(devices: list[Device]) -> list[int]:
@@ -159,7 +106,7 @@ def _uneven(selection: Selection) -> Iterator[Finding]:
     run = (selection.results.total_time or 0) * _NOTABLE_SHARE
     uneven = {
         region.name: (region, excess)
-        for region in gpu_regions(selection)
+        for region in gpu.gpu_regions(selection.results.view)
         if (excess := region.rank_max_seconds - region.rank_mean_seconds)
         >= max(run, _NOTABLE_SECONDS)
         and region.rank_max_seconds >= _UNEVEN * region.rank_mean_seconds
@@ -185,9 +132,9 @@ def _uneven(selection: Selection) -> Iterator[Finding]:
 
 def findings(tables: Tables, results: ProfilingResults) -> Iterator[Finding]:
     hosts = tables.rank_info["host"]
-    devices = [device | {"host": hosts[device["rank"]]} for device in gpu.devices(tables)]
+    devices = [device | {"host": hosts[device["rank"]]} for device in gpu.devices(results.view)]
     yield from _idle(devices)
     yield from _full(devices)
     yield from _shared(devices)
-    if len(tables.gpu_stats) and len(hosts) > 1:
+    if gpu.has_gpu_times(results.view) and len(hosts) > 1:
         yield from _uneven(Selection(results))

@@ -37,8 +37,7 @@ def outline(run: ProfilingResults | Selection, most: int) -> tuple[list[Node], i
     What is inside a region that the selection hides moves to the nearest caller that it shows.
     """
     selection = run if isinstance(run, Selection) else Selection(run)
-    stats = selection.tables.stats  # with the awaits of tasks, which are no regions
-    stats = selection.stats if selection.tree.entered is stats else selection.of_ranks(stats)
+    stats = selection.view.with_awaits().stats
     node_of, places = selection.shown_tree()
     node_of[~selection.is_kept] = -1
     totals = RankTotals(stats, node_of, len(places))

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from ..format.tables import plain
+from ..measurements import QUANTITIES
 from ..results.profile import ProfilingResults
-from ..results.regions import MPIRegion
 from .durations import read_durations
 from .regions import RegionStatistics, region_statistics
 from .selection import Selection
@@ -124,8 +124,7 @@ def metrics_of(selection: Selection, region: str) -> dict[str, float]:
 
 def gpu_seconds(selection: Selection, region: str, name: str) -> float | None:
     """`name` is gpu_total or gpu_avg."""
-    pooled = MPIRegion(selection.tree, selection.rows_of(region))
-    seconds: float | None = getattr(pooled, _GPU_MEMBERS[name])
+    seconds: float | None = QUANTITIES[name].values(selection.view)[region]
     return seconds
 
 

@@ -2,21 +2,67 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from copy import copy
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..base.filters import as_patterns, as_ranks, is_chosen
-from ..format.document import Document
-from ..format.tables import Rows, Tables
+from ..base.filters import as_patterns
+from ..format.tables import Rows, split
+from ..measurements.counters.data import Counters
 from ..model.tree import Tree
 from ..results.profile import ProfilingResults
 
 if TYPE_CHECKING:
     from ..base.filters import Patterns, Ranks
+
+
+class _Tree(Tree):
+    @property
+    def entered(self) -> Rows:
+        return self.stats
+
+    @property
+    def counters(self) -> Counters:
+        return self.measured(Counters)
+
+    def run_ns(self, ranks: Collection[int] | None) -> float:
+        everyone = range(len(self.tables.rank_info))
+        return 1e9 * self.run_seconds([r for r in everyone if ranks is None or r in ranks])
+
+    def folded_paths(self, shown: Collection[int]) -> tuple[Rows, list[int]]:
+        """Each path's row or -1, and each row's parent. All levels of a recursion are one row."""
+        paths = self.tables.paths[["parent", "region"]].tolist()
+        rows: dict[tuple[int, int], int] = {}
+        row_of, around = np.full(len(paths), -1), [-1] * (len(paths) + 1)
+        for path, (parent, region) in enumerate(paths):
+            if region not in shown:
+                around[path] = around[parent]
+            elif self.is_outermost[path]:
+                around[path] = row_of[path] = rows.setdefault((around[parent], region), len(rows))
+            else:
+                while paths[parent][1] != region:
+                    parent = paths[parent][0]
+                around[path] = row_of[path] = around[parent]
+        return row_of, [parent for parent, _ in rows]
+
+    def with_open_calls(self, stats: Rows) -> tuple[Rows, Rows]:
+        """The total and own nanoseconds of whole lanes' rows, with calls that never ended."""
+        total, own = stats["total_ns"].astype(np.int64), stats["self_ns"].astype(np.int64)
+        if len(rows := np.flatnonzero(stats["open_calls"])):
+            total[rows] += self.tables.open_ns(stats[rows])
+            lanes = stats["lane"].astype(np.int64) * (len(self.tables.paths) + 1) + 1
+            keys, index = np.unique(lanes[rows] + stats["path"][rows], return_inverse=True)
+            callers = lanes + self.tables.paths["parent"][stats["path"]]
+            place = np.minimum(np.searchsorted(keys, callers), len(keys) - 1)
+            inner, is_inside = np.zeros(len(keys), np.int64), keys[place] == callers
+            np.add.at(inner, place[is_inside], total[is_inside])
+            own[rows] = total[rows] - inner[index]
+        return total, np.maximum(own, 0, out=own)
+
+    split = staticmethod(split)
 
 
 class Filtered:
@@ -30,14 +76,12 @@ class Filtered:
         self, results: ProfilingResults, include: Patterns, exclude: Patterns, ranks: Ranks
     ) -> None:
         self.results = results
-        self.tree = results._tree or Tree(Tables(Document.empty().image("in memory")))
+        self.tree = _Tree(results.view.tables)
         self.tables, self.names = self.tree.tables, self.tree.tables.names
         self.patterns = as_patterns(include), as_patterns(exclude)
-        self.is_shown = np.array([is_chosen(name, *self.patterns) for name in self.names], bool)
-        self.region_of: Rows = self.tables.paths["region"].astype(int)
-        self.is_kept: Rows = self.is_shown[self.region_of]
-        everyone, wanted = np.arange(len(self.tables.rank_info)), as_ranks(ranks)
-        self.has_rank: Rows = np.isin(everyone, everyone if wanted is None else list(wanted))
+        self.view = view = results.view.select(*self.patterns, ranks)
+        self.is_shown, self.region_of, self.is_kept = view.is_shown, view.region_of, view.is_kept
+        self.has_rank = view.has_rank
 
     def shown_tree(self) -> tuple[Rows, list[tuple[int, int]]]:
         """The tree without the regions that are filtered out.
@@ -94,7 +138,7 @@ class Selection(Filtered):
     def _part(self, ranks: list[int], stats: Rows) -> Selection:
         part = copy(self)
         vars(part).pop("_by_region", None)
-        part.ranks, part.stats = ranks, stats
+        part.ranks, part.stats, part.view = ranks, stats, self.view.on_ranks(ranks)
         part.has_rank = np.zeros(len(self.has_rank), bool)
         part.has_rank[ranks] = True
         part.has_all_ranks = len(ranks) == len(self.has_rank)

@@ -17,6 +17,7 @@ from ..analysis.waits import can_pair, match_messages
 from ..base.output_files import text_file
 from ..base.progress import progress
 from ..format.tables import Rows
+from ..measurements.gpu.data import gpu_times
 from ..model.annotations import Annotations
 from .gpu_tracks import gpu_tracks
 from .selection import ExportSelection
@@ -64,7 +65,7 @@ class _Slices:
             for id, name in enumerate(self._selection.names)
         ]
         self._gpu = (
-            tree.gpu if (tree := self._selection.results._tree) and len(tables.gpu_stats) else None
+            gpu_times(self._selection.results.view) if tables.sizes.get("gpu_stats") else None
         )
         self._annotations = Annotations(tables) if tables.records("annotation_texts") else None
 

@@ -15,7 +15,7 @@ _TRACKS = (
 
 
 def gpu_tracks(selection: ExportSelection) -> Iterator[list[str]]:
-    rows = samples(selection.tables, None)
+    rows = samples(selection.results.view)
     for column, name, unit in _TRACKS:
         known = rows[rows[column] >= 0][["rank", "device", "start_ns", column]]
         yield [

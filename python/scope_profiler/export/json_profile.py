@@ -11,8 +11,10 @@ from ..base.progress import progress
 from ..format import formats
 from ..format.document import Document
 from ..format.stream import open_stream
-from ..format.tables import Rows, Tables, checked
+from ..format.tables import Rows, checked
+from ..model.view import View
 from ..results.profile import ProfilingResults
+from ..results.regions import MPIRegion
 from .timeline import PIECE_ROWS, Advance
 
 if TYPE_CHECKING:
@@ -22,15 +24,12 @@ _LONG = ("events", "messages", "annotations")
 
 
 class _LongTables:
-    """Filters them as Document.keep() would. With no `names`, all stays as it is."""
+    """Filters them as Document.keep() would."""
 
-    def __init__(self, tables: Tables, names: set[str] | None, ranks: set[int] | None) -> None:
-        self._tables, self._is_filtered = tables, names is not None
-        regions = [names is None or name in names for name in tables.names]
-        self._has_path = np.append(np.array(regions, bool)[tables.paths["region"]], True)
-        size = len(tables.rank_info)
-        self._has_rank = np.array([ranks is None or rank in ranks for rank in range(size)], bool)
-        with open_stream(tables) as stream:
+    def __init__(self, view: View, is_filtered: bool) -> None:
+        self._tables, self._is_filtered = view.tables, is_filtered
+        self._has_path, self._has_rank = np.append(view.is_kept, True), view.has_rank
+        with open_stream(view.tables) as stream:
             self.counts = {name: stream.count(name) for name in _LONG}
 
     def _kept(self, name: str, advance: Advance) -> Iterator[tuple[int, Rows]]:
@@ -73,21 +72,18 @@ def write_json_profile(
     ranks: set[int] | None,
     indent: int | None,
 ) -> None:
-    tables, names = results._load()._tables, None
-    is_streamed = bool(tables and not tables.kept)
-    document = results._document(_LONG if is_streamed else ())
-    if (include, exclude, ranks) != (None, None, None):
-        names = {region.name for region in results.get_regions(include, exclude)}
+    whole, view = results.view, results.view.select(include, exclude, ranks)
+    document = results._document(() if view.tables.is_summary else _LONG)
+    if is_filtered := view is not whole:
         document.place_events(np.zeros(0, int))
-        document.keep(names, ranks)
-        results = ProfilingResults([document.image(path)])
-    if not (tables and is_streamed):
-        formats.write_json(document, results.summary(), path, indent, {})
+        document.keep(view.is_shown, view.has_rank)
+    summary = [MPIRegion(view.regions, row)._summary_row() for row in range(len(view.regions))]
+    if view.tables.is_summary:
+        formats.write_json(document, summary, path, indent, {})
         return
-    long = _LongTables(tables, names, ranks)
-    passes = 1 if names is None else 2
-    with progress(f"Writing {path}", passes * sum(long.counts.values())) as advance:
-        if names is not None:
+    long = _LongTables(view, is_filtered)
+    with progress(f"Writing {path}", (1 + is_filtered) * sum(long.counts.values())) as advance:
+        if is_filtered:
             long.place(document, advance)
         streamed = {name: long.rows(name, advance) for name in _LONG}
-        formats.write_json(document, results.summary(), path, indent, streamed)
+        formats.write_json(document, summary, path, indent, streamed)

@@ -8,6 +8,7 @@ from ..base.filters import as_patterns, as_ranks, as_tuple
 from ..base.optional import reading
 from ..results.files import load
 from ..results.profile import ProfilingResults
+from ..results.regions import MPIRegion
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -46,11 +47,11 @@ def _statistics(region: Statistics) -> dict[str, Any]:
 def _region_statistics(
     run: ProfilingResults, ranks: set[int] | None, include: Patterns, exclude: Patterns
 ) -> dict[str, Any]:
+    totals = run.view.select(include, exclude, ranks).regions
     return {
         region.name: _statistics(region)
         | {"per_rank": {str(rank): _statistics(part) for rank, part in region.regions.items()}}
-        for whole in run.get_regions(include, exclude)
-        if (region := whole._on_ranks(ranks)) is not None
+        for region in (MPIRegion(totals, row) for row in range(len(totals)))
     }
 
 

@@ -45,7 +45,7 @@ class FlatTables:
         """As the results have them: `total_ns` counts a recursion once, and awaits are own time."""
         tree, selection = self._selection.results._tree, self._selection
         assert tree
-        stats = tree.entered
+        stats = tree.stats
         stats = stats[selection.is_kept[stats["path"]] & selection.has_rank[stats["rank"]]]
         if not len(stats):
             return

@@ -38,7 +38,7 @@ class Timeline:
         self._open = stats[stats["open_calls"] > 0]
         self.lanes = [lane for lanes in selection.lanes.values() for lane in lanes]
         self.call_count = int(tables.lanes["event_count"][self.lanes].sum())
-        self.message_count = 0 if tables.kept else len(h5.get("messages", ()))
+        self.message_count = 0 if tables.is_summary else len(h5.get("messages", ()))
 
     def require_calls(self) -> None:
         self._tables.require_events()

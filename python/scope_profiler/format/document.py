@@ -11,7 +11,7 @@ import h5py
 import numpy as np
 
 from .snapshots import Image
-from .tables import FORMAT_VERSION, Rows, check_format, damage_reported, plain
+from .tables import FORMAT_VERSION, Rows, check_format, opened, plain
 
 if TYPE_CHECKING:
     from .snapshots import Source
@@ -103,7 +103,7 @@ class Document:
     @staticmethod
     def read(source: Source, without: Collection[str] = ()) -> Document:
         """The tables in `without` get no rows."""
-        with source.open() as file, damage_reported(source.path), h5py.File(file) as h5:
+        with opened(source) as h5:
             check_format(h5, source.path)
             return Document(
                 {key: plain(value) for key, value in h5.attrs.items()},
@@ -131,16 +131,10 @@ class Document:
         lanes["event_count"] = np.bincount(lane_of_events, minlength=len(lanes))
         lanes["first_event"] = np.cumsum(lanes["event_count"]) - lanes["event_count"]
 
-    def keep(self, names: Collection[str] | None, ranks: Collection[int] | None) -> None:
+    def keep(self, has_region: Rows, has_rank: Rows) -> None:
         """Drops what was measured in other regions and on other ranks. Ids stay."""
         tables, lanes = self.tables, self.lane_of_events()
-        regions = [names is None or plain(name) in names for name in tables["regions"]["name"]]
-        wanted = {
-            "path": np.array(regions, bool)[tables["paths"]["region"]],
-            "rank": np.array(
-                [ranks is None or rank in ranks for rank in range(len(tables["rank_info"]))], bool
-            ),
-        }
+        wanted = {"path": has_region[tables["paths"]["region"]], "rank": has_rank}
         kept = (
             wanted["path"][tables["events"]["path"]]
             & wanted["rank"][tables["lanes"]["rank"]][lanes]

@@ -9,15 +9,13 @@ import zlib
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-import h5py
-
 from ..base.errors import EventDataUnavailableError, JSONProfileError
 from ..base.output_files import replacing
 from . import json_file
 from .document import Document
 from .foreign import layouts
 from .foreign.conversion import convert
-from .tables import FORMAT_VERSION, READ_ERRORS, Rows, Tables, damage_reported
+from .tables import FORMAT_VERSION, READ_ERRORS, Rows, Tables, opened
 from .vetting import vet
 
 if TYPE_CHECKING:
@@ -68,7 +66,7 @@ def from_h5(source: Source, *, with_calls: bool = True, fallback: bool = True) -
     Without `with_calls` the totals that it has stored serve, and then there is no tree. If it has
     none, `fallback` says whether to read the calls after all.
     """
-    with source.open() as file, damage_reported(source.path), h5py.File(file) as h5:
+    with opened(source) as h5:
         if not layouts.is_foreign(h5):
             return source
         if with_calls or fallback or layouts.has_totals(h5):

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import h5py
 import numpy as np
 
-from .tables import Rows, Tables, checked, damage_reported
+from .tables import Rows, Tables, checked, opened
 
 _CHUNK_ROWS = 1 << 18
 _SAMPLES_PER_SLAB = 256
@@ -95,6 +95,5 @@ class Stream:
 @contextmanager
 def open_stream(tables: Tables, rows: int | None = None) -> Iterator[Stream]:
     """A piece has at most `rows`. Damage is a CorruptProfileError."""
-    source = tables.source
-    with source.open() as file, damage_reported(source.path), h5py.File(file) as h5:
+    with opened(tables.source) as h5:
         yield Stream(tables, h5, rows)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from functools import cached_property
@@ -44,32 +44,16 @@ _COLUMNS: dict[str, dict[str, str | None]] = {
     "counters": {**_VALUE_COLUMNS, "counter": "counter_names", "value": None},
     "metrics": {**_VALUE_COLUMNS, "metric": "metric_names", "value": None},
     "notes": {"rank": None, "text": None},
-    "gpu_stats": {**_VALUE_COLUMNS, **dict.fromkeys(("calls", "total_ns", "min_ns", "max_ns"))},
-    "gpu_devices": {
-        "rank": "rank_info",
-        **dict.fromkeys(("device", "name", "uuid", "readings", "utilization", "memory_bytes")),
-        **dict.fromkeys(("peak_device_bytes", "peak_process_bytes")),
-    },
     "mpi_stats": {
         **_VALUE_COLUMNS,
         **dict.fromkeys(("sent_messages", "sent_bytes", "received_messages", "received_bytes")),
     },
 }
-_EMPTY_IF_ABSENT = (
-    "mpi_stats",
-    "gpu_stats",
-    "gpu_devices",
-)
 _NUMBERS_IN_METADATA = ("wall_time_ns", "num_nodes")
-_UNKNOWN_IF_NEGATIVE: tuple[str, ...] = (
-    "exit_status",
-    "start_ns",
-    "end_ns",
-    "cpu_time_ns",
-    "peak_rss_bytes",
+_UNKNOWN_IF_NEGATIVE = (
+    *("exit_status", "signal", "start_ns", "end_ns", "cpu_time_ns", "peak_rss_bytes"),
+    *("startup_ns", "main_cpu_ns", "cpu_wait_ns", "node_cpus", "numa_nodes"),
 )
-_UNKNOWN_IF_NEGATIVE += ("signal",)
-_UNKNOWN_IF_NEGATIVE += ("startup_ns", "main_cpu_ns", "cpu_wait_ns", "node_cpus", "numa_nodes")
 
 # h5py reports damage as any of these, by where it meets it.
 READ_ERRORS: tuple[type[Exception], ...]
@@ -131,11 +115,9 @@ class Tables:
     metrics: Rows
     notes: Rows
     mpi_stats: Rows
-    gpu_stats: Rows
-    gpu_devices: Rows
 
     def __init__(self, source: Source) -> None:
-        with source.open() as stream, damage_reported(source.path), h5py.File(stream) as h5:
+        with opened(source) as h5:
             check_format(h5, source.path)
             self.writer = plain(h5.attrs.get("writer"))
             self.metadata = {key: plain(value) for key, value in h5["metadata"].attrs.items()}
@@ -143,7 +125,7 @@ class Tables:
                 if not isinstance(self.metadata.get(key, 0), int | float):
                     raise ValueError(f"{key} in /metadata is no number")
             for name, columns in _COLUMNS.items():
-                if name in _EMPTY_IF_ABSENT and name not in h5:
+                if name == "mpi_stats" and name not in h5:
                     setattr(self, name, np.zeros(0, [(column, "i8") for column in columns]))
                 else:
                     setattr(self, name, _table(h5, name, list(columns))[()])
@@ -152,9 +134,10 @@ class Tables:
             if len(h5.get("messages", ())):
                 _table(h5, "messages", _MESSAGE_COLUMNS)
             self._check_references(len(events))
+            self.sizes = {name: len(it) for name, it in h5.items() if isinstance(it, h5py.Dataset)}
         self.source = source
         self.origin_ns: int = self.metadata.get("clock_origin_ns", 0)
-        self.kept: tuple[Collection[str] | None, Collection[int] | None] | None = None
+        self.is_summary = False
         self._rank_events: dict[int, tuple[int, Rows]] = {}
         self._by_path: dict[int, tuple[Rows, Rows]] = {}
 
@@ -179,26 +162,38 @@ class Tables:
         """By region."""
         return np.array(["mpi" in plain(tags).split(",") for tags in self.regions["tags"]], bool)
 
-    def open_ns(self, stats: Rows) -> Rows:
-        """For each row, how long its open call had lasted when the rank was last heard from."""
+    @cached_property
+    def categories(self) -> Rows:
+        """By region: `work`, or a kind of waiting. An older file has only the tag `mpi`."""
+        is_io = np.array([name.startswith("MPI_File_") for name in self.names], bool)
+        by_tag = np.where(self.is_mpi, np.where(is_io, "io", "mpi"), "work")
+        if "category" not in (self.regions.dtype.names or ()):
+            return by_tag
+        stored = np.array([plain(word) for word in self.regions["category"]], str)
+        return np.where(stored == "", by_tag, stored)
+
+    def open_ns(self, stats: Any) -> Rows:
+        """By row of /stats: how long its open call lasted, until the rank was last heard from."""
         lasted = self.rank_info["end_ns"][stats["rank"]] - stats["open_since_ns"]
         known: Rows = np.maximum(lasted, 0) * (stats["open_calls"] > 0)
         return known
 
-    def keep_statistics(self, names: Collection[str] | None, ranks: Collection[int] | None) -> None:
-        """Forgets the timeline, and all other regions and ranks. None keeps all."""
-        self.kept = names, ranks
+    def forget_timeline(self) -> None:
+        self.is_summary = True
         self.lanes["event_count"] = 0
-        if names is not None:
-            is_kept = np.array([name in names for name in self.names], bool)
-            self.stats = self.stats[is_kept[self.paths["region"][self.stats["path"]]]]
-        if ranks is not None:
-            self.stats = self.stats[np.isin(self.stats["rank"], list(ranks))]
 
     def optional(self, name: str, *columns: str) -> Rows | None:
         """Reads a table that not every profile has. If it is there, it must have `columns`."""
-        with self.source.open() as file, damage_reported(self.source.path), h5py.File(file) as h5:
+        with opened(self.source) as h5:
             return _table(h5, name, list(columns))[()] if name in h5 else None
+
+    def linked(self, name: str, *columns: str) -> Rows:
+        """Such a table, with its ranks, lanes and paths checked. It is empty if it is absent."""
+        if not self.sizes.get(name) or (rows := self.optional(name, *columns)) is None:
+            return np.zeros(0, [(column, "i8") for column in columns])
+        ids = {key: len(getattr(self, it)) for key, it in _VALUE_COLUMNS.items() if key in columns}
+        with damage_reported(self.source.path):
+            return checked(rows, name, **ids)
 
     def records(self, name: str, *columns: str) -> list[dict[str, Any]]:
         """Such a table as dicts."""
@@ -228,7 +223,7 @@ class Tables:
         return chosen
 
     def require_events(self) -> None:
-        if self.kept:
+        if self.is_summary:
             raise EventDataUnavailableError(
                 "read_h5_summary() leaves out the single calls; use read_h5()"
             )
@@ -260,8 +255,8 @@ class Tables:
             path = self.paths["parent"][path]
         return tuple(reversed(names))
 
-    def describe_region(self, path: int) -> dict[str, Any]:
-        row = self.regions[self.paths["region"][path]]
+    def describe_region(self, region: int) -> dict[str, Any]:
+        row = self.regions[region]
         return {name: plain(row[name]) for name in row.dtype.names}
 
     def describe_ranks(self) -> list[dict[str, Any]]:
@@ -288,6 +283,13 @@ def damage_reported(path: str) -> Iterator[None]:
         raise CorruptProfileError(f"{path} is damaged, or is not an HDF5 file: {error}") from None
 
 
+@contextmanager
+def opened(source: Source) -> Iterator[h5py.File]:
+    """Damage that is met while it is open is a CorruptProfileError."""
+    with source.open() as stream, damage_reported(source.path), h5py.File(stream) as h5:
+        yield h5
+
+
 def check_format(h5: h5py.File, path: str) -> None:
     if plain(h5.attrs.get("format")) != "scope-profiler":
         raise CorruptProfileError(f"{path} is an HDF5 file, but not a profile")
@@ -310,7 +312,7 @@ def _table(h5: h5py.File, name: str, columns: list[str]) -> h5py.Dataset:
 
 def read_header(source: Source, keys: Sequence[str]) -> tuple[dict[str, Any], Rows]:
     """Only these keys of the metadata, and how each rank ended."""
-    with source.open() as stream, damage_reported(source.path), h5py.File(stream) as h5:
+    with opened(source) as h5:
         check_format(h5, source.path)
         attributes = h5["metadata"].attrs
         metadata = {key: plain(attributes[key]) for key in keys if key in attributes}

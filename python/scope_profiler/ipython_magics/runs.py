@@ -25,7 +25,8 @@ class Run:
     @property
     def seconds(self) -> float | None:
         if self.region and self.region in self.results:
-            return self.results[self.region].total_duration
+            seconds: float | None = self.results[self.region].total_duration
+            return seconds
         return self.results.total_time
 
     def without_root(self, filters: dict[str, Any]) -> dict[str, Any]:

@@ -7,13 +7,16 @@ from bisect import bisect_right
 from collections import defaultdict
 from typing import Any
 
-from ..format.tables import Tables, damage_reported
+import numpy as np
+
+from ..format.tables import Rows, Tables, damage_reported
 
 Values = dict[str, Any]
 
 
 class Annotations:
     def __init__(self, tables: Tables) -> None:
+        self._tables = tables
         self._starts: dict[int, list[int]] = defaultdict(list)
         self._spans: dict[int, list[Values]] = {}
         self._of_call: dict[tuple[int, int, int], Values] = defaultdict(dict)
@@ -32,3 +35,8 @@ class Annotations:
     def of_call(self, lane: int, path: int, start_ns: int) -> Values:
         around = self._spans.get(lane, [{}])[bisect_right(self._starts[lane], start_ns)]
         return around | self._of_call.get((lane, path, start_ns), {})
+
+    def of_calls(self, lane: int, path: int) -> Rows:
+        """The values of each event of a path."""
+        starts = self._tables.events(lane, path)["start_ns"].tolist()
+        return np.array([self.of_call(lane, path, start) for start in starts], object)

@@ -50,7 +50,7 @@ def sum_by(ids: Rows, values: Rows, count: int) -> Rows:
 
 
 def max_by(ids: Rows, values: Rows, count: int) -> Rows:
-    """Likewise the largest, or 0."""
+    """For each id below `count`, the largest of its values, or 0."""
     groups = Groups(ids)
     result = np.zeros(count)
     result[groups.keys] = groups.max(values)
@@ -114,3 +114,32 @@ class Groups:
         places = np.flatnonzero(ordered == largest)
         places = places[np.searchsorted(places, self._starts)]
         return places if isinstance(self._order, slice) else self._order[places]
+
+
+def ratio(part: Rows, whole: Rows | float) -> Rows:
+    """NaN where the whole is not positive."""
+    quotient: Rows = part / np.where(np.asarray(whole) > 0, whole, np.nan)
+    return quotient
+
+
+class Places:
+    """A table with the columns `lane` and `path`, searchable by those."""
+
+    def __init__(self, rows: Rows) -> None:
+        keys = pair_keys(rows["lane"], rows["path"], 1 << 32)
+        self._order = np.argsort(keys, kind="stable")
+        self._keys = keys[self._order]
+
+    def at(self, lane: int, path: int) -> Rows:
+        """The numbers of the rows at one place, in their order."""
+        key = (int(lane) << 32) + int(path)
+        return self._order[slice(*np.searchsorted(self._keys, [key, key + 1]))]
+
+    def find(self, lanes: Rows, paths: Rows) -> tuple[Rows, Rows]:
+        """For each row at one of these places: the index of that place, and the row's number."""
+        wanted = pair_keys(lanes, paths, 1 << 32)
+        firsts = np.searchsorted(self._keys, wanted)
+        counts = np.searchsorted(self._keys, wanted, "right") - firsts
+        asked = np.repeat(np.arange(len(wanted)), counts)
+        found = np.arange(len(asked)) + (firsts - np.cumsum(counts) + counts)[asked]
+        return asked, self._order[found]

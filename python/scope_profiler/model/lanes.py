@@ -88,8 +88,8 @@ def outermost_rows(tables: Tables, stats: Rows) -> Rows:
     return ~np.isin(lanes + tables.paths["parent"][stats["path"]], lanes + stats["path"])
 
 
-def awaited_ns(tables: Tables, stats: Rows) -> Rows:
-    """For each of these rows of /stats, how long its calls were suspended."""
+def awaited_ns(tables: Tables, stats: Rows, among: Rows) -> Rows:
+    """For each of these rows of /stats, how long its calls were suspended by the rows `among`."""
     if "await_ns" in (stats.dtype.names or ()):  # from the pure-Python package
         stored: Rows = np.maximum(stats["await_ns"], 0)
         return stored
@@ -97,7 +97,7 @@ def awaited_ns(tables: Tables, stats: Rows) -> Rows:
     wanted, index = np.unique(
         stats["lane"].astype(np.int64) * width + stats["path"], return_inverse=True
     )
-    rows = tables.stats[awaiting_paths(tables)[tables.stats["path"]]]
+    rows = among[awaiting_paths(tables)[among["path"]]]
     lanes, paths, times = rows["lane"].astype(np.int64), rows["path"], rows["total_ns"]
     totals = np.zeros(len(wanted), np.int64)
     while len(paths):
@@ -199,10 +199,9 @@ class Lanes:
         thread = f" on {threads[task.thread_index].name}" if task.thread_index >= 0 else ""
         return task.name + function + thread
 
-    def thread_summary(self, rank: int) -> list[dict[str, Any]]:
-        threads, stats = self.threads.get(rank, []), self._tables.stats
-        is_counted = (stats["rank"] == rank) & (self.thread_of[stats["lane"]] >= 0)
-        stats = stats[is_counted & ~self._is_awaiting[stats["path"]]]
+    def thread_summary(self, rank: int, stats: Rows) -> list[dict[str, Any]]:
+        """`stats` are those of a view of this rank."""
+        threads, stats = self.threads.get(rank, []), stats[self.thread_of[stats["lane"]] >= 0]
         thread, top = self.thread_of[stats["lane"]], outermost_rows(self._tables, stats)
         calls = np.bincount(thread, stats["calls"], len(threads))
         in_regions = np.bincount(thread, stats["total_ns"] * top, len(threads))
@@ -217,14 +216,14 @@ class Lanes:
     def _is_awaiting(self) -> Rows:
         return awaiting_paths(self._tables)
 
-    def knows_awaits(self, stats: Rows) -> bool:
-        """For rows of one rank."""
+    def knows_awaits(self, rank: int, stats: Rows) -> bool:
+        """Whether all awaits inside these rows of a rank were measured."""
         hides = lane_column(self._tables, "hides_awaits", 0)[stats["lane"]]
-        return not hides.any() and int(stats["rank"][0]) in self.tasks
+        return not hides.any() and rank in self.tasks
 
-    def await_ns(self, lane: int, calls: Rows) -> Rows:
-        """For each of these events of a lane."""
-        events = self._tables.lane_events(lane)
+    def await_ns(self, lane: int, path: int) -> Rows:
+        """For each event of a path, how long it was suspended."""
+        events, calls = self._tables.lane_events(lane), self._tables.events(lane, path)
         awaits = events[self._is_awaiting[events["path"]]]
         before = np.append(0, np.cumsum(awaits["duration_ns"]))
         ends = awaits["start_ns"] + awaits["duration_ns"]

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
     from ..format.tables import Rows, Tables
     from ..measurements.counters.data import Sum
-    from ..model.tree import Tree
+    from ..model.view import View
     from .regions import MPIRegion, Region
 
 
@@ -93,7 +93,7 @@ class LikwidRegionResult(_Record):
 def _counted(regions: Iterable[MPIRegion], by_likwid: bool) -> Iterator[tuple[Region, list[Sum]]]:
     for region in regions:
         for part in region.regions.values() if region.counters else ():
-            sums = part._tree.counters.sums(part._outermost)
+            sums = part._counters.sums(part._outermost)
             sums = [s for s in sums if s.group[1] != "RESOURCES"]
             if sums := [s for s in sums if (s.group[0] == "likwid") == by_likwid]:
                 yield part, sums
@@ -152,7 +152,7 @@ def likwid_regions(
             group_id=0,
             group_name=sums[0].group[1],
             cpus=[int(first_cpu or -1)],
-            times=[part._tree.counters.seconds(part._outermost)],
+            times=[part._counters.seconds(part._outermost)],
             call_counts=[part.num_calls],
             event_names=counts,
             counter_names=[symbols[name] for name in counts],
@@ -167,10 +167,7 @@ class ResultsOfCounters:
     """The members of results that give those."""
 
     is_root: bool
-
-    @property
-    def _tree(self) -> Tree | None:
-        raise NotImplementedError
+    view: View
 
     @property
     def _regions(self) -> dict[str, MPIRegion]:
@@ -178,11 +175,11 @@ class ResultsOfCounters:
 
     @cached_property
     def _likwid(self) -> dict[int, dict[str, LikwidRegionResult]]:
-        return likwid_regions(self._tree.tables, self._regions.values()) if self._tree else {}
+        return likwid_regions(self.view.tables, self._regions.values())
 
     @cached_property
     def _perf_events(self) -> dict[int, dict[str, PerfEventTotals]]:
-        return perf_events(self._tree.tables, self._regions.values()) if self._tree else {}
+        return perf_events(self.view.tables, self._regions.values())
 
     @property
     def has_likwid(self) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from ..base.filters import as_ranks, as_tuple
+from ..base.filters import as_tuple
 from ..base.optional import reading
 from ..format.snapshots import Snapshot
 from .profile import ProfilingResults, journalled_output, open_profile, read_h5
@@ -75,13 +75,13 @@ def read_h5_summary(
     file = open_profile(file_path)
     source = from_h5(file, with_calls=False, fallback=fallback)
     results = ProfilingResults([source], file.path)._load()
-    assert results._tables
     if not include_likwid:
         results._likwid = {}
     if not include_line_profile:
         results.line_profile = {}
-    names = None if regions is None else set(as_tuple(regions))
-    results._tables.keep_statistics(names, as_ranks(ranks))
+    view = results.view.select(ranks=ranks)
+    view.tables.forget_timeline()
+    results.view = view if regions is None else view.named(set(as_tuple(regions)))
     return results._announce(verbose)
 
 

@@ -2,69 +2,52 @@
 
 from __future__ import annotations
 
-from ..base.light import cached_property
+from .measurements import MeasuredRegion
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
     from typing import Any, TypeVar
 
     from ..format.tables import Rows
     from ..model.lanes import TaskInfo, ThreadInfo
-    from ..model.tree import Tree
+    from ..model.totals import Totals
+    from ..model.view import View
 
     Self = TypeVar("Self", bound="RegionOfLanes")
 
 
 class ResultsOfLanes:
-    @property
-    def _tree(self) -> Tree | None:
-        raise NotImplementedError
+    view: View
 
     @property
     def threads(self) -> dict[int, list[ThreadInfo]]:
         """By rank. Empty without track_threads."""
-        return self._tree.lanes.threads if self._tree else {}
+        return self.view.tree.lanes.threads
 
     @property
     def tasks(self) -> dict[int, list[TaskInfo]]:
         """By rank. Empty without track_async."""
-        return self._tree.lanes.tasks if self._tree else {}
+        return self.view.tree.lanes.tasks
 
     def thread_summary(self, rank: int = 0) -> list[dict[str, Any]]:
         """For each thread: its times, and the calls on it and in its tasks."""
-        return self._tree.lanes.thread_summary(rank) if self._tree else []
+        return self.view.tree.lanes.thread_summary(rank, self.view.select(ranks=rank).stats)
 
     def lane_label(self, lane: int, rank: int = 0) -> str:
         """The name of a call's `lane`: a task's index, or -2 less a thread's index."""
-        return self._tree.lanes.label(lane, rank) if self._tree else "unknown lane"
+        return self.view.tree.lanes.label(lane, rank)
 
 
-class RegionOfLanes:
+class RegionOfLanes(MeasuredRegion):
     """Arrays have one element for each of `durations`. What was not tracked is None."""
 
-    _tree: Tree
-    _stats: Rows
-    _outermost: Rows
+    def __init__(self, totals: Totals, row: int, rank: int) -> None:
+        super().__init__(totals, row)
+        self.rank = rank
 
     @property
     def has_thread_data(self) -> bool:
-        return int(self._stats["rank"][0]) in self._tree.lanes.threads
-
-    def _for_each_call(self, values: Callable[[int, Rows], Rows]) -> Rows:
-        import numpy as np
-
-        tables = self._tree.tables
-        places = self._stats[["lane", "path"]].tolist()
-        pieces = [values(lane, tables.events(lane, path)) for lane, path in places]
-        ordered: Rows = np.concatenate(pieces)[self._tree._gather(self._stats)[1]]
-        return ordered
-
-    @cached_property
-    def _lanes(self) -> Rows:
-        import numpy as np
-
-        return self._for_each_call(lambda lane, calls: np.full(len(calls), lane))
+        return self.rank in self._tree.lanes.threads
 
     @property
     def thread_ids(self) -> Rows | None:
@@ -75,7 +58,7 @@ class RegionOfLanes:
     def task_ids(self) -> Rows | None:
         """Indices in the results' `tasks[rank]`; -1 outside a task that is listed there."""
         lanes = self._tree.lanes
-        return lanes.task_of[self._lanes] if int(self._stats["rank"][0]) in lanes.tasks else None
+        return lanes.task_of[self._lanes] if self.rank in lanes.tasks else None
 
     @property
     def threads(self) -> list[int]:
@@ -87,16 +70,13 @@ class RegionOfLanes:
         if not self.has_thread_data:
             raise ValueError("this run has no thread indices; profile with track_threads=True")
         stats = self._stats[self._tree.lanes.thread_of[self._stats["lane"]] == thread_index]
-        if not len(stats):  # a region has at least one row
-            stats = self._stats[:1].copy()
-            for column in ("calls", "open_calls", "total_ns", "self_ns", "min_ns", "max_ns"):
-                stats[column] = 0
-        return type(self)(self._tree, stats)  # type: ignore[call-arg]
+        return type(self)(self._totals.alone(self._row, stats), 0, self.rank)
 
     @property
     def await_times_ns(self) -> Rows | None:
         lanes = self._tree.lanes
-        return self._for_each_call(lanes.await_ns) if lanes.knows_awaits(self._stats) else None
+        is_known = lanes.knows_awaits(self.rank, self._stats)
+        return self._for_each_call(lanes.await_ns) if is_known else None
 
     @property
     def await_times(self) -> Rows | None:
@@ -109,6 +89,9 @@ class RegionOfLanes:
         """The part of `total_duration` that was spent suspended. Needs no timeline."""
         from ..model.lanes import awaited_ns
 
-        if not self._tree.lanes.knows_awaits(self._stats):
+        if not self._tree.lanes.knows_awaits(self.rank, self._stats):
             return None
-        return int(awaited_ns(self._tree.tables, self._outermost).sum()) / 1e9
+        return (
+            int(awaited_ns(self._tree.tables, self._outermost, self._tree.stats_with_awaits).sum())
+            / 1e9
+        )

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from ..format.document import Document
     from ..format.snapshots import Source
     from ..format.tables import Tables
-    from ..model.tree import Tree
+    from ..model.view import View
 
     FilePath = str | os.PathLike[str]
 
@@ -115,25 +115,29 @@ class ProfilingResults(ResultsOfCounters, ResultsOfLanes, ResultsOfMeasurements)
         tables = self._load()._tables
         document = Document.read(tables.source, without) if tables else Document.empty()
         document.metadata = dict(self.metadata)
-        if tables and tables.kept:
-            document.keep(*tables.kept)
+        if tables and tables.is_summary:
+            document.keep(self.view.is_shown, self.view.has_rank)
             document.drop_timeline()
         return document
 
     @cached_property
-    def _tree(self) -> Tree | None:
-        if not (tables := self._load()._tables):
-            return None
-        from ..model.tree import Tree
+    def view(self) -> View:  # type: ignore[override]
+        """All of the profile, for the analysis and the front ends."""
+        with reading():
+            from ..model.view import View
 
-        return Tree(tables)
+        return View.of(self._load()._tables, self._file_path)
+
+    @property
+    def _tree(self) -> Any:
+        return self.view.tree if self._sources else None
 
     @cached_property
     def _regions(self) -> dict[str, MPIRegion]:
-        """Sorts all statistics, which the analysis does not need."""
-        tree = self._tree
-        regions = [MPIRegion(tree, rows) for rows in tree.by_region()] if tree else []
-        return {region.name: region for region in regions}
+        if not self._sources:  # as on a rank that is not the root, which may lack numpy
+            return {}
+        totals = self.view.regions
+        return {name: MPIRegion(totals, row) for row, name in enumerate(totals.names)}
 
     def __len__(self) -> int:
         return len(self._regions)
@@ -206,8 +210,9 @@ class ProfilingResults(ResultsOfCounters, ResultsOfLanes, ResultsOfMeasurements)
             from ..views.summary import region_table
         from ..base.terminal import printable
 
-        regions = self.get_regions(include, exclude)
-        table = region_table(regions, as_ranks(ranks), sort, columns, percentage_mode)
+        table = region_table(
+            self.view.select(include, exclude, ranks), sort, columns, percentage_mode
+        )
         notes = [] if suppress_notes else [printable(f"Note: {note}") for note in self.notes]
         print(printable(title or self.default_title()), table, *notes, sep="\n", file=stream)
 
@@ -331,11 +336,11 @@ class ProfilingResults(ResultsOfCounters, ResultsOfLanes, ResultsOfMeasurements)
 
     @property
     def minimum_start_time(self) -> float:
-        return self._tree.span_ns[0] / 1e9 if self._tree else 0.0
+        return self.view.tree.span_ns[0] / 1e9 if self._sources else 0.0
 
     @property
     def maximum_end_time(self) -> float:
-        return self._tree.span_ns[1] / 1e9 if self._tree else 0.0
+        return self.view.tree.span_ns[1] / 1e9 if self._sources else 0.0
 
     @property
     def time_span(self) -> float:
@@ -360,8 +365,7 @@ class ProfilingResults(ResultsOfCounters, ResultsOfLanes, ResultsOfMeasurements)
     @property
     def rank_info(self) -> list[dict[str, Any]]:
         """By rank: its status, host, CPUs, losses and use of resources. Unknown is None."""
-        tables = self._load()._tables
-        return tables.describe_ranks() if tables else []
+        return self.view.tables.describe_ranks() if self._sources else []
 
     @property
     def notes(self) -> dict[str, list[int]]:

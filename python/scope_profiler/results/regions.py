@@ -5,7 +5,8 @@ from __future__ import annotations
 from ..base.filters import as_ranks
 from ..base.light import cached_property
 from .lanes import RegionOfLanes
-from .statistics import FROM_EVENTS, Statistics, Summary
+from .measurements import MeasuredRegion
+from .statistics import FROM_EVENTS, Summary, member
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,24 +15,21 @@ if TYPE_CHECKING:
 
     from ..base.filters import Ranks
     from ..format.tables import Rows
-    from ..model.tree import CallPath, Tree
+    from .call_paths import CallPath
 
 
-class Region(Statistics, RegionOfLanes):
+def _time(region: MeasuredRegion) -> str:
+    return "" if region.total_duration is None else f", {region.total_duration:.6g} s"
+
+
+class Region(RegionOfLanes):
     """One region on one rank, over all of its threads and child processes."""
-
-    def __init__(self, tree: Tree, stats: Rows) -> None:
-        super().__init__(tree, stats)
-        self.rank = int(stats["rank"][0])
 
     def __len__(self) -> int:
         return self.num_calls
 
     def __repr__(self) -> str:
-        return (
-            f"<Region {self.name!r} on rank {self.rank}: "
-            f"{self.num_calls} calls, {self.total_duration:.6g} s>"
-        )
+        return f"<Region {self.name!r} on rank {self.rank}: {self.num_calls} calls{_time(self)}>"
 
     def get_summary(self) -> dict[str, Any]:
         return Summary(self, {})
@@ -63,11 +61,13 @@ class Region(Statistics, RegionOfLanes):
 
     @property
     def call_paths(self) -> list[CallPath]:
-        return [self._tree.call_path(self._stats[i : i + 1]) for i in range(len(self._stats))]
+        from .call_paths import call_paths
+
+        return call_paths(self._tree, self._stats)
 
     @property
     def exclusive_durations_ns(self) -> Rows:
-        return self._tree.exclusive_ns(self._stats)
+        return self._for_each_call(self._tree.exclusive_ns)
 
     inclusive_durations_ns = durations_ns
 
@@ -85,7 +85,7 @@ class Region(Statistics, RegionOfLanes):
     @property
     def event_metadata(self) -> tuple[dict[str, Any], ...]:
         """The metadata of each call."""
-        return self._tree.metadata(self._stats)
+        return tuple(self._for_each_call(self._tree.annotations.of_calls).tolist())
 
     def _event_columns(self, origin: float) -> dict[str, Rows]:
         import numpy as np
@@ -97,9 +97,7 @@ class Region(Statistics, RegionOfLanes):
             "end": self.end_times - origin,
             "duration": self.durations,
         }
-        if (times := self.gpu_durations_ns) is not None:
-            columns["gpu_duration"] = np.where(times >= 0, times / 1e9, np.nan)
-        return columns
+        return columns | self._measured_of_calls()
 
     def events(self, origin: float = 0.0) -> list[dict[str, Any]]:
         """One dict per call. `origin` is taken off its start and end."""
@@ -118,19 +116,20 @@ class Region(Statistics, RegionOfLanes):
         return events
 
 
-class MPIRegion(Statistics):
+class MPIRegion(MeasuredRegion):
     """One region over the ranks that entered it. Counts and totals are sums."""
 
     @cached_property
     def regions(self) -> dict[int, Region]:
-        return {rank: Region(self._tree, rows) for rank, rows in self._tree.by_rank(self._stats)}
+        parts = self._totals.alone(self._row, self._stats).by_rank()
+        return {rank: Region(parts, row, rank) for row, rank in enumerate(parts.chosen_ranks)}
 
     @property
     def ranks(self) -> list[int]:
         return list(self.regions)
 
     def __len__(self) -> int:
-        return len(self._rank_totals)
+        return int(self._totals.ranks[self._row])
 
     def __iter__(self) -> Iterator[int]:
         return iter(self.regions)
@@ -144,18 +143,8 @@ class MPIRegion(Statistics):
         return self.regions[rank]
 
     def __repr__(self) -> str:
-        return (
-            f"<MPIRegion {self.name!r}: {self.num_calls} calls on {len(self)} ranks, "
-            f"{self.total_duration:.6g} s>"
-        )
-
-    def _on_ranks(self, ranks: Collection[int] | None) -> MPIRegion | None:
-        import numpy as np
-
-        if ranks is None:
-            return self
-        stats = self._stats[np.isin(self._stats["rank"], list(ranks))]
-        return MPIRegion(self._tree, stats) if len(stats) else None
+        calls = f"{self.num_calls} calls on {len(self)} ranks"
+        return f"<MPIRegion {self.name!r}: {calls}{_time(self)}>"
 
     def _parts(self, ranks: Collection[int] | None) -> list[Region]:
         return [part for rank, part in self.regions.items() if ranks is None or rank in ranks]
@@ -168,43 +157,28 @@ class MPIRegion(Statistics):
             for event in part.events(origin)
         ]
 
-    @property
-    def last_duration(self) -> float | None:
-        """That of the rank which leaves the region last."""
-        parts = [part for part in self.regions.values() if part.num_calls]
-        if not (parts and self.has_event_data):
-            return super().last_duration
-        return max(parts, key=lambda part: part.last_end_time or 0.0).last_duration
-
     def num_calls_per_rank(self) -> dict[int, int]:
         return {rank: region.num_calls for rank, region in self.regions.items()}
 
-    def total_durations(self) -> dict[int, float]:
+    def total_durations(self) -> dict[int, float | None]:
         return {rank: region.total_duration for rank, region in self.regions.items()}
 
-    def average_durations(self) -> dict[int, float]:
+    def average_durations(self) -> dict[int, float | None]:
         return {rank: region.average_duration for rank, region in self.regions.items()}
 
-    def min_durations(self) -> dict[int, float]:
+    def min_durations(self) -> dict[int, float | None]:
         return {rank: region.min_duration for rank, region in self.regions.items()}
 
-    def max_durations(self) -> dict[int, float]:
+    def max_durations(self) -> dict[int, float | None]:
         return {rank: region.max_duration for rank, region in self.regions.items()}
 
-    @cached_property
-    def _rank_totals(self) -> Rows:
-        return self._tree.rank_totals(self._stats)
+    rank_imbalance_pct = member("imbalance")
 
     @property
-    def rank_imbalance(self) -> float:
-        """The largest total of a rank over the mean; 0 unless two ranks spent time here."""
-        totals = self._rank_totals[self._rank_totals > 0]
-        return float(totals.max() / totals.mean()) if len(totals) > 1 else 0.0
-
-    @property
-    def rank_imbalance_pct(self) -> float:
-        """By how many percent the slowest rank exceeds the mean."""
-        return max(self.rank_imbalance - 1, 0.0) * 100
+    def rank_imbalance(self) -> float | None:
+        """The largest total of a rank over the mean; 0 with only one rank."""
+        excess = self.rank_imbalance_pct
+        return None if excess is None else 1 + excess / 100 if len(self) > 1 else 0.0
 
     def get_summary(self) -> dict[str, Any]:
         return Summary(self, {"name": self.name, "num_ranks": len(self)})

@@ -1,4 +1,4 @@
-"""What a region's rows of /stats and its events give, on any ranks. Durations are seconds."""
+"""A row of a view's totals and its events, as a region's members. Durations are seconds."""
 
 from __future__ import annotations
 
@@ -6,18 +6,13 @@ from ..base.light import cached_property
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Callable
     from typing import Any
 
     from ..format.tables import Rows
-    from ..measurements.gpu.data import GpuTotal
-    from ..model.tree import Tree
+    from ..model.quantities import Quantity
+    from ..model.totals import Totals
 
-_FROM_STATISTICS = (
-    "num_calls",
-    *(f"{kind}_duration" for kind in ("total", "inclusive", "exclusive", "average", "min", "max")),
-)
-_OF_GPU = ("gpu_total_duration", "gpu_average_duration")
 FROM_EVENTS = {
     **{f"{kind}_duration": f"{kind}_duration" for kind in ("first", "last", "std")},
     **{f"p{n}{suffix}": f"p{n}_duration" for n in (50, 95, 99) for suffix in ("", "_duration")},
@@ -28,9 +23,15 @@ class Summary(dict[str, "Any"]):
     """Holds what the statistics give. A key that needs the timeline is computed when asked for."""
 
     def __init__(self, region: Statistics, leading: dict[str, Any]) -> None:
-        super().__init__(leading | {key: getattr(region, key) for key in _FROM_STATISTICS})
-        if region.has_gpu_timing:
-            self.update({key: getattr(region, key) for key in _OF_GPU})
+        from ..measurements import COLUMNS
+
+        super().__init__(leading)
+        for quantity in COLUMNS.values():
+            value = region._value(quantity) if quantity.member else None
+            if value is not None or (quantity.member and not quantity.is_recorded):
+                self[quantity.member] = value
+            if quantity.key == "total":
+                self["inclusive_duration"] = value
         self._region = region
 
     def __missing__(self, key: str) -> Any:
@@ -46,15 +47,19 @@ class Summary(dict[str, "Any"]):
         return dict, (dict(self),)
 
 
-class Statistics:
-    """What both kinds of region have."""
+def member(key: str) -> Any:
+    """A region's property for the quantity with this key."""
+    return property(lambda region: region._value(key))
 
-    def __init__(self, tree: Tree, stats: Rows) -> None:
-        self._tree = tree
-        self._stats = stats
-        self._outermost: Rows = stats[tree.is_in_total[stats["path"]]]
-        self._id = int(tree.tables.paths["region"][stats["path"][-1]])
-        info = tree.tables.describe_region(stats["path"][-1])
+
+class Statistics:
+    """What both kinds of region have. What was not measured is None."""
+
+    def __init__(self, totals: Totals, row: int) -> None:
+        self._totals, self._row, self._tree = totals, row, totals.tree
+        self._id = int(totals.region_ids[row])
+        info = self._tree.tables.describe_region(self._id)
+        self.category = str(self._tree.tables.categories[self._id])
         self.name: str = info["name"]
         self.tags: tuple[str, ...] = tuple(filter(None, info["tags"].split(",")))
         self.source_file: str | None = info["file"] or None
@@ -65,56 +70,59 @@ class Statistics:
     def has_source(self) -> bool:
         return self.source_file is not None
 
+    @cached_property
+    def _stats(self) -> Rows:
+        return self._totals.rows(self._row)
+
+    @cached_property
+    def _outermost(self) -> Rows:
+        return self._totals.outermost_rows(self._row)
+
+    def _value(self, quantity: Quantity | str) -> Any:
+        """The statistics of no calls at all are 0, as those of a thread that never entered."""
+        if isinstance(quantity, str):
+            from ..measurements import QUANTITIES
+
+            quantity = QUANTITIES[quantity]
+        value = quantity.at(self._totals, self._row)
+        return 0.0 if value is None and not (len(self._stats) or quantity.is_recorded) else value
+
     @property
     def num_calls(self) -> int:
         """Completed calls, at every depth of a recursion."""
-        return int(self._stats["calls"].sum())
+        return int(self._totals.calls[self._row])
 
     @property
     def open_calls(self) -> int:
         """Calls that never ended, because their rank died."""
-        return int(self._stats["open_calls"].sum())
+        return int(self._totals.open_calls[self._row])
 
     @property
     def has_timing(self) -> bool:
         return self.num_calls > 0
 
-    @property
-    def total_duration(self) -> float:
-        """Inclusive time. Of a recursion only the outermost call counts."""
-        return float(self._outermost["total_ns"].sum(dtype=float)) / 1e9
+    total_duration = inclusive_duration = member("total")
+    exclusive_duration = total_exclusive_duration = member("exclusive")
+    average_duration, min_duration, max_duration = member("avg"), member("min"), member("max")
 
-    @property
-    def exclusive_duration(self) -> float:
-        """Time outside the regions that were entered from this one."""
-        return float(self._stats["self_ns"].sum(dtype=float)) / 1e9
-
-    inclusive_duration = total_duration
-    total_exclusive_duration = exclusive_duration
-
-    @property
-    def average_duration(self) -> float:
-        """The mean of `durations`."""
-        return float(self._stats["total_ns"].sum(dtype=float)) / max(self.num_calls, 1) / 1e9
-
-    @property
-    def min_duration(self) -> float:
-        shortest = self._stats["min_ns"][self._stats["calls"] > 0]
-        return int(shortest.min()) / 1e9 if len(shortest) else 0.0
-
-    @property
-    def max_duration(self) -> float:
-        return int(self._stats["max_ns"].max()) / 1e9
-
-    @property
-    def traffic(self) -> dict[str, int]:
-        """Totals such as `sent_bytes`, of this MPI call or of those inside this region."""
-        return self._tree.traffic(self._stats)
+    def _for_each_call(self, values: Callable[[int, int], Rows]) -> Rows:
+        return self._tree.for_each_call(self._stats, values)
 
     @cached_property
     def _events(self) -> Rows:
-        events = self._tree.events(self._stats)
-        return events if self.num_calls else events[:0]
+        import numpy as np
+
+        tables = self._tree.tables
+        if not self.num_calls:
+            return np.zeros(0, tables.event_type)
+        return self._for_each_call(tables.events)
+
+    @cached_property
+    def _lanes(self) -> Rows:
+        import numpy as np
+
+        events = self._tree.tables.event_rows
+        return self._for_each_call(lambda lane, path: np.full(len(events(lane, path)), lane))
 
     @property
     def durations(self) -> Rows:
@@ -126,7 +134,7 @@ class Statistics:
 
     @property
     def exclusive_durations(self) -> Rows:
-        return self._tree.exclusive_ns(self._stats) / 1e9
+        return self._for_each_call(self._tree.exclusive_ns) / 1e9
 
     @property
     def has_event_data(self) -> bool:
@@ -134,7 +142,7 @@ class Statistics:
         return len(self._events) == self.num_calls
 
     def _from_all_events(self, statistic: Any) -> float | None:
-        if not self.has_event_data:
+        if not self.has_event_data or (self.open_calls and not self.num_calls):
             return None
         starts, durations = self._events["start_ns"], self._events["duration_ns"]
         return float(statistic(starts, durations)) / 1e9 if len(starts) else 0.0
@@ -168,7 +176,17 @@ class Statistics:
 
     @property
     def last_duration(self) -> float | None:
-        return self._from_all_events(lambda starts, durations: durations[starts.argmax()])
+        """Of the call that ends last."""
+        return self._from_all_events(self._last)
+
+    def _last(self, starts: Rows, durations: Rows) -> Any:
+        from ..format.tables import CONVERTED
+
+        last = (starts + durations).argmax()
+        if CONVERTED in self._tree.tables.metadata:  # there, the last to start on that call's rank
+            ranks = self._tree.tables.lanes["rank"][self._lanes]
+            last = ranks.searchsorted(ranks[last], "right") - 1
+        return durations[last]
 
     @property
     def first_start_time(self) -> float | None:
@@ -177,60 +195,3 @@ class Statistics:
     @property
     def last_end_time(self) -> float | None:
         return self._from_all_events(lambda starts, durations: (starts + durations).max())
-
-    @cached_property
-    def _gpu_total(self) -> GpuTotal | None:
-        return self._tree.gpu.total(self._stats)
-
-    @property
-    def has_gpu_timing(self) -> bool:
-        return self._gpu_total is not None
-
-    @property
-    def num_gpu_calls(self) -> int:
-        """How many of the calls have a GPU time."""
-        return self._gpu_total.calls if self._gpu_total else 0
-
-    @property
-    def gpu_total_duration(self) -> float | None:
-        """Of a recursion only the outermost call counts."""
-        return self._gpu_total.total_ns / 1e9 if self._gpu_total else None
-
-    @property
-    def gpu_average_duration(self) -> float | None:
-        total = self._gpu_total
-        return total.all_levels_ns / total.calls / 1e9 if total else None
-
-    @property
-    def gpu_durations_ns(self) -> Rows | None:
-        """One for each of `durations`, -1 where there is none. None without any GPU time."""
-        return self._tree.gpu_ns(self._stats) if self.has_gpu_timing else None
-
-    @property
-    def gpu_durations(self) -> Rows | None:
-        """Of the calls in the timeline that have one."""
-        times = self.gpu_durations_ns
-        return None if times is None else times[times >= 0] / 1e9
-
-    @property
-    def counters(self) -> dict[str, float]:
-        """Inclusive raw counts by name, summed as `total_duration` is."""
-        return self._tree.counters.counts(self._outermost)
-
-    @property
-    def counter_scopes(self) -> dict[str, str]:
-        """What each of `counters` covers: "thread", "rank" or "socket"."""
-        from ..measurements.counters.data import widest
-
-        sums = widest(self._tree.counters.sums(self._outermost))
-        return {name: scope for name, (_, scope) in sums.items()}
-
-    @property
-    def metrics(self) -> dict[str, float]:
-        """The group's formulas on `counters`. Their `time` is the longest of a rank or thread."""
-        return self._tree.counters.metrics(self._outermost)
-
-    def _with_the_rest(self, summary: dict[str, Any], keys: Iterable[str]) -> dict[str, Any]:
-        row = dict(summary) | {key: summary[key] for key in keys}
-        measured = self.counters | self.metrics
-        return row | {name: value for name, value in measured.items() if name not in row}

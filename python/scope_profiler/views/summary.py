@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from ..base.terminal import printable
 from ..base.words import one_of, text_width
-from ..format.tables import Rows
-from ..model.tree import Tree, depth_first
-from ..results.regions import MPIRegion
+from ..measurements import COLUMNS, QUANTITIES
+from ..model.view import View
 
 # By column: its heading, and the member of a region that it shows.
 _COLUMNS = {
@@ -58,66 +57,34 @@ def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
     return "\n".join("  ".join(map(padded, line, widths, is_text)).rstrip() for line in lines)
 
 
-class _Row(MPIRegion):
-    """A region under one chain of shown callers. All levels of a recursion are one row."""
-
-    is_recursive = False
-
-    def __init__(self, tree: Tree, stats: Rows) -> None:
-        super().__init__(tree, stats)
-        self._outermost = stats[tree.is_outermost[stats["path"]]]
-        self.is_recursive = len(self._outermost) < len(stats)
-
-
-def _outline(
-    regions: Sequence[MPIRegion], ranks: Collection[int] | None, sort: str
-) -> Iterator[tuple[int, _Row, _Row | None]]:
-    """Depth first: the depth, the row and its caller."""
-    tree = regions[0]._tree
-    stats = np.concatenate([region._stats for region in regions])
-    stats = stats if ranks is None else stats[np.isin(stats["rank"], list(ranks))]
-    row_of, parents = tree.folded_paths({region._id for region in regions})
-    rows = {id: _Row(tree, own) for id, own in tree.split(stats, row_of[stats["path"]])}
-
-    def order(id: int) -> Any:
-        if sort in ("start", "name"):
-            return id if sort == "start" else rows[id].name
-        return -(getattr(rows[id], _COLUMNS[sort][1]) or 0)
-
-    for id, depth in depth_first(sorted(rows, key=order), parents):
-        yield depth, rows[id], rows.get(parents[id])
-
-
 def region_table(
-    regions: Sequence[MPIRegion],
-    ranks: Collection[int] | None,
-    sort: str,
-    columns: str | Iterable[str] | None,
-    percentage_mode: str,
+    view: View, sort: str, columns: str | Iterable[str] | None, percentage_mode: str
 ) -> str:
     columns = columns.split(",") if isinstance(columns, str) else columns
     shown = [one_of(_COLUMNS, column, "column") for column in columns or _DEFAULT_COLUMNS]
     one_of(_SORT_KEYS, sort, "sort key")
-    one_of(("coverage", "exclusive"), percentage_mode, "percentage_mode")
-    outline = list(_outline(regions, ranks, sort)) if regions else []
-    if not outline:
+    is_own = one_of(("coverage", "exclusive"), percentage_mode, "percentage_mode") == "exclusive"
+    tree = view.call_tree(fold_recursion=True)
+    if not (rows := np.flatnonzero(tree.ranks).tolist()):
         return "No region was recorded."
-    if columns is None and len(regions[0]._tree.tables.rank_info) > 1:
+    if columns is None and len(view.has_rank) > 1:
         shown = ["region", "ranks", *shown[1:], "imbalance"]
-    if columns is None and len(regions[0]._tree.tables.gpu_stats):
-        shown += ["gpu_total", "gpu_avg"]
-    whole = regions[0]._tree.run_ns(ranks) / 1e9
+    if columns is None:
+        shown += [key for key, it in COLUMNS.items() if it.is_recorded and it.is_in(view)]
+    if sort != "start":
+        keys = tree.names if sort == "name" else -np.nan_to_num(COLUMNS[sort].of(tree))
+        rows.sort(key=keys.__getitem__)
 
-    def value(column: str, depth: int, row: _Row, caller: _Row | None) -> object:
+    def value(column: str, row: int, depth: int) -> object:
         if column == "region":
-            return "  " * min(depth, _DEEPEST_INDENT) + row.name + " (recursive)" * row.is_recursive
+            name = tree.names[row] + " (recursive)" * bool(tree.is_recursive[row])
+            return "  " * min(depth, _DEEPEST_INDENT) + name
         if column.endswith("percent"):
-            part = row.total_duration if percentage_mode == "coverage" else row.exclusive_duration
-            base = whole if column == "percent" else caller.total_duration if caller else 0
-            return round(100 * part / base, 2) if base else None
-        return len(row) if column == "ranks" else getattr(row, _COLUMNS[column][1])
+            share = QUANTITIES["own_" * is_own + column].at(tree, row)
+            return share and round(share, 2)
+        return COLUMNS[column].at(tree, row)
 
-    cells = [[value(column, *entry) for column in shown] for entry in outline]
+    cells = [[value(column, *entry) for column in shown] for entry in tree.walk(rows)]
     return table([_COLUMNS[column][0] for column in shown], cells)
 
 

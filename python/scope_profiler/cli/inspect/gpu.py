@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from rich.console import Console
 
-from ...analysis.gpu import gpu_regions
 from ...base.words import counted
+from ...measurements.gpu.data import gpu_regions
 from ..display import add_row, size_cell, stacked_table, text, time_cell
 from .view import Document, View, heading
 
 
 def describe(view: View) -> Document:
-    regions, ranks = gpu_regions(view.selection), set(view.selection.ranks)
+    regions, ranks = gpu_regions(view.selection.view), set(view.selection.ranks)
     return {
         "gpu_regions": [vars(region) for region in regions[: view.arguments.top]],
         "gpu_regions_left_out": max(len(regions) - view.arguments.top, 0),

@@ -11,7 +11,10 @@ import numpy as np
 
 from ... import _core
 from ...format.tables import Rows, Tables, described
+from ...model.arrays import Places
 from ...model.lanes import TASK_KINDS, awaited_ns
+from ...model.tree import Tree
+from ...model.view import View
 
 _SCOPE_WIDTH = {"thread": 0, "rank": 1, "socket": 2}
 
@@ -35,22 +38,12 @@ class _Values:
 
     def __init__(self, tables: Tables, kind: str) -> None:
         rows = getattr(tables, f"{kind}s")
-        self._path_count = len(tables.paths)
-        keys = self._keys_of(rows)
-        order = np.argsort(keys, kind="stable")
-        self._keys, self._ids, self._values = keys[order], rows[kind][order], rows["value"][order]
+        self._places, self._ids, self._values = Places(rows), rows[kind], rows["value"]
         self.names = described(getattr(tables, f"{kind}_names"))
-
-    def _keys_of(self, rows: Rows) -> Rows:
-        keys: Rows = rows["lane"].astype(np.int64) * self._path_count + rows["path"]
-        return keys
 
     def find(self, stats: Rows) -> tuple[Rows, Rows, Rows]:
         """For each value of these rows: its row in `stats`, its id, and the value."""
-        firsts = np.searchsorted(self._keys, self._keys_of(stats))
-        counts = np.searchsorted(self._keys, self._keys_of(stats), side="right") - firsts
-        places = np.repeat(np.arange(len(stats)), counts)
-        rows = np.arange(len(places)) + (firsts - np.cumsum(counts) + counts)[places]
+        places, rows = self._places.find(stats["lane"], stats["path"])
         return places, self._ids[rows], self._values[rows]
 
     def sums(self, stats: Rows) -> list[Sum]:
@@ -76,8 +69,8 @@ def widest(sums: list[Sum]) -> dict[str, tuple[float, str]]:
 
 
 class Counters:
-    def __init__(self, tables: Tables) -> None:
-        self._tables = tables
+    def __init__(self, tree: Tree) -> None:
+        self._tables = tables = tree.tables
         self._counts, self._metrics = _Values(tables, "counter"), _Values(tables, "metric")
 
     def sums(self, stats: Rows) -> list[Sum]:
@@ -87,18 +80,22 @@ class Counters:
         return {name: total for name, (total, _) in widest(self.sums(stats)).items()}
 
     def metrics(self, stats: Rows) -> dict[str, float]:
-        """Over several rows, the formulas are evaluated anew on the summed counts."""
-        if len(stats) == 1:
-            return {part.name: part.value for part in self._metrics.sums(stats)}
-        return self._derive_all(stats, is_short=False)
+        """Over several rows, the formulas are evaluated anew on the summed counts.
 
-    def shown_metrics(self, stats: Rows) -> dict[str, float]:
-        """As in the summary, very short calls have no `summed_time`, and so no CPU utilisation:
-        their counts also cover a part of their own reading, which their time does not."""
+        Very short calls have no `summed_time`, and so no CPU utilisation: their counts also cover a
+        part of their own reading, which their time does not.
+        """
         cost_ns = self._tables.metadata.get("event_cost_ns", 0)
-        if stats["total_ns"].sum() < 4 * cost_ns * stats["calls"].sum():
-            return self._derive_all(stats, is_short=True)
-        return self.metrics(stats)
+        is_short = self._counted_ns(stats).sum() < 4 * cost_ns * stats["calls"].sum()
+        if len(stats) == 1 and not is_short:
+            return self.stored_metrics(stats)
+        return self._derive_all(stats, is_short)
+
+    def stored_metrics(self, row: Rows) -> dict[str, float]:
+        """What the file has for one lane and path."""
+        return {part.name: part.value for part in self._metrics.sums(row)}
+
+    shown_metrics = metrics
 
     def _derive_all(self, stats: Rows, is_short: bool) -> dict[str, float]:
         sums = self.sums(stats)
@@ -137,10 +134,15 @@ class Counters:
         """A formula's `time`: the longest of the ranks and threads, which run side by side."""
         return float(self._runners_seconds(stats).max(initial=0))
 
+    def _counted_ns(self, stats: Rows) -> Rows:
+        """Counts cover only the calls that ended."""
+        completed: Rows = stats["total_ns"] - self._tables.open_ns(stats)
+        return completed
+
     def _runners_seconds(self, stats: Rows) -> Rows:
         """Of each rank and thread. A rank's tasks take turns, and count only while they run."""
         is_main = np.isin(self._tables.lanes["kind"][stats["lane"]], (b"main", *TASK_KINDS))
-        running = stats["total_ns"] - awaited_ns(self._tables, stats)
+        running = self._counted_ns(stats) - awaited_ns(self._tables, stats, self._tables.stats)
         _, runner = np.unique(
             np.where(is_main, -1 - stats["rank"], stats["lane"]), return_inverse=True
         )
@@ -152,3 +154,15 @@ class Counters:
         for row in self._tables.records("constants", "symbol", "value"):
             constants.setdefault(_group_of(row), {})[row["symbol"]] = row["value"]
         return constants
+
+
+def counters(view: View) -> Counters:
+    return view.tree.measured(Counters)
+
+
+def counts_of(view: View, region: str) -> dict[str, float]:
+    return counters(view).counts(view.outermost_rows_of(region))
+
+
+def metrics_of(view: View, region: str) -> dict[str, float]:
+    return counters(view).metrics(view.outermost_rows_of(region))

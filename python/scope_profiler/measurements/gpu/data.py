@@ -2,91 +2,120 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from ...format.tables import Rows, Tables, described
+from ...format.tables import Rows, described
+from ...model.arrays import Places
+from ...model.totals import Totals
+from ...model.tree import Tree
+from ...model.view import View
 
+_STATS = ("rank", "lane", "path", "calls", "total_ns", "min_ns", "max_ns")
 _PEAKS = ("memory_bytes", "peak_device_bytes", "peak_process_bytes")
+_DEVICE = ("rank", "device", "name", "uuid", "readings", "utilization", *_PEAKS)
 _SAMPLE = ("rank", "device", "start_ns", "utilization", "device_bytes", "process_bytes")
 
 
-class GpuTotal(NamedTuple):
-    """`total_ns` leaves out the inner calls of a recursion, which `all_levels_ns` has."""
-
-    calls: int
-    total_ns: float
-    all_levels_ns: float
-
-
 class GpuTimes:
-    """`stats` are rows of /stats, and `is_in_total` is by path."""
+    """`stats` has the device times in the shape of /stats, so that Totals can add them up."""
 
-    def __init__(self, tables: Tables, is_in_total: Rows) -> None:
-        self._tables = tables
-        self._is_in_total = is_in_total
-        self._stats = self._sorted(tables.gpu_stats)
+    def __init__(self, tree: Tree) -> None:
+        self._tables = tables = tree.tables
         # The files of the pure-Python package have a column of /events instead.
         self._is_in_events = "gpu_ns" in (tables.event_type.names or ())
-
-    def _keys(self, rows: Rows) -> Rows:
-        keys: Rows = rows["lane"].astype(np.int64) * len(self._tables.paths) + rows["path"]
-        return keys
-
-    def _sorted(self, rows: Rows) -> tuple[Rows, Rows]:
-        keys = self._keys(rows)
-        order = np.argsort(keys, kind="stable")
-        return keys[order], rows[order]
-
-    def _stats_of(self, stats: Rows) -> Rows:
-        keys, rows = self._stats
-        firsts = np.searchsorted(keys, wanted := self._keys(stats))
-        counts = np.searchsorted(keys, wanted, "right") - firsts
-        offsets = np.repeat(firsts - np.cumsum(counts) + counts, counts)
-        chosen: Rows = rows[offsets + np.arange(len(offsets))]
-        return chosen
-
-    def total(self, stats: Rows) -> GpuTotal | None:
-        rows = self._stats_of(stats) if len(self._stats[0]) else self._stats[1]
-        calls, times, paths = int(rows["calls"].sum()), rows["total_ns"], rows["path"]
+        stored = tables.linked("gpu_stats", *_STATS)
+        self.stats = np.zeros(len(stored), tables.stats.dtype)
+        for column in _STATS:
+            self.stats[column] = stored[column]
         if self._is_in_events:
-            places = stats[["lane", "path"]].tolist()
-            events = np.concatenate([self._tables.events(*place) for place in places])
-            events = events[events["gpu_ns"] >= 0]
-            calls += len(events)
-            times, paths = np.append(times, events["gpu_ns"]), np.append(paths, events["path"])
-        if not calls:
-            return None
-        outermost = times[self._is_in_total[paths]]
-        return GpuTotal(calls, float(outermost.sum(dtype=float)), float(times.sum(dtype=float)))
+            self.stats = np.append(self.stats, self._stats_of_events())
+        self.stats = self.stats[self.stats["calls"] > 0]
+        self.places = Places(self.stats)
+
+    def _stats_of_events(self) -> Rows:
+        stats: Rows = self._tables.stats.copy()
+        for row in stats:
+            times = self._tables.events(row["lane"], row["path"])["gpu_ns"]
+            row["calls"], row["open_calls"] = len(times := times[times >= 0]), 0
+            if len(times):
+                row["total_ns"], row["min_ns"], row["max_ns"] = times.sum(), min(times), max(times)
+        return stats
 
     @cached_property
-    def _events(self) -> tuple[Rows, Rows] | None:
-        if not len(self._stats[0]) or self._tables.kept:
-            return None
-        rows = self._tables.optional("gpu_events", "lane", "path", "start_ns", "gpu_ns")
-        return None if rows is None else self._sorted(rows[np.argsort(rows["start_ns"])])
+    def _events(self) -> tuple[Rows, Places]:
+        columns = ("lane", "path", "start_ns", "gpu_ns")
+        rows = self._tables.linked("" if self._tables.is_summary else "gpu_events", *columns)
+        rows = rows[np.argsort(rows["start_ns"])]
+        return rows, Places(rows)
 
     def of_starts(self, lane: int, path: int, starts_ns: Rows) -> Rows:
         """For the calls that start then, as the file counts: nanoseconds, or -1."""
-        keys, rows = self._events or (np.zeros(0, int),) * 2
-        key = lane * len(self._tables.paths) + path
-        if not len(rows := rows[slice(*np.searchsorted(keys, [key, key + 1]))]):
+        rows, places = self._events
+        if not len(own := places.at(lane, path)):
             return np.full(len(starts_ns), -1)
-        found = rows[np.minimum(np.searchsorted(rows["start_ns"], starts_ns), len(rows) - 1)]
+        at = np.searchsorted(rows["start_ns"][own], starts_ns)
+        found = rows[own[np.minimum(at, len(own) - 1)]]
         return np.where(found["start_ns"] == starts_ns, found["gpu_ns"], -1)
 
     def of_calls(self, lane: int, path: int) -> Rows:
-        """Likewise for the events of one path."""
+        """For each event of one path: nanoseconds, or -1."""
         events = self._tables.events(lane, path)
         times = self.of_starts(lane, path, events["start_ns"] - self._tables.origin_ns)
         return np.where(times >= 0, times, events["gpu_ns"]) if self._is_in_events else times
 
 
-def _is_kept(tables: Tables, rank: int) -> bool:
-    return not tables.kept or tables.kept[1] is None or rank in tables.kept[1]
+def gpu_times(view: View) -> GpuTimes:
+    return view.tree.measured(GpuTimes)
+
+
+def has_gpu_times(view: View) -> bool:
+    return len(gpu_times(view).stats) > 0
+
+
+def on_gpu(host: Totals) -> Totals:
+    """The same rows, of the calls that have a GPU time and by that time."""
+    if on_gpu not in host.cache:
+        times = host.tree.measured(GpuTimes)
+        stats = host.stats if len(times.stats) else host.stats[:0]
+        _, rows = times.places.find(stats["lane"], stats["path"])
+        host.cache[on_gpu] = host.over(times.stats[rows])
+    device: Totals = host.cache[on_gpu]
+    return device
+
+
+@dataclass(frozen=True)
+class GpuRegion:
+    """`calls` were timed on the GPU, of `host_calls` in all. Totals are sums over the ranks.
+
+    `rank_*` are of the totals of the `ranks` that have a GPU time.
+    """
+
+    name: str
+    ranks: int
+    calls: int
+    host_calls: int
+    host_seconds: float
+    total_seconds: float
+    avg_seconds: float
+    min_seconds: float
+    max_seconds: float
+    rank_mean_seconds: float
+    rank_max_seconds: float
+    slowest_rank: int
+
+
+def gpu_regions(view: View) -> list[GpuRegion]:
+    """The longest on the GPU first."""
+    host, gpu = view.regions, on_gpu(view.regions)
+    columns = [gpu.ranks, gpu.calls, host.calls, host.total, gpu.total, gpu.avg, gpu.min, gpu.max]
+    columns += [gpu.rank_mean, gpu.rank_max, np.nan_to_num(gpu.slowest_rank).astype(int)]
+    rows = zip(host.names, *(column.tolist() for column in columns), strict=True)
+    timed = (region for row in rows if (region := GpuRegion(*row)).calls)
+    return sorted(timed, key=lambda region: -region.total_seconds)
 
 
 def _device(parts: list[dict[str, Any]]) -> dict[str, Any]:
@@ -102,18 +131,19 @@ def _device(parts: list[dict[str, Any]]) -> dict[str, Any]:
     )
 
 
-def devices(tables: Tables) -> list[dict[str, Any]]:
+def devices(view: View) -> list[dict[str, Any]]:
+    """For each rank and GPU that it used: its utilisation and memory. Unknown is None."""
     parts: dict[tuple[int, int, str], list[dict[str, Any]]] = {}
-    for row in described(tables.gpu_devices):
-        if _is_kept(tables, row["rank"]):
-            parts.setdefault((row["rank"], row["device"], row["uuid"]), []).append(row)
+    for row in described(view.of_ranks(view.tables.linked("gpu_devices", *_DEVICE))):
+        parts.setdefault((row["rank"], row["device"], row["uuid"]), []).append(row)
     return [_device(parts[key]) for key in sorted(parts)]
 
 
-def samples(tables: Tables | None, rank: int | None) -> Rows:
-    rows = tables.optional("gpu_samples", *_SAMPLE) if tables and not tables.kept else None
+def samples(view: View) -> Rows:
+    """The devices' readings over time, by rank, device and start."""
+    rows = None if view.tables.is_summary else view.tables.optional("gpu_samples", *_SAMPLE)
     if rows is None:
         return np.zeros(0, [(name, "f8" if name == "utilization" else "i8") for name in _SAMPLE])
-    rows = rows if rank is None else rows[rows["rank"] == rank]
+    rows = rows[np.isin(rows["rank"], view.ranks)]
     ordered: Rows = rows[np.lexsort((rows["start_ns"], rows["device"], rows["rank"]))]
     return ordered

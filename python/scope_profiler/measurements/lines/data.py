@@ -6,20 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from ...format.tables import Rows, Tables, damage_reported, plain
+from ...format.tables import Rows, damage_reported, plain
+from ...model.view import View
 
 Function = tuple[str, str, str, int]  # region, file, name and first line
 
 _MOST_LINES = 1_000_000
 
 
-def line_profile(tables: Tables) -> dict[int, list[dict[str, Any]]]:
+def line_profile(view: View) -> dict[int, list[dict[str, Any]]]:
     """Adds up the processes of a rank, and the checkpoints of a run."""
+    tables = view.tables
     lines, source_lines = tables.optional("lines"), tables.optional("source_lines")
     if lines is None or source_lines is None:
         return {}
     with damage_reported(tables.source.path):
-        return _by_rank(lines, source_lines)
+        return _by_rank(view.of_ranks(lines), source_lines)
 
 
 def _by_rank(lines: Rows, source_lines: Rows) -> dict[int, list[dict[str, Any]]]:

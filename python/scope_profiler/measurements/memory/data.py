@@ -11,9 +11,11 @@ import numpy as np
 
 from ...format.tables import Rows
 from ...model.stacks import FileFilters, filter_rows, heaviest, narrowed
+from ...model.tree import Tree
+from ...model.view import View
 from . import sums as adding
 from .records import MemoryFigures, MemoryStack, MemoryUse, ProcessMemory, checked_metric
-from .tables import MemoryTables
+from .tables import MemoryTables, read_memory
 
 if TYPE_CHECKING:
     from ...base.filters import Patterns, Ranks
@@ -27,12 +29,6 @@ class Memory:
     _chosen: Rows = field(default_factory=lambda: np.zeros(0, int))  # rows of /memory
     ranks: list[int] = field(default_factory=list)
     _files: FileFilters = ((), ())
-
-    @staticmethod
-    def of(file: MemoryTables) -> Memory:
-        ranks = np.unique(file.lives.rank).tolist()
-        memory = Memory(file, np.arange(len(file.rows)), ranks)
-        return memory.select(ranks=file.tables.kept[1]) if file.tables.kept else memory
 
     def __bool__(self) -> bool:
         return bool(self.ranks)
@@ -192,3 +188,17 @@ class Memory:
                 allocated, allocations, peak, at_peak, unfreed, error, round(leaked), *growth
             )
         return figures
+
+
+def memory(view: View) -> Memory:
+    """What was allocated inside the view's regions, on its ranks."""
+    found = view.tree.measured(_read)
+    for include, exclude in view.filters:
+        found = found.select(include, exclude)
+    return found if view.has_all_ranks else found.select(ranks=view.ranks)
+
+
+def _read(tree: Tree) -> Memory:
+    if not (file := read_memory(tree)):
+        return Memory()
+    return Memory(file, np.arange(len(file.rows)), np.unique(file.lives.rank).tolist())

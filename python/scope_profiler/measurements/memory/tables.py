@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from functools import cached_property
 
 import numpy as np
 
 from ...format.tables import Rows, Tables, checked, damage_reported
 from ...model.stacks import Stacks, line_key
+from ...model.tree import Tree
 from . import sums as adding
 from .records import ProcessMemory
 
@@ -27,12 +28,13 @@ _OF_PROCESS = (
 )
 
 
-def read_memory(tables: Tables, get_stacks: Callable[[], Stacks | None]) -> MemoryTables | None:
+def read_memory(tree: Tree) -> MemoryTables | None:
+    tables = tree.tables
     processes = tables.optional("memory_processes", "process", *_OF_PROCESS)
-    if processes is None or not len(processes) or (stacks := get_stacks()) is None:
+    if processes is None or not len(processes):
         return None
     with damage_reported(tables.source.path):
-        return MemoryTables(tables, stacks, processes)
+        return MemoryTables(tables, tree.stacks, processes)
 
 
 class MemoryTables:

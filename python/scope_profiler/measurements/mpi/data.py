@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import h5py
 import numpy as np
 
-from ...format.tables import Rows, Tables, damage_reported, plain
-
-if TYPE_CHECKING:
-    from ...format.snapshots import Source
+from ...format.tables import Rows, Tables, damage_reported, opened, plain
+from ...model.tree import Tree
+from ...model.view import View
 
 KINDS = ("send", "receive", "collective", "put", "get", "read", "write")
 _IDS = ("rank", "lane", "path", "end_path", "peer", "tag", "communicator")
@@ -23,14 +20,8 @@ _MESSAGE = np.dtype(
 )
 
 
-@contextmanager
-def _opened(source: Source) -> Iterator[h5py.File]:
-    with source.open() as stream, damage_reported(source.path), h5py.File(stream) as h5:
-        yield h5
-
-
 def _rows(tables: Tables, name: str, *columns: str) -> list[tuple[Any, ...]]:
-    with _opened(tables.source) as h5:
+    with opened(tables.source) as h5:
         return h5[name][()][list(columns)].tolist() if name in h5 else []
 
 
@@ -50,10 +41,9 @@ def _read_messages(h5: h5py.File, rank: int | None) -> Rows:
     return rows
 
 
-def messages(tables: Tables | None, rank: int | None) -> Rows:
-    if not tables:
-        return np.zeros(0, _MESSAGE)
-    with _opened(tables.source) as h5:
+def messages(view: View, rank: int | None = None) -> Rows:
+    """Of one rank, or of all that the profile has."""
+    with opened(view.tables.source) as h5:
         return _read_messages(h5, rank)
 
 
@@ -71,19 +61,33 @@ def communicators(tables: Tables) -> list[dict[str, Any]]:
         ]
 
 
-def matrix(tables: Tables) -> dict[tuple[int, int], tuple[int, int]]:
+def matrix(view: View) -> dict[tuple[int, int], tuple[int, int]]:
+    """(messages, bytes) by (sender, receiver), of all ranks."""
     pairs: dict[tuple[int, int], tuple[int, int]] = {}
     columns = ("sender", "receiver", "messages", "bytes")
-    for sender, receiver, count, size in _rows(tables, "message_matrix", *columns):
+    for sender, receiver, count, size in _rows(view.tables, "message_matrix", *columns):
         earlier = pairs.get((sender, receiver), (0, 0))
         pairs[sender, receiver] = earlier[0] + count, earlier[1] + size
     return pairs
 
 
-def sizes(tables: Tables, rank: int | None) -> dict[tuple[int, int], int]:
+def sizes(view: View) -> dict[tuple[int, int], int]:
+    """The number of sends by their range of bytes."""
     counts: Counter[tuple[int, int]] = Counter()
+    ranks = set(view.ranks)
     columns = ("rank", "min_bytes", "max_bytes", "messages")
-    for sender, least, most, count in _rows(tables, "message_sizes", *columns):
-        if rank in (None, sender):
+    for sender, least, most, count in _rows(view.tables, "message_sizes", *columns):
+        if sender in ranks:
             counts[least, most] += count
     return dict(sorted(counts.items()))
+
+
+def traffic(tree: Tree, stats: Rows) -> dict[str, int]:
+    """The sums of /mpi_stats over these rows of /stats and all below them, where they are not 0."""
+    is_inside = np.isin(range(len(tree.parent_of) + 1), stats["path"]).tolist()
+    for path, parent in enumerate(tree.parent_of.tolist()):
+        is_inside[path] |= is_inside[parent]
+    rows = tree.tables.mpi_stats
+    rows = rows[np.array(is_inside)[rows["path"]] & np.isin(rows["lane"], stats["lane"])]
+    columns = (name for name in rows.dtype.names if name not in ("rank", "lane", "path"))
+    return {name: total for name in columns if (total := int(rows[name].sum()))}

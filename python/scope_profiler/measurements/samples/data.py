@@ -10,6 +10,8 @@ import numpy as np
 
 from ...format.tables import Rows, Tables, checked, damage_reported
 from ...model.stacks import FileFilters, Frame, Stacks, filter_rows, heaviest, line_key, narrowed
+from ...model.tree import Tree
+from ...model.view import View
 
 if TYPE_CHECKING:
     from ...base.filters import Patterns, Ranks
@@ -84,16 +86,23 @@ class SampledStack:
         return self.python_time + self.native_time + self.system_time
 
 
-def read_samples(tables: Tables | None, stacks: Stacks | None) -> Samples:
-    rows = tables.optional("samples", *_COLUMNS) if tables else None
-    if tables is None or stacks is None or rows is None:
-        return Samples(tables, stacks, np.zeros(0, [(name, "i8") for name in _COLUMNS]), [])
+def samples(view: View) -> Samples:
+    """Those inside the view's regions, on its ranks."""
+    found = view.tree.measured(_read)
+    for include, exclude in view.filters:
+        found = found.select(include, exclude)
+    return found if view.has_all_ranks else found.select(ranks=view.ranks)
+
+
+def _read(tree: Tree) -> Samples:
+    tables = tree.tables
+    if (rows := tables.optional("samples", *_COLUMNS)) is None:
+        rows = np.zeros(0, [(name, "i8") for name in _COLUMNS])
     with damage_reported(tables.source.path):
         checked(rows, "samples", rank=len(tables.rank_info))
-        checked(rows, "samples", -1, path=len(tables.paths), stack=len(stacks))
+        checked(rows, "samples", -1, path=len(tables.paths), stack=len(tree.stacks))
     rows = rows[_nanoseconds(rows) > 0]
-    samples = Samples(tables, stacks, rows, np.unique(rows["rank"]).tolist())
-    return samples.select(ranks=tables.kept[1]) if tables.kept else samples
+    return Samples(tables, tree.stacks, rows, np.unique(rows["rank"]).tolist())
 
 
 def _nanoseconds(rows: Rows) -> Rows:
@@ -109,8 +118,8 @@ def _function_key(frame: Frame) -> Hashable:
 class Samples:
     """False if there are none. `rows` are those of /samples, and `ranks` the ranks that count."""
 
-    _tables: Tables | None
-    _stacks: Stacks | None
+    _tables: Tables
+    _stacks: Stacks
     rows: Rows
     ranks: list[int]
     _files: FileFilters = ((), ())
@@ -143,8 +152,6 @@ class Samples:
         `files` and `exclude_files` are parts of paths, or globs. Time goes to the innermost frame
         that they allow.
         """
-        if not self._tables:
-            return self
         is_kept, kept = filter_rows(self._tables, self.rows, self.ranks, include, exclude, ranks)
         filters = narrowed(self._files, files, exclude_files)
         return replace(self, rows=self.rows[is_kept], ranks=kept, _files=filters)
@@ -155,7 +162,7 @@ class Samples:
 
     def lines(self, top: int | None = None, threshold: float = 0.0) -> list[HotSpot]:
         """The lines that the time is charged to, hottest first, down to `threshold` percent."""
-        if not self._stacks or not self:
+        if not self:
             return []
         charged = self._stacks.charged(*self._files)
         return self._spots(charged, self._numbered(line_key), top, threshold)
@@ -164,7 +171,7 @@ class Samples:
         self, top: int | None = None, threshold: float = 0.0, inclusive: bool = False
     ) -> list[HotSpot]:
         """The functions by their own time, or with `inclusive` by that and their callees'."""
-        if not self._stacks or not self:
+        if not self:
             return []
         groups = self._numbered(_function_key)
         allowed = self._allowed_frames()
@@ -177,8 +184,6 @@ class Samples:
 
     def stacks(self) -> Iterator[SampledStack]:
         """Every row, in the order of ranks. Filters on files keep the stacks that pass them."""
-        if not self._stacks or not self._tables:
-            return
         names: dict[int, tuple[str, ...]] = {}
         walks: dict[int, tuple[Frame, ...]] = {}
         rows = self._charged_rows(self._stacks.charged(*self._files))
@@ -196,18 +201,15 @@ class Samples:
 
     def _numbered(self, key: Any) -> Rows:
         """For each frame, the first that has the same key."""
-        assert self._stacks
         firsts: dict[Hashable, int] = {}
         return np.array([firsts.setdefault(key(f), at) for at, f in enumerate(self._stacks.frames)])
 
     def _allowed_frames(self) -> list[bool]:
-        assert self._stacks
         wanted, unwanted = self._files
         frames = self._stacks.frames
         return [(not wanted or f.is_in(wanted)) and not f.is_in(unwanted) for f in frames]
 
     def _inclusive_ns(self, groups: Rows, allowed: list[bool]) -> Rows:
-        assert self._stacks
         stacks, index = np.unique(self.rows["stack"], return_inverse=True)
         totals, group_of = [0.0] * len(groups), groups.tolist()
         weights = np.bincount(index, _nanoseconds(self.rows)).tolist()
@@ -226,7 +228,6 @@ class Samples:
         by_inclusive: bool = False,
     ) -> list[HotSpot]:
         """`frames` has a frame for each stack, and `groups` a group for each frame."""
-        assert self._stacks
         rows = self._charged_rows(frames)
         group_of_row = groups[frames[rows["stack"]]]
         own_ns = np.bincount(group_of_row, _nanoseconds(rows), len(groups))
@@ -247,8 +248,6 @@ class Samples:
         ]
 
     def _spot(self, rows: Rows, group: int, frames: Rows, innermost: Rows) -> HotSpot:
-        assert self._stacks
-        assert self._tables
         weights, known = _nanoseconds(rows), self._stacks.frames
         by_rank = np.bincount(rows["rank"], weights, self.ranks[-1] + 1)[self.ranks] / 1e9
         python, native, system = (float(rows[part].sum(dtype=float)) / 1e9 for part in _PARTS)

@@ -148,7 +148,7 @@ class _Outline:
         stats = selection.stats[selection.calls > 0]
         for row, own in selection.tree.split(stats, self._row_of[stats["path"]]):
             if row >= 0 and self.regions[row] != _FOLDED:
-                seconds[row] = getattr(MPIRegion(selection.tree, own), member)
+                seconds[row] = getattr(MPIRegion(selection.view.regions.alone(0, own), 0), member)
         return seconds
 
     def walk(self, sort: str) -> Iterator[tuple[int, int]]:

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ....analysis.gpu import GpuRegion, gpu_regions
 from ....analysis.selection import Selection
 from ....base.words import size
 from ....format.tables import Rows
+from ....measurements.gpu.data import GpuRegion, gpu_regions
 from ....model.arrays import sum_by
 from ..blocks import Cell, Chart, Custom, Heading, Section, Table, count, duration, number
 from ..figures import axis, figure, heatmap, named_axis
@@ -116,10 +116,10 @@ def _chart(run: Run, devices: list[dict[str, Any]]) -> list[Chart]:
 
 def gpu(run: Run) -> Section | None:
     options, tables = run.options, run.selection.tables
-    if not len(tables.gpu_stats) and not len(tables.gpu_devices):
+    if not tables.sizes.get("gpu_stats") and not tables.sizes.get("gpu_devices"):
         return None
     selection = Selection(run.results, options.include, options.exclude, options.ranks)
-    regions, ranks = gpu_regions(selection), set(selection.ranks)
+    regions, ranks = gpu_regions(selection.view), set(selection.ranks)
     devices = [device for device in run.results.gpu_devices if device["rank"] in ranks]
     notes = [f"The {_MOST_ROWS} longest regions are listed."] * (len(regions) > _MOST_ROWS)
     if len(devices) > _MOST_LINES:

@@ -1,0 +1,116 @@
+"""The statistics that need every call: percentiles and the like, in one pass and bounded memory."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..format.tables import Rows
+from .arrays import Groups, sum_by
+
+_MOST_BINS = 1 << 20
+_FRACTION_BITS = 52  # of a float64
+_EXPONENT_BITS = 6  # enough for any number of nanoseconds
+_ROUNDED_BITS = 13
+_ONE = np.float64(1).view(np.int64)
+
+
+@dataclass(frozen=True)
+class Durations:
+    """Seconds by row, and NaN for a row of which the timeline lacks a call.
+
+    `first` starts first, and `last` ends last. The percentiles are off by the fraction `error` at
+    most; 0 means exact.
+    """
+
+    first: Rows
+    last: Rows
+    std: Rows
+    p50: Rows
+    p95: Rows
+    p99: Rows
+    error: float
+
+
+class _Histogram:
+    """Counts each region's distinct durations. If there are too many, it rounds them."""
+
+    def __init__(self, region_count: int) -> None:
+        self._bits = min(63 - _EXPONENT_BITS - region_count.bit_length(), _FRACTION_BITS)
+        self._parts: list[tuple[Rows, Rows]] = [(np.zeros(0, int), np.zeros(0, int))]
+        self.error = 0.0
+
+    def add(self, regions: Rows, nanoseconds: Rows) -> None:
+        # The bits of a positive float rise with it, and the leading ones are a logarithmic bin.
+        bins = ((nanoseconds + 1.0).view(np.int64) - _ONE) >> (_FRACTION_BITS - self._bits)
+        keys = regions << (_EXPONENT_BITS + self._bits) | bins
+        self._parts.append(np.unique(keys, return_counts=True))
+        if sum(len(keys) for keys, _ in self._parts) > 2 * _MOST_BINS:
+            self.settle()
+
+    def _merge(self, dropped_bits: int) -> None:
+        keys, counts = map(np.concatenate, zip(*self._parts, strict=True))
+        groups = Groups(keys >> dropped_bits)
+        self._parts = [(groups.keys, groups.sum(counts).astype(int))]
+        self._bits -= dropped_bits
+
+    def settle(self) -> None:
+        self._merge(0)
+        while len(self._parts[0][0]) > _MOST_BINS and self._bits:
+            self._merge(max(self._bits - _ROUNDED_BITS, 1))
+            self.error = 2.0**-self._bits
+
+    def percentiles(self, region: int, percents: Rows) -> Rows:
+        """After settle(). Between two calls it interpolates, as numpy does."""
+        ((keys, counts),) = self._parts
+        shift = _EXPONENT_BITS + self._bits
+        rows = slice(*np.searchsorted(keys, [region << shift, region + 1 << shift]))
+        bins = keys[rows] - (region << shift)
+        values = ((bins << (_FRACTION_BITS - self._bits)) + _ONE).view(np.float64) - 1
+        ends = np.cumsum(counts[rows])
+        place = percents / 100 * (ends[-1] - 1)
+        low, high = values[np.searchsorted(ends, [np.floor(place), np.ceil(place)], "right")]
+        between: Rows = low + (high - low) * (place % 1)
+        return between
+
+
+class DurationTally:
+    """Arrays are nanoseconds by row. The means are known from the statistics."""
+
+    def __init__(self, means: Rows) -> None:
+        self._means = means
+        self.calls, self.squares = np.zeros((2, len(means)))
+        self.histogram = _Histogram(len(means))
+        self.first, self.last = np.zeros((2, len(means)))
+        self._earliness, self._lateness = np.full((2, len(means)), -np.inf)
+
+    def add(self, regions: Rows, events: Rows) -> None:
+        """`regions` has the row of each event, or -1."""
+        if not (is_kept := regions >= 0).all():
+            regions, events = regions[is_kept], events[is_kept]
+        if not len(events):
+            return
+        nanoseconds, count = np.maximum(events["duration_ns"], 0), len(self._means)
+        self.calls += np.bincount(regions, minlength=count)
+        self.squares += sum_by(regions, (nanoseconds - self._means[regions]) ** 2, count)
+        self.histogram.add(regions, nanoseconds)
+        groups, starts = Groups(regions), np.ascontiguousarray(events["start_ns"])
+        for best, kept, scores in (
+            (self._earliness, self.first, -starts),
+            (self._lateness, self.last, starts + nanoseconds),
+        ):
+            rows = groups.argmax(scores)
+            rows = rows[scores[rows] > best[groups.keys]]
+            best[regions[rows]], kept[regions[rows]] = scores[rows], nanoseconds[rows]
+
+    def durations(self, calls: Rows, shortest_seconds: Rows) -> Durations:
+        self.histogram.settle()
+        values = np.full((6, len(calls)), np.nan)
+        for row in np.flatnonzero((self.calls == calls) & (calls > 0)).tolist():
+            percentiles = self.histogram.percentiles(row, np.array([50, 95, 99]))
+            deviation = np.sqrt(self.squares[row] / calls[row])
+            values[:, row] = self.first[row], self.last[row], deviation, *percentiles
+        first, last, std = values[:3] / 1e9
+        p50, p95, p99 = np.maximum(values[3:] / 1e9, shortest_seconds)
+        return Durations(first, last, std, p50, p95, p99, self.histogram.error)
