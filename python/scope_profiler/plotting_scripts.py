@@ -1,4 +1,4 @@
-"""The plots as functions. docs/plots.md describes them.
+"""The plots as functions. docs/report.md describes them.
 
 Each takes one run or several. With `return_fig` it returns matplotlib's figure and its array of
 axes, or plotly's figure. A profile that lacks the data is a ValueError that says why.

@@ -1,5 +1,9 @@
-/* Puts a node's monotonic clock on the job's time axis. docs/clock.md explains the bound.
- * Thread-safe. */
+/* Puts a node's monotonic clock on the job's time axis. Thread-safe.
+ *
+ * The map is the straight line through two comparisons with rank 0's clock. Between them it is no
+ * worse than they are, and outside them the bound grows with the distance. The bound assumes that
+ * clocks tick steadily: a cycle counter follows its crystal's temperature, and NTP bends the
+ * monotonic clock, through which a child process takes over its rank's line. */
 #ifndef SP_JOURNAL_ALIGNMENT_H
 #define SP_JOURNAL_ALIGNMENT_H
 

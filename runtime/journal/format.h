@@ -3,7 +3,15 @@
  * A process has two files. <name>.journal is mapped into it and is the recorder's memory: a header,
  * then blocks. <name>.events holds the event windows that filled up. A reader skips the types of
  * block that it does not know, and reserved bytes are 0, so both can be put to use without a new
- * version. docs/journal.md explains why a kill at any instruction leaves both readable. */
+ * version.
+ *
+ * A kill at any instruction leaves both files readable, because of the order of stores:
+ * - A block's size is stored first and its type last, and readers skip a block without a type.
+ * - A path's count and total time are one store, which decides whether the call happened. Its event
+ *   is stored before that and published after it, so a reader can recover an unpublished event.
+ * - A full window is appended to the events file with a sequence number and a checksum, and only
+ *   then reused. A torn append is ignored, because the window still has its events.
+ * - A message is counted in its totals, and then published in a window of its own. */
 #ifndef SP_JOURNAL_FORMAT_H
 #define SP_JOURNAL_FORMAT_H
 

@@ -1,7 +1,7 @@
 /* One rank, as its journals tell it: what the writer and every other consumer read.
  *
  * The rank may be finished, dead or running. Times are nanoseconds; instants count from the Unix
- * epoch, on the job's time axis (docs/clock.md). Strings are as the application gave them, so
+ * epoch, on the job's time axis (alignment.h). Strings are as the application gave them, so
  * perhaps not UTF-8. Everything belongs to the sp_rank. No file stays open. Not thread-safe, not
  * collective. */
 #ifndef SP_JOURNAL_RANK_H

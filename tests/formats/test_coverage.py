@@ -100,8 +100,6 @@ def test_every_type_of_block_and_state_of_a_journal_is_stored():
     assert {types[kind] for kind in found} == set(types.values())
     found = {struct.unpack_from("I", path.read_bytes(), STATE_OFFSET)[0] for path in JOURNALS}
     assert {states[state] for state in found} == set(states.values())
-    names = {name.removeprefix("SP_BLOCK_") for name in types.values()}
-    assert names <= quoted_in(SOURCE / "docs/journal.md")
 
 
 def test_every_kind_of_chunk_is_stored():
@@ -131,10 +129,9 @@ def marks_in_the_source():
     return {*fixed.values(), *numbered, "merging", "switched-on", "switched-off"}
 
 
-def test_every_mark_is_stored_and_in_the_manual():
+def test_every_mark_is_stored():
     marks = marks_in_the_source()
     runs = STORED.glob("[0-9]*/*.journal/*")
     files = {path.name for run in runs for path in run.rglob("*") if not path.is_dir()}
     found = {re.sub(r"-\d+$", "-", name) for name in files if "." not in name} - {"manifest"}
     assert found == marks - MARKS_OF_THE_LIVING and marks >= MARKS_OF_THE_LIVING
-    assert marks <= quoted_in(SOURCE / "docs/journal.md")

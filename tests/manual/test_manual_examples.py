@@ -1,6 +1,7 @@
 """Runs every fenced block of the README and docs/, as it stands there.
 
 A block's language says how. Only `text`, which is for output, and those of NOT_RUN do not run.
+The tutorial's blocks build on each other, so test_tutorial.py runs those.
 """
 
 import contextlib
@@ -28,40 +29,28 @@ from support.stand_ins import HOLD, StandIns
 NOT_RUN = {
     "README.md: examples/quickstart.sh": "installs packages; tests/fresh-debian.sh runs it",
     "README.md: tests/run.sh": "is what runs this test",
+    "architecture.md: make -C build install": "runs other tests",
     "cluster.md: scope-profiler sbatch hybrid": "needs larger nodes than the tests' cluster has",
     "cluster.md: srun --mpi=pmix -n 4 --scope": "needs the site's plugin; see test_spank.py",
-    "containers.md: mpirun -n 4 apptainer": "needs a container",
-    "containers.md: P=/apps": "needs a container",
-    "containers.md: apptainer exec": "needs a container",
-    "control.md: srun --overlap": "needs a job on eight nodes",
     "counters.md: likwid-perfctr": "needs hardware counters",
     "gpu.md: srun scope-launch --gpu": "needs Nsight Systems",
     "gpu.md: sp_begin_on_stream": "needs nvcc",
     "gpu.md: export SP_TEST_TORCH_PYTHON": "needs a GPU",
-    "history.md: install -d": "needs root, and writes outside the test's folder",
-    "architecture.md: make -C build install": "runs other tests",
     "install.md: python3 -m venv": "builds everything again; see test_packaging.py",
     "install.md: python -m pip install --config": "downloads packages; see test_packaging.py",
     "install.md: ./autogen.sh": "builds everything again; see test_release.py",
-    "install.md: make install-python": "changes the installation; `each_python` does it to a copy",
     "install.md: spack repo add": "needs Spack",
-    "install.md: scope-profiler doctor": "is a long job; see test_doctor.py",
-    "mpi.md: apt-get install": "needs root; see test_mpich.py",
+    "launch.md: mpirun -n 4 apptainer": "needs a container",
     "performance.md: ./setup.sh": "is a long job",
-    "plots.md: srun scope-launch --group MEM_DP": "needs hardware counters",
-    "site.md: ./autogen.sh": "builds everything again; see test_release.py",
-    "watch.md: srun --jobid": "needs the running job 4711",
+    "recovery.md: srun --overlap": "needs a job on eight nodes",
+    "site.md: install -d": "needs root, and writes outside the test's folder",
+    "troubleshooting.md: scope-profiler doctor": "is a long job; see test_doctor.py",
 }
 
 # What a page's Python leaves to the reader, besides `import scope_profiler as sp`.
 GIVEN = {
-    "benchmark.md": """
-from scope_profiler.benchmark import load_config, run_benchmark
-run_benchmark(load_config("solver.toml"), "before")""",
     "gpu.md": "model, batch = sum, [1, 2]",
-    "report.md": "baseline, results = sp.load('n1.h5'), sp.load('n4.h5')",
-    "selection.md": "advance, grid = list, range(64); sp.setup(output=None)",
-    "tracing.md": "def solve(): ...\ndef hot_loop(): ...",
+    "python.md": "def hot_loop(): ...",
 }
 
 # The compiler, the file, what is left to the reader, and the rest of the program.
@@ -80,7 +69,8 @@ def is_run(block):
 
 
 def each_block(*languages):
-    return pytest.mark.parametrize("block", list(filter(is_run, blocks(*languages))), ids=str)
+    alone = [it for it in blocks(*languages) if is_run(it) and it.page != manual.TUTORIAL]
+    return pytest.mark.parametrize("block", alone, ids=str)
 
 
 @pytest.fixture(scope="module")

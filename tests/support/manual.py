@@ -9,6 +9,7 @@ from support.harness import SOURCE
 
 README = SOURCE / "README.md"
 PAGES = [README, *sorted(SOURCE.glob("docs/*.md"))]
+TUTORIAL = "tutorial.md"
 
 _FENCED = re.compile(r"^( *)(```+|~~~+)(.*?)\n(.*?)^\1\2\n", re.MULTILINE | re.DOTALL)
 _SPAN = re.compile(r"`([^`]+)`")

@@ -37,7 +37,6 @@ for _ in range(3):
 """
 _SOURCES = {
     "app.py": _SCRIPT,
-    "train.py": _SCRIPT,
     "package/main.py": _SCRIPT,
     "test_app.py": "def test_solve():\n    assert sum(range(4)) == 6\n",
     "app.c": '#include <scope_profiler.h>\nint main(void) { return sp_region("solve") < 0; }\n',
@@ -46,7 +45,7 @@ _SOURCES = {
 }
 # Copies of one real job, with samples and memory.
 _PROFILES = ("profile", "profiling_data", "n1", "n4", "baseline", "candidate")
-_PROFILES += ("sweep/1", "runs/1", "runs/2", "baseline/1", "baseline/2")
+_PROFILES += ("runs/1", "runs/2", "baseline/1", "baseline/2")
 HOLD = "hold"  # ./app does not end while this file exists
 
 

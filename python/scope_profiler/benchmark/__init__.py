@@ -1,4 +1,4 @@
-"""Repeated runs from a TOML file, and a verdict on a change. See docs/benchmark.md."""
+"""Repeated runs from a TOML file, and a verdict on a change. See docs/compare.md."""
 
 from .config import BenchmarkConfig, BenchmarkError, load_config
 from .runs import run_benchmark

@@ -1,1 +1,1 @@
-"""Writes profiles in other tools' formats. docs/export.md describes them."""
+"""Writes profiles in other tools' formats. docs/report.md describes them."""

@@ -1,4 +1,4 @@
-"""`%load_ext scope_profiler.ipython_magics`. docs/notebooks.md describes the magics."""
+"""`%load_ext scope_profiler.ipython_magics`. docs/tools.md describes the magics."""
 
 from __future__ import annotations
 

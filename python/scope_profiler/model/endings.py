@@ -27,7 +27,7 @@ def rank_states(info: Rows) -> Rows:
 
 
 def run_state(info: Rows) -> str:
-    """`finished`, `failed`, `unfinished` or `partial`, as docs/history.md has them."""
+    """`finished`, `failed`, `unfinished` or `partial`, as docs/compare.md has them."""
     states = rank_states(info)
     is_cut_off = (states == b"unfinished") & ~has_failed(info)
     if is_cut_off.any() and b"failed" not in states.tolist():

@@ -1,4 +1,4 @@
-"""The threads and tasks of a profile, from /lanes. docs/concurrency.md describes them."""
+"""The threads and tasks of a profile, from /lanes. docs/python.md describes them."""
 
 from __future__ import annotations
 
