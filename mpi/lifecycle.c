@@ -23,6 +23,7 @@ static bool enter(void (*const *hook)(void))
 static void open_gate(void *context)
 {
     (void)context;
+    SP_LINKED_OWN_WORK_SCOPE;
     if (sp_library.hook_wants_mpi_calls())
         sp_gate_open();
 }

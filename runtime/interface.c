@@ -18,8 +18,8 @@
 #include "runtime/modules/gpu/calls.h"
 #include "runtime/modules/gpu/process.h"
 #include "runtime/modules/sampling/sampler.h"
+#include "runtime/own_work.h"
 #include "runtime/record/regions.h"
-#include "runtime/record/shelter.h"
 #include "runtime/record/statistics.h"
 
 static struct sp_run *_Atomic initialized;
@@ -60,21 +60,15 @@ static void make_cold_call(void *context)
 static int call_cold(int (*work)(const char *text, int number), const char *text, int number)
 {
     struct cold_call call = {work, text, number, SP_ERR_NO_MEMORY};
-    struct sp_shelter shelter = sp_shelter_enter();
+    SP_OWN_WORK_SCOPE;
     if (sp_stack_call(SP_STACK_LARGE, make_cold_call, &call) < 0)
         sp_stack_call(SP_STACK_SMALL, make_cold_call, &call);
-    sp_shelter_leave(shelter);
     return call.status;
 }
 
 int sp_region_tagged(const char *name, const char *tags, const char *file, int line)
 {
-    if (!name)
-        return SP_INVALID_REGION;
-    int saved_errno = errno;
-    int region = sp_regions_add(name, tags, file, line);
-    errno = saved_errno;
-    return region;
+    return name ? sp_regions_add(name, tags, file, line) : SP_INVALID_REGION;
 }
 
 int sp_region_at(const char *name, const char *file, int line)
@@ -192,13 +186,12 @@ int sp_get_region_stats(int region, sp_region_stats *stats)
         *stats = (sp_region_stats){0};
     if (!stats || !sp_regions_get(region))
         return SP_ERR_INVALID_ARGUMENT;
-    struct sp_shelter shelter = sp_shelter_enter();
+    SP_OWN_WORK_SCOPE;
     struct sp_recording *recording;
     int status = sp_channels_current_recording(&recording) ? SP_OK : SP_ERR_INACTIVE;
     if (recording && sp_statistics_read(recording, region, stats) < 0)
         status = SP_ERR_NO_MEMORY;
     sp_recording_release(recording);
-    sp_shelter_leave(shelter);
     return status;
 }
 
@@ -268,7 +261,7 @@ int sp_start_sampling(int hz)
 
 int sp_is_active(void)
 {
-    return sp_channels_are_recording();
+    return sp_channels_current_recording(NULL);
 }
 
 bool sp_is_launched(void)

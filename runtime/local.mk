@@ -78,7 +78,7 @@ libjournal_la_SOURCES = runtime/journal/format.h runtime/journal/category.h \
 lib_LTLIBRARIES = libscope_profiler.la
 libscope_profiler_la_LDFLAGS = -version-info 0:0:0 -Wl,--no-undefined -Wl,-z,nodelete $(BIND_NOW)
 libscope_profiler_la_LIBADD = libbase.la
-libscope_profiler_la_SOURCES = runtime/interface.c runtime/lifecycle/process.c runtime/record/shelter.h \
+libscope_profiler_la_SOURCES = runtime/interface.c runtime/lifecycle/process.c \
 	runtime/lifecycle/exec.c \
 	runtime/internal/table.c runtime/internal/table.h \
 	runtime/modules/gpu/calls.c runtime/modules/gpu/calls.h \
@@ -118,10 +118,12 @@ libscope_profiler_la_SOURCES = runtime/interface.c runtime/lifecycle/process.c r
 	runtime/record/lane.c runtime/record/lane.h \
 	runtime/record/lines.c runtime/record/lines.h \
 	runtime/record/traced.c runtime/record/traced.h runtime/lifecycle/tracing.c runtime/tracing.h \
-	runtime/record/mpi_calls.c runtime/record/mpi_calls.h \
+	runtime/record/mpi_calls.c runtime/record/wrapped_calls.c runtime/wrapped_calls.h \
+	runtime/record/own_work.c runtime/own_work.h \
+	runtime/record/routes.c runtime/record/routes.h \
 	runtime/record/overlaps.c runtime/record/overlaps.h \
 	runtime/record/recording.c runtime/record/recording.h \
-	runtime/record/steering.c runtime/steering.h \
+	runtime/record/control.c runtime/control.h \
 	runtime/record/regions.c runtime/record/regions.h \
 	runtime/record/saving.c runtime/record/saving.h \
 	runtime/record/statistics.c runtime/record/statistics.h \

@@ -145,6 +145,7 @@ static struct sp_communicator *attach(MPI_Comm comm)
 
 struct sp_communicator *sp_communicator_look_up(MPI_Comm comm)
 {
+    SP_LINKED_OWN_WORK_SCOPE;
     pthread_mutex_lock(&attaching);
     struct sp_communicator *record = attach(comm);
     *sp_communicator_slot(comm) = record;
@@ -172,6 +173,7 @@ void sp_communicator_derive(MPI_Comm parent, MPI_Comm child)
 
 void sp_communicator_assemble(MPI_Comm comm, int tag)
 {
+    SP_LINKED_OWN_WORK_SCOPE;
     struct sp_members members;
     if (comm == MPI_COMM_NULL || sp_members_of_communicator(&members, comm) < 0)
         return;
@@ -216,6 +218,7 @@ static struct sp_communicator *remember(struct sp_handles *table, uintptr_t key,
 /* For a window that was opened before the calls were recorded. Frees the group. */
 static struct sp_communicator *remember_group(uintptr_t key, MPI_Group group)
 {
+    SP_LINKED_OWN_WORK_SCOPE;
     struct sp_members members;
     int result = sp_members_of_group(&members, group);
     PMPI_Group_free(&group);

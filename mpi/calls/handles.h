@@ -29,7 +29,11 @@ struct sp_handles {
 extern SP_PRIVATE bool sp_handles_are_shared;
 extern SP_PRIVATE pthread_mutex_t sp_handles_mutex;
 
-/* With the lock held. Without memory the chains only get longer. */
+/* Returns a new entry of all zeros, or NULL. */
+void *sp_handles_make_entry(size_t size);
+
+/* Gives the table more buckets. The caller has the lock. Without memory the chains only get longer.
+ */
 void sp_handles_grow(struct sp_handles *table);
 
 /* The rest is inline, since a non-blocking receive goes through most of it. */
@@ -71,7 +75,7 @@ static inline void *sp_handles_allocate(struct sp_handles *table, size_t size)
     if (entry)
         table->spare = entry->next;
     sp_handles_unlock();
-    return entry ? entry : calloc(1, size);
+    return entry ? entry : sp_handles_make_entry(size);
 }
 
 static inline void sp_handles_recycle(struct sp_handles *table, void *entry)

@@ -66,12 +66,12 @@ uint64_t sp_bytes_to_neighbours(struct sp_blocks blocks, MPI_Comm comm)
     return total_bytes(blocks, count);
 }
 
-void sp_note_collective(const struct sp_mpi_call *call, int root, uint64_t bytes, MPI_Comm comm)
+void sp_note_collective(const struct sp_wrapped_call *call, int root, uint64_t bytes, MPI_Comm comm)
 {
     sp_note(call, sp_collective_message(root, bytes, sp_communicator_of(comm)));
 }
 
-void sp_note_access(const struct sp_mpi_call *call, enum sp_message_kind kind, MPI_Count count,
+void sp_note_access(const struct sp_wrapped_call *call, enum sp_message_kind kind, MPI_Count count,
                     MPI_Datatype type, int peer, MPI_Win window)
 {
     if (peer != MPI_PROC_NULL)
@@ -79,18 +79,18 @@ void sp_note_access(const struct sp_mpi_call *call, enum sp_message_kind kind, M
                                  sp_communicator_of_window(window)));
 }
 
-void sp_note_fence(const struct sp_mpi_call *call, MPI_Win window)
+void sp_note_fence(const struct sp_wrapped_call *call, MPI_Win window)
 {
     sp_note(call, sp_collective_message(MPI_PROC_NULL, 0, sp_communicator_of_window(window)));
 }
 
-void sp_note_read(const struct sp_mpi_call *call, const MPI_Status *status, uint64_t readable,
+void sp_note_read(const struct sp_wrapped_call *call, const MPI_Status *status, uint64_t readable,
                   MPI_File file)
 {
     sp_note(call, sp_read_message(status, readable, sp_communicator_of_file(file)));
 }
 
-void sp_note_write(const struct sp_mpi_call *call, MPI_Count count, MPI_Datatype type,
+void sp_note_write(const struct sp_wrapped_call *call, MPI_Count count, MPI_Datatype type,
                    MPI_File file)
 {
     sp_note(call, sp_message(SP_MESSAGE_WRITE, -1, -1, sp_bytes(count, type),

@@ -79,14 +79,14 @@ static inline struct sp_mpi_message sp_collective_message(int root, uint64_t byt
     return message;
 }
 
-static inline void sp_note(const struct sp_mpi_call *call, struct sp_mpi_message message)
+static inline void sp_note(const struct sp_wrapped_call *call, struct sp_mpi_message message)
 {
     sp_library.mpi_call_add(call, message.kind, message.peer, message.tag, message.bytes,
                             message.communicator);
 }
 
 /* Each records the message of a call that needs no later one to tell about it. */
-static SP_INLINE void sp_note_send(const struct sp_mpi_call *call, MPI_Count count,
+static SP_INLINE void sp_note_send(const struct sp_wrapped_call *call, MPI_Count count,
                                    MPI_Datatype type, int peer, int tag, MPI_Comm comm)
 {
     if (peer != MPI_PROC_NULL)
@@ -94,20 +94,21 @@ static SP_INLINE void sp_note_send(const struct sp_mpi_call *call, MPI_Count cou
                                  sp_communicator_of(comm)));
 }
 
-static SP_INLINE void sp_note_receive(const struct sp_mpi_call *call, const MPI_Status *status,
+static SP_INLINE void sp_note_receive(const struct sp_wrapped_call *call, const MPI_Status *status,
                                       MPI_Comm comm)
 {
     if (status->MPI_SOURCE != MPI_PROC_NULL)
         sp_note(call, sp_receive_message(status, sp_communicator_of(comm)));
 }
 
-void sp_note_collective(const struct sp_mpi_call *call, int root, uint64_t bytes, MPI_Comm comm);
-void sp_note_access(const struct sp_mpi_call *call, enum sp_message_kind kind, MPI_Count count,
+void sp_note_collective(const struct sp_wrapped_call *call, int root, uint64_t bytes,
+                        MPI_Comm comm);
+void sp_note_access(const struct sp_wrapped_call *call, enum sp_message_kind kind, MPI_Count count,
                     MPI_Datatype type, int peer, MPI_Win window);
-void sp_note_fence(const struct sp_mpi_call *call, MPI_Win window);
-void sp_note_read(const struct sp_mpi_call *call, const MPI_Status *status, uint64_t readable,
+void sp_note_fence(const struct sp_wrapped_call *call, MPI_Win window);
+void sp_note_read(const struct sp_wrapped_call *call, const MPI_Status *status, uint64_t readable,
                   MPI_File file);
-void sp_note_write(const struct sp_mpi_call *call, MPI_Count count, MPI_Datatype type,
+void sp_note_write(const struct sp_wrapped_call *call, MPI_Count count, MPI_Datatype type,
                    MPI_File file);
 
 #endif

@@ -37,6 +37,7 @@ static void free_if_derived(MPI_Datatype type)
 
 static void describe(struct view *view, MPI_File file)
 {
+    SP_LINKED_OWN_WORK_SCOPE;
     int mode = MPI_MODE_SEQUENTIAL;
     MPI_Datatype element;
     MPI_Datatype pattern;
@@ -108,9 +109,11 @@ static MPI_Offset bytes_from(const struct view *view, MPI_File file, MPI_Offset 
 
 static bool is_in_file(struct view *view, MPI_File file, MPI_Offset offset)
 {
+    if (bytes_from(view, file, offset) >= view->unit)
+        return true;
+    SP_LINKED_OWN_WORK_SCOPE;
     MPI_Offset size;
-    if (bytes_from(view, file, offset) >= view->unit ||
-        SP_NEXT(File_get_size)(file, &size) != MPI_SUCCESS)
+    if (SP_NEXT(File_get_size)(file, &size) != MPI_SUCCESS)
         return true;
     view->size = size;
     return bytes_from(view, file, offset) >= view->unit;
@@ -138,6 +141,7 @@ static uint64_t bytes_before_end(struct view *view, MPI_File file, MPI_Offset fi
 /* MPI does not tell where the shared pointer stood for this rank, only where it stands now. */
 static void check_shared_pointer(struct view *view, MPI_File file)
 {
+    SP_LINKED_OWN_WORK_SCOPE;
     MPI_Offset position = 0;
     SP_NEXT(File_get_position_shared)(file, &position);
     if (position > 0 && !is_in_file(view, file, position - 1))

@@ -34,7 +34,7 @@ static struct queue held;  /* the application has freed them, and we have not */
 static struct queue ready; /* copies, whose messages wait for a call to be recorded at */
 static atomic_int unseen_receives;
 
-__typeof__(sp_mpi_call_end) *_Atomic sp_end_call;
+sp_wrapped_end *_Atomic sp_end_call;
 int sp_cancellable_size;
 
 /* A thread may cancel what another is waiting for, so this is not kept by request. */
@@ -50,7 +50,7 @@ void sp_requests_start(void)
 }
 
 /* A persistent request has no `call`. */
-static SP_INLINE void follow(const struct sp_mpi_call *call, MPI_Request request,
+static SP_INLINE void follow(const struct sp_wrapped_call *call, MPI_Request request,
                              struct sp_mpi_message message, struct sp_communicator *on,
                              bool is_null)
 {
@@ -88,29 +88,30 @@ static void forget(MPI_Request request)
         drop(entry);
 }
 
-void sp_follow_send(const struct sp_mpi_call *call, MPI_Request request, uint64_t bytes, int peer,
-                    int tag, struct sp_communicator *on)
+void sp_follow_send(const struct sp_wrapped_call *call, MPI_Request request, uint64_t bytes,
+                    int peer, int tag, struct sp_communicator *on)
 {
     /* Sends that are complete at once can share a handle, which some programs never wait for. */
     forget(request);
     follow(call, request, sp_message(SP_MESSAGE_SEND, peer, tag, bytes, on), on, false);
 }
 
-void sp_post_receive(const struct sp_mpi_call *call, MPI_Request request, int peer, MPI_Comm comm)
+void sp_post_receive(const struct sp_wrapped_call *call, MPI_Request request, int peer,
+                     MPI_Comm comm)
 {
     if (peer != MPI_PROC_NULL)
         follow(call, request, (struct sp_mpi_message){.kind = SP_MESSAGE_RECEIVE},
                sp_communicator_of(comm), false);
 }
 
-void sp_post_read(const struct sp_mpi_call *call, MPI_Request request, uint64_t readable,
+void sp_post_read(const struct sp_wrapped_call *call, MPI_Request request, uint64_t readable,
                   MPI_File file)
 {
     struct sp_communicator *on = sp_communicator_of_file(file);
     follow(call, request, sp_message(SP_MESSAGE_READ, -1, -1, readable, on), on, false);
 }
 
-void sp_post_collective(const struct sp_mpi_call *call, MPI_Request request, int root,
+void sp_post_collective(const struct sp_wrapped_call *call, MPI_Request request, int root,
                         uint64_t bytes, MPI_Comm comm)
 {
     struct sp_communicator *on = sp_communicator_of(comm);
@@ -132,7 +133,7 @@ void sp_prepare_receive(MPI_Request request, int peer, MPI_Comm comm)
 }
 
 /* Starting may have given a request another handle, if MPI was not done with the old one. */
-static void start(const struct sp_mpi_call *call, struct sp_request *entry, MPI_Request request)
+static void start(const struct sp_wrapped_call *call, struct sp_request *entry, MPI_Request request)
 {
     entry->handle.key = SP_KEY(request);
     entry->is_active = true;
@@ -161,6 +162,7 @@ static bool is_awaited(const struct sp_request *entry)
 /* Without memory, the requests' messages are lost. */
 static MPI_Status *make_room(struct sp_completion *completion, int count)
 {
+    SP_LINKED_OWN_WORK_SCOPE;
     completion->memory = calloc((size_t)count, sizeof(MPI_Status) + sizeof *completion->entries);
     if (completion->memory) {
         completion->entries = completion->memory;
@@ -239,7 +241,7 @@ static SP_INLINE bool conclude(struct sp_request *entry, const MPI_Status *statu
     return kind != SP_MESSAGE_SEND;
 }
 
-static void end_call_and_catch_up(struct sp_mpi_call *call, bool is_listed);
+static void end_call_and_catch_up(struct sp_wrapped_call *call, bool is_listed);
 
 static void enqueue(struct queue *queue, struct sp_request *entry)
 {
@@ -274,7 +276,7 @@ static void record_later(const struct sp_request *entry)
     enqueue(&ready, copy);
 }
 
-static SP_INLINE void complete(struct sp_completion *completion, const struct sp_mpi_call *call,
+static SP_INLINE void complete(struct sp_completion *completion, const struct sp_wrapped_call *call,
                                int result, int done, const int *indices, bool is_nested)
 {
     for (int i = 0; i < done && i < completion->count; i++) {
@@ -294,13 +296,13 @@ static SP_INLINE void complete(struct sp_completion *completion, const struct sp
     return_entries(completion);
 }
 
-void sp_completion_end(struct sp_completion *completion, const struct sp_mpi_call *call, int result,
-                       int done, const int *indices)
+void sp_completion_end(struct sp_completion *completion, const struct sp_wrapped_call *call,
+                       int result, int done, const int *indices)
 {
     complete(completion, call, result, done, indices, false);
 }
 
-void sp_completion_end_nested(struct sp_completion *completion, const struct sp_mpi_call *call,
+void sp_completion_end_nested(struct sp_completion *completion, const struct sp_wrapped_call *call,
                               int result, int done, const int *indices)
 {
     complete(completion, call, result, done, indices, true);
@@ -328,7 +330,7 @@ int sp_completion_restore_error(const struct sp_completion *completion, MPI_Requ
     return MPI_ERR_IN_STATUS;
 }
 
-void sp_completion_restart(struct sp_completion *completion, const struct sp_mpi_call *call,
+void sp_completion_restart(struct sp_completion *completion, const struct sp_wrapped_call *call,
                            int result)
 {
     for (int i = 0; result == MPI_SUCCESS && i < completion->count; i++)
@@ -406,7 +408,7 @@ static void test_held(void)
 }
 
 /* A message needs a call that has an event. */
-static void end_call_and_catch_up(struct sp_mpi_call *call, bool is_listed)
+static void end_call_and_catch_up(struct sp_wrapped_call *call, bool is_listed)
 {
     if (is_listed)
         test_held();

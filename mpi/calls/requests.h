@@ -16,7 +16,7 @@ void sp_requests_stop(void);
 
 /* The wrappers end their calls with this. It is sp_mpi_call_end(), except while messages wait for a
  * call to be recorded at. So other programs do not even pay for a test. */
-extern SP_PRIVATE __typeof__(sp_mpi_call_end) *_Atomic sp_end_call;
+extern SP_PRIVATE sp_wrapped_end *_Atomic sp_end_call;
 
 /* The size of the largest communicator on which MPI can cancel a send. */
 extern SP_PRIVATE int sp_cancellable_size;
@@ -31,11 +31,11 @@ static inline bool sp_can_cancel_send(const struct sp_communicator *on)
 #endif
 }
 
-void sp_follow_send(const struct sp_mpi_call *call, MPI_Request request, uint64_t bytes, int peer,
-                    int tag, struct sp_communicator *on);
+void sp_follow_send(const struct sp_wrapped_call *call, MPI_Request request, uint64_t bytes,
+                    int peer, int tag, struct sp_communicator *on);
 
 /* After a non-blocking call has succeeded. */
-static SP_INLINE void sp_post_send(const struct sp_mpi_call *call, MPI_Request request,
+static SP_INLINE void sp_post_send(const struct sp_wrapped_call *call, MPI_Request request,
                                    MPI_Count count, MPI_Datatype type, int peer, int tag,
                                    MPI_Comm comm)
 {
@@ -49,10 +49,11 @@ static SP_INLINE void sp_post_send(const struct sp_mpi_call *call, MPI_Request r
         sp_note(call, sp_message(SP_MESSAGE_SEND, peer, tag, bytes, on));
 }
 
-void sp_post_receive(const struct sp_mpi_call *call, MPI_Request request, int peer, MPI_Comm comm);
-void sp_post_read(const struct sp_mpi_call *call, MPI_Request request, uint64_t readable,
+void sp_post_receive(const struct sp_wrapped_call *call, MPI_Request request, int peer,
+                     MPI_Comm comm);
+void sp_post_read(const struct sp_wrapped_call *call, MPI_Request request, uint64_t readable,
                   MPI_File file);
-void sp_post_collective(const struct sp_mpi_call *call, MPI_Request request, int root,
+void sp_post_collective(const struct sp_wrapped_call *call, MPI_Request request, int root,
                         uint64_t bytes, MPI_Comm comm);
 
 /* After a persistent request was made. */
@@ -92,11 +93,11 @@ MPI_Status *sp_completion_begin(struct sp_completion *completion, int count,
                                 const MPI_Request *requests, MPI_Status *statuses);
 
 /* `done` requests have completed: those at `indices`, or with NULL the first. */
-void sp_completion_end(struct sp_completion *completion, const struct sp_mpi_call *call, int result,
-                       int done, const int *indices);
+void sp_completion_end(struct sp_completion *completion, const struct sp_wrapped_call *call,
+                       int result, int done, const int *indices);
 
 /* The same for a call in a callback. Its messages are recorded at the call around it. */
-void sp_completion_end_nested(struct sp_completion *completion, const struct sp_mpi_call *call,
+void sp_completion_end_nested(struct sp_completion *completion, const struct sp_wrapped_call *call,
                               int result, int done, const int *indices);
 
 /* Before 5.0.10, Open MPI's MPI_Waitall() reports a persistent request's failure only if it gets
@@ -105,7 +106,7 @@ void sp_completion_end_nested(struct sp_completion *completion, const struct sp_
 int sp_completion_restore_error(const struct sp_completion *completion, MPI_Request *requests);
 
 /* Ends it for a call that starts persistent requests. */
-void sp_completion_restart(struct sp_completion *completion, const struct sp_mpi_call *call,
+void sp_completion_restart(struct sp_completion *completion, const struct sp_wrapped_call *call,
                            int result);
 
 /* Whether a wait or test with this result has set its other arguments. */

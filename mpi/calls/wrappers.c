@@ -22,7 +22,7 @@
 static int regions[SP_CALLS];
 
 /* An error handler may throw a C++ exception through the wrapper. */
-static inline void end_if_open(struct sp_mpi_call *const *call)
+static inline void end_if_open(struct sp_wrapped_call *const *call)
 {
     if (*call)
         sp_library.mpi_call_end(*call, true);
@@ -38,7 +38,7 @@ static inline void end_if_open(struct sp_mpi_call *const *call)
     {                                                                                              \
         enum { IS_NESTED = true };                                                                 \
         __typeof__(PMPI_##name) *real = SP_NEXT(name);                                             \
-        struct sp_mpi_call call __attribute__((unused)) = {0};                                     \
+        struct sp_wrapped_call call __attribute__((unused)) = {0};                                 \
         before;                                                                                    \
         int result = real parameters;                                                              \
         after;                                                                                     \
@@ -51,10 +51,10 @@ static inline void end_if_open(struct sp_mpi_call *const *call)
             __builtin_types_compatible_p(__typeof__(PMPI_##name), __typeof__(wrap_##name)),        \
             "the row differs from mpi.h");                                                         \
         __typeof__(PMPI_##name) *real = SP_NEXT(name);                                             \
-        struct sp_mpi_call call;                                                                   \
+        struct sp_wrapped_call call;                                                               \
         if (!sp_library.mpi_call_begin(&call, regions[SP_CALL_##name]))                            \
             return (IS_ON_REQUESTS(SP_CALL_##name) ? follow_##name : real)parameters;              \
-        struct sp_mpi_call *open __attribute__((cleanup(end_if_open))) = &call;                    \
+        struct sp_wrapped_call *open __attribute__((cleanup(end_if_open))) = &call;                \
         before;                                                                                    \
         int result = real parameters;                                                              \
         open = NULL;                                                                               \

@@ -148,7 +148,7 @@ static PyModuleDef_Slot parts[] = {
     {Py_mod_exec, sp_py_journals_add},
     {Py_mod_exec, sp_py_lines_add},
     {Py_mod_exec, sp_py_spawning_add},
-    {Py_mod_exec, sp_py_steering_add},
+    {Py_mod_exec, sp_py_control_add},
     {Py_mod_exec, sp_py_task_hooks_add},
     {Py_mod_exec, sp_py_trace_blocks_add},
     {0},

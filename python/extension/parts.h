@@ -9,7 +9,7 @@ int sp_py_gpu_add(PyObject *module);
 int sp_py_journals_add(PyObject *module);
 int sp_py_lines_add(PyObject *module);
 int sp_py_spawning_add(PyObject *module);
-int sp_py_steering_add(PyObject *module);
+int sp_py_control_add(PyObject *module);
 int sp_py_task_hooks_add(PyObject *module);
 int sp_py_trace_blocks_add(PyObject *module);
 

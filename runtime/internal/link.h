@@ -20,4 +20,14 @@ void sp_library_explain(struct sp_error *cause);
 /* Prints a warning once for the job. Where the other build allows, it goes into the profile too. */
 void sp_library_report(const char *text);
 
+static inline void sp_library_end_own_work(const struct sp_own_work *work)
+{
+    sp_library.own_work_end(work);
+}
+
+/* SP_OWN_WORK_SCOPE of own_work.h, for a part outside the library that has linked. */
+#define SP_LINKED_OWN_WORK_SCOPE                                                                   \
+    struct sp_own_work own_work __attribute__((cleanup(sp_library_end_own_work), unused)) =        \
+        sp_library.own_work_begin()
+
 #endif

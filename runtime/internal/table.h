@@ -5,11 +5,12 @@
 
 #include "runtime/bindings.h"
 #include "runtime/concurrency.h"
+#include "runtime/control.h"
 #include "runtime/hooks.h"
 #include "runtime/modules/gpu/binding.h"
 #include "runtime/modules/sampling/altstack.h"
 #include "runtime/mpi_calls.h"
-#include "runtime/steering.h"
+#include "runtime/own_work.h"
 #include "runtime/tracing.h"
 
 /* Each is declared, with the prefix sp_, in one of those headers. */
@@ -28,11 +29,12 @@
     X(hook_wants_mpi_calls) X(hook_mpi_calls_lost) X(hook_create_thread) X(hook_exiting)           \
     X(hook_executing) X(hook_mpi_controlled) X(hook_sigaltstack) X(hook_spawning) X(hook_sigaction)                    \
                                                                                                    \
-    X(wrapped_region)                                                                              \
-    X(mpi_call_begin) X(mpi_call_end) X(mpi_call_add) X(mpi_call_complete) X(mpi_call_post)        \
+    X(own_work_begin) X(own_work_end) X(wrapped_region) X(mpi_call_begin) X(mpi_call_end)          \
+    X(file_call_begin) X(file_call_end) X(openmp_call_begin) X(openmp_call_end)                    \
+    X(nccl_call_begin) X(nccl_call_end) X(mpi_call_add) X(mpi_call_complete) X(mpi_call_post)      \
     X(mpi_call_post_send) X(mpi_revoke_send) X(mpi_note) X(hook_mpi_used_without_init)             \
                                                                                                    \
-    X(run_channel) X(run_record_mpi_calls) X(run_journals) X(set_opt_in_tags) X(region_retag)      \
+    X(run_channel) X(run_record_calls) X(run_journals) X(set_opt_in_tags) X(region_retag)          \
     X(set_paused) X(run_count_calls) X(annotate) X(annotate_call) X(run_keep_source)               \
                                                                                                    \
     X(region_traced) X(traced_now) X(traced_end_since) X(run_would_record) X(run_count_line)       \

@@ -116,7 +116,7 @@ struct sp_journal_header {
     double event_cost_ticks;
     int64_t started_up_ns;       /* when MPI_Init returned, on the monotonic clock; or 0 */
     struct sp_schedule schedule; /* from then, or else from `first`, to `end` */
-    struct sp_switch position;
+    struct sp_switch on_off;
     struct sp_clock_comparison comparisons[SP_COMPARISONS];
 };
 

@@ -68,8 +68,8 @@ static void add_schedule(struct sp_rank *rank, const struct sp_program *journal)
 
 static void add_time_off(struct loading *loading, const struct sp_program *journal, int64_t end_ns)
 {
-    int64_t since_ns = journal->header.position.off_since_ns;
-    int64_t earlier_ns = journal->header.position.off_ns;
+    int64_t since_ns = journal->header.on_off.off_since_ns;
+    int64_t earlier_ns = journal->header.on_off.off_ns;
     int64_t last_ns = 0;
     if (since_ns > 0 && since_ns < INT64_C(1) << 60)
         last_ns = end_ns - sp_alignment_apply(&loading->alignment, since_ns);

@@ -10,14 +10,14 @@
 #include "runtime/base/files.h"
 #include "runtime/base/times.h"
 
-bool sp_switch_set(struct sp_switch *position, bool is_off, int64_t now_ns)
+bool sp_switch_set(struct sp_switch *on_off, bool is_off, int64_t now_ns)
 {
     int64_t since_ns = 0;
     if (is_off)
-        return atomic_compare_exchange_strong(&position->off_since_ns, &since_ns, now_ns);
-    since_ns = atomic_exchange(&position->off_since_ns, 0);
+        return atomic_compare_exchange_strong(&on_off->off_since_ns, &since_ns, now_ns);
+    since_ns = atomic_exchange(&on_off->off_since_ns, 0);
     if (since_ns > 0 && since_ns < now_ns)
-        position->off_ns += now_ns - since_ns;
+        on_off->off_ns += now_ns - since_ns;
     return since_ns != 0;
 }
 
@@ -51,7 +51,7 @@ static enum sp_switch_result switch_mapped(int fd, bool is_off)
         mmap(NULL, sizeof *header, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (header == MAP_FAILED)
         return SP_SWITCH_FAILED;
-    bool has_changed = sp_switch_set(&header->position, is_off, sp_clock_ns(CLOCK_MONOTONIC));
+    bool has_changed = sp_switch_set(&header->on_off, is_off, sp_clock_ns(CLOCK_MONOTONIC));
     munmap(header, sizeof *header);
     return has_changed ? SP_SWITCH_CHANGED : SP_SWITCH_UNCHANGED;
 }

@@ -17,12 +17,12 @@ enum sp_switch_result {
 };
 
 /* Returns whether that changed it. `now_ns` is on the monotonic clock. */
-bool sp_switch_set(struct sp_switch *position, bool is_off, int64_t now_ns);
+bool sp_switch_set(struct sp_switch *on_off, bool is_off, int64_t now_ns);
 
-/* Switches the process that has this journal. Its rank's later processes start in that position. */
+/* Switches the process that has this journal. New processes of its rank inherit the state. */
 enum sp_switch_result sp_switch_journal(const char *journal, bool is_off, struct sp_error *error);
 
-/* Whether the journal's rank was last switched to this position. */
+/* Whether the journal's rank was last switched to this on/off state. */
 bool sp_switch_was_set(const char *journal, bool is_off);
 
 #endif

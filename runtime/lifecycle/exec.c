@@ -9,7 +9,7 @@
 #include "runtime/hooks.h"
 #include "runtime/lifecycle/launched.h"
 #include "runtime/modules/sampling/sampler.h"
-#include "runtime/record/shelter.h"
+#include "runtime/own_work.h"
 #include "runtime/run/launch.h"
 #include "runtime/run/marks.h"
 
@@ -81,18 +81,16 @@ void sp_hook_spawning(const char *command, char *const *variables)
     if (!participant || (sp_launch_is_in(variables) && !participant->is_wrapper) ||
         is_helper(command))
         return;
-    int saved_errno = errno;
+    SP_OWN_WORK_SCOPE;
     sp_stack_call(SP_STACK_SMALL, leave_name, &(struct execution){participant, command, variables});
-    errno = saved_errno;
 }
 
 void sp_hook_executing(const char *command, char *const *variables)
 {
     const struct sp_participant *participant = sp_launched_participant();
     if (participant && sp_channel_is_sampled(&participant->channel)) {
-        int saved_errno = errno;
+        SP_OWN_WORK_SCOPE;
         sp_sampler_remove_unused(participant->channel.recording);
-        errno = saved_errno;
     }
     /* The child of a vfork() sees its parent's memory. */
     if (!participant || !participant->is_opener || !participant->channel.recording ||
@@ -100,8 +98,7 @@ void sp_hook_executing(const char *command, char *const *variables)
         sp_hook_spawning(command, variables);
         return;
     }
-    struct sp_shelter shelter = sp_shelter_enter();
+    SP_OWN_WORK_SCOPE;
     sp_stack_call(SP_STACK_SMALL, warn_if_hidden,
                   &(struct execution){participant, command, variables});
-    sp_shelter_leave(shelter);
 }

@@ -1,11 +1,12 @@
 #include "runtime/lifecycle/interception.h"
 
 #include "runtime/base/install.h"
+#include "runtime/control.h"
 #include "runtime/hooks.h"
 #include "runtime/lifecycle/launched.h"
 #include "runtime/lifecycle/mpi_rank.h"
+#include "runtime/own_work.h"
 #include "runtime/plugins/preload.h"
-#include "runtime/steering.h"
 
 static atomic_bool is_asked_for;
 static struct sp_error reason;
@@ -28,14 +29,15 @@ void sp_interception_start(void)
 
 void sp_interception_explain(const struct sp_participant *participant)
 {
-    if (has_reason && participant->channel.records_mpi && participant->channel.recording)
+    if (has_reason && participant->channel.records_calls[SP_CLASS_MPI] &&
+        participant->channel.recording)
         sp_recording_note(participant->channel.recording, reason.text);
 }
 
 bool sp_hook_wants_mpi_calls(void)
 {
     const struct sp_participant *launched = sp_launched_participant();
-    if (is_asked_for || !launched || !launched->channel.records_mpi)
+    if (is_asked_for || !launched || !launched->channel.records_calls[SP_CLASS_MPI])
         return is_asked_for;
     bool is_rank = sp_mpi_rank_is_in_job();
     if (!is_rank && launched->channel.recording)
@@ -48,7 +50,7 @@ bool sp_hook_wants_mpi_calls(void)
 void sp_hook_mpi_used_without_init(void)
 {
     const struct sp_participant *launched = sp_launched_participant();
-    if (is_asked_for || (launched && launched->channel.records_mpi))
+    if (is_asked_for || (launched && launched->channel.records_calls[SP_CLASS_MPI]))
         sp_hook_mpi_calls_lost("the program has started MPI with MPI_Session_init, and recording "
                                "begins only at MPI_Init");
 }
@@ -65,6 +67,7 @@ void sp_hook_mpi_calls_lost(const char *cause)
 {
     if (atomic_exchange(&is_lost, true))
         return;
+    SP_OWN_WORK_SCOPE;
     sp_fail(&reason, "MPI calls are not recorded: %s", cause);
     has_reason = true;
     struct sp_job job;

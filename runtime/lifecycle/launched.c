@@ -9,6 +9,7 @@
 #include "runtime/lifecycle/mpi_rank.h"
 #include "runtime/lifecycle/post_finalize.h"
 #include "runtime/record/clock.h"
+#include "runtime/record/routes.h"
 #include "runtime/record/saving.h"
 #include "runtime/run/departure.h"
 #include "runtime/run/joining.h"
@@ -99,7 +100,7 @@ bool sp_launched_start(void)
     sp_participant_prepare_channel(participant);
     participant->channel.reach = SP_REACH_ALL;
     participant->channel.root_tid = getpid();
-    participant->channel.records_mpi = !participant->folder.options.no_mpi_calls;
+    participant->channel.records_calls[SP_CLASS_MPI] = !participant->folder.options.no_mpi_calls;
     participant->channel.open = open_recording;
     participant->channel.entered = entered;
     participant->channel.forked = forked;
@@ -114,7 +115,7 @@ bool sp_launched_start(void)
         sp_descriptor_keep(&launched.error_stream, STDERR_FILENO);
         sp_channel_recording(&participant->channel);
     } else if (sp_channel_is_sampled(&participant->channel)) {
-        sp_channels_open_sampled();
+        sp_routes_open_sampled();
     }
     return launched.is_active;
 }
@@ -129,7 +130,7 @@ void sp_launched_conclude(int exit_status, bool is_normal)
     struct sp_participant *participant = sp_launched_participant();
     if (!participant || !participant->channel.recording)
         return;
-    const struct sp_lane *lane = sp_channel_own_lane(&participant->channel);
+    const struct sp_lane *lane = sp_routes_own_lane(&participant->channel);
     bool is_in_work = sp_mpi_rank_is_active() || (lane && sp_lane_has_open_calls(lane));
     bool gives_up = is_normal ? sp_mpi_rank_is_active() && exit_status != 0 : is_in_work;
     sp_post_finalize_conclude(participant, exit_status);

@@ -7,8 +7,7 @@
 #include "runtime/lifecycle/collective_write.h"
 #include "runtime/lifecycle/describe.h"
 #include "runtime/lifecycle/post_finalize.h"
-#include "runtime/modules/memory/countdown.h"
-#include "runtime/record/shelter.h"
+#include "runtime/own_work.h"
 #include "runtime/run/marks.h"
 #include "runtime/run/rendezvous.h"
 
@@ -49,12 +48,8 @@ void sp_mpi_rank_forked(void)
  * no memory for the stack. */
 static bool run_on_stack(size_t size, void (*work)(void *participant))
 {
-    struct sp_shelter shelter = sp_shelter_enter();
-    int64_t countdown = sp_allocations_hide();
-    bool has_run = sp_stack_call(size, work, rank.participant) == 0;
-    sp_allocations_reveal(countdown);
-    sp_shelter_leave(shelter);
-    return has_run;
+    SP_OWN_WORK_SCOPE;
+    return sp_stack_call(size, work, rank.participant) == 0;
 }
 
 /* A subprocess of the rank, or a program under an mpirun of its own, is not the rank. */
@@ -178,13 +173,12 @@ static void in_finalize(void)
 {
     if (!rank.communicator)
         return;
-    struct sp_shelter shelter = sp_shelter_enter();
+    SP_OWN_WORK_SCOPE;
     if (!run_on_stack(SP_STACK_LARGE, meet_and_write) && sp_mpi()->finalize_waits())
         sp_mpi()->meet_in_finalize(false, rank.participant->folder.options.finalize_wait);
     rank.is_writing = false;
     rank.communicator = NULL;
     sp_post_finalize_expect();
-    sp_shelter_leave(shelter);
 }
 
 /* All ranks are here at about the same time, and the application has sent nothing yet. */
@@ -224,12 +218,11 @@ void sp_hook_mpi_started(void)
 
 void sp_hook_mpi_finalizing(void)
 {
-    struct sp_shelter shelter = sp_shelter_enter();
+    SP_OWN_WORK_SCOPE;
     if (rank.communicator) {
         run_on_stack(SP_STACK_LARGE, checkpoint);
         sp_mpi()->enter_finalize();
     }
     rank.is_active = false;
     sp_post_finalize_expect();
-    sp_shelter_leave(shelter);
 }

@@ -13,6 +13,7 @@
 #include "runtime/modules/memory/tracking.h"
 #include "runtime/modules/sampling/sampler.h"
 #include "runtime/record/cost.h"
+#include "runtime/record/routes.h"
 #include "runtime/record/saving.h"
 #include "runtime/run/joining.h"
 #include "runtime/run/marks.h"
@@ -120,7 +121,7 @@ void sp_participant_conclude(struct sp_participant *participant, enum sp_journal
     struct sp_recording *recording = participant->channel.recording;
     if (is_normal)
         sp_gpu_update(recording);
-    sp_channel_keep_reading(&participant->channel);
+    sp_routes_keep_reading(&participant->channel);
     sp_memory_note_resident(0);
     sp_recording_set_state(recording, state, exit_status);
     if (is_normal) {

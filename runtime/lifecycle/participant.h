@@ -23,7 +23,7 @@ struct sp_participant {
 };
 
 /* Sets what the channel takes from the participant and its options, and zeroes the rest. The owner
- * adds its `reach`, `root_tid`, `records_mpi`, `open`, `entered` and `forked`. */
+ * adds its `reach`, `root_tid`, `records_calls`, `open`, `entered` and `forked`. */
 void sp_participant_prepare_channel(struct sp_participant *participant);
 
 /* For the channel's `open`: makes a recording in the rank's folder, or warns and returns NULL. */

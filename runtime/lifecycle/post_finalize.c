@@ -5,7 +5,7 @@
 #include "runtime/base/process.h"
 #include "runtime/base/times.h"
 #include "runtime/hooks.h"
-#include "runtime/record/shelter.h"
+#include "runtime/own_work.h"
 #include "runtime/run/marks.h"
 #include "runtime/run/observations.h"
 
@@ -22,11 +22,10 @@ void sp_post_finalize_expect(void)
 
 void sp_hook_mpi_finalized(void)
 {
-    struct sp_shelter shelter = sp_shelter_enter();
+    SP_OWN_WORK_SCOPE;
     post_finalize.pid = getpid();
     post_finalize.finalized_ns = sp_clock_ns(CLOCK_MONOTONIC);
     post_finalize.cpu_wait_ns = sp_process_schedule().wait_ns;
-    sp_shelter_leave(shelter);
 }
 
 /* On a crowded node, merely exiting takes long. The wait for a CPU shows part of that, and the time

@@ -1,4 +1,6 @@
 /* The start and the end of a process. */
+#include <errno.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -12,7 +14,7 @@
 #include "runtime/lifecycle/launched.h"
 #include "runtime/lifecycle/session.h"
 #include "runtime/lifecycle/untraced.h"
-#include "runtime/record/shelter.h"
+#include "runtime/own_work.h"
 #include "runtime/run/child.h"
 
 /* Differs from getpid() in the child of a vfork(), which shares our memory. */
@@ -124,12 +126,11 @@ static void end_process(int status, bool is_normal)
         yield_to_first_exit(status, NULL);
         return;
     }
-    struct sp_shelter shelter = sp_shelter_enter();
+    SP_OWN_WORK_SCOPE;
     ending.status = status & 0xff;
     ending.is_normal = is_normal;
     if (sp_stack_call(SP_STACK_LARGE, leave_runs, NULL) < 0)
         sp_stack_call(SP_STACK_SMALL, leave_runs, NULL);
-    sp_shelter_leave(shelter);
 }
 
 static void end_normally(int status, void *context)
@@ -155,10 +156,9 @@ static void join_launched_run(void *arguments)
 __attribute__((constructor)) static void start_process(int count, char **arguments)
 {
     (void)count;
-    struct sp_shelter shelter = sp_shelter_enter();
+    SP_OWN_WORK_SCOPE;
     note_pid();
     pthread_atfork(NULL, NULL, note_pid);
     on_exit(end_normally, NULL);
     sp_stack_call(SP_STACK_SMALL, join_launched_run, (void *)arguments);
-    sp_shelter_leave(shelter);
 }

@@ -15,11 +15,10 @@
 #include "runtime/lifecycle/session_run.h"
 #include "runtime/lifecycle/session_write.h"
 #include "runtime/lifecycle/setup.h"
-#include "runtime/modules/memory/countdown.h"
+#include "runtime/own_work.h"
 #include "runtime/record/clock.h"
-#include "runtime/record/mpi_calls.h"
+#include "runtime/record/routes.h"
 #include "runtime/record/saving.h"
-#include "runtime/record/shelter.h"
 #include "runtime/run/joining.h"
 
 /* Opening and writing are serialised, also because they use MPI and HDF5. */
@@ -41,13 +40,12 @@ struct request {
 /* On a stack of our own, since the caller may be a fiber with only a few KiB. */
 static int call_locked(size_t stack_size, void (*work)(void *request), struct request *request)
 {
-    struct sp_shelter shelter = sp_shelter_enter();
+    SP_OWN_WORK_SCOPE;
     pthread_mutex_lock(&lock);
     if (sp_stack_call(stack_size, work, request) < 0 &&
         sp_stack_call(SP_STACK_SMALL, work, request) < 0)
         work(request);
     pthread_mutex_unlock(&lock);
-    sp_shelter_leave(shelter);
     return request->status;
 }
 
@@ -105,13 +103,12 @@ static void open_parts_for_child(void)
 {
     if (pthread_mutex_trylock(&lock) != 0)
         return;
-    struct sp_shelter shelter = sp_shelter_enter();
+    SP_OWN_WORK_SCOPE;
     for (int slot = 0; slot < SP_MAX_CHANNELS; slot++) {
         struct sp_run *run = runs[slot];
         if (run && run->participant.is_opener && !run->has_folder && !run->has_ended)
             sp_channel_recording(&run->participant.channel);
     }
-    sp_shelter_leave(shelter);
     pthread_mutex_unlock(&lock);
 }
 
@@ -134,7 +131,7 @@ static int add_channel(struct sp_run *run, bool records_mpi)
     sp_participant_prepare_channel(participant);
     participant->channel.reach = run->flags & SP_RUN_DEFAULT ? SP_REACH_DEFAULT : SP_REACH_NAMED;
     participant->channel.root_tid = run->flags & SP_RUN_ROOT ? gettid() : 0;
-    participant->channel.records_mpi = records_mpi;
+    participant->channel.records_calls[SP_CLASS_MPI] = records_mpi;
     participant->channel.open = open_recording;
     participant->channel.entered = sp_participant_entered;
     participant->channel.forked = forked;
@@ -243,7 +240,7 @@ static int write_locked(struct sp_run *run, unsigned flags, int exit_status,
         return SP_ERR_INACTIVE;
     /* A rank without regions takes part too, and regions that are open carry over. */
     if (participant->is_opener)
-        sp_channels_route(&participant->channel, false);
+        sp_routes_find(&participant->channel, false);
     sp_interception_explain(participant);
     if (participant->channel.recording)
         sp_participant_conclude(participant, SP_JOURNAL_FINISHED, exit_status, true);
@@ -253,14 +250,10 @@ static int write_locked(struct sp_run *run, unsigned flags, int exit_status,
     struct sp_recording *recording =
         sp_channel_detach(&participant->channel, !run->has_ended, start_next_part);
     int status = participant->is_opener ? SP_ERR_IO : SP_OK;
-    int64_t countdown = sp_allocations_hide();
-    sp_own_mpi_begin();
     if ((recording || had_folder) && participant->is_opener)
         status = sp_session_write(&run->written, recording, flags, result);
     else if (recording)
         end_childs_part(participant, recording);
-    sp_own_mpi_end();
-    sp_allocations_reveal(countdown);
     sp_recording_release(recording);
     return status;
 }
@@ -304,6 +297,7 @@ static void remove_run(struct sp_run *run)
 {
     runs[run->participant.channel.slot] = NULL;
     discard(run);
+    sp_routes_leave(&run->participant.channel);
     sp_channel_remove(&run->participant.channel);
     free(run);
 }
@@ -437,7 +431,7 @@ static void keep(struct sp_run *run, int exit_status, bool is_normal)
     struct sp_recording *recording = participant->channel.recording;
     if (!recording)
         return;
-    const struct sp_lane *lane = sp_channel_own_lane(&participant->channel);
+    const struct sp_lane *lane = sp_routes_own_lane(&participant->channel);
     bool is_in_work = participant->is_opener || (lane && sp_lane_has_open_calls(lane));
     sp_participant_conclude(participant,
                             !is_normal && is_in_work ? SP_JOURNAL_ABANDONED : SP_JOURNAL_FINISHED,

@@ -1,13 +1,13 @@
 /* What the bindings ask of a run while it is open. */
 #include "runtime/concurrency.h"
+#include "runtime/control.h"
 #include "runtime/lifecycle/interception.h"
 #include "runtime/lifecycle/launched.h"
 #include "runtime/lifecycle/session.h"
 #include "runtime/lifecycle/session_run.h"
+#include "runtime/own_work.h"
 #include "runtime/record/calls.h"
-#include "runtime/record/shelter.h"
 #include "runtime/record/statistics.h"
-#include "runtime/steering.h"
 
 const char *sp_run_output(const struct sp_run *run)
 {
@@ -32,15 +32,17 @@ const struct sp_channel *sp_run_channel(const struct sp_run *run)
     return run ? &run->participant.channel : &no_channel;
 }
 
-bool sp_run_record_mpi_calls(struct sp_run *run, bool is_wanted)
+bool sp_run_record_calls(struct sp_run *run, enum sp_call_class class, bool is_wanted)
 {
-    struct sp_shelter shelter = sp_shelter_enter();
-    bool did = run->participant.channel.records_mpi;
-    if (is_wanted && !did)
+    SP_OWN_WORK_SCOPE;
+    struct sp_participant *participant = run ? &run->participant : sp_launched_participant();
+    if (!participant)
+        return false;
+    bool did = participant->channel.records_calls[class];
+    if (class == SP_CLASS_MPI && is_wanted && !did)
         sp_interception_start();
-    run->participant.channel.records_mpi = is_wanted;
+    participant->channel.records_calls[class] = is_wanted;
     sp_channels_epoch++;
-    sp_shelter_leave(shelter);
     return did;
 }
 
@@ -57,23 +59,21 @@ bool sp_run_journals(const struct sp_run *run, struct sp_run_folder *folder, int
 int sp_run_count_calls(const struct sp_run *run, uint64_t **calls, size_t *length)
 {
     const struct sp_participant *participant = run ? &run->participant : sp_launched_participant();
-    struct sp_shelter shelter = sp_shelter_enter();
+    SP_OWN_WORK_SCOPE;
     struct sp_recording *recording =
-        participant ? sp_channel_hold_recording(&participant->channel) : NULL;
+        participant ? sp_channel_retain_recording(&participant->channel) : NULL;
     int result = recording ? sp_statistics_count_calls(recording, calls, length) : 0;
     sp_recording_release(recording);
-    sp_shelter_leave(shelter);
     return result < 0 ? SP_ERR_NO_MEMORY : SP_OK;
 }
 
 void sp_run_keep_source(struct sp_run *run, int region, const char *text)
 {
-    struct sp_shelter shelter = sp_shelter_enter();
-    struct sp_recording *recording = sp_channel_hold_recording(&run->participant.channel);
+    SP_OWN_WORK_SCOPE;
+    struct sp_recording *recording = sp_channel_retain_recording(&run->participant.channel);
     if (recording)
         sp_recording_add_source(recording, region, text);
     sp_recording_release(recording);
-    sp_shelter_leave(shelter);
 }
 
 int sp_run_begin(struct sp_run *run, int region)

@@ -3,11 +3,12 @@
 
 #include "runtime/lifecycle/launched.h"
 #include "runtime/lifecycle/session.h"
+#include "runtime/own_work.h"
 #include "runtime/record/calls.h"
 #include "runtime/record/clock.h"
 #include "runtime/record/lines.h"
 #include "runtime/record/regions.h"
-#include "runtime/record/shelter.h"
+#include "runtime/record/routes.h"
 #include "runtime/run/marks.h"
 
 int sp_region_traced(const char *name, const char *file, int line)
@@ -29,7 +30,7 @@ void sp_traced_end_since(struct sp_run *run, uint64_t traced_now)
 
 bool sp_run_would_record(struct sp_run *run, int region)
 {
-    const struct sp_route *route = sp_channels_route(sp_session_caller(run), false);
+    const struct sp_route *route = sp_routes_find(sp_session_caller(run), false);
     for (int i = 0; route && i < route->count; i++)
         if (sp_lane_would_record(route->lanes[i], region))
             return true;
@@ -39,26 +40,24 @@ bool sp_run_would_record(struct sp_run *run, int region)
 void sp_run_count_line(struct sp_run *run, const struct sp_source_line *line, int64_t hits,
                        int64_t time_ns)
 {
-    struct sp_shelter shelter = sp_shelter_enter();
-    const struct sp_route *route = sp_channels_route(sp_session_caller(run), false);
+    SP_OWN_WORK_SCOPE;
+    const struct sp_route *route = sp_routes_find(sp_session_caller(run), false);
     for (int i = 0; route && i < route->count; i++)
         sp_lines_count(route->lanes[i]->recording, line, hits, time_ns);
-    sp_shelter_leave(shelter);
 }
 
 static void note(struct sp_run *run, const char *text)
 {
-    const struct sp_route *route = sp_channels_route(sp_session_caller(run), false);
+    const struct sp_route *route = sp_routes_find(sp_session_caller(run), false);
     for (int i = 0; route && i < route->count; i++)
         sp_recording_note(route->lanes[i]->recording, text);
 }
 
 void sp_run_report(struct sp_run *run, const char *text)
 {
-    struct sp_shelter shelter = sp_shelter_enter();
+    SP_OWN_WORK_SCOPE;
     sp_warn("%s", text);
     note(run, text);
-    sp_shelter_leave(shelter);
 }
 
 bool sp_launcher_report(const char *text)
@@ -66,9 +65,8 @@ bool sp_launcher_report(const char *text)
     const struct sp_participant *participant = sp_launched_participant();
     if (!participant)
         return false;
-    struct sp_shelter shelter = sp_shelter_enter();
+    SP_OWN_WORK_SCOPE;
     sp_run_warn_once(&participant->folder, text);
     note(NULL, text);
-    sp_shelter_leave(shelter);
     return true;
 }

@@ -1,12 +1,14 @@
 #include "runtime/record/calls.h"
 
+#include <errno.h>
+
 #include "runtime/base/compiler.h"
 #include "runtime/concurrency.h"
 #include "runtime/modules/gpu/calls.h"
+#include "runtime/own_work.h"
 #include "runtime/record/clock.h"
 #include "runtime/record/overlaps.h"
 #include "runtime/record/regions.h"
-#include "runtime/record/shelter.h"
 #include "runtime/record/traced.h"
 #include "runtime/scope_profiler.h"
 
@@ -24,7 +26,7 @@ static void update_shortcut(const struct sp_route *route)
 
 static SP_NOINLINE int begin_on_route(const struct sp_channel *named, int region, uint64_t holder)
 {
-    const struct sp_route *route = sp_channels_route(named, true);
+    const struct sp_route *route = sp_routes_find(named, true);
     if (!route)
         return SP_ERR_INACTIVE;
     const struct sp_region *known = sp_regions_get(region);
@@ -33,7 +35,7 @@ static SP_NOINLINE int begin_on_route(const struct sp_channel *named, int region
     struct sp_gpu_call *gpu_call = NULL;
     if (route->uses_gpu) {
         gpu_call = sp_gpu_call_begin(route, region);
-        if (!(route = sp_channels_route(named, true))) {
+        if (!(route = sp_routes_find(named, true))) {
             sp_gpu_call_attach(gpu_call, NULL, NULL);
             return SP_ERR_INACTIVE;
         }
@@ -45,8 +47,10 @@ static SP_NOINLINE int begin_on_route(const struct sp_channel *named, int region
         any |= descended[i] = sp_lane_descend(route->lanes[i], region);
     update_shortcut(route);
     if (any) {
-        if (mirror && descended[0])
+        if (mirror && descended[0]) {
+            SP_OWN_WORK_SCOPE;
             mirror->begin(region, known->name);
+        }
         struct sp_reading reading;
         sp_reading_at_entry(&reading, route->counter_plugin, route->lanes[0]->is_main_thread);
         for (int i = 0; i < route->count; i++)
@@ -64,7 +68,6 @@ static SP_NOINLINE int begin_on_route(const struct sp_channel *named, int region
 static void report_mistake(struct sp_lane *lane, enum sp_end_match match, int region)
 {
     const struct sp_region *ended = sp_regions_get(region);
-    struct sp_shelter shelter = sp_shelter_enter();
     lane->block->unmatched_ends++;
     if (match == SP_END_CROSSED)
         sp_recording_report(
@@ -75,7 +78,6 @@ static void report_mistake(struct sp_lane *lane, enum sp_end_match match, int re
         sp_recording_report(lane->recording, SP_TROUBLE_UNMATCHED_END,
                             "the end of region '%.200s' was ignored: it is not open on that thread",
                             ended ? ended->name : "(invalid id)");
-    sp_shelter_leave(shelter);
 }
 
 static void close_down_to(struct sp_lane *lane, const struct sp_frame *last, bool mirrored,
@@ -84,8 +86,10 @@ static void close_down_to(struct sp_lane *lane, const struct sp_frame *last, boo
     while (lane->top >= last) {
         int region = sp_frame_region(lane->top);
         if (mirrored && sp_frame_kind(lane->top) != SP_FRAME_INHERITED &&
-            !sp_frame_has_moved(lane->top))
+            !sp_frame_has_moved(lane->top)) {
+            SP_OWN_WORK_SCOPE;
             mirror->end(region, sp_regions_get(region)->name);
+        }
         sp_lane_close(lane, reading);
     }
 }
@@ -103,15 +107,15 @@ static int end_in_lanes(const struct sp_route *route, int region, uint64_t holde
         const struct sp_frame *frame;
         enum sp_end_match match = SP_END_UNMATCHED;
         if (sp_regions_get(region)) {
-            lane = sp_overlaps_separate(lane, sp_channels_thread_lane(route->slots[i]), region,
-                                        holder);
+            lane =
+                sp_overlaps_separate(lane, sp_routes_thread_lane(route->slots[i]), region, holder);
             match = sp_traced_match(lane, region, &frame);
         }
         unmatched += match == SP_END_UNMATCHED && !lane->recording->has_task_lanes;
         if (match == SP_END_IGNORED || match == SP_END_UNMATCHED)
             continue;
         if (unread)
-            unread->read(lane->is_main_thread, reading->values);
+            sp_reading_count(reading, unread, lane->is_main_thread);
         unread = NULL;
         if (match == SP_END_CROSSED) {
             report_mistake(lane, match, region);
@@ -130,7 +134,7 @@ static int end_in_lanes(const struct sp_route *route, int region, uint64_t holde
 
 static SP_NOINLINE int end_on_route(const struct sp_channel *named, int region, uint64_t holder)
 {
-    const struct sp_route *route = sp_channels_route(named, false);
+    const struct sp_route *route = sp_routes_find(named, false);
     if (!route)
         return SP_ERR_INACTIVE;
     struct sp_reading reading;
@@ -138,7 +142,7 @@ static SP_NOINLINE int end_on_route(const struct sp_channel *named, int region, 
     if (route->uses_gpu) {
         if (sp_gpu_call_end(route, region))
             reading.ticks = sp_clock_ticks();
-        if (!(route = sp_channels_route(named, false)))
+        if (!(route = sp_routes_find(named, false)))
             return SP_ERR_INACTIVE;
     }
     int saved_errno = errno;
@@ -150,7 +154,7 @@ static SP_NOINLINE int end_on_route(const struct sp_channel *named, int region, 
 
 void sp_calls_end_traced(const struct sp_channel *named, uint64_t ticks)
 {
-    const struct sp_route *route = sp_channels_route(named, false);
+    const struct sp_route *route = sp_routes_find(named, false);
     int saved_errno = errno;
     for (int i = 0; route && i < route->count; i++) {
         struct sp_lane *lane = route->lanes[i];
@@ -165,8 +169,8 @@ void sp_calls_end_traced(const struct sp_channel *named, uint64_t ticks)
 }
 
 /* `ignored_bits` is SP_SHORTCUT_FOR_BINDING for the binding, and 0 for other callers. */
-static inline bool holds(const struct sp_shortcut *shortcut, const struct sp_channel *named,
-                         uint64_t ignored_bits)
+static inline bool is_valid(const struct sp_shortcut *shortcut, const struct sp_channel *named,
+                            uint64_t ignored_bits)
 {
     return (shortcut->epoch & ~ignored_bits) ==
                atomic_load_explicit(&sp_channels_epoch, memory_order_relaxed) &&
@@ -182,7 +186,7 @@ static inline bool is_idle(void)
 static inline bool is_left_out(const struct sp_shortcut *shortcut, const struct sp_channel *named,
                                int region, uint64_t ignored_bits)
 {
-    return holds(shortcut, named, ignored_bits) && region > SP_REGION_OVERFLOW &&
+    return is_valid(shortcut, named, ignored_bits) && region > SP_REGION_OVERFLOW &&
            shortcut->lane->unselected[region % SP_UNSELECTED] == region &&
            sp_frame_region(shortcut->lane->top) != region;
 }
@@ -207,7 +211,8 @@ static SP_NOINLINE int end_unless_left_out(const struct sp_shortcut *shortcut,
 static SP_INLINE int begin(const struct sp_shortcut *shortcut, const struct sp_channel *named,
                            int region, uint64_t holder, uint64_t ignored_bits)
 {
-    if (SP_LIKELY(holds(shortcut, named, ignored_bits)) && SP_LIKELY(sp_shortcut_is_on(shortcut))) {
+    if (SP_LIKELY(is_valid(shortcut, named, ignored_bits)) &&
+        SP_LIKELY(sp_shortcut_is_on(shortcut))) {
         struct sp_frame *frame = sp_lane_try_descend(shortcut->lane, region);
         if (SP_LIKELY(frame)) {
             if (holder)
@@ -223,7 +228,7 @@ static SP_INLINE int begin(const struct sp_shortcut *shortcut, const struct sp_c
 static SP_INLINE int end(const struct sp_shortcut *shortcut, const struct sp_channel *named,
                          int region, uint64_t holder, uint64_t ignored_bits)
 {
-    if (SP_LIKELY(holds(shortcut, named, ignored_bits)) &&
+    if (SP_LIKELY(is_valid(shortcut, named, ignored_bits)) &&
         SP_LIKELY(
             sp_lane_try_close_key(shortcut->lane, holder | (uint32_t)region, sp_clock_cycles())))
         return SP_OK;

@@ -4,7 +4,7 @@
 #define SP_RECORD_CALLS_H
 
 #include "runtime/plugins/counters.h"
-#include "runtime/record/channels.h"
+#include "runtime/record/routes.h"
 
 /* `named` is not NULL. */
 int sp_calls_begin(const struct sp_channel *named, int region);

@@ -36,12 +36,12 @@ static double measure_bare_cost(void)
 
 double sp_measure_call_cost(const struct sp_counter_plugin *counter_plugin)
 {
-    double values[SP_MAX_COUNTERS];
+    struct sp_reading reading;
     uint64_t best = counter_plugin ? UINT64_MAX : 0;
     bool is_main_thread = gettid() == getpid();
     for (int round = 0; counter_plugin && is_main_thread && round < 4; round++) {
         uint64_t start = sp_clock_ticks();
-        counter_plugin->read(true, values);
+        sp_reading_count(&reading, counter_plugin, true);
         uint64_t ticks = sp_clock_ticks() - start;
         best = ticks < best ? ticks : best;
     }

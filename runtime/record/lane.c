@@ -5,14 +5,29 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "runtime/own_work.h"
 #include "runtime/record/clock.h"
 #include "runtime/record/regions.h"
-#include "runtime/record/shelter.h"
 #include "runtime/record/windows.h"
 
 static uint64_t frame_key(enum sp_frame_kind kind, int region)
 {
     return (uint64_t)kind << 32 | (uint32_t)region;
+}
+
+void sp_reading_count(struct sp_reading *reading, const struct sp_counter_plugin *plugin,
+                      bool is_main_thread)
+{
+    SP_OWN_WORK_SCOPE;
+    plugin->read(is_main_thread, reading->values);
+}
+
+void sp_reading_at_entry(struct sp_reading *reading, const struct sp_counter_plugin *plugin,
+                         bool is_main_thread)
+{
+    if (plugin)
+        sp_reading_count(reading, plugin, is_main_thread);
+    reading->ticks = sp_clock_ticks();
 }
 
 /* What a lane starts with. */
@@ -283,7 +298,7 @@ static bool descend(struct sp_lane *lane, int region)
         return true;
     if (!is_selected(lane, region))
         return false;
-    struct sp_shelter shelter = sp_shelter_enter();
+    SP_OWN_WORK_SCOPE;
     bool descended = false;
     if (lane->hidden_depth == 0 && sp_frame_kind(lane->top) != SP_FRAME_OVERFLOW)
         descended = passes_limit(lane, region)
@@ -293,7 +308,6 @@ static bool descend(struct sp_lane *lane, int region)
         lane->block->overflow_calls++;
     if (!descended)
         lane->hidden_depth++;
-    sp_shelter_leave(shelter);
     return descended;
 }
 

@@ -96,6 +96,15 @@ struct sp_reading {
     double values[SP_MAX_COUNTERS];
 };
 
+/* Fills the reading's values. What the plugin does to read them is the profiler's own work. */
+void sp_reading_count(struct sp_reading *reading, const struct sp_counter_plugin *plugin,
+                      bool is_main_thread);
+
+/* Reads the counters (if `plugin` is not NULL) and then the clock, so that a call which begins is
+ * not charged with the time of the reading. */
+void sp_reading_at_entry(struct sp_reading *reading, const struct sp_counter_plugin *plugin,
+                         bool is_main_thread);
+
 /* Takes a reference to the recording. Returns NULL for lack of memory. */
 struct sp_lane *sp_lane_create(struct sp_recording *recording, pid_t tid);
 

@@ -2,11 +2,11 @@
 
 #include <string.h>
 
+#include "runtime/own_work.h"
 #include "runtime/record/annotations.h"
 #include "runtime/record/awaits.h"
 #include "runtime/record/channels.h"
 #include "runtime/record/regions.h"
-#include "runtime/record/shelter.h"
 #include "runtime/record/traced.h"
 
 /* A side lane repeats the path to its call. With a thousand generators open at once, each inside
@@ -144,9 +144,8 @@ struct sp_lane *sp_overlaps_separate(struct sp_lane *lane, struct sp_lane *host,
         struct sp_frame *ending = find_frame(lane, region, holders[i]);
         struct sp_lane *found = ending ? lane : find_side_lane(host, region, holders[i]);
         if (ending && ending < lane->top) {
-            struct sp_shelter shelter = sp_shelter_enter();
+            SP_OWN_WORK_SCOPE;
             found = separate(lane, ending, host);
-            sp_shelter_leave(shelter);
         }
         if (found)
             return found;

@@ -11,6 +11,7 @@
 #include "runtime/base/files.h"
 #include "runtime/base/stack.h"
 #include "runtime/journal/switch.h"
+#include "runtime/own_work.h"
 #include "runtime/record/clock.h"
 #include "runtime/record/regions.h"
 
@@ -167,10 +168,10 @@ void sp_recording_mark_started_up(struct sp_recording *recording)
     struct sp_journal_header *header = recording->store.header;
     recording->schedule_at_start = sp_process_schedule();
     header->started_up_ns = sp_clock_ns(CLOCK_MONOTONIC);
-    header->position.off_ns = 0;
-    int64_t since_ns = header->position.off_since_ns;
+    header->on_off.off_ns = 0;
+    int64_t since_ns = header->on_off.off_since_ns;
     if (since_ns)
-        atomic_compare_exchange_strong(&header->position.off_since_ns, &since_ns,
+        atomic_compare_exchange_strong(&header->on_off.off_since_ns, &since_ns,
                                        header->started_up_ns);
 }
 
@@ -191,6 +192,7 @@ void sp_recording_set_state(struct sp_recording *recording, enum sp_journal_stat
 
 void sp_recording_note(struct sp_recording *recording, const char *text)
 {
+    SP_OWN_WORK_SCOPE;
     pthread_mutex_lock(&recording->lock);
     add_text_block(recording, SP_BLOCK_NOTE, 0, 0, TEXTS(text));
     pthread_mutex_unlock(&recording->lock);
@@ -235,6 +237,7 @@ void sp_recording_report(struct sp_recording *recording, enum sp_trouble trouble
     unsigned bit = 1U << trouble;
     if ((recording->troubles & bit) || (atomic_fetch_or(&recording->troubles, bit) & bit))
         return;
+    SP_OWN_WORK_SCOPE;
     struct report report = {.recording = recording, .trouble = trouble, .format = format};
     va_start(report.arguments, format);
     sp_stack_call(SP_STACK_SMALL, warn_and_note, &report);
@@ -243,6 +246,7 @@ void sp_recording_report(struct sp_recording *recording, enum sp_trouble trouble
 
 void *sp_recording_allocate(struct sp_recording *recording, size_t size)
 {
+    SP_OWN_WORK_SCOPE;
     pthread_mutex_lock(&recording->lock);
     void *block = sp_store_allocate(&recording->store, size, NULL);
     pthread_mutex_unlock(&recording->lock);
@@ -326,9 +330,9 @@ void sp_recording_place_switch(struct sp_recording *recording, bool is_off_by_de
 {
     struct sp_journal_header *header = recording->store.header;
     /* In this order, a switch that comes meanwhile has the last word. */
-    sp_switch_set(&header->position, is_off_by_default, header->first.monotonic_ns);
+    sp_switch_set(&header->on_off, is_off_by_default, header->first.monotonic_ns);
     if (sp_switch_was_set(recording->store.path, !is_off_by_default))
-        sp_switch_set(&header->position, !is_off_by_default, header->first.monotonic_ns);
+        sp_switch_set(&header->on_off, !is_off_by_default, header->first.monotonic_ns);
 }
 
 static int describe_communicator(struct sp_recording *recording,

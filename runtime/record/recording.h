@@ -184,7 +184,7 @@ static inline uint64_t sp_recording_allowance(const struct sp_recording *recordi
 static inline bool sp_recording_is_switched_off(const struct sp_recording *recording)
 {
     const struct sp_journal_header *header = recording->store.header;
-    return header && header->position.off_since_ns != 0;
+    return header && header->on_off.off_since_ns != 0;
 }
 
 /* By the program, or from outside. Ask this, and not `is_paused`. */

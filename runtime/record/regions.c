@@ -9,6 +9,7 @@
 
 #include "runtime/base/intern.h"
 #include "runtime/journal/format.h"
+#include "runtime/own_work.h"
 
 enum { PAGE_REGIONS = 1024, FIRST_OWN_ID = SP_REGION_AWAIT + 1 };
 
@@ -51,6 +52,7 @@ static void cut_name(char cut[SP_MAX_NAME + 1], const char *name, size_t length)
 
 static const char *keep_text(const char *text)
 {
+    SP_OWN_WORK_SCOPE;
     int32_t number = sp_intern_add(&texts, text, strnlen(text, SP_MAX_NAME));
     return number < 0 ? NULL : sp_intern_key(&texts, number, NULL);
 }
@@ -61,6 +63,7 @@ static int find_or_add(const char *name, bool was_cut)
     int number = sp_intern_find(&names, name, length);
     if (number >= 0 || count == SP_MAX_REGIONS)
         return number;
+    SP_OWN_WORK_SCOPE;
     struct sp_region **page = &pages[count / PAGE_REGIONS];
     if (!*page)
         *page = calloc(PAGE_REGIONS, sizeof **page);

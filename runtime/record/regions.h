@@ -1,4 +1,5 @@
-/* The process's regions. An id is the same in every run and thread. Thread-safe. */
+/* The process's regions. An id is the same in every run and thread. Thread-safe, and errno is kept.
+ */
 #ifndef SP_RECORD_REGIONS_H
 #define SP_RECORD_REGIONS_H
 

@@ -4,11 +4,11 @@
 #include <string.h>
 
 #include "runtime/concurrency.h"
+#include "runtime/own_work.h"
 #include "runtime/record/awaits.h"
-#include "runtime/record/channels.h"
 #include "runtime/record/clock.h"
 #include "runtime/record/contexts.h"
-#include "runtime/record/shelter.h"
+#include "runtime/record/routes.h"
 
 /* Of one recording. Later tasks share lanes, as those that are not measured do. */
 enum { MAX_TRACKED_TASKS = 10000 };
@@ -90,7 +90,7 @@ static void take_lane(const struct sp_task *task, struct place *place, struct sp
 static void give_lane_back(const struct sp_task *task, struct place *place)
 {
     struct sp_lane *lane = place->lane;
-    struct sp_lane *host = sp_channels_thread_lane((int)(place - task->places));
+    struct sp_lane *host = sp_routes_thread_lane((int)(place - task->places));
     place->lane = NULL;
     if (lane && !place->record && host && host->recording == lane->recording &&
         host->tid == lane->tid) {
@@ -251,7 +251,7 @@ static void update_places(struct sp_task *task)
     uint64_t epoch = sp_channels_epoch;
     if (task->is_measured && task->epoch != epoch) {
         task->epoch = epoch;
-        sp_channels_visit_tracking(visit_channel, task);
+        sp_routes_visit_tracking(visit_channel, task);
     }
 }
 
@@ -329,7 +329,8 @@ struct sp_task *sp_task_create(enum sp_task_kind kind)
 {
     static const struct sp_task_hooks hooks = {lane_for_calls, current_lane, leave_thread,
                                                catch_up};
-    sp_channels_use_tasks(&hooks);
+    SP_OWN_WORK_SCOPE;
+    sp_routes_use_tasks(&hooks);
     struct sp_task *task = malloc(sizeof *task);
     if (task)
         *task = (struct sp_task){.references = 1, .kind = kind};
@@ -340,18 +341,17 @@ void sp_task_destroy(struct sp_task *task)
 {
     if (!task || --task->references > 0)
         return;
-    struct sp_shelter shelter = sp_shelter_enter();
+    SP_OWN_WORK_SCOPE;
     sp_context_set(&task->context, NULL);
     leave_places(task);
     free(task->places);
     free(task);
-    sp_shelter_leave(shelter);
 }
 
 static SP_NOINLINE void switch_to(struct sp_task *task)
 {
     struct sp_task *old = current;
-    struct sp_shelter shelter = sp_shelter_enter();
+    SP_OWN_WORK_SCOPE;
     uint64_t now = (old && old->is_measured) || task ? sp_clock_ticks() : 0;
     if (old)
         suspend(old, now);
@@ -361,9 +361,8 @@ static SP_NOINLINE void switch_to(struct sp_task *task)
         resume(task, now);
     }
     current = task;
-    sp_channels_forget_routes();
+    sp_routes_forget();
     sp_task_destroy(old);
-    sp_shelter_leave(shelter);
 }
 
 void sp_task_switch(struct sp_task *task)
@@ -436,7 +435,7 @@ void sp_task_name(struct sp_task *task, const char *name, const char *coroutine)
 
 void sp_task_finish(struct sp_task *task)
 {
-    struct sp_shelter shelter = sp_shelter_enter();
+    SP_OWN_WORK_SCOPE;
     update_places(task);
     uint64_t now = sp_clock_ticks();
     if (task == current)
@@ -446,6 +445,5 @@ void sp_task_finish(struct sp_task *task)
             place->record->end = now;
     task->is_measured = false;
     leave_places(task);
-    sp_channels_forget_routes();
-    sp_shelter_leave(shelter);
+    sp_routes_forget();
 }

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "runtime/concurrency.h"
-#include "runtime/record/channels.h"
 #include "runtime/record/clock.h"
+#include "runtime/record/routes.h"
 
 /* The kernel's id of a thread's CPU clock. pthread_getcpuclockid() gives the same, but crashes on
  * a thread that has just gone. */
@@ -61,5 +61,5 @@ static void note(const struct sp_channel *channel, struct sp_lane *lane, void *c
 void sp_thread_note(const struct sp_thread *thread)
 {
     struct sp_thread copy = *thread;
-    sp_channels_visit_tracking(note, &copy);
+    sp_routes_visit_tracking(note, &copy);
 }

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
+#include "runtime/own_work.h"
 #include "runtime/record/clock.h"
 #include "runtime/record/saving.h"
-#include "runtime/record/shelter.h"
 #include "runtime/record/windows.h"
 
 static void use_scratch(struct sp_timeline *timeline)
@@ -97,9 +97,8 @@ void sp_timeline_calibrate(struct sp_timeline *timeline, uint64_t now)
     timeline->calibrated_at = now;
     sp_clock_mark(&timeline->lane->latest);
     if (timeline->recording->store.detour) {
-        struct sp_shelter shelter = sp_shelter_enter();
+        SP_OWN_WORK_SCOPE;
         sp_recording_tend(timeline->recording);
-        sp_shelter_leave(shelter);
     }
 }
 
@@ -109,10 +108,9 @@ void sp_timeline_store_wide(struct sp_timeline *timeline, uint32_t node, uint64_
     sp_timeline_calibrate(timeline, end);
     if ((uint32_t)timeline->position + SP_WIDE_WORDS > timeline->capacity) {
         if (timeline->window.block) {
-            struct sp_shelter shelter = sp_shelter_enter();
+            SP_OWN_WORK_SCOPE;
             if (!grow(timeline))
                 flush(timeline);
-            sp_shelter_leave(shelter);
         } else {
             timeline->position = 0;
         }

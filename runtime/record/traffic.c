@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "runtime/base/compiler.h"
+#include "runtime/own_work.h"
 #include "runtime/record/clock.h"
 #include "runtime/record/lane.h"
-#include "runtime/record/shelter.h"
 #include "runtime/record/windows.h"
 
 enum { FIRST_TALLIES = 14, KNOWN_COMMUNICATORS = 64, TASK_WINDOW_SIZE = 1024 };
@@ -52,7 +52,7 @@ static void destroy(struct sp_traffic *traffic)
 
 static SP_COLD struct sp_traffic *open_traffic(struct sp_lane *lane)
 {
-    struct sp_shelter shelter = sp_shelter_enter();
+    SP_OWN_WORK_SCOPE;
     lane->destroy_traffic = destroy;
     struct sp_traffic *traffic = lane->traffic = calloc(1, sizeof *traffic);
     if (traffic)
@@ -64,7 +64,6 @@ static SP_COLD struct sp_traffic *open_traffic(struct sp_lane *lane)
         traffic->log = (uint8_t *)traffic->window.block->words;
         lane->block->message_window = traffic->window.offset;
     }
-    sp_shelter_leave(shelter);
     return traffic;
 }
 
@@ -105,7 +104,7 @@ static bool reserve_number(struct sp_traffic *traffic, uint32_t kind, uint32_t n
 static SP_COLD struct sp_tally *add_tally(struct sp_lane *lane, uint32_t kind, uint32_t number)
 {
     struct sp_traffic *traffic = lane->traffic;
-    struct sp_shelter shelter = sp_shelter_enter();
+    SP_OWN_WORK_SCOPE;
     struct sp_tally *tally = NULL;
     if (reserve_number(traffic, kind, number) && reserve_tally(lane)) {
         tally = traffic->tallies[kind].by_number[number] = traffic->next_tally++;
@@ -117,7 +116,6 @@ static SP_COLD struct sp_tally *add_tally(struct sp_lane *lane, uint32_t kind, u
     } else {
         report_no_memory(lane);
     }
-    sp_shelter_leave(shelter);
     return tally;
 }
 
@@ -148,7 +146,7 @@ static SP_INLINE void count_message(struct sp_lane *lane, const struct sp_traffi
 static SP_COLD void flush(struct sp_lane *lane)
 {
     struct sp_traffic *traffic = lane->traffic;
-    struct sp_shelter shelter = sp_shelter_enter();
+    SP_OWN_WORK_SCOPE;
     uint32_t sequence = (uint32_t)(traffic->position >> 32);
     uint32_t used = (uint32_t)traffic->position;
     uint32_t words = (used + 7) / 8;
@@ -165,16 +163,14 @@ static SP_COLD void flush(struct sp_lane *lane)
         /* A reader must learn that the window starts over before it can see new bytes. */
         atomic_thread_fence(memory_order_release);
     }
-    sp_shelter_leave(shelter);
 }
 
 static SP_COLD void learn(struct sp_lane *lane, struct known *known,
                           const struct sp_mpi_communicator *on)
 {
-    struct sp_shelter shelter = sp_shelter_enter();
+    SP_OWN_WORK_SCOPE;
     known->id = on->id;
     known->number = on->id ? (uint32_t)(sp_recording_add_communicator(lane->recording, on) + 1) : 0;
-    sp_shelter_leave(shelter);
 }
 
 static SP_INLINE uint8_t *put(uint8_t *next, uint64_t number)
@@ -232,8 +228,8 @@ static SP_INLINE void log_message(struct sp_lane *lane, struct sp_traffic *traff
     publish(lane, traffic, published, position + (uint64_t)(next - first));
 }
 
-static SP_INLINE void add(const struct sp_mpi_call *call, int index, const struct sp_mpi_post *post,
-                          struct sp_mpi_message message)
+static SP_INLINE void add(const struct sp_wrapped_call *call, int index,
+                          const struct sp_mpi_post *post, struct sp_mpi_message message)
 {
     struct sp_lane *lane = call->places[index].lane;
     struct sp_traffic *traffic = lane->traffic;
@@ -250,15 +246,16 @@ static SP_INLINE void add(const struct sp_mpi_call *call, int index, const struc
         log_message(lane, traffic, message, place);
 }
 
-static SP_NOINLINE void add_to_all(const struct sp_mpi_call *call, const struct sp_mpi_post *post,
+static SP_NOINLINE void add_to_all(const struct sp_wrapped_call *call,
+                                   const struct sp_mpi_post *post,
                                    const struct sp_mpi_message *message)
 {
     for (int i = 0; i < call->count; i++)
         add(call, i, post, *message);
 }
 
-void sp_mpi_call_add(const struct sp_mpi_call *call, enum sp_message_kind kind, int peer, int tag,
-                     uint64_t bytes, const struct sp_mpi_communicator *communicator)
+void sp_mpi_call_add(const struct sp_wrapped_call *call, enum sp_message_kind kind, int peer,
+                     int tag, uint64_t bytes, const struct sp_mpi_communicator *communicator)
 {
     if (SP_UNLIKELY(call->count != 1))
         add_to_all(call, NULL, &(struct sp_mpi_message){kind, peer, tag, bytes, communicator});
@@ -266,7 +263,7 @@ void sp_mpi_call_add(const struct sp_mpi_call *call, enum sp_message_kind kind, 
         add(call, 0, NULL, (struct sp_mpi_message){kind, peer, tag, bytes, communicator});
 }
 
-void sp_mpi_call_complete(const struct sp_mpi_call *call, const struct sp_mpi_post *post,
+void sp_mpi_call_complete(const struct sp_wrapped_call *call, const struct sp_mpi_post *post,
                           const struct sp_mpi_message *message)
 {
     if (SP_UNLIKELY(call->count != 1))
@@ -275,7 +272,7 @@ void sp_mpi_call_complete(const struct sp_mpi_call *call, const struct sp_mpi_po
         add(call, 0, post, *message);
 }
 
-void sp_mpi_call_post(const struct sp_mpi_call *call, struct sp_mpi_post *post)
+void sp_mpi_call_post(const struct sp_wrapped_call *call, struct sp_mpi_post *post)
 {
     post->start = SP_LIKELY(call->count > 0) ? call->start : sp_clock_ticks();
     for (int i = 0; i < SP_MAX_POST_LANES; i++) {
@@ -284,7 +281,7 @@ void sp_mpi_call_post(const struct sp_mpi_call *call, struct sp_mpi_post *post)
     }
 }
 
-void sp_mpi_call_post_send(const struct sp_mpi_call *call, struct sp_mpi_post *post,
+void sp_mpi_call_post_send(const struct sp_wrapped_call *call, struct sp_mpi_post *post,
                            const struct sp_mpi_message *message)
 {
     sp_mpi_call_post(call, post);

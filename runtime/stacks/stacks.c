@@ -5,8 +5,8 @@
 #include "runtime/base/stack.h"
 #include "runtime/modules/memory/pages.h"
 #include "runtime/modules/sampling/signal.h"
-#include "runtime/record/channels.h"
-#include "runtime/record/shelter.h"
+#include "runtime/own_work.h"
+#include "runtime/record/routes.h"
 #include "runtime/stacks/capture.h"
 #include "runtime/stacks/lock.h"
 
@@ -148,7 +148,7 @@ static bool read_path(struct sp_peeker *peeker, const struct sp_lane *unchecked,
 static int32_t add_site(const struct attachment *attachment, struct sp_capture *capture)
 {
     struct sp_site_key key = {gettid(), -1, -1, -1};
-    if (!read_path(&capture->peeker, sp_channels_current_lane(attachment->recording), &key))
+    if (!read_path(&capture->peeker, sp_routes_current_lane(attachment->recording), &key))
         read_path(&capture->peeker, attachment->recording->leading_lane, &key);
     return sp_ledger_add(attachment->ledger, key, capture->frames, capture->count);
 }
@@ -176,7 +176,7 @@ static size_t read_regions(const struct sp_lane *unchecked, struct sp_site_key k
 size_t sp_stacks_regions(const struct sp_stack_visit *visit, int32_t *regions, size_t capacity)
 {
     struct sp_site_key key = sp_ledger_key(visit->ledger, visit->site);
-    size_t count = read_regions(sp_channels_current_lane(visit->recording), key, regions, capacity);
+    size_t count = read_regions(sp_routes_current_lane(visit->recording), key, regions, capacity);
     return count ? count : read_regions(visit->recording->leading_lane, key, regions, capacity);
 }
 
@@ -259,10 +259,11 @@ bool sp_stacks_capture(enum sp_stack_user user, const void *interrupted, sp_stac
 {
     if (attached_count == 0)
         return true;
-    struct sp_shelter shelter = sp_shelter_enter();
     uint64_t before;
     if (!interrupted)
         hold_signals(&before);
+    /* It ends before the signals come, since an application's handler may never return. */
+    struct sp_own_work own_work = sp_own_work_begin();
     bool has_entered = enter();
     for (int slot = 0; has_entered && slot < MAX_WORKSPACES; slot++) {
         if (sp_signal_lock_try(&workspaces[slot].lock)) {
@@ -273,21 +274,20 @@ bool sp_stacks_capture(enum sp_stack_user user, const void *interrupted, sp_stac
     }
     if (has_entered)
         leave();
+    sp_own_work_end(&own_work);
     if (!interrupted)
         syscall(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof before);
-    sp_shelter_leave(shelter);
     return has_entered;
 }
 
 bool sp_stacks_visit(enum sp_stack_user user, sp_stack_visitor *visitor, void *context)
 {
-    struct sp_shelter shelter = sp_shelter_enter();
+    SP_OWN_WORK_SCOPE;
     bool has_entered = enter();
     if (has_entered) {
         visit_all(&(struct request){user, NULL, visitor, context}, NULL);
         leave();
     }
-    sp_shelter_leave(shelter);
     return has_entered;
 }
 

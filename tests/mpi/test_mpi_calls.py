@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from support.exchange import OUTPUT, check_exchange
-from support.harness import PREFIX, PYTHON, PYTHON_PACKAGE, mpirun, run
+from support.harness import PREFIX, PYTHON, PYTHON_PACKAGE, SOURCE, mpirun, run
 from support.messages import check_balance, check_totals, matrix, messages, total
 from support.profile import ROOT, Profile
 
@@ -172,3 +172,23 @@ def test_the_preload_wraps_all_calls_and_links_no_mpi():
     assert {name for name in missing if not UNWRAPPED.fullmatch(name)} == set()
     assert {"Comm_rank", "Wtime"} <= missing
     assert "libmpi" not in run("ldd", preload).stdout
+
+
+@pytest.mark.parametrize("options", [[], ["--group", "OS", "--sample", "--memory"]])
+def test_nesting_is_judged_by_class_and_the_profilers_own_calls_are_left_out(build, options):
+    wrappers = build(PROGRAMS / "file_wrappers.c", "-shared", "-fPIC", f"-I{SOURCE}")
+    program = build(PROGRAMS / "two_classes.c", compiler="mpicc")
+    preloaded = ["sh", "-c", 'LD_PRELOAD="$LD_PRELOAD $0" exec "$1"', wrappers, program]
+    run(*mpirun(1), *LAUNCH, *options, *preloaded, env={"OMPI_MCA_io": "^ompio"})
+    profile = Profile("out.h5")
+    calls = {path[2:]: n for path, n in profile.calls().items() if path[1:2] == ("main",)}
+    assert calls == {
+        (): 1,
+        ("creat",): 1,
+        ("pwrite",): 1,
+        ("MPI_File_write_at",): 1,
+        ("MPI_File_write_at", "pwrite"): 1,
+        ("step",): 20000,
+        ("step", "MPI_Barrier"): 20000,
+    }
+    assert {row["category"] for row in profile.tables["regions"] if row["name"] == "creat"} == {"io"}

@@ -5,8 +5,8 @@
 
 #include "runtime/modules/gpu/log.h"
 #include "runtime/modules/gpu/process.h"
+#include "runtime/own_work.h"
 #include "runtime/record/regions.h"
-#include "runtime/record/shelter.h"
 
 /* Where a call's time goes. */
 struct target {
@@ -122,7 +122,7 @@ struct sp_gpu_call *sp_gpu_call_begin(const struct sp_route *route, int region)
 {
     if (is_in_timer)
         return NULL;
-    struct sp_shelter shelter = sp_shelter_enter();
+    SP_OWN_WORK_SCOPE;
     is_in_timer = true;
     struct sp_gpu_call *call = create(route, region);
     if (call && call->has_range)
@@ -130,7 +130,6 @@ struct sp_gpu_call *sp_gpu_call_begin(const struct sp_route *route, int region)
     if (call && call->timer)
         call->cause = call->timer->start(&call->span);
     is_in_timer = false;
-    sp_shelter_leave(shelter);
     return call;
 }
 
@@ -146,11 +145,10 @@ static void close_top(struct sp_lane *lane)
     if (!call)
         return;
     lane->gpu_calls[lane->top - lane->frames] = NULL;
-    struct sp_shelter shelter = sp_shelter_enter();
+    SP_OWN_WORK_SCOPE;
     if (call->forks == forks)
         end_range(call);
     release(call);
-    sp_shelter_leave(shelter);
 }
 
 static void destroy_all(struct sp_lane *lane)
@@ -234,7 +232,7 @@ bool sp_gpu_call_end(const struct sp_route *route, int region)
     const struct sp_gpu_timer *timer = call ? call->timer : NULL;
     if (!timer)
         return false;
-    struct sp_shelter shelter = sp_shelter_enter();
+    SP_OWN_WORK_SCOPE;
     bool waits = call->cause == SP_GPU_MEASURED && (call->modes & SP_GPU_SYNCHRONIZES);
     is_in_timer = true;
     call->timer = NULL;
@@ -247,6 +245,5 @@ bool sp_gpu_call_end(const struct sp_route *route, int region)
         blame(call, SP_GPU_LATE_CONTEXT);
     }
     is_in_timer = false;
-    sp_shelter_leave(shelter);
     return waits;
 }

@@ -3,7 +3,7 @@
 #ifndef SP_GPU_CALLS_H
 #define SP_GPU_CALLS_H
 
-#include "runtime/record/channels.h"
+#include "runtime/record/routes.h"
 
 /* These two may run a binding's code, so the route is void afterwards. */
 

@@ -5,7 +5,7 @@
 #include "runtime/modules/gpu/binding.h"
 #include "runtime/modules/gpu/log.h"
 #include "runtime/modules/gpu/monitor.h"
-#include "runtime/record/shelter.h"
+#include "runtime/own_work.h"
 
 static const struct sp_gpu_plugin *_Atomic plugin;
 static const struct sp_gpu_binding *_Atomic binding;
@@ -50,10 +50,9 @@ static void end_wait(void *state)
 
 static void update(void)
 {
-    struct sp_shelter shelter = sp_shelter_enter();
+    SP_OWN_WORK_SCOPE;
     plugin->timer.collect();
     sp_gpu_monitor_read(plugin);
-    sp_shelter_leave(shelter);
 }
 
 static void exiting(void)

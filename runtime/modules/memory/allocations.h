@@ -12,8 +12,8 @@
 enum { SP_LEAST_INTERVAL = 64 << 10 };
 
 /* Each thread has a countdown: the bytes that it may allocate before the next sample. While that is
- * SP_HIDDEN its allocations are not counted, which keeps an allocator's own calls of a lower one,
- * and the profiler's, out of the profile. */
+ * SP_HIDDEN its allocations are not counted, which keeps an allocator's own calls of a lower one
+ * out of the profile. */
 #define SP_HIDDEN INT64_MAX
 
 static inline bool sp_allocations_were_hidden(int64_t countdown)

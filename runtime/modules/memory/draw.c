@@ -1,9 +1,8 @@
 #include "runtime/modules/memory/draw.h"
 
-#include "runtime/base/compiler.h"
 #include "runtime/base/times.h"
 #include "runtime/journal/format.h"
-#include "runtime/modules/memory/countdown.h"
+#include "runtime/modules/memory/allocations.h"
 
 /* Each sample is a debt that SAMPLE_PERIOD_NS pays off. Past FREE_SAMPLES, the interval doubles
  * with every SAMPLES_PER_DOUBLING, so it settles where samples come once in a period. */
@@ -21,6 +20,8 @@ enum {
 static struct {
     _Atomic int64_t debt_ns, wall_ns, cpu_ns;
 } budget;
+
+SP_FAST_TLS int64_t sp_allocation_countdown;
 
 static SP_FAST_TLS struct {
     uint64_t random;

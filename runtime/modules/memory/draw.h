@@ -9,6 +9,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "runtime/base/compiler.h"
+
+/* The calling thread's countdown, as allocations.h describes it. */
+extern SP_FAST_TLS int64_t sp_allocation_countdown;
+
 struct sp_draw {
     uint64_t bytes;    /* that the allocation stands for; 0 if it is not sampled */
     uint64_t interval; /* the length of a stretch at present */

@@ -1,7 +1,6 @@
 libscope_profiler_la_SOURCES += runtime/modules/memory/allocations.h runtime/modules/memory/pages.h \
 	runtime/modules/memory/blocks.c runtime/modules/memory/blocks.h \
 	runtime/modules/memory/book.c runtime/modules/memory/book.h \
-	runtime/modules/memory/countdown.c runtime/modules/memory/countdown.h \
 	runtime/modules/memory/draw.c runtime/modules/memory/draw.h \
 	runtime/modules/memory/ending.c runtime/modules/memory/ending.h \
 	runtime/modules/memory/mappings.c runtime/modules/memory/mappings.h \

@@ -8,11 +8,11 @@
 #include "runtime/base/times.h"
 #include "runtime/modules/memory/blocks.h"
 #include "runtime/modules/memory/book.h"
-#include "runtime/modules/memory/countdown.h"
 #include "runtime/modules/memory/draw.h"
 #include "runtime/modules/memory/ending.h"
 #include "runtime/modules/memory/unseen.h"
 #include "runtime/modules/sampling/sampler.h"
+#include "runtime/own_work.h"
 
 enum { ATTEMPTS = 4, READING_PERIOD_NS = 5000000, NOTABLE_BYTES = 4 << 20 };
 
@@ -145,10 +145,14 @@ static void sample(struct event *event)
         sp_stacks_visit(SP_STACKS_FOR_MEMORY, count_loss, event);
 }
 
+/* The wrappers count the profiler's own small blocks down like any others. So these take part in
+ * the draw, or the samples that fall on them would go to the application's next block. */
 static void allocated(void *start, size_t size, bool is_mapping, bool may_be_pool,
                       int64_t countdown)
 {
-    bool counts = start && !sp_allocations_were_hidden(countdown);
+    bool is_own = sp_thread_flags.own_work;
+    bool counts =
+        start && !sp_allocations_were_hidden(countdown) && !(is_own && size >= SP_LEAST_INTERVAL);
     if (counts && book_count == 0) {
         /* It may be too early even to read a clock, as while a sanitizer wraps libc. */
         countdown = SP_LEAST_INTERVAL;
@@ -159,11 +163,11 @@ static void allocated(void *start, size_t size, bool is_mapping, bool may_be_poo
                               .is_mapping = is_mapping,
                               .may_be_pool = may_be_pool,
                               .draw = sp_draw(size, &countdown, live_bytes)};
-        if (event.draw.bytes > 0 || is_mapping)
+        if (!is_own && (event.draw.bytes > 0 || is_mapping))
             sample(&event);
         errno = saved_errno;
     }
-    sp_allocations_reveal(countdown);
+    sp_allocation_countdown = countdown;
 }
 
 static void *on_allocated(void *block, size_t size, int64_t countdown)
@@ -271,7 +275,7 @@ void sp_memory_track(struct sp_recording *recording)
 {
     static const struct sp_memory_plugin *plugin;
     static pid_t loading_process;
-    int64_t countdown = sp_allocations_hide();
+    SP_OWN_WORK_SCOPE;
     struct sp_error error;
     /* A forked child keeps out of the loader, which another thread may have left half way. */
     if (!plugin || loading_process == getpid()) {
@@ -291,6 +295,5 @@ void sp_memory_track(struct sp_recording *recording)
         sp_fail(&error, "memory is not sampled: %s", error.text);
         sp_recording_note(recording, error.text);
     }
-    sp_allocations_reveal(countdown);
     sp_draw_restart();
 }

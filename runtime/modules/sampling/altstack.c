@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 
 #include "runtime/modules/memory/pages.h"
-#include "runtime/record/shelter.h"
+#include "runtime/own_work.h"
 #include "runtime/stacks/lock.h"
 
 /* Large, because the application's handlers with SA_ONSTACK run on it too. Only the pages in use
@@ -164,13 +164,13 @@ int sp_hook_sigaltstack(const stack_t *wanted, stack_t *old)
     if (is_change)
         syscall(SYS_rt_sigprocmask, SIG_BLOCK, &all, &before, sizeof all);
     int result = exchange(wanted, old);
-    struct sp_shelter shelter = sp_shelter_enter();
     if (result == 0 && old)
         hide_ours(old);
-    if (is_change && result == 0)
+    if (is_change && result == 0) {
+        SP_OWN_WORK_SCOPE;
         ensure(true);
+    }
     if (is_change)
         syscall(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof all);
-    sp_shelter_leave(shelter);
     return result;
 }

@@ -8,8 +8,8 @@
 #include "runtime/modules/sampling/cpu_clock.h"
 #include "runtime/modules/sampling/redirect.h"
 #include "runtime/modules/sampling/timers.h"
-#include "runtime/record/channels.h"
 #include "runtime/record/clock.h"
+#include "runtime/record/routes.h"
 #include "runtime/stacks/native.h"
 #include "runtime/stacks/stacks.h"
 
@@ -105,7 +105,7 @@ static pthread_once_t once = PTHREAD_ONCE_INIT;
 
 static void watch_forks(void)
 {
-    pthread_atfork(NULL, NULL, sp_channels_open_sampled);
+    pthread_atfork(NULL, NULL, sp_routes_open_sampled);
 }
 
 int sp_sampler_start(struct sp_recording *recording, int hz)

@@ -1,6 +1,8 @@
 #include "runtime/modules/sampling/timers.h"
 
 #include <dirent.h>
+#include <errno.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
@@ -10,8 +12,8 @@
 #include "runtime/modules/sampling/interruption.h"
 #include "runtime/modules/sampling/signal.h"
 #include "runtime/modules/sampling/sleepers.h"
+#include "runtime/own_work.h"
 #include "runtime/record/clock.h"
-#include "runtime/record/shelter.h"
 #include "runtime/stacks/lock.h"
 #include "runtime/stacks/proc_file.h"
 
@@ -148,7 +150,7 @@ static void look_for_threads(void)
 static void handle_signal(int number, siginfo_t *info, void *interrupted)
 {
     (void)number;
-    struct sp_shelter shelter = sp_shelter_enter();
+    SP_OWN_WORK_SCOPE;
     int64_t period = period_ns;
     sp_altstack_ensure_on_return(interrupted);
     if (info->si_code != SI_TIMER) {
@@ -161,7 +163,6 @@ static void handle_signal(int number, siginfo_t *info, void *interrupted)
         look_for_threads();
     }
     sp_interruption_keep(interrupted);
-    sp_shelter_leave(shelter);
 }
 
 static bool lock_timers(void)
@@ -194,7 +195,7 @@ static void add_own_timer(void)
 /* An earlier thread may have had this id. */
 static void renew_own_timer(bool is_wanted)
 {
-    struct sp_shelter shelter = sp_shelter_enter();
+    SP_OWN_WORK_SCOPE;
     if (lock_timers()) {
         struct timer *timer = find_timer(gettid());
         if (timer)
@@ -203,7 +204,6 @@ static void renew_own_timer(bool is_wanted)
             add_own_timer();
         sp_signal_lock_release(&lock);
     }
-    sp_shelter_leave(shelter);
 }
 
 /* No tick explains a tenth of a second, so that is the most that passes to another thread. */

@@ -24,8 +24,8 @@ static PyObject *set_paused(struct sp_py_recorder *self, PyObject *is_paused)
 
 static PyObject *record_mpi_calls(struct sp_py_recorder *self, PyObject *is_wanted)
 {
-    return PyBool_FromLong(self->run &&
-                           sp_library.run_record_mpi_calls(self->run, is_wanted == Py_True));
+    return PyBool_FromLong(
+        self->run && sp_library.run_record_calls(self->run, SP_CLASS_MPI, is_wanted == Py_True));
 }
 
 static PyObject *swap_annotation(struct sp_py_recorder *self, PyObject *annotation)
@@ -131,6 +131,7 @@ static PyObject *timeline(struct sp_py_recorder *self, PyObject *object)
     int number;
     if (!pairs || !sp_library.run_journals(self->run, &folder, &number))
         return pairs;
+    SP_LINKED_OWN_WORK_SCOPE;
     struct sp_error error;
     struct sp_rank *rank = sp_rank_load(&folder, number, SP_RANK_WITH_EVENTS, &error);
     if (!rank)
@@ -157,7 +158,7 @@ static PyObject *swap_run(struct sp_py_recorder *self, PyObject *args)
     Py_RETURN_NONE;
 }
 
-int sp_py_steering_add(PyObject *Py_UNUSED(module))
+int sp_py_control_add(PyObject *Py_UNUSED(module))
 {
     static PyMethodDef methods[] = {
         {"count_calls", SP_PY_METHOD(count_calls), METH_NOARGS, NULL},

@@ -1,17 +1,19 @@
 /* How a language binding steers what is recorded, describes it, and looks at it. Not installed.
  * Thread-safe, not collective, and errno is kept. */
-#ifndef SP_STEERING_H
-#define SP_STEERING_H
+#ifndef SP_CONTROL_H
+#define SP_CONTROL_H
 
 #include <stddef.h>
 
 #include "runtime/bindings.h"
+#include "runtime/wrapped_calls.h"
 
 /* `named` below is this for the calls of sp_run_begin(), and NULL for those of sp_begin(). */
 SP_PRIVATE const struct sp_channel *sp_run_channel(const struct sp_run *run);
 
-/* Whether `run` records MPI calls from now on. Returns whether it did. One thread at a time. */
-SP_PRIVATE bool sp_run_record_mpi_calls(struct sp_run *run, bool is_wanted);
+/* Sets whether `run`, or with NULL the launcher's run, records wrapped calls of this class from now
+ * on. Returns whether it did. One thread at a time. */
+SP_PRIVATE bool sp_run_record_calls(struct sp_run *run, enum sp_call_class class, bool is_wanted);
 
 /* The folder and the rank of what `run`, or with NULL the launcher's run, has not yet written.
  * Returns false if there is nothing. */

@@ -1,34 +1,29 @@
-#include "runtime/steering.h"
+#include "runtime/control.h"
 
+#include "runtime/own_work.h"
 #include "runtime/record/annotations.h"
-#include "runtime/record/channels.h"
 #include "runtime/record/clock.h"
 #include "runtime/record/regions.h"
-#include "runtime/record/shelter.h"
+#include "runtime/record/routes.h"
 
 /* Annotations stay in the mapping, so they need a limit. */
 enum { MAX_ANNOTATION_MEBIBYTES = 64 };
 
 void sp_set_opt_in_tags(const char *tags)
 {
-    int saved_errno = errno;
     sp_regions_set_opt_in_tags(tags);
     sp_channels_epoch++;
-    errno = saved_errno;
 }
 
 void sp_region_retag(int region, const char *tags)
 {
-    int saved_errno = errno;
     sp_regions_retag(region, tags);
-    errno = saved_errno;
 }
 
 void sp_set_paused(const struct sp_channel *named, bool is_paused)
 {
-    struct sp_shelter shelter = sp_shelter_enter();
+    SP_OWN_WORK_SCOPE;
     sp_channels_pause(named, is_paused);
-    sp_shelter_leave(shelter);
 }
 
 /* Returns the text's number, or -1 for none. */
@@ -48,32 +43,30 @@ static int32_t keep_text(struct sp_recording *recording, const char *json)
 
 void sp_annotate(const struct sp_channel *named, const char *json, uint64_t key)
 {
-    const struct sp_route *route = sp_channels_route(named, false);
+    const struct sp_route *route = sp_routes_find(named, false);
     for (int i = 0; route && i < route->count; i++) {
         struct sp_lane *lane = route->lanes[i];
         if (lane->annotation_key == key || (json && sp_recording_is_paused(lane->recording)))
             continue;
-        struct sp_shelter shelter = sp_shelter_enter();
+        SP_OWN_WORK_SCOPE;
         int32_t text = keep_text(lane->recording, json);
         if (text >= 0 || lane->annotation > 0)
             sp_lane_annotate(lane, sp_clock_ticks(), -1, text);
         lane->annotation_key = key;
         lane->annotation = text + 1;
-        sp_shelter_leave(shelter);
     }
 }
 
 void sp_annotate_call(const struct sp_channel *named, int region, const char *json)
 {
-    const struct sp_route *route = sp_channels_route(named, false);
+    const struct sp_route *route = sp_routes_find(named, false);
     for (int i = 0; route && i < route->count; i++) {
         struct sp_lane *lane = route->lanes[i];
         if (lane->top->key != (uint32_t)region)
             continue;
-        struct sp_shelter shelter = sp_shelter_enter();
+        SP_OWN_WORK_SCOPE;
         int32_t text = keep_text(lane->recording, json);
         if (text >= 0)
             sp_lane_annotate(lane, lane->top->start, (int32_t)lane->top->id, text);
-        sp_shelter_leave(shelter);
     }
 }
