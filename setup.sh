@@ -23,6 +23,8 @@ test_packages=(
     python3-ipykernel python3-nbclient
     python3-otf2 otf2-tools libdevel-nytprof-perl
 )
+pythons=(3.10 3.11 3.12 3.13)
+old_pythons=(3.6 3.7 3.8 3.9) # on these a program runs, and its regions are not recorded
 namesake_releases=(0.1.11 0.2.1 0.5.2 0.7.5) # the tests compare with these, and read their files
 linters=(ruff==0.17.8 mypy==2.5.0)
 # What two modes use, and what the benchmark compares with, each with all that importing it needs.
@@ -89,46 +91,68 @@ build_for_mpich() {
         make -C build/mpich -j "$(nproc)" && make -C build/mpich install
 }
 
+# Installs PyPI packages in build/FOLDER, unless it is there.
+from_pypi() {
+    local folder=build/$1
+    [[ -d $folder ]] || step "Getting $folder from PyPI" \
+        build/venv/bin/pip install --target "$folder" "${@:2}"
+}
+
+# The same for one of the other Pythons. pip would compile them for the Python that runs it.
+from_pypi_for() {
+    local version=$1 folder=$2/$1
+    [[ ! -d build/$folder ]] || return 0
+    from_pypi "$folder" --python-version "$version" --only-binary :all: --no-compile "${@:3}"
+    step "Compiling build/$folder" "build/pythons/$version/bin/python3" -m compileall -q "build/$folder"
+}
+
+# Debian has no micromamba. conda's own library, which is on PyPI, gets it from conda-forge.
+get_micromamba() {
+    from_pypi rattler py-rattler==0.28.0
+    step "Getting micromamba" env PYTHONPATH=build/rattler "$python" -c '
+import asyncio, rattler
+host = rattler.VirtualPackage.detect()
+packages = asyncio.run(rattler.solve(["conda-forge"], ["micromamba=2"], virtual_packages=host))
+asyncio.run(rattler.install(packages, "build/micromamba", show_progress=False))'
+}
+
+# Makes a conda-forge environment in build/FOLDER, unless it has that program.
+from_conda_forge() {
+    local folder=build/$1 program=$2 PATH=$PATH:$PWD/build/micromamba/bin
+    [[ ! -x $folder/bin/$program ]] || return 0
+    command -v micromamba >/dev/null || get_micromamba
+    step "Getting $folder from conda-forge" \
+        micromamba create -y -p "$PWD/$folder" --override-channels -c conda-forge "${@:3}"
+}
+
 get_test_tools() {
-    # One more HDF5 to link an application to, and a PyTorch without CUDA's gigabytes.
-    if command -v micromamba >/dev/null; then
-        [[ -d build/conda-hdf5/lib ]] || step "Getting conda-forge's HDF5" \
-            micromamba create -y -p "$PWD/build/conda-hdf5" -c conda-forge 'hdf5=*=nompi*'
-        [[ -x build/torch/bin/python ]] || step "Getting conda-forge's PyTorch" \
-            micromamba create -y -p "$PWD/build/torch" -c conda-forge 'pytorch=2.13=cpu_generic*' \
-            "python=$("$python" -c 'import sysconfig; print(sysconfig.get_python_version())')" numpy
-    fi
-    [[ -d build/environment-modules/usr ]] ||
-        step "Unpacking Environment Modules" unpack_environment_modules
+    local own version release
+    own=$("$python" -c 'import sysconfig; print(sysconfig.get_python_version())')
     step "Making a virtual environment" "$python" -m venv --system-site-packages build/venv
-    for version in 3.10 3.11 3.12 3.13; do
-        [[ -d build/profilers/$version ]] ||
-            step "Installing other profilers for Python $version" build/venv/bin/pip install \
-                --python-version "$version" --only-binary :all: --no-deps --no-compile \
-                --target "build/profilers/$version" "${profilers[@]}"
+    step "Installing the linters, the readers of exports and NVIDIA's headers" \
+        build/venv/bin/pip install "${linters[@]}" "${export_readers[@]}" "${nvidia_headers[@]}"
+
+    mkdir -p build/pythons
+    [[ -e build/pythons/$own ]] || ln -s ../venv "build/pythons/$own"
+    for version in "${pythons[@]}" "${old_pythons[@]}"; do
+        from_conda_forge "pythons/$version" python3 "python=$version"
+    done
+    # One more HDF5 to link an application to, and a PyTorch without CUDA's gigabytes.
+    from_conda_forge conda-hdf5 h5dump 'hdf5=*=nompi*'
+    from_conda_forge torch python3 'pytorch=2.13=cpu_generic*' "python=$own" numpy
+
+    for version in "${pythons[@]}"; do
+        from_pypi_for "$version" profilers --no-deps "${profilers[@]}"
+        from_pypi_for "$version" concurrency "${schedulers[@]}"
     done
     for release in "${namesake_releases[@]}"; do
-        [[ -d build/namesake/$release ]] ||
-            step "Getting release $release of the pure-Python scope-profiler" build/venv/bin/pip \
-                install --no-deps --target "build/namesake/$release" "scope-profiler==$release" \
-                tabulate==0.10.0
+        from_pypi "namesake/$release" --no-deps "scope-profiler==$release" tabulate==0.10.0
     done
-    [[ -d build/workers/distributed ]] ||
-        step "Installing ${workers[*]}" build/venv/bin/pip install --target build/workers "${workers[@]}"
-    [[ -d build/mcp/mcp ]] ||
-        step "Getting the MCP SDK" build/venv/bin/pip install --target build/mcp mcp==2.4.1
-    [[ -d build/scalene/scalene ]] ||
-        step "Getting Scalene for the benchmark" \
-            build/venv/bin/pip install --no-compile --target build/scalene scalene==2.4.0
-    step "Installing ${linters[*]}" build/venv/bin/pip install "${linters[@]}"
-    step "Installing ${export_readers[*]}" build/venv/bin/pip install "${export_readers[@]}"
-    step "Installing ${nvidia_headers[*]}" build/venv/bin/pip install "${nvidia_headers[@]}"
-    for version in 3.10 3.11 3.12 3.13; do
-        [[ -d build/concurrency/$version/trio ]] ||
-            step "Installing greenlet, uvloop and Trio for Python $version" build/venv/bin/pip install \
-                --python-version "$version" --only-binary :all: \
-                --target "build/concurrency/$version" "${schedulers[@]}"
-    done
+    from_pypi workers "${workers[@]}"
+    from_pypi mcp mcp==2.4.1
+    from_pypi scalene --no-compile scalene==2.4.0 # for the benchmark
+    [[ -d build/environment-modules/usr ]] ||
+        step "Unpacking Environment Modules" unpack_environment_modules
 }
 
 # Fetching mostly waits, so it goes on beside the build.

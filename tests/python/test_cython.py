@@ -6,7 +6,6 @@ import pytest
 
 from support.harness import BUILD, PYTHON, run
 from support.profile import ROOT
-from support.pythons import find_interpreters
 
 KERNEL = """\
 # cython: language_level=3, profile=True
@@ -43,9 +42,7 @@ def test_its_functions_have_their_own_module_and_class(each_python, kernel_in_c)
             step()
     """)
     calls = {"step": 2, "Fine.step": 2, "Coarse.step": 2, "sweep": 2, "sweep:9": 4}
-    if each_python.program == find_interpreters().get(
-        "3.12"
-    ):  # Cython tells sys.monitoring nothing
+    if each_python.version == "3.12":  # Cython tells sys.monitoring nothing
         calls = {}
     named = {f"grid.kernel.{name}": count for name, count in calls.items()}
     assert profile.region_calls() == {ROOT: 1, "__main__.step": 1} | named

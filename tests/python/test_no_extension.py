@@ -10,6 +10,7 @@ import pytest
 
 from support.harness import PREFIX, PYTHON, SOURCE, mpirun, run
 from support.profile import ROOT, Profile
+from support.pythons import OLD_VERSIONS, python_program
 
 EVERY_WAY_TO_RECORD = """
 import asyncio, sys
@@ -121,13 +122,9 @@ def test_journals_are_left_to_scope_merge(prefix):
     assert "only scope-merge can read its journals" in done.stderr
 
 
-def old_pythons():
-    pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
-    return sorted(pyenv.glob("versions/3.[6-9].*/bin/python3"))
-
-
-@pytest.mark.parametrize("old", old_pythons(), ids=[it.parents[1].name for it in old_pythons()])
-def test_a_python_before_3_10(old):
+@pytest.mark.parametrize("version", OLD_VERSIONS)
+def test_a_python_before_3_10(version):
+    old = python_program(version)
     assert run("scope-launch", "-q", old, "-B", "-c", "print(1)").stderr == ""
     done = run("scope-launch", "-q", old, "-B", "-c", SIMPLE_WAYS_TO_RECORD, status=1)
     warning, *_, error = done.stderr.splitlines()

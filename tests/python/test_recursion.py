@@ -3,7 +3,6 @@
 import pytest
 
 from support.harness import BUILD
-from support.pythons import find_interpreters
 
 KINDS = """
     import asyncio, contextlib
@@ -76,8 +75,7 @@ def test_recursion_goes_beyond_the_c_stack(each_python):
 
 
 def test_greenlets_switch_in_a_deep_recursion(each_python):
-    (version,) = (key for key, it in find_interpreters().items() if it == each_python.program)
-    folders = f"{each_python.package_folder}:{BUILD / 'concurrency' / version}"
+    folders = f"{each_python.package_folder}:{BUILD / 'concurrency' / each_python.version}"
     script = """
         import greenlet, resource, threading
         limit = resource.getrlimit(resource.RLIMIT_STACK)

@@ -1,10 +1,8 @@
 """torch.compile makes the same graphs with regions as without. A note names the regions."""
 
-import shutil
-
 import pytest
 
-from support.harness import BUILD
+from support.harness import fetched
 from support.pythons import Interpreter
 
 SCRIPT = """
@@ -109,11 +107,7 @@ INTERFACE = """
 
 @pytest.fixture
 def torch(python):
-    program = BUILD / "torch/bin/python"
-    if not program.exists() and not shutil.which("micromamba"):
-        pytest.skip("PyTorch comes from conda-forge, and there is no micromamba")
-    assert program.exists(), f"{program} is missing; run ./setup.sh --tests"
-    return Interpreter(program, python.package_folder)
+    return Interpreter(fetched("torch/bin/python"), python.package_folder)
 
 
 def test_regions_change_no_graph_and_are_named_in_a_note(torch, sp):

@@ -6,10 +6,10 @@ from pathlib import Path
 import h5py
 import pytest
 
-from support.harness import BUILD, PYTHON, PYTHON_PACKAGE, mpirun, run
+from support.harness import PYTHON, PYTHON_PACKAGE, mpirun, run
 from support.play import assert_every_call_is_an_event, statuses
 from support.profile import ROOT
-from support.writing import OUTPUT, files, load
+from support.writing import OUTPUT, files, load, newer_hdf5_flags
 
 UNLAUNCHED = {"PYTHONPATH": PYTHON_PACKAGE}
 
@@ -25,10 +25,7 @@ def hdf5_builds():
     # Exported from the program, these functions take the place of the writer's HDF5.
     static = ["-Wl,-Bstatic", "-lhdf5_serial", "-Wl,-Bdynamic", "-rdynamic", "-lsz", "-lz", "-lm"]
     yield pytest.param(lambda: [flags("hdf5-serial")[0], *static], "merge", id="static")
-    # setup.sh gets this one where micromamba is installed.
-    if (conda := BUILD / "conda-hdf5").exists():
-        link = [f"-I{conda}/include", f"{conda}/lib/libhdf5.so", f"-Wl,-rpath,{conda}/lib"]
-        yield pytest.param(lambda: link, "merge", id="conda-forge")
+    yield pytest.param(newer_hdf5_flags, "merge", id="conda-forge")
 
 
 @pytest.mark.parametrize(("flags", "writer"), list(hdf5_builds()))

@@ -40,6 +40,12 @@ def environment(extra=None):
     return {key: str(value) for key, value in env.items() if value is not None}
 
 
+def fetched(name):
+    """The path of something that setup.sh puts in the build folder. The test fails without it."""
+    assert (BUILD / name).exists(), f"{BUILD / name} is missing; run ./setup.sh --tests"
+    return BUILD / name
+
+
 def installed(name):
     """A module of the installed package, in this process."""
     sys.path.insert(0, str(PYTHON_PACKAGE))

@@ -5,14 +5,13 @@ import sysconfig
 import textwrap
 from pathlib import Path
 
-from support.harness import BUILD, PYTHON, SOURCE, run
+from support.harness import BUILD, PYTHON, SOURCE, fetched, run
 
 NEWEST = "0.7.5"
 
 
 def release_folder(release=NEWEST):
-    folder = BUILD / "namesake" / release
-    assert folder.is_dir(), f"{folder} is missing; run ./setup.sh --tests"
+    folder = fetched(f"namesake/{release}")
     return folder
 
 

@@ -1,25 +1,20 @@
-"""Finds the CPythons to test the extension with, and runs scripts on them."""
+"""The CPythons that the package claims to work on, and how to run scripts on them."""
 
 import functools
-import os
 import shutil
+import sysconfig
 import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
-from support.harness import BUILD, PREFIX, PYTHON, PYTHON_PACKAGE, installed, make, run
+from support.harness import PREFIX, PYTHON, PYTHON_PACKAGE, fetched, installed, make, run
 from support.profile import Profile
 
 VERSIONS = ("3.10", "3.11", "3.12", "3.13")
-
-_PROBE = """
-import os, sys, sysconfig
-assert sys.implementation.name == "cpython" and not sysconfig.get_config_var("Py_GIL_DISABLED")
-assert os.path.exists(sysconfig.get_path("include") + "/Python.h")
-print(sysconfig.get_python_version(), sys.executable)
-"""
+OLD_VERSIONS = ("3.6", "3.7", "3.8", "3.9")  # a program runs on these, and records no regions
+OWN_VERSION = sysconfig.get_python_version()
 
 _PRELUDE = """\
 import contextlib as _contextlib, os, sys, time
@@ -36,25 +31,8 @@ def raises(kind, text=""):
 """
 
 
-@functools.cache
-def find_interpreters():
-    """One program per version: from SP_TEST_PYTHONS, else this one, pyenv's, or one on PATH."""
-    found = {}
-
-    def probe(program, status=None):
-        if answer := run(program, "-c", _PROBE, status=status).stdout.strip():
-            found.setdefault(*answer.split(maxsplit=1))
-
-    for program in os.environ.get("SP_TEST_PYTHONS", "").split():
-        probe(program, status=0)
-    probe(PYTHON, status=0)
-    pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
-    for version in VERSIONS:
-        installed = sorted(pyenv.glob(f"versions/{version}.*/bin/python3"))
-        for program in [*installed, shutil.which(f"python{version}")]:
-            if program and version not in found:
-                probe(program)
-    return dict(sorted(found.items()))
+def python_program(version):
+    return PYTHON if version == OWN_VERSION else str(fetched(f"pythons/{version}/bin/python3"))
 
 
 @dataclass
@@ -63,6 +41,7 @@ class Interpreter:
 
     program: str
     package_folder: Path
+    version: str = OWN_VERSION
 
     def run(self, script, *, under=(), env=None, **options):
         Path("app.py").write_text(_PRELUDE + textwrap.dedent(script))
@@ -79,9 +58,7 @@ class Interpreter:
 
 def with_profilers(python):
     """An environment in which it also finds line_profiler, Memray, VizTracer and yappi."""
-    (version,) = (key for key, program in find_interpreters().items() if program == python.program)
-    folder = BUILD / "profilers" / version
-    assert folder.is_dir(), f"{folder} is missing; run ./setup.sh --tests"
+    folder = fetched(f"profilers/{python.version}")
     return {"PYTHONPATH": f"{python.package_folder}:{folder}"}
 
 
@@ -93,22 +70,25 @@ def python():
 
 @pytest.fixture(scope="session")
 def stage(tmp_path_factory):
-    """Adds an interpreter, once, to a copy of the installation under a DESTDIR."""
+    """Adds a Python version, once, to a copy of the installation under a DESTDIR."""
     root = tmp_path_factory.mktemp("staged")
     prefix = shutil.copytree(PREFIX, root / PREFIX.relative_to("/"), symlinks=True)
 
     @functools.cache
-    def add(program):
+    def add(version):
+        program = python_program(version)
         make("install-python", f"PYTHON={program}", f"DESTDIR={root}")
-        return Interpreter(program, prefix / PYTHON_PACKAGE.relative_to(PREFIX))
+        return Interpreter(program, prefix / PYTHON_PACKAGE.relative_to(PREFIX), version)
 
     return add
 
 
-@pytest.fixture(scope="session", params=find_interpreters())
-def each_python(request, stage):
-    """Each CPython of this machine, with the extension built for it."""
-    return stage(find_interpreters()[request.param])
+@pytest.fixture(scope="session", params=VERSIONS)
+def each_python(request, python):
+    """Each CPython that records, with the extension built for it."""
+    if request.param == OWN_VERSION:
+        return python
+    return request.getfixturevalue("stage")(request.param)
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support.harness import run
+from support.harness import fetched, run
 from support.profile import ROOT, Profile
 
 OUTPUT = "profiling_data.h5"
@@ -50,3 +50,9 @@ def load(file=OUTPUT):
 
 def files(folder="."):
     return sorted(path.name for path in Path(folder).iterdir())
+
+
+def newer_hdf5_flags():
+    """The compiler flags for conda-forge's HDF5."""
+    prefix = fetched("conda-hdf5")
+    return [f"-I{prefix}/include", f"{prefix}/lib/libhdf5.so", f"-Wl,-rpath,{prefix}/lib"]

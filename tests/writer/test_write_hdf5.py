@@ -4,12 +4,7 @@ import h5py
 import pytest
 
 from support.harness import BUILD, SOURCE, run
-from support.writing import OUTPUT, files, leave_dead_job, load, own_calls
-
-CONDA = BUILD / "conda-hdf5"
-HDF5 = [f"-I{CONDA}/include", f"{CONDA}/lib/libhdf5.so", f"-Wl,-rpath,{CONDA}/lib"]
-
-pytestmark = pytest.mark.skipif(not CONDA.exists(), reason="setup.sh needs micromamba for it")
+from support.writing import OUTPUT, files, leave_dead_job, load, newer_hdf5_flags, own_calls
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +16,7 @@ def merge(tmp_path_factory):
     sources = [path for pattern in patterns for path in (SOURCE / "mpi/writer").glob(pattern)]
     rest = [BUILD / f".libs/lib{name}.a" for name in ("writer", "journal", "formula", "base")]
     flags = ["-include", "config.h", f"-I{SOURCE}", "-Wall", "-Wextra", "-Werror"]
-    run("cc", *flags, *sources, *rest, *HDF5, "-lm", "-o", "scope-merge", cwd=folder)
+    run("cc", *flags, *sources, *rest, *newer_hdf5_flags(), "-lm", "-o", "scope-merge", cwd=folder)
     return folder / "scope-merge"
 
 
@@ -41,7 +36,9 @@ def test_the_application_may_choose_what_our_hdf5_lacks(merge, steps, variable):
 
 
 def test_the_profile_is_a_plain_file_whatever_hdf5_has_started_with(build, merge, steps):
-    preload = build("writer/programs/start_hdf5.c", "-shared", "-fPIC", *HDF5, instrumented=False)
+    preload = build(
+        "writer/programs/start_hdf5.c", "-shared", "-fPIC", *newer_hdf5_flags(), instrumented=False
+    )
     assert_merges(merge, steps, {"HDF5_DRIVER": "split", "LD_PRELOAD": preload})
 
 
