@@ -6,7 +6,7 @@ import pytest
 
 from support.harness import BUILD, PREFIX, SOURCE, run
 
-pytest.register_assert_rewrite("support.commands")
+pytest.register_assert_rewrite("support.commands", "support.pythons")
 pytest.register_assert_rewrite(
     "support.exchange", "support.messages", "support.profile", "support.routes", "support.writing"
 )
@@ -14,6 +14,7 @@ pytest_plugins = [
     "support.cluster",
     "support.gpu",
     "support.exported",
+    "support.marks",
     "support.play",
     "support.plotting",
     "support.pmu",

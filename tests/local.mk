@@ -1,6 +1,6 @@
 # Unit tests are cmocka programs, which tests/unit/test_unit_programs.py runs.
 
-EXTRA_DIST += tests/conftest.py tests/run.sh tests/fresh-debian.sh \
+EXTRA_DIST += tests/conftest.py tests/quick.txt tests/run.sh tests/fresh-debian.sh \
 	tests/bench tests/formats tests/support tests/unit/test_unit_programs.py \
 	tests/compat tests/counters tests/design tests/diagnosis tests/ends tests/export \
 	tests/front_ends tests/gpu tests/install tests/launch tests/manual tests/memory tests/mpi \

@@ -1,7 +1,25 @@
 #!/bin/bash
 # Sets everything up on Debian, then runs the linters and all tests. Arguments go to pytest.
+#
+# With --quick first, it only installs what has changed since ./setup.sh --tests, and runs some tests
+# of each topic. That needs no root.
 set -euo pipefail
 cd "$(dirname "$0")/.."
+
+# The tests spend much of their time waiting, so several run side by side.
+pytest=(build/venv/bin/python -B -m pytest -q -n 3 --dist loadfile)
+
+if [[ ${1-} == --quick ]]; then
+    [[ -e build/Makefile && -x ${pytest[0]} ]] || {
+        echo "$0: run ./setup.sh --tests first" >&2
+        exit 1
+    }
+    make -s -C build -j "$(nproc)" check
+    make -s -C build install >/dev/null
+    mapfile -t files < <(grep -v '^#' tests/quick.txt)
+    exec "${pytest[@]}" -m quick "${files[@]}" "${@:2}"
+fi
+
 ./setup.sh --tests
 
 passed=0 failed=0
@@ -19,8 +37,6 @@ if ((EUID != 0)); then
 fi
 echo "== pytest"
 status=0
-# The tests spend much of their time waiting, so several run side by side.
-pytest=(build/venv/bin/python -B -m pytest -q -n 3 --dist loadfile)
 "${as_root[@]}" "${pytest[@]}" "$@" | tee build/pytest.log || status=$?
 
 count() { tail -n 1 build/pytest.log | grep -oE "[0-9]+ $1" | cut -d' ' -f1 || echo 0; }

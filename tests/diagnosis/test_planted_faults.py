@@ -163,6 +163,7 @@ def test_a_job_that_died_is_merged_and_diagnosed(play_mpi):
 
 
 @pytest.mark.skipif(len(CPUS) < 2, reason="needs two CPUs")
+@pytest.mark.root
 def test_ranks_that_span_numa_nodes(play_mpi):
     """The ranks see a folder in place of the kernel's, in which each CPU is a NUMA node."""
     for node, cpu in ((0, CPUS[0]), (2, CPUS[1])):

@@ -65,7 +65,7 @@ def all_ranks_are_stuck():
     return all(Path(f"stuck{rank}").exists() for rank in range(RANKS))
 
 
-@pytest.fixture(params=["srun", "mpirun"])
+@pytest.fixture(params=[pytest.param("srun", marks=pytest.mark.slurm), "mpirun"])
 def job(request):
     """Runs a command on all ranks, and returns the result whatever its status."""
     options = {"env": {"PYTHONPATH": PYTHON_PACKAGE}, "status": None}

@@ -21,6 +21,8 @@ from support.play import assert_every_call_is_an_event, merged, open_regions, st
 from support.profile import ROOT
 from support.writing import OUTPUT, files, load
 
+pytestmark = pytest.mark.root
+
 SERVED = f"served/{OUTPUT}"
 LAUNCH = ["scope-launch", "-q", "-o", SERVED]
 # Another node has other processes, and its own /dev/shm.

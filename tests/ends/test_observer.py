@@ -110,6 +110,7 @@ def test_there_is_none_under_a_low_limit_on_processes(play):
     assert LOST in load().notes()
 
 
+@pytest.mark.root
 def test_there_is_none_where_it_would_be_the_programs_child():
     code = "import os\ntry: os.wait()\nexcept ChildProcessError: print(os.getpid())"
     result = run("unshare", "-fp", "--mount-proc", "scope-launch", PYTHON, "-c", code)

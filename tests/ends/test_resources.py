@@ -21,6 +21,8 @@ import pytest
 from support.harness import PREFIX, mpirun, run
 from support.profile import Profile
 
+pytestmark = pytest.mark.root
+
 STEPS = int(os.environ.get("SP_SWEEP_STEPS", "3"))
 SEED = os.environ.get("SP_SWEEP_SEED", "1")
 CALLS = 2000

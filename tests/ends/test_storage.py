@@ -46,6 +46,7 @@ def test_full_windows_are_appended_in_whole_pieces_with_little_waste(play):
     assert_every_call_is_an_event(profile)
 
 
+@pytest.mark.root
 def test_the_journals_disk_fills_up(play_mpi):
     program = [play_mpi, "mpi:init", "mpi:barrier", f"calls:{MANY}:a", *GROW, "mpi:finalize"]
     on_small_disk("2M", *mpirun(2), "scope-launch", "--journal-dir", "small", *program)
@@ -56,6 +57,7 @@ def test_the_journals_disk_fills_up(play_mpi):
     assert files("copy") == []
 
 
+@pytest.mark.root
 def test_a_copy_on_write_disk_fills_up_while_the_program_blocks_signals(play):
     """There a store to a reserved page needs new space, and no SIGBUS handler would run."""
     Path("disk").mkdir()
@@ -75,6 +77,7 @@ def test_a_copy_on_write_disk_fills_up_while_the_program_blocks_signals(play):
 
 
 @pytest.mark.parametrize("ranks", [1, 2])
+@pytest.mark.root
 def test_the_outputs_own_disk_fills_up(play_mpi, ranks):
     program = [play_mpi, "mpi:init", "mpi:barrier", f"calls:{MANY}:a", "mpi:finalize", "exit:3"]
     launch = ["scope-launch", "-o", f"small/{OUTPUT}"]
@@ -83,6 +86,7 @@ def test_the_outputs_own_disk_fills_up(play_mpi, ranks):
     assert_exact_with_dropped_events(load(f"copy/{OUTPUT}"), calls)
 
 
+@pytest.mark.root
 def test_the_application_fills_the_disk_for_good(play):
     fill = "sh:cat /dev/zero >small/filler 2>/dev/null || true"
     program = [play, "calls:5:a", fill, "calls:50000:a", "exit:3"]

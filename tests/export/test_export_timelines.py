@@ -116,6 +116,7 @@ def check_in_perfetto(perfetto, profile):
     return [(start, (rank, stack[:-1])) for start, rank, stack in arrows]
 
 
+@pytest.mark.browser
 def test_perfetto(sample, export):
     with trace_processor() as perfetto:
         for kind in "killed", "tasks", "foreign", "mpi":

@@ -125,6 +125,7 @@ def test_a_python_without_the_packages_for_reading():
     ("options", "status", "expected"),
     [("ro", 1, "Read-only file system"), ("size=64m", 0, "journals take the job's memory")],
 )
+@pytest.mark.root
 def test_the_folder_of_the_journals(options, status, expected):
     Path("a 100%j").mkdir()
     mount = f'mount -t tmpfs -o {options} tmpfs "a 100%j" && exec "$@"'

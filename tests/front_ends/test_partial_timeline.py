@@ -68,6 +68,7 @@ def test_the_part_without_a_timeline_does_not_look_idle():
         assert row["exclusive_seconds"] == pytest.approx(2 * length, rel=1e-3)
 
 
+@pytest.mark.root
 def test_a_real_run_that_reaches_the_default_size_reports_no_loss(play):
     """The default size is a share of the free space."""
     os.mkdir("small")

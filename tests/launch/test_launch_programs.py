@@ -224,6 +224,7 @@ def test_script_with_a_static_interpreter(build):
     assert f"{interpreter} is statically linked" in Profile(DEFAULT).notes()
 
 
+@pytest.mark.root
 def test_set_uid_program_runs_with_a_message(build):
     shutil.copy(unmodified(build), "program")
     shutil.chown("program", "nobody")

@@ -30,6 +30,7 @@ def home():
 
 @pytest.mark.parametrize("how", ["ro", "nr_inodes=1"], ids=["read-only", "full"])
 @pytest.mark.parametrize("ranks", [1, 3])
+@pytest.mark.root
 def test_a_working_folder_that_cannot_be_written(play_mpi, home, how, ranks):
     (home / "profiling_data.h5").write_text("precious")
     inside = [*mounting({"work": how}), "env", "--chdir=work", *mpirun(ranks)]
@@ -41,6 +42,7 @@ def test_a_working_folder_that_cannot_be_written(play_mpi, home, how, ranks):
     assert (home / "profiling_data.h5").read_text() == "precious"
 
 
+@pytest.mark.root
 def test_without_a_home_the_profile_goes_to_a_private_temporary_folder():
     Path("tmp").mkdir()
     env = {"HOME": Path("absent").absolute(), "TMPDIR": Path("tmp").absolute()}
@@ -51,12 +53,14 @@ def test_without_a_home_the_profile_goes_to_a_private_temporary_folder():
     assert not Path("absent").exists()
 
 
+@pytest.mark.root
 def test_an_output_that_cannot_be_written_goes_to_the_working_folder():
     done = run(*mounting({"out": "ro"}), "scope-launch", "-q", "-o", "out/p.h5", *JOB, status=3)
     (file,) = Path().glob("p.*.h5")
     assert file.name in done.stderr and Profile(file).ranks[0]["exit_status"] == 3
 
 
+@pytest.mark.root
 def test_a_journal_folder_that_cannot_be_written_is_done_without():
     options = ["-q", "-o", "p.h5", "--journal-dir", "local"]
     done = run(*mounting({"local": "ro"}), "scope-launch", *options, *JOB, status=3)

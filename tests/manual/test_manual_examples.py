@@ -68,9 +68,17 @@ def is_run(block):
     return not any(map(block.is_named, NOT_RUN))
 
 
+def needs_slurm(script):
+    return re.search(r"^(\$ )?(srun|sbatch|#SBATCH) ", script, re.MULTILINE)
+
+
 def each_block(*languages):
     alone = [it for it in blocks(*languages) if is_run(it) and it.page != manual.TUTORIAL]
-    return pytest.mark.parametrize("block", alone, ids=str)
+    cases = [
+        pytest.param(it, id=str(it), marks=pytest.mark.slurm if needs_slurm(it.text) else ())
+        for it in alone
+    ]
+    return pytest.mark.parametrize("block", cases)
 
 
 @pytest.fixture(scope="module")
@@ -119,8 +127,7 @@ def run_here(line):
 
 def run_in_shell(request, env, lines):
     script = "\n".join(re.sub(r" # .*", "", line) for line in lines)
-    needs_slurm = re.search(r"^(srun|sbatch) ", script, re.MULTILINE)
-    runner = request.getfixturevalue("cluster").run if needs_slurm else run
+    runner = request.getfixturevalue("cluster").run if needs_slurm(script) else run
     shell = module_shell(script) if "module " in script else ["bash", "-ec", script]
     done = runner(*shell, env=env | {"SHELLOPTS": "pipefail"}, timeout=180)
     said = done.stderr + "".join(file.read_text() for file in Path().glob("slurm-*.out"))

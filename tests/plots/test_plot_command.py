@@ -202,6 +202,7 @@ def test_a_letter_that_no_font_has_is_spelled_out(draw):
     assert "no installed font" in notes(figure)
 
 
+@pytest.mark.browser
 def test_plotly_pages_work_offline_and_keep_names_as_text():
     file = named_oddly().write()
     for kind in ("durations", "gantt"):

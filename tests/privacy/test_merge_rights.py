@@ -10,6 +10,8 @@ import pytest
 from support.harness import mpirun, run
 from support.writing import OUTPUT, files, leave_dead_job, load, own_calls
 
+pytestmark = pytest.mark.root
+
 USER = pwd.getpwnam("nobody")
 
 

@@ -84,6 +84,7 @@ def test_the_user_is_that_of_the_user_id(steps, launcher):
     assert load().metadata["user"] == run("id", "-un").stdout.strip()
 
 
+@pytest.mark.root
 def test_a_user_without_a_name_is_a_number():
     run("unshare", "--map-user=54321", "scope-launch", "-q", "true", env={"USER": "ann"})
     assert load().metadata["user"] == "54321"
@@ -100,6 +101,7 @@ def identity():
 ON_HOST = ["unshare", "--uts", "sh", "-c", 'hostname telling-host && exec "$@"', "sh"]
 
 
+@pytest.mark.root
 def test_minimal_journals_do_not_tell(identity):
     env, telling = identity
     command = ["bash", "-c", "kill -9 $$", "telling-argument"]

@@ -36,6 +36,7 @@ def test_journals_are_private_whatever_the_umask(play):
 
 @pytest.mark.parametrize("place", [".", "local"])
 @pytest.mark.parametrize("kind", ["link", "folder"])
+@pytest.mark.root
 def test_a_strangers_folder_or_link_is_refused(play, victim, place, kind):
     planted = Path(place) / JOURNALS
     planted.parent.mkdir(exist_ok=True)

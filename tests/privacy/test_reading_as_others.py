@@ -9,6 +9,8 @@ import pytest
 
 from support.harness import run, started, wait_until
 
+pytestmark = pytest.mark.root
+
 OWNER, OTHER = 65534, 65533
 
 

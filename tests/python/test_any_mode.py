@@ -55,6 +55,7 @@ UNWRITABLE = pytest.mark.parametrize("mount", ["-o ro", "-o nr_inodes=1"])
 
 
 @UNWRITABLE
+@pytest.mark.root
 def test_a_session_without_a_place_still_gives_results(python, mount):
     script = """
         for _ in range(2):
@@ -70,6 +71,7 @@ def test_a_session_without_a_place_still_gives_results(python, mount):
 
 @UNWRITABLE
 @pytest.mark.parametrize("output", ["'disk/p.json'", "None"])
+@pytest.mark.root
 def test_a_run_without_any_place_records_nothing(python, mount, output):
     script = f"""
         run = sp.setup(output={output}, auto_finalize=True)
@@ -81,6 +83,7 @@ def test_a_run_without_any_place_records_nothing(python, mount, output):
 
 
 @UNWRITABLE
+@pytest.mark.root
 def test_sp_init_without_a_place_succeeds(mount):
     Path("c.c").write_text("""
         #include <scope_profiler.h>

@@ -9,6 +9,8 @@ from support.harness import mpirun, run
 from support.profile import ROOT
 from support.writing import OUTPUT, as_rank, load
 
+pytestmark = pytest.mark.root
+
 EVENT_SIZE = 20
 NOTE = "the timeline reached its default size"
 

@@ -139,6 +139,7 @@ def test_a_run_without_the_launcher_compares_clocks_when_it_writes(skewed, excha
     assert_within_bounds(profile, 10)
 
 
+@pytest.mark.root
 def test_the_time_is_passed_on_among_seven_clocks(exchange):
     own_clock = 'exec unshare --time --monotonic "$((OMPI_COMM_WORLD_RANK * 1000))" --fork "$@"'
     run(*mpirun(7), "sh", "-c", own_clock, "sh", *LAUNCH, exchange, 5, "finalize")

@@ -79,6 +79,7 @@ def test_many_ranks_are_binned(page):
     assert "The 32 of 130 ranks" in found.text["memory"]
 
 
+@pytest.mark.browser
 def test_in_the_browser_names_stay_text_and_a_leak_links_to_its_line(page):
     odd = [Line(50 + at, name, 10, holds=9, function=name) for at, name in enumerate(ODD_NAMES)]
     links = page(lines=LINES + odd, source="/src/<i>.py").links

@@ -76,6 +76,7 @@ def test_a_newer_run_that_still_goes_is_shown(play):
 
 
 @pytest.mark.parametrize("has_earlier_file", [False, True])
+@pytest.mark.root
 def test_journals_on_a_read_only_file_system_are_read(play, has_earlier_file):
     os.mkdir("kept")
     if has_earlier_file:

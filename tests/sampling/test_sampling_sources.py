@@ -120,6 +120,7 @@ def test_a_separate_debug_file_gives_names_and_lines(compiling, debug_file):
 
 
 @pytest.mark.parametrize("place", ["link", "build id"])
+@pytest.mark.root
 def test_so_does_one_under_usr_lib_debug(place):
     Path("app.c").write_text(PROGRAM)
     run("sh", "-c", COMPILE + "hot -Wl,--build-id=0x0123456789abcdef")

@@ -27,6 +27,7 @@ def test_job_is_cancelled_when_it_times_out(cluster):
     assert cluster.run("squeue", "--noheader").stdout == ""
 
 
+@pytest.mark.slurm
 def test_stopping_ends_running_jobs():
     with running_cluster(1) as cluster:
         cluster.run("sbatch", "--wrap", "exec 3>held; flock 3; touch running; exec sleep 600")

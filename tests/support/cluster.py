@@ -77,6 +77,7 @@ class Cluster:
         return job
 
     def _enter(self, user, cwd):
+        harness.require_mark("slurm")
         kinds = {"net": "net", "mount": "mnt", "uts": "uts", "pid": "pid_for_children"}
         command = ["nsenter", *(f"--{k}={self._namespaces / name}" for k, name in kinds.items())]
         command += ["env", f"--chdir={Path(cwd).resolve()}"]
@@ -131,6 +132,7 @@ class Job:
 @contextlib.contextmanager
 def running_cluster(cpus=8, *configuration):
     """See slurm-cluster.sh for the arguments. It stops even if this process is killed."""
+    harness.require_mark("slurm")
     # pytest's folders are private, and their paths too long for sockets.
     with tempfile.TemporaryDirectory(prefix="sp-slurm-", dir="/tmp") as name:
         folder = Path(name)

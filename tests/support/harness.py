@@ -3,6 +3,7 @@
 import contextlib
 import importlib
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -19,6 +20,15 @@ PYTHON_PACKAGE = PREFIX / "lib/scope-profiler/python"
 _FOREIGN = ("SCOPE_PROFILER_", "SLURM_", "OMPI_", "PMI", "OMP_", "LIKWID_", "PYTHONPATH")
 # With it, print() writes a line in pieces, and the lines of several ranks mix.
 _FOREIGN += ("PYTHONUNBUFFERED",)
+
+_NEEDS_ROOT = re.compile(r"\b(unshare|setpriv|chown|bindfs) |\bmount -")
+
+current_marks = None  # the names of the running test's marks; None outside pytest
+
+
+def require_mark(name):
+    """Fails a test that lacks the mark, so that `-m "not NAME"` can be relied on."""
+    assert current_marks is None or name in current_marks, f"this test needs the mark `{name}`"
 
 
 def environment(extra=None):
@@ -62,9 +72,12 @@ def mpirun(ranks, *options):
 @contextlib.contextmanager
 def started(*command, env=None, **popen):
     """Starts a command in a process group of its own, and ends it on leaving the block."""
+    words = [str(word) for word in command]
+    if _NEEDS_ROOT.search(" ".join(words)):
+        require_mark("root")
     streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen(
-        [str(word) for word in command],
+        words,
         env=environment(env),
         start_new_session=True,
         errors="backslashreplace",

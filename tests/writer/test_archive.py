@@ -50,6 +50,7 @@ def default_acl(group):
 
 
 @pytest.mark.parametrize("sharing", ["none", "group", "acl"])
+@pytest.mark.root
 def test_only_the_folder_can_share_a_copy_and_never_with_everyone(sharing):
     staff, other = 4242, 4343
     Path("archive").mkdir()
@@ -110,6 +111,7 @@ def test_a_session_is_archived_unless_it_was_to_leave_no_file():
     ],
 )
 @pytest.mark.parametrize("script", [MPI_JOB, MPI_JOB[1:3]], ids=["collective", "merge"])
+@pytest.mark.root
 def test_an_archive_that_cannot_be_written_costs_one_warning(play_mpi, preparation, cause, script):
     inside = f'{preparation} && "$@" && find archive -mindepth 1'
     done = run("unshare", "-m", "sh", "-c", inside, "sh", *mpirun(2), *LAUNCH, play_mpi, *script)

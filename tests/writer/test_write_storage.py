@@ -27,6 +27,7 @@ def assert_only_the_timeline_is_lost(file, calls, cause):
 
 
 @pytest.mark.parametrize("kind", ["fallocate", "free-space", "quota"])
+@pytest.mark.root
 def test_a_full_disk_costs_only_the_timeline(steps, disk, kind):
     Path("small").mkdir()
     preload = [] if kind == "fallocate" else ["-x", f"LD_PRELOAD={disk}"]
