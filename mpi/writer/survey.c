@@ -17,7 +17,7 @@ static bool died_after_write(struct sp_rank *rank, const struct sp_write_request
     const struct sp_run_folder *folder = request->folder;
     if (!request->is_merge || rank->status != SP_RANK_FINISHED || rank->exit_status >= 0 ||
         !sp_rank_has_mark(folder, rank->rank, SP_MARK_WRITTEN) ||
-        sp_run_has_mark(folder, SP_MARK_SHED))
+        sp_run_has_mark(folder, SP_MARK_UNFOLLOWED))
         return false;
     size_t count;
     bool has_left = sp_rank_presence(folder, rank->rank) == SP_RANK_LEFT;

@@ -8,9 +8,6 @@
 /* The exit status of a rank that was written in MPI_Finalize, and then crashed or was killed. */
 enum { SP_EXIT_DIED = -2 };
 
-/* Of a rank: what lies beside the output was copied from its node while it still ran. */
-#define SP_MARK_INTERIM "merge-interim"
-
 /* Counts the rank in the outcome, and gives it SP_EXIT_DIED if that applies. */
 void sp_survey_rank(struct sp_write_outcome *outcome, struct sp_rank *rank,
                     const struct sp_write_request *request);

@@ -9,6 +9,7 @@
 
 #include "runtime/base/files.h"
 #include "runtime/base/times.h"
+#include "runtime/run/marks.h"
 
 bool sp_switch_set(struct sp_switch *on_off, bool is_off, int64_t now_ns)
 {
@@ -25,7 +26,7 @@ static void mark_path(char path[PATH_MAX], const char *journal, bool is_off)
 {
     char folder[PATH_MAX];
     sp_path_parent(folder, journal);
-    sp_path(path, "%s/switched-%s", folder, is_off ? "off" : "on");
+    sp_path(path, "%s/" SP_MARK_SWITCHED "%s", folder, is_off ? "off" : "on");
 }
 
 bool sp_switch_was_set(const char *journal, bool is_off)

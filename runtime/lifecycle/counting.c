@@ -46,10 +46,10 @@ static bool claim(const char *resource, void *context)
     char mine[16];
     char holder[16];
     uname(&system);
-    snprintf(mark, sizeof mark, "claim-%s-%s", system.nodename, resource);
+    snprintf(mark, sizeof mark, SP_MARK_CLAIM "%s-%s", system.nodename, resource);
     snprintf(mine, sizeof mine, "%d", settings->job->rank);
-    sp_run_publish_word(settings->folder, mark, mine);
-    return sp_run_read_word(settings->folder, mark, holder, sizeof holder) == 0 &&
+    sp_run_publish(settings->folder, mark, mine);
+    return sp_run_read(settings->folder, mark, holder, sizeof holder) == 0 &&
            strcmp(holder, mine) == 0;
 }
 
@@ -63,7 +63,7 @@ static int take_turn(const struct sp_counting_settings *settings)
         char path[PATH_MAX];
         char text[sizeof self + 1];
         struct sp_process holder;
-        snprintf(name, sizeof name, "counters-%d", turn);
+        snprintf(name, sizeof name, SP_MARK_CLAIM "counters-%d", turn);
         sp_rank_path(path, settings->folder->local, settings->job->rank, name);
         if (!sp_exists(path) && (sp_publish(path, &self, sizeof self) == 0 || errno != EEXIST))
             return turn;

@@ -40,7 +40,7 @@ static void warn_if_hidden(void *context)
     sp_fail(&message, "%s %s, so the profiler cannot be loaded", command.program, obstacle);
     sp_recording_note(participant->channel.recording, message.text);
     participant->channel.recording->store.header->flags |= SP_JOURNAL_SHED;
-    if (sp_run_mark(&participant->folder, SP_MARK_SHED) == 0)
+    if (sp_run_mark(&participant->folder, SP_MARK_UNFOLLOWED) == 0)
         sp_warn("%s; %s will have only its run time", message.text,
                 participant->folder.options.output);
 }

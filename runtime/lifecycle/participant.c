@@ -160,8 +160,7 @@ int sp_participant_save(struct sp_participant *participant, struct sp_recording 
     /* Each of its workers would say the same. */
     struct sp_error warning;
     sp_fail(&warning, "rank %d cannot save its journal in %s: %m", participant->job.rank, shared);
-    if (is_rank || sp_rank_mark(folder, participant->job.rank, SP_MARK_FAILED) == 0 ||
-        errno != EEXIST)
+    if (is_rank || sp_run_is_first_to_say(folder, warning.text))
         sp_warn("%s", warning.text);
     return -1;
 }

@@ -103,7 +103,7 @@ bool sp_ending_conclude(const struct sp_run_folder *folder, int rank, pid_t pid,
 void sp_ending_depart(const struct sp_run_folder *folder, int rank, bool has_failed)
 {
     if (!sp_rank_has_mark(folder, rank, SP_MARK_WRITTEN) &&
-        !sp_run_has_mark(folder, SP_MARK_SHED)) {
+        !sp_run_has_mark(folder, SP_MARK_UNFOLLOWED)) {
         struct sp_error text;
         sp_fail(&text, "the program ended without telling the profiler, so %s is written after it",
                 folder->options.output);

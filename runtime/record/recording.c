@@ -14,6 +14,7 @@
 #include "runtime/own_work.h"
 #include "runtime/record/clock.h"
 #include "runtime/record/regions.h"
+#include "runtime/run/marks.h"
 
 enum { MAX_TEXT = 16384, MAX_COMMUNICATORS = 65536 };
 
@@ -204,7 +205,8 @@ static bool is_first_rank_with(const struct sp_recording *recording, enum sp_tro
 {
     const char *journal = recording->store.path;
     char mark[PATH_MAX];
-    sp_path(mark, "%.*s../warned-%d", (int)(basename(journal) - journal), journal, trouble);
+    sp_path(mark, "%.*s../" SP_MARK_CLAIM "trouble-%d", (int)(basename(journal) - journal), journal,
+            trouble);
     return sp_create_marker(mark) == 0 ||
            (errno != EEXIST && !(errno == ENOENT && recording->may_outlive_run));
 }

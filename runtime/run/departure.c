@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -15,11 +16,10 @@
 
 enum { PAUSE_MS = 25 };
 
-/* Of a run: the first rank that failed after the collective write has put that in the profile. */
-#define MARK_AMENDED "merge-amended"
+#define FIRST_FAILURE SP_MARK_CLAIM "failure"
 
 /* Counts in the block of `size` ranks from `first`. A block that all ranks have left gets a mark,
- * or ranks that leave together would each look at all others. Each starts in its own part, so they
+ * or ranks that leave together would each look at all others. Each starts in its own block, so they
  * share the work. */
 // NOLINTNEXTLINE(misc-no-recursion): one level for each factor of SP_MARKS_FAN_OUT
 static int count_left(const struct sp_run_folder *folder, int first, int size, int own_rank)
@@ -34,11 +34,12 @@ static int count_left(const struct sp_run_folder *folder, int first, int size, i
     snprintf(mark, sizeof mark, SP_MARK_LEFT "-%d", size);
     if (takes_mark && sp_rank_has_mark(folder, first, mark))
         return ranks;
-    int part_size = size / SP_MARKS_FAN_OUT;
+    int inner_size = size / SP_MARKS_FAN_OUT;
     int left = 0;
     for (int step = 0; step < SP_MARKS_FAN_OUT; step++) {
-        int part = first + (own_rank / part_size + step) % SP_MARKS_FAN_OUT * part_size;
-        int count = part < folder->rank_count ? count_left(folder, part, part_size, own_rank) : 0;
+        int inner = first + (own_rank / inner_size + step) % SP_MARKS_FAN_OUT * inner_size;
+        int count =
+            inner < folder->rank_count ? count_left(folder, inner, inner_size, own_rank) : 0;
         if (count < 0)
             return -1;
         left += count;
@@ -144,7 +145,15 @@ static bool is_first_to_fail(const struct sp_departure *departure)
 {
     char rank[16];
     snprintf(rank, sizeof rank, "%d", departure->rank);
-    return sp_run_publish_word(departure->folder, SP_MARK_FAILED, rank) == 0;
+    return sp_run_publish(departure->folder, FIRST_FAILURE, rank) == 0;
+}
+
+int sp_first_failed_rank(const struct sp_run_folder *folder)
+{
+    char text[16] = "";
+    sp_run_read(folder, FIRST_FAILURE, text, sizeof text);
+    long rank = strtol(text, NULL, 10);
+    return rank > 0 && rank < folder->rank_count ? (int)rank : 0;
 }
 
 /* Once a rank has failed and exits, its launcher may kill the others, and none is the last. Ranks
@@ -168,10 +177,10 @@ static void linger(struct sp_departure *departure)
                     departure->rank, folder->options.output);
     } else if (waited_ms < FOR_MERGE_MS && is_first_to_fail(departure)) {
         merge(departure, true, true);
-        sp_run_mark(folder, MARK_AMENDED);
+        sp_run_mark(folder, SP_MARK_MERGED); /* also after a failure, which no wait would mend */
     } else {
         for (; waited_ms < FOR_MERGE_MS && sp_manifest_exists(folder) &&
-               !sp_run_has_mark(folder, MARK_AMENDED);
+               !sp_run_has_mark(folder, SP_MARK_MERGED);
              waited_ms += PAUSE_MS)
             sp_sleep_ms(PAUSE_MS);
     }
@@ -195,7 +204,7 @@ static void help_to_remove(const struct sp_departure *departure)
 static bool wins_election(const struct sp_run_folder *folder, int left)
 {
     char election[32];
-    snprintf(election, sizeof election, "merger-%d", left);
+    snprintf(election, sizeof election, SP_MARK_CLAIM "merge-%d", left);
     if (sp_run_has_mark(folder, election) ||
         (sp_run_mark(folder, election) < 0 && (errno == EEXIST || errno == ENOENT)))
         return false;

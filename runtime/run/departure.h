@@ -32,4 +32,7 @@ int sp_depart(struct sp_departure *departure);
 /* How many ranks have left, or -1 if one is still in the run. */
 int sp_ranks_left(const struct sp_run_folder *folder, int own_rank);
 
+/* The rank that was the first to say that it failed, or 0. */
+int sp_first_failed_rank(const struct sp_run_folder *folder);
+
 #endif

@@ -57,38 +57,43 @@ void sp_run_unmark(const struct sp_run_folder *folder, const char *mark)
     unlink(path);
 }
 
-int sp_word_publish(const char *path, const char *word)
+int sp_mark_publish(const char *path, const char *value)
 {
-    if (symlink(word, path) == 0)
+    if (symlink(value, path) == 0)
         return 0;
     return errno == EEXIST ? -1 : sp_create_marker(path);
 }
 
-int sp_word_read(const char *path, char *word, size_t size)
+int sp_mark_read(const char *path, char *value, size_t size)
 {
-    ssize_t length = readlink(path, word, size - 1);
-    word[length > 0 ? length : 0] = '\0';
+    ssize_t length = readlink(path, value, size - 1);
+    value[length > 0 ? length : 0] = '\0';
     return length < 0 && errno != EINVAL ? -1 : 0;
 }
 
-int sp_run_publish_word(const struct sp_run_folder *folder, const char *mark, const char *word)
+int sp_run_publish(const struct sp_run_folder *folder, const char *mark, const char *value)
 {
     char path[PATH_MAX];
-    return sp_path(path, "%s/%s", folder->shared, mark) < 0 ? -1 : sp_word_publish(path, word);
+    return sp_path(path, "%s/%s", folder->shared, mark) < 0 ? -1 : sp_mark_publish(path, value);
 }
 
-int sp_run_read_word(const struct sp_run_folder *folder, const char *mark, char *word, size_t size)
+int sp_run_read(const struct sp_run_folder *folder, const char *mark, char *value, size_t size)
 {
     char path[PATH_MAX];
     if (sp_path(path, "%s/%s", folder->shared, mark) < 0 || !exists_now(path))
         return -1;
-    return sp_word_read(path, word, size);
+    return sp_mark_read(path, value, size);
+}
+
+bool sp_run_is_first_to_say(const struct sp_run_folder *folder, const char *text)
+{
+    char mark[32];
+    snprintf(mark, sizeof mark, SP_MARK_CLAIM "text-%016" PRIx64, sp_hash(text, strlen(text)));
+    return sp_run_mark(folder, mark) == 0 || errno != EEXIST;
 }
 
 void sp_run_warn_once(const struct sp_run_folder *folder, const char *text)
 {
-    char mark[32];
-    snprintf(mark, sizeof mark, "said-%016" PRIx64, sp_hash(text, strlen(text)));
-    if (folder->rank_count == 1 || sp_run_mark(folder, mark) == 0 || errno != EEXIST)
+    if (folder->rank_count == 1 || sp_run_is_first_to_say(folder, text))
         sp_warn("%s", text);
 }

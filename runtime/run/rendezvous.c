@@ -20,29 +20,29 @@ struct mark {
 static struct mark mark_for(const struct sp_rendezvous *rendezvous, const char *kind)
 {
     struct mark mark;
-    snprintf(mark.name, sizeof mark.name, "%s-%d", kind, rendezvous->round);
+    snprintf(mark.name, sizeof mark.name, "%s%d", kind, rendezvous->round);
     return mark;
 }
 
 void sp_rendezvous_announce(struct sp_rendezvous *rendezvous)
 {
-    rendezvous->round = 0;
-    while (sp_rank_mark(rendezvous->folder, rendezvous->rank, mark_for(rendezvous, "ready").name) <
-               0 &&
-           errno == EEXIST)
-        rendezvous->round++;
+    for (rendezvous->round = 0;; rendezvous->round++) {
+        struct mark ready = mark_for(rendezvous, SP_MARK_READY);
+        if (sp_rank_mark(rendezvous->folder, rendezvous->rank, ready.name) == 0 || errno != EEXIST)
+            return;
+    }
 }
 
 static bool is_ready(const struct sp_rendezvous *rendezvous, int rank)
 {
-    return sp_rank_has_mark(rendezvous->folder, rank, mark_for(rendezvous, "ready").name);
+    return sp_rank_has_mark(rendezvous->folder, rank, mark_for(rendezvous, SP_MARK_READY).name);
 }
 
 static enum verdict read_verdict(const struct sp_rendezvous *rendezvous)
 {
     char text[16];
-    if (sp_run_read_word(rendezvous->folder, mark_for(rendezvous, "verdict").name, text,
-                         sizeof text) < 0)
+    if (sp_run_read(rendezvous->folder, mark_for(rendezvous, SP_MARK_VERDICT).name, text,
+                    sizeof text) < 0)
         return UNDECIDED;
     return strcmp(text, verdict_names[COLLECTIVE]) == 0 ? COLLECTIVE : MERGE;
 }
@@ -51,13 +51,13 @@ static enum verdict read_verdict(const struct sp_rendezvous *rendezvous)
 static enum verdict publish(const struct sp_rendezvous *rendezvous, enum verdict verdict)
 {
     char path[PATH_MAX];
-    sp_run_publish_word(rendezvous->folder, mark_for(rendezvous, "verdict").name,
-                        verdict_names[verdict]);
+    sp_run_publish(rendezvous->folder, mark_for(rendezvous, SP_MARK_VERDICT).name,
+                   verdict_names[verdict]);
     if (read_verdict(rendezvous) != UNDECIDED)
         return read_verdict(rendezvous);
     /* Nothing can be created here, but rank 0 must not count on this rank. */
     sp_rank_path(path, rendezvous->folder->shared, rendezvous->rank,
-                 mark_for(rendezvous, "ready").name);
+                 mark_for(rendezvous, SP_MARK_READY).name);
     unlink(path);
     return read_verdict(rendezvous) == COLLECTIVE ? COLLECTIVE : MERGE;
 }
@@ -125,7 +125,7 @@ static bool has_children(const struct sp_rendezvous *rendezvous, int rank)
 /* Whether the rank and all below it in the tree are ready. */
 static bool has_gathered(const struct sp_rendezvous *rendezvous, int rank)
 {
-    const char *kind = has_children(rendezvous, rank) ? "gathered" : "ready";
+    const char *kind = has_children(rendezvous, rank) ? SP_MARK_GATHERED : SP_MARK_READY;
     return sp_rank_has_mark(rendezvous->folder, rank, mark_for(rendezvous, kind).name);
 }
 
@@ -141,7 +141,7 @@ static bool gather(struct sp_rendezvous *rendezvous)
                 return false;
     return rendezvous->rank == 0 || !has_children(rendezvous, rendezvous->rank) ||
            sp_rank_mark(rendezvous->folder, rendezvous->rank,
-                        mark_for(rendezvous, "gathered").name) == 0;
+                        mark_for(rendezvous, SP_MARK_GATHERED).name) == 0;
 }
 
 static enum verdict follow(struct sp_rendezvous *rendezvous)

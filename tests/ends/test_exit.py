@@ -18,7 +18,7 @@ def test_a_signal_during_the_merge(play, number):
         wait_until(Path("at0").exists)
         (folder,) = Path(f"{OUTPUT}.journal").iterdir()
         with started("flock", folder / "merging", "sh", "-c", "touch held; sleep 60"):
-            wait_until((folder / "merger-1").exists)
+            wait_until((folder / "claim-merge-1").exists)
             assert Path("result").read_text() == "result\n"
             job.send_signal(number)
             assert job.wait(30) == 3
@@ -41,7 +41,7 @@ def test_a_thread_that_would_end_the_process_during_the_merge(play, step):
         wait_until(Path("at0").exists)
         (folder,) = Path(f"{OUTPUT}.journal").iterdir()
         with started("flock", folder / "merging", "sh", "-c", "touch held; sleep 60"):
-            wait_until((folder / "merger-1").exists)
+            wait_until((folder / "claim-merge-1").exists)
             Path("now").touch()
             wait_until(lambda: job.poll() is not None or Path("survived0").exists())
         job.communicate(timeout=60)

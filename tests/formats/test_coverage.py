@@ -18,7 +18,7 @@ FORMAT = "".join(path.read_text() for path in sorted(SOURCE.glob("runtime/journa
 WRITER = "".join(path.read_text() for path in sorted(SOURCE.glob("mpi/writer/**/*.c")))
 HEADER_SIZE, STATE_OFFSET = 256, 12
 # Only the processes of a running job, or the tasks of one merge, read these.
-MARKS_OF_THE_LIVING = {"claim-", "gathered-", "left-", "merge-", "said-", "shed"}
+MARKS_OF_THE_LIVING = {"claim-", "gathered-", "merge-interim", "shed"}
 
 
 def enumeration(name):
@@ -109,29 +109,19 @@ def test_every_kind_of_chunk_is_stored():
     assert {lane & sum(bits) for lane in lanes} == {0, *bits} and len(bits) >= 2
 
 
-def marks_in_the_source():
-    """A name that goes on, as with a number, ends in its hyphen."""
-    folders = (
-        "runtime/journal",
-        "runtime/lifecycle",
-        "runtime/record",
-        "runtime/run",
-        "mpi/writer/merge",
-    )
-    code = "".join(path.read_text() for it in folders for path in SOURCE.glob(f"{it}/*.[ch]"))
-    fixed = dict(re.findall(r'#define (SP_MARK_\w+) "(\w+)"', code))
-    stems = [fixed[name] for name in re.findall(r'(SP_MARK_\w+) "-%', code)]
-    stems += re.findall(r'mark_for\(rendezvous, "(\w+)"', code) + re.findall(
-        r'["/]([a-z]+)-%', code
-    )
-    assert "switched" in stems and '/merging"' in code
-    numbered = {f"{stem}-" for stem in stems} - {"rank-", "switched-"}
-    return {*fixed.values(), *numbered, "merging", "switched-on", "switched-off"}
-
-
 def test_every_mark_is_stored():
-    marks = marks_in_the_source()
+    header = (SOURCE / "runtime/run/marks.h").read_text()
+    marks = set(re.findall(r'#define SP_MARK_\w+ "(.+)"', header))
     runs = STORED.glob("[0-9]*/*.journal/*")
     files = {path.name for run in runs for path in run.rglob("*") if not path.is_dir()}
-    found = {re.sub(r"-\d+$", "-", name) for name in files if "." not in name} - {"manifest"}
-    assert found == marks - MARKS_OF_THE_LIVING and marks >= MARKS_OF_THE_LIVING
+    found = {re.sub(r"-(\d+|on|off)$", "-", name) for name in files}
+    assert marks - MARKS_OF_THE_LIVING <= found and marks > MARKS_OF_THE_LIVING
+
+
+def test_every_mark_is_declared_in_one_place():
+    sources = [
+        path for part in ("runtime", "mpi", "slurm") for path in SOURCE.glob(f"{part}/**/*.c")
+    ]
+    code = "".join(path.read_text() for path in sources)
+    calls = re.findall(r"sp_(?:run_mark|rank_mark|run_publish)\(([^;]*?)\)", code)
+    assert len(calls) > 10 and [call for call in calls if '"' in call] == []

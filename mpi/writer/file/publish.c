@@ -69,9 +69,9 @@ static bool take_lock(const char *lock)
     char self[SP_OWNER_SIZE];
     char holder[SP_OWNER_SIZE] = "";
     sp_owner_self(self);
-    for (int waited_ms = 0; sp_word_publish(lock, self) < 0; waited_ms += POLL_MS) {
+    for (int waited_ms = 0; sp_mark_publish(lock, self) < 0; waited_ms += POLL_MS) {
         char owner[SP_OWNER_SIZE] = "";
-        if (errno != EEXIST || (sp_word_read(lock, owner, sizeof owner) < 0 && errno != ENOENT))
+        if (errno != EEXIST || (sp_mark_read(lock, owner, sizeof owner) < 0 && errno != ENOENT))
             return false;
         if (strcmp(owner, self) == 0)
             break;

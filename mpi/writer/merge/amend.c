@@ -6,7 +6,7 @@
 #include "mpi/writer/collect/part_loading.h"
 #include "mpi/writer/file/publish.h"
 #include "mpi/writer/survey.h"
-#include "runtime/run/marks.h"
+#include "runtime/run/departure.h"
 
 struct amendment {
     const struct sp_write_request *request;
@@ -331,9 +331,7 @@ static bool is_compressed(hid_t file)
 static bool amend_ranks(struct amendment *amendment)
 {
     const struct sp_run_folder *folder = amendment->request->folder;
-    char word[16] = "";
-    sp_run_read_word(folder, SP_MARK_FAILED, word, sizeof word);
-    int64_t first = clamp(strtol(word, NULL, 10), 0, folder->rank_count);
+    int first = sp_first_failed_rank(folder);
     read_notes(amendment);
     amendment->is_compressed = is_compressed(amendment->file);
     bool is_done = true;

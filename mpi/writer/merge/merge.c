@@ -67,7 +67,7 @@ static enum sp_search open_and_lock_run(struct sp_merge *merge)
     char run[PATH_MAX];
     char lock[PATH_MAX];
     sp_path(run, "%s", merge->folder.shared);
-    sp_path(lock, "%s/merging", run);
+    sp_path(lock, "%s/" SP_MARK_MERGING, run);
     merge->lock = take_lock(lock);
     /* The merge that we waited for may have removed the run, but for our lock. */
     search = sp_merge_open_run(merge, basename(run));
@@ -140,7 +140,7 @@ static bool dispose_of_journals(struct sp_merge *merge, bool all_staged)
     if (!reason && sp_merge_awaits_ranks(merge)) {
         reason = "the missing ranks may yet come; use --ended if the job is over";
         sp_run_mark(&merge->folder, SP_MARK_MERGED);
-    } else {
+    } else if (merge->folder.kind == SP_RUN_SESSION) {
         sp_run_unmark(&merge->folder, SP_MARK_MERGED);
     }
     if (merge->outcome.kept_existing)

@@ -69,7 +69,7 @@ struct mark {
 static struct mark mark_of(const struct sp_tasks *tasks, int task, const char *state)
 {
     struct mark mark;
-    snprintf(mark.name, sizeof mark.name, "merge-%s-%d-%s", tasks->job.key, task, state);
+    snprintf(mark.name, sizeof mark.name, SP_MARK_MERGING "-%s-%d-%s", tasks->job.key, task, state);
     return mark;
 }
 
