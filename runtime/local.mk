@@ -28,6 +28,7 @@ libbase_la_SOURCES = \
 	runtime/journal/headers.c runtime/journal/headers.h \
 	runtime/journal/mirror.c runtime/journal/mirror.h \
 	runtime/journal/switch.c runtime/journal/switch.h \
+	runtime/run/address.c runtime/run/address.h \
 	runtime/run/child.c runtime/run/child.h \
 	runtime/run/departure.c runtime/run/departure.h \
 	runtime/run/folder.c runtime/run/folder.h \
@@ -90,7 +91,7 @@ libscope_profiler_la_SOURCES = runtime/interface.c runtime/lifecycle/process.c \
 	runtime/journal/spool.c runtime/journal/spool.h \
 	runtime/journal/store.c runtime/journal/store.h \
 	runtime/lifecycle/post_finalize.c runtime/lifecycle/post_finalize.h \
-	runtime/lifecycle/address.c runtime/lifecycle/address.h runtime/lifecycle/parent_runs.c \
+	runtime/lifecycle/parent_runs.c \
 	runtime/lifecycle/counting.c runtime/lifecycle/counting.h \
 	runtime/lifecycle/describe.c runtime/lifecycle/describe.h \
 	runtime/lifecycle/session_write.c runtime/lifecycle/session_write.h \

@@ -83,18 +83,18 @@ bool sp_launched_start(void)
     struct sp_launch launch;
     if (!sp_launch_import(&launch, &participant->folder))
         return false;
-    if (launch.process.pid == getpid()) {
+    if (launch.opener.process.pid == getpid()) {
         struct sp_process self = sp_process_self();
-        participant->is_opener = sp_process_equal(&self, &launch.process);
+        participant->is_opener = sp_process_equal(&self, &launch.opener.process);
     }
-    participant->job = launch.job;
+    participant->job = launch.opener.job;
     participant->is_wrapper = sp_process_is_wrapper();
     if (yields_to_inner_launcher(participant))
         return false;
     sp_clock_choose(participant->folder.options.clock);
     participant->origin = sp_origin_now();
-    participant->backend = launch.backend;
-    participant->exclusive_cpus = launch.exclusive_cpus;
+    participant->backend = launch.opener.backend;
+    participant->exclusive_cpus = launch.opener.exclusive_cpus;
     memcpy(participant->pinning, launch.pinning, sizeof participant->pinning);
     memcpy(participant->note, launch.note, sizeof participant->note);
     sp_participant_prepare_channel(participant);
@@ -104,7 +104,7 @@ bool sp_launched_start(void)
     participant->channel.open = open_recording;
     participant->channel.entered = entered;
     participant->channel.forked = forked;
-    launched.opener = launch.process;
+    launched.opener = launch.opener.process;
     launched.first_stderr = sp_descriptor_identify(STDERR_FILENO);
     sp_find_error_stream = find_error_stream;
     launched.is_active = sp_channel_add(&participant->channel) == 0;

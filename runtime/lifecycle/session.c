@@ -8,7 +8,6 @@
 
 #include "runtime/base/intern.h"
 #include "runtime/base/stack.h"
-#include "runtime/lifecycle/address.h"
 #include "runtime/lifecycle/describe.h"
 #include "runtime/lifecycle/interception.h"
 #include "runtime/lifecycle/kept_journals.h"
@@ -19,6 +18,7 @@
 #include "runtime/record/clock.h"
 #include "runtime/record/routes.h"
 #include "runtime/record/saving.h"
+#include "runtime/run/address.h"
 #include "runtime/run/joining.h"
 
 /* Opening and writing are serialised, also because they use MPI and HDF5. */
@@ -81,7 +81,7 @@ static int join(struct sp_run *run, struct sp_error *error)
     return 0;
 }
 
-/* A child records into the part of the run that was open when it was forked. */
+/* A child records into the segment of the run that was open when it was forked. */
 static struct sp_recording *open_recording(struct sp_channel *channel)
 {
     struct sp_run *run = (struct sp_run *)channel;
@@ -98,8 +98,8 @@ static struct sp_recording *open_recording(struct sp_channel *channel)
     return sp_participant_record(participant);
 }
 
-/* After a checkpoint the next part opens with its first region, but a child cannot open it. */
-static void open_parts_for_child(void)
+/* After a checkpoint the next segment opens with its first region, but a child cannot open it. */
+static void open_segments_for_child(void)
 {
     if (pthread_mutex_trylock(&lock) != 0)
         return;
@@ -114,7 +114,7 @@ static void open_parts_for_child(void)
 
 static void watch_forks(void)
 {
-    pthread_atfork(open_parts_for_child, NULL, NULL);
+    pthread_atfork(open_segments_for_child, NULL, NULL);
 }
 
 static void forked(struct sp_channel *channel)
@@ -213,7 +213,7 @@ int sp_run_open(const char *const *settings, unsigned flags, struct sp_run **run
     return sp_session_open(settings, flags, 0, run, error);
 }
 
-static void start_next_part(struct sp_channel *channel)
+static void start_next_segment(struct sp_channel *channel)
 {
     struct sp_run *run = (struct sp_run *)channel;
     run->written = run->participant;
@@ -222,7 +222,7 @@ static void start_next_part(struct sp_channel *channel)
 }
 
 /* The child's journal then moves into the rank's pack. */
-static void end_childs_part(struct sp_participant *participant, struct sp_recording *recording)
+static void end_in_child(struct sp_participant *participant, struct sp_recording *recording)
 {
     if (sp_participant_is_present(participant))
         sp_participant_save(participant, recording, false);
@@ -248,12 +248,12 @@ static int write_locked(struct sp_run *run, unsigned flags, int exit_status,
     run->was_written = true;
     bool had_folder = run->has_folder;
     struct sp_recording *recording =
-        sp_channel_detach(&participant->channel, !run->has_ended, start_next_part);
+        sp_channel_detach(&participant->channel, !run->has_ended, start_next_segment);
     int status = participant->is_opener ? SP_ERR_IO : SP_OK;
     if ((recording || had_folder) && participant->is_opener)
         status = sp_session_write(&run->written, recording, flags, result);
     else if (recording)
-        end_childs_part(participant, recording);
+        end_in_child(participant, recording);
     sp_recording_release(recording);
     return status;
 }
@@ -263,7 +263,8 @@ static void write_run(void *context)
     struct request *request = context;
     struct sp_run *run = request->run;
     request->status = write_locked(run, request->flags, request->exit_status, request->result);
-    /* Samples cannot wait for the next region to open the next part, nor that for a file server. */
+    /* Samples cannot wait for the next region to open the next segment, nor that for a file server.
+     */
     if (sp_channel_is_sampled(&run->participant.channel) || run->participant.folder.node_place)
         sp_channel_recording(&run->participant.channel);
 }
@@ -285,7 +286,7 @@ static void discard(struct sp_run *run)
     if (recording && participant->is_opener)
         sp_recording_seal(recording);
     else if (recording)
-        end_childs_part(participant, recording);
+        end_in_child(participant, recording);
     sp_recording_release(recording);
     if (run->has_folder && participant->is_opener)
         sp_run_folder_withdraw(&participant->folder, participant->job.rank);
@@ -328,21 +329,26 @@ static void find_address(void *context)
     const struct sp_run *run = request->run;
     if (!is_open(run) || !run->participant.is_opener)
         return;
-    int sequence =
-        run->has_folder ? run->participant.folder.sequence : *next_sequence(run->options.output);
-    request->new_address = sp_address_create(&run->participant, sequence);
+    const struct sp_participant *participant = &run->participant;
+    struct sp_opener opener = {sp_process_self(), participant->job, participant->exclusive_cpus,
+                               participant->backend};
+    struct sp_run_folder folder = participant->folder;
+    if (!run->has_folder)
+        folder.sequence = *next_sequence(run->options.output);
+    request->new_address = sp_session_address_create(&opener, &folder);
 }
 
 char *sp_run_address(struct sp_run *run, bool is_needed_now)
 {
     struct request request = {.run = run};
     if (is_needed_now)
-        open_parts_for_child();
+        open_segments_for_child();
     call_locked(SP_STACK_SMALL, find_address, &request);
     return request.new_address;
 }
 
-/* Also ends the parts that their openers have written, as a worker may serve many runs in turn. */
+/* Also ends the segments that their openers have written, as a worker may serve many runs in turn.
+ */
 static bool is_new(const struct sp_run *wanted)
 {
     bool is_known = false;
@@ -360,6 +366,19 @@ static bool is_new(const struct sp_run *wanted)
     return !is_known;
 }
 
+/* Returns false unless the segment at that address is being recorded on this node. */
+static bool read_address(const char *address, struct sp_participant *participant)
+{
+    struct sp_opener opener;
+    if (!sp_session_address_parse(address, &opener, &participant->folder))
+        return false;
+    participant->job = opener.job;
+    participant->exclusive_cpus = opener.exclusive_cpus;
+    participant->backend = opener.backend;
+    return sp_process_liveness(&opener.process) == SP_ALIVE &&
+           sp_participant_is_present(participant);
+}
+
 static void join_run(void *context)
 {
     struct request *request = context;
@@ -369,7 +388,7 @@ static void join_run(void *context)
     run->flags = request->flags;
     run->has_folder = true;
     run->is_unowned = run->flags & SP_RUN_DEFAULT;
-    bool is_wanted = sp_address_read(request->address, &run->participant) && is_new(run);
+    bool is_wanted = read_address(request->address, &run->participant) && is_new(run);
     run->options = run->participant.folder.options;
     if (!is_wanted || add_channel(run, false) < 0) {
         free(run);

@@ -11,7 +11,8 @@ struct sp_run {
     bool has_folder; /* the rank has joined participant.folder, and not yet left it */
     bool was_written, has_ended;
     bool is_unowned; /* sp_run_join() gave it to nobody */
-    /* The part of the run that is being written, while the next is recorded. */
+    /* A checkpoint ends a segment of the run. This one is being written, while the next is
+     * recorded. */
     struct sp_participant written;
 };
 

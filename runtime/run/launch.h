@@ -5,27 +5,21 @@
 #include <stdbool.h>
 
 #include "runtime/base/error.h"
-#include "runtime/base/job.h"
-#include "runtime/base/options.h"
-#include "runtime/base/process.h"
-#include "runtime/run/folder.h"
+#include "runtime/run/address.h"
 
 struct sp_launch {
-    struct sp_job job;
-    struct sp_process process; /* the launched process; sp_launch_export() fills it in */
-    bool exclusive_cpus;
-    enum sp_backend backend; /* the one chosen, or SP_BACKEND_AUTO for no counters */
+    struct sp_opener opener; /* the launched process */
     char pinning[256];       /* what placement did, in words */
     char note[2048]; /* empty, or a remark for the profile, such as why nothing is counted */
 };
 
-/* Sets the variables that make this process, after exec, the launched process of `folder`'s run,
- * and starts its observer. The options are exported too. LD_PRELOAD is the caller's business. Not
- * thread-safe. */
+/* Sets the variables that put a program under `folder`'s run, the options included. LD_PRELOAD is
+ * the caller's business. Not thread-safe. */
 int sp_launch_export(const struct sp_launch *launch, const struct sp_run_folder *folder,
                      const struct sp_options *options, struct sp_error *error);
 
-/* Reads them back. Returns false if this process is not under scope-launch. */
+/* Reads what sp_launch_export() has set. Returns false if this process is not under scope-launch.
+ */
 bool sp_launch_import(struct sp_launch *launch, struct sp_run_folder *folder);
 
 /* Whether a program that is started with these variables is under scope-launch. */

@@ -13,6 +13,7 @@
 #include "runtime/run/folder.h"
 #include "runtime/run/launch.h"
 #include "runtime/run/marks.h"
+#include "runtime/run/observations.h"
 #include "slurm/launch/announce.h"
 #include "slurm/launch/arguments.h"
 #include "slurm/launch/environment.h"
@@ -50,13 +51,13 @@ static void pin(struct launcher *self, bool for_likwid, bool is_trial)
 {
     struct sp_launch *launch = &self->launch;
     const struct sp_options *options = &self->arguments.options;
-    struct sp_pin_request request = {(enum sp_pin_mode)options->pin, &launch->job, for_likwid,
-                                     options->show_pinning, is_trial};
+    struct sp_pin_request request = {(enum sp_pin_mode)options->pin, &launch->opener.job,
+                                     for_likwid, options->show_pinning, is_trial};
     struct sp_placement placement;
     struct sp_error error;
     self->placement = sp_plugin_load("placement", &error);
     if (self->placement && pin_without_hwloc_plugins(self, &request, &placement, &error) == 0) {
-        launch->exclusive_cpus = placement.exclusive;
+        launch->opener.exclusive_cpus = placement.exclusive;
         snprintf(launch->pinning, sizeof launch->pinning, "%s", placement.action);
         return;
     }
@@ -78,11 +79,11 @@ static enum sp_counter_verdict ask_for_counters(struct launcher *self, struct sp
         return SP_COUNTERS_UNAVAILABLE;
     plugin->anchor_files(&self->arguments.options);
     struct sp_counter_request request = {.options = &self->arguments.options,
-                                         .job = &launch->job,
-                                         .exclusive_cpus = launch->exclusive_cpus,
+                                         .job = &launch->opener.job,
+                                         .exclusive_cpus = launch->opener.exclusive_cpus,
                                          .note = keep_warning,
                                          .context = &self->warnings};
-    return plugin->choose(&request, &launch->backend, reason);
+    return plugin->choose(&request, &launch->opener.backend, reason);
 }
 
 /* Fails for a mistake of the user's. */
@@ -94,15 +95,15 @@ static int choose_counters(struct launcher *self, struct sp_error *error)
         return 0;
     enum sp_counter_verdict verdict = ask_for_counters(self, error);
     /* LIKWID counts CPUs, not processes. */
-    if (verdict == SP_COUNTERS_READY && launch->backend == SP_BACKEND_LIKWID &&
-        launch->exclusive_cpus && !self->placement->confirm_exclusive(&launch->job)) {
-        launch->exclusive_cpus = false;
+    if (verdict == SP_COUNTERS_READY && launch->opener.backend == SP_BACKEND_LIKWID &&
+        launch->opener.exclusive_cpus && !self->placement->confirm_exclusive(&launch->opener.job)) {
+        launch->opener.exclusive_cpus = false;
         verdict = ask_for_counters(self, error);
     }
     if (verdict == SP_COUNTERS_REFUSED && !self->arguments.is_lenient)
         return -1;
     if (verdict != SP_COUNTERS_READY) {
-        launch->backend = SP_BACKEND_AUTO;
+        launch->opener.backend = SP_BACKEND_AUTO;
         snprintf(launch->note, sizeof launch->note, "no counters: %.2000s", error->text);
         sp_warnings_add(&self->warnings, "%s", launch->note);
     }
@@ -113,12 +114,12 @@ static int choose_counters(struct launcher *self, struct sp_error *error)
 static bool has_likwid_group(const struct launcher *self)
 {
     struct sp_error ignored;
-    struct sp_job job = self->launch.job;
-    enum sp_backend backend = self->launch.backend;
+    struct sp_job job = self->launch.opener.job;
+    enum sp_backend backend = self->launch.opener.backend;
     const struct sp_counter_plugin *plugin = sp_plugin_load("counters", &ignored);
     struct sp_counter_request request = {.options = &self->arguments.options,
                                          .job = &job,
-                                         .exclusive_cpus = self->launch.exclusive_cpus};
+                                         .exclusive_cpus = self->launch.opener.exclusive_cpus};
     for (const char *c = request.options->group; plugin && *c; c++) {
         if (*c == ',' && backend != SP_BACKEND_LIKWID) {
             job.rank++;
@@ -147,7 +148,7 @@ static int pin_and_choose_counters(struct launcher *self, struct sp_error *error
 static void withdraw(struct launcher *self)
 {
     if (self->has_joined)
-        sp_run_folder_withdraw(&self->folder, self->launch.job.rank);
+        sp_run_folder_withdraw(&self->folder, self->launch.opener.job.rank);
     self->has_joined = false;
 }
 
@@ -179,11 +180,13 @@ static enum outcome prepare(struct launcher *self, struct sp_error *error)
     }
     if (sp_environment_inject(&arguments->options, &self->warnings, error) < 0)
         return UNPROFILED;
-    if (sp_output_join(&self->folder, arguments, &self->launch.job, &self->warnings, error) < 0)
+    if (sp_output_join(&self->folder, arguments, &self->launch.opener.job, &self->warnings, error) <
+        0)
         return errno == EINVAL ? REFUSED : UNPROFILED;
     self->has_joined = true;
     if (sp_launch_export(&self->launch, &self->folder, &arguments->options, error) < 0)
         return UNPROFILED;
+    sp_observer_start(&self->folder, self->launch.opener.job.rank, STDERR_FILENO);
     print_warnings(self);
     return obstacle.text ? OBSERVED : PROFILED;
 }
@@ -194,7 +197,7 @@ static int find_command(struct launcher *self, struct sp_error *error)
     const char *name = self->arguments.command[0];
     if (sp_command_find(&self->command, name, error) == 0)
         return 0;
-    if (errno != ENOENT || !self->launch.job.has_launcher || strchr(name, '/'))
+    if (errno != ENOENT || !self->launch.opener.job.has_launcher || strchr(name, '/'))
         return -1;
     char here[PATH_MAX];
     sp_path(here, "./%s", name);
@@ -210,7 +213,7 @@ static void execute_plainly(struct launcher *self, struct sp_error *error)
     withdraw(self);
     sp_rescue_environment();
     sp_fail(error, "%s; the job runs without a profile", error->text);
-    sp_announce(&self->launch.job, error->text);
+    sp_announce(&self->launch.opener.job, error->text);
     sp_command_execute(&self->command, self->arguments.command, error);
 }
 
@@ -218,7 +221,7 @@ static void execute_plainly(struct launcher *self, struct sp_error *error)
 static int run(struct launcher *self, struct sp_error *error)
 {
     if (find_command(self, error) == 0) {
-        sp_rescue_arm(&self->command, self->arguments.command, &self->launch.job);
+        sp_rescue_arm(&self->command, self->arguments.command, &self->launch.opener.job);
         enum outcome outcome = prepare(self, error);
         sp_rescue_disarm();
         if (outcome == REFUSED)
@@ -259,7 +262,8 @@ static void launch(void *context)
     static struct launcher self;
     struct invocation *call = context;
     struct sp_error error;
-    sp_job_detect(&self.launch.job);
+    self.launch.opener.process = sp_process_self();
+    sp_job_detect(&self.launch.opener.job);
     if (sp_arguments_parse(&self.arguments, call->argc, call->argv, &self.warnings, &error) == 0) {
         if (self.arguments.action == SP_ACTION_RUN)
             call->status = run(&self, &error);
@@ -268,7 +272,7 @@ static void launch(void *context)
     }
     withdraw(&self);
     if (call->status != EXIT_SUCCESS)
-        sp_announce(&self.launch.job, error.text);
+        sp_announce(&self.launch.opener.job, error.text);
 }
 
 /* The job's limit on the stack may be smaller than what the launcher needs. */
