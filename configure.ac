@@ -1,5 +1,5 @@
 AC_PREREQ([2.69])
-AC_INIT([scope-profiler], [0.1.0])
+AC_INIT([scope-profiler], [1.0.0])
 AC_CONFIG_SRCDIR([runtime/scope_profiler.h])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIR([m4])
@@ -40,6 +40,10 @@ SP_CHECK_SLURM
 SP_ARG_FORTRAN
 AC_PROG_FC
 SP_CHECK_FORTRAN
+AC_CHECK_PROG([HELP2MAN], [help2man], [help2man], [no])
+AM_CONDITIONAL([HAVE_HELP2MAN], [test "x$HELP2MAN" != xno])
+AS_IF([test "x$HELP2MAN" != xno || test -f "$srcdir/man/scope-launch.1"],
+    [have_pages=yes], [have_pages="no (from git they need help2man)"])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "x$have_cmocka" = xyes])
 
@@ -57,5 +61,6 @@ scope-profiler $PACKAGE_VERSION, to be installed in $prefix
   Python      $sp_python_summary
   SPANK       $sp_slurm_summary
   Fortran     $sp_fortran_summary
+  Man pages   $have_pages
   Unit tests  $have_cmocka
 SUMMARY

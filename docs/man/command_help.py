@@ -1,4 +1,4 @@
-"""Prints the help of a command and of each subcommand, from the folder of the sources.
+"""Stands for a Python command under help2man, and gives its subcommands' help too.
 
 Building needs no Python package, so those that the commands import are mocked.
 """
@@ -29,14 +29,22 @@ class MockImporter:
 
 
 def print_help(parser: argparse.ArgumentParser) -> None:
-    parser.print_help()
+    """help2man wants `Usage:` for the synopsis, an item's text on the line of its name, and each
+    line of an example as a paragraph."""
+    parser.description = (parser.description or "").replace("\n  ", "\n\n  ")
+    text = re.sub(r"(?<=\S)\n {12,}(?=\S)", "  ", parser.format_help())
+    print(text if " " in parser.prog else text.replace("usage:", "Usage:", 1))
     for action in parser._actions:
         if isinstance(action, argparse._SubParsersAction):
             for command in dict.fromkeys(action.choices.values()):
+                print(f"\n*{command.prog}*\n")  # a section, for help2man
                 print_help(command)
 
 
-def main(sources: str, command: str) -> None:
+def main(command: str, version: str, option: str) -> None:
+    if option == "--version":
+        return print(command, version)
+    sources = str(Path(__file__).resolve().parents[2] / "python")
     metadata = Path(sources, "packaging/METADATA.in").read_text()
     packages = set(re.findall(r"^Requires-Dist: (\w+)", metadata, re.MULTILINE))
     sys.meta_path.insert(0, MockImporter(packages))

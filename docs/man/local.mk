@@ -1,30 +1,28 @@
 # Manual pages. Their options are what --help prints, and their functions what the header says.
+# A tarball has the commands' pages, so only a build from git needs help2man to get them.
 
-man1_MANS = man/scope-launch.1 man/scope-merge.1
+command_pages = man/scope-launch.1 man/scope-merge.1 $(python_commands:python/%=man/%.1)
 man3_MANS = man/scope_profiler.3
-CLEANFILES += man/*.[13] man/*.help
+CLEANFILES += $(man3_MANS)
 
-man_sources = $(srcdir)/docs/man
-man_tools = $(man_sources)/roff.awk $(man_sources)/help.awk $(man_sources)/header.awk Makefile
-# A recipe: fills its first prerequisite in with the second, by way of the named converter.
-make_page = $(AM_V_GEN)$(MKDIR_P) man && \
-	$(AWK) -f $(man_sources)/roff.awk -f $(man_sources)/$(1).awk \
-		-v version='$(VERSION)' -v page='$<' $(word 2,$^) >$@.new && mv $@.new $@
+if HAVE_HELP2MAN
+dist_man1_MANS = $(command_pages)
+CLEANFILES += $(command_pages)
+# A recipe: the page of the given command, with the sections of its first prerequisite.
+make_page = $(AM_V_GEN)$(MKDIR_P) man && SOURCE_DATE_EPOCH=$${SOURCE_DATE_EPOCH:-$$(date -r $< +%s)} \
+	$(HELP2MAN) --no-info --source='$(PACKAGE_STRING)' --include=$< '$(1)' >$@.new && mv $@.new $@
 
-$(man1_MANS): man/%.1: $(man_sources)/%.1.in man/%.help $(man_tools)
-	$(call make_page,help)
-$(man3_MANS): $(man_sources)/scope_profiler.3.in $(srcdir)/runtime/scope_profiler.h $(man_tools)
-	$(call make_page,header)
-
-man/scope-launch.help man/scope-merge.help: man/%.help: %$(EXEEXT)
-	$(AM_V_at)$(MKDIR_P) man && ./$< --help >$@.new && mv $@.new $@
-
-if HAVE_PYTHON
-man1_MANS += man/scope-profiler.1 man/scope-profiler-mcp.1
-man/scope-profiler.help man/scope-profiler-mcp.help: man/%.help: $(man_sources)/command_help.py \
-		$(python_modules:%=$(srcdir)/python/scope_profiler/%)
-	$(AM_V_at)$(MKDIR_P) man && $(PYTHON) -B -X utf8 $< $(srcdir)/python $* >$@.new && mv $@.new $@
+man/scope-launch.1 man/scope-merge.1: man/%.1: $(srcdir)/docs/man/%.h2m %$(EXEEXT)
+	$(call make_page,./$*)
+$(python_commands:python/%=man/%.1): man/%.1: $(srcdir)/docs/man/%.h2m Makefile \
+		$(srcdir)/docs/man/command_help.py $(python_modules:%=$(srcdir)/python/scope_profiler/%)
+	$(call make_page,$(PYTHON) -B $(srcdir)/docs/man/command_help.py $* $(VERSION))
+else
+dist_man1_MANS = $(foreach page,$(command_pages),$(if $(wildcard $(srcdir)/$(page)),$(page)))
 endif
+
+man/scope_profiler.3: $(srcdir)/docs/man/header.awk $(srcdir)/runtime/scope_profiler.h Makefile
+	$(AM_V_GEN)$(MKDIR_P) man && $(AWK) -f $< -v version='$(VERSION)' $(word 2,$^) >$@.new && mv $@.new $@
 
 # So that `man sp_begin` works.
 man_functions = $(shell $(SED) -n 's/^SP_API [a-z0-9_ ]*[ *]\(sp_[a-z0-9_]*\).*/\1/p' \

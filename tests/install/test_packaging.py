@@ -106,10 +106,11 @@ def test_a_laptop_reads_and_reports_with_no_compiler(folder, tarball, venv):
 
 def test_a_build_without_any_optional_part(tarball, tmp_path):
     source, prefix = routes.unpack(tarball, tmp_path), tmp_path / "prefix"
-    options = [f"--without-{part}" for part in OPTIONAL_PARTS]
+    options = [f"--without-{part}" for part in OPTIONAL_PARTS] + ["HELP2MAN=no"]
     run("./configure", f"--prefix={prefix}", *options, cwd=source, env=QUICK, timeout=LONG)
     run("make", "-j2", "install", cwd=source, env=QUICK, timeout=LONG)
     shutil.rmtree(source)
+    assert files_in(prefix / "share/man/man1") == {"scope-launch.1", "scope-merge.1"}
     needed = run("ldd", prefix / "bin/scope-merge", *prefix.rglob("*.so")).stdout
     assert "libhdf5_serial" in needed and not re.search(r"lib(mpi|likwid|papi|python)", needed)
     routes.assert_programs_build(prefix)
