@@ -5,7 +5,7 @@ set -euo pipefail
 cd "$(dirname "$0")"
 
 packages=(
-    build-essential autoconf automake libtool pkg-config
+    build-essential autoconf automake libtool pkg-config help2man
     libopenmpi-dev openmpi-bin libhdf5-openmpi-dev hdf5-tools libhwloc-dev likwid libpapi-dev
     libunwind-dev libdw-dev
     python3-dev python3-numpy python3-h5py python3-mpi4py python3-rich
