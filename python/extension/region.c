@@ -258,7 +258,7 @@ static PyObject *region_get_attribute(PyObject *self, PyObject *name)
     if (value || !PyErr_ExceptionMatches(PyExc_AttributeError))
         return value;
     PyErr_Clear();
-    PyObject *module = PyImport_ImportModule("scope_profiler.recording.live");
+    PyObject *module = PyImport_ImportModule("scope_profiler.compat.live_regions");
     value = module ? PyObject_CallMethod(module, "attribute", "OO", self, name) : NULL;
     Py_XDECREF(module);
     return value;

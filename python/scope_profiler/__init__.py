@@ -28,7 +28,6 @@ from .base.errors import (
     EventDataUnavailableError as EventDataUnavailableError,
     JSONProfileError as JSONProfileError,
     NestingError as NestingError,
-    PerfEventError as PerfEventError,
 )
 from .compat.mpi import (
     MPIRegionMetadata as MPIRegionMetadata,
@@ -44,6 +43,7 @@ from .compat.settings import (
     GPUOptions as GPUOptions,
     HDF5Options as HDF5Options,
     MemrayOptions as MemrayOptions,
+    PerfEventError as PerfEventError,
 )
 from .recording import gpu as _gpu  # noqa: F401 (it adds its settings)
 from .recording.manager import ProfileManager as ProfileManager

@@ -60,7 +60,7 @@ class ProfileRegion:
         self.tags = tags
 
     def __getattr__(self, name: str) -> object:
-        from .recording.live import attribute
+        from .compat.live_regions import attribute
 
         return attribute(self, name)
 

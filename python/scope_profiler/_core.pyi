@@ -17,14 +17,14 @@ class ProfileRegion:
     _is_registered: bool
     _recorder: Recorder
     def __getattr__(self, name: str) -> Any:
-        """The members of _live.LiveRegion."""
+        """The members of compat.live_regions.LiveRegion."""
     @property
     def region_name(self) -> str: ...
     @property
     def tags(self) -> tuple[str, ...]: ...
     @property
     def functions(self) -> list[Callable[..., Any]]:
-        """Those that region() was given, each once."""
+        """The functions that region() was given, each once."""
     def _would_record(self) -> bool: ...
     def get_stats(self) -> Any: ...
     def print_stats(self, *args: Any, **options: Any) -> None: ...
@@ -78,23 +78,23 @@ class Recorder:
     def address(self, is_needed_now: bool, /) -> str:
         """What join() takes in another process; empty if the run is not being recorded."""
     def join(self, address: bytes, /) -> None:
-        """Records into that run too, if it still is."""
+        """Records into the run at this address too, if that run is still being recorded."""
     def write(
         self, quiet: bool, alone: bool, last: bool, exit_status: int
     ) -> tuple[bool, bool, bool, str]:
         """Returns failed, is_root, written and the file."""
     def observe(self, observers: tuple[object, ...], /) -> None:
-        """From now on calls enter() and exit() of these, as _modes.Mode describes them."""
+        """From now on calls enter() and exit() of these, as recording.modes.Mode describes them."""
     def count_calls(self) -> dict[str, int]:
         """Completed calls since the run opened, by name."""
     def current_annotation(self) -> _Annotation: ...
     def swap_annotation(self, annotation: _Annotation, /) -> _Annotation:
-        """Makes it that of this thread's or task's calls, and returns the one that was."""
+        """Gives this thread's or task's calls the annotation, and returns the earlier one."""
     def forget(self, keep_lasting: bool, /) -> None:
         """Drops the counts of calls, and makes the regions unregistered."""
     def keep_source(self, region: ProfileRegion, text: bytes, /) -> None: ...
     def record_mpi_calls(self, is_wanted: bool, /) -> bool:
-        """Returns whether the run did."""
+        """Returns whether the run recorded MPI calls before."""
     def set_paused(self, is_paused: bool, /) -> None: ...
     def swap_run(self, other: Recorder, /) -> None: ...
     def timeline(self, region: ProfileRegion, /) -> bytearray:
@@ -117,7 +117,7 @@ class TraceBlock:
         is_exempt: bool = False,
         is_global: bool = False,
     ) -> None:
-        """Opens it: for all threads, or else for this context and the threads that start later."""
+        """Opens the block for all threads, or else for this context and its later threads."""
     def close(self, soon_again: bool, /) -> None: ...
     @staticmethod
     def current() -> TraceBlock | None: ...
@@ -150,7 +150,8 @@ def job_rank() -> tuple[int, int]:
     """This process's rank, and the number of ranks."""
 
 def switch(journal: bytes, is_off: bool, /) -> bool | None:
-    """Whether that changed the journal's process; None if this node is not running it."""
+    """Switches a journal's process off or on. Returns whether that changed its state, or None if
+    this node is not running it."""
 
 def open_journals(
     output: bytes, run_id: bytes, /
@@ -162,19 +163,19 @@ def open_journals(
     """
 
 def read_rank(folder: object, rank: int, /) -> dict[str, Any]:
-    """The fields of _journals.Rank. Other threads can run meanwhile."""
+    """The fields of format.journals.Rank. Other threads can run meanwhile."""
 
 def use_gpu_backend(choice: object) -> None:
     """Takes "auto", "torch", "cupy", or an object that times regions in place of CUDA events."""
 
 def settle_gpu_backend() -> None:
-    """Asks such objects for the times of all calls that have ended."""
+    """Asks the objects of use_gpu_backend() for the times of all calls that have ended."""
 
 def import_watcher(prefix: str, action: Callable[[], None], /) -> Callable[..., None]:
     """A find_spec() that finds nothing, and calls `action` for modules with that prefix."""
 
 def watch_spawns() -> None:
-    """From now on _workers.before_spawn() is called before a program is started."""
+    """From now on recording.workers.before_spawn() is called before a program is started."""
 
 def is_launched() -> bool: ...
 def join_tags(tags: Iterable[str], /) -> bytes: ...
@@ -192,7 +193,7 @@ class TaskHook:
     def __init__(self, name: str, inner: object, /) -> None: ...
 
 def track_threads(recorder: Recorder, /) -> None:
-    """Has its run keep records of threads and tasks."""
+    """Has the recorder's run keep records of threads and tasks."""
 
 def note_thread(tid: int, ident: int, name: str, is_daemon: bool, has_ended: bool, /) -> None: ...
 def start_tracking_tasks(recorder: Recorder, /) -> None:

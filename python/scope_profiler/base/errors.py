@@ -19,7 +19,3 @@ class NestingError(ValueError):
 
 class NoDataError(ValueError):
     """The profile lacks what was asked for. The message is one line, for the user."""
-
-
-class PerfEventError(RuntimeError):
-    """For programs that catch it. Here, events that cannot be counted are a warning and a note."""

@@ -16,7 +16,7 @@ def as_tuple(words: Patterns) -> tuple[str, ...]:
 
 
 def as_patterns(patterns: Patterns) -> tuple[str, ...] | None:
-    """What can be gone through more than once, unlike a generator. None stays: it is no filter."""
+    """The patterns as a tuple, since a generator can be read only once. None is no filter."""
     return None if patterns is None else as_tuple(patterns)
 
 

@@ -23,6 +23,7 @@ else:
 
 # Flags of a code object.
 CO_GENERATOR, CO_COROUTINE, CO_ASYNC_GENERATOR = 0x20, 0x80, 0x200
+CO_SUSPENDS = CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR
 
 
 def _without_partial(function: Any) -> Any:
@@ -37,7 +38,7 @@ def code_of(function: Any) -> Any:
 def suspension_flag(function: Any) -> int:
     """One of the CO_ flags, or 0 for a function that runs when it is called."""
     flags: int = getattr(code_of(function), "co_flags", 0)
-    return flags & (CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR)
+    return flags & CO_SUSPENDS
 
 
 def default_name(function: Any) -> str:

@@ -25,7 +25,7 @@ def stand_in(extension: object, mismatch: bytes) -> None:
 
 
 def cause() -> str:
-    """With its remedy."""
+    """Why this Python cannot record, and what to do about it."""
     if _mismatch:
         return _mismatch
     if sys.hexversion < 0x030A0000:
@@ -53,7 +53,7 @@ def job_rank() -> "tuple[int, int]":
 
 
 def _tell_launcher(text: str) -> bool:
-    """Its library is preloaded, and puts the sentence in the profile too."""
+    """Has the launcher's library warn, which puts the sentence in the profile too."""
     try:
         from ctypes import CDLL, CFUNCTYPE, POINTER, c_bool, c_char_p
 
@@ -65,7 +65,7 @@ def _tell_launcher(text: str) -> bool:
 
 
 def decline() -> None:
-    """Warns once for the job."""
+    """Warns, once for the job, that Python regions are not recorded."""
     global _has_told
     if _has_told:
         return

@@ -12,7 +12,7 @@ from .errors import CorruptProfileError
 
 
 def is_among(path: str, files: Iterable[str | os.PathLike[str] | None]) -> bool:
-    """Under any of its names. A profile that is still journals has no file yet."""
+    """Whether `path` is one of the files, under any name. They need not exist yet."""
 
     def is_same(file: str | os.PathLike[str]) -> bool:
         with suppress(OSError):
@@ -23,7 +23,7 @@ def is_among(path: str, files: Iterable[str | os.PathLike[str] | None]) -> bool:
 
 
 def refuse_inputs(path: str, inputs: Iterable[str | os.PathLike[str] | None]) -> str:
-    """Returns the path."""
+    """Returns `path`, or raises a ValueError if it is one of the inputs."""
     if is_among(path, inputs):
         raise ValueError(f"{path} is a profile that is being read, and would be overwritten")
     return path

@@ -20,7 +20,8 @@ def brief(function: str) -> str:
     kept, depth = "", 0
     for piece in _BRACKET.split(function):
         depth -= piece in (">", ")") and depth > 0
-        kept += piece * (depth == 0)
+        if depth == 0:
+            kept += piece
         depth += piece in ("<", "(")
     return kept if len(kept) <= _LONGEST_FUNCTION else "..." + kept[3 - _LONGEST_FUNCTION :]
 
@@ -55,13 +56,13 @@ def listed(items: Sequence[str], most: int = 3) -> str:
 
 
 def shortened(name: str, most: int) -> str:
-    """Keeps both ends: functions of one class or library differ only in the last letters."""
+    """Cuts out a name's middle: functions of one class or library differ only at the end."""
     head = (most - 3) // 2
     return name if len(name) <= most else f"{name[:head]}...{name[head + 3 - most :]}"
 
 
 def short_function(name: str, most: int) -> str:
-    """The parameters of a C++ function go first."""
+    """Shortens a function's name, first by leaving out the parameters of C++."""
     if len(name) > most:
         name = re.sub(r"(?<=[\w>])(?<!operator)\(.+\)( const)?$", "(...)", name)
     return shortened(name, most)
@@ -97,7 +98,7 @@ def clock_time(seconds: float) -> str:
 
 
 def job_number(job_id: str, step_id: str) -> str:
-    """As Slurm writes it; empty outside Slurm."""
+    """A job's number and step as Slurm writes them; empty outside Slurm."""
     return f"{job_id}.{step_id}" if job_id and step_id else job_id
 
 

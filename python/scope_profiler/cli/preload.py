@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import sys
 
-_PLUGINS = os.path.join(os.path.dirname(os.path.realpath(__file__)), "..", "..", "..")
+from ..base.installation import PLUGINS_FOLDER
+
 _EARLIER = "SCOPE_PROFILER_EARLIER_PRELOAD"
 
 
@@ -16,7 +17,7 @@ def preload_memory() -> None:
         os.environ.pop("LD_PRELOAD", None)
         os.environ.update({"LD_PRELOAD": earlier} if earlier else {})
         return
-    library = os.path.normpath(os.path.join(_PLUGINS, "memory.so"))
+    library = os.path.join(PLUGINS_FOLDER, "memory.so")
     earlier = os.environ.get("LD_PRELOAD", "")
     # Another program that calls main() would be run twice.
     program = getattr(sys.modules["__main__"], "__file__", "")

@@ -14,11 +14,12 @@ from types import TracebackType
 
 from .. import _core
 from ..base import no_extension
+from ..base.installation import IMPORTED_FROM, PACKAGES_FOLDER
 from ..base.terminal import say
 from ..recording.manager import _default
 from ..recording.options import resolve
 from ..recording.run import ProfilingRun
-from ..recording.script import PACKAGE_FOLDER, Program
+from ..recording.script import Program
 from ..recording.settings import SETTINGS, Settings
 from .common import CommandError, Handover, UsageError
 from .preload import preload_memory
@@ -130,19 +131,17 @@ def _start(arguments: argparse.Namespace) -> tuple[ProfilingRun, bool]:
 
 def _leave_search_path() -> None:
     """Takes off what starting this command has put first. Spawned processes need the package."""
-    packages = os.path.dirname(PACKAGE_FOLDER)
-    if sys.modules["__main__"].__spec__ is None and sys.path[0] == packages:
+    if sys.modules["__main__"].__spec__ is None and sys.path[0] == IMPORTED_FROM:
         del sys.path[0]
     if not sys.flags.isolated and not getattr(sys.flags, "safe_path", False):
         del sys.path[0]
     if not any(os.path.isdir(os.path.join(folder, "scope_profiler")) for folder in sys.path):
-        sys.path.append(packages)
+        sys.path.append(IMPORTED_FROM)
 
 
 def _trace_children(arguments: argparse.Namespace) -> None:
     """Has the Python processes that the script starts trace themselves, as scope-launch does."""
-    packages = os.path.dirname(os.path.realpath(PACKAGE_FOLDER))
-    folders = [f"{packages}-startup", os.environ.get("PYTHONPATH"), packages]
+    folders = [f"{PACKAGES_FOLDER}-startup", os.environ.get("PYTHONPATH"), PACKAGES_FOLDER]
     os.environ.update(
         PYTHONPATH=os.pathsep.join(filter(None, folders)),
         SCOPE_PROFILER_TRACE_INCLUDE=",".join(arguments.include or ()),

@@ -13,6 +13,10 @@ from ..recording.settings import SETTINGS, Setting
 _has_warned = False
 
 
+class PerfEventError(RuntimeError):
+    """For programs that catch it. Here, events that cannot be counted are a warning and a note."""
+
+
 def _compression(name: str, value: object) -> bytes:
     checks.choice("gzip", "auto", "lzf", "zstd")(name, value)
     return b"1"  # always deflate, which every HDF5 can read

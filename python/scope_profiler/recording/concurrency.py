@@ -66,7 +66,7 @@ def _note_living_threads() -> None:
 
 
 def _trace_greenlets() -> _core.TaskHook | None:
-    """For this thread alone."""
+    """Sets a hook on the greenlet switches of this thread alone."""
     if not _greenlet or not _task_patches.users:
         return None
     hook = _core.TaskHook("trace", _greenlet.gettrace())

@@ -12,7 +12,7 @@ from importlib.util import find_spec
 from itertools import count
 
 from .. import _core
-from ..base.installation import PACKAGES_FOLDER
+from ..base.installation import IMPORTED_FROM
 from ..export.functions import write_profile
 from ..format.snapshots import AwaitedFile, identity
 from ..results.files import names_html, names_json
@@ -40,7 +40,7 @@ def readable_file(output: str) -> str:
 
 
 def convert(source: AwaitedFile, wanted: str, *, waits: bool, verbose: bool) -> str:
-    """Returns the file that holds the profile.
+    """Converts a profile to JSON or a report, and returns the file that holds the profile.
 
     Another process does it: h5py crashes one that first imports it in an exit handler.
     """
@@ -62,7 +62,7 @@ def convert(source: AwaitedFile, wanted: str, *, waits: bool, verbose: bool) -> 
 
 
 def _target(native: str, wanted: str) -> str:
-    """The runtime puts the run's id before the suffix if the name is taken."""
+    """The output's name follows `native`, with the run's id if its name was taken."""
     stem = native.removesuffix(_SUFFIX)
     if names_html(wanted):
         return stem if names_html(stem) else f"{stem}.html"
@@ -70,7 +70,7 @@ def _target(native: str, wanted: str) -> str:
 
 
 def _is_foreign(file: str) -> bool:
-    """Whether it holds something that is no profile or report."""
+    """Whether the file holds something that is no profile or report."""
     if not os.path.isfile(file):
         return False
     try:
@@ -108,7 +108,7 @@ def _convert_in_child(native: str, target: str) -> None:
     start = (
         f"import sys; sys.path[:] = sys.argv[3:]; import {__name__} as m; m.main(*sys.argv[1:3])"
     )
-    folders = [PACKAGES_FOLDER, *map(str, sys.path)]
+    folders = [IMPORTED_FROM, *map(str, sys.path)]
     earlier = identity(target)
     child = os.posix_spawn(
         sys.executable, [sys.executable, "-c", start, native, target, *folders], variables

@@ -37,7 +37,7 @@ def _flag_variable(name: str) -> bool | None:
 
 
 class Lifecycle:
-    """It has at most one run of the program's at a time."""
+    """A manager has at most one run of the program's at a time."""
 
     def __init__(self, key: str) -> None:
         self._key = key
@@ -122,7 +122,7 @@ class Lifecycle:
         return outer
 
     def _return_to_outer(self) -> None:
-        """Its modes write through this recorder."""
+        """Moves the outer run back to this manager's recorder, through which its modes write."""
         if self._outer and (spare := self._outer._recorder) is not self._recorder:
             if self._run and not self._run._is_unfinalized:
                 self._drop_run()
@@ -200,7 +200,7 @@ class Lifecycle:
         self._start(settings, replace=True, is_session=False)._watch_exit(False)
 
     def last_results(self) -> ProfilingResults | None:
-        """Those that run(), a session or finalize() last returned."""
+        """The results that run(), a session or finalize() last returned."""
         return self._last_results
 
     def read_results(self) -> ProfilingResults:
@@ -216,7 +216,7 @@ class Lifecycle:
         return results
 
     def _set_paused(self, is_paused: bool) -> bool:
-        """Returns whether it was."""
+        """Returns whether recording was paused before."""
         was_paused, self._is_paused = self._is_paused, is_paused
         if was_paused != is_paused:
             self._recorder.set_paused(is_paused)
@@ -224,7 +224,7 @@ class Lifecycle:
         return was_paused
 
     def _record_mpi_calls(self, is_wanted: bool) -> bool:
-        """In this run and later ones. Returns whether that was so."""
+        """Switches MPI calls on or off, in this run and later ones. Returns the earlier choice."""
         with lock_of(self._recorder):
             was_wanted, self._wants_mpi_calls = self._wants_mpi_calls, is_wanted
             run = self._run or self._outer
@@ -246,7 +246,7 @@ class Lifecycle:
         entrypoint: str | None = None,
     ) -> None:
         """Executes a script as `__main__`, in the run that is open."""
-        from .script import Borrowed, Program
+        from .script import AsMain, Program
 
         program = Program(os.fsdecode(script_path), script_args or ())
         filters = {
@@ -256,7 +256,7 @@ class Lifecycle:
         }
         if recursive:
             self._trace(program, region_name, only_user_code=only_user_code, **filters)
-        with Borrowed(program):
+        with AsMain(program):
             program.execute()
 
     def _trace(self, program: Program, region_name: str | None, **filters: Any) -> None:
@@ -278,7 +278,7 @@ class Lifecycle:
         return run._end(verbose=verbose, return_results=True, alone=False)
 
     def _run_inside(self, run: ProfilingRun, path: FilePath, args: Iterable[str] | None) -> None:
-        """The script may start runs of its own, as it may under `scope-profiler run`."""
+        """Executes a script in `run`. It may start runs of its own."""
         earlier, self._outer, self._run = self._outer, run, None
         try:
             self.run_script(path, args, recursive=run._settings.recursive_profile)

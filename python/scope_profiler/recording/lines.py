@@ -11,6 +11,7 @@ from types import CodeType, FunctionType, SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from .. import _core
+from ..base.light import CO_SUSPENDS
 from ..base.optional import require
 from .modes import Mode
 from .source_files import SourceFiles, is_edited
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
 
 # Copying the counts to the journal takes about this share of the time.
 _COPYING_SHARE = 0.02
-_SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _NOT_THE_PROGRAM = ("scope_profiler", "contextlib")
 
 # Of the latest run that has entered each region.
@@ -88,7 +88,7 @@ class _RegionLines:
         if function is None or id(function.__code__) in self._known:
             return
         # A generator has its code by now, and the closures made in a loop should go on sharing one.
-        if function.__code__.co_flags & (_SUSPENDS | inspect.CO_NESTED):
+        if function.__code__.co_flags & (CO_SUSPENDS | inspect.CO_NESTED):
             self.add_running_code(function.__code__)
             return
         self._keep_text(function.__code__)
@@ -110,7 +110,7 @@ class _RegionLines:
             paddings[code.co_code] = padding
 
     def copy_to_journal(self, recorder: _core.Recorder | None) -> None:
-        """Only what is new since the last time. Without a recorder that is dropped."""
+        """Copies the counts that are new since the last call, or without a recorder drops them."""
         stats = self.profiler.get_stats()
         for label, timings in stats.timings.items():
             for line, hits, ticks in timings:

@@ -38,7 +38,7 @@ _unpickled: list[Manager] = []
 
 
 class Manager(Lifecycle):
-    """`key` names it in all processes of the program."""
+    """`key` names the manager in all processes of the program."""
 
     def __init__(self, key: str) -> None:
         super().__init__(key)
@@ -104,7 +104,7 @@ class Manager(Lifecycle):
         return RegionFactory(self._recorder.region_at(region_name, tags, *callers_place(), True))
 
     def get_all_regions(self) -> dict[str, _core.ProfileRegion]:
-        """Those that are decorated, or were asked for or recorded since the run started."""
+        """The regions that are decorated, or were asked for or recorded since the run started."""
         calls = self._recorder.count_calls()
         known = list(self._recorder.regions.items())
         regions = {name: it for name, it in known if it._is_registered or name in calls}
@@ -121,7 +121,7 @@ class Manager(Lifecycle):
         return tuple(self.get_all_regions())
 
     def recorded_regions(self) -> tuple[str, ...]:
-        """Those with a completed call on this rank, and a session's root."""
+        """The regions with a completed call on this rank, and a session's root."""
         return tuple(self._recorder.count_calls())
 
     # Selection
@@ -196,7 +196,7 @@ def _new_key() -> str:
 
 
 def join_runs(runs: str) -> None:
-    """In a worker of multiprocessing."""
+    """Has every manager of a multiprocessing worker record into its parent's runs."""
     workers.inherit(runs)
     for reference in list(_managers.values()):
         if manager := reference():

@@ -45,28 +45,28 @@ class Mode:
         self.settings = settings
 
     def start(self) -> None:
-        """The run has opened."""
+        """Called when the run has opened."""
 
     def checkpoint(self) -> None:
-        """The profile is about to be written, for the last time or not."""
+        """Called when the profile is about to be written, for the last time or not."""
 
     def resume(self) -> None:
-        """The profile has been written, and the run goes on."""
+        """Called when the profile has been written, and the run goes on."""
 
     def stop(self) -> None:
-        """Comes once: before the last checkpoint, or when the run is dropped."""
+        """Called once: before the last checkpoint, or when the run is dropped."""
 
     def print_stats(self) -> None:
-        """finalize() was given verbose_line_profiler."""
+        """Called by a finalize() that was given verbose_line_profiler."""
 
     def enter(self, region: _core.ProfileRegion, function: Callable[..., Any] | None) -> None:
-        """Before a region begins, on its thread. `function` is None for a `with` block.
+        """Called before a region begins, on its thread. `function` is None for a `with` block.
 
         A decorated generator enters at each resumption, and a coroutine once.
         """
 
     def exit(self, region: _core.ProfileRegion, function: Callable[..., Any] | None) -> None:
-        """After it has ended. It may have begun before start()."""
+        """Called after a region has ended, even one that began before start()."""
 
 
 class Modes:

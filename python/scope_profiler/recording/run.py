@@ -89,7 +89,7 @@ class ProfilingRun:
         self._finalized = False
         self._has_opened = False
         self._closed = False
-        self._gaps: list[str] = []
+        self._loss_notes: list[str] = []
         self._auto_finalize = False
         self._verbose_at_exit = True
         self._exit_status = -1  # unless it ends by a failure
@@ -104,10 +104,10 @@ class ProfilingRun:
             self._try_to_open(None, is_session)
         if self._has_opened:
             self._modes.start()
-            self._begin_part()
+            self._begin_interval()
 
     def _try_to_open(self, file: str | None, is_session: bool) -> None:
-        """Raises only for a mistake in the settings."""
+        """Opens the run, or warns that it cannot. Raises only for a mistake in the settings."""
         has_warned = not file and bool(self.file_path)
         if file and (names_json(file) or names_html(file)):
             from .converted_output import native_file
@@ -125,12 +125,12 @@ class ProfilingRun:
         if not self._has_opened:
             self._recorder.close()
 
-    def _begin_part(self) -> None:
-        """A part lasts until the next write. What began before it may not record into it."""
+    def _begin_interval(self) -> None:
+        """An interval lasts until the next write. Workers that are older may not record into it."""
         manager = self._modes.recorder.manager
-        workers.offer(self, manager._key)
-        self._gaps = workers.invite_older_workers()
-        self._gaps += [
+        workers.publish(self, manager._key)
+        self._loss_notes = workers.tell_older_workers()
+        self._loss_notes += [
             note for it, note in compiled_away.items() if it._recorder.manager is manager
         ]
 
@@ -195,15 +195,15 @@ class ProfilingRun:
         if last:
             self._modes.stop()
         self._modes.checkpoint()
-        for gap in self._gaps if self._pid == os.getpid() else ():
-            _core.report(self._recorder, gap)
+        for note in self._loss_notes if self._pid == os.getpid() else ():
+            _core.report(self._recorder, note)
         earlier_file = identity(self._output)
         failed, is_root, written, file = self._recorder.write(
             not verbose, alone, last, self._exit_status
         )
         self._modes.resume()
         if not last:
-            self._begin_part()
+            self._begin_interval()
         if failed:
             return ProfilingResults(is_root=is_root, note="The profile could not be written.")
         if not is_root or self._pid != os.getpid():
@@ -248,7 +248,7 @@ class ProfilingRun:
                 self._close()
 
     def _move_to(self, recorder: _core.Recorder) -> None:
-        """Trades places with that recorder's run."""
+        """Moves this run to that recorder, and that recorder's run to this one's."""
         self._recorder.swap_run(recorder)
         self._recorder = recorder
 

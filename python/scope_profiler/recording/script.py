@@ -11,6 +11,7 @@ from importlib.machinery import SourceFileLoader, SourcelessFileLoader
 from types import ModuleType
 
 from .. import _core
+from ..base.installation import IMPORTED_FROM
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,8 +19,6 @@ if TYPE_CHECKING:
     from contextlib import AbstractContextManager
     from subprocess import CompletedProcess
     from typing import Any
-
-PACKAGE_FOLDER = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 
 
 class Program:
@@ -47,7 +46,7 @@ class Program:
 
     @property
     def search_folder(self) -> str | None:
-        """What Python puts first on `sys.path` for it."""
+        """What Python puts first on `sys.path` for this program."""
         is_safe = sys.flags.isolated or getattr(sys.flags, "safe_path", False)
         return self._folder if not is_safe or self._folder == self._file else None
 
@@ -61,7 +60,7 @@ class Program:
             sys.path.insert(0, self.search_folder)
 
     def add_tracing(self, recorder: _core.Recorder, name: str, **filters: Any) -> None:
-        """It will execute under one region, with calls traced. `filters` are trace_program()'s."""
+        """Has execute() trace the calls, under one region. `filters` are trace_program()'s."""
         from .tracing import trace_program
 
         self._region = recorder.region_at(name, None, self._file, -1)
@@ -108,8 +107,8 @@ def _is_zip_file(content: bytes, path: str) -> bool:
     return is_zipfile(path)
 
 
-class Borrowed:
-    """Lends the process to a program, for a `with` block."""
+class AsMain:
+    """A `with` block in which the process has a program's `argv`, `__main__` and `sys.path`."""
 
     def __init__(self, program: Program) -> None:
         self._program = program
@@ -125,7 +124,7 @@ class Borrowed:
 def run_command(
     command: str | Sequence[str | os.PathLike[str]], output: str, flags: list[str]
 ) -> CompletedProcess[bytes]:
-    """A command that starts with an interpreter is run by that one."""
+    """Runs `scope-profiler run` in the Python that the command starts with, or else in this one."""
     import re
     import shlex
     import subprocess
@@ -139,7 +138,7 @@ def run_command(
     python = words.pop(0) if has_python else sys.executable
     if not words:
         raise ValueError("profile_command() needs a script to run")
-    search_path = filter(None, [os.environ.get("PYTHONPATH"), os.path.dirname(PACKAGE_FOLDER)])
+    search_path = filter(None, [os.environ.get("PYTHONPATH"), IMPORTED_FROM])
     earlier = identity(output)
     done = subprocess.run(
         [python, "-m", "scope_profiler", "run", "-q", f"--outfile={output}", *flags, *words],

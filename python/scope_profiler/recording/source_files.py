@@ -18,7 +18,7 @@ from .. import _core
 
 
 def _process_start() -> float:
-    """The kernel rounds it down to a tick, and Python needs longer than that to start."""
+    """When this process began, rounded up to a tick. Python needs longer than that to start."""
     with suppress(OSError), open("/proc/self/stat", "rb") as file:
         ticks = int(file.read().rpartition(b")")[2].split()[19]) + 1
         age = time.clock_gettime(time.CLOCK_BOOTTIME) - ticks / os.sysconf("SC_CLK_TCK")
@@ -27,7 +27,8 @@ def _process_start() -> float:
 
 
 def _may_have_changed(file: str) -> bool:
-    """A new link or a renamed folder on its path counts too. Raises OSError if it is absent."""
+    """Whether a file, or a link or folder on its path, is newer than this process. Raises OSError
+    if the file is absent."""
     start, path = _process_start(), os.path.abspath(file)
     if os.stat(path).st_ctime > start:
         return True
@@ -63,7 +64,7 @@ def _outline(code: CodeType) -> tuple[object, ...]:
 
 
 def _compiles_to(lines: list[str], running: list[CodeType]) -> bool:
-    """line_profiler may have padded the instructions that run."""
+    """Whether these lines give the running code, which line_profiler may have padded."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # the program has had them
@@ -105,7 +106,7 @@ def _version(file: str) -> tuple[int, int] | None:
 
 
 class SourceFiles:
-    """One run's. Each version of a file is read once, and lost text is noted in the profile."""
+    """A run's source files. Each version is read once, and lost text is noted in the profile."""
 
     def __init__(self, recorder: _core.Recorder) -> None:
         self._recorder = recorder

@@ -74,7 +74,8 @@ _cython_places: dict[tuple[str, str], Place] = {}
 
 
 def _cython_name(code: CodeType, module: str, variables: dict[str, Any]) -> str:
-    """Its code knows no class. A `cdef` function is in none, so its namesakes get their lines."""
+    """A Cython function's qualified name, which its code object lacks. `cdef` functions are in no
+    class, so those that share a name get their line number added."""
     classes = [vars(it) for it in list(variables.values()) if issubclass(type(it), type)]
     for scope in variables, *classes:
         function: Any = scope.get(code.co_name)
@@ -89,7 +90,7 @@ def _cython_name(code: CodeType, module: str, variables: dict[str, Any]) -> str:
 
 
 def _is_multiprocessing_helper() -> bool:
-    """Its workers and servers start as `python -c`, which is not the user's program."""
+    """Multiprocessing starts workers and servers as `python -c`, which is no user's program."""
     words = sys.orig_argv
     return "-c" in words[:-1] and "from multiprocessing." in words[words.index("-c") + 1][:40]
 

@@ -5,31 +5,31 @@ from __future__ import annotations
 from contextvars import ContextVar
 
 from .. import _core
+from ..base.filters import as_tuple
 from ..base.light import CO_ASYNC_GENERATOR, CO_COROUTINE, suspension_flag
 from .modes import Mode, decorated, not_recursive
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
     from typing import Any
 
-    Patterns = str | Iterable[str]
+    from ..base.filters import Patterns
 
 _AWAITS = CO_COROUTINE | CO_ASYNC_GENERATOR
 
 _filters: dict[tuple[object, ...], _core.TraceFilter] = {}
 
 
-def _patterns(name: str, value: Patterns | None) -> tuple[str, ...]:
-    patterns = (value,) if isinstance(value, str) else tuple(value or ())
+def _patterns(name: str, value: Patterns) -> tuple[str, ...]:
+    patterns = as_tuple(value)
     if not all(isinstance(pattern, str) for pattern in patterns):
         raise TypeError(f"{name} must be a glob or a list of them, not {value!r}")
     return patterns
 
 
 def _filter(
-    include: Patterns | None = None,
-    exclude: Patterns | None = None,
+    include: Patterns = None,
+    exclude: Patterns = None,
     only_user_code: bool = False,
     entrypoint: str | None = None,
 ) -> _core.TraceFilter:
@@ -100,8 +100,8 @@ class Tracing:
 def trace_block(
     recorder: _core.Recorder,
     enabled: bool,
-    include: Patterns | None,
-    exclude: Patterns | None,
+    include: Patterns,
+    exclude: Patterns,
     only_user_code: bool | None,
 ) -> Tracing:
     if enabled not in (False, True):
@@ -114,8 +114,8 @@ def trace_block(
 def trace_program(
     recorder: _core.Recorder,
     *,
-    include: Patterns | None = None,
-    exclude: Patterns | None = None,
+    include: Patterns = None,
+    exclude: Patterns = None,
     only_user_code: bool = True,
     entrypoint: str | None = None,
 ) -> Tracing:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     class Run(Protocol):
         _recorder: _core.Recorder
         _finalized: bool
-        _gaps: list[str]
+        _loss_notes: list[str]
         _pid: int
 
 
@@ -41,7 +41,7 @@ else:
 """
 
 _inherited = os.environ.get(_VARIABLE, "")
-_offered: dict[ref[Run], str] = {}  # with the key of its manager
+_published: dict[ref[Run], str] = {}  # with the key of its manager
 _exported = _inherited
 
 
@@ -58,7 +58,7 @@ def inherit(runs: str) -> None:
 def addresses(key: str | None = None, *, is_needed_now: bool = True) -> str:
     """The runs of one manager, or of all."""
     lines = _inherited.split("\n")
-    for reference, owner in list(_offered.items()):
+    for reference, owner in list(_published.items()):
         run = reference() if key in (None, owner) else None
         if run and (address := run._recorder.address(is_needed_now)):
             lines.append(f"{owner} {address}")
@@ -80,23 +80,24 @@ def _export() -> None:
         os.environ.pop(_VARIABLE, None)
 
 
-class _Invitation:
+class _JoinWhenUnpickled:
     """Multiprocessing pickles this along with each process that it does not fork itself."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return (exec, (_JOIN, {"runs": runs})) if (runs := addresses()) else (tuple, ())
 
 
-def _open_next_parts() -> list[Run]:
-    """Returns this process's runs. After a checkpoint, a child cannot open their next parts."""
-    runs = [run for it in list(_offered) if (run := it()) and run._pid == os.getpid()]
+def _open_next_intervals() -> list[Run]:
+    """Returns this process's runs. After a checkpoint, a child cannot open their next intervals."""
+    runs = [run for it in list(_published) if (run := it()) and run._pid == os.getpid()]
     if any(run._finalized for run in runs):
         addresses()
     return runs
 
 
 def _has_only_system_tools(words: list[str]) -> bool:
-    """Those have no regions, but `sh` or `timeout` may start another word of the command."""
+    """Whether a command runs only the system's tools, which have no regions. Every word counts,
+    since `sh` or `timeout` may start it."""
     from shutil import which
 
     for word in words[:_MOST_WORDS]:
@@ -123,12 +124,13 @@ def _clears_variable(words: list[str]) -> bool:
 
 
 def before_spawn(program: Any, arguments: Any, variables: Any) -> None:
-    """`variables` is the environment that the program gets, or None for this process's."""
+    """Notes in the profile if a program is about to start without knowing of the runs.
+    `variables` is its environment, or None for this process's."""
     frame = sys._getframe(1)
     while frame.f_globals.get("__name__") == "subprocess" and frame.f_back:
         frame = frame.f_back
     caller = str(frame.f_globals.get("__name__"))
-    if not _offered or caller.startswith(("scope_profiler.", "ctypes.util")):
+    if not _published or caller.startswith(("scope_profiler.", "ctypes.util")):
         return
     variables = os.environ if variables is None else variables
     words = " ".join(map(os.fsdecode, [program, *(arguments or ())])).split()
@@ -140,19 +142,19 @@ def before_spawn(program: Any, arguments: Any, variables: Any) -> None:
         f"{os.path.basename(os.fsdecode(program).partition(' ')[0])} was started without the "
         f"present {_VARIABLE} in its environment, so any regions in it may be missing"
     )
-    for run in _open_next_parts():
-        if not (is_told or note in run._gaps or _has_only_system_tools(words)):
-            run._gaps.append(note)
+    for run in _open_next_intervals():
+        if not (is_told or note in run._loss_notes or _has_only_system_tools(words)):
+            run._loss_notes.append(note)
 
 
-def _invite_with_task(pickler: Any, value: Any) -> Any:
+def _join_with_task(pickler: Any, value: Any) -> Any:
     """The first function in a message of multiprocessing has the receiver join as it is loaded."""
-    if type(value) not in (FunctionType, _core.ProfiledFunction) or "invites" in vars(pickler):
+    if type(value) not in (FunctionType, _core.ProfiledFunction) or "sent_runs" in vars(pickler):
         return NotImplemented
     import pickle
 
-    pickler.invites = True
-    if not _open_next_parts():
+    pickler.sent_runs = True
+    if not _open_next_intervals():
         return NotImplemented
     # The message may come back to its sender, and to join again would cost ten times a small task.
     knows = f"getpid() == {os.getpid()} or getenv({_VARIABLE!r}) == runs"
@@ -161,20 +163,20 @@ def _invite_with_task(pickler: Any, value: Any) -> Any:
     return eval, (f"({knows} or exec(join), loads(task))[1]", names)
 
 
-def offer(run: Run, key: str) -> None:
-    """From now on new processes join it."""
+def publish(run: Run, key: str) -> None:
+    """Has the processes that start from now on join this run."""
     _core.watch_spawns()
-    _offered[ref(run, lambda dead: _offered.pop(dead, None))] = key
+    _published[ref(run, lambda dead: _published.pop(dead, None))] = key
     _export()
     # If it is imported later, its fork server too starts with this run in its environment.
     if process := getattr(sys.modules.get("multiprocessing.process"), "_current_process", None):
-        process._config["scope_profiler"] = _Invitation()
+        process._config["scope_profiler"] = _JoinWhenUnpickled()
 
 
 def withdraw(run: Run) -> None:
-    _offered.pop(ref(run), None)
+    _published.pop(ref(run), None)
     _export()
-    if not _offered and getattr(_task_pickler(), "reducer_override", None) is _invite_with_task:
+    if not _published and getattr(_task_pickler(), "reducer_override", None) is _join_with_task:
         del _task_pickler().reducer_override
 
 
@@ -225,11 +227,12 @@ def _children() -> list[str]:
     return b" ".join(_read(f"/proc/self/task/{it}/children") for it in threads).decode().split()
 
 
-def invite_older_workers() -> list[str]:
-    """For a profile that begins now. Returns a note if there are any, as some may not hear."""
+def tell_older_workers() -> list[str]:
+    """Has workers that are running already join with their next task. Returns a note for the
+    profile if there are any, since some may get no task."""
     if getattr(sys.modules.get("multiprocessing.process"), "active_children", list)():
         if _task_pickler() and not hasattr(_task_pickler(), "reducer_override"):
-            _task_pickler().reducer_override = _invite_with_task
+            _task_pickler().reducer_override = _join_with_task
     elif not any(map(_could_record, _children())):
         return []
     return [

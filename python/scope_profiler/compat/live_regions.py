@@ -13,8 +13,8 @@ if TYPE_CHECKING:
 
 
 class LiveRegion:
-    """Lends its members to the region. The arrays are nanoseconds, in the order of start, and
-    cover the calls that no file has yet."""
+    """A region's __getattr__ finds these members. The arrays are nanoseconds, in the order of
+    start, and cover the calls that no file has yet."""
 
     def __init__(self, region: ProfileRegion) -> None:
         self._region = region
@@ -60,7 +60,7 @@ class LiveRegion:
     @property
     def source_text(self) -> str | None:
         """Its function or `with` block, as the file has it now."""
-        from .source_text import read_statement
+        from ..recording.source_text import read_statement
 
         return read_statement(self._region.source_file, self._region.source_lineno)
 
@@ -70,7 +70,7 @@ class LiveRegion:
 
     def wrap(self, func: Callable[..., Any]) -> Any:
         """The function, with each call recorded as this region."""
-        from .decorator import decorate
+        from ..recording.decorator import decorate
 
         return decorate(self._region._recorder, func, self.name, None)
 
