@@ -42,12 +42,15 @@ EXTRA_DIST = CHANGELOG.md autogen.sh setup.sh pyproject.toml .clang-format .clan
 include runtime/local.mk
 include runtime/placement/local.mk
 include runtime/stacks/local.mk
-include runtime/modules/memory/local.mk
 include counters/local.mk
 include runtime/observer/local.mk
 include mpi/local.mk
 include mpi/calls/local.mk
 include mpi/writer/local.mk
+include runtime/modules/local.mk
+include runtime/modules/gpu/local.mk
+include runtime/modules/sampling/local.mk
+include runtime/modules/memory/local.mk
 include slurm/local.mk
 include slurm/completion/local.mk
 include slurm/module/local.mk

@@ -26,19 +26,6 @@ counters_la_CPPFLAGS = $(AM_CPPFLAGS)
 counters_la_LDFLAGS = $(AS_PLUGIN)
 counters_la_LIBADD = libcounting.la
 
-# It finds NVIDIA's libraries at run time, so the build needs none of them.
-plugin_LTLIBRARIES += gpu.la
-gpu_la_SOURCES = \
-	runtime/modules/gpu/cuda/contexts.c runtime/modules/gpu/cuda/contexts.h \
-	runtime/modules/gpu/cuda/declarations.h \
-	runtime/modules/gpu/cuda/devices.c \
-	runtime/modules/gpu/cuda/driver.c runtime/modules/gpu/cuda/driver.h \
-	runtime/modules/gpu/cuda/nvtx.c \
-	runtime/modules/gpu/cuda/parts.h runtime/modules/gpu/cuda/plugin.c \
-	runtime/modules/gpu/cuda/timer.c
-gpu_la_LDFLAGS = $(AS_PLUGIN)
-gpu_la_LIBADD = libbase.la
-
 plugin_PROGRAMS = counter-helper
 counter_helper_SOURCES = counters/helper/main.c
 counter_helper_LDFLAGS = -export-dynamic

@@ -4,6 +4,7 @@
 #include "runtime/scope_profiler.h"
 
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -15,8 +16,7 @@
 #include "runtime/lifecycle/pinning.h"
 #include "runtime/lifecycle/session.h"
 #include "runtime/lifecycle/setup.h"
-#include "runtime/modules/gpu/calls.h"
-#include "runtime/modules/gpu/process.h"
+#include "runtime/modules/operations.h"
 #include "runtime/modules/sampling/sampler.h"
 #include "runtime/own_work.h"
 #include "runtime/record/regions.h"
@@ -85,14 +85,6 @@ const char *sp_region_name(int region)
 {
     const struct sp_region *known = sp_regions_get(region);
     return known ? known->name : NULL;
-}
-
-int sp_begin_on_stream(int region, void *stream)
-{
-    sp_gpu_calls_use_stream(stream);
-    int status = sp_begin(region);
-    sp_gpu_calls_use_stream(NULL);
-    return status;
 }
 
 static int init(const char *prefix, int rank)
@@ -166,7 +158,7 @@ static int flush(const char *text, int number)
     struct sp_recording *recording;
     int status = sp_channels_current_recording(&recording) ? SP_OK : SP_ERR_INACTIVE;
     if (recording)
-        sp_gpu_update(recording);
+        sp_modules_flush(recording);
     if (recording && sp_recording_flush(recording) < 0) {
         sp_warn("cannot flush the journal %s: %m", recording->store.path);
         status = SP_ERR_IO;
@@ -246,10 +238,21 @@ int sp_pin(const char *mode)
     return call_cold(pin_or_warn, mode, 0);
 }
 
+/* The option makes the channel's later recordings sampled too. */
+static int sample_channel(struct sp_channel *channel, int hz)
+{
+    char rate[16];
+    snprintf(rate, sizeof rate, "%d", hz);
+    sp_options_set(channel->options, "sample", rate, &(struct sp_error){0});
+    int result = sp_sampler_start(channel->recording, hz);
+    sp_modules_open(channel->recording, channel->options);
+    return result;
+}
+
 static int start_sampling(const char *text, int hz)
 {
     (void)text;
-    return sp_channels_sample(hz ? hz : SP_DEFAULT_SAMPLE_HZ, sp_sampler_start);
+    return sp_channels_sample(hz ? hz : SP_DEFAULT_SAMPLE_HZ, sample_channel);
 }
 
 int sp_start_sampling(int hz)

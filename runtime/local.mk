@@ -45,7 +45,8 @@ nodist_libbase_la_SOURCES = build_id.c
 CLEANFILES += build_id.c
 shared_headers = $(sort $(wildcard $(addprefix $(srcdir)/,runtime/*.h runtime/internal/table.h \
 	runtime/plugins/*.h runtime/base/error.h runtime/base/job.h runtime/base/options.h \
-	runtime/modules/memory/allocations.h runtime/run/layout.h counters/backend.h \
+	runtime/base/option.h runtime/modules/*/description.c $(module_contracts) \
+	runtime/run/layout.h counters/backend.h \
 	mpi/calls/table.h mpi/calls/counted.h)))
 build_id.c: $(shared_headers) config.h
 	$(AM_V_GEN)sum=$$(cat $(shared_headers) | cksum) && \
@@ -63,7 +64,6 @@ libjournal_la_SOURCES = runtime/journal/format.h runtime/journal/category.h \
 	runtime/journal/annotations.c runtime/journal/annotations.h \
 	runtime/journal/calibration.c runtime/journal/calibration.h \
 	runtime/journal/events.c runtime/journal/events.h \
-	runtime/journal/gpu.c runtime/journal/gpu.h runtime/journal/gpu_format.h \
 	runtime/journal/lines.c runtime/journal/lines.h \
 	runtime/journal/loading.c runtime/journal/loading.h \
 	runtime/journal/messages.c runtime/journal/messages.h \
@@ -73,7 +73,8 @@ libjournal_la_SOURCES = runtime/journal/format.h runtime/journal/category.h \
 	runtime/journal/programs.c runtime/journal/programs.h \
 	runtime/journal/rank.c runtime/journal/rank.h \
 	runtime/journal/replay.c runtime/journal/replay.h \
-	runtime/journal/snapshot.c runtime/journal/snapshot.h
+	runtime/journal/snapshot.c runtime/journal/snapshot.h \
+	runtime/journal/tables.c runtime/journal/tables.h
 
 # It lands in every process of a job, so it links nothing but libc. Its exit handler must stay.
 lib_LTLIBRARIES = libscope_profiler.la
@@ -82,10 +83,6 @@ libscope_profiler_la_LIBADD = libbase.la
 libscope_profiler_la_SOURCES = runtime/interface.c runtime/lifecycle/process.c \
 	runtime/lifecycle/exec.c \
 	runtime/internal/table.c runtime/internal/table.h \
-	runtime/modules/gpu/calls.c runtime/modules/gpu/calls.h \
-	runtime/modules/gpu/log.c runtime/modules/gpu/log.h \
-	runtime/modules/gpu/monitor.c runtime/modules/gpu/monitor.h \
-	runtime/modules/gpu/process.c runtime/modules/gpu/process.h \
 	runtime/journal/guard.c runtime/journal/guard.h \
 	runtime/journal/packing.c runtime/journal/packing.h \
 	runtime/journal/spool.c runtime/journal/spool.h \
@@ -129,6 +126,7 @@ libscope_profiler_la_SOURCES = runtime/interface.c runtime/lifecycle/process.c \
 	runtime/record/saving.c runtime/record/saving.h \
 	runtime/record/statistics.c runtime/record/statistics.h \
 	runtime/record/tasks.c runtime/record/threads.c runtime/concurrency.h \
+	runtime/record/tables.c runtime/record/tables.h \
 	runtime/record/timeline.c runtime/record/timeline.h \
 	runtime/record/windows.c runtime/record/windows.h \
 	runtime/record/traffic.c runtime/record/traffic.h
@@ -146,11 +144,9 @@ $(install_plugins): install-libLTLIBRARIES
 
 noinst_HEADERS = \
 	runtime/bindings.h \
-	runtime/modules/gpu/binding.h \
 	runtime/hooks.h \
 	runtime/mpi_calls.h \
 	runtime/plugins/counters.h \
-	runtime/modules/gpu/plugin.h \
 	runtime/plugins/mpi.h \
 	runtime/plugins/placement.h \
 	runtime/plugins/preload.h \

@@ -55,7 +55,7 @@ static bool has_entry(char *const *variables, const char *entry)
     return false;
 }
 
-/* Some of PAPI's components set variables for their GPU runtimes. */
+/* Some of PAPI's components set variables for the libraries that they load. */
 static void restore_environment(char *const *before)
 {
     for (size_t i = count_variables(environ); i-- > 0;) {

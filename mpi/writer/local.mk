@@ -15,7 +15,7 @@ libwriter_la_SOURCES = \
 	mpi/writer/collect/catalog.c mpi/writer/collect/catalog.h \
 	mpi/writer/collect/counter_set.c mpi/writer/collect/counter_set.h \
 	mpi/writer/collect/frames.c mpi/writer/collect/frames.h \
-	mpi/writer/collect/gpu_rows.c mpi/writer/collect/gpu_rows.h \
+	mpi/writer/collect/module_tables.c mpi/writer/collect/module_tables.h \
 	mpi/writer/collect/index.c mpi/writer/collect/index.h \
 	mpi/writer/collect/layout.c mpi/writer/collect/layout.h \
 	mpi/writer/collect/line_rows.c mpi/writer/collect/line_rows.h \
@@ -39,7 +39,6 @@ libwriter_la_SOURCES = \
 	mpi/writer/file/shared_tables.c mpi/writer/file/shared_tables.h \
 	mpi/writer/file/team_file.c mpi/writer/file/team_file.h \
 	mpi/writer/summary/format.c mpi/writer/summary/format.h \
-	mpi/writer/summary/gpu.c mpi/writer/summary/gpu.h \
 	mpi/writer/summary/hot_lines.c mpi/writer/summary/hot_lines.h \
 	mpi/writer/summary/memory.c mpi/writer/summary/memory.h \
 	mpi/writer/summary/outline.c mpi/writer/summary/outline.h \

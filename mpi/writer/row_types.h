@@ -7,6 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "mpi/writer/table.h"
 #include "runtime/journal/rank.h"
 
 enum sp_table_id {
@@ -22,9 +23,6 @@ enum sp_table_id {
     SP_TABLE_MESSAGE_MATRIX,
     SP_TABLE_MESSAGE_SIZES,
     SP_TABLE_ANNOTATIONS,
-    SP_TABLE_GPU_STATS,
-    SP_TABLE_GPU_EVENTS,
-    SP_TABLE_GPU_SAMPLES,
     SP_TABLE_SAMPLES,
     SP_TABLE_MEMORY,
     SP_TABLE_MEMORY_PEAKS,
@@ -43,20 +41,14 @@ enum sp_table_id {
     SP_TABLE_NOTES,
     SP_TABLE_ANNOTATION_TEXTS,
     SP_TABLE_COMMUNICATORS,
-    SP_TABLE_GPU_DEVICES,
     SP_TABLE_FRAMES,
     SP_TABLE_STACKS,
-    SP_FILE_TABLES,
     /* The first rank's properties, which become attributes of /metadata. */
-    SP_TABLE_PROPERTIES = SP_FILE_TABLES,
-    SP_TABLES
+    SP_TABLE_PROPERTIES,
+    SP_TABLES,
+    /* The tables of modules follow; see collect/module_tables.h. */
+    SP_MAX_TABLES = SP_TABLES + SP_MAX_MODULE_TABLES
 };
-
-/* These grow with the run's length, so --max-size and --compress apply to them. */
-static inline bool sp_table_is_timeline(enum sp_table_id table)
-{
-    return table == SP_TABLE_EVENTS || table == SP_TABLE_MESSAGES || table == SP_TABLE_GPU_EVENTS;
-}
 
 /* Rows of shared tables are packed, so that HDF5 converts nothing and the write stays collective.
  * Those of /events are struct sp_event. */
@@ -157,13 +149,6 @@ struct sp_constant_row {
 struct sp_note_row {
     int32_t rank;
     const char *text;
-};
-
-/* Takes the rows of a shared table. */
-struct sp_sink {
-    /* Returns room for 1 to *count rows, and their number in *count. The caller fills them all.
-     * NULL means that the write has failed. */
-    void *(*claim)(struct sp_sink *sink, size_t *count);
 };
 
 #endif

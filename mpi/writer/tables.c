@@ -2,7 +2,6 @@
 
 #include "mpi/writer/collect/catalog.h"
 #include "mpi/writer/collect/frames.h"
-#include "mpi/writer/collect/gpu_rows.h"
 #include "mpi/writer/collect/line_rows.h"
 #include "mpi/writer/collect/memory_rows.h"
 #include "mpi/writer/collect/message_rows.h"
@@ -184,51 +183,6 @@ static const struct sp_column annotations[] = {
 
 static const struct sp_column annotation_texts[] = {COLUMN(sp_text_row, text), {0}};
 
-static const struct sp_column gpu_stats[] = {
-    COLUMN(sp_gpu_stats_row, rank),
-    COLUMN(sp_gpu_stats_row, lane),
-    COLUMN(sp_gpu_stats_row, path),
-    COLUMN(sp_gpu_stats_row, device),
-    COLUMN(sp_gpu_stats_row, calls),
-    COLUMN(sp_gpu_stats_row, total_ns),
-    COLUMN(sp_gpu_stats_row, min_ns),
-    COLUMN(sp_gpu_stats_row, max_ns),
-    {0},
-};
-
-static const struct sp_column gpu_events[] = {
-    COLUMN(sp_gpu_event_row, rank),
-    COLUMN(sp_gpu_event_row, lane),
-    COLUMN(sp_gpu_event_row, path),
-    COLUMN(sp_gpu_event_row, device),
-    COLUMN(sp_gpu_event_row, start_ns),
-    COLUMN(sp_gpu_event_row, gpu_ns),
-    {0},
-};
-
-static const struct sp_column gpu_samples[] = {
-    COLUMN(sp_gpu_sample_row, rank),
-    COLUMN(sp_gpu_sample_row, device),
-    COLUMN(sp_gpu_sample_row, start_ns),
-    COLUMN(sp_gpu_sample_row, utilization),
-    COLUMN(sp_gpu_sample_row, device_bytes),
-    COLUMN(sp_gpu_sample_row, process_bytes),
-    {0},
-};
-
-static const struct sp_column gpu_devices[] = {
-    COLUMN(sp_gpu_device, rank),
-    COLUMN(sp_gpu_device, device),
-    COLUMN(sp_gpu_device, name),
-    COLUMN(sp_gpu_device, uuid),
-    COLUMN(sp_gpu_device, memory_bytes),
-    COLUMN(sp_gpu_device, readings),
-    COLUMN(sp_gpu_device, utilization),
-    COLUMN(sp_gpu_device, peak_device_bytes),
-    COLUMN(sp_gpu_device, peak_process_bytes),
-    {0},
-};
-
 static const struct sp_column communicators[] = {
     COLUMN(sp_communicator_info, size),
     COLUMN(sp_communicator_info, name),
@@ -348,52 +302,43 @@ static const struct sp_column properties[] = {
     {0},
 };
 
+#define TABLE(table, row) .name = #table, .columns = (table), .row_size = sizeof(struct row)
+
 const struct sp_table sp_tables[SP_TABLES] = {
-    [SP_TABLE_EVENTS] = {"events", events, sizeof(struct sp_event), sp_produce_events},
-    [SP_TABLE_STATS] = {"stats", stats, sizeof(struct sp_stats_row), sp_produce_stats},
-    [SP_TABLE_COUNTERS] = {"counters", counters, sizeof(struct sp_value_row), sp_produce_counters},
-    [SP_TABLE_METRICS] = {"metrics", metrics, sizeof(struct sp_value_row), sp_produce_metrics},
-    [SP_TABLE_LINES] = {"lines", lines, sizeof(struct sp_line_row), sp_produce_lines},
-    [SP_TABLE_SOURCE_LINES] = {"source_lines", source_lines, sizeof(struct sp_source_line), NULL},
-    [SP_TABLE_MESSAGES] = {"messages", messages, sizeof(struct sp_message_row),
-                           sp_produce_messages},
-    [SP_TABLE_MPI_STATS] = {"mpi_stats", mpi_stats, sizeof(struct sp_mpi_stats_row),
-                            sp_produce_mpi_stats},
-    [SP_TABLE_MESSAGE_MATRIX] = {"message_matrix", message_matrix, sizeof(struct sp_matrix_row),
-                                 sp_produce_matrix},
-    [SP_TABLE_MESSAGE_SIZES] = {"message_sizes", message_sizes, sizeof(struct sp_size_row),
-                                sp_produce_sizes},
-    [SP_TABLE_ANNOTATIONS] = {"annotations", annotations, sizeof(struct sp_annotation_row),
-                              sp_produce_annotations},
-    [SP_TABLE_ANNOTATION_TEXTS] = {"annotation_texts", annotation_texts, sizeof(struct sp_text_row),
-                                   NULL},
-    [SP_TABLE_GPU_STATS] = {"gpu_stats", gpu_stats, sizeof(struct sp_gpu_stats_row),
-                            sp_produce_gpu_stats},
-    [SP_TABLE_GPU_EVENTS] = {"gpu_events", gpu_events, sizeof(struct sp_gpu_event_row),
-                             sp_produce_gpu_events},
-    [SP_TABLE_GPU_SAMPLES] = {"gpu_samples", gpu_samples, sizeof(struct sp_gpu_sample_row),
-                              sp_produce_gpu_samples},
-    [SP_TABLE_GPU_DEVICES] = {"gpu_devices", gpu_devices, sizeof(struct sp_gpu_device), NULL},
-    [SP_TABLE_SAMPLES] = {"samples", samples, sizeof(struct sp_sample_row), sp_produce_samples},
-    [SP_TABLE_MEMORY] = {"memory", memory, sizeof(struct sp_memory_row), sp_produce_memory},
-    [SP_TABLE_MEMORY_PEAKS] = {"memory_peaks", memory_peaks, sizeof(struct sp_memory_peak_row),
-                               sp_produce_memory_peaks},
-    [SP_TABLE_MEMORY_PROCESSES] = {"memory_processes", memory_processes,
-                                   sizeof(struct sp_memory_process_row),
-                                   sp_produce_memory_processes},
-    [SP_TABLE_MEMORY_TIMELINE] = {"memory_timeline", memory_timeline,
-                                  sizeof(struct sp_memory_point_row), sp_produce_memory_timeline},
-    [SP_TABLE_FRAMES] = {"frames", frames, sizeof(struct sp_frame_row), NULL},
-    [SP_TABLE_STACKS] = {"stacks", stacks, sizeof(struct sp_stack_row), NULL},
-    [SP_TABLE_REGIONS] = {"regions", regions, sizeof(struct sp_region_info), NULL},
-    [SP_TABLE_PATHS] = {"paths", paths, sizeof(struct sp_path_key), NULL},
-    [SP_TABLE_RANK_INFO] = {"rank_info", rank_info, sizeof(struct sp_rank_row), NULL},
-    [SP_TABLE_LANES] = {"lanes", lanes, sizeof(struct sp_lane_row), NULL},
-    [SP_TABLE_COUNTER_NAMES] = {"counter_names", counter_names, sizeof(struct sp_name_row), NULL},
-    [SP_TABLE_METRIC_NAMES] = {"metric_names", metric_names, sizeof(struct sp_name_row), NULL},
-    [SP_TABLE_CONSTANTS] = {"constants", constants, sizeof(struct sp_constant_row), NULL},
-    [SP_TABLE_NOTES] = {"notes", notes, sizeof(struct sp_note_row), NULL},
-    [SP_TABLE_COMMUNICATORS] = {"communicators", communicators, sizeof(struct sp_communicator_info),
-                                NULL},
-    [SP_TABLE_PROPERTIES] = {"properties", properties, sizeof(struct sp_property), NULL},
+    [SP_TABLE_EVENTS] = {TABLE(events, sp_event), .produce = sp_produce_events,
+                         .is_timeline = true},
+    [SP_TABLE_STATS] = {TABLE(stats, sp_stats_row), .produce = sp_produce_stats},
+    [SP_TABLE_COUNTERS] = {TABLE(counters, sp_value_row), .produce = sp_produce_counters},
+    [SP_TABLE_METRICS] = {TABLE(metrics, sp_value_row), .produce = sp_produce_metrics},
+    [SP_TABLE_LINES] = {TABLE(lines, sp_line_row), .produce = sp_produce_lines},
+    [SP_TABLE_SOURCE_LINES] = {TABLE(source_lines, sp_source_line)},
+    [SP_TABLE_MESSAGES] = {TABLE(messages, sp_message_row), .produce = sp_produce_messages,
+                           .is_timeline = true},
+    [SP_TABLE_MPI_STATS] = {TABLE(mpi_stats, sp_mpi_stats_row), .produce = sp_produce_mpi_stats},
+    [SP_TABLE_MESSAGE_MATRIX] = {TABLE(message_matrix, sp_matrix_row),
+                                 .produce = sp_produce_matrix},
+    [SP_TABLE_MESSAGE_SIZES] = {TABLE(message_sizes, sp_size_row), .produce = sp_produce_sizes},
+    [SP_TABLE_ANNOTATIONS] = {TABLE(annotations, sp_annotation_row),
+                              .produce = sp_produce_annotations},
+    [SP_TABLE_ANNOTATION_TEXTS] = {TABLE(annotation_texts, sp_text_row)},
+    [SP_TABLE_SAMPLES] = {TABLE(samples, sp_sample_row), .produce = sp_produce_samples},
+    [SP_TABLE_MEMORY] = {TABLE(memory, sp_memory_row), .produce = sp_produce_memory},
+    [SP_TABLE_MEMORY_PEAKS] = {TABLE(memory_peaks, sp_memory_peak_row),
+                               .produce = sp_produce_memory_peaks},
+    [SP_TABLE_MEMORY_PROCESSES] = {TABLE(memory_processes, sp_memory_process_row),
+                                   .produce = sp_produce_memory_processes},
+    [SP_TABLE_MEMORY_TIMELINE] = {TABLE(memory_timeline, sp_memory_point_row),
+                                  .produce = sp_produce_memory_timeline},
+    [SP_TABLE_FRAMES] = {TABLE(frames, sp_frame_row)},
+    [SP_TABLE_STACKS] = {TABLE(stacks, sp_stack_row)},
+    [SP_TABLE_REGIONS] = {TABLE(regions, sp_region_info)},
+    [SP_TABLE_PATHS] = {TABLE(paths, sp_path_key)},
+    [SP_TABLE_RANK_INFO] = {TABLE(rank_info, sp_rank_row)},
+    [SP_TABLE_LANES] = {TABLE(lanes, sp_lane_row)},
+    [SP_TABLE_COUNTER_NAMES] = {TABLE(counter_names, sp_name_row)},
+    [SP_TABLE_METRIC_NAMES] = {TABLE(metric_names, sp_name_row)},
+    [SP_TABLE_CONSTANTS] = {TABLE(constants, sp_constant_row)},
+    [SP_TABLE_NOTES] = {TABLE(notes, sp_note_row)},
+    [SP_TABLE_COMMUNICATORS] = {TABLE(communicators, sp_communicator_info)},
+    [SP_TABLE_PROPERTIES] = {TABLE(properties, sp_property)},
 };

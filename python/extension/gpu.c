@@ -1,6 +1,6 @@
 /* Python's part in GPU timing: the frameworks' current streams, and back ends that are objects.
  * The runtime calls in here on any thread, with or without the GIL. */
-#include "python/extension/parts.h"
+#include "python/extension/gpu.h"
 
 #include "python/extension/exceptions.h"
 #include "python/extension/tasks.h"

@@ -2,6 +2,7 @@
 #include "python/extension/cpython.h"
 
 #include "python/extension/function.h"
+#include "python/extension/gpu.h"
 #include "python/extension/observers.h"
 #include "python/extension/parts.h"
 #include "python/extension/recorder.h"

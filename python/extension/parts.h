@@ -5,7 +5,6 @@
 #include "python/extension/cpython.h"
 
 int sp_py_formula_add(PyObject *module);
-int sp_py_gpu_add(PyObject *module);
 int sp_py_journals_add(PyObject *module);
 int sp_py_lines_add(PyObject *module);
 int sp_py_spawning_add(PyObject *module);
@@ -13,8 +12,7 @@ int sp_py_control_add(PyObject *module);
 int sp_py_task_hooks_add(PyObject *module);
 int sp_py_trace_blocks_add(PyObject *module);
 
-/* These forget the objects of an earlier Py_Initialize(). */
-int sp_py_gpu_start(void);
+/* Forgets the objects of an earlier Py_Initialize(). */
 void sp_py_task_hooks_start(void);
 
 #endif

@@ -1,6 +1,7 @@
 #include "runtime/base/options.h"
 
 #include <inttypes.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,7 +10,7 @@
 
 #define FIELD(name) offsetof(struct sp_options, name), sizeof((struct sp_options *)0)->name
 
-const struct sp_option sp_option_table[] = {
+static const struct sp_option core_options[] = {
     {"output", 'o', SP_OPTION_TEXT, "FILE", "the profile; %j is the job, %s the step, %x its name",
      FIELD(output)},
     {"group", 'g', SP_OPTION_LIST, "G[,G...]", "counter groups, dealt round the ranks",
@@ -48,10 +49,6 @@ const struct sp_option sp_option_table[] = {
      FIELD(mpi_counters)},
     {"mpi-pcontrol", 0, SP_OPTION_FLAG, NULL, "pause from MPI_Pcontrol(0) to MPI_Pcontrol(1)",
      FIELD(mpi_pcontrol)},
-    {"sample", 0, SP_OPTION_RATE, "HZ", "sample each thread's stack (default 100 per CPU second)",
-     FIELD(sample_hz)},
-    {"memory", 0, SP_OPTION_FLAG, NULL, "sample allocations: peaks and leaks by line, and RSS",
-     FIELD(memory)},
     {"recursive", 0, SP_OPTION_FLAG, NULL, "record every call of the program's Python functions",
      FIELD(recursive)},
     {"trace-include", 0, SP_OPTION_LIST, "G[,G...]", "only of those whose names match a glob",
@@ -61,11 +58,6 @@ const struct sp_option sp_option_table[] = {
     {"trace-all", 0, SP_OPTION_FLAG, NULL, "of the standard library and installed packages too",
      FIELD(trace_all)},
     {"off", 0, SP_OPTION_FLAG, NULL, "record nothing until `scope-profiler on`", FIELD(off)},
-    {"gpu", 0, SP_OPTION_FLAG, NULL, "time regions on the GPU, and read its load and memory",
-     FIELD(gpu)},
-    {"gpu-sync", 0, SP_OPTION_FLAG, NULL, "likewise, and end each region only when the GPU has",
-     FIELD(gpu_sync)},
-    {"nvtx", 0, SP_OPTION_FLAG, NULL, "show regions to Nsight as NVTX ranges", FIELD(nvtx)},
     {"clock", 0, SP_OPTION_CHOICE, "auto|monotonic", "monotonic avoids the CPU's cycle counter",
      FIELD(clock)},
     {"wait", 0, SP_OPTION_SECONDS, "SECONDS",
@@ -74,8 +66,53 @@ const struct sp_option sp_option_table[] = {
      "how long MPI_Finalize may wait for other ranks where MPI itself would not (default 3)",
      FIELD(finalize_wait)},
     {"quiet", 'q', SP_OPTION_FLAG, NULL, "print no summary", FIELD(quiet)},
-    {0},
 };
+
+static struct sp_option table[sizeof core_options / sizeof *core_options +
+                              (size_t)SP_MAX_MODULES * SP_OPTIONS_PER_MODULE + 1];
+
+static void fill_table(void)
+{
+    struct sp_option *next = mempcpy(table, core_options, sizeof core_options);
+    for (size_t module = 0; sp_module_descriptions[module]; module++) {
+        const struct sp_option *own = sp_module_descriptions[module]->options;
+        for (size_t i = 0; i < SP_OPTIONS_PER_MODULE && own[i].name; i++, next++) {
+            *next = own[i];
+            next->offset = offsetof(struct sp_options, of_modules) +
+                           (module * SP_OPTIONS_PER_MODULE + i) * sizeof(int);
+        }
+    }
+}
+
+const struct sp_option *sp_option_table(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, fill_table);
+    return table;
+}
+
+static const struct sp_option *find_option(const char *name)
+{
+    const struct sp_option *option = sp_option_table();
+    while (option->name && strcmp(option->name, name) != 0)
+        option++;
+    return option->name ? option : NULL;
+}
+
+int sp_options_number(const struct sp_options *options, const char *name)
+{
+    const struct sp_option *option = find_option(name);
+    const void *field = (const char *)options + option->offset;
+    return option->kind == SP_OPTION_FLAG ? *(const bool *)field : *(const int *)field;
+}
+
+bool sp_options_sample_stacks(const struct sp_options *options)
+{
+    for (int i = 0; sp_module_descriptions[i]; i++)
+        if (sp_module_descriptions[i]->samples_stacks && sp_options_turn_on(options, i))
+            return true;
+    return false;
+}
 
 void sp_options_init(struct sp_options *options)
 {
@@ -199,10 +236,9 @@ static int parse(struct sp_options *options, const struct sp_option *option, con
 int sp_options_set(struct sp_options *options, const char *name, const char *value,
                    struct sp_error *error)
 {
-    for (const struct sp_option *option = sp_option_table; option->name; option++)
-        if (strcmp(option->name, name) == 0)
-            return parse(options, option, name, value, error);
-    return sp_fail(error, "unknown option '%s'", name);
+    const struct sp_option *option = find_option(name);
+    return option ? parse(options, option, name, value, error)
+                  : sp_fail(error, "unknown option '%s'", name);
 }
 
 void sp_options_get(const struct sp_options *options, const struct sp_option *option,
@@ -259,7 +295,7 @@ static const char *choose_rate_variable(char name[SP_VARIABLE_SIZE], const char 
 int sp_options_read_environment(struct sp_options *options, struct sp_error *error)
 {
     int result = 0;
-    for (const struct sp_option *option = sp_option_table; option->name; option++) {
+    for (const struct sp_option *option = sp_option_table(); option->name; option++) {
         char name[SP_VARIABLE_SIZE];
         sp_option_variable(option, name);
         const char *value = getenv(name);
@@ -276,7 +312,7 @@ int sp_options_export(const struct sp_options *options)
     struct sp_options defaults;
     sp_options_init(&defaults);
     unsetenv(SP_SAMPLE_HZ_VARIABLE);
-    for (const struct sp_option *option = sp_option_table; option->name; option++) {
+    for (const struct sp_option *option = sp_option_table(); option->name; option++) {
         char name[SP_VARIABLE_SIZE];
         char value[PATH_MAX];
         char default_value[PATH_MAX];

@@ -1,5 +1,5 @@
 /* The options of a run. One table gives scope-launch's flags, the SCOPE_PROFILER_* variables and
- * the settings of sp_run_open(). No function here keeps state. */
+ * the settings of sp_run_open(). Thread-safe, unless said otherwise. */
 #ifndef SP_BASE_OPTIONS_H
 #define SP_BASE_OPTIONS_H
 
@@ -10,6 +10,7 @@
 
 #include "runtime/base/error.h"
 #include "runtime/base/hints.h"
+#include "runtime/modules/descriptions.h"
 
 /* In the order of each option's choices. */
 enum sp_backend { SP_BACKEND_AUTO, SP_BACKEND_LIKWID, SP_BACKEND_PAPI, SP_BACKEND_OS };
@@ -46,7 +47,6 @@ struct sp_options {
     int metadata_detail;    /* enum sp_metadata_detail */
     int wait;               /* seconds that a session's exit waits for the other ranks */
     int finalize_wait;      /* likewise for MPI_Finalize() under the launcher */
-    int sample_hz;          /* or 0 */
     bool show_pinning;
     bool aggregation_mode;
     bool compress;
@@ -54,34 +54,13 @@ struct sp_options {
     bool recursive, trace_all;
     bool mpi_counters;
     bool mpi_pcontrol;
-    bool memory;
     bool off;
-    bool gpu, gpu_sync, nvtx; /* the second implies the first */
     bool quiet;
+    int of_modules[SP_MAX_MODULES][SP_OPTIONS_PER_MODULE]; /* see sp_options_number() */
 };
 
-enum sp_option_kind {
-    SP_OPTION_FLAG,
-    SP_OPTION_TEXT,
-    SP_OPTION_LIST,  /* text; repeating the flag adds to it */
-    SP_OPTION_HINTS, /* such a list, of KEY=VALUE */
-    SP_OPTION_CHOICE,
-    SP_OPTION_SIZE,
-    SP_OPTION_SECONDS,
-    SP_OPTION_RATE, /* a switch that may have a number */
-};
-
-struct sp_option {
-    const char *name; /* "max-size" is --max-size and SCOPE_PROFILER_MAX_SIZE */
-    char letter;      /* 0 if it has no short flag */
-    enum sp_option_kind kind;
-    const char *argument; /* for help; a choice's values, separated by '|' */
-    const char *help;
-    size_t offset, size; /* of its field */
-};
-
-/* Ends with a row whose name is NULL. */
-extern const struct sp_option sp_option_table[];
+/* All options, with those of the modules. It ends with a row whose name is NULL. */
+const struct sp_option *sp_option_table(void);
 
 void sp_options_init(struct sp_options *options);
 
@@ -92,6 +71,18 @@ int sp_options_set(struct sp_options *options, const char *name, const char *val
 /* Writes one option's value as sp_options_set() reads it. */
 void sp_options_get(const struct sp_options *options, const struct sp_option *option,
                     char value[PATH_MAX]);
+
+/* The value of a module's option, which must exist. */
+int sp_options_number(const struct sp_options *options, const char *name);
+
+/* Whether the first option of sp_module_descriptions[module] is set. */
+static inline bool sp_options_turn_on(const struct sp_options *options, int module)
+{
+    return options->of_modules[module][0] != 0;
+}
+
+/* Whether a module that samples stacks is turned on. */
+bool sp_options_sample_stacks(const struct sp_options *options);
 
 enum { SP_VARIABLE_SIZE = 64 };
 

@@ -12,10 +12,10 @@ void sp_annotations_add(const struct sp_snapshot *snapshot, const struct sp_snap
              count--, entry++) {
             if (entry->ticks == 0 || entry->node < -1 || entry->node >= (int64_t)lane->path_count)
                 continue;
-            bool has_text = (size_t)entry->text < snapshot->annotation_text_count;
+            bool has_text = (size_t)entry->text < snapshot->text_count;
             struct sp_annotation annotation = {
                 sp_scale_instant(&lane->timeline->scale, entry->ticks), entry->node,
-                has_text ? snapshot->annotation_texts[entry->text] : NULL};
+                has_text ? snapshot->texts[entry->text] : NULL};
             sp_pool_append(kept, &lane->annotations, &lane->annotation_count, &annotation,
                            sizeof annotation);
         }

@@ -1,9 +1,7 @@
-/* The journal's format, version 1, in the byte order of the machine that wrote it.
+/* The journal's format, version 2, in the byte order of the machine that wrote it.
  *
  * A process has two files. <name>.journal is mapped into it and is the recorder's memory: a header,
- * then blocks. <name>.events holds the event windows that filled up. A reader skips the types of
- * block that it does not know, and reserved bytes are 0, so both can be put to use without a new
- * version.
+ * then blocks. <name>.events holds the event windows that filled up.
  *
  * A kill at any instruction leaves both files readable, because of the order of stores:
  * - A block's size is stored first and its type last, and readers skip a block without a type.
@@ -11,7 +9,11 @@
  *   is stored before that and published after it, so a reader can recover an unpublished event.
  * - A full window is appended to the events file with a sequence number and a checksum, and only
  *   then reused. A torn append is ignored, because the window still has its events.
- * - A message is counted in its totals, and then published in a window of its own. */
+ * - A message is counted in its totals, and then published in a window of its own.
+ *
+ * Reserved bytes and new types of block can be put to use without a new version: a reader that
+ * meets an unknown type says so, and keeps the journal. Readers of version 1 did not. Its format
+ * differs only in blocks that modules upgrade (runtime/modules/reader.h). */
 #ifndef SP_JOURNAL_FORMAT_H
 #define SP_JOURNAL_FORMAT_H
 
@@ -41,7 +43,7 @@
     "the timeline reached its default size; statistics stay exact, and --max-size allows more"
 
 enum {
-    SP_JOURNAL_VERSION = 1,
+    SP_JOURNAL_VERSION = 2,
     SP_BLOCK_ALIGNMENT = 64,
     SP_FILE_EVENT_SIZE = 20,   /* an event in the HDF5 file, which is what --max-size counts */
     SP_FILE_MESSAGE_SIZE = 64, /* likewise */
@@ -135,7 +137,7 @@ enum sp_block_type {
     SP_BLOCK_TALLIES,
     SP_BLOCK_ACTIVITY = 24,
     SP_BLOCK_SOURCE = 32,
-    SP_BLOCK_ANNOTATION_TEXT,
+    SP_BLOCK_TEXT,
     SP_BLOCK_ANNOTATIONS,
     SP_BLOCK_LINE = 48,
     SP_BLOCK_CODE = 56, /* see stack_format.h */
@@ -143,11 +145,10 @@ enum sp_block_type {
     SP_BLOCK_SITES,
     SP_BLOCK_MEMORY = 72, /* see memory_format.h */
     SP_BLOCK_ACCOUNTS,
-    SP_BLOCK_GPU_STATE = 88, /* these are in gpu_format.h */
-    SP_BLOCK_GPU_TOTAL,
-    SP_BLOCK_GPU_TIMES,
-    SP_BLOCK_GPU_DEVICE,
-    SP_BLOCK_GPU_SAMPLE,
+    /* Version 1 used 88 to 92 for what are now tables. */
+    SP_BLOCK_TABLE = 96, /* see table_format.h */
+    SP_BLOCK_ROWS,
+    SP_BLOCK_LOG_WINDOW,
 };
 
 /* The size is stored first and the type last. A size of 0 ends the blocks. */
@@ -165,7 +166,7 @@ struct sp_block {
  *     METRIC    name, formula          `number` is 1 if it is a main metric
  *     CONSTANT  symbol                 `value` is its value
  *     SOURCE    text                   `number` is the id of its region
- *     ANNOTATION_TEXT  JSON object     `number` counts them from 0
+ *     TEXT      an annotation's JSON, or a string of a table; `number` counts them from 0
  *     COMMUNICATOR  name, ranks        `number` is its id, `value` its size; a long list of ranks
  *                                      goes on in further blocks with that id */
 struct sp_text_block {

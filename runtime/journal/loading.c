@@ -6,12 +6,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "runtime/journal/gpu.h"
 #include "runtime/journal/memory.h"
 #include "runtime/journal/parser.h"
 #include "runtime/journal/pool.h"
 #include "runtime/journal/programs.h"
-#include "runtime/journal/site_reading.h"
+#include "runtime/modules/readers.h"
 #include "runtime/run/observations.h"
 
 struct loading {
@@ -156,17 +155,29 @@ static int load_journal(struct loading *loading, struct sp_program *journal)
     return result;
 }
 
+/* The index of a lane, once the one at `moved` has become the first. */
+static int32_t follow(int32_t lane, int32_t moved)
+{
+    return lane == moved ? 0 : lane + (lane >= 0 && lane < moved);
+}
+
 static void put_main_lane_first(struct sp_rank *rank)
 {
-    for (size_t i = 0; i < rank->lane_count; i++) {
-        struct sp_rank_lane lane = rank->lanes[i];
-        if (lane.kind == SP_LANE_MAIN) {
-            memmove(rank->lanes + 1, rank->lanes, i * sizeof lane);
-            rank->lanes[0] = lane;
-            sp_sites_follow_lane(rank, (int32_t)i);
-            return;
-        }
+    int32_t moved = 0;
+    while ((size_t)moved < rank->lane_count && rank->lanes[moved].kind != SP_LANE_MAIN)
+        moved++;
+    if ((size_t)moved == rank->lane_count)
+        return;
+    struct sp_rank_lane lane = rank->lanes[moved];
+    memmove(rank->lanes + 1, rank->lanes, (size_t)moved * sizeof lane);
+    rank->lanes[0] = lane;
+    for (size_t i = 0; i < rank->site_count; i++) {
+        rank->sites[i].lane = follow(rank->sites[i].lane, moved);
+        rank->sites[i].path_lane = follow(rank->sites[i].path_lane, moved);
     }
+    for (struct sp_rank_table *table = rank->tables; table; table = table->next)
+        for (size_t i = 0; i < table->lane_count; i++)
+            table->lanes[i] = follow(table->lanes[i], moved);
 }
 
 /* A wrapper leaves the hardware to its program, which takes it only if it has regions or MPI. */
@@ -222,16 +233,6 @@ static void add_observations(struct loading *loading)
         rank->peak_rss_bytes = peak;
 }
 
-static void finish_gpus(struct loading *loading)
-{
-    const struct sp_options *options = &loading->folder->options;
-    const char *notes[SP_GPU_CAUSES];
-    size_t count = options->gpu || options->gpu_sync ? sp_gpu_explain(loading->rank, notes) : 0;
-    for (size_t i = 0; i < count; i++)
-        sp_rank_add_note(loading->rank, notes[i]);
-    sp_gpu_number_lanes(loading->rank);
-}
-
 static int load_journals(struct loading *loading, enum sp_rank_parts parts)
 {
     struct sp_rank *rank = loading->rank;
@@ -257,7 +258,7 @@ static int load_journals(struct loading *loading, enum sp_rank_parts parts)
     put_main_lane_first(rank);
     add_other_processes(loading);
     add_observations(loading);
-    finish_gpus(loading);
+    sp_modules_explain(rank, &loading->folder->options);
     explain_absent_counters(loading);
     explain_wrapper_time(loading);
     return 0;

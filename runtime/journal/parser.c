@@ -28,7 +28,8 @@ enum sp_header_check sp_snapshot_check_header(const struct sp_journal_header *he
         return SP_HEADER_DAMAGED;
     if (header->version > SP_JOURNAL_VERSION && header->version < 1000)
         return SP_HEADER_NEWER;
-    bool valid = header->version == SP_JOURNAL_VERSION && header->state <= SP_JOURNAL_ABANDONED &&
+    bool valid = header->version >= 1 && header->version <= SP_JOURNAL_VERSION &&
+                 header->state <= SP_JOURNAL_ABANDONED &&
                  header->counter_count <= SP_MAX_COUNTERS &&
                  header->node_size >= sp_node_size(header->counter_count) &&
                  header->node_size < sizeof(struct sp_window_block) && header->node_size % 8 == 0;
@@ -108,10 +109,9 @@ static void read_text_block(struct sp_snapshot *snapshot, const struct sp_text_b
             snapshot,
             (struct sp_communicator_info){(uint64_t)block->number, line, texts[0], texts[1]}, kept);
         break;
-    case SP_BLOCK_ANNOTATION_TEXT:
-        if ((size_t)block->number == snapshot->annotation_text_count)
-            SP_POOL_APPEND(&snapshot->scratch, snapshot->annotation_texts,
-                           snapshot->annotation_text_count, texts[0]);
+    case SP_BLOCK_TEXT:
+        if ((size_t)block->number == snapshot->text_count)
+            SP_POOL_APPEND(&snapshot->scratch, snapshot->texts, snapshot->text_count, texts[0]);
         break;
     case SP_BLOCK_SOURCE:
         if (sp_snapshot_region(snapshot, id))
@@ -148,26 +148,6 @@ static void make_counter_set(struct sp_snapshot *snapshot, const struct counter_
         .counter_count = lists->counter_count,
         .metric_count = lists->metric_count,
         .constant_count = lists->constant_count};
-}
-
-static void read_texts(struct sp_snapshot *snapshot, struct sp_pool *kept)
-{
-    struct counter_lists lists = {0};
-    for (const struct sp_block *block = NULL; (block = next_block(snapshot, block));) {
-        uint32_t type = block->type;
-        sp_sites_read_block(snapshot, block, kept);
-        if (type == SP_BLOCK_LINE)
-            sp_lines_read(snapshot, block, kept);
-        if ((type >= SP_BLOCK_PROPERTY && type <= SP_BLOCK_REGION) ||
-            (type >= SP_BLOCK_COUNTER && type <= SP_BLOCK_COMMUNICATOR) ||
-            type == SP_BLOCK_ANNOTATION_TEXT)
-            read_text_block(snapshot, (const struct sp_text_block *)block, &lists, kept);
-    }
-    /* A source may come before its region. */
-    for (const struct sp_block *block = NULL; (block = next_block(snapshot, block));)
-        if (block->type == SP_BLOCK_SOURCE)
-            read_text_block(snapshot, (const struct sp_text_block *)block, &lists, kept);
-    make_counter_set(snapshot, &lists, kept);
 }
 
 /* Where one of a lane's two windows is, and how far it is filled. */
@@ -280,7 +260,8 @@ static int read_without_windows(char *bytes, size_t size, int fd, off_t start)
             if (block->size == 0 || block->size % SP_BLOCK_ALIGNMENT)
                 return 0;
             offset += block->size;
-            if (block->type == SP_BLOCK_WINDOW && offset > filled)
+            if ((block->type == SP_BLOCK_WINDOW || block->type == SP_BLOCK_LOG_WINDOW) &&
+                offset > filled)
                 filled = offset;
         }
     }
@@ -304,6 +285,76 @@ static void read_annotations(struct sp_snapshot *snapshot, const struct sp_annot
     if (lane)
         SP_POOL_APPEND(&snapshot->scratch, lane->annotation_blocks, lane->annotation_block_count,
                        block);
+}
+
+static void read_block(struct sp_snapshot *snapshot, const struct sp_block *block,
+                       struct counter_lists *lists, struct sp_pool *kept)
+{
+    struct sp_pool *scratch = &snapshot->scratch;
+    switch ((uint32_t)block->type) {
+    case SP_BLOCK_PROPERTY:
+    case SP_BLOCK_NOTE:
+    case SP_BLOCK_REGION:
+    case SP_BLOCK_COUNTER:
+    case SP_BLOCK_METRIC:
+    case SP_BLOCK_CONSTANT:
+    case SP_BLOCK_COMMUNICATOR:
+    case SP_BLOCK_TEXT:
+        read_text_block(snapshot, (const struct sp_text_block *)block, lists, kept);
+        break;
+    case SP_BLOCK_LINE:
+        sp_lines_read(snapshot, block, kept);
+        break;
+    case SP_BLOCK_CODE:
+    case SP_BLOCK_STACK_FRAMES:
+    case SP_BLOCK_SITES:
+        sp_sites_read_block(snapshot, block, kept);
+        break;
+    case SP_BLOCK_ANNOTATIONS:
+        read_annotations(snapshot, (const struct sp_annotations_block *)block);
+        break;
+    case SP_BLOCK_TALLIES:
+        read_tallies(snapshot, (const struct sp_tallies_block *)block);
+        break;
+    case SP_BLOCK_ACTIVITY:
+        if (block->size >= sizeof **snapshot->activities)
+            SP_POOL_APPEND(scratch, snapshot->activities, snapshot->activity_count, block);
+        break;
+    case SP_BLOCK_MEMORY:
+        if (block->size >= sizeof *snapshot->memory)
+            snapshot->memory = (const struct sp_memory_block *)block;
+        break;
+    case SP_BLOCK_ACCOUNTS:
+        SP_POOL_APPEND(scratch, snapshot->accounts_blocks, snapshot->accounts_block_count, block);
+        break;
+    case SP_BLOCK_TABLE:
+    case SP_BLOCK_ROWS:
+    case SP_BLOCK_LOG_WINDOW:
+        SP_POOL_APPEND(scratch, snapshot->table_blocks, snapshot->table_block_count, block);
+        break;
+    case SP_BLOCK_NONE:
+    case SP_BLOCK_LANE: /* read before, with their windows */
+    case SP_BLOCK_WINDOW:
+    case SP_BLOCK_NODES: /* read afterwards, since they may come before their regions */
+    case SP_BLOCK_SOURCE:
+        break;
+    default:
+        SP_POOL_APPEND(scratch, snapshot->other_blocks, snapshot->other_block_count, block);
+    }
+}
+
+static void read_blocks(struct sp_snapshot *snapshot, struct sp_pool *kept)
+{
+    struct counter_lists lists = {0};
+    for (const struct sp_block *block = NULL; (block = next_block(snapshot, block));)
+        read_block(snapshot, block, &lists, kept);
+    for (const struct sp_block *block = NULL; (block = next_block(snapshot, block));) {
+        if (block->type == SP_BLOCK_SOURCE)
+            read_text_block(snapshot, (const struct sp_text_block *)block, &lists, kept);
+        else if (block->type == SP_BLOCK_NODES)
+            read_nodes(snapshot, (const struct sp_nodes_block *)block);
+    }
+    make_counter_set(snapshot, &lists, kept);
 }
 
 static int read_bytes(struct sp_snapshot *snapshot, int fd, bool with_windows)
@@ -337,25 +388,7 @@ int sp_snapshot_read(struct sp_snapshot *snapshot, int fd, bool with_windows, st
      * windows hold. */
     if (snapshot->is_changing && read_bytes(snapshot, fd, with_windows) < 0)
         return -1;
-    read_texts(snapshot, kept);
-    for (const struct sp_block *block = NULL; (block = next_block(snapshot, block));)
-        if (block->type == SP_BLOCK_NODES)
-            read_nodes(snapshot, (const struct sp_nodes_block *)block);
-        else if (block->type == SP_BLOCK_ANNOTATIONS)
-            read_annotations(snapshot, (const struct sp_annotations_block *)block);
-        else if (block->type >= SP_BLOCK_GPU_STATE && block->type <= SP_BLOCK_GPU_SAMPLE)
-            SP_POOL_APPEND(&snapshot->scratch, snapshot->gpu_blocks, snapshot->gpu_block_count,
-                           block);
-        else if (block->type == SP_BLOCK_MEMORY && block->size >= sizeof *snapshot->memory)
-            snapshot->memory = (const struct sp_memory_block *)block;
-        else if (block->type == SP_BLOCK_ACCOUNTS)
-            SP_POOL_APPEND(&snapshot->scratch, snapshot->accounts_blocks,
-                           snapshot->accounts_block_count, block);
-        else if (block->type == SP_BLOCK_TALLIES)
-            read_tallies(snapshot, (const struct sp_tallies_block *)block);
-        else if (block->type == SP_BLOCK_ACTIVITY && block->size >= sizeof **snapshot->activities)
-            SP_POOL_APPEND(&snapshot->scratch, snapshot->activities, snapshot->activity_count,
-                           block);
+    read_blocks(snapshot, kept);
     for (size_t i = 0; i < snapshot->lane_count; i++) {
         const struct sp_snapshot_lane *lane = &snapshot->lanes[i];
         snapshot->is_damaged |= lane->block && lane->node_count < lane->block->node_count;

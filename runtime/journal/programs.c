@@ -48,8 +48,7 @@ static void judge_liveness(struct search *search, struct sp_program *journal, in
     journal->is_changing = liveness == SP_ALIVE;
     /* A daemon that is only sampled does not keep its rank running. */
     has_ended |= !(journal->header.flags & SP_JOURNAL_COUNTS) &&
-                 (search->has_left || search->folder->options.sample_hz > 0 ||
-                  search->folder->options.memory);
+                 (search->has_left || sp_options_sample_stacks(&search->folder->options));
     if (has_ended || (search->has_left && search->folder->kind == SP_RUN_SESSION))
         return;
     if (liveness == SP_ELSEWHERE) {

@@ -106,7 +106,6 @@ struct sp_rank_lane {
     uint64_t message_count;
     struct sp_message_log *messages; /* for sp_messages_visit() */
     uint32_t id_in_journal;
-    struct sp_gpu_lane *gpu; /* see gpu.h; or NULL */
 };
 
 static inline bool sp_lane_is_of_tasks(const struct sp_rank_lane *lane)
@@ -151,7 +150,7 @@ struct sp_rank {
     size_t peer_count;
     uint64_t sends_by_size[SP_SIZE_CLASSES];
 
-    struct sp_gpu_journal *gpu; /* a list; see gpu.h */
+    struct sp_rank_table *tables; /* a list of what modules measured; see tables.h */
 
     struct sp_timed_line *lines; /* a line comes once for each process */
     size_t line_count;

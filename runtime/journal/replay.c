@@ -9,9 +9,9 @@
 #include "runtime/journal/annotations.h"
 #include "runtime/journal/calibration.h"
 #include "runtime/journal/events.h"
-#include "runtime/journal/gpu.h"
 #include "runtime/journal/messages.h"
 #include "runtime/journal/site_reading.h"
+#include "runtime/modules/readers.h"
 
 /* What one path's events add up to. */
 struct tally {
@@ -102,6 +102,10 @@ static void tally_chunks(struct replay *replay)
         const struct sp_chunk *chunk = &buffer->chunk;
         uint32_t id = chunk->lane & ~(uint32_t)SP_MESSAGE_CHUNK;
         struct lane_replay *lane = id < snapshot->lane_count ? &replay->lanes[id] : NULL;
+        struct sp_log_chunk of_log = {*chunk, offset};
+        if (chunk->lane & SP_TABLE_CHUNK)
+            SP_POOL_APPEND(&snapshot->scratch, snapshot->log_chunks, snapshot->log_chunk_count,
+                           of_log);
         if (lane && lane->messages && id != chunk->lane)
             sp_message_log_add_chunk(lane->messages, lane->source, buffer, offset, replay->kept);
         if (!lane || !lane->timeline || id != chunk->lane || lane->is_broken ||
@@ -365,7 +369,8 @@ int sp_replay(struct sp_snapshot *snapshot, const struct sp_role *role, struct s
     for (size_t i = 0; i < snapshot->lane_count; i++)
         if (snapshot->lanes[i].block)
             add_lane(&replay, &replay.lanes[i], rank);
-    sp_gpu_journal_read(snapshot, &replay.scale, role->events_file, rank, first_lane, kept);
+    sp_modules_read(&(struct sp_table_reading){snapshot, replay.scale, role->events_file, rank,
+                                               first_lane, NULL});
     sp_activities_add_lanes(&replay.activities, role->is_rank_process, rank, kept);
     sp_sites_add(snapshot, first_lane, role->is_rank_process, rank, kept);
     sp_tallies_finish(rank);

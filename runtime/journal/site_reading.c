@@ -171,16 +171,3 @@ void sp_sites_add(struct sp_snapshot *snapshot, size_t first_lane, bool is_rank_
     note_limits(snapshot, kept);
     sp_intern_clear(&adding.tids);
 }
-
-static int32_t follow(int32_t lane, int32_t moved)
-{
-    return lane == moved ? 0 : lane + (lane >= 0 && lane < moved);
-}
-
-void sp_sites_follow_lane(struct sp_rank *rank, int32_t moved)
-{
-    for (size_t i = 0; i < rank->site_count; i++) {
-        rank->sites[i].lane = follow(rank->sites[i].lane, moved);
-        rank->sites[i].path_lane = follow(rank->sites[i].path_lane, moved);
-    }
-}

@@ -13,7 +13,4 @@ void sp_sites_read_block(struct sp_snapshot *snapshot, const struct sp_block *bl
 void sp_sites_add(struct sp_snapshot *snapshot, size_t first_lane, bool is_rank_process,
                   struct sp_rank *rank, struct sp_pool *kept);
 
-/* The rank's lane `moved` has become the first. */
-void sp_sites_follow_lane(struct sp_rank *rank, int32_t moved);
-
 #endif

@@ -27,7 +27,13 @@ struct sp_snapshot_lane {
     size_t rank_lane; /* its index in the rank, once it has been added */
 };
 
-/* What has a comment belongs to the pool `kept`; the rest goes with the snapshot. */
+/* A chunk of a module's log in the events file. */
+struct sp_log_chunk {
+    struct sp_chunk head;
+    uint64_t offset;
+};
+
+/* What is marked as kept belongs to the pool `kept`; the rest goes with the snapshot. */
 struct sp_snapshot {
     struct sp_journal_header header;
     uint64_t offset; /* of a journal in a pack, which is not changing */
@@ -37,14 +43,16 @@ struct sp_snapshot {
     size_t lane_count;
     const struct sp_activity_block **activities;
     size_t activity_count;
-    const struct sp_block **gpu_blocks;
-    size_t gpu_block_count;
+    const struct sp_block **table_blocks;
+    const struct sp_block **other_blocks; /* of types that format.h lacks */
+    struct sp_log_chunk *log_chunks;
+    size_t table_block_count, other_block_count, log_chunk_count;
     struct sp_property *properties; /* kept; the last of a key counts */
     size_t property_count;
     const char **notes; /* kept */
     size_t note_count;
-    const char **annotation_texts; /* their strings are kept */
-    size_t annotation_text_count;
+    const char **texts; /* their strings are kept */
+    size_t text_count;
     struct sp_timed_line *lines; /* their strings are kept */
     size_t line_count;
     struct sp_counter_set *counters;            /* kept; or NULL */

@@ -62,7 +62,7 @@ static enum sp_switch_result switch_file(int fd, const char *journal, bool is_of
     struct sp_journal_header header;
     if (sp_read_at(fd, &header, sizeof header, 0) < 0 ||
         memcmp(header.magic, SP_JOURNAL_MAGIC, sizeof header.magic) != 0 ||
-        header.version != SP_JOURNAL_VERSION || header.state >= SP_JOURNAL_FINISHED ||
+        header.version > SP_JOURNAL_VERSION || header.state >= SP_JOURNAL_FINISHED ||
         sp_process_liveness(&header.process) != SP_ALIVE)
         return SP_SWITCH_OUT_OF_REACH;
     if (header.flags & SP_JOURNAL_IN_MEMORY) {

@@ -108,7 +108,7 @@ static int add_journal(const char *name, void *context)
 
 static bool has_stacks(const struct sp_participant *participant)
 {
-    return participant->folder.options.sample_hz || participant->folder.options.memory;
+    return participant->channel.is_sampled;
 }
 
 /* The address space is several times what HDF5 1.10 and Open MPI 4 take. Events are streamed, and

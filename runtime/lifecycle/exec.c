@@ -8,7 +8,7 @@
 #include "runtime/base/stack.h"
 #include "runtime/hooks.h"
 #include "runtime/lifecycle/launched.h"
-#include "runtime/modules/sampling/sampler.h"
+#include "runtime/modules/operations.h"
 #include "runtime/own_work.h"
 #include "runtime/run/launch.h"
 #include "runtime/run/marks.h"
@@ -88,9 +88,9 @@ void sp_hook_spawning(const char *command, char *const *variables)
 void sp_hook_executing(const char *command, char *const *variables)
 {
     const struct sp_participant *participant = sp_launched_participant();
-    if (participant && sp_channel_is_sampled(&participant->channel)) {
+    if (participant && participant->channel.is_sampled) {
         SP_OWN_WORK_SCOPE;
-        sp_sampler_remove_unused(participant->channel.recording);
+        sp_modules_remove_unused(participant->channel.recording);
     }
     /* The child of a vfork() sees its parent's memory. */
     if (!participant || !participant->is_opener || !participant->channel.recording ||

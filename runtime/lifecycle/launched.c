@@ -44,7 +44,7 @@ static struct sp_recording *open_recording(struct sp_channel *channel)
     char folder[PATH_MAX];
     sp_rank_path(folder, participant->folder.local, participant->job.rank, "");
     if (outlives_opener(participant) && !sp_participant_is_present(participant)) {
-        if (!sp_channel_is_sampled(channel))
+        if (!channel->is_sampled)
             sp_warn("%s began its regions after the launched program had ended, so %s lacks them",
                     program_invocation_short_name, participant->folder.options.output);
         return NULL;
@@ -114,7 +114,7 @@ bool sp_launched_start(void)
     if (launched.is_active && participant->is_opener) {
         sp_descriptor_keep(&launched.error_stream, STDERR_FILENO);
         sp_channel_recording(&participant->channel);
-    } else if (sp_channel_is_sampled(&participant->channel)) {
+    } else if (participant->channel.is_sampled) {
         sp_routes_open_sampled();
     }
     return launched.is_active;

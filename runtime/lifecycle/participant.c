@@ -9,9 +9,7 @@
 #include "runtime/lifecycle/counting.h"
 #include "runtime/lifecycle/describe.h"
 #include "runtime/lifecycle/time_axis.h"
-#include "runtime/modules/gpu/process.h"
-#include "runtime/modules/memory/tracking.h"
-#include "runtime/modules/sampling/sampler.h"
+#include "runtime/modules/operations.h"
 #include "runtime/record/cost.h"
 #include "runtime/record/routes.h"
 #include "runtime/record/saving.h"
@@ -59,7 +57,6 @@ struct sp_recording *sp_participant_record(struct sp_participant *participant)
     }
     recording->may_outlive_run =
         !participant->is_opener && participant->folder.kind == SP_RUN_SESSION;
-    sp_gpu_join(recording, setup.options);
     sp_time_axis_recall(recording);
     sp_describe_participant(recording, setup.options);
     sp_describe_cpus(recording, participant->pinning);
@@ -75,20 +72,17 @@ struct sp_recording *sp_participant_record(struct sp_participant *participant)
 
 static void opened(struct sp_channel *channel)
 {
-    if (channel->sample_hz)
-        sp_sampler_start(channel->recording, channel->sample_hz);
-    if (channel->samples_memory)
-        sp_memory_track(channel->recording);
+    sp_modules_open(channel->recording, channel->options);
 }
 
 void sp_participant_prepare_channel(struct sp_participant *participant)
 {
-    const struct sp_options *options = &participant->folder.options;
+    struct sp_options *options = &participant->folder.options;
     if (participant->folder.kind == SP_RUN_SESSION)
         sp_guard_follow_handlers();
     participant->channel = (struct sp_channel){.is_switched_off = options->off,
-                                               .sample_hz = options->sample_hz,
-                                               .samples_memory = options->memory,
+                                               .options = options,
+                                               .is_sampled = sp_options_sample_stacks(options),
                                                .holds_hardware = holds_hardware(participant),
                                                .opened = opened};
 }
@@ -120,13 +114,12 @@ void sp_participant_conclude(struct sp_participant *participant, enum sp_journal
 {
     struct sp_recording *recording = participant->channel.recording;
     if (is_normal)
-        sp_gpu_update(recording);
+        sp_modules_flush(recording);
     sp_routes_keep_reading(&participant->channel);
-    sp_memory_note_resident(0);
+    sp_modules_close(recording, is_normal);
     sp_recording_set_state(recording, state, exit_status);
     if (is_normal) {
         sp_counting_add_notes(recording);
-        sp_sampler_add_notes(recording);
         if (recording->store.header->flags & (SP_JOURNAL_OPENER | SP_JOURNAL_MPI_RANK))
             note_lost_observer(participant);
     }
@@ -146,7 +139,7 @@ int sp_participant_save(struct sp_participant *participant, struct sp_recording 
 {
     const struct sp_run_folder *folder = &participant->folder;
     char shared[PATH_MAX];
-    if (sp_sampler_remove_unused(recording) || pack_ended_child(participant, recording))
+    if (sp_modules_remove_unused(recording) || pack_ended_child(participant, recording))
         return 0;
     /* A child ends in the middle of the job, which must not wait for a file server then. */
     bool is_rank = participant->is_opener || (recording->store.header->flags & SP_JOURNAL_MPI_RANK);

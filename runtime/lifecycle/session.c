@@ -265,7 +265,7 @@ static void write_run(void *context)
     request->status = write_locked(run, request->flags, request->exit_status, request->result);
     /* Samples cannot wait for the next region to open the next segment, nor that for a file server.
      */
-    if (sp_channel_is_sampled(&run->participant.channel) || run->participant.folder.node_place)
+    if (run->participant.channel.is_sampled || run->participant.folder.node_place)
         sp_channel_recording(&run->participant.channel);
 }
 
@@ -394,7 +394,7 @@ static void join_run(void *context)
         free(run);
         return;
     }
-    if (sp_channel_is_sampled(&run->participant.channel))
+    if (run->participant.channel.is_sampled)
         sp_channel_recording(&run->participant.channel);
     request->run = run;
 }

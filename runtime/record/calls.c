@@ -4,7 +4,6 @@
 
 #include "runtime/base/compiler.h"
 #include "runtime/concurrency.h"
-#include "runtime/modules/gpu/calls.h"
 #include "runtime/own_work.h"
 #include "runtime/record/clock.h"
 #include "runtime/record/overlaps.h"
@@ -21,7 +20,7 @@ void sp_calls_mirror(const struct sp_marker_plugin *markers)
 
 static void update_shortcut(const struct sp_route *route)
 {
-    sp_shortcut_update(route, !route->counter_plugin && !mirror && !route->uses_gpu);
+    sp_shortcut_update(route, !route->counter_plugin && !mirror && !route->hooks);
 }
 
 static SP_NOINLINE int begin_on_route(const struct sp_channel *named, int region, uint64_t holder)
@@ -32,13 +31,12 @@ static SP_NOINLINE int begin_on_route(const struct sp_channel *named, int region
     const struct sp_region *known = sp_regions_get(region);
     if (!known)
         return SP_ERR_INVALID_ARGUMENT;
-    struct sp_gpu_call *gpu_call = NULL;
-    if (route->uses_gpu) {
-        gpu_call = sp_gpu_call_begin(route, region);
-        if (!(route = sp_routes_find(named, true))) {
-            sp_gpu_call_attach(gpu_call, NULL, NULL);
-            return SP_ERR_INACTIVE;
-        }
+    const struct sp_region_hooks *hooks = route->hooks;
+    void *hooked_call = hooks ? hooks->begin(route, region) : NULL;
+    if (hooks && !(route = sp_routes_find(named, true))) {
+        if (hooked_call)
+            hooks->attach(hooked_call, NULL, NULL);
+        return SP_ERR_INACTIVE;
     }
     int saved_errno = errno;
     bool descended[SP_MAX_CHANNELS];
@@ -59,8 +57,8 @@ static SP_NOINLINE int begin_on_route(const struct sp_channel *named, int region
     }
     for (int i = 0; holder && i < route->count; i++)
         sp_overlaps_hold(route->lanes[i], region, holder);
-    if (gpu_call)
-        sp_gpu_call_attach(gpu_call, route, descended);
+    if (hooked_call)
+        hooks->attach(hooked_call, route, descended);
     errno = saved_errno;
     return SP_OK;
 }
@@ -139,8 +137,8 @@ static SP_NOINLINE int end_on_route(const struct sp_channel *named, int region, 
         return SP_ERR_INACTIVE;
     struct sp_reading reading;
     reading.ticks = sp_clock_ticks();
-    if (route->uses_gpu) {
-        if (sp_gpu_call_end(route, region))
+    if (route->hooks) {
+        if (route->hooks->end(route, region))
             reading.ticks = sp_clock_ticks();
         if (!(route = sp_routes_find(named, false)))
             return SP_ERR_INACTIVE;

@@ -246,7 +246,7 @@ void sp_channels_stop(void)
     sp_channels_epoch++;
 }
 
-int sp_channels_sample(int hz, int (*start)(struct sp_recording *recording, int hz))
+int sp_channels_sample(int hz, int (*start)(struct sp_channel *channel, int hz))
 {
     int status = SP_ERR_INACTIVE;
     if (!sp_channels_lock_if_usable())
@@ -254,8 +254,8 @@ int sp_channels_sample(int hz, int (*start)(struct sp_recording *recording, int 
     for (struct sp_channel *channel = NULL; (channel = sp_channels_next(channel));) {
         if (channel->reach == SP_REACH_NAMED || !sp_channel_recording_locked(channel))
             continue;
-        channel->sample_hz = hz;
-        status = start(channel->recording, hz) < 0 ? SP_ERR_UNSUPPORTED : SP_OK;
+        channel->is_sampled = true;
+        status = start(channel, hz) < 0 ? SP_ERR_UNSUPPORTED : SP_OK;
     }
     sp_channels_unlock();
     return status;

@@ -19,8 +19,8 @@ struct sp_channel {
     enum sp_reach reach;
     pid_t root_tid;                             /* the thread that has the root region, or 0 */
     atomic_bool records_calls[SP_CALL_CLASSES]; /* a later change needs a new epoch */
-    int sample_hz;                              /* or 0 */
-    bool samples_memory;
+    struct sp_options *options;                 /* of its recordings */
+    bool is_sampled;                            /* a module samples its stacks */
     bool holds_hardware;  /* its recordings take counters that one process alone can have */
     bool is_switched_off; /* where the next recording starts, unless its rank has been switched */
     /* Makes the recording, on first use, with the channels locked. NULL turns the channel off. */
@@ -85,14 +85,9 @@ static inline bool sp_channel_is_tracking(const struct sp_channel *channel)
     return channel->is_tracking || channel->reach == SP_REACH_ALL;
 }
 
-/* Samples the channels that calls without a name reach, from now on: `start` gets their recordings,
+/* Samples the channels that calls without a name reach, from now on: `start` gets each of them,
  * with the channels locked. Returns an enum sp_status. */
-int sp_channels_sample(int hz, int (*start)(struct sp_recording *recording, int hz));
-
-static inline bool sp_channel_is_sampled(const struct sp_channel *channel)
-{
-    return channel->sample_hz || channel->samples_memory;
-}
+int sp_channels_sample(int hz, int (*start)(struct sp_channel *channel, int hz));
 
 /* Stops all recording in this process, for good. Takes no lock and uses no heap. */
 void sp_channels_stop(void);

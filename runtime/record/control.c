@@ -33,7 +33,7 @@ static int32_t keep_text(struct sp_recording *recording, const char *json)
         return -1;
     uint64_t most = sp_recording_allowance(recording, (uint64_t)MAX_ANNOTATION_MEBIBYTES << 20);
     if (recording->annotation_bytes < most)
-        return sp_recording_add_annotation_text(recording, json);
+        return sp_recording_add_text(recording, json, &recording->annotation_bytes);
     bool is_large = most >= 1 << 20;
     sp_recording_report(recording, SP_TROUBLE_ANNOTATIONS,
                         "the metadata of calls passed %d %s, so later calls have none",

@@ -117,8 +117,8 @@ struct sp_lane *sp_lane_add_side_lane(struct sp_lane *host)
 
 static void free_lane(struct sp_lane *lane)
 {
-    if (lane->gpu_calls)
-        lane->gpu_hooks->destroy(lane);
+    if (lane->hooks)
+        lane->hooks->destroy(lane);
     if (lane->recording->leading_lane == lane)
         lane->recording->leading_lane = NULL;
     sp_recording_release(lane->recording);
@@ -368,8 +368,8 @@ static void carry_calls(struct sp_lane *lane, const struct sp_lane *old, bool in
             lane->top->key = frame_key(SP_FRAME_INHERITED, region);
         else
             open_from(lane, lane->recording->start_ticks, reading);
-        if (old->gpu_calls)
-            old->gpu_hooks->carry_over(lane, old, frame);
+        if (old->hooks)
+            old->hooks->carry_over(lane, old, frame);
         if (sp_frame_kind(frame) >= SP_FRAME_RETURNED && sp_frame_kind(lane->top) == SP_FRAME_CALL)
             lane->top->key = frame->key;
         lane->top->key |= sp_frame_holder(frame);
@@ -453,8 +453,8 @@ void sp_lane_close_uncounted(struct sp_lane *lane, uint64_t now)
 
 void sp_lane_close(struct sp_lane *lane, const struct sp_reading *reading)
 {
-    if (lane->gpu_calls)
-        lane->gpu_hooks->close(lane);
+    if (lane->hooks)
+        lane->hooks->close(lane);
     if (sp_frame_kind(lane->top) == SP_FRAME_INHERITED || sp_frame_has_moved(lane->top)) {
         lane->top--;
         return;

@@ -11,6 +11,7 @@
 
 #include "runtime/base/compiler.h"
 #include "runtime/record/recording.h"
+#include "runtime/record/region_hooks.h"
 #include "runtime/record/timeline.h"
 
 enum { SP_MAX_DEPTH = 65536, SP_MAX_PATHS = 1 << 20, SP_UNSELECTED = 32 };
@@ -42,17 +43,6 @@ struct sp_edge {
     uint32_t id;
 };
 
-struct sp_lane;
-
-/* What a lane that has GPU calls tells their keeper. */
-struct sp_lane_gpu_hooks {
-    /* The top frame goes on with what `frame` of the lane `old` had. */
-    void (*carry_over)(struct sp_lane *lane, const struct sp_lane *old,
-                       const struct sp_frame *frame);
-    void (*close)(struct sp_lane *lane);   /* the top frame is about to */
-    void (*destroy)(struct sp_lane *lane); /* it is about to be freed */
-};
-
 struct sp_lane {
     struct sp_frame *top;
     struct sp_edge *edges;
@@ -77,9 +67,9 @@ struct sp_lane {
     uint32_t serial;            /* unique in the process, and not 0 */
     struct sp_traffic *traffic; /* NULL until its first message */
     void (*destroy_traffic)(struct sp_traffic *traffic);
-    struct sp_gpu_call **gpu_calls; /* by depth; NULL until it has had one */
-    size_t gpu_call_capacity;
-    const struct sp_lane_gpu_hooks *gpu_hooks; /* set with `gpu_calls` */
+    const struct sp_region_hooks *hooks; /* NULL until a module has attached a call */
+    void **hooked_calls;                 /* that module's, by depth */
+    size_t hooked_capacity;
 
     unsigned task_flags;           /* SP_LANE_OF_TASKS, SP_LANE_OF_GREENLETS or 0 */
     struct sp_lane *idle_lanes[2]; /* a thread's lanes that tasks and greenlets have given back */

@@ -129,12 +129,12 @@ void sp_recording_release(struct sp_recording *recording)
     if (!recording || --recording->references > 0)
         return;
     sp_recording_disown(recording);
-    if (recording->gpu_log)
-        recording->destroy_gpu_log(recording->gpu_log);
+    if (recording->tables)
+        recording->destroy_tables(recording->tables);
     sp_intern_clear(&recording->known_lines);
     free((void *)recording->lines);
     sp_intern_clear(&recording->known_regions);
-    sp_intern_clear(&recording->annotation_texts);
+    sp_intern_clear(&recording->texts);
     sp_intern_clear(&recording->known_communicators);
     for (struct sp_spare_window *spare = recording->spare_windows, *next; spare; spare = next) {
         next = spare->next;
@@ -299,15 +299,16 @@ int sp_recording_add_region(struct sp_recording *recording, int id)
     return result;
 }
 
-int sp_recording_add_annotation_text(struct sp_recording *recording, const char *text)
+int sp_recording_add_text(struct sp_recording *recording, const char *text, atomic_size_t *spent)
 {
     size_t length = strlen(text);
-    struct sp_intern *known = &recording->annotation_texts;
+    struct sp_intern *known = &recording->texts;
     pthread_mutex_lock(&recording->lock);
     int number = sp_intern_find(known, text, length);
     if (number < 0 && (number = sp_intern_add(known, text, length)) >= 0) {
-        add_text_block(recording, SP_BLOCK_ANNOTATION_TEXT, number, 0, TEXTS(text));
-        recording->annotation_bytes += length + SP_BLOCK_ALIGNMENT;
+        add_text_block(recording, SP_BLOCK_TEXT, number, 0, TEXTS(text));
+        if (spent)
+            *spent += length + SP_BLOCK_ALIGNMENT;
     }
     pthread_mutex_unlock(&recording->lock);
     return number;

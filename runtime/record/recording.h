@@ -64,10 +64,9 @@ enum sp_trouble {
     SP_TROUBLE_SUSPENDED_COUNTS,
     SP_TROUBLE_STACKS,
     SP_TROUBLE_TIMERS,
+    SP_TROUBLE_TABLES,
     SP_TROUBLE_MPI_GAPS, /* the last, since each enum sp_mpi_gap is added to it */
 };
-
-enum sp_gpu_mode { SP_GPU_TIMES = 1, SP_GPU_SYNCHRONIZES = 2, SP_GPU_RANGES = 4 };
 
 struct sp_recording {
     /* Fixed once it is made. */
@@ -78,15 +77,19 @@ struct sp_recording {
     uint64_t max_events;
     char mirror[PATH_MAX]; /* or "" */
     uint64_t start_ticks;
-    unsigned gpu_modes; /* enum sp_gpu_mode */
     bool counts_mpi_calls, enables_all_tags;
-    bool shares_max_events;     /* with the rank's other processes */
-    bool may_outlive_run;       /* a session's worker's, whose folder the write removes */
-    bool starts_small;          /* a child's, which may be one of thousands */
-    struct sp_gpu_log *gpu_log; /* NULL without SP_GPU_TIMES */
-    void (*destroy_gpu_log)(struct sp_gpu_log *log);
+    bool shares_max_events; /* with the rank's other processes */
+    bool may_outlive_run;   /* a session's worker's, whose folder the write removes */
+    bool starts_small;      /* a child's, which may be one of thousands */
+
+    /* A module may set these as it opens the recording. */
+    const struct sp_region_hooks *region_hooks; /* or NULL */
+    unsigned hook_modes;                        /* for the module that has the hooks */
 
     atomic_int references;
+    atomic_uint modules;                  /* a bit for each that takes part */
+    struct sp_open_table *_Atomic tables; /* a list, which grows under `lock`; see tables.h */
+    void (*destroy_tables)(struct sp_open_table *tables);
     atomic_uint troubles;
     atomic_bool keeps_timeline;
     atomic_bool sealed;
@@ -103,7 +106,7 @@ struct sp_recording {
 
     pthread_mutex_t lock; /* for the rest of this group */
     struct sp_store store;
-    struct sp_intern known_regions, known_communicators, annotation_texts;
+    struct sp_intern known_regions, known_communicators, texts;
     struct sp_spare_window *spare_windows;
     struct sp_live_thread *live_threads; /* guarded by the lock of the channels instead */
     struct sp_intern known_lines;
@@ -161,8 +164,9 @@ int sp_recording_add_region(struct sp_recording *recording, int id);
 int sp_recording_add_communicator(struct sp_recording *recording,
                                   const struct sp_mpi_communicator *communicator);
 
-/* Likewise. */
-int sp_recording_add_annotation_text(struct sp_recording *recording, const char *text);
+/* Makes sure that the journal has a text, and returns its number, from 0, or -1. The bytes that a
+ * new one takes are added to `spent`, which may be NULL. */
+int sp_recording_add_text(struct sp_recording *recording, const char *text, atomic_size_t *spent);
 
 void sp_recording_add_source(struct sp_recording *recording, int region, const char *text);
 

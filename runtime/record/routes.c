@@ -215,7 +215,7 @@ void sp_routes_open_sampled(void)
     if (!sp_channels_lock_if_usable())
         return;
     for (struct sp_channel *channel = NULL; (channel = sp_channels_next(channel));)
-        if (sp_channel_is_sampled(channel) && !channel->holds_hardware)
+        if (channel->is_sampled && !channel->holds_hardware)
             lane_in(channel);
     sp_channels_unlock();
 }
@@ -247,7 +247,8 @@ static struct sp_route *plan_route(int caller, const struct sp_channel *named, b
         route->lanes[route->count++] = tasks ? tasks->lane(channel, lane) : lane;
         if (lane->recording->counter_plugin)
             route->counter_plugin = lane->recording->counter_plugin;
-        route->uses_gpu |= lane->recording->gpu_modes != 0;
+        if (lane->recording->region_hooks)
+            route->hooks = lane->recording->region_hooks;
         sp_lane_reselect(route->lanes[route->count - 1]);
         if (channel->is_watched && entering) {
             channel->is_watched = false;

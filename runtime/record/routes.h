@@ -19,7 +19,7 @@ struct sp_route {
     int caller, count;
     bool is_watched;                                /* one of the channels is watched */
     bool may_switch;                                /* tasks may switch without telling us */
-    bool uses_gpu;                                  /* one of the lanes does */
+    const struct sp_region_hooks *hooks;            /* of one of the lanes' recordings, or NULL */
     const struct sp_counter_plugin *counter_plugin; /* if one of the lanes reads counters */
     struct sp_lane *lanes[SP_MAX_CHANNELS];
     uint8_t slots[SP_MAX_CHANNELS]; /* of their channels */

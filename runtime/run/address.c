@@ -127,7 +127,7 @@ char *sp_session_address_create(const struct sp_opener *opener, const struct sp_
     fprintf(text, "%s\t", value);
     struct sp_options defaults;
     sp_options_init(&defaults);
-    for (const struct sp_option *option = sp_option_table; option->name; option++) {
+    for (const struct sp_option *option = sp_option_table(); option->name; option++) {
         char default_value[PATH_MAX];
         sp_options_get(&folder->options, option, value);
         sp_options_get(&defaults, option, default_value);

@@ -29,7 +29,7 @@ int sp_manifest_write(const struct sp_run_folder *folder)
                 folder->job_key, 0, (int)folder->kind, 0, folder->sequence, 0, folder->rank_count,
                 0, folder->node_place, 0, folder->output_hash, 0, folder->has_default_size, 0,
                 folder->created_ns);
-    for (const struct sp_option *option = sp_option_table; option->name; option++) {
+    for (const struct sp_option *option = sp_option_table(); option->name; option++) {
         char value[PATH_MAX];
         sp_options_get(&folder->options, option, value);
         if (folder->options.metadata_detail == SP_METADATA_MINIMAL &&

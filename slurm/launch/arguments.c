@@ -47,7 +47,7 @@ static void add_flag(struct flags *flags, const struct sp_option *row, enum sp_a
 static void list_flags(struct flags *flags)
 {
     *flags = (struct flags){.letters = "+:"};
-    for (const struct sp_option *row = sp_option_table; row->name; row++)
+    for (const struct sp_option *row = sp_option_table(); row->name; row++)
         add_flag(flags, row, SP_ACTION_RUN);
     add_flag(flags, &actions[SP_ACTION_LIST_GROUPS], SP_ACTION_LIST_GROUPS);
     add_flag(flags, &actions[SP_ACTION_VERSION], SP_ACTION_VERSION);

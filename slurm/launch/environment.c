@@ -101,9 +101,13 @@ int sp_environment_inject(struct sp_options *options, struct sp_warnings *warnin
                           struct sp_error *error)
 {
     char path[PATH_MAX];
-    if (options->memory && preload("memory.so", error) < 0) {
-        sp_warnings_add(warnings, "--memory has no effect: %s", error->text);
-        options->memory = false;
+    for (int i = 0; sp_module_descriptions[i]; i++) {
+        const struct sp_module_description *module = sp_module_descriptions[i];
+        if (module->preload && sp_options_turn_on(options, i) &&
+            preload(module->preload, error) < 0) {
+            sp_warnings_add(warnings, "--%s has no effect: %s", module->options->name, error->text);
+            sp_options_set(options, module->options->name, "0", error);
+        }
     }
     if (preload("preload.so", error) < 0)
         return -1;

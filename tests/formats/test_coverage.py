@@ -17,6 +17,7 @@ JOURNALS = sorted(STORED.glob("[0-9]*/*.journal/*/rank-*/*.journal"))
 FORMAT = "".join(path.read_text() for path in sorted(SOURCE.glob("runtime/journal/*format.h")))
 WRITER = "".join(path.read_text() for path in sorted(SOURCE.glob("mpi/writer/**/*.c")))
 HEADER_SIZE, STATE_OFFSET = 256, 12
+UPGRADED_BLOCKS = set(range(88, 93))
 # Only the processes of a running job, or the tasks of one merge, read these.
 MARKS_OF_THE_LIVING = {"claim-", "gathered-", "merge-interim", "shed"}
 
@@ -59,14 +60,22 @@ def columns_of(array):
     return {*map("".join, names), *(it + end for it in volumes for end in ("_messages", "_bytes"))}
 
 
+def tables_of_modules():
+    code = "".join(path.read_text() for path in SOURCE.glob("runtime/modules/*/description.c"))
+    for name, rest in re.findall(r'\.name = "(\w+)"(.*?)\n};', code, re.S):
+        columns = set(re.findall(r'{"(\w+)"', rest))
+        if "is_private" not in rest:
+            yield name, {"rank", *columns, *(["lane"] if "path" in columns else [])}
+
+
 def test_every_column_of_every_table_has_rows(profiles):
-    arrays = dict(re.findall(r'\[SP_TABLE_\w+\] =\s*{"(\w+)",\s*(\w+)', WRITER))
-    del arrays["properties"]  # it only travels between ranks, and becomes attributes
+    # The properties only travel between ranks, and become attributes.
+    names = set(re.findall(r"{TABLE\((\w+)", WRITER)) - {"properties"}
     stored = {}
     for name, table in (item for file in profiles for item in file.items()):
         if name != "ranks" and len(table):
             stored.setdefault(name, set()).update(table.dtype.names)
-    assert stored == {name: columns_of(array) for name, array in arrays.items()}
+    assert stored == {name: columns_of(name) for name in names} | dict(tables_of_modules())
     assert any(len(file["ranks"]) for file in profiles)
     columns = set().union(*stored.values())
     volumes = {name for name in columns if re.fullmatch("[a-z]+_(messages|bytes)", name)}
@@ -78,7 +87,7 @@ def test_every_attribute_has_a_value(profiles):
     names |= set(
         re.findall(r'"(\w+)"', re.search(r"properties\[\] = {\s*(\".*?)}", WRITER, re.S)[1])
     )
-    stored = {name for file in profiles for name in (*file.attrs, *file["metadata"].attrs)}
+    stored = {name for file in profiles for part in (file, *file.values()) for name in part.attrs}
     assert {name for name in stored if not name.startswith("option_")} == names
     assert names <= quoted_in(SOURCE / "docs/file-format.md")
 
@@ -97,7 +106,7 @@ def test_every_way_to_write_and_every_kind_of_row_is_stored(profiles):
 def test_every_type_of_block_and_state_of_a_journal_is_stored():
     types, states = enumeration("sp_block_type"), enumeration("sp_journal_state")
     found = {kind for path in JOURNALS for kind in heads(path, HEADER_SIZE, "II", lambda h: h[1])}
-    assert {types[kind] for kind in found} == set(types.values())
+    assert found == types.keys() | UPGRADED_BLOCKS
     found = {struct.unpack_from("I", path.read_bytes(), STATE_OFFSET)[0] for path in JOURNALS}
     assert {states[state] for state in found} == set(states.values())
 

@@ -1,6 +1,7 @@
-"""Every release opens what an earlier one stored. Each folder here is one format version.
+"""Every release opens what an earlier one stored. Each folder here is one version of the journal's
+format. The profile's format has only version 1.
 
-A run has its journals, and what scope-merge made of them then, as <name>-merged.h5.
+A run has its journals, and what scope-merge made of them then, as <name>-merged.h5. Version 1 has:
 
     killed      two ranks of an mpi4py program, killed inside "stuck"; finished.h5 ran to its end
     modes       a killed Python run with lines, tasks and call metadata
@@ -19,6 +20,11 @@ A run has its journals, and what scope-merge made of them then, as <name>-merged
                 ends by a raw exit, one has two workers of 50 MiB, and one never starts
     crashed     two ranks, of which one died of SIGSEGV; only what scope-merge made of them
 
+Version 2 has one:
+
+    tables      two ranks of an mpi4py program with --gpu on the simulated driver, killed inside
+                "stuck"
+
 They are never made again: a new format version gets a new folder.
 """
 
@@ -35,7 +41,6 @@ from support.play import assert_every_call_is_an_event, open_regions, statuses
 from support.profile import ROOT
 from support.writing import load
 
-VERSIONS = sorted(Path(__file__).parent.glob("[0-9]*"))
 COMPLETED = {"step": 9005, "Ein/Aus ü": 2, "MPI_Send": 1, "MPI_Recv": 1, "MPI_Barrier": 2}
 READ = """
 import json, sys, scope_profiler as sp
@@ -44,9 +49,10 @@ print(json.dumps({region.name: region.num_calls for region in results.get_region
 """
 
 
-@pytest.fixture(autouse=True, params=VERSIONS, ids=lambda folder: folder.name)
-def _stored(request, _scratch_folder):
-    shutil.copytree(request.param, ".", symlinks=True, dirs_exist_ok=True)
+@pytest.fixture(autouse=True)
+def _stored(_scratch_folder):
+    for version in Path(__file__).parent.glob("[0-9]*"):
+        shutil.copytree(version, ".", symlinks=True, dirs_exist_ok=True)
 
 
 @pytest.mark.parametrize("file", ["finished.h5", "killed-merged.h5"])
@@ -77,6 +83,7 @@ def test_journals_merge():
         ("awaited", {"events", "notes"}),
         ("closed", {"events", "notes"}),
         ("mirrored", {"events", "notes"}),
+        ("tables", {"gpu_stats", "gpu_events", "gpu_devices", "gpu_samples"}),
     ],
 )
 def test_journals_give_every_value_that_they_gave_when_they_were_stored(name, filled):

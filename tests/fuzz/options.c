@@ -12,7 +12,7 @@ static void check_round_trip(const struct sp_options *options)
 {
     static struct sp_options copy;
     sp_options_init(&copy);
-    for (const struct sp_option *option = sp_option_table; option->name; option++) {
+    for (const struct sp_option *option = sp_option_table(); option->name; option++) {
         char value[PATH_MAX];
         char again[PATH_MAX];
         struct sp_error error;

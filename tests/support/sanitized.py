@@ -31,7 +31,8 @@ class Sanitized:
         self.prefix = prefix
         self._checks = [f"-fsanitize={sanitizers}", "-fno-sanitize-recover=all"]
         self._flags = ["-std=c11", "-gline-tables-only", "-fPIC", "-fvisibility=hidden"]
-        self._flags += [f"-I{SOURCE}", f"-I{SOURCE}/runtime", "-include", BUILD / "config.h"]
+        self._flags += [f"-I{SOURCE}", f"-I{SOURCE}/runtime", f"-I{BUILD}"]
+        self._flags += ["-include", BUILD / "config.h"]
         self._flags += ['-DSP_BIN_TO_LIB="../lib"', '-DSP_LIB_TO_BIN="../bin"']
         self._flags += ['-DSP_LIB_TO_DATA="../share/scope-profiler"']
         self._flags += _configured("HDF5_CFLAGS", "MPI_CFLAGS", "HWLOC_CFLAGS", "CMOCKA_CFLAGS")

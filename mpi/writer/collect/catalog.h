@@ -17,6 +17,7 @@ enum sp_name_kind {
     SP_NAME_ANNOTATION,   /* text */
     SP_NAME_FRAME,        /* see collect/frames.h */
     SP_NAME_STACK,        /* struct sp_stack_row */
+    SP_NAME_TABLE,        /* struct sp_table_description */
     SP_NAME_KINDS
 };
 

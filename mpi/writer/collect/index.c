@@ -7,18 +7,38 @@
 #include "mpi/writer/collect/counter_set.h"
 #include "mpi/writer/collect/frames.h"
 #include "mpi/writer/collect/line_rows.h"
+#include "mpi/writer/collect/rows.h"
 #include "mpi/writer/symbols/source_text.h"
 #include "mpi/writer/text.h"
-#include "runtime/journal/gpu.h"
 
 /* A row travels as its table's number, its bytes, and the content of each of its strings. */
-static void pack_row(struct sp_buffer *message, enum sp_table_id table, const void *row)
+static void pack_row_of(struct sp_buffer *message, const struct sp_table *table, int id,
+                        const void *row)
 {
-    sp_buffer_put_number(message, table);
-    sp_buffer_put(message, row, sp_tables[table].row_size);
-    for (const struct sp_column *column = sp_tables[table].columns; column->name; column++)
+    sp_buffer_put_number(message, id);
+    sp_buffer_put(message, row, table->row_size);
+    for (const struct sp_column *column = table->columns; column->name; column++)
         if (column->type == SP_TEXT)
             sp_buffer_put_text(message, *(const char *const *)((const char *)row + column->offset));
+}
+
+static void pack_row(struct sp_buffer *message, enum sp_table_id id, const void *row)
+{
+    pack_row_of(message, &sp_tables[id], id, row);
+}
+
+static void pack_module_rows(struct sp_buffer *message, const struct sp_part *part,
+                             const struct sp_file_tables *tables)
+{
+    for (const struct sp_table *table = tables->each + SP_TABLES;
+         table < tables->each + tables->count; table++) {
+        struct sp_buffer rows = {0};
+        if (!sp_table_is_shared(table))
+            message->failed |= sp_produce_into(&rows, table, part) < 0;
+        for (size_t at = 0; at < rows.size; at += table->row_size)
+            pack_row_of(message, table, table->id, rows.data + at);
+        sp_buffer_clear(&rows);
+    }
 }
 
 static const char *keep_text(struct sp_index *index, const char *text)
@@ -38,16 +58,16 @@ static const char *keep_text(struct sp_index *index, const char *text)
 }
 
 /* Copies a row. Its strings come from *texts, or if that is NULL from the row itself. */
-static void add_row(struct sp_index *index, enum sp_table_id table, const void *source,
-                    const char **texts)
+static void add_row(struct sp_index *index, int table, const void *source, const char **texts)
 {
-    char *row = sp_buffer_extend(&index->tables[table], sp_tables[table].row_size);
+    char *row = sp_buffer_extend(&index->tables[table], index->layouts->each[table].row_size);
     if (!row) {
         index->failed = true;
         return;
     }
-    memcpy(row, source, sp_tables[table].row_size);
-    for (const struct sp_column *column = sp_tables[table].columns; column->name; column++) {
+    memcpy(row, source, index->layouts->each[table].row_size);
+    for (const struct sp_column *column = index->layouts->each[table].columns; column->name;
+         column++) {
         if (column->type == SP_TEXT) {
             const char **field = (const char **)(row + column->offset);
             *field = keep_text(index, texts ? sp_take_text(texts) : *field);
@@ -59,9 +79,9 @@ static void unpack_rows(struct sp_index *index, const struct sp_buffer *message)
 {
     const char *cursor = sp_buffer_text(message);
     for (const char *end = cursor + message->size; cursor < end && !index->failed;) {
-        enum sp_table_id table = (enum sp_table_id)sp_take_number(&cursor);
+        int table = (int)sp_take_number(&cursor);
         const char *row = cursor;
-        cursor += sp_tables[table].row_size;
+        cursor += index->layouts->each[table].row_size;
         add_row(index, table, row, &cursor);
     }
 }
@@ -149,9 +169,6 @@ static void pack_part(struct sp_buffer *message, const struct sp_part *part, con
     for (size_t i = 0; i < rank->lane_count; i++)
         pack_lane(message, part, &part->lanes[i], &row);
     pack_row(message, SP_TABLE_RANK_INFO, &row);
-    for (const struct sp_gpu_journal *gpu = rank->gpu; gpu; gpu = gpu->next)
-        for (size_t i = 0; i < gpu->device_count; i++)
-            pack_row(message, SP_TABLE_GPU_DEVICES, &gpu->devices[i]);
     bool tells_of_cut = false;
     for (size_t i = 0; i < rank->note_count; i++) {
         tells_of_cut |= strcmp(rank->notes[i], cut_note) == 0;
@@ -312,9 +329,11 @@ int sp_index_gather(struct sp_index *index, struct sp_team *team, const struct s
     const char *at_limit =
         share->has_default_size ? SP_NOTE_DEFAULT_SIZE : "the timeline was cut at --max-size";
     struct sp_buffer message = {0};
+    index->layouts = share->tables;
     for (size_t i = 0; i < share->part_count; i++) {
         const struct sp_rank *rank = share->parts[i].rank;
         pack_part(&message, &share->parts[i], lost_timeline ? lost_timeline : at_limit);
+        pack_module_rows(&message, &share->parts[i], share->tables);
         for (size_t at = 0; rank->rank == share->first_present && at < rank->property_count; at++)
             pack_row(&message, SP_TABLE_PROPERTIES, &rank->properties[at]);
     }
@@ -333,12 +352,12 @@ int sp_index_gather(struct sp_index *index, struct sp_team *team, const struct s
     return sp_team_agree(team, index->failed ? sp_out_of_memory(error) : 0, error);
 }
 
-size_t sp_index_count(const struct sp_index *index, enum sp_table_id table)
+size_t sp_index_count(const struct sp_index *index, int table)
 {
-    return index->tables[table].size / sp_tables[table].row_size;
+    return index->tables[table].size / index->layouts->each[table].row_size;
 }
 
-const void *sp_index_rows(const struct sp_index *index, enum sp_table_id table)
+const void *sp_index_rows(const struct sp_index *index, int table)
 {
     return index->tables[table].data;
 }
@@ -377,7 +396,7 @@ double sp_index_event_cost_ns(const struct sp_index *index)
 
 void sp_index_clear(struct sp_index *index)
 {
-    for (int table = 0; table < SP_TABLES; table++)
+    for (int table = 0; table < SP_MAX_TABLES; table++)
         sp_buffer_clear(&index->tables[table]);
     sp_intern_clear(&index->texts);
     *index = (struct sp_index){0};

@@ -6,7 +6,8 @@
 
 /* All zeros is an empty index. Every string in it is valid UTF-8, and its own. */
 struct sp_index {
-    struct sp_buffer tables[SP_TABLES]; /* rows; the shared tables stay empty */
+    const struct sp_file_tables *layouts;   /* the share's */
+    struct sp_buffer tables[SP_MAX_TABLES]; /* rows; the shared tables stay empty */
     struct sp_intern texts;
     uint64_t text_count, text_bytes; /* over all rows, repeats included */
     int64_t origin_ns, wall_time_ns;
@@ -20,8 +21,8 @@ struct sp_index {
 int sp_index_gather(struct sp_index *index, struct sp_team *team, const struct sp_share *share,
                     const char *lost_timeline, struct sp_error *error);
 
-size_t sp_index_count(const struct sp_index *index, enum sp_table_id table);
-const void *sp_index_rows(const struct sp_index *index, enum sp_table_id table);
+size_t sp_index_count(const struct sp_index *index, int table);
+const void *sp_index_rows(const struct sp_index *index, int table);
 
 /* Of the first rank that has any; "" if absent. */
 const char *sp_index_property(const struct sp_index *index, const char *key);

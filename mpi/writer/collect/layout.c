@@ -2,11 +2,11 @@
 
 #include <string.h>
 
-#include "mpi/writer/collect/gpu_rows.h"
 #include "mpi/writer/collect/stack_names.h"
+#include "runtime/journal/tables.h"
 
-/* Lanes are counted along with the rows of the shared tables. */
-enum { LANES = SP_SHARED_TABLES, COUNTED };
+/* Lanes are counted along with the rows of the tables. */
+enum { LANES = SP_MAX_TABLES, COUNTED };
 
 static uint64_t take_from(uint64_t *left, uint64_t wanted)
 {
@@ -15,37 +15,10 @@ static uint64_t take_from(uint64_t *left, uint64_t wanted)
     return taken;
 }
 
-/* Events, messages and GPU times lose the same share, so that they end at about the same time. */
-static void cut_timeline(struct sp_part *part, uint64_t max_events)
-{
-    const struct sp_rank *rank = part->rank;
-    uint64_t events = 0;
-    uint64_t messages = 0;
-    for (size_t i = 0; i < rank->lane_count; i++) {
-        events += rank->lanes[i].event_count;
-        messages += rank->lanes[i].message_count;
-    }
-    uint64_t room = max_events * SP_FILE_EVENT_SIZE;
-    uint64_t gpu_times = sp_count_gpu_times(rank);
-    uint64_t size = events * SP_FILE_EVENT_SIZE + messages * SP_FILE_MESSAGE_SIZE +
-                    gpu_times * SP_FILE_GPU_TIME_SIZE;
-    if (size > room) {
-        messages = (uint64_t)((double)messages * ((double)room / (double)size));
-        gpu_times = (uint64_t)((double)gpu_times * ((double)room / (double)size));
-        events = (room - messages * SP_FILE_MESSAGE_SIZE - gpu_times * SP_FILE_GPU_TIME_SIZE) /
-                 SP_FILE_EVENT_SIZE;
-    }
-    part->gpu_time_count = gpu_times;
-    for (size_t i = 0; i < rank->lane_count; i++) {
-        part->lanes[i].events.count = (int64_t)take_from(&events, rank->lanes[i].event_count);
-        part->lanes[i].message_count = take_from(&messages, rank->lanes[i].message_count);
-    }
-}
-
 struct counting_sink {
     struct sp_sink sink;
     int64_t count;
-    char row[256]; /* larger than any table's */
+    char *row;
 };
 
 static void *claim_to_count(struct sp_sink *sink, size_t *count)
@@ -56,30 +29,63 @@ static void *claim_to_count(struct sp_sink *sink, size_t *count)
     return counter->row;
 }
 
-static int64_t count_rows(const struct sp_part *part, enum sp_table_id table)
+/* All that the rank has, before its timeline is cut. A timeline is too long to produce twice. */
+static int64_t count_rows(const struct sp_part *part, const struct sp_table *table, int id)
 {
-    struct counting_sink counter = {.sink = {claim_to_count}};
-    struct sp_error unused;
-    if (table == SP_TABLE_GPU_EVENTS)
-        return (int64_t)part->gpu_time_count;
-    if (sp_table_is_timeline(table)) /* too many to read twice */
-        for (const struct sp_part_lane *lane = part->lanes;
-             lane < part->lanes + part->rank->lane_count; lane++)
-            counter.count +=
-                table == SP_TABLE_EVENTS ? lane->events.count : (int64_t)lane->message_count;
-    else
-        sp_tables[table].produce(part, &counter.sink, &unused);
+    const struct sp_rank *rank = part->rank;
+    char row[table->row_size];
+    struct counting_sink counter = {{claim_to_count, table}, 0, row};
+    if (table->description)
+        return (int64_t)sp_table_row_count(rank, table->description);
+    for (size_t i = 0; table->is_timeline && i < rank->lane_count; i++)
+        counter.count += (int64_t)(id == SP_TABLE_EVENTS ? rank->lanes[i].event_count
+                                                         : rank->lanes[i].message_count);
+    if (table->produce && !table->is_timeline)
+        table->produce(part, &counter.sink, &(struct sp_error){0});
     return counter.count;
 }
 
-static void count_part(struct sp_part *part, uint64_t max_events, int64_t counts[COUNTED])
+/* The tables of the timeline lose the same share, so that they end at about the same time. */
+static void cut_timeline(struct sp_part *part, const struct sp_file_tables *tables, uint64_t room)
 {
-    cut_timeline(part, max_events);
-    for (int table = 0; table < SP_SHARED_TABLES; table++) {
-        part->rows[table].count = count_rows(part, table);
-        counts[table] += part->rows[table].count;
+    uint64_t size = 0;
+    for (int id = 0; id < tables->count; id++)
+        if (tables->each[id].is_timeline)
+            size += (uint64_t)part->rows[id].count * tables->each[id].row_size;
+    if (size <= room)
+        return;
+    double share = (double)room / (double)size;
+    for (int id = SP_TABLE_EVENTS + 1; id < tables->count; id++) {
+        if (tables->each[id].is_timeline) {
+            part->rows[id].count = (int64_t)((double)part->rows[id].count * share);
+            take_from(&room, (uint64_t)part->rows[id].count * tables->each[id].row_size);
+        }
     }
-    counts[LANES] += (int64_t)part->rank->lane_count;
+    if ((uint64_t)part->rows[SP_TABLE_EVENTS].count > room / SP_FILE_EVENT_SIZE)
+        part->rows[SP_TABLE_EVENTS].count = (int64_t)(room / SP_FILE_EVENT_SIZE);
+}
+
+static void count_part(struct sp_part *part, const struct sp_file_tables *tables,
+                       uint64_t max_events, int64_t counts[COUNTED])
+{
+    const struct sp_rank *rank = part->rank;
+    for (int id = 0; id < tables->count; id++)
+        if (tables->each[id].is_timeline)
+            part->rows[id].count = count_rows(part, &tables->each[id], id);
+    cut_timeline(part, tables, max_events * SP_FILE_EVENT_SIZE);
+    uint64_t events = (uint64_t)part->rows[SP_TABLE_EVENTS].count;
+    uint64_t messages = (uint64_t)part->rows[SP_TABLE_MESSAGES].count;
+    for (size_t i = 0; i < rank->lane_count; i++) {
+        part->lanes[i].events.count = (int64_t)take_from(&events, rank->lanes[i].event_count);
+        part->lanes[i].message_count = take_from(&messages, rank->lanes[i].message_count);
+    }
+    /* These come last, since annotations end where the events do. */
+    for (int id = 0; id < tables->count; id++) {
+        if (!tables->each[id].is_timeline)
+            part->rows[id].count = count_rows(part, &tables->each[id], id);
+        counts[id] += part->rows[id].count;
+    }
+    counts[LANES] += (int64_t)rank->lane_count;
 }
 
 static void place_part(struct sp_part *part, int64_t next[COUNTED])
@@ -91,7 +97,7 @@ static void place_part(struct sp_part *part, int64_t next[COUNTED])
         next_event += part->lanes[i].events.count;
     }
     sp_place_sites(part);
-    for (int table = 0; table < SP_SHARED_TABLES; table++) {
+    for (int table = 0; table < SP_MAX_TABLES; table++) {
         part->rows[table].first = next[table];
         next[table] += part->rows[table].count;
     }
@@ -102,14 +108,14 @@ void sp_share_lay_out(struct sp_share *share, struct sp_team *team, uint64_t max
     int64_t counts[COUNTED] = {0};
     int64_t next[COUNTED];
     for (size_t i = 0; i < share->part_count; i++)
-        count_part(&share->parts[i], max_events, counts);
+        count_part(&share->parts[i], share->tables, max_events, counts);
     memcpy(next, counts, sizeof next);
     sp_team_offsets(team, next, COUNTED);
-    for (int table = 0; table < SP_SHARED_TABLES; table++) {
+    for (int table = 0; table < SP_MAX_TABLES; table++) {
         share->rows[table] = (struct sp_span){next[table], counts[table]};
         share->total_rows[table] = counts[table];
     }
-    sp_team_combine(team, SP_TEAM_SUM, share->total_rows, SP_SHARED_TABLES);
+    sp_team_combine(team, SP_TEAM_SUM, share->total_rows, SP_MAX_TABLES);
     for (size_t i = 0; i < share->part_count; i++)
         place_part(&share->parts[i], next);
 }
@@ -119,8 +125,9 @@ void sp_share_forget_timeline(struct sp_share *share)
     for (size_t i = 0; i < share->part_count; i++) {
         struct sp_rank *rank = share->parts[i].rank;
         rank->dropped_events = rank->dropped_messages = 0;
-        for (struct sp_gpu_journal *gpu = rank->gpu; gpu; gpu = gpu->next)
-            gpu->time_count = gpu->sample_count = 0;
+        for (struct sp_rank_table *table = rank->tables; table; table = table->next)
+            if (table->description.kind != SP_TOTALS)
+                table->row_count = 0;
         for (size_t lane = 0; lane < rank->lane_count; lane++)
             rank->lanes[lane].event_count = rank->lanes[lane].message_count = 0;
     }

@@ -29,7 +29,6 @@ struct sp_part {
     struct sp_part_lane *lanes; /* rank->lane_count of them */
     int32_t *communicators;     /* the catalog's numbers, by the rank's own */
     int32_t *source_lines;      /* likewise */
-    uint64_t gpu_time_count;    /* in the file */
     struct sp_part_site *sites; /* rank->site_count of them */
     struct sp_sample_row *samples;
     size_t sample_count;
@@ -37,8 +36,8 @@ struct sp_part {
     int32_t *claiming_frames;
     struct sp_memory_peak_row *memory_peaks;
     size_t memory_peak_count;
-    int64_t origin_ns; /* what the file's instants count from */
-    struct sp_span rows[SP_SHARED_TABLES];
+    int64_t origin_ns;                  /* what the file's instants count from */
+    struct sp_span rows[SP_MAX_TABLES]; /* `first` is set only for shared tables */
 };
 
 #endif

@@ -14,6 +14,23 @@ int sp_put_row(struct sp_sink *sink, const void *row, size_t size)
     return 0;
 }
 
+struct buffer_sink {
+    struct sp_sink sink;
+    struct sp_buffer *rows;
+};
+
+static void *claim_in_buffer(struct sp_sink *sink, size_t *count)
+{
+    return sp_buffer_extend(((struct buffer_sink *)sink)->rows, *count * sink->table->row_size);
+}
+
+int sp_produce_into(struct sp_buffer *rows, const struct sp_table *table,
+                    const struct sp_part *part)
+{
+    struct buffer_sink into = {{claim_in_buffer, table}, rows};
+    return table->produce(part, &into.sink, &(struct sp_error){0});
+}
+
 /* Returns false if an event names a path that the lane does not have. */
 static bool translate_events(struct sp_event *rows, size_t count, const struct sp_part_lane *lane,
                              int64_t origin_ns)

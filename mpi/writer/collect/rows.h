@@ -14,4 +14,8 @@ int sp_produce_annotations(const struct sp_part *part, struct sp_sink *sink,
 
 int sp_put_row(struct sp_sink *sink, const void *row, size_t size);
 
+/* Adds all of a part's rows of a table to a buffer. */
+int sp_produce_into(struct sp_buffer *rows, const struct sp_table *table,
+                    const struct sp_part *part);
+
 #endif

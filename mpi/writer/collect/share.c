@@ -12,12 +12,14 @@ static int load_block(struct sp_share *share, const struct sp_team *team,
     int end = (int)((int64_t)folder->rank_count * (team->member + 1) / team->size);
     share->part_count = 0;
     share->parts = calloc((size_t)(end - first) + 1, sizeof *share->parts);
-    if (!share->parts)
+    share->tables = calloc(1, sizeof *share->tables);
+    if (!share->parts || !share->tables)
         return sp_out_of_memory(error);
     for (int rank = first; rank < end; rank++) {
         struct sp_part *part = &share->parts[share->part_count++];
         if (sp_part_load(part, &share->catalog, folder, rank, error) < 0)
             return -1;
+        sp_module_tables_name(part, &share->catalog);
     }
     return sp_name_stacks(&share->catalog, share->parts, share->part_count) < 0
                ? sp_out_of_memory(error)
@@ -51,7 +53,10 @@ int sp_share_load(struct sp_share *share, struct sp_team *team, const struct sp_
     find_origin(share, team, folder);
     struct sp_renumbering to_team = {0};
     int result = sp_catalog_unify(&share->catalog, team, &to_team, error);
+    if (result == 0)
+        sp_file_tables_agree(share->tables, team, &share->catalog);
     for (size_t i = 0; result == 0 && i < share->part_count; i++) {
+        sp_module_tables_check(&share->parts[i], share->tables);
         share->parts[i].origin_ns = share->origin_ns;
         sp_part_renumber(&share->parts[i], &to_team);
     }
@@ -66,6 +71,7 @@ void sp_share_clear(struct sp_share *share)
     for (size_t i = 0; i < share->part_count; i++)
         sp_part_clear(&share->parts[i]);
     free(share->parts);
+    free(share->tables);
     sp_catalog_clear(&share->catalog);
     *share = (struct sp_share){0};
 }

@@ -3,8 +3,7 @@
 #ifndef SP_WRITER_SHARE_H
 #define SP_WRITER_SHARE_H
 
-#include "mpi/writer/collect/part.h"
-#include "mpi/writer/tables.h"
+#include "mpi/writer/collect/module_tables.h"
 #include "runtime/journal/rank.h"
 
 /* All zeros is an empty share. */
@@ -13,10 +12,11 @@ struct sp_share {
     size_t part_count;
     struct sp_catalog catalog; /* the team's, on member 0; empty on the others */
     int64_t origin_ns;
-    bool has_default_size; /* the limit on the timeline is the budget, and not --max-size */
-    int first_present;     /* the team's first rank with properties, if any */
-    struct sp_span rows[SP_SHARED_TABLES]; /* this member's */
-    int64_t total_rows[SP_SHARED_TABLES];  /* the team's */
+    bool has_default_size;         /* the limit on the timeline is the budget, and not --max-size */
+    int first_present;             /* the team's first rank with properties, if any */
+    struct sp_file_tables *tables; /* the same on all members */
+    struct sp_span rows[SP_MAX_TABLES]; /* this member's */
+    int64_t total_rows[SP_MAX_TABLES];  /* the team's */
 };
 
 /* Collective. Reads this member's ranks and unifies their names. Clear the share in any case. */

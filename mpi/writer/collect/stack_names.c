@@ -276,6 +276,8 @@ int sp_name_stacks(struct sp_catalog *catalog, struct sp_part *parts, size_t cou
 
 void sp_renumber_sites(struct sp_part *part, const struct sp_renumbering *to_team)
 {
+    for (size_t i = 0; i < part->rank->stack_frame_count; i++)
+        part->claiming_frames[i] = sp_renumber(to_team, SP_NAME_FRAME, part->claiming_frames[i]);
     for (size_t i = 0; i < part->rank->site_count; i++) {
         const struct sp_site *source = &part->rank->sites[i];
         struct sp_part_site *site = &part->sites[i];

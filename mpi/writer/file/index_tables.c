@@ -13,15 +13,15 @@ static hid_t creation_properties(hid_t class)
     return creation;
 }
 
-static int write_table(hid_t file, enum sp_table_id id, const void *rows, size_t count)
+static int write_table(hid_t file, const struct sp_table *table, const void *rows, size_t count)
 {
-    hid_t type = sp_h5_row_type(&sp_tables[id]);
+    hid_t type = sp_h5_row_type(table);
     hid_t packed = H5Tcopy(type);
     hid_t space = sp_h5_space((int64_t)count);
     hid_t creation = creation_properties(H5P_DATASET_CREATE);
     hid_t dataset = H5Tpack(packed) < 0 ? -1
-                                        : H5Dcreate2(file, sp_tables[id].name, packed, space,
-                                                     H5P_DEFAULT, creation, H5P_DEFAULT);
+                                        : H5Dcreate2(file, table->name, packed, space, H5P_DEFAULT,
+                                                     creation, H5P_DEFAULT);
     bool failed = dataset < 0 ||
                   (count > 0 && H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, rows) < 0);
     if (failed)
@@ -69,23 +69,24 @@ static const char *without_folders(struct aliases *aliases, const char *text,
     return number < 0 ? "" : sp_intern_key(&aliases->texts, number, NULL);
 }
 
-static int write_without_folders(hid_t file, const struct sp_index *index, enum sp_table_id id,
+static int write_without_folders(hid_t file, const struct sp_index *index, int id,
                                  struct aliases *aliases)
 {
+    const struct sp_table *table = &index->layouts->each[id];
     struct sp_buffer rows = {0};
     sp_buffer_put(&rows, sp_buffer_text(&index->tables[id]), index->tables[id].size);
-    for (const struct sp_column *column = sp_tables[id].columns; column->name; column++) {
+    for (const struct sp_column *column = table->columns; column->name; column++) {
         bool is_path = strcmp(column->name, "file") == 0 || strcmp(column->name, "module") == 0;
         if (column->type != SP_TEXT || (!is_path && id != SP_TABLE_NOTES))
             continue;
-        for (size_t at = column->offset; at < rows.size; at += sp_tables[id].row_size) {
+        for (size_t at = column->offset; at < rows.size; at += table->row_size) {
             const char **text = (const char **)(rows.data + at);
             *text = without_folders(aliases, *text, is_path ? "" : " '(");
         }
     }
     int result = rows.failed || aliases->failed
                      ? -1
-                     : write_table(file, id, rows.data, sp_index_count(index, id));
+                     : write_table(file, table, rows.data, sp_index_count(index, id));
     sp_buffer_clear(&rows);
     return result;
 }
@@ -156,10 +157,16 @@ static int write_content(hid_t file, const struct sp_index *index,
 {
     struct aliases aliases = {0};
     int result = 0;
-    for (int id = SP_SHARED_TABLES; result == 0 && id < SP_FILE_TABLES; id++)
-        result = request->folder->options.metadata_detail == SP_METADATA_MINIMAL
-                     ? write_without_folders(file, index, id, &aliases)
-                     : write_table(file, id, sp_index_rows(index, id), sp_index_count(index, id));
+    for (int id = 0; result == 0 && id < index->layouts->count; id++) {
+        const struct sp_table *table = &index->layouts->each[id];
+        if (id != SP_TABLE_PROPERTIES && !sp_table_is_shared(table))
+            result =
+                request->folder->options.metadata_detail == SP_METADATA_MINIMAL
+                    ? write_without_folders(file, index, id, &aliases)
+                    : write_table(file, table, sp_index_rows(index, id), sp_index_count(index, id));
+        if (result == 0 && table->description)
+            result = sp_metadata_describe_table(file, table->description);
+    }
     sp_intern_clear(&aliases.folders);
     sp_intern_clear(&aliases.texts);
     return result < 0 || write_views(file, index) < 0 ? -1
@@ -183,12 +190,12 @@ int sp_index_tables_write(const struct sp_draft *draft, const struct sp_index *i
 uint64_t sp_index_tables_size(const struct sp_index *index, const struct sp_options *options)
 {
     /* A string has a reference and a header, and HDF5's heaps may stay half empty. */
-    enum { HEADERS = 49152, PER_RANK = 4096, PER_TEXT = 64, ESCAPED = 4 };
+    enum { HEADERS = 49152, PER_RANK = 4096, PER_MODULE_TABLE = 2048, PER_TEXT = 64, ESCAPED = 4 };
     uint64_t size = HEADERS + PER_RANK * (uint64_t)sp_index_count(index, SP_TABLE_RANK_INFO) +
                     PER_TEXT * index->text_count + 2 * index->text_bytes;
-    for (int id = SP_SHARED_TABLES; id < SP_FILE_TABLES; id++)
-        size += index->tables[id].size;
-    for (const struct sp_option *option = sp_option_table; option->name; option++) {
+    for (int id = 0; id < index->layouts->count; id++)
+        size += index->tables[id].size + (id >= SP_TABLES ? PER_MODULE_TABLE : 0);
+    for (const struct sp_option *option = sp_option_table(); option->name; option++) {
         char value[PATH_MAX];
         sp_options_get(options, option, value);
         size += strlen(value) * 2 * ESCAPED;

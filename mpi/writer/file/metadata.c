@@ -40,6 +40,14 @@ static void add_text(struct attributes *attributes, const char *name, const char
     sp_buffer_clear(&valid);
 }
 
+static int finish(const struct attributes *attributes)
+{
+    sp_h5_release(attributes->owner);
+    sp_h5_release(attributes->text_type);
+    sp_h5_release(attributes->scalar);
+    return attributes->failed ? -1 : 0;
+}
+
 const char *sp_run_kind_name(enum sp_run_kind kind)
 {
     return kind == SP_RUN_SESSION ? "session" : "launch";
@@ -84,7 +92,7 @@ static bool is_a_path(const struct sp_option *option, const char *value)
 
 static void add_options(struct attributes *attributes, const struct sp_options *options)
 {
-    for (const struct sp_option *option = sp_option_table; option->name; option++) {
+    for (const struct sp_option *option = sp_option_table(); option->name; option++) {
         char name[64];
         char value[PATH_MAX];
         snprintf(name, sizeof name, "option_%s", option->name);
@@ -152,8 +160,35 @@ int sp_metadata_write(hid_t file, const struct sp_index *index,
     add_event_cost(&attributes, index);
     add_versions(&attributes, index, request);
     add_options(&attributes, &request->folder->options);
-    sp_h5_release(attributes.owner);
-    sp_h5_release(attributes.text_type);
-    sp_h5_release(attributes.scalar);
-    return attributes.failed ? -1 : 0;
+    return finish(&attributes);
+}
+
+int sp_metadata_describe_table(hid_t file, const struct sp_table_description *table)
+{
+    static const char *const kinds[SP_TABLE_KINDS] = {"totals", "log", "series"};
+    static const char *const meanings[SP_MEANINGS] = {"plain",    "lane,path", "instant",
+                                                      "duration", "string",    "frame"};
+    static const char *const folds[SP_FOLDS] = {"key", "sum", "min", "max", "mean"};
+    struct sp_buffer its_meanings = {0};
+    struct sp_buffer its_folds = {0};
+    sp_buffer_print(&its_meanings, "rank");
+    sp_buffer_print(&its_folds, "key");
+    for (size_t i = 0; i < sp_table_width(table); i++) {
+        const struct sp_column_description *column = &table->columns[i];
+        sp_buffer_print(&its_meanings, ",%s", meanings[column->meaning]);
+        sp_buffer_print(&its_folds, ",%s",
+                        column->meaning == SP_PATH ? "key,key" : folds[column->fold]);
+    }
+    struct attributes attributes = {H5Dopen2(file, table->name, H5P_DEFAULT), H5Screate(H5S_SCALAR),
+                                    sp_h5_text_type(), its_meanings.failed || its_folds.failed};
+    if (sp_h5_row_count(attributes.owner) != 0) {
+        add_text(&attributes, "module", table->module);
+        add_text(&attributes, "kind", kinds[table->kind]);
+        add_text(&attributes, "title", table->title);
+        add_text(&attributes, "meanings", sp_buffer_text(&its_meanings));
+        add_text(&attributes, "folds", sp_buffer_text(&its_folds));
+    }
+    sp_buffer_clear(&its_meanings);
+    sp_buffer_clear(&its_folds);
+    return finish(&attributes);
 }

@@ -13,4 +13,7 @@ int sp_metadata_write(hid_t file, const struct sp_index *index,
 /* The value of the attribute run_kind. */
 const char *sp_run_kind_name(enum sp_run_kind kind);
 
+/* Gives a module's table the attributes by which a reader can use it, if it has rows. */
+int sp_metadata_describe_table(hid_t file, const struct sp_table_description *table);
+
 #endif

@@ -28,7 +28,6 @@ static void add_to_checksum(struct checksum *checksum, const void *rows, size_t 
 struct stream {
     struct sp_sink sink;
     struct sp_team *team;
-    const struct sp_table *table;
     hid_t dataset, type, transfer;
     int64_t total_rows;
     bool compress;
@@ -59,7 +58,8 @@ static void write_pending(struct stream *stream)
     sp_h5_release(slice);
     sp_h5_release(memory);
     if (stream->checksum)
-        add_to_checksum(stream->checksum, stream->piece, (size_t)count * stream->table->row_size);
+        add_to_checksum(stream->checksum, stream->piece,
+                        (size_t)count * stream->sink.table->row_size);
     stream->pending = (struct sp_span){stream->pending.first + count, 0};
 }
 
@@ -77,7 +77,7 @@ static void run_round(struct stream *stream)
 /* Pieces end where chunks do, so that few chunks are compressed twice. */
 static size_t room_left(const struct stream *stream)
 {
-    int64_t size = rows_per_piece(stream->table);
+    int64_t size = rows_per_piece(stream->sink.table);
     int64_t in_chunk =
         stream->compress && size >= CHUNK_ROWS ? stream->pending.first % CHUNK_ROWS : 0;
     return (size_t)(size - in_chunk - stream->pending.count);
@@ -92,7 +92,7 @@ static void *claim(struct sp_sink *sink, size_t *count)
         return NULL;
     if (*count > room_left(stream))
         *count = room_left(stream);
-    char *rows = stream->piece + (size_t)stream->pending.count * stream->table->row_size;
+    char *rows = stream->piece + (size_t)stream->pending.count * stream->sink.table->row_size;
     stream->pending.count += (int64_t)*count;
     return rows;
 }
@@ -100,7 +100,7 @@ static void *claim(struct sp_sink *sink, size_t *count)
 static int stream_rows(struct stream *stream, const struct sp_share *share)
 {
     for (size_t i = 0; i < share->part_count && !stream->failed && !stream->ended; i++)
-        if (stream->table->produce(&share->parts[i], &stream->sink, stream->error) < 0)
+        if (stream->sink.table->produce(&share->parts[i], &stream->sink, stream->error) < 0)
             stream->failed |= !stream->ended;
     while (!stream->ended)
         run_round(stream);
@@ -120,8 +120,8 @@ static hid_t create_dataset(hid_t file, const struct stream *stream)
         failed |= H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER) < 0;
     }
     hid_t dataset = failed ? -1
-                           : H5Dcreate2(file, stream->table->name, stream->type, space, H5P_DEFAULT,
-                                        creation, H5P_DEFAULT);
+                           : H5Dcreate2(file, stream->sink.table->name, stream->type, space,
+                                        H5P_DEFAULT, creation, H5P_DEFAULT);
     sp_h5_release(space);
     sp_h5_release(creation);
     return dataset;
@@ -129,7 +129,7 @@ static hid_t create_dataset(hid_t file, const struct stream *stream)
 
 static int write_table(struct stream *stream, hid_t file, const struct sp_share *share)
 {
-    stream->type = sp_h5_row_type(stream->table);
+    stream->type = sp_h5_row_type(stream->sink.table);
     stream->dataset = create_dataset(file, stream);
     if (stream->dataset < 0) {
         sp_h5_fail(stream->error, "cannot create a table");
@@ -165,8 +165,10 @@ static int verify(const char *path, const struct sp_share *share, const struct c
 {
     hid_t file = sp_h5_open(path, H5F_ACC_RDONLY);
     bool matches = file >= 0;
-    for (int id = 0; matches && id < SP_SHARED_TABLES; id++)
-        matches = table_matches(file, &sp_tables[id], share->rows[id], written[id], piece);
+    for (int id = 0; matches && id < share->tables->count; id++)
+        if (sp_table_is_shared(&share->tables->each[id]))
+            matches =
+                table_matches(file, &share->tables->each[id], share->rows[id], written[id], piece);
     H5Fclose(file);
     return matches ? 0 : sp_fail(error, "rows did not reach the disk, which may be full");
 }
@@ -175,18 +177,19 @@ static int write_tables(const struct sp_draft *draft, struct sp_team *team,
                         const struct sp_share *share, bool compress, char *piece,
                         struct sp_error *error)
 {
-    struct checksum checksums[SP_SHARED_TABLES] = {0};
+    struct checksum checksums[SP_MAX_TABLES] = {0};
     struct sp_team_file file;
     if (sp_team_file_open(&file, team, draft, error) < 0)
         return -1;
     int result = 0;
-    for (int id = 0; result == 0 && id < SP_SHARED_TABLES; id++) {
-        struct stream stream = {.sink = {claim},
+    for (int id = 0; result == 0 && id < share->tables->count; id++) {
+        if (!sp_table_is_shared(&share->tables->each[id]))
+            continue;
+        struct stream stream = {.sink = {claim, &share->tables->each[id]},
                                 .team = team,
-                                .table = &sp_tables[id],
                                 .transfer = file.transfer,
                                 .total_rows = share->total_rows[id],
-                                .compress = compress && sp_table_is_timeline(id),
+                                .compress = compress && share->tables->each[id].is_timeline,
                                 .piece = piece,
                                 .pending = {share->rows[id].first, 0},
                                 .checksum = draft->reserved ? NULL : &checksums[id],
@@ -225,16 +228,16 @@ uint64_t sp_shared_tables_size(const struct sp_share *share, const struct sp_tea
 {
     enum { HEADERS = 32768 };
     uint64_t size = HEADERS;
-    for (int id = 0; id < SP_SHARED_TABLES; id++)
-        size += (uint64_t)share->total_rows[id] * sp_tables[id].row_size;
+    for (int id = 0; id < share->tables->count; id++)
+        size += (uint64_t)share->total_rows[id] * share->tables->each[id].row_size;
     if (!compress)
         return size;
     /* Chunks are first written empty, and again where two members meet. */
     uint64_t rewritten = (uint64_t)team->size * CHUNK_ROWS;
     size += size / 64;
-    for (int id = 0; id < SP_SHARED_TABLES; id++) {
-        uint64_t rows = sp_table_is_timeline(id) ? (uint64_t)share->total_rows[id] : 0;
-        size += (rewritten < rows ? rewritten : rows) * sp_tables[id].row_size;
+    for (int id = 0; id < share->tables->count; id++) {
+        uint64_t rows = share->tables->each[id].is_timeline ? (uint64_t)share->total_rows[id] : 0;
+        size += (rewritten < rows ? rewritten : rows) * share->tables->each[id].row_size;
     }
     return size;
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "mpi/writer/collect/part_loading.h"
+#include "mpi/writer/collect/rows.h"
 #include "mpi/writer/file/publish.h"
 #include "mpi/writer/survey.h"
 #include "runtime/run/departure.h"
@@ -57,25 +58,16 @@ static bool transfer(hid_t file, enum direction direction, enum sp_table_id id, 
 /* A rank's rows of one table, as the file has them and as its journals give them now. Ids in the
  * second are not the file's, but the rows are in the same order. */
 struct rows {
-    struct sp_sink sink;
-    size_t row_size;
     struct sp_buffer stored, current;
 };
-
-static void *claim_row(struct sp_sink *sink, size_t *count)
-{
-    struct rows *rows = (struct rows *)sink;
-    return sp_buffer_extend(&rows->current, *count * rows->row_size);
-}
 
 /* Fails if they differ in number. Clear them in any case. */
 static bool load_rows(struct rows *rows, hid_t file, const struct sp_part *part,
                       enum sp_table_id id, struct sp_span span)
 {
-    struct sp_error ignored;
-    *rows = (struct rows){.sink = {claim_row}, .row_size = sp_tables[id].row_size};
-    if (sp_tables[id].produce(part, &rows->sink, &ignored) < 0 ||
-        (int64_t)(rows->current.size / rows->row_size) != span.count)
+    *rows = (struct rows){0};
+    if (sp_produce_into(&rows->current, &sp_tables[id], part) < 0 ||
+        (int64_t)(rows->current.size / sp_tables[id].row_size) != span.count)
         return false;
     return span.count == 0 || (sp_buffer_extend(&rows->stored, rows->current.size) &&
                                transfer(file, READ, id, span, rows->stored.data));
@@ -228,7 +220,7 @@ static bool amend_stats(const struct amendment *amendment, const struct sp_part 
 /* Whether the rank has rows that change, or come about, without any new call. */
 static bool has_other_rows(const struct amendment *amendment, const struct sp_rank *rank)
 {
-    bool has_others = rank->site_count || rank->memory_count || rank->line_count || rank->gpu;
+    bool has_others = rank->site_count || rank->memory_count || rank->line_count || rank->tables;
     for (size_t i = 0; i < rank->lane_count; i++)
         has_others |= rank->lanes[i].activity != NULL;
     for (size_t i = 0; i < rank->note_count; i++)

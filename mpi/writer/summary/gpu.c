@@ -1,9 +1,10 @@
 #include "mpi/writer/summary/gpu.h"
 
-#include "mpi/writer/collect/gpu_rows.h"
 #include "mpi/writer/summary/format.h"
 #include "mpi/writer/summary/reduce.h"
 #include "mpi/writer/text.h"
+#include "runtime/journal/tables.h"
+#include "runtime/modules/gpu/description.h"
 
 enum { SHOWN_REGIONS = 8 };
 
@@ -26,16 +27,20 @@ static void add(struct sp_buffer *totals, size_t id, struct total more)
     total->outermost_ns += more.outermost_ns;
 }
 
-static void add_part(struct sp_buffer *totals, const struct sp_part *part)
+struct adding {
+    struct sp_buffer *totals;
+    const struct sp_part *part;
+};
+
+static int add_row(const union sp_cell *cells, void *context)
 {
-    for (const struct sp_gpu_journal *gpu = part->rank->gpu; gpu; gpu = gpu->next) {
-        for (size_t i = 0; i < gpu->total_count; i++) {
-            const struct sp_gpu_total_block *block = &gpu->totals[i];
-            int32_t path = part->lanes[gpu->lanes[block->lane].index].paths[block->node];
-            add(totals, (size_t)path,
-                (struct total){(int64_t)block->calls, (int64_t)block->total_ns, 0});
-        }
-    }
+    const struct adding *adding = context;
+    union sp_cell place = cells[SP_GPU_STATS_PATH];
+    if (place.path.node >= 0)
+        add(adding->totals, (size_t)adding->part->lanes[place.path.lane].paths[place.path.node],
+            (struct total){sp_sane_amount((uint64_t)cells[SP_GPU_STATS_CALLS].number),
+                           sp_sane_amount((uint64_t)cells[SP_GPU_STATS_TOTAL].number), 0});
+    return 0;
 }
 
 static void pack(const void *context, struct sp_buffer *message)
@@ -53,10 +58,12 @@ static void merge(void *totals, const struct sp_buffer *message)
 void sp_gpu_totals_reduce(struct sp_buffer *totals, struct sp_team *team,
                           const struct sp_share *share)
 {
-    if (share->total_rows[SP_TABLE_GPU_STATS] == 0)
+    int id = sp_file_tables_find(share->tables, &sp_gpu_stats);
+    if (id < 0 || share->total_rows[id] == 0)
         return;
     for (size_t i = 0; i < share->part_count; i++)
-        add_part(totals, &share->parts[i]);
+        sp_table_visit(share->parts[i].rank, &sp_gpu_stats, UINT64_MAX, add_row,
+                       &(struct adding){totals, &share->parts[i]}, &(struct sp_error){0});
     sp_reduce(team, totals, &totals->failed, pack, merge);
 }
 
@@ -110,13 +117,22 @@ static void print_regions(struct sp_buffer *out, const struct sp_index *index,
     sp_buffer_clear(&regions);
 }
 
-static void print_devices(struct sp_buffer *out, const struct sp_gpu_device *devices, size_t count)
+/* A row of sp_gpu_devices in the index. */
+struct device {
+    alignas(8) int32_t rank, device;
+    const char *name, *uuid;
+    int64_t memory_bytes, readings;
+    double utilization;
+    int64_t peak_device_bytes, peak_process_bytes;
+};
+
+static void print_devices(struct sp_buffer *out, const struct device *devices, size_t count)
 {
-    const struct sp_gpu_device *idlest = NULL;
-    const struct sp_gpu_device *fullest = devices;
+    const struct device *idlest = NULL;
+    const struct device *fullest = devices;
     double sum = 0;
     int known = 0;
-    for (const struct sp_gpu_device *device = devices; device < devices + count; device++) {
+    for (const struct device *device = devices; device < devices + count; device++) {
         if (device->peak_device_bytes > fullest->peak_device_bytes)
             fullest = device;
         if (device->utilization < 0)
@@ -144,9 +160,9 @@ static void print_devices(struct sp_buffer *out, const struct sp_gpu_device *dev
 void sp_summary_gpu(struct sp_buffer *out, const struct sp_index *index,
                     const struct sp_buffer *totals)
 {
-    size_t device_count = sp_index_count(index, SP_TABLE_GPU_DEVICES);
-    if (device_count > 0)
-        print_devices(out, sp_index_rows(index, SP_TABLE_GPU_DEVICES), device_count);
+    int id = sp_file_tables_find(index->layouts, &sp_gpu_devices);
+    if (id >= 0 && sp_index_count(index, id) > 0)
+        print_devices(out, sp_index_rows(index, id), sp_index_count(index, id));
     if (totals->size > 0 && !totals->failed)
         print_regions(out, index, totals);
 }

@@ -3,15 +3,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/modules/gpu/log.h"
-#include "runtime/modules/gpu/process.h"
+#include "runtime/modules/gpu/timers.h"
 #include "runtime/own_work.h"
 #include "runtime/record/regions.h"
+#include "runtime/record/tables.h"
+#include "runtime/scope_profiler.h"
 
 /* Where a call's time goes. */
 struct target {
     struct sp_recording *recording; /* a reference */
-    struct sp_gpu_time time;
+    union sp_cell path, start;
 };
 
 struct sp_gpu_call {
@@ -32,25 +33,28 @@ static SP_FAST_TLS bool is_in_timer;
 /* Tells the calls that a forked child has inherited. */
 static unsigned forks;
 
-void sp_gpu_calls_use_stream(void *stream)
+int sp_begin_on_stream(int region, void *stream)
 {
     named_stream = stream;
+    int status = sp_begin(region);
+    named_stream = NULL;
+    return status;
 }
 
-static void count_fork(void)
+void sp_gpu_calls_forked(void)
 {
     forks++;
 }
 
-static void watch_forks(void)
+void sp_gpu_count_cause(struct sp_recording *recording, int cause)
 {
-    pthread_atfork(NULL, NULL, count_fork);
+    sp_table_add(recording, &sp_gpu_causes, (union sp_cell[]){{cause}, {1}});
 }
 
-static void blame(const struct sp_gpu_call *call, enum sp_gpu_cause cause)
+static void count_cause(const struct sp_gpu_call *call, int cause)
 {
     for (int i = 0; i < call->target_count; i++)
-        sp_gpu_log_cause(call->targets[i].recording, cause);
+        sp_gpu_count_cause(call->targets[i].recording, cause);
 }
 
 static void end_range(struct sp_gpu_call *call)
@@ -68,7 +72,7 @@ static void release(struct sp_gpu_call *call)
         end_range(call);
         if (call->timer && call->cause == SP_GPU_MEASURED) {
             call->timer->cancel(&call->span);
-            blame(call, SP_GPU_CUT_SHORT);
+            count_cause(call, SP_GPU_CUT_SHORT);
         }
     }
     for (int i = 0; i < call->target_count; i++)
@@ -79,34 +83,33 @@ static void release(struct sp_gpu_call *call)
 static void settle(struct sp_gpu_span *span, enum sp_gpu_cause cause, int64_t gpu_ns)
 {
     struct sp_gpu_call *call = (struct sp_gpu_call *)span;
-    for (struct target *each = call->targets; each < call->targets + call->target_count; each++) {
-        each->time.gpu_ns = gpu_ns;
-        each->time.device = span->device;
-        if (cause == SP_GPU_MEASURED)
-            sp_gpu_log_time(each->recording, &each->time);
-        else
-            sp_gpu_log_cause(each->recording, cause);
-        sp_gpu_log_in_flight(each->recording, -1);
+    for (int i = 0; cause == SP_GPU_MEASURED && i < call->target_count; i++) {
+        const struct target *to = &call->targets[i];
+        union sp_cell stats[] = {to->path, {span->device}, {1}, {gpu_ns}, {gpu_ns}, {gpu_ns}};
+        union sp_cell event[] = {to->path, to->start, {gpu_ns}, {span->device}};
+        sp_table_add(to->recording, &sp_gpu_stats, stats);
+        sp_table_add(to->recording, &sp_gpu_events, event);
     }
+    if (cause != SP_GPU_MEASURED)
+        count_cause(call, cause);
+    count_cause(call, SP_GPU_SETTLED);
     release(call);
 }
 
 static struct sp_gpu_call *create(const struct sp_route *route, int region)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
     unsigned modes = 0;
     bool is_in_task = false;
     for (int i = 0; i < route->count; i++) {
         struct sp_lane *lane = route->lanes[i];
-        if (lane->recording->gpu_modes && sp_lane_would_record(lane, region))
-            modes |= lane->recording->gpu_modes;
+        if (lane->recording->hook_modes && sp_lane_would_record(lane, region))
+            modes |= lane->recording->hook_modes;
         is_in_task |= lane->task_flags != 0;
     }
     struct sp_gpu_call *call =
         modes ? malloc(sizeof *call + (size_t)route->count * sizeof *call->targets) : NULL;
     if (!call)
         return NULL;
-    pthread_once(&once, watch_forks);
     *call = (struct sp_gpu_call){.span = {.stream = named_stream, .settle = settle, .device = -1},
                                  .timer = modes & SP_GPU_TIMES ? sp_gpu_timer() : NULL,
                                  .references = 1,
@@ -118,7 +121,7 @@ static struct sp_gpu_call *create(const struct sp_route *route, int region)
     return call;
 }
 
-struct sp_gpu_call *sp_gpu_call_begin(const struct sp_route *route, int region)
+static void *begin(const struct sp_route *route, int region)
 {
     if (is_in_timer)
         return NULL;
@@ -136,7 +139,7 @@ struct sp_gpu_call *sp_gpu_call_begin(const struct sp_route *route, int region)
 static struct sp_gpu_call *call_of(const struct sp_lane *lane, const struct sp_frame *frame)
 {
     size_t depth = (size_t)(frame - lane->frames);
-    return depth < lane->gpu_call_capacity ? lane->gpu_calls[depth] : NULL;
+    return depth < lane->hooked_capacity ? lane->hooked_calls[depth] : NULL;
 }
 
 static void close_top(struct sp_lane *lane)
@@ -144,7 +147,7 @@ static void close_top(struct sp_lane *lane)
     struct sp_gpu_call *call = call_of(lane, lane->top);
     if (!call)
         return;
-    lane->gpu_calls[lane->top - lane->frames] = NULL;
+    lane->hooked_calls[lane->top - lane->frames] = NULL;
     SP_OWN_WORK_SCOPE;
     if (call->forks == forks)
         end_range(call);
@@ -153,29 +156,27 @@ static void close_top(struct sp_lane *lane)
 
 static void destroy_all(struct sp_lane *lane)
 {
-    for (size_t depth = lane->gpu_call_capacity; depth-- > 0;)
-        release(lane->gpu_calls[depth]);
-    free((void *)lane->gpu_calls);
+    for (size_t depth = lane->hooked_capacity; depth-- > 0;)
+        release(lane->hooked_calls[depth]);
+    free((void *)lane->hooked_calls);
 }
-
-static const struct sp_lane_gpu_hooks hooks;
 
 static bool hold(struct sp_lane *lane, struct sp_gpu_call *call)
 {
-    size_t old = lane->gpu_call_capacity;
+    size_t old = lane->hooked_capacity;
     if (old < lane->frame_capacity) {
         void **calls =
-            (void **)reallocarray((void *)lane->gpu_calls, lane->frame_capacity, sizeof(void *));
+            (void **)reallocarray((void *)lane->hooked_calls, lane->frame_capacity, sizeof(void *));
         if (!calls)
             return false;
         memset((void *)(calls + old), 0, (lane->frame_capacity - old) * sizeof(void *));
-        lane->gpu_hooks = &hooks;
-        lane->gpu_calls = (struct sp_gpu_call **)calls;
-        lane->gpu_call_capacity = lane->frame_capacity;
+        lane->hooks = &sp_gpu_hooks;
+        lane->hooked_calls = calls;
+        lane->hooked_capacity = lane->frame_capacity;
     }
     call->references++;
     close_top(lane);
-    lane->gpu_calls[lane->top - lane->frames] = call;
+    lane->hooked_calls[lane->top - lane->frames] = call;
     return true;
 }
 
@@ -185,28 +186,27 @@ static void carry_over(struct sp_lane *lane, const struct sp_lane *old,
     struct sp_gpu_call *call = call_of(old, frame);
     if (!call || call->forks != forks || !hold(lane, call))
         return;
-    if (call->timer && call->cause == SP_GPU_MEASURED && lane->recording->gpu_log)
-        sp_gpu_log_cause(lane->recording, SP_GPU_CUT_SHORT);
+    if (call->timer && call->cause == SP_GPU_MEASURED &&
+        (lane->recording->hook_modes & SP_GPU_TIMES))
+        sp_gpu_count_cause(lane->recording, SP_GPU_CUT_SHORT);
 }
 
-static const struct sp_lane_gpu_hooks hooks = {carry_over, close_top, destroy_all};
-
-void sp_gpu_call_attach(struct sp_gpu_call *call, const struct sp_route *route, const bool *opened)
+static void attach(void *begun, const struct sp_route *route, const bool *opened)
 {
-    if (!call)
-        return;
+    struct sp_gpu_call *call = begun;
     for (int i = 0; route && i < route->count; i++) {
         struct sp_lane *lane = route->lanes[i];
         struct sp_recording *recording = lane->recording;
-        if (!opened[i] || !recording->gpu_modes || !hold(lane, call) || !recording->gpu_log ||
-            call->target_count == call->capacity)
+        if (!opened[i] || !recording->hook_modes || !hold(lane, call) ||
+            !(recording->hook_modes & SP_GPU_TIMES) || call->target_count == call->capacity)
             continue;
         sp_recording_retain(recording);
-        call->targets[call->target_count++] = (struct target){
-            recording, {.lane = lane->block->id, .node = lane->top->id, .start = lane->top->start}};
+        call->targets[call->target_count++] =
+            (struct target){recording, sp_path_cell(lane), {(int64_t)lane->top->start}};
     }
+    SP_OWN_WORK_SCOPE;
     if (call->cause > SP_GPU_NO_CONTEXT)
-        blame(call, call->cause);
+        count_cause(call, call->cause);
     release(call);
 }
 
@@ -214,7 +214,7 @@ static struct sp_gpu_call *innermost_call(const struct sp_route *route, int regi
 {
     for (int i = 0; i < route->count; i++) {
         const struct sp_lane *lane = route->lanes[i];
-        if (!lane->gpu_calls || lane->hidden_depth > 0)
+        if (!lane->hooked_calls || lane->hidden_depth > 0)
             continue;
         const struct sp_frame *frame = lane->top;
         while (frame > lane->frames &&
@@ -226,7 +226,7 @@ static struct sp_gpu_call *innermost_call(const struct sp_route *route, int regi
     return NULL;
 }
 
-bool sp_gpu_call_end(const struct sp_route *route, int region)
+static bool end(const struct sp_route *route, int region)
 {
     struct sp_gpu_call *call = is_in_timer ? NULL : innermost_call(route, region);
     const struct sp_gpu_timer *timer = call ? call->timer : NULL;
@@ -237,13 +237,15 @@ bool sp_gpu_call_end(const struct sp_route *route, int region)
     is_in_timer = true;
     call->timer = NULL;
     if (call->cause == SP_GPU_MEASURED) {
-        for (int i = 0; i < call->target_count; i++)
-            sp_gpu_log_in_flight(call->targets[i].recording, 1);
+        count_cause(call, SP_GPU_STOPPED);
         call->references++;
         timer->stop(&call->span, waits);
     } else if (call->cause == SP_GPU_NO_CONTEXT && timer->has_context()) {
-        blame(call, SP_GPU_LATE_CONTEXT);
+        count_cause(call, SP_GPU_LATE_CONTEXT);
     }
     is_in_timer = false;
     return waits;
 }
+
+const struct sp_region_hooks sp_gpu_hooks = {begin,      attach,    end,
+                                             carry_over, close_top, destroy_all};

@@ -1,22 +1,18 @@
-/* The GPU's side of a region's call: its device time and its NVTX range. The lanes of a route share
- * one. Only the lanes' thread may call these. */
+/* The GPU's side of a region's call: its device time and its NVTX range. */
 #ifndef SP_GPU_CALLS_H
 #define SP_GPU_CALLS_H
 
 #include "runtime/record/routes.h"
 
-/* These two may run a binding's code, so the route is void afterwards. */
+/* A recording's `hook_modes`. */
+enum sp_gpu_mode { SP_GPU_TIMES = 1, SP_GPU_SYNCHRONIZES = 2, SP_GPU_RANGES = 4 };
 
-/* Before the lanes enter the region. Returns NULL, or a call to pass to sp_gpu_call_attach(). */
-struct sp_gpu_call *sp_gpu_call_begin(const struct sp_route *route, int region);
+extern const struct sp_region_hooks sp_gpu_hooks;
 
-/* Before the lanes leave it. Returns whether it has waited for the device. */
-bool sp_gpu_call_end(const struct sp_route *route, int region);
+/* Adds one to the table sp_gpu_causes. Thread-safe. */
+void sp_gpu_count_cause(struct sp_recording *recording, int cause);
 
-/* Gives the call to the lanes that have `opened` it. `call` and `route` may be NULL. */
-void sp_gpu_call_attach(struct sp_gpu_call *call, const struct sp_route *route, const bool *opened);
-
-/* For the calls that this thread begins from now on. NULL is the default. */
-void sp_gpu_calls_use_stream(void *stream);
+/* In a forked child, which must leave the calls that it has inherited alone. */
+void sp_gpu_calls_forked(void);
 
 #endif

@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 #include "runtime/base/error.h"
-#include "runtime/journal/gpu_format.h"
+#include "runtime/modules/gpu/description.h"
 
 enum { SP_MAX_GPUS = 64 };
 

@@ -1,3 +1,6 @@
+MODULES += memory
+module_contracts += runtime/modules/memory/allocations.h
+libbase_la_SOURCES += runtime/modules/memory/description.c
 libscope_profiler_la_SOURCES += runtime/modules/memory/allocations.h runtime/modules/memory/pages.h \
 	runtime/modules/memory/blocks.c runtime/modules/memory/blocks.h \
 	runtime/modules/memory/book.c runtime/modules/memory/book.h \
@@ -6,7 +9,7 @@ libscope_profiler_la_SOURCES += runtime/modules/memory/allocations.h runtime/mod
 	runtime/modules/memory/mappings.c runtime/modules/memory/mappings.h \
 	runtime/modules/memory/unseen.c runtime/modules/memory/unseen.h \
 	runtime/modules/memory/resident.c runtime/modules/memory/resident.h \
-	runtime/modules/memory/tracking.c runtime/modules/memory/tracking.h
+	runtime/modules/memory/tracking.c
 libjournal_la_SOURCES += runtime/journal/memory.c runtime/journal/memory.h \
 	runtime/journal/memory_format.h
 

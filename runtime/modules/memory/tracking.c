@@ -1,5 +1,4 @@
-#include "runtime/modules/memory/tracking.h"
-
+/* Samples the process's allocations into its recordings. */
 #include <errno.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -11,6 +10,7 @@
 #include "runtime/modules/memory/draw.h"
 #include "runtime/modules/memory/ending.h"
 #include "runtime/modules/memory/unseen.h"
+#include "runtime/modules/module.h"
 #include "runtime/modules/sampling/sampler.h"
 #include "runtime/own_work.h"
 
@@ -224,7 +224,8 @@ static void note_resident(const struct sp_stack_visit *visit, void *spacing_ns)
         sp_unseen_frees_find(book, *(int64_t *)spacing_ns == 0);
 }
 
-void sp_memory_note_resident(int64_t spacing_ns)
+/* Reads the resident set size, unless the last reading is younger than `spacing_ns`. */
+static void look_at_memory(int64_t spacing_ns)
 {
     if (book_count > 0)
         sp_stacks_visit(SP_STACKS_FOR_MEMORY, note_resident, &spacing_ns);
@@ -233,12 +234,12 @@ void sp_memory_note_resident(int64_t spacing_ns)
 static void tick(void)
 {
     enum { SPACING_NS = 10000000 };
-    sp_memory_note_resident(SPACING_NS);
+    look_at_memory(SPACING_NS);
 }
 
 static void take_last_look(void)
 {
-    sp_memory_note_resident(0);
+    look_at_memory(0);
 }
 
 static void close_book(void *state)
@@ -271,7 +272,7 @@ static void open_book(struct sp_recording *recording)
     sp_block_publish(&book->totals->block, SP_BLOCK_MEMORY);
 }
 
-void sp_memory_track(struct sp_recording *recording)
+static void track(struct sp_recording *recording)
 {
     static const struct sp_memory_plugin *plugin;
     static pid_t loading_process;
@@ -297,3 +298,25 @@ void sp_memory_track(struct sp_recording *recording)
     }
     sp_draw_restart();
 }
+
+static bool open_recording(struct sp_recording *recording, const struct sp_options *options)
+{
+    if (sp_options_number(options, "memory"))
+        track(recording);
+    return recording->memory != NULL;
+}
+
+static void close_recording(struct sp_recording *recording, bool is_normal)
+{
+    (void)recording, (void)is_normal;
+    take_last_look();
+}
+
+static bool has_notable_peak(const struct sp_recording *recording)
+{
+    enum { SLIGHT_BYTES = 8 << 20 };
+    return recording->memory->peak >= SLIGHT_BYTES && !sp_stacks_are_absent(recording);
+}
+
+const struct sp_module sp_memory_module = {
+    .open = open_recording, .close = close_recording, .is_worth_keeping = has_notable_peak};

@@ -2,9 +2,8 @@
 
 #include <errno.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
-#include "runtime/journal/memory_format.h"
+#include "runtime/modules/module.h"
 #include "runtime/modules/sampling/cpu_clock.h"
 #include "runtime/modules/sampling/redirect.h"
 #include "runtime/modules/sampling/timers.h"
@@ -13,7 +12,7 @@
 #include "runtime/stacks/native.h"
 #include "runtime/stacks/stacks.h"
 
-enum { TICK_HZ = 50, SLIGHT_MEMORY = 8 << 20 };
+enum { TICK_HZ = 50 };
 
 static atomic_int sampled_recordings, tick_users;
 static int current_hz;
@@ -148,24 +147,26 @@ void sp_sampler_end_ticks(void)
     stop_if_unused();
 }
 
-bool sp_sampler_remove_unused(struct sp_recording *recording)
+static bool open_recording(struct sp_recording *recording, const struct sp_options *options)
 {
-    if (!recording || !(recording->is_sampled || recording->memory))
-        return false;
-    /* The child of a vfork() sees its parent's. */
-    const struct sp_journal_header *header = recording->store.header;
-    bool is_slight = !recording->is_sampled && recording->memory->peak < SLIGHT_MEMORY;
-    if ((header->flags & SP_JOURNAL_COUNTS) || header->process.pid != getpid() ||
-        !(is_slight || sp_stacks_are_absent(recording)))
-        return false;
-    unlink(recording->store.path);
-    return true;
+    int hz = sp_options_number(options, "sample");
+    if (hz && !recording->is_sampled)
+        sp_sampler_start(recording, hz);
+    return recording->is_sampled;
 }
 
-void sp_sampler_add_notes(struct sp_recording *recording)
+static void close_recording(struct sp_recording *recording, bool is_normal)
 {
-    if (recording->is_sampled && (errno = sp_timers_failure()))
+    if (is_normal && (errno = sp_timers_failure()))
         sp_recording_report(recording, SP_TROUBLE_TIMERS,
                             "some threads were not sampled, for lack of timers or signal stacks "
                             "(%m); see ulimit -i and -v");
 }
+
+static bool has_samples(const struct sp_recording *recording)
+{
+    return !sp_stacks_are_absent(recording);
+}
+
+const struct sp_module sp_sampling_module = {
+    .open = open_recording, .close = close_recording, .is_worth_keeping = has_samples};

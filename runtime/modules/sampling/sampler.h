@@ -14,11 +14,4 @@ int sp_sampler_start(struct sp_recording *recording, int hz);
 int sp_sampler_begin_ticks(void (*tick)(void), struct sp_error *error);
 void sp_sampler_end_ticks(void);
 
-/* Before the process ends or runs another program: a child that has a journal only to be sampled,
- * and no sample worth keeping, removes it. Returns whether it did. Fit for _exit(). */
-bool sp_sampler_remove_unused(struct sp_recording *recording);
-
-/* Notes in the profile if threads went without a timer. */
-void sp_sampler_add_notes(struct sp_recording *recording);
-
 #endif

@@ -99,7 +99,7 @@ static void every_option_survives_the_environment(void **state)
 {
     (void)state;
     static struct sp_options read;
-    for (const struct sp_option *option = sp_option_table; option->name; option++) {
+    for (const struct sp_option *option = sp_option_table(); option->name; option++) {
         sp_options_init(&options);
         sp_options_init(&read);
         assert_int_equal(sp_options_set(&options, option->name, unusual_value(option), &error), 0);

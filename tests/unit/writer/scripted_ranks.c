@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/journal/gpu.h"
 #include "runtime/journal/loading.h"
 #include "runtime/journal/programs.h"
+#include "runtime/journal/tables.h"
 
 enum { MAX_LANES = 4, MAX_PATHS = 70000, MAX_NOTES = 4 };
 
@@ -153,9 +153,15 @@ int sp_messages_visit(const struct sp_rank_lane *lane, uint64_t count, sp_messag
     return count == 0 ? 0 : sp_fail(error, "no script has messages");
 }
 
-int sp_gpu_times_visit(const struct sp_gpu_journal *journal, uint64_t count,
-                       sp_gpu_time_visitor *visitor, void *context, struct sp_error *error)
+void sp_rank_add_damage(struct sp_rank *rank, const char *text)
 {
-    (void)journal, (void)visitor, (void)context;
-    return count == 0 ? 0 : sp_fail(error, "no script has GPU times");
+    rank->damaged = true;
+    sp_rank_add_note(rank, text);
+}
+
+int sp_table_visit(const struct sp_rank *rank, const struct sp_table_description *table,
+                   uint64_t count, sp_row_visitor *visitor, void *context, struct sp_error *error)
+{
+    (void)table, (void)count, (void)visitor, (void)context;
+    return rank->tables ? sp_fail(error, "no script has tables of modules") : 0;
 }

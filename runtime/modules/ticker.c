@@ -1,4 +1,4 @@
-#include "runtime/modules/gpu/monitor.h"
+#include "runtime/modules/ticker.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -7,9 +7,8 @@
 #include <time.h>
 
 #include "runtime/base/files.h"
-#include "runtime/modules/gpu/log.h"
+#include "runtime/own_work.h"
 
-/* NVML averages the utilisation over 1/6 s to 1 s, by the device. */
 enum { INTERVAL_NS = 250000000 };
 
 struct subscriber {
@@ -20,6 +19,7 @@ struct subscriber {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct subscriber *subscribers;
 static bool has_thread;
+static void (*_Atomic on_tick)(struct sp_recording *recording);
 
 /* The caller holds the lock. */
 static void drop_sealed(void)
@@ -36,7 +36,7 @@ static void drop_sealed(void)
     }
 }
 
-bool sp_gpu_monitor_has_recordings(void)
+bool sp_ticker_has_recordings(void)
 {
     pthread_mutex_lock(&lock);
     drop_sealed();
@@ -45,16 +45,21 @@ bool sp_gpu_monitor_has_recordings(void)
     return has_any;
 }
 
-void sp_gpu_monitor_read(const struct sp_gpu_plugin *plugin)
+/* A tick may be slow, so it runs without the lock. */
+void sp_ticker_tick(void)
 {
-    struct sp_gpu_reading *readings = calloc(SP_MAX_GPUS, sizeof *readings);
-    int count = readings ? plugin->read_devices(readings) : 0;
+    enum { MOST = 64 };
+    struct sp_recording *recordings[MOST];
+    int count = 0;
     pthread_mutex_lock(&lock);
-    for (const struct subscriber *each = subscribers; each; each = each->next)
-        for (int i = 0; i < count; i++)
-            sp_gpu_log_reading(each->recording, &readings[i]);
+    drop_sealed();
+    for (const struct subscriber *each = subscribers; each && count < MOST; each = each->next)
+        sp_recording_retain(recordings[count++] = each->recording);
     pthread_mutex_unlock(&lock);
-    free(readings);
+    for (int i = 0; i < count; i++) {
+        on_tick(recordings[i]);
+        sp_recording_release(recordings[i]);
+    }
 }
 
 /* After a pthread_exit() in main(), this thread must not keep the process alive. */
@@ -66,9 +71,11 @@ static bool has_main_thread_left(void)
     return name_end && strncmp(name_end, ") Z", 3) == 0;
 }
 
-static void *keep_reading(void *plugin)
+static void *keep_ticking(void *unused)
 {
-    prctl(PR_SET_NAME, "scope-gpu");
+    (void)unused;
+    SP_OWN_WORK_SCOPE;
+    prctl(PR_SET_NAME, "scope-ticker");
     for (;;) {
         nanosleep(&(struct timespec){.tv_nsec = INTERVAL_NS}, NULL);
         bool is_wanted = !has_main_thread_left();
@@ -78,12 +85,12 @@ static void *keep_reading(void *plugin)
         pthread_mutex_unlock(&lock);
         if (!is_wanted)
             return NULL;
-        sp_gpu_monitor_read(plugin);
+        sp_ticker_tick();
     }
 }
 
 /* The application's signals are not for it. */
-static bool start_thread(const struct sp_gpu_plugin *plugin)
+static bool start_thread(void)
 {
     sigset_t all;
     sigset_t before;
@@ -91,30 +98,23 @@ static bool start_thread(const struct sp_gpu_plugin *plugin)
     sigfillset(&all);
     sigdelset(&all, SIGBUS); /* the journal's guard needs it */
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    bool has_started = pthread_create(&thread, NULL, keep_reading, (void *)plugin) == 0;
+    bool has_started = pthread_create(&thread, NULL, keep_ticking, NULL) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (has_started)
         pthread_detach(thread);
     return has_started;
 }
 
-static void start_child(void)
+void sp_ticker_forked(void)
 {
     lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     subscribers = NULL;
     has_thread = false;
 }
 
-static void watch_forks(void)
+void sp_ticker_add(struct sp_recording *recording, void (*tick)(struct sp_recording *recording))
 {
-    pthread_atfork(NULL, NULL, start_child);
-}
-
-void sp_gpu_monitor_add(const struct sp_gpu_plugin *plugin, struct sp_recording *recording,
-                        bool repeats)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_forks);
+    on_tick = tick;
     struct subscriber *subscriber = malloc(sizeof *subscriber);
     if (!subscriber)
         return;
@@ -123,7 +123,7 @@ void sp_gpu_monitor_add(const struct sp_gpu_plugin *plugin, struct sp_recording 
     drop_sealed();
     *subscriber = (struct subscriber){recording, subscribers};
     subscribers = subscriber;
-    if (repeats && !has_thread)
-        has_thread = start_thread(plugin);
+    if (!has_thread)
+        has_thread = start_thread();
     pthread_mutex_unlock(&lock);
 }

@@ -1,0 +1,31 @@
+/* The tables of modules, as the file has them. The writer knows them only by their descriptions. */
+#ifndef SP_WRITER_MODULE_TABLES_H
+#define SP_WRITER_MODULE_TABLES_H
+
+#include "mpi/writer/collect/part.h"
+#include "mpi/writer/tables.h"
+
+/* All tables of one profile, by id: those of sp_tables, and then those of modules. */
+struct sp_file_tables {
+    struct sp_table each[SP_MAX_TABLES];
+    int count;
+    struct sp_table_description descriptions[SP_MAX_MODULE_TABLES];
+    struct sp_column columns[SP_MAX_MODULE_TABLES][SP_MAX_COLUMNS + 3]; /* rank, lane, the end */
+};
+
+/* Enters the part's tables in the catalog. Not collective. */
+void sp_module_tables_name(const struct sp_part *part, struct sp_catalog *catalog);
+
+/* Collective. Fills the zeroed `tables` from member 0's catalog, which is the team's, and with the
+ * tables of our own modules that no rank has. Of those with one name, the first counts. */
+void sp_file_tables_agree(struct sp_file_tables *tables, struct sp_team *team,
+                          const struct sp_catalog *catalog);
+
+/* Marks the part's rank as damaged if the file has no place for one of its tables. */
+void sp_module_tables_check(struct sp_part *part, const struct sp_file_tables *tables);
+
+/* Returns the id of a module's table, or -1. */
+int sp_file_tables_find(const struct sp_file_tables *tables,
+                        const struct sp_table_description *description);
+
+#endif

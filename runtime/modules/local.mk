@@ -1,0 +1,15 @@
+# A module's own local.mk adds its name to MODULES, and to MODULE_READERS if it has a reader.
+# Modules open in that order. module_contracts are those that a module shares with a plugin.
+MODULES =
+MODULE_READERS =
+module_contracts =
+
+libbase_la_SOURCES += runtime/modules/descriptions.c
+libjournal_la_SOURCES += runtime/modules/readers.c
+libscope_profiler_la_SOURCES += runtime/modules/operations.c runtime/modules/ticker.c
+
+BUILT_SOURCES += module_list.h
+CLEANFILES += module_list.h
+module_list.h: Makefile
+	$(AM_V_GEN)printf '#define %s(X) %s\n' SP_MODULES '$(foreach name,$(MODULES),X($(name)))' \
+		SP_MODULE_READERS '$(foreach name,$(MODULE_READERS),X($(name)))' >$@
