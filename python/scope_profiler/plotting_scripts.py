@@ -23,8 +23,8 @@ if TYPE_CHECKING:
 
 def _functions() -> Any:
     with reading():
-        from .render.plotting import functions
-    return functions
+        from .export import plot_files
+    return plot_files
 
 
 def plot_gantt(

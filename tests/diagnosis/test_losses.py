@@ -53,9 +53,11 @@ def test_missing_ranks_and_dropped_data(diagnose):
 
 
 def test_ranks_that_run_are_not_dead_and_those_out_of_reach_may_be(diagnose, analysis, monkeypatch):
+    from scope_profiler.model import running
+
     def message(**ranks):
-        alive = analysis.running.Liveness(**ranks)
-        monkeypatch.setattr(analysis.diagnosis, "liveness", lambda results: alive)
+        alive = running.Liveness(**ranks)
+        monkeypatch.setattr(analysis.diagnosis, "liveness", lambda view: alive)
         job = solver(Job(2), 10)
         job.begin("stuck", 0), job.begin("stuck", 1)
         return diagnose(job, dead=[0, 1]).findings[0].message

@@ -12,6 +12,8 @@ from support.diagnosing import brief, only, with_and_without_timeline
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
+WAITS = "scope_profiler.measurements.mpi.waits"
+
 
 @with_and_without_timeline
 def test_a_late_sender(diagnose, timeline):
@@ -108,21 +110,21 @@ def test_members_of_a_broadcast_wait_for_its_root_and_not_for_the_last(diagnose)
 
 
 @pytest.mark.parametrize("meet", [Job.collective, Job.halo])
-def test_reading_in_pieces_and_sampling_keep_the_result(diagnose, analysis, monkeypatch, meet):
+def test_reading_in_pieces_and_sampling_keep_the_result(diagnose, monkeypatch, meet):
     (whole,) = diagnose(by_turns(meet, 400)).findings
-    monkeypatch.setattr(analysis.waits, "SLAB_ROWS", 211)
+    monkeypatch.setattr(f"{WAITS}.SLAB_ROWS", 211)
     monkeypatch.setattr("scope_profiler.format.stream._CHUNK_ROWS", 97)
     (pieced,) = diagnose(by_turns(meet, 400)).findings
     assert (pieced.kind, pieced.region, pieced.ranks) == (whole.kind, "refine", [0, 1, 2, 3])
     assert pieced.seconds == approx(whole.seconds, rel=0.01)
-    monkeypatch.setattr(analysis.waits, "MOST_WAITS", 300)
+    monkeypatch.setattr(f"{WAITS}.MOST_WAITS", 300)
     (sampled,) = diagnose(by_turns(meet, 400)).findings
     assert sampled.seconds == approx(whole.seconds, rel=0.15)
 
 
 def test_memory_does_not_grow_with_the_messages(sp, analysis, monkeypatch):
-    monkeypatch.setattr(analysis.waits, "SLAB_ROWS", 1 << 15)
-    monkeypatch.setattr(analysis.waits, "MOST_WAITS", 1 << 13)
+    monkeypatch.setattr(f"{WAITS}.SLAB_ROWS", 1 << 15)
+    monkeypatch.setattr(f"{WAITS}.MOST_WAITS", 1 << 13)
     monkeypatch.setattr("scope_profiler.format.stream._CHUNK_ROWS", 1 << 14)
     peaks = []
     for steps in (1024, 8192):

@@ -2,7 +2,6 @@
 
 import ast
 import html
-import importlib
 import pstats
 import re
 import socket
@@ -188,10 +187,9 @@ def test_what_is_filtered_out_is_own_time_of_its_caller(export):
 
 
 def test_stacks_of_another_weight(sp):
-    stacks, prof, folded, flamegraph = (
-        importlib.import_module(f"scope_profiler.export.{name}")
-        for name in ("stacks", "prof", "folded", "flamegraph")
-    )
+    from scope_profiler.export import flamegraph, folded, prof
+    from scope_profiler.model import weighted_stacks as stacks
+
     main, grow = stacks.Frame("main", "app.c", 3), stacks.Frame("grow")
     heap = stacks.Stacks("heap", "bytes")
     heap.add([main, grow], 2048, count=2)

@@ -146,7 +146,9 @@ def test_counters_and_derived_metrics_know_their_direction(sp):
 
 
 def test_the_direction_of_each_metric_of_the_groups(sp):
-    pattern = importlib.import_module("scope_profiler.analysis.quantities")._MORE_IS_BETTER
+    pattern = importlib.import_module(
+        "scope_profiler.measurements.counters.quantities"
+    )._MORE_IS_BETTER
     higher = ["DP [MFLOP/s]", "IPC", "FLOP per cycle", "Memory bandwidth [MBytes/s]", "Clock [MHz]"]
     lower = ["CPI", "Page faults [1/s]", "L2 miss ratio", "Memory data volume [GBytes]"]
     assert list(filter(pattern.search, higher + lower)) == higher

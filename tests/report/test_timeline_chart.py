@@ -13,7 +13,11 @@ from support.profile import ROOT
 def timeline(sp):
     from scope_profiler.analysis.charts.timeline import timeline
 
-    return lambda file, **options: timeline(sp.load(file), **options)
+    def draw(file, regions=None, ranks=None, window=(None, None), **options):
+        view = sp.load(file).view.select(ranks=ranks, start=window[0], end=window[1])
+        return timeline(view.named(regions or view.names), **options)
+
+    return draw
 
 
 def solver(size=2):

@@ -251,12 +251,11 @@ def test_ranks_share_their_stacks_and_an_imbalance_gets_its_line(build, sp):
 
     # On a busy machine the times may blame a second rank, which the samples must clear.
     results = sp.read_h5("profiling_data.h5")
-    findings, hot_lines, times = (
-        importlib.import_module(f"scope_profiler.analysis.{name}")
-        for name in ("findings", "hot_lines", "times")
-    )
+    from scope_profiler.analysis import Finding
+    from scope_profiler.measurements.samples import refine_findings
+
     for ranks, is_blamed in (([1], True), ([1, 2], True), ([0], False)):
-        finding = findings.Finding("imbalance", ROOT, ranks, 0.5, "", [], "")
-        found = hot_lines.with_line_at_fault(finding, results.samples, times.Times(results._tables))
+        finding = Finding("imbalance", ROOT, ranks, 0.5, "", [], "")
+        found = refine_findings(results.view, [finding])[0]
         sentence = rf"extra time is at uneven.c:{line} in main: .* on rank 1, none on the others"
         assert bool(re.search(sentence, " ".join(found.evidence))) == is_blamed

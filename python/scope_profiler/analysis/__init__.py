@@ -3,11 +3,11 @@
 Every front end shows what these return.
 """
 
+from ..model.findings import Finding
 from .changes import Change
 from .comparison import Comparison, compare
 from .diagnosis import TIMELINE_LIMIT, Diagnosis, diagnose
 from .efficiency import Efficiency
-from .findings import Finding
 
 __all__ = [
     "TIMELINE_LIMIT",

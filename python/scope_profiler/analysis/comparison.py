@@ -7,17 +7,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, TypeAlias
 
-from ..base.filters import as_ranks, as_tuple
+from ..base.filters import as_patterns, as_ranks, as_tuple
 from ..base.progress import progress
 from ..base.words import counted, listed, one_of
+from ..measurements import QUANTITIES, find_quantity, quantities_of
 from ..model.endings import has_failed
+from ..model.quantities import Quantity
+from ..model.view import View
 from ..results.profile import ProfilingResults
 from .changes import Change, change_of
 from .environment import EnvironmentChange, environment_changes
-from .quantities import Measurements, Quantity, find_quantity, quantities_of, usual_metrics
 from .sampled_changes import SampledComparison
-from .sampled_values import LineFilters
-from .selection import Selection
 
 if TYPE_CHECKING:
     from ..base.filters import Patterns, Ranks
@@ -26,6 +26,10 @@ Runs: TypeAlias = "ProfilingResults | Sequence[ProfilingResults]"
 _Values: TypeAlias = "dict[tuple[str, str, int | None], list[float]]"  # by metric, region and rank
 
 ORDERS = ("delta", "pct", "name")
+# The registry, the total first. A rank's number is no amount, and a share moves with its whole.
+METRICS = {"total": QUANTITIES["total"]} | {
+    key: it for key, it in QUANTITIES.items() if it.fold != "rank" and not key.endswith("percent")
+}
 
 
 @dataclass(frozen=True)
@@ -81,7 +85,7 @@ def compare(
     exclude_files: Patterns = None,
     min_share: float = 1.0,
 ) -> Comparison:
-    """A metric is a key of quantities.BUILT_IN, a counter or a derived metric; else ValueError.
+    """A metric is a key of METRICS, a counter or a derived metric; else ValueError.
 
     `sort` is one of ORDERS. `higher_is_better` overrides what the metrics' names suggest.
     None for `metrics` is the total, and the main ones of what all runs sampled. The last three
@@ -91,53 +95,49 @@ def compare(
     if not all(runs):
         raise ValueError("a comparison needs a run on each side")
     one_of(ORDERS, sort, "order")
-    include, exclude = (None if it is None else [*as_tuple(it)] for it in (include, exclude))
-    ranks = as_ranks(ranks)
-    sides = [[Selection(run, include, exclude, ranks) for run in side] for side in runs]
-    known = quantities_of(sides[0] + sides[1])
-    names = usual_metrics(runs[0] + runs[1]) if metrics is None else as_tuple(metrics)
-    quantities = list(dict.fromkeys(find_quantity(name, known) for name in names))
+    # An iterator would serve only the first run.
+    filters = as_patterns(include), as_patterns(exclude), as_ranks(ranks)
+    wholes = [[run.view for run in side] for side in runs]
+    sides = [[view.select(*filters) for view in side] for side in wholes]
+    quantities = _quantities(metrics, wholes[0] + wholes[1])
     if higher_is_better is not None:
-        quantities = [replace(q, higher_is_better=higher_is_better) for q in quantities]
-    paths = as_tuple(files), as_tuple(exclude_files)
-    filters = LineFilters(include, exclude, ranks, *paths, min_share)
-    changes = [
-        c for own in _by_metric(sides, quantities, by_rank, filters) for c in _sorted(own, sort)
-    ]
-    old, new = map(_describe, runs)
-    notes = [*_notes(old, new, changes), *_sampling_notes(runs, quantities, changes)]
-    chosen = max((selection.ranks for side in sides for selection in side), key=len)
-    return Comparison(
-        old, new, chosen, quantities, _wall_time(*runs), changes, environment_changes(*runs), notes
-    )
+        quantities = [replace(it, higher_is_better=higher_is_better) for it in quantities]
+    sampled = SampledComparison(sides, (as_tuple(files), as_tuple(exclude_files)), min_share)
+    parts = _by_metric(sides, quantities, by_rank, sampled)
+    changes = [change for part in parts for change in _sorted(part, sort)]
+    old, new = map(_describe, wholes)
+    notes = [*_notes(old, new, changes), *_lacks(wholes[0] + wholes[1], quantities, changes)]
+    chosen = max((view.ranks for view in sides[0] + sides[1]), key=len)
+    wall_time, environment = _wall_time(*wholes), environment_changes(*wholes)
+    return Comparison(old, new, chosen, quantities, wall_time, changes, environment, notes)
+
+
+def _quantities(metrics: str | Iterable[str] | None, views: list[View]) -> list[Quantity]:
+    if metrics is None:
+        return [it for it in METRICS.values() if it.is_usual and all(map(it.is_in, views))]
+    known = METRICS | {key: it for key, it in quantities_of(views).items() if key not in QUANTITIES}
+    return list(dict.fromkeys(find_quantity(name, known) for name in as_tuple(metrics)))
 
 
 def _by_metric(
-    sides: list[list[Selection]], quantities: list[Quantity], by_rank: bool, filters: LineFilters
+    sides: list[list[View]], quantities: list[Quantity], by_rank: bool, sampled: SampledComparison
 ) -> Iterator[Iterable[Change]]:
-    of_regions = [quantity for quantity in quantities if not quantity.is_sampled]
+    of_regions = [quantity for quantity in quantities if quantity.read]
     before, after = (_measure(side, of_regions, by_rank) if of_regions else {} for side in sides)
-    sampled = None
-    for quantity in quantities:
-        if quantity.is_sampled:
-            runs = [[selection.results for selection in side] for side in sides]
-            sampled = sampled or SampledComparison(runs, filters)
-            yield sampled.changes(quantity, by_rank)
-        else:
-            yield _changes(quantity, before, after)
+    for it in quantities:
+        yield _changes(it, before, after) if it.read else sampled.changes(it, by_rank)
 
 
-def _measure(side: list[Selection], quantities: list[Quantity], by_rank: bool) -> _Values:
+def _measure(side: list[View], quantities: list[Quantity], by_rank: bool) -> _Values:
     """A region that was entered has a list, with a value from each run that measured it."""
     values: _Values = {}
     steps = sum(len(whole.ranks) if by_rank else 1 for whole in side)
     with progress("Comparing", steps) as advance:
         for part in (part for whole in side for part in (whole.by_rank() if by_rank else [whole])):
-            measured, rank = Measurements(part, quantities), part.ranks[0] if by_rank else None
+            rank = part.ranks[0] if by_rank else None
             for quantity in quantities:
-                for region in measured.regions:
-                    found = values.setdefault((quantity.name, region.name, rank), [])
-                    value = measured.value(region, quantity)
+                for region, value in quantity.values(part).items():
+                    found = values.setdefault((quantity.key, region, rank), [])
                     if value is not None and math.isfinite(value):
                         found.append(value)
             advance(1)
@@ -146,7 +146,7 @@ def _measure(side: list[Selection], quantities: list[Quantity], by_rank: bool) -
 
 def _changes(quantity: Quantity, before: _Values, after: _Values) -> Iterator[Change]:
     for key in before | after:
-        if key[0] == quantity.name and (before.get(key), after.get(key)) != ([], []):
+        if key[0] == quantity.key and (before.get(key), after.get(key)) != ([], []):
             yield change_of(*key, before.get(key), after.get(key), quantity.higher_is_better)
 
 
@@ -163,38 +163,32 @@ def _size(change: Change) -> float:
     return abs((change.candidate or 0) - (change.baseline or 0))
 
 
-def _wall_time(baseline: list[ProfilingResults], candidate: list[ProfilingResults]) -> Change:
+def _wall_time(baseline: list[View], candidate: list[View]) -> Change:
     before, after = (
-        [run.total_time for run in runs if run.total_time is not None and run.total_time >= 0]
-        for runs in (baseline, candidate)
+        [it.wall_seconds for it in side if it.wall_seconds is not None and it.wall_seconds >= 0]
+        for side in (baseline, candidate)
     )
     return change_of("wall_time", "", None, before, after, higher_is_better=False)
 
 
-def _is_incomplete(run: ProfilingResults) -> bool:
-    tables = run._load()._tables
-    return bool(tables and (tables.rank_info["status"] != b"finished").any())
+def _names(views: Iterable[View]) -> list[str]:
+    return [view.file_path or view.label for view in views]
 
 
-def _has_failed(run: ProfilingResults) -> bool:
-    tables = run._load()._tables
-    return bool(tables and has_failed(tables.rank_info).any())
-
-
-def _describe(runs: list[ProfilingResults]) -> Side:
+def _describe(side: list[View]) -> Side:
     return Side(
-        [str(run.file_path) if run.file_path else None for run in runs],
-        [run.display_label for run in runs],
-        [run.num_ranks for run in runs],
-        [str(run.file_path or run.display_label) for run in runs if _is_incomplete(run)],
-        [str(run.file_path or run.display_label) for run in runs if _has_failed(run)],
+        [view.file_path for view in side],
+        [view.label for view in side],
+        [len(view.ranks) for view in side],
+        _names(view for view in side if (view.tables.rank_info["status"] != b"finished").any()),
+        _names(view for view in side if has_failed(view.tables.rank_info).any()),
     )
 
 
 def _notes(baseline: Side, candidate: Side, changes: list[Change]) -> Iterator[str]:
     for name, side in (("baseline", baseline), ("candidate", candidate)):
         for label in side.incomplete:
-            yield f"Not every rank of the {name} {label} finished: only completed calls count."
+            yield f"Not every rank of the {name} {label} finished: its times end early."
         for label in side.failed:
             yield f"The {name} {label} failed, and may not have done all its work."
     if shared := sorted(filter(None, set(baseline.files).intersection(candidate.files))):
@@ -209,22 +203,10 @@ def _notes(baseline: Side, candidate: Side, changes: list[Change]) -> Iterator[s
         yield f"{metric} was measured on one side only in {counted(len(regions), 'region')}."
 
 
-def _has_data(run: ProfilingResults, source: str) -> bool:
-    return (
-        any(region.has_gpu_timing for region in run)
-        if source == "gpu"
-        else bool(getattr(run, source))
-    )
-
-
-def _sampling_notes(
-    runs: list[list[ProfilingResults]], quantities: list[Quantity], changes: list[Change]
-) -> Iterator[str]:
-    for source, flag in (("samples", "--sample"), ("memory", "--memory"), ("gpu", "--gpu")):
-        if any(quantity.source == source for quantity in quantities):
-            lacking = [run for side in runs for run in side if not _has_data(run, source)]
-            if names := [str(run.file_path or run.display_label) for run in lacking]:
-                yield f"There is no data of {flag} in {listed(names)}."
+def _lacks(views: list[View], quantities: list[Quantity], changes: list[Change]) -> Iterator[str]:
+    for option, quantity in {it.option: it for it in quantities if it.option}.items():
+        if names := _names(view for view in views if not quantity.is_in(view)):
+            yield f"There is no data of {option} in {listed(names)}."
     codes = (change.code for change in changes if change.code and not change.code.text)
     if any(code.baseline_line or code.candidate_line for code in codes):
         yield "Lines without source text are matched by their number, which an edit can move."

@@ -9,32 +9,34 @@ import numpy as np
 
 from ..base.words import counted, name_ranks
 from ..format.stream import open_stream
+from ..measurements import offered
+from ..measurements.mpi.causes import Cause, find_causes
+from ..measurements.mpi.findings import tiny_messages
+from ..measurements.mpi.waits import find_waits
 from ..model.arrays import sum_by
-from ..model.tree import Tree
+from ..model.coverage import timeline_coverage
+from ..model.findings import Finding
+from ..model.main_threads.times import Times, times_of
+from ..model.running import Liveness, liveness
+from ..model.view import View
 from ..results.profile import ProfilingResults
-from . import efficiency, gpu, hot_lines, losses, memory, stops
-from .causes import Cause, find_causes
+from . import efficiency, losses, stops
 from .efficiency import Efficiency
 from .excess import Excess, find_excesses
-from .findings import Finding
 from .imbalance import Imbalance
-from .overhead import TinyMessages, short_regions
+from .overhead import short_regions
 from .placement import Placement
-from .roles import find_manager
-from .running import Liveness, liveness
-from .times import Times
-from .waits import find_waits
 
 TIMELINE_LIMIT = 5_000_000
-_CLEARLY_MORE = 1.5
-_UNEXPLAINED_SHARE = 0.25
+_CLEARLY_MORE = 1.5  # traced waits replace a region's excess if they cost this many times as much
+_UNEXPLAINED_SHARE = 0.25  # of the run
 
 
 @dataclass(frozen=True)
 class Diagnosis:
     """`findings` are the costliest first. `notes` say what limits them. Text is unescaped.
 
-    `mpi_share` is the part of the ranks' time after start-up that they spent in MPI calls.
+    `mpi_share` is the part of the ranks' time after start-up in MPI calls and polling.
     With `running_ranks`, all of this is an interim result.
     """
 
@@ -48,54 +50,50 @@ class Diagnosis:
 
 def diagnose(results: ProfilingResults, *, timeline: bool | None = None) -> Diagnosis:
     """`timeline` says whether to trace single waits; by default, up to TIMELINE_LIMIT rows."""
-    tables = results._load()._tables
-    if not tables or not len(tables.rank_info):
+    view = results.view
+    if not view.ranks:
         return Diagnosis(notes=list(results.notes))
-    times = Times(tables)
+    times, alive = times_of(view), liveness(view)
     placement = Placement(times)
-    alive = liveness(results)
     notes = [*_notes_on_progress(alive), *placement.notes()]
     if timeline is not False:
-        notes += losses.timeline_coverage(tables, range(times.rank_count))
-    tiny = TinyMessages(times, tables.mpi_stats)
-    workers = times
-    named = times.useful - times.spread(times.work, times.root, times.work.own)
-    if (manager := find_manager(times, named)) is not None:
-        workers = times.without(manager)
-        notes.append(
-            f"Rank {manager} has little of the work, and is taken for a manager: only the others "
-            "are compared. If it is meant to work too, give it its share."
-        )
-    excesses = [excess for excess in find_excesses(workers) if excess.region not in tiny.regions]
-    causes = [
-        cause
-        for cause in _trace(times, workers, placement, timeline, notes)
-        if cause.region not in tiny.regions
-    ]
-    causes = _reconcile(workers, excesses, causes, tiny.cost)
-    findings = [
-        *stops.findings(times, alive),
-        *losses.findings(times),
-        *memory.findings(results, alive.running),
-        *placement.findings(),
-        *Imbalance(workers, placement).findings(excesses),
-        *(cause.finding(times) for cause in causes),
-        *([tiny.finding] if tiny.finding else []),
-        *short_regions(times),
-        *gpu.findings(tables, results),
-    ]
-    findings = [hot_lines.with_line_at_fault(f, results.samples, workers) for f in findings]
-    findings += [*hot_lines.findings(results.samples, times, findings)]
+        notes += timeline_coverage(view.tables, view.ranks)
+    findings = [*stops.findings(times, alive), *losses.findings(times)]
+    findings += [finding for find in offered("findings") for finding in find(view)]
+    findings += placement.findings()
+    findings += _uneven_work(view, placement, timeline, notes)
+    findings += short_regions(view, times)
+    for refine in offered("refine_findings"):
+        findings = refine(view, findings)
     findings.sort(key=lambda finding: 1 if finding.seconds is None else -finding.seconds)
     window = times.mean(times.window)
     return Diagnosis(
         findings,
-        [*notes, *_notes_on_mpi(workers, findings)],
-        times.mean(times.waiting) / window if times.has_mpi and window else None,
+        [*notes, *_notes_on_mpi(times.workers, findings)],
+        times.mean(times.in_mpi) / window if times.has_mpi and window else None,
         efficiency.of_run(times),
-        efficiency.by_region(times, results._tree or Tree(tables)),
+        efficiency.by_region(times, view.tree),
         alive.running,
     )
+
+
+def _uneven_work(
+    view: View, placement: Placement, timeline: bool | None, notes: list[str]
+) -> list[Finding]:
+    """What the ranks' totals show, and what the traced waits add to that. Appends to `notes`."""
+    times, tiny = times_of(view), tiny_messages(view)
+    if times.manager is not None:
+        notes.append(
+            f"Rank {times.manager} has little of the work, and is taken for a manager: only the "
+            "others are compared. If it is meant to work too, give it its share."
+        )
+    excesses = [it for it in find_excesses(times.workers) if it.region not in tiny.regions]
+    causes = [
+        it for it in _trace(times, placement, timeline, notes) if it.region not in tiny.regions
+    ]
+    causes = _reconcile(times.workers, excesses, causes, tiny.cost)
+    imbalances = Imbalance(times.workers, placement).findings(excesses)
+    return [*imbalances, *(cause.finding(times) for cause in causes)]
 
 
 def _notes_on_progress(alive: Liveness) -> Iterator[str]:
@@ -123,12 +121,13 @@ def _obstacle(times: Times, placement: Placement, rows: int, wanted: bool | None
 
 
 def _trace(
-    times: Times, workers: Times, placement: Placement, wanted: bool | None, notes: list[str]
+    times: Times, placement: Placement, wanted: bool | None, notes: list[str]
 ) -> list[Cause]:
-    """A manager may cause waits, but its own are no loss."""
+    """Reads the timeline if MPI takes twice the notable time. A manager's waits are no loss."""
+    workers = times.workers
     if times.compared_count < 2 or not times.has_mpi:
         return []
-    if workers.mean(times.waiting) < 2 * times.notable_ns:
+    if workers.mean(times.in_mpi) < 2 * times.notable_ns:
         return []
     obstacle: str | None = "the run has several checkpoints"
     if "combined_parts" not in times.tables.metadata:
@@ -178,12 +177,11 @@ def _notes_on_mpi(times: Times, findings: list[Finding]) -> Iterator[str]:
         yield "No MPI call was recorded, so waiting is told from work only by guessing."
         return
     explained = sum(finding.seconds or 0 for finding in findings) * 1e9
-    rest = times.mean(times.waiting) - explained
+    rest = times.mean(times.in_mpi) - explained
     if rest >= max(_UNEXPLAINED_SHARE * times.run_ns, 5 * times.notable_ns):
         cells = times.paths
-        path = int(
-            sum_by(cells.id, cells.own * times.is_waiting * times.compared[cells.rank], 0).argmax()
-        )
+        is_mpi = times.is_mpi[times.region_of][cells.id] & times.compared[cells.rank]
+        path = int(sum_by(cells.id, cells.own * is_mpi, 0).argmax())
         yield (
             f"{rest / times.run_ns:.0%} of the run is MPI time that no finding explains. "
             f"The longest call site is {times.call_site(path)}."

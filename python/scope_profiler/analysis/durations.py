@@ -11,7 +11,7 @@ from ..base.progress import progress
 from ..format.stream import open_stream
 from ..format.tables import Rows
 from ..model.arrays import Groups, sum_by
-from .findings import SECOND
+from ..model.findings import SECOND
 from .regions import RegionStatistics
 from .selection import Selection
 

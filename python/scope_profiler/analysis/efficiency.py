@@ -12,9 +12,9 @@ import numpy as np
 
 from ..format.tables import Rows, split
 from ..model.arrays import Groups, pair_keys
+from ..model.findings import SECOND
+from ..model.main_threads.times import Times
 from ..model.tree import Tree
-from .findings import SECOND
-from .times import Times
 
 
 @dataclass(frozen=True)
@@ -49,21 +49,18 @@ def _efficiency(times: Times, region: str | None, elapsed: Rows, useful: Rows) -
 def of_run(times: Times) -> Efficiency | None:
     if not times.compared_count:
         return None
-    useful = times.useful if times.has_mpi else _named_time(times)
+    # Without MPI calls, waiting may hide outside the regions, if there are any.
+    useful = times.useful if times.has_mpi or not times.named.any() else times.named
     return _efficiency(times, None, times.window[times.compared], useful[times.compared])
-
-
-def _named_time(times: Times) -> Rows:
-    """Without MPI calls, waiting may hide outside the regions, if there are any."""
-    named: Rows = times.useful - times.spread(times.work, times.root, times.work.own)
-    return named if named.any() else times.useful
 
 
 def _waiting_inside(times: Times) -> Rows:
     """For each row of `times.paths`, the waiting at and below it. Passes it up level by level."""
     cells, count = times.paths, times.rank_count
     inside = np.zeros(len(cells.id))
-    rows = np.flatnonzero(times.is_waiting)
+    # Without MPI calls, `is_waiting` has guesses, which are no ground for an efficiency.
+    is_known = times.is_waiting if times.has_mpi else times.is_wait[times.region_of][cells.id]
+    rows = np.flatnonzero(is_known)
     paths, ranks, values = cells.id[rows], cells.rank[rows], cells.own[rows]
     while len(paths):
         rows = cells.find(paths, ranks, count)
@@ -77,8 +74,8 @@ def _waiting_inside(times: Times) -> Rows:
 def by_region(times: Times, tree: Tree) -> list[Efficiency]:
     """The longest first. A region includes those inside it, on the ranks that entered it."""
     cells = times.paths
-    waiting = _waiting_inside(times) if times.has_mpi else np.zeros(len(cells.id))
-    is_counted = tree.is_outermost & ~times.is_mpi[times.region_of]
+    waiting = _waiting_inside(times)
+    is_counted = tree.is_outermost & ~times.is_wait[times.region_of]
     paths = np.flatnonzero(is_counted & (times.region_of != times.root))
     firsts = np.searchsorted(cells.id, np.arange(len(times.region_of) + 1))
     found = []

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from ..base.words import listed
 from ..format.tables import CONVERTED, plain
-from ..results.profile import ProfilingResults
+from ..model.view import View
 
 # These name a run or are measured in it, so they always differ.
 _OF_ONE_RUN = re.compile(
@@ -31,22 +31,21 @@ class EnvironmentChange:
     candidate: list[str | None]
 
 
-def _rank_values(run: ProfilingResults, column: str) -> list[str]:
+def _rank_values(run: View, column: str) -> list[str]:
     """The distinct ones, in the order of ranks."""
-    tables = run._load()._tables
-    if not tables or column not in (tables.rank_info.dtype.names or ()):
-        return []
-    return [plain(value) for value in dict.fromkeys(tables.rank_info[column]) if value]
+    info = run.tables.rank_info
+    values = info[column] if column in (info.dtype.names or ()) else info[:0]
+    return [plain(value) for value in dict.fromkeys(values) if value]
 
 
-def _settings(run: ProfilingResults) -> dict[str, str]:
+def _settings(run: View) -> dict[str, str]:
     settings = {
         key: str(value)
         for key, value in run.metadata.items()
         if not _OF_ONE_RUN.match(key) and key not in ("modules", "mpi_size")
     }
     of_ranks = {
-        "ranks": str(run.num_ranks),
+        "ranks": str(len(run.ranks)),
         "cpu_model": "; ".join(sorted(_rank_values(run, "cpu_model"))),
         "pinning": "; ".join(sorted(_rank_values(run, "pinning"))),
         "cpus": listed([f"[{cpus}]" for cpus in _rank_values(run, "cpus")], _MOST_CPU_LISTS),
@@ -54,17 +53,17 @@ def _settings(run: ProfilingResults) -> dict[str, str]:
     return settings | {key: value for key, value in of_ranks.items() if value}
 
 
-def _modules(run: ProfilingResults) -> Iterable[str]:
+def _modules(run: View) -> Iterable[str]:
     modules = run.metadata.get("modules") or ""
     return map(str, modules) if isinstance(modules, list) else filter(None, str(modules).split(":"))
 
 
-def _hosts(run: ProfilingResults) -> Iterable[str]:
+def _hosts(run: View) -> Iterable[str]:
     return _rank_values(run, "host")
 
 
 def environment_changes(
-    baseline: Sequence[ProfilingResults], candidate: Sequence[ProfilingResults]
+    baseline: Sequence[View], candidate: Sequence[View]
 ) -> list[EnvironmentChange]:
     changes = []
     for name, items in (("modules", _modules), ("hosts", _hosts)):

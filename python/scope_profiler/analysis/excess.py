@@ -13,8 +13,8 @@ import numpy as np
 
 from ..format.tables import Rows
 from ..model.arrays import Groups, max_by, sum_by
-from .roles import NEXT_TO_NONE
-from .times import ONE_OFF_NS, Times
+from ..model.main_threads.roles import NEXT_TO_NONE
+from ..model.main_threads.times import ONE_OFF_NS, Times
 
 SLOWER = 1.15  # culprits take at least this many times as long as the others
 # Caches and clock rates make equal work uneven for a while, so they must also pass one of these.
@@ -134,8 +134,7 @@ def find_excesses(times: Times) -> list[Excess]:
 
 def _net_excess(times: Times) -> tuple[Rows, Rows]:
     """Each rank's useful time above the mean: all of it, and that in named regions."""
-    named = times.useful - times.spread(times.work, times.root, times.work.own)
-    return times.useful - times.mean(times.useful), named - times.mean(named)
+    return times.useful - times.mean(times.useful), times.named - times.mean(times.named)
 
 
 def _charge_net_excess(times: Times, candidates: list[Excess]) -> None:

@@ -20,13 +20,13 @@ import numpy as np
 
 from ..base.words import duration_ns, listed, name_ranks
 from ..format.tables import Rows
+from ..measurements.counters.cpu_use import cpu_use
 from ..model.arrays import pair_keys, sum_by
-from .counters import cpu_use
+from ..model.findings import SECOND, Finding
+from ..model.main_threads.roles import NEXT_TO_NONE
+from ..model.main_threads.times import Times
 from .excess import SLOWER, Excess, is_distinct
-from .findings import SECOND, Finding
 from .placement import CONTENDED, Placement
-from .roles import NEXT_TO_NONE
-from .times import Times
 
 _RECEIVES = re.compile("MPI_(Recv|Mrecv|Sendrecv|(|I|M|Im)[Pp]robe)")
 _COMPLETES = re.compile("MPI_(Wait|Test)")

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
-from ..base.words import counted, duration_ns, name_ranks
-from ..format.tables import Rows, Tables
-from ..model.coverage import whole_until_ns
-from .findings import Finding
-from .times import Times
+from ..base.words import counted, name_ranks
+from ..model.findings import Finding
+from ..model.main_threads.times import Times
 
 _AT_BUDGET = b"the timeline reached its default size"  # how the recorder's note begins
 _LOSSES = {
@@ -64,18 +62,6 @@ def _dropped_data(times: Times) -> Iterator[Finding]:
         " ".join(dict.fromkeys(_LOSSES[name][2] for name in counts)),
         counts,
     )
-
-
-def timeline_coverage(tables: Tables, ranks: Collection[int] | Rows) -> list[str]:
-    """Sentences on the part that the timeline of these ranks covers, unless that is all."""
-    until_ns, empty = whole_until_ns(tables, ranks)
-    sentences = []
-    if np.isfinite(until_ns):
-        part = f"{duration_ns(until_ns)} of {duration_ns(tables.rank_info['end_ns'].max())}"
-        sentences.append(f"The timeline covers the calls that ended in the first {part}.")
-    if empty:
-        sentences.append(f"The timeline lacks all calls of {counted(empty, 'thread')}.")
-    return sentences
 
 
 def findings(times: Times) -> Iterator[Finding]:

@@ -8,9 +8,9 @@ import numpy as np
 
 from ..format.tables import Rows
 from ..model.arrays import max_by
+from ..model.findings import SECOND
 from ..model.tree import depth_first
 from ..results.profile import ProfilingResults
-from .findings import SECOND
 from .selection import Selection
 from .totals import RankTotals
 

@@ -20,8 +20,8 @@ import numpy as np
 from ..base.words import counted, duration_ns, listed, name_ranks, number_list
 from ..format.tables import Rows, plain
 from ..model.arrays import sum_by
-from .findings import SECOND, Finding
-from .times import Times
+from ..model.findings import SECOND, Finding
+from ..model.main_threads.times import Times
 
 CONTENDED = 0.13  # the share of time without a CPU that makes equal work look uneven
 _MOST_CPUS = 1 << 16
@@ -111,7 +111,7 @@ class Placement:
         """The kernel's figure covers MPI calls too. They never sleep, whereas useful time may."""
         times = self._times
         runnable = times.rank_column("main_cpu_ns") + self.cpu_wait
-        runnable_useful = np.maximum(runnable - times.waiting, 0)
+        runnable_useful = np.maximum(runnable - times.in_mpi, 0)
         share = runnable_useful * self.cpu_wait / np.maximum(runnable * times.useful, 1)
         assumed = np.zeros(times.rank_count)
         for pool in self._overfull:
@@ -126,9 +126,9 @@ class Placement:
         is_list = re.fullmatch(r" *\d{1,6}( *, *\d{1,6}){0,7} *", asked)
         self._asked = max(math.prod(map(int, asked.split(","))), 1) if is_list else 1
         is_worker = np.isin(times.tables.lanes["kind"], (b"thread", b"process"))
-        stats = times.tables.stats
+        stats = times.stats
         stats = stats[is_worker[stats["lane"]]] if is_worker.any() else stats[:0]
-        stats = stats[~times.is_mpi[times.region_of[stats["path"]]]]
+        stats = stats[~times.is_wait[times.region_of[stats["path"]]]]
         busy = sum_by(stats["rank"], stats["self_ns"], times.rank_count)
         threads: Rows = np.maximum(busy / np.maximum(times.window, 1), float(self._asked))
         return threads

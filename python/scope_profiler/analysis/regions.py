@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..model.arrays import pair_keys
-from .findings import SECOND
+from ..model.findings import SECOND
 from .selection import Selection
 from .totals import RegionTotals
 

@@ -15,9 +15,9 @@ import numpy as np
 
 from ..base.words import counted, duration_ns, listed, name_ranks
 from ..model.endings import DIED_AFTER_FINALIZE, exit_statuses, has_failed
-from .findings import SECOND, Finding
-from .running import Liveness
-from .times import Times
+from ..model.findings import SECOND, Finding
+from ..model.main_threads.times import Times
+from ..model.running import Liveness
 
 _MOST_PLACES = 5
 _OVERDUE_NS = 5e8  # launchers end the other ranks a second after one has died
@@ -36,7 +36,7 @@ class _Dead:
 
     def __init__(self, times: Times, ranks: list[int]) -> None:
         self.times, self.ranks = times, ranks
-        stats = times.tables.stats
+        stats = times.stats
         self._stats = stats[times.tables.lanes["kind"][stats["lane"]] == b"main"]
         rows = np.sort(self._stats[self._stats["open_calls"] > 0], order="path")
         innermost = {rank: rest for rank, *rest in rows[["rank", "path", "open_since_ns"]].tolist()}

@@ -13,10 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from .._core import without_secrets
-from ..analysis.regions import region_statistics
-from ..analysis.selection import Selection
 from ..base.output_files import replacing
 from ..base.progress import progress
+from ..measurements import QUANTITIES
 from .config import BenchmarkConfig, BenchmarkError, folder_name
 from .launching import program_words, run_command, run_profiled
 
@@ -62,7 +61,7 @@ def _measure(config: BenchmarkConfig, command: list[str], file: Path) -> dict[st
     if outcome.failure or results is None or results.total_time is None:
         cause = outcome.failure or f"left no profile; it {outcome.remark}"
         raise BenchmarkError(f"{file.stem} of {config.name} {cause}")
-    times = {row.name: row.total_seconds for row in region_statistics(Selection(results))}
+    times = QUANTITIES["total"].values(results.view)
     longest_first = sorted(times.items(), key=lambda item: -(item[1] or 0))
     return {"total_time_seconds": results.total_time, "regions": dict(longest_first)}
 

@@ -15,7 +15,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from ..analysis import Change, Comparison
-from ..analysis.tolerance import USUAL_PCT, Tolerance
+from ..analysis.limits import USUAL_PCT, DefaultLimits
 from ..base.words import counted, listed
 from . import comparing
 from .common import print_json
@@ -33,14 +33,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--fail-on-new", action="store_true", help="fail if the baseline lacks a region")
 
 
-def _beyond_tolerance(comparison: Comparison, tolerance: Tolerance) -> list[Change]:
-    metrics = {metric.name: metric for metric in comparison.metrics}
+def _beyond_limits(comparison: Comparison, sides: comparing.Sides) -> list[Change]:
+    limits = DefaultLimits(*([run.view for run in side] for side in sides))
+    metrics, ranks = {metric.key: metric for metric in comparison.metrics}, len(comparison.ranks)
     return [
-        c
-        for c in comparison.regressions(USUAL_PCT)
-        if tolerance.is_exceeded(
-            c, metrics[c.metric], len(comparison.ranks) if c.rank is None else 1
-        )
+        change
+        for change in comparison.regressions()
+        if limits.are_exceeded(change, metrics[change.metric], ranks if change.rank is None else 1)
     ]
 
 
@@ -50,7 +49,7 @@ def _judge(arguments: argparse.Namespace) -> tuple[Comparison, list[Change], flo
     comparison = comparing.compared(arguments, "delta", "total", sides)
     allowed, least = arguments.max_regression, arguments.min_change
     if allowed is None and least is None:
-        allowed, worse = USUAL_PCT, _beyond_tolerance(comparison, Tolerance(*sides))
+        allowed, worse = USUAL_PCT, _beyond_limits(comparison, sides)
     else:
         allowed = allowed or 0
         worse = [c for c in comparison.regressions() if c.exceeds(allowed, least or 0)]
@@ -60,7 +59,7 @@ def _judge(arguments: argparse.Namespace) -> tuple[Comparison, list[Change], flo
 
 def _count(comparison: Comparison, changes: list[Change]) -> Counter[str]:
     """How many regions, lines and functions they are of."""
-    subjects = {metric.name: metric.subject for metric in comparison.metrics}
+    subjects = {metric.key: metric.subject for metric in comparison.metrics}
     distinct = dict.fromkeys((subjects[change.metric], change.region) for change in changes)
     return Counter(subject for subject, _ in distinct)
 
@@ -79,8 +78,8 @@ def _failures(comparison: Comparison, violations: list[Change], allowed: float) 
         yield f"a rank ended with an error in {listed(failed)}"
     measured = {change.metric for change in comparison.changes if change.delta is not None}
     for metric in comparison.metrics:
-        if metric.name not in measured:
-            yield f"no {metric.subject} has {metric.name} on both sides"
+        if metric.key not in measured:
+            yield f"no {metric.subject} has {metric.key} on both sides"
 
 
 def _passed(comparison: Comparison, checked: Counter[str], allowed: float) -> str:

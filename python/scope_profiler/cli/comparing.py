@@ -11,10 +11,11 @@ from typing import Any
 from rich.console import Console
 
 from ..analysis import Change, Comparison, compare
-from ..analysis.comparison import Side
+from ..analysis.comparison import METRICS, Side
 from ..analysis.environment import EnvironmentChange
-from ..analysis.quantities import BUILT_IN, Quantity, UnknownQuantityError
 from ..base.words import counted, duration, listed, name_ranks, short_function, shortened, size
+from ..measurements import UnknownQuantityError
+from ..model.quantities import Quantity
 from ..results.files import load
 from ..results.profile import ProfilingResults
 from .common import CommandError, UsageError, matching_files
@@ -35,10 +36,10 @@ def add_arguments(parser: argparse.ArgumentParser, usual_metrics: str) -> None:
     add("baseline", metavar="BASELINE", help=repeats)
     add("candidate", metavar="CANDIDATE", help="the profile or pattern to judge against it")
     add("surplus", nargs="*", help=argparse.SUPPRESS)
-    help = f"{', '.join(BUILT_IN)}; or a counter or derived metric. Repeatable"
+    help = f"{', '.join(METRICS)}; or a counter or derived metric. Repeatable"
     help += f" (default: {usual_metrics})"
     metric = add("-m", "--metric", action="append", metavar="NAME", help=help)
-    metric.completions = list(BUILT_IN)  # type: ignore[attr-defined]
+    metric.completions = list(METRICS)  # type: ignore[attr-defined]
     help = "which direction is an improvement (default: lower, but for rates such as FLOP/s)"
     add("--better", choices=("lower", "higher"), help=help)
     add("--by-rank", action="store_true", help="compare each rank with its counterpart")
@@ -86,7 +87,7 @@ def compared(
 
 
 def _of_metric(changes: Sequence[Change], metric: Quantity) -> list[Change]:
-    return [change for change in changes if change.metric == metric.name]
+    return [change for change in changes if change.metric == metric.key]
 
 
 def _row(change: Change) -> dict[str, Any]:
@@ -97,11 +98,16 @@ def rows_of(comparison: Comparison, changes: Sequence[Change], top: int | None) 
     return [_row(c) for metric in comparison.metrics for c in _of_metric(changes, metric)[:top]]
 
 
+def _metric(metric: Quantity) -> dict[str, Any]:
+    keys = "unit", "meaning", "source", "higher_is_better", "subject"
+    return {"name": metric.key} | {key: getattr(metric, key) for key in keys}
+
+
 def describe(comparison: Comparison) -> dict[str, Any]:
     return {
         "baseline": asdict(comparison.baseline),
         "candidate": asdict(comparison.candidate),
-        "metrics": [asdict(metric) for metric in comparison.metrics],
+        "metrics": [_metric(metric) for metric in comparison.metrics],
         "wall_time": vars(comparison.wall_time),
         "environment": [asdict(change) for change in comparison.environment],
         "notes": comparison.notes,
@@ -191,8 +197,8 @@ def show_changes(
         )
         direction = "higher" if metric.higher_is_better else "lower"
         console.print()
-        console.print(text(metric.name, "bold") + text(f": {over}; {direction} is better"))
-        _show_metric(console, metric, shown := rows[: top or (10 if metric.is_sampled else 20)])
+        console.print(text(metric.key, "bold") + text(f": {over}; {direction} is better"))
+        _show_metric(console, metric, shown := rows[: top or (10 if metric.estimates else 20)])
         if len(shown) < len(rows):
             console.print(text(f"... and {counted(len(rows) - len(shown), 'more row')}; see --top"))
 

@@ -13,12 +13,11 @@ import os
 from collections.abc import Iterator
 
 from ..base.terminal import printable
-from ..render.plotting import output
-from ..render.plotting.colours import Palette
+from ..export import plot_files
 from ..render.plotting.kinds import KINDS, PRESETS
 from .common import CommandError, UsageError, open_runs
 from .filters import add_filters, chosen_ranks
-from .plot_options import add_plot_options, kinds_of, scenes, select, target, write_statistics
+from .plot_options import add_plot_options, add_statistics, check_kinds, options_by_kind
 
 _FILE_SUFFIXES = (".png", ".pdf", ".svg", ".jpg", ".jpeg", ".eps", ".html", ".htm", ".txt")
 
@@ -56,8 +55,8 @@ def _kind_and_files(first: str, others: list[str]) -> tuple[str, list[str]]:
 
 def draw(word: str, files: list[str], arguments: argparse.Namespace) -> Iterator[str]:
     """Yields each file once it is written."""
-    kinds_of([word], 1)  # a wrong word is told before any file is read
-    backend = output.load_backend(arguments.backend)
+    check_kinds([word])  # a wrong word is told before any file is read
+    backend = plot_files.load_backend(arguments.backend)
     if arguments.show and not backend.can_show():
         raise CommandError("--show finds no display; write files with -o instead")
     place = arguments.output or ("" if arguments.show else os.curdir)
@@ -67,23 +66,16 @@ def draw(word: str, files: list[str], arguments: argparse.Namespace) -> Iterator
     results = open_runs(files, arguments.label)
     arguments.ranks = chosen_ranks(arguments.ranks, max(run.num_ranks for run in results))
     arguments.with_rows = False
-    runs, drawings = select(results, arguments), []
+    views, drawings = plot_files.select(results, vars(arguments)), []
     folder, name = os.path.split(place) if is_file else (place, "")
-    kinds = kinds_of([word], len(runs))
-    for kind, built in scenes(
-        kinds, runs, arguments, lambda s: name or f"{s}_plot{backend.SUFFIX}"
-    ):
-        for scene, file in built:
-            drawing = backend.draw(
-                scene, Palette(arguments.cmap or KINDS[kind].cmap), arguments.show
-            )
-            if arguments.show:
-                drawings.append(drawing)
-            if place:
-                backend.save(drawing, path := target(folder, file, runs))
-                yield path
+    kinds = options_by_kind([word], views, arguments)
+    for drawing, path in plot_files.draw(kinds, views, backend, folder if place else None, name):
+        if arguments.show:
+            drawings.append(drawing)
+        if path:
+            yield path
     if place and not is_file:
-        yield write_statistics(runs, arguments, folder)
+        yield add_statistics(views, arguments, folder)
     for drawing in drawings:
         backend.show(drawing)
 

@@ -1,22 +1,20 @@
-"""What `plot` and `export plot-data` share: their options, and the loop over kinds of plot."""
+"""What `plot` and `export plot-data` share: their options, and to which kinds they go."""
 
 from __future__ import annotations
 
 import argparse
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from ..analysis.charts.durations import METRICS
 from ..analysis.charts.heatmap import STATISTICS
-from ..analysis.charts.selection import ChartSelection
-from ..base.errors import NoDataError
-from ..base.output_files import refuse_inputs
 from ..base.terminal import say
-from ..render.plotting import output, statistics
-from ..render.plotting.kinds import KINDS, PRESETS, SCALING_KINDS
-from ..render.plotting.scene import Scene
+from ..export.plot_data import DATA_FORMATS, STATISTICS_FILE, write_data, write_statistics
+from ..export.plot_files import scenes, select, target
+from ..model.view import View
+from ..render.plotting.kinds import KINDS, PRESETS, kinds_of
 from ..results.profile import ProfilingResults
 from .common import UsageError
 from .values import amount, pattern, positive
@@ -78,15 +76,10 @@ def add_plot_options(parser: argparse.ArgumentParser) -> None:
     add("--bandwidth-metric", metavar="NAME", help="default: that of the memory")
 
 
-def kinds_of(words: Sequence[str], run_count: int) -> list[str]:
-    """A preset leaves out the plots of scaling for a single run."""
-    kinds: list[str] = []
+def check_kinds(words: Sequence[str]) -> None:
     for word in words:
         if word not in KINDS and word not in PRESETS:
             raise UsageError(f"no plot {word!r}; `scope-profiler plot list` shows the kinds")
-        preset = [k for k in PRESETS.get(word, ()) if run_count > 1 or k not in SCALING_KINDS]
-        kinds += preset or [word]
-    return list(dict.fromkeys(kinds))
 
 
 def _options(kind: str, arguments: argparse.Namespace, is_alone: bool) -> dict[str, Any]:
@@ -101,60 +94,35 @@ def _options(kind: str, arguments: argparse.Namespace, is_alone: bool) -> dict[s
     return options
 
 
-def scenes(
-    kinds: Sequence[str],
-    runs: list[ChartSelection],
-    arguments: argparse.Namespace,
-    name_of: Callable[[str], str] = str,
-) -> Iterator[tuple[str, list[tuple[Scene, str]]]]:
-    """Each kind with its scenes and their files, which `name_of` names by the kind's stem.
-
-    Among several kinds, one that has no data is passed over with a line on standard error.
-    """
-    skipped = 0
-    for kind in kinds:
-        options = _options(kind, arguments, len(kinds) == 1)
-        variants = output.variants(kind, options, name_of(KINDS[kind].stem))
-        try:
-            built = [(KINDS[kind].scene(runs, variant), name) for variant, name in variants]
-        except NoDataError as error:
-            if (skipped := skipped + 1) == len(kinds):
-                raise
-            say(f"no {kind}: {error}")
-        else:
-            yield kind, built
+def options_by_kind(
+    words: Sequence[str], views: list[View], arguments: argparse.Namespace
+) -> dict[str, dict[str, Any]]:
+    kinds = kinds_of(words, len(views))
+    return {kind: _options(kind, arguments, len(kinds) == 1) for kind in kinds}
 
 
-def select(runs: list[ProfilingResults], arguments: argparse.Namespace) -> list[ChartSelection]:
-    selections = output.select(runs, vars(arguments))
-    return [run for run in selections if run.regions]  # raises at once for a run that has none
-
-
-def target(folder: str, name: str, runs: list[ChartSelection]) -> str:
-    return refuse_inputs(os.path.join(folder, name), (run.results.file_path for run in runs))
-
-
-def write_statistics(runs: list[ChartSelection], arguments: argparse.Namespace, folder: str) -> str:
-    path = target(folder, statistics.FILE_NAME, runs)
-    statistics.write_statistics(runs, vars(arguments), path)
+def add_statistics(views: list[View], arguments: argparse.Namespace, folder: str) -> str:
+    path = target(os.path.join(folder, STATISTICS_FILE), views)
+    write_statistics(views, vars(arguments), path)
     return path
 
 
 def add_data_arguments(parser: argparse.ArgumentParser) -> None:
     help = "kinds or presets of `scope-profiler plot list` (default: gantt durations)"
     parser.add_argument("-p", "--plots", nargs="+", action="extend", metavar="KIND", help=help)
-    parser.add_argument("--format", choices=output.DATA_FORMATS, default="csv", help="default: csv")
+    parser.add_argument("--format", choices=DATA_FORMATS, default="csv", help="default: csv")
     add_plot_options(parser)
 
 
 def export_data(results: list[ProfilingResults], arguments: argparse.Namespace) -> list[Path]:
     """`export plot-data`. A table has no room for a plot's notes, so they go to standard error."""
-    kinds, runs = kinds_of(arguments.plots or ["default"], len(results)), select(results, arguments)
-    written = []
-    for kind, built in scenes(kinds, runs, arguments):
-        path = target(arguments.output, f"{KINDS[kind].stem}_data.{arguments.format}", runs)
-        output.write_data(kind, [scene for scene, _ in built], path, arguments.format)
+    check_kinds(words := arguments.plots or ["default"])
+    views, written = select(results, vars(arguments)), []
+    for kind, built in scenes(options_by_kind(words, views, arguments), views):
+        name = f"{KINDS[kind].stem}_data.{arguments.format}"
+        path = target(os.path.join(arguments.output, name), views)
+        write_data(kind, [scene for scene, _ in built], path, arguments.format)
         written.append(path)
         if arguments.format != "json" and built[0][0].notes:
             say(f"{kind}: {' '.join(built[0][0].notes)}")
-    return list(map(Path, [*written, write_statistics(runs, arguments, arguments.output)]))
+    return list(map(Path, [*written, add_statistics(views, arguments, arguments.output)]))

@@ -12,6 +12,7 @@ from ..format.formats import without_calls
 from ..format.journals import SUFFIX, Run
 from ..format.snapshots import Snapshot
 from ..format.tables import CONVERTED, read_header, started_ns
+from ..measurements import QUANTITIES
 from ..model.endings import run_state
 from ..results.profile import ProfilingResults
 
@@ -22,7 +23,7 @@ _GZIP_BITS = 16 + zlib.MAX_WBITS
 
 @dataclass
 class RegionTimes:
-    """A region's inclusive time, over the ranks that completed a call of it."""
+    """A region's inclusive time, over the ranks that entered it."""
 
     calls: int
     ranks: int
@@ -123,15 +124,10 @@ def read_record(file: Snapshot) -> Record:
 
 def read_region(file: Snapshot, name: str) -> tuple[RegionTimes | None, list[str]]:
     """Also returns the names of all regions."""
-    results = ProfilingResults([without_calls(file)], file.path)
-    parts = results[name].regions if name in results else {}
-    totals = {rank: part.total_duration for rank, part in parts.items() if part.has_timing}
-    if not totals:
-        return None, results.region_names
-    slowest = max(totals, key=totals.__getitem__)
-    mean = sum(totals.values()) / len(totals)
-    times = RegionTimes(results[name].num_calls, len(totals), mean, totals[slowest], slowest)
-    return times, results.region_names
+    view = ProfilingResults([without_calls(file)], file.path).view
+    regions, keys = view.regions, ("calls", "ranks", "rank_mean", "rank_max", "slowest_rank")
+    values = [QUANTITIES[key].at(regions, regions.index(name)) for key in keys if view.has(name)]
+    return RegionTimes(*values) if values and None not in values else None, regions.names
 
 
 def _nanoseconds(value: object) -> int:

@@ -7,15 +7,9 @@ from collections.abc import Collection, Iterator
 import numpy as np
 
 from ..format.tables import Rows
-from ..model.arrays import pair_keys
+from ..model.arrays import Places, pair_keys
 from ..model.weighted_stacks import Node, Stacks
 from .selection import ExportSelection
-
-
-def _find(keys: Rows, wanted: Rows) -> Rows:
-    """Where each is in the sorted `keys`, or -1."""
-    found = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
-    return np.where(keys[found] == wanted, found, -1)
 
 
 def nearest(above: Rows, is_goal: Rows) -> Rows:
@@ -38,23 +32,21 @@ class CallTree:
     def __init__(self, selection: ExportSelection) -> None:
         self.selection = selection
         stats = selection.stats
-        self._parents = selection.tables.paths["parent"]
-        self._keys = self._key(stats["lane"], stats["path"])
-        self.above = _find(self._keys, self._key(stats["lane"], self._parents[stats["path"]]))
+        self._parents, self._places = selection.tree.parent_of, Places(stats)
+        self.above = self.rows_of(stats["lane"], self._parents[stats["path"]])
         is_kept = selection.is_kept[stats["path"]]
-        total, self.own = selection.tree.with_open_calls(stats)
-        self.total = total * is_kept
+        self.total, self.own = stats["total_ns"] * is_kept, stats["self_ns"]
         self.calls = (stats["calls"] + stats["open_calls"]) * is_kept
         self._ids: dict[tuple[int, int], int] = {}
         self.node = self._find_nodes()
         self.nodes = list(self._ids)
 
-    def _key(self, lanes: Rows, paths: Rows) -> Rows:
-        return pair_keys(lanes, paths + 1, len(self._parents) + 1)
-
-    def rows_of(self, table: Rows) -> Rows:
-        """For each row of a table with `lane` and `path`, that of the statistics, or -1."""
-        return _find(self._keys, self._key(table["lane"], table["path"]))
+    def rows_of(self, lanes: Rows, paths: Rows) -> Rows:
+        """For each of these places, its row of the statistics, or -1."""
+        rows = np.full(len(lanes), -1)
+        asked, found = self._places.find(lanes, paths)
+        rows[asked] = found
+        return rows
 
     def _find_nodes(self) -> Rows:
         stats, width = self.selection.stats, len(self._parents)

@@ -13,13 +13,11 @@ from typing import Any
 import numpy as np
 
 from .._core import VERSION
-from ..analysis.waits import can_pair, match_messages
 from ..base.output_files import text_file
 from ..base.progress import progress
 from ..format.tables import Rows
-from ..measurements.gpu.data import gpu_times
-from ..model.annotations import Annotations
-from .gpu_tracks import gpu_tracks
+from ..measurements import offered
+from ..measurements.mpi.waits import can_pair, match_messages
 from .selection import ExportSelection
 from .timeline import Advance, Timeline, open_timeline
 
@@ -64,10 +62,10 @@ class _Slices:
             )
             for id, name in enumerate(self._selection.names)
         ]
-        self._gpu = (
-            gpu_times(self._selection.results.view) if tables.sizes.get("gpu_stats") else None
+        self._readers = offered("call_arguments")
+        self._annotations = (
+            self._selection.tree.annotations if tables.records("annotation_texts") else None
         )
-        self._annotations = Annotations(tables) if tables.records("annotation_texts") else None
 
     def of_lane(self, rank: int, lane: int, advance: Advance) -> Iterator[list[str]]:
         if self._timeline.is_crossed(rank):
@@ -85,25 +83,20 @@ class _Slices:
             f'{heads[region]},"ts":{start:.3f},"dur":{duration:.3f}}}'
             for region, start, duration in zip(regions, *times, strict=True)
         ]
-        gpu_ns = self._gpu_ns(calls, lane)
+        measured: dict[str, Rows] = {}
+        for read in self._readers:
+            measured |= read(self._selection, lane, calls)
+        is_measured = np.isfinite(list(measured.values())).any(axis=0)
         for row in np.flatnonzero(
-            calls["is_open"] | (gpu_ns >= 0) | bool(self._annotations)
+            calls["is_open"] | is_measured | bool(self._annotations)
         ).tolist():
-            if args := self._arguments(calls[row], lane, int(gpu_ns[row])):
+            values = {key: it[row].item() for key, it in measured.items() if np.isfinite(it[row])}
+            if args := self._arguments(calls[row], lane, values):
                 records[row] = f'{records[row][:-1]},"args":{args}}}'
         return records
 
-    def _gpu_ns(self, calls: Rows, lane: int) -> Rows:
-        times = np.full(len(calls), -1)
-        if self._gpu:
-            for path in np.unique(calls["path"]).tolist():
-                is_own = calls["path"] == path
-                times[is_own] = self._gpu.of_starts(lane, path, calls["start"][is_own])
-        return times
-
-    def _arguments(self, call: Any, lane: int, gpu_ns: int) -> str:
-        values: dict[str, Any] = {"unfinished": True} if call["is_open"] else {}
-        values |= {"gpu_us": gpu_ns / 1e3} if gpu_ns >= 0 else {}
+    def _arguments(self, call: Any, lane: int, measured: dict[str, Any]) -> str:
+        values = {"unfinished": True} | measured if call["is_open"] else measured
         if self._annotations:
             start = int(call["start"]) + self._selection.tables.origin_ns
             values = self._annotations.of_call(lane, int(call["path"]), start) | values
@@ -165,7 +158,13 @@ def _records(timeline: Timeline, advance: Advance) -> Iterator[list[str]]:
         for lane in lanes:
             yield from slices.of_lane(rank, lane, advance)
     yield from _arrows(timeline, advance)
-    yield from gpu_tracks(timeline.selection)
+    for tracks in offered("counter_tracks"):
+        for points in tracks(timeline.selection):
+            yield [
+                f'{{"ph":"C","name":"{name}","pid":{rank + 1},"ts":{at / 1e3:.3f},'
+                f'"args":{{"value":{value:.1f}}}}}'
+                for name, rank, at, value in points
+            ]
 
 
 def write_chrome_trace(selection: ExportSelection, path: str) -> None:

@@ -45,7 +45,7 @@ def _counters(tree: CallTree) -> Iterator[_Metric]:
     tables = tree.selection.tables
     names = [(plain(name), plain(scope)) for name, scope in tables.counter_names[["name", "scope"]]]
     scopes = Counter(name for name, _ in set(names))
-    rows = tree.rows_of(tables.counters)
+    rows = tree.rows_of(tables.counters["lane"], tables.counters["path"])
     for name, scope in dict.fromkeys(names):
         ids = [id for id, other in enumerate(names) if other == (name, scope)]
         is_chosen = np.isin(tables.counters["counter"], ids) & (rows >= 0)
@@ -62,7 +62,7 @@ def _metrics(tree: CallTree) -> list[_Metric]:
     metrics = [_Metric("visits", "Visits", "occ", tree.calls)]
     metrics.append(_Metric("time", "Time", "sec", tree.own / 1e9))
     traffic = tree.selection.tables.mpi_stats
-    rows = tree.rows_of(traffic)
+    rows = tree.rows_of(traffic["lane"], traffic["path"])
     for way in ("sent", "received") if len(traffic) else ():
         sizes = np.zeros(len(tree.above) + 1, np.int64)
         np.add.at(sizes, rows, traffic[f"{way}_bytes"])

@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from ..analysis.losses import timeline_coverage
 from ..base.filters import as_patterns, as_ranks
 from ..base.output_files import refuse_inputs
 from ..base.progress import progress
 from ..base.terminal import printable, say
+from ..model.coverage import timeline_coverage
 from ..model.endings import has_failed
 from ..model.weighted_stacks import Stacks
 from ..results.labels import file_stems, root_runs
 from .call_tree import stacks_by_rank
 from .json_profile import write_json_profile
-from .selection import ExportSelection
+from .selection import ExportSelection, to_export
 from .tables import FlatTables
 from .timeline import open_timeline
 
@@ -61,8 +61,8 @@ class Export:
 
     def _parts(self) -> Iterator[tuple[ExportSelection, str]]:
         """Every run is checked against the filters before the first file is written."""
-        choices = *self._filters, not self._sum_ranks, self._weight
-        return zip([ExportSelection(run, *choices) for run in self._runs], self._stems, strict=True)
+        choices = self._filters, not self._sum_ranks, self._weight
+        return zip([to_export(run.view, *choices) for run in self._runs], self._stems, strict=True)
 
     def _path(self, stem: str) -> str:
         return refuse_inputs(stem + self._extension, (run.file_path for run in self._runs))

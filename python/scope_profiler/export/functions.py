@@ -120,16 +120,15 @@ def to_pstats(
         from .call_tree import stacks_by_rank
     from ..results.labels import distinct, root_runs
     from .prof import as_pstats
-    from .selection import ExportSelection
+    from .selection import to_export
 
-    runs, filters = root_runs(profiling_data), (as_patterns(include), as_patterns(exclude))
-    labels, ranks = distinct((run.display_label for run in runs), "{}_{}"), as_ranks(ranks)
+    runs = root_runs(profiling_data)
+    filters = as_patterns(include), as_patterns(exclude), as_ranks(ranks)
+    labels = distinct((run.display_label for run in runs), "{}_{}")
     return {
         (label, rank or 0): as_pstats(stacks, call_paths)
         for run, label in zip(runs, labels, strict=True)
-        for rank, stacks in stacks_by_rank(
-            ExportSelection(run, *filters, ranks, True, weight), False
-        )
+        for rank, stacks in stacks_by_rank(to_export(run.view, filters, True, weight), False)
     }
 
 

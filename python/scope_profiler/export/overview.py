@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from typing import Any, TextIO
 
     from ..base.filters import Patterns, Ranks
+    from ..model.view import View
     from ..results.labels import Runs
     from ..results.profile import FilePath
     from ..results.statistics import Statistics
@@ -25,33 +26,45 @@ _DURATIONS = ("average", "min", "max", "first", "last", "std", "total")
 _LONGEST_VALUE = 100
 
 
-def _describe(run: ProfilingResults) -> dict[str, Any]:
+def _describe(run: View) -> dict[str, Any]:
     path = run.file_path and os.path.abspath(run.file_path)
-    return {"file_path": path, "num_ranks": run.num_ranks}
+    return {"file_path": path, "num_ranks": len(run.has_rank)}
 
 
 def collect_file_metadata(profiling_data: Runs) -> dict[str, Any]:
     from ..results.labels import root_runs
 
     runs = root_runs(profiling_data)
-    return {"files": [_describe(run) | {"metadata": dict(run.metadata)} for run in runs]}
+    return {"files": [_describe(run.view) | {"metadata": dict(run.metadata)} for run in runs]}
 
 
-def _statistics(region: Statistics) -> dict[str, Any]:
+def _statistics(region: Statistics, is_brief: bool = False) -> dict[str, Any]:
+    skipped = ("first", "last", "std") if is_brief else ()
     seconds = {
-        f"{kind}_duration_seconds": getattr(region, f"{kind}_duration") for kind in _DURATIONS
+        f"{kind}_duration_seconds": None if kind in skipped else getattr(region, f"{kind}_duration")
+        for kind in _DURATIONS
     }
     return {"count": region.num_calls} | seconds
 
 
-def _region_statistics(
-    run: ProfilingResults, ranks: set[int] | None, include: Patterns, exclude: Patterns
-) -> dict[str, Any]:
-    totals = run.view.select(include, exclude, ranks).regions
+def run_statistics(view: View, label: str, is_brief: bool = False) -> dict[str, Any]:
+    """One of the `files`. If brief, it lacks the ranks and all that needs the timeline."""
+    statistics = {}
+    for region in (MPIRegion(view.regions, row) for row in range(len(view.regions))):
+        parts = {} if is_brief else region.regions
+        per_rank = {str(rank): _statistics(part) for rank, part in parts.items()}
+        statistics[region.name] = _statistics(region, is_brief) | {"per_rank": per_rank}
+    about = {"label": label, **_describe(view), "total_time_seconds": view.wall_seconds}
+    return about | {"region_statistics": statistics}
+
+
+def statistics_document(files: list[dict[str, Any]], filters: dict[str, Any]) -> dict[str, Any]:
+    names = [file["region_statistics"] for file in files]
     return {
-        region.name: _statistics(region)
-        | {"per_rank": {str(rank): _statistics(part) for rank, part in region.regions.items()}}
-        for region in (MPIRegion(totals, row) for row in range(len(totals)))
+        "units": {"durations": "seconds"},
+        "filters": filters,
+        "common_regions": sorted(set.intersection(*map(set, names))) if names else [],
+        "files": files,
     }
 
 
@@ -67,18 +80,12 @@ def collect_region_statistics(
 
     runs, chosen = root_runs(profiling_data), as_ranks(ranks)
     include, exclude = (it if isinstance(it, str | None) else list(it) for it in (include, exclude))
-    files: list[dict[str, Any]] = [
-        {"label": label, **_describe(run), "total_time_seconds": run.total_time}
-        | {"region_statistics": _region_statistics(run, chosen, include, exclude)}
+    files = [
+        run_statistics(run.view.select(include, exclude, chosen), label)
         for run, label in zip(runs, labels_of(runs, labels), strict=True)
     ]
-    names = [file["region_statistics"] for file in files]
-    return {
-        "units": {"durations": "seconds"},
-        "filters": {"include": include, "exclude": exclude, "ranks": chosen and sorted(chosen)},
-        "common_regions": sorted(set.intersection(*map(set, names))) if names else [],
-        "files": files,
-    }
+    filters = {"include": include, "exclude": exclude, "ranks": chosen and sorted(chosen)}
+    return statistics_document(files, filters)
 
 
 def write_region_statistics_json(

@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ..format.tables import ROOT_REGION, Rows, Tables, plain
+from ..measurements.memory.data import Memory, memory
+from ..measurements.samples.data import Samples, samples
 from ..model import stacks as recorded
 from ..model.arrays import pair_keys
+from ..model.view import View
 from ..model.weighted_stacks import Frame, Stacks, Unit
-from ..results.profile import ProfilingResults
-
-if TYPE_CHECKING:
-    from ..measurements.memory.data import Memory
-    from ..measurements.samples.data import Samples
 
 _ROW = np.dtype([(name, "i8") for name in ("rank", "path", "stack", "weight", "count")])
 
@@ -35,12 +33,11 @@ SAMPLED = {
 }
 
 
-def usual_weight(results: ProfilingResults) -> str:
-    """Regions, unless the program has none but its MPI calls, and something was sampled."""
-    tables = results._load()._tables
-    if tables and any(tables.names[id] != ROOT_REGION for id in np.flatnonzero(~tables.is_mpi)):
+def usual_weight(view: View) -> str:
+    """Regions, unless the program has none of its own, and something was sampled."""
+    if any(view.names[region] != ROOT_REGION for region in np.flatnonzero(~view.is_waiting)):
         return "regions"
-    return "samples" if results.samples else "at_peak" if results.memory else "regions"
+    return "samples" if samples(view) else "at_peak" if memory(view) else "regions"
 
 
 def _weighted(rows: Rows, weights: Rows, counts: Rows | int) -> Rows:
@@ -87,10 +84,8 @@ def code_frame(frame: recorded.Frame) -> Frame:
 class SampledTree:
     """`weight` is a key of SAMPLED, and `rows` are from time_rows() or memory_rows()."""
 
-    def __init__(self, results: ProfilingResults, weight: str, rows: Rows) -> None:
-        tables, stacks = results._load()._tables, results._stacks
-        assert tables
-        assert stacks is not None
+    def __init__(self, view: View, weight: str, rows: Rows) -> None:
+        tables, stacks = view.tables, view.tree.stacks
         self.weight, self._recorded = SAMPLED[weight], stacks
         self._rows = rows[np.argsort(rows["rank"], kind="stable")]
         self.ranks: list[int] = np.unique(rows["rank"]).tolist()

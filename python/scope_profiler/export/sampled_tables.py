@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from ..format.tables import Rows
+from ..measurements.memory.data import memory
+from ..measurements.samples.data import samples
 from ..model.stacks import Stacks
 from .sampled_stacks import code_frame
 from .selection import ExportSelection
@@ -23,16 +25,12 @@ class SampledTables:
     """Like FlatTables, which offers these too."""
 
     def __init__(self, selection: ExportSelection) -> None:
-        self._selection, results = selection, selection.results
-        filters = *selection.patterns, selection.ranks
-        self._samples = results.samples.select(*filters).rows
-        self._memory = results.memory.select(*filters)
+        self._selection = selection
+        self._samples, self._memory = samples(selection).rows, memory(selection)
 
     @cached_property
     def _stacks(self) -> Stacks:
-        stacks = self._selection.results._stacks
-        assert stacks is not None
-        return stacks
+        return self._selection.tree.stacks
 
     @cached_property
     def _by_stack(self) -> dict[str, Rows]:

@@ -1,17 +1,20 @@
-"""The part of a profile that the filters leave, and what it is called."""
+"""A view as the exports need it: with its frames, its lanes' names and its sampled stacks."""
 
 from __future__ import annotations
 
+from dataclasses import dataclass, fields
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..analysis.selection import Filtered
-from ..base.filters import as_ranks
 from ..base.words import one_of
 from ..format.tables import Rows, plain
+from ..measurements.memory.data import memory
+from ..measurements.samples.data import samples
 from ..model.lanes import TASK_KINDS
-from ..results.profile import ProfilingResults
+from ..model.view import View
+from ..model.weighted_stacks import Frame
 from .sampled_stacks import (
     SAMPLED,
     SampledTree,
@@ -21,67 +24,24 @@ from .sampled_stacks import (
     usual_weight,
 )
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ..base.filters import Patterns, Ranks
+    from ..base.filters import Patterns
 
 
-class ExportSelection(Filtered):
-    """`stats` has every row of `ranks`, by lane and path, wanted or not.
+@dataclass(frozen=True, eq=False, repr=False)
+class ExportSelection(View):
+    """Its ranks all have something to export. `sampled` is None if the stacks weigh regions."""
 
-    `ranks` are the chosen ones that entered a wanted region. With `one_rank`, to choose none means
-    the first such. It is a ValueError if there is no such rank. `sampled` has the stacks, if
-    `weight` is not regions; then only ranks with some of it count. None is the usual weight.
-    """
+    sampled: SampledTree | None = None
+    is_weight_given: bool = True
 
-    def __init__(
-        self,
-        results: ProfilingResults,
-        include: Patterns,
-        exclude: Patterns,
-        ranks: Ranks,
-        one_rank: bool = False,
-        weight: str | None = "regions",
-    ) -> None:
-        super().__init__(results, include, exclude, ranks := as_ranks(ranks))
-        self.label, self.place = results.display_label, str(results.file_path or "the profile")
-        tables, self.is_weight_given = self.tables, weight is not None
-        self.frames = region_frames(tables)
-        stats = tables.stats[(tables.stats["calls"] > 0) | (tables.stats["open_calls"] > 0)]
-        if not len(stats):
-            raise ValueError(f"{self.place} has no regions")
-        self.ranks = self._ranks_with(stats[self.is_kept[stats["path"]]], ranks)
-        self.sampled = self._sampled(usual_weight(results) if weight is None else weight)
-        self.ranks = self.sampled.ranks if self.sampled else self.ranks
-        if one_rank and ranks is None:
-            del self.ranks[1:]
-        self.has_rank = np.isin(np.arange(len(tables.rank_info)), self.ranks)
-        stats = stats[self.has_rank[stats["rank"]]]
-        self.stats: Rows = stats[np.lexsort((stats["path"], stats["lane"]))]
+    @property
+    def place(self) -> str:
+        return self.file_path or "the profile"
 
-    def _ranks_with(self, stats: Rows, chosen: set[int] | None) -> list[int]:
-        size = len(self.tables.rank_info)
-        if chosen and not self.has_rank.any():
-            raise ValueError(f"{self.place} has no rank {min(chosen)}; it has {size}")
-        ranks = [rank for rank in np.unique(stats["rank"]).tolist() if self.has_rank[rank]]
-        if not ranks:
-            raise ValueError(f"no region of {self.place} matches the filters")
-        return ranks
-
-    def _sampled(self, weight: str) -> SampledTree | None:
-        if one_of(("regions", *SAMPLED), weight, "weight") == "regions":
-            return None
-        results, filters = self.results, (*self.patterns, self.ranks)
-        meaning, flag = SAMPLED[weight].meaning, SAMPLED[weight].flag
-        if not (results.samples if weight == "samples" else results.memory):
-            raise ValueError(f"{self.place} has no {meaning}; record with {flag}")
-        if weight == "samples":
-            rows = time_rows(results.samples.select(*filters))
-        else:
-            rows = memory_rows(results.memory.select(*filters), weight)
-        if not len(rows):
-            raise ValueError(f"{self.place} has no {meaning} in the chosen ranks and regions")
-        return SampledTree(results, weight, rows)
+    @cached_property
+    def frames(self) -> list[Frame]:
+        return region_frames(self.tables)
 
     @cached_property
     def kept_stats(self) -> Rows:
@@ -122,3 +82,41 @@ class ExportSelection(Filtered):
         counts = info[column] if column in (info.dtype.names or ()) else 0
         lost: Rows = np.maximum(counts, 0) * self.has_rank
         return lost
+
+
+def _sampled(whole: View, view: View, weight: str, place: str) -> SampledTree | None:
+    if one_of(("regions", *SAMPLED), weight, "weight") == "regions":
+        return None
+    meaning, flag = SAMPLED[weight].meaning, SAMPLED[weight].flag
+    if not (samples if weight == "samples" else memory)(whole):
+        raise ValueError(f"{place} has no {meaning}; record with {flag}")
+    rows = time_rows(samples(view)) if weight == "samples" else memory_rows(memory(view), weight)
+    if not len(rows):
+        raise ValueError(f"{place} has no {meaning} in the chosen ranks and regions")
+    return SampledTree(view, weight, rows)
+
+
+def to_export(
+    whole: View,
+    filters: tuple[Patterns, Patterns, set[int] | None],
+    one_rank: bool,
+    weight: str | None,
+) -> ExportSelection:
+    """With `one_rank`, to choose no rank means the first. None is the usual weight.
+
+    It is a ValueError if the filters leave nothing.
+    """
+    view, place = whole.select(*filters).with_awaits(), whole.file_path or "the profile"
+    if not len(whole.stats):
+        raise ValueError(f"{place} has no regions")
+    if filters[2] and not view.ranks:
+        raise ValueError(f"{place} has no rank {min(filters[2])}; it has {len(whole.ranks)}")
+    if not (ranks := np.unique(view.stats["rank"][view.is_kept[view.stats["path"]]]).tolist()):
+        raise ValueError(f"no region of {place} matches the filters")
+    sampled = _sampled(
+        whole, view.on_ranks(ranks), usual_weight(whole) if weight is None else weight, place
+    )
+    ranks = sampled.ranks if sampled else ranks
+    view = view.on_ranks(ranks[:1] if one_rank and filters[2] is None else ranks)
+    choices = {it.name: getattr(view, it.name) for it in fields(View)}
+    return ExportSelection(**choices, sampled=sampled, is_weight_given=weight is not None)

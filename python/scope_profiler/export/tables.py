@@ -43,8 +43,7 @@ class FlatTables:
 
     def regions(self, advance: Advance) -> Iterator[Batch]:
         """As the results have them: `total_ns` counts a recursion once, and awaits are own time."""
-        tree, selection = self._selection.results._tree, self._selection
-        assert tree
+        tree, selection = self._selection.tree, self._selection
         stats = tree.stats
         stats = stats[selection.is_kept[stats["path"]] & selection.has_rank[stats["rank"]]]
         if not len(stats):

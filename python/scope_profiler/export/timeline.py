@@ -35,7 +35,7 @@ class Timeline:
         self._h5, self._events = h5, h5["events"]
         self._depth = depths_of(tables.paths["parent"])
         stats = selection.kept_stats
-        self._open = stats[stats["open_calls"] > 0]
+        self._open = np.sort(stats[stats["open_calls"] > 0], order=("lane", "path"))
         self.lanes = [lane for lanes in selection.lanes.values() for lane in lanes]
         self.call_count = int(tables.lanes["event_count"][self.lanes].sum())
         self.message_count = 0 if tables.is_summary else len(h5.get("messages", ()))

@@ -17,8 +17,7 @@ from IPython.core.magic_arguments import argument, magic_arguments
 from IPython.display import display
 
 from ..analysis import compare
-from ..analysis.comparison import ORDERS
-from ..analysis.quantities import BUILT_IN
+from ..analysis.comparison import METRICS, ORDERS
 from ..base.errors import EventDataUnavailableError
 from ..base.terminal import printable, say
 from ..cli.common import CommandError, explain
@@ -260,7 +259,7 @@ class ScopeMagics(Magics):
     @_takes(
         argument("baseline", nargs="?", help="(default: the run before the latest)"),
         argument("candidate", nargs="?", help="(default: the latest)"),
-        argument("--metric", action="append", help=f"{', '.join(BUILT_IN)}, or a counter"),
+        argument("--metric", action="append", help=f"{', '.join(METRICS)}, or a counter"),
         argument("--sort", choices=ORDERS, default="delta"),
         *_FILTERS,
         _TOP,

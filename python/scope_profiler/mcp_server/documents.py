@@ -142,7 +142,7 @@ def differences(comparison: Comparison, threshold_pct: float, most: int) -> Docu
     rows = _rows(comparison.changes, most)
     return {
         "overall": _overall(comparison.wall_time),
-        "metric": comparison.metrics[0].name,
+        "metric": comparison.metrics[0].key,
         "threshold_pct": threshold_pct,
         "regions": {"returned": len(rows), "total": len(comparison.changes), "items": rows},
         "num_regressions": len(worse),

@@ -1,12 +1,18 @@
 """What is measured besides the times of regions. Each has a folder, and its name in MEASUREMENTS.
 
-A measurement may have QUANTITIES, findings(view) and sections(view, detail).
+A measurement may have any of these:
+
+- QUANTITIES, for the registry, and sections(view, detail).
+- findings(view), and refine_findings(view, findings), which returns all with what it can add.
+- For the Chrome trace: call_arguments(view, lane, calls), arrays by name with NaN for none, and
+  counter_tracks(view), which yields lists of (name, rank, nanoseconds, value).
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from types import ModuleType
+from typing import Any
 
 from ..model.quantities import CORE, Quantity
 from ..model.view import View
@@ -22,6 +28,11 @@ QUANTITIES: dict[str, Quantity] = {
 }
 # Those that a table of regions can show, and be sorted by.
 COLUMNS = {key: it for key, it in QUANTITIES.items() if it.read and not key.startswith("own_")}
+
+
+def offered(name: str) -> list[Any]:
+    """The function of that name of each measurement that has one."""
+    return [getattr(it, name) for it in MEASUREMENTS if callable(getattr(it, name, None))]
 
 
 class UnknownQuantityError(ValueError):

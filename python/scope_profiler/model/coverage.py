@@ -6,6 +6,7 @@ from collections.abc import Collection
 
 import numpy as np
 
+from ..base.words import counted, duration_ns
 from ..format.stream import open_stream
 from ..format.tables import ROOT_REGION, Rows, Tables
 
@@ -36,3 +37,15 @@ def whole_until_ns(tables: Tables, ranks: Collection[int] | Rows) -> tuple[float
     """The same for all lanes of these ranks that have any call, and how many lanes have none."""
     until = covered_until_ns(tables, np.flatnonzero(np.isin(tables.lanes["rank"], list(ranks))))
     return float(until[until > 0].min(initial=np.inf)), int((until == 0).sum())
+
+
+def timeline_coverage(tables: Tables, ranks: Collection[int] | Rows) -> list[str]:
+    """Sentences on the part that the timeline of these ranks covers, unless that is all."""
+    until_ns, empty = whole_until_ns(tables, ranks)
+    sentences = []
+    if np.isfinite(until_ns):
+        part = f"{duration_ns(until_ns)} of {duration_ns(tables.rank_info['end_ns'].max())}"
+        sentences.append(f"The timeline covers the calls that ended in the first {part}.")
+    if empty:
+        sentences.append(f"The timeline lacks all calls of {counted(empty, 'thread')}.")
+    return sentences

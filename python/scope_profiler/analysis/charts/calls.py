@@ -1,6 +1,6 @@
-"""The durations of single calls: over time, as a histogram, and the first and last.
+"""The durations of single calls, over time and as a histogram.
 
-The events are streamed, so memory does not grow with the run.
+A region is a row of `view.regions`. The events are streamed, so memory does not grow with a run.
 """
 
 from __future__ import annotations
@@ -16,8 +16,8 @@ from ...base.words import counted
 from ...format.stream import Stream, open_stream
 from ...format.tables import Rows
 from ...model.arrays import ordinals, run_starts
-from ..losses import timeline_coverage
-from .selection import ChartSelection
+from ...model.coverage import timeline_coverage
+from ...model.view import View
 
 _BATCH_ROWS = 1 << 16
 _SPREAD_FOR_LOG = 8  # longest call over shortest; beyond it, one outlier squeezes the rest
@@ -33,7 +33,8 @@ class _Batch:
     duration: Rows
 
 
-def _pieces(stream: Stream, lanes: Rows) -> Iterator[list[tuple[int, Rows]]]:
+def lane_pieces(stream: Stream, lanes: Rows) -> Iterator[list[tuple[int, Rows]]]:
+    """Lanes with their events. Short ones come together, so that the cost goes by the call."""
     pieces, count = [], 0
     for lane in lanes.tolist():
         for events in stream.events(lane):
@@ -45,17 +46,21 @@ def _pieces(stream: Stream, lanes: Rows) -> Iterator[list[tuple[int, Rows]]]:
         yield pieces
 
 
-def _batches(selection: ChartSelection, regions: Sequence[int]) -> Iterator[_Batch]:
-    tables = selection.tables
-    tables.require_events()
-    counts = tables.lanes["event_count"] * (selection.column_of[tables.lanes["rank"]] >= 0)
-    if not counts.any():
-        raise NoDataError(f"{selection.label} has no timeline, only totals")
-    place_of = np.full(len(selection.names), len(regions), np.min_scalar_type(len(regions)))
+def require_timeline(view: View) -> None:
+    view.tables.require_events()
+    if not view.event_count:
+        raise NoDataError(f"{view.label} has no timeline, only totals")
+
+
+def _batches(view: View, regions: Sequence[int]) -> Iterator[_Batch]:
+    require_timeline(view)
+    tables = view.tables
+    counts = tables.lanes["event_count"] * view.has_rank[tables.lanes["rank"]]
+    place_of = np.full(len(view.regions) + 1, len(regions), np.min_scalar_type(len(regions)))
     place_of[list(regions)] = np.arange(len(regions))
-    place_of = place_of[tables.paths["region"]]
+    place_of = place_of[view.regions.row_of_path]
     with open_stream(tables) as stream, progress("Reading the calls", counts.sum()) as advance:
-        for pieces in _pieces(stream, np.flatnonzero(counts)):
+        for pieces in lane_pieces(stream, np.flatnonzero(counts)):
             path, start, duration = (
                 np.concatenate([events[column] for _, events in pieces])
                 for column in ("path", "start_ns", "duration_ns")
@@ -68,12 +73,12 @@ def _batches(selection: ChartSelection, regions: Sequence[int]) -> Iterator[_Bat
             advance(len(path))
 
 
-def loss_notes(selection: ChartSelection) -> list[str]:
-    notes = ["Calls that never ended are left out."] if len(selection.open_rows) else []
-    dropped = np.maximum(selection.tables.rank_info["dropped_events"][selection.ranks], 0).sum()
+def loss_notes(view: View) -> list[str]:
+    notes = ["Calls that never ended are left out."] if view.regions.open_calls.any() else []
+    dropped = np.maximum(view.tables.rank_info["dropped_events"][view.ranks], 0).sum()
     if dropped:
         notes.append(f"The timeline lacks {counted(dropped, 'call')}.")
-    return notes + timeline_coverage(selection.tables, selection.ranks)
+    return notes + timeline_coverage(view.tables, view.ranks)
 
 
 @dataclass(frozen=True)
@@ -89,15 +94,6 @@ class Series:
     count: Rows
 
 
-def most_calls_of_a_lane(selection: ChartSelection, regions: Sequence[int]) -> Rows:
-    most = []
-    for region in regions:
-        rows = np.flatnonzero(selection.region == region)
-        by_lane = np.bincount(selection.stats["lane"][rows], selection.calls[rows])
-        most.append(by_lane.max(initial=0))
-    return np.array(most, int)
-
-
 def _numbered(batches: Iterator[_Batch], count: int) -> Iterator[tuple[_Batch, Rows]]:
     """With each call's number among those of its region and lane."""
     last_lane, seen = np.full(count, -1), np.zeros(count, int)
@@ -109,13 +105,13 @@ def _numbered(batches: Iterator[_Batch], count: int) -> Iterator[tuple[_Batch, R
         yield batch, numbers
 
 
-def duration_series(
-    selection: ChartSelection, regions: Sequence[int], max_points: int = 400
-) -> list[Series]:
-    sizes = np.maximum(-(-most_calls_of_a_lane(selection, regions) // max_points), 1)
+def duration_series(view: View, regions: Sequence[int], max_points: int = 400) -> list[Series]:
+    by_lane = (np.bincount(it["lane"], it["calls"]) for it in map(view.regions.rows, regions))
+    most_calls = np.array([calls.max() for calls in by_lane], int)
+    sizes = np.maximum(-(-most_calls // max_points), 1)
     cells = len(regions) * max_points
     sums, least, most = np.zeros((3, cells)), np.full(cells, np.inf), np.zeros(cells)
-    for batch, numbers in _numbered(_batches(selection, regions), len(regions)):
+    for batch, numbers in _numbered(_batches(view, regions), len(regions)):
         keys = batch.place * max_points + np.minimum(numbers // sizes[batch.place], max_points - 1)
         for total, weights in zip(sums, (None, batch.start, batch.duration), strict=True):
             total += np.bincount(keys, weights, cells)
@@ -139,27 +135,13 @@ def histogram_edges(shortest: float, longest: float, bins: int) -> tuple[Rows, b
     return np.linspace(max(shortest - margin, 0), longest + margin, bins + 1), False
 
 
-def histograms(
-    selection: ChartSelection, regions: Sequence[int], edges: Sequence[Rows]
-) -> list[Rows]:
+def histograms(view: View, regions: Sequence[int], edges: Sequence[Rows]) -> list[Rows]:
     """For each region, the number of calls between each two of its edges."""
     counts = [np.zeros(len(own) - 1, int) for own in edges]
-    for batch in _batches(selection, regions):
+    for batch in _batches(view, regions):
         bounds = np.searchsorted(batch.place, np.arange(len(regions) + 1))
         for place, total in enumerate(counts):
             seconds = batch.duration[bounds[place] : bounds[place + 1]] / 1e9
             bins = np.searchsorted(edges[place][1:-1], seconds, side="right")
             total += np.bincount(bins, minlength=len(total))
     return counts
-
-
-def outer_calls(selection: ChartSelection, regions: Sequence[int], last: bool) -> tuple[Rows, Rows]:
-    """The duration of each region's first or last call, or NaN, and a key that is least for it."""
-    durations, keys = np.full(len(regions), np.nan), np.full(len(regions), np.inf)
-    for batch in _batches(selection, regions):
-        starts, instants = run_starts(batch.place), -batch.start if last else batch.start
-        for first, end in zip(starts, [*starts[1:], len(instants)], strict=True):
-            row, place = first + instants[first:end].argmin(), batch.place[first]
-            if instants[row] < keys[place]:
-                keys[place], durations[place] = instants[row], batch.duration[row] / 1e9
-    return durations, keys

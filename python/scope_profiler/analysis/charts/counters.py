@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import json
 from dataclasses import dataclass
 
 import numpy as np
 
 from ...base.errors import NoDataError
 from ...format.tables import CONVERTED, Rows, plain
-from .selection import ChartSelection
+from ...measurements.counters.data import counters as counters_of
+from ...model.view import View
+from .regions import largest, regions_of
 
 _RESOURCES = "RESOURCES"  # what every rank's root region has
 
@@ -20,7 +23,7 @@ class CounterMetrics:
     Counts are sums over the ranks. A metric is its formula on those, with the longest rank's time.
     """
 
-    region_ids: list[int]
+    rows: list[int]  # of the view's regions
     regions: list[str]
     metrics: dict[str, Rows]
     counts: dict[str, Rows]
@@ -35,62 +38,62 @@ def _columns(rows: list[dict[str, float]]) -> dict[str, Rows]:
     return {name: np.array([row.get(name, np.nan) for row in rows], float) for name in names}
 
 
-def _converted(selection: ChartSelection) -> dict[str, Measured]:
+def _converted(view: View) -> dict[str, Measured]:
     """The pure-Python package keeps no formulas: rates and volumes add, and the rest is a mean."""
-    results, parts = selection.results, {}  # type: ignore[var-annotated]
-    ranks = set(selection.ranks.tolist())
-    for rank, regions in results.get_likwid_regions().items():
-        for tag, region in regions.items() if rank in ranks else ():
-            for kind, (names, table) in enumerate(
-                [(region.metric_names, region.metrics), (region.event_names, region.events)]
-            ):
-                for name, values in zip(names, table, strict=False):
-                    parts.setdefault((tag, kind, name), []).extend(values)
-    for rank, totals in results.get_perf_events().items():
-        for tag, total in totals.items() if rank in ranks else ():
-            for name, value in total.values.items():
-                parts.setdefault((tag, 1, name), []).append(value)
+    parts: dict[tuple[str, int, str], list[float]] = {}
+    for row in view.tables.records("region_counters", "rank", "name", "record"):
+        record = json.loads(row["record"]) if row["rank"] in view.ranks else {}
+        for kind, word in enumerate(("metric", "event")):
+            named = zip(record.get(f"{word}_names", ()), record.get(f"{word}s", ()), strict=False)
+            for name, values in named:
+                parts.setdefault((row["name"], kind, name), []).extend(np.array(values, float).flat)
+        for name, value in record.get("values", {}).items():
+            parts.setdefault((row["name"], 1, name), []).append(value)
     measured: dict[str, Measured] = {}
     for (tag, kind, name), values in parts.items():
         adds = kind == 1 or any(unit in name for unit in ("/s]", "Bytes]", "[J]", "[W]"))
         if finite := [value for value in values if np.isfinite(value)]:
-            measured.setdefault(tag, ({}, {}))[kind][name] = sum(finite) / (adds or len(finite))
+            measured.setdefault(tag, ({}, {}))[kind][name] = sum(finite) / (
+                1 if adds else len(finite)
+            )
     return measured
 
 
-def _counted_regions(selection: ChartSelection) -> set[int]:
-    tables = selection.tables
+def _counted_regions(view: View) -> set[int]:
+    tables = view.tables
     names, rows = tables.counter_names, tables.counters
     if "group" in (names.dtype.names or ()):
         rows = rows[(names["group"] != _RESOURCES.encode())[rows["counter"]]]
-    paths = rows["path"][selection.column_of[rows["rank"]] >= 0]
-    return set(tables.paths["region"][np.flatnonzero(np.bincount(paths))].tolist())
+    paths = rows["path"][view.has_rank[rows["rank"]]]
+    return set(view.regions.row_of_path[np.flatnonzero(np.bincount(paths))].tolist())
 
 
-def _measure(selection: ChartSelection, region: int) -> Measured:
-    rows, counters = selection.rows_of(region), selection.tree.counters
+def _measure(view: View, region: int) -> Measured:
+    rows, counters = view.regions.outermost_rows(region), counters_of(view)
     hidden = {part.name for part in counters.sums(rows) if part.group[1] == _RESOURCES}
     counts = {name: value for name, value in counters.counts(rows).items() if name not in hidden}
     return counters.shown_metrics(rows), counts
 
 
-def counter_metrics(selection: ChartSelection, max_regions: int = 30) -> CounterMetrics:
-    tables = selection.tables
-    old = _converted(selection) if CONVERTED in tables.metadata else {}
-    counted = _counted_regions(selection)
-    among = [r for r in selection.regions if r in counted or selection.names[r] in old]
+def counter_metrics(view: View, max_regions: int = 30) -> CounterMetrics:
+    tables = view.tables
+    old = _converted(view) if CONVERTED in tables.metadata else {}
+    counted = _counted_regions(view)
+    among = [
+        row for row, name in enumerate(regions_of(view).names) if row in counted or name in old
+    ]
     if not among:
-        raise NoDataError(f"{selection.label} has no counters here; record them with --group")
-    regions, notes = selection.largest(max_regions, among)
-    names = [selection.names[region] for region in regions]
-    measured = [old.get(selection.names[r]) or _measure(selection, r) for r in regions]
+        raise NoDataError(f"{view.label} has no counters here; record them with --group")
+    regions, notes = largest(view, max_regions, among)
+    names = [view.regions.names[region] for region in regions]
+    measured = [old.get(view.regions.names[r]) or _measure(view, r) for r in regions]
     if "group" in (tables.metric_names.dtype.names or ()):
         groups = dict.fromkeys(map(plain, tables.metric_names["group"]))
         if len(groups) > 1:
             notes.append(
                 f"The ranks counted {', '.join(groups)}: a value covers those of its group."
             )
-    if len(selection.open_rows):
+    if view.regions.open_calls.any():
         notes.append("Calls that never ended have no counts.")
     metrics, counts = (_columns(list(kind)) for kind in zip(*measured, strict=True))
     return CounterMetrics(regions, names, metrics, counts, notes)

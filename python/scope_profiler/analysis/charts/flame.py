@@ -8,7 +8,8 @@ import numpy as np
 
 from ...base.errors import NoDataError
 from ...model.tree import depth_first
-from .selection import ChartSelection
+from ...model.view import View
+from .regions import caveats, regions_of
 
 
 @dataclass(frozen=True)
@@ -33,19 +34,20 @@ class FlameGraph:
     notes: list[str]
 
 
-def flame_graph(selection: ChartSelection, max_frames: int = 2000) -> FlameGraph:
-    """A frame is as wide as the own times in and above it, so threads and tasks always fit."""
-    regions = selection.regions
-    node_of, nodes = selection.shown_tree()
-    places = node_of[selection.path] + 1
-    own = np.bincount(places, selection.own, len(nodes) + 1)[1:].tolist()
-    shown_calls = selection.calls * selection.is_shown[selection.region]
-    calls = np.bincount(places, shown_calls, len(nodes) + 1)[1:].tolist()
+def flame_graph(view: View, max_frames: int = 2000) -> FlameGraph:
+    """A frame is as wide as the own times in and above it, so threads and tasks always fit.
+
+    The time of a hidden region is its caller's own.
+    """
+    regions_of(view)
+    node_of, nodes = view.shown_tree()
+    own = np.nan_to_num(view.totals(node_of, len(nodes)).exclusive).tolist()
+    calls = view.call_tree().calls
     total = [*own, 0.0]  # the last is that of the roots' parent, -1
     for node in reversed(range(len(nodes))):
         total[nodes[node][0]] += total[node]
-    if not (regions and total[-1] > 0):
-        raise NoDataError(f"{selection.label} has no time in its regions")
+    if not total[-1] > 0:
+        raise NoDataError(f"{view.label} has no time in its regions")
     widest = sorted((n for n in range(len(nodes)) if total[n] > 0), key=lambda n: -total[n])
     frames: list[Frame] = []
     frame_of, free = {-1: -1}, {-1: 0.0}  # by frame, where its next child starts
@@ -53,9 +55,9 @@ def flame_graph(selection: ChartSelection, max_frames: int = 2000) -> FlameGraph
         parent, frame_of[node] = frame_of[nodes[node][0]], len(frames)
         start = free[len(frames)] = free[parent]
         free[parent] += total[node]
-        name = selection.names[nodes[node][1]]
+        name = view.names[nodes[node][1]]
         frames.append(Frame(name, parent, depth, start, total[node], own[node], int(calls[node])))
     notes = []
     if len(widest) > max_frames:
         notes.append(f"The {max_frames:,} widest of {len(widest):,} call paths.")
-    return FlameGraph(frames, total[-1], notes + selection.notes)
+    return FlameGraph(frames, total[-1], notes + caveats(view))

@@ -3,29 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...base.words import one_of
 from ...format.tables import Rows
-from ...model.arrays import Groups
 from ...model.bins import RankBins
-from .selection import ChartSelection
+from ...model.view import View
+from .durations import METRICS, quantity_of
+from .regions import caveats, largest
 
-STATISTICS = {
-    "total": "total time",
-    "own": "own time",
-    "avg": "mean call",
-    "min": "shortest call",
-    "max": "longest call",
-}
-_NOTABLE_SHARE = 0.01  # of the busiest rank's time
+STATISTICS = {key: METRICS[key] for key in ("total", "own", "avg", "min", "max")}
+_NOTABLE_SHARE = 0.01  # of a rank's run
 
 
 @dataclass(frozen=True)
 class RankHeatmap:
-    """Seconds, with a row per region and a column per bin. NaN where no rank entered the region.
+    """Seconds, with a row per region and a column per bin. NaN where no rank has a time there.
 
     `least`, `mean` and `most` are over a bin's ranks, and equal if it has one. `overall_mean` and
     `slowest_rank` are by region, over all ranks that entered it.
@@ -41,58 +35,52 @@ class RankHeatmap:
     notes: list[str]
 
 
-def _standing_out(selection: ChartSelection) -> list[int]:
+def _standing_out(view: View) -> list[int]:
     """The regions in which a rank's own time is well above the mean, the furthest first."""
-    width = len(selection.ranks)
-    columns = selection.column_of[selection.stats["rank"]]
-    cells = Groups(selection.region.astype(np.int64) * width + columns)
-    regions = Groups(cells.keys // width)
-    excess = regions.max(cells.sum(selection.own)) - selection.by_region.own[regions.keys] / width
-    notable = _NOTABLE_SHARE * np.bincount(columns, selection.own).max()
+    stats, count = view.stats.copy(), len(view.ranks)
+    stats["total_ns"] = stats["self_ns"]
+    own = replace(view.regions, stats=stats, is_in_total=np.ones(len(view.region_of), bool))
+    excess = own.rank_max - own.total / count
     order = np.argsort(-excess, kind="stable")
-    found = regions.keys[order[excess[order] > notable]]
-    return list(found[selection.is_shown[found]].tolist())
+    return list(order[excess[order] > _NOTABLE_SHARE * view.run_seconds / count].tolist())
 
 
-def _chosen(selection: ChartSelection, limit: int, own: bool) -> tuple[list[int], list[str]]:
+def _chosen(view: View, limit: int, own: bool) -> tuple[list[int], list[str]]:
     """One slow rank of thousands is lost in a sum, so up to half of the places go by excess."""
-    regions, notes = selection.largest(limit, own=own)
-    odd = _standing_out(selection)[: limit // 2] if notes else []
+    regions, notes = largest(view, limit, own=own)
+    odd = _standing_out(view)[: limit // 2] if notes else []
     if set(odd) <= set(regions):
         return regions, notes
-    others = [region for region in selection.regions if region not in odd]
-    kept = {*odd, *selection.largest(limit - len(odd), others, own)[0]}
+    others = [region for region in range(len(view.regions)) if region not in odd]
+    kept = {*odd, *largest(view, limit - len(odd), others, own)[0]}
     note = (
-        f"{limit} of {len(selection.regions):,} regions: {len(odd)} in which a rank stands out, "
+        f"{limit} of {len(view.regions):,} regions: {len(odd)} in which a rank stands out, "
         f"and those with the most {'own ' if own else ''}time."
     )
-    return [region for region in selection.regions if region in kept], [note]
+    return sorted(kept), [note]
 
 
 def rank_heatmap(
-    selection: ChartSelection,
+    view: View,
     statistic: str = "total",
     max_regions: int = 30,
     max_bins: int = 256,
-    also: Collection[int] = (),
+    also: Collection[str] = (),
 ) -> RankHeatmap:
-    """The regions in `also` are shown however little time they have in all."""
-    one_of(STATISTICS, statistic, "metric")
-    regions, notes = _chosen(selection, max_regions, own=statistic == "own")
-    regions = [region for region in also if region not in regions] + regions
-    if statistic in ("min", "max"):
-        values = selection.extremes(regions, longest=statistic == "max")
-    else:
-        times = selection.by_rank(regions)
-        values = np.where(times.is_entered, getattr(times, statistic), np.nan)
-    bins = RankBins.of(selection.ranks, max_bins)
+    """The regions named in `also` are shown however little time they have in all."""
+    quantity, ranks = quantity_of(statistic, STATISTICS), np.array(view.ranks)
+    regions, notes = _chosen(view, max_regions, own=statistic == "own")
+    added = [view.regions.index(name) for name in also if view.has(name)]
+    regions = [region for region in added if region not in regions] + regions
+    values = quantity.of(view.regions.by_rank(regions)).reshape(len(regions), -1)
+    bins = RankBins.of(ranks, max_bins)
     if bins.size > 1:
-        notes.append(f"{len(selection.ranks):,} ranks in bins of {bins.size}.")
+        notes.append(f"{len(view.ranks):,} ranks in bins of {bins.size}.")
     return RankHeatmap(
-        [selection.names[region] for region in regions],
+        [view.regions.names[region] for region in regions],
         bins,
         *bins.reduce(values),
-        overall_mean=RankBins.of(selection.ranks, 1).reduce(values)[1][:, 0],
-        slowest_rank=selection.ranks[np.nan_to_num(values, nan=-1).argmax(axis=1)],
-        notes=notes + selection.notes,
+        overall_mean=RankBins.of(ranks, 1).reduce(values)[1][:, 0],
+        slowest_rank=ranks[np.nan_to_num(values, nan=-1).argmax(axis=1)],
+        notes=notes + caveats(view),
     )

@@ -11,8 +11,8 @@ import numpy as np
 
 from ...base.errors import NoDataError
 from ...format.tables import Rows, described
+from ...model.view import View
 from .counters import counter_metrics
-from .selection import ChartSelection
 
 _TO_GIGA = {"": 1e-9, "K": 1e-6, "M": 1e-3, "G": 1.0, "T": 1e3}
 _UNIT = r"\[([KMGT]?)(?:{})/s\]"
@@ -56,22 +56,20 @@ def _find(
     return name, factors[name]
 
 
-def _to_all_ranks(selection: ChartSelection, group: str, regions: list[int]) -> Rows:
+def _to_all_ranks(view: View, group: str, regions: list[int]) -> Rows:
     """By region: the ranks that entered it, over those of them that counted this group."""
-    tables = selection.tables
+    tables = view.tables
     is_member = np.zeros(len(tables.rank_info), bool)
     in_group = (tables.counter_names["group"] == group.encode())[tables.counters["counter"]]
     is_member[tables.counters["rank"][in_group]] = True
-    entered = selection.by_rank(regions).calls > 0
-    factors: Rows = entered.sum(1) / np.maximum((entered & is_member[selection.ranks]).sum(1), 1)
+    entered = view.regions.by_rank(regions).calls.reshape(len(regions), -1) > 0
+    factors: Rows = entered.sum(1) / np.maximum((entered & is_member[view.ranks]).sum(1), 1)
     return factors
 
 
-def _coverage(
-    selection: ChartSelection, flops: str, bandwidth: str, regions: list[int]
-) -> tuple[Rows, list[str]]:
+def _coverage(view: View, flops: str, bandwidth: str, regions: list[int]) -> tuple[Rows, list[str]]:
     """Factors by metric and region that make both metrics cover the same ranks."""
-    tables, same = selection.tables, np.ones((2, len(regions)))
+    tables, same = view.tables, np.ones((2, len(regions)))
     rows = described(tables.metric_names)
     groups = [
         next((r.get("group") for r in rows if r["name"] == n), "") for n in (flops, bandwidth)
@@ -82,7 +80,7 @@ def _coverage(
         for row in described(tables.counter_names)
     )
     if groups[0] == groups[1] or not (groups[0] and groups[1]):
-        is_partial = of_socket and len(selection.ranks) < len(tables.rank_info)
+        is_partial = of_socket and len(view.ranks) < len(tables.rank_info)
         note = "The bytes are those of whole sockets, with all their ranks."
         return same, [note] if is_partial else []
     if of_socket:
@@ -91,11 +89,11 @@ def _coverage(
             "a roofline needs one group that has both"
         )
     note = f"An estimate: the ranks that counted {groups[0]} and {groups[1]} each stand for all."
-    return np.stack([_to_all_ranks(selection, str(group), regions) for group in groups]), [note]
+    return np.stack([_to_all_ranks(view, str(group), regions) for group in groups]), [note]
 
 
 def roofline(
-    selection: ChartSelection,
+    view: View,
     flops_metric: str | None = None,
     bandwidth_metric: str | None = None,
     peak_flops: float | None = None,
@@ -105,15 +103,15 @@ def roofline(
     for peak in (peak_flops, peak_bandwidth):
         if peak is not None and not (math.isfinite(peak) and peak > 0):
             raise ValueError(f"a peak must be a positive number, not {peak}")
-    counted = counter_metrics(selection, max_regions)
+    counted = counter_metrics(view, max_regions)
     flops, to_gflops = _find(counted.metrics, flops_metric, _FLOP_RATES, "FLOP rate")
     bandwidth, to_gbytes = _find(counted.metrics, bandwidth_metric, _BANDWIDTHS, "memory bandwidth")
-    factors, notes = _coverage(selection, flops, bandwidth, counted.region_ids)
+    factors, notes = _coverage(view, flops, bandwidth, counted.rows)
     gflops = counted.metrics[flops] * to_gflops * factors[0]
     gbytes = counted.metrics[bandwidth] * to_gbytes * factors[1]
     is_placed = (gflops > 0) & (gbytes > 0)
     if not is_placed.any():
-        raise NoDataError(f"no region of {selection.label} has both FLOP and bytes")
+        raise NoDataError(f"no region of {view.label} has both FLOP and bytes")
     if not is_placed.all():
         notes.append(f"Left out for lack of FLOP or bytes: {(~is_placed).sum()} of the regions.")
     notes = [note for note in counted.notes if not note.startswith("The ranks counted")] + notes

@@ -11,7 +11,8 @@ import numpy as np
 from ...base.errors import NoDataError
 from ...base.words import counted
 from ...format.tables import Rows
-from .selection import ChartSelection
+from ...model.view import View
+from .regions import caveats, largest, regions_of
 
 FIELD_NAMES = {
     "num_ranks": "MPI ranks",
@@ -74,19 +75,19 @@ def _number(value: object) -> float | None:
     return number if math.isfinite(number) and number > 0 else None
 
 
-def field_of(run: ChartSelection, field: str) -> object:
+def field_of(run: View, field: str) -> object:
     """A run's size, or any key of its metadata. Unless it says otherwise, a rank has one thread."""
-    results = run.results
-    threads = _number(str(results.metadata.get("omp_num_threads")).partition(",")[0]) or 1
-    known = {"num_ranks": results.num_ranks, "omp_num_threads": threads}
-    defaults = {"num_nodes": results.num_nodes, "total_cores": results.num_ranks * threads}
-    value = (defaults | results.metadata | known).get(field)
+    ranks = len(run.has_rank)
+    threads = _number(str(run.metadata.get("omp_num_threads")).partition(",")[0]) or 1
+    known = {"num_ranks": ranks, "omp_num_threads": threads}
+    defaults = {"num_nodes": 1 if ranks == 1 else None, "total_cores": ranks * threads}
+    value = (defaults | run.metadata | known).get(field)
     if value is None:
         raise NoDataError(f"{run.label} has no {field!r} in its metadata")
     return value
 
 
-def _columns(runs: Sequence[ChartSelection], field: str) -> tuple[list[str], Rows | None, Rows]:
+def _columns(runs: Sequence[View], field: str) -> tuple[list[str], Rows | None, Rows]:
     """The labels and sizes of the columns, and each run's column."""
     values = [field_of(run, field) for run in runs]
     numbers = [number for number in map(_number, values) if number is not None]
@@ -97,14 +98,8 @@ def _columns(runs: Sequence[ChartSelection], field: str) -> tuple[list[str], Row
     return labels, None, np.array([labels.index(str(value)) for value in values])
 
 
-def _slowest(run: ChartSelection, names: Sequence[str]) -> Rows:
-    region_of = {name: region for region, name in enumerate(run.names)}
-    slowest: Rows = run.by_rank([region_of[name] for name in names]).total.max(axis=1)
-    return slowest
-
-
 def scaling(
-    runs: Sequence[ChartSelection],
+    runs: Sequence[View],
     field: str = "num_ranks",
     work_per_rank: Sequence[float] | None = None,
     max_regions: int = 10,
@@ -120,18 +115,18 @@ def scaling(
         raise NoDataError(
             f"all profiles have {field} = {x[0]}; choose another field for the x axis"
         )
-    timed = [{run.names[r] for r in run.regions if run.by_region.total[r] > 0} for run in runs]
-    common, largest = set.intersection(*timed), runs[int(columns.argmax())]
+    slowest = [zip(regions_of(run).names, run.regions.rank_max, strict=True) for run in runs]
+    timed = [{name: seconds for name, seconds in pairs if seconds > 0} for pairs in slowest]
+    common, last = set.intersection(*map(set, timed)), runs[int(columns.argmax())]
     if not common:
         raise NoDataError("no region took time in all of the profiles")
-    among = [region for region in largest.regions if largest.names[region] in common]
-    regions, notes = largest.largest(max_regions, among)
-    names = [largest.names[region] for region in regions]
-    if others := len(set.union(*timed) - common):
+    regions, notes = largest(last, max_regions, sorted(map(last.regions.index, common)))
+    names = [last.regions.names[region] for region in regions]
+    if others := len(set().union(*timed) - common):
         notes.append(f"Left out: {counted(others, 'region')} that not every run has.")
     if len(x) < len(runs):
         notes.append("Runs of the same size are averaged.")
-    notes += [f"{run.label}: {note}" for run in runs for note in run.notes]
+    notes += [f"{run.label}: {note}" for run in runs for note in caveats(run)]
     shares = (columns[:, None] == np.arange(len(x))) / np.bincount(columns)
-    seconds = np.stack([_slowest(run, names) for run in runs], axis=1) @ shares
+    seconds = np.array([[run[name] for run in timed] for name in names]) @ shares
     return Scaling(field, x, sizes, names, seconds, work @ shares, notes)

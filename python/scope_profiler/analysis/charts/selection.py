@@ -52,6 +52,7 @@ class ChartSelection(Filtered):
         label: str | None = None,
     ) -> None:
         super().__init__(results, include, exclude, ranks)
+        self.view = results.view.select(include, exclude, ranks)
         self.label = results.display_label if label is None else label
         if not results._tree:
             raise NoDataError(f"{self.label} has no regions")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...format.tables import Rows, Tables
-from ..findings import SECOND
+from ...model.findings import SECOND
 
 OTHER = -1  # the regions that are too short to be told apart in a binned timeline
 _NO_CALLER = -2

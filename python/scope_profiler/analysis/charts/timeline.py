@@ -5,7 +5,7 @@ The events are streamed. Memory grows with the limits that the caller sets, not 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,16 +14,15 @@ from ...base.progress import progress
 from ...base.words import counted, duration, name_ranks
 from ...format.stream import Stream, open_stream
 from ...format.tables import Rows, Tables, plain
-from ...model.coverage import covered_until_ns
+from ...model.coverage import covered_until_ns, timeline_coverage
+from ...model.findings import SECOND
 from ...model.lanes import AWAITING, lane_column
-from ...results.profile import ProfilingResults
-from ..findings import SECOND
-from ..losses import timeline_coverage
+from ...model.view import View
+from .calls import lane_pieces
 from .time_bins import OTHER, Bars, Nesting, TimeBins
 
 __all__ = ["OTHER", "Bars", "Timeline", "Track", "timeline"]
 
-_BATCH_ROWS = 1 << 16
 _MOST_BINNED_REGIONS = 64
 
 
@@ -77,53 +76,47 @@ class _Group:
 
 
 def timeline(
-    results: ProfilingResults,
+    view: View,
     *,
-    regions: Collection[str] | None = None,
-    ranks: Collection[int] | None = None,
     most_tracks: int = 64,
     most_calls: int = 20_000,
     most_bins: int = 1_000,
     most_cells: int = 1 << 20,
-    window: tuple[float | None, float | None] = (None, None),
     shortest: float = 0.0,
     deepest: int | None = None,
     only_whole: bool = False,
 ) -> Timeline:
-    """`regions` are whole names; a call inside a region that is left out moves up a level.
+    """A call inside a hidden region moves up a level.
 
     Beyond `most_tracks` lanes are pooled: first each rank's other threads, then neighbouring ranks.
     Then, or beyond `most_calls`, time is cut into `most_bins`, and all tracks together into at most
-    `most_cells`. No call is outside `window`, shorter than `shortest` or deeper than `deepest`.
+    `most_cells`. No call is outside the view's span, shorter than `shortest` or deeper than
+    `deepest`.
 
     A timeline that was cut is drawn only as far as some lane has its calls, so that the rest does
     not look idle. With `only_whole`, or where lanes are pooled, as far as all have.
     """
-    tables = results._load()._tables
-    if not tables or not tables.lanes["event_count"].any():
+    tables, names = view.tables, view.names
+    if not tables.lanes["event_count"].any():
         return Timeline(notes=["The profile has no timeline, only totals."])
-    names = tables.names
-    is_kept = [name != AWAITING and (regions is None or name in regions) for name in names]
-    nesting = Nesting(tables, np.array(is_kept, bool))
+    nesting = Nesting(tables, view.is_shown & (np.array(names, object) != AWAITING))
     if deepest is not None:
         nesting.is_kept &= nesting.depth <= deepest
-    stats = tables.stats[nesting.is_kept[tables.stats["path"]]]
-    if ranks is not None:
-        stats = stats[np.isin(stats["rank"], list(ranks))]
+    stats = view.stats[nesting.is_kept[view.stats["path"]]]
     by_lane = np.bincount(stats["lane"], stats["calls"], len(tables.lanes))
     by_lane = np.minimum(by_lane, tables.lanes["event_count"])
     lanes = np.union1d(np.flatnonzero(by_lane), stats["lane"][stats["open_calls"] > 0])
     if not len(lanes):
         return Timeline(names, notes=["The timeline has no calls of these regions and ranks."])
     groups, calls = _groups(tables, lanes, most_tracks), int(by_lane.sum())
-    start, end = _span_ns(tables, lanes, window)
+    start, end = _span_ns(view, lanes)
     until = covered_until_ns(tables, lanes)
     if len(covered := until[until > 0]):
         is_pooled = only_whole or len(groups) < len(lanes)
         end = int(min(end, covered.min() if is_pooled else covered.max()))
     if start >= end:
         return Timeline(names, notes=["The timeline has no calls in this span of time."])
-    is_narrowed = shortest or window != (None, None) or np.isfinite(until).any()
+    is_narrowed = shortest or (view.start, view.end) != (None, None) or np.isfinite(until).any()
     is_wanted = _chooser(start, end, shortest) if is_narrowed else None
     if is_wanted:
         calls = _count_calls(tables, lanes, nesting, is_wanted)
@@ -136,13 +129,11 @@ def timeline(
     return Timeline(names, tracks, start / SECOND, end / SECOND, bins, calls, notes)
 
 
-def _span_ns(
-    tables: Tables, lanes: Rows, window: tuple[float | None, float | None]
-) -> tuple[int, int]:
-    info = tables.rank_info[np.unique(tables.lanes["rank"][lanes])]
+def _span_ns(view: View, lanes: Rows) -> tuple[int, int]:
+    info = view.tables.rank_info[np.unique(view.tables.lanes["rank"][lanes])]
     start = max(int(info["start_ns"].min()), 0)
     end = max(int(info["end_ns"].max()), start + 1)
-    first, last = window
+    first, last = view.start, view.end
     start = start if first is None else max(start, round(first * SECOND))
     return start, end if last is None else min(end, round(last * SECOND))
 
@@ -199,18 +190,8 @@ def _groups(tables: Tables, lanes: Rows, most: int) -> list[_Group]:
 
 
 def _batches(stream: Stream, lanes: Rows) -> Iterator[Rows]:
-    """Short lanes are joined, so that binning is paid for by the call and not by the lane."""
-    pending: list[Rows] = []
-    count = 0
-    for lane in lanes.tolist():
-        for rows in stream.events(lane):
-            pending.append(rows)
-            count += len(rows)
-            if count >= _BATCH_ROWS:
-                yield rows if len(pending) == 1 else np.concatenate(pending)
-                pending, count = [], 0
-    if pending:
-        yield np.concatenate(pending)
+    for pieces in lane_pieces(stream, lanes):
+        yield np.concatenate([rows for _, rows in pieces]) if pieces[1:] else pieces[0][1]
 
 
 def _open_calls(tables: Tables, stats: Rows) -> Rows:

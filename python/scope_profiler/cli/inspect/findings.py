@@ -6,9 +6,9 @@ from rich.console import Console
 from rich.padding import Padding
 
 from ...analysis import Efficiency, Finding
-from ...analysis.findings import kind_title, ranked_notes
 from ...base.filters import is_chosen
 from ...base.words import counted, duration
+from ...model.findings import kind_title, ranked_notes
 from ..display import text
 from .view import Document, View
 

@@ -9,11 +9,11 @@ from operator import or_
 import numpy as np
 from rich.console import Console
 
-from ...analysis.findings import SECOND
 from ...analysis.placement import cpu_list, parse_cpus
 from ...base.words import counted, listed, number_list
 from ...format.tables import Rows, plain
 from ...model.endings import rank_states
+from ...model.findings import SECOND
 from ..display import add_row, size_cell, stacked_table, text, time_cell
 from .view import Document, View, heading
 

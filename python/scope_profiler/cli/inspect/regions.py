@@ -11,10 +11,10 @@ from rich.table import Table
 
 from ...analysis import TIMELINE_LIMIT
 from ...analysis.durations import Durations, event_count, read_durations
-from ...analysis.findings import SECOND
 from ...analysis.quantities import gpu_seconds
 from ...analysis.regions import caller_seconds
 from ...base.words import counted
+from ...model.findings import SECOND
 from ..display import add_row, stacked_table, text, time_cell
 from .view import Document, View, calls_cell, heading
 

@@ -11,10 +11,10 @@ from rich.console import Console
 
 from ...analysis import Diagnosis, diagnose
 from ...analysis.regions import RegionStatistics, region_statistics
-from ...analysis.running import liveness
 from ...analysis.selection import Selection
 from ...base.words import name_ranks
 from ...format.tables import Rows
+from ...model.running import liveness
 from ...results.profile import ProfilingResults
 from ..display import text
 from ..filters import chosen_ranks
@@ -40,7 +40,7 @@ class View:
     def is_running(self) -> Rows:
         """By rank."""
         known = vars(self).get("diagnosis")
-        running = known.running_ranks if known else liveness(self.results).running
+        running = known.running_ranks if known else liveness(self.results.view).running
         return np.isin(np.arange(self.results.num_ranks), running)
 
     @cached_property

@@ -1,3 +1,6 @@
 """Regions' times on GPUs, and the devices' load and memory: --gpu."""
 
+from .findings import findings as findings
 from .quantities import QUANTITIES as QUANTITIES
+from .trace import call_arguments as call_arguments
+from .trace import counter_tracks as counter_tracks

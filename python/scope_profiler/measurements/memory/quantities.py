@@ -5,6 +5,7 @@ from functools import partial
 from ...model.quantities import Quantity
 from ...model.view import View
 from .data import memory
+from .estimates import peak_rss, sizes
 
 
 def _is_sampled(view: View) -> bool:
@@ -23,11 +24,22 @@ QUANTITIES = (
     _sampled(
         *("peak_rss", "B", "RSS", "max", "highest RSS of any rank"),
         source="process",
+        option="",
+        estimates=peak_rss,
         subject="run",
         is_usual=True,
     ),
     *(
-        _sampled(key, "B", size, fold, meaning, subject=subject, is_usual=key in _USUAL)
+        _sampled(
+            key,
+            "B",
+            size,
+            fold,
+            meaning,
+            subject=subject,
+            is_usual=key in _USUAL,
+            estimates=partial(sizes, subject, size),
+        )
         for subject in ("region", "line")
         for size, fold, meaning in _SIZES
         for key in [f"{subject}_{size}"]

@@ -1,1 +1,3 @@
 """The messages of MPI calls."""
+
+from .findings import findings as findings

@@ -9,6 +9,7 @@ import numpy as np
 
 from ...analysis.charts.counters import CounterMetrics, counter_metrics
 from ...analysis.charts.durations import METRICS, OWN, Combinations, Durations
+from ...analysis.charts.regions import caveats
 from ...base.errors import NoDataError
 from ...format.tables import Rows
 from ...results.counters import _by_perf_names
@@ -77,10 +78,6 @@ def _chosen(
     return names, cut_note(len(names), count, which)
 
 
-def _by_name(bars: Sequence[Durations], metric: str) -> list[ByName]:
-    return [dict(zip(run.names, run.values(metric).tolist(), strict=True)) for run in bars]
-
-
 def durations(
     runs: Runs,
     metric: str = "total",
@@ -94,13 +91,13 @@ def durations(
         raise ValueError(f"only total and avg can be split into callees, not {metric}")
     bars = [Durations(run, combine_regions) for run in runs]
     key = "total" if sort_by in (None, "name") else str(sort_by)
-    names, notes = _chosen(_by_name(bars, key), sort_by, top_n, key == "total")
-    values = _table(_by_name(bars, metric), names)
+    names, notes = _chosen([run.values(key) for run in bars], sort_by, top_n, key == "total")
+    values = _table([run.values(metric) for run in bars], names)
     is_summed = metric in ("total", "own") and any(len(run.ranks) > 1 for run in runs)
     label = f"{METRICS[metric]}, summed over ranks" if is_summed else METRICS[metric]
     x = value_axis(label, "s", values, log_scale, 0.1)
     panel = _bar_panel(runs, names, values, x)
-    notes += gathered(runs, [run.notes for run in runs])
+    notes += gathered(runs, list(map(caveats, runs)))
     scene = Scene(titled("Time by region", runs), [panel], [], notes, run_legend(runs))
     if stack_children:
         _split(scene, runs, bars, names, metric)
@@ -117,7 +114,7 @@ def _split(scene: Scene, runs: Runs, bars: list[Durations], names: list[str], me
     panel.marks = [mark for mark in panel.marks if isinstance(mark, Label)]
     for run, own, row in zip(runs, bars, middles, strict=True):
         parts_of = dict(zip(own.names, own.parts(), strict=True))
-        values = _by_name([own], metric)[0]
+        values = own.values(metric)
         for name, y in zip(names, row.tolist(), strict=True):
             if not values.get(name, 0) > 0 or not (whole := sum(parts_of[name].values())):
                 continue
@@ -173,7 +170,7 @@ def counters(
     top_n = top_n or (30 if metric else 12)
     charts = [counter_metrics(run, top_n) for run in runs]
     shown, key = _shown_measures(charts, metric), "total" if sort_by in (None, "name") else sort_by
-    weights = _by_name([Durations(run) for run in runs], str(key))
+    weights = [Durations(run).values(str(key)) for run in runs]
     weights = [{name: w[name] for name in c.regions} for w, c in zip(weights, charts, strict=True)]
     names, notes = _chosen(weights, sort_by, top_n, key == "total")
     notes += gathered(runs, [chart.notes for chart in charts])

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...analysis.charts import calls
+from ...analysis.charts.regions import regions_of
 from ...base.errors import NoDataError
 from ...format.tables import ROOT_REGION
 from .runs import Runs, cut_note, gathered, leading, run_legend, titled
@@ -16,23 +17,23 @@ _MOST_MARKERS = 40
 
 
 def _begin(title: str, runs: Runs, top_n: int) -> tuple[Scene, list[str], list[dict[str, int]]]:
-    """An empty scene, its regions' names, and the ids of those that each run has.
+    """An empty scene, its regions' names, and the rows of those that each run has.
 
     A region that runs once per rank says little here, so those that repeat come first, and the
     root is left out.
     """
     weights = []
     for run in runs:
-        times, bonus = run.by_region, run.by_region.completed.sum()
-        timed = [region for region in run.regions if times.calls[region]]
-        timed = [region for region in timed if run.names[region] != ROOT_REGION] or timed
-        repeats = times.calls > len(run.ranks)
-        weights.append({run.names[r]: times.completed[r] + bonus * repeats[r] for r in timed})
+        regions = regions_of(run)
+        seconds = np.nan_to_num(regions.avg * regions.calls)
+        seconds += seconds.sum() * (regions.calls > len(run.ranks))
+        timed = {regions.names[row]: seconds[row] for row in np.flatnonzero(regions.calls)}
+        weights.append({name: it for name, it in timed.items() if name != ROOT_REGION} or timed)
     names, count = leading(weights, top_n)
     if not names:
         raise NoDataError(f"{runs[0].label} has no completed call of these regions")
     ids = [
-        {name: run.names.index(name) for name in names if name in own}
+        {name: run.regions.index(name) for name in names if name in own}
         for run, own in zip(runs, weights, strict=True)
     ]
     notes = cut_note(len(names), count, "with the most time, those that repeat first")
@@ -81,7 +82,7 @@ def timeseries(runs: Runs, top_n: int = 9, log_scale: bool = False) -> Scene:
 
 def histogram(runs: Runs, bins: int = 30, top_n: int = 9, log_scale: bool = False) -> Scene:
     scene, names, ids = _begin("Distribution of call durations", runs, top_n)
-    extremes = [np.array([run.region_extremes(end) for end in (False, True)]) for run in runs]
+    extremes = [np.array([run.regions.min, run.regions.max]) for run in runs]
     edges, is_log = {}, {}
     for name in names:
         ends = np.array(

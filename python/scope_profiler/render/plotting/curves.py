@@ -10,8 +10,8 @@ import numpy as np
 from ...analysis.charts.roofline import Roofline
 from ...analysis.charts.roofline import roofline as roofline_of
 from ...analysis.charts.scaling import FIELD_NAMES, Scaling, scaling
-from ...analysis.charts.selection import ChartSelection
 from ...format.tables import Rows
+from ...model.view import View
 from .runs import Runs, gathered, panel_title, titled
 from .scene import GREY, INK, Axis, Line, Panel, Scene, records, shortened, value_axis
 
@@ -105,7 +105,7 @@ def _roofs(chart: Roofline) -> tuple[Axis, Axis, list[Line]]:
     return Axis("FLOP per byte", limits=(left, right), is_log=True), y, lines
 
 
-def _roofline_rows(run: ChartSelection, chart: Roofline) -> list[dict[str, Any]]:
+def _roofline_rows(run: View, chart: Roofline) -> list[dict[str, Any]]:
     return records(
         file=run.label,
         region=chart.regions,

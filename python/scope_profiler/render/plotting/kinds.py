@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -70,3 +70,12 @@ PRESETS = {
     "quick": ("durations", "rank_heatmap", "speedup", "scaling_efficiency", "weak_scaling"),
     "all": tuple(name for name in KINDS if name not in ("likwid", "perf_events")),
 }
+
+
+def kinds_of(words: Sequence[str], run_count: int) -> list[str]:
+    """Of kinds and presets. A preset leaves out the plots of scaling for a single run."""
+    kinds: list[str] = []
+    for word in words:
+        preset = [k for k in PRESETS.get(word, ()) if run_count > 1 or k not in SCALING_KINDS]
+        kinds += preset or [word]
+    return list(dict.fromkeys(kinds))

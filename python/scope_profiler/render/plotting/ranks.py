@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ...analysis.charts import heatmap, matrix
+from ...analysis.charts import heatmap
 from ...analysis.charts.heatmap import STATISTICS, RankHeatmap
-from ...analysis.charts.selection import ChartSelection
 from ...base.words import one_of
 from ...format.tables import ROOT_REGION
+from ...measurements.mpi import matrix
 from ...model.bins import RankBins
+from ...model.view import View
 from .runs import Runs, gathered, panel_title, run_legend, titled
 from .scene import (
     INK,
@@ -54,7 +55,7 @@ def _cells(values: Any, scale: Axis) -> Cells:
     return cells
 
 
-def _bin_columns(run: ChartSelection, chart: RankHeatmap, row: int) -> dict[str, Any]:
+def _bin_columns(run: View, chart: RankHeatmap, row: int) -> dict[str, Any]:
     return {"file": run.label, "region": chart.regions[row], "rank": chart.bins.first}
 
 
@@ -78,12 +79,12 @@ def rank_heatmap(
         if chart.bins.size > 1:
             chart.notes.append("A bin shows its slowest rank.")
         if np.isnan(chart.most).any():
-            chart.notes.append("Blank: the rank never entered the region.")
+            chart.notes.append("Blank: the rank never entered the region, or stopped at once.")
         for row, values in enumerate(chart.most):
             place = _bin_columns(run, chart, row)
             scene.rows += records(**place, **{column: values}, last_rank=chart.bins.last)
     scene.notes = gathered(runs, [chart.notes for chart in charts])
-    if scale.limits and max(np.nanmax(chart.most) for chart in charts) > 1.001 * scale.limits[1]:
+    if scale.limits and any((chart.most > 1.001 * scale.limits[1]).any() for chart in charts):
         scene.notes.append(f"{ROOT_REGION} is beyond the scale.")
     scene.inches = min(6.0 + 0.6 * max(len(chart.bins.first) for chart in charts), scene.inches)
     return scene

@@ -6,12 +6,13 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from ...analysis.charts.selection import ChartSelection
+from ...analysis.charts.regions import regions_of
 from ...base.words import counted, name_ranks
 from ...format.tables import ROOT_REGION
+from ...model.view import View
 from .scene import COLOUR_COUNT, GREY, PALE, Boxes, Line, shortened, swatch
 
-Runs = Sequence[ChartSelection]
+Runs = Sequence[View]
 
 OTHERS = "(other regions)"
 
@@ -22,9 +23,8 @@ class RegionColours:
     def __init__(self, runs: Runs) -> None:
         own: dict[str, float] = {}
         for run in runs:
-            for region in run.regions:
-                name = run.names[region]
-                own[name] = own.get(name, 0.0) + run.by_region.own[region]
+            for name, seconds in zip(regions_of(run).names, run.regions.exclusive, strict=True):
+                own[name] = own.get(name, 0.0) + np.nan_to_num(seconds)
         own.pop(ROOT_REGION, None)
         ranking = sorted(own, key=lambda name: -own[name])[:COLOUR_COUNT]
         self._colours = {name: colour for colour, name in enumerate(ranking)} | {ROOT_REGION: PALE}
@@ -34,21 +34,23 @@ class RegionColours:
 
     def legend(self, names: Iterable[str]) -> list[Boxes | Line]:
         shown = set(names)
-        entries = [swatch(name, colour) for name, colour in self._colours.items() if name in shown]
-        return [*entries, swatch(OTHERS, GREY)] if shown - self._colours.keys() else entries
+        colours = {name: colour for name, colour in self._colours.items() if name in shown}
+        if shown - colours.keys():
+            colours[OTHERS] = GREY
+        return [swatch(name, colour) for name, colour in colours.items()]
 
 
 def run_legend(runs: Runs) -> list[Boxes | Line]:
     return [swatch(run.label, at) for at, run in enumerate(runs) if len(runs) > 1]
 
 
-def ranks_of(run: ChartSelection) -> str:
-    if len(run.ranks) == len(run.column_of):
+def ranks_of(run: View) -> str:
+    if run.has_all_ranks:
         return counted(len(run.ranks), "rank")
-    return f"{name_ranks(run.ranks.tolist())} of {len(run.column_of):,}"
+    return f"{name_ranks(run.ranks)} of {len(run.has_rank):,}"
 
 
-def described(run: ChartSelection) -> str:
+def described(run: View) -> str:
     return f"{shortened(run.label, 50)} ({ranks_of(run)})"
 
 
@@ -56,7 +58,7 @@ def titled(what: str, runs: Runs) -> str:
     return f"{what}: {described(runs[0])}" if len(runs) == 1 else what
 
 
-def panel_title(run: ChartSelection, runs: Runs) -> str:
+def panel_title(run: View, runs: Runs) -> str:
     return described(run) if len(runs) > 1 else ""
 
 

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ...analysis.charts import flame
-from ...analysis.charts.selection import ChartSelection
-from ...analysis.charts.timeline import Bars, Timeline, Track, timeline
+from ...analysis.charts.regions import caveats, regions_of
+from ...analysis.charts.time_bins import Bars
+from ...analysis.charts.timeline import Timeline, Track, timeline
 from ...base.errors import NoDataError
 from ...base.words import counted, text_width
 from ...format.tables import Rows
+from ...model.view import View
 from .runs import RegionColours, Runs, cut_note, gathered, leading, panel_title, ranks_of, titled
 from .scene import (
     INK,
@@ -36,10 +38,10 @@ _MOST_REGION_ROWS = 30
 _MOST_STACKS = 8
 
 
-def _timeline(run: ChartSelection, ranks: Rows, **options: Any) -> Timeline:
+def _timeline(run: View, start: float | None, end: float | None, **options: Any) -> Timeline:
     run.tables.require_events()
-    names = {run.names[region] for region in run.regions}
-    line = timeline(run.results, regions=names, ranks=ranks.tolist(), **options)
+    regions_of(run)
+    line = timeline(run.select(start=start, end=end), **options)
     if not line.tracks:
         raise NoDataError(f"{run.label}: {line.notes[0][0].lower()}{line.notes[0][1:-1]}")
     if line.bins:
@@ -82,9 +84,7 @@ def _joined(bars: Bars, count: int) -> Bars:
     return Bars(bars.start[first], end, bars.depth[first], bars.region[first], bars.coverage[first])
 
 
-def _bar_rows(
-    run: ChartSelection, line: Timeline, track: Track, bars: Bars
-) -> list[dict[str, Any]]:
+def _bar_rows(run: View, line: Timeline, track: Track, bars: Bars) -> list[dict[str, Any]]:
     return records(
         file=run.label,
         rank=track.ranks[0],
@@ -97,7 +97,7 @@ def _bar_rows(
     )
 
 
-def _mix_rows(run: ChartSelection, line: Timeline, track: Track) -> list[dict[str, Any]]:
+def _mix_rows(run: View, line: Timeline, track: Track) -> list[dict[str, Any]]:
     regions, bins = np.nonzero(track.mix > 1e-6)
     edges = np.linspace(line.start, line.end, line.bins + 1)
     bars = Bars(
@@ -174,15 +174,15 @@ def gantt(
     with_rows: bool = True,
 ) -> Scene:
     colours, scene = RegionColours(runs), Scene(titled("Timeline", runs), [], [])
-    view = {"window": (start_time, end_time), "shortest": min_duration, "deepest": collapse_depth}
+    limits = {"shortest": min_duration, "deepest": collapse_depth}
     notes: list[list[str]] = []
     names: set[str] = set()
     for run in runs:
-        line = _timeline(run, run.ranks, most_bins=500, **view)
+        line = _timeline(run, start_time, end_time, most_bins=500, **limits)
         count = 1 if line.bins else aggregate_calls
         bars = [_joined(_all_bars(line, track), count) for track in line.tracks]
         shown = {region for part in bars for region in part.region.tolist()}
-        notes.append([*line.notes, *run.notes])
+        notes.append([*line.notes, *caveats(run)])
         if count > 1:
             notes[-1].append(f"A bar spans up to {count} calls.")
         if len(bars) == 1 and not line.bins and len(shown) <= _MOST_REGION_ROWS:
@@ -228,18 +228,21 @@ def flame_chart(
     start_time: float | None = None,
     end_time: float | None = None,
     collapse_depth: int | None = None,
+    ranks: Iterable[int] | None = None,
 ) -> Scene:
     """Of the first rank that entered a region, unless ranks were chosen."""
     colours, scene = RegionColours(runs), Scene(titled("Flame chart", runs), [], [])
-    view = {"window": (start_time, end_time), "shortest": min_duration, "deepest": collapse_depth}
+    limits = {"shortest": min_duration, "deepest": collapse_depth}
     notes: list[list[str]] = []
     names: set[str] = set()
     for run in runs:
-        entered = run.stats["rank"][run.is_shown[run.region]]
-        ranks = run.ranks if run.has_rank_filter else entered[:1]
-        line = _timeline(run, ranks, most_tracks=_MOST_STACKS, most_bins=500, **view)
+        first = run.stats["rank"][run.is_kept[run.stats["path"]]][:1].tolist()
+        shown = run.on_ranks(first) if ranks is None else run
+        line = _timeline(
+            shown, start_time, end_time, most_tracks=_MOST_STACKS, most_bins=500, **limits
+        )
         notes.append(line.notes)
-        if len(ranks) < len(run.ranks):
+        if len(shown.ranks) < len(run.ranks):
             line.notes.append("Choose other ranks with --ranks.")
         if line.bins:
             line.notes.append("A step shows its longest region, as high as it is busy.")
@@ -276,7 +279,7 @@ def flame_graph(runs: Runs) -> Scene:
     return scene
 
 
-def _frame_rows(run: ChartSelection, frames: list[flame.Frame]) -> list[dict[str, Any]]:
+def _frame_rows(run: View, frames: list[flame.Frame]) -> list[dict[str, Any]]:
     paths: list[str] = []
     for frame in frames:
         paths.append(frame.name if frame.parent < 0 else f"{paths[frame.parent]} > {frame.name}")
@@ -306,9 +309,11 @@ def density(
     top_n: int = _MOST_REGION_ROWS,
 ) -> Scene:
     scene, notes = Scene(titled("Where the time goes", runs), [], []), []
-    view = {"window": (start_time, end_time), "shortest": min_duration, "only_whole": True}
+    limits = {"shortest": min_duration, "only_whole": True}
     for run in runs:
-        line = _timeline(run, run.ranks, most_tracks=2, most_calls=-1, most_bins=bins, **view)
+        line = _timeline(
+            run, start_time, end_time, most_tracks=2, most_calls=-1, most_bins=bins, **limits
+        )
         busy: dict[str, Rows] = {}  # the number of lanes in each region
         for track in line.tracks:
             for region, shares in zip(track.mix_regions.tolist(), track.mix, strict=True):

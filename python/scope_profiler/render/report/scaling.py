@@ -23,7 +23,7 @@ _LEAST_SHARE = 0.02
 
 def _size(run: Run, field: str) -> float | None:
     try:
-        return float(str(field_of(run.selection, field)))
+        return float(str(field_of(run.selection.view, field)))
     except ValueError:
         return None
 
@@ -109,7 +109,7 @@ def scaling_section(runs: list[Run], colors: Mapping[str, str]) -> Section | Non
     elif not fields:
         return None
     try:
-        selections = [run.selection for run in runs]
+        selections = [run.selection.view for run in runs]
         found = [_longest(scaling(selections, field, max_regions=_CANDIDATES)) for field in fields]
     except NoDataError as error:
         found, notes = [], [*notes, f"There is no chart: {error}."]

@@ -7,11 +7,11 @@ from contextlib import suppress
 
 import numpy as np
 
-from ....analysis.charts.matrix import CommunicationMatrix, communication_matrix
 from ....analysis.charts.selection import ChartSelection
 from ....base.errors import NoDataError
 from ....base.words import size
 from ....format.tables import Rows
+from ....measurements.mpi.matrix import CommunicationMatrix, communication_matrix
 from ....model.arrays import sum_by
 from .. import figures
 from ..blocks import Chart, Custom, Format, Heading, Section, Table, count, duration, number
@@ -121,7 +121,7 @@ def communication(run: Run) -> Section | None:
     notes = []
     with suppress(NoDataError):
         if run.options.include_charts:
-            matrix = communication_matrix(selection, _MOST_BINS)
+            matrix = communication_matrix(selection.view, _MOST_BINS)
             views = {
                 "Bytes": _matrix_figure(matrix, matrix.bytes, "B", size),
                 "Messages": _matrix_figure(matrix, matrix.messages, "messages", count),

@@ -40,7 +40,7 @@ def _table(
 
 def counters(run: Run) -> Section:
     try:
-        found = counter_metrics(run.selection, _MOST_REGIONS)
+        found = counter_metrics(run.selection.view, _MOST_REGIONS)
     except NoDataError:
         raise NoDataError("Nothing was counted in these regions; use --group.") from None
     covers = "sum of ranks" * (len(run.selection.ranks) > 1)
@@ -98,7 +98,7 @@ def roofline(run: Run) -> Section | None:
     options = run.options
     try:
         found = chart.roofline(
-            run.selection, None, None, options.peak_flops, options.peak_bandwidth
+            run.selection.view, None, None, options.peak_flops, options.peak_bandwidth
         )
     except NoDataError as error:
         if options.peak_flops or options.peak_bandwidth or _has_flops(run):

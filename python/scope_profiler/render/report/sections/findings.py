@@ -7,8 +7,8 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ....analysis import Efficiency, Finding
-from ....analysis.findings import kind_title, ranked_notes
 from ....base.words import size
+from ....model.findings import kind_title, ranked_notes
 from ..blocks import Cell, Custom, Heading, Section, Table, count, duration, number, percent
 from ..run import Run
 from ..sampled import anchor

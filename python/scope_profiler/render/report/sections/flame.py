@@ -9,7 +9,7 @@ from ..run import Run
 
 
 def flame(run: Run) -> Section:
-    graph, ranks = flame_graph(run.selection), len(run.selection.ranks)
+    graph, ranks = flame_graph(run.selection.view), len(run.selection.ranks)
     frames = [
         {
             "name": frame.name,

@@ -193,7 +193,7 @@ def memory(run: Run) -> Section:
     blocks += [_uses(run, "Regions", regions)] if len(regions) > 1 else []
     blocks.append(_processes(highest[:_MOST_PROCESSES]))
     if options.include_charts and len(rows := memory_rows(memory, "at_peak")):
-        stacks = SampledTree(run.results, "at_peak", rows).stacks("", memory.ranks)
+        stacks = SampledTree(run.results.view, "at_peak", rows).stacks("", memory.ranks)
         flame, cuts = stack_flame(run, stacks, len(memory.ranks), size)
         blocks += [Custom("title.html", "Stacks at each rank's peak"), flame]
         notes += cuts

@@ -57,7 +57,8 @@ def _furthest_from_mean(chart: RankHeatmap) -> Rows:
 def ranks(run: Run) -> Section | None:
     if len(run.selection.ranks) < 2:
         return None
-    own, total = (rank_heatmap(run.selection, key, also=run.blamed) for key in ("own", "total"))
+    view, blamed = run.selection.view, [run.selection.names[id] for id in run.blamed]
+    own, total = (rank_heatmap(view, key, also=blamed) for key in ("own", "total"))
     views = {
         "Own time": _figure(run, own, own.most),
         "Own time less the region's mean": _figure(run, own, _furthest_from_mean(own), True),

@@ -114,7 +114,7 @@ def hot_code(run: Run) -> Section:
 def sampled_stacks(run: Run) -> Section | None:
     if not len(rows := time_rows(run.samples)):
         return None
-    stacks = SampledTree(run.results, "samples", rows).stacks("", run.samples.ranks)
+    stacks = SampledTree(run.results.view, "samples", rows).stacks("", run.samples.ranks)
     flame, notes = stack_flame(run, stacks, len(run.samples.ranks), lambda ns: duration(ns / 1e9))
     lead = (
         "CPU time on all ranks and threads: first the regions, then the call stacks sampled in "

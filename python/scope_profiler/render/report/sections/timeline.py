@@ -59,8 +59,8 @@ def _track(track: chart.Track, is_binned: bool, named: list[int], other: int) ->
 def timeline(run: Run) -> Section:
     selection = run.selection
     shown = {selection.names[region] for region in selection.regions}
-    ranks, window = selection.ranks.tolist(), (run.options.start_time, run.options.end_time)
-    drawn = chart.timeline(run.results, regions=shown, ranks=ranks, window=window, **_LIMITS)
+    window = run.options.start_time, run.options.end_time
+    drawn = chart.timeline(selection.view.select(start=window[0], end=window[1]), **_LIMITS)
     if not drawn.tracks:
         raise NoDataError(drawn.notes[0])
     by_time = sorted(selection.regions, key=lambda region: -selection.by_region.own[region])

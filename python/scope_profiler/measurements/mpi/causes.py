@@ -13,13 +13,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..base.words import duration_ns, name_ranks
-from ..format.stream import Stream
-from ..format.tables import Rows
-from ..model.arrays import Groups, pair_keys, sum_by
+from ...base.words import duration_ns, name_ranks
+from ...format.stream import Stream
+from ...format.tables import Rows
+from ...model.arrays import Groups, pair_keys, sum_by
+from ...model.findings import SECOND, Finding
+from ...model.main_threads.times import ONE_OFF_NS, Times
 from .activity import Activity
-from .findings import SECOND, Finding
-from .times import ONE_OFF_NS, Times
 
 _MOST_HOPS = 1000
 _NOISE_MARGIN = 1.5

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..format.journals import SUFFIX, Run
-from ..model.job import Observer
-from ..results.profile import ProfilingResults
+from .job import Observer
+from .view import View
 
 
 @dataclass(frozen=True)
@@ -22,10 +22,10 @@ class Liveness:
     unknown: list[int] = field(default_factory=list)
 
 
-def liveness(results: ProfilingResults) -> Liveness:
+def liveness(view: View) -> Liveness:
     """Asks the journals beside the profile, if they are still there."""
-    tables, path = results._load()._tables, results._file_path
-    if not tables or not path or not os.path.isdir(path + SUFFIX):
+    tables, path = view.tables, view.file_path
+    if not path or not os.path.isdir(path + SUFFIX):
         return Liveness()
     unfinished = set(np.flatnonzero(tables.rank_info["status"] == b"unfinished").tolist())
     if not unfinished or not (run_id := tables.metadata.get("run_id")):

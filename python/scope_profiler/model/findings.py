@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -30,8 +31,9 @@ class Finding:
 
 
 def kind_title(kind: str) -> str:
-    words = kind.replace("_", " ").capitalize().replace("Gpu", "GPU")
-    return words.replace("cpus", "CPUs").replace("Numa", "NUMA")
+    """Such as `Shared CPUs`. Processing units and NUMA are acronyms."""
+    words = kind.replace("_", " ").capitalize()
+    return re.sub(r"(?i)\b(\wpu(?=s?\b)|numa\b)", lambda found: found[0].upper(), words)
 
 
 def ranked_notes(notes: dict[str, list[int]]) -> list[str]:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..format.tables import Rows
-from ..model.arrays import sum_by
-from .times import Times
+from ...format.tables import Rows
+from ...model.arrays import sum_by
+from ...model.main_threads.times import Times
 
 
 @dataclass(frozen=True)

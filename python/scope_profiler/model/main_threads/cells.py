@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..format.tables import Rows
-from ..model.arrays import Groups, pair_keys
+from ...format.tables import Rows
+from ..arrays import Groups, pair_keys
 
 
 @dataclass

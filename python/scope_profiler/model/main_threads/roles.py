@@ -6,8 +6,8 @@ from typing import Protocol
 
 import numpy as np
 
-from ..format.tables import Rows
-from ..model.arrays import Groups, max_by, sum_by
+from ...format.tables import Rows
+from ..arrays import Groups, max_by, sum_by
 from .cells import Cells
 
 NEXT_TO_NONE = 0.05  # of another rank's time in the same place

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from statistics import median
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ..base.words import brief, counted, duration, name_ranks, size
-from ..format.tables import ROOT_REGION
-from ..results.profile import ProfilingResults
-from .findings import Finding
-
-if TYPE_CHECKING:
-    from ..measurements.memory.data import Memory
-    from ..measurements.memory.records import MemoryUse, ProcessMemory
+from ...base.words import brief, counted, duration, name_ranks, size
+from ...format.tables import ROOT_REGION
+from ...model.findings import Finding
+from ...model.running import liveness
+from ...model.view import View
+from .data import Memory
+from .data import memory as memory_of
+from .records import MemoryUse, ProcessMemory
 
 _MOST_LEAKS = 3
 _MOST_LINES = 3
@@ -142,11 +142,10 @@ def _at_kill(memory: Memory, dead: list[ProcessMemory]) -> Iterator[Finding]:
     )
 
 
-def findings(results: ProfilingResults, running: list[int]) -> Iterator[Finding]:
-    """`running` are the unfinished ranks that have not died."""
-    if not (memory := results.memory):
+def findings(view: View) -> Iterator[Finding]:
+    if not (memory := memory_of(view)):
         return
-    info = results.rank_info
+    info, running = view.rank_info, liveness(view).running
     dead = [
         process
         for process in memory.processes

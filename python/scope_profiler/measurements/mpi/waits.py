@@ -9,10 +9,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..format.stream import Stream
-from ..format.tables import Rows
-from ..model.arrays import latest_before, ordinals, pair_keys, run_starts
-from .times import Times
+from ...format.stream import Stream
+from ...format.tables import Rows
+from ...model.arrays import latest_before, ordinals, pair_keys, run_starts
+from ...model.main_threads.times import Times
 
 SLAB_ROWS = 1 << 19
 MOST_WAITS = 1 << 16

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from ..base.words import brief, duration, name_ranks
-from .findings import Finding
-from .times import Times
-
-if TYPE_CHECKING:
-    from ..measurements.samples.data import HotSpot, Samples
+from ...base.words import brief, duration, name_ranks
+from ...model.findings import Finding
+from ...model.main_threads.times import Times, times_of
+from ...model.view import View
+from .data import HotSpot, Samples
+from .data import samples as samples_of
 
 _OF_UNEVEN_WORK = ("imbalance", "late_sender", "late_receiver", "collective_wait")
 _ADVICE_WITHOUT_SAMPLES = " Add regions to see which code that is."
@@ -51,13 +51,13 @@ def _working_in(samples: Samples, times: Times, region: int) -> Samples:
     for path, parent in enumerate(times.parent_of.tolist()):
         is_own = times.region_of[path] == region
         is_inside[path] = is_own or (is_inside[parent] and region != times.root)
-    paths = np.flatnonzero(np.array(is_inside[:-1], bool) & ~times.is_mpi[times.region_of])
+    paths = np.flatnonzero(np.array(is_inside[:-1], bool) & ~times.is_wait[times.region_of])
     return samples.on_paths([*paths.tolist(), -1] if region == times.root else paths.tolist())
 
 
 def with_line_at_fault(finding: Finding, samples: Samples, times: Times) -> Finding:
     """Adds the line on which the culprits spend most of their extra time, if there is one."""
-    if not samples or finding.kind not in _OF_UNEVEN_WORK or finding.region not in times.names:
+    if finding.kind not in _OF_UNEVEN_WORK or finding.region not in times.names:
         return finding
     culprits = [rank for rank in finding.ranks if rank in samples.ranks]
     others = sorted({rank for rank in samples.ranks if times.compared[rank]} - set(culprits))
@@ -103,13 +103,11 @@ def _nature(spot: HotSpot) -> tuple[list[str], str]:
     return evidence, "Tune that code first. A region around it gives its calls and counters."
 
 
-def findings(samples: Samples, times: Times, others: list[Finding]) -> Iterator[Finding]:
+def _hot_code(samples: Samples, times: Times, others: list[Finding]) -> Iterator[Finding]:
     """What it would save to tune the code is unknown, so the finding has no cost.
 
     There is none if one of the `others` already blames that line for uneven work.
     """
-    if not samples:
-        return
     outside = _working_in(samples, times, times.root)
     for spots in (outside.lines, outside.functions):
         for spot in spots(1):
@@ -139,3 +137,11 @@ def findings(samples: Samples, times: Times, others: list[Finding]) -> Iterator[
                 _values(spot) | {"share": share, "cpu_seconds": spot.time},
             )
             return
+
+
+def refine_findings(view: View, found: list[Finding]) -> list[Finding]:
+    if not (samples := samples_of(view)):
+        return found
+    times = times_of(view)
+    found = [with_line_at_fault(finding, samples, times.workers) for finding in found]
+    return [*found, *_hot_code(samples, times, found)]

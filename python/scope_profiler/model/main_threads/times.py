@@ -8,10 +8,12 @@ from functools import cached_property
 
 import numpy as np
 
-from ..format.tables import ROOT_REGION, Rows, Tables
-from ..model.arrays import max_by, pair_keys, sum_by
+from ...format.tables import ROOT_REGION, Rows
+from ..arrays import max_by, pair_keys, sum_by
+from ..tree import Tree
+from ..view import View
 from .cells import Cells
-from .roles import find_holdups, find_naps
+from .roles import find_holdups, find_manager, find_naps
 from .tasks import TaskTimes, task_times
 
 # A cost is notable from this share of the run and this time. Most findings need that much.
@@ -30,14 +32,16 @@ _SOUNDS_LIKE_WAITING = re.compile(
 class Times:
     """Arrays named for a quantity are indexed by rank. A region is an index into `names`.
 
-    `window` is a rank's recorded run after start-up: `useful` plus `waiting`. Waiting is the
-    time in MPI calls and between polls. If no MPI call was recorded, it is the time in regions
-    that are named like communication, unless `is_holdup`: the data show that others wait for them.
-    The time that an event loop is idle is neither.
+    `window` is a rank's recorded run after start-up: `useful` plus `waiting`. Waiting is the time
+    in regions whose category says so, which are `is_wait`, and the time between polls. If no MPI
+    call was recorded, they hide in regions of work. We then guess that those are waiting which are
+    named like communication, unless `is_holdup`: the data show that others wait for them. The time
+    that an event loop is idle is neither. Other threads are not compared.
     """
 
-    def __init__(self, tables: Tables) -> None:
-        self.tables = tables
+    def __init__(self, tree: Tree) -> None:
+        self.tables = tables = tree.tables
+        self.stats = tree.stats_with_awaits
         self.rank_count = len(tables.rank_info)
         self._name_regions()
         self.finished = tables.rank_info["status"] == b"finished"
@@ -51,13 +55,13 @@ class Times:
         survived = self.finished | (self.window >= _SURVIVED_SHARE * self.run_ns)
         self.compared = survived & (self.window > 0)
         self.compared_count = int(self.compared.sum())
-        tasks = task_times(tables)
+        tasks = task_times(tree)
         self.paths = self._with_tasks(self._main_thread_cells(), tasks)
         self.has_mpi = bool(self.is_mpi[self.region_of][tables.stats["path"]].any())
         self.is_holdup = np.zeros(len(self.names), bool)
         if not self.has_mpi:
-            everything = np.ones(len(self.paths.id), bool)
-            self.is_holdup = find_holdups(self, self._by_region(everything, self.window))
+            everything = self._by_region(np.ones(len(self.paths.id), bool), self.window)
+            self.is_holdup = find_holdups(self, everything) & ~self.is_wait
         self._is_poll = (self.is_mpi & self.regions_matching(_POLLS))[self.region_of][self.paths.id]
         self.is_waiting = self._find_waiting()
         self.waiting = self.by_rank(self.paths.own * self.is_waiting)
@@ -66,12 +70,19 @@ class Times:
         if self._is_poll.any() and self.compared_count > 1:
             self._move_naps_to_polls()
 
-    def without(self, rank: int) -> Times:
-        """The same run, with this rank left out of the comparisons."""
+    @cached_property
+    def manager(self) -> int | None:
+        return find_manager(self, self.named)
+
+    @cached_property
+    def workers(self) -> Times:
+        """The same run, with its manager left out of the comparisons."""
+        if self.manager is None:
+            return self
         rest = copy(self)
-        for cached in ("work", "end_skew"):
+        for cached in ("work", "named", "end_skew"):
             vars(rest).pop(cached, None)
-        rest.compared = self.compared & (np.arange(self.rank_count) != rank)
+        rest.compared = self.compared & (np.arange(self.rank_count) != self.manager)
         rest.compared_count = int(rest.compared.sum())
         return rest
 
@@ -81,8 +92,8 @@ class Times:
         self.names, self.root = list(numbers), 0
         self.region_of = np.array(ids, int)[self.tables.paths["region"]]
         self.parent_of = self.tables.paths["parent"]
-        self.is_mpi = np.zeros(len(numbers), bool)
-        self.is_mpi[np.array(ids, int)[self.tables.is_mpi]] = True
+        self.is_mpi, self.is_wait = np.zeros((2, len(numbers)), bool)
+        self.is_mpi[ids], self.is_wait[ids] = self.tables.is_mpi, self.tables.categories != "work"
 
     def rank_column(self, name: str) -> Rows:
         """A column of /rank_info, or -1 throughout if the file lacks it."""
@@ -98,19 +109,11 @@ class Times:
         return sum_by(self.paths.rank, values, self.rank_count)
 
     def _main_thread_cells(self) -> Cells:
-        stats = self.tables.stats
         is_main = self.tables.lanes["kind"] == b"main"
-        if not is_main.all():
-            stats = stats[is_main[stats["lane"]]]
-        is_open = stats["open_calls"] > 0
-        total, unended = stats["total_ns"].astype(float), stats[np.flatnonzero(is_open)]
-        total[is_open] += self.tables.open_ns(unended)
-        columns = stats["calls"] + is_open, total, stats["self_ns"], stats["max_ns"]
-        cells = Cells(stats["path"], stats["rank"], *columns)
-        cells = cells.regrouped(self.rank_count)
-        if is_open.any():  # the file has no own time for a call that never ended
-            cells.own = np.maximum(cells.total - self.sum_children(cells, cells.total), 0)
-        return cells
+        stats = self.stats if is_main.all() else self.stats[is_main[self.stats["lane"]]]
+        times = stats["total_ns"], stats["self_ns"], stats["max_ns"]
+        cells = Cells(stats["path"], stats["rank"], stats["calls"] + stats["open_calls"], *times)
+        return cells.regrouped(self.rank_count)
 
     def _by_host(self, cells: Cells, tasks: TaskTimes, values: Rows) -> Rows:
         """For each row of path cells, the sum over the tasks that ran directly inside it."""
@@ -125,10 +128,10 @@ class Times:
             return cells
         running = tasks.stats["self_ns"] * tasks.is_running
         cells.own = np.maximum(cells.own - self._by_host(cells, tasks, running), 0)
-        rows = tasks.stats[tasks.is_running & (tasks.stats["calls"] > 0)]
+        rows = tasks.stats[tasks.is_running]
         own = rows["self_ns"].astype(float)
         longest = rows["max_ns"] * own / np.maximum(rows["total_ns"], 1)
-        added = rows["path"], rows["rank"], rows["calls"], own, own, longest
+        added = rows["path"], rows["rank"], rows["calls"] + rows["open_calls"], own, own, longest
         cells = Cells(*map(np.concatenate, zip(vars(cells).values(), added, strict=True)))
         return cells.regrouped(self.rank_count)
 
@@ -159,15 +162,13 @@ class Times:
     def _find_waiting(self) -> Rows:
         """For each row of `paths`. A region that only polls is waiting too."""
         cells = self.paths
-        if not self._is_poll.any():
-            by_name = self.regions_matching(_SOUNDS_LIKE_WAITING) & ~self.is_holdup
-            known: Rows = (self.is_mpi if self.has_mpi else by_name)[self.region_of][cells.id]
-            return known
-        region = self.region_of[cells.id]
-        polls = self.sum_children(cells, cells.calls * self._is_poll)
-        waiting: Rows = self.is_mpi[region] | (
-            (cells.own < _POLL_NS * polls) & (region != self.root)
-        )
+        is_wait = self.is_wait
+        if not self.has_mpi:
+            is_wait = is_wait | (self.regions_matching(_SOUNDS_LIKE_WAITING) & ~self.is_holdup)
+        waiting: Rows = is_wait[self.region_of][cells.id]
+        if self._is_poll.any():
+            polls = self.sum_children(cells, cells.calls * self._is_poll)
+            waiting |= (cells.own < _POLL_NS * polls) & (self.region_of[cells.id] != self.root)
         return waiting
 
     def _move_naps_to_polls(self) -> None:
@@ -194,6 +195,21 @@ class Times:
     def work(self) -> Cells:
         """Useful time by region, on the compared ranks. The root has what no other region has."""
         return self._by_region(~self.is_waiting, self.useful)
+
+    @cached_property
+    def named(self) -> Rows:
+        """The useful time inside the program's own regions."""
+        named: Rows = self.useful - self.spread(self.work, self.root, self.work.own)
+        return named
+
+    @cached_property
+    def in_mpi(self) -> Rows:
+        """The part of `waiting` that is MPI calls and polling."""
+        is_other = (self.is_wait & ~self.is_mpi)[self.region_of]
+        if not is_other.any():
+            return self.waiting
+        in_mpi: Rows = self.waiting - self.by_rank(self.paths.own * is_other[self.paths.id])
+        return in_mpi
 
     def _by_region(self, rows: Rows, whole: Rows) -> Cells:
         cells = self.paths
@@ -247,3 +263,8 @@ class Times:
         caller = self.caller_of(path)
         under = "" if caller == self.root else f" under {self.names[caller]}"
         return self.names[int(self.region_of[path])] + under
+
+
+def times_of(view: View) -> Times:
+    """Of the whole profile, whatever the view leaves out."""
+    return view.tree.measured(Times)

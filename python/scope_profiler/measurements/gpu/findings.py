@@ -1,4 +1,4 @@
-"""What the GPUs did: each region's device time over the ranks, and findings."""
+"""GPUs that idle, fill up, are shared, or have uneven work."""
 
 from __future__ import annotations
 
@@ -7,12 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ..base.words import counted, duration, name_ranks, size
-from ..format.tables import Tables
-from ..measurements.gpu import data as gpu
-from ..results.profile import ProfilingResults
-from .findings import Finding
-from .selection import Selection
+from ...base.words import counted, duration, name_ranks, size
+from ...model.findings import Finding
+from ...model.view import View
+from .data import devices, gpu_regions, has_gpu_times
 
 _IDLE_PERCENT = 30  # of the time with a kernel running
 _LEAST_READINGS = 8  # two seconds
@@ -101,17 +99,17 @@ def _shared(devices: list[Device]) -> Iterator[Finding]:
     )
 
 
-def _uneven(selection: Selection) -> Iterator[Finding]:
+def _uneven(view: View) -> Iterator[Finding]:
     """It has no cost of its own: the host waits for it somewhere, which other findings count."""
-    run = (selection.results.total_time or 0) * _NOTABLE_SHARE
+    run = (view.wall_seconds or 0) * _NOTABLE_SHARE
     uneven = {
         region.name: (region, excess)
-        for region in gpu.gpu_regions(selection.results.view)
+        for region in gpu_regions(view)
         if (excess := region.rank_max_seconds - region.rank_mean_seconds)
         >= max(run, _NOTABLE_SECONDS)
         and region.rank_max_seconds >= _UNEVEN * region.rank_mean_seconds
     }
-    if not uneven or (selection.tables.rank_info["status"] != b"finished").any():
+    if not uneven or (view.tables.rank_info["status"] != b"finished").any():
         return
     most = max(excess for _, excess in uneven.values())
     # Regions include those inside them, so the shortest that has the excess is the nearest.
@@ -130,11 +128,11 @@ def _uneven(selection: Selection) -> Iterator[Finding]:
     )
 
 
-def findings(tables: Tables, results: ProfilingResults) -> Iterator[Finding]:
-    hosts = tables.rank_info["host"]
-    devices = [device | {"host": hosts[device["rank"]]} for device in gpu.devices(results.view)]
-    yield from _idle(devices)
-    yield from _full(devices)
-    yield from _shared(devices)
-    if gpu.has_gpu_times(results.view) and len(hosts) > 1:
-        yield from _uneven(Selection(results))
+def findings(view: View) -> Iterator[Finding]:
+    hosts = view.tables.rank_info["host"]
+    used = [device | {"host": hosts[device["rank"]]} for device in devices(view)]
+    yield from _idle(used)
+    yield from _full(used)
+    yield from _shared(used)
+    if has_gpu_times(view) and len(hosts) > 1:
+        yield from _uneven(view)

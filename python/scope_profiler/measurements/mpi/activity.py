@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..format.stream import Stream
-from ..format.tables import Rows
-from ..model.arrays import max_by, run_starts, sum_by
-from .times import Times
+from ...format.stream import Stream
+from ...format.tables import Rows
+from ...model.arrays import max_by, run_starts, sum_by
+from ...model.main_threads.times import Times
 
 _MOST_REGIONS = 30  # only the longest can be named as causes
 
@@ -31,9 +31,9 @@ class Activity:
         of_region[self.regions] = range(len(self.regions))
         self._of_path = of_region[times.region_of]
         self._of_path[times.paths.id[times.is_waiting]] = self.waiting
-        self._of_path[times.is_mpi[times.region_of]] = self.waiting
+        self._of_path[times.is_wait[times.region_of]] = self.waiting
         self._of_parent = np.where(times.parent_of >= 0, self._of_path[times.parent_of], 0)
-        self._open = times.tables.stats[times.tables.stats["open_calls"] > 0]
+        self._open = times.stats[times.stats["open_calls"] > 0]
 
     def _calls(self, lane: int, until: int) -> Iterator[tuple[Rows, Rows, Rows]]:
         for events in self._stream.events(lane):

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..format.tables import Rows, Tables
-from ..model.arrays import pair_keys
-from ..model.lanes import TASK_KINDS, awaiting_paths, lane_column
+from ...format.tables import Rows, Tables
+from ..arrays import pair_keys
+from ..lanes import TASK_KINDS, lane_column
+from ..tree import Tree
 
 
 @dataclass
@@ -21,16 +22,16 @@ class TaskTimes:
     host: Rows  # the path that the thread was in around the task, or -1
 
 
-def task_times(tables: Tables) -> TaskTimes:
+def task_times(tree: Tree) -> TaskTimes:
     """Where awaits are hidden, an awaiting path without calls marks the path that has them."""
+    tables, stats = tree.tables, tree.stats_with_awaits
     kinds = tables.lanes["kind"]
     is_ours = np.isin(kinds, TASK_KINDS) & (lane_column(tables, "on_main_thread", 0) == 1)
-    stats = tables.stats[is_ours[tables.stats["lane"]]] if is_ours.any() else tables.stats[:0]
+    stats = stats[is_ours[stats["lane"]]] if is_ours.any() else stats[:0]
     lanes, paths = stats["lane"], stats["path"]
     hides = lane_column(tables, "hides_awaits", 0)[lanes] == 1
-    is_awaiting = awaiting_paths(tables)
-    is_marked = np.isin(paths, tables.paths["parent"][is_awaiting])
-    is_running = ~is_awaiting[paths] & ~(hides & is_marked)
+    is_marked = np.isin(paths, tables.paths["parent"][tree.is_awaiting])
+    is_running = ~tree.is_awaiting[paths] & ~(hides & is_marked)
     awaited = stats["self_ns"] * (~is_running & (kinds[lanes] == b"task"))
     return TaskTimes(stats, is_running, awaited, _hosts(tables, lanes, paths))
 
