@@ -4,7 +4,7 @@
 #include <stddef.h>
 
 #include "mpi/calls/gate.h"
-#include "mpi/resolve.h"
+#include "runtime/base/interpose.h"
 #include "runtime/base/stack.h"
 #include "runtime/internal/link.h"
 
@@ -48,7 +48,7 @@ static int leave_init(bool entered, int result)
 static int init(const char *name, int *argc, char ***argv)
 {
     int (*real)(int *, char ***);
-    if (!(*(void **)&real = sp_mpi_resolve(name)))
+    if (!(*(void **)&real = sp_next_definition_anywhere(name)))
         return SP_NO_MPI;
     bool entered = enter_init();
     return leave_init(entered, real(argc, argv));
@@ -57,7 +57,7 @@ static int init(const char *name, int *argc, char ***argv)
 static int init_thread(const char *name, int *argc, char ***argv, int required, int *provided)
 {
     int (*real)(int *, char ***, int, int *);
-    if (!(*(void **)&real = sp_mpi_resolve(name)))
+    if (!(*(void **)&real = sp_next_definition_anywhere(name)))
         return SP_NO_MPI;
     bool entered = enter_init();
     return leave_init(entered, real(argc, argv, required, provided));
@@ -66,7 +66,7 @@ static int init_thread(const char *name, int *argc, char ***argv, int required, 
 static int finalize(const char *name)
 {
     int (*real)(void);
-    if (!(*(void **)&real = sp_mpi_resolve(name)))
+    if (!(*(void **)&real = sp_next_definition_anywhere(name)))
         return SP_NO_MPI;
     sp_gate_close();
     bool entered = enter(&sp_library.hook_mpi_finalizing);

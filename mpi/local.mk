@@ -1,5 +1,5 @@
 if HAVE_MPI
-preload_la_SOURCES += mpi/lifecycle.c mpi/pcontrol.c mpi/resolve.c mpi/resolve.h
+preload_la_SOURCES += mpi/lifecycle.c mpi/pcontrol.c
 
 plugin_LTLIBRARIES += mpi.la
 mpi_la_SOURCES = mpi/world.c mpi/clocks.c mpi/clocks.h mpi/finalizing.c mpi/finalizing.h \

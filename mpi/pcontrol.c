@@ -2,7 +2,8 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
-#include "mpi/resolve.h"
+#include "mpi/calls/gate.h"
+#include "runtime/base/interpose.h"
 #include "runtime/internal/link.h"
 
 /* The standard's third level asks for a flush, which a journal does not need. */
@@ -25,7 +26,7 @@ static int control(void *_Atomic *next, const char *name, PARAMETERS)
 {
     steer(level);
     if (!*next)
-        *next = sp_mpi_resolve(name);
+        *next = sp_next_definition_anywhere(name);
     int (*real)(int, ...) = (int (*)(int, ...)) * next;
     return real ? real(ARGUMENTS) : SP_NO_MPI;
 }

@@ -14,7 +14,8 @@ libbase_la_SOURCES = \
 	runtime/base/error.c runtime/base/error.h \
 	runtime/base/files.c runtime/base/files.h \
 	runtime/base/hints.c runtime/base/hints.h \
-	runtime/base/imports.c runtime/base/imports.h \
+	runtime/base/elf_tables.h runtime/base/exports.c runtime/base/imports.c \
+	runtime/base/interpose.c runtime/base/interpose.h \
 	runtime/base/install.c runtime/base/install.h \
 	runtime/base/intern.c runtime/base/intern.h \
 	runtime/base/job.c runtime/base/job.h \

@@ -5,16 +5,13 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdint.h>
-#include <string.h>
 
 #include "mpi/calls/parameters.h"
 #include "mpi/calls/plugin.h"
 #include "mpi/calls/unrecorded.h"
-#include "mpi/resolve.h"
 #include "runtime/base/compiler.h"
-#include "runtime/base/exports.h"
-#include "runtime/base/imports.h"
 #include "runtime/base/install.h"
+#include "runtime/base/interpose.h"
 #include "runtime/base/stack.h"
 #include "runtime/internal/link.h"
 
@@ -27,7 +24,7 @@ static const char *const profiling_names[SP_CALLS] = {
 };
 
 static _Atomic sp_function targets[SP_CALLS][SPELLINGS]; /* NULL until it is needed */
-static sp_function originals[SP_CALLS][SPELLINGS];
+static void *originals[SP_CALLS][SPELLINGS];
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static enum { UNTRIED, OPEN, SHUT } state;
 static const struct sp_calls_plugin *plugin;
@@ -47,7 +44,7 @@ static bool says_yes(const char *question)
 {
     int (*ask)(int *);
     int answer = 0;
-    return (*(void **)&ask = sp_mpi_resolve(question)) && ask(&answer) == 0 && answer;
+    return (*(void **)&ask = sp_next_definition_anywhere(question)) && ask(&answer) == 0 && answer;
 }
 
 void sp_gate_expect_init(void)
@@ -59,13 +56,14 @@ void sp_gate_expect_init(void)
 static void check_start(void *context)
 {
     (void)context;
-    if (sp_mpi_resolve("PMPI_Session_init") && !says_yes("PMPI_Initialized") && sp_library_link())
+    if (sp_next_definition_anywhere("PMPI_Session_init") && !says_yes("PMPI_Initialized") &&
+        sp_library_link())
         sp_library.hook_mpi_used_without_init();
 }
 
 static sp_function find_target(enum sp_call call, enum spelling spelling)
 {
-    sp_function found = (sp_function)sp_mpi_resolve(name_of(call, spelling));
+    sp_function found = (sp_function)sp_next_definition_anywhere(name_of(call, spelling));
     sp_function present = NULL;
     if (!found)
         return (sp_function)fail_without_mpi;
@@ -104,31 +102,39 @@ static const sp_function unexported[SP_CALLS][SPELLINGS] = {
 #include "mpi/calls/table.h"
 };
 
-static void *find_unexported(const struct sp_import *import, void *context)
+static void interpose_unexported(void *library)
 {
-    (void)context;
-    enum spelling spelling = import->name[0] == 'P' ? PROFILING : PLAIN;
-    if (import->is_own || strncmp(import->name + (spelling == PROFILING), "MPI_", 4) != 0)
-        return NULL;
-    for (int call = SP_CALLS - 1; unexported[call][spelling]; call--)
-        if (targets[call][spelling] && strcmp(import->name, name_of(call, spelling)) == 0)
-            return (void *)unexported[call][spelling];
-    return NULL;
+    static struct sp_wrapper wrappers[SP_CALLS * SPELLINGS + 1];
+    struct sp_wrapper *row = wrappers;
+    for (int call = SP_CALLS - 1; unexported[call][PLAIN]; call--) {
+        /* Another tool that defines PMPI_X may yet look for MPI's, and must not find us. */
+        bool is_mpis = originals[call][PROFILING] == dlsym(library, name_of(call, PROFILING));
+        for (int spelling = PROFILING; spelling >= PLAIN; spelling--)
+            if (plugin->wrappers[call] && targets[call][spelling] == plugin->wrappers[call])
+                *row++ =
+                    (struct sp_wrapper){.name = name_of(call, spelling),
+                                        .redirect = is_mpis ? SP_REDIRECT_ALL : SP_REDIRECT_CALLS,
+                                        .function = (void *)unexported[call][spelling],
+                                        .next = &originals[call][spelling]};
+    }
+    sp_interpose(&(struct sp_interposer){.wrappers = wrappers});
 }
 
-/* In MPI the two spellings may be one function. Both lead to the same wrapper anyway. */
-static void replace_exports(void *library)
+void sp_gate_interpose(void)
 {
-    for (int call = SP_CALLS - 1; unexported[call][PLAIN]; call--) {
-        void *own[SPELLINGS] = {dlsym(library, name_of(call, PLAIN)),
-                                dlsym(library, name_of(call, PROFILING))};
-        /* Another tool that defines PMPI_X may yet look for MPI's, and must not find us. */
-        if (!own[PROFILING] || originals[call][PROFILING] != (sp_function)own[PROFILING])
-            continue;
-        sp_exports_replace(own[PROFILING], (void *)unexported[call][PROFILING]);
-        if (own[PLAIN] && own[PLAIN] != own[PROFILING])
-            sp_exports_replace(own[PLAIN], (void *)unexported[call][PROFILING]);
+    enum { OTHERS = 4 };
+    static const char *const others[OTHERS] = {"PMPI_Init", "PMPI_Init_thread", "PMPI_Finalize",
+                                               "PMPI_Pcontrol"};
+    static struct sp_wrapper wrappers[(SP_CALLS + OTHERS) * SPELLINGS + 1];
+    struct sp_wrapper *row = wrappers;
+    for (int i = 0; i < SP_CALLS + OTHERS; i++) {
+        const char *name = i < SP_CALLS ? profiling_names[i] : others[i - SP_CALLS];
+        *row++ = (struct sp_wrapper){.name = name, .redirect = SP_REDIRECT_CALLS};
+        *row++ = (struct sp_wrapper){.name = name + 1, .redirect = SP_REDIRECT_CALLS};
     }
+    void *library = dlopen(SP_MPI_SONAME, RTLD_LAZY | RTLD_NOLOAD);
+    if (library)
+        sp_interpose(&(struct sp_interposer){.wrappers = wrappers, .library = library});
 }
 
 /* Returns a handle of the build's MPI library, if that is the one that the program uses. */
@@ -136,7 +142,7 @@ static void *find_own_mpi(struct sp_error *error)
 {
     static const char probe[] = "PMPI_Initialized";
     void *library = dlopen(SP_MPI_SONAME, RTLD_LAZY | RTLD_NOLOAD);
-    void *used = sp_mpi_resolve(probe);
+    void *used = sp_next_definition_anywhere(probe);
     if (library && dlsym(library, probe) == used)
         return library;
     Dl_info other;
@@ -154,23 +160,19 @@ static void redirect(void *library)
     for (int call = 0; call < SP_CALLS && plugin->wrappers[call]; call++) {
         for (int spelling = 0; spelling < SPELLINGS; spelling++) {
             void *found = dlsym(RTLD_NEXT, name_of(call, spelling));
-            originals[call][spelling] =
-                (sp_function)(found ? found : dlsym(library, name_of(call, spelling)));
+            originals[call][spelling] = found ? found : dlsym(library, name_of(call, spelling));
         }
-        next[call] = originals[call][PROFILING];
+        next[call] = (sp_function)originals[call][PROFILING];
     }
     plugin->start(next);
     for (int call = 0; call < SP_CALLS; call++) {
         if (!next[call])
             continue;
         targets[call][PROFILING] = plugin->wrappers[call];
-        if (originals[call][PLAIN] == (sp_function)dlsym(library, name_of(call, PLAIN)))
+        if (originals[call][PLAIN] == dlsym(library, name_of(call, PLAIN)))
             targets[call][PLAIN] = plugin->wrappers[call];
     }
-    if (next[SP_CALL_Send_c]) {
-        replace_exports(library);
-        sp_imports_rebind(0, find_unexported, NULL);
-    }
+    interpose_unexported(library);
     sp_unrecorded_watch(library);
 }
 
@@ -196,7 +198,7 @@ void sp_gate_close(void)
     pthread_mutex_lock(&lock);
     for (int call = 0; state == OPEN && call < SP_CALLS; call++)
         for (int spelling = 0; spelling < SPELLINGS; spelling++)
-            targets[call][spelling] = originals[call][spelling];
+            targets[call][spelling] = (sp_function)originals[call][spelling];
     if (state == OPEN)
         plugin->stop();
     state = SHUT;

@@ -4,6 +4,12 @@
 #ifndef SP_CALLS_GATE_H
 #define SP_CALLS_GATE_H
 
+/* The result of a call that has found one of our names in a process without MPI. */
+enum { SP_NO_MPI = 1 };
+
+/* Where we were not preloaded: sends the MPI calls of the objects that are loaded to our names. */
+void sp_gate_interpose(void);
+
 /* Before MPI_Init(), whose own calls may come through the gate. */
 void sp_gate_expect_init(void);
 

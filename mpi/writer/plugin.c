@@ -6,8 +6,8 @@
 #include "mpi/writer/file/probe.h"
 #include "mpi/writer/write.h"
 #include "runtime/base/files.h"
-#include "runtime/base/imports.h"
 #include "runtime/base/install.h"
+#include "runtime/base/interpose.h"
 #include "runtime/plugins/writer.h"
 
 /* The dynamic linker looks in the application first. A lookup through our own handle looks only in
@@ -47,30 +47,30 @@ static int check_version(void *context)
 }
 
 static bool has_started_hdf5; /* without its attribute, so that it is for us to close it */
+static bool is_starting_hdf5;
 
-static int omit_attribute(MPI_Comm communicator, int key, void *value)
+static int set_attribute_unless_starting(MPI_Comm communicator, int key, void *value)
 {
-    (void)communicator, (void)key, (void)value;
-    has_started_hdf5 = true;
-    return MPI_SUCCESS;
+    has_started_hdf5 |= is_starting_hdf5;
+    return is_starting_hdf5 ? MPI_SUCCESS : MPI_Comm_set_attr(communicator, key, value);
 }
 
-static void *choose_for_hdf5(const struct sp_import *import, void *function)
+static bool is_hdf5(const char *path)
 {
     Dl_info hdf5;
-    bool is_sought = strcmp(import->name, "MPI_Comm_set_attr") == 0 &&
-                     dladdr((const void *)H5open, &hdf5) &&
-                     strcmp(import->object, hdf5.dli_fname) == 0;
-    return is_sought ? function : NULL;
+    return dladdr((const void *)H5open, &hdf5) && strcmp(path, hdf5.dli_fname) == 0;
 }
 
 /* As it starts, HDF5 sets an attribute whose callback closes it. MPICH would link that into a list
  * of which it has freed a part. */
 static void start_hdf5_without_attribute(void)
 {
-    sp_imports_rebind(0, choose_for_hdf5, (void *)omit_attribute);
+    struct sp_wrapper wrappers[] = {
+        SP_WRAPPER(MPI_Comm_set_attr, set_attribute_unless_starting, SP_REDIRECT_CALLS), {0}};
+    sp_interpose(&(struct sp_interposer){.wrappers = wrappers, .takes_object = is_hdf5});
+    is_starting_hdf5 = true;
     H5open();
-    sp_imports_rebind(0, choose_for_hdf5, (void *)MPI_Comm_set_attr);
+    is_starting_hdf5 = false;
 }
 
 static void stop(void)

@@ -1,7 +1,6 @@
-#include "runtime/base/exports.h"
+#include "runtime/base/elf_tables.h"
 
 #include <dlfcn.h>
-#include <link.h>
 #include <stdint.h>
 #include <sys/mman.h>
 #include <unistd.h>

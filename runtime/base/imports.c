@@ -1,12 +1,8 @@
-#include "runtime/base/imports.h"
+#include "runtime/base/elf_tables.h"
 
-#include <dlfcn.h>
-#include <link.h>
-#include <string.h>
+#include <stdint.h>
 #include <sys/mman.h>
 #include <unistd.h>
-
-#include "runtime/base/files.h"
 
 /* What one loaded object says of its imports. */
 struct imports {
@@ -80,7 +76,7 @@ static bool is_offset_table_entry(const ElfW(Rela) * relocation)
     return type == JUMP_SLOT || type == GLOBAL_DATA;
 }
 
-static void rebind(const struct dl_phdr_info *object, sp_import_chooser *choose, void *context)
+void sp_imports_replace(const struct dl_phdr_info *object, sp_import_chooser *choose, void *context)
 {
     struct imports imports = read_imports(object);
     for (int list = 0; list < 2 && imports.symbols && imports.names; list++) {
@@ -91,50 +87,10 @@ static void rebind(const struct dl_phdr_info *object, sp_import_chooser *choose,
                 continue;
             const ElfW(Sym) *symbol = &imports.symbols[ELF64_R_SYM(relocation->r_info)];
             uintptr_t slot = object->dlpi_addr + relocation->r_offset;
-            struct sp_import import = {object->dlpi_name, imports.names + symbol->st_name,
-                                       symbol->st_shndx != SHN_UNDEF};
-            void *function = choose(&import, context);
+            void *function =
+                choose(imports.names + symbol->st_name, symbol->st_shndx != SHN_UNDEF, context);
             if (function)
                 overwrite(&imports, slot, function);
         }
     }
-}
-
-struct search {
-    int skip;
-    struct dl_phdr_info object;
-    char name[PATH_MAX];
-};
-
-static int find_object(struct dl_phdr_info *object, size_t size, void *context)
-{
-    struct search *search = context;
-    (void)size;
-    if (search->skip-- > 0)
-        return 0;
-    search->object = *object;
-    sp_path(search->name, "%s", object->dlpi_name);
-    return 1;
-}
-
-/* One at a time, since dlsym() inside dl_iterate_phdr() can deadlock with a thread in dlopen(). */
-int sp_imports_rebind(int first, sp_import_chooser *choose, void *context)
-{
-    struct search search;
-    int index = first;
-    for (; search.skip = index, dl_iterate_phdr(find_object, &search); index++) {
-        void *held = dlopen(search.name[0] ? search.name : NULL, RTLD_LAZY | RTLD_NOLOAD);
-        if (held) {
-            rebind(&search.object, choose, context);
-            dlclose(held);
-        }
-    }
-    return index;
-}
-
-bool sp_imports_are_preloaded(const char *name)
-{
-    Dl_info first;
-    return dladdr(dlsym(RTLD_DEFAULT, name), &first) &&
-           strstr(first.dli_fname, "/scope-profiler/preload.so");
 }

@@ -1,17 +1,13 @@
 #include "runtime/journal/guard.h"
-#include "runtime/base/exports.h"
-#include "runtime/base/imports.h"
+#include "runtime/base/interpose.h"
 #include "runtime/base/signal_forms.h"
 #include "runtime/hooks.h"
 
-#include <dlfcn.h>
 #include <errno.h>
-#include <gnu/lib-names.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -130,46 +126,18 @@ static sighandler_t set_handler_once(int number, sighandler_t handler)
     return sp_signal_by(set_action, number, handler, SP_SIGNAL_SYSV);
 }
 
-static void *choose(const struct sp_import *import, void *context)
-{
-    (void)context;
-    void *function = strcmp(import->name, "sigaction") == 0 ? __extension__(void *) set_action
-                     : strcmp(import->name, "signal") == 0  ? __extension__(void *) set_handler
-                     : strcmp(import->name, "__sysv_signal") == 0 ? __extension__(void *)
-                                                                        set_handler_once
-                                                                  : NULL;
-    /* A sanitizer's library, say, has the function for others and must reach libc's. */
-    return function && !import->is_own && !strstr(import->object, "libscope_profiler") ? function
-                                                                                       : NULL;
-}
-
-/* For the libraries that are loaded later. Where another library wraps these functions, it would
- * find ours in place of libc's, and we would call each other for ever. So we would if this library
- * took their addresses, which may be those of the program's stubs. */
-static void replace_in_libc(void)
-{
-    static const char *const names[] = {"sigaction", "signal", "__sysv_signal"};
-    void *libc = dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD);
-    for (size_t i = 0; libc && i < sizeof names / sizeof *names; i++) {
-        void *function = dlsym(libc, names[i]);
-        if (function == dlsym(RTLD_DEFAULT, names[i]))
-            sp_exports_replace(function, choose(&(struct sp_import){"", names[i], false}, NULL));
-    }
-}
-
+/* The wrappers call libc's functions, and must not take their addresses: those may be the program's
+ * stubs, which lead back here. */
 void sp_guard_follow_handlers(void)
 {
-    static pid_t process;
-    static int rebound_objects;
-    /* A forked child may find the loader locked for good. */
-    if (process && process != getpid())
-        return;
-    process = getpid();
-    if (sp_imports_are_preloaded("sigaction"))
-        return;
-    if (rebound_objects == 0)
-        replace_in_libc();
-    rebound_objects = sp_imports_rebind(rebound_objects, choose, NULL);
+    static struct sp_wrapper wrappers[] = {
+        SP_WRAPPER(sigaction, set_action, SP_REDIRECT_ALL),
+        SP_WRAPPER(signal, set_handler, SP_REDIRECT_ALL),
+        SP_WRAPPER(__sysv_signal, set_handler_once, SP_REDIRECT_ALL),
+        {0},
+    };
+    static struct sp_interposer interposer = {.wrappers = wrappers, .replaces_preload = true};
+    sp_interpose(&interposer);
 }
 
 static void note_process(void)

@@ -19,7 +19,7 @@ void sp_interception_start(void)
     struct sp_error error;
     const struct sp_preload_plugin *preload = sp_plugin_load("preload", &error);
     if (preload)
-        preload->attach(sp_launched_participant() != NULL);
+        preload->attach();
     else
         sp_hook_mpi_calls_lost(error.text);
 #else

@@ -3,11 +3,9 @@
 #ifndef SP_PLUGINS_PRELOAD_H
 #define SP_PLUGINS_PRELOAD_H
 
-#include <stdbool.h>
-
 struct sp_preload_plugin {
     /* Has the program's MPI calls recorded from now on, or from its MPI_Init(). Not thread-safe. */
-    void (*attach)(bool is_preloaded);
+    void (*attach)(void);
 };
 
 #endif

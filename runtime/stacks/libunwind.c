@@ -6,8 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "runtime/base/imports.h"
 #include "runtime/base/install.h"
+#include "runtime/base/interpose.h"
 #include "runtime/plugins/unwind.h"
 
 /* Exported for remote unwinders, though no header declares it. */
@@ -158,20 +158,6 @@ static bool is_libunwind(const char *object)
     return strstr(object, "/libunwind-") != NULL;
 }
 
-static int count_earlier_objects(struct dl_phdr_info *object, size_t size, void *count)
-{
-    (void)size;
-    *(int *)count += !is_libunwind(object->dlpi_name);
-    return is_libunwind(object->dlpi_name);
-}
-
-static void *replace_pipe(const struct sp_import *import, void *context)
-{
-    (void)context;
-    bool is_wanted = is_libunwind(import->object) && strcmp(import->name, "pipe2") == 0;
-    return is_wanted ? __extension__(void *) open_pipe : NULL;
-}
-
 static bool make_address_space(void)
 {
     unw_accessors_t accessors = {.find_proc_info = find_procedure,
@@ -187,9 +173,8 @@ static bool make_address_space(void)
 
 static bool start(void)
 {
-    int first = 0;
-    dl_iterate_phdr(count_earlier_objects, &first);
-    sp_imports_rebind(first, replace_pipe, NULL);
+    struct sp_wrapper wrappers[] = {SP_WRAPPER(pipe2, open_pipe, SP_REDIRECT_CALLS), {0}};
+    sp_interpose(&(struct sp_interposer){.wrappers = wrappers, .takes_object = is_libunwind});
     is_starting = true;
     bool is_made = make_address_space();
     is_starting = false;

@@ -7,8 +7,7 @@ libscope_profiler_la_SOURCES += \
 	runtime/stacks/proc_file.c runtime/stacks/proc_file.h \
 	runtime/stacks/python.c runtime/stacks/python.h \
 	runtime/stacks/stacks.c runtime/stacks/stacks.h
-libbase_la_SOURCES += runtime/base/exports.c runtime/base/exports.h \
-	runtime/stacks/peek.c runtime/stacks/peek.h
+libbase_la_SOURCES += runtime/stacks/peek.c runtime/stacks/peek.h
 libjournal_la_SOURCES += runtime/journal/sites.h runtime/journal/stack_format.h \
 	runtime/journal/site_reading.c runtime/journal/site_reading.h
 preload_la_SOURCES += runtime/preload/threads.c

@@ -22,6 +22,5 @@ memory_la_LDFLAGS = $(AS_PLUGIN) -Wl,-z,now
 memory_la_LIBADD = libbase.la
 memory_la_SOURCES = runtime/modules/memory/preload/wrapping.c runtime/modules/memory/preload/wrapping.h \
 	runtime/modules/memory/preload/attach.c runtime/modules/memory/preload/jemalloc.c \
-	runtime/modules/memory/preload/lookup.c \
 	runtime/modules/memory/preload/malloc.c runtime/modules/memory/preload/mmap.c \
 	runtime/modules/memory/preload/new.c runtime/modules/memory/preload/python.c

@@ -1,10 +1,7 @@
 /* jemalloc's own interface, whose blocks may come from malloc() and go to free(). These names are
  * not exported, since programs look for them to learn which allocator they have. */
 #include <dlfcn.h>
-#include <string.h>
 
-#include "runtime/base/exports.h"
-#include "runtime/base/imports.h"
 #include "runtime/modules/memory/preload/wrapping.h"
 
 static void *(*next_mallocx)(size_t size, int flags);
@@ -39,35 +36,17 @@ static void own_sdallocx(void *block, size_t size, int flags)
     next_sdallocx(block, size, flags);
 }
 
-#define WRAPPER(name)                                                                              \
-    {                                                                                              \
-#name, (void **)&next_##name, __extension__(void *) own_##name                             \
-    }
-
-static const struct wrapper {
-    const char *name;
-    void **next, *own;
-} wrappers[] = {WRAPPER(mallocx), WRAPPER(rallocx), WRAPPER(dallocx), WRAPPER(sdallocx), {0}};
-
-static void *choose(const struct sp_import *import, void *context)
-{
-    (void)context;
-    for (const struct wrapper *wrapper = wrappers; wrapper->name && !import->is_own; wrapper++)
-        if (strcmp(import->name, wrapper->name) == 0)
-            return wrapper->own;
-    return NULL;
-}
+#define ROW(name) SP_WRAPPER(name, own_##name, SP_REDIRECT_ALL, (void **)&next_##name)
 
 void sp_wrap_jemalloc(void)
 {
-    const void *allocator = sp_next_function("malloc");
-    for (const struct wrapper *wrapper = wrappers; wrapper->name; wrapper++) {
-        *wrapper->next = sp_next_function(wrapper->name);
+    struct sp_wrapper wrappers[] = {ROW(mallocx), ROW(rallocx), ROW(dallocx), ROW(sdallocx), {0}};
+    const void *allocator = sp_next_definition("malloc");
+    for (const struct sp_wrapper *wrapper = wrappers; wrapper->name; wrapper++) {
+        *wrapper->next = sp_next_definition(wrapper->name);
         dlerror();
-        if (!*wrapper->next || !sp_are_of_one_object(*wrapper->next, allocator))
+        if (!sp_are_of_one_object(*wrapper->next, allocator))
             return;
     }
-    for (const struct wrapper *wrapper = wrappers; wrapper->name; wrapper++)
-        sp_exports_replace(*wrapper->next, wrapper->own);
-    sp_imports_rebind(0, choose, NULL);
+    sp_interpose(&(struct sp_interposer){.wrappers = wrappers});
 }

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <sys/auxv.h>
 
-#include "runtime/base/exports.h"
 #include "runtime/modules/memory/preload/wrapping.h"
 
 /* `next` is the program's allocator. `libc` has the names under which glibc offers its own to
@@ -38,8 +37,8 @@ static void find_loader(void)
     }
 }
 
-#define FIND(name) (*(void **)&next.name = sp_next_function(#name))
-#define FIND_IN_LIBC(name) (*(void **)&libc.name = sp_next_function("__libc_" #name))
+#define FIND(name) (*(void **)&next.name = sp_next_definition(#name))
+#define FIND_IN_LIBC(name) (*(void **)&libc.name = sp_next_definition("__libc_" #name))
 
 /* Before glibc 2.34, dlsym() calls calloc(), and does without if that fails. */
 __attribute__((constructor(101))) static SP_NOINLINE void find_allocator(void)
@@ -190,27 +189,16 @@ SP_API void __libc_free(void *block)
 }
 // NOLINTEND(bugprone-reserved-identifier)
 
-/* The address of an exported function may be that of the program's own. An alias is always ours. */
-// clang-format off
-#define WRAPPERS(X) \
-    X(libc.malloc, __libc_malloc) X(libc.calloc, __libc_calloc) X(libc.realloc, __libc_realloc) \
-    X(libc.memalign, __libc_memalign) X(libc.free, __libc_free) \
-    X(next.malloc, malloc) X(next.calloc, calloc) X(next.realloc, realloc) X(next.free, free) \
-    X(next.memalign, memalign) X(next.posix_memalign, posix_memalign) \
-    X(next.aligned_alloc, aligned_alloc) X(next.valloc, valloc) X(next.pvalloc, pvalloc)
-// clang-format on
-
-#define DECLARE_ALIAS(wrapped, name)                                                               \
-    static __typeof__(name) own_##name __attribute__((alias(#name)));
-#define REPLACE(wrapped, name)                                                                     \
-    sp_exports_replace(__extension__(void *)(wrapped), __extension__(void *) own_##name);
-
-#ifndef __clang__
-#pragma GCC diagnostic ignored "-Wmissing-attributes"
-#endif
-WRAPPERS(DECLARE_ALIAS)
+#define ROW(allocator, prefix, name)                                                               \
+    SP_WRAPPER(prefix##name, NULL, SP_REDIRECT_LOOKUPS, (void **)&(allocator).name)
 
 void sp_replace_allocator_exports(void)
 {
-    WRAPPERS(REPLACE)
+    struct sp_wrapper wrappers[] = {
+        ROW(libc, __libc_, malloc),   ROW(libc, __libc_, calloc),  ROW(libc, __libc_, realloc),
+        ROW(libc, __libc_, memalign), ROW(libc, __libc_, free),    ROW(next, , malloc),
+        ROW(next, , calloc),          ROW(next, , realloc),        ROW(next, , free),
+        ROW(next, , memalign),        ROW(next, , posix_memalign), ROW(next, , aligned_alloc),
+        ROW(next, , valloc),          ROW(next, , pvalloc),        {0}};
+    sp_interpose(&(struct sp_interposer){.wrappers = wrappers});
 }

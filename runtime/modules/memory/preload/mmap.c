@@ -14,9 +14,9 @@ static __typeof__(mremap) *next_mremap;
 
 __attribute__((constructor(101))) static void find_functions(void)
 {
-    *(void **)&next_mmap = sp_next_function("mmap");
-    *(void **)&next_munmap = sp_next_function("munmap");
-    *(void **)&next_mremap = sp_next_function("mremap");
+    *(void **)&next_mmap = sp_next_definition("mmap");
+    *(void **)&next_munmap = sp_next_definition("munmap");
+    *(void **)&next_mremap = sp_next_definition("mremap");
 }
 
 static size_t whole_pages(size_t size)

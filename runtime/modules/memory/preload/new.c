@@ -36,9 +36,9 @@ typedef void *operator_function(uintptr_t first, uintptr_t second, uintptr_t thi
 #define DELETE_ID(name) FORM##name,
 enum form { FORMS(NEW_ID, DELETE_ID) FORM_COUNT };
 
-#define NEW_NAME(name, is_aligned, throws) #name,
-#define DELETE_NAME(name) #name,
-static const char *const names[] = {FORMS(NEW_NAME, DELETE_NAME)};
+#define NEW_ROW(name, is_aligned, throws) DELETE_ROW(name)
+#define DELETE_ROW(name) SP_WRAPPER(name, NULL, SP_REDIRECT_INNER_CALLS),
+static struct sp_wrapper wrappers[] = {FORMS(NEW_ROW, DELETE_ROW){0}};
 
 static operator_function *next[FORM_COUNT];
 static bool is_decided, bypasses_malloc, program_has_some;
@@ -51,24 +51,25 @@ static operator_function *as_operator(void *address)
 }
 
 /* Early, because the loader's lock may later be held by a thread that waits for this one. */
-__attribute__((constructor)) static SP_NOINLINE void decide(void)
+__attribute__((constructor)) SP_NOINLINE void sp_find_operators(void)
 {
     if (is_decided)
         return;
-    void *plain = sp_next_function("_Znwm");
+    void *plain = sp_next_definition("_Znwm");
     for (int form = 0; plain && form < FORM_COUNT; form++)
-        next[form] = as_operator(sp_next_function(names[form]));
-    bypasses_malloc = plain && sp_are_of_one_object(plain, sp_next_function("malloc"));
+        next[form] = as_operator(sp_next_definition(wrappers[form].name));
+    bypasses_malloc = plain && sp_are_of_one_object(plain, sp_next_definition("malloc"));
     void *first = plain ? NULL : dlsym(RTLD_DEFAULT, "_Znwm");
-    program_has_some = first && !sp_are_of_one_object(first, names);
+    program_has_some = first && !sp_are_of_one_object(first, wrappers);
     is_decided = true;
     dlerror();
 }
 
-bool sp_operators_bypass_malloc(void)
+void sp_redirect_operators(void)
 {
-    decide();
-    return bypasses_malloc;
+    static struct sp_interposer interposer = {.wrappers = wrappers};
+    if (bypasses_malloc)
+        sp_interpose(&interposer);
 }
 
 /* Only a C++ library can throw, or pair its operators with those that the program has replaced. */
@@ -79,8 +80,8 @@ static SP_NOINLINE operator_function *find_in_library(enum form form, const void
                              dladdr(caller, &info) ? info.dli_fname : ""};
     for (size_t i = 0; i < sizeof holders / sizeof *holders; i++) {
         void *library = *holders[i] ? dlopen(holders[i], RTLD_LAZY | RTLD_NOLOAD) : NULL;
-        void *function = library ? dlsym(library, names[form]) : NULL;
-        if (function && !sp_are_of_one_object(function, names))
+        void *function = library ? dlsym(library, wrappers[form].name) : NULL;
+        if (function && !sp_are_of_one_object(function, wrappers))
             return program_has_some ? next[form] = as_operator(function) : as_operator(function);
     }
     abort();
@@ -98,9 +99,9 @@ static inline void *allocate(enum form form, enum form nothrow, bool is_aligned,
 {
     void *block = NULL;
     if (!is_decided)
-        decide();
+        sp_find_operators();
     if (bypasses_malloc && next[nothrow]) {
-        uintptr_t tag = (uintptr_t)names;
+        uintptr_t tag = (uintptr_t)wrappers;
         int64_t countdown = sp_hide();
         block = sp_count(next[nothrow](size, is_aligned ? second : tag, tag), size, countdown);
     } else if (!next[form] && !program_has_some) {
@@ -115,7 +116,7 @@ static inline void release(enum form form, const void *caller, void *block, uint
                            uintptr_t third)
 {
     if (!is_decided)
-        decide();
+        sp_find_operators();
     if (bypasses_malloc && sp_may_be_sampled(block))
         sp_hooks.freeing(block, NULL);
     if (next[form] || program_has_some)

@@ -3,6 +3,7 @@
 #define SP_MEMORY_WRAPPING_H
 
 #include "runtime/base/compiler.h"
+#include "runtime/base/interpose.h"
 #include "runtime/modules/memory/allocations.h"
 #include "runtime/scope_profiler.h"
 
@@ -70,17 +71,6 @@ static inline void *sp_after_resize(const void *block, const struct sp_holdings 
     return sp_count(moved, size, countdown);
 }
 
-/* Whether the loader finds memory.so before libc. */
-bool sp_is_preloaded(void);
-
-/* The function that the program would call without memory.so, or NULL. */
-void *sp_next_function(const char *name);
-
-/* The first definition in the process, which may be ours; or NULL. */
-void *sp_first_function(const char *name);
-
-bool sp_are_of_one_object(const void *function, const void *other);
-
 /* From now on, whoever looks up the allocator in its own library finds our wrappers. mmap() is left
  * alone, since MPI libraries look it up to patch libc's code. Not thread-safe. */
 void sp_replace_allocator_exports(void);
@@ -88,8 +78,12 @@ void sp_replace_allocator_exports(void);
 /* Wraps mallocx() and its family, if the program's allocator has them. Not thread-safe. */
 void sp_wrap_jemalloc(void);
 
-/* Whether C++ has the operators of an allocator such as jemalloc, which do not call malloc(). */
-bool sp_operators_bypass_malloc(void);
+/* Where memory.so was not preloaded, and the allocator has C++ operators that do not call malloc(),
+ * as jemalloc has: redirects the calls of these in the objects that are new. Not thread-safe. */
+void sp_redirect_operators(void);
+
+/* Finds the operators that ours stand in front of. It must come before any look-up changes. */
+void sp_find_operators(void);
 
 /* Wraps Python's allocator for small objects, if the process has one. Only the first call counts.
  */
