@@ -1,4 +1,4 @@
-/* Preloaded wrappers of MPI_Pcontrol(), by which a program steers whichever tool profiles it. */
+/* Preloaded wrappers of MPI_Pcontrol(), by which a program controls whichever tool profiles it. */
 #include <stdatomic.h>
 #include <stdint.h>
 
@@ -14,7 +14,7 @@ enum { DISABLED, ENABLED };
 #define PARAMETERS int level, uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e
 #define ARGUMENTS level, a, b, c, d, e
 
-static void steer(int level)
+static void apply_level(int level)
 {
     static atomic_int last = ENABLED;
     if ((level == DISABLED || level == ENABLED) && atomic_exchange(&last, level) != level &&
@@ -24,7 +24,7 @@ static void steer(int level)
 
 static int control(void *_Atomic *next, const char *name, PARAMETERS)
 {
-    steer(level);
+    apply_level(level);
     if (!*next)
         *next = sp_next_definition_anywhere(name);
     int (*real)(int, ...) = (int (*)(int, ...)) * next;

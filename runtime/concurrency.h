@@ -35,7 +35,7 @@ enum sp_task_kind { SP_TASK_COROUTINE, SP_TASK_GREENLET };
 /* Returns NULL for lack of memory. */
 SP_PRIVATE struct sp_task *sp_task_create(enum sp_task_kind kind);
 
-/* Calls that it has left open end. Accepts NULL. */
+/* Frees the task, and ends the calls that it has left open. Accepts NULL. */
 SP_PRIVATE void sp_task_destroy(struct sp_task *task);
 
 /* Suspends the calling thread's current task, and resumes `task`. NULL is the thread itself. */
@@ -61,7 +61,7 @@ struct sp_channel;
 SP_PRIVATE int sp_call_begin(const struct sp_channel *named, int region, const void *holder);
 SP_PRIVATE int sp_call_end(const struct sp_channel *named, int region, const void *holder);
 
-/* Whether it has an open call. */
+/* Whether the task has an open call. */
 SP_PRIVATE bool sp_task_is_busy(const struct sp_task *task);
 
 /* Switches to the thread if its current task is not measured and has no open call. */
@@ -71,7 +71,7 @@ SP_PRIVATE void sp_task_settle(void);
  * its own, and the time that its regions spend suspended is recorded. */
 SP_PRIVATE void sp_task_measure(struct sp_task *task);
 
-/* Takes that promise back. */
+/* Takes the promise of sp_task_measure() back. */
 SP_PRIVATE void sp_task_stop_measuring(struct sp_task *task);
 
 /* Whether sp_task_name() has any effect: the task is measured, and is within the limit. */

@@ -1,4 +1,4 @@
-/* How a language binding steers what is recorded, describes it, and looks at it. Not installed.
+/* How a language binding controls what is recorded, describes it, and looks at it. Not installed.
  * Thread-safe, not collective, and errno is kept. */
 #ifndef SP_CONTROL_H
 #define SP_CONTROL_H
@@ -35,7 +35,7 @@ SP_PRIVATE void sp_set_paused(const struct sp_channel *named, bool is_paused);
  * yet written. The array is the caller's, and grows by realloc(). Returns an enum sp_status. */
 SP_PRIVATE int sp_run_count_calls(const struct sp_run *run, uint64_t **calls, size_t *length);
 
-/* The longest text, in bytes, that the next three keep whole. */
+/* The longest text, in bytes, of metadata or source that is kept whole. */
 enum { SP_MAX_ANNOTATION = 16384 };
 
 /* The calls that this thread begins from now on have this JSON object as their metadata, or with

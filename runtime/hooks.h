@@ -8,8 +8,8 @@
 
 #include "runtime/base/compiler.h"
 
-/* Around MPI_Init(); the second only if it succeeded. It is collective over the ranks that are
- * profiled, and waits a moment for the others. */
+/* Before MPI_Init(), and after it has succeeded. sp_hook_mpi_started() is collective over the ranks
+ * that are profiled, and waits a moment for the others. */
 SP_PRIVATE void sp_hook_mpi_starting(void);
 SP_PRIVATE void sp_hook_mpi_started(void);
 
@@ -20,7 +20,8 @@ SP_PRIVATE void sp_hook_mpi_finalized(void);
 /* Whether a run of this process records MPI calls. */
 SP_PRIVATE bool sp_hook_wants_mpi_calls(void);
 
-/* Warns, and puts the cause in the profiles of those runs. Only the first cause counts. */
+/* Warns that MPI calls cannot be recorded, and puts the cause in the profiles of the runs that want
+ * them. Only the first cause counts. */
 SP_PRIVATE void sp_hook_mpi_calls_lost(const char *cause);
 
 /* At a call of MPI in a process that has not called MPI_Init(). */
@@ -37,7 +38,8 @@ SP_PRIVATE int sp_hook_create_thread(__typeof__(pthread_create) *create, pthread
 /* Before _exit(), which may be called from a signal handler or the child of a vfork(). */
 SP_PRIVATE void sp_hook_exiting(int status);
 
-/* Before an exec, likewise. `command` is searched for as by execvp(). */
+/* Before an exec, which may come from a signal handler or the child of a vfork().
+ * `command` is searched for as by execvp(). */
 SP_PRIVATE void sp_hook_executing(const char *command, char *const *variables);
 
 /* Before posix_spawn(). */

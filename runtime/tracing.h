@@ -35,8 +35,8 @@ SP_PRIVATE void sp_run_count_line(struct sp_run *run, const struct sp_source_lin
 /* Warns, and puts the sentence in the profile. */
 SP_PRIVATE void sp_run_report(struct sp_run *run, const char *text);
 
-/* Likewise for the launcher's run, with one warning for all ranks. Without such a run it only
- * returns false. */
+/* Warns once for all ranks, and puts the sentence in the launcher's profile. Without the launcher
+ * it only returns false. */
 SP_PRIVATE bool sp_launcher_report(const char *text);
 
 #endif

@@ -6,7 +6,7 @@
 #include "runtime/base/intern.h"
 
 /* Where ids start that have no parent. */
-enum origin { ORIGIN_UNSEEN, ORIGIN_WORLD, ORIGIN_SELF, ORIGIN_ASSEMBLED, ORIGIN_WINDOW };
+enum origin { ORIGIN_UNSEEN, ORIGIN_WORLD, ORIGIN_SELF, ORIGIN_ASSEMBLED, ORIGIN_WIN };
 
 struct number {
     struct sp_handle handle;
@@ -24,7 +24,7 @@ struct sp_communicator *_Atomic sp_recent_communicators[SP_RECENT_COMMUNICATORS]
 static struct sp_handles records; /* only its spare entries, so that no slot ever dangles */
 static struct sp_handles origins; /* of the communicators that have not been used yet */
 static struct sp_handles counts;  /* for count_earlier() */
-static struct sp_handles windows, files;
+static struct sp_handles wins, files;
 static struct sp_communicator unknown = {.references = 1};
 
 /* Held while a record is attached to a communicator. MPI's callbacks do not take it. */
@@ -36,9 +36,9 @@ static uint64_t combine(uint64_t first, uint64_t second)
     return sp_hash((const uint64_t[]){first, second}, 2 * sizeof first);
 }
 
-static uint64_t hash_members(const struct sp_members *members)
+static uint64_t hash_ranks(const struct sp_rank_list *ranks)
 {
-    return combine(sp_hash(members->text, strlen(members->text)), (uint64_t)members->total);
+    return combine(sp_hash(ranks->text, strlen(ranks->text)), (uint64_t)ranks->total);
 }
 
 /* Returns the key's entry, which the caller puts back, or NULL for lack of memory. */
@@ -63,29 +63,28 @@ static uint64_t count_earlier(uint64_t key)
 
 void sp_communicator_recycle(struct sp_communicator *communicator)
 {
-    sp_members_clear(&communicator->members);
+    sp_rank_list_clear(&communicator->ranks);
     sp_handles_recycle(&records, communicator);
 }
 
-/* Takes over the members, and returns one reference. */
-static struct sp_communicator *make_record(struct sp_members *members, uint64_t origin,
+/* Takes over the ranks, and returns one reference. */
+static struct sp_communicator *make_record(struct sp_rank_list *ranks, uint64_t origin,
                                            bool is_unseen)
 {
     struct sp_communicator *record = sp_handles_allocate(&records, sizeof *record);
     if (!record) {
-        sp_members_clear(members);
+        sp_rank_list_clear(ranks);
         return sp_communicator_retain(&unknown);
     }
-    record->members = *members;
+    record->ranks = *ranks;
     record->references = 1;
     record->children = 0;
     record->name[0] = '\0';
     record->is_unseen = is_unseen;
-    uint64_t id = combine(origin, hash_members(members)) | SP_COMMUNICATOR_IS_FIRST;
+    uint64_t id = combine(origin, hash_ranks(ranks)) | SP_COMMUNICATOR_IS_FIRST;
     if (is_unseen && count_earlier(id) > 0)
         id ^= SP_COMMUNICATOR_IS_FIRST;
-    record->description =
-        (struct sp_mpi_communicator){id, members->total, record->name, members->text};
+    record->description = (struct sp_mpi_communicator){id, ranks->total, record->name, ranks->text};
     return record;
 }
 
@@ -121,7 +120,7 @@ static uint64_t hash_topology(MPI_Comm comm)
 static struct sp_communicator *attach(MPI_Comm comm)
 {
     struct sp_communicator *record = NULL;
-    struct sp_members members;
+    struct sp_rank_list ranks;
     int found = 0;
     if (attribute == MPI_KEYVAL_INVALID &&
         PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, detach, &attribute, NULL) != MPI_SUCCESS)
@@ -129,11 +128,11 @@ static struct sp_communicator *attach(MPI_Comm comm)
     PMPI_Comm_get_attr(comm, attribute, (void *)&record, &found);
     if (found)
         return record;
-    if (sp_members_of_communicator(&members, comm) < 0)
+    if (sp_rank_list_of_communicator(&ranks, comm) < 0)
         return &unknown;
     uint64_t origin = take_origin(comm);
-    record = origin == ORIGIN_UNSEEN ? make_record(&members, hash_topology(comm), true)
-                                     : make_record(&members, origin, false);
+    record = origin == ORIGIN_UNSEEN ? make_record(&ranks, hash_topology(comm), true)
+                                     : make_record(&ranks, origin, false);
     if (record == &unknown || PMPI_Comm_set_attr(comm, attribute, record) != MPI_SUCCESS) {
         sp_communicator_release(record);
         return &unknown;
@@ -174,16 +173,16 @@ void sp_communicator_derive(MPI_Comm parent, MPI_Comm child)
 void sp_communicator_assemble(MPI_Comm comm, int tag)
 {
     SP_LINKED_OWN_WORK_SCOPE;
-    struct sp_members members;
-    if (comm == MPI_COMM_NULL || sp_members_of_communicator(&members, comm) < 0)
+    struct sp_rank_list ranks;
+    if (comm == MPI_COMM_NULL || sp_rank_list_of_communicator(&ranks, comm) < 0)
         return;
-    uint64_t kind = combine(hash_members(&members), (uint64_t)tag);
-    if (members.has_outsiders)
+    uint64_t kind = combine(hash_ranks(&ranks), (uint64_t)tag);
+    if (ranks.has_outsiders)
         sp_library.mpi_note(
             SP_GAP_OTHER_JOB,
             "the program has spawned or connected to processes outside its MPI_COMM_WORLD; they "
             "are not in this profile, and their messages have the peer -1");
-    sp_members_clear(&members);
+    sp_rank_list_clear(&ranks);
     set_origin(comm, combine(ORIGIN_ASSEMBLED, combine(kind, count_earlier(kind))));
 }
 
@@ -219,20 +218,19 @@ static struct sp_communicator *remember(struct sp_handles *table, uintptr_t key,
 static struct sp_communicator *remember_group(uintptr_t key, MPI_Group group)
 {
     SP_LINKED_OWN_WORK_SCOPE;
-    struct sp_members members;
-    int result = sp_members_of_group(&members, group);
+    struct sp_rank_list ranks;
+    int result = sp_rank_list_of_group(&ranks, group);
     PMPI_Group_free(&group);
-    return result < 0 ? &unknown
-                      : remember(&windows, key, make_record(&members, ORIGIN_WINDOW, true));
+    return result < 0 ? &unknown : remember(&wins, key, make_record(&ranks, ORIGIN_WIN, true));
 }
 
-struct sp_communicator *sp_communicator_of_window(MPI_Win window)
+struct sp_communicator *sp_communicator_of_win(MPI_Win win)
 {
-    const struct opened *entry = sp_handles_find(&windows, SP_KEY(window));
+    const struct opened *entry = sp_handles_find(&wins, SP_KEY(win));
     MPI_Group group;
-    if (entry || PMPI_Win_get_group(window, &group) != MPI_SUCCESS)
+    if (entry || PMPI_Win_get_group(win, &group) != MPI_SUCCESS)
         return entry ? entry->communicator : &unknown;
-    return remember_group(SP_KEY(window), group);
+    return remember_group(SP_KEY(win), group);
 }
 
 struct sp_communicator *sp_communicator_of_file(MPI_File file)
@@ -241,10 +239,10 @@ struct sp_communicator *sp_communicator_of_file(MPI_File file)
     return entry ? entry->communicator : &unknown;
 }
 
-void sp_window_opened(MPI_Win window, MPI_Comm comm)
+void sp_win_opened(MPI_Win win, MPI_Comm comm)
 {
-    sp_window_forget(window);
-    remember(&windows, SP_KEY(window), sp_communicator_retain(sp_communicator_of(comm)));
+    sp_win_forget(win);
+    remember(&wins, SP_KEY(win), sp_communicator_retain(sp_communicator_of(comm)));
 }
 
 void sp_file_opened(MPI_File file, MPI_Comm comm)
@@ -253,9 +251,9 @@ void sp_file_opened(MPI_File file, MPI_Comm comm)
     remember(&files, SP_KEY(file), sp_communicator_retain(sp_communicator_of(comm)));
 }
 
-void sp_window_forget(MPI_Win window)
+void sp_win_forget(MPI_Win win)
 {
-    forget(&windows, SP_KEY(window));
+    forget(&wins, SP_KEY(win));
 }
 
 void sp_file_forget(MPI_File file)

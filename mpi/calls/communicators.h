@@ -1,9 +1,9 @@
 /* What we know of each communicator, and of the windows and files that are opened on one.
  *
- * All members give a communicator the same id without exchanging a message, since some of them may
- * not be profiled: it is a hash of the members, the parent's id, and the number of communicators
- * that were made from that parent before. One whose making we did not see has only its members and
- * its kind of topology, since MPI gives a communicator no name that all members share. If a second
+ * All ranks give a communicator the same id without exchanging a message, since some of them may
+ * not be profiled: it is a hash of the ranks, the parent's id, and the number of communicators
+ * that were made from that parent before. One whose making we did not see has only its ranks and
+ * its kind of topology, since MPI gives a communicator no name that all ranks share. If a second
  * has the same, its id tells the writer so; see SP_COMMUNICATOR_IS_FIRST.
  *
  * Local and thread-safe. Handles must be valid, unless they are only forgotten. */
@@ -14,7 +14,7 @@
 #include <stdatomic.h>
 
 #include "mpi/calls/handles.h"
-#include "mpi/calls/members.h"
+#include "mpi/calls/rank_list.h"
 #include "runtime/base/compiler.h"
 #include "runtime/internal/link.h"
 
@@ -22,17 +22,17 @@ struct sp_communicator {
     struct sp_handle spare;
     _Atomic uintptr_t key; /* 0 once MPI has freed it */
     struct sp_mpi_communicator description;
-    struct sp_members members;
+    struct sp_rank_list ranks;
     atomic_int references;
     uint64_t children;
     bool is_unseen; /* we did not see it made */
     char name[MPI_MAX_OBJECT_NAME];
 };
 
-/* Each result lives as long as the handle. It has no members, and the id 0, for lack of memory and
+/* Each result lives as long as the handle. It has no ranks, and the id 0, for lack of memory and
  * for a file that we did not see opened. */
 struct sp_communicator *sp_communicator_look_up(MPI_Comm comm);
-struct sp_communicator *sp_communicator_of_window(MPI_Win window);
+struct sp_communicator *sp_communicator_of_win(MPI_Win win);
 struct sp_communicator *sp_communicator_of_file(MPI_File file);
 
 /* A locked instruction would be a good part of what a receive costs us. */
@@ -45,7 +45,7 @@ static inline int sp_communicator_add_references(struct sp_communicator *communi
     return count;
 }
 
-/* For one that has no references left. */
+/* Frees the record of a communicator that has no references left. */
 void sp_communicator_recycle(struct sp_communicator *communicator);
 
 /* A request may outlive its communicator. Returns the argument. */
@@ -61,18 +61,20 @@ static inline void sp_communicator_release(struct sp_communicator *communicator)
         sp_communicator_recycle(communicator);
 }
 
-/* After a call by all of `parent`. `child` may be MPI_COMM_NULL, or not be ready for use. */
+/* Gives `child` its id, after all ranks of `parent` have made it.
+ * `child` may be MPI_COMM_NULL, or not be ready for use. */
 void sp_communicator_derive(MPI_Comm parent, MPI_Comm child);
 
-/* After a call by only the new communicator's members. Notes it if some are of another job. */
+/* Gives a communicator its id, after only its own ranks have made it. The profile gets a note if
+ * some of them are of another job. */
 void sp_communicator_assemble(MPI_Comm comm, int tag);
 
-void sp_window_opened(MPI_Win window, MPI_Comm comm);
+void sp_win_opened(MPI_Win win, MPI_Comm comm);
 void sp_file_opened(MPI_File file, MPI_Comm comm);
 
 /* Before the handle is freed. */
 void sp_communicator_forget(MPI_Comm comm);
-void sp_window_forget(MPI_Win window);
+void sp_win_forget(MPI_Win win);
 void sp_file_forget(MPI_File file);
 
 enum { SP_RECENT_COMMUNICATORS = 256 };
@@ -94,10 +96,10 @@ static inline struct sp_communicator *sp_communicator_of(MPI_Comm comm)
 /* Returns -1 for a process outside the world, and for what is not a rank. */
 static inline int sp_world_rank(const struct sp_communicator *communicator, int peer)
 {
-    const struct sp_members *members = &communicator->members;
-    if (peer < 0 || peer >= members->peer_count)
+    const struct sp_rank_list *ranks = &communicator->ranks;
+    if (peer < 0 || peer >= ranks->peer_count)
         return -1;
-    return members->peers ? members->peers[peer] : peer;
+    return ranks->peers ? ranks->peers[peer] : peer;
 }
 
 #endif

@@ -58,9 +58,9 @@ COLLECTIVE(Neighbor_alltoallw, Ineighbor_alltoallw,
            sp_bytes_to_neighbours(TYPED(in), comm))
 
 /* One-sided */
-WINDOW(Win_create, (out, extent, unit, info, comm, new_win))
-WINDOW(Win_allocate, (extent, unit, info, comm, out, new_win))
-WINDOW(Win_allocate_shared, (extent, unit, info, comm, out, new_win))
+MAKE_WIN(Win_create, (out, extent, unit, info, comm, new_win))
+MAKE_WIN(Win_allocate, (extent, unit, info, comm, out, new_win))
+MAKE_WIN(Win_allocate_shared, (extent, unit, info, comm, out, new_win))
 ACCESS(Put, Rput, (in, count, type, peer, address, target_count, target_type, win), PUT(count))
 ACCESS(Get, Rget, (out, count, type, peer, address, target_count, target_type, win), GET(count, type))
 ACCESS(Accumulate, Raccumulate, (in, count, type, peer, address, target_count, target_type, op, win), PUT(count))

@@ -15,7 +15,7 @@
 #include "runtime/base/stack.h"
 #include "runtime/internal/link.h"
 
-/* Open MPI's Fortran bindings, and other tools, call the second. */
+/* Open MPI's Fortran bindings, and other tools, call the PMPI_ spelling. */
 enum spelling { PLAIN, PROFILING, SPELLINGS };
 
 static const char *const profiling_names[SP_CALLS] = {

@@ -13,10 +13,10 @@ void sp_gate_interpose(void);
 /* Before MPI_Init(), whose own calls may come through the gate. */
 void sp_gate_expect_init(void);
 
-/* Opens it if MPI is running. If that is not the MPI of this build, the runtime is told. */
+/* Opens the gate if MPI is running. If that is not the MPI of this build, the runtime is told. */
 void sp_gate_open(void);
 
-/* Before MPI_Finalize(). */
+/* Closes the gate for good, before MPI_Finalize(). */
 void sp_gate_close(void);
 
 #endif

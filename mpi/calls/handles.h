@@ -12,7 +12,7 @@
 /* A handle is an integer or a pointer, by the kind of MPI. */
 #define SP_KEY(handle) ((uintptr_t)(handle))
 
-/* The first member of whatever is kept in a table. */
+/* The first field of whatever is kept in a table. */
 struct sp_handle {
     uintptr_t key;
     struct sp_handle *next;
@@ -112,7 +112,7 @@ static inline void *sp_handles_look_up(struct sp_handles *table, uintptr_t key, 
     return entry;
 }
 
-/* Both return NULL if the key is absent. The second removes the entry. */
+/* Each returns the key's entry, or NULL. sp_handles_take() also removes it from the table. */
 static inline void *sp_handles_find(struct sp_handles *table, uintptr_t key)
 {
     return sp_handles_look_up(table, key, false);

@@ -11,7 +11,7 @@ calls_la_SOURCES = mpi/calls/wrappers.c \
 	mpi/calls/counted.h mpi/calls/parameters.h mpi/calls/plugin.h mpi/calls/table.h \
 	mpi/calls/communicators.c mpi/calls/communicators.h \
 	mpi/calls/handles.c mpi/calls/handles.h \
-	mpi/calls/members.c mpi/calls/members.h \
+	mpi/calls/rank_list.c mpi/calls/rank_list.h \
 	mpi/calls/messages.c mpi/calls/messages.h \
 	mpi/calls/next.c mpi/calls/next.h \
 	mpi/calls/reads.c mpi/calls/reads.h \

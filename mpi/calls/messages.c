@@ -23,17 +23,17 @@ static uint64_t total_bytes(struct sp_blocks blocks, int count)
 
 uint64_t sp_bytes_of_own_block(struct sp_blocks blocks, MPI_Comm comm)
 {
-    return block_bytes(blocks, sp_communicator_of(comm)->members.rank);
+    return block_bytes(blocks, sp_communicator_of(comm)->ranks.rank);
 }
 
 uint64_t sp_bytes_of_group(struct sp_blocks blocks, MPI_Comm comm)
 {
-    return total_bytes(blocks, sp_communicator_of(comm)->members.size);
+    return total_bytes(blocks, sp_communicator_of(comm)->ranks.size);
 }
 
 uint64_t sp_bytes_to_all(struct sp_blocks blocks, MPI_Comm comm)
 {
-    return total_bytes(blocks, sp_communicator_of(comm)->members.peer_count);
+    return total_bytes(blocks, sp_communicator_of(comm)->ranks.peer_count);
 }
 
 /* Beyond the edge of a grid there is a block, but nobody to send it to. */
@@ -60,7 +60,7 @@ uint64_t sp_bytes_to_neighbours(struct sp_blocks blocks, MPI_Comm comm)
     if (topology == MPI_CART)
         return bytes_on_grid(blocks, comm);
     if (topology == MPI_GRAPH)
-        PMPI_Graph_neighbors_count(comm, sp_communicator_of(comm)->members.rank, &count);
+        PMPI_Graph_neighbors_count(comm, sp_communicator_of(comm)->ranks.rank, &count);
     else if (topology == MPI_DIST_GRAPH)
         PMPI_Dist_graph_neighbors_count(comm, &(int){0}, &count, &(int){0});
     return total_bytes(blocks, count);
@@ -72,16 +72,16 @@ void sp_note_collective(const struct sp_wrapped_call *call, int root, uint64_t b
 }
 
 void sp_note_access(const struct sp_wrapped_call *call, enum sp_message_kind kind, MPI_Count count,
-                    MPI_Datatype type, int peer, MPI_Win window)
+                    MPI_Datatype type, int peer, MPI_Win win)
 {
     if (peer != MPI_PROC_NULL)
-        sp_note(call, sp_message(kind, peer, -1, sp_bytes(count, type),
-                                 sp_communicator_of_window(window)));
+        sp_note(call,
+                sp_message(kind, peer, -1, sp_bytes(count, type), sp_communicator_of_win(win)));
 }
 
-void sp_note_fence(const struct sp_wrapped_call *call, MPI_Win window)
+void sp_note_fence(const struct sp_wrapped_call *call, MPI_Win win)
 {
-    sp_note(call, sp_collective_message(MPI_PROC_NULL, 0, sp_communicator_of_window(window)));
+    sp_note(call, sp_collective_message(MPI_PROC_NULL, 0, sp_communicator_of_win(win)));
 }
 
 void sp_note_read(const struct sp_wrapped_call *call, const MPI_Status *status, uint64_t readable,

@@ -104,8 +104,8 @@ static SP_INLINE void sp_note_receive(const struct sp_wrapped_call *call, const 
 void sp_note_collective(const struct sp_wrapped_call *call, int root, uint64_t bytes,
                         MPI_Comm comm);
 void sp_note_access(const struct sp_wrapped_call *call, enum sp_message_kind kind, MPI_Count count,
-                    MPI_Datatype type, int peer, MPI_Win window);
-void sp_note_fence(const struct sp_wrapped_call *call, MPI_Win window);
+                    MPI_Datatype type, int peer, MPI_Win win);
+void sp_note_fence(const struct sp_wrapped_call *call, MPI_Win win);
 void sp_note_read(const struct sp_wrapped_call *call, const MPI_Status *status, uint64_t readable,
                   MPI_File file);
 void sp_note_write(const struct sp_wrapped_call *call, MPI_Count count, MPI_Datatype type,

@@ -80,7 +80,7 @@
 #define TYPE_OF_new_win MPI_Win *
 #define TYPE_OF_file MPI_File
 #define TYPE_OF_new_file MPI_File *
-#define TYPE_OF_held MPI_Request
+#define TYPE_OF_handle MPI_Request
 #define TYPE_OF_request MPI_Request *
 #define TYPE_OF_requests MPI_Request *
 #define TYPE_OF_status MPI_Status *

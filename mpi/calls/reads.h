@@ -7,7 +7,7 @@
 #include <mpi.h>
 #include <stdint.h>
 
-/* In place of an offset. The last two are both at the shared pointer. */
+/* In place of an offset. SP_IN_RANK_ORDER is at the shared pointer too. */
 enum { SP_OWN_POINTER = -1, SP_SHARED_POINTER = -2, SP_IN_RANK_ORDER = -3 };
 
 /* Before a read at SP_OWN_POINTER. The file may be MPI_FILE_NULL. */

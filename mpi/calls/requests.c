@@ -30,7 +30,7 @@ struct queue {
 };
 
 static struct sp_handles table;
-static struct queue held;  /* the application has freed them, and we have not */
+static struct queue freed; /* the application has freed them, and we have not */
 static struct queue ready; /* copies, whose messages wait for a call to be recorded at */
 static atomic_int unseen_receives;
 
@@ -148,7 +148,7 @@ static void start(const struct sp_wrapped_call *call, struct sp_request *entry, 
 void sp_request_expect_cancelled(MPI_Request request)
 {
     has_cancelled = true;
-    /* Only for sp_request_hold(), which cannot be called while another thread waits. */
+    /* Only for sp_request_take_over(), which cannot be called while another thread waits. */
     struct sp_request *entry = sp_handles_find(&table, SP_KEY(request));
     if (entry)
         entry->was_asked_to_cancel = true;
@@ -260,7 +260,7 @@ static struct sp_request *dequeue(struct queue *queue)
     struct sp_handle *entry = queue->first;
     if (entry)
         queue->first = entry->next;
-    if (!held.first && !ready.first)
+    if (!freed.first && !ready.first)
         atomic_store_explicit(&sp_end_call, sp_library.mpi_call_end, memory_order_relaxed);
     sp_handles_unlock();
     return (struct sp_request *)entry;
@@ -395,23 +395,23 @@ static bool settle(struct sp_request *entry)
 }
 
 /* They take turns, so that a call stays cheap however many there are. */
-static void test_held(void)
+static void test_freed(void)
 {
     enum { MOST_FUTILE_TESTS = 8 };
     struct sp_request *pending[MOST_FUTILE_TESTS];
     int count = 0;
-    for (struct sp_request *entry; count < MOST_FUTILE_TESTS && (entry = dequeue(&held));)
+    for (struct sp_request *entry; count < MOST_FUTILE_TESTS && (entry = dequeue(&freed));)
         if (!settle(entry))
             pending[count++] = entry;
     for (int i = 0; i < count; i++)
-        enqueue(&held, pending[i]);
+        enqueue(&freed, pending[i]);
 }
 
 /* A message needs a call that has an event. */
 static void end_call_and_catch_up(struct sp_wrapped_call *call, bool is_listed)
 {
     if (is_listed)
-        test_held();
+        test_freed();
     sp_library.mpi_call_end(call, is_listed);
     for (struct sp_request *entry; is_listed && (entry = dequeue(&ready)); drop(entry))
         sp_library.mpi_call_complete(call, &entry->post, &entry->message);
@@ -422,7 +422,7 @@ static bool is_pending_receive(const struct sp_request *entry)
     return is_awaited(entry) && entry->message.kind == SP_MESSAGE_RECEIVE;
 }
 
-bool sp_request_hold(MPI_Request request)
+bool sp_request_take_over(MPI_Request request)
 {
     struct sp_request *entry = sp_handles_take(&table, SP_KEY(request));
     if (!entry)
@@ -433,7 +433,7 @@ bool sp_request_hold(MPI_Request request)
     if (may_ask && is_awaited(entry) &&
         (kind == SP_MESSAGE_RECEIVE || (kind == SP_MESSAGE_SEND && entry->was_asked_to_cancel))) {
         if (!settle(entry))
-            enqueue(&held, entry);
+            enqueue(&freed, entry);
         return true;
     }
     /* We know a read's size already, and must not keep its request beyond the file's closing. */
@@ -459,18 +459,18 @@ static void give_up(struct sp_request *entry)
 void sp_requests_release(MPI_Comm comm)
 {
     struct queue others = {0};
-    for (struct sp_request *entry; (entry = dequeue(&held));)
+    for (struct sp_request *entry; (entry = dequeue(&freed));)
         if (entry->communicator->key != SP_KEY(comm))
             enqueue(&others, entry);
         else if (!settle(entry))
             give_up(entry);
     for (struct sp_request *entry; (entry = dequeue(&others));)
-        enqueue(&held, entry);
+        enqueue(&freed, entry);
 }
 
 void sp_requests_stop(void)
 {
-    for (struct sp_request *entry; (entry = dequeue(&held));)
+    for (struct sp_request *entry; (entry = dequeue(&freed));)
         give_up(entry);
     for (size_t i = 0; i < table.bucket_count; i++)
         for (struct sp_handle *entry = table.buckets[i]; entry; entry = entry->next)

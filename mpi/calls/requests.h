@@ -10,7 +10,7 @@
 #include "mpi/calls/messages.h"
 #include "runtime/internal/link.h"
 
-/* Before the first wrapped call, and after the last. */
+/* Call start before the first wrapped call, and stop after the last. */
 void sp_requests_start(void);
 void sp_requests_stop(void);
 
@@ -27,7 +27,7 @@ static inline bool sp_can_cancel_send(const struct sp_communicator *on)
     (void)on;
     return false;
 #else
-    return on->members.total <= sp_cancellable_size;
+    return on->ranks.total <= sp_cancellable_size;
 #endif
 }
 
@@ -66,7 +66,7 @@ void sp_request_expect_cancelled(MPI_Request request);
 
 /* Before MPI_Request_free(). Returns true if the request's outcome is still to come: we then own
  * it, and sp_request_clear() must take the place of MPI's function. */
-bool sp_request_hold(MPI_Request request);
+bool sp_request_take_over(MPI_Request request);
 int sp_request_clear(MPI_Request *request);
 
 /* Before MPI_Comm_disconnect(), which would wait for the requests that we own. */
@@ -96,7 +96,7 @@ MPI_Status *sp_completion_begin(struct sp_completion *completion, int count,
 void sp_completion_end(struct sp_completion *completion, const struct sp_wrapped_call *call,
                        int result, int done, const int *indices);
 
-/* The same for a call in a callback. Its messages are recorded at the call around it. */
+/* sp_completion_end() for a call in a callback, whose messages go to the call around it. */
 void sp_completion_end_nested(struct sp_completion *completion, const struct sp_wrapped_call *call,
                               int result, int done, const int *indices);
 
@@ -105,7 +105,7 @@ void sp_completion_end_nested(struct sp_completion *completion, const struct sp_
  * result. */
 int sp_completion_restore_error(const struct sp_completion *completion, MPI_Request *requests);
 
-/* Ends it for a call that starts persistent requests. */
+/* Takes the place of sp_completion_end() after a call that starts persistent requests. */
 void sp_completion_restart(struct sp_completion *completion, const struct sp_wrapped_call *call,
                            int result);
 

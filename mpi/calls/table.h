@@ -50,7 +50,7 @@ WRAPPER(Improbe, (peer, tag, comm, flag, message, status), OWN_STATUS, FOUND, ON
 START(Start, (request), 1, request)
 START(Startall, (count, requests), count, requests)
 WRAPPER(Cancel, (request), if (request) sp_request_expect_cancelled(*request), true, )
-WRAPPER(Request_free, (request), if (request && sp_request_hold(*request)) real = sp_request_clear, true, )
+WRAPPER(Request_free, (request), if (request && sp_request_take_over(*request)) real = sp_request_clear, true, )
 
 /* Wait and test. `done` requests have completed: those at `indices`, or with NULL the first. */
 #define ENDED(done, indices) \
@@ -80,8 +80,8 @@ COMPLETE(Testany, (count, requests, index, flag, status), count, requests, statu
 COMPLETE(Waitsome, (count, requests, done, indices, statuses), count, requests, statuses, false, SOME, indices)
 COMPLETE(Testsome, (count, requests, done, indices, statuses), count, requests, statuses, true, SOME, indices)
 /* The request stays, so the same answer can come any number of times. */
-WRAPPER(Request_get_status, (held, flag, status),
-        struct sp_completion completion; status = sp_completion_begin(&completion, 1, &held, status),
+WRAPPER(Request_get_status, (handle, flag, status),
+        struct sp_completion completion; status = sp_completion_begin(&completion, 1, &handle, status),
         result != MPI_SUCCESS || (*flag && completion.awaits),
         ENDED(result == MPI_SUCCESS && *flag, NULL))
 
@@ -105,7 +105,7 @@ WRAPPER(Request_get_status, (held, flag, status),
 
 COLLECTIVE(Barrier, Ibarrier, (comm), 0)
 
-/* Communicators: those that all of `comm` make, and those that only their members do. */
+/* Communicators: those that all of `comm` make, and those that only their ranks do. */
 #define MET sp_note_collective(&call, MPI_PROC_NULL, 0, comm)
 #define DERIVE(name, parameters) CALL(name, parameters, MET; sp_communicator_derive(comm, *new_comm))
 #define ASSEMBLE(name, parameters, tag) CALL(name, parameters, sp_communicator_assemble(*new_comm, tag))
@@ -138,14 +138,14 @@ FREE(Comm_free, )
 FREE(Comm_disconnect, sp_requests_release(*new_comm))
 
 /* One-sided */
-#define WINDOW(name, parameters) CALL(name, parameters, MET; sp_window_opened(*new_win, comm))
+#define MAKE_WIN(name, parameters) CALL(name, parameters, MET; sp_win_opened(*new_win, comm))
 #define PUT(count) sp_note_access(&call, SP_MESSAGE_PUT, count, type, peer, win)
 #define GET(count, type) sp_note_access(&call, SP_MESSAGE_GET, count, type, peer, win)
 #define ACCESS(plain, with_request, parameters, action) \
     CALL(plain, parameters, action) CALL(with_request, AND_REQUEST parameters, action)
 
-WINDOW(Win_create_dynamic, (info, comm, new_win))
-WRAPPER(Win_free, (new_win), if (new_win) sp_window_forget(*new_win), true, )
+MAKE_WIN(Win_create_dynamic, (info, comm, new_win))
+WRAPPER(Win_free, (new_win), if (new_win) sp_win_forget(*new_win), true, )
 CALL(Fetch_and_op, (in, out, type, peer, address, op, win), if (op != MPI_NO_OP) PUT(1); GET(1, type))
 CALL(Compare_and_swap, (in, expected, out, type, peer, address, win), PUT(1); GET(1, type))
 CALL(Win_fence, (mode, win), sp_note_fence(&call, win))

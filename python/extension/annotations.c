@@ -25,7 +25,7 @@ PyObject *sp_py_annotation_swap(struct sp_py_recorder *recorder, PyObject *annot
     if (!recorder->annotation)
         recorder->annotation = PyContextVar_New("scope_profiler.metadata", Py_None);
     if (recorder->annotation && PyContextVar_Get(recorder->annotation, NULL, &previous) == 0) {
-        recorder->is_watched = true;
+        recorder->must_notify = true;
         Py_XDECREF(PyContextVar_Set(recorder->annotation, annotation));
         apply(recorder, annotation);
     }

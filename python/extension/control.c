@@ -1,5 +1,5 @@
-/* The recorder's methods that steer a run, or look at it. _core.pyi describes them. */
-#include "python/extension/parts.h"
+/* The recorder's methods that control a run, or look at it. _core.pyi describes them. */
+#include "python/extension/additions.h"
 
 #include "python/extension/annotations.h"
 #include "python/extension/recorder.h"

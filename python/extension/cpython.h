@@ -35,7 +35,7 @@ void sp_py_forget_types(void);
  * it with copies of the name. */
 PyObject *sp_py_attribute(PyObject *object, const char *name);
 
-/* For an object that stands in for `inner`: its own attribute, or else that of `inner`. */
+/* For an object that is a proxy of `inner`: its own attribute, or else that of `inner`. */
 PyObject *sp_py_own_or_inner_attribute(PyObject *self, PyObject *inner, PyObject *name);
 
 /* The tp_descr_get of what becomes a method in a class, as a function does. */

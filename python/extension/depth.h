@@ -12,7 +12,7 @@
 /* The calls and steps of decorated functions that are running, over all threads. */
 extern SP_PRIVATE Py_ssize_t sp_py_depth;
 
-/* Whether the next one must go through sp_py_call_deep(). */
+/* Whether the next call or step must go through sp_py_call_deep(). */
 static inline bool sp_py_is_deep(void)
 {
     return SP_UNLIKELY(sp_py_depth > 16);

@@ -15,7 +15,8 @@ struct sp_py_exception {
  * Python code that runs then. */
 void sp_py_drop_exception(void);
 
-/* The same, but it shows the first exception of ours, as one that `source` could not raise. */
+/* Like sp_py_drop_exception(), but prints the first exception of ours, as one that `source` could
+ * not raise. */
 void sp_py_show_exception(PyObject *source);
 
 /* Takes the current exception, if any, so that Python can be called. */
@@ -26,7 +27,7 @@ static inline struct sp_py_exception sp_py_put_aside(void)
     return exception;
 }
 
-/* Drops any that was raised since. */
+/* Makes that exception current again, and drops any that was raised since it was put aside. */
 static inline void sp_py_put_back(struct sp_py_exception exception)
 {
     if (PyErr_Occurred())

@@ -1,5 +1,5 @@
 /* Lets the reader derive metrics from counts that it has summed. */
-#include "python/extension/parts.h"
+#include "python/extension/additions.h"
 
 #include <math.h>
 

@@ -4,9 +4,9 @@
 
 #include "python/extension/annotations.h"
 #include "python/extension/depth.h"
-#include "python/extension/observers.h"
+#include "python/extension/generator_proxy.h"
+#include "python/extension/listeners.h"
 #include "python/extension/region.h"
-#include "python/extension/stand_ins.h"
 
 struct deep_call {
     PyObject *function;
@@ -50,14 +50,14 @@ static PyObject *call_stepwise(PyObject *object, PyObject *const *args, size_t c
 {
     struct sp_py_function *self = (struct sp_py_function *)object;
     PyObject *result = PyObject_Vectorcall(self->inner, args, count, keywords);
-    return result ? sp_py_stand_in(self, result, NULL) : NULL;
+    return result ? sp_py_generator_proxy(self, result, NULL) : NULL;
 }
 
 static PyObject *call_timed_and_stepwise(PyObject *object, PyObject *const *args, size_t count,
                                          PyObject *keywords)
 {
     PyObject *result = call_timed(object, args, count, keywords);
-    return result ? sp_py_stand_in((struct sp_py_function *)object, result, NULL) : NULL;
+    return result ? sp_py_generator_proxy((struct sp_py_function *)object, result, NULL) : NULL;
 }
 
 /* Apart from the three above, which it would slow down. */
@@ -82,26 +82,26 @@ static PyObject *call_described(PyObject *object, PyObject *const *args, size_t 
         Py_DECREF(sp_py_annotation_swap(recorder, outer));
     }
     if (result && self->plain_call != call_timed)
-        result = sp_py_stand_in(self, result, annotation);
+        result = sp_py_generator_proxy(self, result, annotation);
     Py_DECREF(annotation);
     return result;
 }
 
 static PyObject *function_new(PyTypeObject *type, PyObject *args, PyObject *keywords)
 {
-    static char *names[] = {"function", "region",         "time_call", "time_steps", "observers",
+    static char *names[] = {"function", "region",         "time_call", "time_steps", "listeners",
                             "describe", "record_outcome", "options",   NULL};
     PyObject *inner;
     PyObject *region;
     int time_call;
     int time_steps;
-    PyObject *observers = NULL;
+    PyObject *listeners = NULL;
     PyObject *describe = Py_None;
     int records_outcome = false;
     PyObject *options = Py_None;
     if (!PyArg_ParseTupleAndKeywords(
             args, keywords, "OO!pp|O!OpO", names, &inner, &sp_py_region_type, &region, &time_call,
-            &time_steps, &PyTuple_Type, &observers, &describe, &records_outcome, &options))
+            &time_steps, &PyTuple_Type, &listeners, &describe, &records_outcome, &options))
         return NULL;
     struct sp_py_function *self = (struct sp_py_function *)type->tp_alloc(type, 0);
     if (!self)
@@ -114,7 +114,7 @@ static PyObject *function_new(PyTypeObject *type, PyObject *args, PyObject *keyw
     self->records_outcome = records_outcome;
     self->options = Py_NewRef(options);
     self->inner = Py_NewRef(inner);
-    self->observers = observers && PyTuple_GET_SIZE(observers) ? Py_NewRef(observers) : NULL;
+    self->listeners = listeners && PyTuple_GET_SIZE(listeners) ? Py_NewRef(listeners) : NULL;
     self->region = (struct sp_py_region *)Py_NewRef(region);
     return (PyObject *)self;
 }
@@ -170,7 +170,7 @@ static int function_traverse(PyObject *object, visitproc visit, void *arg)
     struct sp_py_function *self = (struct sp_py_function *)object;
     Py_VISIT(self->inner);
     Py_VISIT(self->region);
-    Py_VISIT(self->observers);
+    Py_VISIT(self->listeners);
     Py_VISIT(self->describe);
     Py_VISIT(self->options);
     Py_VISIT(self->dict);
@@ -185,7 +185,7 @@ static void function_dealloc(PyObject *object)
         PyObject_ClearWeakRefs(object);
     Py_XDECREF(self->dict);
     Py_XDECREF(self->describe);
-    Py_XDECREF(self->observers);
+    Py_XDECREF(self->listeners);
     Py_DECREF(self->options);
     Py_DECREF(self->inner);
     Py_DECREF(self->region);

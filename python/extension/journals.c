@@ -1,5 +1,5 @@
 /* The runtime's journal reader, which reads no events here, and the switch, for Python. */
-#include "python/extension/parts.h"
+#include "python/extension/additions.h"
 
 #include "runtime/journal/loading.h"
 #include "runtime/journal/rank.h"

@@ -1,5 +1,5 @@
 /* Hands what line_profiler has measured, and what a mode could not measure, to the runtime. */
-#include "python/extension/parts.h"
+#include "python/extension/additions.h"
 
 #include "python/extension/recorder.h"
 #include "python/extension/region.h"

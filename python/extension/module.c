@@ -1,13 +1,13 @@
 /* The module itself. _core.pyi describes it to Python. */
 #include "python/extension/cpython.h"
 
+#include "python/extension/additions.h"
 #include "python/extension/function.h"
+#include "python/extension/generator_proxy.h"
 #include "python/extension/gpu.h"
-#include "python/extension/observers.h"
-#include "python/extension/parts.h"
+#include "python/extension/listeners.h"
 #include "python/extension/recorder.h"
 #include "python/extension/region.h"
-#include "python/extension/stand_ins.h"
 #include "python/extension/text.h"
 #include "python/extension/trace_calls.h"
 #include "runtime/base/job.h"
@@ -120,8 +120,9 @@ static int start(void)
     sp_py_forget_types();
     sp_py_calls_start();
     sp_py_task_hooks_start();
-    if (sp_py_stand_ins_prepare() < 0 || sp_py_region_start() < 0 || sp_py_tasks_start() < 0 ||
-        sp_py_observers_start() < 0 || sp_py_tracing_start() < 0 || sp_py_gpu_start() < 0)
+    if (sp_py_generator_proxy_prepare() < 0 || sp_py_region_start() < 0 ||
+        sp_py_tasks_start() < 0 || sp_py_listeners_start() < 0 || sp_py_tracing_start() < 0 ||
+        sp_py_gpu_start() < 0)
         return -1;
     Py_AtExit(stop);
     has_started = true;
@@ -142,7 +143,7 @@ static int add_core(PyObject *module)
 }
 
 /* With slots, Python refuses an interpreter that has a GIL of its own before any of this runs. */
-static PyModuleDef_Slot parts[] = {
+static PyModuleDef_Slot slots[] = {
     {Py_mod_exec, add_core},
     {Py_mod_exec, sp_py_formula_add},
     {Py_mod_exec, sp_py_gpu_add},
@@ -159,11 +160,11 @@ static PyModuleDef definition = {
     .m_base = PyModuleDef_HEAD_INIT,
     .m_name = "scope_profiler._core",
     .m_methods = functions,
-    .m_slots = parts,
+    .m_slots = slots,
 };
 
 /* With a library of another build, the module gets the contents of _core.py and records nothing. */
-static int stand_in(PyObject *module)
+static int add_fallback(PyObject *module)
 {
     struct sp_error cause;
     sp_library_explain(&cause);
@@ -176,13 +177,13 @@ static int stand_in(PyObject *module)
     return result;
 }
 
-static PyModuleDef definition_of_stand_in = {
+static PyModuleDef fallback_definition = {
     .m_base = PyModuleDef_HEAD_INIT,
     .m_name = "scope_profiler._core",
-    .m_slots = (PyModuleDef_Slot[]){{Py_mod_exec, stand_in}, {0}},
+    .m_slots = (PyModuleDef_Slot[]){{Py_mod_exec, add_fallback}, {0}},
 };
 
 PyMODINIT_FUNC PyInit__core(void)
 {
-    return PyModuleDef_Init(sp_library_link() ? &definition : &definition_of_stand_in);
+    return PyModuleDef_Init(sp_library_link() ? &definition : &fallback_definition);
 }

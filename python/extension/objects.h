@@ -17,8 +17,8 @@ struct sp_py_recorder {
     PyObject *manager;       /* or NULL */
     PyObject *regions;       /* dict by name */
     PyObject *locks;         /* dict, for recording/run.py */
-    PyObject *observers;     /* tuple, or NULL for none */
-    bool is_watched;         /* it has observers or `annotation` */
+    PyObject *listeners;     /* tuple, or NULL for none */
+    bool must_notify;        /* it has listeners or `annotation` */
     PyObject *annotation;    /* ContextVar of the current one; NULL until metadata is first used */
     PyObject *on_new_region; /* callable, or NULL or None */
     PyObject *kept_results;  /* of a run in memory; NULL or None otherwise */
@@ -54,7 +54,7 @@ struct sp_py_function {
     vectorcallfunc call, plain_call; /* with metadata, and without */
     PyObject *inner;
     struct sp_py_region *region;
-    PyObject *observers; /* tuple, or NULL for none */
+    PyObject *listeners; /* tuple, or NULL for none */
     PyObject *describe;  /* makes a call's annotation of its arguments; or NULL */
     PyObject *options;   /* of the decorator, for pickling */
     bool records_outcome;

@@ -243,12 +243,12 @@ static PyObject *recorder_write(struct sp_py_recorder *self, PyObject *args, PyO
                          PyBool_FromLong(result.written), PyUnicode_DecodeFSDefault(result.file));
 }
 
-static PyObject *recorder_observe(struct sp_py_recorder *self, PyObject *observers)
+static PyObject *recorder_set_listeners(struct sp_py_recorder *self, PyObject *listeners)
 {
-    if (!PyTuple_Check(observers))
-        return PyErr_Format(PyExc_TypeError, "observers must be a tuple");
-    Py_XSETREF(self->observers, PyTuple_GET_SIZE(observers) ? Py_NewRef(observers) : NULL);
-    self->is_watched = self->observers || self->annotation;
+    if (!PyTuple_Check(listeners))
+        return PyErr_Format(PyExc_TypeError, "listeners must be a tuple");
+    Py_XSETREF(self->listeners, PyTuple_GET_SIZE(listeners) ? Py_NewRef(listeners) : NULL);
+    self->must_notify = self->listeners || self->annotation;
     Py_RETURN_NONE;
 }
 
@@ -278,7 +278,7 @@ static int recorder_traverse(PyObject *self, visitproc visit, void *arg)
 {
     Py_VISIT(((struct sp_py_recorder *)self)->manager);
     Py_VISIT(((struct sp_py_recorder *)self)->regions);
-    Py_VISIT(((struct sp_py_recorder *)self)->observers);
+    Py_VISIT(((struct sp_py_recorder *)self)->listeners);
     Py_VISIT(((struct sp_py_recorder *)self)->on_new_region);
     Py_VISIT(((struct sp_py_recorder *)self)->kept_results);
     return 0;
@@ -296,7 +296,7 @@ static void recorder_dealloc(PyObject *object)
     Py_XDECREF(self->manager);
     Py_XDECREF(self->regions);
     Py_XDECREF(self->locks);
-    Py_XDECREF(self->observers);
+    Py_XDECREF(self->listeners);
     Py_XDECREF(self->annotation);
     Py_XDECREF(self->on_new_region);
     Py_XDECREF(self->kept_results);
@@ -314,7 +314,7 @@ static PyMethodDef recorder_methods[] = {
     {"join", SP_PY_METHOD(recorder_join), METH_O, NULL},
     {"__reduce__", sp_py_reduce, METH_NOARGS, NULL},
     {"write", SP_PY_METHOD(recorder_write), METH_VARARGS | METH_KEYWORDS, NULL},
-    {"observe", SP_PY_METHOD(recorder_observe), METH_O, NULL},
+    {"set_listeners", SP_PY_METHOD(recorder_set_listeners), METH_O, NULL},
     {"close", SP_PY_METHOD(recorder_close), METH_NOARGS, NULL},
     {"is_active", SP_PY_METHOD(recorder_is_active), METH_NOARGS,
      "is_active($self, /)\n--\n\nWhether regions are being recorded."},
@@ -325,7 +325,7 @@ static PyMemberDef recorder_members[] = {
     {"manager", T_OBJECT, offsetof(struct sp_py_recorder, manager), 0, NULL},
     {"regions", T_OBJECT, offsetof(struct sp_py_recorder, regions), READONLY, NULL},
     {"locks", T_OBJECT, offsetof(struct sp_py_recorder, locks), READONLY, NULL},
-    {"observers", T_OBJECT, offsetof(struct sp_py_recorder, observers), READONLY, NULL},
+    {"listeners", T_OBJECT, offsetof(struct sp_py_recorder, listeners), READONLY, NULL},
     {"on_new_region", T_OBJECT, offsetof(struct sp_py_recorder, on_new_region), 0, NULL},
     {"has_root", T_BOOL, offsetof(struct sp_py_recorder, has_root), 0, NULL},
     {"kept_results", T_OBJECT, offsetof(struct sp_py_recorder, kept_results), 0, NULL},

@@ -2,8 +2,8 @@
 
 #include <structmember.h>
 
-#include "python/extension/held.h"
-#include "python/extension/observers.h"
+#include "python/extension/generator_blocks.h"
+#include "python/extension/listeners.h"
 #include "python/extension/text.h"
 
 /* Tuples by region name. The runtime keeps one set of tags per name, for all managers. */
@@ -23,10 +23,10 @@ static inline const PyObject *running_generator(void)
 
 static SP_NOINLINE PyObject *enter_in_any_case(struct sp_py_region *self)
 {
-    if (self->recorder->is_watched)
-        sp_py_observe_enter(self, NULL, NULL);
+    if (self->recorder->must_notify)
+        sp_py_notify_enter(self, NULL, NULL);
     if (sp_py_running_steps)
-        sp_py_hold(self);
+        sp_py_blocks_add(self);
     const PyObject *generator = running_generator();
     if (generator || sp_py_running_steps)
         self->was_in_generator = true;
@@ -43,7 +43,7 @@ static SP_NOINLINE PyObject *enter_among_tasks(struct sp_py_region *self)
 /* The other cases are apart, so that the common one saves no registers. */
 static PyObject *region_enter(struct sp_py_region *self, PyObject *Py_UNUSED(ignored))
 {
-    if (PyThreadState_Get()->exc_info->previous_item || self->recorder->is_watched ||
+    if (PyThreadState_Get()->exc_info->previous_item || self->recorder->must_notify ||
         sp_py_running_steps)
         return enter_in_any_case(self);
     if (sp_py_may_have_tasks())
@@ -54,21 +54,21 @@ static PyObject *region_enter(struct sp_py_region *self, PyObject *Py_UNUSED(ign
 
 static SP_NOINLINE PyObject *exit_in_any_case(struct sp_py_region *self)
 {
-    bool was_held = sp_py_running_steps && sp_py_release(self);
-    if (self->suspended > 0 && !was_held && (self->open == 0 || sp_py_task_is_idle())) {
+    bool was_in_step = sp_py_running_steps && sp_py_blocks_remove(self);
+    if (self->suspended > 0 && !was_in_step && (self->open == 0 || sp_py_task_is_idle())) {
         self->suspended--; /* an abandoned generator is being cleaned up */
         Py_RETURN_NONE;
     }
     sp_py_region_end(self, running_generator());
-    if (self->recorder->is_watched)
-        sp_py_observe_exit(self, NULL, NULL);
+    if (self->recorder->must_notify)
+        sp_py_notify_exit(self, NULL, NULL);
     Py_RETURN_NONE;
 }
 
 static PyObject *region_exit(struct sp_py_region *self, PyObject *const *Py_UNUSED(args),
                              Py_ssize_t Py_UNUSED(count))
 {
-    if (self->was_in_generator || self->recorder->is_watched || sp_py_running_steps)
+    if (self->was_in_generator || self->recorder->must_notify || sp_py_running_steps)
         return exit_in_any_case(self);
     sp_py_region_end(self, NULL);
     Py_RETURN_NONE;

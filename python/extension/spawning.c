@@ -3,7 +3,7 @@
  * An audit hook would slow id(), and with it deepcopy() by a quarter. So four built-in functions
  * are called through us. They stay the same objects, for those who have imported or will pickle
  * them, and keep their bodies, from which their hashes are made. */
-#include "python/extension/parts.h"
+#include "python/extension/additions.h"
 
 #include "python/extension/exceptions.h"
 
@@ -16,7 +16,8 @@ static struct watched {
 
 static void tell(PyObject *program, PyObject *arguments, PyObject *variables)
 {
-    PyObject *module = PyDict_GetItemString(PyImport_GetModuleDict(), "scope_profiler.recording.workers");
+    PyObject *module =
+        PyDict_GetItemString(PyImport_GetModuleDict(), "scope_profiler.recording.workers");
     if (module)
         Py_XDECREF(
             PyObject_CallMethod(module, "before_spawn", "OOO", program, arguments, variables));

@@ -3,8 +3,8 @@
 #include "python/extension/annotations.h"
 #include "python/extension/depth.h"
 #include "python/extension/exceptions.h"
-#include "python/extension/held.h"
-#include "python/extension/observers.h"
+#include "python/extension/generator_blocks.h"
+#include "python/extension/listeners.h"
 
 static void swap_annotation(struct sp_py_steps *self)
 {
@@ -19,8 +19,8 @@ static void begin_call(struct sp_py_steps *self)
     self->is_in_call = true;
     swap_annotation(self);
     sp_py_function_begin(self->function);
-    for (Py_ssize_t i = 0; self->held && i < PyList_GET_SIZE(self->held); i++) {
-        struct sp_py_region *region = (struct sp_py_region *)PyList_GET_ITEM(self->held, i);
+    for (Py_ssize_t i = 0; self->blocks && i < PyList_GET_SIZE(self->blocks); i++) {
+        struct sp_py_region *region = (struct sp_py_region *)PyList_GET_ITEM(self->blocks, i);
         region->suspended--;
         sp_py_region_begin(region, self->inner);
     }
@@ -32,8 +32,8 @@ static void end_call(struct sp_py_steps *self, bool has_outcome)
 {
     sp_py_timing_awaitables += self->is_awaitable;
     self->is_in_call = false;
-    for (Py_ssize_t i = self->held ? PyList_GET_SIZE(self->held) : 0; i-- > 0;) {
-        struct sp_py_region *region = (struct sp_py_region *)PyList_GET_ITEM(self->held, i);
+    for (Py_ssize_t i = self->blocks ? PyList_GET_SIZE(self->blocks) : 0; i-- > 0;) {
+        struct sp_py_region *region = (struct sp_py_region *)PyList_GET_ITEM(self->blocks, i);
         sp_py_region_end(region, self->inner);
         region->suspended++;
     }
@@ -64,7 +64,7 @@ static void end_closed_call(struct sp_py_steps *self)
 /* Returns the list to hand to suspend(). */
 static PyObject *resume(struct sp_py_steps *self)
 {
-    PyObject *outer = sp_py_held_enter(self->held);
+    PyObject *outer = sp_py_blocks_begin_step(self->blocks);
     self->running = true;
     if (!self->is_in_call)
         begin_call(self);
@@ -84,13 +84,13 @@ static void suspend(struct sp_py_steps *self, PyObject *outer, enum step_end how
                          ? self->is_awaitable || PyErr_ExceptionMatches(PyExc_StopIteration)
                          : how != YIELDED;
     self->running = false;
-    sp_py_held_leave(outer);
+    sp_py_blocks_end_step(outer);
 }
 
 /* Nothing of it runs unless it is sent None. */
 static bool is_unstarted_coroutine(const struct sp_py_steps *self)
 {
-    return !self->held && !self->is_in_call;
+    return !self->blocks && !self->is_in_call;
 }
 
 PyObject *sp_py_steps_call_inner(struct sp_py_steps *self, const char *name, PyObject *args)
@@ -177,7 +177,7 @@ void sp_py_steps_finalize(PyObject *object)
     if (!self->is_in_call)
         return;
     struct sp_py_exception exception = sp_py_put_aside();
-    if (self->held)
+    if (self->blocks)
         end_closed_call(self);
     else
         Py_XDECREF(sp_py_steps_close(self, NULL));

@@ -14,7 +14,7 @@ struct sp_py_steps {
     struct sp_py_function *function;
     /* A list of the regions whose `with` blocks it is inside, outermost first. NULL for a
      * coroutine, whose blocks end before its call does. */
-    PyObject *held;
+    PyObject *blocks;
     PyObject *annotation; /* its own, but during a call the one around it; or NULL */
     PyObject *context;    /* in which an awaitable's open call began; or NULL */
     PyObject *weak_references;

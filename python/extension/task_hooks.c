@@ -2,7 +2,7 @@
  *
  * Every step of a task, on any loop, is a callback that the task or a future hands to the loop's
  * call_soon(). _core.pyi describes the module's functions. */
-#include "python/extension/parts.h"
+#include "python/extension/additions.h"
 
 #include <frameobject.h>
 

@@ -1,6 +1,6 @@
 /* Which asyncio task or greenlet is running. tasks.c finds that out at the ends of regions, and
- * task_hooks.c, under track_async, at each switch. Only the first two functions raise exceptions.
- */
+ * task_hooks.c, under track_async, at each switch. Only sp_py_tasks_start() and
+ * sp_py_tasks_adopt() raise exceptions. */
 #ifndef SP_PYTHON_TASKS_H
 #define SP_PYTHON_TASKS_H
 
@@ -18,7 +18,7 @@ struct sp_py_task {
     bool is_greenlet, is_measured, has_final_name;
 };
 
-/* A dict of all of them. */
+/* A dict of all struct sp_py_task. */
 extern SP_PRIVATE PyObject *sp_py_tasks;
 
 /* Not 0 while the call of an awaitable begins or ends, which is outside its coroutine's frame. */
@@ -57,14 +57,15 @@ bool sp_py_task_is_idle(void);
 /* Whether the program has imported greenlet. */
 bool sp_py_has_greenlets(void);
 
-/* Both return a borrowed reference, or NULL. The second does not make one. */
+/* Our record of a task or greenlet, as a borrowed reference; or NULL. Only sp_py_task_of() makes
+ * one that is missing. */
 struct sp_py_task *sp_py_task_of(PyObject *object, bool is_greenlet);
 struct sp_py_task *sp_py_known_task(PyObject *object);
 
-/* Whether it records on its thread's lane, as the task that opened a run does. */
+/* Whether the task records on its thread's lane, as the task that opened a run does. */
 bool sp_py_task_is_host(const struct sp_py_task *task);
 
-/* Makes it the thread's current task. NULL is the thread itself. */
+/* Makes the task the thread's current task. NULL is the thread itself. */
 void sp_py_task_switch(struct sp_py_task *task);
 
 /* Switches to whatever runs now. `saw_switch` means that a hook of greenlet has just been called.

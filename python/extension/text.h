@@ -8,7 +8,7 @@
  */
 PyObject *sp_py_encode(PyObject *text);
 
-/* The same for a file's name, whose bytes that are not UTF-8 become those bytes again. */
+/* Encodes a file's name. Where it had bytes that are not UTF-8, it gets those bytes again. */
 PyObject *sp_py_encode_path(PyObject *path);
 
 /* The way back from sp_py_encode(). Bytes from C that are not UTF-8 are escaped. */
@@ -17,7 +17,7 @@ PyObject *sp_py_decode(const char *text);
 /* A tuple of valid tags, from one str or an iterable of them. */
 PyObject *sp_py_parse_tags(PyObject *tags);
 
-/* The encoded, comma-separated form of such a tuple. */
+/* The encoded, comma-separated form of a tuple of tags. */
 PyObject *sp_py_join_tags(PyObject *tags);
 
 /* Calls a function of the runtime that returns a region's id. Returns false after an exception. */

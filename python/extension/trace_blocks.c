@@ -1,5 +1,5 @@
 /* The object that a traced or exempt stretch of the program opens and closes. */
-#include "python/extension/parts.h"
+#include "python/extension/additions.h"
 
 #include <structmember.h>
 

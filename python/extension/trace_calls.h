@@ -10,8 +10,8 @@ void sp_py_calls_start(void);
 /* Has the interpreter report the calls of all threads, at least those that `filter` accepts. */
 int sp_py_calls_subscribe(const struct sp_py_filter *filter);
 
-/* Once no block traces. With `soon_again` it may put off the work. Returns a sentence if calls
- * were missed, or NULL. Raises nothing. */
+/* Ends the reports, once no block traces. With `soon_again` it may put off the work. Returns a
+ * sentence if calls were missed, or NULL. Raises nothing. */
 const char *sp_py_calls_unsubscribe(bool soon_again);
 
 #endif

@@ -53,7 +53,7 @@ static inline const struct sp_py_block *sp_py_tracing_block(const PyThreadState 
     return block && !block->is_exempt ? block : NULL;
 }
 
-/* Both return the filter's decision. */
+/* Each returns the filter's decision on the code: a region's id, or SP_PY_REJECTED and its like. */
 static SP_INLINE int sp_py_trace_begin(const struct sp_py_block *block, PyObject *code)
 {
     int region = sp_py_filter_recall(block->filter, code);

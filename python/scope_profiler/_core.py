@@ -72,7 +72,7 @@ class ProfileRegion:
 
 
 class Recorder:
-    manager = observers = on_new_region = kept_results = None
+    manager = listeners = on_new_region = kept_results = None
     has_root = False
 
     def __init__(self, is_default: bool) -> None:

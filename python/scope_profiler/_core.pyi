@@ -41,19 +41,19 @@ class ProfiledFunction:
         region: ProfileRegion,
         time_call: bool,
         time_steps: bool,
-        observers: tuple[object, ...] = (),
+        listeners: tuple[object, ...] = (),
         describe: Callable[..., _Annotation] | None = None,
         record_outcome: bool = False,
         options: tuple[Any, ...] = ...,
     ) -> None:
-        """`observers` are like the recorder's, for this function alone."""
+        """`listeners` are like the recorder's, for this function alone."""
     def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
 
 class Recorder:
     manager: Any
     locks: dict[int, RLock]  # by process id
     regions: dict[str, ProfileRegion]
-    observers: tuple[object, ...] | None
+    listeners: tuple[object, ...] | None
     on_new_region: Callable[[ProfileRegion], None] | None
     has_root: bool
     kept_results: Any
@@ -83,7 +83,7 @@ class Recorder:
         self, quiet: bool, alone: bool, last: bool, exit_status: int
     ) -> tuple[bool, bool, bool, str]:
         """Returns failed, is_root, written and the file."""
-    def observe(self, observers: tuple[object, ...], /) -> None:
+    def set_listeners(self, listeners: tuple[object, ...], /) -> None:
         """From now on calls enter() and exit() of these, as recording.modes.Mode describes them."""
     def count_calls(self) -> dict[str, int]:
         """Completed calls since the run opened, by name."""

@@ -8,7 +8,7 @@
 /* Opens the await, a call inside the innermost one, and stops the counters of the open calls. */
 void sp_await_begin(struct sp_lane *lane, uint64_t now);
 
-/* Undoes both, and accepts a lane that is not waiting. */
+/* Ends the await and starts those counters again. Accepts a lane that is not waiting. */
 void sp_await_end(struct sp_lane *lane, uint64_t now);
 
 /* Tells readers that the innermost call's own time includes time in which it did not run. */

@@ -6,7 +6,7 @@
 #include "runtime/plugins/counters.h"
 #include "runtime/record/routes.h"
 
-/* `named` is not NULL. */
+/* sp_begin() and sp_end() for calls that name a channel, which is not NULL. */
 int sp_calls_begin(const struct sp_channel *named, int region);
 int sp_calls_end(const struct sp_channel *named, int region);
 

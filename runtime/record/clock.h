@@ -11,7 +11,7 @@
 #include "runtime/base/times.h"
 #include "runtime/journal/format.h"
 
-/* The first call decides for the process. */
+/* Chooses the clock for the whole process. Only the first call counts. */
 void sp_clock_choose(enum sp_clock_choice choice);
 
 extern SP_PRIVATE bool sp_clock_is_cycles;

@@ -11,10 +11,11 @@ struct sp_context {
     struct sp_context *next;
 };
 
-/* Enters it for the calling thread, or with NULL takes it out. Takes the lock. */
+/* Puts the entry in the table under this address and the calling thread, or with NULL takes it
+ * out. Takes the lock. */
 void sp_context_set(struct sp_context *context, const void *address);
 
-/* Only the second may be called in a signal handler. */
+/* The table's lock. A signal handler may take it only by sp_contexts_try_lock(). */
 void sp_contexts_lock(void);
 bool sp_contexts_try_lock(void);
 void sp_contexts_unlock(void);

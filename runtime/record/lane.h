@@ -1,7 +1,7 @@
 /* One thread's or task's call tree in one recording. Only that thread may use it.
  *
- * The statistics are in the journal. All that steers the recorder, but for the on/off switch, is in
- * private memory, so a journal that is damaged under a running process cannot lead it astray. */
+ * The statistics are in the journal. All that the recorder acts on, but for the on/off switch, is
+ * in private memory, so a journal that is damaged under a running process cannot lead it astray. */
 #ifndef SP_RECORD_LANE_H
 #define SP_RECORD_LANE_H
 
@@ -95,20 +95,22 @@ void sp_reading_count(struct sp_reading *reading, const struct sp_counter_plugin
 void sp_reading_at_entry(struct sp_reading *reading, const struct sp_counter_plugin *plugin,
                          bool is_main_thread);
 
-/* Takes a reference to the recording. Returns NULL for lack of memory. */
+/* Makes a thread's lane. Like the next two, it takes a reference to the recording, and returns NULL
+ * for lack of memory. */
 struct sp_lane *sp_lane_create(struct sp_recording *recording, pid_t tid);
 
-/* Likewise a small lane, for tasks that run on the thread of `host`. */
+/* Makes a small lane for tasks that run on the thread of `host`. */
 struct sp_lane *sp_lane_create_for_tasks(const struct sp_lane *host, unsigned task_flags);
 
-/* Likewise a side lane, which has one call at a time that overlaps those of the thread. */
+/* Gives `host` a side lane, for one call at a time that overlaps the thread's other calls. */
 struct sp_lane *sp_lane_add_side_lane(struct sp_lane *host);
 
 /* Puts a lane that has no open call under the regions that are open in `other`, up to `last`. */
 void sp_lane_place_under(struct sp_lane *lane, const struct sp_lane *other,
                          const struct sp_frame *last);
 
-/* Frees the private memory. The journal is not touched. */
+/* Frees the lane's private memory, and accepts NULL.
+ * The journal is not touched. */
 void sp_lane_destroy(struct sp_lane *lane);
 
 /* Opens the root region at the recording's start, on a new lane. */
@@ -121,7 +123,7 @@ void sp_lane_carry_over(struct sp_lane *lane, const struct sp_lane *old, bool in
 /* Whether the region is selected, and recording is not paused. */
 bool sp_lane_would_record(struct sp_lane *lane, int region);
 
-/* Closes the known paths to regions that a new opt-in tag has turned off. */
+/* Takes the regions that a new opt-in tag has turned off out of the hot path. */
 void sp_lane_reselect(struct sp_lane *lane);
 
 /* Steps down to the region's node, making it if need be. Returns false if there is nothing to
@@ -129,7 +131,8 @@ void sp_lane_reselect(struct sp_lane *lane);
  * `region` must be valid. */
 bool sp_lane_descend(struct sp_lane *lane, int region);
 
-/* Like it, for a call that began earlier, so also in a pause. Hides no later call if it fails. */
+/* Steps down for a call that began earlier, so also while recording is paused. Unlike
+ * sp_lane_descend(), a failure hides no later call. */
 bool sp_lane_push_frame(struct sp_lane *lane, int region);
 
 /* Opens the call that sp_lane_descend() stepped down to. */
@@ -148,7 +151,8 @@ enum sp_end_match sp_lane_match(struct sp_lane *lane, int region, const struct s
 /* Ends the top frame, of any kind above the root. */
 void sp_lane_close(struct sp_lane *lane, const struct sp_reading *reading);
 
-/* Its two halves, for a call that is not inherited: the counts, and then the rest. */
+/* The two halves of sp_lane_close(), for a call that is not inherited: adding up its counters,
+ * and ending it. */
 void sp_lane_count(struct sp_lane *lane, const struct sp_reading *reading);
 void sp_lane_close_uncounted(struct sp_lane *lane, uint64_t now);
 

@@ -116,17 +116,17 @@ struct sp_recording {
 
     struct sp_schedule schedule_at_start; /* set as the header is: by one thread at a time */
 
-    pthread_mutex_t spool_lock; /* likewise */
+    pthread_mutex_t spool_lock; /* for the rest */
     struct sp_spool spool;
     uint64_t spooled_events, granted_events;
     bool disk_was_full;
     int64_t next_save_ns;
 };
 
-/* The present. */
+/* The origin of a recording that starts now. */
 struct sp_origin sp_origin_now(void);
 
-/* Returns it with one reference, or NULL for lack of memory. */
+/* Returns a recording with one reference, or NULL for lack of memory. */
 struct sp_recording *sp_recording_create(const struct sp_recording_setup *setup);
 void sp_recording_retain(struct sp_recording *recording);
 void sp_recording_release(struct sp_recording *recording);
@@ -136,7 +136,7 @@ void sp_recording_disown(struct sp_recording *recording);
 
 void sp_recording_set_property(struct sp_recording *recording, const char *key, const char *value);
 
-/* The program's start-up is over. */
+/* Notes that the program's start-up is over. */
 void sp_recording_mark_started_up(struct sp_recording *recording);
 
 /* Notes the time and the resources used, and moves to `state`. Fit for _exit(). */
@@ -154,13 +154,14 @@ void sp_recording_report(struct sp_recording *recording, enum sp_trouble trouble
 void *sp_recording_allocate(struct sp_recording *recording, size_t size);
 struct sp_lane_block *sp_recording_add_lane(struct sp_recording *recording);
 
-/* Likewise signal-safe: it also fails if the journal is busy, perhaps with this very thread. */
+/* sp_recording_allocate() for a signal handler. It also fails if the journal is busy, perhaps with
+ * this very thread. */
 void *sp_recording_try_allocate(struct sp_recording *recording, size_t size);
 
 /* Makes sure that the journal has this region's name. */
 int sp_recording_add_region(struct sp_recording *recording, int id);
 
-/* Likewise. Returns its number in the journal, from 0, or -1. */
+/* Makes sure that the journal has this communicator. Returns its number there, from 0, or -1. */
 int sp_recording_add_communicator(struct sp_recording *recording,
                                   const struct sp_mpi_communicator *communicator);
 
@@ -172,7 +173,8 @@ void sp_recording_add_source(struct sp_recording *recording, int region, const c
 
 void sp_recording_pause(struct sp_recording *recording, bool is_paused);
 
-/* Once, for a new recording. */
+/* Gives a new recording its on/off state: the one that its rank was last switched to, or else the
+ * default. */
 void sp_recording_place_switch(struct sp_recording *recording, bool is_off_by_default);
 
 /* What a process may spend on one thing that goes with its timeline, such as windows: `most`
@@ -180,18 +182,19 @@ void sp_recording_place_switch(struct sp_recording *recording, bool is_off_by_de
 static inline uint64_t sp_recording_allowance(const struct sp_recording *recording, uint64_t most)
 {
     enum { LEAST = 128 << 10 };
-    uint64_t part = LEAST + recording->max_events / 4 * SP_FILE_EVENT_SIZE;
-    return recording->shares_max_events && part < most ? part : most;
+    uint64_t share = LEAST + recording->max_events / 4 * SP_FILE_EVENT_SIZE;
+    return recording->shares_max_events && share < most ? share : most;
 }
 
-/* The next two are safe in a signal handler. */
+/* Whether recording was switched off from outside the program. Signal-safe. */
 static inline bool sp_recording_is_switched_off(const struct sp_recording *recording)
 {
     const struct sp_journal_header *header = recording->store.header;
     return header && header->on_off.off_since_ns != 0;
 }
 
-/* By the program, or from outside. Ask this, and not `is_paused`. */
+/* Whether recording is paused by the program or switched off from outside. Signal-safe. Ask this,
+ * and not `is_paused`. */
 static inline bool sp_recording_is_paused(const struct sp_recording *recording)
 {
     return recording->is_paused || sp_recording_is_switched_off(recording);

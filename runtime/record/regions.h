@@ -26,7 +26,8 @@ struct sp_region {
     _Atomic bool has_strayed; /* a generator has ended it on a thread where it was not open */
 };
 
-/* Past the limit on regions, or without memory, the id is SP_REGION_OVERFLOW. */
+/* Returns the id of the region with this name, which is added if need be. Past the limit on
+ * regions, or without memory, the id is SP_REGION_OVERFLOW. */
 int sp_regions_add(const char *name, const char *tags, const char *file, int line);
 
 void sp_regions_set_category(int id, const char *category);
@@ -38,14 +39,14 @@ const struct sp_region *sp_regions_get(int id);
 
 void sp_regions_retag(int id, const char *tags);
 
-/* Comma-separated. The text is never freed, and its address changes with it. */
+/* The opt-in tags, comma-separated. The text is never freed, and new tags have a new address. */
 void sp_regions_set_opt_in_tags(const char *tags);
 const char *sp_regions_opt_in_tags(void);
 
 /* Whether the region has one of the comma-separated tags. */
 bool sp_region_has_tag(const struct sp_region *region, const char *tags);
 
-/* Whether it has one that is in both lists. */
+/* Whether the region has a tag that is in both of these lists. */
 bool sp_region_has_tag_of_both(const struct sp_region *region, const char *one, const char *other);
 
 #endif

@@ -8,8 +8,8 @@
 /* Whether a new thread should start with a whole window, and not with a small one that grows. */
 bool sp_recording_affords_whole_window(struct sp_recording *recording);
 
-/* `size` is that of the block. Whole windows are used again, so that threads which come and go
- * need few. */
+/* Takes a window whose block has `size` bytes, or gives one back. Whole windows are used again, so
+ * that threads which come and go need few. */
 struct sp_window sp_recording_take_window(struct sp_recording *recording, size_t size);
 void sp_recording_return_window(struct sp_recording *recording, struct sp_window window);
 

@@ -81,7 +81,7 @@ def test_what_a_signal_handler_raises_in_our_code_reaches_the_program(each_pytho
         def by_position(*arguments):
             raise error
 
-        _default._recorder.observe((Interrupted(),))
+        _default._recorder.set_listeners((Interrupted(),))
         for error in SystemExit(3), KeyboardInterrupt("stop"), TimeoutError("late"):
             for handler in by_name, by_position:
                 signal.signal(signal.SIGTERM, handler)
@@ -244,7 +244,7 @@ from scope_profiler.recording.manager import _default
 class Exiting:
     def enter(self, region, function): raise SystemExit
     def exit(self, region, function): pass
-_default._recorder.observe((Exiting(),))
+_default._recorder.set_listeners((Exiting(),))
 try:
     with sp.region("work"):
         for _ in range(2):

@@ -15,8 +15,8 @@ from ..recording.tracing import trace_block
 from ..results.profile import ProfilingResults
 
 
-def _observe(observers: Iterable[object]) -> None:
-    _default._recorder.observe(tuple(observers))
+def _set_listeners(listeners: Iterable[object]) -> None:
+    _default._recorder.set_listeners(tuple(listeners))
 
 
 class Recording:
@@ -27,8 +27,8 @@ class Recording:
         self._recorder.manager = _default
         checked = Settings({**settings, "output": None})
         self._run = ProfilingRun(self._recorder, checked, is_session=True)
-        self._observers = self._recorder.observers or ()
-        _observe((*(_default._recorder.observers or ()), *self._observers))
+        self._listeners = self._recorder.listeners or ()
+        _set_listeners((*(_default._recorder.listeners or ()), *self._listeners))
 
     def region(self, name: str, functions: list[Any] | None) -> AbstractContextManager[object]:
         return self._recorder.region(name, functions)
@@ -38,7 +38,7 @@ class Recording:
         return trace_block(self._recorder, True, None, "__main__.<module>", only_user_code)
 
     def end(self, *, has_failed: bool) -> ProfilingResults:
-        _observe(it for it in _default._recorder.observers or () if it not in self._observers)
+        _set_listeners(it for it in _default._recorder.listeners or () if it not in self._listeners)
         results = self._run._end(verbose=False, return_results=True, alone=has_failed)
         assert results is not None
         return results

@@ -26,7 +26,7 @@ def _innermost(function: Any) -> Any:
 def _prepare_tracing(
     recorder: _core.Recorder, code: Any, name: str, recursive: bool | None
 ) -> tuple[object, ...]:
-    """Returns the function's observers."""
+    """Returns the function's listeners."""
     if recursive not in (None, False, True):
         raise TypeError(f"recursive must be True or False, not {recursive!r}")
     if hasattr(code, "co_name"):
@@ -70,7 +70,7 @@ def decorate(
         time_call=not suspends,
         # Another decorator's plain wrapper may run the coroutine inside it, or hand it on.
         time_steps=suspends or bool(suspension_flag(innermost)),
-        observers=_prepare_tracing(recorder, code, name, recursive),
+        listeners=_prepare_tracing(recorder, code, name, recursive),
         describe=describe,
         record_outcome=record_outcome,
         options=(recursive, metadata, record_outcome),

@@ -151,7 +151,7 @@ def _plain_function(function: Any) -> FunctionType | None:
 
 
 class LineMode(Mode):
-    observes_regions = True
+    listens_to_regions = True
 
     def __init__(self, recorder: _core.Recorder, settings: Settings) -> None:
         super().__init__(recorder, settings)

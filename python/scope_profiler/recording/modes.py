@@ -38,7 +38,7 @@ class Mode:
     """
 
     # Whether enter() and exit() are called, which costs two Python calls for each region call.
-    observes_regions = False
+    listens_to_regions = False
 
     def __init__(self, recorder: _core.Recorder, settings: Settings) -> None:
         self.recorder = recorder
@@ -84,8 +84,8 @@ class Modes:
     def start(self) -> None:
         self._running = True
         self._modes = [mode for mode in self._modes if _attempt(mode.start)]
-        observers = (mode for mode in self._modes if mode.observes_regions)
-        self.recorder.observe((*(self.recorder.observers or ()), *observers))
+        listeners = (mode for mode in self._modes if mode.listens_to_regions)
+        self.recorder.set_listeners((*(self.recorder.listeners or ()), *listeners))
 
     def checkpoint(self) -> None:
         for mode in self._modes:
@@ -102,8 +102,10 @@ class Modes:
     def stop(self) -> None:
         if self._running:
             self._running = False
-            observers = self.recorder.observers or ()
-            self.recorder.observe(tuple(other for other in observers if other not in self._modes))
+            listeners = self.recorder.listeners or ()
+            self.recorder.set_listeners(
+                tuple(other for other in listeners if other not in self._modes)
+            )
             for mode in reversed(self._modes):
                 _attempt(mode.stop)
 

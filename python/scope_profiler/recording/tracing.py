@@ -123,7 +123,7 @@ def trace_program(
     return Tracing(recorder, _filter(include, exclude, only_user_code, entrypoint), is_global=True)
 
 
-# The running calls of decorated functions, as a linked list: observer, block or None, and the rest.
+# The running calls of decorated functions, as a linked list: listener, block or None, and the rest.
 _calls: ContextVar[Any] = ContextVar("scope_profiler.recursive", default=None)
 
 
@@ -159,7 +159,7 @@ class Recursion:
 class RecursiveMode(Mode):
     """recursive_profile: every decorated function traces the calls inside it."""
 
-    observes_regions = True
+    listens_to_regions = True
 
     def start(self) -> None:
         self._recursion = Recursion(self.recorder)

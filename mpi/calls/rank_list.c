@@ -1,4 +1,4 @@
-#include "mpi/calls/members.h"
+#include "mpi/calls/rank_list.h"
 
 #include <stdbool.h>
 #include <stdio.h>
@@ -70,33 +70,33 @@ static bool is_identity(struct list list)
     return true;
 }
 
-static int of_groups(struct sp_members *members, MPI_Group group, MPI_Group remote_group)
+static int of_groups(struct sp_rank_list *ranks, MPI_Group group, MPI_Group remote_group)
 {
     bool is_inter = remote_group != MPI_GROUP_NULL;
     struct list local = world_ranks(group);
     struct list remote = is_inter ? world_ranks(remote_group) : (struct list){0};
     struct list *peers = is_inter ? &remote : &local;
-    *members = (struct sp_members){
+    *ranks = (struct sp_rank_list){
         .size = local.count, .peer_count = peers->count, .total = local.count + remote.count};
-    PMPI_Group_rank(group, &members->rank);
-    members->text = local.ranks && peers->ranks ? describe(local, remote) : NULL;
-    for (int i = 0; members->text && i < peers->count; i++)
-        members->has_outsiders |= peers->ranks[i] < 0;
-    if (members->text && !is_identity(*peers)) {
-        members->peers = peers->ranks;
+    PMPI_Group_rank(group, &ranks->rank);
+    ranks->text = local.ranks && peers->ranks ? describe(local, remote) : NULL;
+    for (int i = 0; ranks->text && i < peers->count; i++)
+        ranks->has_outsiders |= peers->ranks[i] < 0;
+    if (ranks->text && !is_identity(*peers)) {
+        ranks->peers = peers->ranks;
         peers->ranks = NULL;
     }
     free(local.ranks);
     free(remote.ranks);
-    return members->text ? 0 : -1;
+    return ranks->text ? 0 : -1;
 }
 
-int sp_members_of_group(struct sp_members *members, MPI_Group group)
+int sp_rank_list_of_group(struct sp_rank_list *ranks, MPI_Group group)
 {
-    return of_groups(members, group, MPI_GROUP_NULL);
+    return of_groups(ranks, group, MPI_GROUP_NULL);
 }
 
-int sp_members_of_communicator(struct sp_members *members, MPI_Comm comm)
+int sp_rank_list_of_communicator(struct sp_rank_list *ranks, MPI_Comm comm)
 {
     MPI_Group group;
     MPI_Group remote_group = MPI_GROUP_NULL;
@@ -105,16 +105,16 @@ int sp_members_of_communicator(struct sp_members *members, MPI_Comm comm)
     PMPI_Comm_group(comm, &group);
     if (is_inter)
         PMPI_Comm_remote_group(comm, &remote_group);
-    int result = of_groups(members, group, remote_group);
+    int result = of_groups(ranks, group, remote_group);
     PMPI_Group_free(&group);
     if (is_inter)
         PMPI_Group_free(&remote_group);
     return result;
 }
 
-void sp_members_clear(struct sp_members *members)
+void sp_rank_list_clear(struct sp_rank_list *ranks)
 {
-    free(members->peers);
-    free(members->text);
-    *members = (struct sp_members){0};
+    free(ranks->peers);
+    free(ranks->text);
+    *ranks = (struct sp_rank_list){0};
 }

@@ -1,4 +1,4 @@
-#include "python/extension/stand_ins.h"
+#include "python/extension/generator_proxy.h"
 
 #include "python/extension/steps.h"
 
@@ -24,7 +24,7 @@ static PyObject *steps_next(PyObject *self)
 }
 
 /* Takes over `inner`, which may be NULL after a failure. */
-static PyObject *create(PyTypeObject *type, struct sp_py_function *function, PyObject *held,
+static PyObject *create(PyTypeObject *type, struct sp_py_function *function, PyObject *blocks,
                         PyObject *annotation, PyObject *inner)
 {
     struct sp_py_steps *self = inner ? (struct sp_py_steps *)type->tp_alloc(type, 0) : NULL;
@@ -36,7 +36,7 @@ static PyObject *create(PyTypeObject *type, struct sp_py_function *function, PyO
     self->is_awaitable = type == &awaitable_type;
     self->annotation = Py_XNewRef(annotation);
     self->function = (struct sp_py_function *)Py_NewRef(function);
-    self->held = Py_XNewRef(held);
+    self->blocks = Py_XNewRef(blocks);
     return (PyObject *)self;
 }
 
@@ -49,8 +49,9 @@ static PyObject *awaitable_from(struct sp_py_steps *self, const char *name, PyOb
     bool has_ended = frame == Py_None;
     Py_DECREF(frame);
     PyObject *inner = sp_py_steps_call_inner(self, name, args);
-    return has_ended ? inner
-                     : create(&awaitable_type, self->function, self->held, self->annotation, inner);
+    return has_ended
+               ? inner
+               : create(&awaitable_type, self->function, self->blocks, self->annotation, inner);
 }
 
 static PyObject *steps_anext(PyObject *self)
@@ -99,7 +100,7 @@ static int steps_traverse(PyObject *object, visitproc visit, void *arg)
     struct sp_py_steps *self = (struct sp_py_steps *)object;
     Py_VISIT(self->inner);
     Py_VISIT(self->function);
-    Py_VISIT(self->held);
+    Py_VISIT(self->blocks);
     Py_VISIT(self->annotation);
     Py_VISIT(self->context);
     return 0;
@@ -114,7 +115,7 @@ static void steps_dealloc(PyObject *object)
     if (self->weak_references)
         PyObject_ClearWeakRefs(object);
     Py_DECREF(self->inner);
-    Py_XDECREF(self->held);
+    Py_XDECREF(self->blocks);
     Py_XDECREF(self->annotation);
     Py_XDECREF(self->context);
     Py_DECREF(self->function);
@@ -166,7 +167,7 @@ static int prepare(PyTypeObject *type, const char *name, PyAsyncMethods *slots)
     return sp_py_ready(type);
 }
 
-int sp_py_stand_ins_prepare(void)
+int sp_py_generator_proxy_prepare(void)
 {
     if (prepare(&generator_type, "scope_profiler._core.Generator", &generator_slots) < 0 ||
         prepare(&awaitable_type, "scope_profiler._core.Coroutine", &awaitable_slots) < 0)
@@ -188,7 +189,8 @@ static bool is_awaitable_generator(PyObject *generator)
     return awaitable;
 }
 
-PyObject *sp_py_stand_in(struct sp_py_function *function, PyObject *inner, PyObject *annotation)
+PyObject *sp_py_generator_proxy(struct sp_py_function *function, PyObject *inner,
+                                PyObject *annotation)
 {
     PyTypeObject *type = Py_TYPE(inner);
     if (PyGen_CheckExact(inner))
@@ -199,10 +201,10 @@ PyObject *sp_py_stand_in(struct sp_py_function *function, PyObject *inner, PyObj
         type = &async_generator_type;
     else if (type->tp_dealloc != steps_dealloc)
         return inner;
-    PyObject *held = NULL;
-    if (type != &awaitable_type && !(held = PyList_New(0)))
+    PyObject *blocks = NULL;
+    if (type != &awaitable_type && !(blocks = PyList_New(0)))
         Py_CLEAR(inner);
-    PyObject *steps = create(type, function, held, annotation, inner);
-    Py_XDECREF(held);
+    PyObject *steps = create(type, function, blocks, annotation, inner);
+    Py_XDECREF(blocks);
     return steps;
 }

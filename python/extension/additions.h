@@ -1,6 +1,6 @@
 /* The files that only add to the module, or to its types. _core.pyi describes what they add. */
-#ifndef SP_PYTHON_PARTS_H
-#define SP_PYTHON_PARTS_H
+#ifndef SP_PYTHON_ADDITIONS_H
+#define SP_PYTHON_ADDITIONS_H
 
 #include "python/extension/cpython.h"
 
