@@ -12,6 +12,7 @@
 #include "python/extension/trace_calls.h"
 #include "runtime/base/job.h"
 #include "runtime/base/secrets.h"
+#include "runtime/modules/descriptions.h"
 
 static PyObject *job(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored))
 {
@@ -30,6 +31,23 @@ static PyObject *job_rank(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignor
     struct sp_job found;
     sp_job_detect(&found);
     return Py_BuildValue("ii", found.rank, found.size);
+}
+
+static PyObject *module_options(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored))
+{
+    PyObject *options = PyList_New(0);
+    for (int i = 0; options && sp_module_descriptions[i / SP_OPTIONS_PER_MODULE]; i++) {
+        const struct sp_option *option =
+            &sp_module_descriptions[i / SP_OPTIONS_PER_MODULE]->options[i % SP_OPTIONS_PER_MODULE];
+        if (!option->name)
+            continue;
+        PyObject *row = Py_BuildValue(
+            "sNs", option->name, PyBool_FromLong(option->kind == SP_OPTION_FLAG), option->help);
+        if (!row || PyList_Append(options, row) < 0)
+            Py_CLEAR(options);
+        Py_XDECREF(row);
+    }
+    return options;
 }
 
 static PyObject *join_tags(PyObject *Py_UNUSED(module), PyObject *tags)
@@ -100,6 +118,7 @@ static PyMethodDef functions[] = {
     {"job", job, METH_NOARGS, NULL},
     {"job_rank", job_rank, METH_NOARGS, NULL},
     {"join_tags", join_tags, METH_O, NULL},
+    {"module_options", module_options, METH_NOARGS, NULL},
     {"set_opt_in_tags", set_opt_in_tags, METH_O, NULL},
     {"warn", warn, METH_O, NULL},
     {"without_secrets", without_secrets, METH_VARARGS, NULL},

@@ -25,6 +25,7 @@ def _nothing(*arguments: object, **keywords: object) -> None:
 
 
 warn = say
+module_options = list
 set_opt_in_tags = ProfiledFunction = _nothing
 
 

@@ -149,6 +149,9 @@ def job() -> tuple[str, bool]:
 def job_rank() -> tuple[int, int]:
     """This process's rank, and the number of ranks."""
 
+def module_options() -> list[tuple[str, bool, str]]:
+    """For each option of the runtime's modules: its name, whether it is a flag, and its help."""
+
 def switch(journal: bytes, is_off: bool, /) -> bool | None:
     """Switches a journal's process off or on. Returns whether that changed its state, or None if
     this node is not running it."""

@@ -129,6 +129,20 @@ def test_the_option_is_offered_and_off_by_default(toy):
     assert len(table("toy_operations")) == 0
 
 
+def test_the_option_is_a_setting_and_a_flag_for_python(toy):
+    prefix = toy()[0].parents[1]
+    Path("app.py").write_text(
+        "import scope_profiler as sp\n"
+        "with sp.session(toy=True, output='p.h5'), sp.region('r'): pass"
+    )
+    run(prefix / "bin/scope-profiler", "run", "-o", "outer.h5", "app.py")
+    assert b"open" in table("toy_operations")["operation"]
+    Path("app.py").write_text("")
+    for flags in ["--toy"], []:
+        run(prefix / "bin/scope-profiler", "run", *flags, "-o", "p.h5", "app.py")
+        assert (len(table("toy_operations")) > 0) == bool(flags)
+
+
 @pytest.mark.parametrize("change", ["block", "meaning", "name"])
 def test_a_merge_that_cannot_place_some_data_says_so_and_keeps_the_journals(toy, change):
     run(*toy("--toy"), "kill", status=-signal.SIGKILL)

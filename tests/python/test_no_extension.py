@@ -31,7 +31,7 @@ with sp.ProfileManager.sample_every(2) as step, step(0), sp.tracing(False):
 with sp.session(output="own.h5", track_threads=True, return_results=True) as session:
     total += outer()
 sp.instrument(sys.modules[__name__], include="outer")
-sp.setup(output=None, region_tags=["t"])
+sp.setup(output=None, region_tags=["t"], option_of_a_module=True)
 sp.ProfileManager.pause()
 sp.ProfileManager.resume()
 assert not sp.is_active() and not sp.finalize(return_results=True) and not session.results

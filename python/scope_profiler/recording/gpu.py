@@ -13,6 +13,8 @@ def _check_backend(name: str, value: object) -> None:
         checks.choice("auto", "torch", "cupy")(name, value)
 
 
+for _keyword in "gpu", "gpu_sync", "nvtx":
+    SETTINGS.pop(_keyword, None)
 SETTINGS.update(
     use_gpu_timing=switch("gpu", "also each region's GPU time, and the GPU's load and memory"),
     gpu_sync_on_exit=switch("gpu-sync", "as --gpu, and end each region only when the GPU has"),

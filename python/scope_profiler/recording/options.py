@@ -20,6 +20,12 @@ def _names() -> tuple[str, ...]:
     return (*SETTINGS, *GROUPS)
 
 
+def _reject_unknown(names: Iterable[str], known: Collection[str]) -> None:
+    """Without the extension the modules' keywords are not known, and the program must run on."""
+    if _core.CAN_RECORD:
+        reject_unknown(names, known)
+
+
 class Options:
     """Like a dataclass whose fields are all None at first. dataclasses is slow to import."""
 
@@ -29,11 +35,11 @@ class Options:
         return GROUPS[self._group]
 
     def __init__(self, **values: Any) -> None:
-        reject_unknown(values, self._fields())
+        _reject_unknown(values, self._fields())
         vars(self).update(dict.fromkeys(self._fields()), **values)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        reject_unknown([name], self._fields())
+        _reject_unknown([name], self._fields())
         vars(self)[name] = value
 
     if TYPE_CHECKING:
@@ -112,7 +118,7 @@ def _read_toml(path: str) -> dict[str, Any]:
         table = document.get("profiling", document)
         if not isinstance(table, dict):
             raise TypeError("profiling must be a table")
-        reject_unknown(table, _names())
+        _reject_unknown(table, _names())
         return _flatten(table)
     except (OSError, ValueError, TypeError) as error:
         cause = error.strerror if isinstance(error, OSError) else error
@@ -129,7 +135,7 @@ def resolve(
     keywords, to suggest for a mistyped one."""
     if options is not None and not isinstance(options, ProfilingOptions):
         raise TypeError(f"options must be a ProfilingOptions, not {options!r}")
-    reject_unknown(keywords, (*_names(), "options", "config_path", *parameters))
+    _reject_unknown(keywords, (*_names(), "options", "config_path", *parameters))
     settings: dict[str, Any] = {}
     for layer in (
         {} if config_path is None else _read_toml(os.fsdecode(config_path)),

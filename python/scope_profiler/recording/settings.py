@@ -38,8 +38,11 @@ def switch(option: str = "", help: str = "") -> Setting:
     return Setting(checks.flag, option, default=False, help=help)
 
 
-# A measurement's own file adds its settings.
+# Each option of the runtime's modules is a keyword, unless a later row or file respells it.
 SETTINGS = {
+    option.replace("-", "_"): switch(option, help) if is_flag else Setting(checks.number, option)
+    for option, is_flag, help in _core.module_options()
+} | {
     "aggregation_mode": switch("aggregation-mode", "statistics only, and no timeline"),
     "archive": Setting(checks.path, "archive"),
     "capture_region_source": switch(),
