@@ -193,3 +193,19 @@ def test_what_one_side_lacks_is_said_and_not_called_a_change():
     assert "There is no data of --gpu in" in shown and "mpi_version" not in shown
     shown = command("diff", job("two.h5"), job("one.h5", size=1), "-r", "1", status=1)
     assert "has only rank 0" in shown.errors
+
+
+def test_a_new_quantity_of_the_registry_is_compared(sp, monkeypatch):
+    from scope_profiler.measurements import QUANTITIES
+    from scope_profiler.model.quantities import Quantity
+
+    words = "joules", "", "energy", "sum", "energy, summed over ranks"
+    monkeypatch.setitem(
+        QUANTITIES, "joules", Quantity(*words, lambda totals: 50 * totals.total, is_usual=True)
+    )
+    files = job("a.h5"), job("b.h5", 200)
+    found = command("diff", *files, "-i", "solve", "--json").json["changes"]
+    assert [(it["metric"], it["candidate"]) for it in found] == [("total", 0.4), ("joules", 20)]
+    assert "solve" in by_region(
+        command("check", *files, "-m", "joules", "--json", status=1), "violations"
+    )

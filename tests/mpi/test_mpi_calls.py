@@ -191,4 +191,6 @@ def test_nesting_is_judged_by_class_and_the_profilers_own_calls_are_left_out(bui
         ("step",): 20000,
         ("step", "MPI_Barrier"): 20000,
     }
-    assert {row["category"] for row in profile.tables["regions"] if row["name"] == "creat"} == {"io"}
+    assert {row["category"] for row in profile.tables["regions"] if row["name"] == "creat"} == {
+        "io"
+    }

@@ -12,7 +12,7 @@ from ..base.progress import progress
 from ..base.words import counted, listed, one_of
 from ..measurements import QUANTITIES, find_quantity, quantities_of
 from ..model.endings import has_failed
-from ..model.quantities import Quantity
+from ..model.quantities import CORE, Quantity
 from ..model.view import View
 from ..results.profile import ProfilingResults
 from .changes import Change, change_of
@@ -26,10 +26,6 @@ Runs: TypeAlias = "ProfilingResults | Sequence[ProfilingResults]"
 _Values: TypeAlias = "dict[tuple[str, str, int | None], list[float]]"  # by metric, region and rank
 
 ORDERS = ("delta", "pct", "name")
-# The registry, the total first. A rank's number is no amount, and a share moves with its whole.
-METRICS = {"total": QUANTITIES["total"]} | {
-    key: it for key, it in QUANTITIES.items() if it.fold != "rank" and not key.endswith("percent")
-}
 
 
 @dataclass(frozen=True)
@@ -112,10 +108,23 @@ def compare(
     return Comparison(old, new, chosen, quantities, wall_time, changes, environment, notes)
 
 
+def comparable(views: Iterable[View] = ()) -> dict[str, Quantity]:
+    """The registry with these runs' counters, the total first.
+
+    A rank's number is no amount, and a share moves with its whole, so those are left out.
+    """
+    known = {"total": QUANTITIES["total"]} | quantities_of(views)
+    shares = {it.key for it in CORE if it.key.endswith("percent")}
+    return {key: it for key, it in known.items() if it.fold != "rank" and key not in shares}
+
+
+METRICS = comparable()  # those that need no profile to be known
+
+
 def _quantities(metrics: str | Iterable[str] | None, views: list[View]) -> list[Quantity]:
+    known = comparable(views)
     if metrics is None:
-        return [it for it in METRICS.values() if it.is_usual and all(map(it.is_in, views))]
-    known = METRICS | {key: it for key, it in quantities_of(views).items() if key not in QUANTITIES}
+        return [it for it in known.values() if it.is_usual and all(map(it.is_in, views))]
     return list(dict.fromkeys(find_quantity(name, known) for name in as_tuple(metrics)))
 
 
