@@ -54,7 +54,8 @@ struct sp_backend_ops {
      * never entered twice on one thread. */
     const char *(*read)(bool whole_rank, double *values);
 
-    /* The rest may be NULL. These are as in struct sp_counter_plugin. */
+    /* The operations from here on may be NULL. The first five are those of the same names in struct
+     * sp_counter_plugin. */
     void (*begin_own_write)(void);
     void (*end_own_write)(size_t bytes);
     void (*thread_exit)(void);

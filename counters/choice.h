@@ -11,7 +11,7 @@ struct sp_counting {
     struct sp_setup setup;
 };
 
-/* As in struct sp_counter_plugin. */
+/* These three are the operations of the same names in struct sp_counter_plugin. */
 enum sp_counter_verdict sp_counters_choose(const struct sp_counter_request *request,
                                            enum sp_backend *backend, struct sp_error *reason);
 void sp_counters_anchor_files(struct sp_options *options);

@@ -11,13 +11,14 @@
 int sp_formula_evaluate(const char *formula, const struct sp_counter_set *set, const double *counts,
                         double seconds, double *value, struct sp_error *error);
 
-/* Likewise for counts of several ranks or threads. `seconds` is the longest of their times, and
- * `summed_seconds` their sum, which a formula calls `summed_time`. */
+/* Does what sp_formula_evaluate() does, for counts that are summed over ranks or threads. `seconds`
+ * is the longest of their times, and `summed_seconds` their sum, which a formula calls
+ * `summed_time`. */
 int sp_formula_evaluate_sums(const char *formula, const struct sp_counter_set *set,
                              const double *counts, double seconds, double summed_seconds,
                              double *value, struct sp_error *error);
 
-/* Whether it uses a counter that counts a whole socket. */
+/* Whether the formula uses a counter that counts a whole socket. */
 bool sp_formula_is_per_socket(const char *formula, const struct sp_counter_set *set);
 
 #endif

@@ -48,9 +48,9 @@ static enum os_event chosen[SP_MAX_COUNTERS];
 static size_t chosen_count;
 static bool wants_io;
 
-/* The kernel counts our reads of /proc and the timeline's writes too, so they are tallied and taken
- * off. The lock keeps those of other threads from falling between the rank's figure and its tally.
- */
+/* The kernel counts our reads of /proc and the timeline's writes too, so we add them up and take
+ * them off. The lock keeps those of other threads from falling between the rank's figure and that
+ * sum. */
 struct own_bytes {
     _Atomic uint64_t read, written;
 };

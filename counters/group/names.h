@@ -8,7 +8,7 @@
 
 #include "runtime/base/compiler.h"
 
-/* These ignore letter case. */
+/* These three compare names, and ignore letter case. */
 bool sp_name_is(const char *name, const char *other);
 bool sp_name_starts(const char *name, const char *prefix);
 bool sp_name_ends(const char *name, const char *suffix);

@@ -53,12 +53,12 @@ static void add_openmp_places(struct sp_cpus *cpus)
     void (*get_cpus)(int, int *) = dlsym(library, "omp_get_place_proc_ids");
     for (int place = 0; count_places && count_cpus && get_cpus && place < count_places(); place++) {
         int count = count_cpus(place);
-        int *members = calloc((size_t)count, sizeof *members);
-        if (members)
-            get_cpus(place, members);
-        for (int i = 0; members && i < count; i++)
-            sp_cpus_add(cpus, members[i]);
-        free(members);
+        int *place_cpus = calloc((size_t)count, sizeof *place_cpus);
+        if (place_cpus)
+            get_cpus(place, place_cpus);
+        for (int i = 0; place_cpus && i < count; i++)
+            sp_cpus_add(cpus, place_cpus[i]);
+        free(place_cpus);
     }
     dlclose(library);
 }

@@ -12,13 +12,14 @@
 struct sp_counter_probe {
     pid_t pid;
     int cue;
-    bool *is_free; /* by event, once it has been heard; lasts as long as the process */
+    bool *is_free; /* by event, after the finish; lasts as long as the process */
 };
 
-/* `events` is LIKWID's event string, with `count` entries. Sets errno on failure. */
+/* Forks the probe, before the counters are programmed. `events` is LIKWID's event string, with
+ * `count` entries. Sets errno on failure. */
 int sp_counter_probe_fork(struct sp_counter_probe *probe, const char *events, int count);
 
-/* Ends the probe. It asks only if the counters are programmed. */
+/* Has the probe ask for the counters if they are programmed, and waits for its end. */
 void sp_counter_probe_finish(struct sp_counter_probe *probe, bool is_programmed);
 
 #endif

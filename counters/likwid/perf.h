@@ -8,11 +8,11 @@
 
 bool sp_likwid_uses_perf(void);
 
-/* Before perfmon_init(). Fails where there is no PMU. */
+/* Prepares for perfmon_init(). Fails where there is no PMU. */
 int sp_likwid_perf_prepare(struct sp_setup *setup, struct sp_error *error);
 
-/* After perfmon_init(). A copy of the helper sets up LIKWID's event string, and `openings` gets
- * for each event the number of CPUs on which the kernel granted it. */
+/* Tries LIKWID's event string in a copy of the helper, after perfmon_init(). `openings` gets for
+ * each event the number of CPUs on which the kernel granted it. */
 void sp_likwid_perf_try(const char *events, int event_count, int cpu_count, int *openings);
 
 /* Adds a note if the events may not all fit on the CPU's counters at once. */

@@ -51,11 +51,11 @@ static inline bool sp_is_alike(const char *a, const char *b)
     return sp_starts_alike(a, b, (size_t)-1);
 }
 
-/* Whether `part` occurs in `text`, in any case. */
-static inline bool sp_has_alike(const char *text, const char *part)
+/* Whether `piece` occurs in `text`, in any case. */
+static inline bool sp_has_alike(const char *text, const char *piece)
 {
     for (; *text; text++)
-        if (sp_starts_alike(text, part, strlen(part)))
+        if (sp_starts_alike(text, piece, strlen(piece)))
             return true;
     return false;
 }

@@ -17,13 +17,13 @@ struct sp_descriptor sp_descriptor_identify(int fd);
 /* Keeps a duplicate of `fd`, closed on exec, above the numbers that programs and shells choose. */
 int sp_descriptor_keep(struct sp_descriptor *kept, int fd);
 
-/* Returns its number, or -1 if it no longer is the file that was kept. */
+/* Returns the descriptor's number, or -1 if that no longer is the file that was kept. */
 int sp_descriptor_get(const struct sp_descriptor *kept);
 
 void sp_descriptor_close(struct sp_descriptor *kept);
 
-/* Takes those of the numbers 0 to 2 that are free, so that a library opens nothing there. Give the
- * result to the second function. Thread-safe. */
+/* The first occupies those of the descriptors 0 to 2 that are free, so that a library opens nothing
+ * there. The second takes its result, and frees them again. Thread-safe. */
 unsigned sp_descriptors_hold_standard(void);
 void sp_descriptors_release_standard(unsigned held);
 

@@ -23,10 +23,11 @@ void sp_warn(const char *format, ...) SP_PRINTF(1);
 /* Prints text on stderr as it is, with one write and as harmlessly as sp_warn(). */
 void sp_print(const char *text, size_t size);
 
-/* The descriptor that those two write to, or -1 for none. */
+/* The descriptor that sp_warn() and sp_print() write to, or -1 for none. */
 int sp_error_stream(void);
 
-/* If set, gives it. Each plugin has its own, which is set to its loader's sp_error_stream(). */
+/* If this is set, sp_error_stream() returns its result. Each plugin has its own, which is set to
+ * its loader's sp_error_stream(). */
 extern int (*sp_find_error_stream)(void);
 
 #endif

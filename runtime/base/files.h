@@ -16,7 +16,7 @@ int sp_path(char path[PATH_MAX], const char *format, ...) SP_PRINTF(2);
 /* Prefixes the working directory to a relative path. The two must not overlap. */
 int sp_path_absolute(char absolute[PATH_MAX], const char *path);
 
-/* Copies the folder part of an absolute path. */
+/* Copies an absolute path without its last component. */
 void sp_path_parent(char parent[PATH_MAX], const char *path);
 
 bool sp_has_suffix(const char *name, const char *suffix);
@@ -41,7 +41,8 @@ int sp_list_folder(const char *path, int (*visit)(const char *name, void *contex
 /* Reads up to size - 1 bytes and adds a NUL. Returns their number. */
 ssize_t sp_read_text(const char *path, char *text, size_t size);
 
-/* Transfer all of `size` or fail. Passing the file-size limit is EFBIG and raises no signal. */
+/* Both transfer all of `size` or fail. Passing the file-size limit is EFBIG, and raises no
+ * signal. */
 int sp_read_at(int fd, void *data, size_t size, off_t offset);
 int sp_write_at(int fd, const void *data, size_t size, off_t offset);
 

@@ -8,7 +8,7 @@
 
 enum { SP_HINTS_SIZE = 1024 };
 
-/* Both are without the blanks around them, and empty if missing. */
+/* The key and the value are without the blanks around them, and empty if missing. */
 struct sp_hint {
     char key[SP_HINTS_SIZE], value[SP_HINTS_SIZE];
 };
@@ -16,7 +16,7 @@ struct sp_hint {
 /* Reads the hint at *cursor and moves past it. Returns false at the end. */
 bool sp_hint_next(const char **cursor, struct sp_hint *hint);
 
-/* The error follows the option's name in a sentence. */
+/* Fails if a hint is malformed. The error's text is meant to follow the option's name. */
 int sp_hints_check(const char *hints, struct sp_error *error);
 
 #endif

@@ -1,5 +1,5 @@
-/* Finds the parts of this installation from the file that holds the running code, so an
- * installation can be moved. Thread-safe. */
+/* Finds the files of this installation from the one that holds the running code, so an installation
+ * can be moved. Thread-safe. */
 #ifndef SP_BASE_INSTALL_H
 #define SP_BASE_INSTALL_H
 
@@ -34,11 +34,11 @@ struct sp_plugin_entry {
         sp_build_id, &plugin_table, &sp_find_error_stream};                                        \
     static const type plugin_table
 
-/* Returns that table, unless the plugin is of another build, as after an update under a running
- * job. A plugin stays loaded. */
+/* Loads the plugin <name>.so for good, and returns its table of operations. Fails for a plugin of
+ * another build, as after an update under a running job. */
 const void *sp_plugin_load(const char *name, struct sp_error *error);
 
-/* Likewise, by its path. */
+/* Does what sp_plugin_load() does, for the plugin at `path`. */
 const void *sp_plugin_open(const char *path, struct sp_error *error);
 
 #endif

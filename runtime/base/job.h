@@ -19,7 +19,7 @@ void sp_job_detect(struct sp_job *job);
 
 enum sp_starter { SP_STARTER_NONE, SP_STARTER_OPEN_MPI, SP_STARTER_HYDRA, SP_STARTER_SLURM };
 
-/* Whose variables tell the place. */
+/* The launcher whose variables tell this process's place in the job. */
 enum sp_starter sp_job_starter(void);
 
 /* Returns entry `node` of a Slurm task list such as "3,1" or "2(x4),1", or -1. */

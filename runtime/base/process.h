@@ -17,7 +17,7 @@ enum sp_liveness { SP_DEAD, SP_ALIVE, SP_ELSEWHERE };
 
 struct sp_process sp_process_self(void);
 
-/* Its `born` is 0 if it has ended. */
+/* The process that has this pid now. Its `born` is 0 if there is none. */
 struct sp_process sp_process_of(int64_t pid);
 
 bool sp_process_equal(const struct sp_process *a, const struct sp_process *b);
@@ -44,7 +44,8 @@ enum { SP_MAX_CPUS = 8192, SP_CPU_LIST_SIZE = 4096 };
 /* The CPUs that the main thread may run on, such as "0-3,8". */
 void sp_process_cpus(char list[SP_CPU_LIST_SIZE]);
 
-/* Both with the children that were waited for, so that a wrapper script covers its program. */
+/* This process's CPU time and peak memory. Both include the children that were waited for, so that
+ * a wrapper script covers its program. */
 int64_t sp_process_cpu_ns(void);
 int64_t sp_process_peak_rss_bytes(void);
 
@@ -53,7 +54,7 @@ struct sp_schedule {
     int64_t cpu_ns, wait_ns;
 };
 
-/* All zeros if the kernel does not tell. */
+/* This process's schedule so far; all zeros if the kernel does not tell. */
 struct sp_schedule sp_process_schedule(void);
 
 /* Raises the soft limits on memory, stack, descriptors and processes, which the application may

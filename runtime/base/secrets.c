@@ -10,18 +10,18 @@
 #define BLANKS " \t\r\n"
 #define QUOTES "'\""
 
-/* A name consists of parts: "db-password", "DB_PASSWORD" and "dbPassword" have two each. */
+/* A name consists of pieces: "db-password", "DB_PASSWORD" and "dbPassword" have two each. */
 static const char telling_anywhere[] = "password passwd passphrase passcode secret credential "
                                        "apikey accesskey privatekey authkey licensekey sshpass";
-static const char telling_parts[] = "pass pw pwd key keys auth authorization bearer cookie creds "
-                                    "cred jwt pat sig signature passw pswd psw psk";
+static const char telling_pieces[] = "pass pw pwd key keys auth authorization bearer cookie creds "
+                                     "cred jwt pat sig signature passw pswd psw psk";
 /* "hftoken" and "rootpw" tell, but neither "tokens" nor "bypass". */
 static const char telling_ends[] = "token pass pw pwd key";
-static const char harmless_parts[] =
+static const char harmless_pieces[] =
     "bypass compass lowpass highpass bandpass multipass onepass twopass monkey hotkey sortkey";
 /* The tokens of GitHub, GitLab, Hugging Face, OpenAI, Slack and AWS say what they are. */
 static const char token_starts[] = "ghp_ gho_ ghs_ github_pat_ glpat- hf_ sk- xoxb- xoxp- AKIA";
-/* With such a part at its start or end, a name is about a secret, or about no secret at all. The
+/* With such a piece at its start or end, a name is about a secret, or about no secret at all. The
  * first kind does not outweigh a word that tells anywhere. */
 static const char harmless_first[] = "no ask num max min sort public primary";
 static const char harmless_last[] = "file path dir count size length limit budget type method "
@@ -63,25 +63,25 @@ static bool is_listed(const char *list, struct span span, bool may_be_inside)
 }
 
 /* The first run of letters from `at`. A capital after a small letter starts another. */
-static struct span next_part(const char *at, const char *end)
+static struct span next_piece(const char *at, const char *end)
 {
     while (at < end && !sp_is_letter(*at))
         at++;
-    struct span part = {at, at};
-    for (bool was_small = false; part.end < end && sp_is_letter(*part.end); part.end++) {
-        bool is_small = *part.end == sp_to_lower(*part.end);
+    struct span piece = {at, at};
+    for (bool was_small = false; piece.end < end && sp_is_letter(*piece.end); piece.end++) {
+        bool is_small = *piece.end == sp_to_lower(*piece.end);
         if (was_small && !is_small)
             break;
         was_small = is_small;
     }
-    return part;
+    return piece;
 }
 
-static bool has_telling_end(struct span part)
+static bool has_telling_end(struct span piece)
 {
-    for (const char *start = part.start + 2; start < part.end; start++)
-        if (is_listed(telling_ends, (struct span){start, part.end}, false))
-            return !is_listed(harmless_parts, part, false);
+    for (const char *start = piece.start + 2; start < piece.end; start++)
+        if (is_listed(telling_ends, (struct span){start, piece.end}, false))
+            return !is_listed(harmless_pieces, piece, false);
     return false;
 }
 
@@ -89,14 +89,14 @@ static bool is_secret_name(struct span name)
 {
     bool tells_anywhere = is_listed(telling_anywhere, name, true);
     bool tells = false;
-    struct span first = next_part(name.start, name.end);
+    struct span first = next_piece(name.start, name.end);
     struct span last = first;
-    for (struct span part = first; length_of(part); part = next_part(part.end, name.end)) {
-        bool is_telling = is_listed(telling_parts, part, false) ||
-                          is_listed("token", part, false) || has_telling_end(part);
+    for (struct span piece = first; length_of(piece); piece = next_piece(piece.end, name.end)) {
+        bool is_telling = is_listed(telling_pieces, piece, false) ||
+                          is_listed("token", piece, false) || has_telling_end(piece);
         tells_anywhere |= is_telling && is_listed("api", last, false);
         tells |= is_telling;
-        last = part;
+        last = piece;
     }
     return (tells_anywhere || (tells && !is_listed(harmless_first, first, false))) &&
            !is_listed(harmless_last, last, false);

@@ -6,15 +6,17 @@
 #include <signal.h>
 #include <stddef.h>
 
-/* Bytes: for work with paths and options, and for work that calls MPI, HDF5 or the loader. */
+/* Sizes in bytes. The small one is for work with paths and options, the large one for work that
+ * calls MPI, HDF5 or the loader. */
 enum { SP_STACK_SMALL = 256 << 10, SP_STACK_LARGE = 2 << 20 };
 
 /* Calls `work` on a new stack, and leaves errno as `work` did. Without address space for the stack
  * it fails, and `work` is not called; but one small stack is kept in reserve. */
 int sp_stack_call(size_t size, void (*work)(void *context), void *context);
 
-/* After a return to the signal stack from another that had taken its place. `before` is what the
- * system call sigaltstack() gave before the switch. Signals must be blocked. */
+/* Enables the thread's signal stack again, after a return to it from another that had taken its
+ * place. `before` is what the system call sigaltstack() gave before the switch. Signals must be
+ * blocked. */
 void sp_stack_restore_signal_stack(const stack_t *before);
 
 #endif

@@ -17,7 +17,7 @@ static inline int64_t sp_clock_ns(clockid_t clock)
     return sp_timespec_ns(now);
 }
 
-/* On the wall clock, as timed locks and semaphores want it. */
+/* The instant that many milliseconds from now, on the wall clock, as timed locks want it. */
 static inline struct timespec sp_deadline_in_ms(int milliseconds)
 {
     int64_t ns = sp_clock_ns(CLOCK_REALTIME) + milliseconds * INT64_C(1000000);

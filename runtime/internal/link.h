@@ -14,7 +14,7 @@ extern SP_PRIVATE struct sp_library sp_library;
  * used. Thread-safe and signal-safe, and quick after the first time. */
 bool sp_library_link(void);
 
-/* After it has returned false: says which two files do not match, and what to do. */
+/* After sp_library_link() has returned false, says which two files do not match, and what to do. */
 void sp_library_explain(struct sp_error *cause);
 
 /* Prints a warning once for the job. Where the other build allows, it goes into the profile too. */

@@ -1,5 +1,5 @@
-/* What the participants of a run do together through MPI. The caller serialises the collective
- * functions. */
+/* What the ranks of a run do together through MPI: comparing clocks and writing the profile. The
+ * caller serialises the collective functions. */
 #ifndef SP_LIFECYCLE_COLLECTIVE_WRITE_H
 #define SP_LIFECYCLE_COLLECTIVE_WRITE_H
 
@@ -9,14 +9,15 @@
 /* Returns NULL unless the application has loaded the MPI library of this build. */
 const struct sp_mpi_plugin *sp_mpi(void);
 
-/* Whether the application has loaded that library, but our plugin could not be loaded. */
+/* Whether the application has loaded this build's MPI library, but our plugin did not load. */
 bool sp_mpi_is_out_of_reach(void);
 
 /* Whether this rank has the memory, descriptors and scratch space that MPI needs for messages and
  * communicators of ours. MPI crashes or hangs where it lacks them. Not collective. */
 bool sp_participant_has_room_for_mpi(const struct sp_participant *participant);
 
-/* Collective: sp_time_axis_measure(), after which a recording in memory is saved again. */
+/* Collective. Measures the rank's clock with sp_time_axis_measure(), and saves the recording again
+ * if it is only in memory. */
 void sp_participant_compare_clocks(struct sp_participant *participant,
                                    struct sp_recording *recording, enum sp_comparison_slot slot,
                                    const void *communicator);
@@ -34,7 +35,7 @@ struct sp_collective_write {
     struct sp_participant *participant;
     struct sp_recording *recording;
     const void *communicator;
-    bool is_saved; /* else the rank takes part only to say that its journal is not */
+    bool is_saved; /* the rank's journal is saved; if not, no rank writes */
     bool is_in_finalize, quiet;
 };
 

@@ -26,13 +26,13 @@ void sp_counting_start(const struct sp_counting_settings *settings,
  * Call it again at the recording's end, for the notes that came since. */
 void sp_counting_add_notes(struct sp_recording *recording);
 
-/* Whether the process counts already, and then with which back end. Else SP_BACKEND_AUTO. */
+/* The back end with which the process counts already, or else SP_BACKEND_AUTO. */
 enum sp_backend sp_counting_backend(void);
 
 /* Under likwid-perfctr -m, starts to repeat all regions as markers. */
 void sp_counting_start_markers(void);
 
-/* At exit. Fit for _exit() unless `is_normal`. */
+/* Stops the counters and the markers, at exit. Safe in _exit() if `is_normal` is false. */
 void sp_counting_stop(bool is_normal);
 
 #endif

@@ -5,10 +5,12 @@
 
 #include "runtime/record/recording.h"
 
-/* Leaves out what `metadata_detail` says, and every secret on the command line. */
+/* Describes the process, without what `metadata_detail` withholds or any secret on its command
+ * line. */
 void sp_describe_participant(struct sp_recording *recording, const struct sp_options *options);
 
-/* Again, after they have changed. `pinning` says how they came about, or is "". */
+/* Describes the process's CPUs anew, after they have changed. `pinning` says how they came about,
+ * or is "". */
 void sp_describe_cpus(struct sp_recording *recording, const char *pinning);
 
 #endif

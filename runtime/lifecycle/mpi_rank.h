@@ -13,7 +13,7 @@ void sp_mpi_rank_attach(struct sp_participant *participant);
 /* Whether this process has started MPI as the rank, and has not finalized it. */
 bool sp_mpi_rank_is_active(void);
 
-/* Whether it is active, in an MPI world that is the launcher's job. */
+/* Whether sp_mpi_rank_is_active() holds, in an MPI world that is the launcher's job. */
 bool sp_mpi_rank_is_in_job(void);
 
 /* For the `entered` and `forked` of the launcher's channel. */

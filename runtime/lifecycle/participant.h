@@ -1,5 +1,5 @@
-/* A process's part in one run: what the launcher's run and a program's own runs have in common. Its
- * owner serialises these functions, none of which is collective. */
+/* A participant is one process in one run: the state that the launcher's run and a program's own
+ * runs have in common. Its owner serialises these functions, none of which is collective. */
 #ifndef SP_LIFECYCLE_PARTICIPANT_H
 #define SP_LIFECYCLE_PARTICIPANT_H
 
@@ -14,7 +14,7 @@ struct sp_participant {
     struct sp_run_folder folder;
     struct sp_job job;
     struct sp_origin origin;
-    bool is_opener;          /* else a child of the process that opened the run */
+    bool is_opener;          /* it opened the run for its rank; else it is a descendant */
     bool is_wrapper;         /* such as a shell; set only in the launcher's run */
     enum sp_backend backend; /* SP_BACKEND_AUTO for no counters */
     bool exclusive_cpus;
@@ -33,25 +33,26 @@ struct sp_recording *sp_participant_record(struct sp_participant *participant);
 void sp_participant_entered(struct sp_channel *channel, struct sp_recording *recording);
 void sp_participant_forked(struct sp_channel *channel);
 
-/* Ends the channel's recording in `state`, as far as readers can tell. Fit for _exit() unless
- * `is_normal`. */
+/* Ends the channel's recording in `state`, as far as readers can tell. Safe in _exit() if
+ * `is_normal` is false. */
 void sp_participant_conclude(struct sp_participant *participant, enum sp_journal_state state,
                              int exit_status, bool is_normal);
 
-/* Puts the journal where a writer finds it, whatever became of its files. Warns if it cannot.
- * Fit for _exit(). */
+/* Puts the journal where a writer finds it, even if its files were removed. Warns if it cannot.
+ * Safe in _exit(). */
 int sp_participant_save(struct sp_participant *participant, struct sp_recording *recording,
                         bool for_other_nodes);
 
 /* Whether the rank is in the run and has not left. It never waits for a file server. */
 bool sp_participant_is_present(const struct sp_participant *participant);
 
-/* Whether another process of this rank is alive, with this enum sp_journal_flags in its journal,
- * and not past `last_state`. */
+/* Whether another live process of this rank has `flag`, an enum sp_journal_flags, in its journal,
+ * and is not past `last_state`. */
 bool sp_participant_has_other_process(const struct sp_participant *participant, unsigned flag,
                                       enum sp_journal_state last_state);
 
-/* Tells the rank's processes that it took part in a collective write, and asks whether it did. */
+/* Both concern SP_MARK_WRITTEN, which tells all of a rank's processes that it was written
+ * collectively. Asking never waits for a file server. */
 void sp_participant_mark_written(const struct sp_participant *participant);
 bool sp_participant_was_written(const struct sp_participant *participant);
 

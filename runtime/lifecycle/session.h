@@ -15,13 +15,15 @@ int sp_session_open(const char *const *settings, unsigned flags, int rank, struc
  * other ranks need not do the same. `run` may have been closed. Returns an enum sp_status. */
 int sp_session_reset(struct sp_run *run);
 
-/* What calls for the run name: NULL if they are those of sp_begin(), or if `run` is NULL. */
+/* The channel to which the run's own calls go; NULL if those are the calls of sp_begin(), or if
+ * `run` is NULL. */
 const struct sp_channel *sp_session_caller(const struct sp_run *run);
 
 /* Tells the profiles that are being recorded of a new binding. */
 void sp_sessions_describe_cpus(const char *pinning);
 
-/* At exit: writes or gives up the runs that are open. Fit for _exit() unless `is_normal`. */
+/* At exit, writes the runs that are open, or leaves their journals for scope-merge. Safe in _exit()
+ * if `is_normal` is false. */
 void sp_sessions_end(int exit_status, bool is_normal);
 
 #endif

@@ -2,7 +2,8 @@
 #ifndef SP_LIFECYCLE_UNTRACED_H
 #define SP_LIFECYCLE_UNTRACED_H
 
-/* Once the process has joined the launcher's run, with its arguments. Warns and leaves a note. */
+/* Warns and leaves a note if `arguments` start such a Python. The process must have joined the
+ * launcher's run. */
 void sp_untraced_report(char *const *arguments);
 
 #endif

@@ -3,7 +3,7 @@
 #ifndef SP_OBSERVER_DEAD_CHILDREN_H
 #define SP_OBSERVER_DEAD_CHILDREN_H
 
-/* Does that for the dead children with small journals in the folder. */
+/* Packs the small journals of dead children in the folder `journals`. */
 void sp_dead_children_pack(const char *journals);
 
 #endif

@@ -15,7 +15,8 @@ int sp_ending_wait_status(const struct sp_process *process, int pidfd);
  * did. The journal of a process that was killed stays as it is. */
 bool sp_ending_conclude(const struct sp_run_folder *folder, int rank, pid_t pid, int wait_status);
 
-/* Then leaves the run in the rank's place, which has the profile written if it is the last. */
+/* After sp_ending_conclude(), leaves the run in the rank's place. If the rank is the last, that has
+ * the profile written. */
 void sp_ending_depart(const struct sp_run_folder *folder, int rank, bool has_failed);
 
 #endif

@@ -1,5 +1,6 @@
-/* The memory that a process and all its descendants hold together, with shared pages counted once.
- * Not thread-safe. */
+/* The memory that a process and all its descendants hold together: the sum of their proportional
+ * set sizes, so a shared page counts once. A peak between two looks can be missed. Not
+ * thread-safe. */
 #ifndef SP_OBSERVER_FOOTPRINT_H
 #define SP_OBSERVER_FOOTPRINT_H
 
@@ -17,8 +18,8 @@ struct sp_footprint {
     int64_t measured_resident, next_routine_ns;
 };
 
-/* Returns whether the peak has grown. Processes with a journal in the folder `journals` count too.
- */
+/* Takes a look at `root`, its descendants, and the processes with a journal in the folder
+ * `journals`. Returns whether the peak has grown. */
 bool sp_footprint_update(struct sp_footprint *footprint, const struct sp_process *root,
                          const char *journals);
 

@@ -1,6 +1,10 @@
 /* scope-observer OUTPUT RUN RANK PID: does for one rank what need not happen on the application's
- * threads. PID is the rank's opener, and standard input its pidfd. It sends no signal, and holds
- * nothing that the rank waits for before its end. */
+ * threads. It mirrors the journals to a file server, measures the memory of all the rank's
+ * processes, packs the journals of dead children, and ends a rank that exits without telling the
+ * profiler.
+ *
+ * PID is the rank's opener, and standard input its pidfd. The observer is no child of the
+ * application, sends it no signal, and holds nothing that the rank waits for before its end. */
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>

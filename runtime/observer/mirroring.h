@@ -14,20 +14,21 @@ struct sp_mirroring {
     struct sp_mirror_cache cache;
 };
 
-/* `folder` must last. */
+/* Starts to mirror the rank's folder. `folder` must outlast `mirroring`. */
 void sp_mirroring_start(struct sp_mirroring *mirroring, const struct sp_run_folder *folder,
                         int rank);
 
 /* Copies what is due. Returns the milliseconds until the next step. */
 int sp_mirroring_step(struct sp_mirroring *mirroring);
 
-/* Makes everything due. */
+/* Makes the next step copy everything. */
 void sp_mirroring_hurry(struct sp_mirroring *mirroring);
 
-/* From now on other nodes do not take the rank for running. */
+/* Releases the lock by which other nodes know that the rank is running. */
 void sp_mirroring_unlock(struct sp_mirroring *mirroring);
 
-/* Once the opener has ended: goes on while other processes record, and then clears the node. */
+/* After the opener's end, mirrors for as long as other processes record, and then clears the
+ * node. */
 void sp_mirroring_finish(struct sp_mirroring *mirroring);
 
 #endif

@@ -6,6 +6,7 @@
 
 #include "runtime/base/process.h"
 
+/* Calls `visit` for each such process under the launch of `launched`. */
 void sp_orphans_visit(const struct sp_process *launched, void (*visit)(pid_t pid, void *context),
                       void *context);
 

@@ -8,7 +8,8 @@
  * and cannot take the copy, it stays. */
 void sp_sweep_rank(const char *folder);
 
-/* Does that, in the background, for this user's other runs whose observers were killed too. */
+/* Calls sp_sweep_rank(), in the background, for this user's other runs whose observers were
+ * killed. */
 void sp_sweep_node(const struct sp_run_folder *own);
 
 #endif

@@ -1,5 +1,5 @@
 /* Divides CPUs among the ranks that share them. A pure function of its arguments: every rank
- * computes the same division, and takes its own part. */
+ * computes the same division, and takes its own CPUs. */
 #ifndef SP_PLACEMENT_PLAN_H
 #define SP_PLACEMENT_PLAN_H
 
@@ -21,12 +21,13 @@ struct sp_plan {
     bool exclusive;      /* no other of the ranks gets any of `cpus` */
 };
 
-/* Fails with ENOMEM, or with ENODEV if the topology has none of the allowed CPUs. */
+/* Fills in `plan` for one rank. Fails with ENOMEM, or with ENODEV if the topology has none of the
+ * allowed CPUs. */
 int sp_plan_make(hwloc_topology_t topology, hwloc_const_bitmap_t allowed,
                  const struct sp_plan_request *request, struct sp_plan *plan);
 
-/* A list such as "4,2" asks for nested teams, and gives their product.
- * Returns 0 for NULL and for what OpenMP would reject. */
+/* The number of threads that a value of OMP_NUM_THREADS asks for: for nested teams, as with "4,2",
+ * their product. Returns 0 for NULL and for what OpenMP would reject. */
 int sp_plan_parse_threads(const char *omp_num_threads);
 
 #endif

@@ -16,7 +16,7 @@ struct sp_sharing {
     int fewest_before;    /* the fewest CPUs of an earlier rank that has others, or INT_MAX */
 };
 
-/* May wait briefly for the node's other ranks to start. */
+/* Finds the ranks that share `cpus`. It may wait briefly for the node's other ranks to start. */
 struct sp_sharing sp_sharing_find(const struct sp_job *job, hwloc_const_bitmap_t cpus);
 
 /* Whether the user has told srun or mpirun not to bind the ranks. */

@@ -1,5 +1,5 @@
 /* How a rank leaves a run that is not written collectively: the last one out has scope-merge write
- * the file. No function uses the heap, so all are fit for _exit(). Not collective, and one thread
+ * the file. No function uses the heap, so all are safe in _exit(). Not collective, and one thread
  * of a rank calls them. */
 #ifndef SP_RUN_DEPARTURE_H
 #define SP_RUN_DEPARTURE_H
@@ -24,9 +24,9 @@ struct sp_departure {
     char file[PATH_MAX]; /* set if this rank had the file written */
 };
 
-/* The rank's journals must be saved. Returns -1 after a warning if they could not be put beside the
- * output, or the file could not be written. It may be called again for a rank whose journals have
- * grown, and then merges again if all ranks have left. */
+/* Leaves the run; the rank's journals must be saved. Returns -1 after a warning if they could not
+ * be put beside the output, or the file could not be written. It may be called again for a rank
+ * whose journals have grown, and then merges again if all ranks have left. */
 int sp_depart(struct sp_departure *departure);
 
 /* How many ranks have left, or -1 if one is still in the run. */

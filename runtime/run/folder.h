@@ -37,7 +37,8 @@ bool sp_run_folder_is_split(const struct sp_run_folder *folder);
 /* Copies a rank's node-local journals beside the output. Does nothing if this node has none. */
 int sp_run_folder_stage(const struct sp_run_folder *folder, int rank);
 
-/* Likewise, with a choice of what to copy, but only for journals that are mirrored. */
+/* Copies `parts` of a rank's node-local journals beside the output, if its observer mirrors
+ * them. */
 int sp_run_folder_mirror(const struct sp_run_folder *folder, int rank, enum sp_mirror_parts parts);
 
 /* Ends a rank's observer and removes its node-local journals, unless one of its other processes
@@ -51,7 +52,7 @@ bool sp_run_folder_is_closed(const struct sp_run_folder *folder);
  * <output>.journal if it is then empty. */
 void sp_run_folder_remove(const struct sp_run_folder *folder);
 
-/* Removes a rank's part of a run that another process is removing, and nothing of any other. */
+/* Removes a rank's folder from a run that another process is removing, and nothing else. */
 void sp_run_folder_help_to_remove(const struct sp_run_folder *folder, int rank);
 
 #endif

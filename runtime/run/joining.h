@@ -17,7 +17,7 @@ int sp_run_folder_join(struct sp_run_folder *folder, const struct sp_options *op
 /* Creates the run's and the rank's folders again, if someone removed them. */
 int sp_run_folder_restore(const struct sp_run_folder *folder, int rank);
 
-/* Likewise, but only where the rank records. */
+/* Creates only the folder in which the rank records again, so it never waits for a file server. */
 int sp_run_folder_restore_local(const struct sp_run_folder *folder, int rank);
 
 #endif

@@ -29,8 +29,8 @@ bool sp_launch_is_in(char *const *variables);
  * of this process. Our own helpers are not. */
 bool sp_launch_is_of(const struct sp_process *launched, const char *variables, size_t size);
 
-/* Whether variables are for one of Valgrind's tools. That is statically linked, but loads the
- * program as usual, with all variables but the one that gives it away. */
+/* Whether these variables are for one of Valgrind's tools. Such a tool is statically linked, but
+ * loads the program as usual, with all variables but VALGRIND_LAUNCHER. */
 bool sp_launch_is_by_valgrind(char *const *variables);
 
 #endif

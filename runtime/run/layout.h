@@ -1,7 +1,8 @@
-/* Where a run keeps its journals, and the marks by which its ranks coordinate outside MPI:
+/* Where a run keeps its journals, and the marks that marks.h lists:
  *
  *     <output>.journal/<run id>/manifest      options and number of ranks
- *                              /rank-<N>/     one journal per process of rank N, and its marks
+ *                              /rank-<N>/     one journal per process of rank N, its marks, and
+ *                                             what they have spent of its budget
  *
  * With --journal-dir the journals are in a like tree there until the rank leaves. With an output on
  * a file server they are on the node (node_folder.h), and the rank's observer mirrors them. The

@@ -31,7 +31,7 @@ void sp_rendezvous_announce(struct sp_rendezvous *rendezvous);
 /* Returns true if all ranks will write collectively. Never waits without bound. */
 bool sp_rendezvous_decide(struct sp_rendezvous *rendezvous);
 
-/* Says that this rank will not, which releases those that wait. */
+/* Says that this rank will not write collectively, which releases the ranks that wait. */
 void sp_rendezvous_decline(struct sp_rendezvous *rendezvous);
 
 /* Declines in place of sp_rendezvous_announce(), in a run that may have further rounds. */

@@ -7,8 +7,9 @@
 #include "runtime/base/error.h"
 #include "runtime/base/job.h"
 
-/* For a rank that is not part of a run; others have sp_run_warn_once(). Returns once the text is
- * printed and no file is left: when all ranks have called it, or else after a few seconds. */
+/* Prints the text once for the job, from ranks that have not joined a run; others have
+ * sp_run_warn_once(). Returns once the text is printed and no file is left: when all ranks have
+ * called it, or else after a few seconds. */
 void sp_announce(const struct sp_job *job, const char *text);
 
 /* Warnings that wait until it is known how the ranks can agree on who prints them. */

@@ -18,7 +18,8 @@ struct sp_arguments {
     char **command;            /* points into argv; not empty for SP_ACTION_RUN */
 };
 
-/* Unsets the variables that flags override. Not thread-safe. */
+/* Reads the variables and the command line, and unsets the variables that flags override. Not
+ * thread-safe. */
 int sp_arguments_parse(struct sp_arguments *arguments, int argc, char **argv,
                        struct sp_warnings *warnings, struct sp_error *error);
 

@@ -7,7 +7,7 @@
 #include "slurm/launch/announce.h"
 
 /* Adds to LD_PRELOAD, PYTHONPATH and ASAN_OPTIONS, keeping what is there. Turns off, with a
- * warning, an option whose part of the installation is missing. Not thread-safe. */
+ * warning, an option that needs a file which the installation lacks. Not thread-safe. */
 int sp_environment_inject(struct sp_options *options, struct sp_warnings *warnings,
                           struct sp_error *error);
 

@@ -93,7 +93,7 @@ static bool amend_values(hid_t file, const struct sp_part *part, enum sp_table_i
     return is_done;
 }
 
-/* One lane's part of a rank's statistics. */
+/* One lane's rows among a rank's statistics. */
 struct lane_stats {
     struct sp_stats_row *stored;
     const struct sp_stats_row *current;

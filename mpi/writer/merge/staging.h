@@ -14,6 +14,7 @@ enum sp_stage {
 int sp_stage_node(const struct sp_write_request *request, const struct sp_job *task,
                   enum sp_stage stage);
 
+/* Whether this node has the journals of every rank under --journal-dir. */
 bool sp_node_has_all_ranks(const struct sp_run_folder *folder);
 
 /* Whether the events that this node sees take a noticeable time to write. */

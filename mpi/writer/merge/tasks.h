@@ -27,8 +27,8 @@ bool sp_tasks_have_to_stage(const struct sp_tasks *tasks, const struct sp_run_fo
 bool sp_tasks_stage(struct sp_tasks *tasks, const struct sp_write_request *request,
                     enum sp_stage stage);
 
-/* Collective. Called by task 0 once it has removed the run's folder or decided to keep it. In the
- * first case the others remove what their nodes hold. */
+/* Collective. `removed` says whether task 0 has removed the run's folder. If so, the other tasks
+ * remove the journals that their nodes hold. */
 void sp_tasks_conclude(struct sp_tasks *tasks, const struct sp_run_folder *folder, bool removed);
 
 #endif

@@ -10,7 +10,7 @@ struct sp_memory_outline {
     int64_t frame, frame_bytes; /* that held the most at the peak, or -1 */
 };
 
-/* Collective. */
+/* Collective. Every member gets the outline of the team's highest peak. */
 struct sp_memory_outline sp_memory_outline_reduce(struct sp_team *team,
                                                   const struct sp_share *share);
 
