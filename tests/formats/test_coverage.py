@@ -132,5 +132,5 @@ def test_every_mark_is_declared_in_one_place():
         path for part in ("runtime", "mpi", "slurm") for path in SOURCE.glob(f"{part}/**/*.c")
     ]
     code = "".join(path.read_text() for path in sources)
-    calls = re.findall(r"sp_(?:run_mark|rank_mark|run_publish)\(([^;]*?)\)", code)
+    calls = re.findall(r"sp_(?:run_mark|rank_mark|run_publish)\(([^()]*)", code)
     assert len(calls) > 10 and [call for call in calls if '"' in call] == []
