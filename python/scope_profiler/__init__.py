@@ -105,9 +105,10 @@ _DEFERRED = {
         export_prof export_speedscope export_tables load_prof to_pstats write_json write_profile
     """,
     "export.overview": """
-        collect_file_metadata collect_region_statistics create_html_report inspect_file
-        write_region_statistics_json
+        collect_file_metadata collect_region_statistics write_region_statistics_json
     """,
+    "render.printing": "inspect_file",
+    "render.report": "create_html_report",
     "plotting_scripts": """
         plot_communication_matrix plot_counters plot_duration_histogram plot_duration_timeseries
         plot_durations plot_flame plot_flame_chart plot_flame_graph plot_gantt plot_imbalance
@@ -122,6 +123,8 @@ if TYPE_CHECKING:
     from .export.functions import *
     from .export.overview import *
     from .plotting_scripts import *
+    from .render.printing import inspect_file as inspect_file
+    from .render.report import create_html_report as create_html_report
 else:
     for _module, _names in _DEFERRED.items():
         for _name in _names.split():

@@ -19,7 +19,7 @@ def diagnose(sp, analysis):
         """Every finding must also get through the command, as text and as JSON."""
         file = job.write(**options)
         diagnosis = analysis.diagnose(sp.read_h5(file))
-        with mock.patch("scope_profiler.cli.inspect.view.diagnose", return_value=diagnosis):
+        with mock.patch("scope_profiler.views.run.diagnose", return_value=diagnosis):
             command("inspect", file, "--sections", "findings")
             assert command("inspect", file, "--json", "--sections", *JSON_SECTIONS).json
         return diagnosis

@@ -89,13 +89,13 @@ def test_every_finding_without_a_cost_has_a_figure_in_the_report():
     job.work("a", 2000)
     command("report", job.write(), "--no-charts")
     assert "2 NUMA nodes" in Page().text["findings"]
-    report = installed("scope_profiler.render.report.sections.findings")
+    report = installed("scope_profiler.views.findings")
     for kind, values, figure in (
-        ("missing_ranks", {}, "2"),
-        ("gpu_shared", {"most_ranks": 4}, "4"),
+        ("missing_ranks", {}, 2),
+        ("gpu_shared", {"most_ranks": 4}, 4),
     ):
         finding = report.Finding(kind, None, [1, 3], None, "", [], "", values)
-        assert report.cost_of(finding, None)[0] == figure
+        assert report.card(finding, None).cost.value == figure
 
 
 def test_only_the_commands_own_sample_flag_takes_a_rate():

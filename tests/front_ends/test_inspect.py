@@ -44,11 +44,12 @@ def test_findings_come_first_and_then_the_overview(inspect):
         "Ranks 0-1,3 wait up to 300 ms longer in MPI_Allreduce.",
         "Next: Spread the work in precond evenly over the ranks.",
         "./solver",
-        "4 ranks on 1 node, wall time 1.00 s, 610 ms after start-up, 37% of that in MPI calls",
-        "Efficiencies over all ranks",
+        "4 ranks on 1 node, wall time 1.00 s, 610 ms after start-up, "
+        "37% of that in MPI calls and polling",
+        "Efficiency over all ranks",
         "efficiency of ranks time parallel load balance communication",
         "compared max",
-        "the run 4 610 ms 63% 63% 100%",
+        "the run after start-up 4 610 ms 63% 63% 100%",
         "precond 4 400 ms 44% 44% 100%",
         "matvec 4 210 ms 100% 100% 100%",
         "Call tree over ranks 0-3",
@@ -65,7 +66,7 @@ def test_findings_come_first_and_then_the_overview(inspect):
         "MPI_Allreduce 40 22.5% 900 ms 900 ms 22.5 ms 30.0 ms 30.0 ms 30.0 ms 30.0 ms +33%",
         "matvec 40 21.0% 840 ms 840 ms 21.0 ms 21.0 ms 21.0 ms 21.0 ms 21.0 ms +0%",
         "... and 1 more region; see --top",
-        "Counters over ranks 0-3",
+        "Counts over ranks 0-3",
         "region FLOPS",
         "sum",
         "precond 10",
@@ -142,7 +143,7 @@ def test_percentiles_of_a_large_timeline_must_be_asked_for(inspect, monkeypatch)
 
     solver()
     assert median("--no-timeline") == "No percentiles: the timeline was not to be read."
-    monkeypatch.setattr("scope_profiler.cli.inspect.regions.TIMELINE_LIMIT", 100)
+    monkeypatch.setattr("scope_profiler.views.regions.TIMELINE_LIMIT", 100)
     assert "has 124 events, and is read only with --timeline" in median()
     assert median("--timeline") == median("--columns", "p95") == median("-r", "0") == 0.021
     solver(timeline=False)
@@ -192,7 +193,7 @@ def test_source(python, inspect):
                 text = '[red]'
     """)
     lines = inspect("p.h5", "--source", "solve").lines
-    assert lines[-3].startswith("Source of solve (") and lines[-1] == "text = '[red]'"
+    assert lines[-4].startswith("Source of solve (") and lines[-1].endswith(" text = '[red]'")
     shown = inspect("p.h5", "--source", "solv", status=1)
     assert shown == "" and "the nearest is 'solve'" in shown.errors
 
@@ -270,7 +271,7 @@ def test_a_running_job_gives_an_interim_result_and_a_killed_one_a_finding(play, 
         assert (document["state"], document["running_ranks"]) == ("running", [0, 1])
         assert "dead_ranks" not in [finding["kind"] for finding in document["findings"]]
         assert [place["status"] for place in document["placement"]] == [{"running": 1}] * 2
-        assert (document["regions"][0]["name"], document["regions"][0]["calls"]) == ("work", 4)
+        assert {region["name"]: region["calls"] for region in document["regions"]}["work"] == 4
         assert document["call_tree"][1]["open_seconds"] >= 0
         assert "This is an interim result: ranks 0-1 are still running." in inspect(OUTPUT)
         Path("go").touch()

@@ -192,7 +192,7 @@ def test_lines_of_the_cell_and_of_functions(cell):
     assert [hits[line] for line in ("marked()", "return plain()", "return 1")] == ["3"] * 3
     assert f"Lines of the cell (In[{answer.number}]), in cell" in answer.lines
     headers = {flag: cell(f"%%scope_line {flag}\nplain()").page.rows for flag in ("-q", "-Q")}
-    assert headers["-q"][0][0] == "Line"
+    assert headers["-q"][0][0] == "line"
     assert [row[0] for row in headers["-Q"]] == ["call path", "cell"]
 
 
@@ -279,7 +279,7 @@ def test_a_terminal_gets_text(tmp_path):
         "    get_ipython().run_cell(cell)\n"
     )
     lines = squeezed(run(PYTHON, "-m", "IPython", "cells.py", env=variables(tmp_path)).stdout)
-    assert "call path calls time per call share" in lines
+    assert "call path calls time call share" in lines
     assert any(line.startswith("marked 1 ") for line in lines)
 
 

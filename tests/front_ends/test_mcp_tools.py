@@ -74,7 +74,7 @@ def test_a_plot(tools):
         ("inspect_profile", {"file_path": "a\nb.h5"}, "a b.h5: No such file"),
         ("inspect_profile", {"file_path": "x" * 50_000}, "xxx"),
         ("inspect_profile", {"file_path": "app.py"}, "app.py"),
-        ("inspect_profile", {"file_path": "job.h5", "sort": "slow"}, "sort: invalid choice"),
+        ("inspect_profile", {"file_path": "job.h5", "sort": "slow"}, "no sort key 'slow'"),
         ("inspect_profile", {"file_path": "job.h5", "include": ["("]}, "no regular expression"),
         ("inspect_profile", {"file_path": "job.h5", "ranks": [9]}, "has ranks 0-3"),
         ("inspect_profile", {"file_path": "job.h5", "top_n": -1}, "top_n must be"),

@@ -212,7 +212,7 @@ def test_results(two_ranks, sp, capsys):
     ]
     assert set(results.gpu_samples(1)["utilization"]) == {10}
     results.print_summary(include="kernel")
-    assert capsys.readouterr().out.splitlines()[3].split()[-2:] == ["0.18", "0.03"]
+    assert capsys.readouterr().out.splitlines()[4].split()[-4:] == ["180", "ms", "30.0", "ms"]
     only = sp.read_h5_summary(two_ranks, ranks=[1])
     assert only["kernel"].gpu_total_duration == 0.12 and len(only["kernel"].gpu_durations) == 0
     assert [device["rank"] for device in only.gpu_devices] == [1]

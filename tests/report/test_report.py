@@ -34,7 +34,7 @@ def test_findings_and_efficiencies_come_first_and_the_numbers_are_the_runs():
     for words in "rank 2 spends 400 ms in precond", "225 ms 37% of the run":
         assert words in page.text["findings"]
     assert page.row("efficiency", "precond") == ["4", "400 ms", "44%", "44%", "100%"]
-    numbers = ["29%", "175 ms", "400 ms", "2", "+129%", "175 ms", "40", "17.5 ms", "4"]
+    numbers = ["28.7%", "175 ms", "400 ms", "2", "+129%", "700 ms", "40", "17.5 ms", "4"]
     assert page.row("tree", "precond") == numbers
     assert page.row("communication", "MPI_Allreduce") == ["225 ms", "40", "22.5 ms", "320 B"]
     assert {link[1:] for link in page.links if link.startswith("#")} <= set(page.text)
@@ -69,7 +69,7 @@ def test_filters_columns_and_order():
     assert [row[0] for row in page.rows["tree"][1:]] == [ROOT, "precond", "matvec", "MPI_Allreduce"]
     assert page.row("tree", "precond") == [
         "500 ms",
-        "41%",
+        "41.0%",
         "10.0 ms",
         "40.0 ms",
         "25.0 ms",
@@ -292,7 +292,7 @@ def test_run_writes_a_report_with_the_lines_of_the_source():
     words = "run", "--line-profile", "-o", "p.html", "app.py"
     done = run(PYTHON, "-m", "scope_profiler", *words, env=namesake.using(PYTHON_PACKAGE))
     assert done.stderr.endswith("/p.html\n")
-    lines = [(row[2], *row[-2:]) for row in Page("p.html").rows["source"][1:]]
+    lines = [(row[0], *row[-2:]) for row in Page("p.html").rows["source"][1:]]
     assert lines[1:] == [
         ("", "3", "def work():"),
         ("8", "4", "    for _ in range(7):"),

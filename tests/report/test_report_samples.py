@@ -28,12 +28,12 @@ def page(sp):
 
 def test_lines_with_their_parts_and_spread(page):
     found = page()
-    times = ["75%", "600 ms", "900 ms", "1", "", "70%", "20%", "10%"]
+    times = ["74.5%", "600 ms", "900 ms", "1", "", "70%", "20%", "10%"]
     assert found.row("samples", "app.py:5") == ["sort()", "solve", *times]
     assert found.row("memory", "app.py:7")[:4] == ["keep()", "solve", "200 MiB", "1"]
     assert found.row("memory", "solve")[:2] == ["208 MiB", "1"]
     times, sizes = ["420 ms", "120 ms", "60.0 ms", ""], ["8.00 MiB", "", "24.0 MiB", ""]
-    assert found.row("source", "75%") == [*times, *sizes, "5", "sort()"]
+    assert found.row("source", "74.5%") == [*times, *sizes, "5", "sort()"]
     assert "least 300 ms on rank 0, mean 600 ms, most 900 ms" in Path("report.html").read_text()
     rss = found.data["memory"][0][0]["data"]
     assert [(curve["y"][0], curve["y"][-1]) for curve in rss] == [(20, 28), (20, 228)]
@@ -76,7 +76,7 @@ def test_many_ranks_are_binned(page):
     rows = found.data["memory"][0][0]["data"][0]["z"]
     assert [row[-1] for row in rows] == [220 if at == 77 // 3 else 20 for at in range(44)]
     assert "the highest of 5 neighbouring ranks" in found.text["samples"]
-    assert "The 32 of 130 ranks" in found.text["memory"]
+    assert "The other 98 ranks peaked at" in found.text["memory"]
 
 
 @pytest.mark.browser

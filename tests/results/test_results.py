@@ -39,7 +39,8 @@ def results(sp):
 
 def printed(results, **options):
     results.print_summary(stream=(stream := io.StringIO()), **options)
-    return [re.split(r"(?<=\S)  +", line) for line in stream.getvalue().splitlines()[3:]]
+    lines = stream.getvalue().rpartition("─\n")[2].splitlines()
+    return [re.split(r"(?<=\S)  +", line) for line in lines]
 
 
 def test_instants_of_the_run(results):
@@ -104,7 +105,7 @@ def test_calls_inside_one_that_never_ended_are_roots(sp):
     job.work("inner", 1)
     results = sp.read_h5(job.write(dead=[0]))
     assert [call["parent"] for call in results.call_stack()] == [None, 0, None]
-    assert printed(results, columns=["region", "percent"])[2] == ["    inner", "100"]
+    assert printed(results, columns=["region", "percent"])[2] == ["    inner", "100.0%"]
 
 
 def test_dataframes(results):
@@ -120,15 +121,15 @@ def test_dataframes(results):
 
 def test_the_printed_summary(results, capsys):
     assert printed(results)[1:3] == [
-        ["  step", "2", "4", "93.33", "0.028", "0", "0.007", "14.2857"],
-        ["    a", "2", "4", "40", "0.012", "0.012", "0.003", "33.3333"],
+        ["  step", "2", "4", "93.3%", "28.0 ms", "0 ns", "7.00 ms", "+14%"],
+        ["    a", "2", "4", "40.0%", "12.0 ms", "12.0 ms", "3.00 ms", "+33%"],
     ]
     options = {"columns": ["region", "parent_percent", "p50"], "exclude": "scope", "ranks": [0]}
     assert printed(results, sort="total", percentage_mode="exclusive", **options) == [
-        ["step", "-", "0.006"],
-        ["  b", "50", "0.004"],
-        ["    a", "25", "0.001"],
-        ["  a", "33.33", "0.002"],
+        ["step", "-", "6.00 ms"],
+        ["  b", "50.0%", "4.00 ms"],
+        ["    a", "25.0%", "1.00 ms"],
+        ["  a", "33.3%", "2.00 ms"],
     ]
     assert printed(results, include="step|a", columns="region,calls") == [
         ["step", "4"],
@@ -146,9 +147,9 @@ def test_a_recursion_is_one_row_and_names_stay_text(sp):
     with job.region("f"), job.region("\x1b[2J\n"), job.region("f"):
         job.work("leaf", 2)
     assert printed(sp.read_h5(job.write()), exclude="scope", columns="region,calls,total") == [
-        ["f (recursive)", "2", "0.002"],
-        ["  \\x1b[2J\\n", "1", "0.002"],
-        ["  leaf", "1", "0.002"],
+        ["f (recursive)", "2", "2.00 ms"],
+        ["  \\x1b[2J\\n", "1", "2.00 ms"],
+        ["  leaf", "1", "2.00 ms"],
     ]
 
 
@@ -199,7 +200,9 @@ def test_statistics_and_metadata_as_plain_data(sp, results, capsys):
     assert sp.collect_file_metadata(results)["files"][0]["metadata"] == results.metadata
     sp.inspect_file("job.h5", include="b", source="b")
     assert re.search(
-        r"wall_time_ns: 17000000\n.*\nb +2 +4 .*b: no source", capsys.readouterr().out, re.S
+        r"wall_time_ns +17000000\n.*\nb +2 +4 .*Source of b\nThe profile does not have",
+        capsys.readouterr().out,
+        re.S,
     )
 
 

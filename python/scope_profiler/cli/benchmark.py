@@ -15,7 +15,8 @@ from typing import Any
 from ..base.terminal import printable
 from ..base.words import duration
 from ..benchmark import BenchmarkError, compare_benchmarks, load_config, run_benchmark
-from .common import CommandError, finite, print_json
+from ..render.documents import finite
+from .common import CommandError, print_json
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -17,9 +17,11 @@ from collections.abc import Iterator
 from ..analysis import Change, Comparison
 from ..analysis.limits import USUAL_PCT, DefaultLimits
 from ..base.words import counted, listed
+from ..model.blocks import Note
+from ..model.text import print_sections
+from ..views.comparison import comparison_sections
 from . import comparing
 from .common import print_json
-from .display import new_console, text
 from .values import amount, percent_change
 
 
@@ -103,13 +105,8 @@ def run(arguments: argparse.Namespace) -> int:
         limit = {"max_regression_pct": allowed}
         print_json(verdict | limit | details | comparing.describe(comparison))
         return int(bool(failures))
-    console = new_console()
-    comparing.show_runs(console, comparison)
-    comparing.show_changes(console, comparison, violations, arguments.top)
-    comparing.show_environment(console, comparison)
-    console.print()
+    end = Note(_passed(comparison, checked, allowed), "good")
     if failures:
-        console.print(text(f"FAILED: {'; '.join(failures)}.", "bold red"))
-    else:
-        console.print(text(_passed(comparison, checked, allowed), "bold green"))
+        end = Note(f"FAILED: {'; '.join(failures)}.", "bad")
+    print_sections(comparison_sections(comparison, violations, arguments.top, end))
     return int(bool(failures))

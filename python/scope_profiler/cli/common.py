@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import glob
 import json
-import math
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -86,12 +85,3 @@ def open_runs(words: list[str], labels: list[str] | None) -> list[ProfilingResul
 
 def print_json(document: object) -> None:
     print(json.dumps(document, indent=2, allow_nan=False), flush=True)
-
-
-def finite(value: Any) -> Any:
-    """A document with null for what JSON cannot say: NaN and infinity."""
-    if isinstance(value, dict):
-        return {key: finite(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [finite(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value

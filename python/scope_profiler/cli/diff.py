@@ -10,9 +10,11 @@ from __future__ import annotations
 import argparse
 
 from ..analysis.comparison import ORDERS
+from ..model.blocks import Note
+from ..model.text import print_sections
+from ..views.comparison import comparison_sections
 from . import comparing
 from .common import print_json
-from .display import new_console, text
 from .values import percent_change
 
 
@@ -33,12 +35,9 @@ def run(arguments: argparse.Namespace) -> int:
         left_out = len(comparison.changes) - len(rows)
         print_json(comparing.describe(comparison) | {"changes": rows, "changes_left_out": left_out})
         return 0
-    console = new_console()
-    comparing.show_runs(console, comparison)
-    comparing.show_changes(console, comparison, changes, arguments.top)
-    if not changes:
-        console.print()
-        unchanged = f"No region changed by {arguments.threshold:g}% or more."
-        console.print(text(unchanged if comparison.changes else "There is no region to compare."))
-    comparing.show_environment(console, comparison)
+    unchanged = f"No region changed by {arguments.threshold:g}% or more."
+    end = Note(unchanged if comparison.changes else "There is no region to compare.", "")
+    print_sections(
+        comparison_sections(comparison, changes, arguments.top, None if changes else end)
+    )
     return 0

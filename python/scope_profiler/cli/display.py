@@ -11,7 +11,6 @@ from rich.table import Table
 from rich.text import Text
 
 from ..base.terminal import printable
-from ..base.words import duration, size
 
 _UNLIMITED_WIDTH = 10_000
 
@@ -33,31 +32,6 @@ def new_table(*headers: str, right: Collection[str] = ()) -> Table:
         justify = "right" if header in right else "left"
         table.add_column(text(header), justify=justify, overflow="fold")  # type: ignore[arg-type]
     return table
-
-
-def stacked_table(*columns: tuple[str, str], left: int = 1) -> Table:
-    """Each column has a heading, and below it how it combines the ranks. The first `left` hold
-    text, and the rest numbers."""
-    table, is_stacked = new_table(), any(over_ranks for _, over_ranks in columns)
-    for number, (heading, over_ranks) in enumerate(columns):
-        header = Text("\n").join([text(heading), *[text(over_ranks, "not bold dim")] * is_stacked])
-        table.add_column(header, justify="left" if number < left else "right", overflow="fold")
-    return table
-
-
-def time_cell(seconds: float | None) -> str:
-    return "-" if seconds is None else duration(seconds)
-
-
-def size_cell(count: float | None) -> str:
-    return "-" if count is None else size(count)
-
-
-def number_cell(value: float | None) -> str:
-    """Whole from 1,000 on, and else four digits."""
-    if value is None:
-        return "-"
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
 
 
 def add_row(table: Table, *cells: str | Text, style: str | None = None) -> None:

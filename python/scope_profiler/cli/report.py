@@ -7,17 +7,16 @@ from __future__ import annotations
 
 import argparse
 import webbrowser
-from dataclasses import fields
 from pathlib import Path
 
 from ..analysis import TIMELINE_LIMIT
 from ..base.errors import NoDataError
 from ..base.terminal import printable, say
 from ..render.report import write_report
-from ..render.report.options import COLUMNS, SCALINGS, SORT_KEYS, SPEEDUP_FIELDS, Options
-from ..results.files import load
-from .common import CommandError, UsageError, matching_files
-from .filters import add_filters, add_line_filters, chosen_ranks
+from ..views.run import SCALINGS, SPEEDUP_FIELDS
+from .common import CommandError, open_runs
+from .filters import add_filters, add_line_filters
+from .options import add_columns, options_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,11 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("files", nargs="+", metavar="FILE", help="profiles, or glob patterns")
     add("-o", "--output", default="report.html", metavar="FILE", help="default: %(default)s")
     add("--show", action="store_true", help="open it in the web browser")
-    help = f"the call tree's first order: {', '.join(SORT_KEYS)} (default: %(default)s)"
-    add("--sort", choices=SORT_KEYS, default="start", metavar="KEY", help=help)
-    help = f"the call tree's columns: {', '.join(COLUMNS)}"
-    add("--columns", choices=COLUMNS, nargs="+", action="extend", metavar="COLUMN", help=help)
-    add("--no-charts", dest="include_charts", action="store_false", help="only text and tables")
+    add("--no-charts", dest="has_charts", action="store_false", help="only text and tables")
     add("--charts-cdn", action="store_true", help="load plotly.js from the network: a smaller file")
     add("--start-time", type=float, metavar="SECONDS", help="where the timeline begins")
     add("--end-time", type=float, metavar="SECONDS", help="where it ends")
@@ -37,6 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--timeline", action="store_const", const=True, help=help)
     add("--peak-flops", type=float, metavar="GFLOP/S", help="the roofline's top, for all ranks")
     add("--peak-bandwidth", type=float, metavar="GB/S", help="its slope")
+    add_columns(parser.add_argument_group("the call tree").add_argument, "start")
     add_filters(parser)
     add_line_filters(parser)
     add = parser.add_argument_group("several profiles").add_argument
@@ -48,14 +44,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    profiles = [load(file) for word in arguments.files for file in matching_files(word)]
-    arguments.files, arguments.exclude_files = arguments.file, arguments.exclude_file
-    chosen = {field.name: getattr(arguments, field.name) for field in fields(Options)}
-    chosen["ranks"] = chosen_ranks(arguments.ranks, max(it.num_ranks for it in profiles))
-    try:
-        options = Options(**chosen)
-    except ValueError as error:
-        raise UsageError(str(error)) from None
+    profiles = open_runs(arguments.files, None)
+    options = options_of(arguments, max(results.num_ranks for results in profiles))
     try:
         written = write_report(profiles, arguments.output, options)
     except (NoDataError, ImportError) as error:

@@ -12,7 +12,6 @@ import os
 from ..base.filters import as_patterns, as_ranks, as_tuple
 from ..base.optional import reading
 from ..results.files import names_html, names_json
-from .overview import create_html_report
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -39,6 +38,8 @@ def write_profile(results: ProfilingResults, file_path: FilePath, **options: Any
     if names_json(path):
         return write_json(results, path, **options)
     if names_html(path):
+        from ..render.report import create_html_report
+
         return create_html_report(results, path, **options)
     if options:
         raise TypeError(f"only JSON and HTML take the option {next(iter(options))!r}")

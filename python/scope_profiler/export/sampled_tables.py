@@ -11,8 +11,8 @@ import numpy as np
 from ..format.tables import Rows
 from ..measurements.memory.data import memory
 from ..measurements.samples.data import samples
+from ..model.sampled_stacks import code_frame
 from ..model.stacks import Stacks
-from .sampled_stacks import code_frame
 from .selection import ExportSelection
 from .table_files import Batch, known, pieces, texts
 from .timeline import Advance

@@ -9,20 +9,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..base.words import one_of
-from ..format.tables import Rows, plain
-from ..measurements.memory.data import memory
-from ..measurements.samples.data import samples
+from ..format.tables import ROOT_REGION, Rows, plain
+from ..measurements.memory.data import memory, memory_rows
+from ..measurements.samples.data import samples, time_rows
 from ..model.lanes import TASK_KINDS
+from ..model.sampled_stacks import SAMPLED, SampledTree, region_frames
 from ..model.view import View
 from ..model.weighted_stacks import Frame
-from .sampled_stacks import (
-    SAMPLED,
-    SampledTree,
-    memory_rows,
-    region_frames,
-    time_rows,
-    usual_weight,
-)
 
 if TYPE_CHECKING:
     from ..base.filters import Patterns
@@ -84,6 +77,13 @@ class ExportSelection(View):
         return lost
 
 
+def _usual_weight(view: View) -> str:
+    """Regions, unless the program has none of its own, and something was sampled."""
+    if any(view.names[region] != ROOT_REGION for region in np.flatnonzero(~view.is_waiting)):
+        return "regions"
+    return "samples" if samples(view) else "at_peak" if memory(view) else "regions"
+
+
 def _sampled(whole: View, view: View, weight: str, place: str) -> SampledTree | None:
     if one_of(("regions", *SAMPLED), weight, "weight") == "regions":
         return None
@@ -114,7 +114,7 @@ def to_export(
     if not (ranks := np.unique(view.stats["rank"][view.is_kept[view.stats["path"]]]).tolist()):
         raise ValueError(f"no region of {place} matches the filters")
     sampled = _sampled(
-        whole, view.on_ranks(ranks), usual_weight(whole) if weight is None else weight, place
+        whole, view.on_ranks(ranks), _usual_weight(whole) if weight is None else weight, place
     )
     ranks = sampled.ranks if sampled else ranks
     view = view.on_ranks(ranks[:1] if one_rank and filters[2] is None else ranks)

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..export import functions
 from ..export.functions import write_profile
-from ..export.overview import create_html_report
+from ..render.report import create_html_report
 from ..results.profile import ProfilingResults
 
 

@@ -24,12 +24,14 @@ from ..cli.common import CommandError, explain
 from ..cli.values import pattern, positive
 from ..format.journals import profile_name
 from ..plotting_scripts import plot_durations
+from ..render.notebook import Output
 from ..results.files import load
+from ..views.comparison import comparison_sections
 from .cell import Cell, cell_numbers
 from .export import FORMATS, export
 from .recording import Recording, with_cell_sources
 from .runs import Run, Runs
-from .views import comparison_output, run_output
+from .views import run_output
 
 _REGEX: dict[str, Any] = {"type": pattern, "action": "append", "metavar": "REGEX"}
 _FILTERS = (
@@ -278,7 +280,8 @@ class ScopeMagics(Magics):
             found = compare(old.results, new.results, arguments.metric or "total", **options)
         before = replace(found.baseline, files=[old.title])
         after = replace(found.candidate, files=[new.title])
-        display(comparison_output(replace(found, baseline=before, candidate=after), arguments.top))
+        found = replace(found, baseline=before, candidate=after)
+        display(Output(comparison_sections(found, found.changes, arguments.top)))
 
     @_takes(
         argument("path"),

@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-import argparse
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
-from importlib import import_module
-from typing import Any, NoReturn
+from typing import Any
 
 from ..analysis import Change, Comparison
-from ..analysis.selection import Selection
 from ..base.words import number_list
-from ..cli import inspect
-from ..cli.inspect.view import Document, View
+from ..cli.filters import chosen_ranks
 from ..cli.watch import view_document
 from ..model.endings import run_state
 from ..model.job import View as JobView
+from ..render.documents import Document, as_document
 from ..results.profile import ProfilingResults
+from ..views.run import Options, Run
+from ..views.sections import OF_CODE, OF_REGIONS, sections_of
 from .bounds import MOST_ITEMS
 
 _METADATA = {
@@ -28,25 +26,7 @@ _METADATA = {
     "system": ("platform", "chip_information", "cpu_model", "mpi_version", "modules"),
     "parallelism": ("mpi_size", "num_nodes", "omp_num_threads", "total_cores"),
 }
-_OF_FINDINGS = ("findings", "overview", "samples", "memory")
 _RANKS_PER_GROUP = 2
-
-
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise ValueError(re.sub(r"^argument (-\w/)?--", "", message))
-
-
-def parsed(
-    add_arguments: Callable[[argparse.ArgumentParser], None], *operands: str, **options: Any
-) -> argparse.Namespace:
-    """A command's own defaults and checks, for options that come as values."""
-    parser, words = _Parser(add_help=False), []
-    add_arguments(parser)
-    for name, value in options.items():
-        values = value if isinstance(value, list | tuple | range) else [value] * (value is not None)
-        words += [f"--{name}={item}" for item in values]
-    return parser.parse_args([*words, "--", *operands])
 
 
 def count(top_n: int | None) -> int:
@@ -55,26 +35,32 @@ def count(top_n: int | None) -> int:
     return min(top_n or MOST_ITEMS, MOST_ITEMS)
 
 
-def view_of(results: ProfilingResults, top_n: int | None, **options: Any) -> View:
-    return View(results, parsed(inspect.add_arguments, "-", top=count(top_n), **options))
+def options_of(
+    num_ranks: int,
+    top_n: int | None,
+    include: list[str] | None = None,
+    exclude: list[str] | None = None,
+    ranks: list[int] | None = None,
+    **others: Any,
+) -> Options:
+    """An empty list is no filter. Raises ValueError or CommandError for a wrong choice."""
+    spans = [[range(rank, rank + 1) for rank in ranks]] if ranks else None
+    filters: dict[str, Any] = {"include": include or None, "exclude": exclude or None}
+    return Options(count(top_n), ranks=chosen_ranks(spans, num_ranks), **filters, **others)
 
 
-def _sections(view: View, *names: str) -> Document:
-    document: Document = {}
-    for name in inspect.SECTIONS:
-        if name in names:
-            document |= import_module(f"{inspect.__name__}.{name}").describe(view)
-    return document
+def run_of(results: ProfilingResults, *choices: Any, **others: Any) -> Run:
+    """Takes what options_of() does."""
+    return Run(results, options_of(results.num_ranks, *choices, **others))
 
 
 def headline(results: ProfilingResults) -> Document:
-    selection = Selection(results)
     return {
         "file_path": str(results.file_path),
         "label": results.display_label,
-        "state": run_state(selection.tables.rank_info),
+        "state": run_state(results.view.tables.rank_info),
         "num_ranks": results.num_ranks,
-        "num_regions": len(selection.names),
+        "num_regions": len(results.view.names),
         "total_time_seconds": results.total_time,
         "wall_clock_seconds": results.total_time,
     }
@@ -85,10 +71,10 @@ def side(runs: list[ProfilingResults], mean_seconds: float | None) -> Document:
     return headline(runs[0]) | times | {"num_runs": len(runs)}
 
 
-def findings(view: View) -> Document:
-    head = headline(view.results)
-    document = _sections(view, *_OF_FINDINGS)
-    del document["region_efficiencies"][view.arguments.top :]
+def findings(run: Run) -> Document:
+    head = headline(run.results)
+    document = as_document(sections_of(run, ["findings", "overview", *OF_CODE]))
+    del document["region_efficiencies"][run.options.top :]
     return head | document | head | {"state": document["state"]}  # which may be "running"
 
 
@@ -107,19 +93,19 @@ def _region(row: Document) -> Document:
     return {renamed.get(key, key.removesuffix("_seconds")): value for key, value in row.items()}
 
 
-def inspection(view: View, full_metadata: bool) -> Document:
-    document = _sections(view, "regions", "counters", "gpu")
+def inspection(run: Run, full_metadata: bool) -> Document:
+    document = as_document(sections_of(run, ["regions", *OF_REGIONS]))
     rows = document.pop("regions")
     regions = {
-        "sort": view.arguments.sort,
+        "sort": run.options.sort,
         "returned": len(rows),
         "total_matching_filter": len(rows) + document.pop("regions_left_out"),
         "items": list(map(_region, rows)),
     }
     likwid = [group for group in document["counter_groups"] if group["backend"] == "likwid"]
-    metadata = _metadata(view.results, full_metadata)
+    metadata = _metadata(run.results, full_metadata)
     own = {"regions": regions, "metadata": metadata, "likwid": likwid or None}
-    return headline(view.results) | own | document
+    return headline(run.results) | own | document
 
 
 def _rows(changes: Sequence[Change], most: int) -> list[Document]:

@@ -18,10 +18,10 @@ from .. import benchmark
 from ..analysis import compare
 from ..base.filters import as_tuple
 from ..benchmark.launching import Outcome, program_words, run_profiled
-from ..cli import diff, plot, watch
 from ..cli.common import CommandError, UsageError, explain, files_read, open_runs, unforeseen
-from ..cli.filters import chosen_ranks
+from ..cli.watch import choose_run
 from ..export.functions import write_profile
+from ..export.plot_files import plot_files
 from ..format.journals import profile_name
 from ..model.job import Observer
 from ..render.plotting.kinds import KINDS, PRESETS
@@ -70,16 +70,16 @@ def inspect_profile(
     top_n: int | None = 20,
     full_metadata: bool = False,
 ) -> dict[str, Any]:
-    """A profile's table of regions, with their counters and GPU times, and its metadata.
+    """A profile's table of regions, with what else was measured of them, and its metadata.
 
     include and exclude are regular expressions, matched at the start of a region's name. sort is
     total, exclusive, calls, avg, min, max, first, last, std, p50, p95, p99, imbalance, name or
     start. total and exclusive are sums over ranks; imbalance is the percentage by which the slowest
-    rank exceeds the mean. A job that was killed or still runs is read from its journals.
+    rank exceeds the mean. top_n is the most regions, and full_metadata adds the environment. A job
+    that was killed or still runs is read from its journals.
     """
-    filters = {"include": include, "exclude": exclude, "ranks": ranks}
-    view = documents.view_of(load(_path(file_path)), top_n, sort=sort, **filters)
-    return documents.inspection(view, full_metadata)
+    run = documents.run_of(load(_path(file_path)), top_n, include, exclude, ranks, sort=sort)
+    return documents.inspection(run, full_metadata)
 
 
 @_tool
@@ -95,8 +95,8 @@ def profile_findings(
     Also the parallel efficiencies, and the top_n hottest lines and memory users if the run
     recorded samples or memory. The filters are those of inspect_profile.
     """
-    filters = {"include": include, "exclude": exclude, "ranks": ranks}
-    return documents.findings(documents.view_of(load(_path(file_path)), top_n, **filters))
+    run = documents.run_of(load(_path(file_path)), top_n, include, exclude, ranks)
+    return documents.findings(run)
 
 
 @_tool
@@ -114,24 +114,23 @@ def compare_profiles(
 
     A path may be a glob pattern for repeated runs; only then is noise told from change. metric is
     total, exclusive, avg, min, max, p50, p95, p99, imbalance, calls, rank_mean, rank_max, or the
-    name of a counter. regressions and improvements are the changes beyond threshold_pct.
+    name of a counter. regressions and improvements are the changes beyond threshold_pct. The
+    filters and top_n are those of inspect_profile.
     """
     if not 0 <= threshold_pct < math.inf:
         raise ValueError(f"threshold_pct must be a number from 0, not {threshold_pct}")
-    given = documents.parsed(
-        diff.add_arguments, "-", "-", include=include, exclude=exclude, ranks=ranks
-    )
     old, new = (open_runs([_path(path)], None) for path in (baseline_path, candidate_path))
-    chosen = chosen_ranks(given.ranks, max(run.num_ranks for run in old + new))
+    size = max(run.num_ranks for run in old + new)
+    given = documents.options_of(size, top_n, include, exclude, ranks)
     comparison = compare(
-        old, new, metric, include=given.include, exclude=given.exclude, ranks=chosen
+        old, new, metric, include=given.include, exclude=given.exclude, ranks=given.ranks
     )
     wall = comparison.wall_time
     sides = {
         "baseline": documents.side(old, wall.baseline),
         "candidate": documents.side(new, wall.candidate),
     }
-    return sides | documents.differences(comparison, threshold_pct, documents.count(top_n))
+    return sides | documents.differences(comparison, threshold_pct, given.top)
 
 
 def _output(path: str | None, command: list[str]) -> str:
@@ -184,7 +183,8 @@ def run_profile(
     starts the ranks by `mpirun -n N`, or by a launcher such as ["srun", "--mpi=pmix"], which also
     gets `-n N`. For another Python, give it as script_path, and the script in script_args.
     After timeout_seconds all its processes are ended, and the partial profile is returned with
-    timed_out. The profile stays at file_path. buffer_limit has no effect.
+    timed_out. The profile stays at file_path, which is output_path if that is given. top_n is the
+    most regions and lines. buffer_limit has no effect.
     """
     if not 0 < timeout_seconds < math.inf or num_ranks < 1:
         raise ValueError("timeout_seconds and num_ranks must be above 0")
@@ -210,8 +210,8 @@ def run_profile(
     file_path = output if names_json(output) else str(results.file_path)
     if outcome.failure and outcome.timed_out_after is None:
         raise ValueError(f"{script_path} {outcome.failure} (its profile is {file_path})")
-    view = documents.view_of(results, top_n)
-    document = documents.findings(view) | documents.inspection(view, False)
+    run = documents.run_of(results, top_n)
+    document = documents.findings(run) | documents.inspection(run, False)
     return _ending(outcome) | document | {"file_path": file_path}
 
 
@@ -225,10 +225,11 @@ def job_status(
     group. A group is stalled if it entered and left no region for stall_seconds, and stands_out if
     the others seem to wait for it. ranks has the details of each group's first two.
     """
-    stall = documents.parsed(watch.add_arguments, ".", stall=stall_seconds).stall
+    if not 0 < stall_seconds < math.inf:
+        raise ValueError("stall_seconds must be above 0")
     profile = profile_name(_path(path))
-    if run := watch.choose_run(profile, None):
-        view = Observer(stall).look(run)
+    if run := choose_run(profile, None):
+        view = Observer(stall_seconds).look(run)
         if run.exists():
             return documents.job(view, documents.count(top_n))
     return {"profile": run.profile if run else profile, "ended": True, "groups": [], "ranks": []}
@@ -270,7 +271,8 @@ def plot_profile(
 
     plot_type is gantt, flame_chart, flame_graph, durations, timeseries, histogram, imbalance,
     rank_heatmap, communication_matrix, counters or roofline; or, for several profiles, speedup,
-    scaling_efficiency or weak_scaling, against x_field (default: num_ranks).
+    scaling_efficiency or weak_scaling, against x_field (default: num_ranks). The files go to
+    output_dir, or to a new temporary folder. The filters are those of inspect_profile.
     """
     files = list(map(_path, as_tuple(file_paths)))
     kind = "flame_chart" if plot_type == "flame" else plot_type
@@ -278,9 +280,9 @@ def plot_profile(
         raise ValueError(f"no plot_type {plot_type!r}; there are: {', '.join([*KINDS, *PRESETS])}")
     if not files:
         raise ValueError("file_paths is empty")
-    options = {"include": include, "exclude": exclude, "ranks": ranks, "x": x_field}
-    arguments = documents.parsed(plot.add_arguments, kind, "-", backend=backend, **options)
+    runs = open_runs(files, None)
+    given = documents.options_of(max(run.num_ranks for run in runs), None, include, exclude, ranks)
+    filters = {"include": given.include, "exclude": given.exclude, "ranks": given.ranks}
     folder = _path(output_dir) if output_dir else tempfile.mkdtemp(prefix="scope-profiler-")
-    arguments.output = os.path.join(os.path.abspath(folder), "")
-    paths = [path for path in plot.draw(kind, files, arguments) if not path.endswith(".json")]
+    paths = plot_files(kind, runs, os.path.abspath(folder), backend, x_field=x_field, **filters)
     return {"plot_type": plot_type, "backend": backend, "paths": paths}

@@ -2,7 +2,9 @@
 
 A measurement may have any of these:
 
-- QUANTITIES, for the registry, and sections(view, detail).
+- QUANTITIES, for the registry.
+- sections(view, detail). They are of regions, or with IS_OF_CODE of lines and functions. FIGURES is
+  what a page shows of its findings that have no cost.
 - findings(view), and refine_findings(view, findings), which returns all with what it can add.
 - For the Chrome trace: call_arguments(view, lane, calls), arrays by name with NaN for none, and
   counter_tracks(view), which yields lists of (name, rank, nanoseconds, value).

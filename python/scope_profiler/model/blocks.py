@@ -207,12 +207,12 @@ class Heatmap:
 class Series(NamedTuple):
     """A "guide" is a dotted line, and a "limit" a solid one. Bars stack, and `hints` are lines.
 
-    A series has the color of the region with its name, if the page has one.
+    `x` and `y` are lists or arrays. It has the color of the region with its name, if there is one.
     """
 
     name: str
-    x: Sequence[float]
-    y: Sequence[float]
+    x: Any
+    y: Any
     style: Literal["line", "marked", "points", "bars", "guide", "limit"] = "line"
     hints: Sequence[Sequence[str]] | None = None
 

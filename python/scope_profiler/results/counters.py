@@ -212,8 +212,9 @@ class ResultsOfCounters:
     def print_likwid_summary(self, stream: TextIO | None = None) -> None:
         if self.is_root:
             with reading():
-                from ..views.summary import likwid_tables
-            print(likwid_tables(self._likwid_rows()), file=stream)
+                from ..model.text import print_sections
+                from .summary import likwid_section
+            print_sections([likwid_section(self._likwid_rows())], stream)
 
     @property
     def has_perf_events(self) -> bool:

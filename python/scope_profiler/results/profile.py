@@ -207,14 +207,13 @@ class ProfilingResults(ResultsOfCounters, ResultsOfLanes, ResultsOfMeasurements)
         if not self.is_root:
             return
         with reading():
-            from ..views.summary import region_table
-        from ..base.terminal import printable
+            from ..model.text import print_sections
+            from .summary import summary_section
 
-        table = region_table(
-            self.view.select(include, exclude, ranks), sort, columns, percentage_mode
-        )
-        notes = [] if suppress_notes else [printable(f"Note: {note}") for note in self.notes]
-        print(printable(title or self.default_title()), table, *notes, sep="\n", file=stream)
+        view, title = self.view.select(include, exclude, ranks), title or self.default_title()
+        notes = () if suppress_notes else self.notes
+        section = summary_section(view, title, notes, sort, columns, percentage_mode)
+        print_sections([section], stream)
 
     def _require_events(self) -> None:
         if tables := self._load()._tables:

@@ -72,7 +72,7 @@ def _measure(view: View, region: int) -> Measured:
     rows, counters = view.regions.outermost_rows(region), counters_of(view)
     hidden = {part.name for part in counters.sums(rows) if part.group[1] == _RESOURCES}
     counts = {name: value for name, value in counters.counts(rows).items() if name not in hidden}
-    return counters.shown_metrics(rows), counts
+    return counters.metrics(rows), counts
 
 
 def counter_metrics(view: View, max_regions: int = 30) -> CounterMetrics:

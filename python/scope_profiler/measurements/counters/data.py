@@ -95,8 +95,6 @@ class Counters:
         """What the file has for one lane and path."""
         return {part.name: part.value for part in self._metrics.sums(row)}
 
-    shown_metrics = metrics
-
     def _derive_all(self, stats: Rows, is_short: bool) -> dict[str, float]:
         sums = self.sums(stats)
         metrics: dict[str, float] = {}

@@ -1,1 +1,5 @@
 """The times of single lines of Python: --line-profile."""
+
+from .section import sections as sections
+
+IS_OF_CODE = True

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...format.tables import Rows
+from ...model.sampled_stacks import ROW, weighted_rows
 from ...model.stacks import FileFilters, filter_rows, heaviest, narrowed
 from ...model.tree import Tree
 from ...model.view import View
@@ -202,3 +203,16 @@ def _read(tree: Tree) -> Memory:
     if not (file := read_memory(tree)):
         return Memory()
     return Memory(file, np.arange(len(file.rows)), np.unique(file.lives.rank).tolist())
+
+
+def memory_rows(found: Memory, weight: str) -> Rows:
+    """What is held is that of each rank's process with the most: they need not live together."""
+    if not (file := found._file):
+        return np.zeros(0, ROW)
+    rows = file.rows[found._chosen]
+    if weight == "allocated":
+        return weighted_rows(rows, rows["allocated_bytes"], rows["allocations"])
+    held = [(p.peak if weight == "at_peak" else p.unfreed, p.is_rank) for p in file.processes]
+    most = {file.processes[at].rank: at for at in sorted(range(len(held)), key=held.__getitem__)}
+    rows = rows[np.isin(file.sums["process"][found._chosen], list(most.values()))]
+    return weighted_rows(rows, rows[f"{weight}_bytes"], 0)

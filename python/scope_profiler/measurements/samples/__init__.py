@@ -2,3 +2,7 @@
 
 from .findings import refine_findings as refine_findings
 from .quantities import QUANTITIES as QUANTITIES
+from .section import FIGURES as FIGURES
+from .section import sections as sections
+
+IS_OF_CODE = True

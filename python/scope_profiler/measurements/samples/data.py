@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...format.tables import Rows, Tables, checked, damage_reported
+from ...model.sampled_stacks import weighted_rows
 from ...model.stacks import FileFilters, Frame, Stacks, filter_rows, heaviest, line_key, narrowed
 from ...model.tree import Tree
 from ...model.view import View
@@ -262,3 +263,10 @@ class Samples:
             dict(zip(self.ranks, by_rank.tolist(), strict=True)),
         )
         return HotSpot(frame, count, python, native, system, 0.0, rank_times, regions, inner, 0.0)
+
+
+def time_rows(found: Samples) -> Rows:
+    """For a SampledTree."""
+    rows = found._charged_rows(found._stacks.charged(*found._files))
+    nanoseconds = rows["python_ns"] + rows["native_ns"] + rows["system_ns"]
+    return weighted_rows(rows, nanoseconds, rows["samples"])

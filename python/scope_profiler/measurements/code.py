@@ -1,0 +1,117 @@
+"""What the sections on sampled time and memory share: cells of code, listings and flame graphs."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..base.words import brief, counted, short_function, shortened
+from ..format.tables import ROOT_REGION
+from ..model.blocks import Cell, Column, Detail, Fact, Flame, FlameFrame, Listing, Note, Unit
+from ..model.stacks import Frame
+from ..model.view import View
+from ..model.weighted_stacks import Node, Stacks
+
+_LONGEST_PLACE, _LONGEST_CODE = 28, 46
+_MOST_FRAMES, _LEAST_FRAME = 2000, 0.001
+
+
+def unfiltered(view: View) -> View:
+    return replace(view, filters=(), has_rank=np.ones_like(view.has_rank))
+
+
+def place_cell(frame: Frame, detail: Detail) -> Cell:
+    place = shortened(frame.place, _LONGEST_PLACE) if detail.is_page else frame.place
+    link = (frame.file, frame.line) if frame.line else ""
+    return Cell(place, hint=frame.file or frame.module, link=link)
+
+
+def function_cell(frame: Frame, detail: Detail) -> Cell:
+    """A page has the whole name in a tooltip, so it can be shorter there."""
+    name = frame.function
+    return Cell(short_function(name, _LONGEST_CODE) if detail.is_page else brief(name), hint=name)
+
+
+def line_columns(lines: Sequence[Any], detail: Detail) -> list[Column]:
+    """Of rows that have a `frame` and its `regions`: the place, the source, and the region."""
+
+    def source(line: Any) -> Cell:
+        if not (text := line.frame.text.strip()):
+            return function_cell(line.frame, detail)
+        text = text if detail.is_page else shortened(text, _LONGEST_CODE)
+        return Cell(text, hint=f"in {line.frame.function}")
+
+    def region(line: Any) -> str:
+        return line.regions[-1] if line.regions and line.regions[-1] != ROOT_REGION else ""
+
+    columns = [
+        Column("line", lambda line: place_cell(line.frame, detail), over="or library"),
+        Column("source", source, "code", "or function"),
+    ]
+    if any(map(region, lines)):
+        columns.append(Column("region", region, "region", "mostly", spare=1))
+    return columns
+
+
+def file_listings(lines: Iterable[Any]) -> Iterator[tuple[Listing, list[Any]]]:
+    """For each file, a listing without numbers yet, and those of the lines that have text in it."""
+    by_file: dict[str, list[Any]] = {}
+    for line in lines:
+        if line.frame.line and line.frame.text.strip():
+            by_file.setdefault(line.frame.file, []).append(line)
+    for file, own in by_file.items():
+        text = {line.frame.line: line.frame.text for line in own}
+        yield Listing(file, os.path.basename(file), 0, text), own
+
+
+def _placed(node: Node, start: int, least: float) -> list[tuple[Node, int]]:
+    """Its callees with where they start, the widest leftmost and last."""
+    placed = []
+    for child in sorted(node.children.values(), key=lambda child: -child.total)[:_MOST_FRAMES]:
+        if child.total >= least:
+            placed.append((child, start))
+            start += child.total
+    return placed[::-1]
+
+
+def _kinds(view: View) -> Callable[[Node], str]:
+    own_files = {frame.file or frame.module for frame in view.tree.stacks.frames if frame.own}
+
+    def kind(node: Node) -> str:
+        if not node.frame.is_code:
+            return "region"
+        if node.frame.name.startswith(("MPI_", "PMPI_")):
+            return "mpi"
+        return "own" if node.frame.file in own_files else node.frame.file
+
+    return kind
+
+
+def stack_flame(view: View, title: str, stacks: Stacks, ranks: int) -> Iterator[Flame | Note]:
+    """The flame graph of stacks that have some weight, and a note if it leaves any out."""
+    whole = sum(child.total for child in stacks.root.children.values())
+    totals = sorted((stack[-1].total for stack in stacks.walk()), reverse=True)
+    least = max([_LEAST_FRAME * whole, *(total + 1 for total in totals[_MOST_FRAMES:][:1])])
+    unit: Unit = "B" if stacks.unit == "bytes" else "s"
+    divisor, kind, frames = ranks if unit == "B" else ranks * 1e9, _kinds(view), []
+    pending = [(node, 0, start) for node, start in _placed(stacks.root, 0, 0)]
+    while pending:
+        node, depth, start = pending.pop()
+        facts = [
+            Fact("{}", 100 * node.total / whole, "%"),
+            Fact("{} per rank" if ranks > 1 else "{}", node.total / divisor, unit),
+            Fact("own {}", node.own / divisor, unit),
+        ]
+        if stacks.counted:
+            facts.append(Fact("{}", counted(node.calls, stacks.counted)))
+        place = depth, start / whole, node.total / whole
+        frames.append(FlameFrame(node.frame.label, kind(node), *place, facts))
+        pending += [(child, depth + 1, left) for child, left in _placed(node, start, least)]
+    yield Flame(title, frames)
+    if len(frames) < len(totals):
+        share = f"{least / whole:.2%}"
+        yield Note(f"The flame graph leaves out frames under {share}; the exports have all.")

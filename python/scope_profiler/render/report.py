@@ -1,0 +1,142 @@
+"""The HTML report: its files, and the function that users call."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+from ..base.errors import NoDataError
+from ..base.filters import as_patterns, as_ranks
+from ..base.output_files import is_among, replacing
+from ..results.files import load
+from ..results.labels import file_word, run_names
+from ..results.profile import ProfilingResults
+from ..results.summary import column_names
+from ..views.comparison_page import comparison_page
+from ..views.page import Page
+from ..views.run import Options, Run
+from ..views.run_page import run_page
+from .html import as_html, require_packages
+
+if TYPE_CHECKING:
+    from ..base.filters import Patterns, Ranks
+    from ..results.profile import FilePath
+
+_LONGEST_SUFFIX = 40
+_MOST_ROWS = 100
+
+
+def _distinct(names: list[str], numbered: str) -> list[str]:
+    counts = Counter(name.casefold() for name in names)
+    return [
+        name if counts[name.casefold()] == 1 else numbered.format(name, number)
+        for number, name in enumerate(names, 1)
+    ]
+
+
+def _own_paths(path: str, labels: list[str]) -> list[str]:
+    stem, extension = os.path.splitext(path)
+    names = [file_word(label, _LONGEST_SUFFIX) for label in labels]
+    return [f"{stem}_{name}{extension}" for name in _distinct(names, "{}+{}")]
+
+
+def _check_outputs(paths: list[str], profiles: Sequence[ProfilingResults]) -> None:
+    for path in paths:
+        is_input = is_among(path, (results.file_path for results in profiles))
+        if is_input or path.lower().endswith((".h5", ".hdf5", ".json", ".json.gz")):
+            raise OSError(
+                f"{path} is the name of a profile; give the report one that ends in .html"
+            )
+
+
+def _write(page: Page, path: str, options: Options) -> None:
+    html = as_html(page, charts_cdn=options.charts_cdn)
+    with replacing(path) as file:
+        file.write(html.encode())
+
+
+def write_report(profiles: Sequence[ProfilingResults], path: str, options: Options) -> list[str]:
+    """Returns the files that it wrote, `path` first. NoDataError if there is nothing to show."""
+    if not profiles:
+        raise ValueError("a report needs a profile")
+    require_packages(charts=options.has_charts)
+    options = replace(options, is_page=True, top=_MOST_ROWS)
+    labels = _distinct(run_names(profiles), "{} ({})")
+    runs = [Run(results, options, label) for results, label in zip(profiles, labels, strict=True)]
+    own_paths = _own_paths(path, labels) if len(runs) > 1 and options.individual_reports else []
+    _check_outputs([path, *own_paths], profiles)
+    if len(runs) == 1:
+        _write(run_page(runs[0]), path, options)
+        return [path]
+    links, written = [""] * len(runs), [path]
+    for number, own_path in enumerate(own_paths):
+        with suppress(NoDataError):  # the filters may leave nothing of one run
+            _write(run_page(runs[number]), own_path, options)
+            links[number] = quote(os.fsencode(os.path.basename(own_path)))
+            written.append(own_path)
+    _write(comparison_page(runs, links), path, options)
+    return written
+
+
+def create_html_report(
+    profiling_data: ProfilingResults | FilePath | Iterable[ProfilingResults | FilePath],
+    filepath: FilePath = "report.html",
+    *,
+    include: Patterns = None,
+    exclude: Patterns = None,
+    ranks: Ranks = None,
+    sort: str = "start",
+    columns: str | Iterable[str] | None = None,
+    charts_cdn: bool = False,
+    include_charts: bool = True,
+    individual_reports: bool = True,
+    scaling: str = "both",
+    speedup_x: str = "auto",
+    start_time: float | None = None,
+    end_time: float | None = None,
+    timeline: bool | None = None,
+    peak_flops: float | None = None,
+    peak_bandwidth: float | None = None,
+    files: str | Iterable[str] | None = None,
+    exclude_files: str | Iterable[str] | None = None,
+    threshold: float = 1.0,
+) -> Path:
+    """Writes what `scope-profiler report` does, of results or files. Only rank 0 writes.
+
+    Each keyword is the command's option of that name. `include_charts=False` is --no-charts,
+    `individual_reports=False` --no-individual-reports, and `files` and `exclude_files` are --file
+    and --exclude-file.
+    """
+    is_one = isinstance(profiling_data, ProfilingResults | str | os.PathLike)
+    given: Any = [profiling_data] if is_one else profiling_data
+    runs = [run if isinstance(run, ProfilingResults) else load(run) for run in given]
+    roots = [run for run in runs if run.is_root]
+    if runs and not roots:
+        return Path(filepath)
+    options = Options(
+        include=as_patterns(include),
+        exclude=as_patterns(exclude),
+        ranks=as_ranks(ranks),
+        sort=sort,
+        columns=column_names(columns),
+        has_charts=include_charts,
+        charts_cdn=charts_cdn,
+        individual_reports=individual_reports,
+        scaling=scaling,
+        speedup_x=speedup_x,
+        start_time=start_time,
+        end_time=end_time,
+        timeline=timeline,
+        peak_flops=peak_flops,
+        peak_bandwidth=peak_bandwidth,
+        files=as_patterns(files),
+        exclude_files=as_patterns(exclude_files),
+        threshold=threshold,
+    )
+    return Path(write_report(roots, os.fsdecode(filepath), options)[0])
