@@ -123,32 +123,32 @@ struct sp_journal_header {
 };
 
 enum sp_block_type {
-    SP_BLOCK_NONE, /* padding, or not complete yet */
-    SP_BLOCK_PROPERTY,
-    SP_BLOCK_NOTE,
-    SP_BLOCK_REGION,
-    SP_BLOCK_LANE,
-    SP_BLOCK_NODES,
-    SP_BLOCK_WINDOW,
-    SP_BLOCK_COUNTER,
-    SP_BLOCK_METRIC,
-    SP_BLOCK_CONSTANT,
-    SP_BLOCK_COMMUNICATOR,
-    SP_BLOCK_TALLIES,
-    SP_BLOCK_ACTIVITY = 24,
-    SP_BLOCK_SOURCE = 32,
-    SP_BLOCK_TEXT,
-    SP_BLOCK_ANNOTATIONS,
-    SP_BLOCK_LINE = 48,
-    SP_BLOCK_CODE = 56, /* see stack_format.h */
-    SP_BLOCK_STACK_FRAMES,
-    SP_BLOCK_SITES,
-    SP_BLOCK_MEMORY = 72, /* see memory_format.h */
-    SP_BLOCK_ACCOUNTS,
+    SP_BLOCK_NONE,          /* padding, or not complete yet */
+    SP_BLOCK_PROPERTY,      /* a fact about the process */
+    SP_BLOCK_NOTE,          /* what could not be measured */
+    SP_BLOCK_REGION,        /* a region's name, tags and place */
+    SP_BLOCK_LANE,          /* a thread or task */
+    SP_BLOCK_NODES,         /* a part of a lane's call tree */
+    SP_BLOCK_WINDOW,        /* a lane's latest events or messages */
+    SP_BLOCK_COUNTER,       /* a counter of the group */
+    SP_BLOCK_METRIC,        /* a metric of the group */
+    SP_BLOCK_CONSTANT,      /* a constant of its formulas */
+    SP_BLOCK_COMMUNICATOR,  /* an MPI communicator */
+    SP_BLOCK_TALLIES,       /* totals of MPI messages */
+    SP_BLOCK_ACTIVITY = 24, /* the life of a tracked thread or task */
+    SP_BLOCK_SOURCE = 32,   /* a region's source text */
+    SP_BLOCK_TEXT,          /* a text that other blocks name by number */
+    SP_BLOCK_ANNOTATIONS,   /* the metadata of calls */
+    SP_BLOCK_LINE = 48,     /* a profiled line */
+    SP_BLOCK_CODE = 56,     /* sampled code; see stack_format.h */
+    SP_BLOCK_STACK_FRAMES,  /* call stacks */
+    SP_BLOCK_SITES,         /* the samples of each stack */
+    SP_BLOCK_MEMORY = 72,   /* the process's memory; see memory_format.h */
+    SP_BLOCK_ACCOUNTS,      /* the memory of each stack, line and region */
     /* Version 1 used 88 to 92 for what are now tables. */
-    SP_BLOCK_TABLE = 96, /* see table_format.h */
-    SP_BLOCK_ROWS,
-    SP_BLOCK_LOG_WINDOW,
+    SP_BLOCK_TABLE = 96, /* a module's table; see table_format.h */
+    SP_BLOCK_ROWS,       /* rows of such a table */
+    SP_BLOCK_LOG_WINDOW, /* the latest rows of a log */
 };
 
 /* The size is stored first and the type last. A size of 0 ends the blocks. */

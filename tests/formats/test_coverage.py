@@ -111,6 +111,11 @@ def test_every_type_of_block_and_state_of_a_journal_is_stored():
     assert {states[state] for state in found} == set(states.values())
 
 
+def test_every_type_of_block_is_explained_where_it_is_declared():
+    explained = set(re.findall(r"(SP_BLOCK_\w+)(?: = \d+)?, +/\* \w", FORMAT))
+    assert set(enumeration("sp_block_type").values()) <= explained
+
+
 def test_every_kind_of_chunk_is_stored():
     bits = {1 << int(bit) for bit in re.findall(r"SP_\w+_CHUNK = 1 << (\d+)", FORMAT)}
     files = [path for journal in JOURNALS if (path := journal.with_suffix(".events")).exists()]
