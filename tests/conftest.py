@@ -6,14 +6,19 @@ import pytest
 
 from support.harness import BUILD, PREFIX, SOURCE, run
 
-pytest.register_assert_rewrite("support.commands", "support.pythons")
 pytest.register_assert_rewrite(
-    "support.exchange", "support.messages", "support.profile", "support.routes", "support.writing"
+    "support.commands",
+    "support.exchange",
+    "support.installations",
+    "support.messages",
+    "support.profile",
+    "support.pythons",
+    "support.writing",
 )
 pytest_plugins = [
     "support.cluster",
     "support.gpu",
-    "support.exported",
+    "support.export_profiles",
     "support.marks",
     "support.play",
     "support.plotting",

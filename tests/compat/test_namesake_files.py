@@ -9,7 +9,7 @@ import pytest
 
 from support.harness import SOURCE, mpirun, run
 from support.namesake import its_numbers, run_release
-from support.numbers_of import numbers_of
+from support.plain_results import numbers_of
 
 OURS = SOURCE / "tests/formats/1/finished.h5"
 WORK = """

@@ -3,7 +3,7 @@
 import pytest
 
 from support.constructed import Job
-from support.diagnosing import balanced, brief, only, solver, with_and_without_timeline
+from support.constructed_jobs import balanced, brief, only, solver, with_and_without_timeline
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

@@ -5,7 +5,7 @@ import pytest
 from pytest import approx
 
 from support.constructed import Job
-from support.diagnosing import balanced, brief, only, solver, with_and_without_timeline
+from support.constructed_jobs import balanced, brief, only, solver, with_and_without_timeline
 from support.profile import ROOT
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")

@@ -3,7 +3,7 @@
 import pytest
 
 from support.constructed import MS, Job
-from support.diagnosing import brief, only
+from support.constructed_jobs import brief, only
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

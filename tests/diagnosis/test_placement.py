@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from support.constructed import MS, Job
-from support.diagnosing import balanced, brief, only, solver
+from support.constructed_jobs import balanced, brief, only, solver
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

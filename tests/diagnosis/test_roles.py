@@ -5,7 +5,7 @@ import pytest
 from pytest import approx
 
 from support.constructed import MS, Job
-from support.diagnosing import brief, only, solver, with_and_without_timeline
+from support.constructed_jobs import brief, only, solver, with_and_without_timeline
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

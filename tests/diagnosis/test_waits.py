@@ -8,7 +8,7 @@ import pytest
 from pytest import approx
 
 from support.constructed import MS, Job, write_large_job
-from support.diagnosing import brief, only, with_and_without_timeline
+from support.constructed_jobs import brief, only, with_and_without_timeline
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

@@ -16,7 +16,7 @@ import pytest
 from pycubexr import CubexParser
 
 from support.constructed import Job, write_large_job, write_tables
-from support.exported import ALL, NAMES
+from support.export_profiles import ALL, NAMES
 from support.harness import SOURCE, run
 from support.namesake import run_release
 from support.profile import Profile

@@ -11,10 +11,10 @@ import pandas
 import pytest
 
 from support.commands import command
+from support.constructed_samples import MIB, SAMPLE, Line, sampled_job
 from support.harness import run
 from support.profile import ROOT
 from support.reports import solver
-from support.sampled import MIB, SAMPLE, Line, sampled_job
 
 FLAMEGRAPH_PL = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
 ODD = "a;b</text>温度"

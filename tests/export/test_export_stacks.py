@@ -16,7 +16,7 @@ import pytest
 from pycubexr import CubexParser
 
 from support.constructed import MS, Job
-from support.exported import ALL, NAMES, inclusive, without_zeros
+from support.export_profiles import ALL, NAMES, inclusive, without_zeros
 from support.harness import PYTHON, run, started
 from support.profile import ROOT
 

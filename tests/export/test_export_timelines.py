@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from support.constructed import COLLECTIVE, RECEIVE, SEND
-from support.exported import ALL, WITH_TIMELINE, add_up, inclusive, without_zeros
+from support.export_profiles import ALL, WITH_TIMELINE, add_up, inclusive, without_zeros
 from support.harness import run
 from support.perfetto import trace_processor
 from support.profile import ROOT

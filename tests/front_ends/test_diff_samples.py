@@ -5,8 +5,8 @@ import math
 import pytest
 
 from support.commands import command
+from support.constructed_samples import MIB, Line, sampled_job
 from support.reports import solver
-from support.sampled import MIB, Line, sampled_job
 
 
 @pytest.fixture

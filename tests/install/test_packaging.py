@@ -1,6 +1,6 @@
 """The tarball, a wheel that pip builds from it, and builds that lack things.
 
-test_release.py has the routes that would take CI too long.
+test_release.py has the ways to install that would take CI too long.
 """
 
 import ast
@@ -15,11 +15,11 @@ from pathlib import Path
 
 import pytest
 
-from support import routes
+from support import installations
 from support.harness import PREFIX, PYTHON, PYTHON_PACKAGE, SOURCE, make, run
+from support.installations import LONG, QUICK, files_in, in_prefix, pip
 from support.modules import BARE, VERSION
 from support.profile import ROOT, Profile
-from support.routes import LONG, QUICK, files_in, in_prefix, pip
 
 OPTIONAL_PARTS = ("mpi", "likwid", "papi", "fortran", "python", "slurm", "stacks")
 
@@ -31,13 +31,13 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def tarball(folder):
-    return routes.make_tarball(folder)
+    return installations.make_tarball(folder)
 
 
 @pytest.fixture(scope="module")
 def venv(folder):
     """It sees Debian's numpy, h5py, rich and mpi4py."""
-    return routes.make_venv(folder / "venv", "--system-site-packages")
+    return installations.make_venv(folder / "venv", "--system-site-packages")
 
 
 @pytest.fixture(scope="module")
@@ -66,8 +66,8 @@ def test_the_tarball_has_every_file_of_the_checkout(tarball):
 
 
 def test_a_wheel_gives_all_that_make_install_does(venv, installed):
-    routes.assert_main_job_runs(venv)
-    routes.assert_programs_build(venv)
+    installations.assert_main_job_runs(venv)
+    installations.assert_programs_build(venv)
     where = in_prefix(venv, "python", "-c", "import scope_profiler as s; print(s._core.__file__)")
     assert where.stdout.startswith(f"{venv}/") and where.stdout.endswith(".so\n")
     assert f"'{venv}/bin'" in in_prefix(venv, "scope-profiler", "sbatch").stdout
@@ -105,7 +105,7 @@ def test_a_laptop_reads_and_reports_with_no_compiler(folder, tarball, venv):
 
 
 def test_a_build_without_any_optional_part(tarball, tmp_path):
-    source, prefix = routes.unpack(tarball, tmp_path), tmp_path / "prefix"
+    source, prefix = installations.unpack(tarball, tmp_path), tmp_path / "prefix"
     options = [f"--without-{part}" for part in OPTIONAL_PARTS] + ["HELP2MAN=no"]
     run("./configure", f"--prefix={prefix}", *options, cwd=source, env=QUICK, timeout=LONG)
     run("make", "-j2", "install", cwd=source, env=QUICK, timeout=LONG)
@@ -113,7 +113,7 @@ def test_a_build_without_any_optional_part(tarball, tmp_path):
     assert files_in(prefix / "share/man/man1") == {"scope-launch.1", "scope-merge.1"}
     needed = run("ldd", prefix / "bin/scope-merge", *prefix.rglob("*.so")).stdout
     assert "libhdf5_serial" in needed and not re.search(r"lib(mpi|likwid|papi|python)", needed)
-    routes.assert_programs_build(prefix)
+    installations.assert_programs_build(prefix)
     in_prefix(prefix, "scope-launch", "--group", "OS", "-o", "os.h5", "true")
     assert Profile("os.h5").check().values("counter", 0, (ROOT,))["MINOR_FAULTS"] > 0
 

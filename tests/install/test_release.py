@@ -7,10 +7,10 @@ import shutil
 
 import pytest
 
-from support import routes
+from support import installations
 from support.harness import PYTHON, SOURCE, run
+from support.installations import LONG, QUICK, in_prefix, pip
 from support.modules import VERSION
-from support.routes import LONG, QUICK, in_prefix, pip
 
 pytestmark = pytest.mark.release
 
@@ -28,38 +28,38 @@ def shell(script, folder):
 def test_distcheck_and_then_its_tarball(clone, tmp_path):
     clone = clone.rename(tmp_path / "clone")
     shell(f"./autogen.sh; ./configure PYTHON={PYTHON}; make -j2 distcheck", clone)
-    source = routes.unpack(clone / f"scope-profiler-{VERSION}.tar.gz", tmp_path)
+    source = installations.unpack(clone / f"scope-profiler-{VERSION}.tar.gz", tmp_path)
     shutil.rmtree(clone)
     shell(f"./configure --prefix={tmp_path}/prefix PYTHON={PYTHON}; make -j2; make install", source)
     shutil.rmtree(source)
-    routes.assert_main_job_runs(tmp_path / "prefix")
-    routes.assert_programs_build(tmp_path / "prefix")
+    installations.assert_main_job_runs(tmp_path / "prefix")
+    installations.assert_programs_build(tmp_path / "prefix")
 
 
 def test_a_git_url_with_all_extras(clone, tmp_path):
-    venv = routes.make_venv(tmp_path / "venv")
+    venv = installations.make_venv(tmp_path / "venv")
     url = clone.as_uri().replace("///", "//localhost/")  # Debian's pip wants a host after "@"
     pip(venv, "install", f"scope-profiler[all] @ git+{url}")
     shutil.rmtree(clone)
-    routes.assert_main_job_runs(venv)
-    routes.assert_programs_build(venv)
+    installations.assert_main_job_runs(venv)
+    installations.assert_programs_build(venv)
     verdicts = in_prefix(venv, "scope-profiler", "doctor", "packages", "mpi4py", "hdf5").stdout
     assert [line.split()[0] for line in verdicts.splitlines()[2:]] == ["ok"] * 3, verdicts
 
 
 def test_the_sdist_and_wheel_of_the_newest_tools(clone, tmp_path):
-    venv = routes.make_venv(tmp_path / "venv")
+    venv = installations.make_venv(tmp_path / "venv")
     pip(venv, "install", "--upgrade", "pip", "build", "twine")
     shell(f"{venv}/bin/python -m build --outdir {tmp_path}/dist", clone)
     shutil.rmtree(clone)
     (wheel,) = tmp_path.glob("dist/*.whl")
     in_prefix(venv, "twine", "check", wheel, f"dist/scope_profiler-{VERSION}.tar.gz")
     pip(venv, "install", f"{wheel}[mpi]")
-    routes.assert_main_job_runs(venv)
+    installations.assert_main_job_runs(venv)
 
 
 def test_python_on_a_laptop_without_mpi(clone, tmp_path):
-    venv = routes.make_venv(tmp_path / "venv", "--system-site-packages")
+    venv = installations.make_venv(tmp_path / "venv", "--system-site-packages")
     options = " ".join(f"--without-{part}" for part in ("mpi", "likwid", "papi", "fortran"))
     pip(venv, "install", "--no-deps", "--config-settings", f"configure={options}", clone)
     shutil.rmtree(clone)

@@ -20,10 +20,10 @@ from support import manual
 from support.commands import command
 from support.harness import PREFIX, PYTHON, run, started, wait_until
 from support.manual import blocks, is_operator, words_of
+from support.manual_inputs import HOLD, ManualInputs
 from support.modules import VERSION, module_shell
 from support.profile import Profile
 from support.pythons import with_profilers
-from support.stand_ins import HOLD, StandIns
 
 # Each block by its page and its start. Our own commands in them are still tried, one by one.
 NOT_RUN = {
@@ -82,14 +82,14 @@ def each_block(*languages):
 
 
 @pytest.fixture(scope="module")
-def stand_ins(tmp_path_factory, build):
-    return StandIns(tmp_path_factory.mktemp("manual"), build("manual/programs/stand_in.c"))
+def inputs(tmp_path_factory, build):
+    return ManualInputs(tmp_path_factory.mktemp("manual"), build("manual/programs/application.c"))
 
 
 @pytest.fixture
-def env(stand_ins, python, monkeypatch):
+def env(inputs, python, monkeypatch):
     """That of a user who has loaded the module, on a machine with few cores."""
-    monkeypatch.setenv("PATH", f"{stand_ins.bin}:{PREFIX / 'bin'}:{os.environ['PATH']}")
+    monkeypatch.setenv("PATH", f"{inputs.bin}:{PREFIX / 'bin'}:{os.environ['PATH']}")
     monkeypatch.delenv("SCOPE_PROFILER_ARCHIVE", raising=False)
     crowded = {"OMPI_MCA_rmaps_base_oversubscribe": 1, "OMP_NUM_THREADS": 1}
     return with_profilers(python) | crowded | {"FC": "gfortran", "SBATCH_WAIT": 1}
@@ -151,8 +151,8 @@ def in_background(env, line):
 
 
 @each_block(*SHELL)
-def test_shell(block, request, stand_ins, env):
-    stand_ins.furnish(block.text)
+def test_shell(block, request, inputs, env):
+    inputs.provide(block.text)
     if block.text.startswith("#SBATCH"):
         Path("job.sbatch").write_text(f"#!/bin/bash\n{block.text}")
         run_in_shell(request, env, ["sbatch job.sbatch"])
@@ -184,8 +184,8 @@ _PARTLY_RUN = [block for block in blocks() if not is_run(block) and any(our_comm
 
 
 @pytest.mark.parametrize("block", _PARTLY_RUN, ids=str)
-def test_our_commands_in_a_block_that_cannot_run(block, stand_ins, env, sp):
-    stand_ins.furnish(block.text)
+def test_our_commands_in_a_block_that_cannot_run(block, inputs, env, sp):
+    inputs.provide(block.text)
     parser = importlib.import_module("scope_profiler.cli").build_parser()
     for program, words in our_commands(block):
         if program == "scope-profiler":
@@ -204,10 +204,10 @@ for page, line, text in json.loads(sys.argv[1]):
 
 
 @pytest.mark.parametrize("page", sorted({block.page for block in blocks("python")}))
-def test_python(page, stand_ins, env):
+def test_python(page, inputs, env):
     """A page's blocks are one program."""
     parts = [block for block in blocks("python") if block.page == page and is_run(block)]
-    stand_ins.furnish("".join(block.text for block in parts))
+    inputs.provide("".join(block.text for block in parts))
     for block in blocks("toml"):
         if block.page == page and "[profiling]" in block.text:
             Path("profile.toml").write_text(block.text)
@@ -269,8 +269,8 @@ def test_json(block):
 
 
 @each_block("cmake")
-def test_cmake(block, stand_ins):
-    stand_ins.furnish(block.text)
+def test_cmake(block, inputs):
+    inputs.provide(block.text)
     start = "cmake_minimum_required(VERSION 3.16)\nproject(app C)\nadd_executable(app app.c)\n"
     Path("CMakeLists.txt").write_text(start + block.text)
     run("cmake", "-B", "built", timeout=180)
@@ -290,8 +290,8 @@ def test_site_defaults(block):
 
 
 @each_block("groupfile")
-def test_group_file(block, stand_ins, pmu):
-    stand_ins.furnish(block.text)
+def test_group_file(block, inputs, pmu):
+    inputs.provide(block.text)
     Path("group.txt").write_text(block.text)
     launch = ["scope-launch", "--counters", "papi", "--group", "./group.txt", "./app"]
     run(*launch, env=pmu.environment())

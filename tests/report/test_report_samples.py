@@ -7,8 +7,8 @@ import pytest
 
 from support.browser import chromium
 from support.commands import command
+from support.constructed_samples import Line, sampled_job
 from support.reports import ODD_NAMES, Page
-from support.sampled import Line, sampled_job
 
 LINES = [
     Line(5, "sort()", [30, 90], holds=8),

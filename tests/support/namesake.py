@@ -27,5 +27,5 @@ def run_release(script, release=NEWEST, *, under=()):
 
 def its_numbers(*files):
     """What its own reader makes of each file."""
-    script = SOURCE / "tests/support/numbers_of.py"
+    script = SOURCE / "tests/support/plain_results.py"
     return json.loads(run(PYTHON, script, *files, env=using(release_folder())).stdout)

@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 from support.constructed import Job
-from support.diagnosing import only, solver
+from support.constructed_jobs import only, solver
 from support.harness import PREFIX, PYTHON, SOURCE, mpirun, run
 
 _SCRIPT = """\
@@ -55,7 +55,7 @@ def _write_script(file, body):
     file.chmod(0o755)
 
 
-class StandIns:
+class ManualInputs:
     def __init__(self, folder, program):
         self._folder, self._program = folder, program
         python = shlex.quote(PYTHON)
@@ -70,7 +70,7 @@ class StandIns:
         for name, command in commands.items():
             _write_script(self.bin / name, f'exec {command} "$@"')
 
-    def furnish(self, text):
+    def provide(self, text):
         """Fills the working folder with the programs, and the profiles that `text` needs."""
         for name, source in _SOURCES.items():
             Path(name).parent.mkdir(exist_ok=True)
