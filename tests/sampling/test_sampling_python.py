@@ -234,7 +234,7 @@ def test_long_names_are_shortened(sp, name, expected):
 
 def test_ranks_share_their_stacks_and_an_imbalance_gets_its_line(build, sp):
     program = build("sampling/programs/uneven.c", compiler="mpicc", instrumented=False)
-    run(*mpirun(3), "scope-launch", "--sample=200", program, timeout=120)
+    summary = run(*mpirun(3), "scope-launch", "--sample=200", program, timeout=120).stderr
     profile = Sampled()
     assert profile.attrs["writer"] == "collective"
     stacks = [
@@ -245,6 +245,7 @@ def test_ranks_share_their_stacks_and_an_imbalance_gets_its_line(build, sp):
     document = json.loads(run("scope-profiler", "inspect", "profiling_data.h5", "--json").stdout)
     hottest, line = document["samples"]["lines"][0], line_of("uneven.c", "uneven")
     assert (hottest["line"], hottest["max_rank"]) == (line, 1)
+    assert re.search(rf"on rank .*\n  uneven.c:{line} \w+( +[\d.]+ m?s){{2}} +1 ", summary)
     assert (hottest["min_time"], hottest["max_time"]) == (0, pytest.approx(0.9, abs=0.2))
     kinds = [f["kind"] for f in document["findings"] if f["values"].get("line") == line]
     assert kinds == ["hot_code"] or (kinds and "hot_code" not in kinds)
