@@ -22,6 +22,15 @@ def test_a_descheduled_rank(diagnose):
     assert brief(diagnose(mostly_in_precond)) == [("descheduled", "precond", [1], 225)]
 
 
+def test_a_rank_with_next_to_no_cpu_is_not_said_to_have_more_work(diagnose):
+    """Both compute 300 ms, rank 0 with a fifth of a CPU and rank 1 with a fortieth."""
+    job = Job(2, cpu_wait_ns=np.array([9600, 11700]) * MS)
+    for _ in range(10):
+        job.work("matvec", [150, 1200])
+        job.collective()
+    assert brief(diagnose(job)) == [("descheduled", "matvec", [1], 5250)]
+
+
 @pytest.mark.parametrize(
     ("cpu", "switches", "kind", "words"),
     [

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..base.words import counted, duration, duration_ns, listed
+from ..format.tables import Rows
 from ..model.arrays import max_by, sum_by
 from ..model.findings import SECOND, Finding
 from ..model.main_threads.times import Times
@@ -18,19 +19,23 @@ _MANY_CALLS = 10_000
 _NOTABLE_OVERHEAD = 0.01  # of the run
 
 
+def _most_calls(view: View, stats: Rows) -> Rows:
+    """By rank. Threads run side by side, so the cost is that of the lane with the most calls."""
+    by_lane = sum_by(stats["lane"], stats["calls"], len(view.tables.lanes))
+    return max_by(view.tables.lanes["rank"], by_lane, len(view.has_rank))
+
+
 def short_regions(view: View, times: Times) -> Iterator[Finding]:
-    """Threads run side by side, so the cost is that of the lane with the most calls."""
     cost_ns = view.metadata.get("event_cost_ns", 0)
-    if not cost_ns > 0:
+    least = max(_NOTABLE_OVERHEAD * times.run_ns, _LEAST_NS)
+    if not cost_ns * _most_calls(view, view.stats).max() >= least:  # even with all calls
         return
     regions = view.regions
     is_short = (regions.calls >= _MANY_CALLS) & (regions.avg * SECOND < _SHORT_IN_COSTS * cost_ns)
     if not len(rows := np.flatnonzero(is_short & ~view.is_waiting[regions.region_ids])):
         return
-    stats = view.stats[np.isin(regions.row_of_path, rows)[view.stats["path"]]]
-    by_lane = sum_by(stats["lane"], stats["calls"], len(view.tables.lanes))
-    by_rank = max_by(view.tables.lanes["rank"], by_lane, times.rank_count)
-    if (cost := by_rank.max() * cost_ns) < max(_NOTABLE_OVERHEAD * times.run_ns, _LEAST_NS):
+    by_rank = _most_calls(view, view.stats[np.isin(regions.row_of_path, rows)[view.stats["path"]]])
+    if (cost := by_rank.max() * cost_ns) < least:
         return
     main, *others = rows[np.argsort(-regions.calls[rows], kind="stable")].tolist()
     name, calls = regions.names[main], int(regions.calls[main])

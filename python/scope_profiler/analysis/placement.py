@@ -24,6 +24,7 @@ from ..model.findings import SECOND, Finding
 from ..model.main_threads.times import Times
 
 CONTENDED = 0.13  # the share of time without a CPU that makes equal work look uneven
+_MOST_STARVED = 0.999  # rules divide by the share that is left
 _MOST_CPUS = 1 << 16
 _BUSY_THREADS_PER_CPU = 1.5
 _SATURATED = 0.8  # of the CPUs' time
@@ -116,7 +117,7 @@ class Placement:
         assumed = np.zeros(times.rank_count)
         for pool in self._overfull:
             assumed[pool.ranks] = 1 - pool.cpu_count / len(pool.ranks)
-        starved: Rows = np.clip(np.where(self.cpu_wait >= 0, share, assumed), 0, 0.95)
+        starved: Rows = np.clip(np.where(self.cpu_wait >= 0, share, assumed), 0, _MOST_STARVED)
         return starved
 
     def _count_threads(self) -> Rows:

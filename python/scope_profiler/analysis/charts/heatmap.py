@@ -37,12 +37,15 @@ class RankHeatmap:
 
 def _standing_out(view: View) -> list[int]:
     """The regions in which a rank's own time is well above the mean, the furthest first."""
-    stats, count = view.stats.copy(), len(view.ranks)
+    regions, count = view.regions, len(view.ranks)
+    notable = _NOTABLE_SHARE * view.run_seconds / count
+    is_long = np.append(regions.rank_max > notable, False)[regions.row_of_path]
+    stats = view.stats[is_long[view.stats["path"]]]
     stats["total_ns"] = stats["self_ns"]
-    own = replace(view.regions, stats=stats, is_in_total=np.ones(len(view.region_of), bool))
+    own = replace(regions, stats=stats, is_in_total=np.ones(len(is_long), bool))
     excess = own.rank_max - own.total / count
     order = np.argsort(-excess, kind="stable")
-    return list(order[excess[order] > _NOTABLE_SHARE * view.run_seconds / count].tolist())
+    return list(order[excess[order] > notable].tolist())
 
 
 def _chosen(view: View, limit: int, own: bool) -> tuple[list[int], list[str]]:

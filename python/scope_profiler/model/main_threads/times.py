@@ -74,11 +74,13 @@ class Times:
     def manager(self) -> int | None:
         return find_manager(self, self.named)
 
-    @cached_property
+    @property
     def workers(self) -> Times:
         """The same run, with its manager left out of the comparisons."""
-        if self.manager is None:
-            return self
+        return self if self.manager is None else self._without_manager
+
+    @cached_property
+    def _without_manager(self) -> Times:
         rest = copy(self)
         for cached in ("work", "named", "end_skew"):
             vars(rest).pop(cached, None)
