@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 from support.constructed import Job
-from support.diagnosing import brief, only
+from support.constructed_jobs import brief, only
 
 
 def with_category(file, region, category):
