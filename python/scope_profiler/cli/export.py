@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from ..base.terminal import printable
+from ..export import TABLES
 from ..export.functions import (
-    TABLES,
     WEIGHTS,
     export_chrome_trace,
     export_cube,
@@ -65,8 +65,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         add = kind(
             name, f"tables of totals, calls, messages and samples as {title}", write
         ).add_argument
-        help = f"any of: {' '.join(TABLES)} (default: all that the profile has)"
-        add("--tables", nargs="+", choices=TABLES, metavar="TABLE", help=help)
+        help = f"any of: {' '.join(TABLES)}, or a module's (default: all that the profile has)"
+        add("--tables", nargs="+", metavar="TABLE", help=help)
     add_data_arguments(kind("plot-data", "the numbers behind the plots", export_data))
 
 

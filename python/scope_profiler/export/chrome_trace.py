@@ -46,7 +46,7 @@ def _track_names(selection: ExportSelection) -> Iterator[str]:
         if host := selection.host(rank):
             yield record("process_labels", place, labels=host)
         for index, lane in enumerate(lanes):
-            yield record("thread_name", _place(rank, lane), name=selection.lane_name(lane))
+            yield record("thread_name", _place(rank, lane), name=selection.tables.lane_name(lane))
             yield record("thread_sort_index", _place(rank, lane), sort_index=index)
 
 

@@ -133,7 +133,7 @@ def _system_xml(selection: ExportSelection) -> tuple[str, list[int]]:
             parts.append(f'<locationgroup Id="{next(groups)}">\n')
             parts.append(_elements(name=f"MPI Rank {rank}", rank=rank, type="process"))
             for index, lane in enumerate(selection.lanes[rank]):
-                body = _elements(name=selection.lane_name(lane), rank=index, type="thread")
+                body = _elements(name=selection.tables.lane_name(lane), rank=index, type="thread")
                 parts.append(f'<location Id="{len(lanes)}">\n{body}</location>\n')
                 lanes.append(lane)
             parts.append("</locationgroup>\n")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,7 @@ from ..results.labels import file_stems, root_runs
 from .call_tree import stacks_by_rank
 from .json_profile import write_json_profile
 from .selection import ExportSelection, to_export
-from .tables import FlatTables
+from .tables import FlatTables, table_names
 from .timeline import open_timeline
 
 
@@ -104,8 +104,10 @@ class Export:
                     advance(1)
         return self._written
 
-    def per_table(self, names: Iterable[str], are_required: bool) -> list[Path]:
+    def per_table(self, wanted: Sequence[str] | None) -> list[Path]:
+        """A table that is asked for by name must have rows."""
         for selection, stem in self._parts():
+            names, are_required = table_names(selection, wanted), wanted is not None
             with open_timeline(selection) as timeline:
                 tables = FlatTables(timeline)
                 for name in names:

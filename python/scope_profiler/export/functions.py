@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import os
 
-from ..base.filters import as_patterns, as_ranks, as_tuple
+from ..base.filters import as_patterns, as_ranks
 from ..base.optional import reading
 from ..results.files import names_html, names_json
 
@@ -25,8 +25,6 @@ if TYPE_CHECKING:
     from ..results.profile import FilePath, ProfilingResults
     from .files import Export
 
-TABLES: tuple[str, ...] = ("regions", "paths", "ranks", "counters", "metrics", "events", "messages")
-TABLES += ("samples", "memory", "stacks", "rss")
 WEIGHTS = ("regions", "samples", "allocated", "at_peak", "unfreed")
 
 
@@ -266,8 +264,4 @@ def export_tables(
     tables: str | Iterable[str] | None = None,
 ) -> list[Path]:
     """NAME_TABLE.parquet if `filepath` is NAME.parquet, else CSV. By default, all there are."""
-    names = TABLES if tables is None else as_tuple(tables)
-    for name in set(names) - set(TABLES):
-        raise ValueError(f"no table {name!r}; there are: {', '.join(TABLES)}")
-    export = _export(".csv", locals())
-    return export.per_table(dict.fromkeys(names), tables is not None)
+    return _export(".csv", locals()).per_table(as_patterns(tables))

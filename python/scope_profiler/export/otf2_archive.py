@@ -165,7 +165,7 @@ class _Trace:
             kind = otf2.LOCATION_GROUP_TYPE_PROCESS
             self._define("LocationGroup", rank, f"MPI Rank {rank}", kind, nodes[host], _UNDEFINED)
         for id, (rank, lane) in enumerate(self._locations):
-            name = selection.lane_name(lane) if lane >= 0 else "main"
+            name = selection.tables.lane_name(lane) if lane >= 0 else "main"
             self._define(
                 "Location", id, name, otf2.LOCATION_TYPE_CPU_THREAD, self._counts[id], rank
             )

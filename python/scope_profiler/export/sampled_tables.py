@@ -11,10 +11,11 @@ import numpy as np
 from ..format.tables import Rows
 from ..measurements.memory.data import memory
 from ..measurements.samples.data import samples
+from ..model.arrays import known, pieces, texts
 from ..model.sampled_stacks import code_frame
 from ..model.stacks import Stacks
 from .selection import ExportSelection
-from .table_files import Batch, known, pieces, texts
+from .table_files import Batch
 from .timeline import Advance
 
 _TIMES = ("samples", "python_ns", "native_ns", "system_ns")

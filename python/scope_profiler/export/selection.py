@@ -56,13 +56,6 @@ class ExportSelection(View):
     def is_task(self) -> Rows:
         return np.isin(self.tables.lanes["kind"], TASK_KINDS)
 
-    def lane_name(self, lane: int) -> str:
-        row = self.tables.lanes[lane]
-        if (kind := plain(row["kind"])) == "main":
-            return "main"
-        name = plain(row["name"]) if "name" in row.dtype.names else ""
-        return f"{kind} {name} ({lane})" if name else f"{kind} {lane}"
-
     def host(self, rank: int) -> str:
         return str(plain(self.tables.rank_info["host"][rank]))
 

@@ -113,5 +113,5 @@ def write_speedscope(selection: ExportSelection, path: str, sum_ranks: bool = Fa
                     writer.add_stacks(tree.stacks(f"rank {rank}, totals", [rank]))
                     continue
                 for lane in lanes:
-                    name = f"rank {rank}, {selection.lane_name(lane)}".removesuffix(", main")
+                    name = f"rank {rank}, {selection.tables.lane_name(lane)}".removesuffix(", main")
                     writer.add_steps(name, selection, timeline.steps(lane, advance))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from importlib import import_module
 from itertools import chain
@@ -14,26 +14,11 @@ import numpy as np
 
 from ..base.optional import require
 from ..base.output_files import replacing
-from ..format.tables import Rows, plain
-from .timeline import PIECE_ROWS
 
 # Columns of one length by name, each a list or an array. None, NaN and masked values are unknown.
 Batch = Mapping[str, Any]
 
 _STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r", "'")
-
-
-def texts(values: Any) -> Rows:
-    return np.array([plain(value) for value in values], object)
-
-
-def known(values: Rows, is_unknown: Rows | None = None) -> Rows:
-    masked: Callable[..., Rows] = np.ma.masked_array
-    return masked(values, values < 0 if is_unknown is None else is_unknown)
-
-
-def pieces(rows: Rows) -> Iterator[Rows]:
-    return (rows[at : at + PIECE_ROWS] for at in range(0, len(rows), PIECE_ROWS))
 
 
 def write_table(path: str, batches: Iterable[Batch]) -> None:

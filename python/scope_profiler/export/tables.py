@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 from typing import Any
@@ -10,12 +11,20 @@ from typing import Any
 import numpy as np
 
 from ..base.progress import progress
+from ..base.words import one_of
 from ..format.tables import Rows, checked, damage_reported
+from ..measurements import COLUMNS
 from ..measurements.mpi.data import KINDS
-from ..model.arrays import pair_keys
+from ..measurements.tables import module_tables
+from ..model.arrays import known, pieces, texts
+from ..model.quantities import Quantity
+from ..model.view import View
+from . import TABLES
 from .sampled_tables import SampledTables
-from .table_files import Batch, known, pieces, texts, write_table
+from .table_files import Batch, write_table
 from .timeline import PIECE_ROWS, Advance, Timeline
+
+_CELLS_AT_ONCE = 1 << 20  # pairs of a region and a rank
 
 
 class FlatTables:
@@ -42,24 +51,18 @@ class FlatTables:
         return ids | {"region": self._names[rows[path]]}
 
     def regions(self, advance: Advance) -> Iterator[Batch]:
-        """As the results have them: `total_ns` counts a recursion once, and awaits are own time."""
-        tree, selection = self._selection.tree, self._selection
-        stats = tree.stats
-        stats = stats[selection.is_kept[stats["path"]] & selection.has_rank[stats["rank"]]]
-        if not len(stats):
-            return
-        keys = pair_keys(stats["rank"], selection.region_of[stats["path"]], len(selection.names))
-        order = np.argsort(keys, kind="stable")
-        stats, (_, firsts) = stats[order], np.unique(keys[order], return_index=True)
-        stats["total_ns"] *= tree.is_in_total[stats["path"]]
-        stats["min_ns"][stats["calls"] == 0] = np.iinfo(np.int64).max
-        sums = stats[firsts]
-        for name in ("calls", "open_calls", "total_ns", "self_ns", "min_ns", "max_ns"):
-            operation: Any = {"min_ns": np.minimum, "max_ns": np.maximum}.get(name, np.add)
-            sums[name] = operation.reduceat(stats[name], firsts)
-        for rows in pieces(sums):
-            yield {"rank": rows["rank"], "region": self._names[rows["path"]]} | _statistics(rows)
-            advance(len(rows))
+        """As the results have them: the registry's quantities that name a column."""
+        view = replace(self._selection, shows_awaits=False)
+        shown = [it for it in COLUMNS.values() if it.column and it.is_in(view)]
+        step = max(_CELLS_AT_ONCE // max(len(view.regions), 1), 1)
+        for ranks in (view.ranks[at : at + step] for at in range(0, len(view.ranks), step)):
+            cells = view.on_ranks(ranks).regions.by_rank()
+            by_rank = np.arange(len(cells)).reshape(-1, len(ranks)).T.ravel()
+            for rows in pieces(by_rank[cells.ranks[by_rank] > 0]):
+                batch = {"rank": np.array(ranks, "i4")[rows % len(ranks)]}
+                batch["region"] = texts(view.names)[cells.region_ids[rows]]
+                yield batch | {it.column: _stored(it, it.of(cells)[rows]) for it in shown}
+                advance(len(rows))
 
     def paths(self, advance: Advance) -> Iterator[Batch]:
         kinds, parents = texts(self._tables.lanes["kind"]), self._tables.paths["parent"]
@@ -125,13 +128,18 @@ class FlatTables:
             about = {column: name[rows[column]], "scope": scope[rows[column]]}
             yield self._place(rows) | about | {"value": rows["value"]}
 
+    def _batches(self, table: str, advance: Advance) -> Iterator[Batch]:
+        if table not in TABLES:
+            return module_tables(self._selection)[table].batches()
+        maker = self._sampled if hasattr(SampledTables, table) else self
+        batches: Iterator[Batch] = getattr(maker, table)(advance)
+        return batches
+
     def write(self, table: str, path: str, is_required: bool) -> bool:
         """Returns whether there was anything to write."""
         work = {"events": self._timeline.call_count, "messages": self._timeline.message_count}
-        maker = self._sampled if hasattr(SampledTables, table) else self
-        make: Callable[[Advance], Iterator[Batch]] = getattr(maker, table)
         with progress(f"Writing {path}", work.get(table, len(self._selection.stats))) as advance:
-            batches = make(advance)
+            batches = self._batches(table, advance)
             if (first := next(batches, None)) is not None:
                 write_table(path, chain([first], batches))
             elif is_required:
@@ -143,6 +151,23 @@ def _places_rows(column: str) -> bool:
     return column.startswith("first_") or column.endswith("_count")
 
 
+def _stored(quantity: Quantity, values: Rows) -> Rows:
+    """As the file would have them: times are whole nanoseconds."""
+    if quantity.unit != "s":
+        return values
+    return known(np.rint(np.nan_to_num(values) * 1e9).astype(np.int64), np.isnan(values))
+
+
 def _statistics(rows: Rows) -> dict[str, Rows]:
-    sums = {name: rows[name] for name in ("calls", "open_calls", "total_ns", "self_ns")}
-    return sums | {name: known(rows[name], rows["calls"] == 0) for name in ("min_ns", "max_ns")}
+    no_calls = rows["calls"] == 0
+    no_time = no_calls & (rows["total_ns"] == 0)
+    unknown = {"total_ns": no_time, "self_ns": no_time, "min_ns": no_calls, "max_ns": no_calls}
+    counts = {name: rows[name] for name in ("calls", "open_calls")}
+    return counts | {name: known(rows[name], unknown[name]) for name in unknown}
+
+
+def table_names(view: View, wanted: Iterable[str] | None) -> list[str]:
+    """Those that are wanted, or all that the profile may have."""
+    names = dict.fromkeys([*TABLES, *module_tables(view)])
+    chosen = dict.fromkeys(names if wanted is None else wanted)
+    return [one_of(names, name, "table") for name in chosen]

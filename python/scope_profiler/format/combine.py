@@ -1,6 +1,6 @@
 """One profile from several: the checkpoints of a run, or the results given to merge_results().
 
-It goes by the names of columns. A new table is named here only if others refer to its rows.
+It goes by the meanings of columns. A new table is named here only if others refer to its rows.
 """
 
 from __future__ import annotations
@@ -13,8 +13,10 @@ import numpy as np
 from .document import Document, columns_of, concatenate
 from .tables import CONVERTED, Rows, started_ns
 
-_INSTANTS: tuple[str, ...] = ("start_ns", "end_ns", "posted_ns", "open_since_ns")
-_INSTANTS += ("at_ns", "growth_start_ns", "growth_end_ns")
+_INSTANTS = (
+    *("instant", "start_ns", "end_ns", "posted_ns", "open_since_ns"),
+    *("at_ns", "growth_start_ns", "growth_end_ns"),
+)
 _LOSSES = ("dropped_events", "dropped_messages", "unmatched_ends", "overflow_calls", "off_ns")
 _REFERENCES = {
     "regions": ("region",),
@@ -34,6 +36,7 @@ def combine(parts: Sequence[Document]) -> Document:
     """Uses the parts up. Their lanes stay apart, and their regions and paths are unified."""
     whole = Document(dict(parts[0].attributes), _on_one_axis(parts))
     whole.metadata["combined_parts"] = len(parts)
+    whole.descriptions = {name: it for part in parts for name, it in part.descriptions.items()}
     _keep_last_peak(parts)
     for name in _REFERENCES:
         if having := [part for part in parts if name in part.tables]:
@@ -63,8 +66,8 @@ def _on_one_axis(parts: Sequence[Document]) -> dict[str, Any]:
         delay = start - min(starts)
         if "wall_time_ns" in part.metadata:
             ends.append(delay + part.metadata["wall_time_ns"])
-        for rows in part.tables.values():
-            for column in set(_INSTANTS) & set(columns_of(rows)):
+        for name, rows in part.tables.items():
+            for column in part.columns(name, *_INSTANTS):
                 rows[column][rows[column] != -1] += delay
     return metadata | {"wall_time_ns": max(ends, default=None)}
 
@@ -78,8 +81,8 @@ def _keep_last_peak(parts: Sequence[Document]) -> None:
 
 
 def _renumber(document: Document, table: str, numbers: Rows) -> None:
-    for rows in document.tables.values():
-        for column in set(_REFERENCES[table]) & set(columns_of(rows)):
+    for name, rows in document.tables.items():
+        for column in document.columns(name, *_REFERENCES[table]):
             if rows.dtype[column].kind == "i":  # elsewhere the same name may be a text
                 rows[column] = np.append(numbers, -1)[rows[column]]
 

@@ -10,8 +10,17 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import h5py
 import numpy as np
 
+from .descriptions import Description
 from .snapshots import Image
-from .tables import FORMAT_VERSION, Rows, check_format, opened, plain
+from .tables import (
+    FORMAT_VERSION,
+    Rows,
+    attributes_of,
+    check_format,
+    opened,
+    plain,
+    read_descriptions,
+)
 
 if TYPE_CHECKING:
     from .snapshots import Source
@@ -93,6 +102,7 @@ class Document:
     attributes: dict[str, Any] = field(default_factory=dict)
     metadata: dict[str, Any] = field(default_factory=dict)
     tables: dict[str, Rows] = field(default_factory=dict)
+    descriptions: dict[str, Description] = field(default_factory=dict)
 
     @staticmethod
     def empty() -> Document:
@@ -106,14 +116,25 @@ class Document:
         with opened(source) as h5:
             check_format(h5, source.path)
             return Document(
-                {key: plain(value) for key, value in h5.attrs.items()},
-                {key: plain(value) for key, value in h5["metadata"].attrs.items()},
+                attributes_of(h5),
+                attributes_of(h5["metadata"]),
                 {
                     name: table[:0] if name in without else table[()]
                     for name, table in h5.items()
                     if isinstance(table, h5py.Dataset)
                 },
+                read_descriptions(h5),
             )
+
+    def columns(self, table: str, *meanings: str) -> list[str]:
+        """Those with one of these meanings. In a table without a description, names tell them."""
+        columns, description = columns_of(self.tables[table]), self.descriptions.get(table)
+        words = description.meanings if description else dict(zip(columns, columns, strict=True))
+        return [column for column in columns if words.get(column) in meanings]
+
+    def attributes_of(self, table: str) -> dict[str, str]:
+        description = self.descriptions.get(table)
+        return description.attributes(columns_of(self.tables[table])) if description else {}
 
     def append(self, name: str, rows: Rows) -> None:
         """The columns that the table has keep their types."""
@@ -142,12 +163,18 @@ class Document:
         tables["events"] = tables["events"][kept]
         self.place_events(lanes[kept])
         for name in tables.keys() - {"events", "lanes"}:
-            for column in wanted.keys() & columns_of(tables[name]):
-                ids = tables[name][column]
-                tables[name] = tables[name][(ids < 0) | wanted[column][ids]]
+            for meaning, is_wanted in wanted.items():
+                for column in self.columns(name, meaning):
+                    ids = tables[name][column]
+                    tables[name] = tables[name][(ids < 0) | is_wanted[ids]]
+
+    def _is_timeline(self, table: str) -> bool:
+        if description := self.descriptions.get(table):
+            return description.kind != "totals"
+        return table not in ("lanes", "rank_info") and "start_ns" in columns_of(self.tables[table])
 
     def drop_timeline(self) -> None:
-        for name in self.tables.keys() & {"events", "messages", "gpu_events", "gpu_samples"}:
+        for name in filter(self._is_timeline, self.tables):
             self.tables[name] = self.tables[name][:0]
         self.place_events(np.zeros(0, int))
         self.metadata["aggregation_mode"] = 1
@@ -177,6 +204,7 @@ class Document:
             h5.create_group("metadata").attrs.update(known)
             for name, rows in self.tables.items():
                 h5[name] = rows
+                h5[name].attrs.update(self.attributes_of(name))
             for name in extents if views else ():
                 _add_views(h5, name, *extents[name])
 

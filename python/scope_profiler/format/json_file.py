@@ -10,6 +10,7 @@ from typing import Any, TextIO
 import h5py
 import numpy as np
 
+from .descriptions import Description
 from .document import TEXT, Document, columns_of
 from .tables import Rows, plain
 
@@ -65,6 +66,8 @@ def write(
         file.write(
             f'{"," * (index > 0)}{line(2)}{json.dumps(name)}: {{{line(3)}"columns": {columns},'
         )
+        if attributes := document.attributes_of(name):
+            file.write(f'{line(3)}"attributes": {json.dumps(attributes)},')
         file.write(f'{line(3)}"rows": [')
         _write_rows(streamed.get(name, [rows]), file, line(4))
         file.write(f"{line(3)}]{line(2)}}}")
@@ -92,8 +95,14 @@ def _read_table(name: str, table: dict[str, Any]) -> Rows:
 
 
 def read(content: dict[str, Any]) -> Document:
+    tables = {name: _read_table(name, table) for name, table in content["tables"].items()}
     return Document(
         {key: value for key, value in content.items() if isinstance(value, str | int)},
         dict(content["metadata"]),
-        {name: _read_table(name, table) for name, table in content["tables"].items()},
+        tables,
+        {
+            name: Description.of(name, columns_of(tables[name]), table["attributes"])
+            for name, table in content["tables"].items()
+            if "attributes" in table
+        },
     )

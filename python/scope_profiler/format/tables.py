@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..base.errors import CorruptProfileError, EventDataUnavailableError
+from .descriptions import Description
 
 if TYPE_CHECKING:
     from .snapshots import Source
@@ -70,6 +71,10 @@ def plain(value: Any) -> Any:
     return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
 
 
+def attributes_of(item: h5py.HLObject) -> dict[str, Any]:
+    return {key: plain(value) for key, value in item.attrs.items()}
+
+
 def described(rows: Rows) -> list[dict[str, Any]]:
     names = rows.dtype.names or ()
     return [dict(zip(names, map(plain, row), strict=True)) for row in rows.tolist()]
@@ -120,7 +125,7 @@ class Tables:
         with opened(source) as h5:
             check_format(h5, source.path)
             self.writer = plain(h5.attrs.get("writer"))
-            self.metadata = {key: plain(value) for key, value in h5["metadata"].attrs.items()}
+            self.metadata = attributes_of(h5["metadata"])
             for key in _NUMBERS_IN_METADATA:
                 if not isinstance(self.metadata.get(key, 0), int | float):
                     raise ValueError(f"{key} in /metadata is no number")
@@ -134,6 +139,7 @@ class Tables:
             if len(h5.get("messages", ())):
                 _table(h5, "messages", _MESSAGE_COLUMNS)
             self._check_references(len(events))
+            self.descriptions = read_descriptions(h5)
             self.sizes = {name: len(it) for name, it in h5.items() if isinstance(it, h5py.Dataset)}
         self.source = source
         self.origin_ns: int = self.metadata.get("clock_origin_ns", 0)
@@ -255,6 +261,13 @@ class Tables:
             path = self.paths["parent"][path]
         return tuple(reversed(names))
 
+    def lane_name(self, lane: int) -> str:
+        row = self.lanes[lane]
+        if (kind := plain(row["kind"])) == "main":
+            return "main"
+        name = plain(row["name"]) if "name" in row.dtype.names else ""
+        return f"{kind} {name} ({lane})" if name else f"{kind} {lane}"
+
     def describe_region(self, region: int) -> dict[str, Any]:
         row = self.regions[region]
         return {name: plain(row[name]) for name in row.dtype.names}
@@ -308,6 +321,15 @@ def _table(h5: h5py.File, name: str, columns: list[str]) -> h5py.Dataset:
         if column not in (table.dtype.names or ()):
             raise ValueError(f"/{name} has no column {column}")
     return table
+
+
+def read_descriptions(h5: h5py.File) -> dict[str, Description]:
+    """Of the tables that describe themselves."""
+    return {
+        name: Description.of(name, _table(h5, name, ["rank"]).dtype.names, attributes_of(table))
+        for name, table in h5.items()
+        if "meanings" in table.attrs and isinstance(table, h5py.Dataset)
+    }
 
 
 def read_header(source: Source, keys: Sequence[str]) -> tuple[dict[str, Any], Rows]:

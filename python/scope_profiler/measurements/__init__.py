@@ -18,10 +18,10 @@ from typing import Any
 
 from ..model.quantities import CORE, Quantity
 from ..model.view import View
-from . import counters, gpu, lines, memory, mpi, samples
+from . import counters, gpu, lines, memory, mpi, samples, tables
 from .counters.quantities import counted
 
-MEASUREMENTS: tuple[ModuleType, ...] = (samples, lines, memory, mpi, counters, gpu)
+MEASUREMENTS: tuple[ModuleType, ...] = (samples, lines, memory, mpi, counters, gpu, tables)
 
 QUANTITIES: dict[str, Quantity] = {
     quantity.key: quantity

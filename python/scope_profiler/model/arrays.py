@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
-from ..format.tables import Rows
+from ..format.tables import Rows, plain
+
+_PIECE_ROWS = 1 << 15
 
 
 def run_starts(*columns: Rows) -> Rows:
@@ -143,3 +146,18 @@ class Places:
         asked = np.repeat(np.arange(len(wanted)), counts)
         found = np.arange(len(asked)) + (firsts - np.cumsum(counts) + counts)[asked]
         return asked, self._order[found]
+
+
+def texts(values: Any) -> Rows:
+    """A column of strings, which may have None."""
+    return np.array([plain(value) for value in values], object)
+
+
+def known(values: Rows, is_unknown: Rows | None = None) -> Rows:
+    """A column in which what is unknown, by default what is negative, is masked."""
+    masked: Callable[..., Rows] = np.ma.masked_array
+    return masked(values, values < 0 if is_unknown is None else is_unknown)
+
+
+def pieces(rows: Rows) -> Iterator[Rows]:
+    return (rows[at : at + _PIECE_ROWS] for at in range(0, len(rows), _PIECE_ROWS))

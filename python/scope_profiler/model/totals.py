@@ -57,7 +57,9 @@ class _Sums:
         self.longest[ids] = np.maximum(self.longest[ids], groups.max(block["max_ns"]))
         shortest = groups.min(np.where(calls > 0, block["min_ns"], np.inf))
         self.shortest[ids] = np.minimum(self.shortest[ids], shortest)
-        self._add_ranks(block, calls, totals * self._is_in_total[block["path"]])
+        if not self._is_in_total.all():
+            totals = totals * self._is_in_total[block["path"]]
+        self._add_ranks(block, calls, totals)
 
     def _add_ranks(self, block: _Block, calls: Rows, totals: Rows) -> None:
         group, groups, rank, ids = block.group, block.groups, block["rank"], block.groups.keys

@@ -201,9 +201,9 @@ class View:
         is_new, regions = np.ones(len(self.region_of), bool), list[int]()
         for first in range(0, len(self.stats), _ROWS_AT_ONCE):
             paths = self.stats["path"][first : first + _ROWS_AT_ONCE].astype(int)
-            paths = paths[is_new[paths]]
-            is_new[paths] = False
-            regions += self.region_of[paths[np.sort(np.unique(paths, True)[1])]].tolist()
+            if len(paths := paths[is_new[paths]]):
+                is_new[paths] = False
+                regions += self.region_of[paths[np.sort(np.unique(paths, True)[1])]].tolist()
         return {self.names[region]: region for region in regions}
 
     @cached_property

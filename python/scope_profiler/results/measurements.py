@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from ..measurements.counters.data import Counters
     from ..measurements.memory.data import Memory
     from ..measurements.samples.data import Samples
-    from ..model.stacks import Stacks
+    from ..measurements.tables import ModuleTable
     from ..model.view import View
 
 
@@ -103,10 +103,6 @@ class ResultsOfMeasurements:
 
         return line_profile(self.view)
 
-    @property
-    def _stacks(self) -> Stacks:
-        return self.view.tree.stacks
-
     @cached_property
     def samples(self) -> Samples:
         """The hottest lines and functions, and whole stacks. It is false without --sample."""
@@ -122,6 +118,14 @@ class ResultsOfMeasurements:
             from ..measurements.memory.data import memory
 
         return memory(self.view)
+
+    @cached_property
+    def tables(self) -> dict[str, ModuleTable]:
+        """By name, the tables of the modules that have no members of their own here."""
+        with reading():
+            from ..measurements.tables import module_tables
+
+        return module_tables(self.view)
 
     def _on_rank(self, rank: int | None) -> View:
         if rank is not None and rank not in range(count := len(self.view.has_rank)):

@@ -128,10 +128,6 @@ class ProfilingResults(ResultsOfCounters, ResultsOfLanes, ResultsOfMeasurements)
 
         return View.of(self._load()._tables, self._file_path)
 
-    @property
-    def _tree(self) -> Any:
-        return self.view.tree if self._sources else None
-
     @cached_property
     def _regions(self) -> dict[str, MPIRegion]:
         if not self._sources:  # as on a rank that is not the root, which may lack numpy
