@@ -24,11 +24,12 @@ def solver(size=4, precond="precond"):
 
 
 class Page(HTMLParser):
-    """By section: its `text`, its tables' `rows`, and its packed `data`."""
+    """By section: its `text`, its tables' `rows`, a tree's `depths`, and its packed `data`."""
 
     def __init__(self, file="report.html"):
         super().__init__()
         self.text, self.rows, self.data, self.links = {}, {}, {}, []
+        self.depths = {}
         self._section, self._script, self._is_in_cell = "header", None, False
         self.feed(Path(file).read_text())
 
@@ -41,6 +42,8 @@ class Page(HTMLParser):
             self._script = attributes
         elif tag == "tr":
             self.rows.setdefault(self._section, []).append([])
+            if "aria-level" in attributes:
+                self.depths.setdefault(self._section, []).append(int(attributes["aria-level"]) - 1)
         elif tag in ("td", "th"):
             self.rows[self._section][-1].append("")
             self._is_in_cell = True

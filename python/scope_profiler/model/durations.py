@@ -20,8 +20,8 @@ _ONE = np.float64(1).view(np.int64)
 class Durations:
     """Seconds by row, and NaN for a row of which the timeline lacks a call.
 
-    `first` starts first, and `last` ends last. The percentiles are off by the fraction `error` at
-    most; 0 means exact.
+    `first` starts first, and `last` ends last; of several, it is the longest. The percentiles are
+    off by the fraction `error` at most; 0 means exact.
     """
 
     first: Rows
@@ -76,11 +76,11 @@ class _Histogram:
 
 
 class DurationTally:
-    """Arrays are nanoseconds by row. The means are known from the statistics."""
+    """Arrays are nanoseconds by row. The statistics give the means, but for rounding."""
 
     def __init__(self, means: Rows) -> None:
         self._means = means
-        self.calls, self.squares = np.zeros((2, len(means)))
+        self.calls, self.offsets, self.squares = np.zeros((3, len(means)))
         self.histogram = _Histogram(len(means))
         self.first, self.last = np.zeros((2, len(means)))
         self._earliness, self._lateness = np.full((2, len(means)), -np.inf)
@@ -93,24 +93,30 @@ class DurationTally:
             return
         nanoseconds, count = np.maximum(events["duration_ns"], 0), len(self._means)
         self.calls += np.bincount(regions, minlength=count)
-        self.squares += sum_by(regions, (nanoseconds - self._means[regions]) ** 2, count)
+        offsets = nanoseconds - self._means[regions]
+        self.offsets += sum_by(regions, offsets, count)
+        self.squares += sum_by(regions, offsets**2, count)
         self.histogram.add(regions, nanoseconds)
         groups, starts = Groups(regions), np.ascontiguousarray(events["start_ns"])
         for best, kept, scores in (
             (self._earliness, self.first, -starts),
             (self._lateness, self.last, starts + nanoseconds),
         ):
-            rows = groups.argmax(scores)
-            rows = rows[scores[rows] > best[groups.keys]]
-            best[regions[rows]], kept[regions[rows]] = scores[rows], nanoseconds[rows]
+            before = best.copy()
+            best[groups.keys] = np.maximum(best[groups.keys], groups.max(scores))
+            kept[best > before] = 0
+            rows = np.flatnonzero(scores == best[regions])
+            np.maximum.at(kept, regions[rows], nanoseconds[rows])
 
     def durations(self, calls: Rows, shortest_seconds: Rows) -> Durations:
         self.histogram.settle()
         values = np.full((6, len(calls)), np.nan)
         for row in np.flatnonzero((self.calls == calls) & (calls > 0)).tolist():
             percentiles = self.histogram.percentiles(row, np.array([50, 95, 99]))
-            deviation = np.sqrt(self.squares[row] / calls[row])
+            variance = self.squares[row] / calls[row] - (self.offsets[row] / calls[row]) ** 2
+            deviation = np.sqrt(max(variance, 0))
             values[:, row] = self.first[row], self.last[row], deviation, *percentiles
         first, last, std = values[:3] / 1e9
-        p50, p95, p99 = np.maximum(values[3:] / 1e9, shortest_seconds)
+        least = shortest_seconds if self.histogram.error else 0  # rounding goes down
+        p50, p95, p99 = np.maximum(values[3:] / 1e9, least)
         return Durations(first, last, std, p50, p95, p99, self.histogram.error)

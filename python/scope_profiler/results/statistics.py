@@ -172,7 +172,7 @@ class Statistics:
 
     @property
     def first_duration(self) -> float | None:
-        return self._from_all_events(lambda starts, durations: durations[starts.argmin()])
+        return self._from_all_events(lambda starts, times: times[starts == starts.min()].max())
 
     @property
     def last_duration(self) -> float | None:
@@ -182,11 +182,12 @@ class Statistics:
     def _last(self, starts: Rows, durations: Rows) -> Any:
         from ..format.tables import CONVERTED
 
-        last = (starts + durations).argmax()
-        if CONVERTED in self._tree.tables.metadata:  # there, the last to start on that call's rank
-            ranks = self._tree.tables.lanes["rank"][self._lanes]
-            last = ranks.searchsorted(ranks[last], "right") - 1
-        return durations[last]
+        ends = starts + durations
+        if CONVERTED not in self._tree.tables.metadata:
+            return durations[ends == ends.max()].max()
+        # The pure-Python package takes the last to start, on the rank that leaves last.
+        ranks = self._tree.tables.lanes["rank"][self._lanes]
+        return durations[ranks == ranks[ends.argmax()]][-1]
 
     @property
     def first_start_time(self) -> float | None:
