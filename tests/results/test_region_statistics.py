@@ -1,8 +1,6 @@
-"""The analysis's flat table and percentiles, against the results' own, which keep every call."""
+"""The view's totals and streamed percentiles, against the results' arrays of every call."""
 
-import importlib
 import tracemalloc
-from types import SimpleNamespace
 
 import h5py
 import numpy as np
@@ -17,17 +15,12 @@ from support.harness import SOURCE
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 
-@pytest.fixture
-def library(sp):
-    names = "selection", "regions", "durations", "totals"
-    modules = {name: importlib.import_module(f"scope_profiler.analysis.{name}") for name in names}
-
-    def table(results, **filters):
-        selection = modules["selection"].Selection(results, **filters)
-        regions = modules["regions"].region_statistics(selection)
-        return regions, modules["durations"].read_durations(selection, regions)
-
-    return SimpleNamespace(table=table, **modules)
+def with_percentiles(view):
+    return {
+        name
+        for name, p50 in zip(view.regions.names, view.regions.durations.p50, strict=True)
+        if p50 >= 0
+    }
 
 
 def irregular_job(steps=40):
@@ -52,54 +45,71 @@ FILES = {
 
 @pytest.mark.parametrize("file", FILES)
 @pytest.mark.parametrize("piece", [7, 1 << 14])
-def test_the_table_equals_the_results(sp, library, monkeypatch, file, piece):
-    monkeypatch.setattr(library.totals, "_BLOCK_ROWS", piece)
+def test_the_table_equals_the_calls(sp, monkeypatch, file, piece):
+    monkeypatch.setattr("scope_profiler.model.totals._BLOCK_ROWS", piece)
+    monkeypatch.setattr("scope_profiler.model.view._ROWS_AT_ONCE", piece)
     monkeypatch.setattr("scope_profiler.format.stream._CHUNK_ROWS", 20 * piece)
     results = sp.read_h5(FILES[file]())
-    regions, durations = library.table(results)
-    assert [region.name for region in regions] == results.region_names != []
-    for ours, theirs in zip(regions, results, strict=True):
-        counts = theirs.num_calls, theirs.open_calls, len(theirs.ranks)
-        assert (ours.calls, ours.open_calls, ours.ranks) == counts
-        if not ours.calls:
-            assert ours.total_seconds is None and ours.name not in durations
-            continue
-        found = vars(ours) | vars(durations[ours.name]) | {"average_seconds": ours.avg_seconds}
-        for key in ("total", "exclusive", "average", "min", "max", "std", "first", "last"):
-            assert found[f"{key}_seconds"] == approx(getattr(theirs, f"{key}_duration"), 1e-9), key
-        for n in (50, 95, 99):
-            assert found[f"p{n}_seconds"] == approx(theirs.percentile_duration(n), 1e-12)
-        totals = theirs.total_durations()
-        assert ours.slowest_rank == max(totals, key=totals.get)
-        assert ours.imbalance_pct == approx(theirs.rank_imbalance_pct, abs=1e-9)
+    table, cells = results.view.regions, results.view.regions.by_rank()
+    assert table.names == results.region_names != []
+    for row, region in enumerate(results):
+        parts = {row * results.num_ranks + rank: part for rank, part in region.regions.items()}
+        for totals, at, calls in (table, row, region), *((cells, *it) for it in parts.items()):
+            check_calls(totals, at, calls)
+        totals = {
+            rank: sum(
+                path.total_duration
+                for path in part.call_paths
+                if region.name not in path.names[:-1]
+            )
+            for rank, part in region.regions.items()
+        }
+        mean, most = np.mean([*totals.values()]), max(totals.values())
+        assert (table.total[row], table.ranks[row]) == (approx(sum(totals.values())), len(totals))
+        assert table.slowest_rank[row] == max(totals, key=totals.get)
+        assert table.imbalance[row] == approx(100 * (most / mean - 1), abs=1e-9)
 
 
-def test_a_region_with_dropped_calls_has_no_percentiles(sp, library):
+def check_calls(totals, row, region):
+    times = region.durations
+    assert totals.calls[row] == len(times)
+    if not len(times):
+        assert np.isnan([totals.avg[row], totals.min[row], totals.durations.p50[row]]).all()
+        return
+    found = totals.avg[row], totals.min[row], totals.max[row], totals.exclusive[row] / len(times)
+    own = region.exclusive_durations.mean()
+    assert found == approx((times.mean(), times.min(), times.max(), own), abs=2e-9)
+    for key in ("std", "first", "last", "p50", "p95", "p99"):
+        streamed = getattr(totals.durations, key)[row]
+        assert streamed == approx(getattr(region, f"{key}_duration"), 1e-9), key
+
+
+def test_a_region_with_dropped_calls_has_no_percentiles(sp):
     with h5py.File(irregular_job(3), "r+") as h5:
         lanes = h5["lanes"][()]
         lanes["event_count"][0] -= 2
         h5["lanes"][:] = lanes
     results = sp.read_h5("job.h5")
-    assert set(library.table(results)[1]) == {"leaf", "rare"}
-    assert "descend" in library.table(results, ranks=[1, 3])[1]
+    assert with_percentiles(results.view) == {"leaf", "rare"}
+    assert "descend" in with_percentiles(results.view.select(ranks=[1, 3]))
 
 
-def test_percentiles_are_rounded_to_keep_memory_bounded(sp, library, monkeypatch, tmp_path):
-    monkeypatch.setattr(library.durations, "_MOST_BINS", 1000)
+def test_percentiles_are_rounded_to_keep_memory_bounded(sp, monkeypatch, tmp_path):
+    monkeypatch.setattr("scope_profiler.model.durations._MOST_BINS", 1000)
     monkeypatch.setattr("scope_profiler.format.stream._CHUNK_ROWS", 1 << 13)
     peaks = []
     for events in (50_000, 400_000):
         results = sp.read_h5(events_profile(tmp_path, events))
         tracemalloc.start()
-        _, durations = library.table(results)
+        durations = results.view.regions.durations
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 1.3 * peaks[0]
     for name in ("kernel", "halo", "step"):
-        found = durations[name]
-        assert 0 < found.percentile_error < 0.02
-        assert found.p95_seconds == approx(results[name].p95_duration, found.percentile_error)
-        assert found.std_seconds == approx(results[name].std_duration)
+        row = results.view.regions.index(name)
+        assert 0 < durations.error < 0.02
+        assert durations.p95[row] == approx(results[name].p95_duration, durations.error)
+        assert durations.std[row] == approx(results[name].std_duration)
 
 
 def test_the_profiles_of_the_benchmarks_are_consistent(sp, tmp_path):
