@@ -69,10 +69,6 @@ SP_PRIVATE const char *sp_run_output(const struct sp_run *run);
 SP_PRIVATE int sp_run_begin(struct sp_run *run, int region);
 SP_PRIVATE int sp_run_end(struct sp_run *run, int region);
 
-/* Like sp_region_at(), with comma-separated tags. `tags` and `file` may be NULL. The first tags
- * given stay. */
-SP_PRIVATE int sp_region_tagged(const char *name, const char *tags, const char *file, int line);
-
 /* Whether this process runs under scope-launch. */
 SP_PRIVATE bool sp_is_launched(void);
 

@@ -25,7 +25,7 @@ SP_PRIVATE bool sp_run_journals(const struct sp_run *run, struct sp_run_folder *
 SP_PRIVATE void sp_set_opt_in_tags(const char *tags);
 
 /* Replaces a region's tags, for the runs that have not yet recorded it. */
-SP_PRIVATE void sp_region_retag(int region, const char *tags);
+SP_PRIVATE void sp_region_retag(int id, const char *tags);
 
 /* While paused, calls that begin are not recorded, on any thread. Those that are open go on. A
  * named run is paused without the launcher's. */

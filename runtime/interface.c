@@ -66,19 +66,14 @@ static int call_cold(int (*work)(const char *text, int number), const char *text
     return call.status;
 }
 
-int sp_region_tagged(const char *name, const char *tags, const char *file, int line)
-{
-    return name ? sp_regions_add(name, tags, file, line) : SP_INVALID_REGION;
-}
-
 int sp_region_at(const char *name, const char *file, int line)
 {
-    return sp_region_tagged(name, NULL, file, line);
+    return name ? sp_regions_add(name, NULL, file, line) : SP_INVALID_REGION;
 }
 
 int sp_region(const char *name)
 {
-    return sp_region_tagged(name, NULL, NULL, -1);
+    return name ? sp_regions_add(name, NULL, NULL, -1) : SP_INVALID_REGION;
 }
 
 const char *sp_region_name(int region)

@@ -14,7 +14,7 @@ libbase_la_SOURCES = \
 	runtime/base/error.c runtime/base/error.h \
 	runtime/base/files.c runtime/base/files.h \
 	runtime/base/hints.c runtime/base/hints.h \
-	runtime/base/elf_tables.h runtime/base/exports.c runtime/base/imports.c \
+	runtime/base/elf_tables.c runtime/base/elf_tables.h \
 	runtime/base/interpose.c runtime/base/interpose.h \
 	runtime/base/install.c runtime/base/install.h \
 	runtime/base/intern.c runtime/base/intern.h \
@@ -122,7 +122,7 @@ libscope_profiler_la_SOURCES = runtime/interface.c runtime/lifecycle/process.c \
 	runtime/record/routes.c runtime/record/routes.h \
 	runtime/record/overlaps.c runtime/record/overlaps.h \
 	runtime/record/recording.c runtime/record/recording.h \
-	runtime/record/control.c runtime/control.h \
+	runtime/control.h \
 	runtime/record/regions.c runtime/record/regions.h \
 	runtime/record/saving.c runtime/record/saving.h \
 	runtime/record/statistics.c runtime/record/statistics.h \

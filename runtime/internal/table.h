@@ -17,7 +17,7 @@
 // clang-format off
 #define SP_INTERNAL_FUNCTIONS(X)                                                                   \
     X(run_open) X(run_write) X(run_close) X(run_output) X(run_begin) X(run_end)                    \
-    X(run_address) X(run_join) X(region_tagged) X(is_launched)                                     \
+    X(run_address) X(run_join) X(is_launched)                                                      \
                                                                                                    \
     X(run_track) X(thread_note) X(task_create) X(task_destroy) X(task_switch) X(task_is_busy)      \
     X(task_settle) X(task_measure) X(task_stop_measuring) X(task_has_record) X(task_name)          \

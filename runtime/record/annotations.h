@@ -1,4 +1,5 @@
-/* The metadata of a lane's calls. Only the lane's thread may add to it. */
+/* The metadata of a lane's calls. Only the lane's thread may add to it. annotations.c also
+ * defines sp_annotate() and sp_annotate_call(). */
 #ifndef SP_RECORD_ANNOTATIONS_H
 #define SP_RECORD_ANNOTATIONS_H
 

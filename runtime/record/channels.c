@@ -5,7 +5,9 @@
 #include <unistd.h>
 
 #include "runtime/base/stack.h"
+#include "runtime/control.h"
 #include "runtime/own_work.h"
+#include "runtime/record/regions.h"
 #include "runtime/record/saving.h"
 #include "runtime/scope_profiler.h"
 
@@ -179,7 +181,13 @@ void sp_channels_record_calls(const struct sp_recording *recording, enum sp_call
     sp_channels_epoch++;
 }
 
-void sp_channels_pause(const struct sp_channel *named, bool is_paused)
+void sp_set_opt_in_tags(const char *tags)
+{
+    sp_regions_set_opt_in_tags(tags);
+    sp_channels_epoch++;
+}
+
+void sp_set_paused(const struct sp_channel *named, bool is_paused)
 {
     if (!sp_channels_lock_if_usable())
         return;

@@ -1,5 +1,6 @@
 /* Channels: the runs that are recording, as the recorder sees them. routes.h leads a thread's calls
- * to them. Thread-safe, unless said otherwise. */
+ * to them. channels.c also defines sp_set_paused() and sp_set_opt_in_tags(). Thread-safe, unless
+ * said otherwise. */
 #ifndef SP_RECORD_CHANNELS_H
 #define SP_RECORD_CHANNELS_H
 
@@ -62,9 +63,6 @@ struct sp_recording *sp_channel_detach(struct sp_channel *channel, bool resume,
 /* For a module's `open`, which has the channels locked: the run that has this recording records the
  * wrapped calls of this class from now on. */
 void sp_channels_record_calls(const struct sp_recording *recording, enum sp_call_class class);
-
-/* Pauses `named`, or with NULL all that calls without a name reach. */
-void sp_channels_pause(const struct sp_channel *named, bool is_paused);
 
 /* Returns a new reference to what the channel is recording, or NULL. Makes nothing. */
 struct sp_recording *sp_channel_retain_recording(const struct sp_channel *channel);

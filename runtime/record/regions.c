@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "runtime/base/intern.h"
+#include "runtime/control.h"
 #include "runtime/journal/format.h"
 #include "runtime/own_work.h"
 
@@ -133,7 +134,7 @@ const struct sp_region *sp_regions_get(int id)
     return id > 0 && id < FIRST_OWN_ID ? &built_in[id] : added_region(id);
 }
 
-void sp_regions_retag(int id, const char *tags)
+void sp_region_retag(int id, const char *tags)
 {
     lock_regions();
     struct sp_region *region = added_region(id);

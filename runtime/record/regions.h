@@ -1,5 +1,5 @@
-/* The process's regions. An id is the same in every run and thread. Thread-safe, and errno is kept.
- */
+/* The process's regions. An id is the same in every run and thread. regions.c also defines
+ * sp_region_retag(). Thread-safe, and errno is kept. */
 #ifndef SP_RECORD_REGIONS_H
 #define SP_RECORD_REGIONS_H
 
@@ -36,8 +36,6 @@ void sp_regions_mark_strayed(int id);
 
 /* Returns NULL for an id that was never given out. Takes no lock. */
 const struct sp_region *sp_regions_get(int id);
-
-void sp_regions_retag(int id, const char *tags);
 
 /* The opt-in tags, comma-separated. The text is never freed, and new tags have a new address. */
 void sp_regions_set_opt_in_tags(const char *tags);

@@ -85,6 +85,12 @@ def test_a_log_has_every_row_and_a_series_every_count(killed):
     assert [series["fetches"][series["is_large"] == it].sum() for it in (0, 1)] == [3500, 3500]
 
 
+def test_a_module_wraps_calls_of_a_class_and_category_of_its_choice(killed):
+    calls = {region_of(row["path"]): row["calls"] for row in table("stats")}
+    assert calls["rmdir"] == 10
+    assert dict(table("regions")[["name", "category"]].tolist())[b"rmdir"] == b"io"
+
+
 def test_the_file_describes_a_table(killed):
     with h5py.File("p.h5") as h5:
         assert dict(h5["toy_rate"].attrs) == {

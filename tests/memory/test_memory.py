@@ -50,6 +50,12 @@ def test_each_function_counts_once_whatever_the_allocator(allocate, allocator):
     assert memory.by_rank[0].peak / MIB == pytest.approx(sum(kept.values()), abs=0.5)
 
 
+def test_what_the_recorder_allocates_is_not_the_programs(build):
+    """It keeps each of the names, which takes several MiB."""
+    run(*LAUNCH, build("support/programs/play.c"), "name:100000")
+    assert read("p.h5").memory.by_rank[0].peak < MIB / 2
+
+
 def test_mappings_are_given_back_in_part_replaced_and_moved(allocate):
     _, lines = allocate("mappings")
     assert mebibytes(lines, "unfreed") == {"holed": 11, "fixed": 3, "mremap": 12}

@@ -278,7 +278,11 @@ int sp_hook_create_thread(__typeof__(pthread_create) *create, pthread_t *thread,
                           const pthread_attr_t *attributes, void *(*routine)(void *argument),
                           void *argument)
 {
-    struct start *start = period_ns ? malloc(sizeof *start) : NULL;
+    struct start *start = NULL;
+    if (period_ns) {
+        SP_OWN_WORK_SCOPE;
+        start = malloc(sizeof *start);
+    }
     if (!start)
         return create(thread, attributes, routine, argument);
     *start = (struct start){routine, argument};

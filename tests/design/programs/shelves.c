@@ -28,6 +28,7 @@ static void shop(void)
         char shelf[16];
         snprintf(shelf, sizeof shelf, "shelf %d", i);
         fetch_all(shelf, 100);
+        rmdir(shelf);
     }
 }
 

@@ -1,4 +1,6 @@
 #include "runtime/modules/module.h"
+#include "runtime/base/interpose.h"
+#include "runtime/journal/category.h"
 #include "runtime/own_work.h"
 #include "runtime/record/clock.h"
 #include "runtime/record/routes.h"
@@ -34,6 +36,29 @@ __attribute__((visibility("default"))) int toy_ticks(void)
     return current ? ticks : -1;
 }
 
+static int (*next_rmdir)(const char *path);
+static int rmdir_region;
+
+static int record_rmdir(const char *path)
+{
+    struct sp_wrapped_call call;
+    if (!sp_file_call_begin(&call, rmdir_region))
+        return next_rmdir(path);
+    int result = next_rmdir(path);
+    sp_file_call_end(&call, true);
+    return result;
+}
+
+static void wrap_rmdir(struct sp_recording *recording)
+{
+    static struct sp_wrapper wrappers[] = {
+        SP_WRAPPER(rmdir, record_rmdir, SP_REDIRECT_ALL, (void **)&next_rmdir), {0}};
+    static struct sp_interposer interposer = {.wrappers = wrappers};
+    rmdir_region = sp_wrapped_region("rmdir", "", SP_CATEGORY_IO);
+    sp_channels_record_calls(recording, SP_CLASS_FILE);
+    sp_interpose(&interposer);
+}
+
 static void count(struct sp_recording *recording, const char *operation)
 {
     sp_table_add(recording, &sp_toy_operations, (union sp_cell[]){{.string = operation}, {1}});
@@ -44,6 +69,7 @@ static bool open_recording(struct sp_recording *recording, const struct sp_optio
     if (!sp_options_number(options, "toy"))
         return false;
     count(current = recording, was_forked ? "open in a child" : "open");
+    wrap_rmdir(recording);
     return true;
 }
 
