@@ -200,13 +200,20 @@ def _descends_from(ancestor: int) -> bool:
     return pid == ancestor
 
 
+def _opener(line: str) -> int:
+    """The process that has the run: the third number of runtime/run/address.c. -1 if the line is
+    no such address, as in another release's pickle."""
+    numbers = line.partition(" ")[2].partition("\t")[0].split(":")
+    return int(numbers[2]) if len(numbers) > 2 else -1
+
+
 def served_here(runs: str) -> str:
-    """Those of a pickle's runs that this process works for. It may be another job, which has
-    loaded a checkpoint. The third word of an address is the process that has the run."""
+    """The runs of a pickle that this process works for. It may be another job, which has loaded a
+    checkpoint."""
     if "distributed.worker" in sys.modules:  # a job script may have started Dask's workers
         return runs
     lines = (line for line in runs.split("\n") if line)
-    return "\n".join(line for line in lines if _descends_from(int(line.split("\t")[2])))
+    return "\n".join(line for line in lines if _descends_from(_opener(line)))
 
 
 def _could_record(pid: str) -> bool:
