@@ -49,8 +49,8 @@ shared_headers = $(sort $(wildcard $(addprefix $(srcdir)/,runtime/*.h runtime/in
 	runtime/base/option.h runtime/modules/*/description.c $(module_contracts) \
 	runtime/run/layout.h counters/backend.h \
 	mpi/calls/table.h mpi/calls/counted.h)))
-build_id.c: $(shared_headers) config.h
-	$(AM_V_GEN)sum=$$(cat $(shared_headers) | cksum) && \
+build_id.c: $(shared_headers) config.h module_list.h
+	$(AM_V_GEN)sum=$$(cat $(shared_headers) module_list.h | cksum) && \
 		printf 'const char sp_build_id[] = "%s+%08x";\n' '$(VERSION)' $${sum%% *} >$@
 
 # For the parts that call the library beyond its public header.

@@ -8,8 +8,12 @@ libbase_la_SOURCES += runtime/modules/descriptions.c
 libjournal_la_SOURCES += runtime/modules/readers.c
 libscope_profiler_la_SOURCES += runtime/modules/operations.c runtime/modules/ticker.c
 
-BUILT_SOURCES += module_list.h
 CLEANFILES += module_list.h
 module_list.h: Makefile
 	$(AM_V_GEN)printf '#define %s(X) %s\n' SP_MODULES '$(foreach name,$(MODULES),X($(name)))' \
 		SP_MODULE_READERS '$(foreach name,$(MODULE_READERS),X($(name)))' >$@
+
+# BUILT_SOURCES would not be made for a target such as install-python.
+module_lists = runtime/modules/libbase_la-descriptions.lo runtime/modules/readers.lo \
+	runtime/modules/operations.lo
+$(module_lists): module_list.h

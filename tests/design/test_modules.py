@@ -35,8 +35,7 @@ def toy(tmp_path_factory):
     shutil.copytree(Path(__file__).parent / "toy", copy / "runtime/modules/toy")
     with open(copy / "Makefile.am", "a") as makefile:
         makefile.write(LINE)
-    run("make", "-C", copy / "build", "-j2", "install-exec", "install-pluginLTLIBRARIES",
-        "install-pluginPROGRAMS", f"DESTDIR={copy}/root", timeout=600)  # fmt: skip
+    run("make", "-C", copy / "build", "-j2", "install", f"DESTDIR={copy}/root", timeout=600)
     prefix = copy / "root" / PREFIX.relative_to("/")
     source, program = Path(__file__).parent / "programs/shelves.c", copy / "shelves"
     flags = f"-I{PREFIX}/include", f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", "-lscope_profiler"

@@ -1,9 +1,12 @@
 /* A rank's files, however damaged, load; and what loads is consistent and can be streamed. */
 #include "runtime/journal/loading.h"
+
+#include <string.h>
 #include "runtime/journal/memory.h"
 #include "runtime/journal/rank.h"
 #include "runtime/journal/sites.h"
 #include "tests/fuzz/run_folder.h"
+#include "runtime/journal/tables.h"
 #include "tests/fuzz/target.h"
 
 static int check_message(const struct sp_message *message, void *context)
@@ -57,6 +60,39 @@ static void check_memory(const struct sp_rank *rank, const struct sp_process_mem
                    : (size_t)process->peaks[i].stack < rank->stack_frame_count);
 }
 
+struct table_check {
+    const struct sp_rank *rank;
+    const struct sp_table_description *table;
+    uint64_t rows, characters;
+};
+
+static int check_row(const union sp_cell *cells, void *context)
+{
+    struct table_check *check = context;
+    const struct sp_rank *rank = check->rank;
+    check->rows++;
+    for (size_t i = 0; i < sp_table_width(check->table); i++) {
+        union sp_cell cell = cells[i];
+        int meaning = check->table->columns[i].meaning;
+        if (meaning == SP_STRING)
+            check->characters += strlen(cell.string);
+        assert(meaning != SP_CODE || is_index_or_none((int32_t)cell.number, rank->stack_frame_count));
+        assert(meaning != SP_PATH || is_index_or_none(cell.path.lane, rank->lane_count));
+        assert(meaning != SP_PATH || cell.path.node == -1 ||
+               (rank->lanes && (size_t)cell.path.node < rank->lanes[cell.path.lane].path_count));
+    }
+    return 0;
+}
+
+static void check_tables(const struct sp_rank *rank)
+{
+    for (const struct sp_rank_table *table = rank->tables; table; table = table->next) {
+        struct table_check check = {.rank = rank, .table = &table->description};
+        int result = sp_table_visit(rank, check.table, UINT64_MAX, check_row, &check, &(struct sp_error){0});
+        assert(result == 0 && check.rows == sp_table_row_count(rank, check.table));
+    }
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct sp_error error;
@@ -71,6 +107,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         assert(result == 0);
     }
     check_stacks(rank);
+    check_tables(rank);
     for (size_t i = 0; i < rank->memory_count; i++)
         check_memory(rank, &rank->memory[i]);
     sp_rank_destroy(rank);

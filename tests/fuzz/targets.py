@@ -35,9 +35,9 @@ def _groups():
 
 
 def _command_lines():
-    names = re.findall(
-        r'^    \{"([a-z-]+)", ', (SOURCE / "runtime/base/options.c").read_text(), re.M
-    )
+    files = [SOURCE / "runtime/base/options.c", *SOURCE.glob("runtime/modules/*/description.c")]
+    code = "".join(file.read_text() for file in sorted(files))
+    names = re.findall(r'{"([a-z-]+)", (?:\S+, SP_OPTION|.help)', code)
     return [f"--{name}=1\n-qo\n%j-%x.h5\n--max-size\n2G\n--\napp".encode() for name in names]
 
 
@@ -58,7 +58,8 @@ class Fuzzers:
     def __init__(self, build):
         self.folder = build / "fuzz"
         self.folder.mkdir(exist_ok=True)
-        self._flags = ["-std=c11", "-O1", "-g", f"-I{SOURCE}", "-include", build / "config.h"]
+        self._flags = ["-std=c11", "-O1", "-g", f"-I{SOURCE}", f"-I{build}"]
+        self._flags += ["-include", build / "config.h"]
         self._flags += [f'-DSP_{name}=".."' for name in ("BIN_TO_LIB", "LIB_TO_BIN", "LIB_TO_DATA")]
         self._build_id = str(build.resolve() / "build_id.c")
         self._objects = {}
