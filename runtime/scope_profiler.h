@@ -54,7 +54,8 @@ extern "C" {
  * in all threads for the life of the process, also when it was made before sp_init(). */
 SP_API int sp_region(const char *name);
 
-/* Likewise, and stores where the region is in the source. The first place given stays. */
+/* Returns a region's id as sp_region() does, and stores where the region is in the source. The
+ * first place given stays. */
 SP_API int sp_region_at(const char *name, const char *file, int line);
 
 /* Returns the region's name, which lasts as long as the process, or NULL for an invalid id. */
@@ -63,8 +64,9 @@ SP_API const char *sp_region_name(int region);
 /* Enters a region on the calling thread. Regions nest, and may recurse. */
 SP_API int sp_begin(int region);
 
-/* Likewise, and with --gpu times this call on a cudaStream_t or CUstream of the current device,
- * which must last until the call's sp_end(). NULL is the default stream, as for sp_begin(). */
+/* Enters a region, and with --gpu times this call on a cudaStream_t or CUstream of the current
+ * device, which must last until the call's sp_end(). NULL is the default stream, as for sp_begin().
+ */
 SP_API int sp_begin_on_stream(int region, void *stream);
 
 /* Leaves a region on the thread that entered it. If regions inside it are still open, they end

@@ -6,7 +6,7 @@ noinst_LTLIBRARIES += libwriter.la
 libwriter_la_CPPFLAGS = $(WRITER_CPPFLAGS)
 libwriter_la_SOURCES = \
 	mpi/writer/buffer.c mpi/writer/buffer.h \
-	mpi/writer/request.h mpi/writer/row_types.h mpi/writer/collect/part.h \
+	mpi/writer/request.h mpi/writer/row_types.h mpi/writer/collect/numbered_rank.h \
 	mpi/writer/survey.c mpi/writer/survey.h \
 	mpi/writer/tables.c mpi/writer/tables.h \
 	mpi/writer/team.c mpi/writer/team.h \
@@ -21,7 +21,7 @@ libwriter_la_SOURCES = \
 	mpi/writer/collect/line_rows.c mpi/writer/collect/line_rows.h \
 	mpi/writer/collect/memory_rows.c mpi/writer/collect/memory_rows.h \
 	mpi/writer/collect/message_rows.c mpi/writer/collect/message_rows.h \
-	mpi/writer/collect/part_loading.c mpi/writer/collect/part_loading.h \
+	mpi/writer/collect/numbering.c mpi/writer/collect/numbering.h \
 	mpi/writer/collect/rows.c mpi/writer/collect/rows.h \
 	mpi/writer/collect/sample_rows.c mpi/writer/collect/sample_rows.h \
 	mpi/writer/collect/share.c mpi/writer/collect/share.h \

@@ -24,14 +24,15 @@ struct sp_column {
     size_t offset;
 };
 
-struct sp_part;
+struct sp_numbered_rank;
 
 struct sp_table {
     const char *name;
     const struct sp_column *columns; /* ends with a NULL name */
     size_t row_size;
     /* Gives one rank's rows to the sink, the same each time. NULL for what the index makes. */
-    int (*produce)(const struct sp_part *part, struct sp_sink *sink, struct sp_error *error);
+    int (*produce)(const struct sp_numbered_rank *numbered, struct sp_sink *sink,
+                   struct sp_error *error);
     bool is_timeline; /* it grows with the run's length, so --max-size and --compress apply */
 
     /* Only for a module's table. */

@@ -62,8 +62,8 @@ static int load_ranks(struct writing *writing)
     if (result < 0)
         return -1;
     *writing->outcome = (struct sp_write_outcome){0};
-    for (size_t i = 0; i < writing->share.part_count; i++) {
-        struct sp_rank *rank = writing->share.parts[i].rank;
+    for (size_t i = 0; i < writing->share.rank_count; i++) {
+        struct sp_rank *rank = writing->share.ranks[i].rank;
         sp_survey_rank(writing->outcome, rank, request);
         if (request->skips_timeline && !request->archive_of)
             drop_timeline(rank);

@@ -46,7 +46,7 @@ enum {
     SP_JOURNAL_VERSION = 2,
     SP_BLOCK_ALIGNMENT = 64,
     SP_FILE_EVENT_SIZE = 20,   /* an event in the HDF5 file, which is what --max-size counts */
-    SP_FILE_MESSAGE_SIZE = 64, /* likewise */
+    SP_FILE_MESSAGE_SIZE = 64, /* a message in the HDF5 file */
 };
 
 /* Two numbers that one instruction stores, so that no kill can come between them. */
@@ -192,7 +192,7 @@ enum sp_lane_flags {
     SP_LANE_HAS_READING = 8,
     SP_LANE_COUNTS_ITSELF = 16, /* a main thread whose counts leave out the other threads */
     SP_LANE_OF_TASKS = 32,     /* `tid` and SP_LANE_IS_MAIN_THREAD tell of the thread they run on */
-    SP_LANE_OF_GREENLETS = 64, /* likewise */
+    SP_LANE_OF_GREENLETS = 64, /* `tid` and SP_LANE_IS_MAIN_THREAD are as for tasks */
     SP_LANE_HIDES_AWAITS = 128, /* some of its calls were suspended, for a time that is not known */
 };
 
@@ -207,8 +207,8 @@ struct sp_lane_block {
     uint64_t window; /* offset of its window block, or 0 */
     uint64_t unmatched_ends, overflow_calls;
     char name[16];
-    uint64_t message_window;           /* like `window` */
-    _Atomic uint64_t message_position; /* like `position`, but in bytes */
+    uint64_t message_window;           /* offset of its window block for messages, or 0 */
+    _Atomic uint64_t message_position; /* chunks << 32 | bytes in that window */
     char reserved[24];
     double reading[]; /* the counters at the header's `end` */
 };

@@ -137,7 +137,7 @@ struct sp_rank {
     int64_t off_ns;                      /* how long recording was switched off, after start-up */
     double event_cost_ns;                /* measured cost of one region call; NaN if not known */
     uint64_t dropped_events;   /* completed calls that the timeline should have, but lacks */
-    uint64_t dropped_messages; /* likewise */
+    uint64_t dropped_messages; /* messages that the timeline should have, but lacks */
     uint64_t unmatched_ends;
     uint64_t overflow_calls; /* calls past the limits on depth, paths or regions */
 
@@ -183,7 +183,7 @@ void sp_rank_destroy(struct sp_rank *rank);
 /* Copies the text, unless the rank has that note. */
 void sp_rank_add_note(struct sp_rank *rank, const char *text);
 
-/* Likewise, and marks the rank as damaged. */
+/* Adds a note, and marks the rank as damaged, so that a merge keeps its journals. */
 void sp_rank_add_damage(struct sp_rank *rank, const char *text);
 
 /* As the file spells them. */

@@ -14,7 +14,7 @@
 #include "runtime/modules/readers.h"
 
 /* What one path's events add up to. */
-struct tally {
+struct event_sums {
     uint64_t calls;
     int64_t total_ns, min_ns, max_ns;
 };
@@ -23,7 +23,7 @@ struct lane_replay {
     const struct sp_snapshot_lane *source;
     struct sp_lane_timeline *timeline;
     struct sp_message_log *messages; /* set if `timeline` is */
-    struct tally *tallies;
+    struct event_sums *sums;
     uint64_t events;
     int64_t last_end_ns;
     bool is_broken; /* events are missing, so no later one is used */
@@ -57,17 +57,17 @@ static int64_t job_time(const struct replay *replay, int64_t monotonic_ns)
     return sp_alignment_apply(replay->role->alignment, monotonic_ns);
 }
 
-static void add_call(struct tally *tally, int64_t duration_ns)
+static void add_call(struct event_sums *sum, int64_t duration_ns)
 {
-    if (tally->calls++ == 0 || duration_ns < tally->min_ns)
-        tally->min_ns = duration_ns;
-    tally->max_ns = later(tally->max_ns, duration_ns);
-    tally->total_ns = (int64_t)((uint64_t)tally->total_ns + (uint64_t)duration_ns);
+    if (sum->calls++ == 0 || duration_ns < sum->min_ns)
+        sum->min_ns = duration_ns;
+    sum->max_ns = later(sum->max_ns, duration_ns);
+    sum->total_ns = (int64_t)((uint64_t)sum->total_ns + (uint64_t)duration_ns);
 }
 
 /* Counts the events from words[*at] up to `count`, and stops at one that makes no sense. */
-static bool tally_words(struct lane_replay *lane, const uint64_t *words, size_t count, size_t *at,
-                        uint64_t *end)
+static bool sum_words(struct lane_replay *lane, const uint64_t *words, size_t count, size_t *at,
+                      uint64_t *end)
 {
     const struct sp_lane_timeline timeline = *lane->timeline;
     struct sp_event event = {.start_ns = lane->last_end_ns};
@@ -77,7 +77,7 @@ static bool tally_words(struct lane_replay *lane, const uint64_t *words, size_t 
     bool valid = true;
     while (next < count &&
            (valid = sp_event_decode(&timeline, words, count, &next, &last_end, &event))) {
-        add_call(&lane->tallies[event.path], event.duration_ns);
+        add_call(&lane->sums[event.path], event.duration_ns);
         events++;
     }
     lane->events += events;
@@ -90,7 +90,7 @@ static bool tally_words(struct lane_replay *lane, const uint64_t *words, size_t 
 }
 
 /* A chunk that its lane does not count yet is still in the lane's window. */
-static void tally_chunks(struct replay *replay)
+static void read_chunks(struct replay *replay)
 {
     struct sp_snapshot *snapshot = replay->snapshot;
     int fd = open(replay->role->events_file, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
@@ -114,7 +114,7 @@ static void tally_chunks(struct replay *replay)
             continue;
         sp_pool_append(replay->kept, &lane->timeline->chunks, &lane->timeline->chunk_count, &offset,
                        sizeof offset);
-        tally_words(lane, buffer->words, chunk->words, &(size_t){0}, &(uint64_t){0});
+        sum_words(lane, buffer->words, chunk->words, &(size_t){0}, &(uint64_t){0});
     }
     close(fd);
 }
@@ -127,7 +127,7 @@ static uint64_t listed_calls(const struct sp_snapshot_lane *lane)
     return calls;
 }
 
-static void tally_window(struct replay *replay, struct lane_replay *lane)
+static void read_window(struct replay *replay, struct lane_replay *lane)
 {
     struct sp_snapshot *snapshot = replay->snapshot;
     const struct sp_lane_block *block = lane->source->block;
@@ -141,14 +141,14 @@ static void tally_window(struct replay *replay, struct lane_replay *lane)
     size_t at = 0;
     uint64_t end = 0;
     if (!words || lane->is_broken ||
-        !tally_words(lane, words, (uint32_t)block->position, &at, &end)) {
+        !sum_words(lane, words, (uint32_t)block->position, &at, &end)) {
         snapshot->is_damaged |= lane->is_broken;
     } else if (!snapshot->is_changing && !(block->flags & SP_LANE_TIMELINE_STOPPED) &&
                at < lane->source->window_words && listed_calls(lane->source) == lane->events + 1) {
         /* The thread died between counting a call and publishing its event. */
         size_t size = (words[at] & SP_WIDE_EVENT) == SP_WIDE_EVENT ? SP_WIDE_WORDS : 1;
         if (at + size <= lane->source->window_words)
-            tally_words(lane, words, at + size, &at, &end);
+            sum_words(lane, words, at + size, &at, &end);
     }
     if (at > 0 && (lane->timeline->window = sp_pool_allocate(replay->kept, at, sizeof *words))) {
         memcpy(lane->timeline->window, words, at * sizeof *words);
@@ -156,7 +156,7 @@ static void tally_window(struct replay *replay, struct lane_replay *lane)
     }
 }
 
-static void tally_message_window(struct replay *replay, struct lane_replay *lane)
+static void read_message_window(struct replay *replay, struct lane_replay *lane)
 {
     struct sp_snapshot *snapshot = replay->snapshot;
     if (!sp_message_log_add_window(lane->messages, lane->source, replay->kept))
@@ -165,19 +165,19 @@ static void tally_message_window(struct replay *replay, struct lane_replay *lane
 }
 
 /* From the events if all are there, so that the two tables agree to the nanosecond. */
-static struct tally statistics_of(const struct replay *replay, const struct sp_node *node,
-                                  const struct tally *events)
+static struct event_sums statistics_of(const struct replay *replay, const struct sp_node *node,
+                                       const struct event_sums *events)
 {
     uint64_t calls = node->state / 2;
     if (events->calls >= calls)
         return *events;
-    struct tally tally = {calls, later(0, sp_scale_span(&replay->scale, (int64_t)node->total)),
-                          later(0, sp_scale_span(&replay->scale, (int64_t)node->min)),
-                          later(0, sp_scale_span(&replay->scale, (int64_t)node->max))};
+    struct event_sums sum = {calls, later(0, sp_scale_span(&replay->scale, (int64_t)node->total)),
+                             later(0, sp_scale_span(&replay->scale, (int64_t)node->min)),
+                             later(0, sp_scale_span(&replay->scale, (int64_t)node->max))};
     /* A kill can leave the extremes one call ahead of the total. */
-    tally.max_ns = tally.max_ns < tally.total_ns ? tally.max_ns : tally.total_ns;
-    tally.min_ns = tally.min_ns < tally.max_ns ? tally.min_ns : tally.max_ns;
-    return tally;
+    sum.max_ns = sum.max_ns < sum.total_ns ? sum.max_ns : sum.total_ns;
+    sum.min_ns = sum.min_ns < sum.max_ns ? sum.min_ns : sum.max_ns;
+    return sum;
 }
 
 /* An open call that is closed here is counted only if the lane has a last reading. */
@@ -223,24 +223,24 @@ static void make_paths(struct replay *replay, struct lane_replay *lane, struct s
         bool is_open = (node.state & 1) && (!is_root || replay->role->is_rank);
         int64_t start_ns = is_root ? job_time(replay, replay->role->root_start_ns)
                                    : sp_scale_instant(&replay->scale, node.start);
-        struct tally tally = statistics_of(replay, &node, &lane->tallies[i]);
+        struct event_sums sum = statistics_of(replay, &node, &lane->sums[i]);
         if (is_open && replay->closes) {
             struct sp_event event = {start_ns, later(0, replay->end_ns - start_ns), (int32_t)i};
-            add_call(&tally, event.duration_ns);
+            add_call(&sum, event.duration_ns);
             if (adds_events)
                 sp_pool_append(replay->kept, &lane->timeline->closings,
                                &lane->timeline->closing_count, &event, sizeof event);
         }
-        *path = (struct sp_path){.parent = node.parent,
-                                 .region = sp_snapshot_region(replay->snapshot, node.region),
-                                 .calls = tally.calls,
-                                 .total_ns = later(tally.total_ns, tally.max_ns),
-                                 .min_ns = tally.min_ns,
-                                 .max_ns = tally.max_ns,
-                                 .open = is_open && !replay->closes,
-                                 .open_since_ns = start_ns,
-                                 .empty_polls =
-                                     node.unlisted < tally.calls ? node.unlisted : tally.calls};
+        *path =
+            (struct sp_path){.parent = node.parent,
+                             .region = sp_snapshot_region(replay->snapshot, node.region),
+                             .calls = sum.calls,
+                             .total_ns = later(sum.total_ns, sum.max_ns),
+                             .min_ns = sum.min_ns,
+                             .max_ns = sum.max_ns,
+                             .open = is_open && !replay->closes,
+                             .open_since_ns = start_ns,
+                             .empty_polls = node.unlisted < sum.calls ? node.unlisted : sum.calls};
         /* The children of an open path have calls that belong to its unfinished one. */
         int64_t self_ns = path->open ? sp_scale_span(&replay->scale, (int64_t)node.self)
                                      : path->total_ns - inner_ns;
@@ -303,7 +303,7 @@ static int prepare_lanes(struct replay *replay, size_t first_communicator)
         struct lane_replay *lane = &replay->lanes[i];
         lane->source = &snapshot->lanes[i];
         size_t node_count = lane->source->node_count;
-        lane->tallies = sp_pool_allocate(&snapshot->scratch, node_count, sizeof *lane->tallies);
+        lane->sums = sp_pool_allocate(&snapshot->scratch, node_count, sizeof *lane->sums);
         if (lane->source->block && replay->role->events_file &&
             (lane->timeline = sp_pool_allocate(replay->kept, 1, sizeof *lane->timeline)))
             *lane->timeline = (struct sp_lane_timeline){.file = replay->role->events_file,
@@ -356,11 +356,11 @@ int sp_replay(struct sp_snapshot *snapshot, const struct sp_role *role, struct s
         sp_pool_append(kept, &rank->communicators, &rank->communicator_count,
                        &snapshot->communicators[i], sizeof *rank->communicators);
     if (role->events_file)
-        tally_chunks(&replay);
+        read_chunks(&replay);
     for (size_t i = 0; i < snapshot->lane_count; i++) {
         if (replay.lanes[i].timeline) {
-            tally_window(&replay, &replay.lanes[i]);
-            tally_message_window(&replay, &replay.lanes[i]);
+            read_window(&replay, &replay.lanes[i]);
+            read_message_window(&replay, &replay.lanes[i]);
         }
     }
     find_end(&replay);

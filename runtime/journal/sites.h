@@ -2,8 +2,8 @@
  *
  * Site n of a journal (runtime/stacks/stacks.h) is the rank's site `snapshot->first_site + n`, if n
  * is below `snapshot->site_count`; both are set once sp_replay() has returned. For the rank's site
- * i, the writer has the file's `lane`, `path` and `stack` in `part->sites[i]`. Several sites can
- * have the same three, since addresses become lines only there. */
+ * i, the writer has the file's `lane`, `path` and `stack` in `numbered->sites[i]`. Several sites
+ * can have the same three, since addresses become lines only there. */
 #ifndef SP_JOURNAL_SITES_H
 #define SP_JOURNAL_SITES_H
 

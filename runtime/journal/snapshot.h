@@ -18,7 +18,7 @@ struct sp_snapshot_lane {
     uint32_t node_count;
     uint64_t *window; /* words that fit block->position, or NULL */
     size_t window_words;
-    uint64_t *message_window;        /* likewise for block->message_position */
+    uint64_t *message_window;        /* words that fit block->message_position, or NULL */
     const struct sp_tally **tallies; /* those in use */
     size_t tally_count;
     const struct sp_annotations_block **annotation_blocks;

@@ -16,7 +16,7 @@ struct sp_registers {
 
 enum sp_rule_kind {
     SP_RULE_FROM_SP = 1, /* the caller's sp is this frame's plus `size` */
-    SP_RULE_FROM_FP,     /* likewise from fp */
+    SP_RULE_FROM_FP,     /* the caller's sp is this frame's fp plus `size` */
     SP_RULE_OUTERMOST,
     SP_RULE_COMPLEX, /* needs step() */
 };

@@ -46,7 +46,8 @@ typedef void sp_stack_visitor(const struct sp_stack_visit *visit, void *context)
 bool sp_stacks_capture(enum sp_stack_user user, const void *interrupted, sp_stack_visitor *visitor,
                        void *context);
 
-/* Likewise without a stack, and for paused recordings too. */
+/* Visits each of the user's recordings, paused ones too, without taking a stack. Signal-safe.
+ * Returns false if this thread is already inside one of these functions. */
 bool sp_stacks_visit(enum sp_stack_user user, sp_stack_visitor *visitor, void *context);
 
 /* For visitors of a site: the ids of the regions that it is in, up to `capacity`. Signal-safe. */

@@ -1,13 +1,13 @@
 /* A rank's files, however damaged, load; and what loads is consistent and can be streamed. */
 #include "runtime/journal/loading.h"
 
-#include <string.h>
 #include "runtime/journal/memory.h"
 #include "runtime/journal/rank.h"
 #include "runtime/journal/sites.h"
-#include "tests/fuzz/run_folder.h"
 #include "runtime/journal/tables.h"
+#include "tests/fuzz/run_folder.h"
 #include "tests/fuzz/target.h"
+#include <string.h>
 
 static int check_message(const struct sp_message *message, void *context)
 {
@@ -76,7 +76,8 @@ static int check_row(const union sp_cell *cells, void *context)
         int meaning = check->table->columns[i].meaning;
         if (meaning == SP_STRING)
             check->characters += strlen(cell.string);
-        assert(meaning != SP_CODE || is_index_or_none((int32_t)cell.number, rank->stack_frame_count));
+        assert(meaning != SP_CODE ||
+               is_index_or_none((int32_t)cell.number, rank->stack_frame_count));
         assert(meaning != SP_PATH || is_index_or_none(cell.path.lane, rank->lane_count));
         assert(meaning != SP_PATH || cell.path.node == -1 ||
                (rank->lanes && (size_t)cell.path.node < rank->lanes[cell.path.lane].path_count));
@@ -88,7 +89,8 @@ static void check_tables(const struct sp_rank *rank)
 {
     for (const struct sp_rank_table *table = rank->tables; table; table = table->next) {
         struct table_check check = {.rank = rank, .table = &table->description};
-        int result = sp_table_visit(rank, check.table, UINT64_MAX, check_row, &check, &(struct sp_error){0});
+        int result =
+            sp_table_visit(rank, check.table, UINT64_MAX, check_row, &check, &(struct sp_error){0});
         assert(result == 0 && check.rows == sp_table_row_count(rank, check.table));
     }
 }

@@ -44,10 +44,11 @@ struct sp_catalog {
     bool failed;                     /* memory ran out; numbers given since are meaningless */
 };
 
+/* Returns the key's number, which is the next free one if the key is new. */
 int32_t sp_catalog_add(struct sp_catalog *catalog, enum sp_name_kind kind, const void *key,
                        size_t size);
 
-/* Likewise for a key that was built in a buffer, which is cleared. */
+/* Adds a key that was built in a buffer, clears the buffer, and returns the key's number. */
 int32_t sp_catalog_add_built(struct sp_catalog *catalog, enum sp_name_kind kind,
                              struct sp_buffer *key);
 

@@ -27,14 +27,14 @@ static void pack_row(struct sp_buffer *message, enum sp_table_id id, const void 
     pack_row_of(message, &sp_tables[id], id, row);
 }
 
-static void pack_module_rows(struct sp_buffer *message, const struct sp_part *part,
+static void pack_module_rows(struct sp_buffer *message, const struct sp_numbered_rank *numbered,
                              const struct sp_file_tables *tables)
 {
     for (const struct sp_table *table = tables->each + SP_TABLES;
          table < tables->each + tables->count; table++) {
         struct sp_buffer rows = {0};
         if (!sp_table_is_shared(table))
-            message->failed |= sp_produce_into(&rows, table, part) < 0;
+            message->failed |= sp_produce_into(&rows, table, numbered) < 0;
         for (size_t at = 0; at < rows.size; at += table->row_size)
             pack_row_of(message, table, table->id, rows.data + at);
         sp_buffer_clear(&rows);
@@ -97,12 +97,12 @@ static struct sp_activity activity_of(const struct sp_rank_lane *lane, int64_t o
     return activity;
 }
 
-static void pack_lane(struct sp_buffer *message, const struct sp_part *part,
-                      const struct sp_part_lane *lane, struct sp_rank_row *totals)
+static void pack_lane(struct sp_buffer *message, const struct sp_numbered_rank *numbered,
+                      const struct sp_numbered_lane *lane, struct sp_rank_row *totals)
 {
     const struct sp_rank_lane *source = lane->source;
-    struct sp_activity activity = activity_of(source, part->origin_ns);
-    struct sp_lane_row row = {.rank = part->rank->rank,
+    struct sp_activity activity = activity_of(source, numbered->origin_ns);
+    struct sp_lane_row row = {.rank = numbered->rank->rank,
                               .pid = source->pid,
                               .tid = source->tid,
                               .kind = sp_lane_kind_name(source->kind),
@@ -129,9 +129,9 @@ static int32_t count_property(const struct sp_rank *rank, const char *key)
     return count > 0 && count <= INT32_MAX ? (int32_t)count : -1;
 }
 
-static struct sp_rank_row describe_rank(const struct sp_part *part)
+static struct sp_rank_row describe_rank(const struct sp_numbered_rank *numbered)
 {
-    const struct sp_rank *rank = part->rank;
+    const struct sp_rank *rank = numbered->rank;
     struct sp_rank_row row = {
         .host = sp_rank_property(rank, "host"),
         .cpus = sp_rank_property(rank, "cpus"),
@@ -142,8 +142,8 @@ static struct sp_rank_row describe_rank(const struct sp_part *part)
         .dropped_messages = (int64_t)rank->dropped_messages,
         .unmatched_ends = (int64_t)rank->unmatched_ends,
         .overflow_calls = (int64_t)rank->overflow_calls,
-        .start_ns = rank->start_ns > 0 ? rank->start_ns - part->origin_ns : -1,
-        .end_ns = rank->start_ns > 0 ? rank->end_ns - part->origin_ns : -1,
+        .start_ns = rank->start_ns > 0 ? rank->start_ns - numbered->origin_ns : -1,
+        .end_ns = rank->start_ns > 0 ? rank->end_ns - numbered->origin_ns : -1,
         .clock_error_ns = rank->clock_error_ns,
         .cpu_time_ns = rank->cpu_time_ns,
         .peak_rss_bytes = rank->peak_rss_bytes,
@@ -158,16 +158,17 @@ static struct sp_rank_row describe_rank(const struct sp_part *part)
         .state = (int)rank->status,
         .event_cost_ns = rank->event_cost_ns,
     };
-    memcpy(row.rows, part->rows, sizeof row.rows);
+    memcpy(row.rows, numbered->rows, sizeof row.rows);
     return row;
 }
 
-static void pack_part(struct sp_buffer *message, const struct sp_part *part, const char *cut_note)
+static void pack_rank(struct sp_buffer *message, const struct sp_numbered_rank *numbered,
+                      const char *cut_note)
 {
-    const struct sp_rank *rank = part->rank;
-    struct sp_rank_row row = describe_rank(part);
+    const struct sp_rank *rank = numbered->rank;
+    struct sp_rank_row row = describe_rank(numbered);
     for (size_t i = 0; i < rank->lane_count; i++)
-        pack_lane(message, part, &part->lanes[i], &row);
+        pack_lane(message, numbered, &numbered->lanes[i], &row);
     pack_row(message, SP_TABLE_RANK_INFO, &row);
     bool tells_of_cut = false;
     for (size_t i = 0; i < rank->note_count; i++) {
@@ -330,10 +331,10 @@ int sp_index_gather(struct sp_index *index, struct sp_team *team, const struct s
         share->has_default_size ? SP_NOTE_DEFAULT_SIZE : "the timeline was cut at --max-size";
     struct sp_buffer message = {0};
     index->layouts = share->tables;
-    for (size_t i = 0; i < share->part_count; i++) {
-        const struct sp_rank *rank = share->parts[i].rank;
-        pack_part(&message, &share->parts[i], lost_timeline ? lost_timeline : at_limit);
-        pack_module_rows(&message, &share->parts[i], share->tables);
+    for (size_t i = 0; i < share->rank_count; i++) {
+        const struct sp_rank *rank = share->ranks[i].rank;
+        pack_rank(&message, &share->ranks[i], lost_timeline ? lost_timeline : at_limit);
+        pack_module_rows(&message, &share->ranks[i], share->tables);
         for (size_t at = 0; rank->rank == share->first_present && at < rank->property_count; at++)
             pack_row(&message, SP_TABLE_PROPERTIES, &rank->properties[at]);
     }

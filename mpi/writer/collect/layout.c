@@ -30,9 +30,10 @@ static void *claim_to_count(struct sp_sink *sink, size_t *count)
 }
 
 /* All that the rank has, before its timeline is cut. A timeline is too long to produce twice. */
-static int64_t count_rows(const struct sp_part *part, const struct sp_table *table, int id)
+static int64_t count_rows(const struct sp_numbered_rank *numbered, const struct sp_table *table,
+                          int id)
 {
-    const struct sp_rank *rank = part->rank;
+    const struct sp_rank *rank = numbered->rank;
     char row[table->row_size];
     struct counting_sink counter = {{claim_to_count, table}, 0, row};
     if (table->description)
@@ -41,65 +42,66 @@ static int64_t count_rows(const struct sp_part *part, const struct sp_table *tab
         counter.count += (int64_t)(id == SP_TABLE_EVENTS ? rank->lanes[i].event_count
                                                          : rank->lanes[i].message_count);
     if (table->produce && !table->is_timeline)
-        table->produce(part, &counter.sink, &(struct sp_error){0});
+        table->produce(numbered, &counter.sink, &(struct sp_error){0});
     return counter.count;
 }
 
 /* The tables of the timeline lose the same share, so that they end at about the same time. */
-static void cut_timeline(struct sp_part *part, const struct sp_file_tables *tables, uint64_t room)
+static void cut_timeline(struct sp_numbered_rank *numbered, const struct sp_file_tables *tables,
+                         uint64_t room)
 {
     uint64_t size = 0;
     for (int id = 0; id < tables->count; id++)
         if (tables->each[id].is_timeline)
-            size += (uint64_t)part->rows[id].count * tables->each[id].row_size;
+            size += (uint64_t)numbered->rows[id].count * tables->each[id].row_size;
     if (size <= room)
         return;
     double share = (double)room / (double)size;
     for (int id = SP_TABLE_EVENTS + 1; id < tables->count; id++) {
         if (tables->each[id].is_timeline) {
-            part->rows[id].count = (int64_t)((double)part->rows[id].count * share);
-            take_from(&room, (uint64_t)part->rows[id].count * tables->each[id].row_size);
+            numbered->rows[id].count = (int64_t)((double)numbered->rows[id].count * share);
+            take_from(&room, (uint64_t)numbered->rows[id].count * tables->each[id].row_size);
         }
     }
-    if ((uint64_t)part->rows[SP_TABLE_EVENTS].count > room / SP_FILE_EVENT_SIZE)
-        part->rows[SP_TABLE_EVENTS].count = (int64_t)(room / SP_FILE_EVENT_SIZE);
+    if ((uint64_t)numbered->rows[SP_TABLE_EVENTS].count > room / SP_FILE_EVENT_SIZE)
+        numbered->rows[SP_TABLE_EVENTS].count = (int64_t)(room / SP_FILE_EVENT_SIZE);
 }
 
-static void count_part(struct sp_part *part, const struct sp_file_tables *tables,
+static void count_rank(struct sp_numbered_rank *numbered, const struct sp_file_tables *tables,
                        uint64_t max_events, int64_t counts[COUNTED])
 {
-    const struct sp_rank *rank = part->rank;
+    const struct sp_rank *rank = numbered->rank;
     for (int id = 0; id < tables->count; id++)
         if (tables->each[id].is_timeline)
-            part->rows[id].count = count_rows(part, &tables->each[id], id);
-    cut_timeline(part, tables, max_events * SP_FILE_EVENT_SIZE);
-    uint64_t events = (uint64_t)part->rows[SP_TABLE_EVENTS].count;
-    uint64_t messages = (uint64_t)part->rows[SP_TABLE_MESSAGES].count;
+            numbered->rows[id].count = count_rows(numbered, &tables->each[id], id);
+    cut_timeline(numbered, tables, max_events * SP_FILE_EVENT_SIZE);
+    uint64_t events = (uint64_t)numbered->rows[SP_TABLE_EVENTS].count;
+    uint64_t messages = (uint64_t)numbered->rows[SP_TABLE_MESSAGES].count;
     for (size_t i = 0; i < rank->lane_count; i++) {
-        part->lanes[i].events.count = (int64_t)take_from(&events, rank->lanes[i].event_count);
-        part->lanes[i].message_count = take_from(&messages, rank->lanes[i].message_count);
+        numbered->lanes[i].events.count = (int64_t)take_from(&events, rank->lanes[i].event_count);
+        numbered->lanes[i].message_count = take_from(&messages, rank->lanes[i].message_count);
     }
     /* These come last, since annotations end where the events do. */
     for (int id = 0; id < tables->count; id++) {
         if (!tables->each[id].is_timeline)
-            part->rows[id].count = count_rows(part, &tables->each[id], id);
-        counts[id] += part->rows[id].count;
+            numbered->rows[id].count = count_rows(numbered, &tables->each[id], id);
+        counts[id] += numbered->rows[id].count;
     }
     counts[LANES] += (int64_t)rank->lane_count;
 }
 
-static void place_part(struct sp_part *part, int64_t next[COUNTED])
+static void place_rank(struct sp_numbered_rank *numbered, int64_t next[COUNTED])
 {
     int64_t next_event = next[SP_TABLE_EVENTS];
-    for (size_t i = 0; i < part->rank->lane_count; i++) {
-        part->lanes[i].number = (int32_t)next[LANES]++;
-        part->lanes[i].events.first = next_event;
-        next_event += part->lanes[i].events.count;
+    for (size_t i = 0; i < numbered->rank->lane_count; i++) {
+        numbered->lanes[i].number = (int32_t)next[LANES]++;
+        numbered->lanes[i].events.first = next_event;
+        next_event += numbered->lanes[i].events.count;
     }
-    sp_place_sites(part);
+    sp_place_sites(numbered);
     for (int table = 0; table < SP_MAX_TABLES; table++) {
-        part->rows[table].first = next[table];
-        next[table] += part->rows[table].count;
+        numbered->rows[table].first = next[table];
+        next[table] += numbered->rows[table].count;
     }
 }
 
@@ -107,8 +109,8 @@ void sp_share_lay_out(struct sp_share *share, struct sp_team *team, uint64_t max
 {
     int64_t counts[COUNTED] = {0};
     int64_t next[COUNTED];
-    for (size_t i = 0; i < share->part_count; i++)
-        count_part(&share->parts[i], share->tables, max_events, counts);
+    for (size_t i = 0; i < share->rank_count; i++)
+        count_rank(&share->ranks[i], share->tables, max_events, counts);
     memcpy(next, counts, sizeof next);
     sp_team_offsets(team, next, COUNTED);
     for (int table = 0; table < SP_MAX_TABLES; table++) {
@@ -116,14 +118,14 @@ void sp_share_lay_out(struct sp_share *share, struct sp_team *team, uint64_t max
         share->total_rows[table] = counts[table];
     }
     sp_team_combine(team, SP_TEAM_SUM, share->total_rows, SP_MAX_TABLES);
-    for (size_t i = 0; i < share->part_count; i++)
-        place_part(&share->parts[i], next);
+    for (size_t i = 0; i < share->rank_count; i++)
+        place_rank(&share->ranks[i], next);
 }
 
 void sp_share_forget_timeline(struct sp_share *share)
 {
-    for (size_t i = 0; i < share->part_count; i++) {
-        struct sp_rank *rank = share->parts[i].rank;
+    for (size_t i = 0; i < share->rank_count; i++) {
+        struct sp_rank *rank = share->ranks[i].rank;
         rank->dropped_events = rank->dropped_messages = 0;
         for (struct sp_rank_table *table = rank->tables; table; table = table->next)
             if (table->description.kind != SP_TOTALS)

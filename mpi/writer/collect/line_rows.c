@@ -4,11 +4,11 @@
 
 #include "mpi/writer/collect/rows.h"
 
-int sp_name_lines(struct sp_part *part, struct sp_catalog *catalog)
+int sp_name_lines(struct sp_numbered_rank *numbered, struct sp_catalog *catalog)
 {
-    part->source_lines = calloc(part->rank->line_count + 1, sizeof *part->source_lines);
-    for (size_t i = 0; part->source_lines && i < part->rank->line_count; i++) {
-        const struct sp_source_line *line = &part->rank->lines[i].source;
+    numbered->source_lines = calloc(numbered->rank->line_count + 1, sizeof *numbered->source_lines);
+    for (size_t i = 0; numbered->source_lines && i < numbered->rank->line_count; i++) {
+        const struct sp_source_line *line = &numbered->rank->lines[i].source;
         struct sp_buffer key = {0};
         sp_buffer_put_text(&key, line->region);
         sp_buffer_put_text(&key, line->file);
@@ -16,9 +16,9 @@ int sp_name_lines(struct sp_part *part, struct sp_catalog *catalog)
         sp_buffer_put_text(&key, line->text);
         sp_buffer_put_number(&key, line->first_line);
         sp_buffer_put_number(&key, line->line);
-        part->source_lines[i] = sp_catalog_add_built(catalog, SP_NAME_SOURCE_LINE, &key);
+        numbered->source_lines[i] = sp_catalog_add_built(catalog, SP_NAME_SOURCE_LINE, &key);
     }
-    return part->source_lines ? 0 : -1;
+    return numbered->source_lines ? 0 : -1;
 }
 
 struct sp_source_line sp_named_line(const struct sp_catalog *catalog, int32_t number)
@@ -34,12 +34,13 @@ struct sp_source_line sp_named_line(const struct sp_catalog *catalog, int32_t nu
     return line;
 }
 
-int sp_produce_lines(const struct sp_part *part, struct sp_sink *sink, struct sp_error *error)
+int sp_produce_lines(const struct sp_numbered_rank *numbered, struct sp_sink *sink,
+                     struct sp_error *error)
 {
     (void)error;
-    for (size_t i = 0; i < part->rank->line_count; i++) {
-        const struct sp_timed_line *line = &part->rank->lines[i];
-        struct sp_line_row row = {part->rank->rank, part->source_lines[i], line->hits,
+    for (size_t i = 0; i < numbered->rank->line_count; i++) {
+        const struct sp_timed_line *line = &numbered->rank->lines[i];
+        struct sp_line_row row = {numbered->rank->rank, numbered->source_lines[i], line->hits,
                                   line->time_ns};
         if (row.hits > 0 && sp_put_row(sink, &row, sizeof row) < 0)
             return -1;

@@ -2,14 +2,15 @@
 #ifndef SP_WRITER_LINE_ROWS_H
 #define SP_WRITER_LINE_ROWS_H
 
-#include "mpi/writer/collect/part.h"
+#include "mpi/writer/collect/numbered_rank.h"
 
 /* Gives each of the rank's lines its number in the catalog. Fails for lack of memory. */
-int sp_name_lines(struct sp_part *part, struct sp_catalog *catalog);
+int sp_name_lines(struct sp_numbered_rank *numbered, struct sp_catalog *catalog);
 
 /* Its texts belong to the catalog. */
 struct sp_source_line sp_named_line(const struct sp_catalog *catalog, int32_t number);
 
-int sp_produce_lines(const struct sp_part *part, struct sp_sink *sink, struct sp_error *error);
+int sp_produce_lines(const struct sp_numbered_rank *numbered, struct sp_sink *sink,
+                     struct sp_error *error);
 
 #endif

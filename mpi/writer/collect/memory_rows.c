@@ -36,13 +36,13 @@ static void note_unexplained(struct sp_rank *rank, const struct sp_process_memor
         sp_rank_add_note(rank, note.text);
 }
 
-int sp_name_memory_peaks(struct sp_part *part, struct sp_catalog *catalog)
+int sp_name_memory_peaks(struct sp_numbered_rank *numbered, struct sp_catalog *catalog)
 {
-    struct sp_rank *rank = part->rank;
+    struct sp_rank *rank = numbered->rank;
     size_t count = 0;
     for (size_t i = 0; i < rank->memory_count; i++)
         count += rank->memory[i].peak_count;
-    if (!(part->memory_peaks = calloc(count + 1, sizeof *part->memory_peaks)))
+    if (!(numbered->memory_peaks = calloc(count + 1, sizeof *numbered->memory_peaks)))
         return -1;
     for (size_t i = 0; i < rank->memory_count; i++) {
         const struct sp_process_memory *p = &rank->memory[i];
@@ -53,8 +53,8 @@ int sp_name_memory_peaks(struct sp_part *part, struct sp_catalog *catalog)
         for (size_t k = 0; k < p->peak_count; k++) {
             const struct sp_memory_peak *peak = &p->peaks[k];
             const char *name = peak->region ? peak->region->name : NULL;
-            part->memory_peaks[part->memory_peak_count++] = (struct sp_memory_peak_row){
-                rank->rank, name ? -1 : part->claiming_frames[peak->stack],
+            numbered->memory_peaks[numbered->memory_peak_count++] = (struct sp_memory_peak_row){
+                rank->rank, name ? -1 : numbered->claiming_frames[peak->stack],
                 name ? sp_catalog_add(catalog, SP_NAME_REGION, name, strlen(name)) : -1, p->key,
                 peak->bytes};
         }
@@ -62,20 +62,21 @@ int sp_name_memory_peaks(struct sp_part *part, struct sp_catalog *catalog)
     return 0;
 }
 
-void sp_renumber_memory_peaks(struct sp_part *part, const struct sp_renumbering *to_team)
+void sp_renumber_memory_peaks(struct sp_numbered_rank *numbered,
+                              const struct sp_renumbering *to_team)
 {
-    for (size_t i = 0; i < part->memory_peak_count; i++) {
-        struct sp_memory_peak_row *row = &part->memory_peaks[i];
+    for (size_t i = 0; i < numbered->memory_peak_count; i++) {
+        struct sp_memory_peak_row *row = &numbered->memory_peaks[i];
         row->frame = sp_renumber(to_team, SP_NAME_FRAME, row->frame);
         row->region = sp_renumber(to_team, SP_NAME_REGION, row->region);
     }
 }
 
-static int put_use(const struct sp_part *part, int64_t process, const struct sp_memory_use *use,
-                   struct sp_sink *sink)
+static int put_use(const struct sp_numbered_rank *numbered, int64_t process,
+                   const struct sp_memory_use *use, struct sp_sink *sink)
 {
-    const struct sp_part_site *site = &part->sites[use->site];
-    struct sp_memory_row row = {.rank = part->rank->rank,
+    const struct sp_numbered_site *site = &numbered->sites[use->site];
+    struct sp_memory_row row = {.rank = numbered->rank->rank,
                                 .lane = site->lane,
                                 .path = site->path,
                                 .stack = site->stack,
@@ -87,47 +88,48 @@ static int put_use(const struct sp_part *part, int64_t process, const struct sp_
                                 .unfreed_bytes = use->unfreed,
                                 .unfreed_error_bytes = use->unfreed_error,
                                 .growth_steps = use->growth_steps,
-                                .growth_start_ns = use->growth_start_ns - part->origin_ns,
-                                .growth_end_ns = use->growth_end_ns - part->origin_ns};
+                                .growth_start_ns = use->growth_start_ns - numbered->origin_ns,
+                                .growth_end_ns = use->growth_end_ns - numbered->origin_ns};
     return sp_put_row(sink, &row, sizeof row);
 }
 
-int sp_produce_memory(const struct sp_part *part, struct sp_sink *sink, struct sp_error *error)
+int sp_produce_memory(const struct sp_numbered_rank *numbered, struct sp_sink *sink,
+                      struct sp_error *error)
 {
     (void)error;
-    for (size_t i = 0; i < part->rank->memory_count; i++) {
-        const struct sp_process_memory *process = &part->rank->memory[i];
+    for (size_t i = 0; i < numbered->rank->memory_count; i++) {
+        const struct sp_process_memory *process = &numbered->rank->memory[i];
         for (size_t at = 0; at < process->use_count; at++)
-            if (put_use(part, process->key, &process->uses[at], sink) < 0)
+            if (put_use(numbered, process->key, &process->uses[at], sink) < 0)
                 return -1;
     }
     return 0;
 }
 
-int sp_produce_memory_peaks(const struct sp_part *part, struct sp_sink *sink,
+int sp_produce_memory_peaks(const struct sp_numbered_rank *numbered, struct sp_sink *sink,
                             struct sp_error *error)
 {
     (void)error;
-    for (size_t i = 0; i < part->memory_peak_count; i++)
-        if (sp_put_row(sink, &part->memory_peaks[i], sizeof *part->memory_peaks) < 0)
+    for (size_t i = 0; i < numbered->memory_peak_count; i++)
+        if (sp_put_row(sink, &numbered->memory_peaks[i], sizeof *numbered->memory_peaks) < 0)
             return -1;
     return 0;
 }
 
-int sp_produce_memory_processes(const struct sp_part *part, struct sp_sink *sink,
+int sp_produce_memory_processes(const struct sp_numbered_rank *numbered, struct sp_sink *sink,
                                 struct sp_error *error)
 {
     (void)error;
-    for (size_t i = 0; i < part->rank->memory_count; i++) {
-        const struct sp_process_memory *process = &part->rank->memory[i];
+    for (size_t i = 0; i < numbered->rank->memory_count; i++) {
+        const struct sp_process_memory *process = &numbered->rank->memory[i];
         struct sp_memory_process_row row = {
-            .rank = part->rank->rank,
+            .rank = numbered->rank->rank,
             .pid = process->pid,
             .is_rank = process->is_rank,
             .has_ended = process->has_ended,
             .process = process->key,
             .peak_bytes = process->peak,
-            .at_ns = process->peak_ns - part->origin_ns,
+            .at_ns = process->peak_ns - numbered->origin_ns,
             .unfreed_bytes = process->unfreed,
             .interval_bytes = process->longest_interval ? process->longest_interval : -1};
         if (sp_put_row(sink, &row, sizeof row) < 0)
@@ -136,16 +138,16 @@ int sp_produce_memory_processes(const struct sp_part *part, struct sp_sink *sink
     return 0;
 }
 
-int sp_produce_memory_timeline(const struct sp_part *part, struct sp_sink *sink,
+int sp_produce_memory_timeline(const struct sp_numbered_rank *numbered, struct sp_sink *sink,
                                struct sp_error *error)
 {
     (void)error;
-    for (size_t i = 0; i < part->rank->memory_count; i++) {
-        const struct sp_process_memory *process = &part->rank->memory[i];
+    for (size_t i = 0; i < numbered->rank->memory_count; i++) {
+        const struct sp_process_memory *process = &numbered->rank->memory[i];
         for (size_t at = 0; at < process->point_count; at++) {
             const struct sp_resident_point *point = &process->points[at];
-            struct sp_memory_point_row row = {part->rank->rank, process->key,
-                                              point->time_ns - part->origin_ns,
+            struct sp_memory_point_row row = {numbered->rank->rank, process->key,
+                                              point->time_ns - numbered->origin_ns,
                                               (int64_t)point->resident, (int64_t)point->live};
             if (sp_put_row(sink, &row, sizeof row) < 0)
                 return -1;

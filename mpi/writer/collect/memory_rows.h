@@ -2,7 +2,7 @@
 #ifndef SP_WRITER_MEMORY_ROWS_H
 #define SP_WRITER_MEMORY_ROWS_H
 
-#include "mpi/writer/collect/part.h"
+#include "mpi/writer/collect/numbered_rank.h"
 
 struct __attribute__((packed)) sp_memory_row {
     int32_t rank, lane, path, stack;
@@ -25,17 +25,19 @@ struct __attribute__((packed)) sp_memory_point_row {
     int64_t process, at_ns, rss_bytes, live_bytes;
 };
 
-/* Once the stacks have names: fills the part's `memory_peaks`. Fails for lack of memory. */
-int sp_name_memory_peaks(struct sp_part *part, struct sp_catalog *catalog);
+/* Once the stacks have names: fills the rank's `memory_peaks`. Fails for lack of memory. */
+int sp_name_memory_peaks(struct sp_numbered_rank *numbered, struct sp_catalog *catalog);
 
-void sp_renumber_memory_peaks(struct sp_part *part, const struct sp_renumbering *to_team);
+void sp_renumber_memory_peaks(struct sp_numbered_rank *numbered,
+                              const struct sp_renumbering *to_team);
 
-int sp_produce_memory(const struct sp_part *part, struct sp_sink *sink, struct sp_error *error);
-int sp_produce_memory_peaks(const struct sp_part *part, struct sp_sink *sink,
+int sp_produce_memory(const struct sp_numbered_rank *numbered, struct sp_sink *sink,
+                      struct sp_error *error);
+int sp_produce_memory_peaks(const struct sp_numbered_rank *numbered, struct sp_sink *sink,
                             struct sp_error *error);
-int sp_produce_memory_processes(const struct sp_part *part, struct sp_sink *sink,
+int sp_produce_memory_processes(const struct sp_numbered_rank *numbered, struct sp_sink *sink,
                                 struct sp_error *error);
-int sp_produce_memory_timeline(const struct sp_part *part, struct sp_sink *sink,
+int sp_produce_memory_timeline(const struct sp_numbered_rank *numbered, struct sp_sink *sink,
                                struct sp_error *error);
 
 #endif

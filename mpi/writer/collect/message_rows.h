@@ -2,11 +2,15 @@
 #ifndef SP_WRITER_MESSAGE_ROWS_H
 #define SP_WRITER_MESSAGE_ROWS_H
 
-#include "mpi/writer/collect/part.h"
+#include "mpi/writer/collect/numbered_rank.h"
 
-int sp_produce_messages(const struct sp_part *part, struct sp_sink *sink, struct sp_error *error);
-int sp_produce_mpi_stats(const struct sp_part *part, struct sp_sink *sink, struct sp_error *error);
-int sp_produce_matrix(const struct sp_part *part, struct sp_sink *sink, struct sp_error *error);
-int sp_produce_sizes(const struct sp_part *part, struct sp_sink *sink, struct sp_error *error);
+int sp_produce_messages(const struct sp_numbered_rank *numbered, struct sp_sink *sink,
+                        struct sp_error *error);
+int sp_produce_mpi_stats(const struct sp_numbered_rank *numbered, struct sp_sink *sink,
+                         struct sp_error *error);
+int sp_produce_matrix(const struct sp_numbered_rank *numbered, struct sp_sink *sink,
+                      struct sp_error *error);
+int sp_produce_sizes(const struct sp_numbered_rank *numbered, struct sp_sink *sink,
+                     struct sp_error *error);
 
 #endif

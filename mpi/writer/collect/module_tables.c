@@ -6,7 +6,7 @@
 #include "runtime/modules/descriptions.h"
 
 struct producing {
-    const struct sp_part *part;
+    const struct sp_numbered_rank *numbered;
     struct sp_sink *sink;
 };
 
@@ -23,34 +23,35 @@ static const struct sp_column *put(char *row, const struct sp_column *column, in
 static int put_row(const union sp_cell *cells, void *context)
 {
     const struct producing *producing = context;
-    const struct sp_part *part = producing->part;
+    const struct sp_numbered_rank *numbered = producing->numbered;
     const struct sp_table *table = producing->sink->table;
     char *row = producing->sink->claim(producing->sink, &(size_t){1});
     if (!row)
         return -1;
-    const struct sp_column *column = put(row, table->columns, part->rank->rank);
+    const struct sp_column *column = put(row, table->columns, numbered->rank->rank);
     for (const struct sp_column_description *it = table->description->columns; column->name; it++) {
         union sp_cell cell = *cells++;
         if (it->meaning == SP_PATH) {
-            const struct sp_part_lane *lane =
-                cell.path.lane < 0 ? NULL : &part->lanes[cell.path.lane];
+            const struct sp_numbered_lane *lane =
+                cell.path.lane < 0 ? NULL : &numbered->lanes[cell.path.lane];
             column = put(row, column, lane ? lane->number : -1);
             cell.number = lane && cell.path.node >= 0 ? lane->paths[cell.path.node] : -1;
         } else if (it->meaning == SP_CODE && cell.number >= 0) {
-            cell.number = part->claiming_frames[cell.number];
+            cell.number = numbered->claiming_frames[cell.number];
         } else if (it->meaning == SP_INSTANT && cell.number >= 0) {
-            cell.number -= part->origin_ns;
+            cell.number -= numbered->origin_ns;
         }
         column = put(row, column, cell.number);
     }
     return 0;
 }
 
-static int produce(const struct sp_part *part, struct sp_sink *sink, struct sp_error *error)
+static int produce(const struct sp_numbered_rank *numbered, struct sp_sink *sink,
+                   struct sp_error *error)
 {
-    return sp_table_visit(part->rank, sink->table->description,
-                          (uint64_t)part->rows[sink->table->id].count, put_row,
-                          &(struct producing){part, sink}, error);
+    return sp_table_visit(numbered->rank, sink->table->description,
+                          (uint64_t)numbered->rows[sink->table->id].count, put_row,
+                          &(struct producing){numbered, sink}, error);
 }
 
 static enum sp_column_type type_of(const struct sp_column_description *column)
@@ -108,9 +109,9 @@ static void offer(struct sp_file_tables *tables, const struct sp_table_descripti
     add_table(tables);
 }
 
-void sp_module_tables_name(const struct sp_part *part, struct sp_catalog *catalog)
+void sp_module_tables_name(const struct sp_numbered_rank *numbered, struct sp_catalog *catalog)
 {
-    for (const struct sp_rank_table *table = part->rank->tables; table; table = table->next)
+    for (const struct sp_rank_table *table = numbered->rank->tables; table; table = table->next)
         if (!table->description.is_private)
             sp_catalog_add(catalog, SP_NAME_TABLE, &table->description, sizeof table->description);
 }
@@ -148,15 +149,15 @@ int sp_file_tables_find(const struct sp_file_tables *tables,
     return -1;
 }
 
-void sp_module_tables_check(struct sp_part *part, const struct sp_file_tables *tables)
+void sp_module_tables_check(struct sp_numbered_rank *numbered, const struct sp_file_tables *tables)
 {
-    for (const struct sp_rank_table *table = part->rank->tables; table; table = table->next) {
+    for (const struct sp_rank_table *table = numbered->rank->tables; table; table = table->next) {
         if (table->description.is_private || sp_file_tables_find(tables, &table->description) >= 0)
             continue;
         struct sp_error note;
         sp_fail(&note,
                 "the profile has no place for this rank's table %s, whose name another table has",
                 table->description.name);
-        sp_rank_add_damage(part->rank, note.text);
+        sp_rank_add_damage(numbered->rank, note.text);
     }
 }

@@ -2,7 +2,7 @@
 #ifndef SP_WRITER_MODULE_TABLES_H
 #define SP_WRITER_MODULE_TABLES_H
 
-#include "mpi/writer/collect/part.h"
+#include "mpi/writer/collect/numbered_rank.h"
 #include "mpi/writer/tables.h"
 
 /* All tables of one profile, by id: those of sp_tables, and then those of modules. */
@@ -13,16 +13,16 @@ struct sp_file_tables {
     struct sp_column columns[SP_MAX_MODULE_TABLES][SP_MAX_COLUMNS + 3]; /* rank, lane, the end */
 };
 
-/* Enters the part's tables in the catalog. Not collective. */
-void sp_module_tables_name(const struct sp_part *part, struct sp_catalog *catalog);
+/* Enters the rank's tables in the catalog. Not collective. */
+void sp_module_tables_name(const struct sp_numbered_rank *numbered, struct sp_catalog *catalog);
 
 /* Collective. Fills the zeroed `tables` from member 0's catalog, which is the team's, and with the
  * tables of our own modules that no rank has. Of those with one name, the first counts. */
 void sp_file_tables_agree(struct sp_file_tables *tables, struct sp_team *team,
                           const struct sp_catalog *catalog);
 
-/* Marks the part's rank as damaged if the file has no place for one of its tables. */
-void sp_module_tables_check(struct sp_part *part, const struct sp_file_tables *tables);
+/* Marks the rank as damaged if the file has no place for one of its tables. */
+void sp_module_tables_check(struct sp_numbered_rank *numbered, const struct sp_file_tables *tables);
 
 /* Returns the id of a module's table, or -1. */
 int sp_file_tables_find(const struct sp_file_tables *tables,

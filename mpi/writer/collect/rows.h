@@ -3,19 +3,23 @@
 #ifndef SP_WRITER_ROWS_H
 #define SP_WRITER_ROWS_H
 
-#include "mpi/writer/collect/part.h"
+#include "mpi/writer/collect/numbered_rank.h"
 
-int sp_produce_events(const struct sp_part *part, struct sp_sink *sink, struct sp_error *error);
-int sp_produce_stats(const struct sp_part *part, struct sp_sink *sink, struct sp_error *error);
-int sp_produce_counters(const struct sp_part *part, struct sp_sink *sink, struct sp_error *error);
-int sp_produce_metrics(const struct sp_part *part, struct sp_sink *sink, struct sp_error *error);
-int sp_produce_annotations(const struct sp_part *part, struct sp_sink *sink,
+int sp_produce_events(const struct sp_numbered_rank *numbered, struct sp_sink *sink,
+                      struct sp_error *error);
+int sp_produce_stats(const struct sp_numbered_rank *numbered, struct sp_sink *sink,
+                     struct sp_error *error);
+int sp_produce_counters(const struct sp_numbered_rank *numbered, struct sp_sink *sink,
+                        struct sp_error *error);
+int sp_produce_metrics(const struct sp_numbered_rank *numbered, struct sp_sink *sink,
+                       struct sp_error *error);
+int sp_produce_annotations(const struct sp_numbered_rank *numbered, struct sp_sink *sink,
                            struct sp_error *error);
 
 int sp_put_row(struct sp_sink *sink, const void *row, size_t size);
 
-/* Adds all of a part's rows of a table to a buffer. */
+/* Adds all of a rank's rows of a table to a buffer. */
 int sp_produce_into(struct sp_buffer *rows, const struct sp_table *table,
-                    const struct sp_part *part);
+                    const struct sp_numbered_rank *numbered);
 
 #endif

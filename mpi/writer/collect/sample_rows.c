@@ -18,23 +18,24 @@ static int by_place(const void *a, const void *b)
 }
 
 /* A row's lane is still the rank's own. */
-void sp_sum_samples(struct sp_part *part)
+void sp_sum_samples(struct sp_numbered_rank *numbered)
 {
-    const struct sp_rank *rank = part->rank;
-    struct sp_sample_row *rows = part->samples;
+    const struct sp_rank *rank = numbered->rank;
+    struct sp_sample_row *rows = numbered->samples;
     size_t count = 0;
     for (size_t i = 0; i < rank->site_count; i++) {
         const struct sp_site *site = &rank->sites[i];
         if (site->samples > 0)
             rows[count++] = (struct sp_sample_row){
-                rank->rank,    site->lane,      part->sites[i].path, part->sites[i].stack,
-                site->samples, site->python_ns, site->native_ns,     site->system_ns};
+                rank->rank,    site->lane,      numbered->sites[i].path, numbered->sites[i].stack,
+                site->samples, site->python_ns, site->native_ns,         site->system_ns};
     }
     qsort(rows, count, sizeof *rows, by_place);
     for (const struct sp_sample_row *row = rows; row < rows + count; row++) {
-        struct sp_sample_row *sum = part->sample_count ? &rows[part->sample_count - 1] : NULL;
+        struct sp_sample_row *sum =
+            numbered->sample_count ? &rows[numbered->sample_count - 1] : NULL;
         if (!sum || by_place(sum, row) != 0) {
-            rows[part->sample_count++] = *row;
+            rows[numbered->sample_count++] = *row;
             continue;
         }
         sum->samples += row->samples;
@@ -44,12 +45,13 @@ void sp_sum_samples(struct sp_part *part)
     }
 }
 
-int sp_produce_samples(const struct sp_part *part, struct sp_sink *sink, struct sp_error *error)
+int sp_produce_samples(const struct sp_numbered_rank *numbered, struct sp_sink *sink,
+                       struct sp_error *error)
 {
     (void)error;
-    for (size_t i = 0; i < part->sample_count; i++) {
-        struct sp_sample_row row = part->samples[i];
-        row.lane = part->lanes[row.lane].number;
+    for (size_t i = 0; i < numbered->sample_count; i++) {
+        struct sp_sample_row row = numbered->samples[i];
+        row.lane = numbered->lanes[row.lane].number;
         if (sp_put_row(sink, &row, sizeof row) < 0)
             return -1;
     }

@@ -2,11 +2,12 @@
 #ifndef SP_WRITER_SAMPLE_ROWS_H
 #define SP_WRITER_SAMPLE_ROWS_H
 
-#include "mpi/writer/collect/part.h"
+#include "mpi/writer/collect/numbered_rank.h"
 
 /* Once the sites have the team's numbers: adds up those that are one row. */
-void sp_sum_samples(struct sp_part *part);
+void sp_sum_samples(struct sp_numbered_rank *numbered);
 
-int sp_produce_samples(const struct sp_part *part, struct sp_sink *sink, struct sp_error *error);
+int sp_produce_samples(const struct sp_numbered_rank *numbered, struct sp_sink *sink,
+                       struct sp_error *error);
 
 #endif

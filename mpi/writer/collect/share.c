@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "mpi/writer/collect/part_loading.h"
+#include "mpi/writer/collect/numbering.h"
 #include "mpi/writer/collect/stack_names.h"
 
 static int load_block(struct sp_share *share, const struct sp_team *team,
@@ -10,18 +10,18 @@ static int load_block(struct sp_share *share, const struct sp_team *team,
 {
     int first = (int)((int64_t)folder->rank_count * team->member / team->size);
     int end = (int)((int64_t)folder->rank_count * (team->member + 1) / team->size);
-    share->part_count = 0;
-    share->parts = calloc((size_t)(end - first) + 1, sizeof *share->parts);
+    share->rank_count = 0;
+    share->ranks = calloc((size_t)(end - first) + 1, sizeof *share->ranks);
     share->tables = calloc(1, sizeof *share->tables);
-    if (!share->parts || !share->tables)
+    if (!share->ranks || !share->tables)
         return sp_out_of_memory(error);
     for (int rank = first; rank < end; rank++) {
-        struct sp_part *part = &share->parts[share->part_count++];
-        if (sp_part_load(part, &share->catalog, folder, rank, error) < 0)
+        struct sp_numbered_rank *numbered = &share->ranks[share->rank_count++];
+        if (sp_numbered_rank_load(numbered, &share->catalog, folder, rank, error) < 0)
             return -1;
-        sp_module_tables_name(part, &share->catalog);
+        sp_module_tables_name(numbered, &share->catalog);
     }
-    return sp_name_stacks(&share->catalog, share->parts, share->part_count) < 0
+    return sp_name_stacks(&share->catalog, share->ranks, share->rank_count) < 0
                ? sp_out_of_memory(error)
                : 0;
 }
@@ -31,8 +31,8 @@ static void find_origin(struct sp_share *share, struct sp_team *team,
 {
     enum { START, RANK, COUNT };
     int64_t least[COUNT] = {[START] = INT64_MAX, [RANK] = folder->rank_count};
-    for (size_t i = 0; i < share->part_count; i++) {
-        const struct sp_rank *rank = share->parts[i].rank;
+    for (size_t i = 0; i < share->rank_count; i++) {
+        const struct sp_rank *rank = share->ranks[i].rank;
         if (rank->start_ns > 0 && rank->start_ns < least[START])
             least[START] = rank->start_ns;
         if (rank->property_count > 0 && rank->rank < least[RANK])
@@ -55,10 +55,10 @@ int sp_share_load(struct sp_share *share, struct sp_team *team, const struct sp_
     int result = sp_catalog_unify(&share->catalog, team, &to_team, error);
     if (result == 0)
         sp_file_tables_agree(share->tables, team, &share->catalog);
-    for (size_t i = 0; result == 0 && i < share->part_count; i++) {
-        sp_module_tables_check(&share->parts[i], share->tables);
-        share->parts[i].origin_ns = share->origin_ns;
-        sp_part_renumber(&share->parts[i], &to_team);
+    for (size_t i = 0; result == 0 && i < share->rank_count; i++) {
+        sp_module_tables_check(&share->ranks[i], share->tables);
+        share->ranks[i].origin_ns = share->origin_ns;
+        sp_numbered_rank_renumber(&share->ranks[i], &to_team);
     }
     sp_renumbering_clear(&to_team);
     if (team->member != 0)
@@ -68,9 +68,9 @@ int sp_share_load(struct sp_share *share, struct sp_team *team, const struct sp_
 
 void sp_share_clear(struct sp_share *share)
 {
-    for (size_t i = 0; i < share->part_count; i++)
-        sp_part_clear(&share->parts[i]);
-    free(share->parts);
+    for (size_t i = 0; i < share->rank_count; i++)
+        sp_numbered_rank_clear(&share->ranks[i]);
+    free(share->ranks);
     free(share->tables);
     sp_catalog_clear(&share->catalog);
     *share = (struct sp_share){0};

@@ -8,8 +8,8 @@
 
 /* All zeros is an empty share. */
 struct sp_share {
-    struct sp_part *parts;
-    size_t part_count;
+    struct sp_numbered_rank *ranks;
+    size_t rank_count;
     struct sp_catalog catalog; /* the team's, on member 0; empty on the others */
     int64_t origin_ns;
     bool has_default_size;         /* the limit on the timeline is the budget, and not --max-size */

@@ -196,11 +196,12 @@ static void extend(struct naming *naming, struct named_stack *named, struct clai
         named->caller = named->whole;
 }
 
-static int name_frames(struct naming *naming, struct sp_part *part, struct named_stack *stacks)
+static int name_frames(struct naming *naming, struct sp_numbered_rank *numbered,
+                       struct named_stack *stacks)
 {
     static const struct named_stack empty = {.whole = {-1, {.frame = -1}},
                                              .caller = {-1, {.frame = -1}}};
-    struct sp_rank *rank = part->rank;
+    struct sp_rank *rank = numbered->rank;
     naming->last_note = rank->note_count + MOST_NOTED_FILES - 1;
     for (size_t i = 0; i < rank->stack_frame_count; i++) {
         const struct sp_stack_frame *frame = &rank->stack_frames[i];
@@ -217,7 +218,7 @@ static int name_frames(struct naming *naming, struct sp_part *part, struct named
             if (own.frame < 0 || (next.claim >= own.claim && !next.allocator_part))
                 own = next;
         }
-        part->claiming_frames[i] = own.frame;
+        numbered->claiming_frames[i] = own.frame;
     }
     return 0;
 }
@@ -234,33 +235,34 @@ static struct charged_stack stack_of_site(const struct sp_site *site,
     return blames_allocator && named->caller.stack >= 0 ? named->caller : named->whole;
 }
 
-static int name_part(struct naming *naming, struct sp_part *part)
+static int name_rank(struct naming *naming, struct sp_numbered_rank *numbered)
 {
-    struct sp_rank *rank = part->rank;
+    struct sp_rank *rank = numbered->rank;
     struct named_stack *stacks = calloc(rank->stack_frame_count + 1, sizeof *stacks);
-    part->sites = calloc(rank->site_count + 1, sizeof *part->sites);
-    part->samples = calloc(rank->site_count + 1, sizeof *part->samples);
-    part->claiming_frames = calloc(rank->stack_frame_count + 1, sizeof *part->claiming_frames);
-    int result = stacks && part->sites && part->samples && part->claiming_frames
-                     ? name_frames(naming, part, stacks)
+    numbered->sites = calloc(rank->site_count + 1, sizeof *numbered->sites);
+    numbered->samples = calloc(rank->site_count + 1, sizeof *numbered->samples);
+    numbered->claiming_frames =
+        calloc(rank->stack_frame_count + 1, sizeof *numbered->claiming_frames);
+    int result = stacks && numbered->sites && numbered->samples && numbered->claiming_frames
+                     ? name_frames(naming, numbered, stacks)
                      : -1;
     for (size_t i = 0; result == 0 && i < rank->site_count; i++) {
         struct charged_stack named = stack_of_site(&rank->sites[i], stacks);
-        part->sites[i].stack = named.stack;
-        part->sites[i].charged_frame = named.charged.frame;
+        numbered->sites[i].stack = named.stack;
+        numbered->sites[i].charged_frame = named.charged.frame;
     }
     free(stacks);
-    return result < 0 ? -1 : sp_name_memory_peaks(part, naming->catalog);
+    return result < 0 ? -1 : sp_name_memory_peaks(numbered, naming->catalog);
 }
 
-int sp_name_stacks(struct sp_catalog *catalog, struct sp_part *parts, size_t count)
+int sp_name_stacks(struct sp_catalog *catalog, struct sp_numbered_rank *ranks, size_t count)
 {
     struct naming naming = {.catalog = catalog};
     int result = 0;
     for (size_t i = 0; result == 0 && i < count; i++) {
-        if (!naming.plugin && parts[i].rank->stack_frame_count > 0)
+        if (!naming.plugin && ranks[i].rank->stack_frame_count > 0)
             naming.plugin = sp_plugin_load("symbols", &naming.absence);
-        result = name_part(&naming, &parts[i]);
+        result = name_rank(&naming, &ranks[i]);
     }
     const struct module *modules = (const struct module *)naming.modules.data;
     for (size_t i = 0; naming.plugin && i < naming.modules.size / sizeof *modules; i++)
@@ -274,21 +276,22 @@ int sp_name_stacks(struct sp_catalog *catalog, struct sp_part *parts, size_t cou
     return result;
 }
 
-void sp_renumber_sites(struct sp_part *part, const struct sp_renumbering *to_team)
+void sp_renumber_sites(struct sp_numbered_rank *numbered, const struct sp_renumbering *to_team)
 {
-    for (size_t i = 0; i < part->rank->stack_frame_count; i++)
-        part->claiming_frames[i] = sp_renumber(to_team, SP_NAME_FRAME, part->claiming_frames[i]);
-    for (size_t i = 0; i < part->rank->site_count; i++) {
-        const struct sp_site *source = &part->rank->sites[i];
-        struct sp_part_site *site = &part->sites[i];
-        site->path = source->path < 0 ? -1 : part->lanes[source->path_lane].paths[source->path];
+    for (size_t i = 0; i < numbered->rank->stack_frame_count; i++)
+        numbered->claiming_frames[i] =
+            sp_renumber(to_team, SP_NAME_FRAME, numbered->claiming_frames[i]);
+    for (size_t i = 0; i < numbered->rank->site_count; i++) {
+        const struct sp_site *source = &numbered->rank->sites[i];
+        struct sp_numbered_site *site = &numbered->sites[i];
+        site->path = source->path < 0 ? -1 : numbered->lanes[source->path_lane].paths[source->path];
         site->stack = sp_renumber(to_team, SP_NAME_STACK, site->stack);
         site->charged_frame = sp_renumber(to_team, SP_NAME_FRAME, site->charged_frame);
     }
 }
 
-void sp_place_sites(struct sp_part *part)
+void sp_place_sites(struct sp_numbered_rank *numbered)
 {
-    for (size_t i = 0; i < part->rank->site_count; i++)
-        part->sites[i].lane = part->lanes[part->rank->sites[i].lane].number;
+    for (size_t i = 0; i < numbered->rank->site_count; i++)
+        numbered->sites[i].lane = numbered->lanes[numbered->rank->sites[i].lane].number;
 }

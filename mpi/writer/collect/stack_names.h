@@ -2,16 +2,16 @@
 #ifndef SP_WRITER_STACK_NAMES_H
 #define SP_WRITER_STACK_NAMES_H
 
-#include "mpi/writer/collect/part.h"
+#include "mpi/writer/collect/numbered_rank.h"
 
-/* Once the lanes have their paths: fills each part's `sites`, and makes room for its `samples`.
+/* Once the lanes have their paths: fills each rank's `sites`, and makes room for its `samples`.
  * Fails for lack of memory. */
-int sp_name_stacks(struct sp_catalog *catalog, struct sp_part *parts, size_t count);
+int sp_name_stacks(struct sp_catalog *catalog, struct sp_numbered_rank *ranks, size_t count);
 
 /* Once the lanes have the team's paths. */
-void sp_renumber_sites(struct sp_part *part, const struct sp_renumbering *to_team);
+void sp_renumber_sites(struct sp_numbered_rank *numbered, const struct sp_renumbering *to_team);
 
 /* Once the lanes have their places in the file. */
-void sp_place_sites(struct sp_part *part);
+void sp_place_sites(struct sp_numbered_rank *numbered);
 
 #endif

@@ -99,8 +99,8 @@ static void *claim(struct sp_sink *sink, size_t *count)
 
 static int stream_rows(struct stream *stream, const struct sp_share *share)
 {
-    for (size_t i = 0; i < share->part_count && !stream->failed && !stream->ended; i++)
-        if (stream->sink.table->produce(&share->parts[i], &stream->sink, stream->error) < 0)
+    for (size_t i = 0; i < share->rank_count && !stream->failed && !stream->ended; i++)
+        if (stream->sink.table->produce(&share->ranks[i], &stream->sink, stream->error) < 0)
             stream->failed |= !stream->ended;
     while (!stream->ended)
         run_round(stream);

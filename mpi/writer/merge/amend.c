@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "mpi/writer/collect/part_loading.h"
+#include "mpi/writer/collect/numbering.h"
 #include "mpi/writer/collect/rows.h"
 #include "mpi/writer/file/publish.h"
 #include "mpi/writer/survey.h"
@@ -62,11 +62,11 @@ struct rows {
 };
 
 /* Fails if they differ in number. Clear them in any case. */
-static bool load_rows(struct rows *rows, hid_t file, const struct sp_part *part,
+static bool load_rows(struct rows *rows, hid_t file, const struct sp_numbered_rank *numbered,
                       enum sp_table_id id, struct sp_span span)
 {
     *rows = (struct rows){0};
-    if (sp_produce_into(&rows->current, &sp_tables[id], part) < 0 ||
+    if (sp_produce_into(&rows->current, &sp_tables[id], numbered) < 0 ||
         (int64_t)(rows->current.size / sp_tables[id].row_size) != span.count)
         return false;
     return span.count == 0 || (sp_buffer_extend(&rows->stored, rows->current.size) &&
@@ -79,11 +79,11 @@ static void clear_rows(struct rows *rows)
     sp_buffer_clear(&rows->current);
 }
 
-static bool amend_values(hid_t file, const struct sp_part *part, enum sp_table_id id,
+static bool amend_values(hid_t file, const struct sp_numbered_rank *numbered, enum sp_table_id id,
                          struct sp_span span)
 {
     struct rows rows;
-    bool is_done = load_rows(&rows, file, part, id, span);
+    bool is_done = load_rows(&rows, file, numbered, id, span);
     struct sp_value_row *stored = (void *)rows.stored.data;
     const struct sp_value_row *current = (const void *)rows.current.data;
     for (int64_t i = 0; is_done && i < span.count; i++)
@@ -200,12 +200,12 @@ static bool amend_lanes(const struct amendment *amendment, struct lane_stats all
 }
 
 /* Fails if a call has been added. */
-static bool amend_stats(const struct amendment *amendment, const struct sp_part *part,
+static bool amend_stats(const struct amendment *amendment, const struct sp_numbered_rank *numbered,
                         const struct sp_rank_row *row, int64_t end_ns)
 {
     struct rows rows;
     struct sp_span span = row->rows[SP_TABLE_STATS];
-    bool is_done = load_rows(&rows, amendment->file, part, SP_TABLE_STATS, span);
+    bool is_done = load_rows(&rows, amendment->file, numbered, SP_TABLE_STATS, span);
     struct lane_stats all = {(void *)rows.stored.data, (const void *)rows.current.data, span.count};
     for (int64_t i = 0; is_done && i < all.count; i++)
         is_done = all.stored[i].calls == all.current[i].calls &&
@@ -243,17 +243,17 @@ static bool extend_wall_time(struct amendment *amendment, int64_t end_ns)
 }
 
 /* Changes the other tables, and `row` for the caller to write. */
-static bool amend_ending(struct amendment *amendment, const struct sp_part *part,
+static bool amend_ending(struct amendment *amendment, const struct sp_numbered_rank *numbered,
                          struct sp_rank_row *row)
 {
-    const struct sp_rank *rank = part->rank;
+    const struct sp_rank *rank = numbered->rank;
     /* The rank's start stays, though its clock has since been measured over a longer time. */
     int64_t end_ns = row->start_ns + rank->end_ns - rank->start_ns;
     bool has_ended_since = rank->exit_status >= 0 || end_ns > row->end_ns + 1000000;
     if (!has_ended_since || end_ns < row->end_ns)
         end_ns = row->end_ns;
     if (rank->status != SP_RANK_FINISHED || rank->damaged || has_other_rows(amendment, rank) ||
-        !amend_stats(amendment, part, row, row->exit_status >= 0 ? row->end_ns : end_ns))
+        !amend_stats(amendment, numbered, row, row->exit_status >= 0 ? row->end_ns : end_ns))
         return false;
     row->end_ns = row->exit_status >= 0 ? row->end_ns : end_ns;
     row->cpu_time_ns = rank->cpu_time_ns;
@@ -264,28 +264,30 @@ static bool amend_ending(struct amendment *amendment, const struct sp_part *part
     row->clock_error_ns = rank->clock_error_ns;
     row->unmatched_ends = (int64_t)rank->unmatched_ends;
     row->overflow_calls = (int64_t)rank->overflow_calls;
-    return amend_values(amendment->file, part, SP_TABLE_COUNTERS, row->rows[SP_TABLE_COUNTERS]) &&
-           amend_values(amendment->file, part, SP_TABLE_METRICS, row->rows[SP_TABLE_METRICS]) &&
+    return amend_values(amendment->file, numbered, SP_TABLE_COUNTERS,
+                        row->rows[SP_TABLE_COUNTERS]) &&
+           amend_values(amendment->file, numbered, SP_TABLE_METRICS, row->rows[SP_TABLE_METRICS]) &&
            extend_wall_time(amendment, row->end_ns);
 }
 
 static bool amend_rank(struct amendment *amendment, int number)
 {
-    struct sp_part part = {0};
+    struct sp_numbered_rank numbered = {0};
     struct sp_catalog catalog = {0};
     struct sp_error ignored;
     struct sp_rank_row row = {0};
     struct sp_span span = {number, 1};
     bool is_done = false;
-    if (sp_part_load(&part, &catalog, &amendment->without_events, number, &ignored) == 0 &&
+    if (sp_numbered_rank_load(&numbered, &catalog, &amendment->without_events, number, &ignored) ==
+            0 &&
         transfer(amendment->file, READ, SP_TABLE_RANK_INFO, span, &row)) {
-        sp_survey_rank(amendment->outcome, part.rank, amendment->request);
-        is_done = !catalog.failed && amend_ending(amendment, &part, &row);
-        if (part.rank->exit_status != -1)
-            row.exit_status = part.rank->exit_status;
+        sp_survey_rank(amendment->outcome, numbered.rank, amendment->request);
+        is_done = !catalog.failed && amend_ending(amendment, &numbered, &row);
+        if (numbered.rank->exit_status != -1)
+            row.exit_status = numbered.rank->exit_status;
         is_done &= transfer(amendment->file, WRITE, SP_TABLE_RANK_INFO, span, &row);
     }
-    sp_part_clear(&part);
+    sp_numbered_rank_clear(&numbered);
     sp_catalog_clear(&catalog);
     return is_done;
 }

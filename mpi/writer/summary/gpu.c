@@ -29,7 +29,7 @@ static void add(struct sp_buffer *totals, size_t id, struct total more)
 
 struct adding {
     struct sp_buffer *totals;
-    const struct sp_part *part;
+    const struct sp_numbered_rank *numbered;
 };
 
 static int add_row(const union sp_cell *cells, void *context)
@@ -37,7 +37,7 @@ static int add_row(const union sp_cell *cells, void *context)
     const struct adding *adding = context;
     union sp_cell place = cells[SP_GPU_STATS_PATH];
     if (place.path.node >= 0)
-        add(adding->totals, (size_t)adding->part->lanes[place.path.lane].paths[place.path.node],
+        add(adding->totals, (size_t)adding->numbered->lanes[place.path.lane].paths[place.path.node],
             (struct total){sp_sane_amount((uint64_t)cells[SP_GPU_STATS_CALLS].number),
                            sp_sane_amount((uint64_t)cells[SP_GPU_STATS_TOTAL].number), 0});
     return 0;
@@ -61,9 +61,9 @@ void sp_gpu_totals_reduce(struct sp_buffer *totals, struct sp_team *team,
     int id = sp_file_tables_find(share->tables, &sp_gpu_stats);
     if (id < 0 || share->total_rows[id] == 0)
         return;
-    for (size_t i = 0; i < share->part_count; i++)
-        sp_table_visit(share->parts[i].rank, &sp_gpu_stats, UINT64_MAX, add_row,
-                       &(struct adding){totals, &share->parts[i]}, &(struct sp_error){0});
+    for (size_t i = 0; i < share->rank_count; i++)
+        sp_table_visit(share->ranks[i].rank, &sp_gpu_stats, UINT64_MAX, add_row,
+                       &(struct adding){totals, &share->ranks[i]}, &(struct sp_error){0});
     sp_reduce(team, totals, &totals->failed, pack, merge);
 }
 

@@ -12,12 +12,12 @@ enum { PYTHON_NS, NATIVE_NS, SYSTEM_NS, LINE_SUMS };
 
 enum { SHOWN_LINES = 5 };
 
-static void add_samples(struct sp_totals *totals, const struct sp_part *part,
+static void add_samples(struct sp_totals *totals, const struct sp_numbered_rank *numbered,
                         const int32_t *first_of_line)
 {
-    for (size_t i = 0; i < part->rank->site_count; i++) {
-        const struct sp_site *site = &part->rank->sites[i];
-        int32_t frame = part->sites[i].charged_frame;
+    for (size_t i = 0; i < numbered->rank->site_count; i++) {
+        const struct sp_site *site = &numbered->rank->sites[i];
+        int32_t frame = numbered->sites[i].charged_frame;
         struct sp_total *total = sp_totals_get(totals, SP_TOTAL_OF_LINE,
                                                frame < 0 ? -1 : first_of_line[frame], LINE_SUMS);
         if (!total)
@@ -25,7 +25,7 @@ static void add_samples(struct sp_totals *totals, const struct sp_part *part,
         total->sums[PYTHON_NS] += (double)site->python_ns;
         total->sums[NATIVE_NS] += (double)site->native_ns;
         total->sums[SYSTEM_NS] += (double)site->system_ns;
-        sp_total_add_time(total, part->rank->rank,
+        sp_total_add_time(total, numbered->rank->rank,
                           site->python_ns + site->native_ns + site->system_ns);
     }
 }
@@ -57,8 +57,8 @@ void sp_hot_lines_add(struct sp_totals *totals, struct sp_team *team, const stru
     if (sp_team_agree(team, first_of_line ? 0 : -1, &(struct sp_error){0}) == 0 && first_of_line) {
         join_frames_of_a_line(first_of_line, first_of_line + frames, &share->catalog);
         sp_team_broadcast(team, first_of_line, frames * sizeof *first_of_line);
-        for (size_t i = 0; i < share->part_count; i++)
-            add_samples(totals, &share->parts[i], first_of_line);
+        for (size_t i = 0; i < share->rank_count; i++)
+            add_samples(totals, &share->ranks[i], first_of_line);
     }
     free(first_of_line);
 }

@@ -10,15 +10,16 @@
 
 static const struct sp_memory_outline none = {-1, -1, -1, -1, -1, -1};
 
-static void find_largest_frame(struct sp_memory_outline *outline, const struct sp_part *part,
+static void find_largest_frame(struct sp_memory_outline *outline,
+                               const struct sp_numbered_rank *numbered,
                                const struct sp_process_memory *process)
 {
     int32_t last = 0;
-    for (size_t i = 0; i < part->rank->site_count; i++)
-        last = part->sites[i].charged_frame > last ? part->sites[i].charged_frame : last;
+    for (size_t i = 0; i < numbered->rank->site_count; i++)
+        last = numbered->sites[i].charged_frame > last ? numbered->sites[i].charged_frame : last;
     int64_t *sums = calloc((size_t)last + 1, sizeof *sums);
     for (size_t i = 0; sums && i < process->use_count; i++) {
-        int32_t frame = part->sites[process->uses[i].site].charged_frame;
+        int32_t frame = numbered->sites[process->uses[i].site].charged_frame;
         if (frame >= 0 && (sums[frame] += process->uses[i].at_peak) > outline->frame_bytes) {
             outline->frame = frame;
             outline->frame_bytes = sums[frame];
@@ -30,15 +31,15 @@ static void find_largest_frame(struct sp_memory_outline *outline, const struct s
 static struct sp_memory_outline outline_of(const struct sp_share *share)
 {
     struct sp_memory_outline outline = none;
-    for (const struct sp_part *part = share->parts; part < share->parts + share->part_count;
-         part++) {
-        for (size_t i = 0; i < part->rank->memory_count; i++) {
-            const struct sp_process_memory *process = &part->rank->memory[i];
+    for (const struct sp_numbered_rank *numbered = share->ranks;
+         numbered < share->ranks + share->rank_count; numbered++) {
+        for (size_t i = 0; i < numbered->rank->memory_count; i++) {
+            const struct sp_process_memory *process = &numbered->rank->memory[i];
             if (process->peak == 0 || process->peak <= outline.peak)
                 continue;
             outline = (struct sp_memory_outline){
-                part->rank->rank, process->peak, process->unfreed, process->has_ended, -1, -1};
-            find_largest_frame(&outline, part, process);
+                numbered->rank->rank, process->peak, process->unfreed, process->has_ended, -1, -1};
+            find_largest_frame(&outline, numbered, process);
         }
     }
     return outline;

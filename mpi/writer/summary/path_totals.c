@@ -12,7 +12,7 @@ int64_t sp_path_time_ns(const struct sp_path *path, const struct sp_rank *rank)
     return path->total_ns + (lasts ? rank->end_ns - path->open_since_ns : 0);
 }
 
-static void add_calls(struct sp_totals *totals, const struct sp_part_lane *lane, size_t index,
+static void add_calls(struct sp_totals *totals, const struct sp_numbered_lane *lane, size_t index,
                       const struct sp_rank *rank)
 {
     const struct sp_path *path = &lane->source->paths[index];
@@ -31,7 +31,7 @@ static void add_calls(struct sp_totals *totals, const struct sp_part_lane *lane,
         sp_total_add_time(total, rank->rank, ns);
 }
 
-static void add_counts(struct sp_totals *totals, const struct sp_part_lane *lane, size_t index,
+static void add_counts(struct sp_totals *totals, const struct sp_numbered_lane *lane, size_t index,
                        int rank)
 {
     const struct sp_path *path = &lane->source->paths[index];
@@ -62,16 +62,16 @@ static void add_counts(struct sp_totals *totals, const struct sp_part_lane *lane
     }
 }
 
-void sp_path_totals_add(struct sp_totals *totals, const struct sp_part *part)
+void sp_path_totals_add(struct sp_totals *totals, const struct sp_numbered_rank *numbered)
 {
-    for (size_t number = 0; number < part->rank->lane_count; number++) {
-        const struct sp_part_lane *lane = &part->lanes[number];
+    for (size_t number = 0; number < numbered->rank->lane_count; number++) {
+        const struct sp_numbered_lane *lane = &numbered->lanes[number];
         for (size_t i = 0; i < lane->source->path_count; i++) {
             const struct sp_path *path = &lane->source->paths[i];
             if (path->calls > 0 || path->open)
-                add_calls(totals, lane, i, part->rank);
+                add_calls(totals, lane, i, numbered->rank);
             if (path->calls > 0 && path->counts && lane->set >= 0)
-                add_counts(totals, lane, i, part->rank->rank);
+                add_counts(totals, lane, i, numbered->rank->rank);
         }
     }
 }

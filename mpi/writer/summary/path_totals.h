@@ -19,7 +19,7 @@ enum {
 int64_t sp_path_time_ns(const struct sp_path *path, const struct sp_rank *rank);
 
 /* Adds one rank. A path without calls gets no total. */
-void sp_path_totals_add(struct sp_totals *totals, const struct sp_part *part);
+void sp_path_totals_add(struct sp_totals *totals, const struct sp_numbered_rank *numbered);
 
 /* Gives the counts of `set` from its total, whose `max_ns` and `total_ns` are the longest and the
  * summed time that they cover. A count that a lane lacks is NaN. */

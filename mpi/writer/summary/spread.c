@@ -46,7 +46,7 @@ static void add_region(struct sp_totals *totals, const char *name, int32_t path,
     sp_total_add_time(total, rank, own_ns);
 }
 
-static void add_lane(struct sp_totals *totals, const struct sp_part_lane *lane,
+static void add_lane(struct sp_totals *totals, const struct sp_numbered_lane *lane,
                      const struct sp_rank *rank, struct main_thread *thread)
 {
     const struct sp_rank_lane *source = lane->source;
@@ -70,12 +70,12 @@ static void add_lane(struct sp_totals *totals, const struct sp_part_lane *lane,
     free(own);
 }
 
-void sp_spread_add(struct sp_totals *totals, const struct sp_part *part)
+void sp_spread_add(struct sp_totals *totals, const struct sp_numbered_rank *numbered)
 {
-    const struct sp_rank *rank = part->rank;
+    const struct sp_rank *rank = numbered->rank;
     struct main_thread thread = {0};
     for (size_t i = 0; i < rank->lane_count; i++)
-        add_lane(totals, &part->lanes[i], rank, &thread);
+        add_lane(totals, &numbered->lanes[i], rank, &thread);
     int64_t startup_ns = rank->startup_ns > 0 ? rank->startup_ns : 0;
     int64_t recorded_ns = rank->end_ns - rank->start_ns - startup_ns - rank->off_ns;
     struct sp_total *run = sp_totals_get(totals, SP_TOTAL_OF_RUN, 0, RUN_SUMS);

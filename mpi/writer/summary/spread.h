@@ -7,7 +7,7 @@
 #include "mpi/writer/summary/totals.h"
 
 /* Adds one rank's own time in each region of work, in MPI calls, and outside all regions. */
-void sp_spread_add(struct sp_totals *totals, const struct sp_part *part);
+void sp_spread_add(struct sp_totals *totals, const struct sp_numbered_rank *numbered);
 
 /* Prints the lines to `out`, from reduced totals. */
 void sp_summary_spread(struct sp_buffer *out, const struct sp_index *index,

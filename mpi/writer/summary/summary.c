@@ -85,9 +85,9 @@ void sp_summary_compose(struct sp_buffer *out, struct sp_team *team, const struc
 {
     struct sp_totals totals = {0};
     sp_hot_lines_add(&totals, team, share);
-    for (size_t i = 0; i < share->part_count; i++) {
-        sp_path_totals_add(&totals, &share->parts[i]);
-        sp_spread_add(&totals, &share->parts[i]);
+    for (size_t i = 0; i < share->rank_count; i++) {
+        sp_path_totals_add(&totals, &share->ranks[i]);
+        sp_spread_add(&totals, &share->ranks[i]);
     }
     sp_totals_reduce(&totals, team);
     struct sp_memory_outline memory = sp_memory_outline_reduce(team, share);

@@ -29,7 +29,8 @@ void sp_context_tend(struct sp_context *context, int64_t now_ns);
 /* Settles all finished spans. Returns how many are left. */
 size_t sp_context_collect(struct sp_context *context);
 
-/* Likewise for the thread's context and all primary ones. Needs the driver. */
+/* Settles the finished spans of the thread's context and of all primary ones, and returns how many
+ * are left. Needs the driver. */
 size_t sp_contexts_collect(void);
 
 #endif

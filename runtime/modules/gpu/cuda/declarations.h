@@ -65,7 +65,7 @@ struct sp_nvml_process {
 
 struct nvmlDevice_st;
 
-/* Likewise. */
+/* Symbol and parameters. All return a result code, as an unsigned. */
 #define SP_NVML_FUNCTIONS(X)                                                                       \
     X(nvmlInit_v2, (void))                                                                         \
     X(nvmlDeviceGetHandleByUUID, (const char *, struct nvmlDevice_st **))                          \

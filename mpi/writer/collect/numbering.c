@@ -1,4 +1,4 @@
-#include "mpi/writer/collect/part_loading.h"
+#include "mpi/writer/collect/numbering.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -46,7 +46,7 @@ static int32_t add_name(struct sp_catalog *catalog, enum sp_name_kind kind, stru
     return sp_catalog_add_built(catalog, kind, &key);
 }
 
-static void add_counter_names(struct sp_catalog *catalog, struct sp_part_lane *lane)
+static void add_counter_names(struct sp_catalog *catalog, struct sp_numbered_lane *lane)
 {
     const struct sp_counter_set *set = lane->source->counters;
     const char *lane_scope = lane->source->counts_whole_rank ? "rank" : "thread";
@@ -72,12 +72,12 @@ static int32_t add_resource(struct sp_catalog *catalog, const char *name, int64_
 }
 
 /* The values are the whole rank's, so only one root gets them, even if it ran several programs. */
-static void add_resources(struct sp_catalog *catalog, struct sp_part *part)
+static void add_resources(struct sp_catalog *catalog, struct sp_numbered_rank *numbered)
 {
-    const struct sp_rank *rank = part->rank;
+    const struct sp_rank *rank = numbered->rank;
     for (size_t i = 0; i < rank->lane_count; i++) {
         if (rank->lanes[i].root >= 0) {
-            int32_t *resources = part->lanes[i].resources;
+            int32_t *resources = numbered->lanes[i].resources;
             resources[SP_CPU_TIME] = add_resource(catalog, "CPU_TIME", rank->cpu_time_ns);
             resources[SP_PEAK_RSS] = add_resource(catalog, "PEAK_RSS", rank->peak_rss_bytes);
             return;
@@ -85,7 +85,7 @@ static void add_resources(struct sp_catalog *catalog, struct sp_part *part)
     }
 }
 
-static int add_lane(struct sp_catalog *catalog, struct sp_part_lane *lane)
+static int add_lane(struct sp_catalog *catalog, struct sp_numbered_lane *lane)
 {
     const struct sp_rank_lane *source = lane->source;
     size_t counters = source->counters ? source->counters->counter_count : 0;
@@ -127,42 +127,43 @@ static int32_t add_communicator(struct sp_catalog *catalog, const struct sp_comm
 }
 
 /* The messages of communicators that the rank could not tell apart get none. */
-static void add_communicators(struct sp_part *part, struct sp_catalog *catalog)
+static void add_communicators(struct sp_numbered_rank *numbered, struct sp_catalog *catalog)
 {
-    const struct sp_communicator_info *all = part->rank->communicators;
-    size_t count = part->rank->communicator_count;
+    const struct sp_communicator_info *all = numbered->rank->communicators;
+    size_t count = numbered->rank->communicator_count;
     for (size_t i = 0; i < count; i++) {
         if (all[i].id & SP_COMMUNICATOR_IS_FIRST)
             continue;
         for (size_t other = 0; other < count; other++)
             if ((all[other].id ^ all[i].id) <= SP_COMMUNICATOR_IS_FIRST)
-                part->communicators[other] = -1;
-        sp_rank_add_note(part->rank,
+                numbered->communicators[other] = -1;
+        sp_rank_add_note(numbered->rank,
                          "some messages have no communicator and are not paired, since several "
                          "with the same members were made by calls that were not recorded");
     }
     for (size_t i = 0; i < count; i++)
-        if (part->communicators[i] == 0)
-            part->communicators[i] = add_communicator(catalog, &all[i]);
+        if (numbered->communicators[i] == 0)
+            numbered->communicators[i] = add_communicator(catalog, &all[i]);
 }
 
-int sp_part_load(struct sp_part *part, struct sp_catalog *catalog,
-                 const struct sp_run_folder *folder, int rank, struct sp_error *error)
+int sp_numbered_rank_load(struct sp_numbered_rank *numbered, struct sp_catalog *catalog,
+                          const struct sp_run_folder *folder, int rank, struct sp_error *error)
 {
-    part->rank = sp_rank_load(folder, rank, SP_RANK_WITH_EVENTS, error);
-    if (!part->rank)
+    numbered->rank = sp_rank_load(folder, rank, SP_RANK_WITH_EVENTS, error);
+    if (!numbered->rank)
         return -1;
-    part->lanes = calloc(part->rank->lane_count + 1, sizeof *part->lanes);
-    part->communicators = calloc(part->rank->communicator_count + 1, sizeof *part->communicators);
-    if (!part->lanes || !part->communicators || sp_name_lines(part, catalog) < 0)
+    numbered->lanes = calloc(numbered->rank->lane_count + 1, sizeof *numbered->lanes);
+    numbered->communicators =
+        calloc(numbered->rank->communicator_count + 1, sizeof *numbered->communicators);
+    if (!numbered->lanes || !numbered->communicators || sp_name_lines(numbered, catalog) < 0)
         return sp_out_of_memory(error);
-    add_communicators(part, catalog);
-    for (size_t i = 0; i < part->rank->lane_count; i++) {
-        part->lanes[i].source = &part->rank->lanes[i];
-        if (add_lane(catalog, &part->lanes[i]) < 0)
+    add_communicators(numbered, catalog);
+    for (size_t i = 0; i < numbered->rank->lane_count; i++) {
+        numbered->lanes[i].source = &numbered->rank->lanes[i];
+        if (add_lane(catalog, &numbered->lanes[i]) < 0)
             return sp_out_of_memory(error);
     }
-    add_resources(catalog, part);
+    add_resources(catalog, numbered);
     return 0;
 }
 
@@ -173,7 +174,7 @@ static void renumber(int32_t *numbers, size_t count, const struct sp_renumbering
         numbers[i] = sp_renumber(to_team, kind, numbers[i]);
 }
 
-static void renumber_lane(struct sp_part_lane *lane, const struct sp_renumbering *to_team)
+static void renumber_lane(struct sp_numbered_lane *lane, const struct sp_renumbering *to_team)
 {
     const struct sp_counter_set *set = lane->source->counters;
     renumber(lane->paths, lane->source->path_count, to_team, SP_NAME_PATH);
@@ -184,27 +185,29 @@ static void renumber_lane(struct sp_part_lane *lane, const struct sp_renumbering
     renumber(lane->resources, SP_RESOURCES, to_team, SP_NAME_COUNTER);
 }
 
-void sp_part_renumber(struct sp_part *part, const struct sp_renumbering *to_team)
+void sp_numbered_rank_renumber(struct sp_numbered_rank *numbered,
+                               const struct sp_renumbering *to_team)
 {
-    renumber(part->source_lines, part->rank->line_count, to_team, SP_NAME_SOURCE_LINE);
-    renumber(part->communicators, part->rank->communicator_count, to_team, SP_NAME_COMMUNICATOR);
-    for (size_t lane = 0; lane < part->rank->lane_count; lane++)
-        renumber_lane(&part->lanes[lane], to_team);
-    sp_renumber_sites(part, to_team);
-    sp_sum_samples(part);
-    sp_renumber_memory_peaks(part, to_team);
+    renumber(numbered->source_lines, numbered->rank->line_count, to_team, SP_NAME_SOURCE_LINE);
+    renumber(numbered->communicators, numbered->rank->communicator_count, to_team,
+             SP_NAME_COMMUNICATOR);
+    for (size_t lane = 0; lane < numbered->rank->lane_count; lane++)
+        renumber_lane(&numbered->lanes[lane], to_team);
+    sp_renumber_sites(numbered, to_team);
+    sp_sum_samples(numbered);
+    sp_renumber_memory_peaks(numbered, to_team);
 }
 
-void sp_part_clear(struct sp_part *part)
+void sp_numbered_rank_clear(struct sp_numbered_rank *numbered)
 {
-    for (size_t lane = 0; part->lanes && lane < part->rank->lane_count; lane++)
-        free(part->lanes[lane].paths);
-    free(part->lanes);
-    free(part->communicators);
-    free(part->source_lines);
-    free(part->sites);
-    free(part->samples);
-    free(part->claiming_frames);
-    free(part->memory_peaks);
-    sp_rank_destroy(part->rank);
+    for (size_t lane = 0; numbered->lanes && lane < numbered->rank->lane_count; lane++)
+        free(numbered->lanes[lane].paths);
+    free(numbered->lanes);
+    free(numbered->communicators);
+    free(numbered->source_lines);
+    free(numbered->sites);
+    free(numbered->samples);
+    free(numbered->claiming_frames);
+    free(numbered->memory_peaks);
+    sp_rank_destroy(numbered->rank);
 }
