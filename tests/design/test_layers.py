@@ -14,17 +14,6 @@ LAYERS = ["base", "format", "model", "measurements", "results", "analysis", "vie
 LAYERS += ["export", "recording", "_pickling", "plotting_scripts", "testing", "benchmark", "doctor"]
 LAYERS += ["cli", "mcp_server", "ipython_magics", "pytest_plugin", "_pytest_entry", "compat"]
 LAYERS += ["_core", "", "__main__"]
-# Modules that still use a later folder, and which.
-WRONG_WAY = {
-    ("render.plotting.output", "export"),
-    ("render.plotting.statistics", "export"),
-    ("render.report.sampled", "export"),
-    ("render.report.sections.memory", "export"),
-    ("render.report.sections.samples", "export"),
-    ("results.counters", "recording"),
-    ("results.counters", "views"),
-    ("results.profile", "views"),
-}
 
 
 def imported(file, package, modules):
@@ -80,7 +69,7 @@ def test_no_folder_uses_a_later_one(graph):
         for other in others
         if LAYERS.index(layer(other)) > LAYERS.index(layer(module))
     }
-    assert wrong <= WRONG_WAY, sorted(wrong - WRONG_WAY)
+    assert wrong == set()
 
 
 def test_the_top_level_has_few_modules():
