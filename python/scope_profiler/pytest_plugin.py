@@ -65,8 +65,9 @@ class _Summary:
 
     def _describe(self, results: ProfilingResults, output: str) -> None:
         try:
-            tests = sorted(results.get_regions("pytest::"), key=lambda test: -test.total_duration)
-            self._lines += [f"{it.total_duration:9.3f} s  {it.name}" for it in tests[:_SLOWEST]]
+            tests = [(it.total_duration, it.name) for it in results.get_regions("pytest::")]
+            slowest = sorted((test for test in tests if test[0] is not None), reverse=True)
+            self._lines += [f"{seconds:9.3f} s  {name}" for seconds, name in slowest[:_SLOWEST]]
         except _TROUBLE as error:
             self._lines.append(f"the slowest tests are not listed: {error}")
         self._lines.append(f"wrote {output}")

@@ -121,3 +121,17 @@ def test_the_profiles_of_the_benchmarks_are_consistent(sp, tmp_path):
     document = command("inspect", ranks_profile(tmp_path, 1001, 31), "--json").json
     finding = document["findings"][0]
     assert (finding["region"], finding["ranks"]) == ("phase_0.kernel_0", [0, 1000])
+
+
+def test_a_view_of_some_lanes_has_only_their_calls(sp):
+    view = sp.read_h5(FILES["killed"]()).view
+    lanes = np.flatnonzero(view.tables.lanes["kind"] != b"main")
+    threads = view.select(lanes=lanes).regions
+    assert (threads.names, threads.calls.tolist()) == (["Ein/Aus ü"], [2])
+    assert len(view.select(lanes=lanes).select(ranks=1, lanes=[0]).regions) == 0
+
+
+def test_a_task_outside_all_regions_takes_no_more_than_the_run(sp):
+    view = sp.read_h5(FILES["tasks"]()).view
+    share = view.regions.percent()[view.regions.index("task")]
+    assert share == approx(100 * view.regions.total[view.regions.index("task")] / view.wall_seconds)

@@ -25,8 +25,7 @@ class Run:
     @property
     def seconds(self) -> float | None:
         if self.region and self.region in self.results:
-            seconds: float | None = self.results[self.region].total_duration
-            return seconds
+            return self.results[self.region].total_duration
         return self.results.total_time
 
     def without_root(self, filters: dict[str, Any]) -> dict[str, Any]:

@@ -161,7 +161,7 @@ def _fold(fold: str, values: Rows, weights: Rows, starts: Rows) -> Rows:
         whole = np.add.reduceat(weights * is_known, starts)
         parts = np.add.reduceat(weights * is_known * values, starts)
         return np.where(whole > 0, parts / np.where(whole > 0, whole, 1), -1)
-    operations: dict[str, tuple[np.ufunc, Any]] = {
+    operations: dict[str, tuple[Any, Any]] = {
         "sum": (np.add, 0),
         "min": (np.minimum, values.max()),
         "max": (np.maximum, values.min()),

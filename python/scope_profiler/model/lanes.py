@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..format.tables import Rows, Tables, plain
+from .arrays import Places
 
 AWAITING = "(awaiting)"
 TASK_KINDS = (b"task", b"greenlet")
@@ -82,31 +83,19 @@ def awaiting_paths(tables: Tables) -> Rows:
     return is_awaiting
 
 
-def outermost_rows(tables: Tables, stats: Rows) -> Rows:
-    """For each of these rows of /stats, whether its lane has no row for the path above."""
-    lanes = stats["lane"].astype(np.int64) * (len(tables.paths) + 1) + 1
-    return ~np.isin(lanes + tables.paths["parent"][stats["path"]], lanes + stats["path"])
-
-
 def awaited_ns(tables: Tables, stats: Rows, among: Rows) -> Rows:
     """For each of these rows of /stats, how long its calls were suspended by the rows `among`."""
     if "await_ns" in (stats.dtype.names or ()):  # from the pure-Python package
         stored: Rows = np.maximum(stats["await_ns"], 0)
         return stored
-    width = len(tables.paths)
-    wanted, index = np.unique(
-        stats["lane"].astype(np.int64) * width + stats["path"], return_inverse=True
-    )
-    rows = among[awaiting_paths(tables)[among["path"]]]
-    lanes, paths, times = rows["lane"].astype(np.int64), rows["path"], rows["total_ns"]
-    totals = np.zeros(len(wanted), np.int64)
-    while len(paths):
+    rows, places = among[awaiting_paths(tables)[among["path"]]], Places(stats)
+    totals, paths = np.zeros(len(stats), np.int64), rows["path"]
+    while len(rows):
         paths = tables.paths["parent"][paths]
-        lanes, times, paths = (column[paths >= 0] for column in (lanes, times, paths))
-        is_wanted = np.isin(keys := lanes * width + paths, wanted)
-        np.add.at(totals, np.searchsorted(wanted, keys[is_wanted]), times[is_wanted])
-    by_row: Rows = totals[index]
-    return by_row
+        rows, paths = rows[paths >= 0], paths[paths >= 0]
+        inner, outer = places.find(rows["lane"], paths)
+        np.add.at(totals, outer, rows["total_ns"][inner])
+    return totals
 
 
 class Lanes:
@@ -202,7 +191,9 @@ class Lanes:
     def thread_summary(self, rank: int, stats: Rows) -> list[dict[str, Any]]:
         """`stats` are those of a view of this rank."""
         threads, stats = self.threads.get(rank, []), stats[self.thread_of[stats["lane"]] >= 0]
-        thread, top = self.thread_of[stats["lane"]], outermost_rows(self._tables, stats)
+        thread, top = self.thread_of[stats["lane"]], np.ones(len(stats), bool)
+        inner, _ = Places(stats).find(stats["lane"], self._tables.paths["parent"][stats["path"]])
+        top[inner] = False
         calls = np.bincount(thread, stats["calls"], len(threads))
         in_regions = np.bincount(thread, stats["total_ns"] * top, len(threads))
         keys = ("index", "name", "alive", "wall_time", "cpu_time")

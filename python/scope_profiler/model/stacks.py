@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
@@ -109,6 +109,11 @@ class Stacks:
 
     def __len__(self) -> int:
         return len(self._parents)
+
+    def numbered(self, key: Callable[[Frame], Hashable]) -> Rows:
+        """For each frame, the first that has the same key."""
+        firsts: dict[Hashable, int] = {}
+        return np.array([firsts.setdefault(key(it), at) for at, it in enumerate(self.frames)], "i8")
 
     def frame_ids(self, stack: int) -> list[int]:
         """Outermost first."""

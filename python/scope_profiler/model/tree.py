@@ -111,13 +111,16 @@ class Tree:
         """By rank: its main thread's time in the outermost regions, and its life."""
         tables, stats, info = self.tables, self.stats, self.tables.rank_info
         top = stats[(self.parent_of < 0)[stats["path"]]]
-        top = top[(tables.lanes["kind"] == b"main")[top["lane"]]]
-        if CONVERTED in tables.metadata:  # its aggregated files have no nesting: all are roots
-            is_root = tables.regions["name"] == ROOT_REGION.encode()
-            sessions = top[is_root[self.region_of[top["path"]]]]
-            top = sessions if len(sessions) else top
+        is_session = (tables.regions["name"] == ROOT_REGION.encode())[self.region_of[top["path"]]]
+        is_main = (tables.lanes["kind"] == b"main")[top["lane"]]
+        # The pure-Python package's aggregated files have no nesting: all regions are roots.
+        is_counted = is_session if CONVERTED in tables.metadata and is_session.any() else is_main
+        in_regions = sum_by(top["rank"], top["total_ns"] * is_counted, len(info))
         lives = (info["end_ns"] - info["start_ns"]).astype(float)
-        return sum_by(top["rank"], top["total_ns"], len(info)), lives
+        # Without a session around them, other lanes may run while the main thread is in no region.
+        ranks = np.setdiff1d(top["rank"][~is_main], top["rank"][is_session])
+        in_regions[ranks] = np.maximum(in_regions, lives)[ranks]
+        return in_regions, lives
 
     def run_seconds(self, ranks: Sequence[int]) -> float:
         """The time of these ranks' main threads in their outermost regions, or else their life."""

@@ -13,7 +13,6 @@ import numpy as np
 
 from ..base.filters import as_patterns, as_ranks, is_chosen
 from ..base.words import name_ranks
-from ..format.document import Document
 from ..format.tables import Rows, Tables
 from .arrays import stable_order
 from .totals import CallTree, Totals
@@ -21,6 +20,7 @@ from .tree import Tree
 
 if TYPE_CHECKING:
     from ..base.filters import Patterns, Ranks
+    from ..format.snapshots import Source
 
 _ROWS_AT_ONCE = 1 << 14
 
@@ -46,9 +46,9 @@ class View:
     given_label: str | None = None
 
     @staticmethod
-    def of(tables: Tables | None, file_path: str | None = None) -> View:
-        """All of a profile, or of an empty one."""
-        tables = tables or Tables(Document.empty().image("in memory"))
+    def of(source: Source, file_path: str | None = None) -> View:
+        """All of a profile."""
+        tables = Tables(source)
         regions, ranks = np.ones(len(tables.regions), bool), np.ones(len(tables.rank_info), bool)
         return View(Tree(tables), file_path, regions, ranks)
 

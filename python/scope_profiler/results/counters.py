@@ -175,11 +175,11 @@ class ResultsOfCounters:
 
     @cached_property
     def _likwid(self) -> dict[int, dict[str, LikwidRegionResult]]:
-        return likwid_regions(self.view.tables, self._regions.values())
+        return likwid_regions(self.view.tables, self._regions.values()) if self._regions else {}
 
     @cached_property
     def _perf_events(self) -> dict[int, dict[str, PerfEventTotals]]:
-        return perf_events(self.view.tables, self._regions.values())
+        return perf_events(self.view.tables, self._regions.values()) if self._regions else {}
 
     @property
     def has_likwid(self) -> bool:

@@ -74,7 +74,7 @@ def read_h5_summary(
 
     file = open_profile(file_path)
     source = from_h5(file, with_calls=False, fallback=fallback)
-    results = ProfilingResults([source], file.path)._load()
+    results = ProfilingResults([source], file.path)
     if not include_likwid:
         results._likwid = {}
     if not include_line_profile:

@@ -80,57 +80,50 @@ class ProfilingResults(ResultsOfCounters, ResultsOfLanes, ResultsOfMeasurements)
         self._sources = tuple(sources)
         self._file_path = file_path
         self._note = note
-        self._tables: Tables | None = None
-        self._metadata: dict[str, Any] = {}
 
     @staticmethod
     def from_h5(file_path: FilePath, verbose: bool = False) -> ProfilingResults:
         return read_h5(file_path, verbose)
 
-    def _load(self) -> ProfilingResults:
-        if self._sources and not self._tables:
-            with reading():
-                from ..format.combine import combine
-                from ..format.document import Document
-                from ..format.tables import Tables
+    @cached_property
+    def view(self) -> View:  # type: ignore[override]
+        """All of the profile, for the analysis and the front ends."""
+        with reading():
+            from ..format.combine import combine
+            from ..format.document import Document
+            from ..model.view import View
 
-            source = self._sources[0]
-            if len(self._sources) > 1:
-                source = combine(list(map(Document.read, self._sources))).image(source.path)
-            self._tables = Tables(source)
-            self._metadata = self._tables.metadata
-        return self
+        source = self._sources[0] if self._sources else Document.empty().image("in memory")
+        if len(self._sources) > 1:
+            source = combine(list(map(Document.read, self._sources))).image(source.path)
+        return View.of(source, self._file_path)
+
+    @property
+    def _tables(self) -> Tables | None:
+        """None where there is no profile, as on most ranks. Those need not load numpy and h5py."""
+        return self.view.tables if self._sources else None
 
     def _announce(self, verbose: bool) -> ProfilingResults:
-        self._load()
+        _ = self.view  # reads the file, so that damage is met now
         if verbose:
             self.print_summary()
         return self
 
     def _document(self, without: Collection[str] = ()) -> Document:
         """A copy of all that these results hold, but for the rows of these tables."""
-        with reading():
-            from ..format.document import Document
+        view = self.view
+        from ..format.document import Document
 
-        tables = self._load()._tables
-        document = Document.read(tables.source, without) if tables else Document.empty()
+        document = Document.read(view.tables.source, without)
         document.metadata = dict(self.metadata)
-        if tables and tables.is_summary:
-            document.keep(self.view.is_shown, self.view.has_rank)
+        if view.tables.is_summary:
+            document.keep(view.is_shown, view.has_rank)
             document.drop_timeline()
         return document
 
     @cached_property
-    def view(self) -> View:  # type: ignore[override]
-        """All of the profile, for the analysis and the front ends."""
-        with reading():
-            from ..model.view import View
-
-        return View.of(self._load()._tables, self._file_path)
-
-    @cached_property
     def _regions(self) -> dict[str, MPIRegion]:
-        if not self._sources:  # as on a rank that is not the root, which may lack numpy
+        if not self._tables:
             return {}
         totals = self.view.regions
         return {name: MPIRegion(totals, row) for row, name in enumerate(totals.names)}
@@ -149,7 +142,7 @@ class ProfilingResults(ResultsOfCounters, ResultsOfLanes, ResultsOfMeasurements)
 
     def __repr__(self) -> str:
         place = repr(self._file_path) if self._file_path else "in memory"
-        if self._sources and not self._tables:
+        if self._sources and "view" not in vars(self):
             return f"<ProfilingResults {place}>"
         return f"<ProfilingResults {place}: {len(self)} regions, {self.num_ranks} ranks>"
 
@@ -212,8 +205,8 @@ class ProfilingResults(ResultsOfCounters, ResultsOfLanes, ResultsOfMeasurements)
         print_sections([section], stream)
 
     def _require_events(self) -> None:
-        if tables := self._load()._tables:
-            tables.require_events()
+        if self._tables:
+            self._tables.require_events()
 
     def _origin(self, relative: bool, origin: float | None) -> float:
         self._require_events()
@@ -240,11 +233,8 @@ class ProfilingResults(ResultsOfCounters, ResultsOfLanes, ResultsOfMeasurements)
         relative: bool = True,
         origin: float | None = None,
     ) -> Any:
-        pandas, origin, ranks = (
-            require("pandas", "a DataFrame"),
-            self._origin(relative, origin),
-            as_ranks(ranks),
-        )
+        pandas = require("pandas", "a DataFrame")
+        origin, ranks = self._origin(relative, origin), as_ranks(ranks)
         frames = [
             pandas.DataFrame({"name": part.name, "rank": part.rank} | part._event_columns(origin))
             for region in self.get_regions(include, exclude)
@@ -285,9 +275,9 @@ class ProfilingResults(ResultsOfCounters, ResultsOfLanes, ResultsOfMeasurements)
 
         return Path(self._file_path) if self._file_path else None
 
-    @property
+    @cached_property
     def metadata(self) -> dict[str, Any]:
-        return self._load()._metadata
+        return self._tables.metadata if self._tables else {}
 
     @property
     def label(self) -> str | None:
@@ -303,8 +293,7 @@ class ProfilingResults(ResultsOfCounters, ResultsOfLanes, ResultsOfMeasurements)
 
     @property
     def num_ranks(self) -> int:
-        tables = self._load()._tables
-        return len(tables.rank_info) if tables else 0
+        return len(self._tables.rank_info) if self._tables else 0
 
     @property
     def num_nodes(self) -> int | None:
@@ -313,8 +302,7 @@ class ProfilingResults(ResultsOfCounters, ResultsOfLanes, ResultsOfMeasurements)
     @property
     def total_time(self) -> float | None:
         """From the first rank's start to the last one's end."""
-        nanoseconds = self.metadata.get("wall_time_ns")
-        return None if nanoseconds is None else nanoseconds / 1e9
+        return self.view.wall_seconds if self._tables else None
 
     @property
     def run_start_time(self) -> float | None:
@@ -354,18 +342,16 @@ class ProfilingResults(ResultsOfCounters, ResultsOfLanes, ResultsOfMeasurements)
     @property
     def has_event_data(self) -> bool:
         """Whether the profile has a timeline."""
-        tables = self._load()._tables
-        return bool(tables and tables.lanes["event_count"].any())
+        return bool(self._tables and self.view.event_count)
 
     @property
     def rank_info(self) -> list[dict[str, Any]]:
         """By rank: its status, host, CPUs, losses and use of resources. Unknown is None."""
-        return self.view.tables.describe_ranks() if self._sources else []
+        return self._tables.describe_ranks() if self._tables else []
 
     @property
     def notes(self) -> dict[str, list[int]]:
         """What was lost or could not be measured, each with the ranks that it concerns."""
-        tables = self._load()._tables
-        if tables:
-            return tables.describe_notes()
+        if self._tables:
+            return self._tables.describe_notes()
         return {self._note: []} if self._note else {}

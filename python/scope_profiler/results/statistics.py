@@ -47,9 +47,14 @@ class Summary(dict[str, "Any"]):
         return dict, (dict(self),)
 
 
-def member(key: str) -> Any:
-    """A region's property for the quantity with this key."""
-    return property(lambda region: region._value(key))
+def member(key: str) -> float | None:
+    """A region's property for the quantity with this key, typed as its value."""
+    return property(lambda region: region._value(key))  # type: ignore[return-value]
+
+
+def _of_calls(statistic: Callable[[Rows, Rows], Any]) -> float | None:
+    """Such a property for a statistic of the calls' starts and durations."""
+    return property(lambda region: region._from_all_events(statistic))  # type: ignore[return-value]
 
 
 class Statistics:
@@ -166,13 +171,10 @@ class Statistics:
     def p99_duration(self) -> float | None:
         return self.percentile_duration(99)
 
-    @property
-    def std_duration(self) -> float | None:
-        return self._from_all_events(lambda _, durations: durations.std())
-
-    @property
-    def first_duration(self) -> float | None:
-        return self._from_all_events(lambda starts, times: times[starts == starts.min()].max())
+    std_duration = _of_calls(lambda _, durations: durations.std())
+    first_duration = _of_calls(lambda starts, durations: durations[starts == starts.min()].max())
+    first_start_time = _of_calls(lambda starts, _: starts.min())
+    last_end_time = _of_calls(lambda starts, durations: (starts + durations).max())
 
     @property
     def last_duration(self) -> float | None:
@@ -188,11 +190,3 @@ class Statistics:
         # The pure-Python package takes the last to start, on the rank that leaves last.
         ranks = self._tree.tables.lanes["rank"][self._lanes]
         return durations[ranks == ranks[ends.argmax()]][-1]
-
-    @property
-    def first_start_time(self) -> float | None:
-        return self._from_all_events(lambda starts, _: starts.min())
-
-    @property
-    def last_end_time(self) -> float | None:
-        return self._from_all_events(lambda starts, durations: (starts + durations).max())

@@ -12,7 +12,7 @@ import h5py
 import numpy as np
 
 from ...base.errors import CorruptProfileError
-from ..tables import Rows, plain
+from ..tables import Rows, attributes_of, plain
 
 Record = dict[str, Any]
 
@@ -38,18 +38,9 @@ def is_foreign(h5: h5py.File) -> bool:
     return _SCHEMA in h5.attrs or bool(_rank_groups(h5)) or (has_version and "stats" not in h5)
 
 
-def _value(value: Any) -> Any:
-    value = plain(value)
-    return [plain(item) for item in value] if isinstance(value, list) else value
-
-
-def _attributes(group: h5py.Group) -> Record:
-    return {key: _value(value) for key, value in group.attrs.items()}
-
-
 def _record(group: h5py.Group) -> Record:
     tables = {name: item for name, item in group.items() if isinstance(item, h5py.Dataset)}
-    return _attributes(group) | {name: _value(_whole(table)) for name, table in tables.items()}
+    return attributes_of(group) | {name: plain(_whole(table)) for name, table in tables.items()}
 
 
 def _whole(table: h5py.Dataset) -> Rows:
@@ -72,13 +63,13 @@ def _grouped_regions(rank: int, group: h5py.Group, prefix: str = "") -> Iterator
         if isinstance(item.get("start_times"), h5py.Dataset):
             times = {f"{key}_ns": _whole(item[key]) for key in ("start_times", "end_times")}
             optional = {key: _whole(item[key]) for key in _PER_CALL if key in item}
-            yield _attributes(item) | {"name": prefix + name, "rank": rank} | times | optional
+            yield attributes_of(item) | {"name": prefix + name, "rank": rank} | times | optional
         yield from _grouped_regions(rank, item, f"{prefix}{name}/")
 
 
 def _indexed_regions(h5: h5py.File, index: Record) -> list[Record]:
     """Schemas 2 and 3: what names each row of the index."""
-    names = _value(_whole(h5["region_table/names"]))
+    names = plain(_whole(h5["region_table/names"]))
     if not all(0 <= id < len(names) for id in index["region_ids"]):
         raise ValueError("/rank_region_index refers to a name that /region_table lacks")
     pairs = zip(index["region_ids"], index["ranks"], strict=True)
@@ -200,7 +191,7 @@ def read(h5: h5py.File, path: str, with_calls: bool) -> Record:
     try:
         return _side_tables(h5) | {
             "origin": f"HDF5 schema {schema}",
-            "metadata": _attributes(h5["metadata"]) if "metadata" in h5 else {},
+            "metadata": attributes_of(h5["metadata"]) if "metadata" in h5 else {},
             "num_ranks": max((rank + 1 for rank, _ in _rank_groups(h5)), default=0),
             "regions": _regions(h5, schema, with_calls),
         }

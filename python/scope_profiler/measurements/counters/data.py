@@ -87,9 +87,11 @@ class Counters:
         """
         cost_ns = self._tables.metadata.get("event_cost_ns", 0)
         is_short = self._counted_ns(stats).sum() < 4 * cost_ns * stats["calls"].sum()
-        if len(stats) == 1 and not is_short:
-            return self.stored_metrics(stats)
-        return self._derive_all(stats, is_short)
+        if len(stats) != 1:
+            return self._derive_all(stats, is_short)
+        stored = self.stored_metrics(stats)
+        kept = self._derive_all(stats, is_short) if is_short else stored
+        return {name: value for name, value in stored.items() if name in kept}
 
     def stored_metrics(self, row: Rows) -> dict[str, float]:
         """What the file has for one lane and path."""
@@ -156,10 +158,6 @@ class Counters:
 
 def counters(view: View) -> Counters:
     return view.tree.measured(Counters)
-
-
-def counts_of(view: View, region: str) -> dict[str, float]:
-    return counters(view).counts(view.outermost_rows_of(region))
 
 
 def metrics_of(view: View, region: str) -> dict[str, float]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...format.tables import Rows
+from ...model.arrays import run_starts
 
 METRICS = ("allocated", "peak", "at_peak", "unfreed", "leaked")
 
@@ -39,11 +40,8 @@ class Lives:
 def as_sums(rows: Rows, processes: Rows, may_leak: Rows) -> Rows:
     """One for each row of /memory."""
     sums: Rows = np.zeros(len(rows), SUMS)
-    sums["process"], sums["rank"], sums["allocations"] = (
-        processes,
-        rows["rank"],
-        rows["allocations"],
-    )
+    sums["process"] = processes
+    sums["rank"], sums["allocations"] = rows["rank"], rows["allocations"]
     for name in ("allocated", "peak", "at_peak", "unfreed"):
         sums[name] = rows[f"{name}_bytes"]
     sums["variance"] = rows["unfreed_error_bytes"].astype(float) ** 2
@@ -57,9 +55,7 @@ def as_sums(rows: Rows, processes: Rows, may_leak: Rows) -> Rows:
 def _runs(sums: Rows, column: str) -> tuple[Rows, Rows]:
     """The sums in the order of group and `column`, and where each pair of those begins."""
     sums = sums[np.lexsort((sums[column], sums["group"]))]
-    is_first = np.ones(len(sums), bool)
-    is_first[1:] = (np.diff(sums["group"]) != 0) | (np.diff(sums[column]) != 0)
-    return sums, np.flatnonzero(is_first)
+    return sums, run_starts(sums["group"], sums[column])
 
 
 def by_process(sums: Rows, groups: Rows) -> Rows:

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
-from functools import cached_property
-
 import numpy as np
 
 from ...format.tables import Rows, Tables, checked, damage_reported
+from ...model.arrays import run_starts
 from ...model.stacks import Stacks, line_key
 from ...model.tree import Tree
 from . import sums as adding
@@ -46,6 +44,7 @@ class MemoryTables:
         self.rows, owners = self._read("memory")
         self._peaks, self._peak_owners = self._read("memory_peaks")
         checked(self.rows, "memory", -1, path=len(tables.paths), stack=len(stacks))
+        self.line_of_frame = stacks.numbered(line_key)
         self.sums = adding.as_sums(self.rows, owners, ~self._is_importing()[self.rows["stack"]])
         self.processes = self._with_timelines(*self._read("memory_timeline"))
         spans = [p.times[[0, -1]] if len(p.times) else [0, p.peak_time] for p in self.processes]
@@ -57,12 +56,11 @@ class MemoryTables:
         if rows is None:
             raise ValueError(f"the table /{name} is missing")
         numbers = {key: at for at, key in enumerate(self._processes[["rank", "process"]].tolist())}
-        is_first = np.ones(len(rows), bool)
-        is_first[1:] = (np.diff(rows["rank"]) != 0) | (np.diff(rows["process"]) != 0)
-        owners = [numbers.get(key, -1) for key in rows[["rank", "process"]][is_first].tolist()]
+        starts = run_starts(rows["rank"], rows["process"])
+        owners = [numbers.get(key, -1) for key in rows[["rank", "process"]][starts].tolist()]
         if -1 in owners:
             raise ValueError(f"/{name} has a process that /memory_processes lacks")
-        return rows, np.array(owners, "i8")[np.cumsum(is_first) - 1]
+        return rows, np.repeat(np.array(owners, "i8"), np.diff(starts, append=len(rows)))
 
     def _with_timelines(self, points: Rows, owners: Rows) -> list[ProcessMemory]:
         points = points[np.argsort(owners, kind="stable")]
@@ -86,13 +84,6 @@ class MemoryTables:
         frames = self.stacks.charged("<frozen importlib._bootstrap")
         found: Rows = frames >= 0
         return found
-
-    @cached_property
-    def line_of_frame(self) -> Rows:
-        """The first frame of the same line."""
-        firsts: dict[Hashable, int] = {}
-        lines = [firsts.setdefault(line_key(f), at) for at, f in enumerate(self.stacks.frames)]
-        return np.array(lines, "i8")
 
     def limit_peaks(self, sums: Rows, column: str) -> None:
         """For sums by `frame` or by `region`."""

@@ -166,7 +166,7 @@ class Samples:
         if not self:
             return []
         charged = self._stacks.charged(*self._files)
-        return self._spots(charged, self._numbered(line_key), top, threshold)
+        return self._spots(charged, self._stacks.numbered(line_key), top, threshold)
 
     def functions(
         self, top: int | None = None, threshold: float = 0.0, inclusive: bool = False
@@ -174,7 +174,7 @@ class Samples:
         """The functions by their own time, or with `inclusive` by that and their callees'."""
         if not self:
             return []
-        groups = self._numbered(_function_key)
+        groups = self._stacks.numbered(_function_key)
         allowed = self._allowed_frames()
         totals = self._inclusive_ns(groups, allowed)
         if any(self._files):
@@ -199,11 +199,6 @@ class Samples:
     def _charged_rows(self, frames: Rows) -> Rows:
         rows: Rows = self.rows[frames[self.rows["stack"]] >= 0] if any(self._files) else self.rows
         return rows
-
-    def _numbered(self, key: Any) -> Rows:
-        """For each frame, the first that has the same key."""
-        firsts: dict[Hashable, int] = {}
-        return np.array([firsts.setdefault(key(f), at) for at, f in enumerate(self._stacks.frames)])
 
     def _allowed_frames(self) -> list[bool]:
         wanted, unwanted = self._files
