@@ -3,56 +3,44 @@
 from __future__ import annotations
 
 import os
+import shutil
+import sys
 import time
 from collections.abc import Iterator
 
-from rich.console import Console
-from rich.table import Table
-
 from ..base.words import clock_time, job_number
-from .display import add_row, new_console, new_table, text
+from ..model.blocks import Block, Cell, Column, Note, Section, Table
+from ..model.text import as_text, print_sections
 from .records import Record
 
 Columns = dict[str, list[str]]
 
 _BAR_WIDTH = 10
-_DISPENSABLE = ("File", "Calls", "User")  # on a narrow terminal, in this order
+_SPARE = {"File": 3, "Calls": 2, "User": 1}  # a narrow terminal does without, the highest first
 _NUMBERS = ("Ranks", "Wall", "Calls", "Seconds", "Change")
 
 
 def print_history(records: list[Record], region: str | None) -> None:
-    console = new_console()
-    columns = _identities(records) | (_outcomes(records) if region is None else _trend(records))
-    columns["File"] = [os.path.basename(record.file) for record in records]
-    columns = {header: cells for header, cells in columns.items() if any(cells)}
-    full_width = _width(console, columns)
-    left_out = []
-    for header in _DISPENSABLE:
-        if header in columns and _width(console, columns) > console.width:
-            del columns[header]
-            left_out.append(header)
-    with console.capture() as captured:
-        if region is not None:
-            console.print(text(f"{region}: seconds on its slowest rank", "bold"))
-        console.print(_table(columns))
-        if left_out:
-            hint = f"At {full_width} columns, or in a pipe, also: {', '.join(left_out)}"
-            console.print(text(hint, "dim"))
-    for line in captured.get().splitlines():
-        print(line.rstrip())
+    cells = _identities(records) | (_outcomes(records) if region is None else _trend(records))
+    cells["File"] = [os.path.basename(record.file) for record in records]
+    cells = {name: own for name, own in cells.items() if any(own)}
+    columns = [
+        Column(name, at, "count" if name in _NUMBERS else "text", spare=_SPARE.get(name, 0))
+        for at, name in enumerate(cells)
+    ]
+    rows = [[Cell(text, text=text) for text in row] for row in zip(*cells.values(), strict=True)]
+    table: list[Block] = [Table("", columns, rows)]
+    title = [] if region is None else [Note(f"{region}: seconds on its slowest rank", "bold")]
+    print_sections([Section("history", "", [*title, *table, *_hint(Section("", "", table))])])
 
 
-def _width(console: Console, columns: Columns) -> int:
-    return console.measure(_table(columns), options=console.options.update_width(10_000)).maximum
-
-
-def _table(columns: Columns) -> Table:
-    table = new_table(*columns, right=_NUMBERS)
-    for header, column in zip(columns, table.columns, strict=True):
-        column.no_wrap = header != "Label"
-    for row in zip(*columns.values(), strict=True):
-        add_row(table, *row)
-    return table
+def _hint(table: Section) -> list[Note]:
+    """Names the columns that the terminal has no room for."""
+    width = shutil.get_terminal_size().columns if sys.stdout and sys.stdout.isatty() else None
+    (headings, rule, *_), shown = as_text([table]).splitlines(), as_text([table], width)
+    left_out = [it for it in _SPARE if it in headings and it not in shown.splitlines()[0]]
+    hint = f"At {len(rule)} columns, or in a pipe, also: {', '.join(left_out)}"
+    return [Note(hint)] if left_out else []
 
 
 def _identities(records: list[Record]) -> Columns:

@@ -33,15 +33,10 @@ def covered_until_ns(tables: Tables, lanes: Rows) -> Rows:
     return until
 
 
-def whole_until_ns(tables: Tables, ranks: Collection[int] | Rows) -> tuple[float, int]:
-    """The same for all lanes of these ranks that have any call, and how many lanes have none."""
-    until = covered_until_ns(tables, np.flatnonzero(np.isin(tables.lanes["rank"], list(ranks))))
-    return float(until[until > 0].min(initial=np.inf)), int((until == 0).sum())
-
-
 def timeline_coverage(tables: Tables, ranks: Collection[int] | Rows) -> list[str]:
     """Sentences on the part that the timeline of these ranks covers, unless that is all."""
-    until_ns, empty = whole_until_ns(tables, ranks)
+    until = covered_until_ns(tables, np.flatnonzero(np.isin(tables.lanes["rank"], list(ranks))))
+    until_ns, empty = until[until > 0].min(initial=np.inf), (until == 0).sum()
     sentences = []
     if np.isfinite(until_ns):
         part = f"{duration_ns(until_ns)} of {duration_ns(tables.rank_info['end_ns'].max())}"

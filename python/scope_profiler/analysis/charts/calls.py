@@ -12,9 +12,9 @@ import numpy as np
 
 from ...base.errors import NoDataError
 from ...base.progress import progress
-from ...base.words import counted
+from ...base.words import counted, name_ranks
 from ...format.stream import Stream, open_stream
-from ...format.tables import Rows
+from ...format.tables import Rows, Tables
 from ...model.arrays import ordinals, run_starts
 from ...model.coverage import timeline_coverage
 from ...model.view import View
@@ -73,12 +73,17 @@ def _batches(view: View, regions: Sequence[int]) -> Iterator[_Batch]:
             advance(len(path))
 
 
+def dropped_notes(tables: Tables, ranks: Rows) -> list[str]:
+    """Sentences on the calls that the timeline of these ranks lacks."""
+    if not (dropped := np.maximum(tables.rank_info["dropped_events"][ranks], 0)).any():
+        return []
+    lost = f"{counted(dropped.sum(), 'call')} of {name_ranks(ranks[dropped > 0].tolist())}"
+    return [f"The timeline lacks {lost}.", *timeline_coverage(tables, ranks)]
+
+
 def loss_notes(view: View) -> list[str]:
     notes = ["Calls that never ended are left out."] if view.regions.open_calls.any() else []
-    dropped = np.maximum(view.tables.rank_info["dropped_events"][view.ranks], 0).sum()
-    if dropped:
-        notes.append(f"The timeline lacks {counted(dropped, 'call')}.")
-    return notes + timeline_coverage(view.tables, view.ranks)
+    return notes + dropped_notes(view.tables, np.array(view.ranks))
 
 
 @dataclass(frozen=True)

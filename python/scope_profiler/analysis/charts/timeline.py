@@ -14,11 +14,11 @@ from ...base.progress import progress
 from ...base.words import counted, duration, name_ranks
 from ...format.stream import Stream, open_stream
 from ...format.tables import Rows, Tables, plain
-from ...model.coverage import covered_until_ns, timeline_coverage
+from ...model.coverage import covered_until_ns
 from ...model.findings import SECOND
 from ...model.lanes import AWAITING, lane_column
 from ...model.view import View
-from .calls import lane_pieces
+from .calls import dropped_notes, lane_pieces
 from .time_bins import OTHER, Bars, Nesting, TimeBins
 
 __all__ = ["OTHER", "Bars", "Timeline", "Track", "timeline"]
@@ -250,9 +250,4 @@ def _notes(tables: Tables, tracks: list[Track], calls: int, bin_seconds: float) 
         yield f"A row is the mean of up to {ranks:,} neighbouring ranks."
     elif any(track.lanes > 1 for track in tracks):
         yield "The other threads and tasks of each rank are averaged in one row."
-    shown = np.unique(np.concatenate([track.ranks for track in tracks]))
-    dropped = np.maximum(tables.rank_info["dropped_events"][shown], 0)
-    if dropped.any():
-        losers = name_ranks(shown[dropped > 0].tolist())
-        yield f"The timeline lacks {counted(dropped.sum(), 'call')} of {losers}."
-        yield from timeline_coverage(tables, shown)
+    yield from dropped_notes(tables, np.unique(np.concatenate([track.ranks for track in tracks])))
