@@ -1,4 +1,4 @@
-"""The statistics of a selection, on the tree of the regions that it keeps."""
+"""The statistics of a view, on the tree of the regions that it keeps."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import numpy as np
 from ..format.tables import Rows
 from ..model.arrays import Places, pair_keys
 from ..model.weighted_stacks import Node, Stacks
-from .selection import ExportSelection
+from .view import ExportView
 
 
 def nearest(above: Rows, is_goal: Rows) -> Rows:
@@ -22,19 +22,19 @@ def nearest(above: Rows, is_goal: Rows) -> Rows:
 
 class CallTree:
     """`nodes` are (parent, region), each after its parent. The arrays have a value for each row of
-    the selection's `stats`, and `above` is the row of the caller on the same lane, or -1.
+    the view's `stats`, and `above` is the row of the caller on the same lane, or -1.
 
     An open call counts as a call that lasted until its rank was last heard from. A region that is
     filtered out has its caller's node, and adds only to its `own`. A task starts a tree of its own:
     it runs beside the regions that its thread is in, and so would not fit inside them.
     """
 
-    def __init__(self, selection: ExportSelection) -> None:
-        self.selection = selection
-        stats = selection.stats
-        self._parents, self._places = selection.tree.parent_of, Places(stats)
+    def __init__(self, view: ExportView) -> None:
+        self.view = view
+        stats = view.stats
+        self._parents, self._places = view.tree.parent_of, Places(stats)
         self.above = self.rows_of(stats["lane"], self._parents[stats["path"]])
-        is_kept = selection.is_kept[stats["path"]]
+        is_kept = view.is_kept[stats["path"]]
         self.total, self.own = stats["total_ns"] * is_kept, stats["self_ns"]
         self.calls = (stats["calls"] + stats["open_calls"]) * is_kept
         self._ids: dict[tuple[int, int], int] = {}
@@ -49,9 +49,9 @@ class CallTree:
         return rows
 
     def _find_nodes(self) -> Rows:
-        stats, width = self.selection.stats, len(self._parents)
+        stats, width = self.view.stats, len(self._parents)
         outside = self._parents[stats["path"][nearest(self.above, self.above < 0)]]
-        outside[~self.selection.is_task[stats["lane"]]] = -1
+        outside[~self.view.is_task[stats["lane"]]] = -1
         keys, index = np.unique(pair_keys(outside + 1, stats["path"], width), return_inverse=True)
         known: dict[int, dict[int, int]] = {}
         nodes = []
@@ -68,15 +68,15 @@ class CallTree:
             path = int(self._parents[path])
         node = known[path]
         for path in reversed(chain):
-            if self.selection.is_kept[path]:
-                region = int(self.selection.region_of[path])
+            if self.view.is_kept[path]:
+                region = int(self.view.region_of[path])
                 node = self._ids.setdefault((node, region), len(self._ids))
             known[path] = node
         return node
 
     def stacks(self, name: str, ranks: Collection[int]) -> Stacks:
         """Summed over these ranks and their lanes."""
-        rows = np.flatnonzero(np.isin(self.selection.stats["rank"], list(ranks)) & (self.node >= 0))
+        rows = np.flatnonzero(np.isin(self.view.stats["rank"], list(ranks)) & (self.node >= 0))
         ids, index = np.unique(self.node[rows], return_inverse=True)
         sums = np.zeros((3, len(ids)), np.int64)
         for summed, column in zip(sums, (self.own, self.total, self.calls), strict=True):
@@ -95,16 +95,14 @@ class CallTree:
             chain.append(self.nodes[chain[-1]][0])
         for missing in reversed(chain[:-1]):
             parent, region = self.nodes[missing]
-            made[missing] = made[parent].child(self.selection.frames[region])
+            made[missing] = made[parent].child(self.view.frames[region])
         return made[id]
 
 
-def stacks_by_rank(
-    selection: ExportSelection, sum_ranks: bool
-) -> Iterator[tuple[int | None, Stacks]]:
-    tree, ranks = selection.sampled or CallTree(selection), selection.ranks
+def stacks_by_rank(view: ExportView, sum_ranks: bool) -> Iterator[tuple[int | None, Stacks]]:
+    tree, ranks = view.sampled or CallTree(view), view.ranks
     if sum_ranks:
-        yield None, tree.stacks(f"{selection.label}, sum of {len(ranks)} ranks", ranks)
+        yield None, tree.stacks(f"{view.label}, sum of {len(ranks)} ranks", ranks)
         return
     for rank in ranks:
-        yield rank, tree.stacks(f"{selection.label} rank {rank}", [rank])
+        yield rank, tree.stacks(f"{view.label} rank {rank}", [rank])

@@ -18,8 +18,8 @@ from ..base.progress import progress
 from ..format.tables import Rows
 from ..measurements import offered
 from ..measurements.mpi.waits import can_pair, match_messages
-from .selection import ExportSelection
 from .timeline import Advance, Timeline, open_timeline
+from .view import ExportView
 
 _MOST_IN_FLIGHT = 1 << 19
 
@@ -35,18 +35,18 @@ def _place(rank: int, lane: int) -> str:
     return f'"pid":{rank + 1},"tid":{lane + 1}'
 
 
-def _track_names(selection: ExportSelection) -> Iterator[str]:
+def _track_names(view: ExportView) -> Iterator[str]:
     def record(name: str, place: str, /, **args: Any) -> str:
         return f'{{"ph":"M","name":"{name}",{place},"args":{_compact(args)}}}'
 
-    for rank, lanes in selection.lanes.items():
+    for rank, lanes in view.lanes.items():
         place = _place(rank, lanes[0])
         yield record("process_name", place, name=f"rank {rank}")
         yield record("process_sort_index", place, sort_index=rank)
-        if host := selection.host(rank):
+        if host := view.host(rank):
             yield record("process_labels", place, labels=host)
         for index, lane in enumerate(lanes):
-            yield record("thread_name", _place(rank, lane), name=selection.tables.lane_name(lane))
+            yield record("thread_name", _place(rank, lane), name=view.tables.lane_name(lane))
             yield record("thread_sort_index", _place(rank, lane), sort_index=index)
 
 
@@ -54,17 +54,15 @@ class _Slices:
     """Times are microseconds, with the three decimals that keep every nanosecond."""
 
     def __init__(self, timeline: Timeline) -> None:
-        self._timeline, self._selection = timeline, timeline.selection
-        tables = self._selection.tables
+        self._timeline, self._view = timeline, timeline.view
+        tables = self._view.tables
         self._heads = [
-            _compact(
-                {"ph": "X", "name": name, "cat": ",".join(self._selection.tags(id)) or "region"}
-            )
-            for id, name in enumerate(self._selection.names)
+            _compact({"ph": "X", "name": name, "cat": ",".join(self._view.tags(id)) or "region"})
+            for id, name in enumerate(self._view.names)
         ]
         self._readers = offered("call_arguments")
         self._annotations = (
-            self._selection.tree.annotations if tables.records("annotation_texts") else None
+            self._view.tree.annotations if tables.records("annotation_texts") else None
         )
 
     def of_lane(self, rank: int, lane: int, advance: Advance) -> Iterator[list[str]]:
@@ -76,7 +74,7 @@ class _Slices:
             yield self._records(calls, lane, _place(rank, lane))
 
     def _records(self, calls: Rows, lane: int, place: str) -> list[str]:
-        regions = self._selection.region_of[calls["path"]].tolist()
+        regions = self._view.region_of[calls["path"]].tolist()
         heads = {region: f"{self._heads[region][:-1]},{place}" for region in set(regions)}
         times = ((calls["start"] / 1e3).tolist(), ((calls["end"] - calls["start"]) / 1e3).tolist())
         records = [
@@ -85,7 +83,7 @@ class _Slices:
         ]
         measured: dict[str, Rows] = {}
         for read in self._readers:
-            measured |= read(self._selection, lane, calls)
+            measured |= read(self._view, lane, calls)
         is_measured = np.isfinite(list(measured.values())).any(axis=0)
         for row in np.flatnonzero(
             calls["is_open"] | is_measured | bool(self._annotations)
@@ -98,7 +96,7 @@ class _Slices:
     def _arguments(self, call: Any, lane: int, measured: dict[str, Any]) -> str:
         values = {"unfinished": True} | measured if call["is_open"] else measured
         if self._annotations:
-            start = int(call["start"]) + self._selection.tables.origin_ns
+            start = int(call["start"]) + self._view.tables.origin_ns
             values = self._annotations.of_call(lane, int(call["path"]), start) | values
         # JSON has no NaN, though Python writes one.
         return _compact(json.loads(json.dumps(values), parse_constant=str)) if values else ""
@@ -106,24 +104,24 @@ class _Slices:
 
 def _matched(timeline: Timeline, advance: Advance) -> Iterator[tuple[Rows, Rows]]:
     """Sends and their receives. The filters come last, since every message has a turn."""
-    selection, waiting = timeline.selection, None
+    view, waiting = timeline.view, None
     # A rank that was switched off has missed turns.
-    can_match = selection.has_rank & (selection.losses("off_ns") == 0)
+    can_match = view.has_rank & (view.losses("off_ns") == 0)
     for slab in timeline.message_slabs():
         peers = np.where(
-            (slab["peer"] >= 0) & (slab["peer"] < len(selection.has_rank)), slab["peer"], -1
+            (slab["peer"] >= 0) & (slab["peer"] < len(view.has_rank)), slab["peer"], -1
         )
         is_usable = can_pair(slab) & (peers >= 0) & can_match[peers]
         rows = slab[is_usable & can_match[slab["rank"]]]
         rows = rows if waiting is None else np.append(waiting, rows)
         sends, receives = match_messages(rows)
-        is_kept = selection.is_kept[rows["end_path"]]
+        is_kept = view.is_kept[rows["end_path"]]
         is_drawn = is_kept[sends] & is_kept[receives]
         yield rows[sends[is_drawn]], rows[receives[is_drawn]]
         # Once a rank's timeline is full, nothing that is sent to it finds its receive.
         waiting = np.delete(rows, np.append(sends, receives))
         if len(waiting) > _MOST_IN_FLIGHT:
-            waiting = waiting[selection.losses("dropped_messages")[waiting["peer"]] == 0]
+            waiting = waiting[view.losses("dropped_messages")[waiting["peer"]] == 0]
         waiting = waiting[:_MOST_IN_FLIGHT]
         advance(len(slab))
 
@@ -154,12 +152,12 @@ def _arrows(timeline: Timeline, advance: Advance) -> Iterator[list[str]]:
 
 def _records(timeline: Timeline, advance: Advance) -> Iterator[list[str]]:
     slices = _Slices(timeline)
-    for rank, lanes in timeline.selection.lanes.items():
+    for rank, lanes in timeline.view.lanes.items():
         for lane in lanes:
             yield from slices.of_lane(rank, lane, advance)
     yield from _arrows(timeline, advance)
     for tracks in offered("counter_tracks"):
-        for points in tracks(timeline.selection):
+        for points in tracks(timeline.view):
             yield [
                 f'{{"ph":"C","name":"{name}","pid":{rank + 1},"ts":{at / 1e3:.3f},'
                 f'"args":{{"value":{value:.1f}}}}}'
@@ -167,14 +165,14 @@ def _records(timeline: Timeline, advance: Advance) -> Iterator[list[str]]:
             ]
 
 
-def write_chrome_trace(selection: ExportSelection, path: str) -> None:
-    about = {"name": selection.label, "exporter": f"scope-profiler@{VERSION}"}
-    with open_timeline(selection) as timeline:
+def write_chrome_trace(view: ExportView, path: str) -> None:
+    about = {"name": view.label, "exporter": f"scope-profiler@{VERSION}"}
+    with open_timeline(view) as timeline:
         timeline.require_calls()
         work = timeline.call_count + timeline.message_count
         with progress(f"Writing {path}", work) as advance, text_file(path) as file:
             file.write(f'{{"displayTimeUnit":"ms","metadata":{_compact(about)},"traceEvents":[\n')
-            file.write(",\n".join(_track_names(selection)))
+            file.write(",\n".join(_track_names(view)))
             for records in filter(None, _records(timeline, advance)):
                 file.write(",\n")
                 file.write(",\n".join(records))

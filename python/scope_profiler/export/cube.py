@@ -24,7 +24,7 @@ from ..base.terminal import printable
 from ..format.tables import Rows, plain
 from ..model.weighted_stacks import Frame
 from .call_tree import CallTree, nearest
-from .selection import ExportSelection
+from .view import ExportView
 
 _INDEX_HEAD = b"CUBEX.INDEX" + struct.pack("<IHB", 1, 0, 1)  # byte order, version, sparse
 _DATA_HEAD = b"CUBEX.DATA"
@@ -42,7 +42,7 @@ class _Metric:
 
 def _counters(tree: CallTree) -> Iterator[_Metric]:
     """Counts are inclusive, and not every path has them."""
-    tables = tree.selection.tables
+    tables = tree.view.tables
     names = [(plain(name), plain(scope)) for name, scope in tables.counter_names[["name", "scope"]]]
     scopes = Counter(name for name, _ in set(names))
     rows = tree.rows_of(tables.counters["lane"], tables.counters["path"])
@@ -61,7 +61,7 @@ def _counters(tree: CallTree) -> Iterator[_Metric]:
 def _metrics(tree: CallTree) -> list[_Metric]:
     metrics = [_Metric("visits", "Visits", "occ", tree.calls)]
     metrics.append(_Metric("time", "Time", "sec", tree.own / 1e9))
-    traffic = tree.selection.tables.mpi_stats
+    traffic = tree.view.tables.mpi_stats
     rows = tree.rows_of(traffic["lane"], traffic["path"])
     for way in ("sent", "received") if len(traffic) else ():
         sizes = np.zeros(len(tree.above) + 1, np.int64)
@@ -94,11 +94,11 @@ def _region_xml(id: int, frame: Frame, paradigm: str) -> str:
 
 def _program_xml(tree: CallTree) -> tuple[str, Rows]:
     """With each node's number, depth first. Readers want one root, so several get one above."""
-    selection = tree.selection
+    view = tree.view
     used = sorted({region for _, region in tree.nodes})
     ids = {region: id for id, region in enumerate(used)}
     parts = [
-        _region_xml(id, selection.frames[it], "mpi" if selection.tables.is_mpi[it] else "user")
+        _region_xml(id, view.frames[it], "mpi" if view.tables.is_mpi[it] else "user")
         for it, id in ids.items()
     ]
     children: list[list[int]] = [[] for _ in range(len(tree.nodes) + 1)]
@@ -106,7 +106,7 @@ def _program_xml(tree: CallTree) -> tuple[str, Rows]:
         children[parent].append(node)
     pending: list[int | None] = [-1] if len(children[-1]) > 1 else [*children[-1]]
     if pending == [-1]:
-        parts.append(_region_xml(len(ids), Frame(selection.label), "measurement"))
+        parts.append(_region_xml(len(ids), Frame(view.label), "measurement"))
     numbers, count = np.zeros(len(children), int), 0
     while pending:
         if (at := pending.pop()) is None:
@@ -119,21 +119,21 @@ def _program_xml(tree: CallTree) -> tuple[str, Rows]:
     return "".join(parts), numbers
 
 
-def _system_xml(selection: ExportSelection) -> tuple[str, list[int]]:
+def _system_xml(view: ExportView) -> tuple[str, list[int]]:
     """With the lanes in the order of their locations."""
     hosts: dict[str, list[int]] = {}
-    for rank in selection.ranks:
-        hosts.setdefault(selection.host(rank) or "unknown", []).append(rank)
+    for rank in view.ranks:
+        hosts.setdefault(view.host(rank) or "unknown", []).append(rank)
     parts = ['<systemtreenode Id="0">\n' + _elements(name="job", **{"class": "machine"})]
     lanes: list[int] = []
-    groups = iter(range(len(selection.ranks)))
+    groups = iter(range(len(view.ranks)))
     for id, (host, ranks) in enumerate(hosts.items(), 1):
         parts.append(f'<systemtreenode Id="{id}">\n' + _elements(name=host, **{"class": "node"}))
         for rank in ranks:
             parts.append(f'<locationgroup Id="{next(groups)}">\n')
             parts.append(_elements(name=f"MPI Rank {rank}", rank=rank, type="process"))
-            for index, lane in enumerate(selection.lanes[rank]):
-                body = _elements(name=selection.tables.lane_name(lane), rank=index, type="thread")
+            for index, lane in enumerate(view.lanes[rank]):
+                body = _elements(name=view.tables.lane_name(lane), rank=index, type="thread")
                 parts.append(f'<location Id="{len(lanes)}">\n{body}</location>\n')
                 lanes.append(lane)
             parts.append("</locationgroup>\n")
@@ -170,13 +170,13 @@ def _value_rows(values: Rows, locations: Rows, groups: list[Rows], width: int) -
         yield sums.tobytes()
 
 
-def write_cube(selection: ExportSelection, path: str) -> None:
-    tree = CallTree(selection)
+def write_cube(view: ExportView, path: str) -> None:
+    tree = CallTree(view)
     metrics, (program, numbers) = _metrics(tree), _program_xml(tree)
-    system, lanes = _system_xml(selection)
-    location_of = np.full(len(selection.tables.lanes), -1)
+    system, lanes = _system_xml(view)
+    location_of = np.full(len(view.tables.lanes), -1)
     location_of[lanes] = np.arange(len(lanes))
-    locations = location_of[selection.stats["lane"]]
+    locations = location_of[view.stats["lane"]]
     rows = np.flatnonzero((tree.node >= 0) & (locations >= 0))
     rows = rows[np.argsort(numbers[tree.node[rows]], kind="stable")]
     cnodes, firsts = np.unique(numbers[tree.node[rows]], return_index=True)

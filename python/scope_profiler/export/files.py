@@ -18,32 +18,32 @@ from ..model.weighted_stacks import Stacks
 from ..results.labels import file_stems, root_runs
 from .call_tree import stacks_by_rank
 from .json_profile import write_json_profile
-from .selection import ExportSelection, to_export
 from .tables import FlatTables, table_names
 from .timeline import open_timeline
+from .view import ExportView, to_export
 
 
-def _timeline_losses(selection: ExportSelection) -> Iterator[str]:
-    if count := selection.losses("dropped_events").sum():
+def _timeline_losses(view: ExportView) -> Iterator[str]:
+    if count := view.losses("dropped_events").sum():
         yield f"the timeline lacks {count:,} of the calls; prof, folded and cube have them all"
-        for sentence in timeline_coverage(selection.tables, selection.ranks):
+        for sentence in timeline_coverage(view.tables, view.ranks):
             yield f"t{sentence[1:-1]}"
-    if count := selection.losses("dropped_messages").sum():
+    if count := view.losses("dropped_messages").sum():
         yield f"the timeline lacks {count:,} of the messages"
 
 
-def _caveats(selection: ExportSelection, is_timeline: bool) -> Iterator[str]:
-    if selection.sampled and not selection.is_weight_given:
-        yield f"the program has no regions, so the stacks weigh {selection.sampled.weight.meaning}"
-    if not selection.sampled and (count := selection.kept_stats["open_calls"].sum()):
+def _caveats(view: ExportView, is_timeline: bool) -> Iterator[str]:
+    if view.sampled and not view.is_weight_given:
+        yield f"the program has no regions, so the stacks weigh {view.sampled.weight.meaning}"
+    if not view.sampled and (count := view.kept_stats["open_calls"].sum()):
         yield f"{count:,} of the calls never ended; each lasts until its rank was last heard from"
     if is_timeline:
-        yield from _timeline_losses(selection)
-    if is_timeline and (count := np.count_nonzero(selection.losses("off_ns"))):
+        yield from _timeline_losses(view)
+    if is_timeline and (count := np.count_nonzero(view.losses("off_ns"))):
         yield f"{count:,} of the ranks were switched off for a time, so their messages do not pair"
-    if count := has_failed(selection.tables.rank_info).sum():
+    if count := has_failed(view.tables.rank_info).sum():
         yield f"{count:,} of the ranks failed"
-    if count := (selection.tables.rank_info["status"] == b"missing").sum():
+    if count := (view.tables.rank_info["status"] == b"missing").sum():
         yield f"{count:,} of the ranks left no data"
 
 
@@ -59,7 +59,7 @@ class Export:
         self._weight = options.get("weight", "regions")
         self._written: list[Path] = []
 
-    def _parts(self) -> Iterator[tuple[ExportSelection, str]]:
+    def _parts(self) -> Iterator[tuple[ExportView, str]]:
         """Every run is checked against the filters before the first file is written."""
         choices = self._filters, not self._sum_ranks, self._weight
         return zip([to_export(run.view, *choices) for run in self._runs], self._stems, strict=True)
@@ -73,9 +73,9 @@ class Export:
             print(f"Wrote {printable(path)}")
 
     @staticmethod
-    def _warn(selection: ExportSelection, is_timeline: bool) -> None:
-        for caveat in _caveats(selection, is_timeline):
-            say(f"{selection.place}: {caveat}")
+    def _warn(view: ExportView, is_timeline: bool) -> None:
+        for caveat in _caveats(view, is_timeline):
+            say(f"{view.place}: {caveat}")
 
     def as_json(self, indent: int | None) -> list[Path]:
         """The filters may leave nothing."""
@@ -84,20 +84,18 @@ class Export:
             self._wrote(path)
         return self._written
 
-    def per_run(
-        self, write: Callable[[ExportSelection, str], None], is_timeline: bool
-    ) -> list[Path]:
-        for selection, stem in self._parts():
-            write(selection, path := self._path(stem))
-            self._warn(selection, is_timeline)
+    def per_run(self, write: Callable[[ExportView, str], None], is_timeline: bool) -> list[Path]:
+        for view, stem in self._parts():
+            write(view, path := self._path(stem))
+            self._warn(view, is_timeline)
             self._wrote(path)
         return self._written
 
     def per_rank(self, write: Callable[[Stacks, str], None]) -> list[Path]:
-        for selection, stem in self._parts():
-            self._warn(selection, False)
-            with progress(f"Writing {stem}", len(selection.ranks)) as advance:
-                for rank, stacks in stacks_by_rank(selection, self._sum_ranks):
+        for view, stem in self._parts():
+            self._warn(view, False)
+            with progress(f"Writing {stem}", len(view.ranks)) as advance:
+                for rank, stacks in stacks_by_rank(view, self._sum_ranks):
                     path = self._path(stem if rank is None else f"{stem}_rank{rank}")
                     write(stacks, path)
                     self._wrote(path)
@@ -106,13 +104,13 @@ class Export:
 
     def per_table(self, wanted: Sequence[str] | None) -> list[Path]:
         """A table that is asked for by name must have rows."""
-        for selection, stem in self._parts():
-            names, are_required = table_names(selection, wanted), wanted is not None
-            with open_timeline(selection) as timeline:
+        for view, stem in self._parts():
+            names, are_required = table_names(view, wanted), wanted is not None
+            with open_timeline(view) as timeline:
                 tables = FlatTables(timeline)
                 for name in names:
                     if tables.write(name, path := self._path(f"{stem}_{name}"), are_required):
                         self._wrote(path)
-                        for loss in _timeline_losses(selection) if name == "events" else ():
-                            say(f"{selection.place}: {loss}")
+                        for loss in _timeline_losses(view) if name == "events" else ():
+                            say(f"{view.place}: {loss}")
         return self._written

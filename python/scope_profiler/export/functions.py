@@ -119,7 +119,7 @@ def to_pstats(
         from .call_tree import stacks_by_rank
     from ..results.labels import distinct, root_runs
     from .prof import as_pstats
-    from .selection import to_export
+    from .view import to_export
 
     runs = root_runs(profiling_data)
     filters = as_patterns(include), as_patterns(exclude), as_ranks(ranks)

@@ -21,8 +21,8 @@ from ..base.terminal import printable
 from ..format.tables import started_ns
 from .otf2_events import LaneWriter
 from .otf2_messages import Communicators, LaneMessages, role
-from .selection import ExportSelection
 from .timeline import Timeline, open_timeline
+from .view import ExportView
 
 _UNDEFINED = 2**32 - 1
 _EVENT_CHUNK = 1 << 20
@@ -108,14 +108,14 @@ class _Trace:
 
     def __init__(self, otf2: Any, timeline: Timeline, archive: Any) -> None:
         self._otf2, self._timeline, self._archive = otf2, timeline, archive
-        self._selection = selection = timeline.selection
-        info, lanes = selection.tables.rank_info, selection.lanes
+        self._view = view = timeline.view
+        info, lanes = view.tables.rank_info, view.lanes
         self._ranks = range(len(info))
         self._locations = [(rank, lanes.get(rank, [-1])[0]) for rank in self._ranks]
         self._locations += [(rank, lane) for rank in lanes for lane in lanes[rank][1:]]
         self._comms = Communicators(timeline)
-        self._shift = -min(int(info["start_ns"][selection.ranks].min()), 0)
-        self._events = LaneWriter(otf2, selection, self._comms, self._shift)
+        self._shift = -min(int(info["start_ns"][view.ranks].min()), 0)
+        self._events = LaneWriter(otf2, view, self._comms, self._shift)
         self._counts: list[int] = []
         self._strings: dict[str, int] = {}
 
@@ -136,7 +136,7 @@ class _Trace:
 
     def write_definitions(self) -> None:
         self._definitions = self._otf2.Archive_GetGlobalDefWriter(self._archive)
-        began = started_ns(self._selection.tables.metadata)
+        began = started_ns(self._view.tables.metadata)
         realtime = began - self._shift if began else 2**64 - 1
         self._define("ClockProperties", 10**9, 0, self._events.last_time, realtime)
         self._define_system()
@@ -155,9 +155,9 @@ class _Trace:
         return self._strings[text]
 
     def _define_system(self) -> None:
-        otf2, selection = self._otf2, self._selection
-        self._define("SystemTreeNode", 0, selection.label, "machine", _UNDEFINED)
-        hosts = [selection.host(rank) or "unknown" for rank in self._ranks]
+        otf2, view = self._otf2, self._view
+        self._define("SystemTreeNode", 0, view.label, "machine", _UNDEFINED)
+        hosts = [view.host(rank) or "unknown" for rank in self._ranks]
         nodes = {host: id for id, host in enumerate(dict.fromkeys(hosts), 1)}
         for host, id in nodes.items():
             self._define("SystemTreeNode", id, host, "node", 0)
@@ -165,16 +165,16 @@ class _Trace:
             kind = otf2.LOCATION_GROUP_TYPE_PROCESS
             self._define("LocationGroup", rank, f"MPI Rank {rank}", kind, nodes[host], _UNDEFINED)
         for id, (rank, lane) in enumerate(self._locations):
-            name = selection.tables.lane_name(lane) if lane >= 0 else "main"
+            name = view.tables.lane_name(lane) if lane >= 0 else "main"
             self._define(
                 "Location", id, name, otf2.LOCATION_TYPE_CPU_THREAD, self._counts[id], rank
             )
 
     def _define_regions(self) -> None:
         otf2 = self._otf2
-        for id, (name, file, line, *_) in enumerate(self._selection.frames):
+        for id, (name, file, line, *_) in enumerate(self._view.frames):
             kind = otf2.REGION_ROLE_FUNCTION, otf2.PARADIGM_USER
-            if self._selection.tables.is_mpi[id]:
+            if self._view.tables.is_mpi[id]:
                 kind = getattr(otf2, f"REGION_ROLE_{role(name)}"), otf2.PARADIGM_MPI
             source = file or _UNDEFINED, max(line, 0), 0
             self._define("Region", id, name, name, "", *kind, otf2.REGION_FLAG_NONE, *source)
@@ -203,16 +203,16 @@ def _refuse_other_files(stem: str) -> None:
         raise OSError(f"{stem} is in the way of the archive's folder")
 
 
-def write_otf2(selection: ExportSelection, path: str) -> None:
+def write_otf2(view: ExportView, path: str) -> None:
     require("otf2", "OTF2")
     otf2, stem = import_module("_otf2"), path.removesuffix(".otf2")
     folder, name = os.path.split(os.path.abspath(stem))
     _refuse_other_files(stem)
-    with open_timeline(selection) as timeline:
+    with open_timeline(view) as timeline:
         timeline.require_calls()
         os.makedirs(folder, exist_ok=True)
         with tempfile.TemporaryDirectory(".tmp", ".", folder) as unfinished:
-            size = len(selection.has_rank)
+            size = len(view.has_rank)
             with _errors_raised(otf2, path), _archive(otf2, unfinished, "new", size) as archive:
                 trace = _Trace(otf2, timeline, archive)
                 trace.write_events(path)

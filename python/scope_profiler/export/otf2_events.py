@@ -24,7 +24,7 @@ from .otf2_messages import (
     operation,
     role,
 )
-from .selection import ExportSelection
+from .view import ExportView
 
 _UNDEFINED = 2**32 - 1
 
@@ -42,20 +42,18 @@ class LaneWriter:
     `shift` is added to every instant. `windows` collects the communicators of one-sided calls.
     """
 
-    def __init__(
-        self, otf2: Any, selection: ExportSelection, comms: Communicators, shift: int
-    ) -> None:
-        self._otf2, self._selection, self._comms, self._shift = otf2, selection, comms, shift
+    def __init__(self, otf2: Any, view: ExportView, comms: Communicators, shift: int) -> None:
+        self._otf2, self._view, self._comms, self._shift = otf2, view, comms, shift
         self._enter, self._leave = _direct(otf2, "Enter"), _direct(otf2, "Leave")
-        self._operations = [operation(name) for name in selection.names]
-        self._roles = [role(name) for name in selection.names]
+        self._operations = [operation(name) for name in view.names]
+        self._roles = [role(name) for name in view.names]
         self._requests: dict[Message, list[int]] = {}
         self._last_id = 0
         self.windows: dict[int, int] = {}
         self.last_time = 0
 
     def write(self, handle: Any, lane: int, pieces: Iterable[Rows], messages: LaneMessages) -> None:
-        self._handle, self._rank = handle, int(self._selection.tables.lanes["rank"][lane])
+        self._handle, self._rank = handle, int(self._view.tables.lanes["rank"][lane])
         self._recorded, self._requested = messages.recorded(lane), messages.requested(lane)
         self._next, self._next_request = next(self._recorded, None), next(self._requested, None)
         self._ending: list[Message] = []
@@ -66,7 +64,7 @@ class LaneWriter:
 
     def _write_steps(self, steps: Rows) -> None:
         handle = ctypes.cast(self._handle, ctypes.c_void_p)
-        regions = self._selection.region_of[steps["path"]]
+        regions = self._view.region_of[steps["path"]]
         columns = steps["is_entry"], steps["time"] + self._shift, steps["path"], regions
         for is_entry, time, path, region in zip(*(it.tolist() for it in columns), strict=True):
             if self._ending and not is_entry and self._ending[0].end_path == path:
@@ -130,12 +128,12 @@ class LaneWriter:
         self._ending.clear()
 
     def _operation(self, message: Message) -> str | None:
-        return self._operations[int(self._selection.region_of[message.path])]
+        return self._operations[int(self._view.region_of[message.path])]
 
     def _collective(self, message: Message) -> tuple[Any, ...]:
         """The operation, communicator, root, and bytes sent and received."""
         comm, root = self._comms.address(message)
-        kind = self._roles[self._selection.region_of[message.path]]
+        kind = self._roles[self._view.region_of[message.path]]
         is_root = message.peer == self._rank
         sent = message.bytes if is_root or kind != "COLL_ONE2ALL" else 0
         received = message.bytes if is_root or kind != "COLL_ALL2ONE" else 0

@@ -67,7 +67,7 @@ class Communicators:
     """`names` and `members` are by id. MPI_COMM_WORLD stands in for one that is not known."""
 
     def __init__(self, timeline: Timeline) -> None:
-        tables = timeline.selection.tables
+        tables = timeline.view.tables
         listed = tables.optional("communicators")
         has_members = listed is not None and "ranks" in (listed.dtype.names or ())
         rows = communicators(tables) if has_members else []

@@ -14,9 +14,9 @@ from ..measurements.samples.data import samples
 from ..model.arrays import known, pieces, texts
 from ..model.sampled_stacks import code_frame
 from ..model.stacks import Stacks
-from .selection import ExportSelection
 from .table_files import Batch
 from .timeline import Advance
+from .view import ExportView
 
 _TIMES = ("samples", "python_ns", "native_ns", "system_ns")
 _SIZES = ("allocated", "peak", "at_peak", "unfreed", "unfreed_error")
@@ -25,13 +25,13 @@ _SIZES = ("allocated", "peak", "at_peak", "unfreed", "unfreed_error")
 class SampledTables:
     """Like FlatTables, which offers these too."""
 
-    def __init__(self, selection: ExportSelection) -> None:
-        self._selection = selection
-        self._samples, self._memory = samples(selection).rows, memory(selection)
+    def __init__(self, view: ExportView) -> None:
+        self._view = view
+        self._samples, self._memory = samples(view).rows, memory(view)
 
     @cached_property
     def _stacks(self) -> Stacks:
-        return self._selection.tree.stacks
+        return self._view.tree.stacks
 
     @cached_property
     def _by_stack(self) -> dict[str, Rows]:
@@ -48,7 +48,7 @@ class SampledTables:
     @cached_property
     def _region_names(self) -> Rows:
         """By path, and last for path -1."""
-        return texts([*texts(self._selection.names)[self._selection.region_of], None])
+        return texts([*texts(self._view.names)[self._view.region_of], None])
 
     def _place(self, rows: Rows) -> dict[str, Any]:
         return {

@@ -15,8 +15,8 @@ from ..base.progress import progress
 from ..format.tables import Rows
 from ..model.weighted_stacks import Frame, Stacks
 from .call_tree import CallTree, stacks_by_rank
-from .selection import ExportSelection
 from .timeline import Timeline, open_timeline
+from .view import ExportView
 
 
 class Writer:
@@ -42,14 +42,14 @@ class Writer:
             self._file.write(f",{ids}" if index else str(ids))
         self._file.write("]}")
 
-    def add_steps(self, name: str, selection: ExportSelection, pieces: Iterable[Rows]) -> None:
+    def add_steps(self, name: str, view: ExportView, pieces: Iterable[Rows]) -> None:
         self._begin(type="evented", name=name, unit="nanoseconds")
         self._file.write(',"events":[')
         times: list[int] = []
         for steps in filter(len, pieces):
-            kinds = 2 * selection.region_of[steps["path"]] + steps["is_entry"]
+            kinds = 2 * view.region_of[steps["path"]] + steps["is_entry"]
             heads = {
-                kind: f'{{"type":"{"CO"[kind % 2]}","frame":{self._id(selection.frames[kind // 2])}'
+                kind: f'{{"type":"{"CO"[kind % 2]}","frame":{self._id(view.frames[kind // 2])}'
                 for kind in np.unique(kinds).tolist()
             }
             rows = zip(kinds.tolist(), steps["time"].tolist(), strict=True)
@@ -83,35 +83,35 @@ def speedscope_file(path: str, name: str) -> Iterator[Writer]:
 
 
 def _whole_timelines(timeline: Timeline) -> set[int]:
-    selection = timeline.selection
-    lanes, lost = selection.tables.lanes, selection.losses("dropped_events")
+    view = timeline.view
+    lanes, lost = view.tables.lanes, view.losses("dropped_events")
     has_calls = np.bincount(lanes["rank"], lanes["event_count"], len(lost)) > 0
     return {
         rank
-        for rank in selection.ranks
+        for rank in view.ranks
         if has_calls[rank] and not lost[rank] and not timeline.is_crossed(rank)
     }
 
 
-def write_speedscope(selection: ExportSelection, path: str, sum_ranks: bool = False) -> None:
+def write_speedscope(view: ExportView, path: str, sum_ranks: bool = False) -> None:
     """A rank whose timeline is not whole has its totals instead, which are."""
-    if selection.sampled:
-        with speedscope_file(path, selection.label) as writer:
-            for _, stacks in stacks_by_rank(selection, sum_ranks):
+    if view.sampled:
+        with speedscope_file(path, view.label) as writer:
+            for _, stacks in stacks_by_rank(view, sum_ranks):
                 writer.add_stacks(stacks)
         return
-    with open_timeline(selection) as timeline, speedscope_file(path, selection.label) as writer:
+    with open_timeline(view) as timeline, speedscope_file(path, view.label) as writer:
         if sum_ranks:
-            name = f"sum of {len(selection.ranks)} ranks"
-            writer.add_stacks(CallTree(selection).stacks(name, selection.ranks))
+            name = f"sum of {len(view.ranks)} ranks"
+            writer.add_stacks(CallTree(view).stacks(name, view.ranks))
             return
         whole = _whole_timelines(timeline)
-        tree = CallTree(selection) if len(whole) < len(selection.ranks) else None
+        tree = CallTree(view) if len(whole) < len(view.ranks) else None
         with progress(f"Writing {path}", timeline.call_count) as advance:
-            for rank, lanes in selection.lanes.items():
+            for rank, lanes in view.lanes.items():
                 if tree and rank not in whole:
                     writer.add_stacks(tree.stacks(f"rank {rank}, totals", [rank]))
                     continue
                 for lane in lanes:
-                    name = f"rank {rank}, {selection.tables.lane_name(lane)}".removesuffix(", main")
-                    writer.add_steps(name, selection, timeline.steps(lane, advance))
+                    name = f"rank {rank}, {view.tables.lane_name(lane)}".removesuffix(", main")
+                    writer.add_steps(name, view, timeline.steps(lane, advance))

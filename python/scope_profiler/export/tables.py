@@ -31,13 +31,13 @@ class FlatTables:
     """Each table is a method that yields its batches, and none if the profile lacks it."""
 
     def __init__(self, timeline: Timeline) -> None:
-        self._timeline, self._selection = timeline, timeline.selection
-        self._tables = self._selection.tables
-        self._names = texts(self._selection.names)[self._selection.region_of]
+        self._timeline, self._view = timeline, timeline.view
+        self._tables = self._view.tables
+        self._names = texts(self._view.names)[self._view.region_of]
 
     @cached_property
     def _sampled(self) -> SampledTables:
-        return SampledTables(self._selection)
+        return SampledTables(self._view)
 
     @cached_property
     def _call_paths(self) -> Rows:
@@ -52,7 +52,7 @@ class FlatTables:
 
     def regions(self, advance: Advance) -> Iterator[Batch]:
         """As the results have them: the registry's quantities that name a column."""
-        view = replace(self._selection, shows_awaits=False)
+        view = replace(self._view, shows_awaits=False)
         shown = [it for it in COLUMNS.values() if it.column and it.is_in(view)]
         step = max(_CELLS_AT_ONCE // max(len(view.regions), 1), 1)
         for ranks in (view.ranks[at : at + step] for at in range(0, len(view.ranks), step)):
@@ -66,7 +66,7 @@ class FlatTables:
 
     def paths(self, advance: Advance) -> Iterator[Batch]:
         kinds, parents = texts(self._tables.lanes["kind"]), self._tables.paths["parent"]
-        for rows in pieces(self._selection.kept_stats):
+        for rows in pieces(self._view.kept_stats):
             about = {"parent": known(parents[rows["path"]]), "lane_kind": kinds[rows["lane"]]}
             about["call_path"] = self._call_paths[rows["path"]]
             yield self._place(rows) | about | _statistics(rows)
@@ -122,15 +122,15 @@ class FlatTables:
         return self._values("metric", self._tables.metrics, self._tables.metric_names)
 
     def _values(self, column: str, values: Rows, names: Rows) -> Iterator[Batch]:
-        selection, name, scope = self._selection, texts(names["name"]), texts(names["scope"])
-        is_kept = selection.is_kept[values["path"]] & selection.has_rank[values["rank"]]
+        view, name, scope = self._view, texts(names["name"]), texts(names["scope"])
+        is_kept = view.is_kept[values["path"]] & view.has_rank[values["rank"]]
         for rows in pieces(values[is_kept]):
             about = {column: name[rows[column]], "scope": scope[rows[column]]}
             yield self._place(rows) | about | {"value": rows["value"]}
 
     def _batches(self, table: str, advance: Advance) -> Iterator[Batch]:
         if table not in TABLES:
-            return module_tables(self._selection)[table].batches()
+            return module_tables(self._view)[table].batches()
         maker = self._sampled if hasattr(SampledTables, table) else self
         batches: Iterator[Batch] = getattr(maker, table)(advance)
         return batches
@@ -138,12 +138,12 @@ class FlatTables:
     def write(self, table: str, path: str, is_required: bool) -> bool:
         """Returns whether there was anything to write."""
         work = {"events": self._timeline.call_count, "messages": self._timeline.message_count}
-        with progress(f"Writing {path}", work.get(table, len(self._selection.stats))) as advance:
+        with progress(f"Writing {path}", work.get(table, len(self._view.stats))) as advance:
             batches = self._batches(table, advance)
             if (first := next(batches, None)) is not None:
                 write_table(path, chain([first], batches))
             elif is_required:
-                raise ValueError(f"{self._selection.place} has no {table} to export")
+                raise ValueError(f"{self._view.place} has no {table} to export")
         return first is not None
 
 

@@ -16,7 +16,7 @@ from ..base.errors import EventDataUnavailableError, NestingError
 from ..format.stream import Stream
 from ..format.tables import Rows, checked, damage_reported
 from ..model.calls import depths_of
-from .selection import ExportSelection
+from .view import ExportView
 
 PIECE_ROWS = 1 << 15
 _MESSAGES_PER_READ = 32  # a span of time takes a read for each lane
@@ -29,22 +29,22 @@ Advance = Callable[[float], None]
 class Timeline:
     """An open profile. Instants count from the run's start."""
 
-    def __init__(self, selection: ExportSelection, h5: h5py.File) -> None:
-        self.selection = selection
-        self._tables = tables = selection.tables
+    def __init__(self, view: ExportView, h5: h5py.File) -> None:
+        self.view = view
+        self._tables = tables = view.tables
         self._h5, self._events = h5, h5["events"]
         self._depth = depths_of(tables.paths["parent"])
-        stats = selection.kept_stats
+        stats = view.kept_stats
         self._open = np.sort(stats[stats["open_calls"] > 0], order=("lane", "path"))
-        self.lanes = [lane for lanes in selection.lanes.values() for lane in lanes]
+        self.lanes = [lane for lanes in view.lanes.values() for lane in lanes]
         self.call_count = int(tables.lanes["event_count"][self.lanes].sum())
         self.message_count = 0 if tables.is_summary else len(h5.get("messages", ()))
 
     def require_calls(self) -> None:
         self._tables.require_events()
-        if not self.call_count and (self.selection.kept_stats["calls"].any()):
+        if not self.call_count and (self.view.kept_stats["calls"].any()):
             raise EventDataUnavailableError(
-                f"{self.selection.place} has totals but no timeline; "
+                f"{self.view.place} has totals but no timeline; "
                 "export it as prof, flamegraph, folded, speedscope or cube"
             )
 
@@ -60,7 +60,7 @@ class Timeline:
     def _calls(self, span: slice) -> Rows:
         with damage_reported(self._tables.source.path):
             events = checked(self._events[span], "events", path=len(self._tables.paths))
-        events = events[self.selection.is_kept[events["path"]]]
+        events = events[self.view.is_kept[events["path"]]]
         calls = np.zeros(len(events), _CALL)
         calls["start"], calls["path"] = events["start_ns"], events["path"]
         calls["end"] = events["start_ns"] + events["duration_ns"]
@@ -71,7 +71,7 @@ class Timeline:
         stats = self._open[slice(*np.searchsorted(self._open["lane"], [lane, lane + 1]))][::-1]
         calls = np.ones(len(stats), _CALL)
         calls["start"], calls["path"] = stats["open_since_ns"], stats["path"]
-        calls["end"] = stats["open_since_ns"] + self.selection.tables.open_ns(stats)
+        calls["end"] = stats["open_since_ns"] + self.view.tables.open_ns(stats)
         return calls
 
     def calls(self, lane: int, advance: Advance) -> Iterator[Rows]:
@@ -92,7 +92,7 @@ class Timeline:
             is_earlier = self._first_inside(both, len(calls)) == 0
             entries[piece], pending = pending[~is_earlier[len(calls) :]], both[is_earlier]
         entries[0] = pending
-        check = _NestingCheck(self.selection.place, int(self._tables.lanes["rank"][lane]))
+        check = _NestingCheck(self.view.place, int(self._tables.lanes["rank"][lane]))
         for piece, span in enumerate(spans or [slice(0, 0)]):
             yield check(self._ordered(self._calls(span), entries[piece], is_first=piece == 0))
             advance(span.stop - span.start)
@@ -124,7 +124,7 @@ class Timeline:
         return ordered
 
     def messages(self, span: slice) -> Rows:
-        """Those of these rows of /messages that the selection keeps."""
+        """Those of these rows of /messages that the view keeps."""
         tables = self._tables
         limits = {"rank": len(tables.rank_info), "lane": len(tables.lanes)}
         limits |= dict.fromkeys(("path", "end_path"), len(tables.paths))
@@ -135,7 +135,7 @@ class Timeline:
         return [slice(at, at + PIECE_ROWS) for at in range(0, self.message_count, PIECE_ROWS)]
 
     def wanted(self, messages: Rows) -> Rows:
-        is_kept, has_rank = self.selection.is_kept, self.selection.has_rank
+        is_kept, has_rank = self.view.is_kept, self.view.has_rank
         kept: Rows = messages[is_kept[messages["end_path"]] & has_rank[messages["rank"]]]
         return kept
 
@@ -182,10 +182,10 @@ class _NestingCheck:
 
 
 @contextmanager
-def open_timeline(selection: ExportSelection) -> Iterator[Timeline]:
+def open_timeline(view: ExportView) -> Iterator[Timeline]:
     """Unlike the reader's stream, it does not take an error of the caller's for damage."""
-    source = selection.tables.source
+    source = view.tables.source
     with ExitStack() as opened:
         with damage_reported(source.path):
             h5 = opened.enter_context(h5py.File(opened.enter_context(source.open())))
-        yield Timeline(selection, h5)
+        yield Timeline(view, h5)

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ExportSelection(View):
+class ExportView(View):
     """Its ranks all have something to export. `sampled` is None if the stacks weigh regions."""
 
     sampled: SampledTree | None = None
@@ -94,7 +94,7 @@ def to_export(
     filters: tuple[Patterns, Patterns, set[int] | None],
     one_rank: bool,
     weight: str | None,
-) -> ExportSelection:
+) -> ExportView:
     """With `one_rank`, to choose no rank means the first. None is the usual weight.
 
     It is a ValueError if the filters leave nothing.
@@ -106,10 +106,9 @@ def to_export(
         raise ValueError(f"{place} has no rank {min(filters[2])}; it has {len(whole.ranks)}")
     if not (ranks := np.unique(view.stats["rank"][view.is_kept[view.stats["path"]]]).tolist()):
         raise ValueError(f"no region of {place} matches the filters")
-    sampled = _sampled(
-        whole, view.on_ranks(ranks), _usual_weight(whole) if weight is None else weight, place
-    )
+    chosen = _usual_weight(whole) if weight is None else weight
+    sampled = _sampled(whole, view.on_ranks(ranks), chosen, place)
     ranks = sampled.ranks if sampled else ranks
     view = view.on_ranks(ranks[:1] if one_rank and filters[2] is None else ranks)
     choices = {it.name: getattr(view, it.name) for it in fields(View)}
-    return ExportSelection(**choices, sampled=sampled, is_weight_given=weight is not None)
+    return ExportView(**choices, sampled=sampled, is_weight_given=weight is not None)
