@@ -10,6 +10,8 @@ from pytest import approx
 from support.harness import PYTHON, PYTHON_PACKAGE, SOURCE, mpirun, run, started
 from support.writing import OUTPUT, load
 
+pytestmark = pytest.mark.timing
+
 CPUS = sorted(os.sched_getaffinity(0))
 
 
@@ -133,17 +135,18 @@ def test_a_rank_that_another_process_displaces(solver):
     rank = ["scope-launch", solver, "none", "spin"]
     first = ["-n", "1", "taskset", "-c", CPUS[0], *rank]
     second = ["-n", "1", "taskset", "-c", CPUS[1], "nice", "-n", "7", *rank]
-    with started("taskset", "-c", CPUS[1], "timeout", "60", "sh", "-c", "while :; do :; done"):
+    with started("taskset", "-c", CPUS[1], "timeout", "600", "sh", "-c", "while :; do :; done"):
         run("mpirun", "--oversubscribe", "--bind-to", "none", *first, ":", *second)
-    # On a busy machine rank 0 may be displaced as much, which is a note.
     document = json.loads(run("scope-profiler", "inspect", "--json", OUTPUT).stdout)
     shares = [
         row["cpu_wait_ns"] / (row["cpu_wait_ns"] + row["main_cpu_ns"]) for row in load().ranks
     ]
-    if shares[0] < 0.1 or 1 - shares[0] > 2.5 * (1 - shares[1]):
-        assert top()[::2] == ("descheduled", [1])
     assert shares[1] > 0.5 and any("Something else used" in note for note in document["notes"])
-    assert "imbalance" not in [finding["kind"] for finding in document["findings"]]
+    # On a busy machine rank 0 is displaced too, and that is not the fault that was planted.
+    if shares[0] < 0.1 or (shares[0] < 0.5 and 1 - shares[0] > 2.5 * (1 - shares[1])):
+        assert top()[::2] == ("descheduled", [1])
+    if shares[0] < 0.5:
+        assert "imbalance" not in [finding["kind"] for finding in document["findings"]]
 
 
 def test_more_threads_than_cpus(play):

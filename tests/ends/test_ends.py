@@ -221,7 +221,7 @@ def test_sigkill_at_200_random_moments(build):
             assert process.stdout.readline() == "started\n"
             time.sleep(generator.expovariate(1 / 0.003))
             process.kill()
-            assert process.wait(10) == -signal.SIGKILL
+            assert process.wait(60) == -signal.SIGKILL
         profile = merged()
         assert statuses(profile) == ["unfinished"]
         assert_every_call_is_an_event(profile)

@@ -3,6 +3,7 @@
 import os
 import resource
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ from support.profile import ROOT
 from support.writing import OUTPUT, files, load
 
 MIB = 1 << 20
+PEAK_FIELD = slice(24, 32)  # peak_memory_bytes in struct sp_observations
 LOST = "the observer process did not start or was killed"
 # It waits for its child only once the observer has closed stderr, as a kernel before 6.15 needs to
 # tell the status.
@@ -50,24 +52,43 @@ def test_a_kill_is_no_exit(play):
     assert statuses(merged()) == ["unfinished"]
 
 
+def assert_peak_is_seen(command, mebibytes, file=OUTPUT):
+    """The processes hold their memory until "go" exists, so until the observer has seen it."""
+
+    def is_seen():
+        states = Path(f"{file}.journal").glob("*/rank-0/observer.state")
+        peaks = (int.from_bytes(state.read_bytes()[PEAK_FIELD], sys.byteorder) for state in states)
+        return max(peaks, default=0) >= mebibytes * MIB
+
+    with started(*command) as job:
+        wait_until(is_seen)
+        Path("go").touch()
+        job.communicate(timeout=60)
+        assert job.returncode == 0
+    assert mebibytes <= load(file).ranks[0]["peak_rss_bytes"] / MIB <= mebibytes + 30
+
+
+def test_peak_memory_is_that_of_the_ranks_processes_together(play):
+    assert_peak_is_seen(["scope-launch", play, "threads:3:fork:hold:100:await:go"], 300)
+
+
 @pytest.mark.parametrize(
     ("script", "least", "most"),
     [
-        ("threads:3:fork:hold:100:sleep:1500", 300, 330),
         ("hold:200:threads:4:fork:sleep:1000", 200, 230),
         ("repeat:3:fork:hold:100:sleep:300", 100, 130),
         ("hold:200:repeat:200:sh:true", 200, 230),
     ],
-    ids=["together", "shared", "in turn", "spawning"],
+    ids=["shared", "in turn", "spawning"],
 )
-def test_peak_memory_is_that_of_the_ranks_processes_together(play, script, least, most):
+def test_peak_memory_counts_nothing_twice(play, script, least, most):
     run("scope-launch", play, script)
     assert least * MIB <= load().ranks[0]["peak_rss_bytes"] <= most * MIB
 
 
-def test_so_it_is_in_a_run_of_the_programs_own(play):
-    run(play, "sp:init own", "threads:2:fork:hold:100:sleep:1500", "sp:finalize")
-    assert 200 * MIB <= load("own.h5").ranks[0]["peak_rss_bytes"] <= 230 * MIB
+def test_peak_memory_of_several_processes_in_a_run_of_the_programs_own(play):
+    script = ["sp:init own", "threads:2:fork:hold:100:await:go", "sp:finalize"]
+    assert_peak_is_seen([play, *script], 200, "own.h5")
     wait_until(lambda: not observers())
 
 
@@ -119,6 +140,6 @@ def test_there_is_none_where_it_would_be_the_programs_child():
 
 @pytest.mark.parametrize("region", ["calls:1:a", ""], ids=["recording", "unmodified"])
 def test_a_process_whose_parent_has_ended_counts(play, region):
-    orphan = f"sh:{play} {region} hold:100:both:sleep:1500\\&touch:{{}} &"
-    run("scope-launch", play, orphan.format("a"), orphan.format("b"), "await:a0", "await:b0")
-    assert 200 * MIB <= load().ranks[0]["peak_rss_bytes"] <= 230 * MIB
+    orphan = f"sh:{play} {region} hold:100:both:await:go\\&touch:{{}} &"
+    script = [orphan.format("a"), orphan.format("b"), "await:a0", "await:b0"]
+    assert_peak_is_seen(["scope-launch", play, *script], 200)

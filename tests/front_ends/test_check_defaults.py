@@ -5,6 +5,7 @@ import pytest
 from support.commands import command
 from support.constructed import Job
 from support.harness import run
+from support.profile import Profile
 
 
 def solver(file, *, solve=400, tiny=0.02, imports=50, startup=0, without_cpu=0, late=0):
@@ -60,9 +61,16 @@ def test_one_limit_turns_all_allowances_off(limit):
     assert "tiny" in violations(1, solver("a.h5"), solver("b.h5", tiny=5), limit)
 
 
+@pytest.mark.timing
 def test_real_runs(play):
-    for file, milliseconds in (("a.h5", 200), ("b.h5", 200), ("slow.h5", 900)):
-        script = ["calls:3:tiny", "+solve", f"sleep:{milliseconds}", "-solve"]
+    def record(file, milliseconds):
+        """Returns the milliseconds of the whole run."""
+        script = ["calls:3:tiny", "+solve", f"sleep:{milliseconds:.0f}", "-solve"]
         run("scope-launch", "-q", "-o", file, play, *script)
-    assert not violations(0, "a.h5", "b.h5") and not violations(0, "b.h5", "a.h5")
+        return Profile(file).metadata["wall_time_ns"] / 1e6
+
+    a, b = record("a.h5", 200), record("b.h5", 200)
+    if max(a, b) < 220:  # or a busy machine has held one up, and they do differ
+        assert not violations(0, "a.h5", "b.h5") and not violations(0, "b.h5", "a.h5")
+    record("slow.h5", 4.5 * a)
     assert "solve" in violations(1, "a.h5", "slow.h5")

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from support.harness import PREFIX, PYTHON, run
+from support.processes import announced
 
 
 def doctor(*checks, prefix=PREFIX, status=0, under=(), runner=run, **options):
@@ -63,9 +64,9 @@ def test_mpi4py_is_not_blamed_if_mpi_has_no_launcher():
 
 
 def test_an_mpirun_that_hangs_is_ended():
-    env = script_on_path("mpirun", "echo $$ >pid; exec sleep 600")
+    env = script_on_path("mpirun", "touch $$.pid; exec sleep 600")
     assert "did not end" in doctor("mpi", "--timeout=1", env=env, status=1)["mpi"]["found"]
-    assert not Path("/proc", Path("pid").read_text().strip()).exists()
+    assert not any(Path(f"/proc/{pid}").exists() for pid in announced())
 
 
 def test_counters_of_a_simulated_pmu(pmu, build):

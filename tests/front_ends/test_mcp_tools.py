@@ -1,5 +1,6 @@
 """The tools as plain functions. test_mcp_server.py has them behind the protocol."""
 
+import contextlib
 import importlib
 import json
 import os
@@ -10,7 +11,7 @@ import pytest
 from support.commands import command
 from support.constructed import Job, write_large_job
 from support.harness import PYTHON, PYTHON_PACKAGE, environment, mpirun, started, wait_until
-from support.processes import STUBBORN, survivors
+from support.processes import STUBBORN, announced, survivors
 
 MOST_BYTES = 48_000
 
@@ -165,13 +166,19 @@ def test_a_failed_rank_is_quoted_and_not_mpirun(tools):
     assert "mpirun" not in str(raised.value)
 
 
+@pytest.mark.timing
 def test_a_timeout_ends_all_of_a_job_and_keeps_its_profile(tools):
     Path("app.py").write_text(STUBBORN)
     solver("p.h5")
-    with started("sleep", 100) as bystander:
-        answer = tools.run_profile(
-            "app.py", output_path="p.h5", timeout_seconds=10, num_ranks=2, launcher=mpirun(2)[:2]
-        )
+    job = {"output_path": "p.h5", "num_ranks": 2, "launcher": mpirun(2)[:2]}
+    with started("sleep", 600) as bystander:
+        for seconds in 3, 15, 75:  # until the job has had the time to get stuck
+            for file in Path().glob("*.pid"):
+                file.unlink()
+            with contextlib.suppress(tools.ToolError):  # it had not even begun to record
+                answer = tools.run_profile("app.py", timeout_seconds=seconds, **job)
+            if len(announced()) == 4:
+                break
         assert bystander.poll() is None
     assert survivors(expected=4) == []
     assert (answer["timed_out"], answer["state"], answer["num_ranks"]) == (True, "unfinished", 2)

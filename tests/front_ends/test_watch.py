@@ -33,7 +33,7 @@ def groups(view, *keys):
 
 
 def await_ranks(count):
-    wait_until(lambda: len(list(Path().glob("in[0-9]*"))) == count, timeout=60)
+    wait_until(lambda: len(list(Path().glob("in[0-9]*"))) == count)
 
 
 def await_hang(run=run):
@@ -67,7 +67,7 @@ def test_the_stuck_rank_of_a_hung_job_stands_out_and_the_job_goes_on(play_mpi):
         stack = view["ranks"][2]["stack"]
         assert [frame["region"] for frame in stack] == [ROOT, "solve", "precond"]
         assert time.time() - began > stack[0]["seconds"] > stack[2]["seconds"] >= 0.2
-        assert stack[2]["since_ns"] / 1e9 == pytest.approx(os.stat("in2").st_mtime, abs=2)
+        assert began - 1 < stack[2]["since_ns"] / 1e9 < os.stat("in2").st_mtime + 1
 
         shown = run(*WATCH, "--once", "--stall=0.2").stdout
         assert re.match(
@@ -87,6 +87,7 @@ def test_the_stuck_rank_of_a_hung_job_stands_out_and_the_job_goes_on(play_mpi):
 
 
 @pytest.mark.parametrize("step", ["mpi:finalize", "repeat:10000:threads:1:file:poll"])
+@pytest.mark.timing
 def test_a_rank_that_is_not_stalled_stands_out_among_those_that_wait(play_mpi, step):
     Path("poll").write_text("calls:1:poll\nsleep:20\n")
     script = ["mpi:init", "touch:in", f"@1:{step}", "mpi:barrier"]
@@ -124,6 +125,7 @@ def test_each_state_is_told_apart(start_rank):
 
 
 @pytest.mark.parametrize("options", [[], ["--aggregation-mode"]])
+@pytest.mark.timing
 def test_a_rank_that_stays_in_a_region_is_told_from_those_that_pass_through(start_rank, options):
     Path("pass").write_text("-solve\n+solve\nsleep:10\n")
     start_rank(0, 2, "+solve", launch=options)

@@ -24,6 +24,7 @@ def test_our_declarations_and_the_test_tool_agree_with_the_headers(build, gpus):
 
 @needs_gpu
 @pytest.mark.alone
+@pytest.mark.timing
 def test_times_agree_with_torch():
     script = SOURCE / "tests/bench/programs/gpu_torch.py"
     found = numbers(
@@ -35,6 +36,7 @@ def test_times_agree_with_torch():
 
 @needs_gpu
 @pytest.mark.alone
+@pytest.mark.timing
 def test_times_agree_with_a_cuda_program():
     ours = shlex.quote(str(PREFIX))
     flags = f"-I{ours}/include -L{ours}/lib -lscope_profiler -Xlinker -rpath={ours}/lib"

@@ -7,6 +7,8 @@ import itertools
 import re
 from pathlib import Path
 
+import pytest
+
 from support import manual
 from support.harness import SOURCE, run
 
@@ -25,6 +27,7 @@ def seconds_in_forces(results):
     return spot.rank_times[0], spot.rank_times[1]
 
 
+@pytest.mark.timing
 def test_the_tutorial_finds_the_imbalance_and_removes_it(sp):
     Path("examples").symlink_to(SOURCE / "examples")
     crowded = {"OMPI_MCA_rmaps_base_oversubscribe": 1, "OMPI_MCA_mpi_yield_when_idle": 1}

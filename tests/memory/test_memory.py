@@ -110,6 +110,7 @@ def test_a_program_in_a_script_is_sampled_and_small_commands_leave_nothing(alloc
     assert len(memory.processes) == 2
 
 
+@pytest.mark.timing
 def test_rss_is_followed_without_allocations(allocate):
     memory, _ = allocate("touches")
     process = memory.by_rank[0]

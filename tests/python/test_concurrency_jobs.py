@@ -146,6 +146,7 @@ def test_mpi_calls_of_tasks_reach_the_launcher_and_the_session(python, settings)
 
 @pytest.mark.parametrize("slow", ["awaits", "works"])
 @BOTH_WAYS
+@pytest.mark.timing
 def test_work_in_a_task_is_imbalance_and_awaiting_is_not(python, settings, slow):
     body = f"""
         from mpi4py import MPI

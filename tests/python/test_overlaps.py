@@ -52,6 +52,7 @@ TIMED = """
 
 
 @pytest.mark.parametrize("around", ["", ", sp.tracing()"])
+@pytest.mark.timing
 def test_each_block_is_one_call_with_its_duration(each_python, sp, around):
     body = f"""{TIMED}
     with timed("outer"){around}:

@@ -77,6 +77,7 @@ def test_a_context_may_be_entered_inside_itself(python):
     assert own_calls(record(python, NATIVE + body, "")) == {("held",): 1, ("bare",): 1}
 
 
+@pytest.mark.timing
 def test_so_are_mpi_calls_and_samples(python, sp):
     call = """
     from mpi4py import MPI

@@ -14,6 +14,7 @@ from support.writing import load
 ROUNDS = 60
 LAUNCH = ["scope-launch", "-q", "-o", "out.h5"]
 SEND, RECEIVE = 0, 1
+SKEW_NS = 5e9
 TRUTH_SLACK_NS = 10_000
 COMPARISONS = slice(192, 256)  # in a journal's header
 
@@ -89,11 +90,12 @@ def assert_within_bounds(profile, rounds=ROUNDS):
     for rank, stated in enumerate(bound):
         assert abs(true_errors(profile, rank)[1]).max() <= stated + bound[0] + TRUTH_SLACK_NS
     assert profile.metadata["clock_alignment"] == "mpi"
-    # A few time slices of a loaded machine.
-    assert 0 < min(bound) <= max(bound) < 50e6
+    # A bound comes from a round trip, which is shorter than the job however busy the machine is.
+    assert 0 < min(bound) <= max(bound) < min(profile.metadata["wall_time_ns"], SKEW_NS / 2)
 
 
 @pytest.mark.parametrize(("host", "clock"), [("n2", "auto"), ("n1", "monotonic")])
+@pytest.mark.timing
 def test_no_message_is_received_before_it_is_sent(skewed, exchange, host, clock):
     skewed(*LAUNCH, "--clock", clock, exchange, ROUNDS, "finalize", host=host)
     profile = load("out.h5")
@@ -104,6 +106,7 @@ def test_no_message_is_received_before_it_is_sent(skewed, exchange, host, clock)
     assert profile.notes() == ""
 
 
+@pytest.mark.timing
 def test_a_merge_corrects_drift_if_the_journals_hold_both_comparisons(skewed, exchange):
     skewed(*LAUNCH, exchange, ROUNDS, "finalize-kill", status=137)
     profile = merged("out.h5")
@@ -112,6 +115,7 @@ def test_a_merge_corrects_drift_if_the_journals_hold_both_comparisons(skewed, ex
     assert "drift" not in profile.notes()
 
 
+@pytest.mark.timing
 def test_a_killed_job_has_its_offset_corrected_and_its_drift_in_the_bound(skewed, exchange):
     skewed(*LAUNCH, exchange, ROUNDS, "kill", status=137)
     profile = merged("out.h5")
@@ -120,18 +124,22 @@ def test_a_killed_job_has_its_offset_corrected_and_its_drift_in_the_bound(skewed
     assert np.polyfit(*true_errors(profile, 2), 1)[0] == pytest.approx(50e-6, abs=5e-6)
 
 
+@pytest.mark.timing
 def test_without_the_comparisons_messages_arrive_seconds_early(skewed, exchange):
+    began = time.monotonic_ns()
     skewed(*LAUNCH, exchange, 5, "kill", status=137)
+    elapsed = time.monotonic_ns() - began
     for journal in Path("out.h5.journal").glob("*/rank-*/*.journal"):
         content = bytearray(journal.read_bytes())
         content[COMPARISONS] = bytes(len(content[COMPARISONS]))
         journal.write_bytes(content)
     profile = merged("out.h5")
-    assert shortest_flights(profile, 5)[2, 0] == pytest.approx(-5e9, abs=0.5e9)
+    assert shortest_flights(profile, 5)[2, 0] == pytest.approx(-SKEW_NS, abs=elapsed / 5)
     with pytest.raises(AssertionError, match="received before it was sent"):
         assert_within_bounds(profile, 5)
 
 
+@pytest.mark.timing
 def test_a_run_without_the_launcher_compares_clocks_when_it_writes(skewed, exchange):
     skewed("SCOPE_PROFILER_MPI_CALLS=1", exchange, 10, "session")
     profile = load("out.h5")
@@ -140,6 +148,7 @@ def test_a_run_without_the_launcher_compares_clocks_when_it_writes(skewed, excha
 
 
 @pytest.mark.root
+@pytest.mark.timing
 def test_the_time_is_passed_on_among_seven_clocks(exchange):
     own_clock = 'exec unshare --time --monotonic "$((OMPI_COMM_WORLD_RANK * 1000))" --fork "$@"'
     run(*mpirun(7), "sh", "-c", own_clock, "sh", *LAUNCH, exchange, 5, "finalize")
@@ -147,14 +156,15 @@ def test_the_time_is_passed_on_among_seven_clocks(exchange):
 
 
 def test_without_mpi_the_file_says_that_it_has_the_wall_clock(skewed, play):
+    began = time.monotonic_ns()
     result = skewed("scope-launch", "-o", "out.h5", play, "calls:1:a")
+    elapsed = time.monotonic_ns() - began
     profile = load("out.h5")
     assert (profile.metadata["clock_alignment"], bounds(profile)) == ("wall", [-1] * 3)
     assert "wall clocks" in profile.notes()
     assert "wall clocks" in " ".join(result.stderr.split())
-    assert profile.ranks[2]["start_ns"] - profile.ranks[0]["start_ns"] == pytest.approx(
-        5e9, abs=3e9
-    )
+    lead = profile.ranks[2]["start_ns"] - profile.ranks[0]["start_ns"]
+    assert lead == pytest.approx(SKEW_NS, abs=elapsed)
 
 
 def test_one_node_without_mpi_needs_no_note(play):

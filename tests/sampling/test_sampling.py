@@ -46,6 +46,7 @@ def everywhere(places, tmp_path_factory):
         ("handler", 0.1, (ROOT,), "main"),
     ],
 )
+@pytest.mark.timing
 def test_time_is_found_at_its_line_region_and_thread(everywhere, comment, expected, path, kind):
     samples = everywhere[0].at("places.c", comment)
     assert seconds(samples) == about(expected)
@@ -54,6 +55,7 @@ def test_time_is_found_at_its_line_region_and_thread(everywhere, comment, expect
     assert not any(sample.row["python_ns"] for sample in samples)
 
 
+@pytest.mark.timing
 def test_threads_that_live_for_less_than_a_tick_count_in_full(build):
     used = float(run(*LAUNCH, build("sampling/programs/short_threads.c", "-O2")).stdout)
     found = seconds(Sampled("profiling_data.h5").at("short_threads.c", "brief"))
@@ -82,6 +84,7 @@ def test_the_profile_has_the_source_and_the_summary_the_hottest_lines(everywhere
 @pytest.mark.parametrize(
     ("compiler", "flags"), [("cc", "-gdwarf-4 -no-pie"), ("clang", "-O2"), ("cc", "-g0 -s")]
 )
+@pytest.mark.timing
 def test_other_builds(build, compiler, flags):
     run(*LAUNCH, build("sampling/programs/places.c", *flags.split(), compiler=compiler), "solve")
     profile = Sampled()
@@ -101,6 +104,7 @@ def test_what_is_inlined_in_a_lambda(build, flag):
     assert all(sample.is_at("lambda.cpp", "calls inlined") for sample in samples)
 
 
+@pytest.mark.timing
 def test_a_killed_job_keeps_its_samples_but_a_rebuilt_program_gives_no_wrong_names(places):
     shutil.copy(places, "app")
     run(*LAUNCH, "./app", "killed", status=-signal.SIGKILL)
@@ -120,6 +124,7 @@ def test_a_killed_job_keeps_its_samples_but_a_rebuilt_program_gives_no_wrong_nam
     assert seconds(s for s in profile.samples if s.functions[-1] == "app") == about(0.3)
 
 
+@pytest.mark.timing
 def test_a_program_starts_sampling_itself(places):
     assert run(places, "by-itself").stdout == "1 1 0\n"
     profile = Sampled("own.h5")
@@ -127,6 +132,7 @@ def test_a_program_starts_sampling_itself(places):
     assert seconds(profile.at("places.c", "helper")) == about(0.2)
 
 
+@pytest.mark.timing
 def test_a_script_keeps_journals_only_of_the_programs_that_work(places):
     script = f"for i in 1 2 3 4 5 6 7 8; do /bin/true; done; {places} solve; ls *.journal/*/rank-0"
     listing = run("scope-launch", "--sample=20", "sh", "-c", script).stdout
@@ -164,6 +170,7 @@ def test_a_wrong_rate_is_refused(rate):
     assert os.listdir() == []
 
 
+@pytest.mark.timing
 def test_the_application_notices_nothing(build):
     program = build("sampling/programs/sensitive.c", instrumented=False)
     assert run("scope-launch", "--memory", program).stdout == "unharmed\n"
@@ -197,6 +204,7 @@ def test_stress(build):
     assert seen >= {b"allocate", b"load", b"first", b"second", b"nest", b"spawn"}
 
 
+@pytest.mark.timing
 def test_a_journal_full_of_stacks_stops_growing_and_loses_no_time(places):
     run(
         "scope-launch",
@@ -213,6 +221,7 @@ def test_a_journal_full_of_stacks_stops_growing_and_loses_no_time(places):
     assert int(Path("size").read_text().split()[0]) < 17 << 10
 
 
+@pytest.mark.timing
 def test_the_pair_force_is_the_top_function_of_lammps():
     melt = ["lmp", "-log", "none", "-in", "/usr/share/lammps/examples/melt/in.melt"]
     run(*mpirun(1), "scope-launch", "--sample", *melt, timeout=120)

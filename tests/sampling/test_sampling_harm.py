@@ -83,6 +83,7 @@ def test_on_an_old_kernel_timers_run_out_only_in_user_code(flag, under, kind):
     assert [int(clock) & 3 for clock in re.findall(r"ClockID: (\S+)", timers)] == [kind]
 
 
+@pytest.mark.timing
 def test_on_an_old_kernel_system_time_is_still_counted():
     script = """
 import os, time

@@ -30,6 +30,7 @@ def split(tmp_path_factory):
     return str(file)
 
 
+@pytest.mark.timing
 def test_seventy_percent_python_and_thirty_numpy(sp, split):
     lines = {spot.frame.line: spot for spot in sp.read_h5(split).samples.select("work").lines()}
     loop = [lines[line_of("split.py", comment)] for comment in ("loop", "body")]
@@ -42,6 +43,7 @@ def test_seventy_percent_python_and_thirty_numpy(sp, split):
     assert numpy.frame.text.strip() == "np.sort(values)  # numpy"
 
 
+@pytest.mark.timing
 def test_filters_and_limits(sp, split):
     samples = sp.read_h5(split).samples
     assert samples.time == pytest.approx(seconds(Sampled(split).samples))
@@ -102,6 +104,7 @@ def test_damaged_tables_are_named(split, table, column):
     )
 
 
+@pytest.mark.timing
 def test_each_python_joins_its_frames_with_native_ones(each_python):
     script = """
     import ctypes, threading
@@ -172,6 +175,7 @@ def test_the_wrappers_of_allocators_are_not_native_time(python):
     assert not any(sample.row["native_ns"] for sample in spinning)
 
 
+@pytest.mark.timing
 def test_pauses_tasks_and_later_sessions(python):
     script = """
     import asyncio
@@ -232,6 +236,7 @@ def test_long_names_are_shortened(sp, name, expected):
     )
 
 
+@pytest.mark.timing
 def test_ranks_share_their_stacks_and_an_imbalance_gets_its_line(build, sp):
     program = build("sampling/programs/uneven.c", compiler="mpicc", instrumented=False)
     summary = run(*mpirun(3), "scope-launch", "--sample=200", program, timeout=120).stderr

@@ -18,6 +18,7 @@ def gpu_cluster():
         yield started
 
 
+@pytest.mark.timing
 def test_ranks_that_outlast_a_failure_for_long_are_ended(cluster):
     """The jobs run side by side, since each takes the ten seconds that the ranks are given."""
     jobs = {

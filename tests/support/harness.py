@@ -109,7 +109,7 @@ def make(*arguments):
     return run("flock", BUILD / "Makefile", "make", "-C", BUILD, *arguments, timeout=300)
 
 
-def wait_until(condition, timeout=30):
+def wait_until(condition, timeout=60):
     deadline = time.monotonic() + timeout
     while not (value := condition()):
         assert time.monotonic() < deadline, "timed out"

@@ -54,6 +54,7 @@ def gained(early, late, region, column="total_ns"):
 
 
 @pytest.mark.parametrize("options", [[], ["--aggregation-mode"], ["--max-size=10K"]], ids=str)
+@pytest.mark.timing
 def test_a_rank_that_lingers_changes_only_numbers(play_mpi, options):
     early, late = linger(play_mpi, "--group=OS", "--archive=archive", *options)
     assert Path(OUTPUT).samefile("written.h5") and late.attrs["writer"] == "collective"

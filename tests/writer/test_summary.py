@@ -56,6 +56,7 @@ def test_a_closed_stderr_does_not_harm_the_job(steps):
     assert load().region_calls()["rank-0"] == 1
 
 
+@pytest.mark.timing
 def test_metrics_of_very_short_calls_are_marked(play):
     # So many that a time slice lost in one of them does not make them long.
     script = ["calls:50000:short", "+long", "sleep:50", "-long"]

@@ -1,4 +1,5 @@
 /* Programs for the simulated GPUs. The first argument names one. */
+#include <dlfcn.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -269,7 +270,9 @@ static void fails(void)
 static void no_regions(void)
 {
     sim_set_device(1);
-    usleep(900000);
+    const atomic_int *readings = dlsym(dlopen("libnvidia-ml.so.1", RTLD_LAZY), "sim_readings");
+    while (*readings < 3) /* then the second has been stored */
+        usleep(10000);
     pthread_exit(NULL);
 }
 

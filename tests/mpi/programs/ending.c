@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #define WORLD MPI_COMM_WORLD
@@ -57,6 +56,33 @@ static void receive(int count)
         MPI_Recv(message, LARGE, MPI_CHAR, 0, 0, WORLD, MPI_STATUS_IGNORE);
 }
 
+/* Of a process's main thread. One that spins is never put to sleep of its own accord. */
+static long count_sleeps(int pid)
+{
+    char line[256];
+    long count = -1;
+    snprintf(line, sizeof line, "/proc/%d/status", pid);
+    FILE *status = fopen(line, "r");
+    while (status && fgets(line, sizeof line, status))
+        sscanf(line, "voluntary_ctxt_switches: %ld", &count); // NOLINT(cert-err34-c)
+    if (status)
+        fclose(status);
+    return count;
+}
+
+/* Rank 0 comes after two seconds, and not before rank 1 has slept 300 times. */
+static void come_late(void)
+{
+    int other = getpid();
+    MPI_Bcast(&other, 1, MPI_INT, 1, WORLD);
+    if (rank != 0)
+        return;
+    long before = count_sleeps(other);
+    sleep(2);
+    while (count_sleeps(other) - before < 300)
+        usleep(10000);
+}
+
 static void act(const char *habit)
 {
     if (strcmp(habit, "farewell") == 0)
@@ -67,18 +93,10 @@ static void act(const char *habit)
         use_mpi_io();
     if (strcmp(habit, "pending-sends") == 0)
         rank == 0 ? leave_sends_pending() : receive(2);
-    if (strcmp(habit, "late") == 0 && rank == 0)
-        sleep(2);
+    if (strcmp(habit, "late") == 0)
+        come_late();
     while (strcmp(habit, "awaits-exit") == 0 && rank == 0 && access("finalized", F_OK) < 0)
         usleep(1000);
-}
-
-/* A rank that spins is never put to sleep of its own accord. */
-static long count_sleeps(void)
-{
-    struct rusage usage;
-    getrusage(RUSAGE_THREAD, &usage);
-    return usage.ru_nvcsw;
 }
 
 int main(int argc, char **argv)
@@ -88,13 +106,10 @@ int main(int argc, char **argv)
     MPI_Barrier(WORLD);
     for (int i = 1; i < argc; i++)
         act(argv[i]);
-    long before = count_sleeps();
     MPI_Finalize();
     FILE *file = rank == 1 ? fopen("finalized", "w") : NULL;
-    if (file) {
-        fprintf(file, "%ld\n", count_sleeps() - before);
+    if (file)
         fclose(file);
-    }
     /* MPICH unbuffers stdout, where puts() is two writes, and the ranks' lines would mix. */
     return write(STDOUT_FILENO, "done\n", 5) != 5;
 }

@@ -1,5 +1,6 @@
 /* A simulated libnvidia-ml.so.1, for the devices of cuda.c. With SIM_MIG it answers as for a
  * partitioned GPU seen from a container: no utilisation, and other process ids. */
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
@@ -27,6 +28,8 @@ struct process {
 
 static bool is_initialized;
 
+atomic_int sim_readings; /* of the utilisation, which a scenario can wait for */
+
 unsigned nvmlInit_v2(void)
 {
     is_initialized = true;
@@ -45,6 +48,7 @@ unsigned nvmlDeviceGetHandleByUUID(const char *uuid, struct device **device)
 
 unsigned nvmlDeviceGetUtilizationRates(const struct device *device, unsigned rates[2])
 {
+    sim_readings++;
     if (getenv("SIM_MIG"))
         return NOT_SUPPORTED;
     rates[0] = device->percent;
