@@ -23,7 +23,7 @@ from IPython.core.interactiveshell import InteractiveShell
 from support.commands import command
 from support.constructed import Job
 from support.harness import mpirun, run
-from support.profile import Profile
+from support.profile import ROOT, Profile
 from support.reports import Page
 
 FILE, RANKS, AWAITING = "p.h5", 3, "(awaiting)"
@@ -104,14 +104,18 @@ def quantities(rows, counts_recursion_once):
 
 
 def truth(choice, shows_awaits):
-    places = defaultdict(list)
+    places, run_ns = defaultdict(list), 0
     for row in timed_rows(Profile(FILE), shows_awaits):
         name, shown = row["names"][-1], [it for it in row["names"] if it != choice.exclude]
         if name != choice.exclude and row["rank"] in (choice.ranks or [row["rank"]]):
             own = ("region", name), ("rank", name, row["rank"]), ("folded", *folded(shown))
             for place in (*own, ("path", *shown)):
                 places[place].append(row)
-    return {place: quantities(rows, place[0] != "path") for place, rows in places.items()}
+            run_ns += row["time"] * (row["names"] == (ROOT,))
+    found = {place: quantities(rows, place[0] != "path") for place, rows in places.items()}
+    for values in found.values():
+        values["percent"] = values["total"] and 100 * values["total"] / (run_ns / 1e9)
+    return found
 
 
 # The front ends.
@@ -122,6 +126,7 @@ MEMBERS = {key: f"{key}_duration" for key in COLUMNS} | {
 }
 FIELDS = {key: f"{key}_seconds" for key in (*COLUMNS, *OF_RANKS)} | {"imbalance": "imbalance_pct"}
 FIELDS |= {key: key for key in ("calls", "open_calls", "ranks", "slowest_rank")}
+FIELDS["percent"] = "run_pct"
 
 
 def picked(place, record, names):
@@ -177,6 +182,16 @@ def csv_tables(sp, choice):
         yield from ((place, k, int(row[n]) / 1e9 if row[n] else None) for k, n in times.items())
 
 
+def csv_paths(sp, choice):
+    """Its rows are by lane, and keep the regions that are filtered out in their paths."""
+    command("export", "csv", FILE, "-o", "csv", "--tables", "paths", *choice.flags)
+    totals = defaultdict(list)
+    for row in csv.DictReader(io.StringIO(Path("csv/profile_paths.csv").read_text())):
+        names = (name for name in row["call_path"].split(" > ") if name != choice.exclude)
+        totals[("path", *names)].extend([int(row["total_ns"]) / 1e9] if row["total_ns"] else [])
+    return ((place, "total", sum(times) if times else None) for place, times in totals.items())
+
+
 def inspect_json(sp, choice):
     document = command("inspect", FILE, "--json", "--top", 999, *choice.flags).json
     for region in document["regions"]:
@@ -191,7 +206,7 @@ def mcp(sp, choice):
     tools = importlib.import_module("scope_profiler.mcp_server.tools")
     filters = {"ranks": choice.ranks, "exclude": choice.exclude and [choice.exclude]}
     for region in tools.inspect_profile(FILE, **filters)["regions"]["items"]:
-        names = {key: key for key in FIELDS} | {"ranks": "num_ranks"}
+        names = {key: key for key in FIELDS} | {"ranks": "num_ranks", "percent": "run_pct"}
         yield from picked(("region", region["name"]), region, names)
 
 
@@ -248,7 +263,7 @@ def text_rows(text):
 
 
 def print_summary(sp, choice):
-    keys, text = [*COLUMNS, "ranks", "imbalance"], io.StringIO()
+    keys, text = [*COLUMNS, "ranks", "imbalance", "percent"], io.StringIO()
     sp.load(FILE).print_summary(columns=["region", *keys], stream=text, **choice._asdict())
     return of_cells("folded", text_rows(text.getvalue()), keys)
 
@@ -262,7 +277,7 @@ def inspect_text(sp, choice):
 
 
 def report(sp, choice):
-    keys = [*COLUMNS, *OF_RANKS, "ranks", "slowest_rank"]
+    keys = [*COLUMNS, *OF_RANKS, "ranks", "slowest_rank", "percent"]
     command("report", FILE, "--no-charts", "--columns", *keys, *choice.flags)
     page = Page()
     rows = zip(page.depths["tree"], page.rows["tree"][1:], strict=True)
@@ -294,7 +309,7 @@ def c_summary(text):
 
 
 FRONT_ENDS = [results_classes, data_frames, statistics_json, json_profile, csv_tables, inspect_json]
-FRONT_ENDS += [mcp, diff, check, plot_data, print_summary, inspect_text, report, magics]
+FRONT_ENDS += [csv_paths, mcp, diff, check, plot_data, print_summary, inspect_text, report, magics]
 
 
 # The comparison.
