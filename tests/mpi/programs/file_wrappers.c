@@ -17,7 +17,7 @@ __attribute__((constructor)) static void start(void)
     library = table;
 }
 
-#define NEXT(name) ((__typeof__(&name))dlsym(RTLD_NEXT, #name))
+#define NEXT(name) ((__typeof__(&(name)))dlsym(RTLD_NEXT, #name))
 
 #define RECORD(name, expression)                                                                   \
     struct sp_wrapped_call call;                                                                   \
