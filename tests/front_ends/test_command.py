@@ -5,7 +5,7 @@ import pytest
 
 from support.commands import command
 from support.constructed import Job
-from support.harness import PREFIX, PYTHON, PYTHON_PACKAGE, SOURCE, run
+from support.harness import PREFIX, PYTHON, PYTHON_PACKAGE, run
 
 
 def test_a_moved_installation_runs_through_a_link():
@@ -45,12 +45,11 @@ def test_a_file_that_a_list_swallows_is_named(words):
     assert errors.endswith("takes a list, so put job.h5 before it\n")
 
 
-@pytest.mark.parametrize(("package", "words"), [("rich", "history"), ("h5py", "inspect job.h5")])
-def test_a_missing_package_comes_with_its_install_line(package, words):
-    shutil.copy(SOURCE / "tests/formats/1/finished.h5", "job.h5")
+@pytest.mark.parametrize("package", ["numpy", "h5py"])
+def test_a_missing_package_comes_with_its_install_line(package):
     hidden = f"import sys; sys.modules[{package!r}] = None"
     code = f"{hidden}; from scope_profiler.cli import main; sys.exit(main())"
-    done = run(PYTHON, "-c", code, *words.split(), env={"PYTHONPATH": PYTHON_PACKAGE}, status=1)
+    done = run(PYTHON, "-c", code, "inspect", job(), env={"PYTHONPATH": PYTHON_PACKAGE}, status=1)
     (line,) = done.stderr.splitlines()
     assert line.endswith(f" -m pip install {package}")
 

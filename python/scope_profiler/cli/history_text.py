@@ -3,44 +3,31 @@
 from __future__ import annotations
 
 import os
-import shutil
-import sys
 import time
 from collections.abc import Iterator
 
 from ..base.words import clock_time, job_number
-from ..model.blocks import Block, Cell, Column, Note, Section, Table
-from ..model.text import as_text, print_sections
+from ..model.blocks import Column, Section, Table
+from ..model.text import print_sections
 from .records import Record
 
 Columns = dict[str, list[str]]
 
 _BAR_WIDTH = 10
-_SPARE = {"File": 3, "Calls": 2, "User": 1}  # a narrow terminal does without, the highest first
+_SPARE = {"File": 3, "Calls": 2, "User": 1}
 _NUMBERS = ("Ranks", "Wall", "Calls", "Seconds", "Change")
 
 
 def print_history(records: list[Record], region: str | None) -> None:
     cells = _identities(records) | (_outcomes(records) if region is None else _trend(records))
     cells["File"] = [os.path.basename(record.file) for record in records]
-    cells = {name: own for name, own in cells.items() if any(own)}
     columns = [
-        Column(name, at, "count" if name in _NUMBERS else "text", spare=_SPARE.get(name, 0))
-        for at, name in enumerate(cells)
+        Column(name, own.__getitem__, "" if name in _NUMBERS else "text", spare=_SPARE.get(name, 0))
+        for name, own in cells.items()
+        if any(own)
     ]
-    rows = [[Cell(text, text=text) for text in row] for row in zip(*cells.values(), strict=True)]
-    table: list[Block] = [Table("", columns, rows)]
-    title = [] if region is None else [Note(f"{region}: seconds on its slowest rank", "bold")]
-    print_sections([Section("history", "", [*title, *table, *_hint(Section("", "", table))])])
-
-
-def _hint(table: Section) -> list[Note]:
-    """Names the columns that the terminal has no room for."""
-    width = shutil.get_terminal_size().columns if sys.stdout and sys.stdout.isatty() else None
-    (headings, rule, *_), shown = as_text([table]).splitlines(), as_text([table], width)
-    left_out = [it for it in _SPARE if it in headings and it not in shown.splitlines()[0]]
-    hint = f"At {len(rule)} columns, or in a pipe, also: {', '.join(left_out)}"
-    return [Note(hint)] if left_out else []
+    title = "" if region is None else f"{region}: seconds on its slowest rank"
+    print_sections([Section("history", title, [Table(title, columns, range(len(records)))])])
 
 
 def _identities(records: list[Record]) -> Columns:

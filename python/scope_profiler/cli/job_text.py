@@ -6,12 +6,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from rich.text import Text
-
 from ..base.words import clock_time, counted, job_number, listed, name_ranks, number_list
 from ..format.journals import Frame, Rank
+from ..model.blocks import Note, Section, more
 from ..model.job import AT_WORK, STATES, TASK_KINDS, Group, View, main_stack, regions_of
-from .display import text
 
 _ROOT = "scope_profiler.session"
 _OUTERMOST_SHOWN, _INNERMOST_SHOWN = 3, 8
@@ -25,26 +23,26 @@ _WITHOUT_STACK = {
 }
 
 
-def describe(view: View) -> Text:
-    lines = list(_heading(view))
+def describe(view: View) -> Section:
+    notes = list(_heading(view))
     for group in view.groups:
-        lines += [Text(), _title(view, group), *_stacks(view, group)]
+        notes += [*_title(view, group), *(Note(line, "") for line in _stacks(view, group))]
     for remark in _remarks(view):
-        lines += [Text(), text(remark, "dim")]
-    return Text("\n").join(lines)
+        notes += [Note(""), Note(remark)]
+    return Section("job", "Job", notes)
 
 
-def _heading(view: View) -> Iterator[Text]:
+def _heading(view: View) -> Iterator[Note]:
     job = job_number(view.job_property("job_id"), view.job_property("step_id"))
     name = view.run.label or view.job_property("job_name")
     age = f"started {clock_time(view.seconds_since(view.run.created_ns))} ago"
     facts = filter(None, (job and f"job {job}", name, age))
-    yield text(f"{view.run.profile}: {', '.join(facts)}", "bold")
+    yield Note(f"{view.run.profile}: {', '.join(facts)}", "bold")
     sizes: Counter[str] = Counter()
     for group in sorted(view.groups, key=lambda group: STATES.index(group.state)):
         sizes["stalled" if group.is_stalled else group.state] += len(group.ranks)
     states = ", ".join(f"{size} {state}" for state, size in sizes.items())
-    yield text(f"{counted(len(view.ranks), 'rank')}: {states}")
+    yield Note(f"{counted(len(view.ranks), 'rank')}: {states}", "")
 
 
 def _who(ranks: Sequence[Rank]) -> str:
@@ -72,12 +70,14 @@ def _condition(view: View, group: Group) -> str:
     return "running" if group.state == "running" else f"last heard from {silence} ago"
 
 
-def _title(view: View, group: Group) -> Text:
+def _title(view: View, group: Group) -> list[Note]:
     line = f"{_who(group.ranks)}: {_condition(view, group)}"
-    return text(f"{line}  <-- stands out", "bold red") if group.stands_out else text(line, "bold")
+    if group.stands_out:
+        return [Note(""), Note(f"{line}  <-- stands out", "bad")]
+    return [Note(line, "bold")]
 
 
-def _stacks(view: View, group: Group) -> Iterator[Text]:
+def _stacks(view: View, group: Group) -> Iterator[str]:
     if group.state not in (*AT_WORK, "dead") or not group.ranks[0].start_ns:
         return
     is_timed = group.state != "dead"
@@ -91,17 +91,15 @@ def _stacks(view: View, group: Group) -> Iterator[Text]:
     rarest_first = sorted(others.items(), key=lambda item: len(item[1]))
     for (noun, _), lanes in rarest_first[:_OTHER_STACKS_SHOWN]:
         owners = sorted({rank.rank for rank, _ in lanes})
-        of = f" of {name_ranks(owners)}" * (len(group.ranks) > 1)
-        yield text(f"  {counted(len(lanes), noun)}{of}:")
+        of = f" of {name_ranks(owners)}" if len(group.ranks) > 1 else ""
+        yield f"  {counted(len(lanes), noun)}{of}:"
         yield from _frames(view, [stack for _, stack in lanes], is_timed)
     if hidden := sum(len(lanes) for _, lanes in rarest_first[_OTHER_STACKS_SHOWN:]):
         has_tasks = any(noun in TASK_KINDS for noun, _ in others)
-        yield text(
-            f"  {counted(hidden, 'more lane' if has_tasks else 'more thread')}; --json has them all"
-        )
+        yield f"  {more(hidden, 'lane' if has_tasks else 'thread')}; --json has them all"
 
 
-def _frames(view: View, stacks: list[list[Frame]], is_timed: bool) -> Iterator[Text]:
+def _frames(view: View, stacks: list[list[Frame]], is_timed: bool) -> Iterator[str]:
     """The stacks have the same regions. A recursion gets one line, with its outermost call."""
     levels = [level for level in zip(*stacks, strict=True) if level[0].region != _ROOT]
     rows = []
@@ -112,7 +110,7 @@ def _frames(view: View, stacks: list[list[Frame]], is_timed: bool) -> Iterator[T
     if (hidden := len(rows) - _OUTERMOST_SHOWN - _INNERMOST_SHOWN) > 1:
         rows[_OUTERMOST_SHOWN:-_INNERMOST_SHOWN] = [("", f"({hidden} more)")]
     for depth, (time, name) in enumerate(rows or [("", "(in no region)")]):
-        yield text(f"{time:>17}  {'  ' * depth}{name}")
+        yield f"{time:>17}  {'  ' * depth}{name}"
 
 
 def _time_inside(view: View, frames: Sequence[Frame]) -> str:

@@ -1,7 +1,12 @@
 """Shows where each rank of a running job is, and for how long it has been there.
 
-Like ranks are grouped, and the ones that the others seem to wait for come
-first. The view is renewed until the job ends. The job's journals are only read.
+Like ranks are grouped. The view is renewed until the job ends, and only reads its journals.
+
+The ranks that the others seem to wait for stand out, and come first. They are the first of these:
+  1. dead ranks, while others live;
+  2. the smallest group that is stalled outside MPI, while others are inside it or finishing;
+  3. ranks that still move, as in a polling loop, while as many or more are stalled inside MPI;
+  4. the smallest stalled group, if some group is larger.
 """
 
 from __future__ import annotations
@@ -124,21 +129,23 @@ def _show(views: Iterator[View], arguments: argparse.Namespace) -> View | None:
             _print_document(view_document(view), arguments)
         return view
 
-    from rich.live import Live
-
-    from .display import new_console
+    from ..model.text import as_text, has_styles, print_sections
     from .job_text import describe
 
-    console = new_console()
-    if sys.stdout.isatty() and not console.is_dumb_terminal and not arguments.once:
-        with Live(console=console, auto_refresh=False) as live:
+    if sys.stdout.isatty() and os.environ.get("TERM") != "dumb" and not arguments.once:
+        from rich.live import Live
+        from rich.text import Text
+
+        with Live(auto_refresh=False) as live:
             for view in views:
-                live.update(describe(view), refresh=True)
+                text = as_text([describe(view)], is_styled=has_styles(sys.stdout))
+                live.update(Text.from_ansi(text), refresh=True)
         return view
     for number, view in enumerate(views):
         if number:
             print()
-        console.print(describe(view))
+        print_sections([describe(view)])
+        sys.stdout.flush()
     return view
 
 

@@ -72,7 +72,8 @@ class _Cutter:
         text = text.encode(errors="backslashreplace").decode()
         key = place.removesuffix("[]").rpartition(".")[2]
         is_tail = key.endswith("_tail")
-        most = _LONGEST_PATH if key in _PATHS else self._characters * (_TAIL_FACTOR**is_tail)
+        most = _LONGEST_PATH if key in _PATHS else self._characters
+        most *= _TAIL_FACTOR if is_tail else 1
         if len(text) <= most:
             return text
         self.left_out[place] += len(text) - most

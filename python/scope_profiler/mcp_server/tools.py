@@ -198,7 +198,7 @@ def run_profile(
         timeout_seconds,
         ranks=num_ranks,
         launcher=launcher or (),
-        options=[*(launch_options or ()), *["--trace-all"] * (not only_user_code)],
+        options=[*(launch_options or ()), *([] if only_user_code else ["--trace-all"])],
     )
     if results is None:
         with suppress(OSError):

@@ -32,7 +32,7 @@ _FORMATS: dict[str, Callable[[Any], str]] = {
 }
 _LEVELS = "▁▂▃▄▅▆▇█"
 _IN_ASCII = str.maketrans(f"─{_LEVELS}", "-_.-=+*%#")
-_STYLES = {"bold": "1", "dim": "2", "bad": "31", "good": "32", "fair": "33"}
+_STYLES = {"bold": "1", "dim": "2", "bad": "1;31", "good": "32", "fair": "33"}
 _GAP = 2
 _DEEPEST_INDENT = 20
 _WIDEST_IN_A_PIPE = 160
@@ -43,7 +43,10 @@ def is_absent(value: Any) -> bool:
 
 
 def formatted(value: Any, unit: Unit) -> str:
-    return "-" if is_absent(value) else printable(_FORMATS.get(unit, str)(value))
+    """Text stays as it is, also in a column of numbers."""
+    if is_absent(value):
+        return "-"
+    return printable(value if isinstance(value, str) else _FORMATS.get(unit, str)(value))
 
 
 def cell_text(cell: Cell, unit: Unit) -> str:
@@ -143,12 +146,12 @@ def _width(strip: Strip) -> int:
     return max((text_width(text) for text, _ in strip.heading + strip.cells), default=0)
 
 
-def _parts(grid: Grid, room: int) -> Iterator[list[Strip]]:
-    """Leaves out spare columns, and splits what is still too wide. Each part has the names."""
-    strips = list(grid.strips)
-    for spare in sorted((s for s in strips if s.column.spare), key=lambda s: -s.column.spare):
-        if sum(_width(strip) + _GAP for strip in strips) - _GAP > room:
-            strips.remove(spare)
+def _whole_width(strips: list[Strip]) -> int:
+    return sum(_width(strip) + _GAP for strip in strips) - _GAP
+
+
+def _parts(strips: list[Strip], room: int) -> Iterator[list[Strip]]:
+    """Splits a table that is too wide even with its text folded. Each part has the names."""
     needs = [_GAP + (min(_width(s), room // 4) if s.column.is_text else _width(s)) for s in strips]
     first = 1
     for end in range(2, len(strips)):
@@ -171,10 +174,10 @@ class _Screen(NamedTuple):
     """`width` is None for a pipe."""
 
     width: int | None = None
-    has_styles: bool = False
+    is_styled: bool = False
 
     def styled(self, text: str, tone: str) -> str:
-        is_styled = self.has_styles and tone and text
+        is_styled = self.is_styled and tone and text
         return f"\x1b[{_STYLES[tone]}m{text}\x1b[0m" if is_styled else text
 
     def paragraph(self, it: Paragraph) -> list[str]:
@@ -186,8 +189,13 @@ class _Screen(NamedTuple):
         return textwrap.wrap(indent + line, self.width, subsequent_indent=indent, **whole_words)
 
     def grid(self, grid: Grid) -> Iterator[str]:
+        kept, left_out = list(grid.strips), []
+        for strip in sorted(grid.strips, key=lambda strip: -strip.column.spare):
+            if strip.column.spare and self.width and _whole_width(kept) > self.width:
+                kept.remove(strip)
+                left_out.append(" ".join(text for text, _ in strip.heading).strip())
         room = self.width or (_WIDEST_IN_A_PIPE if grid.may_split else 0)
-        for number, strips in enumerate(_parts(grid, room) if room else [grid.strips]):
+        for number, strips in enumerate(_parts(kept, room) if room else [kept]):
             if number:
                 yield ""
             widths = self._widths(strips)
@@ -197,6 +205,9 @@ class _Screen(NamedTuple):
                 yield "─" * (sum(widths) + _GAP * (len(widths) - 1))
             for cells in zip(*(strip.cells for strip in strips), strict=True):
                 yield from self._row(cells, strips, widths)
+        if left_out:
+            hint = f"At {_whole_width(grid.strips)} columns, or in a pipe, also: "
+            yield from self.paragraph(Paragraph(text=hint + ", ".join(left_out), tone="dim"))
 
     def _widths(self, strips: list[Strip]) -> list[int]:
         """On a terminal the widest text is folded, until all fits. A number is never folded."""
@@ -220,22 +231,28 @@ class _Screen(NamedTuple):
             yield (" " * _GAP).join(padded).rstrip(" ")
 
 
-def as_text(sections: Iterable[Section], width: int | None = None, has_styles: bool = False) -> str:
-    screen, lines = _Screen(width, has_styles), list[str]()
+def as_text(sections: Iterable[Section], width: int | None = None, is_styled: bool = False) -> str:
+    screen, lines = _Screen(width, is_styled), list[str]()
     for piece in layout(sections):
         lines += screen.grid(piece) if isinstance(piece, Grid) else screen.paragraph(piece)
     return "\n".join(lines)
+
+
+def _is_terminal(stream: TextIO) -> bool:
+    return hasattr(stream, "isatty") and stream.isatty()
+
+
+def has_styles(stream: TextIO) -> bool:
+    is_plain = os.environ.get("TERM") == "dumb" or os.environ.get("NO_COLOR")
+    return _is_terminal(stream) and not is_plain
 
 
 def print_sections(sections: Iterable[Section], stream: TextIO | None = None) -> None:
     """Fits them to a terminal, and to an encoding that has no box characters."""
     if (stream := stream or sys.stdout) is None:
         return
-    is_terminal = hasattr(stream, "isatty") and stream.isatty()
-    has_styles = is_terminal and os.environ.get("TERM") != "dumb" and not os.environ.get("NO_COLOR")
-    text = as_text(
-        sections, shutil.get_terminal_size().columns if is_terminal else None, has_styles
-    )
+    width = shutil.get_terminal_size().columns if _is_terminal(stream) else None
+    text = as_text(sections, width, has_styles(stream))
     is_unicode = (getattr(stream, "encoding", None) or "utf").lower().startswith("utf")
     if text:
         print(text if is_unicode else text.translate(_IN_ASCII), file=stream)

@@ -1,33 +1,25 @@
-"""Tables of regions and of call paths, with columns from the registry of quantities."""
+"""The table of call paths, and the summaries that results print."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from ..base.words import counted, one_of
 from ..format.tables import plain
 from ..measurements import COLUMNS, QUANTITIES
-from ..model.blocks import Block, Cell, Column, Note, Section, Table, Unit, of_ranks
+from ..model.blocks import Block, Cell, Column, Note, Section, Table
+from ..model.columns import Record, column_of, records
 from ..model.quantities import Quantity
-from ..model.totals import CallTree, Totals
+from ..model.totals import CallTree
 from ..model.tree import depth_first
 from ..model.view import View
-
-Record = dict[str, Any]
 
 COLUMN_NAMES = ("region", *COLUMNS)
 SORT_KEYS = ("start", "name", *COLUMNS)
 PERCENTAGE_MODES = ("coverage", "exclusive")
-
-_UNITS: dict[str, Unit] = {
-    **dict.fromkeys(("ranks", "calls", "open_calls"), "count"),
-    "slowest_rank": "id",
-    "imbalance": "+%",
-}
 
 
 def column_names(columns: str | Iterable[str] | None) -> list[str]:
@@ -43,28 +35,6 @@ def quantities(keys: Iterable[str], percentage_mode: str = "coverage") -> list[Q
     return [
         QUANTITIES[f"own_{key}" if is_own and key.endswith("percent") else key] for key in known
     ]
-
-
-def records(totals: Totals, wanted: Iterable[Quantity]) -> list[Record]:
-    """For each row, its `name`, and these quantities by their keys in JSON."""
-    fields = {"name": totals.names} | {it.field: it.listed(totals) for it in wanted}
-    return [dict(zip(fields, row, strict=True)) for row in zip(*fields.values(), strict=True)]
-
-
-def _calls(row: Record) -> Cell:
-    if count := row["open_calls"]:
-        return Cell(row["calls"], f" + {count:,} open", tone="bad")
-    return Cell(row["calls"])
-
-
-def column_of(quantity: Quantity, view: View) -> Column:
-    """Of records that have the quantity, and for calls also `open_calls`."""
-    key, over = quantity.key, quantity.fold
-    if over in ("sum", "mean", "min", "max") and not quantity.of_call:
-        over = of_ranks(over, view.ranks)
-    unit: Any = _UNITS.get(key, quantity.unit)
-    value = _calls if key == "calls" else quantity.field
-    return Column(quantity.heading, value, unit, over, has_bar=key.endswith("percent"))
 
 
 def sorted_rows(rows: Iterable[int], found: Sequence[Record], order: Quantity | str) -> list[int]:

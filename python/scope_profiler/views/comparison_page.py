@@ -117,7 +117,7 @@ def _breakdown(runs: list[Run], seconds: dict[str, Rows], colors: dict[str, str]
     series = [
         Series(name, times, range(len(runs)), "bars", [[f"{name}: {duration(t)}"] for t in times])
         for name, times in [*((name, seconds[name]) for name in main), (_REST, rest)]
-        if times.any() or name in main
+        if times.any()
     ]
     x, y = Axis("own time, mean of ranks", "s"), Axis(labels=[run.label for run in runs])
     return Chart("Where the time goes", {"Own time": Curves(series, x, y)})
@@ -187,7 +187,7 @@ def comparison_page(runs: list[Run], links: list[str]) -> Page:
     chosen: dict[str, Any] = {key: getattr(options, key) for key in ("include", "exclude", "ranks")}
     comparisons = [compare(runs[0].results, run.results, "rank_max", **chosen) for run in runs[1:]]
     blocks, (seconds, colors) = list(_regions(runs, comparisons)), _own_times(runs)
-    if options.has_charts:
+    if options.has_charts and any(times.any() for times in seconds.values()):
         blocks.insert(0, _breakdown(runs, seconds, colors))
     sections = [
         *(_runs(runs, comparisons, links), _findings(runs), Section("regions", "Regions", blocks)),

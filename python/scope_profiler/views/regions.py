@@ -11,16 +11,9 @@ from ..base.words import counted
 from ..format.tables import ROOT_REGION
 from ..measurements import QUANTITIES
 from ..model.blocks import Block, Cell, Column, Note, Section, Table, more
+from ..model.columns import Record, column_of, records
 from ..model.quantities import Quantity
-from ..results.summary import (
-    Record,
-    call_tree_table,
-    column_of,
-    order_of,
-    quantities,
-    records,
-    sorted_rows,
-)
+from ..results.summary import call_tree_table, order_of, quantities, sorted_rows
 from .run import Run
 
 _MOST_PATHS_OF_A_PAGE = 1000

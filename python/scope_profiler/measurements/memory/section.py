@@ -125,17 +125,17 @@ def _processes(view: View, processes: list[ProcessMemory], detail: Detail) -> It
     """`processes` are those of all ranks, the highest peak first."""
     highest = max(process.peak_rss or 1 for process in processes)
 
-    def rank(it: ProcessMemory) -> Cell:
-        remarks = {f"pid {it.pid}": not it.is_rank, "did not end": not it.has_ended}
-        after = ", ".join(remark for remark, holds in remarks.items() if holds)
-        return Cell(it.rank, after and f" ({after})", hint=f"pid {it.pid}")
+    def process(it: ProcessMemory) -> str:
+        remarks = {"not the rank itself": not it.is_rank, "did not end": not it.has_ended}
+        return ", ".join([str(it.pid), *(remark for remark, holds in remarks.items() if holds)])
 
     def trend(it: ProcessMemory) -> list[float | None]:
         return [None if rss is None else rss / highest for rss in _rss_steps(view, it)]
 
     columns = [
-        Column("rank", rank, "id"),
-        Column("RSS over the run", trend, "trend"),
+        Column("rank", attrgetter("rank"), "id"),
+        Column("process", process, spare=1),
+        *([] if detail.is_page else [Column("RSS over the run", trend, "trend")]),
         Column("peak RSS", attrgetter("peak_rss"), "B", has_bar=True),
         Column("unexplained", attrgetter("unexplained"), "B"),
         Column("peak", attrgetter("peak"), "B"),

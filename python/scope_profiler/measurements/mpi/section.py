@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import pairwise
+from itertools import compress, pairwise
 
 import numpy as np
 
@@ -26,6 +26,8 @@ from ...model.blocks import (
     Table,
     of_ranks,
 )
+from ...model.columns import column_of, records
+from ...model.quantities import CORE
 from ...model.view import View
 from .matrix import communication_matrix
 
@@ -37,14 +39,10 @@ _LEAD = "The time in a call includes waiting for the other ranks."
 
 def _calls_table(view: View) -> Table:
     totals, over = view.regions, of_ranks("sum", view.ranks)
-    values = {"name": totals.names, "calls": totals.calls.tolist()}
-    values |= {"rank_mean_seconds": totals.rank_mean.tolist(), "avg_seconds": totals.avg.tolist()}
-    columns = [
-        Column("call", "name", "region"),
-        Column("time", "rank_mean_seconds", "s", of_ranks("mean", view.ranks), has_bar=True),
-        Column("calls", "calls", "count", over),
-        Column("call", "avg_seconds", "s", "mean"),
-    ]
+    shown = [it for key in ("rank_mean", "calls", "avg") for it in CORE if it.key == key]
+    rows = records(totals, [*shown, *(it for it in CORE if it.key == "open_calls")])
+    time, *others = (column_of(it, view) for it in shown)
+    columns = [Column("call", "name", "region"), time._replace(has_bar=True), *others]
     traffic = view.of_ranks(view.tables.mpi_stats)
     row_of = totals.row_of_path[traffic["path"]] + 1
     for kind, heading in _TRAFFIC.items():
@@ -54,12 +52,12 @@ def _calls_table(view: View) -> Table:
                 for unit in ("messages", "bytes")
             )
             if messages.any():
-                values[f"{kind}_bytes"] = np.where(messages > 0, volume, np.nan).tolist()
+                for row, count, amount in zip(rows, messages, volume, strict=True):
+                    row[f"{kind}_bytes"] = int(amount) if count else None
                 columns.append(Column(heading, f"{kind}_bytes", "B", over))
-    longest = np.argsort(-np.nan_to_num(totals.total), kind="stable")
-    calls = longest[view.tables.is_mpi[totals.region_ids[longest]]].tolist()
-    rows = [{key: column[row] for key, column in values.items()} for row in calls]
-    return Table("MPI calls", columns, rows, view.over_ranks)
+    calls = list(compress(rows, view.tables.is_mpi[totals.region_ids]))
+    calls.sort(key=lambda row: -(row["rank_mean_seconds"] or 0))
+    return Table("MPI calls", columns, calls, view.over_ranks)
 
 
 def _matrix(view: View) -> Iterator[Block]:
