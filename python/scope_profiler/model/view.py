@@ -256,10 +256,19 @@ class View:
 
     def call_tree(self, fold_recursion: bool = False) -> CallTree:
         """What is inside a hidden region moves to the nearest caller that is shown."""
-        node_of, nodes = self.shown_tree(fold_recursion)
-        parents, regions = np.array(nodes, int).reshape(-1, 2).T
-        rows = np.where(self.is_kept, node_of, -1)
-        is_in_total = self.tree.is_in_total | (not fold_recursion)
-        return CallTree(
-            self.tree, self.stats, self.ranks, rows, regions, is_in_total, parents=parents
-        )
+        folds = fold_recursion and not self.tree.is_outermost.all()
+        if folds not in self._call_trees:
+            node_of, nodes = self.shown_tree(folds)
+            parents, regions = np.array(nodes, int).reshape(-1, 2).T
+            rows, is_in_total = (
+                np.where(self.is_kept, node_of, -1),
+                self.tree.is_in_total | (not folds),
+            )
+            self._call_trees[folds] = CallTree(
+                self.tree, self.stats, self.ranks, rows, regions, is_in_total, parents=parents
+            )
+        return self._call_trees[folds]
+
+    @cached_property
+    def _call_trees(self) -> dict[bool, CallTree]:
+        return {}

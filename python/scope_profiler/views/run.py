@@ -84,7 +84,7 @@ class Run:
     def view(self) -> View:
         options = self.options
         view = self.results.view.select(options.include, options.exclude, options.ranks)
-        return replace(view, given_label=self.label) if self.label else view
+        return view if self.label in ("", view.label) else replace(view, given_label=self.label)
 
     @cached_property
     def diagnosis(self) -> Diagnosis:

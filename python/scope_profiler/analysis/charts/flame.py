@@ -41,8 +41,9 @@ def flame_graph(view: View, max_frames: int = 2000) -> FlameGraph:
     """
     regions_of(view)
     node_of, nodes = view.shown_tree()
-    own = np.nan_to_num(view.totals(node_of, len(nodes)).exclusive).tolist()
     calls = view.call_tree().calls
+    times = view.call_tree() if view.is_kept.all() else view.totals(node_of, len(nodes))
+    own = np.nan_to_num(times.exclusive).tolist()
     total = [*own, 0.0]  # the last is that of the roots' parent, -1
     for node in reversed(range(len(nodes))):
         total[nodes[node][0]] += total[node]
