@@ -72,7 +72,7 @@ def test_every_view_says_that_a_job_failed(statuses, message):
     assert "The candidate bad.h5 failed" in command("diff", "good.h5", "bad.h5")
     assert "of the ranks failed" in command("export", "folded", "bad.h5", "-o", "out").errors
     command("report", "bad.h5", "--no-charts")
-    assert "the job ended with an error" in Path("report.html").read_text()
+    assert "<b>failed</b> with an error" in Path("report.html").read_text()
 
 
 @pytest.mark.parametrize(

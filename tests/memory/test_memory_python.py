@@ -148,7 +148,7 @@ def test_a_rank_that_holds_far_more_is_a_finding(uneven):
     (finding,) = (f for f in findings if f["kind"].startswith("memory"))
     assert (finding["kind"], finding["ranks"]) == ("memory_imbalance", [2])
     assert finding["evidence"][0].startswith("300 MiB, against 20.0 MiB on the rest, from [red]")
-    assert "return bytes(size) # [bold]" in command("inspect", uneven, "--sections", "memory")
+    assert "return bytes(size)  # [bold]" in command("inspect", uneven, "--sections", "memory")
 
 
 def test_filters_and_threshold(sp, uneven):

@@ -16,7 +16,7 @@ from ..model.stacks import Frame
 from ..model.view import View
 from ..model.weighted_stacks import Node, Stacks
 
-_LONGEST_PLACE, _LONGEST_CODE = 28, 46
+_LONGEST_PLACE, _LONGEST_FUNCTION, _LONGEST_SOURCE = 28, 46, 48
 _MOST_FRAMES, _LEAST_FRAME = 2000, 0.001
 
 
@@ -33,7 +33,9 @@ def place_cell(frame: Frame, detail: Detail) -> Cell:
 def function_cell(frame: Frame, detail: Detail) -> Cell:
     """A page has the whole name in a tooltip, so it can be shorter there."""
     name = frame.function
-    return Cell(short_function(name, _LONGEST_CODE) if detail.is_page else brief(name), hint=name)
+    return Cell(
+        short_function(name, _LONGEST_FUNCTION) if detail.is_page else brief(name), hint=name
+    )
 
 
 def line_columns(lines: Sequence[Any], detail: Detail) -> list[Column]:
@@ -42,7 +44,8 @@ def line_columns(lines: Sequence[Any], detail: Detail) -> list[Column]:
     def source(line: Any) -> Cell:
         if not (text := line.frame.text.strip()):
             return function_cell(line.frame, detail)
-        text = text if detail.is_page else shortened(text, _LONGEST_CODE)
+        if not detail.is_page and len(text) > _LONGEST_SOURCE:
+            text = f"{text[: _LONGEST_SOURCE - 3]}..."
         return Cell(text, hint=f"in {line.frame.function}")
 
     def region(line: Any) -> str:
