@@ -74,6 +74,12 @@ def test_a_table_fits_any_terminal_and_keeps_every_number_and_letter(model, seed
     assert "".join(letter for letter in text if letter in "xy温") == "".join(names) * parts
 
 
+def test_a_long_title_is_wrapped_and_stays_bold_up_to_its_remark(model):
+    table = model.Table("温" * 30, [model.Column("a", str)], ["b"], "so far")
+    lines = model.as_text([model.Section("", "", [table])], 40, is_styled=True).splitlines()
+    assert lines[:2] == [f"\x1b[1m{'温' * 20}\x1b[0m", f"\x1b[1m{'温' * 10}\x1b[0m so far"]
+
+
 def test_a_pipe_gets_whole_lines_and_no_control_codes(model):
     names = [*ODD_NAMES, "x" * 500, "\x1b[2J"]
     table = model.Table("\x1b", [model.Column("\n", str)], names, "\x07")

@@ -180,13 +180,19 @@ class _Screen(NamedTuple):
         is_styled = self.is_styled and tone and text
         return f"\x1b[{_STYLES[tone]}m{text}\x1b[0m" if is_styled else text
 
-    def paragraph(self, it: Paragraph) -> list[str]:
-        indent = " " * it.indent
-        line = self.styled(it.head, "bold") + self.styled(it.text, it.tone)
-        if not self.width or not line:
-            return [indent + line]
-        whole_words: dict[str, Any] = {"break_long_words": False, "break_on_hyphens": False}
-        return textwrap.wrap(indent + line, self.width, subsequent_indent=indent, **whole_words)
+    def paragraph(self, it: Paragraph) -> Iterator[str]:
+        """A NUL, which no printable text has, marks the end of the head while it is wrapped."""
+        indent, is_head = " " * it.indent, bool(it.head)
+        lines = [indent + (f"{it.head}\0{it.text}" if is_head else it.text)]
+        if self.width and text_width(lines[0]) > self.width:
+            lines = textwrap.wrap(
+                lines[0], self.width, subsequent_indent=indent, break_on_hyphens=False
+            )
+            lines = [part for line in lines for part in _folded(line, self.width)]
+        for line in lines:
+            head, end, text = line.partition("\0") if is_head else ("", "", line)
+            is_head &= not end
+            yield self.styled(head, "bold") + self.styled(text, it.tone)
 
     def grid(self, grid: Grid) -> Iterator[str]:
         kept, left_out = list(grid.strips), []
