@@ -5,7 +5,10 @@ A wheel holds what `make install` installs, and pip unpacks that into the enviro
 
 from __future__ import annotations
 
+import base64
 import configparser
+import csv
+import hashlib
 import os
 import re
 import shlex
@@ -14,15 +17,15 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
-from collections.abc import Iterator
+import zipfile
 from pathlib import Path
-
-from wheel_file import NAME, Member, write_wheel
 
 Settings = dict[str, str | list[str]]
 
 _HERE = Path(__file__).resolve().parent
 _SOURCE = _HERE.parents[1]
+_VERSION = re.findall(r"AC_INIT\(.*?, \[(.*?)\]", (_SOURCE / "configure.ac").read_text())[0]
+_STEM = f"scope_profiler-{_VERSION}"
 _PREFIX = "/usr/local"  # only a default: an installation finds its parts by relative paths
 _PACKAGES = "lib/scope-profiler/python"
 _SETTINGS = ("configure", "reader-only")
@@ -38,35 +41,37 @@ def build_wheel(
     metadata_directory: str | None = None,
 ) -> str:
     settings = _checked(config_settings)
-    if settings["reader-only"] == "yes" or sys.platform != "linux":
-        package = _files(_SOURCE / "python/scope_profiler", "scope_profiler")
-        return write_wheel(wheel_directory, _version(), "py3-none-any", _metadata(), package)
     with tempfile.TemporaryDirectory() as scratch:
+        tree = Path(scratch, "wheel")
+        if settings["reader-only"] == "yes" or sys.platform != "linux":
+            _copy(_SOURCE / "python/scope_profiler", tree / "scope_profiler")
+            return _write_wheel(tree, "py3-none-any", wheel_directory)
         build = _configure(Path(scratch), settings["configure"])
-        _run(build, "make", f"-j{_jobs()}")
+        # A login node has many CPUs, and many users.
+        _run(build, "make", f"-j{min(len(os.sched_getaffinity(0)), 8)}")
         _run(build, "make", "install", f"DESTDIR={scratch}/staged")
-        installed = _installed(Path(f"{scratch}/staged{_PREFIX}"))
-        return write_wheel(wheel_directory, _version(), _tag(), _metadata(), installed)
+        _lay_out(Path(f"{scratch}/staged{_PREFIX}"), tree)
+        return _write_wheel(tree, _tag(), wheel_directory)
 
 
 def build_sdist(sdist_directory: str, config_settings: Settings | None = None) -> str:
     """The tarball of `make dist`, under the name that Python's tools expect."""
-    stem = f"{NAME}-{_version()}"
     with tempfile.TemporaryDirectory() as scratch:
         build = _configure(Path(scratch), _checked(config_settings)["configure"])
-        _run(build, "make", "dist", f"distdir={stem}")
-        shutil.copy(build / f"{stem}.tar.gz", sdist_directory)
-    return f"{stem}.tar.gz"
+        _run(build, "make", "dist", f"distdir={_STEM}")
+        shutil.copy(build / f"{_STEM}.tar.gz", sdist_directory)
+    return f"{_STEM}.tar.gz"
 
 
 def prepare_metadata_for_build_wheel(
     metadata_directory: str, config_settings: Settings | None = None
 ) -> str:
     """Lets pip look for the dependencies before anything is compiled."""
-    folder = Path(metadata_directory, f"{NAME}-{_version()}.dist-info")
+    folder = Path(metadata_directory, f"{_STEM}.dist-info")
     folder.mkdir()
-    for member in _metadata():
-        (folder / member.name).write_bytes(member.content)
+    core = (_HERE / "METADATA.in").read_text().replace("@VERSION@", _VERSION)
+    (folder / "METADATA").write_text(core)
+    shutil.copy(_HERE / "entry_points.txt", folder)
     return folder.name
 
 
@@ -81,26 +86,9 @@ def _checked(given: Settings | None) -> dict[str, str]:
     return settings
 
 
-def _version() -> str:
-    found = re.search(r"^AC_INIT\(.*?, \[(.*?)\]", (_SOURCE / "configure.ac").read_text(), re.M)
-    assert found
-    return found[1]
-
-
-def _metadata() -> list[Member]:
-    core = (_HERE / "METADATA.in").read_text().replace("@VERSION@", _version())
-    entry_points = (_HERE / "entry_points.txt").read_bytes()
-    return [Member("METADATA", core.encode()), Member("entry_points.txt", entry_points)]
-
-
 def _tag() -> str:
     python = f"cp{sys.version_info.major}{sys.version_info.minor}"
     return f"{python}-{python}{sys.abiflags}-{re.sub('[-.]', '_', sysconfig.get_platform())}"
-
-
-def _jobs() -> int:
-    """A login node has many CPUs, and many users."""
-    return min(len(os.sched_getaffinity(0)), 8)
 
 
 def _run(folder: Path, *command: str) -> None:
@@ -129,18 +117,13 @@ def _configure(scratch: Path, options: str) -> Path:
     return build
 
 
-def _files(folder: Path, name: str) -> Iterator[Member]:
+def _copy(folder: Path, target: Path) -> None:
     """A wheel cannot hold links, so they become copies."""
-    for path in sorted(folder.iterdir()):
-        if path.name == "__pycache__" or path.name.startswith("."):
-            continue
-        if path.is_dir():
-            yield from _files(path, f"{name}/{path.name}")
-        else:
-            yield Member(f"{name}/{path.name}", path.read_bytes(), bool(path.stat().st_mode & 1))
+    shutil.copytree(folder, target, ignore=shutil.ignore_patterns("__pycache__", ".*"))
 
 
-def _installed(prefix: Path) -> Iterator[Member]:
+def _lay_out(prefix: Path, tree: Path) -> None:
+    """Copies an installation to the places that its files have in a wheel."""
     # pip makes these itself, for the environment that it installs into.
     entry_points = configparser.ConfigParser()
     entry_points.read(_HERE / "entry_points.txt")
@@ -153,9 +136,30 @@ def _installed(prefix: Path) -> Iterator[Member]:
     pc_file = prefix / "lib/pkgconfig/scope-profiler.pc"
     pc_file.write_text(pc_file.read_text().replace(_PREFIX, "${pcfiledir}/../..", 1))
 
-    # From PREFIX/lib/pythonX.Y/site-packages.
-    yield Member(f"{NAME}.pth", f"../../../{_PACKAGES}\n".encode())
-    data = f"{NAME}-{_version()}.data"
-    for folder in sorted(prefix.iterdir()):
+    for folder in prefix.iterdir():
         place = "scripts" if folder.name == "bin" else f"data/{folder.name}"
-        yield from _files(folder, f"{data}/{place}")
+        _copy(folder, tree / f"{_STEM}.data" / place)
+    # From PREFIX/lib/pythonX.Y/site-packages.
+    (tree / "scope_profiler.pth").write_text(f"../../../{_PACKAGES}\n")
+
+
+def _write_wheel(tree: Path, tag: str, folder: str) -> str:
+    """Adds the metadata to the tree, and packs it. Returns the wheel's name."""
+    info = tree / prepare_metadata_for_build_wheel(str(tree))
+    is_pure = "true" if tag.endswith("-any") else "false"
+    (info / "WHEEL").write_text(
+        f"Wheel-Version: 1.0\nGenerator: scope_profiler\nRoot-Is-Purelib: {is_pure}\nTag: {tag}\n"
+    )
+    files = sorted(path for path in tree.rglob("*") if path.is_file())
+    with open(info / "RECORD", "w", newline="") as record:
+        rows = csv.writer(record, lineterminator="\n")
+        for path in files:
+            digest = base64.urlsafe_b64encode(hashlib.sha256(path.read_bytes()).digest()).decode()
+            row = path.relative_to(tree), f"sha256={digest.rstrip('=')}", path.stat().st_size
+            rows.writerow(row)
+        rows.writerow([f"{info.name}/RECORD", "", ""])
+    wheel = Path(folder, f"{_STEM}-{tag}.whl")
+    with zipfile.ZipFile(wheel, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
+        for path in *files, info / "RECORD":
+            archive.write(path, path.relative_to(tree))
+    return wheel.name

@@ -25,14 +25,8 @@ class MPIRegionMetadata(SimpleNamespace):
         communicator: int = -1,
         request: str | None = None,
     ) -> None:
-        numbers = {
-            "bytes": bytes,
-            "peer": peer,
-            "root": root,
-            "tag": tag,
-            "communicator": communicator,
-        }
-        super().__init__(operation=operation, kind=kind, **numbers, request=request)
+        super().__init__(operation=operation, kind=kind, bytes=bytes, peer=peer, root=root)
+        self.tag, self.communicator, self.request = tag, communicator, request
 
 
 class profile_mpi4py:

@@ -87,17 +87,10 @@ class Modes:
         listeners = (mode for mode in self._modes if mode.listens_to_regions)
         self.recorder.set_listeners((*(self.recorder.listeners or ()), *listeners))
 
-    def checkpoint(self) -> None:
+    def call(self, method: str) -> None:
+        """Calls that method of each mode."""
         for mode in self._modes:
-            _attempt(mode.checkpoint)
-
-    def resume(self) -> None:
-        for mode in self._modes if self._running else ():
-            _attempt(mode.resume)
-
-    def print_stats(self) -> None:
-        for mode in self._modes:
-            _attempt(mode.print_stats)
+            _attempt(getattr(mode, method))
 
     def stop(self) -> None:
         if self._running:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import sys
 
 from .. import _core
+from ..base.optional import require
 from .settings import OUTPUT_KEYWORDS, SETTINGS, reject_unknown
 
 TYPE_CHECKING = False
@@ -83,20 +85,12 @@ def _flatten(settings: dict[str, Any]) -> dict[str, Any]:
     return flat
 
 
-def _toml_module() -> Any:
-    for name in ("tomllib", "tomli"):
-        try:
-            return __import__(name)
-        except ModuleNotFoundError:
-            continue
-    raise ModuleNotFoundError("Python 3.10 needs the package tomli to read TOML", name="tomli")
-
-
 def load_toml(path: str) -> dict[str, Any]:
     """Raises OSError or ValueError."""
+    package = "tomllib" if sys.version_info >= (3, 11) else "tomli"
     try:
         with open(path, encoding="utf-8-sig") as file:
-            return dict(_toml_module().loads(file.read()))
+            return dict(require(package, "reading TOML").loads(file.read()))
     except UnicodeDecodeError:
         raise ValueError("it is not UTF-8, which TOML must be; save it as that") from None
 

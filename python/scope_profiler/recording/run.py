@@ -168,7 +168,7 @@ class ProfilingRun:
         if native_traces:
             _core.warn("native_traces is ignored: C and Fortran regions are in the profile already")
         if verbose_line_profiler:
-            self._modes.print_stats()
+            self._modes.call("print_stats")
 
     @property
     def _is_unfinalized(self) -> bool:
@@ -194,15 +194,15 @@ class ProfilingRun:
     ) -> ProfilingResults:
         if last:
             self._modes.stop()
-        self._modes.checkpoint()
+        self._modes.call("checkpoint")
         for note in self._loss_notes if self._pid == os.getpid() else ():
             _core.report(self._recorder, note)
         earlier_file = identity(self._output)
         failed, is_root, written, file = self._recorder.write(
             not verbose, alone, last, self._exit_status
         )
-        self._modes.resume()
         if not last:
+            self._modes.call("resume")
             self._begin_interval()
         if failed:
             return ProfilingResults(is_root=is_root, note="The profile could not be written.")
