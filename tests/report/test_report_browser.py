@@ -120,7 +120,7 @@ def test_the_keyboard_reaches_and_steers_every_view(one_rank):
     page.press(Keys.DOWN, Keys.DOWN, Keys.RIGHT, Keys.ENTER)
     assert page.texts(".flame button") == [ROOT, "step", "matvec"]
     assert page.focus.size["width"] == pytest.approx(page.one(".flame").size["width"], abs=1)
-    assert page.texts("#flame output") == ["matvec: 34.4%, 210 ms, own time 210 ms, 10 calls"]
+    assert page.texts("#flame output") == ["matvec: 34.4%, 210 ms, own 210 ms, 10 calls"]
     page.press(Keys.ESCAPE)
     assert page.focus.size["width"] == pytest.approx(
         page.one(".flame").size["width"] * 21 / 61, abs=1

@@ -88,7 +88,7 @@ def test_modules_are_loaded_or_the_job_stops(cluster, play, module, status):
     [
         (["./app"], "'./app' is none of the templates (array, hybrid,"),
         (["python", "app.py"], "unexpected 'app.py'; a command goes after --"),
-        (["mpi", "-N", "0"], "'0' is not a positive whole number"),
+        (["mpi", "-N", "0"], "a whole number from 1, not '0'"),
         (["-t", "1h"], "'1h' is not a time"),
         (["-J", "a\nrm x"], r"cannot hold 'a\nrm x'"),
         (["--slurm", "comment=a\nb"], r"cannot hold 'a\nb'"),

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Callable
-from dataclasses import fields
 from typing import Any
 
 from ..results.summary import COLUMN_NAMES, SORT_KEYS
@@ -27,6 +26,6 @@ def options_of(arguments: argparse.Namespace, num_ranks: int, **others: Any) -> 
     given["ranks"] = chosen_ranks(arguments.ranks, num_ranks)
     given["columns"] = arguments.columns and ",".join(arguments.columns).split(",")
     try:
-        return Options(**{it.name: given[it.name] for it in fields(Options) if it.name in given})
+        return Options.among(given)
     except ValueError as error:
         raise UsageError(str(error)) from None

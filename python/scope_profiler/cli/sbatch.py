@@ -17,17 +17,12 @@ from pathlib import Path
 
 from ..base.installation import COMMANDS_FOLDER, PLUGINS_FOLDER
 from .common import CommandError, UsageError
+from .values import positive
 
 _DEFAULT_TEMPLATE = "mpi"
 _SETUP_LINE = "# Load modules and set SCOPE_PROFILER_* variables here.\n"
 _PATH_LINE = re.compile(r"^PATH=\$PATH:'.*'(?=\nsource scope-job)", re.MULTILINE)
 _DIRECTIVE_NAME = re.compile(r"#SBATCH --([a-z-]+)")
-
-
-def _count(text: str) -> str:
-    if not re.fullmatch(r"[1-9][0-9]*", text):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a positive whole number")
-    return text
 
 
 def _time_limit(text: str) -> str:
@@ -50,9 +45,9 @@ def _directive(text: str) -> tuple[str, str | None]:
 
 
 _SLURM_OPTIONS = [
-    ("-N", "nodes", "N", _count, "nodes"),
-    ("-n", "ntasks", "N", _count, "ranks in all"),
-    ("-c", "cpus-per-task", "N", _count, "CPUs for each rank"),
+    ("-N", "nodes", "N", positive, "nodes"),
+    ("-n", "ntasks", "N", positive, "ranks in all"),
+    ("-c", "cpus-per-task", "N", positive, "CPUs for each rank"),
     ("-t", "time", "TIME", _time_limit, "the time limit"),
     ("-J", "job-name", "NAME", _one_line, "the job's name"),
     ("-A", "account", "NAME", _one_line, "the account to charge"),
@@ -152,9 +147,9 @@ def _fill(template: Path, arguments: argparse.Namespace, command: list[str]) -> 
 def _directives(arguments: argparse.Namespace) -> dict[str, str | None]:
     given = {name: getattr(arguments, name) for _, name, *_ in _SLURM_OPTIONS}
     # Slurm would warn that the template has more nodes than there are ranks.
-    if given["ntasks"] == "1" and not given["nodes"]:
-        given["nodes"] = "1"
-    return {name: value for name, value in given.items() if value} | dict(arguments.slurm)
+    if given["ntasks"] == 1 and not given["nodes"]:
+        given["nodes"] = 1
+    return {name: str(value) for name, value in given.items() if value} | dict(arguments.slurm)
 
 
 def _directive_line(name: str, value: str | None) -> str:

@@ -13,11 +13,11 @@ from __future__ import annotations
 
 import argparse
 import json
-import math
 import os
 import sys
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from ..base.terminal import say
@@ -32,44 +32,23 @@ _REST_PER_LOOK = 4
 
 
 def _seconds(word: str) -> float:
-    try:
-        seconds = float(word)
-    except ValueError:
-        seconds = math.nan
-    if not 0 < seconds <= 1e6:
-        raise argparse.ArgumentTypeError(f"{word!r} is not a number of seconds above 0")
-    return seconds
+    with suppress(ValueError):
+        if 0 < float(word) <= 1e6:
+            return float(word)
+    raise argparse.ArgumentTypeError(f"{word!r} is not a number of seconds above 0")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "path",
-        nargs="?",
-        default=".",
-        metavar="FILE|DIR",
-        help="the profile that the job will write, or a folder for its newest job (default: .)",
-    )
-    parser.add_argument("--once", action="store_true", help="look once, and exit")
-    parser.add_argument(
-        "--json", action="store_true", help="print JSON; without --once, one line for each look"
-    )
-    parser.add_argument(
-        "--interval",
-        type=_seconds,
-        default=2.0,
-        metavar="SECONDS",
-        help="the time between looks (default: 2)",
-    )
-    parser.add_argument(
-        "--stall",
-        type=_seconds,
-        default=5.0,
-        metavar="SECONDS",
-        help="a rank is stalled if it enters or leaves no region for this long (default: 5)",
-    )
-    parser.add_argument(
-        "--run", metavar="ID", help="watch this run, a folder of FILE.journal, and not the newest"
-    )
+    add = parser.add_argument
+    help = "the profile that the job will write, or a folder for its newest job (default: .)"
+    add("path", nargs="?", default=".", metavar="FILE|DIR", help=help)
+    add("--once", action="store_true", help="look once, and exit")
+    add("--json", action="store_true", help="print JSON; without --once, one line for each look")
+    seconds: dict[str, Any] = {"type": _seconds, "metavar": "SECONDS"}
+    add("--interval", default=2.0, help="the time between looks (default: 2)", **seconds)
+    help = "a rank is stalled if it enters or leaves no region for this long (default: 5)"
+    add("--stall", default=5.0, help=help, **seconds)
+    add("--run", metavar="ID", help="watch this run, a folder of FILE.journal, and not the newest")
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -151,7 +130,7 @@ def _show(views: Iterator[View], arguments: argparse.Namespace) -> View | None:
 
 def _report_end(profile: str, arguments: argparse.Namespace) -> None:
     if arguments.json:
-        _print_document({"profile": profile, "ended": True, "groups": [], "ranks": []}, arguments)
+        _print_document(ended_document(profile), arguments)
     result = f"its profile is {profile}" if os.path.exists(profile) else "its journals are gone"
     say(f"the job has ended; {result}")
 
@@ -161,6 +140,10 @@ def _print_document(document: dict[str, Any], arguments: argparse.Namespace) -> 
         print_json(document)
     else:
         print(json.dumps(document), flush=True)
+
+
+def ended_document(profile: str) -> dict[str, Any]:
+    return {"profile": profile, "ended": True, "groups": [], "ranks": []}
 
 
 def view_document(view: View) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from ..analysis import compare
 from ..base.filters import as_tuple
 from ..benchmark.launching import Outcome, program_words, run_profiled
 from ..cli.common import CommandError, UsageError, explain, files_read, open_runs, unforeseen
-from ..cli.watch import choose_run
+from ..cli.watch import choose_run, ended_document
 from ..export.functions import write_profile
 from ..export.plot_files import plot_files
 from ..format.journals import profile_name
@@ -232,7 +232,7 @@ def job_status(
         view = Observer(stall_seconds).look(run)
         if run.exists():
             return documents.job(view, documents.count(top_n))
-    return {"profile": run.profile if run else profile, "ended": True, "groups": [], "ranks": []}
+    return ended_document(run.profile if run else profile)
 
 
 @_tool

@@ -11,8 +11,10 @@ import numpy as np
 
 from ..base.words import brief, counted, short_function, shortened
 from ..format.tables import ROOT_REGION
-from ..model.blocks import Cell, Column, Detail, Fact, Flame, FlameFrame, Listing, Note, Unit
+from ..model.blocks import Cell, Column, Detail, Listing, Note
+from ..model.plots import Flame, FlameFrame
 from ..model.stacks import Frame
+from ..model.units import Unit
 from ..model.view import View
 from ..model.weighted_stacks import Node, Stacks
 
@@ -100,21 +102,15 @@ def stack_flame(view: View, title: str, stacks: Stacks, ranks: int) -> Iterator[
     totals = sorted((stack[-1].total for stack in stacks.walk()), reverse=True)
     least = max([_LEAST_FRAME * whole, *(total + 1 for total in totals[_MOST_FRAMES:][:1])])
     unit: Unit = "B" if stacks.unit == "bytes" else "s"
-    divisor, kind, frames = ranks if unit == "B" else ranks * 1e9, _kinds(view), []
+    scale, kind, frames = 1 if unit == "B" else 1e-9, _kinds(view), []
     pending = [(node, 0, start) for node, start in _placed(stacks.root, 0, 0)]
     while pending:
         node, depth, start = pending.pop()
-        facts = [
-            Fact("{}", 100 * node.total / whole, "%"),
-            Fact("{} per rank" if ranks > 1 else "{}", node.total / divisor, unit),
-            Fact("own {}", node.own / divisor, unit),
-        ]
-        if stacks.counted:
-            facts.append(Fact("{}", counted(node.calls, stacks.counted)))
-        place = depth, start / whole, node.total / whole
-        frames.append(FlameFrame(node.frame.label, kind(node), *place, facts))
+        count = counted(node.calls, stacks.counted) if stacks.counted else ""
+        amounts = start * scale, node.total * scale, node.own * scale
+        frames.append(FlameFrame(node.frame.label, kind(node), depth, *amounts, count))
         pending += [(child, depth + 1, left) for child, left in _placed(node, start, least)]
-    yield Flame(title, frames)
+    yield Flame(title, frames, whole * scale, unit, ranks)
     if len(frames) < len(totals):
         share = f"{least / whole:.2%}"
         yield Note(f"The flame graph leaves out frames under {share}; the exports have all.")

@@ -19,7 +19,8 @@ from ..base.words import counted
 from ..format.stream import open_stream
 from ..format.tables import Rows, checked
 from ..model.arrays import known, pieces, run_starts, texts
-from ..model.blocks import Column, Detail, Section, Table, Unit
+from ..model.blocks import Column, Detail, Section, Table
+from ..model.units import Unit
 from ..model.view import View
 
 _CLAIMED = {it.name for it in pkgutil.iter_modules([os.path.dirname(__file__)]) if it.ispkg}

@@ -11,14 +11,10 @@ from functools import partial
 from typing import Any, Literal, NamedTuple
 
 from ..base.words import counted
+from .findings import Finding
+from .plots import Chart, Flame
+from .units import Unit
 
-# Numbers are seconds, bytes, a percentage, one that has a sign, a fraction of 1, a count, a number
-# that names something (such as a rank), or any other number. `text.py` has their formats.
-# A "region" is a name that a page colors and links, and "code" is source text.
-# A "spread" is a Spread, and a "trend" a list of fractions of 1, with None for a gap.
-Unit = Literal[
-    "s", "B", "%", "+%", "share", "count", "id", "", "text", "region", "code", "spread", "trend"
-]
 Tone = Literal["", "good", "fair", "bad", "dim", "bold"]
 Place = tuple[str, int]  # a source file and a line
 
@@ -151,107 +147,20 @@ class Fields(NamedTuple):
 
 
 class Card(NamedTuple):
-    """A finding. `cost` is its figure on a page, and `cost_text` what text says of that.
+    """`cost` is the finding's figure on a page, and `cost_text` what text says of that.
 
     `sections` are the ids of those that hold its evidence, if the page has them.
     """
 
-    kind: str
-    message: str
-    evidence: Sequence[str]
-    next_step: str
+    finding: Finding
     cost: Fact
     cost_text: str
-    region: str | None
-    ranks: Sequence[int]
     sections: Sequence[str] = ()
-    place: Place | None = None
 
 
 class Cards(NamedTuple):
     cards: Sequence[Card]
     title: str = ""
-
-
-class Axis(NamedTuple):
-    """With `labels` it has categories, at 0, 1, ... or at `places`. Only `most_labels` are shown.
-
-    Seconds and bytes are scaled to the unit that suits them, which is added to the title.
-    """
-
-    title: str = ""
-    unit: Unit = ""
-    labels: Sequence[str] | None = None
-    places: Sequence[float] | None = None
-    most_labels: int | None = None
-    is_log: bool = False
-
-
-@dataclass(frozen=True)
-class Heatmap:
-    """`values` is an array with a row for each label of `y`. `top` is the scale's end, if fixed.
-
-    `hints` has the lines of each cell's tooltip; by default they are its row and its value.
-    """
-
-    values: Any
-    unit: Unit
-    x: Axis
-    y: Axis
-    hints: Sequence[Sequence[Sequence[str]]] | None = None
-    top: float | None = None
-    is_signed: bool = False
-    is_square: bool = False
-
-
-class Series(NamedTuple):
-    """A "guide" is a dotted line, and a "limit" a solid one. Bars stack, and `hints` are lines.
-
-    `x` and `y` are lists or arrays. It has the color of the region with its name, if there is one.
-    """
-
-    name: str
-    x: Any
-    y: Any
-    style: Literal["line", "marked", "points", "bars", "guide", "limit"] = "line"
-    hints: Sequence[Sequence[str]] | None = None
-
-
-@dataclass(frozen=True)
-class Curves:
-    series: Sequence[Series]
-    x: Axis
-    y: Axis
-
-
-@dataclass(frozen=True)
-class Chart:
-    """Plots by name, of which the reader chooses one. Only a page draws it."""
-
-    title: str
-    plots: Mapping[str, Heatmap | Curves]
-    is_narrow: bool = False
-
-
-class FlameFrame(NamedTuple):
-    """`start` and `share` are fractions of the graph's width. `kind` decides the color.
-
-    It is "region", "own" for the user's code, "mpi", or else the file of a library.
-    """
-
-    name: str
-    kind: str
-    depth: int
-    start: float
-    share: float
-    facts: Sequence[Fact]
-
-
-class Flame(NamedTuple):
-    """Frames are depth first. Only a page draws it."""
-
-    title: str
-    frames: Sequence[FlameFrame]
 
 
 @dataclass

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from .blocks import Cell, Column, Unit, of_ranks
+from .blocks import Cell, Column, of_ranks
 from .quantities import Quantity
 from .totals import Totals
+from .units import Unit
 from .view import View
 
 Record = dict[str, Any]

@@ -6,56 +6,30 @@ read as a control code.
 
 from __future__ import annotations
 
-import math
 import os
 import shutil
 import sys
 import textwrap
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
-from typing import Any, NamedTuple, TextIO
+from typing import NamedTuple, TextIO
 
 from ..base.terminal import printable
-from ..base.words import duration, size, text_width
-from .blocks import Block, Cards, Cell, Column, Fact, Facts, Fields, Note, Section, Table, Unit
+from ..base.words import text_width
+from .blocks import Block, Cards, Cell, Column, Facts, Fields, Note, Section, Table
+from .findings import kind_title
+from .units import LEVELS, Unit, formatted
 
-_FORMATS: dict[str, Callable[[Any], str]] = {
-    "s": lambda seconds: f"-{duration(-seconds)}" if seconds < 0 else duration(seconds),
-    "B": size,
-    "%": "{:.1f}%".format,
-    "+%": "{:+,.0f}%".format,
-    "share": "{:.0%}".format,
-    "count": "{:,.0f}".format,
-    "id": "{:.0f}".format,
-    "": lambda number: f"{number:,.0f}" if 1000 <= abs(number) < 1e12 else f"{number:.4g}",
-    "trend": lambda levels: "".join(" " if it is None else _LEVELS[int(7 * it)] for it in levels),
-}
-_LEVELS = "▁▂▃▄▅▆▇█"
-_IN_ASCII = str.maketrans(f"─{_LEVELS}", "-_.-=+*%#")
+_IN_ASCII = str.maketrans(f"─{LEVELS}", "-_.-=+*%#")
 _STYLES = {"bold": "1", "dim": "2", "bad": "1;31", "good": "32", "fair": "33"}
 _GAP = 2
 _DEEPEST_INDENT = 20
 _WIDEST_IN_A_PIPE = 160
 
 
-def is_absent(value: Any) -> bool:
-    return value is None or (isinstance(value, float) and not math.isfinite(value))
-
-
-def formatted(value: Any, unit: Unit) -> str:
-    """Text stays as it is, also in a column of numbers."""
-    if is_absent(value):
-        return "-"
-    return printable(value if isinstance(value, str) else _FORMATS.get(unit, str)(value))
-
-
 def cell_text(cell: Cell, unit: Unit) -> str:
     text = formatted(cell.value, unit) if cell.text is None else printable(cell.text)
     return text + printable(cell.after)
-
-
-def facts_text(facts: Iterable[Fact]) -> str:
-    return ", ".join(it.words.replace("{}", formatted(it.value, it.unit)) for it in facts)
 
 
 class Paragraph(NamedTuple):
@@ -121,7 +95,8 @@ def _pieces(block: Block) -> Iterator[Paragraph | Grid]:
         yield Paragraph(text=printable(block.text), tone=block.tone)
     elif isinstance(block, Facts):
         yield from _heading(block.title)
-        yield Paragraph(text=facts_text(block.facts))
+        facts = (it.words.replace("{}", formatted(it.value, it.unit)) for it in block.facts)
+        yield Paragraph(text=", ".join(facts))
     elif isinstance(block, Fields):
         yield from _heading(block.title)
         sides = [(printable(text), "") for pair in block.fields.items() for text in pair]
@@ -129,10 +104,10 @@ def _pieces(block: Block) -> Iterator[Paragraph | Grid]:
         if block.rest:
             yield Paragraph(text=f"... and {block.rest}; see --full")
     elif isinstance(block, Cards):
-        for number, card in enumerate(block.cards, 1):
-            cost = f" ({card.cost_text})" if card.cost_text else ""
-            yield Paragraph(printable(f"{number}. {card.kind}: {card.message}"), cost)
-            for line in (*card.evidence, f"Next: {card.next_step}"):
+        for number, (it, _, cost, _) in enumerate(block.cards, 1):
+            head = printable(f"{number}. {kind_title(it.kind)}: {it.message}")
+            yield Paragraph(head, cost and f" ({cost})")
+            for line in (*it.evidence, f"Next: {it.next_step}"):
                 yield Paragraph(text=printable(line), indent=3)
 
 

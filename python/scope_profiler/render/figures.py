@@ -15,8 +15,8 @@ import numpy as np
 from ..base.terminal import printable
 from ..base.words import size
 from ..format.tables import ROOT_REGION, Rows
-from ..model.blocks import Axis, Chart, Curves, Heatmap, Series, Unit
-from ..model.text import formatted, is_absent
+from ..model.plots import Axis, Chart, Curves, Heatmap, Series
+from ..model.units import Unit, formatted, is_absent
 from ..views.page import Page
 
 Json = dict[str, Any]

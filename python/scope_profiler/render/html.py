@@ -21,20 +21,11 @@ from .._core import VERSION
 from ..base.optional import require
 from ..base.terminal import printable
 from ..model.bins import RankBins
-from ..model.blocks import (
-    Block,
-    Cell,
-    Chart,
-    Column,
-    Drawing,
-    FlameFrame,
-    Note,
-    Place,
-    Section,
-    Spread,
-    Table,
-)
-from ..model.text import cell_text, facts_text, is_absent
+from ..model.blocks import Block, Cell, Column, Drawing, Note, Place, Section, Spread, Table
+from ..model.findings import kind_title
+from ..model.plots import Chart, FlameFrame
+from ..model.text import cell_text
+from ..model.units import is_absent
 from ..views.page import Page
 from .figures import figures, page_text
 
@@ -188,7 +179,7 @@ def environment() -> Any:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    made.filters.update(packed=_packed_json, formatted=page_text, facts=facts_text)
+    made.filters.update(packed=_packed_json, formatted=page_text, kind_title=kind_title)
     made.filters.update(heading=_heading, template=_template_of, notes=_notes)
     made.globals["anchor"] = _anchor
     made.globals["asset"] = lambda name: (_HERE / "assets" / name).read_text("utf-8")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -15,7 +14,7 @@ from ..base.errors import NoDataError
 from ..base.filters import as_patterns, as_ranks
 from ..base.output_files import is_among, replacing
 from ..results.files import load
-from ..results.labels import file_word, run_names
+from ..results.labels import file_stems, labels_of
 from ..results.profile import ProfilingResults
 from ..results.summary import column_names
 from ..views.comparison_page import comparison_page
@@ -28,22 +27,7 @@ if TYPE_CHECKING:
     from ..base.filters import Patterns, Ranks
     from ..results.profile import FilePath
 
-_LONGEST_SUFFIX = 40
 _MOST_ROWS = 100
-
-
-def _distinct(names: list[str], numbered: str) -> list[str]:
-    counts = Counter(name.casefold() for name in names)
-    return [
-        name if counts[name.casefold()] == 1 else numbered.format(name, number)
-        for number, name in enumerate(names, 1)
-    ]
-
-
-def _own_paths(path: str, labels: list[str]) -> list[str]:
-    stem, extension = os.path.splitext(path)
-    names = [file_word(label, _LONGEST_SUFFIX) for label in labels]
-    return [f"{stem}_{name}{extension}" for name in _distinct(names, "{}+{}")]
 
 
 def _check_outputs(paths: list[str], profiles: Sequence[ProfilingResults]) -> None:
@@ -67,9 +51,10 @@ def write_report(profiles: Sequence[ProfilingResults], path: str, options: Optio
         raise ValueError("a report needs a profile")
     require_packages(charts=options.has_charts)
     options = replace(options, is_page=True, top=_MOST_ROWS)
-    labels = _distinct(run_names(profiles), "{} ({})")
+    labels = labels_of(profiles, None)
     runs = [Run(results, options, label) for results, label in zip(profiles, labels, strict=True)]
-    own_paths = _own_paths(path, labels) if len(runs) > 1 and options.individual_reports else []
+    stems, extension = file_stems(path, "", profiles)
+    own_paths = [stem + extension for stem in stems if runs[1:] and options.individual_reports]
     _check_outputs([path, *own_paths], profiles)
     if len(runs) == 1:
         _write(run_page(runs[0]), path, options)
@@ -113,30 +98,15 @@ def create_html_report(
     `individual_reports=False` --no-individual-reports, and `files` and `exclude_files` are --file
     and --exclude-file.
     """
+    chosen = dict(locals())
     is_one = isinstance(profiling_data, ProfilingResults | str | os.PathLike)
     given: Any = [profiling_data] if is_one else profiling_data
     runs = [run if isinstance(run, ProfilingResults) else load(run) for run in given]
     roots = [run for run in runs if run.is_root]
     if runs and not roots:
         return Path(filepath)
-    options = Options(
-        include=as_patterns(include),
-        exclude=as_patterns(exclude),
-        ranks=as_ranks(ranks),
-        sort=sort,
-        columns=column_names(columns),
-        has_charts=include_charts,
-        charts_cdn=charts_cdn,
-        individual_reports=individual_reports,
-        scaling=scaling,
-        speedup_x=speedup_x,
-        start_time=start_time,
-        end_time=end_time,
-        timeline=timeline,
-        peak_flops=peak_flops,
-        peak_bandwidth=peak_bandwidth,
-        files=as_patterns(files),
-        exclude_files=as_patterns(exclude_files),
-        threshold=threshold,
-    )
+    for name in "include", "exclude", "files", "exclude_files":
+        chosen[name] = as_patterns(chosen[name])
+    chosen |= {"ranks": as_ranks(ranks), "columns": column_names(columns)}
+    options = Options.among(chosen | {"has_charts": include_charts})
     return Path(write_report(roots, os.fsdecode(filepath), options)[0])

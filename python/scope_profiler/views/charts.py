@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from functools import wraps
 
 import numpy as np
 
@@ -15,21 +14,9 @@ from ..base.errors import NoDataError
 from ..base.words import counted, duration
 from ..format.tables import CONVERTED, Rows
 from ..measurements.counters.section import value_table
-from ..model.blocks import (
-    Axis,
-    Block,
-    Chart,
-    Curves,
-    Fact,
-    Flame,
-    FlameFrame,
-    Heatmap,
-    Note,
-    Section,
-    Series,
-    of_ranks,
-)
-from ..model.text import formatted
+from ..model.blocks import Block, Note, Section, of_ranks
+from ..model.plots import Axis, Chart, Curves, Flame, FlameFrame, Heatmap, Series
+from ..model.units import formatted
 from .run import Run
 
 Content = tuple[str, list[Block]] | None  # a section's lead and blocks
@@ -39,38 +26,26 @@ _MARGIN = 4.0  # the factor by which a roofline's axes reach beyond the points
 
 
 def chart_section(
-    id: str, title: str
-) -> Callable[[Callable[[Run], Content]], Callable[[Run], Iterator[Section]]]:
-    """For a function that returns None if the chart does not apply, and else may lack its data."""
-
-    def decorate(draw: Callable[[Run], Content]) -> Callable[[Run], Iterator[Section]]:
-        @wraps(draw)
-        def build(run: Run) -> Iterator[Section]:
-            try:
-                if run.options.has_charts and (content := draw(run)):
-                    yield Section(id, title, content[1], content[0])
-            except NoDataError as error:
-                yield Section(id, title, absent=str(error))
-
-        return build
-
-    return decorate
+    id: str, title: str, draw: Callable[[Run], Content], run: Run
+) -> Iterator[Section]:
+    """`draw` returns None if the chart does not apply, and raises NoDataError without its data."""
+    try:
+        if run.options.has_charts and (content := draw(run)):
+            yield Section(id, title, content[1], content[0])
+    except NoDataError as error:
+        yield Section(id, title, absent=str(error))
 
 
-@chart_section("flame", "Flame graph")
 def flame(run: Run) -> Content:
-    graph, ranks, frames = flame_graph(run.view), len(run.view.ranks), []
-    for it in graph.frames:
-        start, share = it.start / graph.total, it.total / graph.total
-        facts = [
-            Fact("{}", 100 * share, "%"),
-            Fact("{} per rank" if ranks > 1 else "{}", it.total / ranks, "s"),
-            Fact("own time {}", it.own / ranks, "s"),
-            Fact("{}", counted(it.calls, "call")),
-        ]
-        frames.append(FlameFrame(it.name, "region", it.depth, start, share, facts))
+    graph = flame_graph(run.view)
+    frames = [
+        FlameFrame(
+            it.name, "region", it.depth, it.start, it.total, it.own, counted(it.calls, "call")
+        )
+        for it in graph.frames
+    ]
     lead = "A bar is as wide as its time on all ranks and threads, and has its callees under it."
-    return lead, [Flame("", frames), *map(Note, graph.notes)]
+    return lead, [Flame("", frames, graph.total, "s", len(run.view.ranks)), *map(Note, graph.notes)]
 
 
 def _by_rank(chart: heatmap.RankHeatmap, seconds: Rows, is_signed: bool = False) -> Heatmap:
@@ -91,7 +66,6 @@ def _by_rank(chart: heatmap.RankHeatmap, seconds: Rows, is_signed: bool = False)
     return Heatmap(seconds, "s", x, Axis("", "region", chart.regions), hints, is_signed=is_signed)
 
 
-@chart_section("ranks", "Rank heatmap")
 def rank_heatmap(run: Run) -> Content:
     if len(run.view.ranks) < 2:
         return None
@@ -128,7 +102,6 @@ def _roof(found: roofs.Roofline) -> Series:
     return Series(name, x.tolist(), y.tolist(), "limit" if is_given else "guide")
 
 
-@chart_section("roofline", "Roofline")
 def roofline(run: Run) -> Content:
     peaks = run.options.peak_flops, run.options.peak_bandwidth
     try:

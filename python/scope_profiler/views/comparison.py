@@ -10,9 +10,9 @@ from ..analysis import Change, Comparison
 from ..analysis.comparison import Side
 from ..analysis.environment import EnvironmentChange
 from ..base.words import counted, duration, listed, name_ranks, short_function, shortened
-from ..model.blocks import Block, Cell, Column, Note, Section, Table, Tone, Unit, more
+from ..model.blocks import Block, Cell, Column, Note, Section, Table, Tone, more
 from ..model.quantities import Quantity
-from ..model.text import formatted
+from ..model.units import Unit, formatted
 
 _TONES: dict[str, Tone] = {"worse": "bad", "better": "good", "noise": "dim", "same": "dim"}
 _MOST_ITEMS = 8
@@ -103,11 +103,12 @@ def _changes(comparison: Comparison, changes: Sequence[Change], top: int | None)
     return Section("changes", "Changes", tables)
 
 
+def setting_words(values: list[str | None]) -> str:
+    return listed(["not set" if value is None else value for value in values], _MOST_ITEMS)
+
+
 def _environment_line(change: EnvironmentChange) -> str:
-    before, after = (
-        listed(["not set" if value is None else value for value in values], _MOST_ITEMS)
-        for values in (change.baseline, change.candidate)
-    )
+    before, after = setting_words(change.baseline), setting_words(change.candidate)
     if before and after:
         return f"  {change.name}: {before} -> {after}"
     return f"  {change.name}: {f'without {before}' if before else f'also {after}'}"

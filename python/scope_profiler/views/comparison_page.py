@@ -11,22 +11,9 @@ from ..analysis import Change, Comparison, compare
 from ..base.errors import NoDataError
 from ..base.words import counted, duration, listed
 from ..format.tables import ROOT_REGION, Rows
-from ..model.blocks import (
-    Axis,
-    Block,
-    Cards,
-    Cell,
-    Chart,
-    Column,
-    Curves,
-    Fact,
-    Facts,
-    Note,
-    Section,
-    Series,
-    Table,
-    Tone,
-)
+from ..model.blocks import Block, Cards, Cell, Column, Fact, Facts, Note, Section, Table, Tone
+from ..model.plots import Axis, Chart, Curves, Series
+from .comparison import setting_words
 from .findings import card, meter
 from .page import MAIN_COLORS, OF_THE_REST, Page, describe_filters, region_colors
 from .run import Run
@@ -154,11 +141,12 @@ def _regions(runs: list[Run], comparisons: list[Comparison]) -> Iterator[Block]:
 
 
 def _environment(runs: list[Run], comparisons: list[Comparison]) -> Section:
-    def words(values: list[str | None]) -> str | None:
-        return listed(["not set" if value is None else value for value in values], 8) or None
-
     rows = [
-        (change.name, run.label, words(change.baseline), words(change.candidate))
+        (
+            change.name,
+            run.label,
+            *(setting_words(it) or None for it in (change.baseline, change.candidate)),
+        )
         for run, comparison in zip(runs[1:], comparisons, strict=True)
         for change in comparison.environment
     ]

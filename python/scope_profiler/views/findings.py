@@ -24,7 +24,7 @@ from ..model.blocks import (
     Table,
     Tone,
 )
-from ..model.findings import kind_title, ranked_notes
+from ..model.findings import ranked_notes
 from .run import Run
 
 _NEVER_HIDDEN = ("dead_ranks", "failed_ranks", "missing_ranks")
@@ -70,12 +70,10 @@ def _cost(finding: Finding, whole: Efficiency | None) -> tuple[Fact, str]:
 
 
 def card(finding: Finding, whole: Efficiency | None) -> Card:
-    values, sections = finding.values, _EVIDENCE.get(finding.kind, _USUAL_EVIDENCE)
-    if "function" in values and not {"memory", "samples"}.intersection(sections):
+    sections = _EVIDENCE.get(finding.kind, _USUAL_EVIDENCE)
+    if "function" in finding.values and not {"memory", "samples"}.intersection(sections):
         sections = (*sections, "samples")
-    words = kind_title(finding.kind), finding.message, finding.evidence, finding.next_step
-    place = values.get("file") or "", values.get("line") or 0
-    return Card(*words, *_cost(finding, whole), finding.region, finding.ranks, sections, place)
+    return Card(finding, *_cost(finding, whole), sections)
 
 
 def _is_chosen(run: Run, region: str | None) -> bool:

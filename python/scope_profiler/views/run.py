@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from typing import Any
 
 from ..analysis import Diagnosis, diagnose
 from ..base.words import one_of
@@ -66,6 +67,11 @@ class Options(Detail):
                 raise ValueError(f"a peak must be a positive number, not {peak}")
         if not 0 <= self.threshold <= 100:
             raise ValueError(f"the threshold must be from 0 to 100 percent, not {self.threshold}")
+
+    @classmethod
+    def among(cls, values: Mapping[str, Any]) -> Options:
+        """Of those values that have the name of an option."""
+        return cls(**{it.name: values[it.name] for it in fields(cls) if it.name in values})
 
     @property
     def is_filtered(self) -> bool:

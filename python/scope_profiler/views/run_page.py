@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from ..analysis.charts.regions import regions_of
 from ..format.tables import ROOT_REGION
 from ..model.blocks import Drawing, Facts, Fields, Section
-from .charts import converted_counters, flame, rank_heatmap, roofline
+from .charts import chart_section, converted_counters, flame, rank_heatmap, roofline
 from .findings import efficiencies, facts, findings
 from .metadata import metadata
 from .page import Page, colors_of, describe_filters
@@ -21,8 +22,14 @@ from .source import annotated_source
 from .timeline import timeline
 
 _SECTIONS: list[Builder] = [
-    *(findings, efficiencies, whole_tree, flame, *OF_CODE.values(), timeline, rank_heatmap),
-    *(*OF_REGIONS.values(), converted_counters, roofline, placement),
+    *(findings, efficiencies, whole_tree),
+    partial(chart_section, "flame", "Flame graph", flame),
+    *OF_CODE.values(),
+    partial(chart_section, "timeline", "Timeline", timeline),
+    partial(chart_section, "ranks", "Rank heatmap", rank_heatmap),
+    *(*OF_REGIONS.values(), converted_counters),
+    partial(chart_section, "roofline", "Roofline", roofline),
+    placement,
 ]
 _MOST_SHARES, _LEAST_SHARE = 8, 0.005
 

@@ -12,7 +12,8 @@ from ..analysis.charts.scaling import FIELD_NAMES, Scaling, field_of, scaling
 from ..base.errors import NoDataError
 from ..base.words import duration
 from ..format.tables import Rows
-from ..model.blocks import Axis, Block, Chart, Curves, Note, Section, Series
+from ..model.blocks import Block, Note, Section
+from ..model.plots import Axis, Chart, Curves, Series
 from .run import SPEEDUP_FIELDS, Run
 
 _CANDIDATES, _MOST_REGIONS = 200, 8

@@ -12,7 +12,7 @@ from ..base.errors import NoDataError
 from ..base.terminal import printable
 from ..format.tables import ROOT_REGION, Rows
 from ..model.blocks import Drawing, Note
-from .charts import Content, chart_section
+from .charts import Content
 from .page import MAIN_COLORS, NEUTRAL, OF_THE_REST, colors_of
 from .run import Run
 
@@ -59,7 +59,6 @@ def _track(track: chart.Track, is_binned: bool, named: list[int], other: int) ->
     return {"label": printable(track.label), "ranks": track.ranks, "stopped": stopped, **content}
 
 
-@chart_section("timeline", "Timeline")
 def timeline(run: Run) -> Content:
     view, options, colors = run.view, run.options, colors_of(run)
     drawn = chart.timeline(view.select(start=options.start_time, end=options.end_time), **_LIMITS)

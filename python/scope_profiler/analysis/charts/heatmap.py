@@ -43,7 +43,7 @@ def _standing_out(view: View) -> list[int]:
         # Own times take the name of the totals, which saves a copy of all rows.
         swapped = {"total_ns": "self_ns", "self_ns": "total_ns"}
         kind = view.stats.dtype.newbyteorder("|")
-        kind.names = tuple(swapped.get(name, name) for name in kind.names)
+        kind.names = tuple(swapped.get(name, name) for name in kind.names or ())
         stats, is_in_total = view.stats.view(kind), np.ones(len(view.region_of), bool)
         regions.cache[_standing_out] = replace(regions, stats=stats, is_in_total=is_in_total)
     own = regions.cache[_standing_out]

@@ -10,21 +10,19 @@ import numpy as np
 from ...format.tables import Rows
 from ...model.arrays import sum_by
 from ...model.blocks import (
-    Axis,
     Block,
     Cell,
-    Chart,
     Column,
     Detail,
     Fact,
     Figures,
-    Heatmap,
     Section,
     Table,
-    Unit,
     more,
     of_ranks,
 )
+from ...model.plots import Axis, Chart, Heatmap
+from ...model.units import Unit
 from ...model.view import View
 from .data import devices, gpu_regions, samples
 

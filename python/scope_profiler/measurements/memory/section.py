@@ -12,24 +12,20 @@ from ...base.words import name_ranks, size
 from ...format.tables import Rows
 from ...model.bins import RankBins
 from ...model.blocks import (
-    Axis,
     Block,
     Cell,
-    Chart,
     Column,
-    Curves,
     Detail,
     Fact,
     Figures,
-    Heatmap,
     Listing,
     Note,
     Section,
-    Series,
     Spread,
     Table,
     of_ranks,
 )
+from ...model.plots import Axis, Chart, Curves, Heatmap, Series
 from ...model.sampled_stacks import SampledTree
 from ...model.stacks import line_key
 from ...model.view import View

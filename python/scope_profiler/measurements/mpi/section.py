@@ -12,21 +12,9 @@ import numpy as np
 from ...base.errors import NoDataError
 from ...base.words import size
 from ...model.arrays import sum_by
-from ...model.blocks import (
-    Axis,
-    Block,
-    Chart,
-    Column,
-    Curves,
-    Detail,
-    Heatmap,
-    Note,
-    Section,
-    Series,
-    Table,
-    of_ranks,
-)
+from ...model.blocks import Block, Column, Detail, Note, Section, Table, of_ranks
 from ...model.columns import column_of, records
+from ...model.plots import Axis, Chart, Curves, Heatmap, Series
 from ...model.quantities import CORE
 from ...model.view import View
 from .matrix import communication_matrix
