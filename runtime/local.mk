@@ -62,10 +62,8 @@ noinst_LTLIBRARIES += libjournal.la
 libjournal_la_SOURCES = runtime/journal/format.h runtime/journal/category.h \
 	runtime/journal/activities.c runtime/journal/activities.h \
 	runtime/journal/alignment.c runtime/journal/alignment.h \
-	runtime/journal/annotations.c runtime/journal/annotations.h \
 	runtime/journal/calibration.c runtime/journal/calibration.h \
 	runtime/journal/events.c runtime/journal/events.h \
-	runtime/journal/lines.c runtime/journal/lines.h \
 	runtime/journal/loading.c runtime/journal/loading.h \
 	runtime/journal/messages.c runtime/journal/messages.h \
 	runtime/journal/pack.c runtime/journal/pack.h \

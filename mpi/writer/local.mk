@@ -19,8 +19,7 @@ libwriter_la_SOURCES = \
 	mpi/writer/collect/index.c mpi/writer/collect/index.h \
 	mpi/writer/collect/layout.c mpi/writer/collect/layout.h \
 	mpi/writer/collect/line_rows.c mpi/writer/collect/line_rows.h \
-	mpi/writer/collect/memory_rows.c mpi/writer/collect/memory_rows.h \
-	mpi/writer/collect/message_rows.c mpi/writer/collect/message_rows.h \
+	mpi/writer/collect/message_rows.c \
 	mpi/writer/collect/numbering.c mpi/writer/collect/numbering.h \
 	mpi/writer/collect/rows.c mpi/writer/collect/rows.h \
 	mpi/writer/collect/sample_rows.c mpi/writer/collect/sample_rows.h \

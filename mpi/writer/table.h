@@ -8,13 +8,22 @@
 #include "runtime/base/error.h"
 #include "runtime/journal/table_format.h"
 
-/* Takes the rows that a table's `produce` gives. */
+/* Takes one rank's rows of a table. Once it has failed it ignores them, so a producer need not
+ * look.
+ */
 struct sp_sink {
-    /* Returns room for 1 to *count rows, and their number in *count. The caller fills them all.
-     * NULL means that the write has failed. */
-    void *(*claim)(struct sp_sink *sink, size_t *count);
     const struct sp_table *table;
+    const struct sp_numbered_rank *numbered;
+    /* Returns room for 1 to *count rows, and their number in *count; or NULL, which is a failure.
+     * A sink without it only counts. */
+    void *(*claim)(struct sp_sink *sink, size_t *count);
+    struct sp_error *error; /* for a producer's own failure */
+    int64_t row_count;
+    bool has_failed;
 };
+
+/* Gives the sink its rank's rows, the same each time. */
+typedef void sp_producer(struct sp_sink *sink);
 
 enum sp_column_type { SP_INT32, SP_INT64, SP_FLOAT64, SP_TEXT, SP_KIND_OF_MESSAGE };
 
@@ -24,20 +33,14 @@ struct sp_column {
     size_t offset;
 };
 
-struct sp_numbered_rank;
-
 struct sp_table {
     const char *name;
     const struct sp_column *columns; /* ends with a NULL name */
     size_t row_size;
-    /* Gives one rank's rows to the sink, the same each time. NULL for what the index makes. */
-    int (*produce)(const struct sp_numbered_rank *numbered, struct sp_sink *sink,
-                   struct sp_error *error);
+    sp_producer *produce;                           /* NULL for what the index makes */
+    const struct sp_table_description *description; /* of a module's table; else NULL */
+    int id;                                         /* set only for a module's table */
     bool is_timeline; /* it grows with the run's length, so --max-size and --compress apply */
-
-    /* Only for a module's table. */
-    const struct sp_table_description *description;
-    int id;
 };
 
 /* Whether each member writes its own rows. Parallel HDF5 cannot do that with strings. */

@@ -3,8 +3,6 @@
 #include "mpi/writer/collect/catalog.h"
 #include "mpi/writer/collect/frames.h"
 #include "mpi/writer/collect/line_rows.h"
-#include "mpi/writer/collect/memory_rows.h"
-#include "mpi/writer/collect/message_rows.h"
 #include "mpi/writer/collect/rows.h"
 #include "mpi/writer/collect/sample_rows.h"
 #include "runtime/journal/rank.h"
@@ -90,44 +88,6 @@ static const struct sp_column stacks[] = {
     COLUMN(sp_stack_row, parent),
     COLUMN(sp_stack_row, frame),
     {0},
-};
-
-static const struct sp_column memory[] = {
-    COLUMN(sp_memory_row, rank),
-    COLUMN(sp_memory_row, lane),
-    COLUMN(sp_memory_row, path),
-    COLUMN(sp_memory_row, stack),
-    COLUMN(sp_memory_row, process),
-    COLUMN(sp_memory_row, allocated_bytes),
-    COLUMN(sp_memory_row, allocations),
-    COLUMN(sp_memory_row, peak_bytes),
-    COLUMN(sp_memory_row, at_peak_bytes),
-    COLUMN(sp_memory_row, unfreed_bytes),
-    COLUMN(sp_memory_row, unfreed_error_bytes),
-    COLUMN(sp_memory_row, growth_steps),
-    COLUMN(sp_memory_row, growth_start_ns),
-    COLUMN(sp_memory_row, growth_end_ns),
-    {0},
-};
-
-static const struct sp_column memory_peaks[] = {
-    COLUMN(sp_memory_peak_row, rank),       COLUMN(sp_memory_peak_row, frame),
-    COLUMN(sp_memory_peak_row, region),     COLUMN(sp_memory_peak_row, process),
-    COLUMN(sp_memory_peak_row, peak_bytes), {0},
-};
-
-static const struct sp_column memory_processes[] = {
-    COLUMN(sp_memory_process_row, rank),           COLUMN(sp_memory_process_row, pid),
-    COLUMN(sp_memory_process_row, is_rank),        COLUMN(sp_memory_process_row, has_ended),
-    COLUMN(sp_memory_process_row, process),        COLUMN(sp_memory_process_row, peak_bytes),
-    COLUMN(sp_memory_process_row, at_ns),          COLUMN(sp_memory_process_row, unfreed_bytes),
-    COLUMN(sp_memory_process_row, interval_bytes), {0},
-};
-
-static const struct sp_column memory_timeline[] = {
-    COLUMN(sp_memory_point_row, rank),       COLUMN(sp_memory_point_row, process),
-    COLUMN(sp_memory_point_row, at_ns),      COLUMN(sp_memory_point_row, rss_bytes),
-    COLUMN(sp_memory_point_row, live_bytes), {0},
 };
 
 static const struct sp_column messages[] = {
@@ -322,13 +282,6 @@ const struct sp_table sp_tables[SP_TABLES] = {
                               .produce = sp_produce_annotations},
     [SP_TABLE_ANNOTATION_TEXTS] = {TABLE(annotation_texts, sp_text_row)},
     [SP_TABLE_SAMPLES] = {TABLE(samples, sp_sample_row), .produce = sp_produce_samples},
-    [SP_TABLE_MEMORY] = {TABLE(memory, sp_memory_row), .produce = sp_produce_memory},
-    [SP_TABLE_MEMORY_PEAKS] = {TABLE(memory_peaks, sp_memory_peak_row),
-                               .produce = sp_produce_memory_peaks},
-    [SP_TABLE_MEMORY_PROCESSES] = {TABLE(memory_processes, sp_memory_process_row),
-                                   .produce = sp_produce_memory_processes},
-    [SP_TABLE_MEMORY_TIMELINE] = {TABLE(memory_timeline, sp_memory_point_row),
-                                  .produce = sp_produce_memory_timeline},
     [SP_TABLE_FRAMES] = {TABLE(frames, sp_frame_row)},
     [SP_TABLE_STACKS] = {TABLE(stacks, sp_stack_row)},
     [SP_TABLE_REGIONS] = {TABLE(regions, sp_region_info)},

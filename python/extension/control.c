@@ -99,26 +99,33 @@ static PyObject *count_calls(struct sp_py_recorder *self, PyObject *Py_UNUSED(ig
     return calls;
 }
 
+struct wanted_events {
+    PyObject *pairs;
+    const struct sp_rank_lane *lane;
+    const char *name;
+};
+
+static int add_events(const struct sp_event *events, size_t count, void *context)
+{
+    const struct wanted_events *wanted = context;
+    for (const struct sp_event *event = events; event < events + count; event++) {
+        int64_t pair[] = {event->start_ns, event->duration_ns};
+        Py_ssize_t size = PyByteArray_GET_SIZE(wanted->pairs);
+        if (strcmp(wanted->lane->paths[event->path].region->name, wanted->name) != 0)
+            continue;
+        if (PyByteArray_Resize(wanted->pairs, size + (Py_ssize_t)sizeof pair) < 0)
+            return -1;
+        memcpy(PyByteArray_AS_STRING(wanted->pairs) + size, pair, sizeof pair);
+    }
+    return 0;
+}
+
 static int add_lane_events(PyObject *pairs, const struct sp_rank_lane *lane, const char *name)
 {
-    enum { PIECE = 1024 };
-    struct sp_event rows[PIECE];
-    struct sp_error error = {""};
-    struct sp_events *events = sp_events_open(lane, &error);
-    ssize_t count = events ? PIECE : -1;
-    while (count == PIECE && !PyErr_Occurred()) {
-        count = sp_events_read(events, rows, PIECE, &error);
-        for (ssize_t i = 0; i < count; i++) {
-            int64_t pair[] = {rows[i].start_ns, rows[i].duration_ns};
-            Py_ssize_t size = PyByteArray_GET_SIZE(pairs);
-            if ((size_t)rows[i].path < lane->path_count &&
-                strcmp(lane->paths[rows[i].path].region->name, name) == 0 &&
-                PyByteArray_Resize(pairs, size + (Py_ssize_t)sizeof pair) == 0)
-                memcpy(PyByteArray_AS_STRING(pairs) + size, pair, sizeof pair);
-        }
-    }
-    sp_events_close(events);
-    if (count < 0)
+    struct sp_error error;
+    if (sp_events_visit(lane, lane->event_count, add_events,
+                        &(struct wanted_events){pairs, lane, name}, &error) < 0 &&
+        !PyErr_Occurred())
         PyErr_Format(PyExc_OSError, "%s", error.text);
     return PyErr_Occurred() ? -1 : 0;
 }

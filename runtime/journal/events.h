@@ -1,5 +1,5 @@
 /* Reads a lane's events back: its chunks in the events file, its window, and the calls that are
- * closed for it at the end. events.c also defines the sp_events functions of rank.h. Not
+ * closed for it at the end. events.c also defines sp_events_visit() of rank.h. Not
  * thread-safe. */
 #ifndef SP_JOURNAL_EVENTS_H
 #define SP_JOURNAL_EVENTS_H
@@ -30,13 +30,18 @@ static inline int64_t sp_scale_instant(const struct sp_time_scale *scale, uint64
     return scale->origin_ns + sp_scale_span(scale, (int64_t)(ticks - scale->origin_ticks));
 }
 
+/* The chunks of one lane's events or messages, or of one log. */
+struct sp_chunks {
+    const char *file;
+    uint64_t *offsets;
+    size_t count;
+};
+
 /* All of it belongs to a pool. */
 struct sp_lane_timeline {
-    const char *file;
     struct sp_time_scale scale;
     uint32_t node_count;
-    uint64_t *chunks; /* offsets in the file */
-    size_t chunk_count;
+    struct sp_chunks chunks;
     uint64_t *window;
     size_t window_words;
     struct sp_event *closings;
@@ -72,5 +77,12 @@ static inline bool sp_event_decode(const struct sp_lane_timeline *timeline, cons
 
 /* Reads and checks the chunk at `offset` into the window's `chunk` and `words`. */
 int sp_chunk_read(int fd, uint64_t offset, struct sp_window_block *window);
+
+/* Returns 1 once it has had all that it wants, 0 for more, or -1 for a failure of its own. */
+typedef int sp_words_visitor(const uint64_t *words, size_t count, void *context);
+
+/* Visits each chunk, and then the words of the window. Fails if the visitor wants even more. */
+int sp_chunks_visit(const struct sp_chunks *chunks, const uint64_t *window, size_t window_words,
+                    sp_words_visitor *visitor, void *context, struct sp_error *error);
 
 #endif

@@ -143,9 +143,7 @@ enum sp_block_type {
     SP_BLOCK_CODE = 56,     /* sampled code; see stack_format.h */
     SP_BLOCK_STACK_FRAMES,  /* call stacks */
     SP_BLOCK_SITES,         /* the samples of each stack */
-    SP_BLOCK_MEMORY = 72,   /* the process's memory; see memory_format.h */
-    SP_BLOCK_ACCOUNTS,      /* the memory of each stack, line and region */
-    /* Version 1 used 88 to 92 for what are now tables. */
+    /* 72, 73 and 88 to 92 are read by modules. */
     SP_BLOCK_TABLE = 96, /* a module's table; see table_format.h */
     SP_BLOCK_ROWS,       /* rows of such a table */
     SP_BLOCK_LOG_WINDOW, /* the latest rows of a log */

@@ -6,7 +6,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "runtime/journal/memory.h"
 #include "runtime/journal/parser.h"
 #include "runtime/journal/pool.h"
 #include "runtime/journal/programs.h"
@@ -123,11 +122,8 @@ static int load_journal(struct loading *loading, struct sp_program *journal)
     int result = sp_snapshot_read(&snapshot, fd, journal->role.events_file, loading->pool);
     if (fd >= 0)
         close(fd);
-    size_t first_frame = rank->stack_frame_count;
     if (result == 0)
         result = sp_replay(&snapshot, &journal->role, rank, loading->pool, &end_ns);
-    if (result == 0)
-        sp_memory_read(&snapshot, &journal->role, first_frame, rank, loading->pool, &end_ns);
     for (size_t i = 0; i < snapshot.note_count; i++)
         sp_rank_add_note(loading->rank, snapshot.notes[i]);
     for (size_t i = 0; i < snapshot.line_count; i++)

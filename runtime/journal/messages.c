@@ -1,9 +1,7 @@
 #include "runtime/journal/messages.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "runtime/base/compiler.h"
 
@@ -15,7 +13,7 @@ struct cursor {
 
 static struct cursor cursor_at(const void *bytes, size_t size)
 {
-    return (struct cursor){bytes, (const uint8_t *)bytes + size, 0, false};
+    return (struct cursor){bytes, size ? (const uint8_t *)bytes + size : bytes, 0, false};
 }
 
 /* A chunk is padded with zeros. */
@@ -103,10 +101,10 @@ void sp_message_log_add_chunk(struct sp_message_log *log, const struct sp_snapsh
                               const struct sp_window_block *chunk, uint64_t offset,
                               struct sp_pool *kept)
 {
-    if (log->is_broken || chunk->chunk.sequence != log->chunk_count ||
+    if (log->is_broken || chunk->chunk.sequence != log->chunks.count ||
         chunk->chunk.sequence >= source->block->message_position >> 32)
         return;
-    sp_pool_append(kept, &log->chunks, &log->chunk_count, &offset, sizeof offset);
+    sp_pool_append(kept, &log->chunks.offsets, &log->chunks.count, &offset, sizeof offset);
     count_messages(log, cursor_at(chunk->words, chunk->chunk.words * sizeof *chunk->words), kept);
 }
 
@@ -115,10 +113,10 @@ bool sp_message_log_add_window(struct sp_message_log *log, const struct sp_snaps
 {
     uint64_t position = source->block->message_position;
     size_t size = (uint32_t)position;
-    log->is_broken |= log->chunk_count < position >> 32;
+    log->is_broken |= log->chunks.count < position >> 32;
     if (!log->is_broken && source->message_window && size > 0 &&
-        (log->window = sp_pool_allocate(kept, size, 1))) {
-        log->window_size = size;
+        (log->window = sp_pool_allocate(kept, (size + 7) / 8, 8))) {
+        log->window_words = (size + 7) / 8;
         count_messages(log, cursor_at(memcpy(log->window, source->message_window, size), size),
                        kept);
     }
@@ -183,7 +181,7 @@ struct visit {
     uint64_t left;
     sp_message_visitor *visitor;
     void *context;
-    struct sp_error *error;
+    uint64_t sequence; /* of the next chunk */
 };
 
 static bool is_revoked(const struct sp_message_log *log, uint64_t position)
@@ -192,8 +190,11 @@ static bool is_revoked(const struct sp_message_log *log, uint64_t position)
            bsearch(&position, log->revoked, log->revoked_count, sizeof position, by_position);
 }
 
-static int visit_bytes(struct visit *visit, uint64_t sequence, struct cursor cursor)
+static int visit_words(const uint64_t *words, size_t count, void *context)
 {
+    struct visit *visit = context;
+    struct cursor cursor = cursor_at(words, count * sizeof *words);
+    uint64_t sequence = visit->sequence++;
     struct sp_message message;
     for (const uint8_t *first = cursor.next; visit->left > 0 && has_more(&cursor);) {
         uint64_t position = sequence << 32 | (uint64_t)(cursor.next - first);
@@ -207,38 +208,15 @@ static int visit_bytes(struct visit *visit, uint64_t sequence, struct cursor cur
         if (visit->visitor(&message, visit->context) < 0)
             return -1;
     }
-    return 0;
-}
-
-static int visit_chunks(struct visit *visit)
-{
-    const struct sp_message_log *log = visit->log;
-    struct sp_window_block *buffer = malloc(sizeof *buffer);
-    int fd = buffer ? open(log->file, O_RDONLY | O_NOFOLLOW | O_CLOEXEC) : -1;
-    int result = 0;
-    for (size_t i = 0; result == 0 && visit->left > 0 && i < log->chunk_count; i++) {
-        if (fd < 0 || sp_chunk_read(fd, log->chunks[i], buffer) < 0)
-            result = sp_fail(visit->error, "cannot read %s: %m", log->file);
-        else
-            result = visit_bytes(
-                visit, i, cursor_at(buffer->words, buffer->chunk.words * sizeof *buffer->words));
-    }
-    if (fd >= 0)
-        close(fd);
-    free(buffer);
-    return result;
+    return visit->left == 0;
 }
 
 int sp_messages_visit(const struct sp_rank_lane *lane, uint64_t count, sp_message_visitor *visitor,
                       void *context, struct sp_error *error)
 {
     const struct sp_message_log *log = lane->messages;
-    struct visit visit = {log, count, visitor, context, error};
-    if (count == 0)
-        return 0;
-    if ((log->chunk_count > 0 && visit_chunks(&visit) < 0) ||
-        (log->window &&
-         visit_bytes(&visit, log->chunk_count, cursor_at(log->window, log->window_size)) < 0))
-        return -1;
-    return visit.left > 0 ? sp_fail(error, "%s changed while it was read", log->file) : 0;
+    struct visit visit = {log, count, visitor, context, 0};
+    return count == 0 ? 0
+                      : sp_chunks_visit(&log->chunks, log->window, log->window_words, visit_words,
+                                        &visit, error);
 }

@@ -8,14 +8,12 @@
 
 /* All of it belongs to a pool. */
 struct sp_message_log {
-    const char *file;
     struct sp_time_scale scale;
     uint32_t node_count;
     size_t first_communicator, communicator_count; /* the journal's, among the rank's */
-    uint64_t *chunks;                              /* offsets in the file */
-    size_t chunk_count;
-    uint8_t *window;
-    size_t window_size;
+    struct sp_chunks chunks;
+    uint64_t *window; /* padded with zeros, as a chunk is */
+    size_t window_words;
     uint64_t *revoked; /* the positions of cancelled sends; in order once the window is added */
     size_t revoked_count;
     uint64_t message_count; /* without those */

@@ -5,7 +5,6 @@
 #include <sys/stat.h>
 
 #include "runtime/base/files.h"
-#include "runtime/journal/lines.h"
 #include "runtime/journal/site_reading.h"
 
 enum sp_header_check sp_snapshot_read_header(int fd, struct sp_journal_header *header)
@@ -77,13 +76,8 @@ static void add_communicator(struct sp_snapshot *snapshot, struct sp_communicato
 static void read_text_block(struct sp_snapshot *snapshot, const struct sp_text_block *block,
                             struct counter_lists *lists, struct sp_pool *kept)
 {
-    const char *texts[4] = {"", "", "", ""};
-    const char *end = (const char *)block + block->block.size;
-    const char *next = block->text;
-    for (int i = 0; i < 4 && memchr(next, '\0', (size_t)(end - next)); i++) {
-        texts[i] = sp_pool_copy_text(kept, next);
-        next += strlen(next) + 1;
-    }
+    const char *texts[4];
+    sp_copy_texts(texts, 4, &block->block, block->text, kept);
     int32_t id = (int32_t)block->number;
     int line = block->value >= 0 && block->value <= INT_MAX ? (int)block->value : -1;
     struct sp_property property = {texts[0], texts[1]};
@@ -280,11 +274,31 @@ static void read_tallies(struct sp_snapshot *snapshot, const struct sp_tallies_b
 
 static void read_annotations(struct sp_snapshot *snapshot, const struct sp_annotations_block *block)
 {
+    size_t count = (block->block.size - sizeof *block) / sizeof *block->annotations;
     struct sp_snapshot_lane *lane =
         block->lane < snapshot->lane_count ? &snapshot->lanes[block->lane] : NULL;
-    if (lane)
-        SP_POOL_APPEND(&snapshot->scratch, lane->annotation_blocks, lane->annotation_block_count,
-                       block);
+    for (const struct sp_annotation_entry *entry = block->annotations; lane && count > 0;
+         count--, entry++)
+        if (entry->ticks > 0)
+            SP_POOL_APPEND(&snapshot->scratch, lane->annotations, lane->annotation_count, entry);
+}
+
+static void read_line(struct sp_snapshot *snapshot, const struct sp_line_block *block,
+                      struct sp_pool *kept)
+{
+    const char *texts[4];
+    bool is_whole = sp_copy_texts(texts, 4, &block->block, block->text, kept) == 4;
+    struct sp_timed_line line = {{.region = texts[0],
+                                  .file = texts[1],
+                                  .function = texts[2],
+                                  .text = texts[3],
+                                  .first_line = block->first_line,
+                                  .line = block->line},
+                                 (int64_t)block->hits,
+                                 (int64_t)block->time_ns};
+    if (is_whole)
+        SP_POOL_APPEND(&snapshot->scratch, snapshot->lines, snapshot->line_count, line);
+    snapshot->is_damaged |= !is_whole;
 }
 
 static void read_block(struct sp_snapshot *snapshot, const struct sp_block *block,
@@ -303,7 +317,7 @@ static void read_block(struct sp_snapshot *snapshot, const struct sp_block *bloc
         read_text_block(snapshot, (const struct sp_text_block *)block, lists, kept);
         break;
     case SP_BLOCK_LINE:
-        sp_lines_read(snapshot, block, kept);
+        read_line(snapshot, (const struct sp_line_block *)block, kept);
         break;
     case SP_BLOCK_CODE:
     case SP_BLOCK_STACK_FRAMES:
@@ -319,13 +333,6 @@ static void read_block(struct sp_snapshot *snapshot, const struct sp_block *bloc
     case SP_BLOCK_ACTIVITY:
         if (block->size >= sizeof **snapshot->activities)
             SP_POOL_APPEND(scratch, snapshot->activities, snapshot->activity_count, block);
-        break;
-    case SP_BLOCK_MEMORY:
-        if (block->size >= sizeof *snapshot->memory)
-            snapshot->memory = (const struct sp_memory_block *)block;
-        break;
-    case SP_BLOCK_ACCOUNTS:
-        SP_POOL_APPEND(scratch, snapshot->accounts_blocks, snapshot->accounts_block_count, block);
         break;
     case SP_BLOCK_TABLE:
     case SP_BLOCK_ROWS:

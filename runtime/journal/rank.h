@@ -100,7 +100,7 @@ struct sp_rank_lane {
     uint64_t event_count;
     const struct sp_counter_set *counters; /* or NULL */
     bool counts_whole_rank;                /* else the counts are this thread's */
-    struct sp_lane_timeline *timeline;     /* for sp_events_open() */
+    struct sp_lane_timeline *timeline;     /* for sp_events_visit() */
     struct sp_annotation *annotations;
     size_t annotation_count;
     uint64_t message_count;
@@ -159,9 +159,6 @@ struct sp_rank {
     struct sp_site *sites;
     size_t stack_frame_count, site_count;
 
-    struct sp_process_memory *memory; /* see memory.h */
-    size_t memory_count;
-
     /* Of the process that is the rank: host, cpus, node_cpus, numa_nodes, pinning, command,
      * working_directory, user, cpu_model, kernel, clock, modules, omp_num_threads, job_id, step_id,
      * job_name, array_job_id, array_task_id, version. Any may be absent. */
@@ -215,13 +212,13 @@ struct __attribute__((packed)) sp_event {
     int32_t path; /* index in the lane */
 };
 
-/* Streams a lane's event_count events in the order in which they ended, in bounded memory. */
-struct sp_events *sp_events_open(const struct sp_rank_lane *lane, struct sp_error *error);
+typedef int sp_events_visitor(const struct sp_event *events, size_t count, void *context);
 
-/* Returns how many it stored: `capacity`, fewer only at the end, or -1. */
-ssize_t sp_events_read(struct sp_events *events, struct sp_event *rows, size_t capacity,
-                       struct sp_error *error);
-void sp_events_close(struct sp_events *events);
+/* Visits the first `count` of a lane's event_count events in the order in
+ * which they ended and in bounded memory. If the visitor returns -1, so does this, and it leaves
+ * the error alone. */
+int sp_events_visit(const struct sp_rank_lane *lane, uint64_t count, sp_events_visitor *visitor,
+                    void *context, struct sp_error *error);
 
 struct sp_message {
     int32_t path, end_path; /* indices in the lane */

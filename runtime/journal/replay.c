@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "runtime/journal/activities.h"
-#include "runtime/journal/annotations.h"
 #include "runtime/journal/calibration.h"
 #include "runtime/journal/events.h"
 #include "runtime/journal/messages.h"
@@ -109,11 +108,11 @@ static void read_chunks(struct replay *replay)
         if (lane && lane->messages && id != chunk->lane)
             sp_message_log_add_chunk(lane->messages, lane->source, buffer, offset, replay->kept);
         if (!lane || !lane->timeline || id != chunk->lane || lane->is_broken ||
-            chunk->sequence != lane->timeline->chunk_count ||
+            chunk->sequence != lane->timeline->chunks.count ||
             chunk->sequence >= lane->source->block->position >> 32)
             continue;
-        sp_pool_append(replay->kept, &lane->timeline->chunks, &lane->timeline->chunk_count, &offset,
-                       sizeof offset);
+        sp_pool_append(replay->kept, &lane->timeline->chunks.offsets, &lane->timeline->chunks.count,
+                       &offset, sizeof offset);
         sum_words(lane, buffer->words, chunk->words, &(size_t){0}, &(uint64_t){0});
     }
     close(fd);
@@ -132,7 +131,7 @@ static void read_window(struct replay *replay, struct lane_replay *lane)
     struct sp_snapshot *snapshot = replay->snapshot;
     const struct sp_lane_block *block = lane->source->block;
     const uint64_t *words = lane->source->window;
-    if (lane->timeline->chunk_count < block->position >> 32) {
+    if (lane->timeline->chunks.count < block->position >> 32) {
         snapshot->is_damaged |=
             !(snapshot->header.flags & SP_JOURNAL_EVENTS_CUT) && !snapshot->is_changing;
         lane->is_broken = true;
@@ -253,6 +252,20 @@ static void make_paths(struct replay *replay, struct lane_replay *lane, struct s
     result->root = has_root && replay->role->is_rank && source->node_count > 0 ? 0 : -1;
 }
 
+static void add_annotations(const struct replay *replay, const struct sp_snapshot_lane *source,
+                            struct sp_rank_lane *lane)
+{
+    const struct sp_snapshot *snapshot = replay->snapshot;
+    for (size_t i = 0; lane->timeline && i < source->annotation_count; i++) {
+        const struct sp_annotation_entry *entry = source->annotations[i];
+        struct sp_annotation annotation = {
+            sp_scale_instant(&replay->scale, entry->ticks), entry->node,
+            (size_t)entry->text < snapshot->text_count ? snapshot->texts[entry->text] : NULL};
+        if (entry->node >= -1 && entry->node < (int64_t)lane->path_count)
+            SP_POOL_APPEND(replay->kept, lane->annotations, lane->annotation_count, annotation);
+    }
+}
+
 static void add_lane(struct replay *replay, struct lane_replay *lane, struct sp_rank *rank)
 {
     const struct sp_lane_block *block = lane->source->block;
@@ -275,7 +288,7 @@ static void add_lane(struct replay *replay, struct lane_replay *lane, struct sp_
         return;
     snprintf(result.name, sizeof result.name, "%.*s", (int)sizeof block->name, block->name);
     make_paths(replay, lane, &result);
-    sp_annotations_add(replay->snapshot, lane->source, &result, replay->kept);
+    add_annotations(replay, lane->source, &result);
     sp_tallies_add(lane->source, &result, rank, replay->kept);
     uint64_t calls = 0;
     bool is_used = result.activity != NULL || lane->source->has_sites;
@@ -306,13 +319,13 @@ static int prepare_lanes(struct replay *replay, size_t first_communicator)
         lane->sums = sp_pool_allocate(&snapshot->scratch, node_count, sizeof *lane->sums);
         if (lane->source->block && replay->role->events_file &&
             (lane->timeline = sp_pool_allocate(replay->kept, 1, sizeof *lane->timeline)))
-            *lane->timeline = (struct sp_lane_timeline){.file = replay->role->events_file,
+            *lane->timeline = (struct sp_lane_timeline){.chunks.file = replay->role->events_file,
                                                         .scale = replay->scale,
                                                         .node_count = (uint32_t)node_count};
         if (lane->timeline &&
             (lane->messages = sp_pool_allocate(replay->kept, 1, sizeof *lane->messages)))
             *lane->messages =
-                (struct sp_message_log){.file = replay->role->events_file,
+                (struct sp_message_log){.chunks.file = replay->role->events_file,
                                         .scale = replay->scale,
                                         .node_count = (uint32_t)node_count,
                                         .first_communicator = first_communicator,
@@ -369,12 +382,13 @@ int sp_replay(struct sp_snapshot *snapshot, const struct sp_role *role, struct s
     for (size_t i = 0; i < snapshot->lane_count; i++)
         if (snapshot->lanes[i].block)
             add_lane(&replay, &replay.lanes[i], rank);
-    sp_modules_read(&(struct sp_table_reading){snapshot, replay.scale, role->events_file, rank,
-                                               first_lane, NULL});
+    struct sp_table_reading tables = {
+        snapshot, role, replay.scale, rank, first_lane, rank->lane_count, replay.end_ns, NULL};
     sp_activities_add_lanes(&replay.activities, role->is_rank_process, rank, kept);
     sp_sites_add(snapshot, first_lane, role->is_rank_process, rank, kept);
     sp_tallies_finish(rank);
-    *end_ns = replay.end_ns;
+    sp_modules_read(&tables);
+    *end_ns = tables.end_ns;
     if (role->is_rank && snapshot->header.event_cost_ticks > 0)
         rank->event_cost_ns = snapshot->header.event_cost_ticks * replay.scale.ns_per_tick;
     return snapshot->scratch.exhausted || kept->exhausted ? -1 : 0;

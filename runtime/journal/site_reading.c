@@ -9,16 +9,11 @@
 static void read_code(struct sp_snapshot *snapshot, const struct sp_text_block *block,
                       struct sp_pool *kept)
 {
-    const char *end = (const char *)block + block->block.size;
-    const char *file_end = memchr(block->text, '\0', (size_t)(end - block->text));
-    if ((size_t)block->number != snapshot->code_count || !file_end ||
-        !memchr(file_end + 1, '\0', (size_t)(end - file_end - 1)))
+    const char *texts[3];
+    if ((size_t)block->number != snapshot->code_count ||
+        sp_copy_texts(texts, 3, &block->block, block->text, kept) < 2)
         return;
-    const char *instant = strchr(file_end + 1, '\0') + 1;
-    bool has_instant = memchr(instant, '\0', (size_t)(end - instant)) != NULL;
-    struct sp_code code = {block->value == 1, sp_pool_copy_text(kept, block->text),
-                           sp_pool_copy_text(kept, file_end + 1),
-                           has_instant ? strtoll(instant, NULL, 10) : 0};
+    struct sp_code code = {block->value == 1, texts[0], texts[1], strtoll(texts[2], NULL, 10)};
     SP_POOL_APPEND(kept, snapshot->codes, snapshot->code_count, code);
 }
 
@@ -60,7 +55,6 @@ struct adding {
     struct sp_rank *rank;
     struct sp_pool *kept;
     bool is_rank_process;
-    size_t first_frame;
     struct sp_intern tids;
     int32_t *thread_lanes; /* by number in `tids` */
 };
@@ -74,7 +68,7 @@ static void add_frames(const struct adding *adding)
         if (entry->code > snapshot->code_count || entry->parent < -1 || entry->parent >= (int64_t)i)
             return;
         struct sp_stack_frame frame = {
-            entry->parent < 0 ? -1 : (int32_t)adding->first_frame + entry->parent,
+            entry->parent < 0 ? -1 : (int32_t)adding->snapshot->first_frame + entry->parent,
             &snapshot->codes[entry->code - 1], entry->place};
         SP_POOL_APPEND(adding->kept, adding->rank->stack_frames, adding->rank->stack_frame_count,
                        frame);
@@ -133,8 +127,8 @@ static struct sp_site place_site(struct adding *adding, const struct sp_site_ent
     }
     site.lane = site.path >= 0 && lane->block->tid == key->tid ? site.path_lane
                                                                : lane_of_thread(adding, entry);
-    if ((size_t)key->stack < adding->rank->stack_frame_count - adding->first_frame)
-        site.stack = (int32_t)adding->first_frame + key->stack;
+    if ((size_t)key->stack < adding->rank->stack_frame_count - adding->snapshot->first_frame)
+        site.stack = (int32_t)adding->snapshot->first_frame + key->stack;
     return site;
 }
 
@@ -152,8 +146,9 @@ static void note_limits(struct sp_snapshot *snapshot, struct sp_pool *kept)
 void sp_sites_add(struct sp_snapshot *snapshot, size_t first_lane, bool is_rank_process,
                   struct sp_rank *rank, struct sp_pool *kept)
 {
-    struct adding adding = {snapshot, rank, kept, is_rank_process, rank->stack_frame_count, {0}, 0};
+    struct adding adding = {snapshot, rank, kept, is_rank_process, {0}, 0};
     snapshot->first_site = rank->site_count;
+    snapshot->first_frame = rank->stack_frame_count;
     if (snapshot->site_count == 0)
         return;
     adding.thread_lanes = sp_pool_allocate(

@@ -6,11 +6,21 @@
 #include <stdint.h>
 
 #include "runtime/base/intern.h"
+#include "runtime/journal/alignment.h"
 #include "runtime/journal/format.h"
-#include "runtime/journal/memory_format.h"
 #include "runtime/journal/pool.h"
 #include "runtime/journal/rank.h"
 #include "runtime/journal/stack_format.h"
+
+/* The journal's part in its rank. Instants are on the node's monotonic clock. */
+struct sp_role {
+    const char *events_file;        /* NULL to leave events out */
+    struct sp_alignment *alignment; /* the rank's; replaced if is_rank and it has comparisons */
+    bool is_rank;          /* its root region is the rank's; otherwise that only places the paths */
+    bool is_rank_process;  /* it, or a program that the same process ran before */
+    int64_t root_start_ns; /* if is_rank */
+    int64_t replaced_ns;   /* when the process ran its next program, or 0 */
+};
 
 struct sp_snapshot_lane {
     struct sp_lane_block *block; /* a copy; NULL if the lane's block is lost */
@@ -21,8 +31,8 @@ struct sp_snapshot_lane {
     uint64_t *message_window;        /* words that fit block->message_position, or NULL */
     const struct sp_tally **tallies; /* those in use */
     size_t tally_count;
-    const struct sp_annotations_block **annotation_blocks;
-    size_t annotation_block_count;
+    const struct sp_annotation_entry **annotations; /* those in use */
+    size_t annotation_count;
     bool has_sites;
     size_t rank_lane; /* its index in the rank, once it has been added */
 };
@@ -62,10 +72,7 @@ struct sp_snapshot {
     struct sp_stack_frame_entry *stack_frames;
     struct sp_site_entry *sites;
     size_t code_count, stack_frame_count, site_count;
-    size_t first_site;                    /* in the rank */
-    const struct sp_memory_block *memory; /* or NULL */
-    const struct sp_accounts_block **accounts_blocks;
-    size_t accounts_block_count;
+    size_t first_site, first_frame; /* in the rank */
 
     struct sp_intern region_ids;
     struct sp_region_info *regions; /* kept; by number in region_ids */
@@ -79,6 +86,11 @@ void sp_snapshot_clear(struct sp_snapshot *snapshot);
 
 /* Returns NULL if the journal lacks the region. */
 const struct sp_region_info *sp_snapshot_region(const struct sp_snapshot *snapshot, int32_t id);
+
+/* Copies the strings that follow one another in a block, from `first` on. Those that it lacks
+ * become "". Returns how many it has. */
+int sp_copy_texts(const char **texts, int count, const struct sp_block *block, const char *first,
+                  struct sp_pool *kept);
 
 /* Gives 0 for what only a damaged journal holds, so that the sums of readers cannot overflow. */
 static inline int64_t sp_sane_amount(uint64_t amount)

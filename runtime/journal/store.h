@@ -44,7 +44,7 @@ void sp_store_detach(struct sp_store *store);
  * NULL. `offset` may be NULL. */
 void *sp_store_allocate(struct sp_store *store, size_t size, uint64_t *offset);
 
-static inline void sp_block_publish(struct sp_block *block, enum sp_block_type type)
+static inline void sp_block_publish(struct sp_block *block, uint32_t type)
 {
     atomic_store_explicit(&block->type, type, memory_order_release);
 }

@@ -28,6 +28,9 @@ enum sp_meaning {
     SP_DURATION, /* nanoseconds in the file */
     SP_STRING,   /* a key of totals */
     SP_CODE,     /* a key of totals: an address in code, and a row of /frames in the file */
+    /* The rest is only for rows that a module's reader makes; see tables.h. */
+    SP_SITE,   /* the index of a site of the rank: the columns `lane`, `path` and `stack` */
+    SP_REGION, /* a region's name or NULL, and a row of /regions in the file */
     SP_MEANINGS
 };
 
@@ -44,7 +47,8 @@ enum sp_fold {
 enum sp_cell_type {
     SP_CELL_INT64,
     SP_CELL_INT32,
-    SP_CELL_TICKS, /* a duration that is given in ticks */
+    SP_CELL_TICKS,    /* a duration that is given in ticks */
+    SP_CELL_JOB_TIME, /* an instant that a module's reader has put on the job's time axis */
     SP_CELL_TYPES
 };
 

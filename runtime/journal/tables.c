@@ -1,9 +1,7 @@
 #include "runtime/journal/tables.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 static bool is_name(const char *name, size_t size)
 {
@@ -15,8 +13,8 @@ static bool is_known_column(const struct sp_table_description *table, size_t ind
 {
     const struct sp_column_description *column = &table->columns[index];
     bool is_text = column->meaning == SP_STRING || column->meaning == SP_CODE;
-    if (!is_name(column->name, sizeof column->name) || column->meaning >= SP_MEANINGS ||
-        column->fold >= SP_FOLDS || column->type >= SP_CELL_TYPES ||
+    if (!is_name(column->name, sizeof column->name) || column->meaning >= SP_SITE ||
+        column->fold >= SP_FOLDS || column->type >= SP_CELL_JOB_TIME ||
         (is_text && (table->kind != SP_TOTALS || column->fold != SP_KEY)) ||
         (column->fold == SP_MEAN && column->meaning == SP_INSTANT) ||
         (column->meaning == SP_PATH) != (strcmp(column->name, "path") == 0))
@@ -53,13 +51,13 @@ static struct sp_rank_table *table_of(struct sp_table_reading *reading,
     if (!table || !lanes)
         return NULL;
     memset(lanes, -1, lane_count * sizeof *lanes);
-    for (size_t i = reading->first_lane; i < rank->lane_count; i++)
+    for (size_t i = reading->first_lane; i < reading->end_lane; i++)
         lanes[rank->lanes[i].id_in_journal] = (int32_t)i;
     *table = (struct sp_rank_table){.description = *description,
                                     .scale = reading->scale,
                                     .lanes = lanes,
                                     .lane_count = lane_count,
-                                    .events_file = reading->events_file};
+                                    .chunks.file = reading->role->events_file};
     if (!reading->tables)
         reading->tables = table;
     return *link = table;
@@ -68,7 +66,7 @@ static struct sp_rank_table *table_of(struct sp_table_reading *reading,
 void sp_tables_add_row(struct sp_table_reading *reading, const struct sp_table_description *table,
                        const union sp_cell *cells)
 {
-    bool is_wanted = table->kind == SP_TOTALS || reading->events_file;
+    bool is_wanted = table->kind == SP_TOTALS || reading->role->events_file;
     struct sp_rank_table *own = is_wanted ? table_of(reading, table) : NULL;
     if (!own)
         return;
@@ -81,7 +79,7 @@ void sp_tables_add_log(struct sp_table_reading *reading, const struct sp_table_d
                        const struct sp_block *window)
 {
     const struct sp_window_block *newest = (const struct sp_window_block *)window;
-    bool is_wanted = reading->events_file && window->size == sizeof *newest;
+    bool is_wanted = reading->role->events_file && window->size == sizeof *newest;
     struct sp_rank_table *own = is_wanted ? table_of(reading, table) : NULL;
     if (!own)
         return;
@@ -91,10 +89,10 @@ void sp_tables_add_log(struct sp_table_reading *reading, const struct sp_table_d
         const struct sp_log_chunk *chunk = &snapshot->log_chunks[i];
         if (chunk->head.lane != (newest->chunk.lane | SP_TABLE_CHUNK))
             continue;
-        SP_POOL_APPEND(reading->rank->pool, own->chunks, own->chunk_count, chunk->offset);
+        SP_POOL_APPEND(reading->rank->pool, own->chunks.offsets, own->chunks.count, chunk->offset);
         own->row_count += chunk->head.words / width;
     }
-    if (newest->chunk.sequence < own->chunk_count || newest->chunk.words > SP_WINDOW_WORDS)
+    if (newest->chunk.sequence < own->chunks.count || newest->chunk.words > SP_WINDOW_WORDS)
         return;
     for (size_t at = 0; at + width <= newest->chunk.words; at += width)
         sp_tables_add_row(reading, table, (const union sp_cell *)newest->words + at);
@@ -201,7 +199,7 @@ static union sp_cell convert(const struct visit *visit, const union sp_cell *cel
     union sp_cell cell = cells[index];
     if (column->meaning == SP_PATH)
         return place_path(visit, cell);
-    if (column->meaning == SP_STRING || column->meaning == SP_CODE)
+    if (column->meaning >= SP_STRING || column->type == SP_CELL_JOB_TIME)
         return cell;
     if (column->meaning == SP_INSTANT && cell.number >= 0)
         cell.number = sp_scale_instant(&table->scale, (uint64_t)cell.number);
@@ -216,8 +214,10 @@ static union sp_cell convert(const struct visit *visit, const union sp_cell *cel
     return cell;
 }
 
-static int visit_cells(struct visit *visit, const union sp_cell *cells, size_t count)
+static int visit_cells(const uint64_t *words, size_t count, void *context)
 {
+    struct visit *visit = context;
+    const union sp_cell *cells = (const union sp_cell *)words;
     size_t width = sp_table_width(&visit->table->description);
     for (size_t at = 0; at + width <= count && visit->left > 0; at += width, visit->left--) {
         union sp_cell row[SP_MAX_COLUMNS];
@@ -226,27 +226,7 @@ static int visit_cells(struct visit *visit, const union sp_cell *cells, size_t c
         if (visit->visitor(row, visit->context) < 0)
             return -1;
     }
-    return 0;
-}
-
-static int visit_journal(struct visit *visit, struct sp_error *error)
-{
-    const struct sp_rank_table *table = visit->table;
-    struct sp_window_block *buffer = table->chunk_count > 0 ? malloc(sizeof *buffer) : NULL;
-    int fd = buffer ? open(table->events_file, O_RDONLY | O_NOFOLLOW | O_CLOEXEC) : -1;
-    int result = 0;
-    for (size_t i = 0; result == 0 && visit->left > 0 && i < table->chunk_count; i++) {
-        if (fd < 0 || sp_chunk_read(fd, table->chunks[i], buffer) < 0)
-            result = sp_fail(error, "cannot read %s: %m", table->events_file);
-        else
-            result = visit_cells(visit, (const union sp_cell *)buffer->words, buffer->chunk.words);
-    }
-    if (fd >= 0)
-        close(fd);
-    free(buffer);
-    if (result < 0 || visit_cells(visit, table->cells, table->cell_count) < 0)
-        return -1;
-    return visit->left > 0 ? sp_fail(error, "%s changed while it was read", table->events_file) : 0;
+    return visit->left == 0;
 }
 
 int sp_table_visit(const struct sp_rank *rank, const struct sp_table_description *table,
@@ -258,7 +238,8 @@ int sp_table_visit(const struct sp_rank *rank, const struct sp_table_description
         struct visit visit = {rank, own, count < own->row_count ? count : own->row_count, visitor,
                               context};
         count -= visit.left;
-        if (visit_journal(&visit, error) < 0)
+        if (sp_chunks_visit(&own->chunks, (const uint64_t *)own->cells, own->cell_count,
+                            visit_cells, &visit, error) < 0)
             return -1;
     }
     return 0;

@@ -16,27 +16,26 @@ struct sp_rank_table {
     struct sp_time_scale scale;
     int32_t *lanes; /* by id in the journal: the index in the rank, or -1 */
     size_t lane_count;
-    const char *events_file;
-    uint64_t *chunks; /* of a log: offsets in that file */
-    size_t chunk_count;
-    union sp_cell *cells; /* the rows that follow those chunks */
+    struct sp_chunks chunks; /* of a log */
+    union sp_cell *cells;    /* the rows that follow those chunks */
     size_t cell_count;
 };
 
 /* One journal, while its tables are added to its rank. */
 struct sp_table_reading {
     struct sp_snapshot *snapshot;
+    const struct sp_role *role; /* without an events file, logs and series are left out */
     struct sp_time_scale scale;
-    const char *events_file; /* NULL to leave out logs and series */
     struct sp_rank *rank;
-    size_t first_lane;            /* from here on, the rank's lanes are this journal's */
+    size_t first_lane, end_lane;  /* the rank's lanes that have an id in this journal */
+    int64_t end_ns;               /* its last sign of life, which a module's reader may move on */
     struct sp_rank_table *tables; /* the first that it has added, or NULL */
 };
 
 /* Adds the snapshot's tables. Returns false if one is of a sort that this version does not know. */
 bool sp_tables_read(struct sp_table_reading *reading);
 
-/* For a module that upgrades the blocks of an earlier journal. The first adds a row of totals or of
+/* For a module's reader. The first adds a row of totals or of
  * a series, with strings as pointers that last as long as the rank. The second adds a whole log. */
 void sp_tables_add_row(struct sp_table_reading *reading, const struct sp_table_description *table,
                        const union sp_cell *cells);

@@ -6,8 +6,9 @@
 #include "runtime/journal/tables.h"
 
 struct sp_module_reader {
-    /* Turns a block of an earlier format into rows. Returns false if it is not this module's. */
-    bool (*upgrade)(struct sp_table_reading *reading, const struct sp_block *block);
+    /* Turns a block of the module's own encoding, or of an earlier format, into rows. Returns
+     * false if the block is not this module's. */
+    bool (*read_block)(struct sp_table_reading *reading, const struct sp_block *block);
     /* Once the rank has all its journals: adds notes on what was asked for and is missing. */
     void (*explain)(struct sp_rank *rank, const struct sp_options *options);
 };

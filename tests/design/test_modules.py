@@ -3,6 +3,8 @@
 Everything that reads its data here is the installation without it.
 """
 
+import csv
+import json
 import shutil
 import signal
 import struct
@@ -11,9 +13,12 @@ from pathlib import Path
 import h5py
 import pytest
 
+from support.commands import command
 from support.harness import BUILD, PREFIX, SOURCE, mpirun, run
+from support.reports import Page
 
 TEA = "=tea <b>"
+SIZES = list(range(1, 101)) * 70
 LINE = "include runtime/modules/toy/local.mk\n"
 
 
@@ -76,7 +81,7 @@ def test_totals_survive_a_kill_and_keep_the_rest_in_one_row(killed):
 
 def test_a_log_has_every_row_and_a_series_every_count(killed):
     log, series = table("toy_fetches"), table("toy_rate")
-    assert log["fetched_bytes"].tolist() == list(range(1, 101)) * 70
+    assert log["fetched_bytes"].tolist() == SIZES
     start, duration = table("events")[["start_ns", "duration_ns"]][0]
     assert (log["at_ns"][:-1] <= log["at_ns"][1:]).all()
     assert start <= log["at_ns"][0] and log["at_ns"][5999] <= start + duration <= log["at_ns"][6000]
@@ -88,6 +93,25 @@ def test_a_module_wraps_calls_of_a_class_and_category_of_its_choice(killed):
     calls = {region_of(row["path"]): row["calls"] for row in table("stats")}
     assert calls["rmdir"] == 10
     assert dict(table("regions")[["name", "category"]].tolist())[b"rmdir"] == b"io"
+
+
+def test_the_results_inspect_the_report_and_csv_have_its_rows(killed, sp):
+    tea = sp.read_h5("p.h5").tables["toy_shelves"].rows
+    (tea,) = (row for row in tea if row["shelf"] == TEA)
+    assert (tea["fetches"], tea["mean_bytes"]) == (6000, 50.5)
+    assert tea["path"].endswith("shopping") and tea["caller"].startswith("fetch_all (shelves.c:")
+    shown = json.loads(command("inspect", "--json", "p.h5"))["tables"]
+    assert shown["toy_shelves"]["rows"][0] == {
+        key: tea[key] for key in tea.keys() - {"rank", "lane"}
+    }
+    (line,) = (it for it in command("inspect", "p.h5").splitlines() if TEA in it)
+    assert "6,000" in line
+    command("report", "p.h5", "-o", "p.html")
+    (cells,) = (it for it in Page("p.html").rows["tables"] if TEA in it)
+    assert "6,000" in cells
+    command("export", "csv", "p.h5", "-o", "out")
+    with open("out/profile_toy_fetches.csv") as file:
+        assert [int(row["fetched_bytes"]) for row in csv.DictReader(file)] == SIZES
 
 
 def test_the_file_describes_a_table(killed):

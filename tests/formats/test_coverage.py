@@ -17,7 +17,7 @@ JOURNALS = sorted(STORED.glob("[0-9]*/*.journal/*/rank-*/*.journal"))
 FORMAT = "".join(path.read_text() for path in sorted(SOURCE.glob("runtime/journal/*format.h")))
 WRITER = "".join(path.read_text() for path in sorted(SOURCE.glob("mpi/writer/**/*.c")))
 HEADER_SIZE, STATE_OFFSET = 256, 12
-UPGRADED_BLOCKS = set(range(88, 93))
+BLOCKS_OF_MODULES = {72, 73, *range(88, 93)}
 # Only the processes of a running job, or the tasks of one merge, read these.
 MARKS_OF_THE_LIVING = {"claim-", "gathered-", "merge-interim", "shed"}
 
@@ -63,9 +63,12 @@ def columns_of(array):
 def tables_of_modules():
     code = "".join(path.read_text() for path in SOURCE.glob("runtime/modules/*/description.c"))
     for name, rest in re.findall(r'\.name = "(\w+)"(.*?)\n};', code, re.S):
-        columns = set(re.findall(r'{"(\w+)"', rest))
+        columns = set(re.findall(r'{(?:.name = )?"(\w+)"', rest))
         if "is_private" not in rest:
-            yield name, {"rank", *columns, *(["lane"] if "path" in columns else [])}
+            yield (
+                name,
+                {"rank", *columns, *(["lane", "path"] if columns & {"path", "stack"} else [])},
+            )
 
 
 def test_every_column_of_every_table_has_rows(profiles):
@@ -106,7 +109,7 @@ def test_every_way_to_write_and_every_kind_of_row_is_stored(profiles):
 def test_every_type_of_block_and_state_of_a_journal_is_stored():
     types, states = enumeration("sp_block_type"), enumeration("sp_journal_state")
     found = {kind for path in JOURNALS for kind in heads(path, HEADER_SIZE, "II", lambda h: h[1])}
-    assert found == types.keys() | UPGRADED_BLOCKS
+    assert found == types.keys() | BLOCKS_OF_MODULES
     found = {struct.unpack_from("I", path.read_bytes(), STATE_OFFSET)[0] for path in JOURNALS}
     assert {states[state] for state in found} == set(states.values())
 

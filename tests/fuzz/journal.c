@@ -1,7 +1,6 @@
 /* A rank's files, however damaged, load; and what loads is consistent and can be streamed. */
 #include "runtime/journal/loading.h"
 
-#include "runtime/journal/memory.h"
 #include "runtime/journal/rank.h"
 #include "runtime/journal/sites.h"
 #include "runtime/journal/tables.h"
@@ -17,18 +16,24 @@ static int check_message(const struct sp_message *message, void *context)
     return 0;
 }
 
+struct event_check {
+    const struct sp_rank_lane *lane;
+    uint64_t total;
+};
+
+static int check_batch(const struct sp_event *events, size_t count, void *context)
+{
+    struct event_check *check = context;
+    for (size_t i = 0; i < count; i++, check->total++)
+        assert(events[i].path >= 0 && (size_t)events[i].path < check->lane->path_count);
+    return 0;
+}
+
 static void check_events(const struct sp_rank_lane *lane)
 {
-    enum { BATCH = 256 };
-    struct sp_event rows[BATCH];
-    struct sp_error error;
-    struct sp_events *events = sp_events_open(lane, &error);
-    uint64_t total = 0;
-    for (ssize_t count; events && (count = sp_events_read(events, rows, BATCH, &error)) > 0;)
-        for (ssize_t i = 0; i < count; i++, total++)
-            assert(rows[i].path >= 0 && (size_t)rows[i].path < lane->path_count);
-    assert(total == lane->event_count);
-    sp_events_close(events);
+    struct event_check check = {lane, 0};
+    sp_events_visit(lane, lane->event_count, check_batch, &check, &(struct sp_error){0});
+    assert(check.total == lane->event_count);
 }
 
 static bool is_index_or_none(int32_t index, size_t count)
@@ -50,16 +55,6 @@ static void check_stacks(const struct sp_rank *rank)
     }
 }
 
-static void check_memory(const struct sp_rank *rank, const struct sp_process_memory *process)
-{
-    for (size_t i = 0; i < process->use_count; i++)
-        assert((size_t)process->uses[i].site < rank->site_count);
-    for (size_t i = 0; i < process->peak_count; i++)
-        assert(process->peaks[i].region
-                   ? process->peaks[i].region->name != NULL
-                   : (size_t)process->peaks[i].stack < rank->stack_frame_count);
-}
-
 struct table_check {
     const struct sp_rank *rank;
     const struct sp_table_description *table;
@@ -74,10 +69,11 @@ static int check_row(const union sp_cell *cells, void *context)
     for (size_t i = 0; i < sp_table_width(check->table); i++) {
         union sp_cell cell = cells[i];
         int meaning = check->table->columns[i].meaning;
-        if (meaning == SP_STRING)
+        if (meaning == SP_STRING || (meaning == SP_REGION && cell.string))
             check->characters += strlen(cell.string);
         assert(meaning != SP_CODE ||
                is_index_or_none((int32_t)cell.number, rank->stack_frame_count));
+        assert(meaning != SP_SITE || (size_t)cell.number < rank->site_count);
         assert(meaning != SP_PATH || is_index_or_none(cell.path.lane, rank->lane_count));
         assert(meaning != SP_PATH || cell.path.node == -1 ||
                (rank->lanes && (size_t)cell.path.node < rank->lanes[cell.path.lane].path_count));
@@ -110,8 +106,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     check_stacks(rank);
     check_tables(rank);
-    for (size_t i = 0; i < rank->memory_count; i++)
-        check_memory(rank, &rank->memory[i]);
     sp_rank_destroy(rank);
     return 0;
 }

@@ -15,35 +15,20 @@ static uint64_t take_from(uint64_t *left, uint64_t wanted)
     return taken;
 }
 
-struct counting_sink {
-    struct sp_sink sink;
-    int64_t count;
-    char *row;
-};
-
-static void *claim_to_count(struct sp_sink *sink, size_t *count)
-{
-    struct counting_sink *counter = (struct counting_sink *)sink;
-    *count = 1;
-    counter->count++;
-    return counter->row;
-}
-
 /* All that the rank has, before its timeline is cut. A timeline is too long to produce twice. */
 static int64_t count_rows(const struct sp_numbered_rank *numbered, const struct sp_table *table,
                           int id)
 {
     const struct sp_rank *rank = numbered->rank;
-    char row[table->row_size];
-    struct counting_sink counter = {{claim_to_count, table}, 0, row};
+    struct sp_sink counter = {.table = table, .numbered = numbered};
     if (table->description)
         return (int64_t)sp_table_row_count(rank, table->description);
     for (size_t i = 0; table->is_timeline && i < rank->lane_count; i++)
-        counter.count += (int64_t)(id == SP_TABLE_EVENTS ? rank->lanes[i].event_count
-                                                         : rank->lanes[i].message_count);
+        counter.row_count += (int64_t)(id == SP_TABLE_EVENTS ? rank->lanes[i].event_count
+                                                             : rank->lanes[i].message_count);
     if (table->produce && !table->is_timeline)
-        table->produce(numbered, &counter.sink, &(struct sp_error){0});
-    return counter.count;
+        table->produce(&counter);
+    return counter.row_count;
 }
 
 /* The tables of the timeline lose the same share, so that they end at about the same time. */

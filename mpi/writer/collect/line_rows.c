@@ -34,16 +34,14 @@ struct sp_source_line sp_named_line(const struct sp_catalog *catalog, int32_t nu
     return line;
 }
 
-int sp_produce_lines(const struct sp_numbered_rank *numbered, struct sp_sink *sink,
-                     struct sp_error *error)
+void sp_produce_lines(struct sp_sink *sink)
 {
-    (void)error;
+    const struct sp_numbered_rank *numbered = sink->numbered;
     for (size_t i = 0; i < numbered->rank->line_count; i++) {
         const struct sp_timed_line *line = &numbered->rank->lines[i];
         struct sp_line_row row = {numbered->rank->rank, numbered->source_lines[i], line->hits,
                                   line->time_ns};
-        if (row.hits > 0 && sp_put_row(sink, &row, sizeof row) < 0)
-            return -1;
+        if (row.hits > 0)
+            sp_put_row(sink, &row);
     }
-    return 0;
 }

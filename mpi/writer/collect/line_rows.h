@@ -10,7 +10,6 @@ int sp_name_lines(struct sp_numbered_rank *numbered, struct sp_catalog *catalog)
 /* Its texts belong to the catalog. */
 struct sp_source_line sp_named_line(const struct sp_catalog *catalog, int32_t number);
 
-int sp_produce_lines(const struct sp_numbered_rank *numbered, struct sp_sink *sink,
-                     struct sp_error *error);
+sp_producer sp_produce_lines;
 
 #endif

@@ -2,13 +2,9 @@
 
 #include <string.h>
 
+#include "mpi/writer/collect/rows.h"
 #include "runtime/journal/tables.h"
 #include "runtime/modules/descriptions.h"
-
-struct producing {
-    const struct sp_numbered_rank *numbered;
-    struct sp_sink *sink;
-};
 
 /* Returns the next column. A mean and a string are copied like the numbers that they overlay. */
 static const struct sp_column *put(char *row, const struct sp_column *column, int64_t value)
@@ -22,12 +18,10 @@ static const struct sp_column *put(char *row, const struct sp_column *column, in
 
 static int put_row(const union sp_cell *cells, void *context)
 {
-    const struct producing *producing = context;
-    const struct sp_numbered_rank *numbered = producing->numbered;
-    const struct sp_table *table = producing->sink->table;
-    char *row = producing->sink->claim(producing->sink, &(size_t){1});
-    if (!row)
-        return -1;
+    struct sp_sink *sink = context;
+    const struct sp_numbered_rank *numbered = sink->numbered;
+    const struct sp_table *table = sink->table;
+    char row[SP_MOST_FILE_COLUMNS * sizeof(int64_t)] = {0};
     const struct sp_column *column = put(row, table->columns, numbered->rank->rank);
     for (const struct sp_column_description *it = table->description->columns; column->name; it++) {
         union sp_cell cell = *cells++;
@@ -36,6 +30,10 @@ static int put_row(const union sp_cell *cells, void *context)
                 cell.path.lane < 0 ? NULL : &numbered->lanes[cell.path.lane];
             column = put(row, column, lane ? lane->number : -1);
             cell.number = lane && cell.path.node >= 0 ? lane->paths[cell.path.node] : -1;
+        } else if (it->meaning == SP_SITE) {
+            const struct sp_numbered_site *site = &numbered->sites[cell.number];
+            column = put(row, put(row, column, site->lane), site->path);
+            cell.number = site->stack;
         } else if (it->meaning == SP_CODE && cell.number >= 0) {
             cell.number = numbered->claiming_frames[cell.number];
         } else if (it->meaning == SP_INSTANT && cell.number >= 0) {
@@ -43,22 +41,21 @@ static int put_row(const union sp_cell *cells, void *context)
         }
         column = put(row, column, cell.number);
     }
-    return 0;
+    return sp_put_row(sink, row);
 }
 
-static int produce(const struct sp_numbered_rank *numbered, struct sp_sink *sink,
-                   struct sp_error *error)
+static void produce(struct sp_sink *sink)
 {
-    return sp_table_visit(numbered->rank, sink->table->description,
-                          (uint64_t)numbered->rows[sink->table->id].count, put_row,
-                          &(struct producing){numbered, sink}, error);
+    uint64_t count = (uint64_t)sink->numbered->rows[sink->table->id].count;
+    sink->has_failed = sp_table_visit(sink->numbered->rank, sink->table->description, count,
+                                      put_row, sink, sink->error) < 0;
 }
 
 static enum sp_column_type type_of(const struct sp_column_description *column)
 {
     if (column->meaning == SP_STRING)
         return SP_TEXT;
-    if (column->meaning == SP_PATH || column->meaning == SP_CODE)
+    if (column->meaning == SP_PATH || column->meaning >= SP_CODE)
         return SP_INT32;
     return column->fold == SP_MEAN         ? SP_FLOAT64
            : column->type == SP_CELL_INT32 ? SP_INT32
@@ -73,8 +70,11 @@ static void add_table(struct sp_file_tables *tables)
     struct sp_column *next = columns;
     *next++ = (struct sp_column){"rank", SP_INT32, 0};
     for (size_t i = 0; i < sp_table_width(description); i++) {
-        if (description->columns[i].meaning == SP_PATH)
+        int meaning = description->columns[i].meaning;
+        if (meaning == SP_PATH || meaning == SP_SITE)
             *next++ = (struct sp_column){"lane", SP_INT32, 0};
+        if (meaning == SP_SITE)
+            *next++ = (struct sp_column){"path", SP_INT32, 0};
         *next++ =
             (struct sp_column){description->columns[i].name, type_of(&description->columns[i]), 0};
     }
@@ -109,11 +109,27 @@ static void offer(struct sp_file_tables *tables, const struct sp_table_descripti
     add_table(tables);
 }
 
+/* Steps through the cells that are regions: NULL gives the first, and follows the last. */
+static union sp_cell *next_region(const struct sp_rank_table *table, const union sp_cell *previous)
+{
+    size_t width = sp_table_width(&table->description);
+    for (size_t at = previous ? (size_t)(previous - table->cells) + 1 : 0; at < table->cell_count;
+         at++)
+        if (table->description.columns[at % width].meaning == SP_REGION)
+            return &table->cells[at];
+    return NULL;
+}
+
 void sp_module_tables_name(const struct sp_numbered_rank *numbered, struct sp_catalog *catalog)
 {
-    for (const struct sp_rank_table *table = numbered->rank->tables; table; table = table->next)
+    for (const struct sp_rank_table *table = numbered->rank->tables; table; table = table->next) {
         if (!table->description.is_private)
             sp_catalog_add(catalog, SP_NAME_TABLE, &table->description, sizeof table->description);
+        for (union sp_cell *cell = NULL; (cell = next_region(table, cell));)
+            cell->number = cell->string ? sp_catalog_add(catalog, SP_NAME_REGION, cell->string,
+                                                         strlen(cell->string))
+                                        : -1;
+    }
 }
 
 static void choose(struct sp_file_tables *tables, const struct sp_intern *recorded)
@@ -149,9 +165,13 @@ int sp_file_tables_find(const struct sp_file_tables *tables,
     return -1;
 }
 
-void sp_module_tables_check(struct sp_numbered_rank *numbered, const struct sp_file_tables *tables)
+void sp_module_tables_renumber(struct sp_numbered_rank *numbered,
+                               const struct sp_file_tables *tables,
+                               const struct sp_renumbering *to_team)
 {
     for (const struct sp_rank_table *table = numbered->rank->tables; table; table = table->next) {
+        for (union sp_cell *cell = NULL; (cell = next_region(table, cell));)
+            cell->number = sp_renumber(to_team, SP_NAME_REGION, (int32_t)cell->number);
         if (table->description.is_private || sp_file_tables_find(tables, &table->description) >= 0)
             continue;
         struct sp_error note;

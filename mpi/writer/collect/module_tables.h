@@ -5,15 +5,17 @@
 #include "mpi/writer/collect/numbered_rank.h"
 #include "mpi/writer/tables.h"
 
+enum { SP_MOST_FILE_COLUMNS = SP_MAX_COLUMNS + 3 }; /* with `rank`, `lane` and `path` */
+
 /* All tables of one profile, by id: those of sp_tables, and then those of modules. */
 struct sp_file_tables {
     struct sp_table each[SP_MAX_TABLES];
     int count;
     struct sp_table_description descriptions[SP_MAX_MODULE_TABLES];
-    struct sp_column columns[SP_MAX_MODULE_TABLES][SP_MAX_COLUMNS + 3]; /* rank, lane, the end */
+    struct sp_column columns[SP_MAX_MODULE_TABLES][SP_MOST_FILE_COLUMNS + 1];
 };
 
-/* Enters the rank's tables in the catalog. Not collective. */
+/* Enters the rank's tables, and the regions in them, in the catalog. Not collective. */
 void sp_module_tables_name(const struct sp_numbered_rank *numbered, struct sp_catalog *catalog);
 
 /* Collective. Fills the zeroed `tables` from member 0's catalog, which is the team's, and with the
@@ -21,8 +23,11 @@ void sp_module_tables_name(const struct sp_numbered_rank *numbered, struct sp_ca
 void sp_file_tables_agree(struct sp_file_tables *tables, struct sp_team *team,
                           const struct sp_catalog *catalog);
 
-/* Marks the rank as damaged if the file has no place for one of its tables. */
-void sp_module_tables_check(struct sp_numbered_rank *numbered, const struct sp_file_tables *tables);
+/* Gives the regions in the rank's tables the team's numbers. Marks the rank as damaged if the file
+ * has no place for one of its tables. */
+void sp_module_tables_renumber(struct sp_numbered_rank *numbered,
+                               const struct sp_file_tables *tables,
+                               const struct sp_renumbering *to_team);
 
 /* Returns the id of a module's table, or -1. */
 int sp_file_tables_find(const struct sp_file_tables *tables,

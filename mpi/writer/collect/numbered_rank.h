@@ -34,8 +34,6 @@ struct sp_numbered_rank {
     size_t sample_count;
     /* For each of the rank's stack frames, the one of the catalog's that it would be charged as. */
     int32_t *claiming_frames;
-    struct sp_memory_peak_row *memory_peaks;
-    size_t memory_peak_count;
     int64_t origin_ns;                  /* what the file's instants count from */
     struct sp_span rows[SP_MAX_TABLES]; /* `first` is set only for shared tables */
 };

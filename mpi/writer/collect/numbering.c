@@ -6,7 +6,6 @@
 #include "counters/formula.h"
 #include "mpi/writer/collect/counter_set.h"
 #include "mpi/writer/collect/line_rows.h"
-#include "mpi/writer/collect/memory_rows.h"
 #include "mpi/writer/collect/sample_rows.h"
 #include "mpi/writer/collect/stack_names.h"
 #include "runtime/journal/loading.h"
@@ -195,7 +194,6 @@ void sp_numbered_rank_renumber(struct sp_numbered_rank *numbered,
         renumber_lane(&numbered->lanes[lane], to_team);
     sp_renumber_sites(numbered, to_team);
     sp_sum_samples(numbered);
-    sp_renumber_memory_peaks(numbered, to_team);
 }
 
 void sp_numbered_rank_clear(struct sp_numbered_rank *numbered)
@@ -208,6 +206,5 @@ void sp_numbered_rank_clear(struct sp_numbered_rank *numbered)
     free(numbered->sites);
     free(numbered->samples);
     free(numbered->claiming_frames);
-    free(numbered->memory_peaks);
     sp_rank_destroy(numbered->rank);
 }

@@ -1,22 +1,22 @@
-/* One rank's rows of each shared table. The producers are those of struct sp_table; when the sink
- * fails they return -1 and leave the error alone. */
+/* One rank's rows of the shared tables. Not collective. */
 #ifndef SP_WRITER_ROWS_H
 #define SP_WRITER_ROWS_H
 
 #include "mpi/writer/collect/numbered_rank.h"
 
-int sp_produce_events(const struct sp_numbered_rank *numbered, struct sp_sink *sink,
-                      struct sp_error *error);
-int sp_produce_stats(const struct sp_numbered_rank *numbered, struct sp_sink *sink,
-                     struct sp_error *error);
-int sp_produce_counters(const struct sp_numbered_rank *numbered, struct sp_sink *sink,
-                        struct sp_error *error);
-int sp_produce_metrics(const struct sp_numbered_rank *numbered, struct sp_sink *sink,
-                       struct sp_error *error);
-int sp_produce_annotations(const struct sp_numbered_rank *numbered, struct sp_sink *sink,
-                           struct sp_error *error);
+sp_producer sp_produce_events, sp_produce_stats, sp_produce_counters, sp_produce_metrics,
+    sp_produce_annotations;
+/* In message_rows.c. */
+sp_producer sp_produce_messages, sp_produce_mpi_stats, sp_produce_matrix, sp_produce_sizes;
 
-int sp_put_row(struct sp_sink *sink, const void *row, size_t size);
+/* For the visitor of one lane's timeline. */
+struct sp_lane_sink {
+    struct sp_sink *sink;
+    const struct sp_numbered_lane *lane;
+};
+
+/* Copies a row. Returns -1 once the sink has failed, for a visitor that should stop then. */
+int sp_put_row(struct sp_sink *sink, const void *row);
 
 /* Adds all of a rank's rows of a table to a buffer. */
 int sp_produce_into(struct sp_buffer *rows, const struct sp_table *table,

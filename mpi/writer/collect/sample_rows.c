@@ -45,15 +45,12 @@ void sp_sum_samples(struct sp_numbered_rank *numbered)
     }
 }
 
-int sp_produce_samples(const struct sp_numbered_rank *numbered, struct sp_sink *sink,
-                       struct sp_error *error)
+void sp_produce_samples(struct sp_sink *sink)
 {
-    (void)error;
+    const struct sp_numbered_rank *numbered = sink->numbered;
     for (size_t i = 0; i < numbered->sample_count; i++) {
         struct sp_sample_row row = numbered->samples[i];
         row.lane = numbered->lanes[row.lane].number;
-        if (sp_put_row(sink, &row, sizeof row) < 0)
-            return -1;
+        sp_put_row(sink, &row);
     }
-    return 0;
 }

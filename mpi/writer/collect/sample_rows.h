@@ -7,7 +7,6 @@
 /* Once the sites have the team's numbers: adds up those that are one row. */
 void sp_sum_samples(struct sp_numbered_rank *numbered);
 
-int sp_produce_samples(const struct sp_numbered_rank *numbered, struct sp_sink *sink,
-                       struct sp_error *error);
+sp_producer sp_produce_samples;
 
 #endif

@@ -56,7 +56,7 @@ int sp_share_load(struct sp_share *share, struct sp_team *team, const struct sp_
     if (result == 0)
         sp_file_tables_agree(share->tables, team, &share->catalog);
     for (size_t i = 0; result == 0 && i < share->rank_count; i++) {
-        sp_module_tables_check(&share->ranks[i], share->tables);
+        sp_module_tables_renumber(&share->ranks[i], share->tables, &to_team);
         share->ranks[i].origin_ns = share->origin_ns;
         sp_numbered_rank_renumber(&share->ranks[i], &to_team);
     }

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "mpi/writer/collect/frames.h"
-#include "mpi/writer/collect/memory_rows.h"
 #include "mpi/writer/symbols/allocators.h"
 #include "mpi/writer/symbols/file_ages.h"
 #include "runtime/base/install.h"
@@ -252,7 +251,7 @@ static int name_rank(struct naming *naming, struct sp_numbered_rank *numbered)
         numbered->sites[i].charged_frame = named.charged.frame;
     }
     free(stacks);
-    return result < 0 ? -1 : sp_name_memory_peaks(numbered, naming->catalog);
+    return result;
 }
 
 int sp_name_stacks(struct sp_catalog *catalog, struct sp_numbered_rank *ranks, size_t count)

@@ -190,11 +190,11 @@ int sp_index_tables_write(const struct sp_draft *draft, const struct sp_index *i
 uint64_t sp_index_tables_size(const struct sp_index *index, const struct sp_options *options)
 {
     /* A string has a reference and a header, and HDF5's heaps may stay half empty. */
-    enum { HEADERS = 49152, PER_RANK = 4096, PER_MODULE_TABLE = 2048, PER_TEXT = 64, ESCAPED = 4 };
+    enum { HEADERS = 49152, PER_RANK = 4096, PER_TEXT = 64, ESCAPED = 4 };
     uint64_t size = HEADERS + PER_RANK * (uint64_t)sp_index_count(index, SP_TABLE_RANK_INFO) +
                     PER_TEXT * index->text_count + 2 * index->text_bytes;
     for (int id = 0; id < index->layouts->count; id++)
-        size += index->tables[id].size + (id >= SP_TABLES ? PER_MODULE_TABLE : 0);
+        size += index->tables[id].size;
     for (const struct sp_option *option = sp_option_table(); option->name; option++) {
         char value[PATH_MAX];
         sp_options_get(options, option, value);

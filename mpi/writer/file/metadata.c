@@ -166,8 +166,9 @@ int sp_metadata_write(hid_t file, const struct sp_index *index,
 int sp_metadata_describe_table(hid_t file, const struct sp_table_description *table)
 {
     static const char *const kinds[SP_TABLE_KINDS] = {"totals", "log", "series"};
-    static const char *const meanings[SP_MEANINGS] = {"plain",    "lane,path", "instant",
-                                                      "duration", "string",    "frame"};
+    static const char *const meanings[SP_MEANINGS] = {"plain",           "lane,path", "instant",
+                                                      "duration",        "string",    "frame",
+                                                      "lane,path,stack", "region"};
     static const char *const folds[SP_FOLDS] = {"key", "sum", "min", "max", "mean"};
     struct sp_buffer its_meanings = {0};
     struct sp_buffer its_folds = {0};
@@ -176,8 +177,11 @@ int sp_metadata_describe_table(hid_t file, const struct sp_table_description *ta
     for (size_t i = 0; i < sp_table_width(table); i++) {
         const struct sp_column_description *column = &table->columns[i];
         sp_buffer_print(&its_meanings, ",%s", meanings[column->meaning]);
-        sp_buffer_print(&its_folds, ",%s",
-                        column->meaning == SP_PATH ? "key,key" : folds[column->fold]);
+        sp_buffer_print(&its_folds, "%s,%s",
+                        column->meaning == SP_SITE   ? ",key,key"
+                        : column->meaning == SP_PATH ? ",key"
+                                                     : "",
+                        folds[column->fold]);
     }
     struct attributes attributes = {H5Dopen2(file, table->name, H5P_DEFAULT), H5Screate(H5S_SCALAR),
                                     sp_h5_text_type(), its_meanings.failed || its_folds.failed};

@@ -34,9 +34,8 @@ struct stream {
     char *piece;
     struct sp_span pending;    /* the rows in `piece` */
     struct checksum *checksum; /* or NULL */
-    bool failed;               /* here; the cause is in `error` */
+    bool failed;               /* here; the cause is in the sink's `error` */
     bool ended;                /* on all members: there was a failure, or no more rows */
-    struct sp_error *error;
 };
 
 static int64_t rows_per_piece(const struct sp_table *table)
@@ -52,7 +51,7 @@ static void write_pending(struct stream *stream)
     hid_t slice = sp_h5_slice(stream->total_rows, stream->pending);
     if (H5Dwrite(stream->dataset, stream->type, memory, slice, stream->transfer, stream->piece) <
         0) {
-        sp_h5_fail(stream->error, "writing rows failed");
+        sp_h5_fail(stream->sink.error, "writing rows failed");
         stream->failed = true;
     }
     sp_h5_release(slice);
@@ -99,9 +98,12 @@ static void *claim(struct sp_sink *sink, size_t *count)
 
 static int stream_rows(struct stream *stream, const struct sp_share *share)
 {
-    for (size_t i = 0; i < share->rank_count && !stream->failed && !stream->ended; i++)
-        if (stream->sink.table->produce(&share->ranks[i], &stream->sink, stream->error) < 0)
-            stream->failed |= !stream->ended;
+    struct sp_sink *sink = &stream->sink;
+    for (size_t i = 0; i < share->rank_count && !stream->failed && !sink->has_failed; i++) {
+        sink->numbered = &share->ranks[i];
+        sink->table->produce(sink);
+    }
+    stream->failed |= sink->has_failed && !stream->ended;
     while (!stream->ended)
         run_round(stream);
     return stream->failed ? -1 : 0;
@@ -132,14 +134,14 @@ static int write_table(struct stream *stream, hid_t file, const struct sp_share 
     stream->type = sp_h5_row_type(stream->sink.table);
     stream->dataset = create_dataset(file, stream);
     if (stream->dataset < 0) {
-        sp_h5_fail(stream->error, "cannot create a table");
+        sp_h5_fail(stream->sink.error, "cannot create a table");
         stream->failed = true;
     }
     int result = stream_rows(stream, share);
     if (stream->dataset >= 0 && H5Dclose(stream->dataset) < 0 && result == 0)
-        result = sp_h5_fail(stream->error, "writing rows failed");
+        result = sp_h5_fail(stream->sink.error, "writing rows failed");
     sp_h5_release(stream->type);
-    return sp_team_agree(stream->team, result, stream->error);
+    return sp_team_agree(stream->team, result, stream->sink.error);
 }
 
 static bool table_matches(hid_t file, const struct sp_table *table, struct sp_span rows,
@@ -185,15 +187,14 @@ static int write_tables(const struct sp_draft *draft, struct sp_team *team,
     for (int id = 0; result == 0 && id < share->tables->count; id++) {
         if (!sp_table_is_shared(&share->tables->each[id]))
             continue;
-        struct stream stream = {.sink = {claim, &share->tables->each[id]},
+        struct stream stream = {.sink = {&share->tables->each[id], NULL, claim, .error = error},
                                 .team = team,
                                 .transfer = file.transfer,
                                 .total_rows = share->total_rows[id],
                                 .compress = compress && share->tables->each[id].is_timeline,
                                 .piece = piece,
                                 .pending = {share->rows[id].first, 0},
-                                .checksum = draft->reserved ? NULL : &checksums[id],
-                                .error = error};
+                                .checksum = draft->reserved ? NULL : &checksums[id]};
         result = write_table(&stream, file.file, share);
     }
     result = sp_team_file_close(&file, team, result, error);
@@ -226,10 +227,13 @@ bool sp_shared_tables_can_compress(struct sp_team *team)
 uint64_t sp_shared_tables_size(const struct sp_share *share, const struct sp_team *team,
                                bool compress)
 {
-    enum { HEADERS = 32768 };
+    enum { HEADERS = 32768, DESCRIPTION = 2048 };
     uint64_t size = HEADERS;
-    for (int id = 0; id < share->tables->count; id++)
-        size += (uint64_t)share->total_rows[id] * share->tables->each[id].row_size;
+    for (int id = 0; id < share->tables->count; id++) {
+        const struct sp_table *table = &share->tables->each[id];
+        uint64_t rows = (uint64_t)share->total_rows[id];
+        size += rows * table->row_size + (rows > 0 && table->description ? DESCRIPTION : 0);
+    }
     if (!compress)
         return size;
     /* Chunks are first written empty, and again where two members meet. */

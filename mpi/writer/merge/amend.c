@@ -220,7 +220,7 @@ static bool amend_stats(const struct amendment *amendment, const struct sp_numbe
 /* Whether the rank has rows that change, or come about, without any new call. */
 static bool has_other_rows(const struct amendment *amendment, const struct sp_rank *rank)
 {
-    bool has_others = rank->site_count || rank->memory_count || rank->line_count || rank->tables;
+    bool has_others = rank->site_count || rank->line_count || rank->tables;
     for (size_t i = 0; i < rank->lane_count; i++)
         has_others |= rank->lanes[i].activity != NULL;
     for (size_t i = 0; i < rank->note_count; i++)

@@ -6,49 +6,71 @@
 #include "mpi/writer/collect/frames.h"
 #include "mpi/writer/summary/format.h"
 #include "mpi/writer/text.h"
-#include "runtime/journal/memory.h"
+#include "runtime/journal/tables.h"
+#include "runtime/modules/memory/description.h"
 
 static const struct sp_memory_outline none = {-1, -1, -1, -1, -1, -1};
 
-static void find_largest_frame(struct sp_memory_outline *outline,
-                               const struct sp_numbered_rank *numbered,
-                               const struct sp_process_memory *process)
+struct search {
+    struct sp_memory_outline outline;
+    const struct sp_numbered_rank *numbered, *highest;
+    int64_t process;
+    int64_t *frame_bytes;
+};
+
+static int compare_peak(const union sp_cell *row, void *context)
 {
-    int32_t last = 0;
-    for (size_t i = 0; i < numbered->rank->site_count; i++)
-        last = numbered->sites[i].charged_frame > last ? numbered->sites[i].charged_frame : last;
-    int64_t *sums = calloc((size_t)last + 1, sizeof *sums);
-    for (size_t i = 0; sums && i < process->use_count; i++) {
-        int32_t frame = numbered->sites[process->uses[i].site].charged_frame;
-        if (frame >= 0 && (sums[frame] += process->uses[i].at_peak) > outline->frame_bytes) {
-            outline->frame = frame;
-            outline->frame_bytes = sums[frame];
-        }
+    struct search *search = context;
+    if (row[SP_PROCESS_PEAK].number > 0 && row[SP_PROCESS_PEAK].number > search->outline.peak) {
+        search->highest = search->numbered;
+        search->process = row[SP_PROCESS_KEY].number;
+        search->outline = (struct sp_memory_outline){search->numbered->rank->rank,
+                                                     row[SP_PROCESS_PEAK].number,
+                                                     row[SP_PROCESS_UNFREED].number,
+                                                     row[SP_PROCESS_HAS_ENDED].number,
+                                                     -1,
+                                                     -1};
     }
-    free(sums);
+    return 0;
+}
+
+static int charge_frame(const union sp_cell *row, void *context)
+{
+    struct search *search = context;
+    int32_t frame = search->highest->sites[row[SP_MEMORY_SITE].number].charged_frame;
+    if (frame >= 0 && row[SP_MEMORY_PROCESS].number == search->process &&
+        (search->frame_bytes[frame] += row[SP_MEMORY_AT_PEAK].number) >
+            search->outline.frame_bytes) {
+        search->outline.frame = frame;
+        search->outline.frame_bytes = search->frame_bytes[frame];
+    }
+    return 0;
 }
 
 static struct sp_memory_outline outline_of(const struct sp_share *share)
 {
-    struct sp_memory_outline outline = none;
-    for (const struct sp_numbered_rank *numbered = share->ranks;
-         numbered < share->ranks + share->rank_count; numbered++) {
-        for (size_t i = 0; i < numbered->rank->memory_count; i++) {
-            const struct sp_process_memory *process = &numbered->rank->memory[i];
-            if (process->peak == 0 || process->peak <= outline.peak)
-                continue;
-            outline = (struct sp_memory_outline){
-                numbered->rank->rank, process->peak, process->unfreed, process->has_ended, -1, -1};
-            find_largest_frame(&outline, numbered, process);
-        }
-    }
-    return outline;
+    struct search search = {.outline = none};
+    struct sp_error ignored;
+    for (search.numbered = share->ranks; search.numbered < share->ranks + share->rank_count;
+         search.numbered++)
+        sp_table_visit(search.numbered->rank, &sp_memory_processes, UINT64_MAX, compare_peak,
+                       &search, &ignored);
+    const struct sp_numbered_rank *highest = search.highest;
+    int32_t last = 0;
+    for (size_t i = 0; highest && i < highest->rank->site_count; i++)
+        last = highest->sites[i].charged_frame > last ? highest->sites[i].charged_frame : last;
+    if (highest && (search.frame_bytes = calloc((size_t)last + 1, sizeof(int64_t))))
+        sp_table_visit(highest->rank, &sp_memory_sites, UINT64_MAX, charge_frame, &search,
+                       &ignored);
+    free(search.frame_bytes);
+    return search.outline;
 }
 
 struct sp_memory_outline sp_memory_outline_reduce(struct sp_team *team,
                                                   const struct sp_share *share)
 {
-    if (share->total_rows[SP_TABLE_MEMORY] == 0)
+    int id = sp_file_tables_find(share->tables, &sp_memory_sites);
+    if (id < 0 || share->total_rows[id] == 0)
         return none;
     struct sp_memory_outline own = outline_of(share);
     int64_t peak = own.peak;

@@ -1,4 +1,5 @@
 MODULES += memory
+MODULE_READERS += memory
 module_contracts += runtime/modules/memory/allocations.h
 libbase_la_SOURCES += runtime/modules/memory/description.c
 libscope_profiler_la_SOURCES += runtime/modules/memory/allocations.h runtime/modules/memory/pages.h \
@@ -10,8 +11,7 @@ libscope_profiler_la_SOURCES += runtime/modules/memory/allocations.h runtime/mod
 	runtime/modules/memory/unseen.c runtime/modules/memory/unseen.h \
 	runtime/modules/memory/resident.c runtime/modules/memory/resident.h \
 	runtime/modules/memory/tracking.c
-libjournal_la_SOURCES += runtime/journal/memory.c runtime/journal/memory.h \
-	runtime/journal/memory_format.h
+libjournal_la_SOURCES += runtime/modules/memory/reader.c
 
 # What --memory preloads. The compiler must not turn one of its wrappers into a call of another.
 # Sanitizers follow frame pointers through them.

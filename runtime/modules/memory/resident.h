@@ -2,7 +2,7 @@
 #ifndef SP_MEMORY_RESIDENT_H
 #define SP_MEMORY_RESIDENT_H
 
-#include "runtime/journal/memory_format.h"
+#include "runtime/modules/memory/format.h"
 #include "runtime/stacks/proc_file.h"
 
 struct sp_resident_series {

@@ -13,11 +13,6 @@ enum { MAX_LANES = 4, MAX_PATHS = 70000, MAX_NOTES = 4 };
 void (*script)(struct sp_rank *rank);
 bool script_events_unreadable;
 
-struct sp_events {
-    const struct sp_rank_lane *lane;
-    uint64_t next;
-};
-
 static void *allocate(size_t count, size_t size)
 {
     void *memory = calloc(count, size);
@@ -121,29 +116,18 @@ const char *sp_rank_property(const struct sp_rank *rank, const char *key)
     return "";
 }
 
-struct sp_events *sp_events_open(const struct sp_rank_lane *lane, struct sp_error *error)
+int sp_events_visit(const struct sp_rank_lane *lane, uint64_t count, sp_events_visitor *visitor,
+                    void *context, struct sp_error *error)
 {
-    (void)error;
-    struct sp_events *events = allocate(1, sizeof *events);
-    events->lane = lane;
-    return events;
-}
-
-ssize_t sp_events_read(struct sp_events *events, struct sp_event *rows, size_t capacity,
-                       struct sp_error *error)
-{
-    if (script_events_unreadable)
+    if (count > 0 && script_events_unreadable)
         return sp_fail(error, "scripted failure");
-    size_t count = 0;
-    for (; count < capacity && events->next < events->lane->event_count; count++)
-        rows[count] = (struct sp_event){SCRIPT_START_NS + 10 * (int64_t)events->next++, 7,
-                                        (int32_t)events->lane->path_count - 1};
-    return (ssize_t)count;
-}
-
-void sp_events_close(struct sp_events *events)
-{
+    struct sp_event *events = allocate(count + 1, sizeof *events);
+    for (uint64_t i = 0; i < count; i++)
+        events[i] =
+            (struct sp_event){SCRIPT_START_NS + 10 * (int64_t)i, 7, (int32_t)lane->path_count - 1};
+    int result = visitor(events, count, context);
     free(events);
+    return result;
 }
 
 int sp_messages_visit(const struct sp_rank_lane *lane, uint64_t count, sp_message_visitor *visitor,

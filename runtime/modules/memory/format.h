@@ -1,8 +1,10 @@
 /* The journal's blocks of --memory. Sizes are bytes, and times are on the monotonic clock. */
-#ifndef SP_JOURNAL_MEMORY_FORMAT_H
-#define SP_JOURNAL_MEMORY_FORMAT_H
+#ifndef SP_MEMORY_FORMAT_H
+#define SP_MEMORY_FORMAT_H
 
 #include "runtime/journal/format.h"
+
+enum { SP_BLOCK_MEMORY = 72, SP_BLOCK_ACCOUNTS };
 
 struct sp_resident_point {
     int64_t time_ns; /* 0 if it is not in use */
