@@ -73,9 +73,8 @@ def write_json_profile(
     indent: int | None,
 ) -> None:
     whole, view = results.view, results.view.select(include, exclude, ranks)
-    document = results._document(() if view.tables.is_summary else _LONG)
+    document = results._document(_LONG)
     if is_filtered := view is not whole:
-        document.place_events(np.zeros(0, int))
         document.keep(view.is_shown, view.has_rank)
     summary = [MPIRegion(view.regions, row)._summary_row() for row in range(len(view.regions))]
     if view.tables.is_summary:

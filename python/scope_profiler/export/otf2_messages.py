@@ -68,9 +68,7 @@ class Communicators:
 
     def __init__(self, timeline: Timeline) -> None:
         tables = timeline.view.tables
-        listed = tables.optional("communicators")
-        has_members = listed is not None and "ranks" in (listed.dtype.names or ())
-        rows = communicators(tables) if has_members else []
+        rows = communicators(tables)
         self.names = [row["name"] or f"communicator {id}" for id, row in enumerate(rows)]
         world = range(len(tables.rank_info))
         self.members = [[rank for rank in row["ranks"] if rank in world] for row in rows]

@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
+import json
 import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 from ..base.filters import as_ranks
-from ..results.regions import MPIRegion
+from ..base.output_files import refuse_inputs, replacing
+from ..results.labels import Runs, labels_of, root_runs
+from ..results.regions import MPIRegion, Region
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-    from typing import Any
-
     from ..base.filters import Patterns, Ranks
     from ..model.view import View
-    from ..results.labels import Runs
     from ..results.profile import FilePath
-    from ..results.statistics import Statistics
 
 _DURATIONS = ("average", "min", "max", "first", "last", "std", "total")
 
@@ -27,13 +26,11 @@ def _describe(run: View) -> dict[str, Any]:
 
 
 def collect_file_metadata(profiling_data: Runs) -> dict[str, Any]:
-    from ..results.labels import root_runs
-
     runs = root_runs(profiling_data)
     return {"files": [_describe(run.view) | {"metadata": dict(run.metadata)} for run in runs]}
 
 
-def _statistics(region: Statistics, is_brief: bool = False) -> dict[str, Any]:
+def _statistics(region: MPIRegion | Region, is_brief: bool = False) -> dict[str, Any]:
     skipped = ("first", "last", "std") if is_brief else ()
     seconds = {
         f"{kind}_duration_seconds": None if kind in skipped else getattr(region, f"{kind}_duration")
@@ -71,8 +68,6 @@ def collect_region_statistics(
     labels: Sequence[str] | None = None,
 ) -> dict[str, Any]:
     """Each region of each run, pooled and by rank. It reads the timeline."""
-    from ..results.labels import labels_of, root_runs
-
     runs, chosen = root_runs(profiling_data), as_ranks(ranks)
     include, exclude = (it if isinstance(it, str | None) else list(it) for it in (include, exclude))
     files = [
@@ -94,10 +89,6 @@ def write_region_statistics_json(
     """Writes what collect_region_statistics() gives, and returns it."""
     statistics = collect_region_statistics(profiling_data, ranks, include, exclude, labels)
     if statistics["files"]:
-        import json
-
-        from ..base.output_files import refuse_inputs, replacing
-
         inputs = (file["file_path"] for file in statistics["files"])
         with replacing(refuse_inputs(os.fsdecode(filepath), inputs)) as file:
             file.write(json.dumps(statistics, indent=2, default=list).encode() + b"\n")

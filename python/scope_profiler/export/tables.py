@@ -14,16 +14,20 @@ from ..base.progress import progress
 from ..base.words import one_of
 from ..format.tables import Rows, checked, damage_reported
 from ..measurements import COLUMNS
+from ..measurements.memory.data import memory
 from ..measurements.mpi.data import KINDS
+from ..measurements.samples.data import samples
 from ..measurements.tables import module_tables
 from ..model.arrays import known, pieces, texts
 from ..model.quantities import Quantity
+from ..model.sampled_stacks import code_frame
 from ..model.view import View
 from . import TABLES
-from .sampled_tables import SampledTables
 from .table_files import Batch, write_table
 from .timeline import PIECE_ROWS, Advance, Timeline
 
+_TIMES = ("samples", "python_ns", "native_ns", "system_ns")
+_SIZES = ("allocated", "peak", "at_peak", "unfreed", "unfreed_error")
 _CELLS_AT_ONCE = 1 << 20  # pairs of a region and a rank
 
 
@@ -33,21 +37,17 @@ class FlatTables:
     def __init__(self, timeline: Timeline) -> None:
         self._timeline, self._view = timeline, timeline.view
         self._tables = self._view.tables
-        self._names = texts(self._view.names)[self._view.region_of]
-
-    @cached_property
-    def _sampled(self) -> SampledTables:
-        return SampledTables(self._view)
+        self._names = texts([*texts(self._view.names)[self._view.region_of], None])  # by path
 
     @cached_property
     def _call_paths(self) -> Rows:
         paths: list[str] = []
-        for name, parent in zip(self._names, self._tables.paths["parent"].tolist(), strict=True):
+        for name, parent in zip(self._names, self._view.tree.parent_of.tolist(), strict=False):
             paths.append(f"{paths[parent]} > {name}" if parent >= 0 else name)
         return texts(paths)
 
     def _place(self, rows: Rows, path: str = "path") -> dict[str, Any]:
-        ids = {"rank": rows["rank"], "lane": rows["lane"], "path": rows[path]}
+        ids = {"rank": rows["rank"], "lane": known(rows["lane"]), "path": known(rows[path])}
         return ids | {"region": self._names[rows[path]]}
 
     def regions(self, advance: Advance) -> Iterator[Batch]:
@@ -128,11 +128,65 @@ class FlatTables:
             about = {column: name[rows[column]], "scope": scope[rows[column]]}
             yield self._place(rows) | about | {"value": rows["value"]}
 
+    @cached_property
+    def _by_stack(self) -> dict[str, Rows]:
+        stacks = self._view.tree.stacks
+        frames, charged = stacks.frames, stacks.charged()
+        columns = {
+            "function": texts(frame.function for frame in frames),
+            "file": texts(frame.file or frame.module or None for frame in frames),
+            "line": known(np.array([frame.line or -1 for frame in frames])),
+            "source": texts(frame.text.strip() or None for frame in frames),
+        }
+        innermost = columns["function"][stacks.innermost()]
+        return {name: it[charged] for name, it in columns.items()} | {"innermost": innermost}
+
+    def _sampled_place(self, rows: Rows) -> dict[str, Any]:
+        """With the line that each row is charged to."""
+        charged = {name: column[rows["stack"]] for name, column in self._by_stack.items()}
+        return self._place(rows) | {"stack": known(rows["stack"])} | charged
+
+    def samples(self, advance: Advance) -> Iterator[Batch]:
+        for rows in pieces(samples(self._view).rows):
+            yield self._sampled_place(rows) | {name: rows[name] for name in _TIMES}
+
+    def memory(self, advance: Advance) -> Iterator[Batch]:
+        found = memory(self._view)
+        pids = np.array([process.pid for process in found._file.processes])
+        for chosen in pieces(found._chosen):
+            rows, owners = found._file.rows[chosen], found._file.sums["process"][chosen]
+            sizes = {name: rows[name] for name in ("allocations", *(f"{s}_bytes" for s in _SIZES))}
+            yield {"rank": 0, "pid": pids[owners]} | self._sampled_place(rows) | sizes
+
+    def stacks(self, advance: Advance) -> Iterator[Batch]:
+        found, stacks = memory(self._view), self._view.tree.stacks
+        used = np.append(
+            samples(self._view).rows["stack"], found._file.rows["stack"][found._chosen]
+        )
+        if not len(used := np.unique(used[used >= 0])):
+            return
+        labels = [code_frame(frame).label for frame in stacks.frames]
+        for ids in np.array_split(used, -(-len(used) // 4096)):  # a row can be long
+            walks = (" > ".join(labels[frame] for frame in stacks.frame_ids(id)) for id in ids)
+            yield {"stack": ids, "call_stack": texts(walks)}
+
+    def rss(self, advance: Advance) -> Iterator[Batch]:
+        processes = [process for process in memory(self._view).processes if len(process.times)]
+        for at in range(0, len(processes), 128):
+            part = processes[at : at + 128]
+            counts = [len(process.times) for process in part]
+            yield {
+                "rank": np.repeat([process.rank for process in part], counts),
+                "pid": np.repeat([process.pid for process in part], counts),
+                "at_ns": np.rint(np.concatenate([p.times for p in part]) * 1e9).astype("i8"),
+                "rss_bytes": known(np.concatenate([process.rss for process in part])),
+                "live_bytes": np.concatenate([process.live for process in part]),
+            }
+
     def _batches(self, table: str, advance: Advance) -> Iterator[Batch]:
         if table not in TABLES:
             return module_tables(self._view)[table].batches()
-        maker = self._sampled if hasattr(SampledTables, table) else self
-        batches: Iterator[Batch] = getattr(maker, table)(advance)
+        batches: Iterator[Batch] = getattr(self, table)(advance)
         return batches
 
     def write(self, table: str, path: str, is_required: bool) -> bool:

@@ -153,31 +153,18 @@ class Document:
         lanes["first_event"] = np.cumsum(lanes["event_count"]) - lanes["event_count"]
 
     def keep(self, has_region: Rows, has_rank: Rows) -> None:
-        """Drops what was measured in other regions and on other ranks. Ids stay."""
-        tables, lanes = self.tables, self.lane_of_events()
+        """Drops what was measured in other regions and on other ranks. Ids stay.
+
+        It must have been read without its events.
+        """
+        tables = self.tables
+        self.place_events(np.zeros(0, int))
         wanted = {"path": has_region[tables["paths"]["region"]], "rank": has_rank}
-        kept = (
-            wanted["path"][tables["events"]["path"]]
-            & wanted["rank"][tables["lanes"]["rank"]][lanes]
-        )
-        tables["events"] = tables["events"][kept]
-        self.place_events(lanes[kept])
-        for name in tables.keys() - {"events", "lanes"}:
+        for name in tables.keys() - {"lanes"}:
             for meaning, is_wanted in wanted.items():
                 for column in self.columns(name, meaning):
                     ids = tables[name][column]
                     tables[name] = tables[name][(ids < 0) | is_wanted[ids]]
-
-    def _is_timeline(self, table: str) -> bool:
-        if description := self.descriptions.get(table):
-            return description.kind != "totals"
-        return table not in ("lanes", "rank_info") and "start_ns" in columns_of(self.tables[table])
-
-    def drop_timeline(self) -> None:
-        for name in filter(self._is_timeline, self.tables):
-            self.tables[name] = self.tables[name][:0]
-        self.place_events(np.zeros(0, int))
-        self.metadata["aggregation_mode"] = 1
 
     def place_ranks(self, name: str, counts: Rows) -> None:
         """Says in /rank_info where each rank's rows of a table are, if it has columns for that."""

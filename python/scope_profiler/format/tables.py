@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from functools import cached_property
@@ -24,32 +24,26 @@ FORMAT_VERSION = 1
 ROOT_REGION = "scope_profiler.session"
 CONVERTED = "converted_from"  # in the metadata of what the pure-Python package wrote
 
-# The columns that we rely on. One that holds row numbers of another table names that table.
-_VALUE_COLUMNS = {"rank": "rank_info", "lane": "lanes", "path": "paths"}
-_MESSAGE_COLUMNS = [
-    *(*_VALUE_COLUMNS, "end_path", "kind", "peer", "tag", "communicator", "bytes"),
-    *("posted_ns", "start_ns", "end_ns"),
-]
-_COLUMNS: dict[str, dict[str, str | None]] = {
-    "regions": dict.fromkeys(("name", "tags", "file", "line")),
-    "paths": {"parent": None, "region": "regions"},
-    "rank_info": dict.fromkeys(("status", "host", "cpus", "start_ns", "end_ns")),
-    "lanes": {"rank": "rank_info", **dict.fromkeys(("kind", "first_event", "event_count"))},
-    "stats": {
-        **_VALUE_COLUMNS,
-        **dict.fromkeys(("calls", "open_calls", "total_ns", "self_ns", "min_ns", "max_ns")),
-        "open_since_ns": None,
-    },
-    "counter_names": {"name": None, "scope": None},
-    "metric_names": {"name": None, "scope": None},
-    "counters": {**_VALUE_COLUMNS, "counter": "counter_names", "value": None},
-    "metrics": {**_VALUE_COLUMNS, "metric": "metric_names", "value": None},
-    "notes": {"rank": None, "text": None},
-    "mpi_stats": {
-        **_VALUE_COLUMNS,
-        **dict.fromkeys(("sent_messages", "sent_bytes", "received_messages", "received_bytes")),
-    },
+# The columns that we rely on.
+_COLUMNS = {
+    "regions": "name tags file line",
+    "paths": "parent region",
+    "rank_info": "status host cpus start_ns end_ns",
+    "lanes": "rank kind first_event event_count",
+    "stats": "rank lane path calls open_calls total_ns self_ns min_ns max_ns open_since_ns",
+    "counter_names": "name scope",
+    "metric_names": "name scope",
+    "counters": "rank lane path counter value",
+    "metrics": "rank lane path metric value",
+    "notes": "rank text",
+    "mpi_stats": "rank lane path sent_messages sent_bytes received_messages received_bytes",
 }
+_MESSAGE_COLUMNS = (
+    "rank lane path end_path kind peer tag communicator bytes posted_ns start_ns end_ns"
+)
+# Those that hold row numbers, and of which table.
+_IDS = {"rank": "rank_info", "lane": "lanes", "path": "paths", "region": "regions"}
+_IDS |= {"counter": "counter_names", "metric": "metric_names"}
 _NUMBERS_IN_METADATA = ("wall_time_ns", "num_nodes")
 _UNKNOWN_IF_NEGATIVE = (
     *("exit_status", "signal", "start_ns", "end_ns", "cpu_time_ns", "peak_rss_bytes"),
@@ -130,27 +124,36 @@ class Tables:
                 if not isinstance(self.metadata.get(key, 0), int | float):
                     raise ValueError(f"{key} in /metadata is no number")
             for name, columns in _COLUMNS.items():
-                if name == "mpi_stats" and name not in h5:
-                    setattr(self, name, np.zeros(0, [(column, "i8") for column in columns]))
-                else:
-                    setattr(self, name, _table(h5, name, list(columns))[()])
+                is_absent = name == "mpi_stats" and name not in h5
+                rows = _no_rows(columns.split()) if is_absent else _table(h5, name, columns.split())
+                setattr(self, name, rows[()])
             events = _table(h5, "events", ["start_ns", "duration_ns", "path"])
             self.event_type = events.dtype
             if len(h5.get("messages", ())):
-                _table(h5, "messages", _MESSAGE_COLUMNS)
+                _table(h5, "messages", _MESSAGE_COLUMNS.split())
             self._check_references(len(events))
             self.descriptions = read_descriptions(h5)
-            self.sizes = {name: len(it) for name, it in h5.items() if isinstance(it, h5py.Dataset)}
+            stored = {name: it for name, it in h5.items() if isinstance(it, h5py.Dataset)}
+            self.sizes = {name: len(table) for name, table in stored.items()}
+            self.timelines = [name for name, it in stored.items() if self._is_timeline(name, it)]
         self.source = source
         self.origin_ns: int = self.metadata.get("clock_origin_ns", 0)
         self.is_summary = False
         self._rank_events: dict[int, tuple[int, Rows]] = {}
         self._by_path: dict[int, tuple[Rows, Rows]] = {}
 
+    def _is_timeline(self, name: str, table: h5py.Dataset) -> bool:
+        if description := self.descriptions.get(name):
+            return description.kind != "totals"
+        return name not in _COLUMNS and "start_ns" in (table.dtype.names or ())
+
+    def _limits(self, columns: Collection[str]) -> dict[str, int]:
+        return {column: len(getattr(self, _IDS[column])) for column in columns if column in _IDS}
+
     def _check_references(self, event_count: int) -> None:
         for name, columns in _COLUMNS.items():
-            limits = {key: len(getattr(self, table)) for key, table in columns.items() if table}
-            checked(getattr(self, name), name, **limits)
+            if name != "notes":  # whose rank may be -1, and is only shown
+                checked(getattr(self, name), name, **self._limits(columns.split()))
         parents = self.paths["parent"]
         if ((parents < -1) | (parents >= np.arange(len(parents)))).any():
             raise ValueError("/paths is not a tree")
@@ -187,24 +190,20 @@ class Tables:
     def forget_timeline(self) -> None:
         self.is_summary = True
         self.lanes["event_count"] = 0
+        self.sizes |= dict.fromkeys(self.timelines, 0)
 
-    def optional(self, name: str, *columns: str) -> Rows | None:
-        """Reads a table that not every profile has. If it is there, it must have `columns`."""
+    def optional(self, name: str, *columns: str) -> Rows:
+        """Reads a table that has no rows in some profiles, or is absent. It must have `columns`."""
+        if not self.sizes.get(name):
+            return _no_rows(columns)
         with opened(self.source) as h5:
-            return _table(h5, name, list(columns))[()] if name in h5 else None
-
-    def linked(self, name: str, *columns: str) -> Rows:
-        """Such a table, with its ranks, lanes and paths checked. It is empty if it is absent."""
-        if not self.sizes.get(name) or (rows := self.optional(name, *columns)) is None:
-            return np.zeros(0, [(column, "i8") for column in columns])
-        ids = {key: len(getattr(self, it)) for key, it in _VALUE_COLUMNS.items() if key in columns}
-        with damage_reported(self.source.path):
-            return checked(rows, name, **ids)
+            rows: Rows = _table(h5, name, columns)[()]
+            checked(rows, name, -1, **self._limits({"lane", "path"} & {*columns}))
+            return checked(rows, name, **self._limits({"rank"} & {*columns}))
 
     def records(self, name: str, *columns: str) -> list[dict[str, Any]]:
         """Such a table as dicts."""
-        rows = self.optional(name, *columns)
-        return [] if rows is None else described(rows)
+        return described(self.optional(name, *columns))
 
     def lane_events(self, lane: int) -> Rows:
         """In the order in which they ended. Its whole rank is read, once."""
@@ -313,7 +312,11 @@ def check_format(h5: h5py.File, path: str) -> None:
         )
 
 
-def _table(h5: h5py.File, name: str, columns: list[str]) -> h5py.Dataset:
+def _no_rows(columns: Sequence[str]) -> Rows:
+    return np.zeros(0, [(column, "i8") for column in columns])
+
+
+def _table(h5: h5py.File, name: str, columns: Sequence[str]) -> h5py.Dataset:
     table = h5.get(name)
     if not isinstance(table, h5py.Dataset) or table.ndim != 1:
         raise ValueError(f"the table /{name} is missing")

@@ -47,7 +47,7 @@ class Recording:
 def with_cell_sources(results: ProfilingResults, numbers: Mapping[str, int]) -> ProfilingResults:
     """Names the cells `In[3]`, and gives sampled lines their text, which is in no file."""
     tables = results._tables
-    if not tables or all(tables.optional(name) is None for name in ("frames", "source_lines")):
+    if not tables or not any(map(tables.sizes.get, ("frames", "source_lines"))):
         return results
     document = results._document()
     for name in document.tables.keys() & {"frames", "source_lines"}:

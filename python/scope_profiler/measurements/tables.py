@@ -59,7 +59,7 @@ class ModuleTable:
 
     def _stored(self) -> Iterator[Rows]:
         view, tables = self._view, self._view.tables
-        if tables.is_summary and self.kind != "totals":
+        if not tables.sizes[self.name]:
             return
         limits = {"rank": len(tables.rank_info), "lane": len(tables.lanes)}
         limits["path"] = len(tables.paths)

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..base.filters import as_ranks, as_tuple, is_chosen
-from ..format.tables import Rows, Tables, damage_reported, described
+from ..base.filters import as_tuple
+from ..format.tables import Rows, Tables, damage_reported
 
 if TYPE_CHECKING:
-    from ..base.filters import Patterns, Ranks
+    from ..base.filters import Patterns
 
 FileFilters = tuple[tuple[str, ...], tuple[str, ...]]  # what is wanted, and what is not
 
@@ -63,29 +63,6 @@ def heaviest(values: Rows, weights: Rows) -> int:
     return int(distinct[np.bincount(index, weights).argmax()])
 
 
-def _inside_regions(tables: Tables, patterns: tuple[str, ...]) -> Rows:
-    """For each path, and last for path -1: whether one of its regions matches."""
-    matches = [is_chosen(name, patterns, None) for name in tables.names]
-    inside = [False] * (len(tables.paths) + 1)
-    for path, (parent, region) in enumerate(tables.paths[["parent", "region"]].tolist()):
-        inside[path] = matches[region] or inside[parent]
-    return np.array(inside)
-
-
-def filter_rows(
-    tables: Tables, rows: Rows, among: list[int], include: Patterns, exclude: Patterns, ranks: Ranks
-) -> tuple[Rows, list[int]]:
-    """Which rows of /samples or /memory pass the filters, and which of the ranks `among`."""
-    is_kept = np.ones(len(rows), bool)
-    for patterns, is_wanted in ((include, True), (exclude, False)):
-        if patterns is not None:
-            is_kept &= _inside_regions(tables, as_tuple(patterns))[rows["path"]] == is_wanted
-    if (chosen := as_ranks(ranks)) is not None:
-        among = sorted(chosen.intersection(among))
-        is_kept &= np.isin(rows["rank"], among)
-    return is_kept, among
-
-
 def narrowed(filters: FileFilters, files: Patterns, exclude_files: Patterns) -> FileFilters:
     return as_tuple(files) or filters[0], filters[1] + as_tuple(exclude_files)
 
@@ -94,11 +71,10 @@ class Stacks:
     """/frames and /stacks. Frame -1 is UNKNOWN_FRAME, and stack -1 has only that."""
 
     def __init__(self, tables: Tables) -> None:
-        frames = tables.optional("frames", *_FRAME_COLUMNS)
         stacks = tables.optional("stacks", "parent", "frame")
-        self.frames = [_frame(row) for row in ([] if frames is None else described(frames))]
-        self._parents: list[int] = [] if stacks is None else stacks["parent"].tolist()
-        self._frames: list[int] = [] if stacks is None else stacks["frame"].tolist()
+        self.frames = [_frame(row) for row in tables.records("frames", *_FRAME_COLUMNS)]
+        self._parents: list[int] = stacks["parent"].tolist()
+        self._frames: list[int] = stacks["frame"].tolist()
         with damage_reported(tables.source.path):
             if not all(-1 <= parent < stack for stack, parent in enumerate(self._parents)):
                 raise ValueError("/stacks is not a tree")

@@ -18,6 +18,10 @@ from .durations import Durations, DurationTally
 from .tree import Tree, depth_first
 
 _BLOCK_ROWS = 1 << 14  # fits the processor's cache
+_STATISTICS = (
+    *("ranks", "calls", "open_calls", "avg", "min", "max", "open", "total", "exclusive"),
+    *("rank_min", "rank_mean", "rank_max", "slowest_rank", "imbalance"),
+)
 
 
 class _Block:
@@ -77,12 +81,25 @@ class _Sums:
         most = most[is_timed[most] & (totals[most] > self.rank_max[ids])]
         self.rank_max[group[most]], self.slowest[group[most]] = totals[most], rank[most]
 
+    def statistics(self) -> Iterator[Rows]:
+        """Those of _STATISTICS."""
+        yield from (self.ranks, self.calls, self.open_calls)
+        for times in (ratio(self.completed, self.calls), self.shortest, self.longest):
+            yield np.where(self.calls > 0, times / 1e9, np.nan)
+        yield np.where(self.open_calls > 0, self.open / 1e9, np.nan)
+        mean = ratio(self.total, self.timed_ranks)
+        times = np.array([self.total, self.own, self.rank_min, mean, self.rank_max]) / 1e9
+        excess = np.fmax(100 * (ratio(self.rank_max, mean) - 1), 0)
+        yield from np.where(self.timed_ranks > 0, [*times, self.slowest, excess], np.nan)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Totals:
     """A table with a row for each group of paths, which is worked out when it is first read.
 
-    Each statistic is an array by row. Times are seconds, and NaN is what was not measured.
+    Each of _STATISTICS is a member, and an array by row; quantities.py says what they mean. Times
+    are seconds, and NaN is what was not measured. `rank_*` are of the ranks that have a time.
+
     `stats` are in the order of ranks. `row_of_path` has -1 for a path that is left out, and
     `is_in_total` is false for one inside another of its group. If `is_by_rank`, each group has a
     row for each of `chosen_ranks`.
@@ -161,7 +178,7 @@ class Totals:
         return replace(self, stats=stats)
 
     @cached_property
-    def _sums(self) -> _Sums:
+    def _statistics(self) -> dict[str, Rows]:
         sums = _Sums(self.tree, len(self), self.is_in_total)
         ranks, first = self.stats["rank"], 0
         while first < len(ranks):
@@ -170,70 +187,12 @@ class Totals:
             rows, first = self.stats[first:end], end
             if len((block := _Block(rows, self._groups(rows["path"], rows["rank"]))).group):
                 sums.add(block)
-        return sums
+        return dict(zip(_STATISTICS, sums.statistics(), strict=True))
 
-    def _if_timed(self, values: Rows) -> Rows:
-        return np.where(self._sums.timed_ranks > 0, values, np.nan)
-
-    @property
-    def ranks(self) -> Rows:
-        """How many entered."""
-        return np.asarray(self._sums.ranks)
-
-    @property
-    def calls(self) -> Rows:
-        return np.asarray(self._sums.calls)
-
-    @property
-    def open_calls(self) -> Rows:
-        return np.asarray(self._sums.open_calls)
-
-    @cached_property
-    def total(self) -> Rows:
-        return self._if_timed(self._sums.total / 1e9)
-
-    @cached_property
-    def exclusive(self) -> Rows:
-        return self._if_timed(self._sums.own / 1e9)
-
-    @cached_property
-    def avg(self) -> Rows:
-        return ratio(self._sums.completed, self.calls) / 1e9
-
-    @cached_property
-    def min(self) -> Rows:
-        return np.where(self.calls > 0, self._sums.shortest / 1e9, np.nan)
-
-    @cached_property
-    def max(self) -> Rows:
-        return np.where(self.calls > 0, self._sums.longest / 1e9, np.nan)
-
-    @cached_property
-    def open(self) -> Rows:
-        """The longest of the calls that never ended."""
-        return np.where(self.open_calls > 0, self._sums.open / 1e9, np.nan)
-
-    @cached_property
-    def rank_min(self) -> Rows:
-        return self._if_timed(self._sums.rank_min / 1e9)
-
-    @cached_property
-    def rank_mean(self) -> Rows:
-        """Over the ranks that have a time."""
-        return ratio(self._sums.total, self._sums.timed_ranks) / 1e9
-
-    @cached_property
-    def rank_max(self) -> Rows:
-        return self._if_timed(self._sums.rank_max / 1e9)
-
-    @cached_property
-    def slowest_rank(self) -> Rows:
-        return self._if_timed(self._sums.slowest)
-
-    @cached_property
-    def imbalance(self) -> Rows:
-        """By how many percent `rank_max` exceeds `rank_mean`."""
-        return self._if_timed(np.fmax(100 * (ratio(self.rank_max, self.rank_mean) - 1), 0))
+    def __getattr__(self, key: str) -> Rows:
+        if key not in _STATISTICS:
+            raise AttributeError(key)
+        return self._statistics[key]
 
     def percent(self, own: bool = False) -> Rows:
         """The total or own time, as a share of the ranks' run."""

@@ -68,6 +68,13 @@ class Tree:
             around.append(groups[path])
         return is_outermost
 
+    def below(self, is_top: Rows) -> Rows:
+        """For each path, and last for path -1: whether it is one of these, or inside one."""
+        is_below = [*is_top.tolist(), False]
+        for path, parent in enumerate(self.parent_of.tolist()):
+            is_below[path] |= is_below[parent]
+        return np.array(is_below)
+
     def measured(self, read: Callable[[Tree], Data]) -> Data:
         """What a measurement reads of the whole profile. `read` is called once."""
         if read not in self._measured:

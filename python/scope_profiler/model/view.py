@@ -144,6 +144,20 @@ class View:
         return is_kept
 
     @cached_property
+    def is_inside(self) -> Rows:
+        """By path, and last for path -1: whether its samples count.
+
+        They do inside a region that `include` matches, and inside none that `exclude` does.
+        """
+        is_inside = np.ones(len(self.region_of) + 1, bool)
+        for include, exclude in self.filters:
+            for patterns, is_wanted in ((include, True), (exclude, False)):
+                if patterns is not None:
+                    matches = np.array([is_chosen(it, patterns, None) for it in self.names], bool)
+                    is_inside &= self.tree.below(matches[self.region_of]) == is_wanted
+        return is_inside
+
+    @cached_property
     def ranks(self) -> list[int]:
         ranks: list[int] = np.flatnonzero(self.has_rank).tolist()
         return ranks

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from types import SimpleNamespace
+
 from ..base.light import cached_property
 from ..base.optional import reading, require
 
@@ -16,19 +18,7 @@ if TYPE_CHECKING:
     from .regions import MPIRegion, Region
 
 
-class _Record:  # dataclasses is slow to import
-    def __init__(self, **members: Any) -> None:
-        vars(self).update(members)
-
-    def __eq__(self, other: object) -> bool:
-        return type(other) is type(self) and vars(other) == vars(self)
-
-    def __repr__(self) -> str:
-        members = ", ".join(f"{name}={value!r}" for name, value in vars(self).items())
-        return f"{type(self).__name__}({members})"
-
-
-class PerfEventTotals(_Record):
+class PerfEventTotals(SimpleNamespace):
     """`values` are the counts by event, summed over `calls`."""
 
     calls: int
@@ -38,7 +28,7 @@ class PerfEventTotals(_Record):
         super().__init__(calls=calls, values=values or {})
 
 
-class LikwidRegionResult(_Record):
+class LikwidRegionResult(SimpleNamespace):
     """`events` and `metrics` have a row per name, and a column per entry of `cpus`."""
 
     tag: str

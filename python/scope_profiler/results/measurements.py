@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from ..measurements.memory.data import Memory
     from ..measurements.samples.data import Samples
     from ..measurements.tables import ModuleTable
+    from ..model.lanes import TaskInfo, ThreadInfo
     from ..model.view import View
 
 
@@ -95,6 +96,24 @@ class MeasuredRegion(Statistics):
 
 class ResultsOfMeasurements:
     view: View
+
+    @property
+    def threads(self) -> dict[int, list[ThreadInfo]]:
+        """By rank. Empty without track_threads."""
+        return self.view.tree.lanes.threads
+
+    @property
+    def tasks(self) -> dict[int, list[TaskInfo]]:
+        """By rank. Empty without track_async."""
+        return self.view.tree.lanes.tasks
+
+    def thread_summary(self, rank: int = 0) -> list[dict[str, Any]]:
+        """For each thread: its times, and the calls on it and in its tasks."""
+        return self.view.tree.lanes.thread_summary(rank, self.view.select(ranks=rank).stats)
+
+    def lane_label(self, lane: int, rank: int = 0) -> str:
+        """The name of a call's `lane`: a task's index, or -2 less a thread's index."""
+        return self.view.tree.lanes.label(lane, rank)
 
     @cached_property
     def line_profile(self) -> dict[int, list[dict[str, Any]]]:

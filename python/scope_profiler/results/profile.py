@@ -10,7 +10,6 @@ from ..base.optional import reading, require
 from ..format.snapshots import Snapshot
 from . import calls
 from .counters import ResultsOfCounters
-from .lanes import ResultsOfLanes
 from .measurements import ResultsOfMeasurements
 from .regions import MPIRegion
 
@@ -65,7 +64,7 @@ def open_profile(file_path: FilePath) -> Snapshot:
     return newest_profile(output if os.path.isdir(path) else path, output)
 
 
-class ProfilingResults(ResultsOfCounters, ResultsOfLanes, ResultsOfMeasurements):
+class ProfilingResults(ResultsOfCounters, ResultsOfMeasurements):
     """The regions of a run, by name. Times are seconds; instants count from the run's start."""
 
     def __init__(
@@ -114,11 +113,12 @@ class ProfilingResults(ResultsOfCounters, ResultsOfLanes, ResultsOfMeasurements)
         view = self.view
         from ..format.document import Document
 
-        document = Document.read(view.tables.source, without)
+        tables = view.tables
+        document = Document.read(tables.source, tables.timelines if tables.is_summary else without)
         document.metadata = dict(self.metadata)
-        if view.tables.is_summary:
+        if tables.is_summary:
+            document.metadata["aggregation_mode"] = 1
             document.keep(view.is_shown, view.has_rank)
-            document.drop_timeline()
         return document
 
     @cached_property

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from ..base.filters import as_ranks
 from ..base.light import cached_property
-from .lanes import RegionOfLanes
 from .measurements import MeasuredRegion
 from .statistics import FROM_EVENTS, Summary, member
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Collection, Iterator
+    from collections.abc import Callable, Collection, Iterator
     from typing import Any
 
     from ..base.filters import Ranks
     from ..format.tables import Rows
+    from ..model.totals import Totals
     from .call_paths import CallPath
 
 
@@ -22,8 +22,71 @@ def _time(region: MeasuredRegion) -> str:
     return "" if region.total_duration is None else f", {region.total_duration:.6g} s"
 
 
-class Region(RegionOfLanes):
-    """One region on one rank, over all of its threads and child processes."""
+def _by_rank(name: str) -> Callable[[MPIRegion], dict[int, Any]]:
+    """A method that gives this member of each rank's region."""
+    return lambda region: {rank: getattr(part, name) for rank, part in region.regions.items()}
+
+
+class Region(MeasuredRegion):
+    """One region on one rank, over all of its threads and child processes.
+
+    Arrays have one element for each of `durations`. What was not tracked is None.
+    """
+
+    def __init__(self, totals: Totals, row: int, rank: int) -> None:
+        super().__init__(totals, row)
+        self.rank = rank
+
+    @property
+    def has_thread_data(self) -> bool:
+        return self.rank in self._tree.lanes.threads
+
+    @property
+    def thread_ids(self) -> Rows | None:
+        """Indices in the results' `threads[rank]`."""
+        return self._tree.lanes.thread_of[self._lanes] if self.has_thread_data else None
+
+    @property
+    def task_ids(self) -> Rows | None:
+        """Indices in the results' `tasks[rank]`; -1 outside a task that is listed there."""
+        lanes = self._tree.lanes
+        return lanes.task_of[self._lanes] if self.rank in lanes.tasks else None
+
+    @property
+    def threads(self) -> list[int]:
+        """The indices of the threads that entered the region."""
+        return sorted(set(self._tree.lanes.thread_of[self._stats["lane"]].tolist()) - {-1})
+
+    def for_thread(self, thread_index: int) -> Region:
+        """The calls on one thread, those in its tasks included."""
+        if not self.has_thread_data:
+            raise ValueError("this run has no thread indices; profile with track_threads=True")
+        stats = self._stats[self._tree.lanes.thread_of[self._stats["lane"]] == thread_index]
+        return Region(self._totals.alone(self._row, stats), 0, self.rank)
+
+    @property
+    def await_times_ns(self) -> Rows | None:
+        lanes = self._tree.lanes
+        is_known = lanes.knows_awaits(self.rank, self._stats)
+        return self._for_each_call(lanes.await_ns) if is_known else None
+
+    @property
+    def await_times(self) -> Rows | None:
+        """How long each call was suspended. It ran for the rest of its duration."""
+        ns = self.await_times_ns
+        return None if ns is None else ns / 1e9
+
+    @property
+    def total_await_duration(self) -> float | None:
+        """The part of `total_duration` that was spent suspended. Needs no timeline."""
+        from ..model.lanes import awaited_ns
+
+        if not self._tree.lanes.knows_awaits(self.rank, self._stats):
+            return None
+        return (
+            int(awaited_ns(self._tree.tables, self._outermost, self._tree.stats_with_awaits).sum())
+            / 1e9
+        )
 
     def __len__(self) -> int:
         return self.num_calls
@@ -157,21 +220,9 @@ class MPIRegion(MeasuredRegion):
             for event in part.events(origin)
         ]
 
-    def num_calls_per_rank(self) -> dict[int, int]:
-        return {rank: region.num_calls for rank, region in self.regions.items()}
-
-    def total_durations(self) -> dict[int, float | None]:
-        return {rank: region.total_duration for rank, region in self.regions.items()}
-
-    def average_durations(self) -> dict[int, float | None]:
-        return {rank: region.average_duration for rank, region in self.regions.items()}
-
-    def min_durations(self) -> dict[int, float | None]:
-        return {rank: region.min_duration for rank, region in self.regions.items()}
-
-    def max_durations(self) -> dict[int, float | None]:
-        return {rank: region.max_duration for rank, region in self.regions.items()}
-
+    num_calls_per_rank, total_durations = _by_rank("num_calls"), _by_rank("total_duration")
+    average_durations = _by_rank("average_duration")
+    min_durations, max_durations = _by_rank("min_duration"), _by_rank("max_duration")
     rank_imbalance_pct = member("imbalance")
 
     @property

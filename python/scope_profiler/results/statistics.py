@@ -57,6 +57,10 @@ def _of_calls(statistic: Callable[[Rows, Rows], Any]) -> float | None:
     return property(lambda region: region._from_all_events(statistic))  # type: ignore[return-value]
 
 
+def _percentile(percent: int) -> float | None:
+    return property(lambda it: it.percentile_duration(percent))  # type: ignore[return-value]
+
+
 class Statistics:
     """What both kinds of region have. What was not measured is None."""
 
@@ -159,18 +163,7 @@ class Statistics:
             raise ValueError(f"a percentile is from 0 to 100, not {percentile}")
         return self._from_all_events(lambda _, durations: np.percentile(durations, percentile))
 
-    @property
-    def p50_duration(self) -> float | None:
-        return self.percentile_duration(50)
-
-    @property
-    def p95_duration(self) -> float | None:
-        return self.percentile_duration(95)
-
-    @property
-    def p99_duration(self) -> float | None:
-        return self.percentile_duration(99)
-
+    p50_duration, p95_duration, p99_duration = _percentile(50), _percentile(95), _percentile(99)
     std_duration = _of_calls(lambda _, durations: durations.std())
     first_duration = _of_calls(lambda starts, durations: durations[starts == starts.min()].max())
     first_start_time = _of_calls(lambda starts, _: starts.min())

@@ -27,7 +27,7 @@ class GpuTimes:
         self._tables = tables = tree.tables
         # The files of the pure-Python package have a column of /events instead.
         self._is_in_events = "gpu_ns" in (tables.event_type.names or ())
-        stored = tables.linked("gpu_stats", *_STATS)
+        stored = tables.optional("gpu_stats", *_STATS)
         self.stats = np.zeros(len(stored), tables.stats.dtype)
         for column in _STATS:
             self.stats[column] = stored[column]
@@ -48,7 +48,7 @@ class GpuTimes:
     @cached_property
     def _events(self) -> tuple[Rows, Places]:
         columns = ("lane", "path", "start_ns", "gpu_ns")
-        rows = self._tables.linked("" if self._tables.is_summary else "gpu_events", *columns)
+        rows = self._tables.optional("gpu_events", *columns)
         rows = rows[np.argsort(rows["start_ns"])]
         return rows, Places(rows)
 
@@ -134,16 +134,13 @@ def _device(parts: list[dict[str, Any]]) -> dict[str, Any]:
 def devices(view: View) -> list[dict[str, Any]]:
     """For each rank and GPU that it used: its utilisation and memory. Unknown is None."""
     parts: dict[tuple[int, int, str], list[dict[str, Any]]] = {}
-    for row in described(view.of_ranks(view.tables.linked("gpu_devices", *_DEVICE))):
+    for row in described(view.of_ranks(view.tables.optional("gpu_devices", *_DEVICE))):
         parts.setdefault((row["rank"], row["device"], row["uuid"]), []).append(row)
     return [_device(parts[key]) for key in sorted(parts)]
 
 
 def samples(view: View) -> Rows:
     """The devices' readings over time, by rank, device and start."""
-    rows = None if view.tables.is_summary else view.tables.optional("gpu_samples", *_SAMPLE)
-    if rows is None:
-        return np.zeros(0, [(name, "f8" if name == "utilization" else "i8") for name in _SAMPLE])
-    rows = rows[np.isin(rows["rank"], view.ranks)]
+    rows = view.of_ranks(view.tables.optional("gpu_samples", *_SAMPLE))
     ordered: Rows = rows[np.lexsort((rows["start_ns"], rows["device"], rows["rank"]))]
     return ordered

@@ -11,29 +11,27 @@ from ...model.view import View
 
 Function = tuple[str, str, str, int]  # region, file, name and first line
 
+_OF_LINES = ["rank", "source_line", "hits", "time_ns"]
+_OF_SOURCE = ["region", "file", "function", "first_line", "line", "text"]
 _MOST_LINES = 1_000_000
 
 
 def line_profile(view: View) -> dict[int, list[dict[str, Any]]]:
     """Adds up the processes of a rank, and the checkpoints of a run."""
-    tables = view.tables
-    lines, source_lines = tables.optional("lines"), tables.optional("source_lines")
-    if lines is None or source_lines is None:
-        return {}
-    with damage_reported(tables.source.path):
-        return _by_rank(view.of_ranks(lines), source_lines)
+    lines = view.of_ranks(view.tables.optional("lines", *_OF_LINES))
+    with damage_reported(view.tables.source.path):
+        return _by_rank(lines, view.tables.optional("source_lines", *_OF_SOURCE))
 
 
 def _by_rank(lines: Rows, source_lines: Rows) -> dict[int, list[dict[str, Any]]]:
     places: list[tuple[Function, int]] = []
     sources: dict[Function, dict[int, str]] = {}
-    columns = ["region", "file", "function", "first_line", "line", "text"]
-    for region, file, name, first_line, line, text in source_lines[columns].tolist():
+    for region, file, name, first_line, line, text in source_lines[_OF_SOURCE].tolist():
         function = plain(region), plain(file), plain(name), first_line
         places.append((function, line))
         sources.setdefault(function, {})[line] = plain(text)
     ranks: dict[int, dict[Function, dict[int, tuple[int, int]]]] = {}
-    for rank, row, hits, time_ns in lines[["rank", "source_line", "hits", "time_ns"]].tolist():
+    for rank, row, hits, time_ns in lines[_OF_LINES].tolist():
         function, line = places[row]
         counts = ranks.setdefault(rank, {}).setdefault(function, {})
         earlier = counts.get(line, (0, 0))

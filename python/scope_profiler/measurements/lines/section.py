@@ -43,7 +43,7 @@ def _sources(view: View) -> tuple[dict[Function, dict[int, int]], list[int], lis
 def listings(view: View) -> Iterator[Listing]:
     """Means are over the ranks that have any lines."""
     rows = view.tables.optional("lines", "rank", "source_line", "hits", "time_ns")
-    if rows is None or not len(rows := view.of_ranks(rows)):
+    if not len(rows := view.of_ranks(rows)):
         return
     functions, id_of, texts = _sources(view)
     rows = rows[(rows["source_line"] >= 0) & (rows["source_line"] < len(id_of))]

@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ...format.tables import Rows
-from ...model.sampled_stacks import ROW, weighted_rows
-from ...model.stacks import FileFilters, filter_rows, heaviest, narrowed
-from ...model.tree import Tree
+from ...model.sampled_stacks import weighted_rows
+from ...model.stacks import FileFilters, heaviest, narrowed
 from ...model.view import View
 from . import sums as adding
 from .records import MemoryFigures, MemoryStack, MemoryUse, ProcessMemory, checked_metric
-from .tables import MemoryTables, read_memory
+from .tables import MemoryTables
 
 if TYPE_CHECKING:
     from ...base.filters import Patterns, Ranks
@@ -26,9 +25,10 @@ if TYPE_CHECKING:
 class Memory:
     """False if memory was not sampled. `ranks` are those that count."""
 
-    _file: MemoryTables | None = None
-    _chosen: Rows = field(default_factory=lambda: np.zeros(0, int))  # rows of /memory
-    ranks: list[int] = field(default_factory=list)
+    _view: View
+    _file: MemoryTables
+    _chosen: Rows  # rows of /memory
+    ranks: list[int]
     _files: FileFilters = ((), ())
 
     def __bool__(self) -> bool:
@@ -50,18 +50,15 @@ class Memory:
         `files` and `exclude_files` are parts of paths, or globs. Memory goes to the innermost frame
         that they allow.
         """
-        if not (file := self._file):
-            return self
-        rows = file.rows[self._chosen]
-        is_kept, kept_ranks = filter_rows(file.tables, rows, self.ranks, include, exclude, ranks)
-        chosen, filters = self._chosen[is_kept], narrowed(self._files, files, exclude_files)
+        view, file = self._view.select(include, exclude, ranks), self._file
+        rows, filters = file.rows[self._chosen], narrowed(self._files, files, exclude_files)
+        chosen = self._chosen[view.is_inside[rows["path"]] & view.has_rank[rows["rank"]]]
         if any(filters):
             chosen = chosen[file.stacks.charged(*filters)[file.rows["stack"][chosen]] >= 0]
-        return replace(self, _chosen=chosen, ranks=kept_ranks, _files=filters)
+        return Memory(view, file, chosen, [r for r in self.ranks if view.has_rank[r]], filters)
 
     def of_process(self, process: ProcessMemory) -> Memory:
         """What one of `processes` allocated."""
-        assert self._file
         is_own = self._file.sums["process"][self._chosen] == self._file.processes.index(process)
         return replace(self, _chosen=self._chosen[is_own], ranks=[process.rank])
 
@@ -69,7 +66,7 @@ class Memory:
     def processes(self) -> list[ProcessMemory]:
         """In the order of ranks, with their RSS over time. Only the filter on ranks applies."""
         ranks = set(self.ranks)
-        return [p for p in self._file.processes if p.rank in ranks] if self._file else []
+        return [p for p in self._file.processes if p.rank in ranks]
 
     @cached_property
     def by_rank(self) -> dict[int, ProcessMemory]:
@@ -86,10 +83,8 @@ class Memory:
         `allocated`, of the most that a rank allocated.
         """
         checked_metric(sort)
-        if not (file := self._file):
-            return []
         sums = adding.by_rank(self._line_sums)
-        lines = file.line_of_frame[self._frames]
+        lines = self._file.line_of_frame[self._frames]
         return [
             self._line(self._chosen[lines == own["group"][0]], own, sort)
             for own in self._largest(sums, top, threshold, sort)
@@ -104,8 +99,7 @@ class Memory:
     ) -> list[MemoryUse]:
         """Like lines(). A region has what was allocated while it was open, also in inner ones."""
         checked_metric(sort)
-        if not (file := self._file):
-            return []
+        file = self._file
         sums = file.sums[self._chosen]
         sums["leaked"] = sums["grown"] * self._is_in_leak()
         paths = adding.by_process(sums, file.rows["path"][self._chosen])
@@ -119,8 +113,7 @@ class Memory:
 
     def stacks(self) -> Iterator[MemoryStack]:
         """Every row, in the order of ranks. All but their `peak` can be added up in a process."""
-        if not (file := self._file):
-            return
+        file = self._file
         sizes = ("allocated_bytes", "allocations", "peak_bytes", "at_peak_bytes", "unfreed_bytes")
         rows = file.rows[self._chosen][["rank", "lane", "path", "stack", *sizes]]
         names = {path: file.tables.path_names(path) for path in np.unique(rows["path"]).tolist()}
@@ -131,14 +124,12 @@ class Memory:
     @cached_property
     def _frames(self) -> Rows:
         """The frame that each chosen row is charged to."""
-        assert self._file
         stacks = self._file.rows["stack"][self._chosen]
         frames: Rows = self._file.stacks.charged(*self._files)[stacks]
         return frames
 
     @cached_property
     def _line_sums(self) -> Rows:
-        assert self._file
         frames = adding.by_process(self._file.sums[self._chosen], self._frames)
         self._file.limit_peaks(frames, "frame")
         sums = adding.by_process(frames, self._file.line_of_frame[frames["group"]])
@@ -146,7 +137,6 @@ class Memory:
         return sums
 
     def _is_in_leak(self) -> Rows:
-        assert self._file
         leaks = self._line_sums[self._line_sums["leaked"] > 0]
         lines, processes = self._file.line_of_frame[self._frames], self._file.sums["process"]
         return np.isin(
@@ -155,7 +145,6 @@ class Memory:
 
     def _largest(self, sums: Rows, top: int | None, threshold: float, sort: str) -> Iterable[Rows]:
         """The sums of each group that is to be shown."""
-        assert self._file
         if not len(sums):
             return []
         starts = np.unique(sums["group"], return_index=True)[1]
@@ -170,7 +159,6 @@ class Memory:
         return [sums[starts[at] : ends[at]] for at in order]
 
     def _line(self, chosen: Rows, sums: Rows, sort: str) -> MemoryUse:
-        assert self._file
         weights = self._file.sums["grown" if sort == "leaked" else sort][chosen]
         largest = self._file.rows[chosen[weights.argmax()]]
         frame = self._file.stacks.frames[self._file.stacks.charged(*self._files)[largest["stack"]]]
@@ -193,23 +181,14 @@ class Memory:
 
 def memory(view: View) -> Memory:
     """What was allocated inside the view's regions, on its ranks."""
-    found = view.tree.measured(_read)
-    for include, exclude in view.filters:
-        found = found.select(include, exclude)
-    return found if view.has_all_ranks else found.select(ranks=view.ranks)
-
-
-def _read(tree: Tree) -> Memory:
-    if not (file := read_memory(tree)):
-        return Memory()
-    return Memory(file, np.arange(len(file.rows)), np.unique(file.lives.rank).tolist())
+    file = view.tree.measured(MemoryTables)
+    ranks = np.unique(file.lives.rank).tolist()
+    return Memory(view, file, np.arange(len(file.rows)), ranks).select()
 
 
 def memory_rows(found: Memory, weight: str) -> Rows:
     """What is held is that of each rank's process with the most: they need not live together."""
-    if not (file := found._file):
-        return np.zeros(0, ROW)
-    rows = file.rows[found._chosen]
+    file, rows = found._file, found._file.rows[found._chosen]
     if weight == "allocated":
         return weighted_rows(rows, rows["allocated_bytes"], rows["allocations"])
     held = [(p.peak if weight == "at_peak" else p.unfreed, p.is_rank) for p in file.processes]

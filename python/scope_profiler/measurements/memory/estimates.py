@@ -30,7 +30,6 @@ def sizes(
     """Of each line or region with `least` percent. `size` is peak, unfreed or allocated."""
     if not (found := memory(view).select(None, None, None, *files)):
         return None
-    assert found._file
     processes = found.by_rank
     whole = max(process.peak for process in processes.values())
     if size == "allocated":

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...format.tables import Rows, Tables, checked, damage_reported
+from ...format.tables import Rows, checked, damage_reported
 from ...model.arrays import run_starts
-from ...model.stacks import Stacks, line_key
+from ...model.stacks import line_key
 from ...model.tree import Tree
 from . import sums as adding
 from .records import ProcessMemory
@@ -26,47 +26,40 @@ _OF_PROCESS = (
 )
 
 
-def read_memory(tree: Tree) -> MemoryTables | None:
-    tables = tree.tables
-    processes = tables.optional("memory_processes", "process", *_OF_PROCESS)
-    if processes is None or not len(processes):
-        return None
-    with damage_reported(tables.source.path):
-        return MemoryTables(tables, tree.stacks, processes)
-
-
 class MemoryTables:
     """`rows` are those of /memory. A process is an index in `processes`."""
 
-    def __init__(self, tables: Tables, stacks: Stacks, processes: Rows) -> None:
-        self.tables, self.stacks, self._processes = tables, stacks, processes
-        checked(processes, "memory_processes", rank=len(tables.rank_info))
+    def __init__(self, tree: Tree) -> None:
+        self.tables, self.stacks = tables, stacks = tree.tables, tree.stacks
+        self._processes = processes = tables.optional("memory_processes", "process", *_OF_PROCESS)
         self.rows, owners = self._read("memory")
         self._peaks, self._peak_owners = self._read("memory_peaks")
-        checked(self.rows, "memory", -1, path=len(tables.paths), stack=len(stacks))
+        with damage_reported(tables.source.path):
+            checked(self.rows, "memory", -1, stack=len(stacks))
         self.line_of_frame = stacks.numbered(line_key)
         self.sums = adding.as_sums(self.rows, owners, ~self._is_importing()[self.rows["stack"]])
         self.processes = self._with_timelines(*self._read("memory_timeline"))
         spans = [p.times[[0, -1]] if len(p.times) else [0, p.peak_time] for p in self.processes]
-        self.lives = adding.Lives(processes["rank"], *np.array(spans).T * 1e9)
+        self.lives = adding.Lives(processes["rank"], *np.array(spans).reshape(-1, 2).T * 1e9)
 
     def _read(self, name: str) -> tuple[Rows, Rows]:
         """A table, and the process of each row."""
         rows = self.tables.optional(name, "rank", "process", *_COLUMNS[name])
-        if rows is None:
-            raise ValueError(f"the table /{name} is missing")
         numbers = {key: at for at, key in enumerate(self._processes[["rank", "process"]].tolist())}
         starts = run_starts(rows["rank"], rows["process"])
         owners = [numbers.get(key, -1) for key in rows[["rank", "process"]][starts].tolist()]
-        if -1 in owners:
-            raise ValueError(f"/{name} has a process that /memory_processes lacks")
+        with damage_reported(self.tables.source.path):
+            if len(self._processes) and name not in self.tables.sizes:
+                raise ValueError(f"the table /{name} is missing")
+            if -1 in owners:
+                raise ValueError(f"/{name} has a process that /memory_processes lacks")
         return rows, np.repeat(np.array(owners, "i8"), np.diff(starts, append=len(rows)))
 
     def _with_timelines(self, points: Rows, owners: Rows) -> list[ProcessMemory]:
         points = points[np.argsort(owners, kind="stable")]
         ends = np.cumsum(np.bincount(owners, minlength=len(self._processes)))
         processes = []
-        for own, row in zip(np.split(points, ends[:-1]), self._processes, strict=True):
+        for own, row in zip(np.split(points, ends), self._processes, strict=False):
             rank, pid, is_rank, has_ended, peak, at_ns, unfreed, interval = (
                 int(row[n]) for n in _OF_PROCESS
             )

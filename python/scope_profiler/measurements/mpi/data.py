@@ -8,7 +8,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from ...format.tables import Rows, Tables, damage_reported, opened, plain
+from ...format.tables import Rows, Tables, damage_reported, opened
 from ...model.tree import Tree
 from ...model.view import View
 
@@ -18,11 +18,6 @@ _INSTANTS = ("posted_ns", "start_ns", "end_ns")
 _MESSAGE = np.dtype(
     [*((name, "i4") for name in _IDS), ("kind", "U10"), *((n, "i8") for n in ("bytes", *_INSTANTS))]
 )
-
-
-def _rows(tables: Tables, name: str, *columns: str) -> list[tuple[Any, ...]]:
-    with opened(tables.source) as h5:
-        return h5[name][()][list(columns)].tolist() if name in h5 else []
 
 
 def _read_messages(h5: h5py.File, rank: int | None) -> Rows:
@@ -53,19 +48,20 @@ def _expand(ranges: str) -> list[int]:
 
 
 def communicators(tables: Tables) -> list[dict[str, Any]]:
-    rows = _rows(tables, "communicators", "name", "size", "ranks")
     with damage_reported(tables.source.path):
         return [
-            {"name": plain(name), "size": size, "ranks": _expand(plain(ranks))}
-            for name, size, ranks in rows
+            {"name": row["name"], "size": row["size"], "ranks": _expand(row["ranks"])}
+            for row in tables.records("communicators")
+            if "ranks" in row
         ]
 
 
 def matrix(view: View) -> dict[tuple[int, int], tuple[int, int]]:
     """(messages, bytes) by (sender, receiver), of all ranks."""
     pairs: dict[tuple[int, int], tuple[int, int]] = {}
-    columns = ("sender", "receiver", "messages", "bytes")
-    for sender, receiver, count, size in _rows(view.tables, "message_matrix", *columns):
+    columns = ["sender", "receiver", "messages", "bytes"]
+    rows = view.tables.optional("message_matrix", *columns)
+    for sender, receiver, count, size in rows[columns].tolist():
         earlier = pairs.get((sender, receiver), (0, 0))
         pairs[sender, receiver] = earlier[0] + count, earlier[1] + size
     return pairs
@@ -74,20 +70,17 @@ def matrix(view: View) -> dict[tuple[int, int], tuple[int, int]]:
 def sizes(view: View) -> dict[tuple[int, int], int]:
     """The number of sends by their range of bytes."""
     counts: Counter[tuple[int, int]] = Counter()
-    ranks = set(view.ranks)
-    columns = ("rank", "min_bytes", "max_bytes", "messages")
-    for sender, least, most, count in _rows(view.tables, "message_sizes", *columns):
-        if sender in ranks:
-            counts[least, most] += count
+    columns = ["min_bytes", "max_bytes", "messages"]
+    rows = view.of_ranks(view.tables.optional("message_sizes", "rank", *columns))
+    for least, most, count in rows[columns].tolist():
+        counts[least, most] += count
     return dict(sorted(counts.items()))
 
 
 def traffic(tree: Tree, stats: Rows) -> dict[str, int]:
     """The sums of /mpi_stats over these rows of /stats and all below them, where they are not 0."""
-    is_inside = np.isin(range(len(tree.parent_of) + 1), stats["path"]).tolist()
-    for path, parent in enumerate(tree.parent_of.tolist()):
-        is_inside[path] |= is_inside[parent]
+    is_inside = tree.below(np.isin(range(len(tree.parent_of)), stats["path"]))
     rows = tree.tables.mpi_stats
-    rows = rows[np.array(is_inside)[rows["path"]] & np.isin(rows["lane"], stats["lane"])]
+    rows = rows[is_inside[rows["path"]] & np.isin(rows["lane"], stats["lane"])]
     columns = (name for name in rows.dtype.names if name not in ("rank", "lane", "path"))
     return {name: total for name in columns if (total := int(rows[name].sum()))}

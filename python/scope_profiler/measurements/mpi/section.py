@@ -68,7 +68,7 @@ def _matrix(view: View) -> Iterator[Block]:
 
 def _sizes(view: View) -> Iterator[Chart]:
     rows = view.tables.optional("message_sizes", "rank", "min_bytes", "messages")
-    if rows is None or not len(rows := view.of_ranks(rows)):
+    if not len(rows := view.of_ranks(rows)):
         return
     messages = np.bincount(np.frexp(np.maximum(rows["min_bytes"], 0))[1], rows["messages"], 22)
     least = [re.sub(r"\.0+ ", " ", size(2**power // 2)) for power in range(len(messages) + 1)]

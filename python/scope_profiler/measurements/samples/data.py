@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...format.tables import Rows, Tables, checked, damage_reported
+from ...format.tables import Rows, checked, damage_reported
 from ...model.sampled_stacks import weighted_rows
-from ...model.stacks import FileFilters, Frame, Stacks, filter_rows, heaviest, line_key, narrowed
+from ...model.stacks import FileFilters, Frame, Stacks, heaviest, line_key, narrowed
 from ...model.tree import Tree
 from ...model.view import View
 
@@ -89,21 +89,16 @@ class SampledStack:
 
 def samples(view: View) -> Samples:
     """Those inside the view's regions, on its ranks."""
-    found = view.tree.measured(_read)
-    for include, exclude in view.filters:
-        found = found.select(include, exclude)
-    return found if view.has_all_ranks else found.select(ranks=view.ranks)
+    rows = view.tree.measured(_read)
+    return Samples(view, view.tree.stacks, rows, np.unique(rows["rank"]).tolist()).select()
 
 
-def _read(tree: Tree) -> Samples:
-    tables = tree.tables
-    if (rows := tables.optional("samples", *_COLUMNS)) is None:
-        rows = np.zeros(0, [(name, "i8") for name in _COLUMNS])
-    with damage_reported(tables.source.path):
-        checked(rows, "samples", rank=len(tables.rank_info))
-        checked(rows, "samples", -1, path=len(tables.paths), stack=len(tree.stacks))
-    rows = rows[_nanoseconds(rows) > 0]
-    return Samples(tables, tree.stacks, rows, np.unique(rows["rank"]).tolist())
+def _read(tree: Tree) -> Rows:
+    rows = tree.tables.optional("samples", *_COLUMNS)
+    with damage_reported(tree.tables.source.path):
+        checked(rows, "samples", -1, stack=len(tree.stacks))
+    timed: Rows = rows[_nanoseconds(rows) > 0]
+    return timed
 
 
 def _nanoseconds(rows: Rows) -> Rows:
@@ -119,7 +114,7 @@ def _function_key(frame: Frame) -> Hashable:
 class Samples:
     """False if there are none. `rows` are those of /samples, and `ranks` the ranks that count."""
 
-    _tables: Tables
+    _view: View
     _stacks: Stacks
     rows: Rows
     ranks: list[int]
@@ -153,9 +148,10 @@ class Samples:
         `files` and `exclude_files` are parts of paths, or globs. Time goes to the innermost frame
         that they allow.
         """
-        is_kept, kept = filter_rows(self._tables, self.rows, self.ranks, include, exclude, ranks)
-        filters = narrowed(self._files, files, exclude_files)
-        return replace(self, rows=self.rows[is_kept], ranks=kept, _files=filters)
+        view, rows = self._view.select(include, exclude, ranks), self.rows
+        rows = rows[view.is_inside[rows["path"]] & view.has_rank[rows["rank"]]]
+        kept = [rank for rank in self.ranks if view.has_rank[rank]]
+        return Samples(view, self._stacks, rows, kept, narrowed(self._files, files, exclude_files))
 
     def on_paths(self, paths: Collection[int]) -> Samples:
         """Those whose innermost region is one of these rows of /paths. -1 is outside all."""
@@ -190,7 +186,7 @@ class Samples:
         rows = self._charged_rows(self._stacks.charged(*self._files))
         for rank, lane, path, stack, count, *parts in rows[list(_COLUMNS)].tolist():
             if path not in names:
-                names[path] = self._tables.path_names(path)
+                names[path] = self._view.tables.path_names(path)
             if stack not in walks:
                 walks[stack] = self._stacks.walk(stack)
             python, native, system = (part / 1e9 for part in parts)
@@ -252,16 +248,13 @@ class Samples:
         if len(rows):
             frame = known[heaviest(frames[rows["stack"]], weights)]
             inner = known[heaviest(innermost[rows["stack"]], weights)]
-            regions = self._tables.path_names(heaviest(rows["path"], weights))
-        count, rank_times = (
-            int(rows["samples"].sum()),
-            dict(zip(self.ranks, by_rank.tolist(), strict=True)),
-        )
+            regions = self._view.tables.path_names(heaviest(rows["path"], weights))
+        count = int(rows["samples"].sum())
+        rank_times = dict(zip(self.ranks, by_rank.tolist(), strict=True))
         return HotSpot(frame, count, python, native, system, 0.0, rank_times, regions, inner, 0.0)
 
 
 def time_rows(found: Samples) -> Rows:
     """For a SampledTree."""
     rows = found._charged_rows(found._stacks.charged(*found._files))
-    nanoseconds = rows["python_ns"] + rows["native_ns"] + rows["system_ns"]
-    return weighted_rows(rows, nanoseconds, rows["samples"])
+    return weighted_rows(rows, _nanoseconds(rows), rows["samples"])
