@@ -201,7 +201,7 @@ def test_stacks_of_another_weight(sp):
         0,
         3072,
     )
-    flamegraph.write_flamegraph(heap, "heap.svg")
+    flamegraph.write_flamegraph(heap, "heap.svg", True, 1200, 0.001, True)
     assert boxes_of("heap.svg")[0][0] == "heap (3.000 KiB, 100.00%)"
 
 

@@ -5,9 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from ..base.words import listed
 from ..format.tables import CONVERTED, plain
+from ..model.arrays import optional_column
 from ..model.view import View
 
 # These name a run or are measured in it, so they always differ.
@@ -33,8 +35,7 @@ class EnvironmentChange:
 
 def _rank_values(run: View, column: str) -> list[str]:
     """The distinct ones, in the order of ranks."""
-    info = run.tables.rank_info
-    values = info[column] if column in (info.dtype.names or ()) else info[:0]
+    values = optional_column(run.tables.rank_info, column, b"")
     return [plain(value) for value in dict.fromkeys(values) if value]
 
 
@@ -58,15 +59,11 @@ def _modules(run: View) -> Iterable[str]:
     return map(str, modules) if isinstance(modules, list) else filter(None, str(modules).split(":"))
 
 
-def _hosts(run: View) -> Iterable[str]:
-    return _rank_values(run, "host")
-
-
 def environment_changes(
     baseline: Sequence[View], candidate: Sequence[View]
 ) -> list[EnvironmentChange]:
     changes = []
-    for name, items in (("modules", _modules), ("hosts", _hosts)):
+    for name, items in (("modules", _modules), ("hosts", partial(_rank_values, column="host"))):
         old, new = ({item for run in runs for item in items(run)} for runs in (baseline, candidate))
         if old != new:
             changes.append(EnvironmentChange(name, [*sorted(old - new)], [*sorted(new - old)]))

@@ -13,8 +13,7 @@ import numpy as np
 
 from ..format.tables import Rows
 from ..model.arrays import Groups, max_by, sum_by
-from ..model.main_threads.roles import NEXT_TO_NONE
-from ..model.main_threads.times import ONE_OFF_NS, Times
+from ..model.main_threads.times import NEXT_TO_NONE, ONE_OFF_NS, Times
 
 SLOWER = 1.15  # culprits take at least this many times as long as the others
 # Caches and clock rates make equal work uneven for a while, so they must also pass one of these.

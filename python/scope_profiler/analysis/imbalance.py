@@ -23,8 +23,7 @@ from ..format.tables import Rows
 from ..measurements.counters.cpu_use import cpu_use
 from ..model.arrays import pair_keys, sum_by
 from ..model.findings import SECOND, Finding
-from ..model.main_threads.roles import NEXT_TO_NONE
-from ..model.main_threads.times import Times
+from ..model.main_threads.times import NEXT_TO_NONE, Times
 from .excess import SLOWER, Excess, is_distinct
 from .placement import CONTENDED, Placement
 

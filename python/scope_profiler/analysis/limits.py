@@ -16,6 +16,7 @@ from statistics import fmean
 import numpy as np
 
 from ..format.tables import ROOT_REGION
+from ..model.arrays import optional_column
 from ..model.findings import SECOND
 from ..model.quantities import Quantity
 from ..model.view import View
@@ -32,9 +33,7 @@ _TYPICAL_CALLS = ("mean", "min", "p50")  # folds of calls that tell of all of th
 
 def _mean_seconds(side: list[View], column: str) -> float:
     """Of a column of /rank_info, over all ranks that have it."""
-    infos = [view.tables.rank_info for view in side]
-    columns = [info[column] for info in infos if column in (info.dtype.names or ())]
-    values = np.concatenate([np.zeros(0), *columns])
+    values = np.concatenate([optional_column(view.tables.rank_info, column) for view in side])
     return float(values[values >= 0].mean()) / SECOND if (values >= 0).any() else 0.0
 
 

@@ -10,17 +10,16 @@ import argparse
 import dataclasses
 import os
 from difflib import get_close_matches
-from typing import TYPE_CHECKING
 
 from ..base.terminal import say
 from ..base.words import counted, listed
+from ..format.isolation import read_each
 from ..format.snapshots import Snapshot
 from ..results.profile import journalled_output, open_profile
 from .common import CommandError, explain, print_json
+from .history_text import print_history
+from .records import Record, read_record, read_region, running_job, survey
 from .values import positive
-
-if TYPE_CHECKING:
-    from .records import Record
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -64,16 +63,11 @@ def run(arguments: argparse.Namespace) -> int:
     elif not records:
         say(f"no profile in {folder} matches" if history.records else f"no profiles in {folder}")
     else:
-        from .history_text import print_history
-
         print_history(records, arguments.region)
     return 0
 
 
 def _read(folder: str) -> _History:
-    from ..format.isolation import read_each
-    from .records import read_record, running_job, survey
-
     history = _History()
     profiles, others = survey(folder)
     files = []
@@ -116,9 +110,6 @@ def _select(records: list[Record], arguments: argparse.Namespace) -> list[Record
 
 
 def _add_region(history: _History, records: list[Record], region: str) -> None:
-    from ..format.isolation import read_each
-    from .records import read_region
-
     written = [record for record in records if record.status != "running"]
     files = [record.file for record in written]
     results = read_each(lambda path: read_region(history.open(path), region), files)

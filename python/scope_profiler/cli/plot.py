@@ -10,7 +10,6 @@ from __future__ import annotations
 
 import argparse
 import os
-from collections.abc import Iterator
 
 from ..base.terminal import printable
 from ..export import plot_files
@@ -53,8 +52,7 @@ def _kind_and_files(first: str, others: list[str]) -> tuple[str, list[str]]:
     return (first, others) if is_known or is_misspelt else ("default", [first, *others])
 
 
-def draw(word: str, files: list[str], arguments: argparse.Namespace) -> Iterator[str]:
-    """Yields each file once it is written."""
+def _draw(word: str, files: list[str], arguments: argparse.Namespace) -> None:
     check_kinds([word])  # a wrong word is told before any file is read
     backend = plot_files.load_backend(arguments.backend)
     if arguments.show and not backend.can_show():
@@ -69,13 +67,13 @@ def draw(word: str, files: list[str], arguments: argparse.Namespace) -> Iterator
     views, drawings = plot_files.select(results, vars(arguments)), []
     folder, name = os.path.split(place) if is_file else (place, "")
     kinds = options_by_kind([word], views, arguments)
-    for drawing, path in plot_files.draw(kinds, views, backend, folder if place else None, name):
+    for _, drawing, path in plot_files.draw(kinds, views, backend, folder if place else None, name):
         if arguments.show:
             drawings.append(drawing)
         if path:
-            yield path
+            print(printable(path), flush=True)
     if place and not is_file:
-        yield add_statistics(views, arguments, folder)
+        print(printable(add_statistics(views, arguments, folder)), flush=True)
     for drawing in drawings:
         backend.show(drawing)
 
@@ -85,8 +83,7 @@ def run(arguments: argparse.Namespace) -> int:
         _list_kinds()
         return 0
     try:
-        for path in draw(*_kind_and_files(arguments.kind, arguments.files or []), arguments):
-            print(printable(path), flush=True)
+        _draw(*_kind_and_files(arguments.kind, arguments.files or []), arguments)
     except (ValueError, ImportError) as error:
         raise CommandError(error) from None
     return 0

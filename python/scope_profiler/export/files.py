@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,13 +16,25 @@ from ..base.progress import progress
 from ..base.terminal import printable, say
 from ..model.coverage import timeline_coverage
 from ..model.endings import has_failed
-from ..model.weighted_stacks import Stacks
 from ..results.labels import file_stems, root_runs
+from ..results.profile import ProfilingResults
 from .call_tree import stacks_by_rank
+from .chrome_trace import write_chrome_trace
+from .cube import write_cube
+from .flamegraph import write_flamegraph
+from .folded import write_folded
 from .json_profile import write_json_profile
+from .otf2_archive import write_otf2
+from .prof import write_prof
+from .speedscope import write_speedscope
 from .tables import FlatTables, table_names
 from .timeline import open_timeline
 from .view import ExportView, to_export
+
+if TYPE_CHECKING:
+    from ..base.filters import Patterns
+
+_Naming = Callable[[str], str]  # gives a run's file, with this added to its stem
 
 
 def _timeline_losses(view: ExportView) -> Iterator[str]:
@@ -47,70 +61,86 @@ def _caveats(view: ExportView, is_timeline: bool) -> Iterator[str]:
         yield f"{count:,} of the ranks left no data"
 
 
-class Export:
-    """`options` are the arguments of a function such as export_prof()."""
+def _say(view: ExportView, lines: Iterable[str]) -> None:
+    for line in lines:
+        say(f"{view.place}: {line}")
 
-    def __init__(self, extension: str, options: Mapping[str, Any]) -> None:
-        self._runs, self._verbose = root_runs(options["profiling_data"]), options["verbose"]
-        self._stems, self._extension = file_stems(options["filepath"], extension, self._runs)
-        patterns = as_patterns(options["include"]), as_patterns(options["exclude"])
-        self._filters = *patterns, as_ranks(options["ranks"])
-        self._sum_ranks = options.get("sum_ranks", True)
-        self._weight = options.get("weight", "regions")
-        self._written: list[Path] = []
 
-    def _parts(self) -> Iterator[tuple[ExportView, str]]:
-        """Every run is checked against the filters before the first file is written."""
-        choices = self._filters, not self._sum_ranks, self._weight
-        return zip([to_export(run.view, *choices) for run in self._runs], self._stems, strict=True)
+def _per_run(
+    write: Callable[..., None], is_timeline: bool, view: ExportView, path_of: _Naming, **own: Any
+) -> Iterator[str]:
+    write(view, path := path_of(""), **own)
+    _say(view, _caveats(view, is_timeline))
+    yield path
 
-    def _path(self, stem: str) -> str:
-        return refuse_inputs(stem + self._extension, (run.file_path for run in self._runs))
 
-    def _wrote(self, path: str) -> None:
-        self._written.append(Path(path))
-        if self._verbose:
-            print(f"Wrote {printable(path)}")
+def _per_rank(
+    write: Callable[..., None], view: ExportView, path_of: _Naming, sum_ranks: bool, **own: Any
+) -> Iterator[str]:
+    _say(view, _caveats(view, False))
+    with progress(f"Writing {view.label}", len(view.ranks)) as advance:
+        for rank, stacks in stacks_by_rank(view, sum_ranks):
+            write(stacks, path := path_of("" if rank is None else f"_rank{rank}"), **own)
+            yield path
+            advance(1)
 
-    @staticmethod
-    def _warn(view: ExportView, is_timeline: bool) -> None:
-        for caveat in _caveats(view, is_timeline):
-            say(f"{view.place}: {caveat}")
 
-    def as_json(self, indent: int | None) -> list[Path]:
-        """The filters may leave nothing."""
-        for results, stem in zip(self._runs, self._stems, strict=True):
-            write_json_profile(results, path := self._path(stem), *self._filters, indent)
-            self._wrote(path)
-        return self._written
+def _per_table(view: ExportView, path_of: _Naming, tables: Patterns) -> Iterator[str]:
+    """A table that is asked for by name must have rows."""
+    names = table_names(view, as_patterns(tables))
+    with open_timeline(view) as timeline:
+        flat = FlatTables(timeline)
+        for name in names:
+            if flat.write(name, path := path_of(f"_{name}"), tables is not None):
+                yield path
+                _say(view, _timeline_losses(view) if name == "events" else ())
 
-    def per_run(self, write: Callable[[ExportView, str], None], is_timeline: bool) -> list[Path]:
-        for view, stem in self._parts():
-            write(view, path := self._path(stem))
-            self._warn(view, is_timeline)
-            self._wrote(path)
-        return self._written
 
-    def per_rank(self, write: Callable[[Stacks, str], None]) -> list[Path]:
-        for view, stem in self._parts():
-            self._warn(view, False)
-            with progress(f"Writing {stem}", len(view.ranks)) as advance:
-                for rank, stacks in stacks_by_rank(view, self._sum_ranks):
-                    path = self._path(stem if rank is None else f"{stem}_rank{rank}")
-                    write(stacks, path)
-                    self._wrote(path)
-                    advance(1)
-        return self._written
+def _as_json(run: ProfilingResults, path_of: _Naming, **own: Any) -> Iterator[str]:
+    write_json_profile(run, path := path_of(""), **own)
+    yield path
 
-    def per_table(self, wanted: Sequence[str] | None) -> list[Path]:
-        """A table that is asked for by name must have rows."""
-        for view, stem in self._parts():
-            names, are_required = table_names(view, wanted), wanted is not None
-            with open_timeline(view) as timeline:
-                tables = FlatTables(timeline)
-                for name in names:
-                    if tables.write(name, path := self._path(f"{stem}_{name}"), are_required):
-                        self._wrote(path)
-                        for loss in _timeline_losses(view) if name == "events" else ():
-                            say(f"{view.place}: {loss}")
-        return self._written
+
+# The extension, what writes one run and yields its files, and the options which that takes.
+KINDS: dict[str, tuple[str, Callable[..., Iterator[str]], str]] = {
+    "prof": (".prof", partial(_per_rank, write_prof), "sum_ranks call_paths"),
+    "flamegraph": (
+        ".svg",
+        partial(_per_rank, write_flamegraph),
+        "sum_ranks call_paths width threshold scalable",
+    ),
+    "folded": (".folded", partial(_per_rank, write_folded), "sum_ranks"),
+    "speedscope": (".speedscope.json", partial(_per_run, write_speedscope, False), "sum_ranks"),
+    "chrome-trace": (".trace.json", partial(_per_run, write_chrome_trace, True), ""),
+    "otf2": (".otf2", partial(_per_run, write_otf2, True), ""),
+    "cube": (".cubex", partial(_per_run, write_cube, False), ""),
+    "json": (".json", _as_json, "include exclude ranks indent"),
+    "csv": (".csv", _per_table, "tables"),
+    "parquet": (".parquet", _per_table, "tables"),
+}
+
+
+def export(kind: str, options: Mapping[str, Any]) -> list[Path]:
+    """`options` are the arguments of a function such as export_prof(). Returns the files."""
+    (extension, write, own), runs = KINDS[kind], root_runs(options["profiling_data"])
+    file = os.fsdecode(options["filepath"])
+    if kind == "otf2":  # the library fixes its files' extensions
+        file = file.removesuffix(extension) + extension
+    stems, extension = file_stems(file, "" if kind == "json" else extension, runs)
+    include, exclude = as_patterns(options["include"]), as_patterns(options["exclude"])
+    filters = include, exclude, as_ranks(options["ranks"])
+    options = {**options, **dict(zip(("include", "exclude", "ranks"), filters, strict=True))}
+    # Every run is checked against the filters before a file is written. JSON may have nothing.
+    choices = filters, not options.get("sum_ranks", True), options.get("weight", "regions")
+    parts = [run if kind == "json" else to_export(run.view, *choices) for run in runs]
+
+    def path_of(stem: str, suffix: str) -> str:
+        return refuse_inputs(stem + suffix + extension, (run.file_path for run in runs))
+
+    written = []
+    for part, stem in zip(parts, stems, strict=True):
+        for path in write(part, partial(path_of, stem), **{it: options[it] for it in own.split()}):
+            written.append(Path(path))
+            if options["verbose"]:
+                print(f"Wrote {printable(path)}")
+    return written

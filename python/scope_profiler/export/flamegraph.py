@@ -73,9 +73,10 @@ def _box(name: str, details: str, x: float, y: int, width: float, fill: str) -> 
 
 
 def write_flamegraph(
-    stacks: Stacks, path: str, width: int = 1200, threshold: float = 0.001, scalable: bool = True
+    stacks: Stacks, path: str, call_paths: bool, width: int, threshold: float, scalable: bool
 ) -> None:
     """`threshold` is the least share of the whole that is drawn."""
+    stacks = stacks if call_paths else stacks.flat()
     weights = _weights(stacks)
     whole = weights[stacks.root]
     boxes = list(_boxes(stacks.root, weights, threshold * whole))

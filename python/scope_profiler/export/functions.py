@@ -1,37 +1,36 @@
-"""Writes results, in our formats and other tools'. Each function imports its writer when called.
+"""Writes results, in our formats and other tools'. The writers are imported on use.
 
 The exports take one run's results or several, and return the files. With several, the names get the
-runs' labels. Of a rank that is not the root, they write nothing. `weight` is one of WEIGHTS: what
-the stacks weigh. By default that is regions, or what was sampled if the program has no regions.
+runs' labels. Of a rank that is not the root, they write nothing. `weight` is what the stacks
+weigh. By default that is regions, or what was sampled if the program has no regions.
 """
 
 from __future__ import annotations
 
 import os
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from ..base.filters import as_patterns, as_ranks
 from ..base.optional import reading
+from ..base.signatures import REQUIRED, Options, takes
 from ..results.files import names_html, names_json
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
-    from pathlib import Path
     from pstats import Stats
-    from typing import Any
 
     from ..base.filters import Patterns, Ranks
     from ..results.labels import Runs
     from ..results.profile import FilePath, ProfilingResults
-    from .files import Export
 
-WEIGHTS = ("regions", "samples", "allocated", "at_peak", "unfreed")
+_DEFAULTS: Options = {"verbose": True, "call_paths": True, "sum_ranks": False}
+_DEFAULTS |= dict.fromkeys(("profiling_data", "filepath"), REQUIRED)
+_takes = partial(takes, _DEFAULTS, "profiling_data filepath ranks include exclude")
 
 
 def write_profile(results: ProfilingResults, file_path: FilePath, **options: Any) -> Path:
     """By the name: JSON or a report, with the options of their own functions, and else HDF5."""
-    from pathlib import Path
-
     path = os.fsdecode(file_path)
     if names_json(path):
         return write_json(results, path, **options)
@@ -57,8 +56,6 @@ def write_json(
     indent: int | None = None,
 ) -> Path:
     """Without filters nothing is lost. A name that ends in .gz is compressed."""
-    from pathlib import Path
-
     path = os.fsdecode(filepath)
     if results.is_root:
         with reading():
@@ -67,42 +64,22 @@ def write_json(
     return Path(path)
 
 
-def _export(extension: str, options: dict[str, Any]) -> Export:
+def _export(kind: str, options: Options) -> list[Path]:
     with reading():
-        from .files import Export
-    return Export(extension, options)
+        from .files import export
+    return export(kind, options)
 
 
-def export_json(
-    profiling_data: Runs,
-    filepath: FilePath,
-    ranks: Ranks = None,
-    include: Patterns = None,
-    exclude: Patterns = None,
-    verbose: bool = True,
-    indent: int | None = None,
-) -> list[Path]:
+@_takes("verbose indent")
+def export_json(options: Options) -> list[Path]:
     """write_json() for each run."""
-    return _export("", locals()).as_json(indent)
+    return _export("json", options)
 
 
-def export_prof(
-    profiling_data: Runs,
-    filepath: FilePath,
-    ranks: Ranks = None,
-    include: Patterns = None,
-    exclude: Patterns = None,
-    call_paths: bool = True,
-    verbose: bool = True,
-    *,
-    sum_ranks: bool = False,
-    weight: str | None = None,
-) -> list[Path]:
+@_takes("call_paths verbose * sum_ranks weight")
+def export_prof(options: Options) -> list[Path]:
     """A pstats file for each of `ranks`, by default the first, or one for their sum."""
-    export = _export(".prof", locals())
-    from .prof import write_prof
-
-    return export.per_rank(lambda stacks, path: write_prof(stacks, path, call_paths))
+    return _export("prof", options)
 
 
 def to_pstats(
@@ -142,126 +119,53 @@ def load_prof(filepath: FilePath) -> Stats:
         raise ValueError(f"{path} is damaged, or is not a pstats file") from None
 
 
-def export_flamegraph_svg(
-    profiling_data: Runs,
-    filepath: FilePath,
-    ranks: Ranks = None,
-    include: Patterns = None,
-    exclude: Patterns = None,
-    call_paths: bool = True,
-    width: int = 1200,
-    threshold: float = 0.001,
-    scalable: bool = True,
-    verbose: bool = True,
-    *,
-    sum_ranks: bool = False,
-    weight: str | None = None,
-) -> list[Path]:
+@_takes(
+    "call_paths width threshold scalable verbose * sum_ranks weight",
+    width=1200,
+    threshold=0.001,
+    scalable=True,
+)
+def export_flamegraph_svg(options: Options) -> list[Path]:
     """A flame graph for each file of export_prof(). Shares below `threshold` are left out."""
+    width, threshold = options["width"], options["threshold"]
     if not (width >= 1 and 0 <= threshold <= 1):
         raise ValueError(
             f"width must be from 1 and threshold from 0 to 1, not {width}, {threshold}"
         )
-    export = _export(".svg", locals())
-    from .flamegraph import write_flamegraph
-
-    def write(stacks: Any, path: str) -> None:
-        write_flamegraph(stacks if call_paths else stacks.flat(), path, width, threshold, scalable)
-
-    return export.per_rank(write)
+    return _export("flamegraph", options)
 
 
-def export_folded(
-    profiling_data: Runs,
-    filepath: FilePath,
-    ranks: Ranks = None,
-    include: Patterns = None,
-    exclude: Patterns = None,
-    verbose: bool = True,
-    *,
-    sum_ranks: bool = False,
-    weight: str | None = None,
-) -> list[Path]:
+@_takes("verbose * sum_ranks weight")
+def export_folded(options: Options) -> list[Path]:
     """Folded stacks with their own nanoseconds or bytes, for each file of export_prof()."""
-    export = _export(".folded", locals())
-    from .folded import write_folded
-
-    return export.per_rank(write_folded)
+    return _export("folded", options)
 
 
-def export_speedscope(
-    profiling_data: Runs,
-    filepath: FilePath,
-    ranks: Ranks = None,
-    include: Patterns = None,
-    exclude: Patterns = None,
-    verbose: bool = True,
-    *,
-    sum_ranks: bool = False,
-    weight: str | None = None,
-) -> list[Path]:
+@_takes("verbose * sum_ranks weight")
+def export_speedscope(options: Options) -> list[Path]:
     """One file, with each lane of `ranks`, by default the first, or with their summed totals."""
-    export = _export(".speedscope.json", locals())
-    from .speedscope import write_speedscope
-
-    return export.per_run(lambda run, path: write_speedscope(run, path, sum_ranks), False)
+    return _export("speedscope", options)
 
 
-def export_chrome_trace(
-    profiling_data: Runs,
-    filepath: FilePath,
-    ranks: Ranks = None,
-    include: Patterns = None,
-    exclude: Patterns = None,
-    verbose: bool = True,
-) -> list[Path]:
+@_takes("verbose")
+def export_chrome_trace(options: Options) -> list[Path]:
     """The timeline for Perfetto, with a track for each lane and an arrow for each message."""
-    export = _export(".trace.json", locals())
-    from .chrome_trace import write_chrome_trace
-
-    return export.per_run(write_chrome_trace, True)
+    return _export("chrome-trace", options)
 
 
-def export_otf2(
-    profiling_data: Runs,
-    filepath: FilePath,
-    ranks: Ranks = None,
-    include: Patterns = None,
-    exclude: Patterns = None,
-    verbose: bool = True,
-) -> list[Path]:
+@_takes("verbose")
+def export_otf2(options: Options) -> list[Path]:
     """The timeline with its MPI records. It writes NAME.otf2, NAME.def and the folder NAME."""
-    filepath = os.fsdecode(filepath).removesuffix(".otf2") + ".otf2"
-    export = _export(".otf2", locals())
-    from .otf2_archive import write_otf2
-
-    return export.per_run(write_otf2, True)
+    return _export("otf2", options)
 
 
-def export_cube(
-    profiling_data: Runs,
-    filepath: FilePath,
-    ranks: Ranks = None,
-    include: Patterns = None,
-    exclude: Patterns = None,
-    verbose: bool = True,
-) -> list[Path]:
+@_takes("verbose")
+def export_cube(options: Options) -> list[Path]:
     """Visits, time, bytes and counters for each call path and lane, as a Cube 4 archive."""
-    export = _export(".cubex", locals())
-    from .cube import write_cube
-
-    return export.per_run(write_cube, False)
+    return _export("cube", options)
 
 
-def export_tables(
-    profiling_data: Runs,
-    filepath: FilePath,
-    ranks: Ranks = None,
-    include: Patterns = None,
-    exclude: Patterns = None,
-    verbose: bool = True,
-    *,
-    tables: str | Iterable[str] | None = None,
-) -> list[Path]:
+@_takes("verbose * tables")
+def export_tables(options: Options) -> list[Path]:
     """NAME_TABLE.parquet if `filepath` is NAME.parquet, else CSV. By default, all there are."""
-    return _export(".csv", locals()).per_table(as_patterns(tables))
+    return _export("csv", options)

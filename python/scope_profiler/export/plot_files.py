@@ -92,16 +92,17 @@ def draw(
     backend: Any,
     folder: str | None,
     file: str = "",
-) -> Iterator[tuple[Any, str | None]]:
-    """Yields each drawing, and its path once it is written. Without a folder nothing is."""
+) -> Iterator[tuple[Scene, Any, str | None]]:
+    """Yields each scene, its drawing, and its path once it is written. Without a folder none is."""
     for kind, built in scenes(kinds, views, lambda stem: file or f"{stem}_plot{backend.SUFFIX}"):
-        palette = Palette(kinds[kind].get("cmap") or KINDS[kind].cmap)
+        options = kinds[kind]
+        palette = Palette(options.get("cmap") or KINDS[kind].cmap)
         for scene, name in built:
-            drawing = backend.draw(scene, palette, bool(kinds[kind].get("show")))
+            drawing = backend.draw(scene, palette, options.get("show") or options.get("return_fig"))
             path = None if folder is None else target(os.path.join(folder, name), views)
             if path:
                 backend.save(drawing, path)
-            yield drawing, path
+            yield scene, drawing, path
 
 
 def plot_files(
@@ -114,37 +115,30 @@ def plot_files(
     """Draws a kind or a preset into a folder, and returns the files."""
     kinds = dict.fromkeys(kinds_of([word], len(runs)), options | {"with_rows": False})
     drawn = draw(kinds, select(runs, options), load_backend(backend), folder)
-    return [path for _, path in drawn if path]
+    return [path for _, _, path in drawn if path]
 
 
 def plot(kind: str, options: Options) -> Any:
     if not (runs := select(options["profiling_data"], options)):
         return [] if kind == "durations" else None
-    backend, palette = load_backend(options["backend"]), Palette(options["cmap"])
+    backend = load_backend(options["backend"])
     file, data_file = (os.fsdecode(options[key] or "") for key in ("filepath", "data_filepath"))
-    paths, drawings, scenes = [], [], []
-    for variant, path in variants(kind, {**options, "with_rows": bool(data_file)}, file):
-        scenes.append(KINDS[kind].scene(runs, variant))
-        drawings.append(backend.draw(scenes[-1], palette, options["show"] or options["return_fig"]))
-        if file:
-            backend.save(drawings[-1], target(path, runs))
-            paths.append(path)
+    kinds = {kind: {**options, "with_rows": bool(data_file)}}
+    built, drawings, paths = zip(
+        *draw(kinds, runs, backend, "" if file else None, file), strict=True
+    )
     if data_file:
-        write_data(kind, scenes, target(data_file, runs), options["data_format"])
+        write_data(kind, built, target(data_file, runs), options["data_format"])
     for path in filter(None, [*paths, data_file]) if options["verbose"] else ():
         print(printable(f"Wrote {path}"))
     for drawing in drawings if options["show"] else ():
         backend.show(drawing)
     if options["return_fig"]:
-        return drawings if drawings[1:] else drawings[0]
+        return list(drawings) if drawings[1:] else drawings[0]
     if kind == "roofline":
-        return _roofline(scenes[0], options)
-    return paths if kind == "durations" else None
-
-
-def _roofline(scene: Scene, options: Options) -> dict[str, Any]:
-    peaks = {"peak_flops_gflops": "peak_flops", "peak_bandwidth_gbs": "peak_bandwidth"}
-    return {"points": scene.rows} | {key: options[option] for key, option in peaks.items()}
+        peaks = {"peak_flops_gflops": "peak_flops", "peak_bandwidth_gbs": "peak_bandwidth"}
+        return {"points": built[0].rows} | {key: options[option] for key, option in peaks.items()}
+    return list(filter(None, paths)) if kind == "durations" else None
 
 
 def roofline_points(options: Options) -> list[dict[str, Any]]:

@@ -12,6 +12,7 @@ from ..base.words import one_of
 from ..format.tables import ROOT_REGION, Rows, plain
 from ..measurements.memory.data import memory, memory_rows
 from ..measurements.samples.data import samples, time_rows
+from ..model.arrays import optional_column
 from ..model.lanes import TASK_KINDS
 from ..model.sampled_stacks import SAMPLED, SampledTree, region_frames
 from ..model.view import View
@@ -19,6 +20,8 @@ from ..model.weighted_stacks import Frame
 
 if TYPE_CHECKING:
     from ..base.filters import Patterns
+
+WEIGHTS = ("regions", *SAMPLED)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -64,9 +67,7 @@ class ExportView(View):
 
     def losses(self, column: str) -> Rows:
         """By rank, a column of /rank_info such as dropped_events, for the chosen ranks."""
-        info = self.tables.rank_info
-        counts = info[column] if column in (info.dtype.names or ()) else 0
-        lost: Rows = np.maximum(counts, 0) * self.has_rank
+        lost: Rows = np.maximum(optional_column(self.tables.rank_info, column), 0) * self.has_rank
         return lost
 
 
@@ -78,7 +79,7 @@ def _usual_weight(view: View) -> str:
 
 
 def _sampled(whole: View, view: View, weight: str, place: str) -> SampledTree | None:
-    if one_of(("regions", *SAMPLED), weight, "weight") == "regions":
+    if one_of(WEIGHTS, weight, "weight") == "regions":
         return None
     meaning, flag = SAMPLED[weight].meaning, SAMPLED[weight].flag
     if not (samples if weight == "samples" else memory)(whole):

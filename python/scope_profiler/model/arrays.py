@@ -161,3 +161,8 @@ def known(values: Rows, is_unknown: Rows | None = None) -> Rows:
 
 def pieces(rows: Rows) -> Iterator[Rows]:
     return (rows[at : at + _PIECE_ROWS] for at in range(0, len(rows), _PIECE_ROWS))
+
+
+def optional_column(rows: Rows, name: str, absent: Any = -1) -> Rows:
+    """A column that older files lack, in which case it is `absent` throughout."""
+    return rows[name] if name in (rows.dtype.names or ()) else np.full(len(rows), absent)

@@ -10,6 +10,7 @@ import numpy as np
 from ...base.errors import NoDataError
 from ...format.tables import CONVERTED, Rows, plain
 from ...measurements.counters.data import counters as counters_of
+from ...model.arrays import optional_column
 from ...model.view import View
 from .regions import largest, regions_of
 
@@ -62,8 +63,7 @@ def _converted(view: View) -> dict[str, Measured]:
 def _counted_regions(view: View) -> set[int]:
     tables = view.tables
     names, rows = tables.counter_names, tables.counters
-    if "group" in (names.dtype.names or ()):
-        rows = rows[(names["group"] != _RESOURCES.encode())[rows["counter"]]]
+    rows = rows[(optional_column(names, "group", b"") != _RESOURCES.encode())[rows["counter"]]]
     paths = rows["path"][view.has_rank[rows["rank"]]]
     return set(view.regions.row_of_path[np.flatnonzero(np.bincount(paths))].tolist())
 
@@ -87,12 +87,9 @@ def counter_metrics(view: View, max_regions: int = 30) -> CounterMetrics:
     regions, notes = largest(view, max_regions, among)
     names = [view.regions.names[region] for region in regions]
     measured = [old.get(view.regions.names[r]) or _measure(view, r) for r in regions]
-    if "group" in (tables.metric_names.dtype.names or ()):
-        groups = dict.fromkeys(map(plain, tables.metric_names["group"]))
-        if len(groups) > 1:
-            notes.append(
-                f"The ranks counted {', '.join(groups)}: a value covers those of its group."
-            )
+    groups = dict.fromkeys(map(plain, optional_column(tables.metric_names, "group", b"")))
+    if len(groups) > 1:
+        notes.append(f"The ranks counted {', '.join(groups)}: a value covers those of its group.")
     if view.regions.open_calls.any():
         notes.append("Calls that never ended have no counts.")
     metrics, counts = (_columns(list(kind)) for kind in zip(*measured, strict=True))

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...base.words import counted, duration_ns, listed, name_ranks
 from ...format.tables import Rows
-from ...model.arrays import Groups, sum_by
+from ...model.arrays import Groups, optional_column, sum_by
 from ...model.findings import SECOND, Finding
 from ...model.main_threads.times import NOTABLE_SHARE, Times
 from ...model.tree import Tree
@@ -50,8 +50,7 @@ class TinyMessages:
         places = np.where(at >= 0, np.searchsorted(calls, at), len(calls))
 
         def column(name: str) -> Rows:
-            values = rows[name] if name in (rows.dtype.names or ()) else np.zeros(len(rows))
-            return sum_by(places, values, len(calls) + 1)[:-1]
+            return sum_by(places, optional_column(rows, name, 0), len(calls) + 1)[:-1]
 
         collectives = column("collective_messages")
         sent = column("sent_messages") + collectives

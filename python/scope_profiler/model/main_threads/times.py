@@ -9,11 +9,10 @@ from functools import cached_property
 import numpy as np
 
 from ...format.tables import ROOT_REGION, Rows
-from ..arrays import max_by, pair_keys, sum_by
+from ..arrays import Groups, max_by, optional_column, pair_keys, sum_by
 from ..tree import Tree
 from ..view import View
 from .cells import Cells
-from .roles import find_holdups, find_manager, find_naps
 from .tasks import TaskTimes, task_times
 
 # A cost is notable from this share of the run and this time. Most findings need that much.
@@ -21,6 +20,10 @@ NOTABLE_SHARE, NOTABLE_NS = 0.05, 20e6
 ONE_OFF_NS = 1e9  # a single delay that costs less is taken for start-up or noise
 _SURVIVED_SHARE = 0.8  # of the run; a rank that died earlier is not compared
 _POLL_NS = 5000  # a region with less own time for each poll in it does nothing but poll
+NEXT_TO_NONE = 0.05  # of another rank's time in the same place
+_MINORITY = 0.45  # of the ranks
+_MANAGERS_SHARE = 1 / 3  # of the work of any other rank
+_WAKING = 4  # how much longer than its sleep a nap may last on a busy node
 _POLLS = re.compile("MPI_(Test|Iprobe|Improbe)")
 _SOUNDS_LIKE_WAITING = re.compile(
     "^mpi|reduce|barrier|wait|recv|receive|send|halo|exchange|bcast|broadcast|gather|scatter|"
@@ -61,7 +64,7 @@ class Times:
         self.is_holdup = np.zeros(len(self.names), bool)
         if not self.has_mpi:
             everything = self._by_region(np.ones(len(self.paths.id), bool), self.window)
-            self.is_holdup = find_holdups(self, everything) & ~self.is_wait
+            self.is_holdup = _find_holdups(self, everything) & ~self.is_wait
         self._is_poll = (self.is_mpi & self.regions_matching(_POLLS))[self.region_of][self.paths.id]
         self.is_waiting = self._find_waiting()
         self.waiting = self.by_rank(self.paths.own * self.is_waiting)
@@ -72,7 +75,7 @@ class Times:
 
     @cached_property
     def manager(self) -> int | None:
-        return find_manager(self, self.named)
+        return _find_manager(self)
 
     @property
     def workers(self) -> Times:
@@ -99,9 +102,7 @@ class Times:
 
     def rank_column(self, name: str) -> Rows:
         """A column of /rank_info, or -1 throughout if the file lacks it."""
-        info = self.tables.rank_info
-        is_there = name in (info.dtype.names or ())
-        return info[name].astype(float) if is_there else np.full(len(info), -1.0)
+        return optional_column(self.tables.rank_info, name).astype(float)
 
     def regions_matching(self, pattern: re.Pattern[str]) -> Rows:
         return np.array([bool(pattern.search(name)) for name in self.names])
@@ -184,7 +185,7 @@ class Times:
         calls_outside = self.by_rank(calls * is_at_root)
         outside *= calls_outside > 0
         polling = self.by_rank(inside) + outside
-        naps = find_naps(self, polling)
+        naps = _find_naps(self, polling)
         share = naps / np.maximum(polling, 1)
         per_call = inside / np.maximum(self.sum_children(cells, calls), 1)
         per_call_outside = outside / np.maximum(calls_outside, 1)
@@ -265,6 +266,71 @@ class Times:
         caller = self.caller_of(path)
         under = "" if caller == self.root else f" under {self.names[caller]}"
         return self.names[int(self.region_of[path])] + under
+
+
+def _find_holdups(times: Times, cells: Cells) -> Rows:
+    """By region: whether the other ranks seem to wait for it. For runs without MPI calls.
+
+    If a few ranks are slow in A and the others in B, we assume that the others wait in B, and
+    blame A. `cells` are the compared ranks' own times by region, whether work or waiting.
+    """
+    count, groups = len(times.names), Groups(cells.id)
+    is_shared = np.bincount(cells.id, minlength=count) == times.compared_count
+    most, least = max_by(cells.id, cells.own, count), np.zeros(count)
+    least[groups.keys] = groups.min(cells.own) * is_shared[groups.keys]
+    mean = sum_by(cells.id, cells.own, count) / max(times.compared_count, 1)
+    gap, has_floor = most - least, least >= NEXT_TO_NONE * most
+    is_root = np.arange(count) == times.root
+    is_mirror = is_shared & (mean - least > (1 - _MINORITY) * gap)
+    is_quickest = cells.own == least[cells.id]
+
+    def widest_gap(among: Rows) -> Rows:
+        """For each row, of the regions in which its rank is the quickest."""
+        rows = among[cells.id] & is_quickest
+        widest: Rows = max_by(cells.rank[rows], gap[cells.id[rows]], times.rank_count)[cells.rank]
+        return widest
+
+    # A region in which some rank spends no time looks more like waiting than one with a floor.
+    mirrored = np.where(
+        has_floor[cells.id], widest_gap(is_mirror), widest_gap(is_mirror & ~has_floor & ~is_root)
+    )
+    rows = (cells.own > (most + mean)[cells.id] / 2) & (mirrored >= gap[cells.id] / 2)
+    is_holdup: Rows = np.isin(np.arange(count), cells.id[rows]) & ~is_root
+    is_holdup &= (mean - least < _MINORITY * gap) & (most - mean >= times.notable_ns)
+    return is_holdup
+
+
+def _find_naps(times: Times, polling: Rows) -> Rows:
+    """By rank, the part of `polling`, its useful time in regions that poll, that is waiting.
+
+    That is what it has more of than the rank with the least, as far as it has less other work
+    than the rank with the most, and slept.
+    """
+    rest = times.useful - polling
+    naps = np.minimum(polling - polling[times.compared].min(), rest[times.compared].max() - rest)
+    cpu, cpu_wait = times.rank_column("main_cpu_ns"), times.rank_column("cpu_wait_ns")
+    off_cpu = np.where(cpu >= 0, times.window - cpu, times.window)
+    # A rank that wakes up may wait for a CPU, so that counts if the rank slept at all.
+    slept = np.minimum(off_cpu, _WAKING * (off_cpu - np.maximum(cpu_wait, 0)))
+    waiting: Rows = np.maximum(np.minimum(naps, slept), 0) * times.compared
+    return waiting
+
+
+def _find_manager(times: Times) -> int | None:
+    """The one rank, of three or more, that has little of the work that each of the others has."""
+    ranks, named = np.flatnonzero(times.compared), times.named
+    if len(ranks) < 3 or times.is_holdup.any():
+        return None
+    cpu = times.rank_column("main_cpu_ns")
+    is_asleep = (cpu >= 0) & (cpu < _MANAGERS_SHARE * times.useful)
+    tests = [(times.useful if times.has_mpi else named, _MANAGERS_SHARE, times.compared)]
+    tests.append((named, NEXT_TO_NONE, is_asleep))  # as when a thread of its own hands out work
+    for work, share, is_eligible in tests:
+        least, second = ranks[np.argsort(work[ranks], kind="stable")[:2]]
+        is_light = work[least] < share * work[second] and work[second] >= times.notable_ns
+        if is_light and is_eligible[least]:
+            return int(least)
+    return None
 
 
 def times_of(view: View) -> Times:

@@ -46,13 +46,10 @@ def _title(axis: Axis) -> str:
 
 
 def _axis(axis: Axis, anchor: str, domain: tuple[float, float]) -> Properties:
-    title = _title(axis)
     result: Properties = {
-        "title": {"text": title, "standoff": 6},
+        "title": {"text": _title(axis), "standoff": 6},
         "anchor": anchor,
         "domain": domain,
-    }
-    result |= {
         "type": "log" if axis.is_log else "linear",
         "exponentformat": "SI",
         "zeroline": False,
@@ -109,28 +106,23 @@ class _Painter:
             }
             marker |= {"color": "rgba(0,0,0,0)", "pattern": pattern}
         if boxes.is_upright:
-            sizes = {
-                "x": (left + right) / 2,
-                "width": right - left,
-                "base": bottom,
-                "y": top - bottom,
-            }
-            values = [quantity(value, panel.y.unit) for value in top.tolist()]
+            along, across, axis, values = "y", "x", panel.y, top
+            left, right, bottom, top = bottom, top, left, right
         else:
-            sizes = {
-                "y": (bottom + top) / 2,
-                "width": top - bottom,
-                "base": left,
-                "x": right - left,
-            }
-            widths = right if panel.x.is_log else right - left
-            values = [quantity(value, panel.x.unit) for value in widths.tolist()]
+            along, across, axis = "x", "y", panel.x
+            values = right if axis.is_log else right - left
+        sizes = {
+            along: right - left,
+            "base": left,
+            across: (bottom + top) / 2,
+            "width": top - bottom,
+        }
         name = _literal(printable(boxes.name))
         return {key: _numbers(column) for key, column in sizes.items()} | {
             "type": "bar",
             "orientation": "v" if boxes.is_upright else "h",
             "marker": marker,
-            "hovertext": [f"{name}: {value}" for value in values],
+            "hovertext": [f"{name}: {quantity(value, axis.unit)}" for value in values.tolist()],
             "hoverinfo": "skip" if boxes.is_hatched else "text",
         }
 
