@@ -146,7 +146,7 @@ static enum outcome load_likwid_group(struct search *search, struct sp_group **g
                                       struct sp_error *error)
 {
     char path[PATH_MAX];
-    if (sp_name_is(search->name, "OS"))
+    if (sp_is_alike(search->name, "OS"))
         return FOREIGN;
     struct sp_shelf shelf = {SP_SHELF_LIKWID, likwid_folders(search)};
     if (!search->likwid_works)

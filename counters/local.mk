@@ -58,12 +58,4 @@ papi_la_LIBADD = libcounting.la $(PAPI_LIBS)
 endif
 
 groupsdir = $(pkgdatadir)/groups
-dist_groups_DATA = \
-	counters/groups/BRANCH.txt \
-	counters/groups/CACHE.txt \
-	counters/groups/CPI.txt \
-	counters/groups/FLOPS_DP.txt \
-	counters/groups/FLOPS_SP.txt \
-	counters/groups/MEM.txt \
-	counters/groups/OS.txt \
-	counters/groups/TLB.txt
+dist_groups_DATA = $(wildcard $(srcdir)/counters/groups/*.txt)

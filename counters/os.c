@@ -64,7 +64,7 @@ static struct sp_descriptor rank_io;
 static enum os_event find_event(const char *name)
 {
     enum os_event event = USER_TIME;
-    while (event < EVENT_COUNT && !sp_name_is(name, event_names[event]))
+    while (event < EVENT_COUNT && !sp_is_alike(name, event_names[event]))
         event++;
     return event;
 }

@@ -13,7 +13,6 @@
 #include "runtime/bindings.h"
 #include "runtime/lifecycle/describe.h"
 #include "runtime/lifecycle/launched.h"
-#include "runtime/lifecycle/pinning.h"
 #include "runtime/lifecycle/session.h"
 #include "runtime/lifecycle/setup.h"
 #include "runtime/modules/operations.h"

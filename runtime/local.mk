@@ -23,7 +23,6 @@ libbase_la_SOURCES = \
 	runtime/base/process.c runtime/base/process.h \
 	runtime/base/room.c runtime/base/room.h \
 	runtime/base/secrets.c runtime/base/secrets.h \
-	runtime/base/space.c runtime/base/space.h \
 	runtime/base/stack.c runtime/base/stack.h \
 	runtime/base/times.h \
 	runtime/journal/headers.c runtime/journal/headers.h \
@@ -35,7 +34,7 @@ libbase_la_SOURCES = \
 	runtime/run/folder.c runtime/run/folder.h \
 	runtime/run/joining.c runtime/run/joining.h \
 	runtime/run/launch.c runtime/run/launch.h \
-	runtime/run/layout.c runtime/run/layout.h \
+	runtime/run/layout.h \
 	runtime/run/manifest.c runtime/run/manifest.h \
 	runtime/run/marks.c runtime/run/marks.h \
 	runtime/run/node_folder.c runtime/run/node_folder.h \
@@ -94,15 +93,11 @@ libscope_profiler_la_SOURCES = runtime/interface.c runtime/lifecycle/process.c \
 	runtime/lifecycle/interception.c runtime/lifecycle/interception.h \
 	runtime/lifecycle/collective_write.c runtime/lifecycle/collective_write.h \
 	runtime/lifecycle/launched.c runtime/lifecycle/launched.h \
-	runtime/lifecycle/kept_journals.c runtime/lifecycle/kept_journals.h \
 	runtime/lifecycle/participant.c runtime/lifecycle/participant.h \
 	runtime/lifecycle/mpi_rank.c runtime/lifecycle/mpi_rank.h \
-	runtime/lifecycle/node.c runtime/lifecycle/node.h \
-	runtime/lifecycle/pinning.c runtime/lifecycle/pinning.h \
 	runtime/lifecycle/session.c runtime/lifecycle/session.h \
 	runtime/lifecycle/session_access.c runtime/lifecycle/session_run.h \
 	runtime/lifecycle/setup.c runtime/lifecycle/setup.h \
-	runtime/lifecycle/untraced.c runtime/lifecycle/untraced.h \
 	runtime/lifecycle/time_axis.c runtime/lifecycle/time_axis.h \
 	runtime/record/annotations.c runtime/record/annotations.h \
 	runtime/record/awaits.c runtime/record/awaits.h \

@@ -5,8 +5,7 @@ scope_launch_SOURCES = \
 	slurm/launch/environment.c slurm/launch/environment.h \
 	slurm/launch/execute.c slurm/launch/execute.h \
 	slurm/launch/main.c \
-	slurm/launch/output.c slurm/launch/output.h \
-	slurm/launch/rescue.c slurm/launch/rescue.h
+	slurm/launch/output.c slurm/launch/output.h
 scope_launch_LDADD = libbase.la
 
 plugin_PROGRAMS += user-name

@@ -95,7 +95,7 @@ struct search {
 static bool match(const char *name, const char *path, void *context)
 {
     struct search *search = context;
-    return sp_name_is(name, search->name) && sp_path(search->path, "%s", path) == 0;
+    return sp_is_alike(name, search->name) && sp_path(search->path, "%s", path) == 0;
 }
 
 bool sp_catalog_find(struct sp_shelf shelf, const char *name, char path[PATH_MAX])
@@ -129,7 +129,7 @@ static bool consider(const char *name, const char *path, void *context)
     (void)path;
     struct nearest *nearest = context;
     for (size_t i = 0; i < nearest->count; i++)
-        if (sp_name_is(nearest->best[i].name, name))
+        if (sp_is_alike(nearest->best[i].name, name))
             return false;
     struct suggestion *newcomer = &nearest->best[nearest->count];
     snprintf(newcomer->name, sizeof newcomer->name, "%s", name);

@@ -111,7 +111,7 @@ static int read_preamble(struct sp_group *group, const char *line, struct sp_err
     const char *description = after_keyword(line, "SHORT");
     if (description)
         group->description = description;
-    else if (sp_name_is(line, "REQUIRE_NOHT"))
+    else if (sp_is_alike(line, "REQUIRE_NOHT"))
         group->needs_smt_off = true;
     else
         return sp_fail(error, "expected SHORT or EVENTSET, not '%.40s'", line);
@@ -126,7 +126,7 @@ static int check_symbol(const struct sp_event_list *events, const char *symbol,
     if (symbol[strspn(symbol, allowed)] || strchr("0123456789:=", symbol[0]))
         return sp_fail(error, "the symbol '%s' is not a letter, then letters, digits and '_'",
                        symbol);
-    if (sp_name_is(symbol, "time") || sp_name_is(symbol, "summed_time"))
+    if (sp_is_alike(symbol, "time") || sp_is_alike(symbol, "summed_time"))
         return sp_fail(error, "the symbol '%s' is taken: it is the region's time", symbol);
     char stem[SP_GROUP_TEXT_SIZE];
     size_t length = strcspn(symbol, ":");
@@ -257,7 +257,7 @@ static int read_line(struct reader *reader, char *line, struct sp_error *error)
 static struct sp_metric *find_metric(struct sp_group *group, const char *name)
 {
     for (size_t i = 0; i < group->metric_count; i++)
-        if (sp_name_is(group->metrics[i].name, name))
+        if (sp_is_alike(group->metrics[i].name, name))
             return &group->metrics[i];
     return NULL;
 }

@@ -25,7 +25,7 @@ void sp_group_destroy(struct sp_group *group)
 static int add_listed_event(struct sp_event_list *events, const char *name, struct sp_error *error)
 {
     for (size_t i = 0; i < events->count; i++)
-        if (sp_name_is(events->at[i].name, name))
+        if (sp_is_alike(events->at[i].name, name))
             return 0;
     if (events->count == SP_MAX_COUNTERS)
         return sp_fail(error, "--events lists more than %d events", SP_MAX_COUNTERS);
@@ -114,7 +114,7 @@ static size_t mark_first(struct sp_group *group, const char *pattern)
         struct sp_metric *metric = &group->metrics[i];
         bool is_preamble = sp_name_starts(metric->name, "Runtime") ||
                            sp_name_starts(metric->name, "Clock") ||
-                           (sp_name_is(metric->name, "CPI") && !sp_name_is(pattern, "CPI"));
+                           (sp_is_alike(metric->name, "CPI") && !sp_is_alike(pattern, "CPI"));
         if (!is_preamble && !metric->is_main && fnmatch(pattern, metric->name, 0) == 0) {
             metric->is_main = true;
             return 1;

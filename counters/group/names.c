@@ -12,15 +12,10 @@ bool sp_name_starts(const char *name, const char *prefix)
     return sp_starts_alike(name, prefix, strlen(prefix));
 }
 
-bool sp_name_is(const char *name, const char *other)
-{
-    return sp_is_alike(name, other);
-}
-
 bool sp_name_ends(const char *name, const char *suffix)
 {
     size_t length = strlen(name);
-    return length >= strlen(suffix) && sp_name_is(name + length - strlen(suffix), suffix);
+    return length >= strlen(suffix) && sp_is_alike(name + length - strlen(suffix), suffix);
 }
 
 static int smaller(int a, int b)

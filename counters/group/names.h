@@ -6,10 +6,10 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "runtime/base/ascii.h"
 #include "runtime/base/compiler.h"
 
-/* These three compare names, and ignore letter case. */
-bool sp_name_is(const char *name, const char *other);
+/* These two compare names, and ignore letter case. */
 bool sp_name_starts(const char *name, const char *prefix);
 bool sp_name_ends(const char *name, const char *suffix);
 

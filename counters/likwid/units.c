@@ -26,7 +26,7 @@ enum sp_unit sp_likwid_unit(const struct sp_group_event *event)
         return SP_UNIT_GAUGE;
     if (matches_any(event->symbol, of_cpu))
         return SP_UNIT_CPU;
-    if (sp_name_is(event->name, "RAPL_CORE_ENERGY"))
+    if (sp_is_alike(event->name, "RAPL_CORE_ENERGY"))
         return SP_UNIT_CORE;
     return sp_name_starts(event->symbol, "CPMC") ? SP_UNIT_CACHE : SP_UNIT_SOCKET;
 }

@@ -90,7 +90,7 @@ static bool is_preset(const char *name)
     PAPI_event_info_t info;
     int code = PAPI_PRESET_MASK;
     do {
-        if (PAPI_get_event_info(code, &info) == PAPI_OK && sp_name_is(info.symbol, name))
+        if (PAPI_get_event_info(code, &info) == PAPI_OK && sp_is_alike(info.symbol, name))
             return true;
     } while (PAPI_enum_event(&code, PAPI_ENUM_EVENTS) == PAPI_OK);
     return false;
@@ -100,7 +100,8 @@ static bool is_preset(const char *name)
 static bool is_kernel_only(const char *name)
 {
     return sp_has_alike(name, "CONTEXT-SWITCHES") || sp_has_alike(name, "CONTEXT_SWITCHES") ||
-           sp_has_alike(name, "MIGRATIONS") || sp_name_is(name, "CS") || sp_name_ends(name, "::CS");
+           sp_has_alike(name, "MIGRATIONS") || sp_is_alike(name, "CS") ||
+           sp_name_ends(name, "::CS");
 }
 
 /* Returns the event's index in `codes`, or -1. */

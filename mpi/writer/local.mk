@@ -40,7 +40,6 @@ libwriter_la_SOURCES = \
 	mpi/writer/summary/format.c mpi/writer/summary/format.h \
 	mpi/writer/summary/hot_lines.c mpi/writer/summary/hot_lines.h \
 	mpi/writer/summary/memory.c mpi/writer/summary/memory.h \
-	mpi/writer/summary/outline.c mpi/writer/summary/outline.h \
 	mpi/writer/summary/path_totals.c mpi/writer/summary/path_totals.h \
 	mpi/writer/summary/reduce.c mpi/writer/summary/reduce.h \
 	mpi/writer/summary/remarks.c mpi/writer/summary/remarks.h \
@@ -55,7 +54,6 @@ scope_merge_LDADD = $(WRITER_LIBS)
 scope_merge_SOURCES = \
 	mpi/writer/merge/amend.c mpi/writer/merge/amend.h \
 	mpi/writer/merge/command.c mpi/writer/merge/command.h \
-	mpi/writer/merge/follow.c mpi/writer/merge/follow.h \
 	mpi/writer/merge/main.c \
 	mpi/writer/merge/merge.c mpi/writer/merge/merge.h \
 	mpi/writer/merge/rights.c mpi/writer/merge/rights.h \

@@ -158,6 +158,29 @@ int sp_list_folder(const char *path, int (*visit)(const char *name, void *contex
     return result;
 }
 
+struct sizing {
+    const char *folder, *suffix;
+    uint64_t bytes;
+};
+
+static int add_size(const char *name, void *context)
+{
+    struct sizing *sizing = context;
+    char path[PATH_MAX];
+    struct stat status;
+    if (sp_has_suffix(name, sizing->suffix) && sp_path(path, "%s/%s", sizing->folder, name) == 0 &&
+        lstat(path, &status) == 0)
+        sizing->bytes += (uint64_t)status.st_size;
+    return 0;
+}
+
+uint64_t sp_folder_bytes(const char *path, const char *suffix)
+{
+    struct sizing sizing = {path, suffix, 0};
+    sp_list_folder(path, add_size, &sizing);
+    return sizing.bytes;
+}
+
 static int remove_entry(const char *name, void *parent_fd)
 {
     int parent = *(int *)parent_fd;

@@ -38,6 +38,9 @@ int sp_remove_tree(const char *path);
 /* Calls `visit` for each entry but "." and "..", until it returns non-zero, which is returned. */
 int sp_list_folder(const char *path, int (*visit)(const char *name, void *context), void *context);
 
+/* The summed size of the folder's files whose names end in `suffix`. */
+uint64_t sp_folder_bytes(const char *path, const char *suffix);
+
 /* Reads up to size - 1 bytes and adds a NUL. Returns their number. */
 ssize_t sp_read_text(const char *path, char *text, size_t size);
 

@@ -94,10 +94,8 @@ static void identify_hydra(char *identity, size_t size)
 {
     struct ucred proxy = {.pid = getppid()};
     getsockopt(number_in("PMI_FD"), SOL_SOCKET, SO_PEERCRED, &proxy, &(socklen_t){sizeof proxy});
-    char path[64];
     char arguments[2048];
-    snprintf(path, sizeof path, "/proc/%d/cmdline", (int)proxy.pid);
-    ssize_t length = sp_read_text(path, arguments, sizeof arguments);
+    ssize_t length = sp_process_read(proxy.pid, "cmdline", arguments, sizeof arguments);
     const char *address = "";
     for (ssize_t at = 0; at < length; at += (ssize_t)strlen(arguments + at) + 1)
         if (strcmp(arguments + at, "--control-port") == 0 && at + 15 < length)

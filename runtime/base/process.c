@@ -22,6 +22,48 @@ static uint64_t this_system(void)
     return sp_hash(boot, strlen(boot)) ^ namespace.st_ino;
 }
 
+ssize_t sp_process_read(int64_t pid, const char *name, char *text, size_t size)
+{
+    char path[96];
+    snprintf(path, sizeof path, "/proc/%lld/%s", (long long)pid, name);
+    return sp_read_text(path, text, size);
+}
+
+struct family {
+    pid_t parent;
+    void (*visit)(pid_t child, void *context);
+    void *context;
+    bool is_visible;
+};
+
+static int visit_children_of_thread(const char *thread, void *context)
+{
+    struct family *family = context;
+    char path[PATH_MAX];
+    sp_path(path, "/proc/%d/task/%s/children", (int)family->parent, thread);
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return 0;
+    family->is_visible = true;
+    char *word = NULL;
+    size_t capacity = 0;
+    while (getdelim(&word, &capacity, ' ', file) > 0)
+        family->visit((pid_t)strtol(word, NULL, 10), family->context);
+    free(word);
+    fclose(file);
+    return 0;
+}
+
+bool sp_process_visit_children(pid_t parent, void (*visit)(pid_t child, void *context),
+                               void *context)
+{
+    char path[PATH_MAX];
+    struct family family = {parent, visit, context, false};
+    sp_path(path, "/proc/%d/task", (int)parent);
+    sp_list_folder(path, visit_children_of_thread, &family);
+    return family.is_visible;
+}
+
 const char *sp_stat_field(const char *text, enum sp_stat_field number)
 {
     const char *field = strrchr(text, ')'); /* the name before it may hold anything */

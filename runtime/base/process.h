@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 /* Names one process for all time, although pids are used again. Survives exec. */
 struct sp_process {
@@ -23,9 +24,18 @@ struct sp_process sp_process_of(int64_t pid);
 bool sp_process_equal(const struct sp_process *a, const struct sp_process *b);
 enum sp_liveness sp_process_liveness(const struct sp_process *process);
 
+/* Reads the file /proc/<pid>/<name> as sp_read_text() does. */
+ssize_t sp_process_read(int64_t pid, const char *name, char *text, size_t size);
+
+/* Calls `visit` for each child of a process. Returns false if the kernel does not show them. This
+ * function alone uses the heap. */
+bool sp_process_visit_children(pid_t parent, void (*visit)(pid_t child, void *context),
+                               void *context);
+
 /* Numbered as in proc(5). */
 enum sp_stat_field {
     SP_STAT_STATE = 3,
+    SP_STAT_PARENT = 4,
     SP_STAT_FLAGS = 9,
     SP_STAT_THREADS = 20,
     SP_STAT_START = 22,

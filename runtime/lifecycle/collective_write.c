@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "runtime/base/cgroup.h"
@@ -89,23 +88,6 @@ bool sp_participant_has_room_for_mpi(const struct sp_participant *participant)
            sp_room_in_memory(16 * (uint64_t)MIB) && (job->size == 1 || has_scratch_space(job));
 }
 
-struct journals {
-    const struct sp_participant *participant;
-    uint64_t size;
-};
-
-static int add_journal(const char *name, void *context)
-{
-    struct journals *journals = context;
-    char path[PATH_MAX];
-    struct stat status;
-    const char *suffix = strrchr(name, '.');
-    sp_rank_path(path, journals->participant->folder.local, journals->participant->job.rank, name);
-    if (suffix && strcmp(suffix, SP_JOURNAL_SUFFIX) == 0 && stat(path, &status) == 0)
-        journals->size += (uint64_t)status.st_size;
-    return 0;
-}
-
 static bool has_stacks(const struct sp_participant *participant)
 {
     return participant->channel.is_sampled;
@@ -117,10 +99,8 @@ static bool has_memory_to_write(const struct sp_participant *participant)
 {
     enum { HDF5_AND_MPI_IO = 128 * MIB, PER_JOURNAL_BYTE = 16 };
     char folder[PATH_MAX];
-    struct journals journals = {participant, 0};
     sp_rank_path(folder, participant->folder.local, participant->job.rank, "");
-    sp_list_folder(folder, add_journal, &journals);
-    uint64_t tables = PER_JOURNAL_BYTE * journals.size;
+    uint64_t tables = PER_JOURNAL_BYTE * sp_folder_bytes(folder, SP_JOURNAL_SUFFIX);
     uint64_t symbols = has_stacks(participant) ? 512 * MIB : 0;
     uint64_t index =
         participant->job.rank == 0 ? SP_WRITER_BYTES_PER_RANK * (uint64_t)participant->job.size : 0;

@@ -7,12 +7,44 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "runtime/base/cpu_list.h"
 #include "runtime/base/files.h"
 #include "runtime/base/intern.h"
 #include "runtime/base/process.h"
 #include "runtime/base/secrets.h"
-#include "runtime/lifecycle/node.h"
 #include "runtime/record/clock.h"
+
+#define NUMA_FOLDER "/sys/devices/system/node"
+
+/* The CPUs that a job here could have: those online, or fewer in a container. */
+static int node_cpu_count(void)
+{
+    /* A container sees its own control group as the root. */
+    char text[SP_CPU_LIST_SIZE];
+    if (sp_read_text("/sys/fs/cgroup/cpuset.cpus.effective", text, sizeof text) <= 0)
+        sp_read_text("/sys/fs/cgroup/cpuset/cpuset.effective_cpus", text, sizeof text);
+    long count = sp_cpu_list_count(text);
+    return (int)(count > 0 ? count : sysconf(_SC_NPROCESSORS_ONLN));
+}
+
+/* How many NUMA nodes hold a CPU of a list such as "0-3,8"; -1 if that is not known. */
+static int node_numa_span(const char *cpus)
+{
+    char nodes[256];
+    sp_read_text(NUMA_FOLDER "/has_cpu", nodes, sizeof nodes);
+    int count = 0;
+    const char *list = nodes;
+    for (struct sp_cpu_range range; sp_cpu_list_take(&list, &range);) {
+        for (int node = range.first; node <= range.last; node++) {
+            char path[PATH_MAX];
+            char node_cpus[SP_CPU_LIST_SIZE];
+            sp_path(path, NUMA_FOLDER "/node%d/cpulist", node);
+            sp_read_text(path, node_cpus, sizeof node_cpus);
+            count += sp_cpu_lists_overlap(cpus, node_cpus);
+        }
+    }
+    return count > 0 ? count : -1;
+}
 
 enum { TEXT_SIZE = 16384 };
 
@@ -125,7 +157,7 @@ void sp_describe_participant(struct sp_recording *recording, const struct sp_opt
     sp_recording_set_property(recording, "kernel", system.release);
     sp_recording_set_property(recording, "version", PACKAGE_VERSION);
     sp_recording_set_property(recording, "clock", sp_clock_name());
-    describe_number(recording, "node_cpus", sp_node_cpu_count());
+    describe_number(recording, "node_cpus", node_cpu_count());
     describe_variable(recording, "omp_num_threads", "OMP_NUM_THREADS");
     char *text = malloc(TEXT_SIZE);
     if (!text)
@@ -143,7 +175,7 @@ void sp_describe_cpus(struct sp_recording *recording, const char *pinning)
     char cpus[SP_CPU_LIST_SIZE];
     sp_process_cpus(cpus);
     sp_recording_set_property(recording, "cpus", cpus);
-    describe_number(recording, "numa_nodes", sp_node_numa_span(cpus));
+    describe_number(recording, "numa_nodes", node_numa_span(cpus));
     if (*pinning)
         sp_recording_set_property(recording, "pinning", pinning);
 }

@@ -1,10 +1,12 @@
 /* The start and the end of a process. */
+#include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -13,9 +15,46 @@
 #include "runtime/lifecycle/counting.h"
 #include "runtime/lifecycle/launched.h"
 #include "runtime/lifecycle/session.h"
-#include "runtime/lifecycle/untraced.h"
 #include "runtime/own_work.h"
 #include "runtime/run/child.h"
+#include "runtime/tracing.h"
+
+/* The first of Python's options that has it skip our sitecustomize, or 0. */
+static char skipping_option(char *const *words)
+{
+    for (; *words && (*words)[0] == '-' && (*words)[1] && strcmp(*words, "--") != 0; words++) {
+        const char *letter = (*words)[1] == '-' ? "" : strpbrk(*words, "EIScmWX");
+        if (letter && *letter && strchr("EIS", *letter))
+            return *letter;
+        if (letter && (*letter == 'c' || *letter == 'm'))
+            break;
+        bool value_follows =
+            (letter && *letter && !letter[1]) || strcmp(*words, "--check-hash-based-pycs") == 0;
+        words += value_follows && words[1];
+    }
+    return 0;
+}
+
+/* Warns and leaves a note if `arguments` start a Python that --recursive cannot trace. */
+static void report_untraced(char *const *arguments)
+{
+    const struct sp_participant *participant = sp_launched_participant();
+    if (!participant || !sp_options_want_tracing(&participant->folder.options) || !arguments ||
+        !arguments[0] || strncmp(basename(arguments[0]), "python", strlen("python")) != 0 ||
+        !dlsym(RTLD_DEFAULT, "Py_Initialize"))
+        return;
+    const char *path = getenv("PYTHONPATH");
+    char option = skipping_option(arguments + 1);
+    struct sp_error text;
+    if (option)
+        sp_fail(&text, "python -%c is not traced, since it skips the module that starts tracing",
+                option);
+    else if (!path || !strstr(path, "/python-startup"))
+        sp_fail(&text, "a Python process is not traced, since its PYTHONPATH was replaced");
+    else
+        return;
+    sp_launcher_report(text.text);
+}
 
 /* Differs from getpid() in the child of a vfork(), which shares our memory. */
 static pid_t own_pid;
@@ -147,7 +186,7 @@ void sp_hook_exiting(int status)
 static void join_launched_run(void *arguments)
 {
     if (sp_launched_start())
-        sp_untraced_report((char **)arguments);
+        report_untraced((char **)arguments);
 }
 
 /* Registered before main(), the handler runs after the application's own and after the destructors

@@ -10,7 +10,6 @@
 #include "runtime/base/stack.h"
 #include "runtime/lifecycle/describe.h"
 #include "runtime/lifecycle/interception.h"
-#include "runtime/lifecycle/kept_journals.h"
 #include "runtime/lifecycle/session_run.h"
 #include "runtime/lifecycle/session_write.h"
 #include "runtime/lifecycle/setup.h"

@@ -1,10 +1,11 @@
 #include "runtime/lifecycle/session_write.h"
 
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "runtime/base/stack.h"
 #include "runtime/lifecycle/collective_write.h"
-#include "runtime/lifecycle/kept_journals.h"
 #include "runtime/lifecycle/time_axis.h"
 #include "runtime/record/saving.h"
 #include "runtime/run/departure.h"
@@ -43,6 +44,25 @@ static enum sp_collective_result try_collectively(struct sp_participant *partici
     return result;
 }
 
+struct unfinished {
+    struct sp_run_folder folder;
+    int ranks_left;
+    pid_t pid;
+    struct unfinished *next;
+};
+
+static struct unfinished *unfinished_runs;
+
+static void keep_journals(const struct sp_departure *departure)
+{
+    struct unfinished *run = malloc(sizeof *run);
+    if (!run)
+        return;
+    *run =
+        (struct unfinished){*departure->folder, departure->ranks_left, getpid(), unfinished_runs};
+    unfinished_runs = run;
+}
+
 /* Leaves the write to the last rank out, which may be this one. */
 static bool depart(const struct sp_participant *participant, bool waits, bool quiet,
                    struct sp_write_result *result)
@@ -60,7 +80,7 @@ static bool depart(const struct sp_participant *participant, bool waits, bool qu
     if ((result->written = departure.file[0])) {
         memcpy(result->file, departure.file, sizeof result->file);
         if (departure.ranks_left < job->size)
-            sp_kept_journals_add(&departure);
+            keep_journals(&departure);
     }
     return has_departed;
 }
@@ -122,4 +142,17 @@ int sp_session_write(struct sp_participant *participant, struct sp_recording *re
     if (sp_stack_call(SP_STACK_SMALL, call_write, &call) < 0)
         call_write(&call);
     return call.status;
+}
+
+/* Once MPI is finalized, the absent ranks are past the sessions that they might have opened. */
+void sp_kept_journals_remove(void)
+{
+    int rank;
+    int size;
+    if (!unfinished_runs || !sp_mpi() || sp_mpi()->state(&rank, &size) != SP_MPI_FINALIZED)
+        return;
+    for (const struct unfinished *run = unfinished_runs; run; run = run->next)
+        if (run->pid == getpid() && sp_ranks_left(&run->folder, 0) == run->ranks_left &&
+            sp_run_has_mark(&run->folder, SP_MARK_MERGED))
+            sp_run_folder_remove(&run->folder);
 }

@@ -12,4 +12,8 @@
 int sp_session_write(struct sp_participant *participant, struct sp_recording *recording,
                      unsigned flags, struct sp_write_result *result);
 
+/* A run that was written while ranks were absent keeps its journals for them. At exit, this removes
+ * those of the runs that no rank can join any more. */
+void sp_kept_journals_remove(void);
+
 #endif

@@ -4,11 +4,11 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "runtime/base/ascii.h"
 #include "runtime/base/install.h"
 #include "runtime/lifecycle/collective_write.h"
 #include "runtime/lifecycle/counting.h"
 #include "runtime/lifecycle/launched.h"
-#include "runtime/lifecycle/pinning.h"
 
 void sp_setup_job(struct sp_job *job, int rank)
 {
@@ -117,4 +117,31 @@ int sp_setup_participant(struct sp_participant *participant, struct sp_options *
     bool counts = options->group[0] || options->events[0];
     place(participant, options, counts);
     return counts ? choose_backend(participant, options, error) : 0;
+}
+
+static struct sp_placement last;
+static bool has_pinned;
+
+int sp_pinning_apply(const struct sp_options *options, const struct sp_job *job,
+                     struct sp_error *error)
+{
+    const struct sp_placement_plugin *plugin = sp_plugin_load("placement", error);
+    /* The back end is not chosen yet, so this goes by what may happen. */
+    bool counts_hardware =
+        options->events[0] || (options->group[0] && !sp_is_alike(options->group, "OS"));
+    struct sp_pin_request request = {.mode = options->pin,
+                                     .job = job,
+                                     .for_likwid = counts_hardware &&
+                                                   (options->counters == SP_BACKEND_AUTO ||
+                                                    options->counters == SP_BACKEND_LIKWID),
+                                     .show = options->show_pinning};
+    if (!plugin || plugin->pin(&request, &last, error) < 0)
+        return -1;
+    has_pinned = true;
+    return 0;
+}
+
+const struct sp_placement *sp_pinning_last(void)
+{
+    return has_pinned ? &last : NULL;
 }

@@ -4,6 +4,7 @@
 
 #include "runtime/base/error.h"
 #include "runtime/lifecycle/participant.h"
+#include "runtime/plugins/placement.h"
 
 /* Fills in the zeroed participant but for its channel, and `options`, with an absolute output.
  * `settings` and `rank` are those of sp_session_open(). Not thread-safe. */
@@ -12,5 +13,12 @@ int sp_setup_participant(struct sp_participant *participant, struct sp_options *
 
 /* This process's place in its job, by MPI if that is running. */
 void sp_setup_job(struct sp_job *job, int rank);
+
+/* Pins this process from inside the application. Not thread-safe. */
+int sp_pinning_apply(const struct sp_options *options, const struct sp_job *job,
+                     struct sp_error *error);
+
+/* What sp_pinning_apply() last did in this process, or NULL. */
+const struct sp_placement *sp_pinning_last(void);
 
 #endif

@@ -17,10 +17,8 @@
 /* Until its parent has waited for it. */
 static int status_of_zombie(const struct sp_process *process)
 {
-    char path[64];
     char text[SP_STAT_SIZE];
-    snprintf(path, sizeof path, "/proc/%lld/stat", (long long)process->pid);
-    sp_read_text(path, text, sizeof text);
+    sp_process_read(process->pid, "stat", text, sizeof text);
     const char *code = sp_stat_field(text, SP_STAT_EXIT_CODE);
     bool is_known =
         *code && *sp_stat_field(text, SP_STAT_STATE) == 'Z' &&

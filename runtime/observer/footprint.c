@@ -12,7 +12,7 @@
 #include "runtime/base/process.h"
 #include "runtime/base/times.h"
 #include "runtime/journal/headers.h"
-#include "runtime/observer/orphans.h"
+#include "runtime/run/launch.h"
 
 enum { MAX_PROCESSES = 8192, SLIGHT_BYTES = 8 << 20 };
 
@@ -26,15 +26,14 @@ struct tree {
 };
 
 /* The go-between of run/child.c has no exit signal, and what it starts is ours. */
-static void add_process(struct tree *tree, pid_t pid)
+static void add_process(pid_t pid, void *context)
 {
+    struct tree *tree = context;
     for (size_t i = 0; i < tree->count; i++)
         if (tree->processes[i].pid == pid)
             return;
-    char path[64];
     char text[SP_STAT_SIZE];
-    snprintf(path, sizeof path, "/proc/%d/stat", (int)pid);
-    sp_read_text(path, text, sizeof text);
+    sp_process_read(pid, "stat", text, sizeof text);
     int64_t pages = strtoll(sp_stat_field(text, SP_STAT_RESIDENT_PAGES), NULL, 10);
     if (pages > 0 && tree->count < MAX_PROCESSES &&
         strtol(sp_stat_field(text, SP_STAT_EXIT_SIGNAL), NULL, 10) == SIGCHLD)
@@ -42,40 +41,65 @@ static void add_process(struct tree *tree, pid_t pid)
             (struct process){pid, tree->searched, pages * getpagesize()};
 }
 
-static int add_children_of_thread(const char *tid, void *context)
-{
-    static char text[8 * MAX_PROCESSES];
-    struct tree *tree = context;
-    char path[PATH_MAX];
-    sp_path(path, "/proc/%d/task/%s/children", (int)tree->searched, tid);
-    sp_read_text(path, text, sizeof text);
-    long pid;
-    for (char *next = text; (pid = strtol(next, &next, 10)) > 0;)
-        add_process(tree, (pid_t)pid);
-    return 0;
-}
-
 /* Adds the process and its descendants, unless it is there already. */
 static void add_family(struct tree *tree, pid_t root)
 {
     size_t first = tree->count;
     tree->searched = 0;
-    add_process(tree, root);
+    add_process(root, tree);
     for (size_t i = first; i < tree->count; i++) {
-        char path[64];
         tree->searched = tree->processes[i].pid;
-        snprintf(path, sizeof path, "/proc/%d/task", (int)tree->searched);
-        sp_list_folder(path, add_children_of_thread, tree);
+        sp_process_visit_children(tree->searched, add_process, tree);
     }
 }
 
-/* One whose parent has ended is no descendant any more. */
-static void add_orphan(pid_t pid, void *tree)
+enum { MOST_ORPHANS = 4096 };
+
+/* In the kernel's order, which is that of their adoption. */
+struct orphans {
+    struct orphan {
+        pid_t pid;
+        bool is_known, is_ours;
+    } each[MOST_ORPHANS];
+    size_t count;
+};
+
+/* A process has no variables for a moment while it execs. */
+static struct orphan examine(pid_t pid, const struct sp_process *launched)
 {
-    add_family(tree, pid);
+    static char variables[1 << 20];
+    if (sp_process_of(pid).born < launched->born)
+        return (struct orphan){pid, .is_known = true};
+    ssize_t size = sp_process_read(pid, "environ", variables, sizeof variables);
+    return (struct orphan){pid, size != 0,
+                           size > 0 && sp_launch_is_of(launched, variables, (size_t)size)};
 }
 
-/* Such a one is also known by its journal, whatever its variables. */
+/* Adds the processes of the rank whose parents have ended. The observer is an orphan
+ * itself, so its parent has adopted them. */
+static void add_orphans(const struct sp_process *launched, struct tree *tree)
+{
+    static struct orphans known;
+    static char text[8 * MOST_ORPHANS];
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/task/%d/children", (int)getppid(), (int)getppid());
+    sp_read_text(path, text, sizeof text);
+    size_t count = 0;
+    size_t earlier = 0;
+    long pid;
+    for (char *next = text; count < MOST_ORPHANS && (pid = strtol(next, &next, 10)) > 0; count++) {
+        while (earlier < known.count && known.each[earlier].pid != pid)
+            earlier++;
+        bool is_known = earlier < known.count && known.each[earlier].is_known;
+        known.each[count] = is_known ? known.each[earlier] : examine((pid_t)pid, launched);
+        earlier++;
+        if (known.each[count].is_ours)
+            add_family(tree, (pid_t)pid);
+    }
+    known.count = count;
+}
+
+/* An orphan is also known by its journal, whatever its variables. */
 static int add_recording_process(const struct sp_journal_header *header, const char *path,
                                  void *tree)
 {
@@ -89,10 +113,8 @@ static int add_recording_process(const struct sp_journal_header *header, const c
 /* A process's share of each of its pages, in bytes; 0 if it has ended. */
 static int64_t proportional_size(pid_t pid)
 {
-    char path[64];
     char text[2048];
-    snprintf(path, sizeof path, "/proc/%d/smaps_rollup", (int)pid);
-    sp_read_text(path, text, sizeof text);
+    sp_process_read(pid, "smaps_rollup", text, sizeof text);
     const char *line = strstr(text, "\nPss:");
     return line ? 1024 * strtoll(line + strlen("\nPss:"), NULL, 10) : 0;
 }
@@ -120,7 +142,7 @@ static int64_t measure(const struct tree *tree)
                        : proportional_size(tree->processes[i].pid);
     for (size_t i = 0; i < tree->count; i++) {
         later.count = 0;
-        add_process(&later, tree->processes[i].pid);
+        add_process(tree->processes[i].pid, &later);
         if (later.count == 1 && later.processes[0].resident >= sizes[i] - sizes[i] / 16)
             total += sizes[i];
     }
@@ -147,7 +169,7 @@ bool sp_footprint_update(struct sp_footprint *footprint, const struct sp_process
     footprint->first_ns = footprint->first_ns ? footprint->first_ns : now_ns;
     tree.count = 0;
     add_family(&tree, (pid_t)root->pid);
-    sp_orphans_visit(root, add_orphan, &tree);
+    add_orphans(root, &tree);
     sp_headers_visit(journals, add_recording_process, &tree);
     footprint->search_ns = sp_clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
     int64_t resident = 0;

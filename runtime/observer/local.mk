@@ -6,7 +6,4 @@ scope_observer_SOURCES = runtime/observer/main.c runtime/record/clock.c \
 	runtime/observer/ending.c runtime/observer/ending.h \
 	runtime/observer/footprint.c runtime/observer/footprint.h \
 	runtime/observer/mirroring.c runtime/observer/mirroring.h \
-	runtime/observer/orphans.c runtime/observer/orphans.h \
-	runtime/observer/dead_children.c runtime/observer/dead_children.h \
-	runtime/journal/guard.c runtime/journal/packing.c runtime/journal/store.c \
-	runtime/observer/sweep.c runtime/observer/sweep.h
+	runtime/journal/guard.c runtime/journal/packing.c runtime/journal/store.c

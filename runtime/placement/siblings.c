@@ -38,12 +38,9 @@ static int local_rank_of(pid_t pid, const char *variable)
 
 pid_t sp_siblings_parent(pid_t pid)
 {
-    char path[PATH_MAX];
-    char status[512];
-    sp_path(path, "/proc/%d/status", (int)pid);
-    const char *line =
-        sp_read_text(path, status, sizeof status) > 0 ? strstr(status, "\nPPid:") : NULL;
-    return line ? (pid_t)strtol(line + strlen("\nPPid:"), NULL, 10) : 0;
+    char text[SP_STAT_SIZE];
+    sp_process_read(pid, "stat", text, sizeof text);
+    return (pid_t)strtol(sp_stat_field(text, SP_STAT_PARENT), NULL, 10);
 }
 
 pid_t sp_siblings_daemon(const char *variable)
@@ -52,41 +49,6 @@ pid_t sp_siblings_daemon(const char *variable)
     while (pid > 0 && local_rank_of(pid, variable) >= 0)
         pid = sp_siblings_parent(pid);
     return pid;
-}
-
-struct family {
-    pid_t parent;
-    void (*visit)(pid_t child, void *context);
-    void *context;
-    bool is_visible;
-};
-
-static int visit_children_of_thread(const char *thread, void *context)
-{
-    struct family *family = context;
-    char path[PATH_MAX];
-    sp_path(path, "/proc/%d/task/%s/children", (int)family->parent, thread);
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return 0;
-    family->is_visible = true;
-    char *word = NULL;
-    size_t capacity = 0;
-    while (getdelim(&word, &capacity, ' ', file) > 0)
-        family->visit((pid_t)strtol(word, NULL, 10), family->context);
-    free(word);
-    fclose(file);
-    return 0;
-}
-
-/* Returns false if the kernel does not show them. */
-static bool visit_children(pid_t parent, void (*visit)(pid_t child, void *context), void *context)
-{
-    char path[PATH_MAX];
-    struct family family = {parent, visit, context, false};
-    sp_path(path, "/proc/%d/task", (int)parent);
-    sp_list_folder(path, visit_children_of_thread, &family);
-    return family.is_visible;
 }
 
 struct observation {
@@ -136,7 +98,7 @@ static void measure(pid_t pid, void *context)
         observation->has_changed = true;
     }
     if (!is_settled(observation->search, sibling->relation))
-        visit_children(pid, measure, observation);
+        sp_process_visit_children(pid, measure, observation);
 }
 
 /* Returns whether another look could tell more. */
@@ -144,7 +106,7 @@ static bool look(struct observation *observation)
 {
     const struct sp_sibling_search *search = observation->search;
     observation->has_newcomer = observation->has_changed = false;
-    if (!visit_children(search->daemon, identify, observation))
+    if (!sp_process_visit_children(search->daemon, identify, observation))
         return false;
     bool is_pending = false;
     for (int rank = 0; rank < search->job->local_size; rank++) {

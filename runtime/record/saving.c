@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "runtime/base/files.h"
-#include "runtime/base/space.h"
+#include "runtime/base/room.h"
 #include "runtime/base/stack.h"
 #include "runtime/base/times.h"
 #include "runtime/journal/mirror.h"

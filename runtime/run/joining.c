@@ -8,7 +8,7 @@
 
 #include "runtime/base/files.h"
 #include "runtime/base/intern.h"
-#include "runtime/base/space.h"
+#include "runtime/base/room.h"
 #include "runtime/base/times.h"
 #include "runtime/run/folder.h"
 #include "runtime/run/manifest.h"

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "runtime/base/files.h"
-#include "runtime/base/space.h"
+#include "runtime/base/room.h"
 #include "runtime/journal/mirror.h"
 
 /* Not $TMPDIR, which applications fill and empty, and which a later merge would not know. */

@@ -30,12 +30,10 @@ static void watch_for_zombies(int64_t observer)
 {
     enum { EVERY = 128 };
     static atomic_uint count;
-    char path[64];
     char text[SP_STAT_SIZE];
     if (count++ % EVERY != 0)
         return;
-    snprintf(path, sizeof path, "/proc/%d/stat", (int)atomic_exchange(&earlier_observer, observer));
-    sp_read_text(path, text, sizeof text);
+    sp_process_read(atomic_exchange(&earlier_observer, observer), "stat", text, sizeof text);
     zombies_stay = *sp_stat_field(text, SP_STAT_STATE) == 'Z';
 }
 

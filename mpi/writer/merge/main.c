@@ -9,9 +9,62 @@
 #include "mpi/writer/file/draft.h"
 #include "mpi/writer/file/existing.h"
 #include "mpi/writer/file/probe.h"
-#include "mpi/writer/merge/follow.h"
+#include "mpi/writer/merge/merge.h"
 #include "mpi/writer/merge/rights.h"
 #include "runtime/base/files.h"
+#include "runtime/base/process.h"
+
+/* Returns early, with false, if the run's journals go away, as they do when it ends well. */
+static bool outlasts_interval(struct sp_merge *merge)
+{
+    enum { POLL_MS = 100 };
+    for (int ms = 0; ms < merge->command.every_ms; ms += POLL_MS) {
+        sp_sleep_ms(POLL_MS);
+        if (sp_merge_open_run(merge, merge->command.run) != SP_FOUND)
+            return false;
+    }
+    return true;
+}
+
+static void await_run(struct sp_merge *merge)
+{
+    enum { POLL_MS = 200 };
+    if (sp_merge_open_run(merge, merge->command.run) == SP_NO_JOURNALS && !merge->command.quiet)
+        sp_warn("waiting for a job that writes %s", merge->command.output);
+    while (sp_merge_open_run(merge, merge->command.run) == SP_NO_JOURNALS)
+        sp_sleep_ms(POLL_MS);
+}
+
+/* For --every: merges a running job again and again, and returns the exit status once it is over.
+ * The journals are never removed meanwhile: ranks that look finished may be about to write them. */
+static int follow(struct sp_merge *merge)
+{
+    if (merge->tasks.job.size > 1) {
+        if (merge->tasks.job.rank == 0)
+            sp_warn("--every runs as one task; start it without mpirun or srun");
+        return SP_EXIT_USAGE;
+    }
+    static char id[SP_RUN_ID_SIZE];
+    await_run(merge);
+    memcpy(id, merge->folder.id, sizeof id);
+    merge->command.run = *id ? id : merge->command.run;
+    merge->command.keep = true;
+    bool is_quiet = merge->command.quiet;
+    merge->command.quiet = true;
+    for (bool goes_on = true; goes_on;) {
+        enum sp_search search;
+        bool has_failed = sp_merge_try(merge, &search) < 0;
+        goes_on =
+            search == SP_FOUND &&
+            (has_failed || merge->outcome.ranks[SP_CHANGING] > 0 || sp_merge_awaits_ranks(merge)) &&
+            outlasts_interval(merge);
+        if (goes_on && has_failed)
+            sp_warn("%s; trying again", merge->error.text);
+    }
+    merge->command.quiet =
+        is_quiet || sp_merge_open_run(merge, merge->command.run) == SP_NO_JOURNALS;
+    return sp_merge_run(merge);
+}
 
 static void end_without_draft(int number)
 {
@@ -68,7 +121,7 @@ int main(int argc, char **argv)
     char journals[PATH_MAX];
     sp_path(journals, "%s.journal", merge.command.output);
     sp_tasks_start(&merge.tasks, !sp_rights_must_drop(journals));
-    int status = merge.command.every_ms ? sp_merge_follow(&merge) : sp_merge_run(&merge);
+    int status = merge.command.every_ms ? follow(&merge) : sp_merge_run(&merge);
     sp_tasks_stop(&merge.tasks);
     return status;
 }

@@ -12,12 +12,6 @@
 #include "runtime/journal/programs.h"
 #include "runtime/run/marks.h"
 
-static bool has_suffix(const char *name, const char *suffix)
-{
-    const char *dot = strrchr(name, '.');
-    return dot && strcmp(dot, suffix) == 0;
-}
-
 struct staging {
     const struct sp_write_request *request;
     const struct sp_job *task;
@@ -56,7 +50,7 @@ static int copy_entry(const char *name, void *context)
     const struct sp_run_folder *folder = staging->request->folder;
     char path[PATH_MAX];
     char copy[PATH_MAX];
-    if (staging->stage == SP_STAGE_STATISTICS && has_suffix(name, SP_EVENTS_SUFFIX))
+    if (staging->stage == SP_STAGE_STATISTICS && sp_has_suffix(name, SP_EVENTS_SUFFIX))
         return 0;
     sp_rank_path(path, folder->local, staging->rank, name);
     int fd = open(path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
@@ -130,30 +124,15 @@ bool sp_node_has_all_ranks(const struct sp_run_folder *folder)
     return rank == folder->rank_count;
 }
 
-struct measuring {
-    char folder[PATH_MAX];
-    off_t bytes;
-};
-
-static int add_if_events(const char *name, void *context)
-{
-    struct measuring *measuring = context;
-    char path[PATH_MAX];
-    struct stat status;
-    if (has_suffix(name, SP_EVENTS_SUFFIX) &&
-        sp_path(path, "%s/%s", measuring->folder, name) == 0 && lstat(path, &status) == 0)
-        measuring->bytes += status.st_size;
-    return 0;
-}
-
 bool sp_timeline_is_large(const struct sp_run_folder *folder)
 {
     enum { LARGE = 8 << 20 }; /* a million events */
-    struct measuring measuring = {0};
-    for (int rank = 0; rank < folder->rank_count && measuring.bytes < LARGE; rank++) {
-        sp_rank_path(measuring.folder,
-                     sp_rank_is_local(folder, rank) ? folder->local : folder->shared, rank, "");
-        sp_list_folder(measuring.folder, add_if_events, &measuring);
+    uint64_t bytes = 0;
+    for (int rank = 0; rank < folder->rank_count && bytes < LARGE; rank++) {
+        char path[PATH_MAX];
+        sp_rank_path(path, sp_rank_is_local(folder, rank) ? folder->local : folder->shared, rank,
+                     "");
+        bytes += sp_folder_bytes(path, SP_EVENTS_SUFFIX);
     }
-    return measuring.bytes >= LARGE;
+    return bytes >= LARGE;
 }

@@ -101,7 +101,8 @@ static bool await_staging(const struct sp_tasks *tasks, const struct sp_run_fold
     return all_staged;
 }
 
-bool sp_tasks_have_to_stage(const struct sp_tasks *tasks, const struct sp_run_folder *folder)
+/* Whether there are several tasks, and node-local journals for them to bring. */
+static bool have_to_stage(const struct sp_tasks *tasks, const struct sp_run_folder *folder)
 {
     return tasks->job.size > 1 && sp_run_folder_has_local(folder);
 }
@@ -110,7 +111,7 @@ bool sp_tasks_stage(struct sp_tasks *tasks, const struct sp_write_request *reque
                     enum sp_stage stage)
 {
     const struct sp_run_folder *folder = request->folder;
-    if (!sp_tasks_have_to_stage(tasks, folder))
+    if (!have_to_stage(tasks, folder))
         return true;
     int64_t failed = sp_stage_node(request, &tasks->job, stage) < 0;
     if (is_one_team(tasks))
@@ -137,7 +138,7 @@ static bool await_merge(const struct sp_tasks *tasks, const struct sp_run_folder
 
 void sp_tasks_conclude(struct sp_tasks *tasks, const struct sp_run_folder *folder, bool removed)
 {
-    if (!sp_tasks_have_to_stage(tasks, folder))
+    if (!have_to_stage(tasks, folder))
         return;
     bool has_local = tasks->job.local_rank == 0 && sp_run_folder_is_split(folder);
     if (is_one_team(tasks))

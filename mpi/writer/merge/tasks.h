@@ -19,9 +19,6 @@ void sp_tasks_stop(struct sp_tasks *tasks);
 /* Whether this task takes part in the write. */
 bool sp_tasks_writes(const struct sp_tasks *tasks);
 
-/* Whether there are several tasks, and node-local journals for them to bring. */
-bool sp_tasks_have_to_stage(const struct sp_tasks *tasks, const struct sp_run_folder *folder);
-
 /* Collective. Has each task do sp_stage_node(). On a task that writes, returns whether all tasks
  * have done so. */
 bool sp_tasks_stage(struct sp_tasks *tasks, const struct sp_write_request *request,
