@@ -41,7 +41,6 @@ libwriter_la_SOURCES = \
 	mpi/writer/summary/hot_lines.c mpi/writer/summary/hot_lines.h \
 	mpi/writer/summary/memory.c mpi/writer/summary/memory.h \
 	mpi/writer/summary/path_totals.c mpi/writer/summary/path_totals.h \
-	mpi/writer/summary/reduce.c mpi/writer/summary/reduce.h \
 	mpi/writer/summary/remarks.c mpi/writer/summary/remarks.h \
 	mpi/writer/summary/spread.c mpi/writer/summary/spread.h \
 	mpi/writer/summary/summary.c mpi/writer/summary/summary.h \

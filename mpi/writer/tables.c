@@ -14,181 +14,98 @@
     {                                                                                              \
         name, TYPE_OF(((struct row *)0)->field), offsetof(struct row, field)                       \
     }
-#define COLUMN(row, field) NAMED(#field, row, field)
 
-static const struct sp_column events[] = {
-    COLUMN(sp_event, start_ns),
-    COLUMN(sp_event, duration_ns),
-    COLUMN(sp_event, path),
-    {0},
-};
+/* One to ten fields of a row, as columns of the same names. */
+#define COLUMNS(row, ...)                                                                          \
+    PICK(__VA_ARGS__, C10, C9, C8, C7, C6, C5, C4, C3, C2, C1, 0)(row, __VA_ARGS__)
+#define PICK(a, b, c, d, e, f, g, h, i, j, chosen, ...) chosen
+#define C1(row, field) NAMED(#field, row, field)
+#define C2(row, field, ...) C1(row, field), C1(row, __VA_ARGS__)
+#define C3(row, field, ...) C1(row, field), C2(row, __VA_ARGS__)
+#define C4(row, field, ...) C1(row, field), C3(row, __VA_ARGS__)
+#define C5(row, field, ...) C1(row, field), C4(row, __VA_ARGS__)
+#define C6(row, field, ...) C1(row, field), C5(row, __VA_ARGS__)
+#define C7(row, field, ...) C1(row, field), C6(row, __VA_ARGS__)
+#define C8(row, field, ...) C1(row, field), C7(row, __VA_ARGS__)
+#define C9(row, field, ...) C1(row, field), C8(row, __VA_ARGS__)
+#define C10(row, field, ...) C1(row, field), C9(row, __VA_ARGS__)
 
-static const struct sp_column stats[] = {
-    COLUMN(sp_stats_row, rank),
-    COLUMN(sp_stats_row, lane),
-    COLUMN(sp_stats_row, path),
-    COLUMN(sp_stats_row, calls),
-    COLUMN(sp_stats_row, open_calls),
-    COLUMN(sp_stats_row, total_ns),
-    COLUMN(sp_stats_row, self_ns),
-    COLUMN(sp_stats_row, min_ns),
-    COLUMN(sp_stats_row, max_ns),
-    COLUMN(sp_stats_row, open_since_ns),
-    {0},
-};
+static const struct sp_column events[] = {COLUMNS(sp_event, start_ns, duration_ns, path), {0}};
 
-static const struct sp_column counters[] = {
-    COLUMN(sp_value_row, rank),           COLUMN(sp_value_row, lane),  COLUMN(sp_value_row, path),
-    NAMED("counter", sp_value_row, name), COLUMN(sp_value_row, value), {0},
-};
+static const struct sp_column stats[] = {COLUMNS(sp_stats_row, rank, lane, path, calls, open_calls,
+                                                 total_ns, self_ns, min_ns, max_ns, open_since_ns),
+                                         {0}};
 
-static const struct sp_column metrics[] = {
-    COLUMN(sp_value_row, rank),          COLUMN(sp_value_row, lane),  COLUMN(sp_value_row, path),
-    NAMED("metric", sp_value_row, name), COLUMN(sp_value_row, value), {0},
-};
+static const struct sp_column counters[] = {COLUMNS(sp_value_row, rank, lane, path),
+                                            NAMED("counter", sp_value_row, name),
+                                            COLUMNS(sp_value_row, value),
+                                            {0}};
 
-static const struct sp_column lines[] = {
-    COLUMN(sp_line_row, rank),
-    COLUMN(sp_line_row, source_line),
-    COLUMN(sp_line_row, hits),
-    COLUMN(sp_line_row, time_ns),
-    {0},
-};
+static const struct sp_column metrics[] = {COLUMNS(sp_value_row, rank, lane, path),
+                                           NAMED("metric", sp_value_row, name),
+                                           COLUMNS(sp_value_row, value),
+                                           {0}};
+
+static const struct sp_column lines[] = {COLUMNS(sp_line_row, rank, source_line, hits, time_ns),
+                                         {0}};
 
 static const struct sp_column source_lines[] = {
-    COLUMN(sp_source_line, region),
-    COLUMN(sp_source_line, file),
-    COLUMN(sp_source_line, function),
-    COLUMN(sp_source_line, first_line),
-    COLUMN(sp_source_line, line),
-    COLUMN(sp_source_line, text),
-    {0},
-};
+    COLUMNS(sp_source_line, region, file, function, first_line, line, text), {0}};
 
 static const struct sp_column samples[] = {
-    COLUMN(sp_sample_row, rank),
-    COLUMN(sp_sample_row, lane),
-    COLUMN(sp_sample_row, path),
-    COLUMN(sp_sample_row, stack),
-    COLUMN(sp_sample_row, samples),
-    COLUMN(sp_sample_row, python_ns),
-    COLUMN(sp_sample_row, native_ns),
-    COLUMN(sp_sample_row, system_ns),
-    {0},
-};
+    COLUMNS(sp_sample_row, rank, lane, path, stack, samples, python_ns, native_ns, system_ns), {0}};
 
 static const struct sp_column frames[] = {
-    COLUMN(sp_frame_row, function), COLUMN(sp_frame_row, file),
-    COLUMN(sp_frame_row, line),     COLUMN(sp_frame_row, module),
-    COLUMN(sp_frame_row, kind),     COLUMN(sp_frame_row, own),
-    COLUMN(sp_frame_row, text),     {0},
-};
+    COLUMNS(sp_frame_row, function, file, line, module, kind, own, text), {0}};
 
-static const struct sp_column stacks[] = {
-    COLUMN(sp_stack_row, parent),
-    COLUMN(sp_stack_row, frame),
-    {0},
-};
+static const struct sp_column stacks[] = {COLUMNS(sp_stack_row, parent, frame), {0}};
 
 static const struct sp_column messages[] = {
-    COLUMN(sp_message_row, rank),
-    COLUMN(sp_message_row, lane),
-    COLUMN(sp_message_row, path),
-    COLUMN(sp_message_row, end_path),
+    COLUMNS(sp_message_row, rank, lane, path, end_path),
     {"kind", SP_KIND_OF_MESSAGE, offsetof(struct sp_message_row, kind)},
-    COLUMN(sp_message_row, peer),
-    COLUMN(sp_message_row, tag),
-    COLUMN(sp_message_row, communicator),
-    COLUMN(sp_message_row, bytes),
-    COLUMN(sp_message_row, posted_ns),
-    COLUMN(sp_message_row, start_ns),
-    COLUMN(sp_message_row, end_ns),
-    {0},
-};
+    COLUMNS(sp_message_row, peer, tag, communicator, bytes, posted_ns, start_ns, end_ns),
+    {0}};
 
 #define VOLUME(prefix, kind)                                                                       \
     NAMED(prefix "_messages", sp_mpi_stats_row, volumes[kind].messages),                           \
         NAMED(prefix "_bytes", sp_mpi_stats_row, volumes[kind].bytes)
 
-static const struct sp_column mpi_stats[] = {
-    COLUMN(sp_mpi_stats_row, rank),         COLUMN(sp_mpi_stats_row, lane),
-    COLUMN(sp_mpi_stats_row, path),         VOLUME("sent", SP_MESSAGE_SEND),
-    VOLUME("received", SP_MESSAGE_RECEIVE), VOLUME("collective", SP_MESSAGE_COLLECTIVE),
-    VOLUME("put", SP_MESSAGE_PUT),          VOLUME("get", SP_MESSAGE_GET),
-    VOLUME("read", SP_MESSAGE_READ),        VOLUME("written", SP_MESSAGE_WRITE),
-    COLUMN(sp_mpi_stats_row, empty_polls),  {0},
-};
+static const struct sp_column mpi_stats[] = {COLUMNS(sp_mpi_stats_row, rank, lane, path),
+                                             VOLUME("sent", SP_MESSAGE_SEND),
+                                             VOLUME("received", SP_MESSAGE_RECEIVE),
+                                             VOLUME("collective", SP_MESSAGE_COLLECTIVE),
+                                             VOLUME("put", SP_MESSAGE_PUT),
+                                             VOLUME("get", SP_MESSAGE_GET),
+                                             VOLUME("read", SP_MESSAGE_READ),
+                                             VOLUME("written", SP_MESSAGE_WRITE),
+                                             COLUMNS(sp_mpi_stats_row, empty_polls),
+                                             {0}};
 
 static const struct sp_column message_matrix[] = {
-    COLUMN(sp_matrix_row, sender),
-    COLUMN(sp_matrix_row, receiver),
-    COLUMN(sp_matrix_row, messages),
-    COLUMN(sp_matrix_row, bytes),
-    {0},
-};
+    COLUMNS(sp_matrix_row, sender, receiver, messages, bytes), {0}};
 
 static const struct sp_column message_sizes[] = {
-    COLUMN(sp_size_row, rank),
-    COLUMN(sp_size_row, min_bytes),
-    COLUMN(sp_size_row, max_bytes),
-    COLUMN(sp_size_row, messages),
-    {0},
-};
+    COLUMNS(sp_size_row, rank, min_bytes, max_bytes, messages), {0}};
 
 static const struct sp_column annotations[] = {
-    COLUMN(sp_annotation_row, rank),     COLUMN(sp_annotation_row, lane),
-    COLUMN(sp_annotation_row, path),     COLUMN(sp_annotation_row, text),
-    COLUMN(sp_annotation_row, start_ns), {0},
-};
+    COLUMNS(sp_annotation_row, rank, lane, path, text, start_ns), {0}};
 
-static const struct sp_column annotation_texts[] = {COLUMN(sp_text_row, text), {0}};
+static const struct sp_column annotation_texts[] = {COLUMNS(sp_text_row, text), {0}};
 
-static const struct sp_column communicators[] = {
-    COLUMN(sp_communicator_info, size),
-    COLUMN(sp_communicator_info, name),
-    COLUMN(sp_communicator_info, ranks),
-    {0},
-};
+static const struct sp_column communicators[] = {COLUMNS(sp_communicator_info, size, name, ranks),
+                                                 {0}};
 
 static const struct sp_column regions[] = {
-    COLUMN(sp_region_info, name),
-    COLUMN(sp_region_info, tags),
-    COLUMN(sp_region_info, file),
-    COLUMN(sp_region_info, line),
-    COLUMN(sp_region_info, source),
-    COLUMN(sp_region_info, category),
-    {0},
-};
+    COLUMNS(sp_region_info, name, tags, file, line, source, category), {0}};
 
-static const struct sp_column paths[] = {
-    COLUMN(sp_path_key, parent),
-    COLUMN(sp_path_key, region),
-    {0},
-};
+static const struct sp_column paths[] = {COLUMNS(sp_path_key, parent, region), {0}};
 
 static const struct sp_column rank_info[] = {
-    COLUMN(sp_rank_row, host),
-    COLUMN(sp_rank_row, cpus),
-    COLUMN(sp_rank_row, status),
-    COLUMN(sp_rank_row, dropped_events),
-    COLUMN(sp_rank_row, dropped_messages),
-    COLUMN(sp_rank_row, unmatched_ends),
-    COLUMN(sp_rank_row, overflow_calls),
-    COLUMN(sp_rank_row, pinning),
-    COLUMN(sp_rank_row, cpu_model),
-    COLUMN(sp_rank_row, exit_status),
-    COLUMN(sp_rank_row, signal),
-    COLUMN(sp_rank_row, start_ns),
-    COLUMN(sp_rank_row, end_ns),
-    COLUMN(sp_rank_row, clock_error_ns),
-    COLUMN(sp_rank_row, cpu_time_ns),
-    COLUMN(sp_rank_row, peak_rss_bytes),
-    COLUMN(sp_rank_row, startup_ns),
-    COLUMN(sp_rank_row, main_cpu_ns),
-    COLUMN(sp_rank_row, cpu_wait_ns),
-    COLUMN(sp_rank_row, off_ns),
-    COLUMN(sp_rank_row, node_cpus),
-    COLUMN(sp_rank_row, numa_nodes),
+    COLUMNS(sp_rank_row, host, cpus, status, dropped_events, dropped_messages, unmatched_ends,
+            overflow_calls, pinning, cpu_model, exit_status),
+    COLUMNS(sp_rank_row, signal, start_ns, end_ns, clock_error_ns, cpu_time_ns, peak_rss_bytes,
+            startup_ns, main_cpu_ns, cpu_wait_ns, off_ns),
+    COLUMNS(sp_rank_row, node_cpus, numa_nodes),
     NAMED("first_event", sp_rank_row, rows[SP_TABLE_EVENTS].first),
     NAMED("event_count", sp_rank_row, rows[SP_TABLE_EVENTS].count),
     NAMED("first_stat", sp_rank_row, rows[SP_TABLE_STATS].first),
@@ -199,68 +116,37 @@ static const struct sp_column rank_info[] = {
     NAMED("metric_count", sp_rank_row, rows[SP_TABLE_METRICS].count),
     NAMED("first_message", sp_rank_row, rows[SP_TABLE_MESSAGES].first),
     NAMED("message_count", sp_rank_row, rows[SP_TABLE_MESSAGES].count),
-    {0},
-};
+    {0}};
 
-static const struct sp_column lanes[] = {
-    COLUMN(sp_lane_row, rank),
-    COLUMN(sp_lane_row, kind),
-    COLUMN(sp_lane_row, name),
-    COLUMN(sp_lane_row, pid),
-    COLUMN(sp_lane_row, tid),
-    NAMED("first_event", sp_lane_row, events.first),
-    NAMED("event_count", sp_lane_row, events.count),
-    COLUMN(sp_lane_row, on_main_thread),
-    COLUMN(sp_lane_row, hides_awaits),
-    NAMED("start_ns", sp_lane_row, activity.start_ns),
-    NAMED("end_ns", sp_lane_row, activity.end_ns),
-    NAMED("cpu_ns", sp_lane_row, activity.cpu_ns),
-    NAMED("ident", sp_lane_row, activity.ident),
-    NAMED("daemon", sp_lane_row, activity.is_daemon),
-    NAMED("coroutine", sp_lane_row, activity.coroutine),
-    NAMED("steps", sp_lane_row, activity.steps),
-    NAMED("running_ns", sp_lane_row, activity.running_ns),
-    NAMED("awaiting_ns", sp_lane_row, activity.awaiting_ns),
-    {0},
-};
+static const struct sp_column lanes[] = {COLUMNS(sp_lane_row, rank, kind, name, pid, tid),
+                                         NAMED("first_event", sp_lane_row, events.first),
+                                         NAMED("event_count", sp_lane_row, events.count),
+                                         COLUMNS(sp_lane_row, on_main_thread, hides_awaits),
+                                         NAMED("start_ns", sp_lane_row, activity.start_ns),
+                                         NAMED("end_ns", sp_lane_row, activity.end_ns),
+                                         NAMED("cpu_ns", sp_lane_row, activity.cpu_ns),
+                                         NAMED("ident", sp_lane_row, activity.ident),
+                                         NAMED("daemon", sp_lane_row, activity.is_daemon),
+                                         NAMED("coroutine", sp_lane_row, activity.coroutine),
+                                         NAMED("steps", sp_lane_row, activity.steps),
+                                         NAMED("running_ns", sp_lane_row, activity.running_ns),
+                                         NAMED("awaiting_ns", sp_lane_row, activity.awaiting_ns),
+                                         {0}};
 
-static const struct sp_column counter_names[] = {
-    COLUMN(sp_name_row, name),
-    COLUMN(sp_name_row, group),
-    COLUMN(sp_name_row, backend),
-    COLUMN(sp_name_row, scope),
-    NAMED("symbol", sp_name_row, definition),
-    {0},
-};
+static const struct sp_column counter_names[] = {COLUMNS(sp_name_row, name, group, backend, scope),
+                                                 NAMED("symbol", sp_name_row, definition),
+                                                 {0}};
 
-static const struct sp_column metric_names[] = {
-    COLUMN(sp_name_row, name),
-    COLUMN(sp_name_row, group),
-    COLUMN(sp_name_row, backend),
-    COLUMN(sp_name_row, scope),
-    NAMED("formula", sp_name_row, definition),
-    {0},
-};
+static const struct sp_column metric_names[] = {COLUMNS(sp_name_row, name, group, backend, scope),
+                                                NAMED("formula", sp_name_row, definition),
+                                                {0}};
 
 static const struct sp_column constants[] = {
-    COLUMN(sp_constant_row, group),
-    COLUMN(sp_constant_row, backend),
-    COLUMN(sp_constant_row, symbol),
-    COLUMN(sp_constant_row, value),
-    {0},
-};
+    COLUMNS(sp_constant_row, group, backend, symbol, value), {0}};
 
-static const struct sp_column notes[] = {
-    COLUMN(sp_note_row, rank),
-    COLUMN(sp_note_row, text),
-    {0},
-};
+static const struct sp_column notes[] = {COLUMNS(sp_note_row, rank, text), {0}};
 
-static const struct sp_column properties[] = {
-    COLUMN(sp_property, key),
-    COLUMN(sp_property, value),
-    {0},
-};
+static const struct sp_column properties[] = {COLUMNS(sp_property, key, value), {0}};
 
 #define TABLE(table, row) .name = #table, .columns = (table), .row_size = sizeof(struct row)
 

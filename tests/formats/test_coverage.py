@@ -55,9 +55,10 @@ def profiles():
 def columns_of(array):
     """The names in one of the writer's lists of columns."""
     body = re.search(rf"struct sp_column {array}\[\] = {{(.*?)}};", WRITER, re.S)[1]
-    names = re.findall(r'COLUMN\(\w+, (\w+)\)|(?:NAMED\(|{)"(\w+)"', body)
+    names = re.findall(r'(?:NAMED\(|{)"(\w+)"', body)
+    names += re.findall(r"\w+", ",".join(re.findall(r"COLUMNS\(\w+,([^)]*)", body)))
     volumes = re.findall(r'VOLUME\("(\w+)"', body)
-    return {*map("".join, names), *(it + end for it in volumes for end in ("_messages", "_bytes"))}
+    return {*names, *(it + end for it in volumes for end in ("_messages", "_bytes"))}
 
 
 def tables_of_modules():

@@ -1,34 +1,19 @@
 #include "mpi/writer/summary/gpu.h"
 
+#include <string.h>
+
 #include "mpi/writer/summary/format.h"
-#include "mpi/writer/summary/reduce.h"
 #include "mpi/writer/text.h"
 #include "runtime/journal/tables.h"
 #include "runtime/modules/gpu/description.h"
 
 enum { SHOWN_REGIONS = 8 };
 
-struct total {
-    int64_t calls, total_ns;
-    int64_t outermost_ns; /* of a region: without the inner calls of a recursion */
-};
-
-/* The buffer is an array by id, which grows as needed. */
-static void add(struct sp_buffer *totals, size_t id, struct total more)
-{
-    size_t size = (id + 1) * sizeof more;
-    if (size > totals->size)
-        sp_buffer_extend(totals, size - totals->size);
-    if (totals->failed || !totals->data)
-        return;
-    struct total *total = (struct total *)totals->data + id;
-    total->calls += more.calls;
-    total->total_ns += more.total_ns;
-    total->outermost_ns += more.outermost_ns;
-}
+/* The sums of an SP_TOTAL_OF_DEVICE. Its time leaves out the inner calls of a recursion. */
+enum { CALLS, CALLS_NS, SUMS };
 
 struct adding {
-    struct sp_buffer *totals;
+    struct sp_totals *totals;
     const struct sp_numbered_rank *numbered;
 };
 
@@ -36,85 +21,70 @@ static int add_row(const union sp_cell *cells, void *context)
 {
     const struct adding *adding = context;
     union sp_cell place = cells[SP_GPU_STATS_PATH];
-    if (place.path.node >= 0)
-        add(adding->totals, (size_t)adding->numbered->lanes[place.path.lane].paths[place.path.node],
-            (struct total){sp_sane_amount((uint64_t)cells[SP_GPU_STATS_CALLS].number),
-                           sp_sane_amount((uint64_t)cells[SP_GPU_STATS_TOTAL].number), 0});
+    if (place.path.node < 0)
+        return 0;
+    const struct sp_numbered_lane *lane = &adding->numbered->lanes[place.path.lane];
+    const struct sp_path *paths = lane->source->paths;
+    const char *name = paths[place.path.node].region->name;
+    int32_t caller = paths[place.path.node].parent;
+    while (caller >= 0 && strcmp(paths[caller].region->name, name) != 0)
+        caller = paths[caller].parent;
+    int64_t ns = sp_sane_amount((uint64_t)cells[SP_GPU_STATS_TOTAL].number);
+    struct sp_total *total = sp_totals_get(adding->totals, SP_TOTAL_OF_DEVICE,
+                                           (int64_t)sp_hash(name, strlen(name)), SUMS);
+    if (!total)
+        return -1;
+    total->path = lane->paths[place.path.node];
+    total->total_ns += caller < 0 ? ns : 0;
+    total->sums[CALLS] += (double)sp_sane_amount((uint64_t)cells[SP_GPU_STATS_CALLS].number);
+    total->sums[CALLS_NS] += (double)ns;
     return 0;
 }
 
-static void pack(const void *context, struct sp_buffer *message)
+void sp_gpu_totals_add(struct sp_totals *totals, const struct sp_numbered_rank *numbered)
 {
-    const struct sp_buffer *totals = context;
-    sp_buffer_put(message, sp_buffer_text(totals), totals->size);
+    sp_table_visit(numbered->rank, &sp_gpu_stats, UINT64_MAX, add_row,
+                   &(struct adding){totals, numbered}, &(struct sp_error){0});
 }
 
-static void merge(void *totals, const struct sp_buffer *message)
+static bool comes_before(const struct sp_total *one, const struct sp_total *other)
 {
-    for (size_t path = message->size / sizeof(struct total); path-- > 0;)
-        add(totals, path, ((const struct total *)message->data)[path]);
+    return one->total_ns != other->total_ns ? one->total_ns > other->total_ns : one < other;
 }
 
-void sp_gpu_totals_reduce(struct sp_buffer *totals, struct sp_team *team,
-                          const struct sp_share *share)
+/* Steps through the regions, the longest first: NULL gives the first, and follows the last. */
+static const struct sp_total *next_region(const struct sp_totals *totals,
+                                          const struct sp_total *previous)
 {
-    int id = sp_file_tables_find(share->tables, &sp_gpu_stats);
-    if (id < 0 || share->total_rows[id] == 0)
-        return;
-    for (size_t i = 0; i < share->rank_count; i++)
-        sp_table_visit(share->ranks[i].rank, &sp_gpu_stats, UINT64_MAX, add_row,
-                       &(struct adding){totals, &share->ranks[i]}, &(struct sp_error){0});
-    sp_reduce(team, totals, &totals->failed, pack, merge);
-}
-
-static void sum_by_region(struct sp_buffer *regions, const struct sp_index *index,
-                          const struct sp_buffer *totals)
-{
-    const struct sp_path_key *paths = sp_index_rows(index, SP_TABLE_PATHS);
-    for (size_t path = 0; path < totals->size / sizeof(struct total); path++) {
-        struct total total = ((const struct total *)totals->data)[path];
-        if (total.calls == 0)
-            continue;
-        int32_t caller = paths[path].parent;
-        while (caller >= 0 && paths[caller].region != paths[path].region)
-            caller = paths[caller].parent;
-        total.outermost_ns = caller < 0 ? total.total_ns : 0;
-        add(regions, (size_t)paths[path].region, total);
+    const struct sp_total *next = NULL;
+    for (uint32_t i = 0; !totals->failed && i < totals->keys.count; i++) {
+        struct sp_total_key key;
+        const struct sp_total *total = sp_totals_at(totals, i, &key);
+        if (key.kind == SP_TOTAL_OF_DEVICE && (!previous || comes_before(previous, total)) &&
+            (!next || comes_before(total, next)))
+            next = total;
     }
-}
-
-static struct total *largest(const struct sp_buffer *regions)
-{
-    struct total *found = NULL;
-    for (size_t i = 0; i < regions->size / sizeof *found; i++) {
-        struct total *total = (struct total *)regions->data + i;
-        if (total->calls > 0 && (!found || total->outermost_ns > found->outermost_ns))
-            found = total;
-    }
-    return found;
+    return next;
 }
 
 static void print_regions(struct sp_buffer *out, const struct sp_index *index,
-                          const struct sp_buffer *totals)
+                          const struct sp_totals *totals)
 {
     static const char *const headings[] = {"region", "timed calls", "GPU total", "GPU per call"};
-    const struct sp_region_info *names = sp_index_rows(index, SP_TABLE_REGIONS);
-    struct sp_buffer regions = {0};
+    const struct sp_path_key *paths = sp_index_rows(index, SP_TABLE_PATHS);
+    const struct sp_region_info *regions = sp_index_rows(index, SP_TABLE_REGIONS);
     struct sp_grid grid = {.columns = 4};
-    sum_by_region(&regions, index, totals);
     for (int i = 0; i < grid.columns; i++)
         sp_grid_add(&grid, 0, headings[i]);
-    struct total *total;
-    for (int row = 0; row < SHOWN_REGIONS && (total = largest(&regions)); row++) {
-        sp_grid_add(&grid, 0, names[total - (struct total *)regions.data].name);
-        sp_grid_add(&grid, 0, sp_format_count(total->calls).text);
-        sp_grid_add(&grid, 0, sp_format_time((double)total->outermost_ns).text);
-        sp_grid_add(&grid, 0, sp_format_time((double)total->total_ns / (double)total->calls).text);
-        total->calls = 0;
+    const struct sp_total *total = NULL;
+    for (int row = 0; row < SHOWN_REGIONS && (total = next_region(totals, total)); row++) {
+        sp_grid_add(&grid, 0, regions[paths[total->path].region].name);
+        sp_grid_add(&grid, 0, sp_format_count((int64_t)total->sums[CALLS]).text);
+        sp_grid_add(&grid, 0, sp_format_time((double)total->total_ns).text);
+        sp_grid_add(&grid, 0, sp_format_time(total->sums[CALLS_NS] / total->sums[CALLS]).text);
     }
     sp_buffer_print(out, "\n");
     sp_grid_finish(&grid, out);
-    sp_buffer_clear(&regions);
 }
 
 /* A row of sp_gpu_devices in the index. */
@@ -158,11 +128,11 @@ static void print_devices(struct sp_buffer *out, const struct device *devices, s
 }
 
 void sp_summary_gpu(struct sp_buffer *out, const struct sp_index *index,
-                    const struct sp_buffer *totals)
+                    const struct sp_totals *totals)
 {
     int id = sp_file_tables_find(index->layouts, &sp_gpu_devices);
     if (id >= 0 && sp_index_count(index, id) > 0)
         print_devices(out, sp_index_rows(index, id), sp_index_count(index, id));
-    if (totals->size > 0 && !totals->failed)
+    if (next_region(totals, NULL))
         print_regions(out, index, totals);
 }

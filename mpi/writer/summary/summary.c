@@ -88,11 +88,10 @@ void sp_summary_compose(struct sp_buffer *out, struct sp_team *team, const struc
     for (size_t i = 0; i < share->rank_count; i++) {
         sp_path_totals_add(&totals, &share->ranks[i]);
         sp_spread_add(&totals, &share->ranks[i]);
+        sp_gpu_totals_add(&totals, &share->ranks[i]);
     }
     sp_totals_reduce(&totals, team);
     struct sp_memory_outline memory = sp_memory_outline_reduce(team, share);
-    struct sp_buffer gpu_totals = {0};
-    sp_gpu_totals_reduce(&gpu_totals, team, share);
     if (team->member == 0) {
         locale_t ours = create_locale();
         locale_t previous = uselocale(ours);
@@ -102,7 +101,7 @@ void sp_summary_compose(struct sp_buffer *out, struct sp_team *team, const struc
             sp_buffer_print(out, "  For a diagnosis, see scope-profiler inspect.\n");
         sp_buffer_print(out, "\n");
         sp_summary_tree(out, index, &share->catalog, &totals);
-        sp_summary_gpu(out, index, &gpu_totals);
+        sp_summary_gpu(out, index, &totals);
         sp_summary_hot_lines(out, index, &totals);
         sp_summary_memory(out, index, &memory);
         print_ending(out, index, file);
@@ -111,5 +110,4 @@ void sp_summary_compose(struct sp_buffer *out, struct sp_team *team, const struc
             freelocale(ours);
     }
     sp_totals_clear(&totals);
-    sp_buffer_clear(&gpu_totals);
 }

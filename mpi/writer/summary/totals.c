@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "mpi/writer/summary/reduce.h"
-
 static size_t offset_of(const struct sp_totals *totals, uint32_t number)
 {
     if (number == totals->keys.count)
@@ -60,7 +58,7 @@ void sp_total_add_time(struct sp_total *total, int rank, int64_t ns)
 }
 
 /* Every field of a message is a multiple of 8 bytes, so its totals can be read in place. */
-static void merge(void *totals, const struct sp_buffer *message)
+static void merge(struct sp_totals *totals, const struct sp_buffer *message)
 {
     for (const char *cursor = message->data; cursor < message->data + message->size;) {
         struct sp_total_key key;
@@ -83,9 +81,8 @@ static void merge(void *totals, const struct sp_buffer *message)
     }
 }
 
-static void pack(const void *context, struct sp_buffer *message)
+static void pack(const struct sp_totals *totals, struct sp_buffer *message)
 {
-    const struct sp_totals *totals = context;
     for (uint32_t i = 0; i < totals->keys.count; i++) {
         struct sp_total_key key;
         const struct sp_total *total = sp_totals_at(totals, i, &key);
@@ -98,7 +95,21 @@ static void pack(const void *context, struct sp_buffer *message)
 
 void sp_totals_reduce(struct sp_totals *totals, struct sp_team *team)
 {
-    sp_reduce(team, totals, &totals->failed, pack, merge);
+    int children[SP_TEAM_MAX_CHILDREN];
+    int count = sp_team_children(team, children);
+    struct sp_buffer message = {0};
+    for (int i = 0; i < count; i++) {
+        sp_team_receive(team, children[i], &message);
+        if (!(totals->failed |= message.failed))
+            merge(totals, &message);
+        sp_buffer_clear(&message);
+    }
+    if (team->member == 0)
+        return;
+    if (!(message.failed = totals->failed))
+        pack(totals, &message);
+    sp_team_send(team, sp_team_parent(team), &message);
+    sp_buffer_clear(&message);
 }
 
 void sp_totals_clear(struct sp_totals *totals)

@@ -11,6 +11,7 @@ enum {
     SP_TOTAL_OF_REGION = -2, /* the hash of a region's name */
     SP_TOTAL_OF_LINE = -3,   /* a frame, or -1 for samples without a stack */
     SP_TOTAL_OF_RUN = -4,    /* always 0 */
+    SP_TOTAL_OF_DEVICE = -5, /* the hash of a region's name; its time is that on devices */
 };
 
 struct sp_total_key {
