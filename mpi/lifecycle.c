@@ -77,32 +77,21 @@ static int finalize(const char *name)
     return result;
 }
 
-SP_API int MPI_Init(int *argc, char ***argv)
-{
-    return init(__func__, argc, argv);
-}
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is the start of names
+#define DEFINE(prefix)                                                                             \
+    SP_API int prefix##Init(int *argc, char ***argv)                                               \
+    {                                                                                              \
+        return init(__func__, argc, argv);                                                         \
+    }                                                                                              \
+    SP_API int prefix##Init_thread(int *argc, char ***argv, int required, int *provided)           \
+    {                                                                                              \
+        return init_thread(__func__, argc, argv, required, provided);                              \
+    }                                                                                              \
+    SP_API int prefix##Finalize(void)                                                              \
+    {                                                                                              \
+        return finalize(__func__);                                                                 \
+    }
+// NOLINTEND(bugprone-macro-parentheses)
 
-SP_API int PMPI_Init(int *argc, char ***argv)
-{
-    return init(__func__, argc, argv);
-}
-
-SP_API int MPI_Init_thread(int *argc, char ***argv, int required, int *provided)
-{
-    return init_thread(__func__, argc, argv, required, provided);
-}
-
-SP_API int PMPI_Init_thread(int *argc, char ***argv, int required, int *provided)
-{
-    return init_thread(__func__, argc, argv, required, provided);
-}
-
-SP_API int MPI_Finalize(void)
-{
-    return finalize(__func__);
-}
-
-SP_API int PMPI_Finalize(void)
-{
-    return finalize(__func__);
-}
+DEFINE(MPI_)
+DEFINE(PMPI_)

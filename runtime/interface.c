@@ -199,17 +199,20 @@ int64_t sp_now_ns(void)
     return sp_clock_ns(CLOCK_MONOTONIC);
 }
 
-static int pin(const char *mode, struct sp_error *error)
+static int pin(const char *mode, int number)
 {
+    (void)number;
     struct sp_options options;
     struct sp_job job;
+    struct sp_error error;
     sp_options_init(&options);
-    sp_options_read_environment(&options, error);
-    if (sp_options_set(&options, "pin", mode ? mode : "", error) < 0)
-        return SP_ERR_INVALID_ARGUMENT;
+    sp_options_read_environment(&options, &error);
     sp_setup_job(&job, 0);
-    if (sp_pinning_apply(&options, &job, error) < 0)
-        return SP_ERR_UNSUPPORTED;
+    bool is_valid = sp_options_set(&options, "pin", mode ? mode : "", &error) >= 0;
+    if (!is_valid || sp_pinning_apply(&options, &job, &error) < 0) {
+        sp_warn("not pinned: %s", error.text);
+        return is_valid ? SP_ERR_UNSUPPORTED : SP_ERR_INVALID_ARGUMENT;
+    }
     const struct sp_participant *launched = sp_launched_participant();
     if (launched && launched->channel.recording)
         sp_describe_cpus(launched->channel.recording, sp_pinning_last()->action);
@@ -217,19 +220,9 @@ static int pin(const char *mode, struct sp_error *error)
     return SP_OK;
 }
 
-static int pin_or_warn(const char *mode, int number)
-{
-    (void)number;
-    struct sp_error error;
-    int status = pin(mode, &error);
-    if (status != SP_OK)
-        sp_warn("not pinned: %s", error.text);
-    return status;
-}
-
 int sp_pin(const char *mode)
 {
-    return call_cold(pin_or_warn, mode, 0);
+    return call_cold(pin, mode, 0);
 }
 
 /* The option makes the channel's later recordings sampled too. */

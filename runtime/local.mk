@@ -99,7 +99,7 @@ libscope_profiler_la_SOURCES = runtime/interface.c runtime/lifecycle/process.c \
 	runtime/lifecycle/session_access.c runtime/lifecycle/session_run.h \
 	runtime/lifecycle/setup.c runtime/lifecycle/setup.h \
 	runtime/lifecycle/time_axis.c runtime/lifecycle/time_axis.h \
-	runtime/record/annotations.c runtime/record/annotations.h \
+	runtime/record/annotations.c \
 	runtime/record/awaits.c runtime/record/awaits.h \
 	runtime/record/budget.c runtime/record/budget.h \
 	runtime/record/calls.c runtime/record/calls.h \
@@ -115,7 +115,6 @@ libscope_profiler_la_SOURCES = runtime/interface.c runtime/lifecycle/process.c \
 	runtime/record/routes.c runtime/record/routes.h \
 	runtime/record/overlaps.c runtime/record/overlaps.h \
 	runtime/record/recording.c runtime/record/recording.h \
-	runtime/control.h \
 	runtime/record/regions.c runtime/record/regions.h \
 	runtime/record/saving.c runtime/record/saving.h \
 	runtime/record/statistics.c runtime/record/statistics.h \
@@ -136,15 +135,6 @@ preload_la_LIBADD = libscope_profiler.la libinternal.la libbase.la
 install_plugins = install-pluginLTLIBRARIES
 $(install_plugins): install-libLTLIBRARIES
 
-noinst_HEADERS = \
-	runtime/bindings.h \
-	runtime/hooks.h \
-	runtime/mpi_calls.h \
-	runtime/plugins/counters.h \
-	runtime/plugins/mpi.h \
-	runtime/plugins/placement.h \
-	runtime/plugins/preload.h \
-	runtime/plugins/writer.h
 include_HEADERS = runtime/scope_profiler.h runtime/scope_profiler.hpp \
 	runtime/scope_profiler_disabled.h runtime/scope_profiler.f90
 

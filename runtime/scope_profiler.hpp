@@ -126,7 +126,7 @@ class Site
     }(::sp::detail::text(name)))
 #endif
 
-// Likewise, with the function's unqualified name.
+// SP_PROFILE_SCOPE() with the function's unqualified name.
 #define SP_PROFILE_FUNCTION() SP_PROFILE_SCOPE(__func__)
 
 #endif

@@ -17,11 +17,6 @@ int sp_py_ready(PyTypeObject *type)
     return PyType_Ready(type);
 }
 
-int sp_py_add_type(PyObject *module, PyTypeObject *type)
-{
-    return sp_py_ready(type) < 0 ? -1 : PyModule_AddType(module, type);
-}
-
 void sp_py_forget_types(void)
 {
     while (ready_count > 0) {
@@ -34,10 +29,8 @@ void sp_py_forget_types(void)
 
 PyObject *sp_py_attribute(PyObject *object, const char *name)
 {
-    PyObject *interned = PyUnicode_InternFromString(name);
-    PyObject *value = interned ? PyObject_GetAttr(object, interned) : NULL;
-    Py_XDECREF(interned);
-    return value;
+    SP_PY_OWNED PyObject *interned = PyUnicode_InternFromString(name);
+    return interned ? PyObject_GetAttr(object, interned) : NULL;
 }
 
 PyObject *sp_py_own_or_inner_attribute(PyObject *self, PyObject *inner, PyObject *name)
@@ -56,10 +49,8 @@ PyObject *sp_py_bind(PyObject *self, PyObject *instance, PyObject *Py_UNUSED(typ
 
 PyObject *sp_py_call_in(const char *module, const char *function, PyObject *argument)
 {
-    PyObject *imported = PyImport_ImportModule(module);
-    PyObject *result = imported ? PyObject_CallMethod(imported, function, "(O)", argument) : NULL;
-    Py_XDECREF(imported);
-    return result;
+    SP_PY_OWNED PyObject *imported = PyImport_ImportModule(module);
+    return imported ? PyObject_CallMethod(imported, function, "(O)", argument) : NULL;
 }
 
 PyObject *sp_py_reduce(PyObject *self, PyObject *Py_UNUSED(ignored))
@@ -72,16 +63,9 @@ PyObject *sp_py_same(PyObject *self, PyObject *Py_UNUSED(ignored))
     return Py_NewRef(self);
 }
 
-int sp_py_add_methods(PyTypeObject *type, PyMethodDef *methods)
+void sp_py_append(PyObject **list, PyObject *item)
 {
-    int status = sp_py_ready(type);
-    for (; status == 0 && methods->ml_name; methods++) {
-        if (PyDict_GetItemString(type->tp_dict, methods->ml_name))
-            continue;
-        PyObject *method = PyDescr_NewMethod(type, methods);
-        status = method ? PyDict_SetItemString(type->tp_dict, methods->ml_name, method) : -1;
-        Py_XDECREF(method);
-        PyType_Modified(type);
-    }
-    return status;
+    if (!item || PyList_Append(*list, item) < 0)
+        Py_CLEAR(*list);
+    Py_XDECREF(item);
 }

@@ -23,9 +23,20 @@
 /* clang-format takes the bare macro, which ends in a comma, for part of the next field. */
 #define SP_PY_TYPE_HEAD .ob_base = {.ob_base = PyObject_HEAD_INIT(NULL).ob_size = 0}
 
-/* PyType_Ready() and PyModule_AddType(), for a static type. */
+static inline void sp_py_release(PyObject **object)
+{
+    Py_XDECREF(*object);
+}
+
+/* For a local variable that has a reference, or NULL, and gives it up when its block ends. */
+#define SP_PY_OWNED __attribute__((cleanup(sp_py_release)))
+
+/* Takes over the reference to `item`, which may be NULL. A failure releases the list, and leaves
+ * NULL in its place. */
+void sp_py_append(PyObject **list, PyObject *item);
+
+/* PyType_Ready(), for a static type. */
 int sp_py_ready(PyTypeObject *type);
-int sp_py_add_type(PyObject *module, PyTypeObject *type);
 
 /* After Py_Finalize(), the names in their dicts may be freed, and their version tags are given to
  * other types. This has them made ready anew. */
@@ -49,8 +60,5 @@ PyObject *sp_py_same(PyObject *self, PyObject *ignored);
 
 /* Calls a function of one of the package's modules. */
 PyObject *sp_py_call_in(const char *module, const char *function, PyObject *argument);
-
-/* Adds to a static type those of the methods that it lacks. An entry without a name ends them. */
-int sp_py_add_methods(PyTypeObject *type, PyMethodDef *methods);
 
 #endif

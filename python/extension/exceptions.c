@@ -14,15 +14,13 @@ static bool has_signal_arguments(PyObject *sequence, const PyFrameObject *caller
 
 static bool is_signal_handler(PyFrameObject *frame, const PyFrameObject *caller)
 {
-    PyObject *locals = sp_py_attribute((PyObject *)frame, "f_locals");
-    PyObject *values = locals ? PyMapping_Values(locals) : NULL;
+    SP_PY_OWNED PyObject *locals = sp_py_attribute((PyObject *)frame, "f_locals");
+    SP_PY_OWNED PyObject *values = locals ? PyMapping_Values(locals) : NULL;
     bool found = values && has_signal_arguments(values, caller);
     for (Py_ssize_t i = 0; values && !found && i < PyList_GET_SIZE(values); i++) {
         PyObject *value = PyList_GET_ITEM(values, i); /* perhaps *args */
         found = PyTuple_Check(value) && has_signal_arguments(value, caller);
     }
-    Py_XDECREF(values);
-    Py_XDECREF(locals);
     PyErr_Clear();
     return found;
 }

@@ -40,11 +40,7 @@ static PyObject *evaluate(PyObject *Py_UNUSED(module), PyObject *arguments)
     return status < 0 ? NULL : PyFloat_FromDouble(result);
 }
 
-int sp_py_formula_add(PyObject *module)
-{
-    static PyMethodDef functions[] = {
-        {"evaluate", evaluate, METH_VARARGS, NULL},
-        {0},
-    };
-    return PyModule_AddFunctions(module, functions);
-}
+PyMethodDef sp_py_formula_functions[] = {
+    {"evaluate", evaluate, METH_VARARGS, NULL},
+    {0},
+};

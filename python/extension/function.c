@@ -1,4 +1,5 @@
-#include "python/extension/function.h"
+/* What @profile puts in a function's place. */
+#include "python/extension/objects.h"
 
 #include <structmember.h>
 
@@ -6,7 +7,6 @@
 #include "python/extension/depth.h"
 #include "python/extension/generator_proxy.h"
 #include "python/extension/listeners.h"
-#include "python/extension/region.h"
 
 struct deep_call {
     PyObject *function;
@@ -69,7 +69,7 @@ static PyObject *call_described(PyObject *object, PyObject *const *args, size_t 
     if (!sp_py_is_recording(recorder))
         return self->plain_call(object, args, count, keywords);
     sp_py_lend_frames(SP_PY_OWN_FRAMES);
-    PyObject *annotation = PyObject_Vectorcall(self->describe, args, count, keywords);
+    SP_PY_OWNED PyObject *annotation = PyObject_Vectorcall(self->describe, args, count, keywords);
     sp_py_lend_frames(-SP_PY_OWN_FRAMES);
     if (!annotation)
         return NULL;
@@ -83,7 +83,6 @@ static PyObject *call_described(PyObject *object, PyObject *const *args, size_t 
     }
     if (result && self->plain_call != call_timed)
         result = sp_py_generator_proxy(self, result, annotation);
-    Py_DECREF(annotation);
     return result;
 }
 
@@ -154,9 +153,8 @@ static PyObject *function_get_class(PyObject *self, void *Py_UNUSED(closure))
 /* Without this, pickle would give our attributes to the method of the inner object. */
 static PyObject *function_set_state(PyObject *self, PyObject *attributes)
 {
-    PyObject *dict = PyObject_GenericGetDict(self, NULL);
+    SP_PY_OWNED PyObject *dict = PyObject_GenericGetDict(self, NULL);
     int status = dict ? PyDict_Update(dict, attributes) : -1;
-    Py_XDECREF(dict);
     return status < 0 ? NULL : Py_NewRef(Py_None);
 }
 
@@ -205,9 +203,8 @@ static PyObject *function_set_name(PyObject *self, PyObject *args)
     if (!owner->tp_dict || PyDict_GetItem(owner->tp_dict, name) != self)
         Py_RETURN_NONE;
     PyTypeObject *kind = is_static ? &PyStaticMethod_Type : &PyClassMethod_Type;
-    PyObject *method = PyObject_CallOneArg((PyObject *)kind, self);
+    SP_PY_OWNED PyObject *method = PyObject_CallOneArg((PyObject *)kind, self);
     int status = method ? PyType_Type.tp_setattro((PyObject *)owner, name, method) : -1;
-    Py_XDECREF(method);
     return status < 0 ? NULL : Py_NewRef(Py_None);
 }
 

@@ -9,12 +9,12 @@ static PyObject *steps_send(PyObject *self, PyObject *value)
     PyObject *result;
     if (sp_py_steps_send(self, value, &result) != PYGEN_RETURN)
         return result;
-    PyObject *stop = result == Py_None ? PyObject_CallNoArgs(PyExc_StopIteration)
-                                       : PyObject_CallOneArg(PyExc_StopIteration, result);
+    SP_PY_OWNED PyObject *stop = result == Py_None
+                                     ? PyObject_CallNoArgs(PyExc_StopIteration)
+                                     : PyObject_CallOneArg(PyExc_StopIteration, result);
     Py_DECREF(result);
     if (stop)
         PyErr_SetObject(PyExc_StopIteration, stop);
-    Py_XDECREF(stop);
     return NULL;
 }
 
@@ -179,14 +179,12 @@ int sp_py_generator_proxy_prepare(void)
 /* types.coroutine() makes a generator awaitable by a flag of its code. */
 static bool is_awaitable_generator(PyObject *generator)
 {
-    PyObject *code = sp_py_attribute(generator, "gi_code");
+    SP_PY_OWNED PyObject *code = sp_py_attribute(generator, "gi_code");
     if (!code) {
         PyErr_Clear();
         return false;
     }
-    bool awaitable = ((PyCodeObject *)code)->co_flags & CO_ITERABLE_COROUTINE;
-    Py_DECREF(code);
-    return awaitable;
+    return ((PyCodeObject *)code)->co_flags & CO_ITERABLE_COROUTINE;
 }
 
 PyObject *sp_py_generator_proxy(struct sp_py_function *function, PyObject *inner,
@@ -201,10 +199,8 @@ PyObject *sp_py_generator_proxy(struct sp_py_function *function, PyObject *inner
         type = &async_generator_type;
     else if (type->tp_dealloc != steps_dealloc)
         return inner;
-    PyObject *blocks = NULL;
+    SP_PY_OWNED PyObject *blocks = NULL;
     if (type != &awaitable_type && !(blocks = PyList_New(0)))
         Py_CLEAR(inner);
-    PyObject *steps = create(type, function, blocks, annotation, inner);
-    Py_XDECREF(blocks);
-    return steps;
+    return create(type, function, blocks, annotation, inner);
 }

@@ -6,8 +6,6 @@
 #include "runtime/journal/switch.h"
 #include "runtime/run/node_folder.h"
 
-static const char capsule_name[] = "scope_profiler.run_folder";
-
 static PyObject *decode(const char *text)
 {
     return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "backslashreplace");
@@ -15,51 +13,31 @@ static PyObject *decode(const char *text)
 
 static PyObject *raise_error(PyObject *type, const struct sp_error *error)
 {
-    PyObject *text = PyUnicode_DecodeFSDefault(error->text);
+    SP_PY_OWNED PyObject *text = PyUnicode_DecodeFSDefault(error->text);
     if (text)
         PyErr_SetObject(type, text);
-    Py_XDECREF(text);
     return NULL;
 }
 
-/* Takes over the reference to `item`. On failure it releases the list, and leaves NULL. */
-static void append(PyObject **list, PyObject *item)
-{
-    if (!item || PyList_Append(*list, item) < 0)
-        Py_CLEAR(*list);
-    Py_XDECREF(item);
-}
-
-static void free_folder(PyObject *capsule)
-{
-    PyMem_Free(PyCapsule_GetPointer(capsule, capsule_name));
-}
-
+/* Python keeps the folder as its bytes. */
 static PyObject *open_journals(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     const char *output;
     const char *id;
     if (!PyArg_ParseTuple(arguments, "yy", &output, &id))
         return NULL;
-    struct sp_run_folder *folder = PyMem_Malloc(sizeof *folder);
-    if (!folder)
-        return PyErr_NoMemory();
-    PyObject *capsule = PyCapsule_New(folder, capsule_name, free_folder);
-    if (!capsule) {
-        PyMem_Free(folder);
+    SP_PY_OWNED PyObject *bytes = PyBytes_FromStringAndSize(NULL, sizeof(struct sp_run_folder));
+    if (!bytes)
         return NULL;
-    }
+    struct sp_run_folder *folder = (struct sp_run_folder *)PyBytes_AS_STRING(bytes);
     struct sp_error error;
     PyThreadState *thread = PyEval_SaveThread();
     int status = sp_run_folder_open(folder, output, *id ? id : NULL, &error);
     PyEval_RestoreThread(thread);
-    if (status < 0) {
-        raise_error(errno == ENOENT ? PyExc_FileNotFoundError : PyExc_OSError, &error);
-        Py_DECREF(capsule);
-        return NULL;
-    }
+    if (status < 0)
+        return raise_error(errno == ENOENT ? PyExc_FileNotFoundError : PyExc_OSError, &error);
     return Py_BuildValue(
-        "NNNiLNNNi", capsule, decode(folder->id), decode(folder->job_key), folder->rank_count,
+        "ONNiLNNNi", bytes, decode(folder->id), decode(folder->job_key), folder->rank_count,
         (long long)folder->created_ns, decode(folder->options.label),
         PyUnicode_DecodeFSDefault(folder->options.journal_dir),
         PyUnicode_DecodeFSDefault(folder->local), sp_node_folder_copy_period_ms(folder));
@@ -111,9 +89,9 @@ static PyObject *describe_stack(const struct sp_rank_lane *lane)
     PyObject *stack = PyList_New(0);
     for (int32_t i = outermost_open(lane); stack && i >= 0; i = open_child(lane, i)) {
         const struct sp_path *path = &lane->paths[i];
-        append(&stack,
-               Py_BuildValue("NNLK", decode(path->region->name), decode(path->region->tags),
-                             (long long)path->open_since_ns, (unsigned long long)path->calls));
+        sp_py_append(
+            &stack, Py_BuildValue("NNLK", decode(path->region->name), decode(path->region->tags),
+                                  (long long)path->open_since_ns, (unsigned long long)path->calls));
     }
     return stack;
 }
@@ -124,8 +102,9 @@ static PyObject *describe_lanes(const struct sp_rank *rank)
     for (size_t i = 0; lanes && i < rank->lane_count; i++) {
         const struct sp_rank_lane *lane = &rank->lanes[i];
         if (outermost_open(lane) >= 0)
-            append(&lanes, Py_BuildValue("siiN", sp_lane_kind_name(lane->kind), (int)lane->pid,
-                                         (int)lane->tid, describe_stack(lane)));
+            sp_py_append(&lanes,
+                         Py_BuildValue("siiN", sp_lane_kind_name(lane->kind), (int)lane->pid,
+                                       (int)lane->tid, describe_stack(lane)));
     }
     return lanes;
 }
@@ -150,23 +129,22 @@ static PyObject *describe_rank(const struct sp_rank *rank)
         (long long)rank->start_ns, "end_ns", (long long)rank->end_ns, "steps", count_steps(rank),
         "lanes", describe_lanes(rank));
     for (size_t i = 0; fields && i < sizeof properties / sizeof *properties; i++) {
-        PyObject *value = decode(sp_rank_property(rank, properties[i]));
+        SP_PY_OWNED PyObject *value = decode(sp_rank_property(rank, properties[i]));
         if (!value || PyDict_SetItemString(fields, properties[i], value) < 0)
             Py_CLEAR(fields);
-        Py_XDECREF(value);
     }
     return fields;
 }
 
 static PyObject *read_rank(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
-    PyObject *capsule;
+    const struct sp_run_folder *folder;
+    Py_ssize_t size;
     int number;
-    if (!PyArg_ParseTuple(arguments, "Oi", &capsule, &number))
+    if (!PyArg_ParseTuple(arguments, "y#i", &folder, &size, &number))
         return NULL;
-    const struct sp_run_folder *folder = PyCapsule_GetPointer(capsule, capsule_name);
-    if (!folder)
-        return NULL;
+    if (size != sizeof *folder)
+        return PyErr_Format(PyExc_TypeError, "the folder must come from open_journals()");
     struct sp_error error;
     PyThreadState *thread = PyEval_SaveThread();
     struct sp_rank *rank = sp_rank_load(folder, number, SP_RANK_WITHOUT_EVENTS, &error);
@@ -176,13 +154,9 @@ static PyObject *read_rank(PyObject *Py_UNUSED(module), PyObject *arguments)
     return result;
 }
 
-int sp_py_journals_add(PyObject *module)
-{
-    static PyMethodDef functions[] = {
-        {"open_journals", open_journals, METH_VARARGS, NULL},
-        {"read_rank", read_rank, METH_VARARGS, NULL},
-        {"switch", switch_journal, METH_VARARGS, NULL},
-        {0},
-    };
-    return PyModule_AddFunctions(module, functions);
-}
+PyMethodDef sp_py_journal_functions[] = {
+    {"open_journals", open_journals, METH_VARARGS, NULL},
+    {"read_rank", read_rank, METH_VARARGS, NULL},
+    {"switch", switch_journal, METH_VARARGS, NULL},
+    {0},
+};

@@ -1,8 +1,7 @@
 /* Hands what line_profiler has measured, and what a mode could not measure, to the runtime. */
 #include "python/extension/additions.h"
 
-#include "python/extension/recorder.h"
-#include "python/extension/region.h"
+#include "python/extension/objects.h"
 #include "python/extension/text.h"
 #include "runtime/internal/link.h"
 
@@ -47,51 +46,8 @@ static PyObject *report(PyObject *Py_UNUSED(module), PyObject *arguments)
     Py_RETURN_NONE;
 }
 
-static PyObject *call_in_python(const char *name, PyObject *region, PyObject *args,
-                                PyObject *keywords)
-{
-    PyObject *module = PyImport_ImportModule("scope_profiler.recording.lines");
-    PyObject *function = module ? PyObject_GetAttrString(module, name) : NULL;
-    PyObject *method = function ? PyMethod_New(function, region) : NULL;
-    PyObject *result = method ? PyObject_Call(method, args, keywords) : NULL;
-    Py_XDECREF(method);
-    Py_XDECREF(function);
-    Py_XDECREF(module);
-    return result;
-}
-
-static PyObject *get_stats(PyObject *region, PyObject *args, PyObject *keywords)
-{
-    return call_in_python("get_stats", region, args, keywords);
-}
-
-static PyObject *print_stats(PyObject *region, PyObject *args, PyObject *keywords)
-{
-    return call_in_python("print_stats", region, args, keywords);
-}
-
-static PyObject *would_record(PyObject *self, PyObject *Py_UNUSED(ignored))
-{
-    const struct sp_py_region *region = (struct sp_py_region *)self;
-    return PyBool_FromLong(sp_library.run_would_record(region->recorder->run, region->id));
-}
-
-int sp_py_lines_add(PyObject *module)
-{
-    static PyMethodDef methods[] = {
-        {"_would_record", would_record, METH_NOARGS, NULL},
-        {"get_stats", SP_PY_METHOD(get_stats), METH_VARARGS | METH_KEYWORDS,
-         "The region's line timings so far, as line_profiler's LineStats."},
-        {"print_stats", SP_PY_METHOD(print_stats), METH_VARARGS | METH_KEYWORDS,
-         "Prints them. The arguments are those of LineProfiler.print_stats()."},
-        {0},
-    };
-    static PyMethodDef functions[] = {
-        {"count_line", count_line, METH_VARARGS, NULL},
-        {"report", report, METH_VARARGS, NULL},
-        {0},
-    };
-    return sp_py_add_methods(&sp_py_region_type, methods) < 0
-               ? -1
-               : PyModule_AddFunctions(module, functions);
-}
+PyMethodDef sp_py_line_functions[] = {
+    {"count_line", count_line, METH_VARARGS, NULL},
+    {"report", report, METH_VARARGS, NULL},
+    {0},
+};

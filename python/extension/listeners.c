@@ -18,10 +18,9 @@ static void tell(PyObject *listeners, bool is_entry, struct sp_py_region *region
     for (Py_ssize_t i = 0; i < count; i++) {
         PyObject *args[] = {PyTuple_GET_ITEM(listeners, is_entry ? i : count - 1 - i),
                             (PyObject *)region, function ? function : Py_None};
-        PyObject *result = PyObject_VectorcallMethod(names[is_entry], args, 3, NULL);
+        SP_PY_OWNED PyObject *result = PyObject_VectorcallMethod(names[is_entry], args, 3, NULL);
         if (!result)
             sp_py_show_exception(args[0]);
-        Py_XDECREF(result);
     }
     sp_py_lend_frames(-SP_PY_OWN_FRAMES);
     Py_DECREF(listeners);

@@ -2,11 +2,9 @@
 #include "python/extension/cpython.h"
 
 #include "python/extension/additions.h"
-#include "python/extension/function.h"
 #include "python/extension/generator_proxy.h"
 #include "python/extension/gpu.h"
 #include "python/extension/listeners.h"
-#include "python/extension/recorder.h"
 #include "python/extension/region.h"
 #include "python/extension/text.h"
 #include "python/extension/trace_calls.h"
@@ -39,23 +37,18 @@ static PyObject *module_options(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED
     for (int i = 0; options && sp_module_descriptions[i / SP_OPTIONS_PER_MODULE]; i++) {
         const struct sp_option *option =
             &sp_module_descriptions[i / SP_OPTIONS_PER_MODULE]->options[i % SP_OPTIONS_PER_MODULE];
-        if (!option->name)
-            continue;
-        PyObject *row = Py_BuildValue(
-            "sNs", option->name, PyBool_FromLong(option->kind == SP_OPTION_FLAG), option->help);
-        if (!row || PyList_Append(options, row) < 0)
-            Py_CLEAR(options);
-        Py_XDECREF(row);
+        if (option->name)
+            sp_py_append(&options, Py_BuildValue("sNs", option->name,
+                                                 PyBool_FromLong(option->kind == SP_OPTION_FLAG),
+                                                 option->help));
     }
     return options;
 }
 
 static PyObject *join_tags(PyObject *Py_UNUSED(module), PyObject *tags)
 {
-    PyObject *parsed = sp_py_parse_tags(tags);
-    PyObject *joined = parsed ? sp_py_join_tags(parsed) : NULL;
-    Py_XDECREF(parsed);
-    return joined;
+    SP_PY_OWNED PyObject *parsed = sp_py_parse_tags(tags);
+    return parsed ? sp_py_join_tags(parsed) : NULL;
 }
 
 static PyObject *set_opt_in_tags(PyObject *Py_UNUSED(module), PyObject *tags)
@@ -69,11 +62,10 @@ static PyObject *set_opt_in_tags(PyObject *Py_UNUSED(module), PyObject *tags)
 
 static PyObject *warn(PyObject *Py_UNUSED(module), PyObject *text)
 {
-    PyObject *bytes = sp_py_encode(text);
+    SP_PY_OWNED PyObject *bytes = sp_py_encode(text);
     if (!bytes)
         return NULL;
     sp_warn("%s", PyBytes_AS_STRING(bytes));
-    Py_DECREF(bytes);
     Py_RETURN_NONE;
 }
 
@@ -148,61 +140,56 @@ static int start(void)
     return 0;
 }
 
-static int add_core(PyObject *module)
+static int add_contents(PyObject *module)
 {
+    PyTypeObject *const types[] = {&sp_py_recorder_type,
+                                   &sp_py_region_type,
+                                   &sp_py_function_type,
+                                   &sp_py_task_hook_type,
+                                   &sp_py_filter_type,
+                                   &sp_py_block_type,
+                                   NULL};
+    PyMethodDef *const tables[] = {functions,
+                                   sp_py_formula_functions,
+                                   sp_py_journal_functions,
+                                   sp_py_line_functions,
+                                   sp_py_spawning_functions,
+                                   sp_py_task_functions,
+                                   NULL};
     bool has_failed = (!has_started && start() < 0) || sp_py_tasks_adopt() < 0 ||
-                      sp_py_add_type(module, &sp_py_recorder_type) < 0 ||
-                      sp_py_add_type(module, &sp_py_region_type) < 0 ||
-                      sp_py_add_type(module, &sp_py_function_type) < 0 ||
+                      sp_py_gpu_add(module) < 0 ||
                       PyModule_AddStringConstant(module, "PACKAGE_TO_BIN", SP_PACKAGE_TO_BIN) < 0 ||
                       PyModule_AddObjectRef(module, "CAN_RECORD", Py_True) < 0 ||
                       PyModule_AddIntConstant(module, "MAX_ANNOTATION", SP_MAX_ANNOTATION) < 0 ||
                       PyModule_AddStringConstant(module, "VERSION", PACKAGE_VERSION) < 0;
+    for (int i = 0; types[i] && !has_failed; i++)
+        has_failed = sp_py_ready(types[i]) < 0 || PyModule_AddType(module, types[i]) < 0;
+    for (int i = 0; tables[i] && !has_failed; i++)
+        has_failed = PyModule_AddFunctions(module, tables[i]) < 0;
     return has_failed ? -1 : 0;
 }
 
-/* With slots, Python refuses an interpreter that has a GIL of its own before any of this runs. */
-static PyModuleDef_Slot slots[] = {
-    {Py_mod_exec, add_core},
-    {Py_mod_exec, sp_py_formula_add},
-    {Py_mod_exec, sp_py_gpu_add},
-    {Py_mod_exec, sp_py_journals_add},
-    {Py_mod_exec, sp_py_lines_add},
-    {Py_mod_exec, sp_py_spawning_add},
-    {Py_mod_exec, sp_py_control_add},
-    {Py_mod_exec, sp_py_task_hooks_add},
-    {Py_mod_exec, sp_py_trace_blocks_add},
-    {0},
-};
+/* With a library of another build, the module gets the contents of _core.py and records nothing. */
+static int fill_module(PyObject *module)
+{
+    if (sp_library_link())
+        return add_contents(module);
+    struct sp_error cause;
+    sp_library_explain(&cause);
+    SP_PY_OWNED PyObject *filler = PyImport_ImportModule("scope_profiler.base.no_extension");
+    SP_PY_OWNED PyObject *done =
+        filler ? PyObject_CallMethod(filler, "stand_in", "Oy", module, cause.text) : NULL;
+    return done ? 0 : -1;
+}
 
+/* With a slot, Python refuses an interpreter that has a GIL of its own before any of this runs. */
 static PyModuleDef definition = {
     .m_base = PyModuleDef_HEAD_INIT,
     .m_name = "scope_profiler._core",
-    .m_methods = functions,
-    .m_slots = slots,
-};
-
-/* With a library of another build, the module gets the contents of _core.py and records nothing. */
-static int add_fallback(PyObject *module)
-{
-    struct sp_error cause;
-    sp_library_explain(&cause);
-    PyObject *filler = PyImport_ImportModule("scope_profiler.base.no_extension");
-    PyObject *done =
-        filler ? PyObject_CallMethod(filler, "stand_in", "Oy", module, cause.text) : NULL;
-    int result = done ? 0 : -1;
-    Py_XDECREF(done);
-    Py_XDECREF(filler);
-    return result;
-}
-
-static PyModuleDef fallback_definition = {
-    .m_base = PyModuleDef_HEAD_INIT,
-    .m_name = "scope_profiler._core",
-    .m_slots = (PyModuleDef_Slot[]){{Py_mod_exec, add_fallback}, {0}},
+    .m_slots = (PyModuleDef_Slot[]){{Py_mod_exec, fill_module}, {0}},
 };
 
 PyMODINIT_FUNC PyInit__core(void)
 {
-    return PyModuleDef_Init(sp_library_link() ? &definition : &fallback_definition);
+    return PyModuleDef_Init(&definition);
 }

@@ -61,6 +61,8 @@ struct sp_py_function {
     PyObject *dict, *weak_references;
 };
 
+extern PyTypeObject sp_py_recorder_type, sp_py_region_type, sp_py_function_type;
+
 static inline const struct sp_channel *sp_py_named(const struct sp_py_recorder *recorder)
 {
     return recorder->is_default ? NULL : sp_library.run_channel(recorder->run);

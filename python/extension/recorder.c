@@ -1,21 +1,24 @@
-#include "python/extension/recorder.h"
+/* One manager's regions, and its run. _core.pyi describes the methods. The caller lets one thread
+ * at a time open, write or close. */
+#include "python/extension/objects.h"
 
 #include <structmember.h>
 
+#include "python/extension/annotations.h"
 #include "python/extension/exceptions.h"
 #include "python/extension/region.h"
+#include "python/extension/text.h"
+#include "runtime/journal/loading.h"
 
 static void announce(const struct sp_py_recorder *self, PyObject *region)
 {
     ((struct sp_py_region *)region)->is_registered = true;
     if (!self->on_new_region || self->on_new_region == Py_None)
         return;
-    PyObject *hook = Py_NewRef(self->on_new_region);
-    PyObject *result = PyObject_CallOneArg(hook, region);
+    SP_PY_OWNED PyObject *hook = Py_NewRef(self->on_new_region);
+    SP_PY_OWNED PyObject *result = PyObject_CallOneArg(hook, region);
     if (!result)
         sp_py_show_exception(hook);
-    Py_XDECREF(result);
-    Py_DECREF(hook);
 }
 
 /* Returns a borrowed reference: a region lives as long as its recorder. */
@@ -25,16 +28,14 @@ static PyObject *find_or_create(struct sp_py_recorder *self, PyObject *name, PyO
     if (!PyUnicode_Check(name))
         return PyErr_Format(PyExc_TypeError, "a region's name must be a str, not %s",
                             Py_TYPE(name)->tp_name);
-    PyObject *exact = PyUnicode_FromObject(name);
+    SP_PY_OWNED PyObject *exact = PyUnicode_FromObject(name);
     if (!exact)
         return NULL;
     PyObject *region = PyDict_GetItem(self->regions, exact);
     if (!region) {
-        PyObject *created = sp_py_region_create(self, exact, file, line);
+        SP_PY_OWNED PyObject *created = sp_py_region_create(self, exact, file, line);
         region = created ? PyDict_SetDefault(self->regions, exact, created) : NULL;
-        Py_XDECREF(created);
     }
-    Py_DECREF(exact);
     if (region && !((struct sp_py_region *)region)->is_registered)
         announce(self, region);
     return region;
@@ -126,24 +127,6 @@ static PyObject *recorder_region_at(struct sp_py_recorder *self, PyObject *args)
     return region;
 }
 
-/* The array borrows from the tuple of bytes, and ends with NULL. */
-static const char **settings_array(PyObject *settings)
-{
-    Py_ssize_t count = PyTuple_GET_SIZE(settings);
-    const char **array = (const char **)PyMem_Calloc(count + 1, sizeof *array);
-    if (!array) {
-        PyErr_NoMemory();
-        return NULL;
-    }
-    for (Py_ssize_t i = 0; i < count; i++) {
-        if (PyBytes_AsStringAndSize(PyTuple_GET_ITEM(settings, i), (char **)&array[i], NULL) < 0) {
-            PyMem_Free((void *)array);
-            return NULL;
-        }
-    }
-    return array;
-}
-
 /* Without the GIL, because it waits while another thread writes any run. */
 static void close_run(struct sp_py_recorder *self)
 {
@@ -171,9 +154,12 @@ static PyObject *recorder_open(struct sp_py_recorder *self, PyObject *args)
         return NULL;
     if (self->run)
         return PyErr_Format(PyExc_RuntimeError, "a run is open");
-    const char **array = settings_array(settings);
-    if (!array)
-        return NULL;
+    Py_ssize_t count = PyTuple_GET_SIZE(settings);
+    const char *array[count + 1];
+    array[count] = NULL;
+    for (Py_ssize_t i = 0; i < count; i++)
+        if (!PyArg_Parse(PyTuple_GET_ITEM(settings, i), "y", &array[i]))
+            return NULL;
     unsigned flags = (self->is_default ? SP_RUN_DEFAULT : 0) | (is_quiet ? SP_RUN_QUIET : 0) |
                      (is_session ? SP_RUN_ROOT | SP_RUN_WRITE_AT_EXIT : 0);
     struct sp_error error = {""};
@@ -181,7 +167,6 @@ static PyObject *recorder_open(struct sp_py_recorder *self, PyObject *args)
     PyThreadState *thread = PyEval_SaveThread();
     int status = sp_library.run_open(array, flags, &run, &error);
     PyEval_RestoreThread(thread);
-    PyMem_Free((void *)array);
     if (status != SP_OK) {
         PyObject *kind = status == SP_ERR_INVALID_ARGUMENT ? PyExc_ValueError
                          : status == SP_ERR_IO             ? PyExc_OSError
@@ -257,6 +242,154 @@ static PyObject *recorder_is_active(struct sp_py_recorder *self, PyObject *Py_UN
     return PyBool_FromLong(self->is_default ? sp_is_active() : sp_py_is_recording(self));
 }
 
+static PyObject *set_paused(struct sp_py_recorder *self, PyObject *is_paused)
+{
+    sp_library.set_paused(sp_py_named(self), is_paused == Py_True);
+    Py_RETURN_NONE;
+}
+
+static PyObject *record_mpi_calls(struct sp_py_recorder *self, PyObject *is_wanted)
+{
+    return PyBool_FromLong(
+        self->run && sp_library.run_record_calls(self->run, SP_CLASS_MPI, is_wanted == Py_True));
+}
+
+static PyObject *swap_annotation(struct sp_py_recorder *self, PyObject *annotation)
+{
+    return sp_py_annotation_swap(self, Py_NewRef(annotation));
+}
+
+static PyObject *current_annotation(struct sp_py_recorder *self, PyObject *Py_UNUSED(ignored))
+{
+    PyObject *annotation;
+    if (!self->annotation)
+        Py_RETURN_NONE;
+    return PyContextVar_Get(self->annotation, NULL, &annotation) < 0 ? NULL : annotation;
+}
+
+static PyObject *keep_source(struct sp_py_recorder *self, PyObject *args)
+{
+    struct sp_py_region *region;
+    const char *text;
+    if (!PyArg_ParseTuple(args, "O!y", &sp_py_region_type, &region, &text))
+        return NULL;
+    if (self->run)
+        sp_library.run_keep_source(self->run, region->id, text);
+    Py_RETURN_NONE;
+}
+
+static PyObject *forget(struct sp_py_recorder *recorder, PyObject *keep_lasting)
+{
+    PyObject *object;
+    for (Py_ssize_t at = 0; PyDict_Next(recorder->regions, &at, NULL, &object);) {
+        struct sp_py_region *region = (struct sp_py_region *)object;
+        region->is_registered = keep_lasting == Py_True && region->is_lasting;
+        region->may_retag = !region->is_lasting;
+    }
+    for (size_t i = 0; i < sizeof recorder->cache / sizeof *recorder->cache; i++)
+        Py_CLEAR(recorder->cache[i].name);
+    free(recorder->written_calls);
+    recorder->written_calls = NULL;
+    recorder->written_calls_length = 0;
+    Py_CLEAR(recorder->kept_results);
+    Py_RETURN_NONE;
+}
+
+static int add_calls(PyObject *calls, int region, uint64_t count)
+{
+    SP_PY_OWNED PyObject *name = sp_py_decode(sp_region_name(region));
+    SP_PY_OWNED PyObject *number = name ? PyLong_FromUnsignedLongLong(count) : NULL;
+    return number ? PyDict_SetItem(calls, name, number) : -1;
+}
+
+static PyObject *count_calls(struct sp_py_recorder *self, PyObject *Py_UNUSED(ignored))
+{
+    size_t length = self->written_calls_length;
+    uint64_t *counts = calloc(length + 1, sizeof *counts);
+    if (!counts)
+        return PyErr_NoMemory();
+    if (length > 0)
+        memcpy(counts, self->written_calls, length * sizeof *counts);
+    bool is_live = self->run || length == 0;
+    bool is_counted = !is_live || sp_library.run_count_calls(self->run, &counts, &length) == SP_OK;
+    PyObject *calls = is_counted ? PyDict_New() : PyErr_NoMemory();
+    if (calls && self->has_root)
+        Py_SETREF(calls, Py_BuildValue("{si}", SP_ROOT_REGION, 1));
+    for (size_t region = 0; calls && region < length; region++)
+        if (counts[region] > 0 && add_calls(calls, (int)region, counts[region]) < 0)
+            Py_CLEAR(calls);
+    free(counts);
+    return calls;
+}
+
+struct wanted_events {
+    PyObject *pairs;
+    const struct sp_rank_lane *lane;
+    const char *name;
+};
+
+static int add_events(const struct sp_event *events, size_t count, void *context)
+{
+    const struct wanted_events *wanted = context;
+    for (const struct sp_event *event = events; event < events + count; event++) {
+        int64_t pair[] = {event->start_ns, event->duration_ns};
+        Py_ssize_t size = PyByteArray_GET_SIZE(wanted->pairs);
+        if (strcmp(wanted->lane->paths[event->path].region->name, wanted->name) != 0)
+            continue;
+        if (PyByteArray_Resize(wanted->pairs, size + (Py_ssize_t)sizeof pair) < 0)
+            return -1;
+        memcpy(PyByteArray_AS_STRING(wanted->pairs) + size, pair, sizeof pair);
+    }
+    return 0;
+}
+
+static int add_lane_events(PyObject *pairs, const struct sp_rank_lane *lane, const char *name)
+{
+    struct sp_error error;
+    if (sp_events_visit(lane, lane->event_count, add_events,
+                        &(struct wanted_events){pairs, lane, name}, &error) < 0 &&
+        !PyErr_Occurred())
+        PyErr_Format(PyExc_OSError, "%s", error.text);
+    return PyErr_Occurred() ? -1 : 0;
+}
+
+static PyObject *timeline(struct sp_py_recorder *self, PyObject *object)
+{
+    static struct sp_run_folder folder; /* large, and guarded by the GIL */
+    const struct sp_py_region *region;
+    if (!PyArg_Parse(object, "O!", &sp_py_region_type, &region))
+        return NULL;
+    PyObject *pairs = PyByteArray_FromStringAndSize(NULL, 0);
+    int number;
+    if (!pairs || !sp_library.run_journals(self->run, &folder, &number))
+        return pairs;
+    SP_LINKED_OWN_WORK_SCOPE;
+    struct sp_error error;
+    struct sp_rank *rank = sp_rank_load(&folder, number, SP_RANK_WITH_EVENTS, &error);
+    if (!rank)
+        Py_SETREF(pairs, PyErr_Format(PyExc_OSError, "%s", error.text));
+    for (size_t i = 0; rank && pairs && i < rank->lane_count; i++)
+        if (rank->lanes[i].event_count > 0 &&
+            add_lane_events(pairs, &rank->lanes[i], sp_region_name(region->id)) < 0)
+            Py_CLEAR(pairs);
+    sp_rank_destroy(rank);
+    return pairs;
+}
+
+static PyObject *swap_run(struct sp_py_recorder *self, PyObject *args)
+{
+    struct sp_py_recorder *other;
+    if (!PyArg_ParseTuple(args, "O!", &sp_py_recorder_type, &other))
+        return NULL;
+    struct sp_run *run = self->run;
+    bool has_written = self->has_written;
+    self->run = other->run;
+    self->has_written = other->has_written;
+    other->run = run;
+    other->has_written = has_written;
+    Py_RETURN_NONE;
+}
+
 static PyObject *recorder_new(PyTypeObject *type, PyObject *args, PyObject *keywords)
 {
     static char *names[] = {"is_default", NULL};
@@ -308,6 +441,15 @@ static PyMethodDef recorder_methods[] = {
     {"region", SP_PY_METHOD(recorder_region), METH_FASTCALL | METH_KEYWORDS,
      "region($self, /, region_name, functions=None, tags=None)\n--\n\n"
      "Returns the context manager that times the region of this name."},
+    {"count_calls", SP_PY_METHOD(count_calls), METH_NOARGS, NULL},
+    {"current_annotation", SP_PY_METHOD(current_annotation), METH_NOARGS, NULL},
+    {"forget", SP_PY_METHOD(forget), METH_O, NULL},
+    {"keep_source", SP_PY_METHOD(keep_source), METH_VARARGS, NULL},
+    {"record_mpi_calls", SP_PY_METHOD(record_mpi_calls), METH_O, NULL},
+    {"set_paused", SP_PY_METHOD(set_paused), METH_O, NULL},
+    {"swap_annotation", SP_PY_METHOD(swap_annotation), METH_O, NULL},
+    {"swap_run", SP_PY_METHOD(swap_run), METH_VARARGS, NULL},
+    {"timeline", SP_PY_METHOD(timeline), METH_O, NULL},
     {"region_at", SP_PY_METHOD(recorder_region_at), METH_VARARGS, NULL},
     {"open", SP_PY_METHOD(recorder_open), METH_VARARGS, NULL},
     {"address", SP_PY_METHOD(recorder_address), METH_O, NULL},

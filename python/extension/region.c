@@ -138,15 +138,6 @@ static PyObject *calling_file(int *line)
     return file;
 }
 
-static int register_name(struct sp_py_region *self, PyObject *file, int line)
-{
-    self->line = line;
-    self->file = file ? Py_NewRef(file) : calling_file(&self->line);
-    return self->file && sp_py_register(sp_region_at, self->name, self->file, self->line, &self->id)
-               ? 0
-               : -1;
-}
-
 PyObject *sp_py_region_create(struct sp_py_recorder *recorder, PyObject *name, PyObject *file,
                               int line)
 {
@@ -159,7 +150,9 @@ PyObject *sp_py_region_create(struct sp_py_recorder *recorder, PyObject *name, P
     self->functions = PyList_New(0);
     self->enter = self->functions ? PyCFunction_New(&enter_method, object) : NULL;
     self->exit = self->enter ? PyCFunction_New(&exit_method, object) : NULL;
-    if (!self->exit || register_name(self, file, line) < 0)
+    self->line = line;
+    self->file = !self->exit ? NULL : file ? Py_NewRef(file) : calling_file(&self->line);
+    if (!self->file || !sp_py_register(sp_region_at, name, self->file, self->line, &self->id))
         Py_CLEAR(object);
     return object;
 }
@@ -180,11 +173,9 @@ static bool is_identical(PyObject *known, PyObject *tags)
 
 static int check_same_tags(PyObject *name, PyObject *known, PyObject *given)
 {
-    PyObject *known_set = PyFrozenSet_New(known);
-    PyObject *given_set = known_set ? PyFrozenSet_New(given) : NULL;
+    SP_PY_OWNED PyObject *known_set = PyFrozenSet_New(known);
+    SP_PY_OWNED PyObject *given_set = known_set ? PyFrozenSet_New(given) : NULL;
     int same = given_set ? PyObject_RichCompareBool(known_set, given_set, Py_EQ) : -1;
-    Py_XDECREF(known_set);
-    Py_XDECREF(given_set);
     if (same == 0)
         PyErr_Format(PyExc_ValueError, "region %R has the tags %R, so it cannot get %R", name,
                      known, given);
@@ -195,11 +186,10 @@ static int set_tags(const struct sp_py_region *region, PyObject *tags)
 {
     if (PyTuple_GET_SIZE(tags) == 0 && !PyDict_GetItem(tags_by_name, region->name))
         return 0;
-    PyObject *joined = sp_py_join_tags(tags);
+    SP_PY_OWNED PyObject *joined = sp_py_join_tags(tags);
     int status = joined ? PyDict_SetItem(tags_by_name, region->name, tags) : -1;
     if (status == 0)
         sp_library.region_retag(region->id, PyBytes_AS_STRING(joined));
-    Py_XDECREF(joined);
     return status;
 }
 
@@ -210,15 +200,13 @@ int sp_py_region_tag(struct sp_py_region *region, PyObject *tags)
     region->may_retag = false;
     if (known && is_identical(known, tags))
         return 0;
-    PyObject *given = sp_py_parse_tags(tags);
+    SP_PY_OWNED PyObject *given = sp_py_parse_tags(tags);
     if (!given)
         return -1;
     /* Iterating over the tags may have let another thread run. */
     known = PyDict_GetItem(tags_by_name, region->name);
-    int status =
-        known && !may_retag ? check_same_tags(region->name, known, given) : set_tags(region, given);
-    Py_DECREF(given);
-    return status;
+    return known && !may_retag ? check_same_tags(region->name, known, given)
+                               : set_tags(region, given);
 }
 
 /* A closure made in a loop is a new function each time, but the same code. */
@@ -232,7 +220,8 @@ static bool is_same_function(PyObject *known, PyObject *given)
 
 int sp_py_region_add_functions(struct sp_py_region *region, PyObject *functions)
 {
-    PyObject *given = PySequence_Fast(functions, "functions must be a list of functions");
+    SP_PY_OWNED PyObject *given =
+        PySequence_Fast(functions, "functions must be a list of functions");
     int status = given ? 0 : -1;
     for (Py_ssize_t i = 0; status == 0 && i < PySequence_Fast_GET_SIZE(given); i++) {
         PyObject *function = PySequence_Fast_GET_ITEM(given, i);
@@ -241,7 +230,6 @@ int sp_py_region_add_functions(struct sp_py_region *region, PyObject *functions)
             is_known = is_same_function(PyList_GET_ITEM(region->functions, k), function);
         status = is_known ? 0 : PyList_Append(region->functions, function);
     }
-    Py_XDECREF(given);
     return status;
 }
 
@@ -258,10 +246,8 @@ static PyObject *region_get_attribute(PyObject *self, PyObject *name)
     if (value || !PyErr_ExceptionMatches(PyExc_AttributeError))
         return value;
     PyErr_Clear();
-    PyObject *module = PyImport_ImportModule("scope_profiler.compat.live_regions");
-    value = module ? PyObject_CallMethod(module, "attribute", "OO", self, name) : NULL;
-    Py_XDECREF(module);
-    return value;
+    SP_PY_OWNED PyObject *module = PyImport_ImportModule("scope_profiler.compat.live_regions");
+    return module ? PyObject_CallMethod(module, "attribute", "OO", self, name) : NULL;
 }
 
 static PyObject *region_repr(PyObject *self)
@@ -301,11 +287,18 @@ static void region_dealloc(PyObject *object)
     PyObject_GC_Del(object);
 }
 
+static PyObject *would_record(PyObject *self, PyObject *Py_UNUSED(ignored))
+{
+    const struct sp_py_region *region = (struct sp_py_region *)self;
+    return PyBool_FromLong(sp_library.run_would_record(region->recorder->run, region->id));
+}
+
 /* There is one for each name, so an object that keeps it can be copied. */
 static PyMethodDef region_methods[] = {
     {"__copy__", sp_py_same, METH_NOARGS, NULL},
     {"__deepcopy__", sp_py_same, METH_O, NULL},
     {"__reduce__", sp_py_reduce, METH_NOARGS, NULL},
+    {"_would_record", would_record, METH_NOARGS, NULL},
     {0},
 };
 

@@ -4,8 +4,6 @@
 
 #include "python/extension/objects.h"
 
-extern PyTypeObject sp_py_region_type;
-
 /* Forgets the tags of an earlier Py_Initialize(). */
 int sp_py_region_start(void);
 

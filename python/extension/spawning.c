@@ -65,8 +65,7 @@ static PyObject *watch_spawns(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(i
     Py_RETURN_NONE;
 }
 
-int sp_py_spawning_add(PyObject *module)
-{
-    static PyMethodDef functions[] = {{"watch_spawns", watch_spawns, METH_NOARGS, NULL}, {0}};
-    return PyModule_AddFunctions(module, functions);
-}
+PyMethodDef sp_py_spawning_functions[] = {
+    {"watch_spawns", watch_spawns, METH_NOARGS, NULL},
+    {0},
+};

@@ -51,14 +51,13 @@ static void end_call(struct sp_py_steps *self, bool has_outcome)
  * those of the context that it ran in. No exception may be set. */
 static void end_closed_call(struct sp_py_steps *self)
 {
-    PyObject *context = Py_XNewRef(self->context);
+    SP_PY_OWNED PyObject *context = Py_XNewRef(self->context);
     bool has_entered =
         context && context != PyThreadState_Get()->context && PyContext_Enter(context) == 0;
     PyErr_Clear();
     end_call(self, false);
     if (has_entered && PyContext_Exit(context) < 0)
         PyErr_Clear();
-    Py_XDECREF(context);
 }
 
 /* Returns the list to hand to suspend(). */
@@ -95,10 +94,8 @@ static bool is_unstarted_coroutine(const struct sp_py_steps *self)
 
 PyObject *sp_py_steps_call_inner(struct sp_py_steps *self, const char *name, PyObject *args)
 {
-    PyObject *method = sp_py_attribute(self->inner, name);
-    PyObject *result = method ? PyObject_CallObject(method, args) : NULL;
-    Py_XDECREF(method);
-    return result;
+    SP_PY_OWNED PyObject *method = sp_py_attribute(self->inner, name);
+    return method ? PyObject_CallObject(method, args) : NULL;
 }
 
 struct inner_step {

@@ -7,7 +7,7 @@
 #include <frameobject.h>
 
 #include "python/extension/exceptions.h"
-#include "python/extension/recorder.h"
+#include "python/extension/objects.h"
 #include "python/extension/tasks.h"
 #include "python/extension/text.h"
 
@@ -19,7 +19,6 @@ struct hook {
     PyObject *task;  /* of a step; else NULL */
 };
 
-static PyTypeObject hook_type;
 static int tracking_runs;
 
 /* Takes over the reference. Returns bytes or NULL, and leaves no exception. */
@@ -45,10 +44,9 @@ static void name_task(struct sp_py_task *task, PyObject *object)
     if (!sp_library.task_has_record(task->task))
         return;
     PyObject *name = encoded(PyObject_CallMethod(object, "get_name", NULL));
-    PyObject *coroutine = PyObject_CallMethod(object, "get_coro", NULL);
+    SP_PY_OWNED PyObject *coroutine = PyObject_CallMethod(object, "get_coro", NULL);
     set_names(task, name,
               encoded(coroutine ? PyObject_GetAttrString(coroutine, "__qualname__") : NULL));
-    Py_XDECREF(coroutine);
 }
 
 /* A greenlet forgets its function when it starts, but that is its outermost frame. */
@@ -104,7 +102,7 @@ static void finish_if_done(PyObject *object)
 
 static PyObject *create_hook(vectorcallfunc call, PyObject *inner, PyObject *task)
 {
-    struct hook *self = (struct hook *)PyType_GenericAlloc(&hook_type, 0);
+    struct hook *self = (struct hook *)PyType_GenericAlloc(&sp_py_task_hook_type, 0);
     if (!self)
         return NULL;
     self->call = call;
@@ -168,7 +166,7 @@ static PyObject *call_soon(PyObject *hook, PyObject *const *args, size_t count, 
     PyObject *object =
         tracking_runs > 0 && positional >= 2 && all <= MOST ? task_stepped_by(args[1]) : NULL;
     struct sp_py_task *task = object ? sp_py_task_of(object, false) : NULL;
-    PyObject *step =
+    SP_PY_OWNED PyObject *step =
         task && !sp_py_task_is_host(task) ? create_hook(run_step, args[1], object) : NULL;
     if (step && !task->is_measured)
         measure(task, object);
@@ -179,9 +177,7 @@ static PyObject *call_soon(PyObject *hook, PyObject *const *args, size_t count, 
     PyObject *changed[MOST];
     for (size_t i = 0; i < all; i++)
         changed[i] = i == 1 ? step : args[i];
-    PyObject *result = call_inner(hook, changed, positional, keywords);
-    Py_DECREF(step);
-    return result;
+    return call_inner(hook, changed, positional, keywords);
 }
 
 /* An eager task takes its first step in here. */
@@ -218,13 +214,12 @@ static PyObject *trace_greenlets(PyObject *hook, PyObject *const *args, size_t c
 /* The end of a step that we did not start is told by the next callback that the loop runs. */
 static bool await_end_of_step(PyObject *object, PyObject *loop)
 {
-    PyObject *method = PyObject_GetAttrString((PyObject *)Py_TYPE(loop), "call_soon");
-    PyObject *marker =
-        method && Py_IS_TYPE(method, &hook_type) ? create_hook(run_step, Py_None, object) : NULL;
-    PyObject *handle = marker ? PyObject_CallFunctionObjArgs(method, loop, marker, NULL) : NULL;
-    Py_XDECREF(handle);
-    Py_XDECREF(marker);
-    Py_XDECREF(method);
+    SP_PY_OWNED PyObject *method = PyObject_GetAttrString((PyObject *)Py_TYPE(loop), "call_soon");
+    SP_PY_OWNED PyObject *marker = method && Py_IS_TYPE(method, &sp_py_task_hook_type)
+                                       ? create_hook(run_step, Py_None, object)
+                                       : NULL;
+    SP_PY_OWNED PyObject *handle =
+        marker ? PyObject_CallFunctionObjArgs(method, loop, marker, NULL) : NULL;
     sp_py_drop_exception();
     return handle != NULL;
 }
@@ -278,7 +273,7 @@ static void hook_dealloc(PyObject *self)
     PyObject_GC_Del(self);
 }
 
-static PyTypeObject hook_type = {
+PyTypeObject sp_py_task_hook_type = {
     SP_PY_TYPE_HEAD,
     .tp_name = "scope_profiler._core.TaskHook",
     .tp_basicsize = sizeof(struct hook),
@@ -351,14 +346,10 @@ void sp_py_task_hooks_start(void)
     tracking_runs = 0;
 }
 
-int sp_py_task_hooks_add(PyObject *module)
-{
-    static PyMethodDef functions[] = {
-        {"note_thread", note_thread, METH_VARARGS, NULL},
-        {"start_tracking_tasks", start_tracking_tasks, METH_VARARGS, NULL},
-        {"stop_tracking_tasks", stop_tracking_tasks, METH_NOARGS, NULL},
-        {"track_threads", track_threads, METH_VARARGS, NULL},
-        {0},
-    };
-    return sp_py_add_type(module, &hook_type) < 0 ? -1 : PyModule_AddFunctions(module, functions);
-}
+PyMethodDef sp_py_task_functions[] = {
+    {"note_thread", note_thread, METH_VARARGS, NULL},
+    {"start_tracking_tasks", start_tracking_tasks, METH_VARARGS, NULL},
+    {"stop_tracking_tasks", stop_tracking_tasks, METH_NOARGS, NULL},
+    {"track_threads", track_threads, METH_VARARGS, NULL},
+    {0},
+};

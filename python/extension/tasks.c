@@ -63,11 +63,10 @@ static PyTypeObject task_type = {
 
 struct sp_py_task *sp_py_known_task(PyObject *object)
 {
-    PyObject *key = PyLong_FromVoidPtr(object);
+    SP_PY_OWNED PyObject *key = PyLong_FromVoidPtr(object);
     PyObject *task = key ? PyDict_GetItem(sp_py_tasks, key) : NULL;
     if (!key)
         PyErr_Clear();
-    Py_XDECREF(key);
     return (struct sp_py_task *)task;
 }
 
@@ -151,10 +150,10 @@ static PyObject *running_greenlet(void)
 {
     PyObject *greenlet =
         get_current_greenlet ? unless_none(PyObject_CallNoArgs(get_current_greenlet)) : NULL;
-    PyObject *parent = greenlet ? unless_none(PyObject_GetAttr(greenlet, parent_name)) : NULL;
+    SP_PY_OWNED PyObject *parent =
+        greenlet ? unless_none(PyObject_GetAttr(greenlet, parent_name)) : NULL;
     if (!parent)
         Py_CLEAR(greenlet);
-    Py_XDECREF(parent);
     return greenlet;
 }
 
@@ -216,9 +215,10 @@ static void tell_recorder(const struct sp_py_task *task)
 static struct sp_py_task *look(uint64_t context_version, bool saw_switch)
 {
     find_modules();
-    PyObject *loop = get_running_loop ? unless_none(PyObject_CallNoArgs(get_running_loop)) : NULL;
-    PyObject *coroutine_task = loop ? running_task(loop) : running_trio_task();
-    PyObject *greenlet = running_greenlet();
+    SP_PY_OWNED PyObject *loop =
+        get_running_loop ? unless_none(PyObject_CallNoArgs(get_running_loop)) : NULL;
+    SP_PY_OWNED PyObject *coroutine_task = loop ? running_task(loop) : running_trio_task();
+    SP_PY_OWNED PyObject *greenlet = running_greenlet();
     bool is_greenlet = greenlet && !(coroutine_task && is_inside_coroutine());
     PyObject *object = is_greenlet ? greenlet : coroutine_task;
     struct sp_py_task *task = object ? sp_py_task_of(object, is_greenlet) : NULL;
@@ -232,9 +232,6 @@ static struct sp_py_task *look(uint64_t context_version, bool saw_switch)
         task->context_version = context_version;
     tell_recorder(task);
     sp_py_task_switch(task);
-    Py_XDECREF(greenlet);
-    Py_XDECREF(coroutine_task);
-    Py_XDECREF(loop);
     return task;
 }
 
@@ -325,10 +322,9 @@ int sp_py_tasks_adopt(void)
     if (followed && (followed == interpreter || interpreter != PyInterpreterState_Main()))
         return 0;
     PyObject *state = PyInterpreterState_GetDict(interpreter);
-    PyObject *capsule =
+    SP_PY_OWNED PyObject *capsule =
         state ? PyCapsule_New(interpreter, NULL, on_interpreter_end) : PyErr_NoMemory();
     int status = capsule ? PyDict_SetItemString(state, "scope_profiler", capsule) : -1;
-    Py_XDECREF(capsule);
     if (status < 0)
         return -1;
     release_modules();

@@ -22,7 +22,7 @@ PyObject *sp_py_encode_path(PyObject *path)
 
 PyObject *sp_py_decode(const char *text)
 {
-    PyObject *bytes = PyBytes_FromString(text);
+    SP_PY_OWNED PyObject *bytes = PyBytes_FromString(text);
     if (bytes && strstr(text, "\xC0\x80"))
         Py_SETREF(bytes,
                   PyObject_CallMethod(bytes, "replace", "yy#", "\xC0\x80", "", (Py_ssize_t)1));
@@ -31,7 +31,6 @@ PyObject *sp_py_decode(const char *text)
         PyErr_Clear();
         decoded = PyUnicode_FromEncodedObject(bytes, "utf-8", "backslashreplace");
     }
-    Py_XDECREF(bytes);
     return decoded;
 }
 
@@ -60,22 +59,17 @@ PyObject *sp_py_parse_tags(PyObject *tags)
 
 PyObject *sp_py_join_tags(PyObject *tags)
 {
-    PyObject *comma = PyUnicode_FromString(",");
-    PyObject *joined = comma ? PyUnicode_Join(comma, tags) : NULL;
-    PyObject *bytes = joined ? sp_py_encode(joined) : NULL;
-    Py_XDECREF(joined);
-    Py_XDECREF(comma);
-    return bytes;
+    SP_PY_OWNED PyObject *comma = PyUnicode_FromString(",");
+    SP_PY_OWNED PyObject *joined = comma ? PyUnicode_Join(comma, tags) : NULL;
+    return joined ? sp_py_encode(joined) : NULL;
 }
 
 bool sp_py_register(int (*define)(const char *name, const char *file, int line), PyObject *name,
                     PyObject *file, int line, int *id)
 {
-    PyObject *encoded = sp_py_encode(name);
-    PyObject *place = encoded ? sp_py_encode_path(file) : NULL;
+    SP_PY_OWNED PyObject *encoded = sp_py_encode(name);
+    SP_PY_OWNED PyObject *place = encoded ? sp_py_encode_path(file) : NULL;
     if (place)
         *id = define(PyBytes_AS_STRING(encoded), PyBytes_AS_STRING(place), line);
-    Py_XDECREF(encoded);
-    Py_XDECREF(place);
     return place != NULL;
 }

@@ -4,7 +4,6 @@
 #include <structmember.h>
 
 #include "python/extension/exceptions.h"
-#include "python/extension/recorder.h"
 #include "python/extension/trace_calls.h"
 #include "runtime/internal/link.h"
 
@@ -108,7 +107,7 @@ static PyMemberDef block_members[] = {
     {0},
 };
 
-static PyTypeObject block_type = {
+PyTypeObject sp_py_block_type = {
     SP_PY_TYPE_HEAD,
     .tp_name = "scope_profiler._core.TraceBlock",
     .tp_basicsize = sizeof(struct sp_py_block),
@@ -118,9 +117,3 @@ static PyTypeObject block_type = {
     .tp_methods = block_methods,
     .tp_members = block_members,
 };
-
-int sp_py_trace_blocks_add(PyObject *module)
-{
-    return sp_py_add_type(module, &sp_py_filter_type) < 0 ? -1
-                                                          : sp_py_add_type(module, &block_type);
-}

@@ -14,14 +14,13 @@ static PyObject *globals_or_none(const PyObject *code)
 
 int sp_py_filter_decide(struct sp_py_filter *filter, PyObject *code)
 {
-    PyObject *name =
+    SP_PY_OWNED PyObject *name =
         PyObject_CallFunctionObjArgs(filter->name_of, code, globals_or_none(code), NULL);
     const PyCodeObject *place = (PyCodeObject *)code;
     int region = name == Py_None ? SP_PY_REJECTED : SP_PY_FAILED;
     if (name && name != Py_None)
         sp_py_register(sp_library.region_traced, name, place->co_filename, place->co_firstlineno,
                        &region);
-    Py_XDECREF(name);
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): a slot holds a pointer */
     void *kept = (void *)(intptr_t)region;
     if (region != SP_PY_FAILED && SP_PY_CODE(SetExtra)(code, filter->slot, kept) == 0)

@@ -110,10 +110,10 @@ static int restore(PyThreadState *thread, struct hook *hook, PyObject *event)
         return 0;
     }
     /* It is what threading would have given the thread. */
-    PyObject *result = PyObject_CallOneArg(PySys_GetObject("setprofile"), hook->earlier_object);
+    SP_PY_OWNED PyObject *result =
+        PyObject_CallOneArg(PySys_GetObject("setprofile"), hook->earlier_object);
     if (result && event)
         Py_SETREF(result, PyObject_CallObject(hook->earlier_object, event));
-    Py_XDECREF(result);
     return result ? 0 : -1;
 }
 
@@ -163,11 +163,11 @@ static PyTypeObject hook_type = {
 
 static int find_threading(void)
 {
-    PyObject *module = sp_py_ready(&hook_type) < 0 ? NULL : PyImport_ImportModule("threading");
+    SP_PY_OWNED PyObject *module =
+        sp_py_ready(&hook_type) < 0 ? NULL : PyImport_ImportModule("threading");
     if (!module)
         return -1;
     Py_XSETREF(threading, Py_NewRef(PyModule_GetDict(module)));
-    Py_DECREF(module);
     return 0;
 }
 

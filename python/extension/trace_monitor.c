@@ -101,17 +101,16 @@ static struct callback callbacks[] = {
 /* Registers them all, or with `false` none. Returns the bits of their events, or -1. */
 static long register_callbacks(bool are_wanted)
 {
-    PyObject *names = PyObject_CallMethod(monitoring(), "__getattribute__", "s", "events");
+    SP_PY_OWNED PyObject *names =
+        PyObject_CallMethod(monitoring(), "__getattribute__", "s", "events");
     long all = names ? 0 : -1;
     for (size_t i = 0; all >= 0 && i < sizeof callbacks / sizeof *callbacks; i++) {
         PyObject *callback = are_wanted ? (PyObject *)&callbacks[i] : Py_None;
-        PyObject *bit = sp_py_attribute(names, callbacks[i].event);
+        SP_PY_OWNED PyObject *bit = sp_py_attribute(names, callbacks[i].event);
         bool is_set = bit && check(PyObject_CallMethod(monitoring(), "register_callback", "iOO",
                                                        tool, bit, callback)) == 0;
         all = is_set ? all | PyLong_AsLong(bit) : -1;
-        Py_XDECREF(bit);
     }
-    Py_XDECREF(names);
     return all;
 }
 

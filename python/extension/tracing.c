@@ -50,8 +50,8 @@ static void count_block(const struct sp_py_block *block, int change)
 
 static int set_context(struct sp_py_block *block)
 {
-    PyObject *token = PyContextVar_Set(innermost_block, block ? (PyObject *)block : Py_None);
-    Py_XDECREF(token);
+    SP_PY_OWNED PyObject *token =
+        PyContextVar_Set(innermost_block, block ? (PyObject *)block : Py_None);
     return token ? 0 : -1;
 }
 

@@ -1,10 +1,10 @@
 #include "runtime/internal/link.h"
 
-#include <dlfcn.h>
 #include <stdatomic.h>
 #include <string.h>
 
 #include "runtime/base/build_id.h"
+#include "runtime/base/interpose.h"
 #include "runtime/base/job.h"
 
 /* The loader would end the job for want of it. */
@@ -32,19 +32,13 @@ bool sp_library_link(void)
     return true;
 }
 
-static const char *file_of(const void *address)
-{
-    Dl_info info;
-    return dladdr(address, &info) ? info.dli_fname : "?";
-}
-
 void sp_library_explain(struct sp_error *cause)
 {
     const struct sp_library *table = offered();
     sp_fail(cause,
             "%s is of build %s, but the process has loaded %s, of %s%s; use one installation of "
             "scope-profiler to link, import and launch",
-            file_of(sp_build_id), sp_build_id, file_of(sp_error_string(SP_OK)),
+            sp_object_path(sp_build_id), sp_build_id, sp_object_path(sp_error_string(SP_OK)),
             table ? "build " : "an earlier build", table ? table->build_id : "");
 }
 

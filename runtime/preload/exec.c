@@ -30,23 +30,25 @@ __attribute__((constructor)) static void find_next_execs(void)
     *(void **)&next_execvp = dlsym(RTLD_NEXT, "execvp");
 }
 
-static void announce(const char *command, char *const envp[])
+/* `hook` is one of the library's table, which is read only once that is linked. */
+static void announce(__typeof__(sp_hook_executing) *const *hook, const char *command,
+                     char *const envp[])
 {
     if (!next_execve)
         find_next_execs();
     if (sp_library_link())
-        sp_library.hook_executing(command, envp);
+        (*hook)(command, envp);
 }
 
 SP_API int execve(const char *path, char *const argv[], char *const envp[])
 {
-    announce(path, envp);
+    announce(&sp_library.hook_executing, path, envp);
     return next_execve(path, argv, envp);
 }
 
 SP_API int execvpe(const char *file, char *const argv[], char *const envp[])
 {
-    announce(file, envp);
+    announce(&sp_library.hook_executing, file, envp);
     return next_execvpe(file, argv, envp);
 }
 
@@ -57,7 +59,7 @@ SP_API int execv(const char *path, char *const argv[])
 
 SP_API int execvp(const char *file, char *const argv[])
 {
-    announce(file, environ);
+    announce(&sp_library.hook_executing, file, environ);
     return next_execvp(file, argv);
 }
 
@@ -78,50 +80,30 @@ static int exec_list(exec_function *exec, const char *command, const char *first
     return exec(command, argv, environment_follows ? va_arg(rest, char *const *) : environ);
 }
 
-SP_API int execl(const char *path, const char *arg, ...)
-{
-    va_list rest;
-    va_start(rest, arg);
-    int result = exec_list(execve, path, arg, rest, false);
-    va_end(rest);
-    return result;
-}
+#define EXEC_LIST(name, command, exec, environment_follows)                                        \
+    SP_API int name(const char *command, const char *arg,                                          \
+                    ...) /* NOLINT(bugprone-macro-parentheses) */                                  \
+    {                                                                                              \
+        va_list rest;                                                                              \
+        va_start(rest, arg);                                                                       \
+        int result = exec_list(exec, command, arg, rest, environment_follows);                     \
+        va_end(rest);                                                                              \
+        return result;                                                                             \
+    }
 
-SP_API int execle(const char *path, const char *arg, ...)
-{
-    va_list rest;
-    va_start(rest, arg);
-    int result = exec_list(execve, path, arg, rest, true);
-    va_end(rest);
-    return result;
-}
-
-SP_API int execlp(const char *file, const char *arg, ...)
-{
-    va_list rest;
-    va_start(rest, arg);
-    int result = exec_list(execvpe, file, arg, rest, false);
-    va_end(rest);
-    return result;
-}
-
-static void announce_child(const char *command, char *const envp[])
-{
-    if (!next_execve)
-        find_next_execs();
-    if (sp_library_link())
-        sp_library.hook_spawning(command, envp);
-}
+EXEC_LIST(execl, path, execve, false)
+EXEC_LIST(execle, path, execve, true)
+EXEC_LIST(execlp, file, execvpe, false)
 
 SP_API int system(const char *command)
 {
-    announce_child("sh", environ);
+    announce(&sp_library.hook_spawning, "sh", environ);
     return next_system(command);
 }
 
 SP_API FILE *popen(const char *command, const char *modes)
 {
-    announce_child("sh", environ);
+    announce(&sp_library.hook_spawning, "sh", environ);
     return next_popen(command, modes);
 }
 
@@ -129,7 +111,7 @@ SP_API FILE *popen(const char *command, const char *modes)
     SP_API int name(pid_t *pid, const char *path, const posix_spawn_file_actions_t *file_actions,  \
                     const posix_spawnattr_t *attrp, char *const argv[], char *const envp[])        \
     {                                                                                              \
-        announce_child(path, envp);                                                                \
+        announce(&sp_library.hook_spawning, path, envp);                                           \
         return next_##name(pid, path, file_actions, attrp, argv, envp);                            \
     }
 

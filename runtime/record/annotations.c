@@ -1,5 +1,4 @@
-#include "runtime/record/annotations.h"
-
+/* The metadata of calls: sp_lane_annotate(), and the two functions of runtime/control.h. */
 #include "runtime/control.h"
 #include "runtime/own_work.h"
 #include "runtime/record/clock.h"

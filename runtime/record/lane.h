@@ -162,6 +162,10 @@ bool sp_lane_has_open_calls(const struct sp_lane *lane);
 /* Keeps the counters at the recording's end, with which readers close the open calls. */
 void sp_lane_keep_reading(struct sp_lane *lane, const struct sp_reading *reading);
 
+/* Gives the metadata text of that number to the call of `node` that began at `ticks`, or with a
+ * node of -1 to all that begin from then on. It is in annotations.c. */
+void sp_lane_annotate(struct sp_lane *lane, uint64_t ticks, int32_t node, int32_t text);
+
 static inline struct sp_frame sp_floor_frame(void)
 {
     return (struct sp_frame){.key = (uint64_t)SP_FRAME_FLOOR << 32, .id = UINT32_MAX};

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "runtime/own_work.h"
-#include "runtime/record/annotations.h"
 #include "runtime/record/awaits.h"
 #include "runtime/record/channels.h"
 #include "runtime/record/regions.h"

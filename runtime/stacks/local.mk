@@ -11,7 +11,6 @@ libbase_la_SOURCES += runtime/stacks/peek.c runtime/stacks/peek.h
 libjournal_la_SOURCES += runtime/journal/sites.h runtime/journal/stack_format.h \
 	runtime/journal/site_reading.c runtime/journal/site_reading.h
 preload_la_SOURCES += runtime/preload/threads.c
-noinst_HEADERS += runtime/plugins/symbols.h runtime/plugins/unwind.h
 
 # Binding a symbol at its first call would enter the loader from a signal handler.
 libscope_profiler_la_LDFLAGS += -Wl,-z,now

@@ -68,6 +68,18 @@ class LiveRegion:
         """Its lines are profiled in this region, from the next entry on."""
         self._region._recorder.region(self.name, [func])
 
+    def get_stats(self) -> Any:
+        """The region's line timings so far, as line_profiler's LineStats."""
+        from ..recording.lines import lines_of
+
+        return lines_of(self._region).profiler.get_stats()
+
+    def print_stats(self, *args: Any, **options: Any) -> None:
+        """Prints its line timings. The arguments are those of LineProfiler.print_stats()."""
+        from ..recording.lines import lines_of
+
+        lines_of(self._region).print_stats(*args, **options)
+
     def wrap(self, func: Callable[..., Any]) -> Any:
         """The function, with each call recorded as this region."""
         from ..recording.decorator import decorate

@@ -241,15 +241,7 @@ class LineMode(Mode):
             lines.print_stats(stripzeros=True)
 
 
-def _lines_of(region: _core.ProfileRegion) -> _RegionLines:
+def lines_of(region: _core.ProfileRegion) -> _RegionLines:
     if region not in _latest:
         raise RuntimeError(f"{region!r} has not been entered in a run with use_line_profiler=True")
     return _latest[region]
-
-
-def get_stats(region: _core.ProfileRegion) -> Any:
-    return _lines_of(region).profiler.get_stats()
-
-
-def print_stats(region: _core.ProfileRegion, *args: Any, **options: Any) -> None:
-    _lines_of(region).print_stats(*args, **options)
