@@ -8,73 +8,35 @@
 #include <time.h>
 
 #define SP_UNUSED __attribute__((unused))
+#define SP_RETURNS(value, function)                                                                \
+    static inline function                                                                         \
+    {                                                                                              \
+        return value;                                                                              \
+    }
 
-static inline int sp_region(const char *name SP_UNUSED)
-{
-    return 0;
-}
-
-static inline int sp_region_at(const char *name SP_UNUSED, const char *file SP_UNUSED,
-                               int line SP_UNUSED)
-{
-    return 0;
-}
-
-static inline const char *sp_region_name(int region SP_UNUSED)
-{
-    return "";
-}
-
-static inline int sp_begin(int region SP_UNUSED)
-{
-    return SP_OK;
-}
-
-static inline int sp_begin_on_stream(int region SP_UNUSED, void *stream SP_UNUSED)
-{
-    return SP_OK;
-}
-
-static inline int sp_end(int region SP_UNUSED)
-{
-    return SP_OK;
-}
-
-static inline int sp_init(const char *prefix SP_UNUSED, int rank SP_UNUSED)
-{
-    return SP_OK;
-}
-
-static inline int sp_finalize(void)
-{
-    return SP_OK;
-}
-
-static inline int sp_reset(void)
-{
-    return SP_OK;
-}
-
-static inline int sp_flush(void)
-{
-    return SP_OK;
-}
+SP_RETURNS(0, int sp_region(const char *name SP_UNUSED))
+SP_RETURNS(0, int sp_region_at(const char *name SP_UNUSED, const char *file SP_UNUSED,
+                               int line SP_UNUSED))
+SP_RETURNS("", const char *sp_region_name(int region SP_UNUSED))
+SP_RETURNS(SP_OK, int sp_begin(int region SP_UNUSED))
+SP_RETURNS(SP_OK, int sp_begin_on_stream(int region SP_UNUSED, void *stream SP_UNUSED))
+SP_RETURNS(SP_OK, int sp_end(int region SP_UNUSED))
+SP_RETURNS(SP_OK, int sp_init(const char *prefix SP_UNUSED, int rank SP_UNUSED))
+SP_RETURNS(SP_OK, int sp_finalize(void))
+SP_RETURNS(SP_OK, int sp_reset(void))
+SP_RETURNS(SP_OK, int sp_flush(void))
+SP_RETURNS(0, int64_t sp_num_calls(int region SP_UNUSED))
+SP_RETURNS("", const char *sp_output_path(void))
+SP_RETURNS(SP_OK, int sp_pin(const char *mode SP_UNUSED))
+SP_RETURNS(SP_OK, int sp_start_sampling(int hz SP_UNUSED))
+SP_RETURNS(0, int sp_is_active(void))
+SP_RETURNS("profiling is compiled out", const char *sp_error_string(int status SP_UNUSED))
 
 static inline int sp_get_region_stats(int region SP_UNUSED, sp_region_stats *stats)
 {
     if (stats)
         memset(stats, 0, sizeof *stats);
     return SP_OK;
-}
-
-static inline int64_t sp_num_calls(int region SP_UNUSED)
-{
-    return 0;
-}
-
-static inline const char *sp_output_path(void)
-{
-    return "";
 }
 
 /* Programs time their own work with it. Strict ISO C hides the monotonic clock. */
@@ -91,27 +53,7 @@ static inline int64_t sp_now_ns(void)
 #endif
 }
 
-static inline int sp_pin(const char *mode SP_UNUSED)
-{
-    return SP_OK;
-}
-
-static inline int sp_start_sampling(int hz)
-{
-    (void)hz;
-    return SP_OK;
-}
-
-static inline int sp_is_active(void)
-{
-    return 0;
-}
-
-static inline const char *sp_error_string(int status SP_UNUSED)
-{
-    return "profiling is compiled out";
-}
-
+#undef SP_RETURNS
 #undef SP_UNUSED
 
 #endif

@@ -80,9 +80,9 @@ static int exec_list(exec_function *exec, const char *command, const char *first
     return exec(command, argv, environment_follows ? va_arg(rest, char *const *) : environ);
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names
 #define EXEC_LIST(name, command, exec, environment_follows)                                        \
-    SP_API int name(const char *command, const char *arg,                                          \
-                    ...) /* NOLINT(bugprone-macro-parentheses) */                                  \
+    SP_API int name(const char *command, const char *arg, ...)                                     \
     {                                                                                              \
         va_list rest;                                                                              \
         va_start(rest, arg);                                                                       \
@@ -90,6 +90,7 @@ static int exec_list(exec_function *exec, const char *command, const char *first
         va_end(rest);                                                                              \
         return result;                                                                             \
     }
+// NOLINTEND(bugprone-macro-parentheses)
 
 EXEC_LIST(execl, path, execve, false)
 EXEC_LIST(execle, path, execve, true)
