@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
-from ..base.filters import as_patterns, as_ranks, as_tuple
+from ..base.filters import Patterns, Ranks, as_patterns, as_ranks, as_tuple
 from ..base.progress import progress
 from ..base.words import counted, listed, one_of
 from ..measurements import QUANTITIES, find_quantity, quantities_of
@@ -18,9 +18,6 @@ from ..results.profile import ProfilingResults
 from .changes import Change, change_of
 from .environment import EnvironmentChange, environment_changes
 from .sampled_changes import SampledComparison
-
-if TYPE_CHECKING:
-    from ..base.filters import Patterns, Ranks
 
 Runs: TypeAlias = "ProfilingResults | Sequence[ProfilingResults]"
 _Values: TypeAlias = "dict[tuple[str, str, int | None], list[float]]"  # by metric, region and rank

@@ -14,7 +14,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..base.words import counted, duration_ns, listed, name_ranks
-from ..model.endings import DIED_AFTER_FINALIZE, exit_statuses, has_failed
+from ..model.arrays import optional_column
+from ..model.endings import DIED_AFTER_FINALIZE, has_failed
 from ..model.findings import SECOND, Finding
 from ..model.main_threads.times import Times
 from ..model.running import Liveness
@@ -77,7 +78,7 @@ class _Dead:
 
     def by_exit_status(self) -> _Suspicion | None:
         """Ranks that exited with an error, other than the statuses of Ctrl-C and SIGTERM."""
-        status = exit_statuses(self.times.tables.rank_info)
+        status = optional_column(self.times.tables.rank_info, "exit_status")
         failed = [rank for rank in self.ranks if status[rank] > 0]
         failed = [rank for rank in failed if status[rank] not in _TOLD_TO_STOP]
         if not failed:
@@ -184,7 +185,7 @@ def _ending(status: int) -> str:
 
 def _failed_ranks(times: Times) -> Iterator[Finding]:
     info = times.tables.rank_info
-    status = exit_statuses(info)
+    status = optional_column(info, "exit_status")
     ranks_with: dict[int, list[int]] = defaultdict(list)
     for rank in np.flatnonzero(has_failed(info) & times.finished).tolist():
         ranks_with[int(status[rank])].append(rank)

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable
+from _collections_abc import Iterable  # is loaded already, unlike collections
 
-    Words = str | Iterable[str]
-    Patterns = Words | None
-    Ranks = int | Iterable[int] | None
+Words = str | Iterable[str]
+Patterns = Words | None
+Ranks = int | Iterable[int] | None
 
 
 def as_tuple(words: Patterns) -> tuple[str, ...]:

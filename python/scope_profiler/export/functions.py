@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..base.filters import as_patterns, as_ranks
+from ..base.filters import Patterns, Ranks, as_patterns, as_ranks
 from ..base.optional import reading
 from ..base.signatures import REQUIRED, Options, takes
 from ..results.files import names_html, names_json
@@ -20,7 +20,6 @@ from ..results.files import names_html, names_json
 if TYPE_CHECKING:
     from pstats import Stats
 
-    from ..base.filters import Patterns, Ranks
     from ..results.labels import Runs
     from ..results.profile import FilePath, ProfilingResults
 

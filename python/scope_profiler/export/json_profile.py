@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..base.filters import Patterns
 from ..base.progress import progress
 from ..format import formats
 from ..format.document import Document
@@ -17,9 +17,6 @@ from ..results.profile import ProfilingResults
 from ..results.regions import MPIRegion
 from .timeline import PIECE_ROWS, Advance
 
-if TYPE_CHECKING:
-    from ..base.filters import Patterns
-
 _LONG = ("events", "messages", "annotations")
 
 
@@ -29,8 +26,6 @@ class _LongTables:
     def __init__(self, view: View, is_filtered: bool) -> None:
         self._tables, self._is_filtered = view.tables, is_filtered
         self._has_path, self._has_rank = np.append(view.is_kept, True), view.has_rank
-        with open_stream(view.tables) as stream:
-            self.counts = {name: stream.count(name) for name in _LONG}
 
     def _kept(self, name: str, advance: Advance) -> Iterator[tuple[int, Rows]]:
         """Events come with their lane."""
@@ -81,7 +76,8 @@ def write_json_profile(
         formats.write_json(document, summary, path, indent, {})
         return
     long = _LongTables(view, is_filtered)
-    with progress(f"Writing {path}", (1 + is_filtered) * sum(long.counts.values())) as advance:
+    count = sum(view.tables.sizes.get(name, 0) for name in _LONG)
+    with progress(f"Writing {path}", (1 + is_filtered) * count) as advance:
         if is_filtered:
             long.place(document, advance)
         streamed = {name: long.rows(name, advance) for name in _LONG}

@@ -7,13 +7,12 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from ..base.filters import as_ranks
+from ..base.filters import Patterns, Ranks, as_ranks
 from ..base.output_files import refuse_inputs, replacing
 from ..results.labels import Runs, labels_of, root_runs
 from ..results.regions import MPIRegion, Region
 
 if TYPE_CHECKING:
-    from ..base.filters import Patterns, Ranks
     from ..model.view import View
     from ..results.profile import FilePath
 

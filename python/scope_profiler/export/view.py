@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..base.filters import Patterns
 from ..base.words import one_of
 from ..format.tables import ROOT_REGION, Rows, plain
 from ..measurements.memory.data import memory, memory_rows
@@ -17,9 +17,6 @@ from ..model.lanes import TASK_KINDS
 from ..model.sampled_stacks import SAMPLED, SampledTree, region_frames
 from ..model.view import View
 from ..model.weighted_stacks import Frame
-
-if TYPE_CHECKING:
-    from ..base.filters import Patterns
 
 WEIGHTS = ("regions", *SAMPLED)
 

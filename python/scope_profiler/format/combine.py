@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from .document import Document, columns_of, concatenate
-from .tables import CONVERTED, Rows, started_ns
+from .document import Document, concatenate
+from .tables import CONVERTED, Rows, columns_of, started_ns
 
 _INSTANTS = (
     *("instant", "start_ns", "end_ns", "posted_ns", "open_since_ns"),

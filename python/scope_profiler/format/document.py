@@ -5,25 +5,24 @@ from __future__ import annotations
 import io
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import Any, BinaryIO
 
 import h5py
 import numpy as np
 
 from .descriptions import Description
-from .snapshots import Image
+from .snapshots import Source
 from .tables import (
     FORMAT_VERSION,
+    LAYOUT,
     Rows,
     attributes_of,
     check_format,
+    columns_of,
     opened,
     plain,
     read_descriptions,
 )
-
-if TYPE_CHECKING:
-    from .snapshots import Source
 
 TEXT = h5py.string_dtype()
 
@@ -36,30 +35,10 @@ _PER_RANK = {
     "messages": "message",
 }
 
-_PLACE = "rank:i4 lane:i4 path:i4"
-_LEAST_COLUMNS = {
-    "regions": "name:s tags:s file:s line:i4",
-    "paths": "parent:i4 region:i4",
-    "rank_info": "host:s cpus:s status:s start_ns end_ns exit_status:i4 dropped_events "
-    "unmatched_ends overflow_calls",
-    "lanes": "rank:i4 pid:i4 tid:i4 kind:s name:s first_event event_count",
-    "stats": f"{_PLACE} calls open_calls total_ns self_ns min_ns max_ns open_since_ns",
-    "events": "start_ns duration_ns path:i4",
-    "counter_names": "name:s group:s backend:s scope:s symbol:s",
-    "metric_names": "name:s group:s backend:s scope:s formula:s",
-    "counters": f"{_PLACE} counter:i4 value:f8",
-    "metrics": f"{_PLACE} metric:i4 value:f8",
-    "notes": "rank:i4 text:s",
-}
-
 
 def _row_type(columns: str) -> np.dtype[Any]:
-    typed = (f"{column}:i8".split(":")[:2] for column in columns.split())
+    typed = (f"{column}:i8".split(":")[:2] for column in columns.replace("|", "").split())
     return np.dtype([(name, TEXT if kind == "s" else kind) for name, kind in typed])
-
-
-def columns_of(rows: Rows) -> tuple[str, ...]:
-    return rows.dtype.names or ()
 
 
 def unknown_rows(count: int, dtype: np.dtype[Any]) -> Rows:
@@ -107,7 +86,7 @@ class Document:
     @staticmethod
     def empty() -> Document:
         attributes = {"format": "scope-profiler", "format_version": FORMAT_VERSION}
-        tables = {name: np.zeros(0, _row_type(text)) for name, text in _LEAST_COLUMNS.items()}
+        tables = {name: np.zeros(0, _row_type(text)) for name, text in LAYOUT.items()}
         return Document(attributes, {}, tables)
 
     @staticmethod
@@ -195,11 +174,11 @@ class Document:
             for name in extents if views else ():
                 _add_views(h5, name, *extents[name])
 
-    def image(self, path: str) -> Image:
+    def image(self, path: str) -> Source:
         """As a file in memory. `path` is what errors call it."""
         file = io.BytesIO()
         self.write(file, views=False)
-        return Image(path, file.getvalue())
+        return Source(path, file.getvalue())
 
 
 def _add_views(h5: h5py.File, name: str, firsts: Rows, counts: Rows) -> None:

@@ -7,7 +7,7 @@ import io
 import json
 import zlib
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..base.errors import EventDataUnavailableError, JSONProfileError
 from ..base.output_files import replacing
@@ -15,11 +15,9 @@ from . import json_file
 from .document import Document
 from .foreign import layouts
 from .foreign.conversion import convert
+from .snapshots import Snapshot, Source
 from .tables import FORMAT_VERSION, READ_ERRORS, Rows, Tables, opened
 from .vetting import vet
-
-if TYPE_CHECKING:
-    from .snapshots import Snapshot, Source
 
 _JSON_ERRORS: tuple[type[Exception], ...] = (*READ_ERRORS, EOFError, zlib.error)
 _JSON_FORMATS = {"scope-profiler": FORMAT_VERSION, "scope-profiler-profile": 1}

@@ -11,8 +11,8 @@ import h5py
 import numpy as np
 
 from .descriptions import Description
-from .document import TEXT, Document, columns_of
-from .tables import Rows, plain
+from .document import TEXT, Document
+from .tables import Rows, columns_of, plain
 
 _ROWS_AT_ONCE = 1 << 15
 

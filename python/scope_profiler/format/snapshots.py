@@ -9,13 +9,7 @@ from stat import S_ISREG
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, BinaryIO, Protocol
-
-    class Source(Protocol):
-        path: str
-
-        def open(self) -> BinaryIO: ...
-
+    from typing import Any, BinaryIO
 
 # A file up to this size is copied to memory, so that a sweep's results need no descriptors.
 _SMALL_FILE = 1 << 20
@@ -29,7 +23,18 @@ def identity(path: str) -> tuple[int, int] | None:
     return status.st_ino, status.st_mtime_ns
 
 
-class Snapshot:
+class Source:
+    """A profile's bytes in memory. `path` is what errors call it."""
+
+    def __init__(self, path: str, content: bytes = b"") -> None:
+        self.path = path
+        self._content = content
+
+    def open(self) -> BinaryIO:
+        return io.BytesIO(self._content)
+
+
+class Snapshot(Source):
     """The file that is at `path` now. It stays readable if that is replaced or removed."""
 
     _descriptor: int | None = None
@@ -52,7 +57,7 @@ class Snapshot:
 
     def open(self) -> BinaryIO:
         if self._descriptor is None:
-            return io.BytesIO(self._content)
+            return super().open()
         # Unlike dup(), this gives a position that no thread or forked child shares.
         file = open(f"/proc/self/fd/{self._descriptor}", "rb")  # noqa: SIM115
         if self._stamp_of(file) != self._stamp:
@@ -69,7 +74,7 @@ class Snapshot:
             close(self._descriptor)
 
 
-class AwaitedFile:
+class AwaitedFile(Source):
     """The file of a finalize(), which a slower rank may still have to write.
 
     `earlier` is the identity of a file at `path` that is not the one meant. Creating this never
@@ -105,14 +110,3 @@ class AwaitedFile:
                 )
             time.sleep(0.02)
         return snapshot.open()
-
-
-class Image:
-    """A profile that was made in memory. `path` is what errors call it."""
-
-    def __init__(self, path: str, content: bytes) -> None:
-        self.path = path
-        self._content = content
-
-    def open(self) -> BinaryIO:
-        return io.BytesIO(self._content)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import h5py
 import numpy as np
@@ -14,9 +15,7 @@ from numpy.typing import NDArray
 
 from ..base.errors import CorruptProfileError, EventDataUnavailableError
 from .descriptions import Description
-
-if TYPE_CHECKING:
-    from .snapshots import Source
+from .snapshots import Source
 
 Rows: TypeAlias = NDArray[Any]
 
@@ -24,20 +23,26 @@ FORMAT_VERSION = 1
 ROOT_REGION = "scope_profiler.session"
 CONVERTED = "converted_from"  # in the metadata of what the pure-Python package wrote
 
-# The columns that we rely on.
-_COLUMNS = {
-    "regions": "name tags file line",
-    "paths": "parent region",
-    "rank_info": "status host cpus start_ns end_ns",
-    "lanes": "rank kind first_event event_count",
-    "stats": "rank lane path calls open_calls total_ns self_ns min_ns max_ns open_since_ns",
-    "counter_names": "name scope",
-    "metric_names": "name scope",
-    "counters": "rank lane path counter value",
-    "metrics": "rank lane path metric value",
-    "notes": "rank text",
-    "mpi_stats": "rank lane path sent_messages sent_bytes received_messages received_bytes",
+# The tables that every profile has. A column is "name:type", or a name for 64-bit integers. We rely
+# on those before a "|"; a profile that we make in memory has the others too.
+_PLACE = "rank:i4 lane:i4 path:i4"
+LAYOUT = {
+    "regions": "name:s tags:s file:s line:i4",
+    "paths": "parent:i4 region:i4",
+    "rank_info": "host:s cpus:s status:s start_ns end_ns | exit_status:i4 dropped_events "
+    "unmatched_ends overflow_calls",
+    "lanes": "rank:i4 kind:s first_event event_count | pid:i4 tid:i4 name:s",
+    "stats": f"{_PLACE} calls open_calls total_ns self_ns min_ns max_ns open_since_ns",
+    "events": "start_ns duration_ns path:i4",
+    "counter_names": "name:s scope:s | group:s backend:s symbol:s",
+    "metric_names": "name:s scope:s | group:s backend:s formula:s",
+    "counters": f"{_PLACE} counter:i4 value:f8",
+    "metrics": f"{_PLACE} metric:i4 value:f8",
+    "notes": "rank:i4 text:s",
+    "mpi_stats": f"{_PLACE} sent_messages sent_bytes received_messages received_bytes",
 }
+_COLUMNS = {name: re.sub(r":\w+|\|.*", "", text).split() for name, text in LAYOUT.items()}
+_EVENT_COLUMNS = _COLUMNS.pop("events")
 _MESSAGE_COLUMNS = (
     "rank lane path end_path kind peer tag communicator bytes posted_ns start_ns end_ns"
 )
@@ -65,13 +70,16 @@ def plain(value: Any) -> Any:
     return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
 
 
+def columns_of(rows: Rows) -> tuple[str, ...]:
+    return rows.dtype.names or ()
+
+
 def attributes_of(item: h5py.HLObject) -> dict[str, Any]:
     return {key: plain(value) for key, value in item.attrs.items()}
 
 
 def described(rows: Rows) -> list[dict[str, Any]]:
-    names = rows.dtype.names or ()
-    return [dict(zip(names, map(plain, row), strict=True)) for row in rows.tolist()]
+    return [dict(zip(columns_of(rows), map(plain, row), strict=True)) for row in rows.tolist()]
 
 
 def split(rows: Rows, keys: Rows) -> Iterator[tuple[int, Rows]]:
@@ -125,9 +133,9 @@ class Tables:
                     raise ValueError(f"{key} in /metadata is no number")
             for name, columns in _COLUMNS.items():
                 is_absent = name == "mpi_stats" and name not in h5
-                rows = _no_rows(columns.split()) if is_absent else _table(h5, name, columns.split())
+                rows = _no_rows(columns) if is_absent else _table(h5, name, columns)
                 setattr(self, name, rows[()])
-            events = _table(h5, "events", ["start_ns", "duration_ns", "path"])
+            events = _table(h5, "events", _EVENT_COLUMNS)
             self.event_type = events.dtype
             if len(h5.get("messages", ())):
                 _table(h5, "messages", _MESSAGE_COLUMNS.split())
@@ -145,7 +153,7 @@ class Tables:
     def _is_timeline(self, name: str, table: h5py.Dataset) -> bool:
         if description := self.descriptions.get(name):
             return description.kind != "totals"
-        return name not in _COLUMNS and "start_ns" in (table.dtype.names or ())
+        return name not in _COLUMNS and "start_ns" in columns_of(table)
 
     def _limits(self, columns: Collection[str]) -> dict[str, int]:
         return {column: len(getattr(self, _IDS[column])) for column in columns if column in _IDS}
@@ -153,7 +161,7 @@ class Tables:
     def _check_references(self, event_count: int) -> None:
         for name, columns in _COLUMNS.items():
             if name != "notes":  # whose rank may be -1, and is only shown
-                checked(getattr(self, name), name, **self._limits(columns.split()))
+                checked(getattr(self, name), name, **self._limits(columns))
         parents = self.paths["parent"]
         if ((parents < -1) | (parents >= np.arange(len(parents)))).any():
             raise ValueError("/paths is not a tree")
@@ -167,6 +175,10 @@ class Tables:
         return [plain(name) for name in self.regions["name"]]
 
     @cached_property
+    def described_regions(self) -> list[dict[str, Any]]:
+        return described(self.regions)
+
+    @cached_property
     def is_mpi(self) -> Rows:
         """By region."""
         return np.array(["mpi" in plain(tags).split(",") for tags in self.regions["tags"]], bool)
@@ -176,7 +188,7 @@ class Tables:
         """By region: `work`, or a kind of waiting. An older file has only the tag `mpi`."""
         is_io = np.array([name.startswith("MPI_File_") for name in self.names], bool)
         by_tag = np.where(self.is_mpi, np.where(is_io, "io", "mpi"), "work")
-        if "category" not in (self.regions.dtype.names or ()):
+        if "category" not in columns_of(self.regions):
             return by_tag
         stored = np.array([plain(word) for word in self.regions["category"]], str)
         return np.where(stored == "", by_tag, stored)
@@ -267,16 +279,13 @@ class Tables:
         name = plain(row["name"]) if "name" in row.dtype.names else ""
         return f"{kind} {name} ({lane})" if name else f"{kind} {lane}"
 
-    def describe_region(self, region: int) -> dict[str, Any]:
-        row = self.regions[region]
-        return {name: plain(row[name]) for name in row.dtype.names}
-
     def describe_ranks(self) -> list[dict[str, Any]]:
-        ranks = []
-        for rank, row in enumerate(self.rank_info):
-            info = {"rank": rank} | {name: plain(row[name]) for name in row.dtype.names}
-            ranks.append(info | {key: None for key in _UNKNOWN_IF_NEGATIVE if info.get(key) == -1})
-        return ranks
+        return [
+            {"rank": rank}
+            | info
+            | {key: None for key in _UNKNOWN_IF_NEGATIVE if info.get(key) == -1}
+            for rank, info in enumerate(described(self.rank_info))
+        ]
 
     def describe_notes(self) -> dict[str, list[int]]:
         notes: dict[str, set[int]] = {}
@@ -321,7 +330,7 @@ def _table(h5: h5py.File, name: str, columns: Sequence[str]) -> h5py.Dataset:
     if not isinstance(table, h5py.Dataset) or table.ndim != 1:
         raise ValueError(f"the table /{name} is missing")
     for column in columns:
-        if column not in (table.dtype.names or ()):
+        if column not in columns_of(table):
             raise ValueError(f"/{name} has no column {column}")
     return table
 

@@ -10,16 +10,13 @@ from __future__ import annotations
 import resource
 import sys
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 import h5py
 
 from ..base.errors import CorruptProfileError
 from .isolation import allow_time_for, read_each
+from .snapshots import Source
 from .tables import damage_reported, plain
-
-if TYPE_CHECKING:
-    from .snapshots import Source
 
 _MOST_CHUNKS = 2048  # HDF5 looks each one up from the start
 _SPARE_MEMORY = 1 << 28

@@ -9,16 +9,17 @@ import numpy as np
 from ..base.words import counted, duration_ns
 from ..format.stream import open_stream
 from ..format.tables import ROOT_REGION, Rows, Tables
+from .arrays import optional_column
 
 
 def covered_until_ns(tables: Tables, lanes: Rows) -> Rows:
     """For each of these lanes, until when it has every call that ended: infinity if it is whole."""
     info, count = tables.rank_info, len(tables.lanes)
-    if "dropped_events" not in (info.dtype.names or ()) or (info["dropped_events"] <= 0).all():
+    if (optional_column(info, "dropped_events") <= 0).all():
         return np.full(len(lanes), np.inf)
     calls = np.bincount(tables.stats["lane"], tables.stats["calls"], count)
-    if "empty_polls" in (tables.mpi_stats.dtype.names or ()):
-        calls -= np.bincount(tables.mpi_stats["lane"], tables.mpi_stats["empty_polls"], count)
+    polls = optional_column(tables.mpi_stats, "empty_polls", 0)
+    calls = calls - np.bincount(tables.mpi_stats["lane"], polls, count)
     rows = tables.lanes[lanes]
     has_losses = info["dropped_events"][rows["rank"]] > 0
     is_short = has_losses & (rows["event_count"] < calls[lanes])

@@ -5,18 +5,14 @@ from __future__ import annotations
 import numpy as np
 
 from ..format.tables import Rows
+from .arrays import optional_column
 
 DIED_AFTER_FINALIZE = -2  # as an exit status
 
 
-def exit_statuses(info: Rows) -> Rows:
-    """By rank; -1 if it is not known."""
-    return info["exit_status"] if "exit_status" in (info.dtype.names or ()) else -np.ones(len(info))
-
-
 def has_failed(info: Rows) -> Rows:
     """By rank: it exited with an error, or died after MPI_Finalize."""
-    status = exit_statuses(info)
+    status = optional_column(info, "exit_status")
     failed: Rows = (status > 0) | (status == DIED_AFTER_FINALIZE)
     return failed
 

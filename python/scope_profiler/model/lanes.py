@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..format.tables import Rows, Tables, plain
-from .arrays import Places
+from .arrays import Places, optional_column
 
 AWAITING = "(awaiting)"
 TASK_KINDS = (b"task", b"greenlet")
@@ -72,11 +72,6 @@ def _seconds(ns: int) -> float | None:
     return ns / 1e9 if ns >= 0 else None
 
 
-def lane_column(tables: Tables, name: str, absent: int = -1) -> Rows:
-    lanes = tables.lanes
-    return lanes[name] if name in (lanes.dtype.names or ()) else np.full(len(lanes), absent)
-
-
 def awaiting_paths(tables: Tables) -> Rows:
     """For each path, whether it is the time that a task was suspended inside the path above."""
     is_awaiting: Rows = (tables.regions["name"] == AWAITING.encode())[tables.paths["region"]]
@@ -108,7 +103,7 @@ class Lanes:
         self.thread_of = np.full(len(tables.lanes), -1)
         self.task_of = np.full(len(tables.lanes), -1)
         self._thread_by_id: dict[tuple[int, int, int], int] = {}
-        starts, ranks = lane_column(tables, "start_ns"), tables.lanes["rank"]
+        starts, ranks = optional_column(tables.lanes, "start_ns"), tables.lanes["rank"]
         tracked = np.flatnonzero(np.isin(ranks, ranks[starts >= 0]))
         is_task = np.isin(tables.lanes["kind"], TASK_KINDS)
         order = np.lexsort((starts, starts < 0, tables.lanes["kind"] != b"main", is_task))
@@ -209,7 +204,7 @@ class Lanes:
 
     def knows_awaits(self, rank: int, stats: Rows) -> bool:
         """Whether all awaits inside these rows of a rank were measured."""
-        hides = lane_column(self._tables, "hides_awaits", 0)[stats["lane"]]
+        hides = optional_column(self._tables.lanes, "hides_awaits", 0)[stats["lane"]]
         return not hides.any() and rank in self.tasks
 
     def await_ns(self, lane: int, path: int) -> Rows:
@@ -221,6 +216,5 @@ class Lanes:
         first = np.searchsorted(awaits["start_ns"], calls["start_ns"])
         last = np.searchsorted(ends, calls["start_ns"] + calls["duration_ns"], side="right")
         inside: Rows = before[np.maximum(last, first)] - before[first]
-        if "await_ns" in (calls.dtype.names or ()):
-            inside += np.maximum(calls["await_ns"], 0)
+        inside += np.maximum(optional_column(calls, "await_ns"), 0)  # from the pure-Python package
         return inside

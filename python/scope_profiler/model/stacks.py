@@ -6,15 +6,11 @@ import os
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..base.filters import as_tuple
+from ..base.filters import Patterns, as_tuple
 from ..format.tables import Rows, Tables, damage_reported
-
-if TYPE_CHECKING:
-    from ..base.filters import Patterns
 
 FileFilters = tuple[tuple[str, ...], tuple[str, ...]]  # what is wanted, and what is not
 

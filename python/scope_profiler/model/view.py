@@ -7,20 +7,17 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from ..base.filters import as_patterns, as_ranks, is_chosen
+from ..base.filters import Patterns, Ranks, as_patterns, as_ranks, is_chosen
 from ..base.words import name_ranks
+from ..format.snapshots import Source
 from ..format.tables import Rows, Tables
 from .arrays import stable_order
 from .totals import CallTree, Totals
 from .tree import Tree
-
-if TYPE_CHECKING:
-    from ..base.filters import Patterns, Ranks
-    from ..format.snapshots import Source
 
 _ROWS_AT_ONCE = 1 << 14
 

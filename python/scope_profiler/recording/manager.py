@@ -7,7 +7,7 @@ import sys
 from _weakref import ref
 
 from .. import _core
-from ..base.filters import as_tuple
+from ..base.filters import Words, as_tuple
 from . import torch_import, workers
 from .decorator import decorate
 from .lifecycle import Lifecycle
@@ -26,8 +26,6 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Mapping
     from contextlib import AbstractContextManager
     from typing import Any, TypeVar, overload
-
-    from ..base.filters import Words
 
     Function = TypeVar("Function", bound=Callable[..., Any])
     CallMetadata = Mapping[str, Any] | Callable[..., Mapping[str, Any] | None]

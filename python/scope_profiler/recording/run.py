@@ -10,7 +10,7 @@ from stat import S_ISDIR
 
 from .. import _core
 from ..base.light import CO_ASYNC_GENERATOR, CO_COROUTINE, CO_GENERATOR, suspension_flag
-from ..format.snapshots import AwaitedFile, identity
+from ..format.snapshots import AwaitedFile, Source, identity
 from ..results.files import names_html, names_json
 from ..results.profile import ProfilingResults
 from . import workers
@@ -21,8 +21,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any, TypeVar
-
-    from ..format.snapshots import Source
 
     Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from contextvars import ContextVar
 
 from .. import _core
-from ..base.filters import as_tuple
+from ..base.filters import Patterns, as_tuple
 from ..base.light import CO_ASYNC_GENERATOR, CO_COROUTINE, suspension_flag
 from .modes import Mode, decorated, not_recursive
 
@@ -13,7 +13,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from ..base.filters import Patterns
 
 _AWAITS = CO_COROUTINE | CO_ASYNC_GENERATOR
 

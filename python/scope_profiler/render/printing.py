@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, TextIO
 
-from ..base.filters import as_tuple
+from ..base.filters import Patterns, Ranks, as_tuple
 from ..model.text import print_sections
 from ..results.files import load
 from ..views.metadata import metadata
@@ -13,7 +13,6 @@ from ..views.run import Options, Run
 from ..views.source import named_sources
 
 if TYPE_CHECKING:
-    from ..base.filters import Patterns, Ranks
     from ..results.profile import FilePath
 
 

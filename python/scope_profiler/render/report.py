@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from ..base.errors import NoDataError
-from ..base.filters import as_patterns, as_ranks
+from ..base.filters import Patterns, Ranks, as_patterns, as_ranks
 from ..base.output_files import is_among, replacing
 from ..results.files import load
 from ..results.labels import file_stems, labels_of
@@ -24,7 +24,6 @@ from ..views.run_page import run_page
 from .html import as_html, require_packages
 
 if TYPE_CHECKING:
-    from ..base.filters import Patterns, Ranks
     from ..results.profile import FilePath
 
 _MOST_ROWS = 100

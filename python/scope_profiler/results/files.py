@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from ..base.filters import as_tuple
+from ..base.filters import Ranks, as_tuple
 from ..base.optional import reading
 from ..format.snapshots import Snapshot
 from .profile import ProfilingResults, journalled_output, open_profile, read_h5
@@ -13,7 +13,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-    from ..base.filters import Ranks
     from .profile import FilePath
 
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 
-from ..base.filters import as_patterns, as_ranks, is_chosen
+from ..base.filters import Patterns, Ranks, as_patterns, as_ranks, is_chosen
 from ..base.light import cached_property
 from ..base.optional import reading, require
-from ..format.snapshots import Snapshot
+from ..format.snapshots import Snapshot, Source
 from . import calls
 from .counters import ResultsOfCounters
 from .measurements import ResultsOfMeasurements
@@ -19,9 +19,7 @@ if TYPE_CHECKING:
     from pathlib import Path
     from typing import Any, TextIO
 
-    from ..base.filters import Patterns, Ranks
     from ..format.document import Document
-    from ..format.snapshots import Source
     from ..format.tables import Tables
     from ..model.view import View
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..base.filters import as_ranks
+from ..base.filters import Ranks, as_ranks
 from ..base.light import cached_property
 from .measurements import MeasuredRegion
 from .statistics import FROM_EVENTS, Summary, member
@@ -12,7 +12,6 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Collection, Iterator
     from typing import Any
 
-    from ..base.filters import Ranks
     from ..format.tables import Rows
     from ..model.totals import Totals
     from .call_paths import CallPath

@@ -67,7 +67,7 @@ class Statistics:
     def __init__(self, totals: Totals, row: int) -> None:
         self._totals, self._row, self._tree = totals, row, totals.tree
         self._id = int(totals.region_ids[row])
-        info = self._tree.tables.describe_region(self._id)
+        info = self._tree.tables.described_regions[self._id]
         self.category = str(self._tree.tables.categories[self._id])
         self.name: str = info["name"]
         self.tags: tuple[str, ...] = tuple(filter(None, info["tags"].split(",")))

@@ -14,9 +14,10 @@ from ...base.progress import progress
 from ...base.words import counted, duration, name_ranks
 from ...format.stream import Stream, open_stream
 from ...format.tables import Rows, Tables, plain
+from ...model.arrays import optional_column
 from ...model.coverage import covered_until_ns
 from ...model.findings import SECOND
-from ...model.lanes import AWAITING, lane_column
+from ...model.lanes import AWAITING
 from ...model.view import View
 from .calls import dropped_notes, lane_pieces
 from .time_bins import OTHER, Bars, Nesting, TimeBins
@@ -161,7 +162,7 @@ def _lane_label(tables: Tables, lane: int) -> str:
     if row["kind"] == b"main":
         return f"rank {row['rank']}"
     number = lane - np.searchsorted(tables.lanes["rank"], row["rank"])
-    names = lane_column(tables, "name", 0)
+    names = optional_column(tables.lanes, "name", 0)
     name = plain(names[lane]) or f"{plain(row['kind'])} {number}"
     # A thread that nobody names has the name of its process.
     if names[lane] and (names[tables.lanes["rank"] == row["rank"]] == names[lane]).sum() > 1:

@@ -2,58 +2,65 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from ...format.tables import Rows, damage_reported, plain
+from ...format.tables import Rows, checked, damage_reported, split
+from ...model.arrays import sum_by
 from ...model.view import View
 
-Function = tuple[str, str, str, int]  # region, file, name and first line
+Function = tuple[str, str, int, str]  # its file, name, first line and region
 
-_OF_LINES = ["rank", "source_line", "hits", "time_ns"]
-_OF_SOURCE = ["region", "file", "function", "first_line", "line", "text"]
 _MOST_LINES = 1_000_000
+
+
+class Lines:
+    """The view's rows of /lines, with an id for each line of a function.
+
+    `functions` has the ids by line number, `texts` is by id, and `ids` by row. Each checkpoint of a
+    run has rows of its own in /source_lines for the same line.
+    """
+
+    def __init__(self, view: View) -> None:
+        tables, columns = view.tables, ("file", "function", "first_line", "region", "line", "text")
+        self.rows = view.of_ranks(
+            tables.optional("lines", "rank", "source_line", "hits", "time_ns")
+        )
+        self.functions: dict[Function, dict[int, int]] = {}
+        id_of, self.texts = [], list[str]()
+        for row in tables.records("source_lines", *columns):
+            ids = self.functions.setdefault(tuple(row[column] for column in columns[:4]), {})
+            id_of.append(ids.setdefault(row["line"], len(self.texts)))
+            self.texts[id_of[-1] : id_of[-1] + 1] = [row["text"]]
+        with damage_reported(tables.source.path):
+            checked(self.rows, "lines", source_line=len(id_of))
+        self.ids: Rows = np.array(id_of, int)[self.rows["source_line"]]
+
+    def records(self, rows: Rows) -> Iterator[dict[str, Any]]:
+        """For each function that ran in the rows with these numbers."""
+        ids, count = self.ids[rows], len(self.texts)
+        has_run = np.bincount(ids, minlength=count) > 0
+        hits, times = (sum_by(ids, self.rows[name][rows], count) for name in ("hits", "time_ns"))
+        for (file, function, first_line, region), lines in self.functions.items():
+            if ran := sorted(number for number, id in lines.items() if has_run[id]):
+                own, first = [lines[number] for number in ran], min(lines)
+                numbers = range(first, min(max(lines), first + _MOST_LINES) + 1)
+                yield {
+                    **{"region": region, "filename": file, "function": function},
+                    **{"first_lineno": first_line, "line_numbers": np.array(ran, np.int64)},
+                    **{"hits": hits[own].astype(np.int64), "times": times[own].astype(np.int64)},
+                    "unit": 1e-9,
+                    "source": "\n".join(
+                        self.texts[lines[n]] if n in lines else "" for n in numbers
+                    ),
+                    "source_first_lineno": first,
+                }
 
 
 def line_profile(view: View) -> dict[int, list[dict[str, Any]]]:
     """Adds up the processes of a rank, and the checkpoints of a run."""
-    lines = view.of_ranks(view.tables.optional("lines", *_OF_LINES))
-    with damage_reported(view.tables.source.path):
-        return _by_rank(lines, view.tables.optional("source_lines", *_OF_SOURCE))
-
-
-def _by_rank(lines: Rows, source_lines: Rows) -> dict[int, list[dict[str, Any]]]:
-    places: list[tuple[Function, int]] = []
-    sources: dict[Function, dict[int, str]] = {}
-    for region, file, name, first_line, line, text in source_lines[_OF_SOURCE].tolist():
-        function = plain(region), plain(file), plain(name), first_line
-        places.append((function, line))
-        sources.setdefault(function, {})[line] = plain(text)
-    ranks: dict[int, dict[Function, dict[int, tuple[int, int]]]] = {}
-    for rank, row, hits, time_ns in lines[_OF_LINES].tolist():
-        function, line = places[row]
-        counts = ranks.setdefault(rank, {}).setdefault(function, {})
-        earlier = counts.get(line, (0, 0))
-        counts[line] = earlier[0] + hits, earlier[1] + time_ns
-    return {
-        rank: [_record(function, counts, sources[function]) for function, counts in found.items()]
-        for rank, found in sorted(ranks.items())
-    }
-
-
-def _record(
-    function: Function, counts: dict[int, tuple[int, int]], source: dict[int, str]
-) -> dict[str, Any]:
-    numbers = sorted(counts)
-    hits, times = np.array([counts[number] for number in numbers], dtype=np.int64).T
-    first, last = min(source), min(max(source), min(source) + _MOST_LINES)
-    return {
-        **dict(zip(("region", "filename", "function", "first_lineno"), function, strict=True)),
-        "line_numbers": np.array(numbers, dtype=np.int64),
-        "hits": hits,
-        "times": times,
-        "unit": 1e-9,
-        "source": "\n".join(source.get(number, "") for number in range(first, last + 1)),
-        "source_first_lineno": first,
-    }
+    lines = Lines(view)
+    by_rank = split(np.arange(len(lines.rows)), lines.rows["rank"])
+    return {rank: list(lines.records(rows)) for rank, rows in by_rank}

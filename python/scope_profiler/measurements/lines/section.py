@@ -10,8 +10,7 @@ from ...base.filters import is_chosen
 from ...model.arrays import Groups, max_by, pair_keys, sum_by
 from ...model.blocks import Block, Column, Detail, Listing, Note, Section, more, of_ranks
 from ...model.view import View
-
-Function = tuple[str, str, int, str]  # its file, name, first line and region
+from .data import Lines
 
 _HOT_SHARE = 0.2
 
@@ -25,33 +24,16 @@ def _columns(ranks: list[int]) -> Iterator[Column]:
     yield Column("share", "pct", "%", has_bar=True)
 
 
-def _sources(view: View) -> tuple[dict[Function, dict[int, int]], list[int], list[str]]:
-    """The id of each function's lines; the id of each row of /source_lines; and each id's text.
-
-    Each checkpoint of a run has rows of its own for the same line.
-    """
-    columns = "file", "function", "first_line", "region", "line", "text"
-    functions: dict[Function, dict[int, int]] = {}
-    id_of, texts = [], list[str]()
-    for row in view.tables.records("source_lines", *columns):
-        ids = functions.setdefault(tuple(row[column] for column in columns[:4]), {})
-        id_of.append(ids.setdefault(row["line"], len(texts)))
-        texts[id_of[-1] : id_of[-1] + 1] = [row["text"]]
-    return functions, id_of, texts
-
-
 def listings(view: View) -> Iterator[Listing]:
     """Means are over the ranks that have any lines."""
-    rows = view.tables.optional("lines", "rank", "source_line", "hits", "time_ns")
-    if not len(rows := view.of_ranks(rows)):
+    found, width = Lines(view), len(view.has_rank)
+    rows, ids, texts = found.rows, found.ids, found.texts
+    if not len(rows):
         return
-    functions, id_of, texts = _sources(view)
-    rows = rows[(rows["source_line"] >= 0) & (rows["source_line"] < len(id_of))]
-    ids, width = np.array(id_of, int)[rows["source_line"]], len(view.has_rank)
     groups, ranks = Groups(pair_keys(ids, rows["rank"], width)), np.unique(rows["rank"]).tolist()
     most = max_by(groups.keys // width, groups.sum(rows["time_ns"]), len(texts)) / 1e9
     hits, total = (sum_by(ids, rows[name], len(texts)) for name in ("hits", "time_ns"))
-    for (file, function, first_line, region), lines in functions.items():
+    for (file, function, first_line, region), lines in found.functions.items():
         ran = {line: id for line, id in lines.items() if hits[id]}
         if not ran or not all(is_chosen(region, *patterns) for patterns in view.filters):
             continue

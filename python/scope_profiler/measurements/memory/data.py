@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ...base.filters import Patterns, Ranks
 from ...format.tables import Rows
 from ...model.sampled_stacks import weighted_rows
 from ...model.stacks import FileFilters, heaviest, narrowed
@@ -16,9 +16,6 @@ from ...model.view import View
 from . import sums as adding
 from .records import MemoryFigures, MemoryStack, MemoryUse, ProcessMemory, checked_metric
 from .tables import MemoryTables
-
-if TYPE_CHECKING:
-    from ...base.filters import Patterns, Ranks
 
 
 @dataclass(frozen=True, eq=False, repr=False)

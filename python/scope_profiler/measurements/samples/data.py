@@ -4,18 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Collection, Hashable, Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from ...base.filters import Patterns, Ranks
 from ...format.tables import Rows, checked, damage_reported
 from ...model.sampled_stacks import weighted_rows
 from ...model.stacks import FileFilters, Frame, Stacks, heaviest, line_key, narrowed
 from ...model.tree import Tree
 from ...model.view import View
-
-if TYPE_CHECKING:
-    from ...base.filters import Patterns, Ranks
 
 _PARTS = ("python_ns", "native_ns", "system_ns")
 _COLUMNS = ("rank", "lane", "path", "stack", "samples", *_PARTS)

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...format.tables import Rows, Tables
-from ..arrays import pair_keys
-from ..lanes import TASK_KINDS, lane_column
+from ..arrays import optional_column, pair_keys
+from ..lanes import TASK_KINDS
 from ..tree import Tree
 
 
@@ -26,10 +26,10 @@ def task_times(tree: Tree) -> TaskTimes:
     """Where awaits are hidden, an awaiting path without calls marks the path that has them."""
     tables, stats = tree.tables, tree.stats_with_awaits
     kinds = tables.lanes["kind"]
-    is_ours = np.isin(kinds, TASK_KINDS) & (lane_column(tables, "on_main_thread", 0) == 1)
+    is_ours = np.isin(kinds, TASK_KINDS) & (optional_column(tables.lanes, "on_main_thread", 0) == 1)
     stats = stats[is_ours[stats["lane"]]] if is_ours.any() else stats[:0]
     lanes, paths = stats["lane"], stats["path"]
-    hides = lane_column(tables, "hides_awaits", 0)[lanes] == 1
+    hides = optional_column(tables.lanes, "hides_awaits", 0)[lanes] == 1
     is_marked = np.isin(paths, tables.paths["parent"][tree.is_awaiting])
     is_running = ~tree.is_awaiting[paths] & ~(hides & is_marked)
     awaited = stats["self_ns"] * (~is_running & (kinds[lanes] == b"task"))
