@@ -203,6 +203,18 @@ def test_its_files_merge_with_each_other_and_with_ours(sp, python, folder):
     assert 0 <= mixed["solve"].first_start_time < mixed["ours"].first_start_time < 600
 
 
+def test_its_counters_are_plotted(folder):
+    """Over its threads, counts add up and a ratio is averaged."""
+    with h5py.File(shutil.copy(folder / "hardware.h5", "."), "r+") as h5:
+        h5["rank0/perf_events/k/values"] = [5]  # which its write_profile() leaves out
+        h5["rank0/perf_events/k"].attrs.update(calls=2, event_names=["cycles"])
+    for metric, value in (("CPI", 0.6), ("A", 1), ("cycles", 5)):
+        options = "-o", ".", "-p", "counters", "--metric", metric, "--format", "json"
+        run("scope-profiler", "export", "plot-data", "hardware.h5", *options)
+        (bar,) = json.loads(Path("counters_data.json").read_text())["bars"]
+        assert (bar["region"], bar["value"]) == ("k", pytest.approx(value))
+
+
 def _replace(h5, name, change):
     rows = change(h5[name][()])
     del h5[name]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from dataclasses import dataclass
+from statistics import fmean
 
 import numpy as np
 
@@ -54,9 +55,8 @@ def _converted(view: View) -> dict[str, Measured]:
     for (tag, kind, name), values in parts.items():
         adds = kind == 1 or any(unit in name for unit in ("/s]", "Bytes]", "[J]", "[W]"))
         if finite := [value for value in values if np.isfinite(value)]:
-            measured.setdefault(tag, ({}, {}))[kind][name] = sum(finite) / (
-                1 if adds else len(finite)
-            )
+            value = sum(finite) if adds else fmean(finite)
+            measured.setdefault(tag, ({}, {}))[kind][name] = value
     return measured
 
 
