@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 #include "counters/helper/channel.h"
-#include "runtime/base/files.h"
+#include "runtime/base/descriptor.h"
 #include "runtime/base/install.h"
 
 enum {
@@ -42,22 +42,11 @@ __attribute__((visibility("default"))) int nanosleep(const struct timespec *requ
     return errno ? -1 : 0;
 }
 
-static int note_highest(const char *name, void *highest)
-{
-    int fd = (int)strtol(name, NULL, 10);
-    if (fd > *(int *)highest)
-        *(int *)highest = fd;
-    return 0;
-}
-
 /* A signal to the job is the application's to handle, and its pipes must close when it says so. */
 static void leave_the_application(void)
 {
     static const int ignored[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGPIPE};
-    int highest = 0;
-    sp_list_folder("/proc/self/fd", note_highest, &highest);
-    for (int fd = SP_CHANNEL_FD + 1; fd <= highest; fd++)
-        close(fd);
+    sp_descriptors_close_inherited(SP_CHANNEL_FD);
     fcntl(SP_CHANNEL_FD, F_SETFD, FD_CLOEXEC);
     setsid();
     for (size_t i = 0; i < sizeof ignored / sizeof *ignored; i++)

@@ -1,8 +1,11 @@
 #include "runtime/base/descriptor.h"
 
 #include <fcntl.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "runtime/base/files.h"
 
 /* fstat() would make NFS write back the file's dirty pages. */
 struct sp_descriptor sp_descriptor_identify(int fd)
@@ -61,4 +64,20 @@ void sp_descriptors_release_standard(unsigned held)
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         if (held >> fd & 1)
             close(fd);
+}
+
+static int find_highest(const char *name, void *context)
+{
+    int *highest = context;
+    int fd = (int)strtol(name, NULL, 10);
+    *highest = fd > *highest ? fd : *highest;
+    return 0;
+}
+
+void sp_descriptors_close_inherited(int last_kept)
+{
+    int highest = last_kept;
+    sp_list_folder("/proc/self/fd", find_highest, &highest);
+    for (int fd = last_kept + 1; fd <= highest; fd++)
+        close(fd);
 }

@@ -27,4 +27,8 @@ void sp_descriptor_close(struct sp_descriptor *kept);
 unsigned sp_descriptors_hold_standard(void);
 void sp_descriptors_release_standard(unsigned held);
 
+/* Closes every descriptor above `last_kept`. For a program of ours that the application started: a
+ * pipe or socket of the application's must close when the application closes it. */
+void sp_descriptors_close_inherited(int last_kept);
+
 #endif

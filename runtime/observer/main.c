@@ -16,6 +16,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "runtime/base/descriptor.h"
 #include "runtime/base/files.h"
 #include "runtime/base/times.h"
 #include "runtime/journal/headers.h"
@@ -68,24 +69,6 @@ struct observer {
     struct sp_footprint footprint;
     struct sp_mirroring mirroring;
 };
-
-static int find_highest(const char *name, void *context)
-{
-    int *highest = context;
-    int fd = (int)strtol(name, NULL, 10);
-    *highest = fd > *highest ? fd : *highest;
-    return 0;
-}
-
-/* A pipe or socket of the application's must close when the application closes it. */
-static void let_go_of_application(void)
-{
-    int highest = STDERR_FILENO;
-    sp_list_folder("/proc/self/fd", find_highest, &highest);
-    for (int fd = STDERR_FILENO + 1; fd <= highest; fd++)
-        close(fd);
-    (void)!chdir("/");
-}
 
 /* All signals are blocked, and stay so: these only ask for a last copy before the kill. */
 static int watch_signals(void)
@@ -182,7 +165,8 @@ int main(int argc, char **argv)
         fprintf(stderr, "scope-observer is a part of scope-profiler, and not to be run by hand\n");
         return EXIT_FAILURE;
     }
-    let_go_of_application();
+    sp_descriptors_close_inherited(STDERR_FILENO);
+    (void)!chdir("/");
     self.rank = (int)strtol(argv[3], NULL, 10);
     self.pidfd = fstat(STDIN_FILENO, &input) == 0 && !S_ISCHR(input.st_mode) ? STDIN_FILENO : -1;
     self.opener = sp_process_of(strtol(argv[4], NULL, 10));

@@ -19,11 +19,6 @@
 
 static const char *const kind_names[] = {[SP_RUN_LAUNCH] = "launch", [SP_RUN_SESSION] = "session"};
 
-int sp_rank_path(char path[PATH_MAX], const char *base, int rank, const char *name)
-{
-    return sp_path(path, "%s/rank-%d%s%s", base, rank, *name ? "/" : "", name);
-}
-
 int sp_run_folder_locate(struct sp_run_folder *folder)
 {
     const struct sp_options *options = &folder->options;

@@ -14,6 +14,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "runtime/base/files.h"
 #include "runtime/base/options.h"
 
 enum sp_run_kind { SP_RUN_LAUNCH, SP_RUN_SESSION };
@@ -44,6 +45,9 @@ static inline bool sp_run_folder_has_local(const struct sp_run_folder *folder)
 
 /* The path of `name` in a rank's folder under `base`, which is folder->shared or folder->local.
  * An empty name gives the folder. */
-int sp_rank_path(char path[PATH_MAX], const char *base, int rank, const char *name);
+static inline int sp_rank_path(char path[PATH_MAX], const char *base, int rank, const char *name)
+{
+    return sp_path(path, "%s/rank-%d%s%s", base, rank, *name ? "/" : "", name);
+}
 
 #endif

@@ -35,7 +35,8 @@
  * leave. Ranks that failed wait for it, and a program's own run needs it to remove its journals. */
 #define SP_MARK_MERGED "merged"
 /* Of a run: merges take turns by locking this file. With "-" and more, the tasks of one merge tell
- * each other how far they are, so that no node removes journals that the profile lacks. */
+ * each other how far they are, so that no node removes journals that the profile lacks.
+ * scope-job.sh removes some of those by name. */
 #define SP_MARK_MERGING "merging"
 /* Of a rank: what lies beside the output was copied from its node while it still ran. */
 #define SP_MARK_INTERIM "merge-interim"

@@ -157,7 +157,7 @@ _scope_merge() {
     for run in ${_scope_runs[@]+"${_scope_runs[@]}"}; do
         _scope_start_keeper
         # The keeper's tasks would take the verdict of their last merge for that of this one.
-        rm -f -- "$run"/merge-*-kept
+        rm -f -- "$run"/merging-*-kept
         arguments=("${@:2}" --run "${run##*/}" -- "${run%.journal/*}")
         _scope_ask_keeper "${arguments[@]}" ||
             (trap '' TERM USR1 && exec "$_scope_bin/scope-merge" "${arguments[@]}") || true
