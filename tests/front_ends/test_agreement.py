@@ -11,18 +11,20 @@ import json
 import multiprocessing
 import random
 import re
+import shutil
 import statistics
 from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
+import h5py
 import numpy as np
 import pytest
 from IPython.core.interactiveshell import InteractiveShell
 
 from support.commands import command
 from support.constructed import Job
-from support.harness import mpirun, run
+from support.harness import SOURCE, mpirun, run
 from support.profile import ROOT, Profile
 from support.reports import Page
 
@@ -425,6 +427,30 @@ def test_on_tasks_that_were_killed_while_they_awaited(sp, python):
     summary = run("scope-merge", "--ended", FILE).stderr
     assert Profile(FILE).region_calls(column="open_calls").keys() >= {"stuck", AWAITING}
     assert_agreement(sp, summary, Choice())
+
+
+def test_on_gpu_times_with_a_row_for_the_rest(sp):
+    shutil.copy(SOURCE / "tests/formats/1/sampled-merged.h5", FILE)
+    with h5py.File(FILE, "r+") as h5:
+        rows = h5.pop("gpu_stats")[()]
+        (true,), rest = rows["total_ns"] / 1e9, rows.copy()
+        rest["lane"] = rest["path"] = -1
+        h5["gpu_stats"] = np.append(rows, rest)
+    results = sp.load(FILE)
+    command("export", "csv", FILE, "-o", "csv", "--tables", "regions")
+    table = csv.DictReader(io.StringIO(Path("csv/profile_regions.csv").read_text()))
+    regions = command("inspect", FILE, "--json", "--columns", "gpu_total").json["regions"]
+    frame = results.to_dataframe().set_index("name")["gpu_total_duration"]
+    for found in (
+        {region.name: region.gpu_total_duration for region in results},
+        {row["region"]: int(ns) / 1e9 if (ns := row["gpu_total_ns"]) else None for row in table},
+        {region["name"]: region["gpu_total_seconds"] for region in regions},
+        frame.to_dict(),
+    ):
+        assert found.keys() == set(results.region_names) > {"kernel"}
+        assert all(agrees(time, true if name == "kernel" else None) for name, time in found.items())
+    (change,) = command("diff", FILE, FILE, "--json", "-m", "gpu_total").json["changes"]
+    assert (change["region"], change["baseline"]) == ("kernel", true)
 
 
 def test_the_comparison_finds_a_wrong_digit_and_a_zero_for_what_is_absent():

@@ -10,6 +10,7 @@ import pytest
 
 from support.commands import command
 from support.constructed import MS, Job
+from support.harness import installed
 from support.profile import ROOT
 from support.reports import Page
 
@@ -118,6 +119,12 @@ def test_the_filters_apply(filters, taken, logged):
     found = command("inspect", profile(), "--json", *filters).json["tables"]
     assert [row["taken"] for row in found["locks"]["rows"]] == taken
     assert len(found["lock_log"]["rows"]) == logged
+
+
+def test_a_span_of_time_narrows_a_log_and_no_totals(sp):
+    view = sp.load(profile()).view.select(start=0.01, end=0.04)
+    tables = installed("scope_profiler.measurements.tables").module_tables(view)
+    assert values(tables["lock_log"]) == NAMED_LOG[2:] and values(tables["locks"]) == FOLDED
 
 
 def test_the_report_has_it():

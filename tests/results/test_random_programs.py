@@ -96,6 +96,5 @@ def check_regions(results, rank, model):
         if results.has_event_data and calls:
             assert len(region.durations_ns) == calls
             assert region.max_duration == pytest.approx(region.durations.max(), abs=2e-9)
-            assert region.exclusive_duration == pytest.approx(
-                region.exclusive_durations.sum(), abs=1e-8 * calls
-            )
+            of_open_calls = region.exclusive_duration - region.exclusive_durations.sum()
+            assert of_open_calls >= -1e-8 * calls and (still_open or of_open_calls <= 1e-8 * calls)
