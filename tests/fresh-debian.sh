@@ -1,6 +1,6 @@
 #!/bin/bash
 # Follows the README as a new user would: in a minimal Debian that debootstrap makes, with only git
-# and sudo added, and in a clone of HEAD. It needs root, debootstrap and about 6 GB.
+# and sudo added, and in a clone of HEAD. It needs root, debootstrap and about 8 GB.
 #
 #   tests/fresh-debian.sh                   the README's two commands
 #   tests/fresh-debian.sh 'COMMAND'...      these in their place
