@@ -6,34 +6,19 @@ axes, or plotly's figure. A profile that lacks the data is a ValueError that say
 
 from __future__ import annotations
 
-from functools import partial
-from typing import TYPE_CHECKING, Any
-
 from .base.optional import reading
-from .base.signatures import REQUIRED, Options, takes
 from .export.overview import collect_region_statistics as collect_region_statistics
 from .export.overview import write_region_statistics_json as write_region_statistics_json
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from .results.labels import Runs
+    from collections.abc import Sequence
+    from typing import Any
 
-# The order of each function's parameters is that of the pure-Python package.
-_FILTERS = "ranks include exclude"
-_DRAWING = "filepath show verbose cmap"
-_DATA = "data_filepath data_format backend"
-_DEFAULTS = {
-    "profiling_data": REQUIRED,
-    "show": False,
-    "verbose": True,
-    "cmap": "tab20",
-    "data_format": "csv",
-    "backend": "matplotlib",
-    "return_fig": False,
-    "log_scale": False,
-    "min_duration": 0.0,
-    "x_field": "num_ranks",
-}
-_takes = partial(takes, _DEFAULTS, "profiling_data")
+    from .analysis.charts.durations import Combinations
+    from .base.filters import Patterns, Ranks
+    from .results.labels import Runs
+    from .results.profile import FilePath
 
 
 def _functions() -> Any:
@@ -42,142 +27,395 @@ def _functions() -> Any:
     return plot_files
 
 
-@_takes(
-    f"{_FILTERS} {_DRAWING} {_DATA} return_fig min_duration start_time end_time",
-    "aggregate_calls collapse_depth",
-    aggregate_calls=1,
-)
-def plot_gantt(options: Options) -> Any:
+def plot_gantt(
+    profiling_data: Runs,
+    ranks: Ranks = None,
+    include: Patterns = None,
+    exclude: Patterns = None,
+    filepath: FilePath | None = None,
+    show: bool = False,
+    verbose: bool = True,
+    cmap: str = "tab20",
+    data_filepath: FilePath | None = None,
+    data_format: str = "csv",
+    backend: str = "matplotlib",
+    return_fig: bool = False,
+    min_duration: float = 0.0,
+    start_time: float | None = None,
+    end_time: float | None = None,
+    aggregate_calls: int = 1,
+    collapse_depth: int | None = None,
+) -> Any:
     """The timeline of each rank and thread."""
-    return _functions().plot("gantt", options)
+    return _functions().plot("gantt", locals())
 
 
-@_takes(
-    f"{_FILTERS} {_DRAWING} {_DATA} return_fig * min_duration start_time end_time collapse_depth"
-)
-def plot_flame_chart(options: Options) -> Any:
+def plot_flame_chart(
+    profiling_data: Runs,
+    ranks: Ranks = None,
+    include: Patterns = None,
+    exclude: Patterns = None,
+    filepath: FilePath | None = None,
+    show: bool = False,
+    verbose: bool = True,
+    cmap: str = "tab20",
+    data_filepath: FilePath | None = None,
+    data_format: str = "csv",
+    backend: str = "matplotlib",
+    return_fig: bool = False,
+    *,
+    min_duration: float = 0.0,
+    start_time: float | None = None,
+    end_time: float | None = None,
+    collapse_depth: int | None = None,
+) -> Any:
     """The nested calls over time, of the first rank unless `ranks` names others."""
-    return _functions().plot("flame_chart", options)
+    return _functions().plot("flame_chart", locals())
 
 
-@_takes(f"{_FILTERS} {_DRAWING} {_DATA} return_fig")
-def plot_flame_graph(options: Options) -> Any:
+def plot_flame_graph(
+    profiling_data: Runs,
+    ranks: Ranks = None,
+    include: Patterns = None,
+    exclude: Patterns = None,
+    filepath: FilePath | None = None,
+    show: bool = False,
+    verbose: bool = True,
+    cmap: str = "tab20",
+    data_filepath: FilePath | None = None,
+    data_format: str = "csv",
+    backend: str = "matplotlib",
+    return_fig: bool = False,
+) -> Any:
     """The call tree, with times summed over the ranks."""
-    return _functions().plot("flame_graph", options)
+    return _functions().plot("flame_graph", locals())
 
 
-@_takes(
-    f"{_FILTERS} {_DRAWING} bins start_time end_time min_duration {_DATA} return_fig * top_n",
-    cmap="magma",
-    bins=200,
-)
-def plot_timeline_density(options: Options) -> Any:
+def plot_timeline_density(
+    profiling_data: Runs,
+    ranks: Ranks = None,
+    include: Patterns = None,
+    exclude: Patterns = None,
+    filepath: FilePath | None = None,
+    show: bool = False,
+    verbose: bool = True,
+    cmap: str = "magma",
+    bins: int = 200,
+    start_time: float | None = None,
+    end_time: float | None = None,
+    min_duration: float = 0.0,
+    data_filepath: FilePath | None = None,
+    data_format: str = "csv",
+    backend: str = "matplotlib",
+    return_fig: bool = False,
+    *,
+    top_n: int | None = None,
+) -> Any:
     """Each region's share of the threads, over time."""
-    return _functions().plot("density", options)
+    return _functions().plot("density", locals())
 
 
-@_takes(
-    f"{_FILTERS} labels metric metrics sort_by top_n combine_regions stack_children {_DRAWING}",
-    f"log_scale {_DATA} return_fig",
-    metric="total",
-    stack_children=False,
-)
-def plot_durations(options: Options) -> Any:
+def plot_durations(
+    profiling_data: Runs,
+    ranks: Ranks = None,
+    include: Patterns = None,
+    exclude: Patterns = None,
+    labels: Sequence[str] | None = None,
+    metric: str = "total",
+    metrics: Sequence[str] | None = None,
+    sort_by: str | None = None,
+    top_n: int | None = None,
+    combine_regions: Combinations | None = None,
+    stack_children: bool = False,
+    filepath: FilePath | None = None,
+    show: bool = False,
+    verbose: bool = True,
+    cmap: str = "tab20",
+    log_scale: bool = False,
+    data_filepath: FilePath | None = None,
+    data_format: str = "csv",
+    backend: str = "matplotlib",
+    return_fig: bool = False,
+) -> Any:
     """A bar per region, and a plot for each of `metrics`. Returns the files, or the figures."""
-    return _functions().plot("durations", options)
+    return _functions().plot("durations", locals())
 
 
-@_takes(f"{_FILTERS} {_DRAWING} log_scale {_DATA} return_fig * top_n")
-def plot_duration_timeseries(options: Options) -> Any:
+def plot_duration_timeseries(
+    profiling_data: Runs,
+    ranks: Ranks = None,
+    include: Patterns = None,
+    exclude: Patterns = None,
+    filepath: FilePath | None = None,
+    show: bool = False,
+    verbose: bool = True,
+    cmap: str = "tab20",
+    log_scale: bool = False,
+    data_filepath: FilePath | None = None,
+    data_format: str = "csv",
+    backend: str = "matplotlib",
+    return_fig: bool = False,
+    *,
+    top_n: int | None = None,
+) -> Any:
     """Each call's duration against its start."""
-    return _functions().plot("timeseries", options)
+    return _functions().plot("timeseries", locals())
 
 
-@_takes(f"{_FILTERS} bins {_DRAWING} log_scale {_DATA} * return_fig top_n", bins=30)
-def plot_duration_histogram(options: Options) -> Any:
+def plot_duration_histogram(
+    profiling_data: Runs,
+    ranks: Ranks = None,
+    include: Patterns = None,
+    exclude: Patterns = None,
+    bins: int = 30,
+    filepath: FilePath | None = None,
+    show: bool = False,
+    verbose: bool = True,
+    cmap: str = "tab20",
+    log_scale: bool = False,
+    data_filepath: FilePath | None = None,
+    data_format: str = "csv",
+    backend: str = "matplotlib",
+    *,
+    return_fig: bool = False,
+    top_n: int | None = None,
+) -> Any:
     """The distribution of each region's calls."""
-    return _functions().plot("histogram", options)
+    return _functions().plot("histogram", locals())
 
 
-@_takes(f"metric {_FILTERS} {_DRAWING} log_scale {_DATA} * return_fig top_n", metric="total")
-def plot_imbalance(options: Options) -> Any:
+def plot_imbalance(
+    profiling_data: Runs,
+    metric: str = "total",
+    ranks: Ranks = None,
+    include: Patterns = None,
+    exclude: Patterns = None,
+    filepath: FilePath | None = None,
+    show: bool = False,
+    verbose: bool = True,
+    cmap: str = "tab20",
+    log_scale: bool = False,
+    data_filepath: FilePath | None = None,
+    data_format: str = "csv",
+    backend: str = "matplotlib",
+    *,
+    return_fig: bool = False,
+    top_n: int | None = None,
+) -> Any:
     """Each region's time on each rank, against the mean."""
-    return _functions().plot("imbalance", options)
+    return _functions().plot("imbalance", locals())
 
 
-@_takes(
-    f"{_FILTERS} {_DRAWING} {_DATA} return_fig exclusive * log_scale top_n",
-    cmap="viridis",
-    exclusive=False,
-)
-def plot_rank_heatmap(options: Options) -> Any:
+def plot_rank_heatmap(
+    profiling_data: Runs,
+    ranks: Ranks = None,
+    include: Patterns = None,
+    exclude: Patterns = None,
+    filepath: FilePath | None = None,
+    show: bool = False,
+    verbose: bool = True,
+    cmap: str = "viridis",
+    data_filepath: FilePath | None = None,
+    data_format: str = "csv",
+    backend: str = "matplotlib",
+    return_fig: bool = False,
+    exclusive: bool = False,
+    *,
+    log_scale: bool = False,
+    top_n: int | None = None,
+) -> Any:
     """The time by region and rank."""
-    return _functions().plot("rank_heatmap", options)
+    return _functions().plot("rank_heatmap", locals())
 
 
-@_takes(f"metric ranks {_DRAWING} log_scale {_DATA} return_fig", metric="bytes", cmap="viridis")
-def plot_communication_matrix(options: Options) -> Any:
+def plot_communication_matrix(
+    profiling_data: Runs,
+    metric: str = "bytes",
+    ranks: Ranks = None,
+    filepath: FilePath | None = None,
+    show: bool = False,
+    verbose: bool = True,
+    cmap: str = "viridis",
+    log_scale: bool = False,
+    data_filepath: FilePath | None = None,
+    data_format: str = "csv",
+    backend: str = "matplotlib",
+    return_fig: bool = False,
+) -> Any:
     """The "bytes" or "messages" that each rank sent to each other."""
-    return _functions().plot("communication_matrix", options)
+    return _functions().plot("communication_matrix", locals())
 
 
-@_takes(f"metric {_FILTERS} labels {_DRAWING} log_scale {_DATA} * return_fig sort_by top_n")
-def plot_counters(options: Options) -> Any:
+def plot_counters(
+    profiling_data: Runs,
+    metric: str | None = None,
+    ranks: Ranks = None,
+    include: Patterns = None,
+    exclude: Patterns = None,
+    labels: Sequence[str] | None = None,
+    filepath: FilePath | None = None,
+    show: bool = False,
+    verbose: bool = True,
+    cmap: str = "tab20",
+    log_scale: bool = False,
+    data_filepath: FilePath | None = None,
+    data_format: str = "csv",
+    backend: str = "matplotlib",
+    *,
+    return_fig: bool = False,
+    sort_by: str | None = None,
+    top_n: int | None = None,
+) -> Any:
     """One metric or count by region, or else each of the group's metrics."""
-    return _functions().plot("counters", options)
+    return _functions().plot("counters", locals())
 
 
-@_takes(
-    f"metric {_FILTERS} labels {_DRAWING} backend * return_fig log_scale data_filepath",
-    "data_format",
-    metric="ipc",
-)
-def plot_perf_events(options: Options) -> Any:
+def plot_perf_events(
+    profiling_data: Runs,
+    metric: str = "ipc",
+    ranks: Ranks = None,
+    include: Patterns = None,
+    exclude: Patterns = None,
+    labels: Sequence[str] | None = None,
+    filepath: FilePath | None = None,
+    show: bool = False,
+    verbose: bool = True,
+    cmap: str = "tab20",
+    backend: str = "matplotlib",
+    *,
+    return_fig: bool = False,
+    log_scale: bool = False,
+    data_filepath: FilePath | None = None,
+    data_format: str = "csv",
+) -> Any:
     """The same as plot_counters(), with instructions per cycle by default."""
-    return _functions().plot("perf_events", options)
+    return _functions().plot("perf_events", locals())
 
 
-@_takes(
-    f"* flops_metric bandwidth_metric peak_flops peak_bandwidth {_FILTERS} {_DRAWING} {_DATA}",
-    "return_fig top_n",
-)
-def plot_roofline(options: Options) -> Any:
+def plot_roofline(
+    profiling_data: Runs,
+    *,
+    flops_metric: str | None = None,
+    bandwidth_metric: str | None = None,
+    peak_flops: float | None = None,
+    peak_bandwidth: float | None = None,
+    ranks: Ranks = None,
+    include: Patterns = None,
+    exclude: Patterns = None,
+    filepath: FilePath | None = None,
+    show: bool = False,
+    verbose: bool = True,
+    cmap: str = "tab20",
+    data_filepath: FilePath | None = None,
+    data_format: str = "csv",
+    backend: str = "matplotlib",
+    return_fig: bool = False,
+    top_n: int | None = None,
+) -> Any:
     """The peaks are GFLOP/s and GB/s of all ranks together. Returns the points, or the figure."""
-    return _functions().plot("roofline", options)
+    return _functions().plot("roofline", locals())
 
 
-@_takes(f"x_field {_FILTERS} {_DRAWING} {_DATA} return_fig * top_n")
-def plot_speedup(options: Options) -> Any:
+def plot_speedup(
+    profiling_data: Runs,
+    x_field: str = "num_ranks",
+    ranks: Ranks = None,
+    include: Patterns = None,
+    exclude: Patterns = None,
+    filepath: FilePath | None = None,
+    show: bool = False,
+    verbose: bool = True,
+    cmap: str = "tab20",
+    data_filepath: FilePath | None = None,
+    data_format: str = "csv",
+    backend: str = "matplotlib",
+    return_fig: bool = False,
+    *,
+    top_n: int | None = None,
+) -> Any:
     """Strong scaling, by each region's slowest rank."""
-    return _functions().plot("speedup", options)
+    return _functions().plot("speedup", locals())
 
 
-@_takes(f"x_field {_FILTERS} {_DRAWING} {_DATA} return_fig * top_n")
-def plot_scaling_efficiency(options: Options) -> Any:
+def plot_scaling_efficiency(
+    profiling_data: Runs,
+    x_field: str = "num_ranks",
+    ranks: Ranks = None,
+    include: Patterns = None,
+    exclude: Patterns = None,
+    filepath: FilePath | None = None,
+    show: bool = False,
+    verbose: bool = True,
+    cmap: str = "tab20",
+    data_filepath: FilePath | None = None,
+    data_format: str = "csv",
+    backend: str = "matplotlib",
+    return_fig: bool = False,
+    *,
+    top_n: int | None = None,
+) -> Any:
     """The speedup over the ideal one."""
-    return _functions().plot("scaling_efficiency", options)
+    return _functions().plot("scaling_efficiency", locals())
 
 
-@_takes(f"x_field {_FILTERS} {_DRAWING} {_DATA} return_fig * top_n")
-def plot_weak_scaling(options: Options) -> Any:
+def plot_weak_scaling(
+    profiling_data: Runs,
+    x_field: str = "num_ranks",
+    ranks: Ranks = None,
+    include: Patterns = None,
+    exclude: Patterns = None,
+    filepath: FilePath | None = None,
+    show: bool = False,
+    verbose: bool = True,
+    cmap: str = "tab20",
+    data_filepath: FilePath | None = None,
+    data_format: str = "csv",
+    backend: str = "matplotlib",
+    return_fig: bool = False,
+    *,
+    top_n: int | None = None,
+) -> Any:
     """Each run's time over that of the smallest."""
-    return _functions().plot("weak_scaling", options)
+    return _functions().plot("weak_scaling", locals())
 
 
-@_takes(f"x_field {_FILTERS} work_per_rank {_DRAWING} {_DATA} return_fig * top_n")
-def plot_weak_scaling_efficiency(options: Options) -> Any:
+def plot_weak_scaling_efficiency(
+    profiling_data: Runs,
+    x_field: str = "num_ranks",
+    ranks: Ranks = None,
+    include: Patterns = None,
+    exclude: Patterns = None,
+    work_per_rank: Sequence[float] | None = None,
+    filepath: FilePath | None = None,
+    show: bool = False,
+    verbose: bool = True,
+    cmap: str = "tab20",
+    data_filepath: FilePath | None = None,
+    data_format: str = "csv",
+    backend: str = "matplotlib",
+    return_fig: bool = False,
+    *,
+    top_n: int | None = None,
+) -> Any:
     """Each run's work per rank and second over that of the smallest."""
-    return _functions().plot("weak_scaling_efficiency", options)
+    return _functions().plot("weak_scaling_efficiency", locals())
 
 
 plot_flame = plot_flame_chart
 plot_likwid = plot_counters
 
 
-@_takes(f"* flops_metric bandwidth_metric {_FILTERS}")
-def collect_roofline_points(options: Options) -> Any:
+def collect_roofline_points(
+    profiling_data: Runs,
+    *,
+    flops_metric: str | None = None,
+    bandwidth_metric: str | None = None,
+    ranks: Ranks = None,
+    include: Patterns = None,
+    exclude: Patterns = None,
+) -> Any:
     """A dict for each run and region, over the chosen ranks."""
-    return _functions().roofline_points(options)
+    return _functions().roofline_points(locals())
 
 
 def available_metrics(profiling_data: Runs) -> Any:

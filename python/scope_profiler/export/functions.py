@@ -8,24 +8,19 @@ weigh. By default that is regions, or what was sampled if the program has no reg
 from __future__ import annotations
 
 import os
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..base.filters import Patterns, Ranks, as_patterns, as_ranks
 from ..base.optional import reading
-from ..base.signatures import REQUIRED, Options, takes
 from ..results.files import names_html, names_json
 
 if TYPE_CHECKING:
+    from collections.abc import Iterable
     from pstats import Stats
 
     from ..results.labels import Runs
     from ..results.profile import FilePath, ProfilingResults
-
-_DEFAULTS: Options = {"verbose": True, "call_paths": True, "sum_ranks": False}
-_DEFAULTS |= dict.fromkeys(("profiling_data", "filepath"), REQUIRED)
-_takes = partial(takes, _DEFAULTS, "profiling_data filepath ranks include exclude")
 
 
 def write_profile(results: ProfilingResults, file_path: FilePath, **options: Any) -> Path:
@@ -63,22 +58,39 @@ def write_json(
     return Path(path)
 
 
-def _export(kind: str, options: Options) -> list[Path]:
+def _export(kind: str, options: dict[str, Any]) -> list[Path]:
     with reading():
         from .files import export
     return export(kind, options)
 
 
-@_takes("verbose indent")
-def export_json(options: Options) -> list[Path]:
+def export_json(
+    profiling_data: Runs,
+    filepath: FilePath,
+    ranks: Ranks = None,
+    include: Patterns = None,
+    exclude: Patterns = None,
+    verbose: bool = True,
+    indent: int | None = None,
+) -> list[Path]:
     """write_json() for each run."""
-    return _export("json", options)
+    return _export("json", locals())
 
 
-@_takes("call_paths verbose * sum_ranks weight")
-def export_prof(options: Options) -> list[Path]:
+def export_prof(
+    profiling_data: Runs,
+    filepath: FilePath,
+    ranks: Ranks = None,
+    include: Patterns = None,
+    exclude: Patterns = None,
+    call_paths: bool = True,
+    verbose: bool = True,
+    *,
+    sum_ranks: bool = False,
+    weight: str | None = None,
+) -> list[Path]:
     """A pstats file for each of `ranks`, by default the first, or one for their sum."""
-    return _export("prof", options)
+    return _export("prof", locals())
 
 
 def to_pstats(
@@ -118,53 +130,104 @@ def load_prof(filepath: FilePath) -> Stats:
         raise ValueError(f"{path} is damaged, or is not a pstats file") from None
 
 
-@_takes(
-    "call_paths width threshold scalable verbose * sum_ranks weight",
-    width=1200,
-    threshold=0.001,
-    scalable=True,
-)
-def export_flamegraph_svg(options: Options) -> list[Path]:
+def export_flamegraph_svg(
+    profiling_data: Runs,
+    filepath: FilePath,
+    ranks: Ranks = None,
+    include: Patterns = None,
+    exclude: Patterns = None,
+    call_paths: bool = True,
+    width: int = 1200,
+    threshold: float = 0.001,
+    scalable: bool = True,
+    verbose: bool = True,
+    *,
+    sum_ranks: bool = False,
+    weight: str | None = None,
+) -> list[Path]:
     """A flame graph for each file of export_prof(). Shares below `threshold` are left out."""
-    width, threshold = options["width"], options["threshold"]
     if not (width >= 1 and 0 <= threshold <= 1):
         raise ValueError(
             f"width must be from 1 and threshold from 0 to 1, not {width}, {threshold}"
         )
-    return _export("flamegraph", options)
+    return _export("flamegraph", locals())
 
 
-@_takes("verbose * sum_ranks weight")
-def export_folded(options: Options) -> list[Path]:
+def export_folded(
+    profiling_data: Runs,
+    filepath: FilePath,
+    ranks: Ranks = None,
+    include: Patterns = None,
+    exclude: Patterns = None,
+    verbose: bool = True,
+    *,
+    sum_ranks: bool = False,
+    weight: str | None = None,
+) -> list[Path]:
     """Folded stacks with their own nanoseconds or bytes, for each file of export_prof()."""
-    return _export("folded", options)
+    return _export("folded", locals())
 
 
-@_takes("verbose * sum_ranks weight")
-def export_speedscope(options: Options) -> list[Path]:
+def export_speedscope(
+    profiling_data: Runs,
+    filepath: FilePath,
+    ranks: Ranks = None,
+    include: Patterns = None,
+    exclude: Patterns = None,
+    verbose: bool = True,
+    *,
+    sum_ranks: bool = False,
+    weight: str | None = None,
+) -> list[Path]:
     """One file, with each lane of `ranks`, by default the first, or with their summed totals."""
-    return _export("speedscope", options)
+    return _export("speedscope", locals())
 
 
-@_takes("verbose")
-def export_chrome_trace(options: Options) -> list[Path]:
+def export_chrome_trace(
+    profiling_data: Runs,
+    filepath: FilePath,
+    ranks: Ranks = None,
+    include: Patterns = None,
+    exclude: Patterns = None,
+    verbose: bool = True,
+) -> list[Path]:
     """The timeline for Perfetto, with a track for each lane and an arrow for each message."""
-    return _export("chrome-trace", options)
+    return _export("chrome-trace", locals())
 
 
-@_takes("verbose")
-def export_otf2(options: Options) -> list[Path]:
+def export_otf2(
+    profiling_data: Runs,
+    filepath: FilePath,
+    ranks: Ranks = None,
+    include: Patterns = None,
+    exclude: Patterns = None,
+    verbose: bool = True,
+) -> list[Path]:
     """The timeline with its MPI records. It writes NAME.otf2, NAME.def and the folder NAME."""
-    return _export("otf2", options)
+    return _export("otf2", locals())
 
 
-@_takes("verbose")
-def export_cube(options: Options) -> list[Path]:
+def export_cube(
+    profiling_data: Runs,
+    filepath: FilePath,
+    ranks: Ranks = None,
+    include: Patterns = None,
+    exclude: Patterns = None,
+    verbose: bool = True,
+) -> list[Path]:
     """Visits, time, bytes and counters for each call path and lane, as a Cube 4 archive."""
-    return _export("cube", options)
+    return _export("cube", locals())
 
 
-@_takes("verbose * tables")
-def export_tables(options: Options) -> list[Path]:
+def export_tables(
+    profiling_data: Runs,
+    filepath: FilePath,
+    ranks: Ranks = None,
+    include: Patterns = None,
+    exclude: Patterns = None,
+    verbose: bool = True,
+    *,
+    tables: str | Iterable[str] | None = None,
+) -> list[Path]:
     """NAME_TABLE.parquet if `filepath` is NAME.parquet, else CSV. By default, all there are."""
-    return _export("csv", options)
+    return _export("csv", locals())
