@@ -2,8 +2,7 @@ if HAVE_MPI
 preload_la_SOURCES += mpi/lifecycle.c mpi/pcontrol.c
 
 plugin_LTLIBRARIES += mpi.la
-mpi_la_SOURCES = mpi/world.c mpi/clocks.c mpi/clocks.h mpi/finalizing.c mpi/finalizing.h \
-	mpi/waiting.h
+mpi_la_SOURCES = mpi/clocks.c mpi/finalizing.c mpi/world.c
 mpi_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CFLAGS)
 mpi_la_LDFLAGS = $(AS_PLUGIN)
 mpi_la_LIBADD = libbase.la $(MPI_LIBS)

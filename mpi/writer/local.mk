@@ -5,67 +5,35 @@ WRITER_LIBS = libwriter.la libjournal.la libformula.la libbase.la $(HDF5_LIBS) $
 noinst_LTLIBRARIES += libwriter.la
 libwriter_la_CPPFLAGS = $(WRITER_CPPFLAGS)
 libwriter_la_SOURCES = \
-	mpi/writer/buffer.c mpi/writer/buffer.h \
-	mpi/writer/request.h mpi/writer/row_types.h mpi/writer/collect/numbered_rank.h \
-	mpi/writer/survey.c mpi/writer/survey.h \
-	mpi/writer/tables.c mpi/writer/tables.h \
-	mpi/writer/team.c mpi/writer/team.h \
-	mpi/writer/text.c mpi/writer/text.h \
-	mpi/writer/write.c mpi/writer/write.h \
-	mpi/writer/collect/catalog.c mpi/writer/collect/catalog.h \
-	mpi/writer/collect/counter_set.c mpi/writer/collect/counter_set.h \
-	mpi/writer/collect/frames.c mpi/writer/collect/frames.h \
-	mpi/writer/collect/module_tables.c mpi/writer/collect/module_tables.h \
-	mpi/writer/collect/index.c mpi/writer/collect/index.h \
-	mpi/writer/collect/layout.c mpi/writer/collect/layout.h \
-	mpi/writer/collect/line_rows.c mpi/writer/collect/line_rows.h \
-	mpi/writer/collect/message_rows.c \
-	mpi/writer/collect/numbering.c mpi/writer/collect/numbering.h \
-	mpi/writer/collect/rows.c mpi/writer/collect/rows.h \
-	mpi/writer/collect/sample_rows.c mpi/writer/collect/sample_rows.h \
-	mpi/writer/collect/share.c mpi/writer/collect/share.h \
-	mpi/writer/collect/stack_names.c mpi/writer/collect/stack_names.h \
-	mpi/writer/file/archive.c mpi/writer/file/archive.h \
-	mpi/writer/file/draft.c mpi/writer/file/draft.h \
-	mpi/writer/file/existing.c mpi/writer/file/existing.h \
-	mpi/writer/file/h5.c mpi/writer/file/h5.h \
-	mpi/writer/file/index_tables.c mpi/writer/file/index_tables.h \
-	mpi/writer/file/metadata.c mpi/writer/file/metadata.h \
-	mpi/writer/file/mpi_io.c mpi/writer/file/mpi_io.h \
-	mpi/writer/file/owner.c mpi/writer/file/owner.h \
-	mpi/writer/file/probe.c mpi/writer/file/probe.h \
-	mpi/writer/file/publish.c mpi/writer/file/publish.h \
-	mpi/writer/file/shared_tables.c mpi/writer/file/shared_tables.h \
-	mpi/writer/file/team_file.c mpi/writer/file/team_file.h \
-	mpi/writer/summary/format.c mpi/writer/summary/format.h \
-	mpi/writer/summary/hot_lines.c mpi/writer/summary/hot_lines.h \
-	mpi/writer/summary/memory.c mpi/writer/summary/memory.h \
-	mpi/writer/summary/path_totals.c mpi/writer/summary/path_totals.h \
-	mpi/writer/summary/remarks.c mpi/writer/summary/remarks.h \
-	mpi/writer/summary/spread.c mpi/writer/summary/spread.h \
-	mpi/writer/summary/summary.c mpi/writer/summary/summary.h \
-	mpi/writer/summary/totals.c mpi/writer/summary/totals.h \
-	mpi/writer/summary/tree.c mpi/writer/summary/tree.h
+	mpi/writer/buffer.c mpi/writer/survey.c mpi/writer/tables.c mpi/writer/team.c \
+	mpi/writer/text.c mpi/writer/write.c mpi/writer/collect/catalog.c \
+	mpi/writer/collect/counter_set.c mpi/writer/collect/frames.c mpi/writer/collect/index.c \
+	mpi/writer/collect/layout.c mpi/writer/collect/line_rows.c \
+	mpi/writer/collect/message_rows.c mpi/writer/collect/module_tables.c \
+	mpi/writer/collect/numbering.c mpi/writer/collect/rows.c mpi/writer/collect/sample_rows.c \
+	mpi/writer/collect/share.c mpi/writer/collect/stack_names.c mpi/writer/file/archive.c \
+	mpi/writer/file/draft.c mpi/writer/file/existing.c mpi/writer/file/h5.c \
+	mpi/writer/file/index_tables.c mpi/writer/file/metadata.c mpi/writer/file/mpi_io.c \
+	mpi/writer/file/owner.c mpi/writer/file/probe.c mpi/writer/file/publish.c \
+	mpi/writer/file/shared_tables.c mpi/writer/file/team_file.c mpi/writer/summary/format.c \
+	mpi/writer/summary/hot_lines.c mpi/writer/summary/memory.c \
+	mpi/writer/summary/path_totals.c mpi/writer/summary/remarks.c mpi/writer/summary/spread.c \
+	mpi/writer/summary/summary.c mpi/writer/summary/totals.c mpi/writer/summary/tree.c
 
 bin_PROGRAMS += scope-merge
 scope_merge_CPPFLAGS = $(WRITER_CPPFLAGS)
 scope_merge_LDADD = $(WRITER_LIBS)
 scope_merge_SOURCES = \
-	mpi/writer/merge/amend.c mpi/writer/merge/amend.h \
-	mpi/writer/merge/command.c mpi/writer/merge/command.h \
-	mpi/writer/merge/main.c \
-	mpi/writer/merge/merge.c mpi/writer/merge/merge.h \
-	mpi/writer/merge/rights.c mpi/writer/merge/rights.h \
-	mpi/writer/merge/staging.c mpi/writer/merge/staging.h \
-	mpi/writer/merge/tasks.c mpi/writer/merge/tasks.h
+	mpi/writer/merge/amend.c mpi/writer/merge/command.c mpi/writer/merge/main.c \
+	mpi/writer/merge/merge.c mpi/writer/merge/rights.c mpi/writer/merge/staging.c \
+	mpi/writer/merge/tasks.c
 
 if HAVE_STACKS
 plugin_LTLIBRARIES += symbols.la
 symbols_la_CPPFLAGS = $(AM_CPPFLAGS) $(DW_CFLAGS)
 symbols_la_LDFLAGS = $(AS_PLUGIN)
 symbols_la_LIBADD = libbase.la $(DW_LIBS) -lstdc++
-symbols_la_SOURCES = mpi/writer/symbols/plugin.c \
-	mpi/writer/symbols/functions.c mpi/writer/symbols/functions.h
+symbols_la_SOURCES = mpi/writer/symbols/functions.c mpi/writer/symbols/plugin.c
 endif
 
 if HAVE_MPI

@@ -1,10 +1,8 @@
 noinst_LTLIBRARIES += libplacement.la
 libplacement_la_CPPFLAGS = $(AM_CPPFLAGS) $(HWLOC_CFLAGS)
 libplacement_la_SOURCES = \
-	runtime/placement/affinity.c runtime/placement/affinity.h \
-	runtime/placement/plan.c runtime/placement/plan.h \
-	runtime/placement/sharing.c runtime/placement/sharing.h \
-	runtime/placement/siblings.c runtime/placement/siblings.h
+	runtime/placement/affinity.c runtime/placement/plan.c runtime/placement/sharing.c \
+	runtime/placement/siblings.c
 libplacement_la_LIBADD = $(HWLOC_LIBS)
 
 plugin_LTLIBRARIES += placement.la

@@ -1,15 +1,9 @@
 libscope_profiler_la_SOURCES += \
-	runtime/stacks/capture.c runtime/stacks/capture.h \
-	runtime/stacks/ledger.c runtime/stacks/ledger.h \
-	runtime/stacks/lock.h \
-	runtime/stacks/binaries.c runtime/stacks/binaries.h \
-	runtime/stacks/native.c runtime/stacks/native.h \
-	runtime/stacks/proc_file.c runtime/stacks/proc_file.h \
-	runtime/stacks/python.c runtime/stacks/python.h \
-	runtime/stacks/stacks.c runtime/stacks/stacks.h
-libbase_la_SOURCES += runtime/stacks/peek.c runtime/stacks/peek.h
-libjournal_la_SOURCES += runtime/journal/sites.h runtime/journal/stack_format.h \
-	runtime/journal/site_reading.c runtime/journal/site_reading.h
+	runtime/stacks/binaries.c runtime/stacks/capture.c runtime/stacks/ledger.c \
+	runtime/stacks/native.c runtime/stacks/proc_file.c runtime/stacks/python.c \
+	runtime/stacks/stacks.c
+libbase_la_SOURCES += runtime/stacks/peek.c
+libjournal_la_SOURCES += runtime/journal/site_reading.c
 preload_la_SOURCES += runtime/preload/threads.c
 
 # Binding a symbol at its first call would enter the loader from a signal handler.
