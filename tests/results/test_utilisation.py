@@ -1,5 +1,9 @@
 """The CPU utilisation that is shown is one that a rank can have."""
 
+import csv
+from itertools import product
+from pathlib import Path
+
 from pytest import approx
 
 from support.commands import command
@@ -36,3 +40,14 @@ def test_it_is_the_mean_of_the_ranks_and_left_out_for_very_short_calls(sp):
     limit = 4 * 2 * results.metadata["event_cost_ns"] / 1e9
     assert (NAME in shown["short"]) == (results["short"].total_duration >= limit)
     assert "CPU time [s]" in shown["short"]
+
+    command("export", "csv", "p.h5", "--tables", "metrics", "-o", "tables")
+    (table,) = Path("tables").glob("*.csv")
+    with table.open() as file:
+        rows = [row for row in csv.DictReader(file) if row["region"] in ("busy", "short")]
+    for name, rank in product(("busy", "short"), (0, 1)):
+        part = results[name][rank]
+        own = (row for row in rows if (row["region"], int(row["rank"])) == (name, rank))
+        assert {row["metric"]: float(row["value"]) for row in own} == approx(part.metrics)
+        assert part.call_paths[0].metrics == part.metrics
+        assert (NAME in part.metrics) == (part.total_duration >= limit / 2)

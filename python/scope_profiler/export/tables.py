@@ -14,6 +14,7 @@ from ..base.progress import progress
 from ..base.words import one_of
 from ..format.tables import Rows, checked, damage_reported
 from ..measurements import COLUMNS
+from ..measurements.counters.data import counters
 from ..measurements.memory.data import memory
 from ..measurements.mpi.data import KINDS
 from ..measurements.samples.data import samples
@@ -119,7 +120,7 @@ class FlatTables:
         return self._values("counter", self._tables.counters, self._tables.counter_names)
 
     def metrics(self, advance: Advance) -> Iterator[Batch]:
-        return self._values("metric", self._tables.metrics, self._tables.metric_names)
+        return self._values("metric", counters(self._view).metric_rows, self._tables.metric_names)
 
     def _values(self, column: str, values: Rows, names: Rows) -> Iterator[Batch]:
         view, name, scope = self._view, texts(names["name"]), texts(names["scope"])

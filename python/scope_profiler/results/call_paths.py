@@ -27,6 +27,6 @@ def call_paths(tree: Tree, stats: Rows) -> list[CallPath]:
     columns = stats[["path", "lane", "calls", "total_ns", "self_ns"]].tolist()
     for at, (path, lane, calls, total_ns, own_ns) in enumerate(columns):
         total, own = (total_ns / 1e9, own_ns / 1e9) if calls or total_ns else (None, None)
-        counted = counters.counts(row := stats[at : at + 1]), counters.stored_metrics(row)
+        counted = counters.counts(row := stats[at : at + 1]), counters.metrics(row)
         paths.append(CallPath(tree.tables.path_names(path), lane, calls, total, own, *counted))
     return paths

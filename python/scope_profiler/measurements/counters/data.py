@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ... import _core
-from ...format.tables import Rows, Tables, described
+from ...format.tables import Rows, described
 from ...model.arrays import Places
 from ...model.lanes import TASK_KINDS, awaited_ns
 from ...model.tree import Tree
@@ -36,10 +36,9 @@ class Sum:
 class _Values:
     """/counters or /metrics, searchable by lane and path."""
 
-    def __init__(self, tables: Tables, kind: str) -> None:
-        rows = getattr(tables, f"{kind}s")
+    def __init__(self, rows: Rows, kind: str, names: Rows) -> None:
         self._places, self._ids, self._values = Places(rows), rows[kind], rows["value"]
-        self.names = described(getattr(tables, f"{kind}_names"))
+        self.names = described(names)
 
     def find(self, stats: Rows) -> tuple[Rows, Rows, Rows]:
         """For each value of these rows: its row in `stats`, its id, and the value."""
@@ -71,7 +70,8 @@ def widest(sums: list[Sum]) -> dict[str, tuple[float, str]]:
 class Counters:
     def __init__(self, tree: Tree) -> None:
         self._tables = tables = tree.tables
-        self._counts, self._metrics = _Values(tables, "counter"), _Values(tables, "metric")
+        self._counts = _Values(tables.counters, "counter", tables.counter_names)
+        self._metrics = _Values(self.metric_rows, "metric", tables.metric_names)
 
     def sums(self, stats: Rows) -> list[Sum]:
         return self._counts.sums(stats)
@@ -80,22 +80,33 @@ class Counters:
         return {name: total for name, (total, _) in widest(self.sums(stats)).items()}
 
     def metrics(self, stats: Rows) -> dict[str, float]:
-        """Over several rows, the formulas are evaluated anew on the summed counts.
+        """Over several rows, the formulas are evaluated anew on the summed counts."""
+        if len(stats) == 1:
+            return {part.name: part.value for part in self._metrics.sums(stats)}
+        is_short = self._counted_ns(stats).sum() < self._short_ns * stats["calls"].sum()
+        return self._derive_all(stats, is_short)
 
-        Very short calls have no `summed_time`, and so no CPU utilisation: their counts also cover a
-        part of their own reading, which their time does not.
+    @property
+    def _short_ns(self) -> float:
+        """Shorter calls have no `summed_time`, and so no CPU utilisation.
+
+        Their counts also cover a part of their own reading, which their time does not.
         """
-        cost_ns = self._tables.metadata.get("event_cost_ns", 0)
-        is_short = self._counted_ns(stats).sum() < 4 * cost_ns * stats["calls"].sum()
-        if len(stats) != 1:
-            return self._derive_all(stats, is_short)
-        stored = self.stored_metrics(stats)
-        kept = self._derive_all(stats, is_short) if is_short else stored
-        return {name: value for name, value in stored.items() if name in kept}
+        return float(4 * self._tables.metadata.get("event_cost_ns", 0))
 
-    def stored_metrics(self, row: Rows) -> dict[str, float]:
-        """What the file has for one lane and path."""
-        return {part.name: part.value for part in self._metrics.sums(row)}
+    @cached_property
+    def metric_rows(self) -> Rows:
+        """/metrics, without what very short calls distort."""
+        rows, stats = self._tables.metrics, self._tables.stats
+        formulas = [row.get("formula", "") for row in described(self._tables.metric_names)]
+        needs_time = np.array(["summed_time" in it.lower() for it in formulas], bool)
+        if not needs_time.any():
+            return rows
+        short = stats[self._counted_ns(stats) < self._short_ns * stats["calls"]]
+        is_short = np.zeros(len(rows), bool)
+        is_short[Places(short).find(rows["lane"], rows["path"])[0]] = True
+        kept: Rows = rows[~(is_short & needs_time[rows["metric"]])]
+        return kept
 
     def _derive_all(self, stats: Rows, is_short: bool) -> dict[str, float]:
         sums = self.sums(stats)
