@@ -80,7 +80,7 @@ def check_calls(totals, row, region):
     own = region.exclusive_durations.mean()
     assert found == approx((times.mean(), times.min(), times.max(), own), abs=2e-9)
     for key in ("std", "first", "last", "p50", "p95", "p99"):
-        streamed = getattr(totals.durations, key)[row]
+        streamed = getattr(totals.ends if key in ("first", "last") else totals.durations, key)[row]
         assert streamed == approx(getattr(region, f"{key}_duration"), 1e-9), key
 
 

@@ -1,4 +1,4 @@
-"""The statistics that need every call: percentiles and the like, in one pass and bounded memory."""
+"""The statistics that need every call: percentiles and the like, in bounded memory."""
 
 from __future__ import annotations
 
@@ -20,17 +20,25 @@ _ONE = np.float64(1).view(np.int64)
 class Durations:
     """Seconds by row, and NaN for a row of which the timeline lacks a call.
 
-    `first` starts first, and `last` ends last; of several, it is the longest. The percentiles are
-    off by the fraction `error` at most; 0 means exact.
+    The percentiles are off by the fraction `error` at most; 0 means exact.
     """
 
-    first: Rows
-    last: Rows
     std: Rows
     p50: Rows
     p95: Rows
     p99: Rows
     error: float
+
+
+@dataclass(frozen=True)
+class Ends:
+    """Seconds by row, and NaN for a row of which the timeline lacks a call.
+
+    `first` starts first, and `last` ends last; of several, it is the longest.
+    """
+
+    first: Rows
+    last: Rows
 
 
 class _Histogram:
@@ -82,41 +90,57 @@ class DurationTally:
         self._means = means
         self.calls, self.offsets, self.squares = np.zeros((3, len(means)))
         self.histogram = _Histogram(len(means))
-        self.first, self.last = np.zeros((2, len(means)))
-        self._earliness, self._lateness = np.full((2, len(means)), -np.inf)
 
-    def add(self, regions: Rows, events: Rows) -> None:
-        """`regions` has the row of each event, or -1."""
-        if not (is_kept := regions >= 0).all():
-            regions, events = regions[is_kept], events[is_kept]
-        if not len(events):
-            return
-        nanoseconds, count = np.maximum(events["duration_ns"], 0), len(self._means)
-        self.calls += np.bincount(regions, minlength=count)
-        offsets = nanoseconds - self._means[regions]
-        self.offsets += sum_by(regions, offsets, count)
-        self.squares += sum_by(regions, offsets**2, count)
-        self.histogram.add(regions, nanoseconds)
-        groups, starts = Groups(regions), np.ascontiguousarray(events["start_ns"])
-        for best, kept, scores in (
-            (self._earliness, self.first, -starts),
-            (self._lateness, self.last, starts + nanoseconds),
-        ):
-            before = best.copy()
-            best[groups.keys] = np.maximum(best[groups.keys], groups.max(scores))
-            kept[best > before] = 0
-            rows = np.flatnonzero(scores == best[regions])
-            np.maximum.at(kept, regions[rows], nanoseconds[rows])
+    def add(self, rows: Rows, starts: Rows, nanoseconds: Rows) -> None:
+        count = len(self._means)
+        self.calls += np.bincount(rows, minlength=count)
+        offsets = nanoseconds - self._means[rows]
+        self.offsets += sum_by(rows, offsets, count)
+        self.squares += sum_by(rows, offsets**2, count)
+        self.histogram.add(rows, nanoseconds)
 
     def durations(self, calls: Rows, shortest_seconds: Rows) -> Durations:
         self.histogram.settle()
-        values = np.full((6, len(calls)), np.nan)
+        values = np.full((4, len(calls)), np.nan)
         for row in np.flatnonzero((self.calls == calls) & (calls > 0)).tolist():
             percentiles = self.histogram.percentiles(row, np.array([50, 95, 99]))
             variance = self.squares[row] / calls[row] - (self.offsets[row] / calls[row]) ** 2
-            deviation = np.sqrt(max(variance, 0))
-            values[:, row] = self.first[row], self.last[row], deviation, *percentiles
-        first, last, std = values[:3] / 1e9
+            values[:, row] = np.sqrt(max(variance, 0)), *percentiles
         least = shortest_seconds if self.histogram.error else 0  # rounding goes down
-        p50, p95, p99 = np.maximum(values[3:] / 1e9, least)
-        return Durations(first, last, std, p50, p95, p99, self.histogram.error)
+        p50, p95, p99 = np.maximum(values[1:] / 1e9, least)
+        return Durations(values[0] / 1e9, p50, p95, p99, self.histogram.error)
+
+
+class _Leaders:
+    """By row, the nanoseconds of the call with the highest score; of several, the longest."""
+
+    def __init__(self, count: int) -> None:
+        self._best, self.nanoseconds = np.full(count, np.iinfo(np.int64).min), np.zeros(count)
+
+    def add(self, rows: Rows, scores: Rows, nanoseconds: Rows) -> None:
+        if not len(rivals := np.flatnonzero(scores >= self._best[rows])):
+            return
+        if len(rivals) < len(rows):
+            rows, scores, nanoseconds = rows[rivals], scores[rivals], nanoseconds[rivals]
+        groups = Groups(rows)
+        best = scores[groups.argmax(scores)]
+        self.nanoseconds[groups.keys[best > self._best[groups.keys]]] = 0
+        self._best[groups.keys] = best
+        leaders = np.flatnonzero(scores == self._best[rows])
+        np.maximum.at(self.nanoseconds, rows[leaders], nanoseconds[leaders])
+
+
+class EndsTally:
+    def __init__(self, count: int) -> None:
+        self._calls = np.zeros(count, int)
+        self._first, self._last = _Leaders(count), _Leaders(count)
+
+    def add(self, rows: Rows, starts: Rows, nanoseconds: Rows) -> None:
+        self._calls += np.bincount(rows, minlength=len(self._calls))
+        self._first.add(rows, -starts, nanoseconds)
+        self._last.add(rows, starts + nanoseconds, nanoseconds)
+
+    def ends(self, calls: Rows) -> Ends:
+        is_whole = (self._calls == calls) & (calls > 0)
+        times = np.array([self._first.nanoseconds, self._last.nanoseconds]) / 1e9
+        return Ends(*np.where(is_whole, times, np.nan))

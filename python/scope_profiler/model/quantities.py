@@ -83,8 +83,8 @@ def _statistic(key: str, *words: str, **traits: Any) -> Quantity:
     return Quantity(key, unit, heading, fold, meaning, attrgetter(key), **traits)
 
 
-def _of_timeline(key: str, meaning: str) -> Quantity:
-    read = attrgetter(f"durations.{key}")
+def _of_timeline(key: str, meaning: str, member: str = "durations") -> Quantity:
+    read = attrgetter(f"{member}.{key}")
     return Quantity(key, "s", "call", key, meaning, read, source="timeline", of_call=True)
 
 
@@ -142,8 +142,8 @@ CORE = (
         member="max_duration",
         column="max_ns",
     ),
-    _of_timeline("first", "the call that starts first"),
-    _of_timeline("last", "the call that ends last"),
+    _of_timeline("first", "the call that starts first", "ends"),
+    _of_timeline("last", "the call that ends last", "ends"),
     _of_timeline("std", "standard deviation of all ranks' calls"),
     _of_timeline("p50", "median call of all ranks"),
     _of_timeline("p95", "95th percentile of all ranks' calls"),

@@ -14,13 +14,13 @@ from ..base.progress import progress
 from ..format.stream import open_stream
 from ..format.tables import Rows
 from .arrays import Groups, Places, ratio, run_starts, stable_order, sum_by
-from .durations import Durations, DurationTally
+from .durations import Durations, DurationTally, Ends, EndsTally
 from .tree import Tree, depth_first
 
 _BLOCK_ROWS = 1 << 14  # fits the processor's cache
 _STATISTICS = (
     *("ranks", "calls", "open_calls", "avg", "min", "max", "open", "total", "exclusive"),
-    *("rank_min", "rank_mean", "rank_max", "slowest_rank", "imbalance"),
+    *("rank_min", "rank_mean", "rank_max", "slowest_rank", "imbalance", "own_rank_max"),
 )
 
 
@@ -45,7 +45,7 @@ class _Sums:
         self.calls, self.open_calls, self.ranks, self.timed_ranks = np.zeros((4, count), int)
         self.total, self.own, self.completed, self.longest, self.open = np.zeros((5, count))
         self.shortest, self.rank_min = np.full((2, count), np.inf)
-        self.rank_max, self.slowest = np.full((2, count), -1.0)
+        self.rank_max, self.slowest, self.own_rank_max = np.full((3, count), -1.0)
 
     def add(self, block: _Block) -> None:
         groups, ids = block.groups, block.groups.keys
@@ -57,22 +57,23 @@ class _Sums:
             self.open[ids] = np.maximum(self.open[ids], groups.max(lasted))
             self.open_calls[ids] += groups.count(open_calls)
         self.completed[ids] += groups.sum(completed)
-        self.own[ids] += groups.sum(block["self_ns"])
         self.longest[ids] = np.maximum(self.longest[ids], groups.max(block["max_ns"]))
         shortest = groups.min(np.where(calls > 0, block["min_ns"], np.inf))
         self.shortest[ids] = np.minimum(self.shortest[ids], shortest)
         if not self._is_in_total.all():
             totals = totals * self._is_in_total[block["path"]]
-        self._add_ranks(block, calls, totals)
+        self._add_ranks(block, calls, totals, block["self_ns"])
 
-    def _add_ranks(self, block: _Block, calls: Rows, totals: Rows) -> None:
+    def _add_ranks(self, block: _Block, calls: Rows, totals: Rows, own: Rows) -> None:
         group, groups, rank, ids = block.group, block.groups, block["rank"], block.groups.keys
         if len(starts := run_starts(group, rank)) < len(rank):
             group, groups, rank = group[starts], Groups(group[starts]), rank[starts]
-            calls, totals = np.add.reduceat(calls, starts), np.add.reduceat(totals, starts)
+            calls, totals, own = (np.add.reduceat(it, starts) for it in (calls, totals, own))
         is_timed, totals = (calls > 0) | (totals > 0), totals.astype(float)
         self.calls[ids] += groups.count(calls)
         self.total[ids] += groups.sum(totals)
+        self.own[ids] += groups.sum(own)
+        self.own_rank_max[ids] = np.maximum(self.own_rank_max[ids], groups.max(own))
         self.ranks[ids] += groups.sizes()
         self.timed_ranks[ids] += groups.count(is_timed)
         least = groups.min(np.where(is_timed, totals, np.inf))
@@ -90,7 +91,8 @@ class _Sums:
         mean = ratio(self.total, self.timed_ranks)
         times = np.array([self.total, self.own, self.rank_min, mean, self.rank_max]) / 1e9
         excess = np.fmax(100 * (ratio(self.rank_max, mean) - 1), 0)
-        yield from np.where(self.timed_ranks > 0, [*times, self.slowest, excess], np.nan)
+        of_ranks = [*times, self.slowest, excess, self.own_rank_max / 1e9]
+        yield from np.where(self.timed_ranks > 0, of_ranks, np.nan)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -98,7 +100,8 @@ class Totals:
     """A table with a row for each group of paths, which is worked out when it is first read.
 
     Each of _STATISTICS is a member, and an array by row; quantities.py says what they mean. Times
-    are seconds, and NaN is what was not measured. `rank_*` are of the ranks that have a time.
+    are seconds, and NaN is what was not measured. `rank_*` are of the ranks that have a time, and
+    `own_rank_max` is the most own time that one has.
 
     `stats` are in the order of ranks. `row_of_path` has -1 for a path that is left out, and
     `is_in_total` is false for one inside another of its group. If `is_by_rank`, each group has a
@@ -215,17 +218,28 @@ class Totals:
 
     @cached_property
     def durations(self) -> Durations:
-        """Reads the timeline, in pieces."""
-        tables, tally = self.tree.tables, DurationTally(self.avg * 1e9)
+        self._read_timeline(tally := DurationTally(self.avg * 1e9), "Percentiles")
+        return tally.durations(self.calls, self.min)
+
+    @cached_property
+    def ends(self) -> Ends:
+        self._read_timeline(tally := EndsTally(len(self)), "First and last calls")
+        return tally.ends(self.calls)
+
+    def _read_timeline(self, tally: DurationTally | EndsTally, purpose: str) -> None:
+        """Gives it the events of this table's rows, in pieces."""
+        tables = self.tree.tables
         lanes = tables.lanes[np.flatnonzero(np.bincount(self.stats["lane"]))]
         if (count := int(lanes["event_count"].sum())) and self.calls.any():
             starts = run_starts(lanes["rank"])[1:].tolist() if self.is_by_rank else []
-            with open_stream(tables) as stream, progress("Percentiles", count) as advance:
+            with open_stream(tables) as stream, progress(purpose, count) as advance:
                 for part in np.split(lanes, starts):
                     for events in stream.events_of(part):
-                        tally.add(self._groups(events["path"], part["rank"][0]), events)
+                        rows = self._groups(events["path"], part["rank"][0])
+                        kept = slice(None) if (is_kept := rows >= 0).all() else is_kept
+                        lengths = np.maximum(events["duration_ns"][kept], 0)
+                        tally.add(rows[kept], events["start_ns"][kept], lengths)
                         advance(len(events))
-        return tally.durations(self.calls, self.min)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
