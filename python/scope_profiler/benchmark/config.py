@@ -10,6 +10,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
+from ..base.errors import ExplainedError
 from ..recording.options import load_toml
 from ..recording.settings import reject_unknown
 
@@ -17,7 +18,7 @@ _TABLES = ("benchmark", "correctness")
 _OF_A_SHELL = {"&&", "||", "|", ";", "&", ">", ">>", "<", "2>&1"}
 
 
-class BenchmarkError(Exception):
+class BenchmarkError(ExplainedError):
     """A wrong setting, a run that failed, or a manifest that cannot be read."""
 
 

@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
+from ..base import subreaper
 from ..base.installation import COMMANDS_FOLDER
 from ..format.journals import Run
 from ..format.merging import merge_run
@@ -22,7 +23,6 @@ from ..results.profile import ProfilingResults
 
 TAIL = 4000  # characters
 _KEPT_BYTES = 4 * TAIL
-_SUBREAPER = os.path.join(os.path.dirname(__file__), "subreaper.py")
 _MPIRUN_BANNER = re.compile(r"^-{40,}\n.*?^-{40,}\n", re.MULTILINE | re.DOTALL)
 
 
@@ -72,7 +72,7 @@ def _collect(keeper: subprocess.Popen[bytes], tails: dict[int, bytes], seconds: 
 
 def run_command(command: Sequence[str], timeout: float, folder: str | None = None) -> Outcome:
     """However this ends, no process of the command is left. It shares no stream with us."""
-    words = [sys.executable, "-I", "-S", _SUBREAPER, *command]
+    words = [sys.executable, "-I", "-S", subreaper.__file__, *command]
     pipe = subprocess.PIPE
     with subprocess.Popen(
         words, cwd=folder, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True

@@ -1,7 +1,7 @@
 """The command `scope-profiler`.
 
 Each subcommand is a module here, with `add_arguments(parser)` and `run(arguments) -> int`. Its
-docstring is the description in its help. It fails by raising OSError, CommandError or UsageError.
+docstring is the description in its help. It fails by raising OSError, ExplainedError or UsageError.
 It may set the default `_respell`, a function that each word goes through before it is parsed.
 """
 
@@ -16,7 +16,7 @@ from collections.abc import Collection, Sequence
 from importlib import import_module
 
 from .._core import VERSION
-from ..base.errors import EventDataUnavailableError
+from ..base.errors import ExplainedError
 from ..base.optional import lack_of
 from ..base.terminal import say
 from .common import CommandError, Handover, UsageError, explain, files_read, unforeseen
@@ -25,7 +25,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, NoReturn
 
-_EXPLAINED = (OSError, CommandError, EventDataUnavailableError, ModuleNotFoundError, Handover)
+_EXPLAINED = (OSError, ExplainedError, ModuleNotFoundError, Handover)
 
 COMMANDS: dict[str, str] = {
     "run": "profile a Python script or module",
@@ -148,7 +148,7 @@ def _run_command(argv: Sequence[str] | None) -> int:
         return 128 + signal.SIGINT
     except ModuleNotFoundError as error:
         say(lack_of((error.name or "").partition(".")[0], "this command"))
-    except (OSError, CommandError, EventDataUnavailableError) as error:
+    except (OSError, ExplainedError) as error:
         say(explain(error))
     return 1
 

@@ -14,9 +14,9 @@ from typing import Any
 
 from ..base.terminal import printable
 from ..base.words import duration
-from ..benchmark import BenchmarkError, compare_benchmarks, load_config, run_benchmark
+from ..benchmark import compare_benchmarks, load_config, run_benchmark
 from ..render.documents import finite
-from .common import CommandError, print_json
+from .common import print_json
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -77,7 +77,4 @@ def _compare(arguments: argparse.Namespace) -> bool:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    try:
-        return 0 if arguments.action(arguments) else 1
-    except BenchmarkError as error:
-        raise CommandError(str(error)) from None
+    return 0 if arguments.action(arguments) else 1

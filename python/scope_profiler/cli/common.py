@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from ..base.errors import ExplainedError
 from ..base.filters import as_tuple
 from ..format.journals import profile_name
 from ..results.files import load
@@ -20,7 +21,7 @@ _INPUTS = (
 )
 
 
-class CommandError(Exception):
+class CommandError(ExplainedError):
     """Ends the command with its message and status 1."""
 
 
@@ -33,6 +34,10 @@ class Handover(Exception):
 
     def __init__(self, action: Callable[[], None]) -> None:
         self.action = action
+
+
+# What the library raises for a user's mistake, as opposed to a fault or a damaged number.
+MISTAKES = (OSError, ValueError, ImportError, ExplainedError, UsageError)
 
 
 def explain(error: Exception) -> str:
@@ -72,7 +77,7 @@ def matching_files(word: str) -> list[str]:
     return sorted(found, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), path))
 
 
-def open_runs(words: list[str], labels: list[str] | None) -> list[ProfilingResults]:
+def open_runs(words: list[str], labels: list[str] | None = None) -> list[ProfilingResults]:
     """The profiles of these names and patterns, each with its `--label`."""
     files = [file for word in words for file in matching_files(word)]
     if labels and len(labels) != len(files):

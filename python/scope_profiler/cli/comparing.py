@@ -9,11 +9,9 @@ from typing import Any
 
 from ..analysis import Change, Comparison, compare
 from ..analysis.comparison import METRICS
-from ..measurements import UnknownQuantityError
 from ..model.quantities import Quantity
-from ..results.files import load
 from ..results.profile import ProfilingResults
-from .common import CommandError, UsageError, matching_files
+from .common import UsageError, open_runs
 from .filters import add_filters, add_line_filters, chosen_ranks
 from .values import positive
 
@@ -40,14 +38,10 @@ def add_arguments(parser: argparse.ArgumentParser, usual_metrics: str) -> None:
     add_line_filters(parser, "--min-share")
 
 
-def _runs(word: str) -> list[ProfilingResults]:
-    return [load(file) for file in matching_files(word)]
-
-
 def open_sides(arguments: argparse.Namespace) -> Sides:
     if arguments.surplus:
         raise UsageError("expected two profiles; to give a glob pattern, quote it: 'before/*.h5'")
-    return _runs(arguments.baseline), _runs(arguments.candidate)
+    return open_runs([arguments.baseline]), open_runs([arguments.candidate])
 
 
 def compared(
@@ -57,23 +51,20 @@ def compared(
     ranks = chosen_ranks(arguments.ranks, max(run.num_ranks for run in baseline + candidate))
     for run in baseline + candidate:
         chosen_ranks(arguments.ranks, run.num_ranks)  # each must have one of them
-    try:
-        return compare(
-            baseline,
-            candidate,
-            arguments.metric or usual,
-            include=arguments.include,
-            exclude=arguments.exclude,
-            ranks=ranks,
-            by_rank=arguments.by_rank,
-            sort=sort,
-            higher_is_better=arguments.better and arguments.better == "higher",
-            files=arguments.file,
-            exclude_files=arguments.exclude_file,
-            min_share=arguments.min_share,
-        )
-    except UnknownQuantityError as error:
-        raise CommandError(str(error)) from None
+    return compare(
+        baseline,
+        candidate,
+        arguments.metric or usual,
+        include=arguments.include,
+        exclude=arguments.exclude,
+        ranks=ranks,
+        by_rank=arguments.by_rank,
+        sort=sort,
+        higher_is_better=arguments.better and arguments.better == "higher",
+        files=arguments.file,
+        exclude_files=arguments.exclude_file,
+        min_share=arguments.min_share,
+    )
 
 
 def _of_metric(changes: Sequence[Change], metric: Quantity) -> list[Change]:

@@ -18,6 +18,7 @@ from ..base.terminal import printable
 from ..doctor import CHECKS, examine
 from ..doctor.bench import Verdict, bench_in
 from .common import CommandError, UsageError, print_json
+from .values import seconds
 
 _INDENT = " " * 18
 
@@ -27,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     checks = add("checks", nargs="*", metavar="CHECK", help=f"only these: {', '.join(CHECKS)}")
     checks.completions = list(CHECKS)  # type: ignore[attr-defined]
     add("--folder", default=".", metavar="DIR", help="where your jobs write (default: here)")
-    add("--timeout", type=float, default=60, metavar="SECONDS", help="for each program (60)")
+    add("--timeout", type=seconds, default=60, metavar="SECONDS", help="for each program (60)")
     add("--json", action="store_true", help="print JSON")
 
 
@@ -47,8 +48,6 @@ def _print(name: str, verdict: Verdict) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if unknown := [name for name in arguments.checks if name not in CHECKS]:
         raise UsageError(f"'{unknown[0]}' is none of the checks: {', '.join(CHECKS)}")
-    if not 0 < arguments.timeout < 1e6:
-        raise UsageError("--timeout must be a positive number of seconds")
     if not os.path.isdir(arguments.folder):
         raise CommandError(f"{arguments.folder} is not a folder")
     if not arguments.json:

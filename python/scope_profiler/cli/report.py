@@ -10,7 +10,6 @@ import webbrowser
 from pathlib import Path
 
 from ..analysis import TIMELINE_LIMIT
-from ..base.errors import NoDataError
 from ..base.terminal import printable, say
 from ..render.report import write_report
 from ..views.run import SCALINGS, SPEEDUP_FIELDS
@@ -44,11 +43,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    profiles = open_runs(arguments.files, None)
+    profiles = open_runs(arguments.files)
     options = options_of(arguments, max(results.num_ranks for results in profiles))
     try:
         written = write_report(profiles, arguments.output, options)
-    except (NoDataError, ImportError) as error:
+    except ImportError as error:
         raise CommandError(str(error)) from None
     for path in written:
         print(f"Wrote {printable(path)}", flush=True)

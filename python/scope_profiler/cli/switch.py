@@ -6,12 +6,12 @@ import argparse
 import os
 import pwd
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from .. import _core
+from ..base.subreaper import descendants
 from ..base.terminal import say
 from ..base.words import counted
 from ..format.journals import SUFFIX, Run, profile_name
@@ -30,22 +30,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_rank_filter(parser.add_argument, "all on this node")
 
 
-def _family(pid: int) -> Iterator[int]:
-    children = defaultdict(list)
-    for status in Path("/proc").glob("[0-9]*/stat"):
-        with suppress(OSError):
-            parent = int(status.read_bytes().rpartition(b")")[2].split()[1])
-            children[parent].append(int(status.parent.name))
-    pending = [pid]
-    while pending:
-        yield (member := pending.pop())
-        pending += children.pop(member, [])
-
-
 def _journals_of_process(pid: int) -> dict[Path, int]:
     """Each with the user that it is of."""
     journals: dict[Path, int] = {}
-    for member in _family(pid):
+    for member in (pid, *descendants(pid)):
         try:
             mappings = Path(f"/proc/{member}/maps").read_bytes()
             owner = os.stat(f"/proc/{member}").st_uid

@@ -29,6 +29,13 @@ def amount(word: str) -> float:
     raise argparse.ArgumentTypeError(f"expected a number from 0, not {word!r}")
 
 
+def seconds(word: str) -> float:
+    with suppress(ValueError):
+        if 0 < float(word) <= 1e6:
+            return float(word)
+    raise argparse.ArgumentTypeError(f"{word!r} is not a number of seconds above 0")
+
+
 def percentage(word: str) -> float:
     """Of a whole, with or without the sign."""
     with suppress(ValueError):

@@ -17,7 +17,6 @@ import os
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
 from ..base.terminal import say
@@ -26,16 +25,10 @@ from ..format.journals import Frame, Run, profile_name, run_folders, runs_in
 from ..model.job import AT_WORK, Group, Observer, View, main_stack, regions_of
 from ..results.files import load
 from .common import CommandError, print_json
+from .values import seconds
 
 # However slow the file system is, reading takes at most a fifth of the time.
 _REST_PER_LOOK = 4
-
-
-def _seconds(word: str) -> float:
-    with suppress(ValueError):
-        if 0 < float(word) <= 1e6:
-            return float(word)
-    raise argparse.ArgumentTypeError(f"{word!r} is not a number of seconds above 0")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,10 +37,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("path", nargs="?", default=".", metavar="FILE|DIR", help=help)
     add("--once", action="store_true", help="look once, and exit")
     add("--json", action="store_true", help="print JSON; without --once, one line for each look")
-    seconds: dict[str, Any] = {"type": _seconds, "metavar": "SECONDS"}
-    add("--interval", default=2.0, help="the time between looks (default: 2)", **seconds)
+    span: dict[str, Any] = {"type": seconds, "metavar": "SECONDS"}
+    add("--interval", default=2.0, help="the time between looks (default: 2)", **span)
     help = "a rank is stalled if it enters or leaves no region for this long (default: 5)"
-    add("--stall", default=5.0, help=help, **seconds)
+    add("--stall", default=5.0, help=help, **span)
     add("--run", metavar="ID", help="watch this run, a folder of FILE.journal, and not the newest")
 
 

@@ -9,6 +9,7 @@ import shlex
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
+from functools import wraps
 from typing import Any
 
 from IPython.core.error import UsageError
@@ -18,9 +19,8 @@ from IPython.display import display
 
 from ..analysis import compare
 from ..analysis.comparison import METRICS, ORDERS
-from ..base.errors import EventDataUnavailableError
 from ..base.terminal import printable, say
-from ..cli.common import CommandError, explain
+from ..cli.common import MISTAKES, explain
 from ..cli.values import pattern, positive
 from ..format.journals import profile_name
 from ..plotting_scripts import plot_durations
@@ -44,7 +44,6 @@ _QUIET = argument("-q", "--quiet", action="store_true", help="show no summary")
 _OF_A_CELL = (argument("name", nargs="?", default="cell", help="of the run"), _QUIET, *_SHOWN)
 _WHICH = argument("-n", "--name", help="the run (default: the latest)")
 _TIMEIT_OPTION = re.compile(r"\s*(-q|--quiet|-n\s*\S+)(\s+|$)")
-_USERS_MISTAKES = (OSError, ValueError, ImportError, CommandError, EventDataUnavailableError)
 
 
 def _takes(*arguments: Any) -> Callable[[Any], Any]:
@@ -61,7 +60,7 @@ def _explained() -> Iterator[None]:
     """IPython shows a UsageError in one line."""
     try:
         yield
-    except _USERS_MISTAKES as error:
+    except MISTAKES as error:
         raise UsageError(printable(explain(error))) from None
 
 
@@ -75,6 +74,17 @@ def _parse(magic: Any, line: str) -> argparse.Namespace:
     return arguments
 
 
+def _on_arguments(method: Callable[..., Any]) -> Any:
+    """A line magic that runs no code of the user's. It gets its line parsed."""
+
+    @wraps(method)
+    def magic(self: Any, line: str) -> Any:
+        with _explained():
+            return method(self, _parse(getattr(self, method.__name__), line))
+
+    return line_magic(magic)
+
+
 def _filters(arguments: argparse.Namespace) -> dict[str, Any]:
     return {"include": arguments.include, "exclude": arguments.exclude}
 
@@ -85,13 +95,12 @@ def _show(run: Run, arguments: argparse.Namespace) -> None:
     options = vars(arguments)
     has_summary = not options.get("quiet")
     has_lines = not options.get("quiet_lines", not has_summary)
-    with _explained():
-        if has_summary or has_lines:
-            parts = {"has_summary": has_summary, "has_lines": has_lines, "top": arguments.top}
-            display(run_output(run, **parts, **_filters(arguments)))
-        if arguments.plot:
-            filters = run.without_root(_filters(arguments))
-            plot_durations(run.results, top_n=arguments.top, show=True, **filters)
+    if has_summary or has_lines:
+        parts = {"has_summary": has_summary, "has_lines": has_lines, "top": arguments.top}
+        display(run_output(run, **parts, **_filters(arguments)))
+    if arguments.plot:
+        filters = run.without_root(_filters(arguments))
+        plot_durations(run.results, top_n=arguments.top, show=True, **filters)
 
 
 @magics_class
@@ -123,12 +132,8 @@ class ScopeMagics(Magics):
                 results = with_cell_sources(results, cell_numbers(self.shell))
                 self._runs.add(run := Run(name, results, name, "repeats" in arguments, ending))
                 _show(run, arguments)
-            except (UsageError, *_USERS_MISTAKES) as error:  # the cell's own value or error counts
+            except MISTAKES as error:  # the cell's own value or error counts
                 say(explain(error))
-
-    def _run(self, name: str | None) -> Run:
-        with _explained():
-            return self._runs.get(name)
 
     def _run_cell(self, arguments: argparse.Namespace, body: str, **settings: Any) -> Any:
         if not arguments.name:
@@ -215,14 +220,12 @@ class ScopeMagics(Magics):
         _QUIET,
         *_SHOWN,
     )
-    @line_magic
-    def scope_load(self, line: str) -> None:
+    @_on_arguments
+    def scope_load(self, arguments: argparse.Namespace) -> None:
         """Opens a job's profile as a run, and shows its findings."""
-        arguments = _parse(self.scope_load, line)
         path = os.path.expanduser(arguments.path)
         file = os.path.basename(profile_name(path)).removesuffix(".gz")
-        with _explained():
-            results = load(path)
+        results = load(path)
         self._runs.add(run := Run(arguments.name or os.path.splitext(file)[0], results))
         _show(run, arguments)
 
@@ -231,11 +234,10 @@ class ScopeMagics(Magics):
         argument("-o", "--results", action="store_true", help="return its ProfilingResults"),
         *_SHOWN,
     )
-    @line_magic
-    def scope_last(self, line: str) -> Any:
+    @_on_arguments
+    def scope_last(self, arguments: argparse.Namespace) -> Any:
         """Shows a run again."""
-        arguments = _parse(self.scope_last, line)
-        run = self._run(arguments.name)
+        run = self._runs.get(arguments.name)
         arguments.quiet = arguments.results
         _show(run, arguments)
         return run.results if arguments.results else None
@@ -246,17 +248,15 @@ class ScopeMagics(Magics):
         argument("--events", action="store_true", help="a row for each call"),
         *_FILTERS,
     )
-    @line_magic
-    def scope_df(self, line: str) -> Any:
+    @_on_arguments
+    def scope_df(self, arguments: argparse.Namespace) -> Any:
         """Returns a run as a DataFrame, with a row for each region."""
-        arguments = _parse(self.scope_df, line)
-        results = self._run(arguments.name).results
-        with _explained():
-            if arguments.events:
-                if len(results) and not results.has_event_data:
-                    raise ValueError("--events needs a timeline, and this run has only totals")
-                return results.to_events_dataframe(**_filters(arguments))
-            return results.to_dataframe(per_rank=arguments.per_rank, **_filters(arguments))
+        results = self._runs.get(arguments.name).results
+        if arguments.events:
+            if len(results) and not results.has_event_data:
+                raise ValueError("--events needs a timeline, and this run has only totals")
+            return results.to_events_dataframe(**_filters(arguments))
+        return results.to_dataframe(per_rank=arguments.per_rank, **_filters(arguments))
 
     @_takes(
         argument("baseline", nargs="?", help="(default: the run before the latest)"),
@@ -266,18 +266,15 @@ class ScopeMagics(Magics):
         *_FILTERS,
         _TOP,
     )
-    @line_magic
-    def scope_compare(self, line: str) -> None:
+    @_on_arguments
+    def scope_compare(self, arguments: argparse.Namespace) -> None:
         """Compares two runs, region by region."""
-        arguments = _parse(self.scope_compare, line)
-        with _explained():
-            old, new = self._runs.pair(arguments.baseline, arguments.candidate)
+        old, new = self._runs.pair(arguments.baseline, arguments.candidate)
         if old.region and new.region and old.region != new.region:  # one gone and one new: no news
             names = (f"{re.escape(name)}$" for name in (old.region, new.region))
             arguments.exclude = [*(arguments.exclude or ()), *names]
-        with _explained():
-            options = {"sort": arguments.sort, **_filters(arguments)}
-            found = compare(old.results, new.results, arguments.metric or "total", **options)
+        options = {"sort": arguments.sort, **_filters(arguments)}
+        found = compare(old.results, new.results, arguments.metric or "total", **options)
         before = replace(found.baseline, files=[old.title])
         after = replace(found.candidate, files=[new.title])
         found = replace(found, baseline=before, candidate=after)
@@ -290,20 +287,17 @@ class ScopeMagics(Magics):
         argument("--no-call-paths", action="store_true", help="one entry for each region"),
         *_FILTERS,
     )
-    @line_magic
-    def scope_export(self, line: str) -> None:
+    @_on_arguments
+    def scope_export(self, arguments: argparse.Namespace) -> None:
         """Writes a run to a file."""
-        arguments = _parse(self.scope_export, line)
-        results, path = self._run(arguments.name).results, os.path.expanduser(arguments.path)
-        with _explained():
-            call_paths = not arguments.no_call_paths
-            files = export(results, path, arguments.format, call_paths, **_filters(arguments))
+        results, path = self._runs.get(arguments.name).results, os.path.expanduser(arguments.path)
+        call_paths = not arguments.no_call_paths
+        files = export(results, path, arguments.format, call_paths, **_filters(arguments))
         for file in files:
             print(printable(f"Wrote {file}"))
 
     @_takes(argument("name", nargs="?", help="the run (default: all)"))
-    @line_magic
-    def scope_reset(self, line: str) -> None:
+    @_on_arguments
+    def scope_reset(self, arguments: argparse.Namespace) -> None:
         """Forgets a run, or all of them."""
-        with _explained():
-            self._runs.drop(_parse(self.scope_reset, line).name)
+        self._runs.drop(arguments.name)

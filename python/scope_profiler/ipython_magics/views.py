@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from ..base.words import counted, duration
+from ..base.words import duration
 from ..model.blocks import Block, Cell, Column, Note, Section, Table
 from ..render.notebook import Output
 from ..results.profile import ProfilingResults
@@ -36,10 +36,9 @@ def _tree(run: Run, top: int, **filters: Any) -> Block:
         return Cell("▇" * round(_BAR * min(1, (share(row) or 0) / 100)), tone="dim")
 
     view, wanted = run.results.view.select(**filters), quantities(["calls", "total", "avg"])
-    table, left_out = call_tree_table(view.with_awaits(), wanted, most=top, folds=False)
+    table, _ = call_tree_table(view.with_awaits(), wanted, most=top, folds=False)
     columns = [*table.columns, Column("share", share, "%"), Column("", bar)]
-    rest = counted(left_out, "shorter call path") if left_out else ""
-    table = replace(table, title="", columns=columns, rest=rest)
+    table = replace(table, title="", columns=columns)
     return table if table.rows else Note("No region matches.", "")
 
 

@@ -18,7 +18,7 @@ from .. import benchmark
 from ..analysis import compare
 from ..base.filters import as_tuple
 from ..benchmark.launching import Outcome, program_words, run_profiled
-from ..cli.common import CommandError, UsageError, explain, files_read, open_runs, unforeseen
+from ..cli.common import MISTAKES, explain, files_read, open_runs, unforeseen
 from ..cli.watch import choose_run, ended_document
 from ..export.functions import write_profile
 from ..export.plot_files import plot_files
@@ -32,8 +32,6 @@ from .bounds import bounded, one_line
 
 Arguments = ParamSpec("Arguments")
 
-_EXPLAINED = (OSError, ValueError, ImportError, CommandError, UsageError, benchmark.BenchmarkError)
-
 
 class ToolError(Exception):
     """Its message is one line, for the agent."""
@@ -44,7 +42,7 @@ def _tool(function: Callable[Arguments, dict[str, Any]]) -> Callable[Arguments, 
     def call(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> dict[str, Any]:
         try:
             return bounded(function(*arguments, **keywords))
-        except _EXPLAINED as error:
+        except MISTAKES as error:
             raise ToolError(one_line(explain(error))) from None
         except Exception as error:
             given = inspect.signature(function).bind_partial(*arguments, **keywords).arguments
@@ -119,7 +117,7 @@ def compare_profiles(
     """
     if not 0 <= threshold_pct < math.inf:
         raise ValueError(f"threshold_pct must be a number from 0, not {threshold_pct}")
-    old, new = (open_runs([_path(path)], None) for path in (baseline_path, candidate_path))
+    old, new = (open_runs([_path(path)]) for path in (baseline_path, candidate_path))
     size = max(run.num_ranks for run in old + new)
     given = documents.options_of(size, top_n, include, exclude, ranks)
     comparison = compare(
@@ -148,7 +146,7 @@ def _output(path: str | None, command: list[str]) -> str:
 def _convert(results: ProfilingResults, path: str) -> None:
     try:
         write_profile(results, path)
-    except _EXPLAINED as error:
+    except MISTAKES as error:
         raise ValueError(f"{explain(error)} (the profile is {results.file_path})") from None
 
 
@@ -280,7 +278,7 @@ def plot_profile(
         raise ValueError(f"no plot_type {plot_type!r}; there are: {', '.join([*KINDS, *PRESETS])}")
     if not files:
         raise ValueError("file_paths is empty")
-    runs = open_runs(files, None)
+    runs = open_runs(files)
     given = documents.options_of(max(run.num_ranks for run in runs), None, include, exclude, ranks)
     filters = {"include": given.include, "exclude": given.exclude, "ranks": given.ranks}
     folder = _path(output_dir) if output_dir else tempfile.mkdtemp(prefix="scope-profiler-")

@@ -16,6 +16,7 @@ from collections.abc import Iterable
 from types import ModuleType
 from typing import Any
 
+from ..base.errors import ExplainedError
 from ..model.quantities import CORE, Quantity
 from ..model.view import View
 from . import counters, gpu, lines, memory, mpi, samples, tables
@@ -37,7 +38,7 @@ def offered(name: str) -> list[Any]:
     return [getattr(it, name) for it in MEASUREMENTS if callable(getattr(it, name, None))]
 
 
-class UnknownQuantityError(ValueError):
+class UnknownQuantityError(ExplainedError, ValueError):
     pass
 
 

@@ -108,7 +108,8 @@ def call_tree_table(
     walk = list(depth_first(rows, parents))
     columns = [Column("call path", "name", "region"), *(column_of(it, view) for it in shown)]
     ordered, depths = [found[row] for row, _ in walk], [depth for _, depth in walk]
-    return Table("Call tree", columns, ordered, view.over_ranks, depths=depths), len(left_out)
+    rest = counted(len(left_out), "shorter call path") if left_out and not folds else ""
+    return Table("Call tree", columns, ordered, view.over_ranks, rest, depths=depths), len(left_out)
 
 
 def order_of(sort: str, percentage_mode: str = "coverage") -> Quantity | str:

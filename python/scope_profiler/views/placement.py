@@ -14,6 +14,7 @@ import numpy as np
 from ..analysis.placement import cpu_list, parse_cpus
 from ..base.words import counted, listed, name_ranks, number_list
 from ..format.tables import Rows, plain
+from ..model.arrays import optional_column
 from ..model.blocks import Block, Cell, Column, Drawing, Note, Section, Table, more
 from ..model.endings import rank_states
 from .run import Run
@@ -25,20 +26,14 @@ _MOST_MAPS = 12
 _SPANS_PER_ROW = 32
 
 
-def _column(info: Rows, name: str) -> Rows:
-    """Empty if the file lacks it."""
-    values: Rows = info[name] if name in (info.dtype.names or ()) else np.zeros(0)
-    return values
-
-
 def _place(info: Rows, ranks: list[int], states: Rows) -> Place:
     """`info` and `states` are of these ranks."""
 
     def distinct(name: str) -> list[str]:
-        return [plain(value) for value in dict.fromkeys(_column(info, name)) if value]
+        return [plain(value) for value in dict.fromkeys(optional_column(info, name, b"")) if value]
 
     names = "cpu_time_ns", "cpu_wait_ns", "peak_rss_bytes", "numa_nodes"
-    cpu, wait, peak, numa = (it[it >= 0] for it in (_column(info, name) for name in names))
+    cpu, wait, peak, numa = (it[it >= 0] for it in (optional_column(info, name) for name in names))
     cpus = reduce(or_, map(parse_cpus, info["cpus"]))
     return {
         "host": plain(info["host"][0]) or None,
@@ -94,7 +89,9 @@ def _spans(info: Rows, ranks: list[int]) -> list[dict[str, Any]]:
     by_mask: dict[int, list[int]] = {}
     for rank in ranks:
         by_mask.setdefault(parse_cpus(info["cpus"][rank]), []).append(rank)
-    cpus = max([*map(int.bit_length, by_mask), *_column(info[ranks[:1]], "node_cpus").tolist()])
+    cpus = max(
+        [*map(int.bit_length, by_mask), *optional_column(info[ranks[:1]], "node_cpus").tolist()]
+    )
     spans: list[dict[str, Any]] = []
     for masks, run in groupby(range(cpus), lambda cpu: [m for m in by_mask if m >> cpu & 1]):
         numbers, users = list(run), sorted(rank for mask in masks for rank in by_mask[mask])
@@ -114,7 +111,7 @@ def _maps(info: Rows, nodes: dict[bytes, list[int]]) -> Iterator[Block]:
     layouts: dict[object, list[bytes]] = {}
     for host, ranks in nodes.items():
         if host and any(info["cpus"][ranks]):
-            layout = *info["cpus"][ranks], *_column(info[ranks[:1]], "node_cpus")
+            layout = *info["cpus"][ranks], *optional_column(info[ranks[:1]], "node_cpus")
             layouts.setdefault(layout if len(nodes) > _MOST_MAPS else host, []).append(host)
     maps = []
     for host, *others in sorted(layouts.values(), key=len)[:_MOST_MAPS]:

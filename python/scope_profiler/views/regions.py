@@ -44,10 +44,8 @@ def tree(run: Run) -> Iterator[Section]:
     shown = shown if len(view.ranks) > 1 else ["calls", "rank_max"]
     shown += ["open"] if any(path["open_calls"] for path in paths) else []
     columns = [table.columns[0], *(column_of(it, view) for it in quantities(shown))]
-    rest = counted(left_out, "shorter call path") if left_out else ""
-    table = replace(table, columns=columns, rest=rest)
     data = {"call_tree": paths, "call_paths_left_out": left_out}
-    yield Section("tree", "Call tree", [table], data=data)
+    yield Section("tree", "Call tree", [replace(table, columns=columns)], data=data)
 
 
 def whole_tree(run: Run) -> Iterator[Section]:

@@ -18,7 +18,7 @@ _KILL_SECONDS = 5  # a process that waits for a dead file server cannot be kille
 _NOT_STARTED = 127
 
 
-def _descendants() -> list[int]:
+def descendants(ancestor: int) -> list[int]:
     children: dict[int, list[int]] = {}
     for name in filter(str.isdecimal, os.listdir("/proc")):
         try:
@@ -27,7 +27,7 @@ def _descendants() -> list[int]:
         except (OSError, IndexError):
             continue
         children.setdefault(parent, []).append(int(name))
-    found = [os.getpid()]
+    found = [ancestor]
     for pid in found:
         found += children.pop(pid, [])
     return found[1:]
@@ -49,7 +49,7 @@ class _Family:
         return True
 
     def signal(self, number: int) -> None:
-        for pid in _descendants() if self.reap() else ():
+        for pid in descendants(os.getpid()) if self.reap() else ():
             try:
                 os.kill(pid, number)
             except OSError:
