@@ -195,6 +195,18 @@ def test_what_one_side_lacks_is_said_and_not_called_a_change():
     assert "has only rank 0" in shown.errors
 
 
+@pytest.mark.parametrize("metric", ["total", "rank_mean", "rank_max"])
+@pytest.mark.parametrize("options", [[], ["--by-rank", "-r", "1"]])
+def test_a_call_that_never_ended_can_only_show_that_it_took_longer(metric, options):
+    def status(*files):
+        return by_region(command("diff", *files, "-m", metric, *options, "--json"))[ROOT]["status"]
+
+    dead, short, long = job("dead.h5", 100, dead=[1]), job("short.h5", 10), job("long.h5", 500)
+    assert (status(long, dead), status(dead, long)) == ("unmeasured", "unmeasured")
+    assert (status(short, dead), status(dead, short)) == ("worse", "better")
+    assert status(dead, dead) == "same"
+
+
 def test_a_new_quantity_of_the_registry_is_compared(sp, monkeypatch):
     from scope_profiler.measurements import QUANTITIES
     from scope_profiler.model.quantities import Quantity

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from statistics import fmean
 from typing import TypeAlias
 
 from ..base.filters import Patterns, Ranks, as_patterns, as_ranks, as_tuple
@@ -20,9 +21,35 @@ from .environment import EnvironmentChange, environment_changes
 from .sampled_changes import SampledComparison
 
 Runs: TypeAlias = "ProfilingResults | Sequence[ProfilingResults]"
-_Values: TypeAlias = "dict[tuple[str, str, int | None], list[float]]"  # by metric, region and rank
+_Key: TypeAlias = "tuple[str, str, int | None]"  # metric, region and rank
 
 ORDERS = ("delta", "pct", "name")
+
+
+@dataclass(frozen=True)
+class _Measured:
+    """A region that was entered has a list, with a value from each run that measured it.
+
+    The times in `cut_short` hold a call that never ended, and so are lower bounds.
+    """
+
+    values: dict[_Key, list[float]] = field(default_factory=dict)
+    cut_short: set[_Key] = field(default_factory=set)
+
+    def add(self, quantity: Quantity, part: View, rank: int | None) -> None:
+        is_span = quantity.source == "statistics" and quantity.unit == "s" and not quantity.of_call
+        for row, (region, value) in enumerate(quantity.values(part).items()):
+            found = self.values.setdefault(key := (quantity.key, region, rank), [])
+            if value is not None and math.isfinite(value):
+                found.append(value)
+                if is_span and part.regions.open_calls[row]:
+                    self.cut_short.add(key)
+
+    def against(self, other: _Measured, key: _Key) -> list[float] | None:
+        """A lower bound can show only that this side took longer."""
+        own, others = self.values.get(key), other.values.get(key)
+        is_less = own and others and fmean(own) < fmean(others)
+        return [] if is_less and key in self.cut_short else own
 
 
 @dataclass(frozen=True)
@@ -129,31 +156,26 @@ def _by_metric(
     sides: list[list[View]], quantities: list[Quantity], by_rank: bool, sampled: SampledComparison
 ) -> Iterator[Iterable[Change]]:
     of_regions = [quantity for quantity in quantities if quantity.read]
-    before, after = (_measure(side, of_regions, by_rank) if of_regions else {} for side in sides)
+    before, after = (_measure(side if of_regions else [], of_regions, by_rank) for side in sides)
     for it in quantities:
         yield _changes(it, before, after) if it.read else sampled.changes(it, by_rank)
 
 
-def _measure(side: list[View], quantities: list[Quantity], by_rank: bool) -> _Values:
-    """A region that was entered has a list, with a value from each run that measured it."""
-    values: _Values = {}
+def _measure(side: list[View], quantities: list[Quantity], by_rank: bool) -> _Measured:
+    measured = _Measured()
     steps = sum(len(whole.ranks) if by_rank else 1 for whole in side)
     with progress("Comparing", steps) as advance:
         for part in (part for whole in side for part in (whole.by_rank() if by_rank else [whole])):
-            rank = part.ranks[0] if by_rank else None
             for quantity in quantities:
-                for region, value in quantity.values(part).items():
-                    found = values.setdefault((quantity.key, region, rank), [])
-                    if value is not None and math.isfinite(value):
-                        found.append(value)
+                measured.add(quantity, part, part.ranks[0] if by_rank else None)
             advance(1)
-    return values
+    return measured
 
 
-def _changes(quantity: Quantity, before: _Values, after: _Values) -> Iterator[Change]:
-    for key in before | after:
-        if key[0] == quantity.key and (before.get(key), after.get(key)) != ([], []):
-            yield change_of(*key, before.get(key), after.get(key), quantity.higher_is_better)
+def _changes(quantity: Quantity, before: _Measured, after: _Measured) -> Iterator[Change]:
+    for key in (key for key in before.values | after.values if key[0] == quantity.key):
+        if (sides := (before.against(after, key), after.against(before, key))) != ([], []):
+            yield change_of(*key, *sides, quantity.higher_is_better)
 
 
 def _sorted(changes: Iterable[Change], order: str) -> list[Change]:
