@@ -61,14 +61,6 @@ from .results.counters import (
     LikwidRegionResult as LikwidRegionResult,
     PerfEventTotals as PerfEventTotals,
 )
-from .results.files import (
-    load as load,
-    merge_results as merge_results,
-    read_h5_summary as read_h5_summary,
-    read_json as read_json,
-    read_profile as read_profile,
-    sniff_profile_format as sniff_profile_format,
-)
 from .results.profile import ProfilingResults as ProfilingResults, read_h5 as read_h5
 from .results.regions import MPIRegion as MPIRegion, Region as Region
 
@@ -100,6 +92,9 @@ run = ProfileManager.run
 setup_from_env = ProfileManager.setup_from_env
 
 _DEFERRED = {
+    "results.files": """
+        load merge_results read_h5_summary read_json read_profile sniff_profile_format
+    """,
     "export.functions": """
         export_chrome_trace export_cube export_flamegraph_svg export_folded export_json export_otf2
         export_prof export_speedscope export_tables load_prof to_pstats write_json write_profile
@@ -125,6 +120,14 @@ if TYPE_CHECKING:
     from .plotting_scripts import *
     from .render.printing import inspect_file as inspect_file
     from .render.report import create_html_report as create_html_report
+    from .results.files import (
+        load as load,
+        merge_results as merge_results,
+        read_h5_summary as read_h5_summary,
+        read_json as read_json,
+        read_profile as read_profile,
+        sniff_profile_format as sniff_profile_format,
+    )
 else:
     for _module, _names in _DEFERRED.items():
         for _name in _names.split():

@@ -30,6 +30,7 @@ print(*set(sys.modules) - before)
     # finalize() returns results, so their classes are loaded, and what holds on to their file.
     needed = r"scope_profiler($|\.(_|base|recording|compat|results|format(\.snapshots)?$))"
     assert {name for name in ours if not re.match(needed, name)} == set()
+    assert "scope_profiler.results.files" not in ours
     modes = {"concurrency", "lines", "memray", "script", "torch_compile", "tracing"}
     assert not {f"scope_profiler.recording.{name}" for name in modes} & ours
 

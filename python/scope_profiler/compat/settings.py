@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 
 from .. import _core
-from ..base.perf_events import OS_EVENTS, PERF_EVENTS
 from ..recording import checks
 from ..recording.options import GROUPS, Options
 from ..recording.settings import SETTINGS, Setting
@@ -23,6 +22,8 @@ def _compression(name: str, value: object) -> bytes:
 
 
 def _perf_events(name: str, value: object) -> bytes | None:
+    from ..base.perf_events import OS_EVENTS, PERF_EVENTS
+
     global _has_warned
     events = list(filter(None, os.fsdecode(checks.words(name, value)).split(",")))
     for event in events:

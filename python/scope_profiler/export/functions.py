@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..base.filters import Patterns, Ranks, as_patterns, as_ranks
 from ..base.optional import reading
-from ..results.files import names_html, names_json
+from ..results.profile import names_html, names_json
 
 if TYPE_CHECKING:
     from collections.abc import Iterable

@@ -25,8 +25,8 @@ from ..export.plot_files import plot_files
 from ..format.journals import profile_name
 from ..model.job import Observer
 from ..render.plotting.kinds import KINDS, PRESETS
-from ..results.files import load, names_html, names_json
-from ..results.profile import ProfilingResults
+from ..results.files import load
+from ..results.profile import ProfilingResults, names_html, names_json
 from . import documents
 from .bounds import bounded, one_line
 

@@ -15,8 +15,7 @@ from .. import _core
 from ..base.installation import IMPORTED_FROM
 from ..export.functions import write_profile
 from ..format.snapshots import AwaitedFile, identity
-from ..results.files import names_html, names_json
-from ..results.profile import read_h5
+from ..results.profile import names_html, names_json, read_h5
 
 _SUFFIX = ".h5"
 # With these the child would pose as the rank, and some builds of h5py would start MPI.

@@ -6,7 +6,6 @@ import os
 
 from .. import _core
 from ..base.light import partial
-from ..results.files import load
 from ..results.profile import ProfilingResults
 from . import workers
 from .options import resolve
@@ -207,6 +206,7 @@ class Lifecycle:
         """Reads what the latest run has written."""
         run = self._run or self._outer
         if file := run._file if run else DEFAULT_FILE:
+            from ..results.files import load
             from .converted_output import readable_file
 
             return load(readable_file(file))

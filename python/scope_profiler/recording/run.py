@@ -11,8 +11,7 @@ from stat import S_ISDIR
 from .. import _core
 from ..base.light import CO_ASYNC_GENERATOR, CO_COROUTINE, CO_GENERATOR, suspension_flag
 from ..format.snapshots import AwaitedFile, Source, identity
-from ..results.files import names_html, names_json
-from ..results.profile import ProfilingResults
+from ..results.profile import ProfilingResults, names_html, names_json
 from . import workers
 from .modes import Modes, compiled_away
 from .settings import Settings

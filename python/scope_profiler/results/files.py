@@ -7,21 +7,13 @@ import os
 from ..base.filters import Ranks, as_tuple
 from ..base.optional import reading
 from ..format.snapshots import Snapshot
-from .profile import ProfilingResults, journalled_output, open_profile, read_h5
+from .profile import ProfilingResults, journalled_output, names_json, open_profile, read_h5
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
     from .profile import FilePath
-
-
-def names_json(file_path: FilePath) -> bool:
-    return os.fsdecode(file_path).lower().endswith((".json", ".json.gz"))
-
-
-def names_html(file_path: FilePath) -> bool:
-    return os.fsdecode(file_path).lower().endswith((".html", ".htm"))
 
 
 def sniff_profile_format(path: FilePath) -> str:

@@ -38,13 +38,21 @@ def read_h5(file_path: FilePath, verbose: bool = False) -> ProfilingResults:
     return ProfilingResults([from_h5(file)], file.path)._announce(verbose)
 
 
+def names_json(file_path: FilePath) -> bool:
+    return os.fsdecode(file_path).lower().endswith((".json", ".json.gz"))
+
+
+def names_html(file_path: FilePath) -> bool:
+    return os.fsdecode(file_path).lower().endswith((".html", ".htm"))
+
+
 def journalled_output(path: str) -> str | None:
     """The output that has journals for this name, if any has."""
     folder = path.rstrip("/")
     if folder.endswith(".journal") and os.path.isdir(folder):
         return folder.removesuffix(".journal")
     # A run whose output is JSON records for NAME.json.h5.
-    native = [f"{path}.h5"] if path.lower().endswith((".json", ".json.gz")) else []
+    native = [f"{path}.h5"] if names_json(path) else []
     names = path, *native, os.path.realpath(path)
     return next((name for name in names if os.path.isdir(f"{name}.journal")), None)
 
