@@ -154,16 +154,13 @@ class FlatTables:
     def memory(self, advance: Advance) -> Iterator[Batch]:
         found = memory(self._view)
         pids = np.array([process.pid for process in found._file.processes])
-        for chosen in pieces(found._chosen):
-            rows, owners = found._file.rows[chosen], found._file.sums["process"][chosen]
+        for rows in pieces(found.rows):
             sizes = {name: rows[name] for name in ("allocations", *(f"{s}_bytes" for s in _SIZES))}
-            yield {"rank": 0, "pid": pids[owners]} | self._sampled_place(rows) | sizes
+            yield {"rank": 0, "pid": pids[rows["process"]]} | self._sampled_place(rows) | sizes
 
     def stacks(self, advance: Advance) -> Iterator[Batch]:
-        found, stacks = memory(self._view), self._view.tree.stacks
-        used = np.append(
-            samples(self._view).rows["stack"], found._file.rows["stack"][found._chosen]
-        )
+        view, stacks = self._view, self._view.tree.stacks
+        used = np.append(samples(view).rows["stack"], memory(view).rows["stack"])
         if not len(used := np.unique(used[used >= 0])):
             return
         labels = [code_frame(frame).label for frame in stacks.frames]

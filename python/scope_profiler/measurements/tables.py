@@ -15,11 +15,10 @@ from typing import Any
 import numpy as np
 
 from ..base.optional import require
-from ..base.words import counted
 from ..format.stream import open_stream
 from ..format.tables import Rows, checked
-from ..model.arrays import known, pieces, run_starts, texts
-from ..model.blocks import Column, Detail, Section, Table
+from ..model.arrays import folded, known, pieces, texts
+from ..model.blocks import Column, Detail, Section, Table, more
 from ..model.units import Unit
 from ..model.view import View
 
@@ -80,16 +79,8 @@ class ModuleTable:
         if not len(rows):
             return rows
         keys = [name for name in columns if self._is_key(name, rows)]
-        codes = [np.unique(rows[name], return_inverse=True)[1] for name in keys]
-        order = np.lexsort(codes[::-1] or [np.zeros(len(rows))])
-        starts = run_starts(*(code[order] for code in codes)) if keys else np.zeros(1, int)
-        rows = rows[order]
-        sums = [name for name in self.columns if self._folds[name] == "sum"]
-        weights = np.maximum(rows[sums[0]], 0) if sums else np.ones(len(rows))
-        folded: Rows = rows[starts][columns]
-        for name in set(columns) - set(keys):
-            folded[name] = _fold(self._folds[name], rows[name], weights, starts)
-        return folded
+        folds = {name: self._folds[name] for name in columns if name not in keys}
+        return folded(rows[columns], keys, folds)
 
     def _is_key(self, name: str, rows: Rows) -> bool:
         return self._folds[name] not in _FOLDS or rows.dtype[name].kind not in "iuf"
@@ -126,9 +117,9 @@ class ModuleTable:
             columns, rest = self.columns, "later rows" if rows[top:] else ""
         else:
             columns = [name for name in self.columns if not self._is_place(name)]
-            folded = self._largest_first(self._folded(columns))
-            rows = list(self._records(map(self._named, pieces(folded[:top]))))
-            rest = counted(len(folded) - top, "more row") if len(folded) > top else ""
+            totals = self._largest_first(self._folded(columns))
+            rows = list(self._records(map(self._named, pieces(totals[:top]))))
+            rest = more(len(totals) - top, "row")
         shown = [self._heading(name, rows[:top]) for name in columns]
         return Table(self.title, shown, rows[:top], self._view.over_ranks, rest)
 
@@ -153,23 +144,6 @@ class ModuleTable:
         elif any(isinstance(row[name], float) for row in rows):
             unit = "B" if unit == "B" else ""
         return Column(words, name, unit, over)
-
-
-def _fold(fold: str, values: Rows, weights: Rows, starts: Rows) -> Rows:
-    """Of each run of values, without those that are unknown."""
-    is_known = values != -1
-    if fold == "mean":
-        whole = np.add.reduceat(weights * is_known, starts)
-        parts = np.add.reduceat(weights * is_known * values, starts)
-        return np.where(whole > 0, parts / np.where(whole > 0, whole, 1), -1)
-    operations: dict[str, tuple[Any, Any]] = {
-        "sum": (np.add, 0),
-        "min": (np.minimum, values.max()),
-        "max": (np.maximum, values.min()),
-    }
-    operation, neutral = operations[fold]
-    folded = operation.reduceat(np.where(is_known, values, neutral), starts)
-    return np.where(np.logical_or.reduceat(is_known, starts), folded, -1)
 
 
 def module_tables(view: View) -> dict[str, ModuleTable]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from ..format.tables import Rows, plain
 
 _PIECE_ROWS = 1 << 15
+_OPERATIONS: dict[str, Any] = {"sum": np.add, "min": np.minimum, "max": np.maximum}
 
 
 def run_starts(*columns: Rows) -> Rows:
@@ -117,6 +118,43 @@ class Groups:
         places = np.flatnonzero(ordered == largest)
         places = places[np.searchsorted(places, self._starts)]
         return places if isinstance(self._order, slice) else self._order[places]
+
+
+def folded(rows: Rows, keys: Sequence[str], folds: Mapping[str, str]) -> Rows:
+    """A row for each combination of the keys, in their order. -1 is unknown, and is skipped.
+
+    `folds` has "sum", "min", "max" or "mean" by column; the first sum weighs the means. Any other
+    column has the value of the first row.
+    """
+    if not len(rows):
+        return rows
+    codes = [_codes(rows[key]) for key in keys] or [np.zeros(len(rows))]
+    order = np.lexsort(codes[::-1])
+    rows, starts = rows.take(order), run_starts(*(code[order] for code in codes))
+    sums = [name for name, fold in folds.items() if fold == "sum"]
+    weights = np.maximum(rows[sums[0]], 0) if sums else np.ones(len(rows))
+    result: Rows = rows.take(starts)
+    for name, fold in folds.items():
+        result[name] = _fold(fold, np.ascontiguousarray(rows[name]), weights, starts)
+    return result
+
+
+def _codes(keys: Rows) -> Rows:
+    """Whole numbers that sort as the keys do."""
+    return keys if keys.dtype.kind in "iu" else np.unique(keys, return_inverse=True)[1]
+
+
+def _fold(fold: str, values: Rows, weights: Rows, starts: Rows) -> Rows:
+    is_known = values != -1
+    if fold == "mean":
+        whole = np.add.reduceat(weights * is_known, starts)
+        parts = np.add.reduceat(weights * is_known * values, starts)
+        return np.where(whole > 0, parts / np.where(whole > 0, whole, 1), -1)
+    if is_known.all():
+        return np.asarray(_OPERATIONS[fold].reduceat(values, starts))
+    neutral = 0 if fold == "sum" else values.max() if fold == "min" else values.min()
+    result = _OPERATIONS[fold].reduceat(np.where(is_known, values, neutral), starts)
+    return np.where(np.logical_or.reduceat(is_known, starts), result, -1)
 
 
 def ratio(part: Rows, whole: Rows | float) -> Rows:

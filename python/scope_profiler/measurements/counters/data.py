@@ -49,13 +49,13 @@ class _Values:
         _, ids, values = self.find(stats)
         totals, counts = np.bincount(ids, values).tolist(), np.bincount(ids).tolist()
         return [
-            Sum(row["name"], _group_of(row), row["scope"], row.get("symbol", ""), total, count)
+            Sum(row["name"], group_of(row), row["scope"], row.get("symbol", ""), total, count)
             for row, total, count in zip(self.names, totals, counts, strict=False)
             if count
         ]
 
 
-def _group_of(row: dict[str, Any]) -> Group:
+def group_of(row: dict[str, Any]) -> Group:
     return row.get("backend", ""), row.get("group", "")
 
 
@@ -123,7 +123,7 @@ class Counters:
         is_thread = all(part.scope == "thread" for part in sums)
 
         def belongs(row: dict[str, Any]) -> bool:
-            return _group_of(row) == group and (row["scope"] == "thread") == is_thread
+            return group_of(row) == group and (row["scope"] == "thread") == is_thread
 
         places, ids, _ = self._counts.find(stats)
         counted = stats[np.unique(places[np.array(list(map(belongs, self._counts.names)))[ids]])]
@@ -163,7 +163,7 @@ class Counters:
     def _constants(self) -> dict[Group, dict[str, float]]:
         constants: dict[Group, dict[str, float]] = {}
         for row in self._tables.records("constants", "symbol", "value"):
-            constants.setdefault(_group_of(row), {})[row["symbol"]] = row["value"]
+            constants.setdefault(group_of(row), {})[row["symbol"]] = row["value"]
         return constants
 
 

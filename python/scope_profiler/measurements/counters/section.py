@@ -11,7 +11,7 @@ import numpy as np
 from ...format.tables import described
 from ...model.blocks import Block, Column, Detail, Note, Section, Table, of_ranks
 from ...model.view import View
-from .data import counters, metrics_of, widest
+from .data import counters, group_of, metrics_of, widest
 
 Row = dict[str, Any]
 
@@ -25,21 +25,16 @@ _LEAD = (
 def _groups(view: View) -> Iterator[Row]:
     counted, derived = described(view.tables.counter_names), described(view.tables.metric_names)
     rows = view.of_ranks(view.tables.counters)
-    groups = [(row.get("group", ""), row.get("backend", "")) for row in counted]
-    for group in dict.fromkeys(groups):
-        ranks = np.unique(rows["rank"][np.array([g == group for g in groups])[rows["counter"]]])
-        if len(ranks) and group[0] != _OF_WHOLE_RANKS:
-            counts, metrics = (
-                [r["name"] for r in names if (r.get("group", ""), r.get("backend", "")) == group]
-                for names in (counted, derived)
-            )
-            yield {
-                "group": group[0],
-                "backend": group[1],
-                "ranks": ranks.tolist(),
-                "counters": list(dict.fromkeys(counts)),
-                "metrics": list(dict.fromkeys(metrics)),
-            }
+    groups = list(map(group_of, counted))
+    for backend, name in dict.fromkeys(groups):
+        is_own = np.array([group == (backend, name) for group in groups])
+        ranks = np.unique(rows["rank"][is_own[rows["counter"]]]).tolist()
+        if ranks and name != _OF_WHOLE_RANKS:
+            found = {"group": name, "backend": backend, "ranks": ranks}
+            for kind, names in (("counters", counted), ("metrics", derived)):
+                own = (row["name"] for row in names if group_of(row) == (backend, name))
+                found[kind] = list(dict.fromkeys(own))
+            yield found
 
 
 def _regions(view: View, group: Row) -> Iterator[Row]:

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from ...format.tables import Rows, described
-from ...model.arrays import Places
+from ...model.arrays import Places, folded
 from ...model.totals import Totals
 from ...model.tree import Tree
 from ...model.view import View
 
 _STATS = ("rank", "lane", "path", "calls", "total_ns", "min_ns", "max_ns")
-_PEAKS = ("memory_bytes", "peak_device_bytes", "peak_process_bytes")
-_DEVICE = ("rank", "device", "name", "uuid", "readings", "utilization", *_PEAKS)
+_FOLDS = {"readings": "sum", "utilization": "mean"}
+_FOLDS |= dict.fromkeys(("memory_bytes", "peak_device_bytes", "peak_process_bytes"), "max")
 _SAMPLE = ("rank", "device", "start_ns", "utilization", "device_bytes", "process_bytes")
 
 
@@ -118,25 +118,12 @@ def gpu_regions(view: View) -> list[GpuRegion]:
     return sorted(timed, key=lambda region: -region.total_seconds)
 
 
-def _device(parts: list[dict[str, Any]]) -> dict[str, Any]:
-    """A rank has a row for each of its processes and checkpoints."""
-    read = [part for part in parts if part["readings"] > 0]
-    readings = sum(part["readings"] for part in read)
-    busy = sum(part["readings"] * part["utilization"] for part in read)
-    peaks = {key: max(part[key] for part in parts) for key in _PEAKS}
-    return (
-        parts[0]
-        | {"readings": readings, "utilization": busy / readings if readings else None}
-        | {key: peak if peak >= 0 else None for key, peak in peaks.items()}
-    )
-
-
 def devices(view: View) -> list[dict[str, Any]]:
     """For each rank and GPU that it used: its utilisation and memory. Unknown is None."""
-    parts: dict[tuple[int, int, str], list[dict[str, Any]]] = {}
-    for row in described(view.of_ranks(view.tables.optional("gpu_devices", *_DEVICE))):
-        parts.setdefault((row["rank"], row["device"], row["uuid"]), []).append(row)
-    return [_device(parts[key]) for key in sorted(parts)]
+    rows = view.tables.optional("gpu_devices", "rank", "device", "name", "uuid", *_FOLDS)
+    # A rank has a row for each of its processes and checkpoints.
+    found = described(folded(view.of_ranks(rows), ("rank", "device", "uuid"), _FOLDS))
+    return [row | {key: None for key in _FOLDS if row[key] < 0} for row in found]
 
 
 def samples(view: View) -> Rows:

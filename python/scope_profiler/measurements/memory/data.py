@@ -3,61 +3,38 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from ...base.filters import Patterns, Ranks
 from ...format.tables import Rows
 from ...model.sampled_stacks import weighted_rows
-from ...model.stacks import FileFilters, heaviest, narrowed
+from ...model.stacks import heaviest
 from ...model.view import View
+from ..charged import ChargedRows
 from . import sums as adding
 from .records import MemoryFigures, MemoryStack, MemoryUse, ProcessMemory, checked_metric
 from .tables import MemoryTables
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Memory:
-    """False if memory was not sampled. `ranks` are those that count."""
-
-    _view: View
-    _file: MemoryTables
-    _chosen: Rows  # rows of /memory
-    ranks: list[int]
-    _files: FileFilters = ((), ())
+class Memory(ChargedRows):
+    """False if memory was not sampled. `rows` are those of /memory."""
 
     def __bool__(self) -> bool:
         return bool(self.ranks)
 
     def __repr__(self) -> str:
-        return f"<Memory: {len(self._chosen)} stacks, {len(self.ranks)} ranks>"
+        return f"<Memory: {len(self._charged)} stacks, {len(self.ranks)} ranks>"
 
-    def select(
-        self,
-        include: Patterns = None,
-        exclude: Patterns = None,
-        ranks: Ranks = None,
-        files: Patterns = None,
-        exclude_files: Patterns = None,
-    ) -> Memory:
-        """What was allocated inside a region that `include` matches, and none that `exclude` does.
-
-        `files` and `exclude_files` are parts of paths, or globs. Memory goes to the innermost frame
-        that they allow.
-        """
-        view, file = self._view.select(include, exclude, ranks), self._file
-        rows, filters = file.rows[self._chosen], narrowed(self._files, files, exclude_files)
-        chosen = self._chosen[view.is_inside[rows["path"]] & view.has_rank[rows["rank"]]]
-        if any(filters):
-            chosen = chosen[file.stacks.charged(*filters)[file.rows["stack"][chosen]] >= 0]
-        return Memory(view, file, chosen, [r for r in self.ranks if view.has_rank[r]], filters)
+    @property
+    def _file(self) -> MemoryTables:
+        return self._view.tree.measured(MemoryTables)
 
     def of_process(self, process: ProcessMemory) -> Memory:
         """What one of `processes` allocated."""
-        is_own = self._file.sums["process"][self._chosen] == self._file.processes.index(process)
-        return replace(self, _chosen=self._chosen[is_own], ranks=[process.rank])
+        is_own = self.rows["process"] == self._file.processes.index(process)
+        return replace(self, rows=self.rows[is_own], ranks=[process.rank])
 
     @property
     def processes(self) -> list[ProcessMemory]:
@@ -83,7 +60,7 @@ class Memory:
         sums = adding.by_rank(self._line_sums)
         lines = self._file.line_of_frame[self._frames]
         return [
-            self._line(self._chosen[lines == own["group"][0]], own, sort)
+            self._line(np.flatnonzero(lines == own["group"][0]), own, sort)
             for own in self._largest(sums, top, threshold, sort)
         ]
 
@@ -96,49 +73,44 @@ class Memory:
     ) -> list[MemoryUse]:
         """Like lines(). A region has what was allocated while it was open, also in inner ones."""
         checked_metric(sort)
-        file = self._file
-        sums = file.sums[self._chosen]
+        sums = self._sums.copy()
         sums["leaked"] = sums["grown"] * self._is_in_leak()
-        paths = adding.by_process(sums, file.rows["path"][self._chosen])
-        index, regions = file.regions_around(paths["group"])
+        paths = adding.by_process(sums, self._charged["path"])
+        index, regions = self._file.regions_around(paths["group"])
         sums = adding.by_process(paths[index], regions)
-        file.limit_peaks(sums, "region")
+        adding.limit_peaks(sums, self._file.peaks, "region")
         return [
-            MemoryUse(None, (file.tables.names[own["group"][0]],), self._figures(own))
+            MemoryUse(None, (self._view.names[own["group"][0]],), self._figures(own))
             for own in self._largest(adding.by_rank(sums), top, threshold, sort)
         ]
 
     def stacks(self) -> Iterator[MemoryStack]:
         """Every row, in the order of ranks. All but their `peak` can be added up in a process."""
-        file = self._file
         sizes = ("allocated_bytes", "allocations", "peak_bytes", "at_peak_bytes", "unfreed_bytes")
-        rows = file.rows[self._chosen][["rank", "lane", "path", "stack", *sizes]]
-        names = {path: file.tables.path_names(path) for path in np.unique(rows["path"]).tolist()}
-        walks = {stack: file.stacks.walk(stack) for stack in np.unique(rows["stack"]).tolist()}
-        for rank, lane, path, stack, *figures in rows.tolist():
-            yield MemoryStack(rank, lane, names[path], walks[stack], *figures)
+        return (MemoryStack(*row) for row in self._walked(*sizes))
 
     @cached_property
     def _frames(self) -> Rows:
-        """The frame that each chosen row is charged to."""
-        stacks = self._file.rows["stack"][self._chosen]
-        frames: Rows = self._file.stacks.charged(*self._files)[stacks]
+        """For each charged row, its frame."""
+        frames: Rows = self._frame_of[self._charged["stack"]]
         return frames
 
     @cached_property
+    def _sums(self) -> Rows:
+        return adding.as_sums(self._charged, self._file.may_leak[self._charged["stack"]])
+
+    @cached_property
     def _line_sums(self) -> Rows:
-        frames = adding.by_process(self._file.sums[self._chosen], self._frames)
-        self._file.limit_peaks(frames, "frame")
+        frames = adding.by_process(self._sums, self._frames)
+        adding.limit_peaks(frames, self._file.peaks, "frame")
         sums = adding.by_process(frames, self._file.line_of_frame[frames["group"]])
         adding.mark_leaks(sums, self._file.lives, len(self.ranks))
         return sums
 
     def _is_in_leak(self) -> Rows:
         leaks = self._line_sums[self._line_sums["leaked"] > 0]
-        lines, processes = self._file.line_of_frame[self._frames], self._file.sums["process"]
-        return np.isin(
-            lines << 32 | processes[self._chosen], leaks["group"] << 32 | leaks["process"]
-        )
+        keys = self._file.line_of_frame[self._frames] << 32 | self._sums["process"]
+        return np.isin(keys, leaks["group"] << 32 | leaks["process"])
 
     def _largest(self, sums: Rows, top: int | None, threshold: float, sort: str) -> Iterable[Rows]:
         """The sums of each group that is to be shown."""
@@ -148,18 +120,16 @@ class Memory:
         most = np.maximum.reduceat(sums[sort], starts)
         whole = max(process.peak for process in self.by_rank.values())
         if sort == "allocated":
-            rows = self._file.sums[self._chosen]
-            whole = np.bincount(rows["rank"], rows["allocated"]).max()
+            whole = np.bincount(self._sums["rank"], self._sums["allocated"]).max()
         order = np.argsort(-most, kind="stable")[:top]
         order = order[(most[order] > 0) & (most[order] >= whole * threshold / 100)]
         ends = np.append(starts[1:], len(sums))
         return [sums[starts[at] : ends[at]] for at in order]
 
     def _line(self, chosen: Rows, sums: Rows, sort: str) -> MemoryUse:
-        weights = self._file.sums["grown" if sort == "leaked" else sort][chosen]
-        largest = self._file.rows[chosen[weights.argmax()]]
-        frame = self._file.stacks.frames[self._file.stacks.charged(*self._files)[largest["stack"]]]
-        regions = self._file.tables.path_names(heaviest(self._file.rows["path"][chosen], weights))
+        weights = self._sums["grown" if sort == "leaked" else sort][chosen]
+        frame = self._stacks.frames[self._frames[chosen[weights.argmax()]]]
+        regions = self._view.tables.path_names(heaviest(self._charged["path"][chosen], weights))
         return MemoryUse(frame, regions, self._figures(sums))
 
     def _figures(self, sums: Rows) -> dict[int, MemoryFigures]:
@@ -179,16 +149,15 @@ class Memory:
 def memory(view: View) -> Memory:
     """What was allocated inside the view's regions, on its ranks."""
     file = view.tree.measured(MemoryTables)
-    ranks = np.unique(file.lives.rank).tolist()
-    return Memory(view, file, np.arange(len(file.rows)), ranks).select()
+    return Memory(view, file.rows, np.unique(file.lives.rank).tolist()).select()
 
 
 def memory_rows(found: Memory, weight: str) -> Rows:
     """What is held is that of each rank's process with the most: they need not live together."""
-    file, rows = found._file, found._file.rows[found._chosen]
+    file, rows = found._file, found._charged
     if weight == "allocated":
         return weighted_rows(rows, rows["allocated_bytes"], rows["allocations"])
     held = [(p.peak if weight == "at_peak" else p.unfreed, p.is_rank) for p in file.processes]
     most = {file.processes[at].rank: at for at in sorted(range(len(held)), key=held.__getitem__)}
-    rows = rows[np.isin(file.sums["process"][found._chosen], list(most.values()))]
+    rows = rows[np.isin(rows["process"], list(most.values()))]
     return weighted_rows(rows, rows[f"{weight}_bytes"], 0)

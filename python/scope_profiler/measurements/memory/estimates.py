@@ -33,7 +33,7 @@ def sizes(
     processes = found.by_rank
     whole = max(process.peak for process in processes.values())
     if size == "allocated":
-        whole = found._file.rows["allocated_bytes"][found._chosen].sum()
+        whole = found._charged["allocated_bytes"].sum()
     rows = []
     for use in (found.lines if subject == "line" else found.regions)(None, least, size):
         if use.frame or view.is_shown[view.names.index(use.name)]:

@@ -8,7 +8,7 @@ from operator import attrgetter, methodcaller
 import numpy as np
 
 from ...base.filters import is_chosen
-from ...base.words import name_ranks, size
+from ...base.words import size
 from ...format.tables import Rows
 from ...model.bins import RankBins
 from ...model.blocks import (
@@ -195,7 +195,7 @@ def _section(view: View, found: Memory, detail: Detail) -> Section:
     regions = found.regions(detail.top, detail.threshold)
     regions = [it for it in regions if all(is_chosen(it.name, None, no) for _, no in view.filters)]
     processes = sorted(found.by_rank.values(), key=lambda process: -process.peak)
-    over = f"{'over' if len(ranks) > 1 else 'on'} {name_ranks(ranks)}"
+    over = view.on_ranks(ranks).over_ranks
     interval = max(process.interval or 0 for process in found.processes)
     blocks: list[Block] = [_leaks(found, detail)] if detail.is_page else []
     if detail.has_charts:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...format.tables import Rows
-from ...model.arrays import run_starts
+from ...model.arrays import folded
 
 METRICS = ("allocated", "peak", "at_peak", "unfreed", "leaked")
 
@@ -20,10 +20,14 @@ _LONG = 0.25
 _UNLIKE = 4
 
 _ADDED = ("allocated", "allocations", "peak", "at_peak", "unfreed", "variance", "grown", "steps")
+_IN_A_PROCESS = dict.fromkeys((*_ADDED, "leaked"), "sum")
+_IN_A_PROCESS |= {"growth_start": "min", "growth_end": "max"}
+_IN_A_RANK = dict.fromkeys(("allocated", "allocations"), "sum")
+_IN_A_RANK |= dict.fromkeys(("peak", "at_peak", "leaked"), "max")
 SUMS = np.dtype(
     [
         *((name, "i8") for name in ("group", "process", "rank")),
-        *((name, "f8") for name in (*_ADDED, "leaked", "growth_start", "growth_end")),
+        *((name, "f8") for name in _IN_A_PROCESS),
     ]
 )
 
@@ -37,11 +41,11 @@ class Lives:
     end: Rows
 
 
-def as_sums(rows: Rows, processes: Rows, may_leak: Rows) -> Rows:
+def as_sums(rows: Rows, may_leak: Rows) -> Rows:
     """One for each row of /memory."""
     sums: Rows = np.zeros(len(rows), SUMS)
-    sums["process"] = processes
-    sums["rank"], sums["allocations"] = rows["rank"], rows["allocations"]
+    for name in ("process", "rank", "allocations"):
+        sums[name] = rows[name]
     for name in ("allocated", "peak", "at_peak", "unfreed"):
         sums[name] = rows[f"{name}_bytes"]
     sums["variance"] = rows["unfreed_error_bytes"].astype(float) ** 2
@@ -52,34 +56,22 @@ def as_sums(rows: Rows, processes: Rows, may_leak: Rows) -> Rows:
     return sums
 
 
-def _runs(sums: Rows, column: str) -> tuple[Rows, Rows]:
-    """The sums in the order of group and `column`, and where each pair of those begins."""
-    sums = sums[np.lexsort((sums[column], sums["group"]))]
-    return sums, run_starts(sums["group"], sums[column])
-
-
 def by_process(sums: Rows, groups: Rows) -> Rows:
     """Their `peak` is only a bound, since the parts need not have peaked together."""
     sums = sums.copy()
     sums["group"] = groups
-    sums, starts = _runs(sums, "process")
-    added: Rows = sums[starts]
-    if len(sums):
-        for name in (*_ADDED, "leaked"):
-            added[name] = np.add.reduceat(sums[name], starts)
-        added["growth_start"] = np.minimum.reduceat(sums["growth_start"], starts)
-        added["growth_end"] = np.maximum.reduceat(sums["growth_end"], starts)
-    return added
+    return folded(sums, ("group", "process"), _IN_A_PROCESS)
 
 
-def limit_peaks(sums: Rows, groups: Rows, processes: Rows, peaks: Rows) -> None:
-    """Lowers the peaks of by_process() to those that were recorded for whole frames or regions."""
-    if not len(peaks) or not len(sums):
+def limit_peaks(sums: Rows, peaks: Rows, column: str) -> None:
+    """Lowers the peaks of by_process() to those of /memory_peaks, for a `frame` or a `region`."""
+    if not len(peaks := peaks[peaks[column] >= 0]) or not len(sums):
         return
-    keys, index = np.unique(groups.astype("i8") << 32 | processes, return_inverse=True)
+    keys = peaks[column].astype("i8") << 32 | peaks["process"]
+    keys, index = np.unique(keys, return_inverse=True)
     wanted = sums["group"] << 32 | sums["process"]
     at = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
-    recorded = np.where(keys[at] == wanted, np.bincount(index, peaks)[at], np.inf)
+    recorded = np.where(keys[at] == wanted, np.bincount(index, peaks["peak_bytes"])[at], np.inf)
     least = np.maximum(sums["at_peak"], sums["unfreed"])
     sums["peak"] = np.maximum(np.minimum(sums["peak"], recorded), least)
 
@@ -106,11 +98,5 @@ def mark_leaks(sums: Rows, lives: Lives, rank_count: int) -> None:
 def by_rank(sums: Rows) -> Rows:
     """What a rank's processes allocated adds up. The rest is that of the one with the most, since
     they need not have lived at the same time."""
-    sums, starts = _runs(sums[np.argsort(-sums["unfreed"], kind="stable")], "rank")
-    joined: Rows = sums[starts]
-    if len(sums):
-        for name in ("allocated", "allocations"):
-            joined[name] = np.add.reduceat(sums[name], starts)
-        for name in ("peak", "at_peak", "leaked"):
-            joined[name] = np.maximum.reduceat(sums[name], starts)
-    return joined
+    most_first = sums[np.argsort(-sums["unfreed"], kind="stable")]
+    return folded(most_first, ("group", "rank"), _IN_A_RANK)

@@ -27,37 +27,39 @@ _OF_PROCESS = (
 
 
 class MemoryTables:
-    """`rows` are those of /memory. A process is an index in `processes`."""
+    """`rows` are those of /memory, and `peaks` those of /memory_peaks."""
 
     def __init__(self, tree: Tree) -> None:
-        self.tables, self.stacks = tables, stacks = tree.tables, tree.stacks
+        tables, stacks = tree.tables, tree.stacks
+        self._tables = tables
         self._processes = processes = tables.optional("memory_processes", "process", *_OF_PROCESS)
-        self.rows, owners = self._read("memory")
-        self._peaks, self._peak_owners = self._read("memory_peaks")
+        self.rows, self.peaks = self._read("memory"), self._read("memory_peaks")
         with damage_reported(tables.source.path):
             checked(self.rows, "memory", -1, stack=len(stacks))
         self.line_of_frame = stacks.numbered(line_key)
-        self.sums = adding.as_sums(self.rows, owners, ~self._is_importing()[self.rows["stack"]])
-        self.processes = self._with_timelines(*self._read("memory_timeline"))
+        # By stack. What Python allocates to import a module is meant to stay.
+        self.may_leak = stacks.charged("<frozen importlib._bootstrap") < 0
+        self.processes = self._with_timelines(self._read("memory_timeline"))
         spans = [p.times[[0, -1]] if len(p.times) else [0, p.peak_time] for p in self.processes]
         self.lives = adding.Lives(processes["rank"], *np.array(spans).reshape(-1, 2).T * 1e9)
 
-    def _read(self, name: str) -> tuple[Rows, Rows]:
-        """A table, and the process of each row."""
-        rows = self.tables.optional(name, "rank", "process", *_COLUMNS[name])
+    def _read(self, name: str) -> Rows:
+        """A table, whose column `process` is made an index in `processes`."""
+        rows = self._tables.optional(name, "rank", "process", *_COLUMNS[name])
         numbers = {key: at for at, key in enumerate(self._processes[["rank", "process"]].tolist())}
         starts = run_starts(rows["rank"], rows["process"])
         owners = [numbers.get(key, -1) for key in rows[["rank", "process"]][starts].tolist()]
-        with damage_reported(self.tables.source.path):
-            if len(self._processes) and name not in self.tables.sizes:
+        with damage_reported(self._tables.source.path):
+            if len(self._processes) and name not in self._tables.sizes:
                 raise ValueError(f"the table /{name} is missing")
             if -1 in owners:
                 raise ValueError(f"/{name} has a process that /memory_processes lacks")
-        return rows, np.repeat(np.array(owners, "i8"), np.diff(starts, append=len(rows)))
+        rows["process"] = np.repeat(owners, np.diff(starts, append=len(rows)))
+        return rows
 
-    def _with_timelines(self, points: Rows, owners: Rows) -> list[ProcessMemory]:
-        points = points[np.argsort(owners, kind="stable")]
-        ends = np.cumsum(np.bincount(owners, minlength=len(self._processes)))
+    def _with_timelines(self, points: Rows) -> list[ProcessMemory]:
+        points = points[np.argsort(points["process"], kind="stable")]
+        ends = np.cumsum(np.bincount(points["process"], minlength=len(self._processes)))
         processes = []
         for own, row in zip(np.split(points, ends), self._processes, strict=False):
             rank, pid, is_rank, has_ended, peak, at_ns, unfreed, interval = (
@@ -72,24 +74,12 @@ class MemoryTables:
             )
         return processes
 
-    def _is_importing(self) -> Rows:
-        """By stack. What Python allocates to import a module is meant to stay."""
-        frames = self.stacks.charged("<frozen importlib._bootstrap")
-        found: Rows = frames >= 0
-        return found
-
-    def limit_peaks(self, sums: Rows, column: str) -> None:
-        """For sums by `frame` or by `region`."""
-        peaks, owners = self._peaks[self._peaks[column] >= 0], self._peak_owners
-        owners = owners[self._peaks[column] >= 0]
-        adding.limit_peaks(sums, peaks[column], owners, peaks["peak_bytes"])
-
     def regions_around(self, paths: Rows) -> tuple[Rows, Rows]:
         """Pairs of an index in `paths` and a region on that path, each once."""
         pairs, index = [np.zeros(0, "i8")], np.arange(len(paths), dtype="i8")
         while (is_left := paths >= 0).any():
             paths, index = paths[is_left], index[is_left]
-            pairs.append(index << 32 | self.tables.paths["region"][paths])
-            paths = self.tables.paths["parent"][paths]
+            pairs.append(index << 32 | self._tables.paths["region"][paths])
+            paths = self._tables.paths["parent"][paths]
         distinct = np.unique(np.concatenate(pairs))
         return distinct >> 32, distinct & 0xFFFFFFFF

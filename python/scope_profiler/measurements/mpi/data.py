@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from typing import Any
 
 import h5py
 import numpy as np
 
 from ...format.tables import Rows, Tables, damage_reported, opened
+from ...model.arrays import folded
 from ...model.tree import Tree
 from ...model.view import View
 
@@ -58,23 +58,17 @@ def communicators(tables: Tables) -> list[dict[str, Any]]:
 
 def matrix(view: View) -> dict[tuple[int, int], tuple[int, int]]:
     """(messages, bytes) by (sender, receiver), of all ranks."""
-    pairs: dict[tuple[int, int], tuple[int, int]] = {}
-    columns = ["sender", "receiver", "messages", "bytes"]
-    rows = view.tables.optional("message_matrix", *columns)
-    for sender, receiver, count, size in rows[columns].tolist():
-        earlier = pairs.get((sender, receiver), (0, 0))
-        pairs[sender, receiver] = earlier[0] + count, earlier[1] + size
-    return pairs
+    keys, sums = ["sender", "receiver"], {"messages": "sum", "bytes": "sum"}
+    rows = folded(view.tables.optional("message_matrix", *keys, *sums), keys, sums)
+    return dict(zip(rows[keys].tolist(), rows[list(sums)].tolist(), strict=True))
 
 
 def sizes(view: View) -> dict[tuple[int, int], int]:
     """The number of sends by their range of bytes."""
-    counts: Counter[tuple[int, int]] = Counter()
-    columns = ["min_bytes", "max_bytes", "messages"]
-    rows = view.of_ranks(view.tables.optional("message_sizes", "rank", *columns))
-    for least, most, count in rows[columns].tolist():
-        counts[least, most] += count
-    return dict(sorted(counts.items()))
+    keys = ["min_bytes", "max_bytes"]
+    rows = view.of_ranks(view.tables.optional("message_sizes", "rank", *keys, "messages"))
+    rows = folded(rows, keys, {"messages": "sum"})
+    return dict(zip(rows[keys].tolist(), rows["messages"].tolist(), strict=True))
 
 
 def traffic(tree: Tree, stats: Rows) -> dict[str, int]:

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from ...base.filters import Patterns, Ranks
 from ...format.tables import Rows, checked, damage_reported
 from ...model.sampled_stacks import weighted_rows
-from ...model.stacks import FileFilters, Frame, Stacks, heaviest, line_key, narrowed
+from ...model.stacks import Frame, heaviest, line_key
 from ...model.tree import Tree
 from ...model.view import View
+from ..charged import ChargedRows
 
 _PARTS = ("python_ns", "native_ns", "system_ns")
 _COLUMNS = ("rank", "lane", "path", "stack", "samples", *_PARTS)
@@ -88,7 +88,7 @@ class SampledStack:
 def samples(view: View) -> Samples:
     """Those inside the view's regions, on its ranks."""
     rows = view.tree.measured(_read)
-    return Samples(view, view.tree.stacks, rows, np.unique(rows["rank"]).tolist()).select()
+    return Samples(view, rows, np.unique(rows["rank"]).tolist()).select()
 
 
 def _read(tree: Tree) -> Rows:
@@ -108,15 +108,8 @@ def _function_key(frame: Frame) -> Hashable:
     return frame.module or frame.file, frame.function
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Samples:
-    """False if there are none. `rows` are those of /samples, and `ranks` the ranks that count."""
-
-    _view: View
-    _stacks: Stacks
-    rows: Rows
-    ranks: list[int]
-    _files: FileFilters = ((), ())
+class Samples(ChargedRows):
+    """False if there are none. `rows` are those of /samples."""
 
     def __bool__(self) -> bool:
         return len(self.rows) > 0
@@ -133,24 +126,6 @@ class Samples:
         """CPU seconds, over all threads and ranks. The filters on files do not change it."""
         return float(_nanoseconds(self.rows).sum()) / 1e9
 
-    def select(
-        self,
-        include: Patterns = None,
-        exclude: Patterns = None,
-        ranks: Ranks = None,
-        files: Patterns = None,
-        exclude_files: Patterns = None,
-    ) -> Samples:
-        """Those inside a region that `include` matches, and inside none that `exclude` does.
-
-        `files` and `exclude_files` are parts of paths, or globs. Time goes to the innermost frame
-        that they allow.
-        """
-        view, rows = self._view.select(include, exclude, ranks), self.rows
-        rows = rows[view.is_inside[rows["path"]] & view.has_rank[rows["rank"]]]
-        kept = [rank for rank in self.ranks if view.has_rank[rank]]
-        return Samples(view, self._stacks, rows, kept, narrowed(self._files, files, exclude_files))
-
     def on_paths(self, paths: Collection[int]) -> Samples:
         """Those whose innermost region is one of these rows of /paths. -1 is outside all."""
         return replace(self, rows=self.rows[np.isin(self.rows["path"], list(paths))])
@@ -159,8 +134,7 @@ class Samples:
         """The lines that the time is charged to, hottest first, down to `threshold` percent."""
         if not self:
             return []
-        charged = self._stacks.charged(*self._files)
-        return self._spots(charged, self._stacks.numbered(line_key), top, threshold)
+        return self._spots(self._frame_of, self._stacks.numbered(line_key), top, threshold)
 
     def functions(
         self, top: int | None = None, threshold: float = 0.0, inclusive: bool = False
@@ -179,20 +153,8 @@ class Samples:
 
     def stacks(self) -> Iterator[SampledStack]:
         """Every row, in the order of ranks. Filters on files keep the stacks that pass them."""
-        names: dict[int, tuple[str, ...]] = {}
-        walks: dict[int, tuple[Frame, ...]] = {}
-        rows = self._charged_rows(self._stacks.charged(*self._files))
-        for rank, lane, path, stack, count, *parts in rows[list(_COLUMNS)].tolist():
-            if path not in names:
-                names[path] = self._view.tables.path_names(path)
-            if stack not in walks:
-                walks[stack] = self._stacks.walk(stack)
-            python, native, system = (part / 1e9 for part in parts)
-            yield SampledStack(rank, lane, names[path], walks[stack], count, python, native, system)
-
-    def _charged_rows(self, frames: Rows) -> Rows:
-        rows: Rows = self.rows[frames[self.rows["stack"]] >= 0] if any(self._files) else self.rows
-        return rows
+        for rank, lane, regions, frames, count, *parts in self._walked("samples", *_PARTS):
+            yield SampledStack(rank, lane, regions, frames, count, *(ns / 1e9 for ns in parts))
 
     def _allowed_frames(self) -> list[bool]:
         wanted, unwanted = self._files
@@ -218,7 +180,7 @@ class Samples:
         by_inclusive: bool = False,
     ) -> list[HotSpot]:
         """`frames` has a frame for each stack, and `groups` a group for each frame."""
-        rows = self._charged_rows(frames)
+        rows = self._charged
         group_of_row = groups[frames[rows["stack"]]]
         own_ns = np.bincount(group_of_row, _nanoseconds(rows), len(groups))
         inclusive_ns = own_ns if inclusive_ns is None else inclusive_ns
@@ -254,5 +216,5 @@ class Samples:
 
 def time_rows(found: Samples) -> Rows:
     """For a SampledTree."""
-    rows = found._charged_rows(found._stacks.charged(*found._files))
+    rows = found._charged
     return weighted_rows(rows, _nanoseconds(rows), rows["samples"])

@@ -47,11 +47,9 @@ def _quote(spot: HotSpot) -> list[str]:
 
 def _working_in(samples: Samples, times: Times, region: int) -> Samples:
     """The samples of work in a region. They include the regions inside, but for the root."""
-    is_inside = [False] * (len(times.parent_of) + 1)
-    for path, parent in enumerate(times.parent_of.tolist()):
-        is_own = times.region_of[path] == region
-        is_inside[path] = is_own or (is_inside[parent] and region != times.root)
-    paths = np.flatnonzero(np.array(is_inside[:-1], bool) & ~times.is_wait[times.region_of])
+    is_own = times.region_of == region
+    is_inside = is_own if region == times.root else samples._view.tree.below(is_own)[:-1]
+    paths = np.flatnonzero(is_inside & ~times.is_wait[times.region_of])
     return samples.on_paths([*paths.tolist(), -1] if region == times.root else paths.tolist())
 
 
