@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import colorsys
-import unicodedata
 import zlib
-from collections.abc import Iterator
 from html import escape
-from itertools import accumulate
 
 from ..base.output_files import text_file
 from ..base.terminal import printable
-from ..base.words import counted
-from ..model.weighted_stacks import Frame, Node, Stacks, Unit
+from ..base.words import counted, text_width
+from ..model.weighted_stacks import Frame, Stacks, Unit
+from ..render.plotting.scene import shortened
 
 _ROW = 20
 _LETTER = 7.3  # the width of a monospace letter of 12 pixels
@@ -24,36 +22,9 @@ _SCALES: dict[Unit, list[tuple[float, str]]] = {
 }
 
 
-def _amount(weight: int, unit: Unit) -> str:
+def _amount(weight: float, unit: Unit) -> str:
     size, symbol = next((it for it in _SCALES[unit] if weight >= it[0]), _SCALES[unit][-1])
     return (f"{weight / size:,.3f} {symbol}" if size > 1 else f"{weight:,} {symbol}").rstrip()
-
-
-def _weights(stacks: Stacks) -> dict[Node, int]:
-    weights: dict[Node, int] = {}
-    for node in reversed([stacks.root, *(stack[-1] for stack in stacks.walk())]):
-        weights[node] = node.own + sum(weights[child] for child in node.children.values())
-    return weights
-
-
-def _boxes(root: Node, weights: dict[Node, int], least: float) -> Iterator[tuple[Node, int, int]]:
-    """Each with its depth and the weight to its left. The heaviest of siblings is first."""
-    pending = [(root, 0, 0)]
-    while pending:
-        node, depth, left = pending.pop()
-        yield node, depth, left
-        for child in sorted(node.children.values(), key=lambda child: -weights[child]):
-            if weights[child] > 0 and weights[child] >= least:
-                pending.append((child, depth + 1, left))
-                left += weights[child]
-
-
-def _fitted(name: str, pixels: float) -> str:
-    room = (pixels - 2 * _PADDING) / _LETTER
-    ends = list(accumulate(1 + (unicodedata.east_asian_width(c) in "WF") for c in name))
-    if not ends or ends[-1] <= room:
-        return name
-    return name[: sum(end <= room - 1 for end in ends)] + "…" if room >= 3 else ""
 
 
 def _colour(frame: Frame, is_sampled: bool) -> str:
@@ -67,7 +38,9 @@ def _colour(frame: Frame, is_sampled: bool) -> str:
 def _box(name: str, details: str, x: float, y: int, width: float, fill: str) -> str:
     box = f'<rect x="{x:.2f}" y="{y}" width="{width:.2f}" height="{_ROW}" fill="{fill}" '
     box += 'stroke="#fff" stroke-width="0.5"/>'
-    if label := _fitted(name, width):
+    room = int((width - 2 * _PADDING) / _LETTER)
+    if name and room >= min(text_width(name), 3):
+        label = shortened(name, room, keeps_end=False)
         box += f'<text x="{x + _PADDING:.2f}" y="{y + 14}">{escape(label)}</text>'
     return f"<g><title>{escape(name)} ({details})</title>{box}</g>\n"
 
@@ -77,19 +50,19 @@ def write_flamegraph(
 ) -> None:
     """`threshold` is the least share of the whole that is drawn."""
     stacks = stacks if call_paths else stacks.flat()
-    weights = _weights(stacks)
-    whole = weights[stacks.root]
-    boxes = list(_boxes(stacks.root, weights, threshold * whole))
-    height = _ROW * (1 + max(depth for _, depth, _ in boxes))
+    nodes, (placed, whole, _) = stacks.laid_out(threshold)
+    boxes = [(stacks.root, 0, 0.0, whole)]
+    boxes += [(nodes[box.node], box.depth + 1, box.start, box.width) for box in placed]
+    height = _ROW * (1 + max(depth for _, depth, *_ in boxes))
     size = "" if scalable else f' width="{width}" height="{height}"'
     with text_file(path) as file:
         file.write("" if scalable else '<?xml version="1.0" encoding="UTF-8"?>\n')
         file.write(f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}"{size}')
         file.write(' font-family="monospace" font-size="12" fill="#000">\n')
-        for node, depth, left in boxes:
-            name, share = printable(node.frame.label), weights[node] / whole if whole else 1
+        for node, depth, left, weight in boxes:
+            name, share = printable(node.frame.label), weight / whole if whole else 1
             calls = f", {counted(node.calls, stacks.counted)}" if node.calls else ""
-            details = f"{_amount(weights[node], stacks.unit)}, {share:.2%}{calls}"
+            details = f"{_amount(weight, stacks.unit)}, {share:.2%}{calls}"
             x, y = width * left / max(whole, 1), height - _ROW * (depth + 1)
             fill = _colour(node.frame, stacks.is_sampled) if depth else "#ddd"
             file.write(_box(name, details, x, y, width * share, fill))

@@ -73,16 +73,6 @@ def file_listings(lines: Iterable[Any]) -> Iterator[tuple[Listing, list[Any]]]:
         yield Listing(file, os.path.basename(file), 0, text), own
 
 
-def _placed(node: Node, start: int, least: float) -> list[tuple[Node, int]]:
-    """Its callees with where they start, the widest leftmost and last."""
-    placed = []
-    for child in sorted(node.children.values(), key=lambda child: -child.total)[:_MOST_FRAMES]:
-        if child.total >= least:
-            placed.append((child, start))
-            start += child.total
-    return placed[::-1]
-
-
 def _kinds(view: View) -> Callable[[Node], str]:
     own_files = {frame.file or frame.module for frame in view.tree.stacks.frames if frame.own}
 
@@ -98,19 +88,16 @@ def _kinds(view: View) -> Callable[[Node], str]:
 
 def stack_flame(view: View, title: str, stacks: Stacks, ranks: int) -> Iterator[Flame | Note]:
     """The flame graph of stacks that have some weight, and a note if it leaves any out."""
-    whole = sum(child.total for child in stacks.root.children.values())
-    totals = sorted((stack[-1].total for stack in stacks.walk()), reverse=True)
-    least = max([_LEAST_FRAME * whole, *(total + 1 for total in totals[_MOST_FRAMES:][:1])])
+    nodes, (boxes, whole, wanted) = stacks.laid_out(_LEAST_FRAME, _MOST_FRAMES)
     unit: Unit = "B" if stacks.unit == "bytes" else "s"
     scale, kind, frames = 1 if unit == "B" else 1e-9, _kinds(view), []
-    pending = [(node, 0, start) for node, start in _placed(stacks.root, 0, 0)]
-    while pending:
-        node, depth, start = pending.pop()
+    for number, depth, start, width in boxes:
+        node = nodes[number]
         count = counted(node.calls, stacks.counted) if stacks.counted else ""
-        amounts = start * scale, node.total * scale, node.own * scale
+        amounts = start * scale, width * scale, node.own * scale
         frames.append(FlameFrame(node.frame.label, kind(node), depth, *amounts, count))
-        pending += [(child, depth + 1, left) for child, left in _placed(node, start, least)]
-    yield Flame(title, frames, whole * scale, unit, ranks)
-    if len(frames) < len(totals):
-        share = f"{least / whole:.2%}"
-        yield Note(f"The flame graph leaves out frames under {share}; the exports have all.")
+    if frames:
+        yield Flame(title, frames, whole * scale, unit, ranks)
+    if len(frames) < wanted:
+        least = _LEAST_FRAME if len(boxes) < _MOST_FRAMES else min(b.width for b in boxes) / whole
+        yield Note(f"The flame graph leaves out frames under {least:.2%}; the exports have all.")

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from .flames import Layout, flame_layout
+
 Unit = Literal["nanoseconds", "bytes", "none"]  # as speedscope spells them
 
 
@@ -71,6 +73,14 @@ class Stacks:
             stack[depth:] = [node]
             yield stack
             pending += [(depth + 1, child) for child in reversed(node.children.values())]
+
+    def laid_out(self, least_share: float, most: int | None = None) -> tuple[list[Node], Layout]:
+        """As a flame graph, with the nodes that its boxes refer to."""
+        numbers, parents = dict[Node, int](), []
+        for stack in self.walk():
+            numbers[stack[-1]] = len(parents)
+            parents.append(numbers[stack[-2]] if len(stack) > 1 else -1)
+        return list(numbers), flame_layout(parents, [it.own for it in numbers], least_share, most)
 
     def flat(self) -> Stacks:
         """One stack for each frame, with its own weight under all callers."""

@@ -11,11 +11,11 @@ from ..analysis.charts import roofline as roofs
 from ..analysis.charts.counters import counter_metrics
 from ..analysis.charts.flame import flame_graph
 from ..base.errors import NoDataError
-from ..base.words import counted, duration
+from ..base.words import duration
 from ..format.tables import CONVERTED, Rows
 from ..measurements.counters.section import value_table
 from ..model.blocks import Block, Note, Section, of_ranks
-from ..model.plots import Axis, Chart, Curves, Flame, FlameFrame, Heatmap, Series
+from ..model.plots import Axis, Chart, Curves, Heatmap, Series
 from ..model.units import formatted
 from .run import Run
 
@@ -37,15 +37,9 @@ def chart_section(
 
 
 def flame(run: Run) -> Content:
-    graph = flame_graph(run.view)
-    frames = [
-        FlameFrame(
-            it.name, "region", it.depth, it.start, it.total, it.own, counted(it.calls, "call")
-        )
-        for it in graph.frames
-    ]
+    graph, notes = flame_graph(run.view)
     lead = "A bar is as wide as its time on all ranks and threads, and has its callees under it."
-    return lead, [Flame("", frames, graph.total, "s", len(run.view.ranks)), *map(Note, graph.notes)]
+    return lead, [graph, *map(Note, notes)]
 
 
 def _by_rank(chart: heatmap.RankHeatmap, seconds: Rows, is_signed: bool = False) -> Heatmap:

@@ -15,6 +15,7 @@ from ...analysis.charts.timeline import Timeline, Track, timeline
 from ...base.errors import NoDataError
 from ...base.words import counted, text_width
 from ...format.tables import Rows
+from ...model.plots import FlameFrame
 from ...model.view import View
 from .runs import RegionColours, Runs, cut_note, gathered, leading, panel_title, ranks_of, titled
 from .scene import (
@@ -263,41 +264,37 @@ def flame_chart(
 
 def flame_graph(runs: Runs) -> Scene:
     colours, scene = RegionColours(runs), Scene(titled("Flame graph", runs), [], [])
-    graphs, names = [flame.flame_graph(run) for run in runs], set()
+    graphs, notes = zip(*map(flame.flame_graph, runs), strict=True)
     for run, graph in zip(runs, graphs, strict=True):
-        own_names, region = np.unique(
-            np.array([f.name for f in graph.frames], object), return_inverse=True
-        )
-        start, total, depth = np.array([(f.start, f.total, f.depth) for f in graph.frames]).T
-        bars = Bars(start, start + total, depth.astype(int), region, np.ones(len(region)))
+        names, _, depth, start, total, *_ = zip(*graph.frames, strict=True)
+        distinct, region = np.unique(np.array(names, object), return_inverse=True)
+        end = np.add(start, total)
+        bars = Bars(np.array(start), end, np.array(depth), region, np.ones(len(region)))
         label = f"time, summed over {ranks_of(run)}" if len(run.ranks) > 1 else "time"
-        panel = _flames(own_names.tolist(), bars, Axis(label, "s", (0, graph.total)), colours)
+        panel = _flames(distinct.tolist(), bars, Axis(label, "s", (0, graph.whole)), colours)
         scene.panels.append(replace(panel, title=panel_title(run, runs)))
-        names.update(own_names)
         scene.rows += _frame_rows(run, graph.frames)
-    scene.legend, scene.notes = colours.legend(names), gathered(runs, [g.notes for g in graphs])
+    scene.legend = colours.legend(frame.name for graph in graphs for frame in graph.frames)
+    scene.notes = gathered(runs, notes)
     return scene
 
 
-def _frame_rows(run: View, frames: list[flame.Frame]) -> list[dict[str, Any]]:
-    paths: list[str] = []
-    for frame in frames:
-        paths.append(frame.name if frame.parent < 0 else f"{paths[frame.parent]} > {frame.name}")
-    return [
-        {
+def _frame_rows(run: View, frames: Iterable[FlameFrame]) -> Iterator[dict[str, Any]]:
+    stack: list[tuple[int, str]] = []
+    for number, frame in enumerate(frames):
+        stack[frame.depth :] = [(number, frame.name)]
+        yield {
             "file": run.label,
             "call_id": number,
-            "parent_call_id": None if frame.parent < 0 else frame.parent,
+            "parent_call_id": stack[-2][0] if frame.depth else None,
             "region": frame.name,
-            "call_path": path,
+            "call_path": " > ".join(name for _, name in stack),
             "depth": frame.depth,
             "start_seconds": frame.start,
             "end_seconds": frame.start + frame.total,
             "inclusive_duration_seconds": frame.total,
             "exclusive_duration_seconds": frame.own,
         }
-        for number, (frame, path) in enumerate(zip(frames, paths, strict=True))
-    ]
 
 
 def density(
