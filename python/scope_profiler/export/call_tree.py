@@ -7,17 +7,10 @@ from collections.abc import Collection, Iterator
 import numpy as np
 
 from ..format.tables import Rows
-from ..model.arrays import Places, pair_keys
+from ..model.arrays import Groups, Places, pair_keys
+from ..model.calls import nearest
 from ..model.weighted_stacks import Node, Stacks
 from .view import ExportView
-
-
-def nearest(above: Rows, is_goal: Rows) -> Rows:
-    """For each row, the first goal on the way up from itself, or -1."""
-    reached = np.append(np.where(is_goal, np.arange(len(above)), above), -1)
-    while ((further := reached[reached]) != reached).any():
-        reached = further
-    return reached[:-1]
 
 
 class CallTree:
@@ -77,15 +70,12 @@ class CallTree:
     def stacks(self, name: str, ranks: Collection[int]) -> Stacks:
         """Summed over these ranks and their lanes."""
         rows = np.flatnonzero(np.isin(self.view.stats["rank"], list(ranks)) & (self.node >= 0))
-        ids, index = np.unique(self.node[rows], return_inverse=True)
-        sums = np.zeros((3, len(ids)), np.int64)
-        for summed, column in zip(sums, (self.own, self.total, self.calls), strict=True):
-            np.add.at(summed, index, column[rows])
-        stacks = Stacks(name)
+        groups, stacks = Groups(self.node[rows]), Stacks(name)
+        sums = (groups.count(it[rows]).tolist() for it in (self.own, self.total, self.calls))
         made = {-1: stacks.root}
-        for id, (own, total, calls) in zip(ids.tolist(), sums.T.tolist(), strict=True):
+        for id, *values in zip(groups.keys.tolist(), *sums, strict=True):
             node = self._made(id, made)
-            node.own, node.total, node.calls = own, total, calls
+            node.own, node.total, node.calls = values
         return stacks
 
     def _made(self, id: int, made: dict[int, Node]) -> Node:

@@ -22,8 +22,9 @@ from ..base.output_files import replacing
 from ..base.progress import progress
 from ..base.terminal import printable
 from ..format.tables import Rows, plain
+from ..model.calls import nearest_above
 from ..model.weighted_stacks import Frame
-from .call_tree import CallTree, nearest
+from .call_tree import CallTree
 from .view import ExportView
 
 _INDEX_HEAD = b"CUBEX.INDEX" + struct.pack("<IHB", 1, 0, 1)  # byte order, version, sparse
@@ -52,8 +53,8 @@ def _counters(tree: CallTree) -> Iterator[_Metric]:
         if is_chosen.any():
             counted, size = rows[is_chosen], len(tree.above)
             own = np.bincount(counted, tables.counters["value"][is_chosen], size + 1)
-            caller = np.append(nearest(tree.above, np.isin(np.arange(size), counted)), -1)
-            np.subtract.at(own, caller[tree.above], own[:-1].copy())
+            caller = nearest_above(tree.above, np.isin(np.arange(size), counted))
+            np.subtract.at(own, caller, own[:-1].copy())
             unique = name if scopes[name] == 1 else f"{name}_{scope}"
             yield _Metric(unique, f"{name} ({scope})", "#", own[:-1])
 

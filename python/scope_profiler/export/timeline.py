@@ -15,7 +15,7 @@ import numpy as np
 from ..base.errors import EventDataUnavailableError, NestingError
 from ..format.stream import Stream
 from ..format.tables import Rows, checked, damage_reported
-from ..model.calls import depths_of
+from ..model.calls import depths_of, open_events
 from .view import ExportView
 
 PIECE_ROWS = 1 << 15
@@ -60,19 +60,12 @@ class Timeline:
     def _calls(self, span: slice) -> Rows:
         with damage_reported(self._tables.source.path):
             events = checked(self._events[span], "events", path=len(self._tables.paths))
-        events = events[self.view.is_kept[events["path"]]]
-        calls = np.zeros(len(events), _CALL)
-        calls["start"], calls["path"] = events["start_ns"], events["path"]
-        calls["end"] = events["start_ns"] + events["duration_ns"]
-        return calls
+        return _as_calls(events[self.view.is_kept[events["path"]]], is_open=False)
 
     def _open_calls(self, lane: int) -> Rows:
         """The innermost first, as if they had ended when the rank was last heard from."""
         stats = self._open[slice(*np.searchsorted(self._open["lane"], [lane, lane + 1]))][::-1]
-        calls = np.ones(len(stats), _CALL)
-        calls["start"], calls["path"] = stats["open_since_ns"], stats["path"]
-        calls["end"] = stats["open_since_ns"] + self.view.tables.open_ns(stats)
-        return calls
+        return _as_calls(open_events(self._tables, stats), is_open=True)
 
     def calls(self, lane: int, advance: Advance) -> Iterator[Rows]:
         """In pieces, in the order of their ends: `start`, `end`, `path` and `is_open`."""
@@ -145,6 +138,13 @@ class Timeline:
             size = max(PIECE_ROWS, _MESSAGES_PER_READ * int(self._tables.lanes.size))
             with damage_reported(self._tables.source.path):
                 yield from Stream(self._tables, self._h5, PIECE_ROWS).message_slabs(size)
+
+
+def _as_calls(events: Rows, is_open: bool) -> Rows:
+    calls = np.zeros(len(events), _CALL)
+    calls["start"], calls["path"], calls["is_open"] = events["start_ns"], events["path"], is_open
+    calls["end"] = events["start_ns"] + events["duration_ns"]
+    return calls
 
 
 def _steps(calls: Rows, is_entry: bool) -> Rows:

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from ..format.tables import Rows, Tables
+from .arrays import ordinals
 from .lanes import awaiting_paths
 
 
@@ -42,7 +43,7 @@ class Calls:
         """How many calls of its region came before each."""
         order, regions = self._by_region
         indices = np.empty(len(order), int)
-        indices[order] = np.arange(len(order)) - np.searchsorted(regions, regions)
+        indices[order] = ordinals(regions)
         return indices
 
     def of(self, region: int, lanes: Rows) -> Rows:
@@ -53,12 +54,8 @@ class Calls:
 
     def only(self, is_kept: Rows) -> Calls:
         """A call whose caller goes is then inside the nearest one that stays."""
-        is_end = np.append(is_kept, True)
-        parent = np.append(self.parent, -1)
-        while len(skipping := np.flatnonzero(~is_end[parent])):
-            parent[skipping] = parent[parent[skipping]]
         numbers = np.append(np.cumsum(is_kept) - 1, -1)
-        return self._taken(is_kept, numbers[parent[:-1]])
+        return self._taken(is_kept, numbers[nearest_above(self.parent, is_kept)])
 
     def _taken(self, rows: Rows, parent: Rows) -> Calls:
         columns = {name: getattr(self, name)[rows] for name in ("start", "end", "region", "lane")}
@@ -72,6 +69,28 @@ def depths_of(parent: Rows) -> Rows:
     while (above >= 0).any():
         depths, above = depths + depths[above], above[above]
     return depths[:-1]
+
+
+def nearest(above: Rows, is_goal: Rows) -> Rows:
+    """For each row, the first goal on the way up from itself, or -1."""
+    reached = np.append(np.where(is_goal, np.arange(len(above)), above), -1)
+    while ((further := reached[reached]) != reached).any():
+        reached = further
+    return reached[:-1]
+
+
+def nearest_above(above: Rows, is_goal: Rows) -> Rows:
+    """For each row, the first goal on the way up from its parent, or -1."""
+    reached: Rows = np.append(nearest(above, is_goal), -1)[above]
+    return reached
+
+
+def open_events(tables: Tables, stats: Rows) -> Rows:
+    """For rows with an open call: an event that lasts until the rank was last heard from."""
+    events = np.zeros(len(stats), tables.event_type)
+    events["path"], events["start_ns"] = stats["path"], stats["open_since_ns"]
+    events["duration_ns"] = tables.open_ns(stats)
+    return events
 
 
 def callers(events: Rows, parent_of_path: Rows) -> Rows:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..format.tables import Rows, Tables, plain
 from . import stacks as recorded
-from .arrays import pair_keys
+from .arrays import Groups, pair_keys
 from .view import View
 from .weighted_stacks import Frame, Stacks, Unit
 
@@ -75,13 +75,11 @@ class SampledTree:
     def stacks(self, name: str, ranks: Collection[int]) -> Stacks:
         """Summed over these ranks and their threads."""
         rows = np.concatenate([self._rows[self._starts[r] : self._starts[r + 1]] for r in ranks])
-        keys = pair_keys(rows["path"] + 1, rows["stack"] + 1, len(self._recorded) + 1)
-        _, firsts, index = np.unique(keys, return_index=True, return_inverse=True)
-        sums = rows[firsts]
-        for column in ("weight", "count"):
-            sums[column] = 0
-            np.add.at(sums[column], index, rows[column])
+        width = len(self._recorded) + 1
+        groups = Groups(pair_keys(rows["path"] + 1, rows["stack"] + 1, width))
+        paths, ids = np.divmod(groups.keys, width)
+        sums = paths - 1, ids - 1, groups.count(rows["weight"]), groups.count(rows["count"])
         stacks = Stacks(f"{name}, {self.weight.meaning}", self.weight.unit, self.weight.counted)
-        for _, path, stack, weight, count in sums.tolist():
+        for path, stack, weight, count in np.transpose(sums).tolist():
             stacks.add(self._frames(path, stack), weight, count)
         return stacks

@@ -29,17 +29,14 @@ def _nanoseconds(seconds: Rows) -> Rows:
 
 def _calls(track: chart.Track) -> dict[str, list[int]]:
     """In the order of their start, which is given as the step from the call before."""
-    start, end, depth, region = (
-        np.append(getattr(track.bars, name), getattr(track.open_bars, name))
-        for name in ("start", "end", "depth", "region")
-    )
-    order = np.lexsort((depth, start))
-    start, end = _nanoseconds(start[order]), _nanoseconds(end[order])
+    bars = track.all_bars
+    order = np.lexsort((bars.depth, bars.start))
+    start, end = _nanoseconds(bars.start[order]), _nanoseconds(bars.end[order])
     return {
         "step": np.diff(start, prepend=0).tolist(),
         "length": (end - start).tolist(),
-        "depth": depth[order].tolist(),
-        "region": region[order].tolist(),
+        "depth": bars.depth[order].tolist(),
+        "region": bars.region[order].tolist(),
         "open": np.flatnonzero(order >= len(track.bars)).tolist(),
     }
 

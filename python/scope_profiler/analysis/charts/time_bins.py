@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
 from ...format.tables import Rows, Tables
+from ...model.calls import depths_of, nearest_above
 from ...model.findings import SECOND
 
 OTHER = -1  # the regions that are too short to be told apart in a binned timeline
@@ -30,6 +32,10 @@ class Bars:
     def __len__(self) -> int:
         return len(self.start)
 
+    @staticmethod
+    def concatenated(parts: Iterable[Bars]) -> Bars:
+        return Bars(*map(np.concatenate, zip(*(vars(it).values() for it in parts), strict=True)))
+
 
 class Nesting:
     """For each path: its region, and its depth and caller among the regions that are kept."""
@@ -38,16 +44,8 @@ class Nesting:
         self.region = tables.paths["region"].astype(int)
         self.is_kept: Rows = is_region_kept[self.region]
         self.binned_as = np.append(np.arange(len(is_region_kept)), [_NO_CALLER, OTHER])
-        depths: list[int] = []
-        callers: list[int] = []
-        is_kept, regions = self.is_kept.tolist(), self.region.tolist()
-        for parent in tables.paths["parent"].tolist():
-            depths.append(depths[parent] + is_kept[parent] if parent >= 0 else 0)
-            if parent < 0:
-                callers.append(_NO_CALLER)
-            else:
-                callers.append(regions[parent] if is_kept[parent] else callers[parent])
-        self.depth, self.caller = np.array(depths, int), np.array(callers, int)
+        callers = nearest_above(tables.paths["parent"], self.is_kept)
+        self.depth, self.caller = depths_of(callers), np.append(self.region, _NO_CALLER)[callers]
 
     def keep_longest(self, stats: Rows, most: int) -> None:
         """All other regions are binned as OTHER. One that a dead rank was in counts as long."""
@@ -111,10 +109,9 @@ class TimeBins:
 
     def bars(self, lanes: int, top: int) -> Bars:
         shares = self._shares(lanes)
-        levels = [self._level(shares, depth, top) for depth in np.unique(self._depth)]
-        return Bars(*(np.concatenate(column) for column in zip(*levels, strict=True)))
+        return Bars.concatenated(self._level(shares, at, top) for at in np.unique(self._depth))
 
-    def _level(self, shares: Rows, depth: int, top: int) -> tuple[Rows, ...]:
+    def _level(self, shares: Rows, depth: int, top: int) -> Bars:
         """Neighbouring bins with the same region, and about the same coverage, are one bar."""
         is_here = self._depth == depth
         regions = np.unique(self._region[is_here])
@@ -126,4 +123,5 @@ class TimeBins:
         mean = np.add.reduceat(coverage, first) / (last - first)
         first, last, mean = (column[looks[first] >= 0] for column in (first, last, mean))
         start, end = ((self._start + at * self._bin_ns) / SECOND for at in (first, last))
-        return start, end, np.full(len(first), max(depth - top, 0)), regions[longest[first]], mean
+        depths = np.full(len(first), max(depth - top, 0))
+        return Bars(start, end, depths, regions[longest[first]], mean)

@@ -15,14 +15,13 @@ from ...base.words import counted, duration, name_ranks
 from ...format.stream import Stream, open_stream
 from ...format.tables import Rows, Tables, plain
 from ...model.arrays import optional_column
+from ...model.calls import open_events
 from ...model.coverage import covered_until_ns
 from ...model.findings import SECOND
 from ...model.lanes import AWAITING
 from ...model.view import View
 from .calls import dropped_notes, lane_pieces
 from .time_bins import OTHER, Bars, Nesting, TimeBins
-
-__all__ = ["OTHER", "Bars", "Timeline", "Track", "timeline"]
 
 _MOST_BINNED_REGIONS = 64
 
@@ -47,6 +46,11 @@ class Track:
     open_bars: Bars
     mix_regions: Rows
     mix: Rows
+
+    @property
+    def all_bars(self) -> Bars:
+        """With the open calls, which come last unless they are in the bins."""
+        return self.bars if len(self.mix) else Bars.concatenated([self.bars, self.open_bars])
 
 
 @dataclass(frozen=True)
@@ -195,15 +199,6 @@ def _batches(stream: Stream, lanes: Rows) -> Iterator[Rows]:
         yield np.concatenate([rows for _, rows in pieces]) if pieces[1:] else pieces[0][1]
 
 
-def _open_calls(tables: Tables, stats: Rows) -> Rows:
-    """As events that last until the rank was last heard from."""
-    stats = stats[(stats["open_calls"] > 0) & (stats["open_since_ns"] >= 0)]
-    events = np.zeros(len(stats), tables.event_type)
-    events["path"], events["start_ns"] = stats["path"], stats["open_since_ns"]
-    events["duration_ns"] = tables.open_ns(stats)
-    return events
-
-
 def _tracks(
     tables: Tables,
     stats: Rows,
@@ -221,7 +216,8 @@ def _tracks(
     with open_stream(tables) as stream, progress("Reading the timeline", total) as advance:
         for number, group in enumerate(groups):
             rows = stats[order[bounds[number] : bounds[number + 1]]]
-            still_open = _open_calls(tables, rows)
+            is_open = (rows["open_calls"] > 0) & (rows["open_since_ns"] >= 0)
+            still_open = open_events(tables, rows[is_open])
             still_open = still_open[is_wanted(still_open)] if is_wanted else still_open
             top = int(nesting.depth[rows["path"]].min())  # a task lacks its thread's regions
             time_bins = TimeBins(nesting, rows["path"], *axis) if axis[2] else None

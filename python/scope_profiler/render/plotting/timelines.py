@@ -47,24 +47,14 @@ def _timeline(run: View, start: float | None, end: float | None, **options: Any)
         raise NoDataError(f"{run.label}: {line.notes[0][0].lower()}{line.notes[0][1:-1]}")
     if line.bins:
         return line
-    drawn = [bars for track in line.tracks for bars in (track.bars, track.open_bars) if len(bars)]
-    if not drawn:
+    if not len(drawn := Bars.concatenated(track.all_bars for track in line.tracks)):
         raise NoDataError(f"{run.label} has no call that is long enough, in this span of time")
-    start = max(line.start, min(bars.start.min() for bars in drawn))
-    end = min(line.end, max(bars.end.max() for bars in drawn))
+    start, end = max(line.start, drawn.start.min()), min(line.end, drawn.end.max())
     return replace(line, start=start, end=end) if start < end else line
 
 
 def _time_axis(line: Timeline) -> Axis:
     return Axis("time since the start of the run", "s", (line.start, line.end))
-
-
-def _all_bars(line: Timeline, track: Track) -> Bars:
-    """Bins hold the open calls already."""
-    if line.bins:
-        return track.bars
-    pairs = zip(vars(track.bars).values(), vars(track.open_bars).values(), strict=True)
-    return Bars(*map(np.concatenate, pairs))
 
 
 def _layers(bars: Bars) -> Iterator[tuple[int, int, Rows]]:
@@ -131,9 +121,7 @@ def _track_panel(line: Timeline, bars: list[Bars], colours: RegionColours) -> Pa
     row = np.repeat(np.arange(len(bars)), list(map(len, bars)))
     marks: list[Any] = [_stacked(line, colours)] if line.bins else []
     if not line.bins:
-        every = Bars(
-            *map(np.concatenate, zip(*(vars(part).values() for part in bars), strict=True))
-        )
+        every = Bars.concatenated(bars)
         for _, region, at in _layers(every):
             name, sides = line.name(region), (every.start[at], every.end[at])
             marks.append(Boxes(name, colours.of(name), *sides, row[at] - 0.42, row[at] + 0.42))
@@ -181,7 +169,7 @@ def gantt(
     for run in runs:
         line = _timeline(run, start_time, end_time, most_bins=500, **limits)
         count = 1 if line.bins else aggregate_calls
-        bars = [_joined(_all_bars(line, track), count) for track in line.tracks]
+        bars = [_joined(track.all_bars, count) for track in line.tracks]
         shown = {region for part in bars for region in part.region.tolist()}
         notes.append([*line.notes, *caveats(run)])
         if count > 1:
@@ -248,7 +236,7 @@ def flame_chart(
         if line.bins:
             line.notes.append("A step shows its longest region, as high as it is busy.")
         for track in line.tracks:
-            bars, still = _all_bars(line, track), track.open_bars
+            bars, still = track.all_bars, track.open_bars
             panel = _flames([*line.names, line.name(-1)], bars, _time_axis(line), colours)
             if len(still):
                 sides = still.start, still.end, still.depth, still.depth + 0.92
