@@ -18,10 +18,10 @@ from ..format.tables import ROOT_REGION, Rows
 from ..model.plots import Axis, Chart, Curves, Heatmap, Series
 from ..model.units import Unit, formatted, is_absent
 from ..views.page import Page
+from .plotting.scene import shortened
 
 Json = dict[str, Any]
 
-_LONGEST_LABEL = 36
 _MOST_LABELLED_COLUMNS, _MOST_LABELLED_OF_A_SQUARE = 12, 6
 _ROW_PIXELS = 26
 _LOG_TICKS = [digit * 10.0**power for power in range(-9, 10) for digit in (1, 3)]
@@ -43,20 +43,14 @@ def _css(name: str) -> dict[str, str]:
     return {"css": f"--{name}"}
 
 
-def _plain_text(text: str) -> str:
-    """Plotly reads tags and entities in every label, and `%{` in some."""
-    return html.escape(printable(text), quote=False).replace("%{", "%&#123;")
+def plotly_text(lines: Iterable[str]) -> str:
+    """Plotly reads tags and entities in any text, TeX between dollar signs, and `%{` in some."""
+    text = "<br>".join(html.escape(printable(line), quote=False) for line in lines)
+    return text.replace("$", "&#36;").replace("%{", "%&#123;")
 
 
-def _label(text: str) -> str:
-    """Keeps both ends of a long name."""
-    half = _LONGEST_LABEL // 2
-    is_long = len(text) > _LONGEST_LABEL
-    return _plain_text(f"{text[: half - 1]}…{text[-half:]}" if is_long else text)
-
-
-def _hint(lines: Iterable[str]) -> str:
-    return "<br>".join(map(_plain_text, lines))
+def _label(name: str) -> str:
+    return plotly_text([shortened(name)])
 
 
 def _values(values: Any, factor: float = 1) -> list[Any]:
@@ -81,7 +75,7 @@ def _scale(unit: Unit, values: Any) -> tuple[float, str]:
 def _axis(axis: Axis, unit: str = "", **settings: Any) -> Json:
     """Categories are at numbers, since plotly would take one such as 7 for a number."""
     title = f"{axis.title} [{unit}]" if unit else axis.title
-    made: Json = {"title": {"text": _plain_text(title), "standoff": 10}, **settings}
+    made: Json = {"title": {"text": plotly_text([title]), "standoff": 10}, **settings}
     if axis.is_log:
         made |= {"type": "log", "tickvals": _LOG_TICKS}
         made["ticktext"] = [formatted(tick, "") for tick in _LOG_TICKS]
@@ -122,7 +116,7 @@ def _heat_trace(plot: Heatmap, limit: float) -> Json:
         "zmax": limit * factor,
         "colorscale": [[at / 2, _css(f"heat-{shade}")] for at, shade in enumerate(shades)],
         "colorbar": {"title": {"text": unit}, "thickness": 12, "outlinewidth": 0},
-        "text": [list(map(_hint, row)) for row in hints],
+        "text": [list(map(plotly_text, row)) for row in hints],
         **{"hoverinfo": "text", "hoverongaps": False, "xgap": gap, "ygap": gap},
     }
 
@@ -176,7 +170,7 @@ def _curves(plot: Curves, page: Page) -> Json:
         trace: Json = {"type": "scatter", "name": _label(series.name)}
         trace |= {"x": _values(series.x, x_factor), "y": _values(series.y, y_factor)}
         if series.hints:
-            trace |= {"hovertext": list(map(_hint, series.hints)), "hoverinfo": "text"}
+            trace |= {"hovertext": list(map(plotly_text, series.hints)), "hoverinfo": "text"}
         elif series.style == "line":
             trace["hovertemplate"] = f"%{{y:.4g}} {y_unit}"
         if is_sideways:

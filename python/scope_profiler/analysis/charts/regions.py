@@ -31,18 +31,20 @@ def regions_of(view: View) -> Totals:
     return view.regions
 
 
+def cut_note(shown: int, count: int, which: str = "with the most time") -> list[str]:
+    return [f"The {shown} of {count:,} regions {which}."] if shown < count else []
+
+
 def largest(
     view: View, limit: int, among: Sequence[int] | None = None, own: bool = False
 ) -> tuple[list[int], list[str]]:
     """The regions with the most time, in their own order, and a note if that is not all."""
     regions = regions_of(view)
     rows = list(range(len(regions)) if among is None else among)
-    if len(rows) <= limit:
-        return rows, []
     times = (regions.exclusive if own else regions.total)[rows]
     kept = np.sort(np.argsort(-times, kind="stable")[:limit])
-    note = f"The {limit} of {len(rows):,} regions with the most {'own ' if own else ''}time."
-    return [rows[index] for index in kept], [note]
+    which = f"with the most {'own ' if own else ''}time"
+    return [rows[index] for index in kept], cut_note(limit, len(rows), which)
 
 
 def caveats(view: View) -> list[str]:

@@ -57,11 +57,6 @@ class Scaling:
         return ratios
 
     @property
-    def relative_time(self) -> Rows:
-        """Of weak scaling: the time over the baseline's."""
-        return 1 / self.speedup
-
-    @property
     def weak_efficiency(self) -> Rows:
         ratios: Rows = self.speedup * self.work / self.work[0]
         return ratios

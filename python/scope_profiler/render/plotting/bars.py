@@ -9,11 +9,11 @@ import numpy as np
 
 from ...analysis.charts.counters import CounterMetrics, counter_metrics
 from ...analysis.charts.durations import METRICS, OWN, Combinations, Durations
-from ...analysis.charts.regions import caveats
+from ...analysis.charts.regions import caveats, cut_note
 from ...base.errors import NoDataError
 from ...format.tables import Rows
 from ...results.counters import _by_perf_names
-from .runs import RegionColours, Runs, cut_note, gathered, leading, run_legend, titled
+from .runs import RegionColours, Runs, gathered, leading, run_legend, titled
 from .scene import (
     PALE,
     ROW_INCHES,

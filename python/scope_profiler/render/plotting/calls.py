@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from ...analysis.charts import calls
-from ...analysis.charts.regions import regions_of
+from ...analysis.charts.regions import cut_note, regions_of
 from ...base.errors import NoDataError
 from ...format.tables import ROOT_REGION
-from .runs import Runs, cut_note, gathered, leading, run_legend, titled
+from .runs import Runs, gathered, leading, run_legend, titled
 from .scene import Axis, Boxes, Line, Panel, Scene, records, shortened, value_axis
 
 _MOST_MARKERS = 40

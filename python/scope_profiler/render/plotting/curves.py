@@ -30,14 +30,13 @@ def _size_axis(chart: Scaling) -> tuple[Axis, Rows]:
     return Axis(FIELD_NAMES.get(chart.field, chart.field), is_log=is_log, ticks=ticks), x
 
 
-def _scaling(
-    title: str, chart: Scaling, column: str, label: str, values: Rows, ideal: Rows | None
-) -> Scene:
+def _scaling(title: str, chart: Scaling, column: str, label: str, values: Rows) -> Scene:
     x, places = _size_axis(chart)
     lines = [
         Line(name, at, places, row, marker=at)
         for at, (name, row) in enumerate(zip(chart.regions, values, strict=True))
     ]
+    ideal = chart.ideal_speedup if column == "speedup" else np.ones(len(chart.x))
     lines += [] if ideal is None else [Line("ideal", INK, places, ideal, "dashed")]
     is_log = values.max() > _SPREAD_FOR_LOG or (x.is_log and column == "speedup")
     label += " (log scale)" if is_log else ""
@@ -57,23 +56,19 @@ def _scaling(
 
 def speedup(runs: Runs, x_field: str = "num_ranks", top_n: int = 10) -> Scene:
     chart = scaling(runs, x_field, None, top_n)
-    return _scaling(
-        "Strong scaling", chart, "speedup", "speedup", chart.speedup, chart.ideal_speedup
-    )
+    return _scaling("Strong scaling", chart, "speedup", "speedup", chart.speedup)
 
 
 def scaling_efficiency(runs: Runs, x_field: str = "num_ranks", top_n: int = 10) -> Scene:
     chart = scaling(runs, x_field, None, top_n)
-    label, ideal = "speedup over the ideal one", np.ones(len(chart.x))
-    return _scaling(
-        "Strong scaling efficiency", chart, "efficiency", label, chart.efficiency, ideal
-    )
+    label = "speedup over the ideal one"
+    return _scaling("Strong scaling efficiency", chart, "efficiency", label, chart.efficiency)
 
 
 def weak_scaling(runs: Runs, x_field: str = "num_ranks", top_n: int = 10) -> Scene:
     chart = scaling(runs, x_field, None, top_n)
-    label, ideal = "time over that of the first run", np.ones(len(chart.x))
-    return _scaling("Weak scaling", chart, "normalized_runtime", label, chart.relative_time, ideal)
+    label = "time over that of the first run"
+    return _scaling("Weak scaling", chart, "normalized_runtime", label, 1 / chart.speedup)
 
 
 def weak_scaling_efficiency(
@@ -83,9 +78,8 @@ def weak_scaling_efficiency(
     top_n: int = 10,
 ) -> Scene:
     chart = scaling(runs, x_field, work_per_rank, top_n)
-    label, ideal = "work per rank and second, over that of the first run", np.ones(len(chart.x))
-    values = chart.weak_efficiency
-    return _scaling("Weak scaling efficiency", chart, "efficiency", label, values, ideal)
+    label = "work per rank and second, over that of the first run"
+    return _scaling("Weak scaling efficiency", chart, "efficiency", label, chart.weak_efficiency)
 
 
 def _roofs(chart: Roofline) -> tuple[Axis, Axis, list[Line]]:

@@ -162,9 +162,9 @@ class _Painter:
         image = axes.imshow(values, self._palette.map, norm, interpolation="nearest", **look)
         bar = axes.figure.colorbar(image, ax=axes, label=cells.scale.label, pad=0.015, aspect=25)
         _set_ticks(bar.ax.yaxis, cells.scale, 6)
-        for (row, column), value in np.ndenumerate(values) if cells.texts else ():
-            if cells.texts and (text := cells.texts[row][column]):
-                colour = contrasting(self._palette.at(norm(value)))
+        for (row, column), text in np.ndenumerate(cells.texts()) if cells.shows_texts else ():
+            if text:
+                colour = contrasting(self._palette.at(norm(values[row, column])))
                 axes.text(column, row, text, ha="center", va="center", fontsize=8, color=colour)
 
     def legend(self, figure: Any, scene: Scene, columns: int, bottom: float) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import html
 import math
 import textwrap
 from collections.abc import Iterator
@@ -14,6 +13,7 @@ from plotly import graph_objects
 from ...base.output_files import replacing
 from ...base.terminal import printable
 from ...base.words import text_width
+from ..figures import plotly_text
 from .colours import Palette
 from .scene import INK, Axis, Boxes, Cells, Label, Line, Panel, Scene, quantity, shortened
 
@@ -27,9 +27,7 @@ Properties = dict[str, Any]
 
 
 def _literal(text: str) -> str:
-    """plotly reads tags and entities in any text, and TeX between dollar signs."""
-    lines = (html.escape(printable(line), quote=False) for line in text.split("\n"))
-    return "<br>".join(lines).replace("$", "&#36;")
+    return plotly_text(text.split("\n"))
 
 
 def _place(value: float, axis: Axis) -> float:
@@ -117,7 +115,7 @@ class _Painter:
             across: (bottom + top) / 2,
             "width": top - bottom,
         }
-        name = _literal(printable(boxes.name))
+        name = plotly_text([boxes.name])
         return {key: _numbers(column) for key, column in sizes.items()} | {
             "type": "bar",
             "orientation": "v" if boxes.is_upright else "h",
@@ -140,7 +138,7 @@ class _Painter:
             "size": 11 if line.style == "none" else 6,
             "line": {"width": 2 * (line.style == "none")},
         }
-        trace |= {"hoverinfo": "x+y+text", "hovertext": _literal(printable(line.name))}
+        trace |= {"hoverinfo": "x+y+text", "hovertext": plotly_text([line.name])}
         if not line.band:
             return [trace]
         edge = {"type": "scatter", "x": x, "mode": "lines", "line": {"width": 0}, "hoverinfo": "y"}
@@ -172,12 +170,9 @@ class _Painter:
         if scale.is_log:
             powers = np.arange(math.ceil(low), math.floor(high) + 1.0).tolist() or [low, high]
             bar |= {"tickvals": powers, "ticktext": [quantity(10.0**p, scale.unit) for p in powers]}
-        texts = [
-            [quantity(v, scale.unit) if v == v else "" for v in r] for r in cells.values.tolist()
-        ]
         steps = [(share, self._palette.at(share)) for share in np.linspace(0, 1, 33).tolist()]
         trace |= {"z": _numbers(z), "zmin": low, "zmax": high, "colorscale": steps, "colorbar": bar}
-        return trace | {"hovertext": texts, "hoverinfo": "y+text"}
+        return trace | {"hovertext": cells.texts(), "hoverinfo": "y+text"}
 
     def annotation(self, label: Label, panel: Panel) -> Properties:
         place = {"x": _place(label.x, panel.x), "y": label.y, "xanchor": "left", "showarrow": False}

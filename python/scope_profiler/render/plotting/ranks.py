@@ -24,7 +24,6 @@ from .scene import (
     Line,
     Panel,
     Scene,
-    quantity,
     records,
     row_axis,
     shortened,
@@ -46,13 +45,8 @@ def _rank_axis(bins: RankBins, label: str = "rank", most_ticks: int = 16) -> Axi
 
 def _cells(values: Any, scale: Axis) -> Cells:
     rows, columns = values.shape
-    cells = Cells(values, (-0.5, columns - 0.5), (-0.5, rows - 0.5), scale)
-    if columns <= _MOST_WRITTEN_COLUMNS:
-        cells.texts = [
-            [quantity(value, scale.unit) if value == value else "" for value in row]
-            for row in values.tolist()
-        ]
-    return cells
+    shows_texts = columns <= _MOST_WRITTEN_COLUMNS
+    return Cells(values, (-0.5, columns - 0.5), (-0.5, rows - 0.5), scale, shows_texts)
 
 
 def _bin_columns(run: View, chart: RankHeatmap, row: int) -> dict[str, Any]:

@@ -81,7 +81,3 @@ def leading(weights: Sequence[Mapping[str, float]], limit: int) -> tuple[list[st
             most[name] = max(most.get(name, -np.inf), weight if weight == weight else -np.inf)
     kept = set(sorted(most, key=lambda name: -most[name])[:limit])
     return [name for name in most if name in kept], len(most)
-
-
-def cut_note(shown: int, count: int, which: str = "with the most time") -> list[str]:
-    return [f"The {shown} of {count:,} regions {which}."] if shown < count else []

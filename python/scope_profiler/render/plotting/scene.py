@@ -82,7 +82,11 @@ class Cells:
     x: tuple[float, float]
     y: tuple[float, float]
     scale: Axis | None = None
-    texts: list[list[str]] | None = None
+    shows_texts: bool = False
+
+    def texts(self) -> list[list[str]]:
+        unit, rows = self.scale.unit if self.scale else "", self.values.tolist()
+        return [[quantity(value, unit) if value == value else "" for value in row] for row in rows]
 
 
 @dataclass

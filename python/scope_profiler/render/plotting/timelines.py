@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...analysis.charts import flame
-from ...analysis.charts.regions import caveats, regions_of
+from ...analysis.charts.regions import caveats, cut_note, regions_of
 from ...analysis.charts.time_bins import Bars
 from ...analysis.charts.timeline import Timeline, Track, timeline
 from ...base.errors import NoDataError
@@ -17,7 +17,7 @@ from ...base.words import counted, text_width
 from ...format.tables import Rows
 from ...model.plots import FlameFrame
 from ...model.view import View
-from .runs import RegionColours, Runs, cut_note, gathered, leading, panel_title, ranks_of, titled
+from .runs import RegionColours, Runs, gathered, leading, panel_title, ranks_of, titled
 from .scene import (
     INK,
     ROW_INCHES,
