@@ -51,6 +51,17 @@ def test_the_statistics_of_a_large_run_come_from_its_totals():
     assert "no per_rank" in file["note"]
 
 
+def test_a_flame_graph_of_many_paths_keeps_the_widest():
+    job = Job(1)
+    for length in range(1, 2011):
+        job.work(f"r{length}", length)
+    shown = command("export", "plot-data", job.write(), "-o", ".", "-p", "flame_graph")
+    assert "The 2,000 widest of 2,011 call paths." in shown.errors
+    rows = pandas.read_csv("flame_graph_data.csv")
+    assert list(rows["call_path"][1:]) == [f"{ROOT} > r{length}" for length in range(2010, 11, -1)]
+    assert list(rows["start_seconds"][2:]) == pytest.approx(list(rows["end_seconds"][1:-1]))
+
+
 def test_one_kind_goes_to_a_file_and_each_metric_to_its_own():
     words = "plot", "durations", "-o", "d.svg", solver().write(), "--metrics", "avg", "max"
     shown = command(*words)

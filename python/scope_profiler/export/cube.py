@@ -23,6 +23,7 @@ from ..base.progress import progress
 from ..base.terminal import printable
 from ..format.tables import Rows, plain
 from ..model.calls import nearest_above
+from ..model.tree import depth_first
 from ..model.weighted_stacks import Frame
 from .call_tree import CallTree
 from .view import ExportView
@@ -102,22 +103,17 @@ def _program_xml(tree: CallTree) -> tuple[str, Rows]:
         _region_xml(id, view.frames[it], "mpi" if view.tables.is_mpi[it] else "user")
         for it, id in ids.items()
     ]
-    children: list[list[int]] = [[] for _ in range(len(tree.nodes) + 1)]
-    for node, (parent, _) in enumerate(tree.nodes):
-        children[parent].append(node)
-    pending: list[int | None] = [-1] if len(children[-1]) > 1 else [*children[-1]]
-    if pending == [-1]:
+    parents = [parent for parent, _ in tree.nodes]
+    walk = list(depth_first(range(len(parents)), parents))
+    if parents.count(-1) > 1:
         parts.append(_region_xml(len(ids), Frame(view.label), "measurement"))
-    numbers, count = np.zeros(len(children), int), 0
-    while pending:
-        if (at := pending.pop()) is None:
-            parts.append("</cnode>\n")
-            continue
-        region = ids[tree.nodes[at][1]] if at >= 0 else len(ids)
-        parts.append(f'<cnode id="{count}" calleeId="{region}">\n')
-        numbers[at], count = count, count + 1
-        pending += [None, *reversed(children[at])]
-    return "".join(parts), numbers
+        walk = [(-1, 0), *((node, depth + 1) for node, depth in walk)]
+    numbers, unclosed = np.zeros(len(parents) + 1, int), 0
+    for number, (node, depth) in enumerate(walk):
+        region = ids[tree.nodes[node][1]] if node >= 0 else len(ids)
+        parts += "</cnode>\n" * (unclosed - depth), f'<cnode id="{number}" calleeId="{region}">\n'
+        numbers[node], unclosed = number, depth + 1
+    return "".join(parts) + "</cnode>\n" * unclosed, numbers
 
 
 def _system_xml(view: ExportView) -> tuple[str, list[int]]:

@@ -76,7 +76,7 @@ class Stacks:
 
     def laid_out(self, least_share: float, most: int | None = None) -> tuple[list[Node], Layout]:
         """As a flame graph, with the nodes that its boxes refer to."""
-        numbers, parents = dict[Node, int](), []
+        numbers, parents = dict[Node, int](), list[int]()
         for stack in self.walk():
             numbers[stack[-1]] = len(parents)
             parents.append(numbers[stack[-2]] if len(stack) > 1 else -1)

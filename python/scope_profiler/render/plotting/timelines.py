@@ -88,17 +88,12 @@ def _bar_rows(run: View, line: Timeline, track: Track, bars: Bars) -> list[dict[
     )
 
 
-def _mix_rows(run: View, line: Timeline, track: Track) -> list[dict[str, Any]]:
+def _mix_bars(line: Timeline, track: Track) -> Bars:
+    """For each region in each bin. They have no depth."""
     regions, bins = np.nonzero(track.mix > 1e-6)
-    edges = np.linspace(line.start, line.end, line.bins + 1)
-    bars = Bars(
-        edges[bins],
-        edges[bins + 1],
-        np.full(len(bins), np.nan),
-        track.mix_regions[regions],
-        track.mix[regions, bins],
-    )
-    return _bar_rows(run, line, track, bars)
+    edges, depth = np.linspace(line.start, line.end, line.bins + 1), np.full(len(bins), np.nan)
+    shares = track.mix[regions, bins]
+    return Bars(edges[bins], edges[bins + 1], depth, track.mix_regions[regions], shares)
 
 
 def _stacked(line: Timeline, colours: RegionColours) -> Cells:
@@ -184,9 +179,7 @@ def gantt(
             notes[-1].insert(0, f"The colour is the innermost region{share}.")
         scene.panels.append(replace(panel, title=panel_title(run, runs)))
         for track, part in zip(line.tracks, bars, strict=True) if with_rows else ():
-            scene.rows += (
-                _mix_rows(run, line, track) if line.bins else _bar_rows(run, line, track, part)
-            )
+            scene.rows += _bar_rows(run, line, track, _mix_bars(line, track) if line.bins else part)
     scene.legend = colours.legend(names) + _ink_legend(scene.panels)
     scene.notes = gathered(runs, notes)
     return scene
