@@ -4,7 +4,8 @@
 
 #include "runtime/bindings.h"
 
-/* _workers.py describes the variable. Runs with other keys are for Python's managers to join. */
+/* recording/workers.py describes the variable. Runs with other keys are for Python's managers to
+ * join. */
 __attribute__((constructor)) static void join_parent_runs(void)
 {
     static const char key[] = "default ";

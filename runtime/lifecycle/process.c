@@ -191,8 +191,8 @@ static void join_launched_run(void *arguments)
 
 /* Registered before main(), the handler runs after the application's own and after the destructors
  * of its libraries, any of which may have regions or finalize MPI. glibc gives a
- * constructor the arguments of main(). */
-__attribute__((constructor)) static void start_process(int count, char **arguments)
+ * constructor the arguments of main(). The priority puts it before all that opens a run. */
+__attribute__((constructor(102))) static void start_process(int count, char **arguments)
 {
     (void)count;
     SP_OWN_WORK_SCOPE;
