@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -39,15 +39,7 @@ def _standing_out(view: View) -> list[int]:
     """The regions in which a rank's own time is well above the mean, the furthest first."""
     regions, count = view.regions, len(view.ranks)
     notable = _NOTABLE_SHARE * view.run_seconds / count
-    if _standing_out not in regions.cache:
-        # Own times take the name of the totals, which saves a copy of all rows.
-        swapped = {"total_ns": "self_ns", "self_ns": "total_ns"}
-        kind = view.stats.dtype.newbyteorder("|")
-        kind.names = tuple(swapped.get(name, name) for name in kind.names or ())
-        stats, is_in_total = view.stats.view(kind), np.ones(len(view.region_of), bool)
-        regions.cache[_standing_out] = replace(regions, stats=stats, is_in_total=is_in_total)
-    own = regions.cache[_standing_out]
-    excess = own.rank_max - own.total / count
+    excess = regions.own_rank_max - regions.exclusive / count
     order = np.argsort(-excess, kind="stable")
     return list(order[excess[order] > notable].tolist())
 
