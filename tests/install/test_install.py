@@ -28,7 +28,7 @@ print(*set(sys.modules) - before)
     others = set(done.stdout.split()) - ours
     assert others <= {"__future__", "_functools", "_operator", "atexit", "types"}
     # finalize() returns results, so their classes are loaded, and what holds on to their file.
-    needed = r"scope_profiler($|\.(_|base|recording|compat|results|format(\.snapshots)?$))"
+    needed = r"scope_profiler($|\.(_|base|recording|compat|results))"
     assert {name for name in ours if not re.match(needed, name)} == set()
     assert "scope_profiler.results.files" not in ours
     modes = {"concurrency", "lines", "memray", "script", "torch_compile", "tracing"}

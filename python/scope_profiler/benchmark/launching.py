@@ -15,9 +15,9 @@ from dataclasses import dataclass
 
 from ..base import subreaper
 from ..base.installation import COMMANDS_FOLDER
+from ..base.snapshots import identity
 from ..format.journals import Run
 from ..format.merging import merge_run
-from ..format.snapshots import identity
 from ..results.files import load
 from ..results.profile import ProfilingResults
 

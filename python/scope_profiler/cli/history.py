@@ -11,10 +11,10 @@ import dataclasses
 import os
 from difflib import get_close_matches
 
+from ..base.snapshots import Snapshot
 from ..base.terminal import say
 from ..base.words import counted, listed
 from ..format.isolation import read_each
-from ..format.snapshots import Snapshot
 from ..results.profile import journalled_output, open_profile
 from .common import CommandError, explain, print_json
 from .history_text import print_history

@@ -8,9 +8,9 @@ import re
 import zlib
 from dataclasses import dataclass, field
 
+from ..base.snapshots import Snapshot
 from ..format.formats import without_calls
 from ..format.journals import SUFFIX, Run
-from ..format.snapshots import Snapshot
 from ..format.tables import CONVERTED, read_header, started_ns
 from ..measurements import QUANTITIES
 from ..model.endings import run_state

@@ -10,8 +10,8 @@ from typing import Any, BinaryIO
 import h5py
 import numpy as np
 
+from ..base.snapshots import Source
 from .descriptions import Description
-from .snapshots import Source
 from .tables import (
     FORMAT_VERSION,
     LAYOUT,

@@ -11,11 +11,11 @@ from typing import Any
 
 from ..base.errors import EventDataUnavailableError, JSONProfileError
 from ..base.output_files import replacing
+from ..base.snapshots import Snapshot, Source
 from . import json_file
 from .document import Document
 from .foreign import layouts
 from .foreign.conversion import convert
-from .snapshots import Snapshot, Source
 from .tables import FORMAT_VERSION, READ_ERRORS, Rows, Tables, opened
 from .vetting import vet
 

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 
 from ..base.errors import CorruptProfileError
 from ..base.installation import COMMANDS_FOLDER
+from ..base.snapshots import Snapshot
 from ..base.terminal import say
 from ..base.words import counted
 from .journals import SUFFIX, Rank, Run, run_folders
-from .snapshots import Snapshot
 
 if TYPE_CHECKING:
     from .tables import Tables

@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..base.errors import CorruptProfileError, EventDataUnavailableError
+from ..base.snapshots import Source
 from .descriptions import Description
-from .snapshots import Source
 
 Rows: TypeAlias = NDArray[Any]
 

@@ -14,8 +14,8 @@ from contextlib import suppress
 import h5py
 
 from ..base.errors import CorruptProfileError
+from ..base.snapshots import Source
 from .isolation import allow_time_for, read_each
-from .snapshots import Source
 from .tables import damage_reported, plain
 
 _MOST_CHUNKS = 2048  # HDF5 looks each one up from the start

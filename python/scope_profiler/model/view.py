@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from ..base.filters import Patterns, Ranks, as_patterns, as_ranks, is_chosen
+from ..base.snapshots import Source
 from ..base.words import name_ranks
-from ..format.snapshots import Source
 from ..format.tables import Rows, Tables
 from .arrays import stable_order
 from .totals import CallTree, Totals

@@ -13,8 +13,8 @@ from itertools import count
 
 from .. import _core
 from ..base.installation import IMPORTED_FROM
+from ..base.snapshots import AwaitedFile, identity
 from ..export.functions import write_profile
-from ..format.snapshots import AwaitedFile, identity
 from ..results.profile import names_html, names_json, read_h5
 
 _SUFFIX = ".h5"

@@ -10,7 +10,7 @@ from stat import S_ISDIR
 
 from .. import _core
 from ..base.light import CO_ASYNC_GENERATOR, CO_COROUTINE, CO_GENERATOR, suspension_flag
-from ..format.snapshots import AwaitedFile, Source, identity
+from ..base.snapshots import AwaitedFile, Source, identity
 from ..results.profile import ProfilingResults, names_html, names_json
 from . import workers
 from .modes import Modes, compiled_away

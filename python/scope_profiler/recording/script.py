@@ -129,7 +129,7 @@ def run_command(
     import shlex
     import subprocess
 
-    from ..format.snapshots import identity
+    from ..base.snapshots import identity
     from ..results.files import load
     from .converted_output import readable_file
 

@@ -6,7 +6,7 @@ import os
 
 from ..base.filters import Ranks, as_tuple
 from ..base.optional import reading
-from ..format.snapshots import Snapshot
+from ..base.snapshots import Snapshot
 from .profile import ProfilingResults, journalled_output, names_json, open_profile, read_h5
 
 TYPE_CHECKING = False

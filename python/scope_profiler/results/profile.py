@@ -7,7 +7,7 @@ import os
 from ..base.filters import Patterns, Ranks, as_patterns, as_ranks, is_chosen
 from ..base.light import cached_property
 from ..base.optional import reading, require
-from ..format.snapshots import Snapshot, Source
+from ..base.snapshots import Snapshot, Source
 from . import calls
 from .counters import ResultsOfCounters
 from .measurements import ResultsOfMeasurements
