@@ -178,7 +178,7 @@ static int fill_module(PyObject *module)
     sp_library_explain(&cause);
     SP_PY_OWNED PyObject *filler = PyImport_ImportModule("scope_profiler.base.no_extension");
     SP_PY_OWNED PyObject *done =
-        filler ? PyObject_CallMethod(filler, "stand_in", "Oy", module, cause.text) : NULL;
+        filler ? PyObject_CallMethod(filler, "disable", "Oy", module, cause.text) : NULL;
     return done ? 0 : -1;
 }
 

@@ -15,7 +15,7 @@ _has_told = False
 _mismatch = ""
 
 
-def stand_in(extension: object, mismatch: bytes) -> None:
+def disable(extension: object, mismatch: bytes) -> None:
     """Called by an extension that cannot use the process's library, to be filled from _core.py."""
     global _mismatch
     _mismatch = os.fsdecode(mismatch)

@@ -217,7 +217,7 @@ def _no_run(ours: Any, tx: Any, manager: Any, /, *args: Any, **settings: Any) ->
 
 
 # By qualified name. Dynamo follows our other functions, until they call one of these.
-_STAND_INS: dict[str, Callable[..., Any]] = {
+_SUBSTITUTES: dict[str, Callable[..., Any]] = {
     "decorate": _undecorated,
     "register_opt_in_tag": _call_now,
     "Library.region": _named_block,
@@ -235,7 +235,7 @@ _STAND_INS: dict[str, Callable[..., Any]] = {
 }
 
 # These do their whole job only behind a graph break, so they get one where that is allowed.
-_FULLGRAPH_STAND_INS: dict[str, Callable[..., Any]] = _STAND_INS | {
+_FULLGRAPH_SUBSTITUTES: dict[str, Callable[..., Any]] = _SUBSTITUTES | {
     "Lifecycle.finalize": _finalize_later,
     "Lifecycle.reset": _call_later,
     "Lifecycle.session": _no_run,
@@ -255,15 +255,15 @@ def _teach_calls() -> None:
 
     def call_function(variable: Any, tx: Any, args: Any, kwargs: Any) -> Any:
         if str(getattr(variable.fn, "__module__", "")).startswith("scope_profiler."):
-            stand_ins = _FULLGRAPH_STAND_INS if tx.output.root_tx.one_graph else _STAND_INS
-            if stand_in := stand_ins.get(variable.fn.__qualname__):
-                return stand_in(variable.fn, tx, *variable.self_args(), *args, **kwargs)
+            substitutes = _FULLGRAPH_SUBSTITUTES if tx.output.root_tx.one_graph else _SUBSTITUTES
+            if substitute := substitutes.get(variable.fn.__qualname__):
+                return substitute(variable.fn, tx, *variable.self_args(), *args, **kwargs)
         return call_others(variable, tx, args, kwargs)
 
     UserFunctionVariable.call_function = call_function
 
 
-def _built_in_stand_in(tx: Any, value: Any) -> Callable[..., Any] | None:
+def _built_in_substitute(tx: Any, value: Any) -> Callable[..., Any] | None:
     if value is _Untimed:
         return partial(_block, _met.__getitem__)
     if type(value) is BuiltinMethodType and type(value.__self__) is _core.Recorder:
@@ -296,8 +296,8 @@ def _teach_objects() -> None:
             variable = block(value, source=builder.source)
         elif type(value) is _Untimed:
             variable = block(_met[value._index], source=builder.source)
-        elif stand_in := _built_in_stand_in(builder.tx, value):
-            variable = LambdaVariable(stand_in, source=builder.source)
+        elif substitute := _built_in_substitute(builder.tx, value):
+            variable = LambdaVariable(substitute, source=builder.source)
         else:
             return wrap_others(builder, value)
         is_callable = type(value) in (type, BuiltinMethodType)

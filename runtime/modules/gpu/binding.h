@@ -1,6 +1,6 @@
 /* How a language binding takes part in GPU timing. Not installed. Thread-safe. */
-#ifndef SP_GPU_H
-#define SP_GPU_H
+#ifndef SP_GPU_BINDING_H
+#define SP_GPU_BINDING_H
 
 #include "runtime/base/compiler.h"
 #include "runtime/modules/gpu/plugin.h"

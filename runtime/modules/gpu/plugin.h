@@ -1,6 +1,6 @@
 /* The plugin "gpu": device times, readings of devices, and NVTX. Thread-safe, not collective. */
-#ifndef SP_PLUGINS_GPU_H
-#define SP_PLUGINS_GPU_H
+#ifndef SP_GPU_PLUGIN_H
+#define SP_GPU_PLUGIN_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -2,8 +2,8 @@
  * below the stack pointer, which some generated code points into the heap, and where a fiber may
  * have no room. A thread keeps the application's alternate stack if that is fit for samples too.
  * Thread-safe and signal-safe, except where noted. */
-#ifndef SP_SAMPLE_ALTSTACK_H
-#define SP_SAMPLE_ALTSTACK_H
+#ifndef SP_SAMPLING_ALTSTACK_H
+#define SP_SAMPLING_ALTSTACK_H
 
 #include <signal.h>
 #include <stdbool.h>

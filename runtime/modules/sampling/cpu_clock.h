@@ -3,8 +3,8 @@
  * From Linux 5.10 a CPU timer raises its signal only on the way back to user code. Before, it does
  * so at any tick, and a system call that was under way fails with EINTR or comes back short. There
  * the timers count only user time, which grows, and so runs out, only at ticks in user code. */
-#ifndef SP_SAMPLE_CPU_CLOCK_H
-#define SP_SAMPLE_CPU_CLOCK_H
+#ifndef SP_SAMPLING_CPU_CLOCK_H
+#define SP_SAMPLING_CPU_CLOCK_H
 
 #include <stdbool.h>
 #include <sys/types.h>

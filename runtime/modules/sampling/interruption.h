@@ -1,8 +1,8 @@
 /* Whether a waiting system call is restarted depends on the first signal that the kernel delivers.
  * If a timer ran out as the wait began, that is the sampler's and not the one that ended the wait.
  */
-#ifndef SP_SAMPLE_INTERRUPTION_H
-#define SP_SAMPLE_INTERRUPTION_H
+#ifndef SP_SAMPLING_INTERRUPTION_H
+#define SP_SAMPLING_INTERRUPTION_H
 
 #include <stdint.h>
 #include <ucontext.h>

@@ -1,6 +1,6 @@
 /* Samples the CPU time of every thread, for the recordings that ask for it. Thread-safe. */
-#ifndef SP_SAMPLE_SAMPLER_H
-#define SP_SAMPLE_SAMPLER_H
+#ifndef SP_SAMPLING_SAMPLER_H
+#define SP_SAMPLING_SAMPLER_H
 
 #include "runtime/record/recording.h"
 

@@ -3,8 +3,8 @@
  * glibc keeps signal 33 for setuid() in programs with threads. It leaves it out of every mask, wait
  * and sigaction() of the application's, so no handler, mask or timer of theirs can meet it. Its own
  * uses come from tgkill(), and are passed on. */
-#ifndef SP_SAMPLE_SIGNAL_H
-#define SP_SAMPLE_SIGNAL_H
+#ifndef SP_SAMPLING_SIGNAL_H
+#define SP_SAMPLING_SIGNAL_H
 
 #include <signal.h>
 

@@ -2,8 +2,8 @@
  * first signal lands on its own stack, which is certain to be a real one only while it sleeps.
  * Signal-safe.
  */
-#ifndef SP_SAMPLE_SLEEPERS_H
-#define SP_SAMPLE_SLEEPERS_H
+#ifndef SP_SAMPLING_SLEEPERS_H
+#define SP_SAMPLING_SLEEPERS_H
 
 #include <signal.h>
 #include <stdbool.h>

@@ -1,7 +1,7 @@
 /* A timer on each thread's CPU clock, whose signal the application can neither see nor block.
  * Thread-safe. */
-#ifndef SP_SAMPLE_TIMERS_H
-#define SP_SAMPLE_TIMERS_H
+#ifndef SP_SAMPLING_TIMERS_H
+#define SP_SAMPLING_TIMERS_H
 
 #include <stdint.h>
 #include <ucontext.h>
