@@ -66,9 +66,8 @@ static struct sp_rank_table *table_of(struct sp_table_reading *reading,
 void sp_tables_add_row(struct sp_table_reading *reading, const struct sp_table_description *table,
                        const union sp_cell *cells)
 {
-    bool is_wanted = table->kind == SP_TOTALS || reading->role->events_file;
-    struct sp_rank_table *own = is_wanted ? table_of(reading, table) : NULL;
-    if (!own)
+    struct sp_rank_table *own = table_of(reading, table);
+    if (!own || (table->kind != SP_TOTALS && !reading->role->events_file))
         return;
     for (size_t i = 0; i < sp_table_width(table); i++)
         SP_POOL_APPEND(reading->rank->pool, own->cells, own->cell_count, cells[i]);
@@ -79,9 +78,8 @@ void sp_tables_add_log(struct sp_table_reading *reading, const struct sp_table_d
                        const struct sp_block *window)
 {
     const struct sp_window_block *newest = (const struct sp_window_block *)window;
-    bool is_wanted = reading->role->events_file && window->size == sizeof *newest;
-    struct sp_rank_table *own = is_wanted ? table_of(reading, table) : NULL;
-    if (!own)
+    struct sp_rank_table *own = table_of(reading, table);
+    if (!own || !reading->role->events_file || window->size != sizeof *newest)
         return;
     const struct sp_snapshot *snapshot = reading->snapshot;
     size_t width = sp_table_width(table);

@@ -24,7 +24,7 @@ struct sp_rank_table {
 /* One journal, while its tables are added to its rank. */
 struct sp_table_reading {
     struct sp_snapshot *snapshot;
-    const struct sp_role *role; /* without an events file, logs and series are left out */
+    const struct sp_role *role; /* without an events file, logs and series have no rows */
     struct sp_time_scale scale;
     struct sp_rank *rank;
     size_t first_lane, end_lane;  /* the rank's lanes that have an id in this journal */
@@ -35,8 +35,8 @@ struct sp_table_reading {
 /* Adds the snapshot's tables. Returns false if one is of a sort that this version does not know. */
 bool sp_tables_read(struct sp_table_reading *reading);
 
-/* For a module's reader. The first adds a row of totals or of
- * a series, with strings as pointers that last as long as the rank. The second adds a whole log. */
+/* Both are for a module's reader. The first adds a row of totals or of a series, with strings as
+ * pointers that last as long as the rank. The second adds a whole log. */
 void sp_tables_add_row(struct sp_table_reading *reading, const struct sp_table_description *table,
                        const union sp_cell *cells);
 void sp_tables_add_log(struct sp_table_reading *reading, const struct sp_table_description *table,

@@ -145,6 +145,12 @@ def test_ranks_write_a_table_together_though_the_first_has_no_rows(toy):
         assert 90 << 10 < log[log["rank"] == rank].nbytes <= 100 << 10
 
 
+def test_rows_that_come_after_the_collective_write_are_added(toy):
+    run(*mpirun(1), *toy("--toy"), "late", env={"TOY_WITHOUT_TOTALS": "1"}, status=3)
+    assert table("toy_fetches")["fetched_bytes"].tolist() == SIZES[:100]
+    assert table("toy_rate")["fetches"].sum() == 100
+
+
 def test_only_totals_are_kept_without_a_timeline(toy):
     run(*toy("--toy", "--aggregation-mode"), "kill", status=-signal.SIGKILL)
     run(toy()[0].with_name("scope-merge"), "p.h5")

@@ -1,5 +1,5 @@
 /* Uses the toy module. With "kill" it ends by SIGKILL; otherwise it is a rank of MPI, and all ranks
- * but the first fetch. */
+ * but the first fetch. With "late" it fetches after MPI_Finalize, and fails. */
 #include <mpi.h>
 #include <scope_profiler.h>
 #include <signal.h>
@@ -52,4 +52,8 @@ int main(int argc, char **argv)
     if (rank > 0)
         shop();
     MPI_Finalize();
+    if (argc > 1 && strcmp(argv[1], "late") == 0) {
+        fetch_all("late", 100);
+        return 3;
+    }
 }

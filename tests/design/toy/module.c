@@ -1,4 +1,7 @@
 #include "runtime/modules/module.h"
+
+#include <stdlib.h>
+
 #include "runtime/base/interpose.h"
 #include "runtime/journal/category.h"
 #include "runtime/own_work.h"
@@ -13,6 +16,11 @@ static struct sp_recording *current;
 static atomic_int ticks;
 static bool was_forked;
 
+static bool has_totals(void)
+{
+    return !getenv("TOY_WITHOUT_TOTALS");
+}
+
 /* The program calls these two, where a real module would wrap a function. */
 __attribute__((visibility("default"))) void toy_fetch(const char *shelf, int64_t bytes)
 {
@@ -24,9 +32,10 @@ __attribute__((visibility("default"))) void toy_fetch(const char *shelf, int64_t
     union sp_cell size = {bytes};
     union sp_cell waited = {now.number - (int64_t)current->start_ticks};
     union sp_cell caller = {.code = (char *)__builtin_return_address(0) - 1};
-    sp_table_add(
-        current, &sp_toy_shelves,
-        (union sp_cell[]){path, {.string = shelf}, caller, {1}, size, size, size, size, waited});
+    if (has_totals())
+        sp_table_add(current, &sp_toy_shelves,
+                     (union sp_cell[]){
+                         path, {.string = shelf}, caller, {1}, size, size, size, size, waited});
     sp_table_add(current, &sp_toy_fetches, (union sp_cell[]){path, now, size});
     sp_table_add(current, &sp_toy_rate, (union sp_cell[]){now, {bytes > 50}, {1}});
 }
@@ -61,7 +70,8 @@ static void wrap_rmdir(struct sp_recording *recording)
 
 static void count(struct sp_recording *recording, const char *operation)
 {
-    sp_table_add(recording, &sp_toy_operations, (union sp_cell[]){{.string = operation}, {1}});
+    if (has_totals())
+        sp_table_add(recording, &sp_toy_operations, (union sp_cell[]){{.string = operation}, {1}});
 }
 
 static bool open_recording(struct sp_recording *recording, const struct sp_options *options)
