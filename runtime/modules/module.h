@@ -7,13 +7,14 @@
 #include "runtime/record/recording.h"
 
 struct sp_module {
-    /* A recording has begun. Returns whether the module takes part in it; if not, it hears no more
-     * of that recording. The channels are locked. */
+    /* A recording has begun. Returns whether the module takes part in it; if not, it is only asked
+     * again when the options change. The channels are locked. */
     bool (*open)(struct sp_recording *recording, const struct sp_options *options);
     /* Comes four times a second, on a thread that exists only for modules that have this. */
     void (*tick)(struct sp_recording *recording);
-    /* Brings the journal up to date, at sp_flush() and before a normal end. It may take a moment.
-     */
+    /* Whether `tick` has anything to do in this process, which is otherwise spared the thread. */
+    bool (*needs_ticks)(void);
+    /* Brings the journal up to date, at sp_flush() and before a normal end. It may be slow. */
     void (*flush)(struct sp_recording *recording);
     /* The recording ends, or reaches a checkpoint. Unless `is_normal`, the process is in _exit(),
      * so this must be signal-safe. */

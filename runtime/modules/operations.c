@@ -5,6 +5,7 @@
 #include "module_list.h"
 #include "runtime/modules/module.h"
 #include "runtime/modules/ticker.h"
+#include "runtime/own_work.h"
 
 #define DECLARE(name) extern const struct sp_module sp_##name##_module;
 #define LIST(name) &sp_##name##_module,
@@ -18,15 +19,9 @@ static bool takes_part(const struct sp_recording *recording, int module)
     return recording->modules >> module & 1;
 }
 
-static void tick(struct sp_recording *recording)
-{
-    for (int i = 0; modules[i]; i++)
-        if (takes_part(recording, i) && modules[i]->tick)
-            modules[i]->tick(recording);
-}
-
 static void start_child(void)
 {
+    SP_OWN_WORK_SCOPE;
     sp_ticker_forked();
     for (int i = 0; modules[i]; i++)
         if (modules[i]->forked)
@@ -42,15 +37,14 @@ void sp_modules_open(struct sp_recording *recording, const struct sp_options *op
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
-    bool ticks = false;
     for (int i = 0; modules[i]; i++) {
-        if (!takes_part(recording, i) && modules[i]->open(recording, options)) {
-            recording->modules |= 1U << i;
-            ticks |= modules[i]->tick != NULL;
-        }
+        const struct sp_module *module = modules[i];
+        if (takes_part(recording, i) || !module->open(recording, options))
+            continue;
+        recording->modules |= 1U << i;
+        if (module->tick)
+            sp_ticker_add(recording, module->tick, !module->needs_ticks || module->needs_ticks());
     }
-    if (ticks)
-        sp_ticker_add(recording, tick);
 }
 
 void sp_modules_flush(struct sp_recording *recording)

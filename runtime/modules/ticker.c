@@ -13,13 +13,13 @@ enum { INTERVAL_NS = 250000000 };
 
 struct subscriber {
     struct sp_recording *recording;
+    void (*tick)(struct sp_recording *recording);
     struct subscriber *next;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct subscriber *subscribers;
 static bool has_thread;
-static void (*_Atomic on_tick)(struct sp_recording *recording);
 
 /* The caller holds the lock. */
 static void drop_sealed(void)
@@ -49,16 +49,18 @@ bool sp_ticker_has_recordings(void)
 void sp_ticker_tick(void)
 {
     enum { MOST = 64 };
-    struct sp_recording *recordings[MOST];
+    struct subscriber due[MOST];
     int count = 0;
     pthread_mutex_lock(&lock);
     drop_sealed();
-    for (const struct subscriber *each = subscribers; each && count < MOST; each = each->next)
-        sp_recording_retain(recordings[count++] = each->recording);
+    for (const struct subscriber *each = subscribers; each && count < MOST; each = each->next) {
+        sp_recording_retain(each->recording);
+        due[count++] = *each;
+    }
     pthread_mutex_unlock(&lock);
     for (int i = 0; i < count; i++) {
-        on_tick(recordings[i]);
-        sp_recording_release(recordings[i]);
+        due[i].tick(due[i].recording);
+        sp_recording_release(due[i].recording);
     }
 }
 
@@ -112,18 +114,18 @@ void sp_ticker_forked(void)
     has_thread = false;
 }
 
-void sp_ticker_add(struct sp_recording *recording, void (*tick)(struct sp_recording *recording))
+void sp_ticker_add(struct sp_recording *recording, void (*tick)(struct sp_recording *recording),
+                   bool needs_thread)
 {
-    on_tick = tick;
     struct subscriber *subscriber = malloc(sizeof *subscriber);
     if (!subscriber)
         return;
     sp_recording_retain(recording);
     pthread_mutex_lock(&lock);
     drop_sealed();
-    *subscriber = (struct subscriber){recording, subscribers};
+    *subscriber = (struct subscriber){recording, tick, subscribers};
     subscribers = subscriber;
-    if (!has_thread)
+    if (needs_thread && !has_thread)
         has_thread = start_thread();
     pthread_mutex_unlock(&lock);
 }

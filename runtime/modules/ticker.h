@@ -4,9 +4,10 @@
 
 #include "runtime/record/recording.h"
 
-/* Has the thread call `tick`, of which the process has one, with the recording until that is
- * sealed. It holds a reference until some time afterwards. */
-void sp_ticker_add(struct sp_recording *recording, void (*tick)(struct sp_recording *recording));
+/* Has each tick call `tick` with the recording until that is sealed, and holds a reference until
+ * some time afterwards. The thread is started only for a caller that `needs_thread`. */
+void sp_ticker_add(struct sp_recording *recording, void (*tick)(struct sp_recording *recording),
+                   bool needs_thread);
 
 bool sp_ticker_has_recordings(void);
 

@@ -69,7 +69,7 @@ static struct sp_open_table *create_table(struct sp_recording *recording,
     table->rows_per_block = SP_CELLS_PER_BLOCK / (1 + 2 * table->width);
     table->block->id = table->id = table->next ? table->next->id + 1 : 0;
     table->block->description = *description;
-    pthread_mutex_init(&table->lock, NULL);
+    table->lock = (pthread_mutex_t)PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
     sp_block_publish(&table->block->block, SP_BLOCK_TABLE);
     recording->destroy_tables = destroy_tables;
     recording->tables = table;
@@ -262,7 +262,9 @@ void sp_table_add(struct sp_recording *recording, const struct sp_table_descript
     struct sp_open_table *open = open_table(recording, table);
     int result = -1;
     if (open) {
-        pthread_mutex_lock(&open->lock);
+        /* This thread has the lock already if a signal handler has called exit() meanwhile. */
+        if (pthread_mutex_lock(&open->lock) != 0)
+            return;
         result = table->kind == SP_LOG      ? append_to_log(open, cells)
                  : table->kind == SP_SERIES ? add_to_series(open, cells)
                                             : fold_into(open, 0, cells);

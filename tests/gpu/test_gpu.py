@@ -116,6 +116,11 @@ def test_times_are_collected_before_the_runtime_shuts_down(gpus):
     assert Timed().ms == {"device 0": 1, "device 1": 2}
 
 
+def test_a_signal_handler_may_exit_while_a_time_is_being_read(gpus):
+    gpus.launch("interrupted", "--gpu", status=signal.SIGTERM)
+    assert Timed().ms == {"done": 2} and any("not yet known" in note for note in Timed().notes)
+
+
 def test_a_failed_device_costs_only_the_times(gpus):
     gpus.launch("fails", "--gpu")
     assert Timed().ms == {"good": 1} and Timed().has_only_notes("reported an error")
@@ -165,6 +170,11 @@ def test_what_nvml_does_not_give_is_absent(gpus):
     gpus.launch("session", "--gpu", parts=["cuda"])
     assert Timed().tables["gpu_devices"][columns].tolist() == [(-1, -1, -1)]
     assert Timed().ms["inside"] == 2 and Timed().has_only_notes("NVML")
+
+
+def test_a_thread_is_started_only_to_read_nvml(gpus):
+    assert gpus.launch("alone", "--gpu").stdout == "-1\n"
+    assert gpus.launch("alone", "--gpu", parts=["cuda"]).stdout == "0\n"
 
 
 def test_an_old_driver_is_named(gpus, tmp_path):

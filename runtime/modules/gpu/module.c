@@ -40,15 +40,23 @@ static void read_devices(struct sp_recording *recording)
     free(readings);
 }
 
+static bool has_nvml(void)
+{
+    return sp_gpu_plugin()->has_nvml();
+}
+
 static void flush(struct sp_recording *recording)
 {
     sp_gpu_plugin()->timer.collect();
     read_devices(recording);
 }
 
-/* By the time that the runs end, the driver is gone. */
+/* By the time that the runs end, the driver is gone. If a signal handler calls exit() in the midst
+ * of our own work, this thread may hold the driver's locks and ours. */
 static void exiting(void)
 {
+    if (sp_thread_flags.own_work)
+        return;
     SP_OWN_WORK_SCOPE;
     if (sp_ticker_has_recordings()) {
         sp_gpu_plugin()->timer.collect();
@@ -91,10 +99,13 @@ static bool open_recording(struct sp_recording *recording, const struct sp_optio
         recording->region_hooks = &sp_gpu_hooks;
     if (times && !sp_gpu_plugin())
         sp_gpu_count_cause(recording, SP_GPU_NO_PLUGIN);
-    else if (times && !sp_gpu_plugin()->has_nvml())
+    else if (times && !has_nvml())
         sp_gpu_count_cause(recording, SP_GPU_NO_NVML);
     return times && sp_gpu_plugin();
 }
 
-const struct sp_module sp_gpu_module = {
-    .open = open_recording, .tick = read_devices, .flush = flush, .forked = sp_gpu_calls_forked};
+const struct sp_module sp_gpu_module = {.open = open_recording,
+                                        .tick = read_devices,
+                                        .needs_ticks = has_nvml,
+                                        .flush = flush,
+                                        .forked = sp_gpu_calls_forked};

@@ -1,6 +1,7 @@
 /* Programs for the simulated GPUs. The first argument names one. */
 #include <dlfcn.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -256,6 +257,29 @@ static void exits(void)
     sp_begin(sp_region("open"));
 }
 
+static void exit_at_once(int number)
+{
+    exit(number); // NOLINT(bugprone-signal-handler): jobs do this at their time limit
+}
+
+static void interrupted(void)
+{
+    signal(SIGTERM, exit_at_once);
+    sim_set_device(0);
+    sp_init("own", 0);
+    work("done", 2);
+    sp_flush();
+    sp_begin(sp_region("open"));
+    sim_interrupt_query(SIGTERM);
+    for (;;)
+        work("interrupted", 1);
+}
+
+static void alone(void)
+{
+    printf("%d\n", unshare(CLONE_THREAD)); /* which only a process's one thread can do */
+}
+
 static void fails(void)
 {
     sim_set_device(0);
@@ -308,6 +332,7 @@ int main(int count, char **arguments)
         SCENARIO(destroy), SCENARIO(capture),      SCENARIO(backlog),    SCENARIO(killed),
         SCENARIO(forks),   SCENARIO(capture_race), SCENARIO(exits),      SCENARIO(fails),
         SCENARIO(session), SCENARIO(host_region),  SCENARIO(no_regions), SCENARIO(crossed),
+        SCENARIO(alone),   SCENARIO(interrupted),
     };
     for (size_t i = 0; count == 2 && i < sizeof scenarios / sizeof *scenarios; i++) {
         if (strcmp(arguments[1], scenarios[i].name) == 0) {

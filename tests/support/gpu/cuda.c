@@ -1,5 +1,6 @@
 /* A simulated libcuda.so.1, which follows the rules in cuda.h. See simulation.h. */
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -49,6 +50,7 @@ static unsigned long long last_id;
 static pid_t initializer;
 static bool is_shut_down, has_failed;
 static int event_count;
+static _Thread_local int signal_in_query;
 static _Thread_local struct context *stack[8];
 static _Thread_local int depth;
 static _Thread_local unsigned thread_mode;
@@ -157,7 +159,7 @@ static void shut_down(void)
     if (initializer != getpid())
         return;
     LOCKED;
-    require(thread_mode == SIM_GLOBAL, "the capture mode was left changed");
+    require(thread_mode == SIM_GLOBAL || signal_in_query, "the capture mode was left changed");
     require(depth == 0, "a context was left pushed");
     for (int device = 0; device < SIM_DEVICES; device++)
         require(primaries[device].retains == 0, "a primary context was left retained");
@@ -249,6 +251,11 @@ void sim_fail(void)
 {
     LOCKED;
     has_failed = true;
+}
+
+void sim_interrupt_query(int number)
+{
+    signal_in_query = number;
 }
 
 int sim_event_count(void)
@@ -410,6 +417,8 @@ static unsigned query(const struct event *event)
 
 unsigned cuEventQuery(struct event *event)
 {
+    if (signal_in_query)
+        raise(signal_in_query);
     LOCKED;
     return query(event);
 }

@@ -39,6 +39,9 @@ void sim_end_capture(void *stream);
 /* As after an illegal address in a kernel. */
 void sim_fail(void);
 
+/* The signal arrives when this thread next queries an event. */
+void sim_interrupt_query(int number);
+
 int sim_event_count(void);
 
 #endif

@@ -63,9 +63,11 @@ enum sp_gpu_cause sp_timer_start(struct sp_gpu_span *span)
     return cause;
 }
 
+/* After exit() no event is needed again, and a signal handler may have left the context locked. */
 void sp_timer_cancel(struct sp_gpu_span *span)
 {
-    sp_context_recycle(span->context, span);
+    if (sp_driver_find() == SP_GPU_MEASURED)
+        sp_context_recycle(span->context, span);
 }
 
 static void wait_for(struct CUevent_st *event)
