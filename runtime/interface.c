@@ -16,7 +16,6 @@
 #include "runtime/lifecycle/session.h"
 #include "runtime/lifecycle/setup.h"
 #include "runtime/modules/operations.h"
-#include "runtime/modules/sampling/sampler.h"
 #include "runtime/own_work.h"
 #include "runtime/record/regions.h"
 #include "runtime/record/statistics.h"
@@ -225,21 +224,10 @@ int sp_pin(const char *mode)
     return call_cold(pin, mode, 0);
 }
 
-/* The option makes the channel's later recordings sampled too. */
-static int sample_channel(struct sp_channel *channel, int hz)
-{
-    char rate[16];
-    snprintf(rate, sizeof rate, "%d", hz);
-    sp_options_set(channel->options, "sample", rate, &(struct sp_error){0});
-    int result = sp_sampler_start(channel->recording, hz);
-    sp_modules_open(channel->recording, channel->options);
-    return result;
-}
-
 static int start_sampling(const char *text, int hz)
 {
     (void)text;
-    return sp_channels_sample(hz ? hz : SP_DEFAULT_SAMPLE_HZ, sample_channel);
+    return sp_channels_sample(hz ? hz : SP_DEFAULT_SAMPLE_HZ, sp_participant_open_modules);
 }
 
 int sp_start_sampling(int hz)

@@ -10,6 +10,7 @@
 #include "runtime/lifecycle/describe.h"
 #include "runtime/lifecycle/time_axis.h"
 #include "runtime/modules/operations.h"
+#include "runtime/modules/sampling/sampler.h"
 #include "runtime/record/cost.h"
 #include "runtime/record/routes.h"
 #include "runtime/record/saving.h"
@@ -70,18 +71,24 @@ struct sp_recording *sp_participant_record(struct sp_participant *participant)
     return recording;
 }
 
+int sp_participant_open_modules(struct sp_channel *channel)
+{
+    int result = channel->sample_hz ? sp_sampler_start(channel->recording, channel->sample_hz) : 0;
+    sp_modules_open(channel->recording, &((struct sp_participant *)channel)->folder.options);
+    return result;
+}
+
 static void opened(struct sp_channel *channel)
 {
-    sp_modules_open(channel->recording, channel->options);
+    sp_participant_open_modules(channel);
 }
 
 void sp_participant_prepare_channel(struct sp_participant *participant)
 {
-    struct sp_options *options = &participant->folder.options;
+    const struct sp_options *options = &participant->folder.options;
     if (participant->folder.kind == SP_RUN_SESSION)
         sp_guard_follow_handlers();
     participant->channel = (struct sp_channel){.is_switched_off = options->off,
-                                               .options = options,
                                                .is_sampled = sp_options_sample_stacks(options),
                                                .holds_hardware = holds_hardware(participant),
                                                .opened = opened};

@@ -29,6 +29,9 @@ void sp_participant_prepare_channel(struct sp_participant *participant);
 /* For the channel's `open`: makes a recording in the rank's folder, or warns and returns NULL. */
 struct sp_recording *sp_participant_record(struct sp_participant *participant);
 
+/* Starts the modules on the channel's recording. Fails if its `sample_hz` cannot be had. */
+int sp_participant_open_modules(struct sp_channel *channel);
+
 /* For the channel's `entered` and `forked`. */
 void sp_participant_entered(struct sp_channel *channel, struct sp_recording *recording);
 void sp_participant_forked(struct sp_channel *channel);

@@ -8,7 +8,7 @@
 
 struct sp_module {
     /* A recording has begun. Returns whether the module takes part in it; if not, it is only asked
-     * again when the options change. The channels are locked. */
+     * again at sp_start_sampling(). The channels are locked. */
     bool (*open)(struct sp_recording *recording, const struct sp_options *options);
     /* Comes four times a second, on a thread that exists only for modules that have this. */
     void (*tick)(struct sp_recording *recording);

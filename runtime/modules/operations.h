@@ -5,7 +5,7 @@
 
 #include "runtime/record/recording.h"
 
-/* Asks only the modules that do not take part yet, so it may be called again with new options. */
+/* Asks only the modules that do not take part yet, so it may be called again. */
 void sp_modules_open(struct sp_recording *recording, const struct sp_options *options);
 void sp_modules_flush(struct sp_recording *recording);
 void sp_modules_close(struct sp_recording *recording, bool is_normal);

@@ -254,7 +254,7 @@ void sp_channels_stop(void)
     sp_channels_epoch++;
 }
 
-int sp_channels_sample(int hz, int (*start)(struct sp_channel *channel, int hz))
+int sp_channels_sample(int hz, int (*start)(struct sp_channel *channel))
 {
     int status = SP_ERR_INACTIVE;
     if (!sp_channels_lock_if_usable())
@@ -263,7 +263,8 @@ int sp_channels_sample(int hz, int (*start)(struct sp_channel *channel, int hz))
         if (channel->reach == SP_REACH_NAMED || !sp_channel_recording_locked(channel))
             continue;
         channel->is_sampled = true;
-        status = start(channel, hz) < 0 ? SP_ERR_UNSUPPORTED : SP_OK;
+        channel->sample_hz = hz;
+        status = start(channel) < 0 ? SP_ERR_UNSUPPORTED : SP_OK;
     }
     sp_channels_unlock();
     return status;

@@ -20,8 +20,8 @@ struct sp_channel {
     enum sp_reach reach;
     pid_t root_tid;                             /* the thread that has the root region, or 0 */
     atomic_bool records_calls[SP_CALL_CLASSES]; /* a later change needs a new epoch */
-    struct sp_options *options;                 /* of its recordings */
-    bool is_sampled;                            /* a module samples its stacks */
+    int sample_hz;   /* that sp_channels_sample() has asked for, whatever the options say; or 0 */
+    bool is_sampled; /* a module samples its stacks */
     bool holds_hardware;  /* its recordings take counters that one process alone can have */
     bool is_switched_off; /* where the next recording starts, unless its rank has been switched */
     /* Makes the recording, on first use, with the channels locked. NULL turns the channel off. */
@@ -85,7 +85,7 @@ static inline bool sp_channel_is_tracking(const struct sp_channel *channel)
 
 /* Samples the channels that calls without a name reach, from now on: `start` gets each of them,
  * with the channels locked. Returns an enum sp_status. */
-int sp_channels_sample(int hz, int (*start)(struct sp_channel *channel, int hz));
+int sp_channels_sample(int hz, int (*start)(struct sp_channel *channel));
 
 /* Stops all recording in this process, for good. Takes no lock and uses no heap. */
 void sp_channels_stop(void);

@@ -265,3 +265,16 @@ def test_ranks_share_their_stacks_and_an_imbalance_gets_its_line(build, sp):
         found = refine_findings(results.view, [finding])[0]
         sentence = rf"extra time is at uneven.c:{line} in main: .* on rank 1, none on the others"
         assert bool(re.search(sentence, " ".join(found.evidence))) == is_blamed
+
+
+def test_sampling_that_native_code_starts_goes_on_after_a_checkpoint(python):
+    script = """
+    import ctypes
+    sp.setup(output="p.h5")
+    assert ctypes.CDLL("libscope_profiler.so.0").sp_start_sampling(200) == 0
+    sp.ProfileManager.finalize(verbose=False)
+    spin(0.2)
+    sp.ProfileManager.finalize(verbose=False)
+    """
+    python.run(SPIN + script.replace("\n    ", "\n"))
+    assert any("spin" in sample.functions for sample in Sampled("p.h5").samples)
