@@ -5,4 +5,4 @@ scope_observer_LDADD = libbase.la
 scope_observer_SOURCES = \
 	runtime/journal/guard.c runtime/journal/packing.c runtime/journal/store.c \
 	runtime/observer/ending.c runtime/observer/footprint.c runtime/observer/main.c \
-	runtime/observer/mirroring.c runtime/record/clock.c
+	runtime/observer/mirroring.c runtime/observer/sweep.c runtime/record/clock.c

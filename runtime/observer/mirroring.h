@@ -1,6 +1,5 @@
-/* Keeps a rank's folder beside the output up to date with its folder on the node, and clears the
- * node of what ended ranks have left. Any function may wait for the file server. Not
- * thread-safe. */
+/* Keeps a rank's folder beside the output up to date with its folder on the node. Any function
+ * may wait for the file server. Not thread-safe. */
 #ifndef SP_OBSERVER_MIRRORING_H
 #define SP_OBSERVER_MIRRORING_H
 

@@ -1,11 +1,10 @@
-/* Runs the command, also when the launcher cannot go on. Not thread-safe. */
+/* Runs the command. Not thread-safe. */
 #ifndef SP_LAUNCH_EXECUTE_H
 #define SP_LAUNCH_EXECUTE_H
 
 #include <stdbool.h>
 
 #include "runtime/base/command.h"
-#include "runtime/base/job.h"
 
 /* Replaces this process. Returns only on failure, with errno as sp_command_find() sets it. */
 void sp_command_execute(const struct sp_command *command, char **argv, struct sp_error *error);
@@ -21,13 +20,5 @@ int sp_relay_resume(char **argv);
 
 /* Whether the command starts the ranks of a job, as srun does. */
 bool sp_command_starts_ranks(const char *name);
-
-/* Notes the environment. Until sp_rescue_disarm(), a crash of the launcher, as in a library that
- * is cut short, or on a stack that is too small, runs the command as it is. */
-void sp_rescue_arm(const struct sp_command *command, char **argv, const struct sp_job *job);
-void sp_rescue_disarm(void);
-
-/* Puts back the environment that sp_rescue_arm() has noted. */
-void sp_rescue_environment(void);
 
 #endif

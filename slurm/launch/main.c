@@ -19,6 +19,7 @@
 #include "slurm/launch/environment.h"
 #include "slurm/launch/execute.h"
 #include "slurm/launch/output.h"
+#include "slurm/launch/rescue.h"
 
 /* The last two are the shell's. */
 enum { EXIT_REFUSED = 2, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
