@@ -134,7 +134,10 @@ def test_counters_and_metrics(results, job_file):
     assert "CPU time [s]" in leaf.metrics and len(leaf.call_paths) == 4
     last = leaf.call_paths[-1]
     assert (last.names, last.num_calls) == ((ROOT, "after", "leaf"), 1)
-    assert last.metrics == raw.values("metric", 0, last.names)
+    stored = raw.values("metric", 0, last.names)
+    if last.total_duration < 4 * results.metadata["event_cost_ns"] / 1e9:
+        del stored["CPU utilisation [%]"]
+    assert last.metrics == stored
 
 
 def test_counts_of_different_scopes_are_not_added(sp, python):
