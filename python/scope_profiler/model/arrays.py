@@ -113,6 +113,8 @@ class Groups:
 
     def argmax(self, values: Rows) -> Rows:
         """The first row with each group's largest value."""
+        if len(self.keys) == self._count:
+            return np.arange(self._count)[self._order]
         ordered = values[self._order]
         largest = np.repeat(np.maximum.reduceat(ordered, self._starts), self.sizes())
         places = np.flatnonzero(ordered == largest)

@@ -132,11 +132,12 @@ class Totals:
         return self._row_of_name[name]
 
     def _groups(self, paths: Rows, ranks: Rows | int) -> Rows:
-        groups: Rows = self.row_of_path[paths.astype(int)]
-        if not self.is_by_rank:
-            return groups
-        cells = groups * len(self._ranks) + np.searchsorted(self._ranks, ranks)
-        return np.where(groups < 0, -1, cells)
+        groups: Rows = self.row_of_path[paths.astype(int)].astype(int, copy=False)
+        if self.is_by_rank:
+            kept = np.flatnonzero(groups >= 0)
+            places = np.searchsorted(self._ranks, np.broadcast_to(ranks, len(groups))[kept])
+            groups[kept] = groups[kept] * len(self._ranks) + places
+        return groups
 
     @cached_property
     def _ranks(self) -> Rows:
