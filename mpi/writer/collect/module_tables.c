@@ -113,8 +113,8 @@ static void offer(struct sp_file_tables *tables, const struct sp_table_descripti
 static union sp_cell *next_region(const struct sp_rank_table *table, const union sp_cell *previous)
 {
     size_t width = sp_table_width(&table->description);
-    for (size_t at = previous ? (size_t)(previous - table->cells) + 1 : 0; at < table->cell_count;
-         at++)
+    for (size_t at = previous ? (size_t)(previous - table->cells) + 1 : 0;
+         width && at < table->cell_count; at++)
         if (table->description.columns[at % width].meaning == SP_REGION)
             return &table->cells[at];
     return NULL;
