@@ -42,6 +42,14 @@ def test_the_profile_is_the_users_and_roots_folders_stay_closed(steps, folder, l
     assert (os.stat(OUTPUT).st_uid, os.stat(OUTPUT).st_gid) == (owner, USER.pw_gid)
 
 
+def test_a_task_that_starts_after_the_merge_does_not_wait_for_the_others(steps, folder):
+    leave_dead_job(steps, "own:3")
+    give_away()
+    late = f'while [ "$OMPI_COMM_WORLD_RANK" = 1 ] && [ -e {OUTPUT}.journal ]; do sleep 0.05; done'
+    run(*mpirun(2), "sh", "-c", f"{late}; exec scope-merge -q {OUTPUT}", timeout=30)
+    assert own_calls(load()) == {0: 3} and files() == [OUTPUT]
+
+
 def test_a_users_run_in_roots_folder_of_journals_gets_no_more_rights(steps, folder):
     leave_dead_job(steps, "own:3", options=["--archive", folder / "archive"])
     give_away(*Path(f"{OUTPUT}.journal").iterdir())

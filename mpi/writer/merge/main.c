@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "mpi/writer/file/draft.h"
 #include "mpi/writer/file/existing.h"
@@ -117,10 +118,12 @@ int main(int argc, char **argv)
     if (merge.command.answer)
         return fputs(merge.command.answer, stdout) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
     prepare_process();
-    /* MPI's files and connections would stay root's. */
+    /* MPI's files and connections would stay root's. If the journals are gone, the first task may
+     * have merged a user's run without MPI, and would never come to MPI_Init(). */
     char journals[PATH_MAX];
     sp_path(journals, "%s.journal", merge.command.output);
-    sp_tasks_start(&merge.tasks, !sp_rights_must_drop(journals));
+    bool may_be_a_users = sp_rights_must_drop(journals) || (geteuid() == 0 && !sp_exists(journals));
+    sp_tasks_start(&merge.tasks, !may_be_a_users);
     int status = merge.command.every_ms ? follow(&merge) : sp_merge_run(&merge);
     sp_tasks_stop(&merge.tasks);
     return status;
