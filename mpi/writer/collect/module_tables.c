@@ -132,28 +132,23 @@ void sp_module_tables_name(const struct sp_numbered_rank *numbered, struct sp_ca
     }
 }
 
-static void choose(struct sp_file_tables *tables, const struct sp_intern *recorded)
-{
-    for (int32_t i = 0; i < (int32_t)recorded->count; i++)
-        offer(tables, sp_intern_key(recorded, i, NULL));
-    for (int module = 0; sp_module_descriptions[module]; module++)
-        for (int i = 0; i < SP_TABLES_PER_MODULE && sp_module_descriptions[module]->tables[i]; i++)
-            offer(tables, sp_module_descriptions[module]->tables[i]);
-}
-
 void sp_file_tables_agree(struct sp_file_tables *tables, struct sp_team *team,
                           const struct sp_catalog *catalog)
 {
     memcpy(tables->each, sp_tables, sizeof sp_tables);
     tables->count = SP_TABLES;
-    if (team->member == 0)
-        choose(tables, &catalog->names[SP_NAME_TABLE]);
+    const struct sp_intern *recorded = &catalog->names[SP_NAME_TABLE];
+    for (int32_t i = 0; team->member == 0 && i < (int32_t)recorded->count; i++)
+        offer(tables, sp_intern_key(recorded, i, NULL));
     int count = tables->count;
     sp_team_broadcast(team, &count, sizeof count);
     sp_team_broadcast(team, tables->descriptions,
                       (size_t)(count - SP_TABLES) * sizeof *tables->descriptions);
     while (tables->count < count)
         add_table(tables);
+    for (int module = 0; sp_module_descriptions[module]; module++)
+        for (int i = 0; i < SP_TABLES_PER_MODULE && sp_module_descriptions[module]->tables[i]; i++)
+            offer(tables, sp_module_descriptions[module]->tables[i]);
 }
 
 int sp_file_tables_find(const struct sp_file_tables *tables,
